@@ -1,0 +1,57 @@
+//! Finds the routine that a call or a remark names.
+
+use foldhash::HashMap;
+use itertools::Itertools;
+use ustr::Ustr;
+
+use crate::model::{Identity, Kind, Routine, RoutineId};
+use crate::paths;
+
+pub struct Index {
+    by_identity: HashMap<Identity, Vec<RoutineId>>,
+    /// Compiled functions only: a C `main` never calls a wasm `main`.
+    by_symbol: HashMap<Ustr, Vec<RoutineId>>,
+}
+
+impl Index {
+    pub fn of(routines: &[Routine]) -> Self {
+        let mut index = Index { by_identity: HashMap::default(), by_symbol: HashMap::default() };
+        for (position, routine) in routines.iter().enumerate() {
+            index.by_identity.entry(routine.identity).or_default().push(RoutineId(position));
+            if matches!(routine.kind, Kind::Function | Kind::Kernel) {
+                index
+                    .by_symbol
+                    .entry(routine.identity.symbol)
+                    .or_default()
+                    .push(RoutineId(position));
+            }
+        }
+        index
+    }
+
+    pub fn find(
+        &self,
+        routines: &[Routine],
+        identity: Identity,
+        near: Option<&Routine>,
+    ) -> Option<RoutineId> {
+        let nearness = |id: &RoutineId| {
+            let routine = &routines[id.0];
+            near.map(|near| {
+                (routine.target == near.target, paths::shared_depth(&routine.input, &near.input))
+            })
+        };
+        let homeless = || self.by_identity.get(&Identity { home: None, ..identity });
+        match self.by_identity.get(&identity).or_else(homeless).map(Vec::as_slice) {
+            Some([only]) => Some(*only),
+            Some(copies) => copies.iter().copied().rev().max_by_key(nearness),
+            None if identity.home.is_some() => None,
+            // Of several namesakes, only one that is nearer than the rest can be meant.
+            None => {
+                let nearest =
+                    self.by_symbol.get(&identity.symbol)?.iter().copied().max_set_by_key(nearness);
+                nearest.iter().map(|id| routines[id.0].identity).all_equal().then(|| nearest[0])
+            }
+        }
+    }
+}

@@ -1,0 +1,63 @@
+//! Tells kernels from device functions, with the evidence that spans several inputs.
+
+use foldhash::{HashMap, HashSet};
+use ustr::Ustr;
+
+use super::symbols::{self, Names};
+use crate::model::{KernelEvidence, Kind, OpenMpSymbol, Routine};
+
+const HOST_STUB: &str = "__device_stub__";
+/// clang 22 gives each OpenCL kernel a twin with this prefix, which is not a kernel.
+pub const OPENCL_TWIN: &str = "__clang_ocl_kern_imp_";
+
+pub fn classify(routines: &mut [Routine], names: &Names) {
+    let signature = |symbol: Ustr| {
+        let name = names.qualified(symbol);
+        format!("{name}{}", symbols::parameters(&symbol, &name))
+    };
+    let stubs: HashSet<String> = (routines.iter().map(|routine| routine.identity.symbol))
+        .filter(|symbol| symbol.contains(HOST_STUB))
+        .map(|symbol| signature(symbol).replace(HOST_STUB, ""))
+        .collect();
+    let on_gpu = || routines.iter().filter(|routine| routine.target.is_some());
+    let twins: HashSet<&str> = on_gpu()
+        .filter_map(|routine| routine.identity.symbol.as_str().strip_prefix(OPENCL_TWIN))
+        .collect();
+    let called: HashSet<Ustr> = on_gpu()
+        .flat_map(|routine| {
+            routine.calls.iter().filter_map(|call| Some(call.callee.routine()?.symbol))
+        })
+        .collect();
+    // Resource usage is written for every kernel, so where there is any, nothing is guessed.
+    let fully_listed: HashSet<Ustr> = on_gpu()
+        .filter(|routine| routine.kernel_evidence == Some(KernelEvidence::ResourceUsage))
+        .map(|routine| routine.input)
+        .collect();
+
+    let mut strongest = HashMap::default();
+    for routine in on_gpu() {
+        let symbol = routine.identity.symbol;
+        let is_uncalled = routine.metrics.value("ExternalNotKernel") == Some(0.0)
+            && !called.contains(&symbol)
+            && !fully_listed.contains(&routine.input)
+            && OpenMpSymbol::parse(&symbol).is_none()
+            && !symbol.starts_with("_ZL");
+        let evidence = [
+            routine.kernel_evidence,
+            (!stubs.is_empty() && stubs.contains(&signature(symbol)))
+                .then_some(KernelEvidence::HostStub),
+            twins.contains(symbol.as_str()).then_some(KernelEvidence::OpenClTwin),
+            is_uncalled.then_some(KernelEvidence::NobodyCallsIt),
+            strongest.get(&routine.identity).copied(),
+        ];
+        strongest.extend(evidence.into_iter().flatten().min().map(|best| (routine.identity, best)));
+    }
+    for routine in routines.iter_mut().filter(|routine| routine.target.is_some()) {
+        let is_ruled_out = routine.metrics.value("ExternalNotKernel") == Some(1.0);
+        routine.kernel_evidence =
+            strongest.get(&routine.identity).copied().filter(|_| !is_ruled_out);
+        if routine.kernel_evidence.is_some() {
+            routine.kind = Kind::Kernel;
+        }
+    }
+}

@@ -1,0 +1,112 @@
+//! From what was read to what it means: names, kernels, call trees and ranked findings.
+
+pub mod flame;
+mod index;
+mod kernel_tree;
+mod kernels;
+mod loops;
+mod rank;
+pub mod rules;
+pub mod symbols;
+mod totals;
+mod whole_build;
+
+use std::collections::BTreeMap;
+
+use ustr::Ustr;
+
+use crate::model::{
+    Branch, Finding, Frame, Identity, Input, Kind, Model, Place, Problem, Routine, RoutineId, Run,
+    Source, Span, Subject, Tree, Width,
+};
+use index::Index;
+pub use rank::FIX_FIRST;
+use symbols::Names;
+pub use totals::Totals;
+
+/// Frozen once built, so that pages render in parallel without locks.
+pub struct Report {
+    pub inputs: Vec<Input>,
+    pub routines: Vec<Routine>,
+    pub runs: Vec<Run>,
+    pub problems: Vec<Problem>,
+    /// The files that a routine, remark or call lies in.
+    pub sources: BTreeMap<Ustr, Source>,
+    pub names: Names,
+    pub index: Index,
+    /// In rank order.
+    pub findings: Vec<Finding>,
+    pub totals: Totals,
+}
+
+pub fn run(model: Model, mut sources: BTreeMap<Ustr, Source>) -> Report {
+    let Model { inputs, mut routines, runs, problems } = model;
+    let (names, files) = rayon::join(|| Names::of(&routines), || files_in_use(&routines));
+    sources.retain(|path, _| files.contains(path));
+    kernels::classify(&mut routines, &names);
+    let index = Index::of(&routines);
+    kernel_tree::add_to_kernels(&mut routines, &index, &names);
+    for method in routines.iter_mut().filter(|routine| routine.kind == Kind::Method) {
+        if method.trees.is_empty() {
+            method.trees.push(signature_tree(method));
+        }
+    }
+
+    let (findings, totals) = (Vec::new(), Totals::default());
+    let mut report =
+        Report { inputs, routines, runs, problems, sources, names, index, findings, totals };
+    (report.findings, report.totals) =
+        rayon::join(|| rank::sorted(rules::run(&report), &report), || Totals::of(&report));
+    report
+}
+
+impl Report {
+    pub fn routine(&self, id: RoutineId) -> &Routine {
+        &self.routines[id.0]
+    }
+
+    pub fn routines(&self) -> impl Iterator<Item = (RoutineId, &Routine)> {
+        self.routines.iter().enumerate().map(|(index, routine)| (RoutineId(index), routine))
+    }
+
+    /// The routine of an identity, on the target and from the build of `near` if there is one.
+    pub fn find(&self, identity: Identity, near: Option<&Routine>) -> Option<RoutineId> {
+        self.index.find(&self.routines, identity, near)
+    }
+
+    pub fn is_library(&self, place: Place) -> bool {
+        self.sources.get(&place.file).is_some_and(|source| source.library)
+    }
+
+    /// A routine's name, for a sentence.
+    pub fn mention(&self, identity: Identity) -> Span {
+        Span::Routine { name: self.names.short(identity.symbol), identity }
+    }
+
+    /// Whether any input held a record.
+    pub fn is_empty(&self) -> bool {
+        self.routines.is_empty() && self.runs.is_empty()
+    }
+
+    /// The whole build by folder and file, once for each weight that it has.
+    pub fn whole_build(&self, title: &str) -> Vec<(String, Tree)> {
+        whole_build::trees(self, title)
+    }
+}
+
+fn files_in_use(routines: &[Routine]) -> foldhash::HashSet<Ustr> {
+    routines.iter().flat_map(Routine::places).map(|place| place.file).collect()
+}
+
+/// All that can be drawn of a method that was never sampled or counted.
+fn signature_tree(method: &Routine) -> Tree {
+    let seen =
+        itertools::Itertools::unique(method.signatures.iter().map(|signature| signature.text));
+    let branches: Vec<_> =
+        seen.map(|text| Branch::once(Frame::new(Subject::Label(text), 1.0, Vec::new()))).collect();
+    let (width, own) =
+        if branches.is_empty() { (Width::Functions, 1.0) } else { (Width::Signatures, 0.0) };
+    let root = Frame::new(Subject::Routine(method.identity), own, branches);
+    let note = "No call site or time sample names this method. A trace never has either.";
+    Tree { note: Some(note.to_owned()), ..Tree::new(width, root.into()) }
+}

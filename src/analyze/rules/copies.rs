@@ -1,0 +1,79 @@
+//! One piece of source is compiled again in every function that it is inlined into, and in
+//! every instantiation. A rule reports it once.
+
+use std::cmp::Reverse;
+use std::hash::Hash;
+
+use itertools::Itertools;
+
+use crate::analyze::Report;
+use crate::model::{Amount, OrderedMap, Phrase, Remark, Routine, RoutineId};
+
+#[derive(Clone, Copy)]
+pub struct Copy<'r> {
+    pub id: RoutineId,
+    pub routine: &'r Routine,
+    pub remark: &'r Remark,
+}
+
+/// Groups the remarks that `select` gives a key for, by that key and their place. Each group
+/// starts with the copy that a finding should name.
+pub fn group_copies<'r, K: Hash + Eq>(
+    report: &'r Report,
+    select: impl Fn(&Routine, &Remark) -> Option<K>,
+) -> impl Iterator<Item = Vec<Copy<'r>>> {
+    let mut groups: OrderedMap<_, Vec<Copy>> = OrderedMap::default();
+    for (id, routine) in report.routines() {
+        for remark in &routine.remarks {
+            let Some(key) = select(routine, remark) else { continue };
+            // Each use of a library's loop is another loop to the user, so it stays with their function.
+            let is_shared =
+                remark.place.is_some_and(|place| routine.library || !report.is_library(place));
+            let owner = (!is_shared)
+                .then(|| routine.place.filter(|place| place.line > 0).ok_or(routine.identity));
+            groups.entry((key, remark.place, owner)).or_default().push(Copy {
+                id,
+                routine,
+                remark,
+            });
+        }
+    }
+    groups.into_values().map(|mut copies| {
+        copies.sort_by_key(|copy| {
+            (Reverse(copy.remark.hotness), copy.routine.library, copy.distance())
+        });
+        copies
+    })
+}
+
+impl Copy<'_> {
+    /// Lines from the start of the routine. The function that the code is written in is nearest.
+    fn distance(&self) -> u32 {
+        match (self.routine.place, self.remark.place) {
+            (Some(start), Some(place)) if start.file == place.file && start.line <= place.line => {
+                place.line - start.line
+            }
+            _ => u32::MAX,
+        }
+    }
+}
+
+/// The hottest copy's count, and that in words.
+pub fn hotness(copies: &[Copy]) -> (Option<Amount>, Option<String>) {
+    let weight = copies.iter().filter_map(|copy| copy.remark.hotness).max().map(Amount::count);
+    let figure = weight.map(|runs| match runs.value {
+        0.0 => "never ran".to_owned(),
+        1.0 => "ran once".to_owned(),
+        _ => format!("ran {runs} times"),
+    });
+    (weight, figure)
+}
+
+/// Names the other routines that hold a copy, if there are any.
+pub fn elsewhere(copies: &[Copy], report: &Report) -> Option<Phrase> {
+    let identities = copies.iter().map(|copy| copy.routine.identity);
+    let others =
+        identities.unique_by(|identity| report.names.short(identity.symbol)).skip(1).collect_vec();
+    let mentions = others.iter().map(|identity| report.mention(*identity));
+    (!others.is_empty()).then(|| Phrase::new("The same goes for its copies in ").list(mentions))
+}

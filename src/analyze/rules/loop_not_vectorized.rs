@@ -1,0 +1,145 @@
+//! One finding for each source loop that the vectorizer gave up on, with its reasons.
+
+use foldhash::HashMap;
+use itertools::Itertools;
+
+use super::{Copy, Rule, copies};
+use crate::analyze::Report;
+use crate::analyze::loops::{self, SourceLoop};
+use crate::model::{
+    CallKind, Finding, OrderedMap, Phrase, Place, Remark, RoutineId, Severity, Span,
+};
+
+pub const RULE: Rule = Rule { name: "loop-not-vectorized", tag: "vectorize", find };
+
+/// A reason in plain words, and from 0 to 1 how often a small change removes it.
+fn explain(reason: &str) -> Option<(&'static str, f64)> {
+    Some(match reason {
+        "CantReorderFPOps" => ("Its floating-point operations may not be reordered", 0.8),
+        "CantReorderMemOps" => {
+            ("Its pointers may overlap, and checking them at run time costs too much", 0.8)
+        }
+        "UnsafeDep" | "UnsafeMemDep" => ("One iteration may depend on what another writes", 0.6),
+        "CantIdentifyArrayBounds" => ("The range of a memory access is unknown", 0.55),
+        "CantVectorizeStoreToLoopInvariantAddress" => {
+            ("Every iteration writes to one address", 0.55)
+        }
+        "VectorizationNotBeneficial" => ("The cost model expects no gain on this target", 0.5),
+        call if CALL_REASONS.contains(&call) => ("It contains a call", 0.4),
+        "CantComputeNumberOfIterations" | "UnsupportedUncountableLoop" => {
+            ("Its number of iterations is not known when it starts", 0.3)
+        }
+        "NonReductionValueUsedOutsideLoop" => {
+            ("It carries a value between iterations that is not a plain reduction", 0.25)
+        }
+        "NoCFGForSelect" => ("A branch in it cannot be turned into a select", 0.25),
+        "LoopContainsUnsupportedSwitch" | "LoopContainsSwitch" => ("It contains a switch", 0.15),
+        "NonSimpleLoad" | "NonSimpleStore" => ("It makes an atomic or volatile access", 0.1),
+        "NoInductionVariable" | "NoIntegerInductionVariable" => ("It has no counter", 0.1),
+        "MissedExplicitlyDisabled" => ("A pragma or flag turns vectorization off", 0.0),
+        exit if exit.contains("EarlyExit") || exit.contains("PotentiallyFaulting") => {
+            ("It can exit early", 0.2)
+        }
+        _ => return None,
+    })
+}
+
+const UNKNOWN_REASON: f64 = 0.2;
+const CALL_REASONS: [&str; 2] = ["CantVectorizeLibcall", "CantVectorizeCall"];
+
+type Reasons<'r> = HashMap<(RoutineId, Option<Place>), Vec<&'r Remark>>;
+
+fn find(report: &Report) -> Vec<Finding> {
+    let mut reasons = Reasons::default();
+    for (id, routine) in report.routines() {
+        for remark in routine.remarks.iter().filter(|remark| loops::is_reason(remark)) {
+            reasons.entry((id, remark.explains)).or_default().push(remark);
+        }
+    }
+    loops::all(report)
+        .iter()
+        .filter_map(|source_loop| finding(source_loop, &reasons, report))
+        .collect()
+}
+
+fn finding(source_loop: &SourceLoop, reasons: &Reasons, report: &Report) -> Option<Finding> {
+    let SourceLoop { vectorized, refused } = source_loop;
+    let Copy { id, routine, remark: verdict } = *refused.first()?;
+    let in_library =
+        verdict.place.is_some_and(|place| !routine.library && report.is_library(place));
+    let start = match verdict.place {
+        _ if in_library => "A library loop inlined into ",
+        Some(_) => "The loop in ",
+        None => "A loop in ",
+    };
+
+    let mut by_name: OrderedMap<_, Vec<Copy>> = OrderedMap::default();
+    for copy in refused {
+        let joined = reasons.get(&(copy.id, copy.remark.place)).into_iter().flatten().copied();
+        let own = explain(&copy.remark.name).map(|_| copy.remark);
+        for remark in joined.chain(own) {
+            by_name.entry(remark.name).or_default().push(Copy { remark, ..*copy });
+        }
+    }
+    // `CantVectorizeInstruction` follows a more precise reason, and is then no further obstacle.
+    let is_follow_up = |name: &str| name == "CantVectorizeInstruction" && by_name.len() > 1;
+    let chances = (by_name.keys().filter(|name| !is_follow_up(name)))
+        .map(|name| explain(name).map_or(UNKNOWN_REASON, |(_, chance)| chance))
+        .collect_vec();
+    let hardest = chances.iter().copied().reduce(f64::min).unwrap_or(UNKNOWN_REASON);
+    let discount = if in_library || !vectorized.is_empty() { 0.6 } else { 1.0 };
+
+    let mut phrases =
+        by_name.values().map(|said| describe(said, verdict.place, report)).collect_vec();
+    phrases.extend(copies::elsewhere(refused, report));
+    if !vectorized.is_empty() {
+        let holders = vectorized.iter().map(|copy| copy.routine.identity).unique();
+        phrases.push(
+            Phrase::new("Another copy is vectorized, in ")
+                .list(holders.map(|holder| report.mention(holder))),
+        );
+    }
+    let (weight, figure) = copies::hotness(refused);
+    Some(Finding {
+        rule: RULE.name,
+        severity: if hardest > 0.0 { Severity::Warning } else { Severity::Note },
+        routine: id,
+        place: verdict.place,
+        title: Phrase::new(start)
+            .then(report.mention(routine.identity))
+            .words(" is not vectorized"),
+        reasons: phrases,
+        weight,
+        priority: discount * hardest / (0.7 + 0.3 * chances.len().max(1) as f64),
+        figure: figure.or_else(|| {
+            (!chances.is_empty()).then(|| crate::text::counted(chances.len(), "obstacle"))
+        }),
+    })
+}
+
+/// One reason, with every place that it was given for and the compiler's own words.
+fn describe(said: &[Copy], loop_place: Option<Place>, report: &Report) -> Phrase {
+    let first = said[0].remark;
+    let words = first.message.text();
+    let words =
+        words.trim_start_matches("loop not vectorized: ").trim_end_matches('.').replace('\n', " ");
+    let callees = (said.iter().filter(|copy| {
+        CALL_REASONS.contains(&copy.remark.name.as_str()) && copy.remark.place.is_some()
+    }))
+    .flat_map(|copy| copy.routine.calls.iter().filter(|call| call.site == copy.remark.place))
+    .filter(|call| call.kind == CallKind::NotInlined)
+    .filter_map(|call| call.callee.routine())
+    .unique_by(|callee| report.names.short(callee.symbol))
+    .collect_vec();
+    let phrase = match explain(&first.name) {
+        _ if !callees.is_empty() => {
+            Phrase::new("It calls ").list(callees.into_iter().map(|callee| report.mention(callee)))
+        }
+        Some((plain, _)) => Phrase::new(plain),
+        None => Phrase::new("The compiler cannot vectorize part of it"),
+    };
+    let places = said.iter().map(|copy| copy.remark.place).filter(|place| *place != loop_place);
+    let places = places.flatten().unique().map(Span::Place).collect_vec();
+    if places.is_empty() { phrase } else { phrase.words(" at ").list(places) }
+        .then(Span::Quote(words))
+}

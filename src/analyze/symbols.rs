@@ -1,0 +1,249 @@
+//! Readable names for Itanium, Rust, MSVC, OpenMP and SYCL symbols.
+
+use std::fmt;
+
+use cpp_demangle::DemangleOptions;
+use foldhash::{HashMap, HashSet};
+use msvc_demangler::DemangleFlags;
+use rayon::prelude::*;
+use ustr::Ustr;
+
+use crate::model::{Kind, OpenMpSymbol, Routine, Subject};
+use crate::{limits, paths};
+
+/// What optimizers append to the name of a copy.
+const SUFFIXES: [&str; 9] = [
+    ".llvm.",
+    ".cold",
+    ".specialized.",
+    ".__uniq.",
+    ".constprop.",
+    ".isra.",
+    ".part.",
+    ".internalized",
+    "_$_internalized",
+];
+/// Names up to this long keep their template arguments in lists and charts.
+const SHORT_NAME_BYTES: usize = 48;
+
+#[derive(Clone, Copy)]
+struct Name {
+    qualified: Ustr,
+    short: Ustr,
+}
+
+/// Every symbol of a report, demangled once.
+pub struct Names(HashMap<Ustr, Name>);
+
+impl Names {
+    pub fn of(routines: &[Routine]) -> Self {
+        let compiled = routines.par_iter().filter(|routine| routine.kind != Kind::Method);
+        let symbols = compiled.fold(HashSet::default, |mut symbols, routine| {
+            let values = routine
+                .remarks
+                .iter()
+                .flat_map(|remark| remark.message.args())
+                .map(|arg| arg.value);
+            symbols.extend(values.filter(|value| value.starts_with(['_', '?'])));
+            symbols.extend(
+                routine.calls.iter().filter_map(|call| Some(call.callee.routine()?.symbol)),
+            );
+            symbols.insert(routine.identity.symbol);
+            symbols
+        });
+        let symbols = symbols.reduce(HashSet::default, |mut all, more| {
+            all.extend(more);
+            all
+        });
+        Names(symbols.into_par_iter().map(|symbol| (symbol, name(&symbol))).collect())
+    }
+
+    /// Qualified, without parameters or suffix. Text that is not a symbol comes back unchanged.
+    pub fn qualified(&self, symbol: Ustr) -> Ustr {
+        self.0.get(&symbol).map_or(symbol, |name| name.qualified)
+    }
+
+    /// For lists and charts: long template arguments are left out, and a suffix is kept.
+    pub fn short(&self, symbol: Ustr) -> Ustr {
+        self.0.get(&symbol).map_or(symbol, |name| name.short)
+    }
+
+    pub fn of_subject(&self, subject: Subject) -> &'static str {
+        match subject {
+            Subject::Routine(identity) => self.short(identity.symbol).as_str(),
+            Subject::File(path) => paths::file_name(path.as_str()),
+            Subject::Label(label) => label.as_str(),
+        }
+    }
+}
+
+fn name(symbol: &str) -> Name {
+    let (base, suffix) = split_suffix(symbol);
+    let qualified = demangle(base, false).unwrap_or_else(|| base.to_owned());
+    // These two only make a private name unique.
+    let suffix =
+        if suffix.starts_with(".llvm.") || suffix.starts_with(".__uniq.") { "" } else { suffix };
+    Name { short: (shorten(&qualified) + suffix).into(), qualified: qualified.into() }
+}
+
+/// What follows the qualified name on a routine's own page: its parameters, then its suffix.
+pub fn parameters(symbol: &str, qualified: &str) -> String {
+    let (base, suffix) = split_suffix(symbol);
+    let whole = demangle(base, true).unwrap_or_default();
+    let parameters = whole.split_once(qualified).map_or("", |(_, parameters)| parameters);
+    format!("{parameters} {suffix}").trim().to_owned()
+}
+
+/// The same in every build of one source: no hashes, and no OpenMP device or inode numbers.
+pub fn stable(symbol: &str) -> String {
+    let symbol = symbol.split(".llvm.").next().unwrap_or(symbol);
+    match (OpenMpSymbol::parse(symbol), rustc_demangle::try_demangle(symbol)) {
+        (Some(OpenMpSymbol { host, line, part }), _) => format!("{host}_l{line}{part}"),
+        (_, Ok(path)) => format!("{path:#}"),
+        _ => symbol.to_owned(),
+    }
+}
+
+fn split_suffix(symbol: &str) -> (&str, &str) {
+    let known = SUFFIXES.iter().filter_map(|suffix| symbol.find(suffix));
+    // Rust's legacy scheme writes `::` as `..`, so only a lone dot starts a suffix.
+    let is_lone = |&at: &usize| !symbol[..at].ends_with('.') && !symbol[at..].starts_with("..");
+    let is_mangled = symbol.starts_with("_Z") || symbol.starts_with("_R");
+    let any_dot = symbol.match_indices('.').map(|(at, _)| at).filter(|_| is_mangled);
+    let start = known.chain(any_dot).filter(|&at| at > 0).filter(is_lone).min();
+    symbol.split_at(start.unwrap_or(symbol.len()))
+}
+
+fn demangle(symbol: &str, with_parameters: bool) -> Option<String> {
+    if symbol.len() > limits::SYMBOL_BYTES {
+        return None;
+    }
+    if let Some(OpenMpSymbol { host, line, part }) = OpenMpSymbol::parse(symbol) {
+        let host = itanium(host, false).unwrap_or_else(|| host.to_owned());
+        return Some(format!("{host}_l{line}{}", part.replace("_debug__", "")));
+    }
+    if symbol.starts_with('?') {
+        let name_only = DemangleFlags::NAME_ONLY | DemangleFlags::NO_MS_KEYWORDS;
+        let flags = DemangleFlags::llvm()
+            | if with_parameters { DemangleFlags::COMPLETE } else { name_only };
+        return msvc_demangler::demangle(symbol, flags).ok();
+    }
+    rust(symbol).or_else(|| itanium(symbol, with_parameters))
+}
+
+/// A legacy name is also valid Itanium, and only its hash says that it is Rust's.
+fn rust(symbol: &str) -> Option<String> {
+    let has_hash = symbol
+        .len()
+        .checked_sub(20)
+        .and_then(|at| symbol.get(at..))
+        .is_some_and(|end| end.starts_with("17h"));
+    let is_rust = symbol.starts_with("_R") || symbol.starts_with("_ZN") && has_hash;
+    Some(format!("{:#}", rustc_demangle::try_demangle(symbol).ok().filter(|_| is_rust)?))
+}
+
+fn itanium(symbol: &str, with_parameters: bool) -> Option<String> {
+    // The demangler would also read a plain name such as `f` as a type.
+    let parsed = symbol.starts_with("_Z").then(|| cpp_demangle::Symbol::new(symbol).ok())??;
+    let options = DemangleOptions::new().no_return_type();
+    let mut text = Bounded(String::new());
+    parsed
+        .structured_demangle(
+            &mut text,
+            &if with_parameters { options } else { options.no_params() },
+        )
+        .ok()?;
+    // A SYCL kernel is named after a type's typeinfo name.
+    Some(text.0.strip_prefix("typeinfo name for ").unwrap_or(&text.0).to_owned())
+}
+
+struct Bounded(String);
+
+impl fmt::Write for Bounded {
+    fn write_str(&mut self, text: &str) -> fmt::Result {
+        self.0.push_str(text);
+        if self.0.len() > limits::DEMANGLED_BYTES { Err(fmt::Error) } else { Ok(()) }
+    }
+}
+
+/// `std::vector<int, std::allocator<int> >::push_back` as `std::vector<…>::push_back`.
+fn shorten(name: &str) -> String {
+    if name.len() <= SHORT_NAME_BYTES {
+        return name.to_owned();
+    }
+    let mut short = String::new();
+    let mut depth = 0;
+    let mut previous = ' ';
+    for character in name.chars() {
+        let after_operator =
+            || short.trim_end_matches(['<', ' ']).ends_with("operator") && previous != ' ';
+        // Rust's `<T as Trait>::f` starts with a bracket that holds no arguments.
+        let opens = character == '<' && (depth > 0 || !short.is_empty() && !after_operator());
+        match (opens, character, depth) {
+            (true, ..) => depth += 1,
+            (_, '>', 1..) if previous != '-' => {
+                depth -= 1;
+                short.push_str(if depth == 0 { "<…>" } else { "" });
+            }
+            (_, _, 0) => short.push(character),
+            _ => {}
+        }
+        previous = character;
+    }
+    if depth == 0 { short.replace("__cxx11::", "") } else { name.to_owned() }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// Expected names are llvm-cxxfilt's and llvm-undname's, less the parameters and hashes.
+    #[test]
+    fn every_scheme_is_demangled() {
+        for (symbol, qualified, rest) in [
+            ("main", "main", ""),
+            ("f", "f", ""),
+            ("_ZNK4geom4GridIfE5traceEv", "geom::Grid<float>::trace", "() const"),
+            ("_Z5scaleIfEvPT_S0_", "scale<float>", "(float*, float)"),
+            ("_ZL3mixi.llvm.1234", "mix", "(int) .llvm.1234"),
+            ("scramble.cold.1", "scramble", ".cold.1"),
+            ("_GLOBAL__sub_I_gmock.cc", "_GLOBAL__sub_I_gmock.cc", ""),
+            ("_ZN6slices4both17hefcecbb46c6d03afE", "slices::both", ""),
+            (
+                "_ZN29_$LT$a..cold$u20$as$u20$b$GT$1f17hefcecbb46c6d03afE.llvm.7",
+                "<a::cold as b>::f",
+                ".llvm.7",
+            ),
+            ("_RNvCskBB6tVf1v4y_6slices4both", "slices::both", ""),
+            ("?g@@YAHH@Z", "g", "(int)"),
+            ("?size@Grid@geom@@QEBAHXZ", "geom::Grid::size", "(void) const"),
+            ("_ZTS4FillIfE", "Fill<float>", ""),
+            ("__omp_offloading_fe00_9e6658__Z4stepPd_l9", "step_l9", ""),
+            ("_Zjunk", "_Zjunk", ""),
+        ] {
+            assert_eq!(name(symbol).qualified, qualified);
+            assert_eq!(parameters(symbol, qualified), rest, "{symbol}");
+        }
+    }
+
+    #[test]
+    fn only_template_arguments_are_shortened() {
+        for (long, short) in [
+            (
+                "std::vector<std::pair<int, long>, std::allocator<int> >::push_back",
+                "std::vector<…>::push_back",
+            ),
+            (
+                "std::basic_ostream<char, std::char_traits<char> >::operator<<",
+                "std::basic_ostream<…>::operator<<",
+            ),
+            ("std::operator<< <std::char_traits<char>, a_long_type_name>", "std::operator<< <…>"),
+            (
+                "<core::slice::Iter<fn() -> u8> as core::iter::Iterator>::fold",
+                "<core::slice::Iter<…> as core::iter::Iterator>::fold",
+            ),
+        ] {
+            assert_eq!(shorten(long), short);
+        }
+    }
+}

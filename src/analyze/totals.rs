@@ -1,0 +1,81 @@
+//! The build's headline numbers. A family that is absent, or not measured, has none.
+
+use itertools::Itertools;
+use ustr::Ustr;
+
+use super::{Report, loops};
+use crate::model::{Amount, CallKind, Kind, OrderedMap, Outcome};
+
+#[derive(Default)]
+pub struct Totals {
+    pub records: u64,
+    /// Source loops, each once however often it was inlined.
+    pub loops: usize,
+    /// Those with at least one vectorized copy.
+    pub vectorized_loops: usize,
+    pub inlined_calls: usize,
+    pub too_costly_calls: usize,
+    pub kernels: usize,
+    /// Kernels whose spills were reported on any target, and those that spill on any.
+    pub measured_kernels: usize,
+    pub spilling_kernels: usize,
+    pub targets: Vec<Ustr>,
+    pub hints: usize,
+    pub hinted_functions: usize,
+    /// The most that one recording counted, since runs are never added.
+    pub dispatches: Option<Amount>,
+    pub dispatched_methods: usize,
+    /// Distinct applied and missed remarks by pass, the busiest first.
+    pub decisions: Vec<(Ustr, [u64; 2])>,
+}
+
+impl Totals {
+    pub fn of(report: &Report) -> Self {
+        let routines = || report.routines.iter();
+        let loops = loops::all(report);
+        let kernels = || routines().filter(|routine| routine.kind == Kind::Kernel);
+        let kernels_spilling = |least: f64| {
+            let spilling = kernels().filter(|kernel| {
+                kernel.metrics.value("VGPRSpill").is_some_and(|count| count >= least)
+            });
+            spilling.unique_by(|kernel| kernel.identity).count()
+        };
+        let mut decisions: OrderedMap<Ustr, [u64; 2]> = OrderedMap::default();
+        let mut too_costly_calls = 0;
+        for remark in routines()
+            .flat_map(|routine| &routine.remarks)
+            .filter(|remark| remark.outcome != Outcome::Info)
+        {
+            decisions.entry(remark.pass).or_default()
+                [usize::from(remark.outcome == Outcome::Missed)] += 1;
+            too_costly_calls += usize::from(remark.is("inline", "TooCostly"));
+        }
+        let calls = routines().flat_map(|routine| &routine.calls);
+        let counted = report.runs.iter().filter_map(|run| run.metrics.get("dispatch.calls"));
+        let dispatched = routines()
+            .filter(|routine| routine.signatures.iter().any(|signature| signature.dispatched));
+        Totals {
+            records: report.inputs.iter().map(|input| input.records).sum(),
+            loops: loops.len(),
+            vectorized_loops: loops
+                .iter()
+                .filter(|source_loop| !source_loop.vectorized.is_empty())
+                .count(),
+            inlined_calls: calls.filter(|call| call.kind == CallKind::Inlined).count(),
+            too_costly_calls,
+            kernels: kernels().unique_by(|kernel| kernel.identity).count(),
+            measured_kernels: kernels_spilling(0.0),
+            spilling_kernels: kernels_spilling(1.0),
+            targets: kernels().filter_map(|kernel| kernel.target).unique().sorted().collect(),
+            hints: routines().map(|routine| routine.hints().len()).sum(),
+            hinted_functions: routines().filter(|routine| !routine.hints().is_empty()).count(),
+            dispatches: counted.max_by(|a, b| a.value.total_cmp(&b.value)),
+            dispatched_methods: dispatched.unique_by(|method| method.identity).count(),
+            decisions: (decisions.into_iter())
+                .sorted_by_key(|(pass, [applied, missed])| {
+                    (std::cmp::Reverse(applied + missed), *pass)
+                })
+                .collect(),
+        }
+    }
+}

@@ -1,0 +1,212 @@
+//! Everything that the terminal shows. Progress and warnings go to standard error.
+
+use std::io::{self, Write};
+use std::path::Path;
+use std::time::{Duration, Instant};
+
+use indicatif::{ProgressBar, ProgressDrawTarget, ProgressFinish, ProgressStyle};
+use itertools::Itertools;
+
+use crate::analyze::Report;
+use crate::config::Settings;
+use crate::model::{Availability, Kind, Problem, ProblemKind, Source};
+use crate::site::Written;
+use crate::text::{self, counted};
+use crate::{limits, paths};
+
+pub const RECORD_FLAGS: &str = "  clang        -O2 -g -fsave-optimization-record
+  rustc        RUSTC_BOOTSTRAP=1 RUSTFLAGS='-Cremark=all -Zremark-dir=remarks -Cdebuginfo=1 -Ccodegen-units=1'
+  CUDA, HIP    clang's flags, and -foffload-lto -Rpass=kernel-info -Rpass-analysis=kernel-resource-usage
+  WebAssembly  a module with instr_freq, call_targets or branch_hint sections
+  Julia 1.12   julia --trace-dispatch=dispatch.log script.jl";
+
+const TOP_FINDINGS: usize = 3;
+const PROBLEMS: usize = 20;
+/// Shorter work would only flicker.
+const BAR_DELAY: Duration = Duration::from_millis(200);
+
+pub struct Terminal {
+    is_quiet: bool,
+    started: Instant,
+    bar: ProgressBar,
+}
+
+/// A line of standard output. If the pipe is closed, nobody is left to tell.
+pub fn say(line: &str) {
+    _ = writeln!(io::stdout(), "{line}");
+}
+
+pub fn error(error: &anyhow::Error) {
+    let message = format!("{error:#}").lines().map(text::one_line).join("\n");
+    _ = writeln!(io::stderr(), "error: {message}");
+}
+
+/// A path as the user would type it from here.
+fn typed(path: &Path) -> String {
+    let here = std::env::current_dir().map(|here| paths::real(&here)).unwrap_or_default();
+    if path.starts_with(&here) { paths::relative(path, &here) } else { path.display().to_string() }
+}
+
+impl Terminal {
+    pub fn new(is_quiet: bool) -> Self {
+        let bar = ProgressBar::hidden().with_finish(ProgressFinish::AndClear);
+        Terminal { is_quiet, started: Instant::now(), bar }
+    }
+
+    /// A stage that knows its `bytes` gets a bar, and any other a spinner.
+    pub fn stage(&self, name: &'static str, bytes: Option<u64>) {
+        let template = if bytes.is_some() {
+            "{msg} {wide_bar} {decimal_bytes}/{decimal_total_bytes}"
+        } else {
+            "{msg} {spinner}"
+        };
+        self.bar.set_style(
+            ProgressStyle::with_template(template)
+                .unwrap_or_else(|_| ProgressStyle::default_spinner()),
+        );
+        self.bar.set_message(name);
+        self.bar.set_length(bytes.unwrap_or(0));
+        self.advance(0);
+    }
+
+    pub fn advance(&self, bytes: u64) {
+        use io::IsTerminal;
+        if !self.is_quiet
+            && self.bar.is_hidden()
+            && self.started.elapsed() > BAR_DELAY
+            && io::stderr().is_terminal()
+        {
+            self.bar.set_draw_target(ProgressDrawTarget::stderr());
+            self.bar.enable_steady_tick(Duration::from_millis(100));
+        }
+        self.bar.inc(bytes);
+    }
+
+    pub fn clear(&self) {
+        self.bar.finish_and_clear();
+    }
+
+    fn tell(&self, line: &str) {
+        let line = text::one_line(&text::clip(line, limits::MESSAGE_CHARS));
+        self.bar.suspend(|| _ = writeln!(io::stderr(), "{line}"));
+    }
+
+    pub fn problems(&self, problems: &[Problem]) {
+        let shown = problems
+            .iter()
+            .filter(|problem| !self.is_quiet || problem.kind == ProblemKind::Damaged);
+        let shown =
+            shown.sorted_by_key(|problem| problem.kind != ProblemKind::Damaged).collect_vec();
+        for problem in shown.iter().take(PROBLEMS) {
+            self.tell(&format!("warning: {}: {}", problem.path, problem.message()));
+        }
+        if shown.len() > PROBLEMS {
+            self.tell(&format!(
+                "warning: {}; the Inputs page and the export list them",
+                counted(shown.len() - PROBLEMS, "more problem")
+            ));
+        }
+    }
+
+    pub fn nothing_found(&self, settings: &Settings, report: &Report) {
+        self.clear();
+        let inputs = settings.inputs.iter().map(|input| typed(input)).join(", ");
+        let empty = match report.inputs.len() {
+            0 => String::new(),
+            count => format!(" ({} held none)", counted(count, "file")),
+        };
+        self.tell(&format!("error: found no records in {inputs}{empty}. To write some:"));
+        RECORD_FLAGS.lines().for_each(|line| self.tell(line));
+    }
+
+    /// Suggests the flag that would show the user's own sources.
+    pub fn absent_sources(&self, report: &Report, settings: &Settings) {
+        let own = || report.sources.values().filter(|source| !source.library && !self.is_quiet);
+        let withheld = own().filter_map(|source| match &source.availability {
+            Availability::Withheld(disk) => Some((source, disk.parent()?)),
+            _ => None,
+        });
+        let withheld = withheld.collect_vec();
+        if let Some((first, folder)) = withheld.first() {
+            let holds_all = |folder: &&Path| {
+                folder.parent().is_some()
+                    && withheld.iter().all(|(_, other)| other.starts_with(folder))
+            };
+            let root = typed(folder.ancestors().find(holds_all).unwrap_or(folder));
+            self.tell(&format!("note: withheld {}, outside the project; to publish the text, add --source-root {root}", some(first, withheld.len())));
+        }
+        let missing = own().filter_map(|source| match &source.availability {
+            Availability::Missing { path_map, .. } => Some((source, path_map)),
+            _ => None,
+        });
+        let missing = missing.collect_vec();
+        if let Some((first, _)) = missing.first() {
+            let way_out = match missing.iter().find_map(|(_, map)| map.as_ref()?.rsplit_once('=')) {
+                Some((from, to)) => format!(
+                    "try --path-map {from}={}",
+                    typed(&paths::real(&settings.project.join(to)))
+                ),
+                None => "say where with --source-root DIR or --path-map FROM=TO".to_owned(),
+            };
+            self.tell(&format!("note: could not find {}; {way_out}", some(first, missing.len())));
+        }
+    }
+
+    pub fn summary(&self, report: &Report, written: &Written, settings: &Settings) {
+        self.clear();
+        if self.is_quiet {
+            return;
+        }
+        let nouns = ["function", "kernel", "wasm function", "method"];
+        let families = Kind::ALL.iter().zip(nouns).filter_map(|(kind, noun)| {
+            let count = report
+                .routines
+                .iter()
+                .filter(|routine| routine.kind == *kind)
+                .unique_by(|routine| routine.identity)
+                .count();
+            (count > 0).then(|| format!(", {}", counted(count, noun)))
+        });
+        let mut lines = vec![format!(
+            "Read {}: {}{}",
+            counted(report.inputs.len(), "file"),
+            counted(report.totals.records, "record"),
+            families.format("")
+        )];
+        lines.push(match report.findings.len() {
+            0 => "No findings".to_owned(),
+            count => format!("Fix first, of {}:", counted(count, "finding")),
+        });
+        for finding in report.findings.iter().take(TOP_FINDINGS) {
+            let place = finding
+                .place
+                .map(|place| format!("{}:{}: ", place.file, place.line))
+                .unwrap_or_default();
+            let figure =
+                finding.figure.as_ref().map(|figure| format!(" ({figure})")).unwrap_or_default();
+            lines.push(format!("  {place}{}{figure}", finding.title));
+        }
+        if written.without_page > 0 {
+            lines.push(format!(
+                "{} past max-pages have a row and no page",
+                counted(written.without_page, "routine")
+            ));
+        }
+        lines.push(format!(
+            "Wrote {}. Open {}",
+            counted(written.pages, "page"),
+            typed(&settings.out.join("index.html"))
+        ));
+        lines
+            .iter()
+            .for_each(|line| say(&text::one_line(&text::clip(line, limits::MESSAGE_CHARS))));
+    }
+}
+
+/// "a.c and 2 other sources"
+fn some(first: &Source, count: usize) -> String {
+    match count {
+        1 => format!("the source {}", first.path),
+        _ => format!("{} and {}", first.path, counted(count - 1, "other source")),
+    }
+}

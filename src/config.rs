@@ -1,0 +1,217 @@
+//! The config file and the command line, combined into settings with absolute paths.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, anyhow, bail};
+use globset::{Glob, GlobSet, GlobSetBuilder};
+use serde::Deserialize;
+
+use crate::{limits, paths, text};
+
+pub const DEFAULT_TITLE: &str = "Performance report";
+/// In order of preference.
+pub const FILE_NAMES: [&str; 2] = ["perfsite.toml", "book.toml"];
+const KEYS: [&str; 8] = [
+    "inputs",
+    "exclude",
+    "out",
+    "source-roots",
+    "path-map",
+    "base-url",
+    "repository-url",
+    "max-pages",
+];
+
+/// What the command line says. Its paths are relative to the working directory.
+#[derive(Default)]
+pub struct Overrides {
+    pub config: Option<PathBuf>,
+    pub inputs: Vec<PathBuf>,
+    pub out: Option<PathBuf>,
+    pub source_roots: Vec<PathBuf>,
+    pub path_map: Vec<String>,
+    pub base_url: Option<String>,
+}
+
+pub struct Settings {
+    pub title: String,
+    pub description: Option<String>,
+    /// Paths in the report are relative to this folder, and its sources may be published.
+    pub project: PathBuf,
+    pub inputs: Vec<PathBuf>,
+    pub exclude: GlobSet,
+    pub out: PathBuf,
+    /// The roots that the user named; the project is not among them.
+    pub source_roots: Vec<PathBuf>,
+    pub path_map: Vec<PathMap>,
+    pub base_url: Option<String>,
+    pub repository_url: Option<String>,
+    pub max_pages: usize,
+}
+
+/// Replaces the start of a path in a record.
+#[derive(Clone)]
+pub struct PathMap {
+    pub from: PathBuf,
+    pub to: PathBuf,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct File {
+    book: Book,
+    perfsite: Table,
+}
+
+#[derive(Default, Deserialize)]
+struct Book {
+    title: Option<String>,
+    description: Option<String>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "kebab-case")]
+struct Table {
+    inputs: Vec<PathBuf>,
+    exclude: Vec<String>,
+    out: Option<PathBuf>,
+    source_roots: Vec<PathBuf>,
+    path_map: PathMaps,
+    base_url: Option<String>,
+    repository_url: Option<String>,
+    max_pages: Option<usize>,
+}
+
+#[derive(Deserialize)]
+#[serde(untagged, expecting = "expected a list such as [\"/ci/work=.\"], or a table of FROM = TO")]
+enum PathMaps {
+    List(Vec<String>),
+    Table(std::collections::BTreeMap<String, String>),
+}
+
+impl Default for PathMaps {
+    fn default() -> Self {
+        PathMaps::List(Vec::new())
+    }
+}
+
+impl Settings {
+    pub fn load(flags: Overrides, working_dir: &Path) -> Result<Self> {
+        let working_dir = &paths::real(working_dir);
+        let found =
+            || FILE_NAMES.iter().map(PathBuf::from).find(|name| working_dir.join(name).is_file());
+        let config = flags.config.or_else(found);
+        let File { book, perfsite: table } = match &config {
+            Some(path) => read(&working_dir.join(path))
+                .with_context(|| format!("cannot use the config {}", path.display()))?,
+            None => File::default(),
+        };
+        let config_dir = config.and_then(|path| working_dir.join(path).parent().map(paths::real));
+        let base = config_dir.as_ref().unwrap_or(working_dir);
+
+        let inputs = match (flags.inputs.is_empty(), table.inputs.is_empty()) {
+            (false, _) => existing(&flags.inputs, working_dir, "input")?,
+            (true, false) => existing(&table.inputs, base, "config's input")?,
+            (true, true) => vec![base.clone()],
+        };
+        let mut source_roots = existing(&flags.source_roots, working_dir, "source root")?;
+        source_roots.extend(existing(&table.source_roots, base, "config's source root")?);
+
+        let configured_maps = match table.path_map {
+            PathMaps::List(list) => list,
+            PathMaps::Table(table) => {
+                table.iter().map(|(from, to)| format!("{from}={to}")).collect()
+            }
+        };
+        let path_map = (flags.path_map.iter().map(|map| PathMap::parse(map, working_dir)))
+            .chain(configured_maps.iter().map(|map| PathMap::parse(map, base)))
+            .collect::<Result<_>>()?;
+
+        let out = match flags.out {
+            Some(out) => working_dir.join(out),
+            None => base.join(table.out.unwrap_or_else(|| "site".into())),
+        };
+        Ok(Settings {
+            title: book.title.unwrap_or_else(|| DEFAULT_TITLE.to_owned()),
+            description: book.description,
+            project: config_dir.clone().unwrap_or_else(|| project_of(&inputs, working_dir)),
+            inputs,
+            exclude: globs(&table.exclude)?,
+            out: paths::real(&out),
+            source_roots,
+            path_map,
+            base_url: web_address(flags.base_url.or(table.base_url), "base-url")?,
+            repository_url: web_address(table.repository_url, "repository-url")?,
+            max_pages: table.max_pages.unwrap_or(limits::DEFAULT_MAX_PAGES),
+        })
+    }
+}
+
+fn read(path: &Path) -> Result<File> {
+    let source = text::read_to_string(path)?;
+    let document = toml::de::DeTable::parse(&source)?;
+    let ours = document.get_ref().get("perfsite").and_then(|table| table.get_ref().as_table());
+    for key in ours.into_iter().flat_map(|table| table.keys()) {
+        let name = key.get_ref().as_ref();
+        if !KEYS.contains(&name) {
+            let line = source[..key.span().start].matches('\n').count() + 1;
+            let nearest = KEYS.iter().min_by_key(|known| strsim::damerau_levenshtein(known, name));
+            bail!(
+                "line {line}: unknown key `{name}` under [perfsite]; did you mean `{}`?",
+                nearest.unwrap_or(&KEYS[0])
+            );
+        }
+    }
+    Ok(toml::from_str(&source)?)
+}
+
+fn existing(given: &[PathBuf], base: &Path, role: &str) -> Result<Vec<PathBuf>> {
+    let resolve = |path: &PathBuf| {
+        dunce::canonicalize(base.join(path)).map_err(|error| {
+            anyhow!("cannot open the {role} {}: {error}; check the path", path.display())
+        })
+    };
+    given.iter().map(resolve).collect()
+}
+
+/// The project when there is no config to mark it.
+fn project_of(inputs: &[PathBuf], working_dir: &Path) -> PathBuf {
+    let first = &inputs[0];
+    let holds_all = |folder: &Path| inputs.iter().all(|input| input.starts_with(folder));
+    let repository = first.ancestors().find(|folder| folder.join(".git").exists());
+    // The root of the disk is never a project: that would let a record publish any file.
+    [repository, Some(working_dir).filter(|folder| holds_all(folder)), first.parent()]
+        .into_iter()
+        .flatten()
+        .find(|folder| folder.parent().is_some())
+        .unwrap_or(first)
+        .to_owned()
+}
+
+fn globs(patterns: &[String]) -> Result<GlobSet> {
+    let mut set = GlobSetBuilder::new();
+    for pattern in patterns {
+        let pattern = pattern.trim_start_matches("./").trim_end_matches('/');
+        set.add(Glob::new(pattern).context("cannot use the config's `exclude`")?);
+    }
+    Ok(set.build()?)
+}
+
+fn web_address(url: Option<String>, key: &str) -> Result<Option<String>> {
+    match url {
+        Some(url) if !["https://", "http://", "/"].iter().any(|start| url.starts_with(start)) => {
+            bail!("{key} `{url}` is not a web address; start it with https://")
+        }
+        url => Ok(url.map(|url| url.trim_end_matches('/').to_owned())),
+    }
+}
+
+impl PathMap {
+    fn parse(map: &str, base: &Path) -> Result<Self> {
+        let Some((from, to)) = map.split_once('=') else {
+            bail!("the path map `{map}` has no `=`; write FROM=TO, such as /ci/work=.");
+        };
+        let from = paths::normalize(Path::new(&from.replace('\\', "/")));
+        Ok(PathMap { from, to: paths::real(&base.join(to)) })
+    }
+}

@@ -1,0 +1,110 @@
+//! Finds the files to read, and the sources that they name.
+
+mod compile_commands;
+mod locate;
+
+use std::path::{Path, PathBuf};
+
+use ustr::Ustr;
+use walkdir::{DirEntry, WalkDir};
+
+pub use locate::{Locator, Origin};
+
+use crate::config::Settings;
+use crate::model::{Problem, ProblemKind};
+use crate::paths;
+
+/// Marks a site that perfsite wrote, and lists its files.
+pub const SITE_MARKER: &str = "perfsite.manifest";
+
+const CANDIDATE_ENDINGS: [&str; 6] = [".wasm", ".jsonl", ".log", ".txt", ".out", ".err"];
+
+/// A file whose name suggests records. Its content decides.
+#[derive(Clone, Debug)]
+pub struct Candidate {
+    pub disk: PathBuf,
+    /// Relative to the project.
+    pub path: Ustr,
+    pub bytes: u64,
+    /// The user named it, so they are told if it holds nothing.
+    pub named: bool,
+}
+
+/// Lists candidates in the order of their paths, each once.
+pub fn crawl(settings: &Settings) -> (Vec<Candidate>, Vec<Problem>) {
+    let shown = |path: &Path| Ustr::from(&paths::relative(path, &settings.project));
+    let mut candidates = Vec::new();
+    let mut problems = Vec::new();
+    for input in &settings.inputs {
+        for entry in WalkDir::new(input).into_iter().filter_entry(|entry| enters(entry, settings)) {
+            let entry = match entry {
+                Ok(entry) => entry,
+                Err(error) => {
+                    let path = shown(error.path().unwrap_or(input));
+                    problems.extend(error.io_error().map(|error| Problem::unreadable(path, error)));
+                    continue;
+                }
+            };
+            let named = entry.depth() == 0;
+            if entry.file_type().is_dir()
+                || !named && (!is_candidate(entry.path()) || is_excluded(entry.path(), settings))
+            {
+                continue;
+            }
+            let path = shown(entry.path());
+            match entry.path().metadata() {
+                Ok(file) if file.is_file() => {
+                    let disk = if entry.path_is_symlink() {
+                        paths::real(entry.path())
+                    } else {
+                        entry.into_path()
+                    };
+                    candidates.push(Candidate { disk, path, bytes: file.len(), named });
+                }
+                _ if !named && !has_record_name(&path) => {}
+                // Opening a named pipe would wait for a writer.
+                Ok(_) => problems.push(Problem::new(
+                    path,
+                    ProblemKind::Skipped,
+                    "is not a regular file; save the records to one",
+                )),
+                Err(error) => problems.push(Problem::unreadable(path, &error)),
+            }
+        }
+    }
+    candidates.sort_by(|a, b| (&a.disk, b.named, a.path).cmp(&(&b.disk, a.named, b.path)));
+    candidates.dedup_by(|later, first| later.disk == first.disk);
+    candidates.sort_by_key(|candidate| candidate.path);
+    problems.sort_by_key(|problem| problem.path);
+    problems.dedup();
+    (candidates, problems)
+}
+
+/// Whether a compiler would give this name to its optimization records.
+pub fn has_record_name(path: &str) -> bool {
+    let name = paths::file_name(path);
+    [".opt.", "opt.ld.", ".opt-record.json", ".thin."].iter().any(|part| name.contains(part))
+}
+
+fn is_candidate(path: &Path) -> bool {
+    let name = path.file_name().unwrap_or_default().to_string_lossy();
+    let name = name.strip_suffix(".gz").unwrap_or(&name);
+    has_record_name(name)
+        || CANDIDATE_ENDINGS.iter().any(|ending| name.ends_with(ending))
+        || path.parent().is_some_and(|folder| folder.ends_with("Resources/Remarks"))
+}
+
+fn enters(entry: &DirEntry, settings: &Settings) -> bool {
+    if !entry.file_type().is_dir() {
+        return true;
+    }
+    let is_skipped = entry.file_name() == ".git"
+        || entry.file_name() == "node_modules"
+        || is_excluded(entry.path(), settings);
+    (entry.depth() == 0 || !is_skipped) && !entry.path().join(SITE_MARKER).exists()
+}
+
+fn is_excluded(path: &Path, settings: &Settings) -> bool {
+    !settings.exclude.is_empty()
+        && settings.exclude.is_match(paths::relative(path, &settings.project))
+}

@@ -1,0 +1,238 @@
+//! From the path in a record to a file on disk, and whether its text may be published.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+use foldhash::HashMap;
+use itertools::Itertools;
+use ustr::Ustr;
+
+use super::compile_commands::CompileCommands;
+use crate::config::Settings;
+use crate::model::{Availability, Source};
+use crate::{limits, paths};
+
+/// Toolchains and package stores, by how their paths start.
+const LIBRARY_STARTS: [&str; 10] = [
+    "/usr/",
+    "/opt/",
+    "/nix/store/",
+    "/Library/",
+    "/Applications/",
+    "/rustc/",
+    "/rust/deps/",
+    "library/core/",
+    "library/alloc/",
+    "library/std/",
+];
+/// The same, by what their paths contain.
+const LIBRARY_PARTS: [&str; 10] = [
+    "/.cargo/",
+    "/.rustup/",
+    "/registry/src/index.",
+    "/.julia/packages/",
+    "/stdlib/v1.",
+    "/include/c++/",
+    "/lib/clang/",
+    "/_deps/",
+    "/Program Files",
+    "/site-packages/",
+];
+
+pub struct Locator<'s> {
+    settings: &'s Settings,
+    databases: Mutex<HashMap<PathBuf, Arc<CompileCommands>>>,
+    /// Paths in the report, by the folders searched and the path in the record.
+    resolved: Mutex<HashMap<(Ustr, Ustr), Ustr>>,
+    sources: Mutex<BTreeMap<Ustr, Source>>,
+}
+
+/// Resolves the paths in one input.
+pub struct Origin<'l> {
+    locator: &'l Locator<'l>,
+    /// Folders that a relative path may start from, likeliest first.
+    bases: Vec<PathBuf>,
+    /// Equal for inputs with the same bases.
+    key: Ustr,
+}
+
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+impl<'s> Locator<'s> {
+    pub fn new(settings: &'s Settings) -> Self {
+        Locator {
+            settings,
+            databases: Mutex::default(),
+            resolved: Mutex::default(),
+            sources: Mutex::default(),
+        }
+    }
+
+    pub fn origin(&self, input: &Path) -> Origin<'_> {
+        let folders = || input.ancestors().skip(1);
+        let compiled_in = folders().find_map(|folder| {
+            let mut databases = lock(&self.databases);
+            let database = databases.entry(folder.to_owned());
+            let database = database.or_insert_with(|| Arc::new(CompileCommands::load(folder)));
+            database.directory_of(input).map(Path::to_owned)
+        });
+        // clang cuts the prefix that a path shares with its working directory, hence ancestors.
+        let bases: Vec<PathBuf> = (self.settings.source_roots.iter().map(PathBuf::as_path))
+            .chain(compiled_in.iter().flat_map(|directory| directory.ancestors()))
+            .chain(folders())
+            .chain([self.settings.project.as_path()])
+            .unique()
+            .map(Path::to_owned)
+            .collect();
+        let key = bases.iter().map(|base| base.display()).join("\0").into();
+        Origin { locator: self, bases, key }
+    }
+
+    /// Every source that was asked for, by path.
+    pub fn into_sources(self) -> BTreeMap<Ustr, Source> {
+        self.sources.into_inner().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    fn remember(&self, source: Source) -> Ustr {
+        let mut sources = lock(&self.sources);
+        let known = sources.entry(source.path).or_insert_with(|| source.clone());
+        // Keeping the best makes the result independent of which thread came first.
+        if (&source.availability, source.library) < (&known.availability, known.library) {
+            *known = source;
+        }
+        known.path
+    }
+
+    fn roots(&self) -> impl Iterator<Item = &PathBuf> {
+        std::iter::once(&self.settings.project).chain(&self.settings.source_roots)
+    }
+
+    /// A file that exists, if it lies under a source root. `real` has no links in it.
+    fn under_root(&self, real: &Path) -> Option<(String, Availability)> {
+        let (index, root) = self.roots().find_position(|root| real.starts_with(root))?;
+        let inside = paths::relative(real, root);
+        let is_taken = self.roots().take(index).any(|earlier| earlier.join(&inside).exists());
+        let is_hidden_in = |root: &PathBuf| {
+            paths::relative(real, root).split('/').any(|part| part.starts_with('.'))
+        };
+        let availability = if self.roots().all(is_hidden_in) {
+            Availability::Refused("it is a hidden file, or in a hidden folder")
+        } else if real.metadata().is_ok_and(|file| file.len() > limits::SOURCE_BYTES) {
+            Availability::Refused("it is larger than 256 MiB")
+        } else {
+            Availability::Found(real.to_owned())
+        };
+        Some((
+            if is_taken { paths::relative(real, &self.settings.project) } else { inside },
+            availability,
+        ))
+    }
+
+    /// An absolute path without the project's or the user's own folder in it.
+    fn without_private_folders(&self, path: &Path) -> String {
+        let home = std::env::home_dir().filter(|home| home.parent().is_some());
+        match (path.strip_prefix(&self.settings.project), home.map(|home| path.strip_prefix(home)))
+        {
+            (Ok(inside), _) => paths::with_slashes(inside),
+            (_, Some(Ok(inside))) => format!("~/{}", paths::with_slashes(inside)),
+            _ => paths::with_slashes(path),
+        }
+    }
+}
+
+impl Origin<'_> {
+    /// The path under which the report shows a file that a record names.
+    pub fn resolve(&self, recorded: Ustr) -> Ustr {
+        let key = (self.key, recorded);
+        if let Some(path) = lock(&self.locator.resolved).get(&key) {
+            return *path;
+        }
+        let path = self.locator.remember(self.search(&recorded.replace('\\', "/")));
+        lock(&self.locator.resolved).insert(key, path);
+        path
+    }
+
+    /// A file of a standard library whose recorded path could be mistaken for one of the user's.
+    pub fn library_file(&self, library: &str, recorded: &str) -> Ustr {
+        let path = format!("{library}/{}", recorded.trim_start_matches("./")).into();
+        let availability = Availability::Missing { looked_in: Vec::new(), path_map: None };
+        self.locator.remember(Source { path, availability, library: true })
+    }
+
+    pub fn is_library(&self, path: Ustr) -> bool {
+        lock(&self.locator.sources).get(&path).is_some_and(|source| source.library)
+    }
+
+    fn search(&self, recorded: &str) -> Source {
+        let settings = self.locator.settings;
+        let clean = paths::normalize(Path::new(recorded));
+        let mapped = (settings.path_map.iter())
+            .filter_map(|map| Some(map.to.join(clean.strip_prefix(&map.from).ok()?)))
+            .collect_vec();
+        let is_absolute = paths::is_absolute(recorded);
+        let places = match is_absolute {
+            true => vec![PathBuf::from(recorded)],
+            false => self.bases.iter().map(|base| base.join(recorded)).collect(),
+        };
+        let existing = (mapped.iter().chain(&places))
+            .flat_map(|place| [place.clone(), paths::normalize(place)])
+            .filter(|place| place.is_file())
+            .filter_map(|place| dunce::canonicalize(place).ok());
+
+        let mut outside = None;
+        for real in existing {
+            match self.locator.under_root(&real) {
+                Some((path, availability)) => return source(path, availability, recorded),
+                None => outside = outside.or(Some(real)),
+            }
+        }
+        let path = match (mapped.first(), &outside) {
+            (Some(mapped), _) => self.locator.without_private_folders(mapped),
+            (None, Some(real)) if !is_absolute => paths::relative(real, &settings.project),
+            _ => self.locator.without_private_folders(&clean),
+        };
+        let availability = match outside {
+            Some(real) => Availability::Withheld(real),
+            None => Availability::Missing {
+                looked_in: if is_absolute { Vec::new() } else { self.bases_in_project() },
+                path_map: self.likely_path_map(&clean).filter(|_| is_absolute),
+            },
+        };
+        source(path, availability, recorded)
+    }
+
+    /// Folders above the project are searched too, but their number depends on where it lies.
+    fn bases_in_project(&self) -> Vec<Ustr> {
+        let project = &self.locator.settings.project;
+        let listed =
+            self.bases.iter().filter(|base| *base == project || !project.starts_with(base));
+        listed.map(|base| paths::relative(base, project).into()).collect()
+    }
+
+    /// Only ever suggested: a file of the same name may be another file.
+    fn likely_path_map(&self, recorded: &Path) -> Option<String> {
+        let prefixes = recorded.ancestors().skip(1).collect_vec();
+        prefixes.into_iter().rev().find_map(|from| {
+            let rest = recorded.strip_prefix(from).ok()?;
+            let is_root = |base: &&PathBuf| self.locator.roots().any(|root| base.starts_with(root));
+            let to = self.bases.iter().filter(is_root).find(|base| base.join(rest).is_file())?;
+            Some(format!(
+                "{}={}",
+                from.display(),
+                paths::relative(to, &self.locator.settings.project)
+            ))
+        })
+    }
+}
+
+fn source(path: String, availability: Availability, recorded: &str) -> Source {
+    let is_users =
+        matches!(availability, Availability::Found(_)) && !recorded.starts_with("library/");
+    let rooted = format!("/{path}");
+    let library = LIBRARY_PARTS.iter().any(|part| rooted.contains(part))
+        || !is_users && LIBRARY_STARTS.iter().any(|start| recorded.starts_with(start));
+    Source { path: path.into(), availability, library }
+}

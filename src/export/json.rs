@@ -1,0 +1,210 @@
+//! The JSON export. Scripts depend on these names: add fields, and never change one.
+
+use std::collections::BTreeMap;
+use std::io::{self, Write};
+
+use itertools::Itertools;
+use serde::{Serialize, Serializer};
+use ustr::Ustr;
+
+use crate::analyze::Report;
+use crate::model::{self, Amount, Availability, KernelEvidence, Kind, Position, RoutineId};
+use crate::site::Urls;
+
+const SCHEMA: u32 = 1;
+
+#[derive(Serialize)]
+struct Document<'r> {
+    schema: u32,
+    inputs: Vec<Input<'r>>,
+    sources: Vec<Source<'r>>,
+    routines: Vec<Routine<'r>>,
+    runs: Vec<Run<'r>>,
+    findings: Vec<Finding>,
+    problems: Vec<Problem>,
+}
+
+#[derive(Serialize)]
+struct Input<'r> {
+    path: Ustr,
+    format: &'static str,
+    records: u64,
+    by_kind: &'r BTreeMap<Ustr, u64>,
+    by_pass: &'r BTreeMap<Ustr, u64>,
+}
+
+#[derive(Serialize)]
+struct Source<'r> {
+    path: Ustr,
+    found: bool,
+    page: Option<&'r str>,
+}
+
+#[derive(Serialize)]
+struct Routine<'r> {
+    kind: &'static str,
+    name: Ustr,
+    symbol: Ustr,
+    target: Option<Ustr>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    copy: Option<Ustr>,
+    file: Option<Ustr>,
+    line: Option<u32>,
+    page: Option<&'r str>,
+    metrics: Metrics<'r>,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    kind_is_guessed: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    index: Option<u32>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    hints: Option<Vec<Hint>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    signatures: Option<Vec<Ustr>>,
+}
+
+#[derive(Serialize)]
+struct Hint {
+    section: Ustr,
+    offset: u32,
+    instruction: Option<Ustr>,
+    payload: String,
+}
+
+#[derive(Serialize)]
+struct Run<'r> {
+    path: Ustr,
+    metrics: Metrics<'r>,
+}
+
+#[derive(Serialize)]
+struct Finding {
+    rule: &'static str,
+    severity: &'static str,
+    routine: Ustr,
+    target: Option<Ustr>,
+    file: Option<Ustr>,
+    line: Option<u32>,
+    column: Option<u32>,
+    message: String,
+    /// Null until there is a baseline to compare with.
+    change: Option<&'static str>,
+}
+
+#[derive(Serialize)]
+struct Problem {
+    path: Ustr,
+    kind: &'static str,
+    message: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    line: Option<u64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    offset: Option<u64>,
+}
+
+struct Metrics<'r>(&'r model::Metrics);
+
+#[derive(Serialize)]
+struct Metric {
+    value: serde_json::Value,
+    unit: &'static str,
+    quality: &'static str,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    samples: Option<u64>,
+}
+
+impl Serialize for Metrics<'_> {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_map(self.0.iter().map(|(name, amount)| {
+            let Amount { value, measure, quality, samples } = amount;
+            let value =
+                if value == value as u64 as f64 { (value as u64).into() } else { value.into() };
+            (name, Metric { value, unit: measure.name(), quality: quality.name(), samples })
+        }))
+    }
+}
+
+pub fn write(report: &Report, urls: &Urls, mut out: impl Write) -> io::Result<()> {
+    let inputs = report.inputs.iter().map(|input| Input {
+        path: input.path,
+        format: input.format.name(),
+        records: input.records,
+        by_kind: &input.by_kind,
+        by_pass: &input.by_pass,
+    });
+    let sources = report.sources.values().map(|source| Source {
+        path: source.path,
+        found: matches!(source.availability, Availability::Found(_)),
+        page: urls.source(source.path),
+    });
+    let document = Document {
+        schema: SCHEMA,
+        inputs: inputs.collect(),
+        sources: sources.collect(),
+        routines: report.routines().map(|(id, _)| routine(id, report, urls)).collect(),
+        runs: report
+            .runs
+            .iter()
+            .map(|run| Run { path: run.path, metrics: Metrics(&run.metrics) })
+            .collect(),
+        findings: report.findings.iter().map(|found| finding(found, report)).collect(),
+        problems: report.problems.iter().map(problem).collect(),
+    };
+    serde_json::to_writer_pretty(&mut out, &document)?;
+    writeln!(out)
+}
+
+fn routine<'r>(id: RoutineId, report: &'r Report, urls: &'r Urls) -> Routine<'r> {
+    let routine = report.routine(id);
+    let hints = routine.hints().iter().map(|hint| Hint {
+        section: hint.section,
+        offset: hint.offset,
+        instruction: hint.instruction,
+        payload: hint.hex(),
+    });
+    let signatures = routine.signatures.iter().map(|signature| signature.text).unique();
+    Routine {
+        kind: routine.kind.name(),
+        name: report.names.qualified(routine.identity.symbol),
+        symbol: routine.identity.symbol,
+        target: routine.target,
+        copy: routine.copy,
+        file: routine.place.map(|place| place.file),
+        line: routine.place.map(|place| place.line).filter(|&line| line > 0),
+        page: urls.routine(id),
+        metrics: Metrics(&routine.metrics),
+        kind_is_guessed: routine.kernel_evidence == Some(KernelEvidence::NobodyCallsIt),
+        index: routine.wasm.as_ref().map(|wasm| wasm.index),
+        hints: (routine.kind == Kind::Wasm).then(|| hints.collect()),
+        signatures: (routine.kind == Kind::Method).then(|| signatures.collect()),
+    }
+}
+
+fn finding(finding: &model::Finding, report: &Report) -> Finding {
+    let routine = report.routine(finding.routine);
+    Finding {
+        rule: finding.rule,
+        severity: finding.severity.name(),
+        routine: report.names.qualified(routine.identity.symbol),
+        target: routine.target,
+        file: finding.place.map(|place| place.file),
+        line: finding.place.map(|place| place.line),
+        column: finding.place.map(|place| place.column).filter(|&column| column > 0),
+        message: finding.message(),
+        change: None,
+    }
+}
+
+fn problem(problem: &model::Problem) -> Problem {
+    let (line, offset) = match problem.at {
+        Some(Position::Line(line)) => (Some(line), None),
+        Some(Position::Byte(offset)) => (None, Some(offset)),
+        None => (None, None),
+    };
+    Problem {
+        path: problem.path,
+        kind: problem.kind.name(),
+        message: problem.message(),
+        line,
+        offset,
+    }
+}

@@ -1,0 +1,4 @@
+//! The report in formats for other programs.
+
+pub mod folded;
+pub mod json;

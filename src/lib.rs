@@ -1,0 +1,19 @@
+//! Turns optimization records, WebAssembly hints and Julia dispatch logs into a static site.
+//!
+//! The command line is the product's interface, so [`run`] is all that this crate exports.
+//! `docs/architecture.md` describes the stages.
+
+mod analyze;
+mod cli;
+mod config;
+mod discover;
+mod export;
+mod limits;
+mod model;
+mod paths;
+mod read;
+mod site;
+mod text;
+mod yaml;
+
+pub use cli::run;

@@ -1,0 +1,49 @@
+//! Every size limit, with its reason. `docs/reference.md` lists the ones that users can meet.
+
+const KIB: usize = 1024;
+const MIB: usize = 1024 * KIB;
+
+/// How much of a file decides its format.
+pub const SNIFF_BYTES: usize = 64 * KIB;
+/// A record file is read in pieces of this size, so that one large file uses every core.
+pub const CHUNK_BYTES: usize = MIB;
+/// One record or log line. Real ones stay under 100 kB; this stops a file with no separators.
+pub const RECORD_BYTES: usize = 16 * MIB;
+/// A record that needs the general YAML parser, whose time grows with the square of the nesting.
+pub const REFORMATTED_RECORD_BYTES: usize = 64 * KIB;
+/// A wasm module is held whole. Engines refuse larger ones.
+pub const MODULE_BYTES: usize = 1024 * MIB;
+/// A source file is held whole. SQLite's amalgamation has 9 MB.
+pub const SOURCE_BYTES: u64 = 256 * MIB as u64;
+/// Problems listed for one input; the rest are counted.
+pub const PROBLEMS_PER_INPUT: usize = 20;
+/// Longer symbols stay mangled, since demanglers recurse.
+pub const SYMBOL_BYTES: usize = 16 * KIB;
+/// Substitutions let a short symbol expand exponentially.
+pub const DEMANGLED_BYTES: usize = 64 * KIB;
+
+/// What a page's content may take. The layout around it has the rest of 1 MB.
+pub const PAGE_BYTES: usize = 900_000;
+/// Routine pages when `max-pages` is not set. GitLab Pages allows 200,000 files.
+pub const DEFAULT_MAX_PAGES: usize = 20_000;
+/// Rows on one page of a table.
+pub const TABLE_ROWS: usize = 500;
+/// Lines on one page of a source file.
+pub const SOURCE_PAGE_LINES: usize = 2_000;
+/// Highlighted text on one page of a source file; the remarks get the rest of the page.
+pub const SOURCE_PAGE_TEXT_BYTES: usize = 300_000;
+/// The shown part of a source line. Generated code can be one line of megabytes.
+pub const SOURCE_LINE_BYTES: usize = 4_000;
+/// The shown part of a name, path or signature in a list or tooltip.
+pub const NAME_CHARS: usize = 200;
+/// The shown part of a message, or of a name on its own page.
+pub const MESSAGE_CHARS: usize = 6_000;
+
+/// Frames in one chart. Shared callees make a full tree grow exponentially.
+pub const FLAME_FRAMES: usize = 400;
+/// Rows in one chart.
+pub const FLAME_DEPTH: usize = 48;
+/// Frames for one root in the folded export.
+pub const FOLDED_FRAMES: usize = 20_000;
+/// Frames in one folded stack, which repeats all its ancestors.
+pub const FOLDED_DEPTH: usize = 512;

@@ -1,0 +1,150 @@
+//! Merges inputs into one model as they arrive, so memory follows what is distinct.
+
+use itertools::Itertools;
+use ustr::Ustr;
+
+use super::{
+    Format, Identity, Input, Kind, Model, OrderedMap, Position, Problem, ProblemKind, Routine, Run,
+};
+use crate::{limits, paths, text};
+
+/// What one input holds.
+#[derive(Debug)]
+pub struct Unit {
+    pub input: Input,
+    pub routines: Vec<Routine>,
+    pub run: Option<Run>,
+    pub problems: Vec<Problem>,
+    unlisted_damage: u64,
+}
+
+impl Unit {
+    pub fn new(path: Ustr, format: Format) -> Self {
+        let input = Input::new(path, format);
+        Unit { input, routines: Vec::new(), run: None, problems: Vec::new(), unlisted_damage: 0 }
+    }
+
+    pub fn damaged(&mut self, at: Position, reason: impl Into<String>) {
+        if self.problems.len() < limits::PROBLEMS_PER_INPUT {
+            let problem = Problem::new(self.input.path, ProblemKind::Damaged, reason);
+            self.problems.push(Problem { at: Some(at), ..problem });
+        } else {
+            self.unlisted_damage += 1;
+        }
+    }
+
+    pub fn problem(&mut self, kind: ProblemKind, reason: impl Into<String>) {
+        self.problems.push(Problem::new(self.input.path, kind, reason));
+    }
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+struct Key {
+    kind: Kind,
+    identity: Identity,
+    target: Option<Ustr>,
+}
+
+#[derive(Default)]
+pub struct Builder {
+    model: Model,
+    /// The copies of each routine: one, unless their numbers differ.
+    copies: OrderedMap<Key, Vec<Routine>>,
+}
+
+impl Builder {
+    pub fn add(&mut self, mut unit: Unit) {
+        if unit.unlisted_damage > 0 {
+            let more = text::counted(unit.unlisted_damage, "more damaged record");
+            unit.problem(ProblemKind::Damaged, format!("{more} skipped"));
+        }
+        self.model.inputs.push(unit.input);
+        self.model.runs.extend(unit.run);
+        self.model.problems.extend(unit.problems);
+        for routine in unit.routines {
+            let key =
+                Key { kind: routine.kind, identity: routine.identity, target: routine.target };
+            let copies = self.copies.entry(key).or_insert_with(|| Vec::with_capacity(1));
+            match copies.iter_mut().find(|copy| is_same_copy(copy, &routine)) {
+                Some(copy) => copy.merge(routine),
+                None => copies.push(routine),
+            }
+        }
+    }
+
+    pub fn add_problem(&mut self, problem: Problem) {
+        self.model.problems.push(problem);
+    }
+
+    pub fn finish(mut self) -> Model {
+        self.house_the_homeless();
+        for mut copies in self.copies.into_values() {
+            fold_unmeasured(&mut copies);
+            label(&mut copies);
+            self.model.routines.append(&mut copies);
+        }
+        self.model
+    }
+
+    /// A routine that one input left without a home joins its namesake, if there is just one.
+    fn house_the_homeless(&mut self) {
+        let homeless =
+            |key: &Key| Key { identity: Identity { home: None, ..key.identity }, ..*key };
+        let mut homes: OrderedMap<Key, Vec<Key>> = OrderedMap::default();
+        for key in self.copies.keys().filter(|key| key.identity.home.is_some()) {
+            if self.copies.contains_key(&homeless(key)) {
+                homes.entry(homeless(key)).or_default().push(*key);
+            }
+        }
+        for (stray, homes) in homes {
+            if let [home] = homes[..] {
+                for mut routine in std::mem::take(&mut self.copies[&stray]) {
+                    routine.identity = home.identity;
+                    self.copies[&home].push(routine);
+                }
+            }
+        }
+    }
+}
+
+/// A method from a recording belongs to that run, even if it was only seen on a stack.
+fn is_recorded(routine: &Routine) -> bool {
+    routine.kind == Kind::Method && routine.identity.home.is_some() && routine.place.is_some()
+}
+
+fn is_measured(routine: &Routine) -> bool {
+    !routine.metrics.is_empty() || is_recorded(routine)
+}
+
+fn is_same_copy(known: &Routine, new: &Routine) -> bool {
+    is_measured(known) == is_measured(new)
+        && !is_recorded(new)
+        && !known.metrics.contradicts(&new.metrics)
+}
+
+/// Remarks without numbers (before linking, or from a file that inlined every call) join the
+/// measured copy from the nearest folder.
+fn fold_unmeasured(copies: &mut Vec<Routine>) {
+    while copies.len() > 1
+        && let Some(index) = copies.iter().rposition(|copy| !is_measured(copy))
+    {
+        let stray = copies.remove(index);
+        let nearness = |copy: &&mut Routine| paths::shared_depth(&copy.input, &stray.input);
+        if let Some(nearest) = copies.iter_mut().rev().max_by_key(nearness) {
+            nearest.merge(stray);
+        }
+    }
+}
+
+/// Names each copy by the first part of its input's path that the others do not share.
+fn label(copies: &mut [Routine]) {
+    let [first, others @ ..] = &*copies else { return };
+    let depths = others.iter().map(|other| paths::shared_depth(&first.input, &other.input));
+    let Some(shared) = depths.min() else { return };
+    let parts = |copy: &Routine| copy.input.as_str().split('/').skip(shared);
+    let folders_suffice = copies.iter().map(|copy| parts(copy).next()).all_unique();
+    for copy in copies {
+        let label = parts(copy).take(if folders_suffice { 1 } else { usize::MAX }).join("/");
+        copy.copy = Some(if label.is_empty() { copy.input } else { label.into() });
+    }
+}

@@ -1,0 +1,46 @@
+//! Edges between routines.
+
+use ustr::Ustr;
+
+use super::{Amount, Identity, Place};
+
+/// What a call reaches, or a flame frame stands for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Subject {
+    Routine(Identity),
+    File(Ustr),
+    /// Anything without a page, such as a folder or "(indirect call)".
+    Label(Ustr),
+}
+
+impl Subject {
+    pub fn label(text: &str) -> Self {
+        Subject::Label(text.into())
+    }
+
+    pub fn routine(self) -> Option<Identity> {
+        match self {
+            Subject::Routine(identity) => Some(identity),
+            _ => None,
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum CallKind {
+    Inlined,
+    /// The inliner refused it. Later passes may still have removed it.
+    NotInlined,
+    /// It is in the final code.
+    Called,
+    Dispatched,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Call {
+    pub callee: Subject,
+    pub kind: CallKind,
+    pub site: Option<Place>,
+    /// Julia: calls, or time spent dispatching. Wasm: calls for each call of the caller.
+    pub amount: Option<Amount>,
+}

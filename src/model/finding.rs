@@ -1,0 +1,114 @@
+//! What a person should look at.
+
+use std::fmt;
+
+use ustr::Ustr;
+
+use super::{Amount, Identity, Place, RoutineId};
+
+/// Ordered by rank.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Severity {
+    /// It has a fix.
+    Warning,
+    /// It is deliberate, or too small to matter.
+    Note,
+}
+
+impl Severity {
+    pub fn name(self) -> &'static str {
+        match self {
+            Severity::Warning => "warning",
+            Severity::Note => "note",
+        }
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct Finding {
+    pub rule: &'static str,
+    pub severity: Severity,
+    pub routine: RoutineId,
+    pub place: Option<Place>,
+    pub title: Phrase,
+    /// Why, the main reason first.
+    pub reasons: Vec<Phrase>,
+    /// How often the code ran, or how long it took, where that was measured.
+    pub weight: Option<Amount>,
+    /// From 0 to 1: the rule's order for findings that have no weight. Never shown.
+    pub priority: f64,
+    /// A few words with the finding's main number, such as "ran 2.0 M times".
+    pub figure: Option<String>,
+}
+
+impl Finding {
+    /// The title and reasons as plain text.
+    pub fn message(&self) -> String {
+        let sentences = std::iter::once(&self.title).chain(&self.reasons);
+        itertools::join(sentences, ". ") + "."
+    }
+}
+
+/// A sentence without its full stop, whose names and places each output shows in its own way.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Phrase(pub Vec<Span>);
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum Span {
+    Words(String),
+    /// The compiler's own words.
+    Quote(String),
+    Code(Ustr),
+    Routine {
+        name: Ustr,
+        identity: Identity,
+    },
+    Place(Place),
+}
+
+impl Phrase {
+    pub fn new(words: impl Into<String>) -> Self {
+        Phrase::default().words(words)
+    }
+
+    pub fn words(self, words: impl Into<String>) -> Self {
+        self.then(Span::Words(words.into()))
+    }
+
+    pub fn code(self, code: impl Into<Ustr>) -> Self {
+        self.then(Span::Code(code.into()))
+    }
+
+    pub fn then(mut self, span: Span) -> Self {
+        self.0.push(span);
+        self
+    }
+
+    /// Adds "a, b and 3 more".
+    pub fn list(mut self, items: impl IntoIterator<Item = Span>) -> Self {
+        const NAMED: usize = 3;
+        let items: Vec<Span> = items.into_iter().collect();
+        let total = items.len();
+        for (index, item) in items.into_iter().take(NAMED).enumerate() {
+            self = match index {
+                0 => self,
+                _ if index + 1 == total => self.words(" and "),
+                _ => self.words(", "),
+            }
+            .then(item);
+        }
+        if total > NAMED { self.words(format!(" and {} more", total - NAMED)) } else { self }
+    }
+}
+
+impl fmt::Display for Phrase {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        self.0.iter().try_for_each(|span| match span {
+            Span::Words(words) => out.write_str(words),
+            Span::Quote(words) => write!(out, " (\"{words}\")"),
+            Span::Code(name) | Span::Routine { name, .. } => write!(out, "`{name}`"),
+            Span::Place(Place { file, line, column: 0 }) => write!(out, "{file}:{line}"),
+            Span::Place(Place { file, line, column }) => write!(out, "{file}:{line}:{column}"),
+        })
+    }
+}

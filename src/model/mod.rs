@@ -1,0 +1,43 @@
+//! What every reader fills and every later stage reads.
+//!
+//! Strings are [`ustr::Ustr`]: stored once, copied as a pointer, and ordered by their text, so
+//! nothing depends on which thread saw a string first.
+
+mod builder;
+mod call;
+mod finding;
+mod input;
+mod metric;
+mod openmp;
+mod remark;
+mod routine;
+mod source;
+mod stacks;
+mod tree;
+
+pub use builder::{Builder, Unit};
+pub use call::{Call, CallKind, Subject};
+pub use finding::{Finding, Phrase, Severity, Span};
+pub use input::{Format, Input, Position, Problem, ProblemKind, Run};
+pub use metric::{Amount, Measure, Metrics, Quality};
+pub use openmp::OpenMpSymbol;
+pub use remark::{Arg, Message, Outcome, Remark};
+pub use routine::{
+    Hint, Identity, KernelEvidence, Kind, Routine, RoutineId, Signature, WasmFunction,
+};
+pub use source::{Availability, Place, Source};
+pub use stacks::{Stacks, Step};
+pub use tree::{Branch, Frame, Tone, Tree, Width};
+
+/// Iterates in insertion order, which keeps the output repeatable.
+pub type OrderedMap<K, V> = indexmap::IndexMap<K, V, foldhash::fast::RandomState>;
+pub type OrderedSet<T> = indexmap::IndexSet<T, foldhash::fast::RandomState>;
+
+/// Everything that was read.
+#[derive(Default)]
+pub struct Model {
+    pub inputs: Vec<Input>,
+    pub routines: Vec<Routine>,
+    pub runs: Vec<Run>,
+    pub problems: Vec<Problem>,
+}

@@ -1,0 +1,103 @@
+//! Something a compiler said about a place.
+
+use std::hash::{BuildHasher, Hash, Hasher};
+
+use ustr::Ustr;
+
+use super::{Identity, Place};
+
+/// Ordered as lists show them.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub enum Outcome {
+    Missed,
+    Applied,
+    Info,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Remark {
+    /// The producer's word for the record, such as `AnalysisFPCommute`.
+    pub kind: Ustr,
+    pub outcome: Outcome,
+    pub pass: Ustr,
+    pub name: Ustr,
+    pub place: Option<Place>,
+    /// For a vectorizer's reason: the loop that it is about.
+    pub explains: Option<Place>,
+    pub message: Message,
+    /// How often the code ran in a profile; the highest figure among the repeats.
+    pub hotness: Option<u64>,
+    /// How many records said this.
+    pub count: u64,
+}
+
+impl Remark {
+    pub fn is(&self, pass: &str, name: &str) -> bool {
+        self.name == name && self.pass == pass
+    }
+
+    /// Equal for repeats.
+    pub fn digest(&self) -> u64 {
+        digest((self.kind, self.pass, self.name, self.place, self.explains, &self.message))
+    }
+
+    pub fn add_repeat(&mut self, repeat: &Remark) {
+        self.count += repeat.count;
+        self.hotness = self.hotness.max(repeat.hotness);
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Arg {
+    pub key: Ustr,
+    pub value: Ustr,
+    pub place: Option<Place>,
+}
+
+impl Arg {
+    /// The routine that a `Callee` or `Caller` argument names.
+    pub fn identity(&self) -> Identity {
+        let declared = self.place.filter(|place| place.line > 0);
+        Identity { symbol: self.value, home: declared.map(|place| place.file) }
+    }
+}
+
+/// The text of a remark is its arguments' values, joined.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Message {
+    args: std::sync::Arc<[Arg]>,
+    /// Computed on the thread that parsed the record, so that merging compares one number.
+    digest: u64,
+}
+
+impl Message {
+    pub fn new(args: &[Arg]) -> Self {
+        Message { digest: digest(args), args: args.into() }
+    }
+
+    pub fn args(&self) -> &[Arg] {
+        &self.args
+    }
+
+    pub fn arg(&self, key: &str) -> Option<&Arg> {
+        self.args.iter().find(|arg| arg.key == key)
+    }
+
+    pub fn number<T: std::str::FromStr>(&self, key: &str) -> Option<T> {
+        self.arg(key)?.value.parse().ok()
+    }
+
+    pub fn text(&self) -> String {
+        self.args.iter().map(|arg| arg.value.as_str()).collect()
+    }
+}
+
+impl Hash for Message {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        state.write_u64(self.digest);
+    }
+}
+
+fn digest(value: impl Hash) -> u64 {
+    foldhash::quality::FixedState::default().hash_one(value)
+}

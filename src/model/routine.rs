@@ -1,0 +1,200 @@
+//! A function, kernel, wasm function or Julia method, for one target.
+
+use ustr::Ustr;
+
+use super::{Call, CallKind, Metrics, OrderedMap, OrderedSet, Place, Remark, Tree};
+
+/// An index into [`super::Model::routines`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct RoutineId(pub usize);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub enum Kind {
+    Function,
+    Kernel,
+    Wasm,
+    Method,
+}
+
+impl Kind {
+    pub const ALL: [Kind; 4] = [Kind::Function, Kind::Kernel, Kind::Wasm, Kind::Method];
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Kind::Function => "function",
+            Kind::Kernel => "kernel",
+            Kind::Wasm => "wasm",
+            Kind::Method => "method",
+        }
+    }
+}
+
+/// Names a routine whatever its target or copy. Routines of one identity share a page.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct Identity {
+    pub symbol: Ustr,
+    /// Tells namesakes apart: a function's file, a wasm function's module and index, a method's
+    /// signature. `None` means whichever routine has this symbol.
+    pub home: Option<Ustr>,
+}
+
+/// Why a GPU function is taken for a kernel, strongest first.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum KernelEvidence {
+    ResourceUsage,
+    SyclRecord,
+    HostStub,
+    OpenMpName,
+    OpenClTwin,
+    LaunchBounds,
+    /// A guess.
+    NobodyCallsIt,
+}
+
+#[derive(Clone, Debug)]
+pub struct Routine {
+    pub kind: Kind,
+    pub identity: Identity,
+    /// A GPU architecture, or just its vendor's. Records do not name a CPU.
+    pub target: Option<Ustr>,
+    /// The folder or file that tells this copy from others whose numbers differ.
+    pub copy: Option<Ustr>,
+    /// The first input that described it.
+    pub input: Ustr,
+    pub place: Option<Place>,
+    /// Part of a toolchain or a dependency, so the user cannot edit it.
+    pub library: bool,
+    pub metrics: Metrics,
+    /// Machine instructions by opcode.
+    pub opcodes: OrderedMap<Ustr, u64>,
+    pub remarks: Vec<Remark>,
+    pub calls: Vec<Call>,
+    pub trees: Vec<Tree>,
+    pub kernel_evidence: Option<KernelEvidence>,
+    /// What kernel-info calls it when it is a callee.
+    pub info_name: Option<Ustr>,
+    pub wasm: Option<WasmFunction>,
+    pub signatures: Vec<Signature>,
+}
+
+#[derive(Clone, Debug)]
+pub struct WasmFunction {
+    /// Imported functions count first.
+    pub index: u32,
+    pub hints: Vec<Hint>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Hint {
+    pub section: Ustr,
+    /// From the start of the function's locals; 0 means the whole function.
+    pub offset: u32,
+    /// `None` when no instruction starts at the offset.
+    pub instruction: Option<Ustr>,
+    /// The callee of a direct call.
+    pub callee: Option<Identity>,
+    pub payload: Vec<u8>,
+    /// The payload in words.
+    pub meaning: super::Phrase,
+}
+
+impl Hint {
+    pub fn hex(&self) -> String {
+        self.payload.iter().map(|byte| format!("{byte:02x}")).collect()
+    }
+}
+
+/// The argument types that a Julia method was seen with.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Signature {
+    pub text: Ustr,
+    /// False when it is only known to have been compiled.
+    pub dispatched: bool,
+}
+
+impl Routine {
+    pub fn new(kind: Kind, identity: Identity, input: Ustr) -> Self {
+        Routine {
+            kind,
+            identity,
+            target: None,
+            copy: None,
+            input,
+            place: None,
+            library: false,
+            metrics: Metrics::default(),
+            opcodes: OrderedMap::default(),
+            remarks: Vec::new(),
+            calls: Vec::new(),
+            trees: Vec::new(),
+            kernel_evidence: None,
+            info_name: None,
+            wasm: None,
+            signatures: Vec::new(),
+        }
+    }
+
+    pub fn hints(&self) -> &[Hint] {
+        self.wasm.as_ref().map_or(&[], |wasm| &wasm.hints)
+    }
+
+    /// Where it is declared, and where its remarks and calls are.
+    pub fn places(&self) -> impl Iterator<Item = Place> {
+        let remarks = self.remarks.iter().map(|remark| remark.place);
+        remarks.chain(self.calls.iter().map(|call| call.site)).chain([self.place]).flatten()
+    }
+
+    /// How many distinct things the inputs say about it.
+    pub fn record_count(&self) -> usize {
+        let sites = self.calls.iter().filter(|call| call.kind == CallKind::Dispatched).count();
+        self.remarks.len() + self.hints().len() + self.signatures.len() + sites
+    }
+
+    /// The target and copy, for a column's heading. Empty for a CPU function with one copy.
+    pub fn variant(&self) -> String {
+        itertools::join(self.target.iter().chain(&self.copy), " · ")
+    }
+
+    /// Takes in what another input says about the same code. Numbers are never added.
+    pub(super) fn merge(&mut self, other: Routine) {
+        if self.place.is_none_or(|place| place.line == 0) {
+            self.place = other.place.or(self.place);
+            self.library |= other.library;
+        }
+        for (name, amount) in other.metrics.iter() {
+            self.metrics.set(name, amount);
+        }
+        if self.opcodes.is_empty() {
+            self.opcodes = other.opcodes;
+        }
+        self.kernel_evidence = self.kernel_evidence.into_iter().chain(other.kernel_evidence).min();
+
+        let known: OrderedMap<_, usize> = self
+            .remarks
+            .iter()
+            .enumerate()
+            .map(|(index, remark)| (remark.digest(), index))
+            .collect();
+        for remark in other.remarks {
+            match known.get(&remark.digest()) {
+                Some(&index) => self.remarks[index].add_repeat(&remark),
+                None => self.remarks.push(remark),
+            }
+        }
+
+        let edge = |call: &Call| (call.callee, call.kind, call.site);
+        let mut known: OrderedSet<_> = self.calls.iter().map(edge).collect();
+        self.calls.extend(other.calls.into_iter().filter(|call| known.insert(edge(call))));
+
+        let mut known: OrderedSet<_> = self.signatures.iter().copied().collect();
+        self.signatures.extend(other.signatures.into_iter().filter(|seen| known.insert(*seen)));
+
+        for tree in other.trees {
+            match self.trees.iter_mut().find(|ours| ours.width == tree.width) {
+                Some(ours) if ours.total() < tree.total() => *ours = tree,
+                Some(_) => {}
+                None => self.trees.push(tree),
+            }
+        }
+    }
+}

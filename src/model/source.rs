@@ -1,0 +1,40 @@
+//! Source files and places in them.
+
+use std::path::PathBuf;
+
+use ustr::Ustr;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct Place {
+    /// A [`Source::path`].
+    pub file: Ustr,
+    /// From 1. A routine or an argument may have 0: its file is known and its line is not.
+    pub line: u32,
+    /// From 1, in bytes (rustc: characters). 0 means the whole line.
+    pub column: u32,
+}
+
+#[derive(Clone, Debug)]
+pub struct Source {
+    /// With `/`, and relative to the project where it can be.
+    pub path: Ustr,
+    pub availability: Availability,
+    /// Part of a toolchain or a dependency, so the user cannot edit it.
+    pub library: bool,
+}
+
+/// Ordered from best to worst.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Availability {
+    /// On disk under a source root, so its text may be published.
+    Found(PathBuf),
+    /// On disk outside every source root.
+    Withheld(PathBuf),
+    /// Under a source root but never published, for the reason given.
+    Refused(&'static str),
+    Missing {
+        looked_in: Vec<Ustr>,
+        /// A `FROM=TO` that would find a file of this name.
+        path_map: Option<String>,
+    },
+}

@@ -1,0 +1,86 @@
+//! Merges weighted stacks into one tree, and finds each routine's share of it.
+
+use std::sync::Arc;
+
+use foldhash::HashMap;
+
+use super::{
+    Amount, Branch, Frame, Identity, OrderedMap, Place, Quality, Subject, Tone, Tree, Width,
+};
+
+/// One entry of a stack.
+#[derive(Clone, Copy)]
+pub struct Step {
+    pub subject: Subject,
+    pub place: Option<Place>,
+    pub tone: Tone,
+}
+
+struct Node {
+    step: Step,
+    own: f64,
+    children: Vec<usize>,
+    /// False inside a recursion, where the outer call already includes this one.
+    is_outermost: bool,
+}
+
+pub struct Stacks {
+    width: Width,
+    /// The weakest among the stacks.
+    quality: Quality,
+    /// The root is first, and a child always follows its parent.
+    nodes: Vec<Node>,
+    children: HashMap<(usize, Subject, Tone), usize>,
+}
+
+impl Stacks {
+    pub fn new(width: Width, root: Subject) -> Self {
+        let step = Step { subject: root, place: None, tone: Tone::Group };
+        let root = Node { step, own: 0.0, children: Vec::new(), is_outermost: true };
+        Stacks { width, quality: Quality::Exact, nodes: vec![root], children: HashMap::default() }
+    }
+
+    /// `stack` is outermost first.
+    pub fn add(&mut self, stack: &[Step], weight: Amount) {
+        self.quality = self.quality.max(weight.quality);
+        let mut parent = 0;
+        for (depth, &step) in stack.iter().enumerate() {
+            parent = *self.children.entry((parent, step.subject, step.tone)).or_insert_with(|| {
+                let is_outermost =
+                    !stack[..depth].iter().rev().any(|outer| outer.subject == step.subject);
+                let index = self.nodes.len();
+                self.nodes.push(Node { step, own: 0.0, children: Vec::new(), is_outermost });
+                self.nodes[parent].children.push(index);
+                index
+            });
+        }
+        self.nodes[parent].own += weight.value;
+    }
+
+    /// The whole tree, if it has any weight, and a tree for each routine in it.
+    pub fn into_trees(self) -> (Option<Tree>, OrderedMap<Identity, Tree>) {
+        let mut routines: OrderedMap<Identity, Tree> = OrderedMap::default();
+        let mut frames: Vec<Option<Arc<Frame>>> = vec![None; self.nodes.len()];
+        for (index, node) in self.nodes.into_iter().enumerate().rev() {
+            let branches =
+                node.children.iter().filter_map(|&child| frames[child].take()).map(Branch::once);
+            let Step { subject, place, tone } = node.step;
+            let frame =
+                Arc::new(Frame::new(subject, node.own, branches.collect()).at(place).toned(tone));
+            if let (Subject::Routine(routine), true) =
+                (subject, node.is_outermost && frame.total > 0.0)
+            {
+                let empty = || Tree {
+                    width: self.width,
+                    quality: self.quality,
+                    roots: Vec::new(),
+                    note: None,
+                };
+                routines.entry(routine).or_insert_with(empty).roots.push(frame.clone());
+            }
+            frames[index] = Some(frame);
+        }
+        let root = frames.swap_remove(0).filter(|root| root.total > 0.0);
+        (root.map(|root| Tree { quality: self.quality, ..Tree::new(self.width, root) }), routines)
+    }
+}

@@ -1,0 +1,154 @@
+//! What flame charts are expanded from.
+//!
+//! Frames are shared between parents, so a tree with 2^41 paths can be 81 frames.
+
+use std::sync::Arc;
+
+use super::{Amount, Measure, Place, Quality, Subject};
+
+#[derive(Clone, Debug)]
+pub struct Tree {
+    pub width: Width,
+    pub quality: Quality,
+    /// Drawn as one frame where they have one subject: a method reached through several stacks.
+    pub roots: Vec<Arc<Frame>>,
+    /// What the chart leaves out or approximates, in a sentence or two.
+    pub note: Option<String>,
+}
+
+impl Tree {
+    pub fn new(width: Width, root: Arc<Frame>) -> Self {
+        Tree { width, quality: Quality::Exact, roots: vec![root], note: None }
+    }
+
+    /// A width in this tree, with its unit and quality.
+    pub fn amount(&self, value: f64) -> Amount {
+        Amount { value, measure: self.width.measure(), quality: self.quality, samples: None }
+    }
+
+    pub fn total(&self) -> f64 {
+        self.roots.iter().map(|root| root.total).sum()
+    }
+}
+
+/// What a frame's width means.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Width {
+    Bodies,
+    Instructions,
+    StackBytes,
+    Functions,
+    EstimatedCalls,
+    Time,
+    Dispatches,
+    Allocated,
+    Signatures,
+    Findings,
+    Records,
+}
+
+impl Width {
+    /// A word or two for a switch, and the caption.
+    pub fn words(self) -> (&'static str, &'static str) {
+        match self {
+            Width::Bodies => {
+                ("Inlining", "function bodies, one for each inlined call; not time or size")
+            }
+            Width::Instructions => ("Instructions", "machine instructions; code size, not time"),
+            Width::StackBytes => ("Stack bytes", "bytes of stack frame"),
+            Width::Functions => ("Calls", "functions reached, each counted once; not time or size"),
+            Width::EstimatedCalls => ("Calls", "estimated calls per call of the root; not time"),
+            Width::Time => ("Time", "sampled time"),
+            Width::Dispatches => ("Dispatches", "dynamic calls, by call site; not time"),
+            Width::Allocated => ("Allocations", "bytes allocated"),
+            Width::Signatures => ("Signatures", "one for each signature seen; not calls or time"),
+            Width::Findings => ("Findings", "number of findings; not time"),
+            Width::Records => {
+                ("Records", "distinct remarks, hints, call sites and signatures; not time")
+            }
+        }
+    }
+
+    pub fn measure(self) -> Measure {
+        match self {
+            Width::Time => Measure::Nanoseconds,
+            Width::StackBytes | Width::Allocated => Measure::Bytes,
+            _ => Measure::Count,
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub enum Tone {
+    #[default]
+    Code,
+    /// A folder, or anything else that only holds other frames.
+    Group,
+    File,
+    /// Something to fix: a top finding, or time spent dispatching.
+    Costly,
+    /// Allocation, garbage collection and compiling.
+    Runtime,
+    /// Stands for a call back into a routine above it.
+    Recursive,
+}
+
+#[derive(Debug)]
+pub struct Frame {
+    pub subject: Subject,
+    /// Where to link when the subject has no page.
+    pub place: Option<Place>,
+    pub tone: Tone,
+    /// The width that is not in any branch.
+    pub own: f64,
+    pub total: f64,
+    pub branches: Vec<Branch>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Branch {
+    pub frame: Arc<Frame>,
+    /// Multiplies the width of everything below.
+    pub times: f64,
+    /// The input did not give `times`, so the frame is hatched.
+    pub guessed: bool,
+}
+
+impl Branch {
+    pub fn once(frame: impl Into<Arc<Frame>>) -> Self {
+        Branch { frame: frame.into(), times: 1.0, guessed: false }
+    }
+}
+
+impl Frame {
+    /// Rates multiply down a tree. Totals stop here, so that sums of them stay finite.
+    pub const WIDEST: f64 = 1e200;
+
+    pub fn new(subject: Subject, own: f64, branches: Vec<Branch>) -> Self {
+        let below: f64 = branches.iter().map(|branch| branch.times * branch.frame.total).sum();
+        let total = (own + below).min(Self::WIDEST);
+        Frame { subject, place: None, tone: Tone::Code, own, total, branches }
+    }
+
+    pub fn at(mut self, place: Option<Place>) -> Self {
+        self.place = place;
+        self
+    }
+
+    pub fn toned(mut self, tone: Tone) -> Self {
+        self.tone = tone;
+        self
+    }
+}
+
+// The derived drop would recurse as deep as the input's longest call chain.
+impl Drop for Frame {
+    fn drop(&mut self) {
+        let mut pending = std::mem::take(&mut self.branches);
+        while let Some(branch) = pending.pop() {
+            if let Some(mut frame) = Arc::into_inner(branch.frame) {
+                pending.append(&mut frame.branches);
+            }
+        }
+    }
+}

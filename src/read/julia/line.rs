@@ -1,0 +1,108 @@
+//! The lines of a recording: format `perfsite-dispatch`, one JSON object each.
+
+use serde::Deserialize;
+use ustr::Ustr;
+
+use crate::model::{Amount, Measure, Quality};
+
+pub const VERSION: u64 = 1;
+
+#[derive(Deserialize)]
+#[serde(tag = "t", rename_all = "lowercase")]
+pub enum Line {
+    Header(Header),
+    Method(Method),
+    Frame(Frame),
+    Sample {
+        state: Ustr,
+        stack: Vec<u64>,
+        ns: Quantity,
+    },
+    Call(Call),
+    Alloc {
+        stack: Vec<u64>,
+        r#type: Option<Ustr>,
+        bytes: Quantity,
+    },
+    Counter {
+        name: Ustr,
+        unit: Ustr,
+        value: Quantity,
+        task: Option<Ustr>,
+    },
+    Note {
+        text: String,
+    },
+    End {
+        records: Option<u64>,
+    },
+    #[serde(other)]
+    Unknown,
+}
+
+/// Read apart from [`Line`], so that kinds from later versions are counted too.
+#[derive(Deserialize)]
+pub struct Kind {
+    pub t: Ustr,
+}
+
+#[derive(Deserialize)]
+pub struct Header {
+    pub version: u64,
+    pub runtime_version: Option<String>,
+    pub label: Option<String>,
+    pub threads: Option<u64>,
+}
+
+#[derive(Deserialize)]
+pub struct Method {
+    pub id: u64,
+    pub name: Ustr,
+    pub scope: Option<Ustr>,
+    pub file: Option<Ustr>,
+    pub line: Option<i64>,
+    pub sig: Option<Ustr>,
+}
+
+#[derive(Deserialize)]
+pub struct Frame {
+    pub id: u64,
+    pub name: Ustr,
+    pub file: Option<Ustr>,
+    pub line: Option<i64>,
+    pub method: Option<u64>,
+    #[serde(default)]
+    pub native: bool,
+}
+
+#[derive(Deserialize)]
+pub struct Call {
+    pub callee: u64,
+    pub count: Quantity,
+    /// One chain of inlined frames, outermost first.
+    #[serde(default)]
+    pub site: Vec<u64>,
+    pub sig: Option<Ustr>,
+    pub lookup_ns: Option<Quantity>,
+    pub source: Option<Ustr>,
+}
+
+#[derive(Clone, Copy, Deserialize)]
+pub struct Quantity {
+    v: f64,
+    q: Ustr,
+    n: Option<u64>,
+}
+
+impl Quantity {
+    pub fn of(self, measure: Measure) -> Amount {
+        let quality = match self.q.as_str() {
+            "exact" => Quality::Exact,
+            "sampled" => Quality::Sampled,
+            "at_least" => Quality::AtLeast,
+            _ => Quality::Estimated,
+        };
+        // The format's values are 64-bit integers, so sums of them stay finite.
+        Amount { value: self.v.clamp(0.0, u64::MAX as f64), measure, quality, samples: self.n }
+    }
+}

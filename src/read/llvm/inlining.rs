@@ -1,0 +1,103 @@
+//! Rebuilds what was inlined into each function from the inliner's decisions, in their order.
+//!
+//! When `b` is inlined into `c`, what is already inside `b` is not reported again. So the call
+//! holds a snapshot of `b` as it was then. Snapshots are shared, and keep recursion finite.
+
+use std::sync::Arc;
+
+use foldhash::HashMap;
+use ustr::Ustr;
+
+use crate::model::{Arg, Branch, Frame, Identity, OrderedMap, Place, Remark, Subject};
+
+#[derive(Default)]
+pub struct Inlining {
+    bodies: HashMap<Ustr, Body>,
+    /// A snapshot refers only to earlier ones.
+    snapshots: Vec<(Ustr, Vec<Inlined>)>,
+    /// The symbol last inlined at each site.
+    callees: HashMap<Site, Ustr>,
+}
+
+#[derive(Default)]
+struct Body {
+    /// By the digest of the remark.
+    calls: OrderedMap<u64, Inlined>,
+    /// Set while `calls` has not changed since the last snapshot.
+    snapshot: Option<usize>,
+}
+
+#[derive(Clone)]
+struct Inlined {
+    /// The inlined functions that the call is written in, innermost first.
+    through: Vec<Ustr>,
+    snapshot: usize,
+    /// One macro, or one closing brace, can make the same call several times.
+    count: u64,
+}
+
+/// One frame of `at callsite a:1:2 @ b:3:4`: a function, a line offset and a column.
+type Site = (Ustr, Ustr, Ustr);
+
+impl Inlining {
+    pub fn add(&mut self, caller: Ustr, remark: &Remark) {
+        let Some(callee) = remark.message.arg("Callee").map(|arg| arg.value) else { return };
+        let digest = remark.digest();
+        let repeat = self.bodies.get_mut(&caller).and_then(|body| body.calls.get_mut(&digest));
+        if let Some(call) = repeat {
+            call.count += 1;
+        } else {
+            let sites = call_sites(remark.message.args());
+            // Without -g a frame has a bare name, not the symbol that the earlier call named.
+            let symbol = |pair: &[Site]| match self.bodies.contains_key(&pair[0].0) {
+                true => pair[0].0,
+                false => self.callees.get(&pair[1]).copied().unwrap_or(pair[0].0),
+            };
+            let through = sites.windows(2).map(symbol).collect();
+            self.callees.extend(sites.first().map(|site| (*site, callee)));
+            let call = Inlined { through, snapshot: self.snapshot(callee), count: 1 };
+            self.bodies.entry(caller).or_default().calls.insert(digest, call);
+        }
+        self.bodies.entry(caller).or_default().snapshot = None;
+    }
+
+    /// The index of `function` as it is now, in the frames that [`Self::into_frames`] returns.
+    pub fn snapshot(&mut self, function: Ustr) -> usize {
+        let body = self.bodies.entry(function).or_default();
+        *body.snapshot.get_or_insert_with(|| {
+            self.snapshots.push((function, body.calls.values().cloned().collect()));
+            self.snapshots.len() - 1
+        })
+    }
+
+    pub fn into_frames(
+        self,
+        describe: impl Fn(Ustr) -> (Identity, Option<Place>),
+    ) -> Vec<Arc<Frame>> {
+        let frame = |symbol, own, branches| {
+            let (identity, place) = describe(symbol);
+            Frame::new(Subject::Routine(identity), own, branches).at(place)
+        };
+        let mut frames: Vec<Arc<Frame>> = Vec::with_capacity(self.snapshots.len());
+        for (function, calls) in self.snapshots {
+            let branches = calls.into_iter().map(|call| {
+                let callee = Branch {
+                    times: call.count as f64,
+                    ..Branch::once(frames[call.snapshot].clone())
+                };
+                // These have no width of their own; a chart joins them with the call that has.
+                (call.through.into_iter())
+                    .fold(callee, |inner, outer| Branch::once(frame(outer, 0.0, vec![inner])))
+            });
+            let branches = branches.collect();
+            frames.push(Arc::new(frame(function, 1.0, branches)));
+        }
+        frames
+    }
+}
+
+/// Innermost first. A frame is five arguments: name, `:`, `Line`, `:`, `Column`.
+fn call_sites(args: &[Arg]) -> Vec<Site> {
+    let frames = args.windows(5).filter(|frame| frame[2].key == "Line" && frame[4].key == "Column");
+    frames.map(|frame| (frame[0].value, frame[2].value, frame[4].value)).collect()
+}

@@ -1,0 +1,43 @@
+//! LLVM optimization records in YAML.
+//!
+//! A file is cut into [`Chunks`], each is [`scan`]ned on any thread, and a [`RecordFile`] takes
+//! the results in order, since inlining and the vectorizer's reasons depend on it.
+
+mod chunks;
+mod file;
+mod function;
+mod inlining;
+mod reformatted;
+mod scalar;
+mod scanned;
+mod scanner;
+#[cfg(test)]
+mod tests;
+
+use ustr::Ustr;
+
+pub use chunks::{Chunk, Chunks};
+pub use file::RecordFile;
+pub use scanned::{Scanned, scan};
+
+use crate::model::{Arg, Place};
+
+const RECORD_START: &str = "--- !";
+
+/// One record as written. Its places hold the compiler's own spelling of each path.
+#[derive(Clone, Debug, Default, PartialEq)]
+struct Record {
+    tag: Ustr,
+    pass: Ustr,
+    name: Ustr,
+    place: Option<Place>,
+    function: Ustr,
+    hotness: Option<u64>,
+    args: Vec<Arg>,
+}
+
+/// Whether a line is `--- !Tag`. Other tools' tags have a second `!`, a colon or a slash.
+pub fn starts_record(line: &str) -> bool {
+    let tag = line.strip_prefix(RECORD_START).and_then(|rest| rest.split_whitespace().next());
+    tag.is_some_and(|tag| tag.bytes().all(|byte| byte.is_ascii_alphanumeric()))
+}

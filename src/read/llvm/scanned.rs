@@ -1,0 +1,194 @@
+//! Turns a chunk into its distinct records. Most records are repeats, and are never parsed.
+
+use foldhash::HashMap;
+use memchr::{memchr_iter, memmem};
+use ustr::Ustr;
+
+use super::scanner::Scanner;
+use super::{Chunk, RECORD_START, Record, reformatted};
+use crate::discover::Origin;
+use crate::model::{Message, Outcome, Place, Remark};
+use crate::{limits, paths};
+
+const CUT: &str = "the record is cut short and was skipped; compile this file again";
+const MALFORMED: &str =
+    "the record is malformed and was skipped; give each compile its own record file";
+const STRAY: &str = "text outside any record was skipped; give each compile its own record file";
+
+/// After LTO these parts of Rust's standard library have paths such as `src/lib.rs`.
+const STD_DEPENDENCIES: [&str; 6] =
+    ["addr2line", "adler2", "gimli", "miniz_oxide", "object", "rustc_demangle"];
+
+#[derive(Default)]
+pub struct Scanned {
+    pub is_last: bool,
+    pub(super) entries: Vec<Entry>,
+    /// Indices of the entries in the file's order. Only an entry that `is_ordered` repeats.
+    pub(super) order: Vec<usize>,
+    /// Lines from 0 within the chunk.
+    pub(super) damage: Vec<(u64, &'static str)>,
+    pub(super) lines: u64,
+}
+
+/// A distinct record. Its remark still has the pass as written, and may have line 0.
+pub(super) struct Entry {
+    pub function: Ustr,
+    pub remark: Remark,
+    pub is_ordered: bool,
+}
+
+struct Scan<'t> {
+    text: &'t str,
+    input: Ustr,
+    origin: &'t Origin<'t>,
+    scanner: Scanner<'t>,
+    files: HashMap<Ustr, Ustr>,
+    seen: HashMap<&'t str, usize>,
+    record: Record,
+    /// An offset and its line, so that counting lines up to each fault stays linear.
+    counted: (usize, u64),
+    scanned: Scanned,
+}
+
+pub fn scan(chunk: &Chunk, input: Ustr, origin: &Origin) -> Scanned {
+    let (text, _) = encoding_rs::UTF_8.decode_without_bom_handling(&chunk.bytes);
+    let mut scan = Scan {
+        text: &text,
+        input,
+        origin,
+        scanner: Scanner::default(),
+        files: HashMap::default(),
+        seen: HashMap::default(),
+        record: Record::default(),
+        counted: (0, 0),
+        scanned: Scanned { is_last: chunk.is_last, ..Scanned::default() },
+    };
+    let mut start = 0;
+    for end in memmem::find_iter(text.as_bytes(), b"\n--- !").map(|at| at + 1).chain([text.len()]) {
+        scan.piece(start, end);
+        start = end;
+    }
+    scan.scanned.lines = scan.line_at(text.len());
+    scan.scanned
+}
+
+impl<'t> Scan<'t> {
+    /// Takes the text from one record's start to the next one's.
+    fn piece(&mut self, start: usize, end: usize) {
+        let text = &self.text[start..end];
+        if let Some(&index) = self.seen.get(text) {
+            return self.count(index);
+        }
+        if let Some(after) = self.scanner.record(text, &mut self.record) {
+            let index = self.add_record();
+            if self.is_blank(after, end) {
+                self.seen.insert(text, index);
+            }
+        } else if let Some(record) = parse_reformatted(text) {
+            self.record = record;
+            let index = self.add_record();
+            self.seen.insert(text, index);
+        } else if !text.starts_with(RECORD_START) {
+            self.is_blank(text, end);
+        } else {
+            self.damaged(start, if has_ending(text) { MALFORMED } else { CUT });
+            // A torn record has no final newline, so a whole one may start in mid-line.
+            if let Some(glued) = text.rfind(RECORD_START).filter(|&at| at > 0)
+                && self.scanner.record(&text[glued..], &mut self.record).is_some()
+            {
+                self.add_record();
+            }
+        }
+    }
+
+    /// Reports text between records, which ends at `end`, unless it is blank or a comment.
+    fn is_blank(&mut self, between: &str, end: usize) -> bool {
+        let is_blank =
+            between.lines().all(|line| line.trim().is_empty() || line.starts_with(['#', '%']));
+        if !is_blank {
+            let reason = if RECORD_START.starts_with(between.trim()) { CUT } else { STRAY };
+            self.damaged(end - between.trim_start().len(), reason);
+        }
+        is_blank
+    }
+
+    fn damaged(&mut self, offset: usize, reason: &'static str) {
+        let line = self.line_at(offset);
+        self.scanned.damage.push((line, reason));
+    }
+
+    fn line_at(&mut self, offset: usize) -> u64 {
+        let (from, line) = self.counted;
+        let newlines = memchr_iter(b'\n', &self.text.as_bytes()[from..offset]).count();
+        self.counted = (offset, line + newlines as u64);
+        self.counted.1
+    }
+
+    fn count(&mut self, index: usize) {
+        let entry = &mut self.scanned.entries[index];
+        entry.remark.count += 1;
+        if entry.is_ordered || entry.remark.count == 1 {
+            self.scanned.order.push(index);
+        }
+    }
+
+    fn add_record(&mut self) -> usize {
+        let Record { tag, pass, name, function, hotness, .. } = self.record;
+        let places = self.record.args.iter_mut().map(|arg| &mut arg.place);
+        for Place { file, .. } in places.chain([&mut self.record.place]).flatten() {
+            *file = match file
+                .starts_with("src/")
+                .then(|| std_dependency(function, self.input))
+                .flatten()
+            {
+                Some(name) => self.origin.library_file(name, file),
+                None => *self.files.entry(*file).or_insert_with(|| self.origin.resolve(*file)),
+            };
+        }
+        let outcome = match (tag.as_str(), pass.as_str()) {
+            // These write `Passed` for what is only information.
+            (_, "kernel-info" | "sycl" | "TTI") => Outcome::Info,
+            ("Passed", _) => Outcome::Applied,
+            ("Missed" | "Failure", _) => Outcome::Missed,
+            _ => Outcome::Info,
+        };
+        let is_ordered = matches!(
+            (outcome, pass.as_str()),
+            (_, "loop-vectorize" | "") | (Outcome::Applied, "inline" | "always-inline")
+        );
+        let remark = Remark {
+            kind: tag,
+            outcome,
+            pass,
+            name,
+            place: self.record.place,
+            explains: None,
+            message: Message::new(&self.record.args),
+            hotness,
+            count: 0,
+        };
+        self.scanned.entries.push(Entry { function, remark, is_ordered });
+        self.count(self.scanned.entries.len() - 1);
+        self.scanned.entries.len() - 1
+    }
+}
+
+fn has_ending(text: &str) -> bool {
+    text.lines().any(|line| line.trim_end() == "...")
+}
+
+/// Other tools leave `...` out. In LLVM's own padded layout its absence means a cut.
+fn parse_reformatted(text: &str) -> Option<Record> {
+    let is_cut = text.contains("\nPass:            ") && !has_ending(text);
+    let is_worth_trying = !is_cut && text.len() <= limits::REFORMATTED_RECORD_BYTES;
+    is_worth_trying.then(|| reformatted::record(text)).flatten()
+}
+
+/// The crate of `function` if it is a dependency of std, and not the crate being compiled.
+fn std_dependency(function: Ustr, input: Ustr) -> Option<&'static str> {
+    let name = STD_DEPENDENCIES.into_iter().find(|name| function.contains(name))?;
+    let path = rustc_demangle::try_demangle(&function).ok()?;
+    let path = format!("{path:#}");
+    let is_its_own = path.trim_start_matches('<').strip_prefix(name)?.starts_with("::");
+    (is_its_own && !paths::file_name(&input).starts_with(name)).then_some(name)
+}

@@ -1,0 +1,138 @@
+//! Parses one record in exactly the layout that LLVM writes.
+//!
+//! ```text
+//! --- !Missed
+//! Pass:            inline
+//! Name:            NoDefinition
+//! DebugLoc:        { File: 'a/path/that/passes/the/wrap/column.c',
+//!                    Line: 27, Column: 7 }
+//! Function:        peaks
+//! Args:
+//!   - Callee:          report
+//!     DebugLoc:        { File: signal.c, Line: 2, Column: 0 }
+//! ...
+//! ```
+
+use foldhash::HashMap;
+use ustr::Ustr;
+
+use super::{RECORD_START, Record, scalar};
+use crate::model::{Arg, Place};
+
+const BLOCK_INDENT: &str = "      ";
+
+/// Remembers what it has unquoted, which also keeps it off the shared string table's locks.
+#[derive(Default)]
+pub struct Scanner<'t> {
+    scalars: HashMap<&'t str, Ustr>,
+    arg_lines: HashMap<&'t str, (Ustr, Ustr)>,
+}
+
+struct Cursor<'t>(&'t str);
+
+impl<'t> Cursor<'t> {
+    /// Takes the rest of the line, without blanks at either end.
+    fn line(&mut self) -> &'t str {
+        self.line_as_written().trim_ascii()
+    }
+
+    fn line_as_written(&mut self) -> &'t str {
+        let end = memchr::memchr(b'\n', self.0.as_bytes()).map_or(self.0.len(), |end| end + 1);
+        let line;
+        (line, self.0) = self.0.split_at(end);
+        line
+    }
+
+    #[inline]
+    fn skip(&mut self, prefix: &str) -> bool {
+        self.0.strip_prefix(prefix).map(|rest| self.0 = rest).is_some()
+    }
+
+    #[inline]
+    fn field(&mut self, key: &str) -> Option<&'t str> {
+        self.skip(key).then(|| self.line())
+    }
+}
+
+impl<'t> Scanner<'t> {
+    /// Fills `record` and returns what follows its `...`. `None` for any other layout.
+    pub fn record(&mut self, text: &'t str, record: &mut Record) -> Option<&'t str> {
+        let mut cursor = Cursor(text);
+        record.tag = self.scalar(cursor.field(RECORD_START)?)?;
+        record.pass = self.scalar(cursor.field("Pass:")?)?;
+        record.name = self.scalar(cursor.field("Name:")?)?;
+        record.place = if cursor.skip("DebugLoc:") { Some(self.place(&mut cursor)?) } else { None };
+        record.function = self.scalar(cursor.field("Function:")?)?;
+        record.hotness = cursor.field("Hotness:").map(str::parse).transpose().ok()?;
+        record.args.clear();
+        if cursor.field("Args:").is_some_and(|rest| !rest.is_empty()) {
+            return None;
+        }
+        while let Some(line) = cursor.field("  - ") {
+            let (key, value) = self.arg(line, &mut cursor)?;
+            let place =
+                if cursor.skip("    DebugLoc:") { Some(self.place(&mut cursor)?) } else { None };
+            record.args.push(Arg { key, value, place });
+        }
+        cursor.skip("...").then_some(cursor.0)
+    }
+
+    fn scalar(&mut self, written: &'t str) -> Option<Ustr> {
+        if let Some(text) = self.scalars.get(written) {
+            return Some(*text);
+        }
+        let text = Ustr::from(&scalar::unquote(written)?);
+        self.scalars.insert(written, text);
+        Some(text)
+    }
+
+    fn arg(&mut self, line: &'t str, cursor: &mut Cursor<'t>) -> Option<(Ustr, Ustr)> {
+        if let Some(arg) = self.arg_lines.get(line) {
+            return Some(*arg);
+        }
+        // PTX opcodes make keys such as 'INST_a: b', which are quoted.
+        let key_end = match line.as_bytes().first()? {
+            b'\'' => line.find("': ")? + 1,
+            b'"' => line.find("\": ")? + 1,
+            _ => line.find(": ")?,
+        };
+        let key = self.scalar(&line[..key_end])?;
+        match line[key_end + 1..].trim_ascii_start() {
+            "|" => Some((key, block(cursor))),
+            written => {
+                let arg = (key, self.scalar(written)?);
+                self.arg_lines.insert(line, arg);
+                Some(arg)
+            }
+        }
+    }
+
+    /// Reads `{ File: f, Line: 1, Column: 2 }` from its end, since commas in `f` are not quoted.
+    fn place(&mut self, cursor: &mut Cursor<'t>) -> Option<Place> {
+        let start = cursor.0;
+        // It may wrap before `Line` and before `Column`.
+        (0..3).find(|_| cursor.line().ends_with('}'))?;
+        let flow = start[..start.len() - cursor.0.len()].trim_ascii();
+        let (rest, column) = last_number(flow.strip_suffix(" }")?, "Column: ")?;
+        let (rest, line) = last_number(rest, "Line: ")?;
+        Some(Place { file: self.scalar(rest.strip_prefix("{ File: ")?)?, line, column })
+    }
+}
+
+/// Splits `rest, Key: 12` into `rest` and 12.
+#[inline]
+fn last_number<'t>(text: &'t str, key: &str) -> Option<(&'t str, u32)> {
+    let digits = text.bytes().rev().take_while(u8::is_ascii_digit).count();
+    let (rest, number) = text.split_at(text.len() - digits);
+    Some((rest.strip_suffix(key)?.trim_ascii_end().strip_suffix(',')?, number.parse().ok()?))
+}
+
+/// LLVM indents a block by six spaces and gives no indicator, so further spaces are text.
+fn block(cursor: &mut Cursor) -> Ustr {
+    let mut text = String::new();
+    while cursor.skip(BLOCK_INDENT) || cursor.0.starts_with(['\n', '\r']) {
+        text.push_str(cursor.line_as_written().trim_end_matches(['\n', '\r']));
+        text.push('\n');
+    }
+    text.into()
+}

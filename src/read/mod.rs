@@ -1,0 +1,157 @@
+//! Bytes to model. Inputs are parsed in parallel and merged in the order of their paths.
+
+mod gpu;
+mod julia;
+mod lines;
+mod llvm;
+mod sniff;
+mod wasm;
+
+use std::io;
+use std::iter::once;
+use std::sync::Arc;
+
+use rayon::prelude::*;
+
+use crate::discover::{Candidate, Locator, Origin};
+use crate::limits;
+use crate::model::{Builder, Format, Problem, ProblemKind, Unit};
+use sniff::Content;
+
+/// A step that one thread does alone.
+enum Job<'a> {
+    Chunk { of: &'a Candidate, origin: Arc<Origin<'a>>, chunk: io::Result<llvm::Chunk> },
+    Whole(&'a Candidate, Format),
+    Report(Problem),
+}
+
+enum Parsed<'a> {
+    Chunk { of: &'a Candidate, origin: Arc<Origin<'a>>, scanned: io::Result<llvm::Scanned> },
+    Unit(Box<Unit>),
+    Problem(Problem),
+}
+
+/// Reads every candidate into `builder`, telling `progress` of each share of bytes done.
+///
+/// Jobs move in waves: while one wave is parsed, the next is loaded and the last is merged. So
+/// memory holds three waves however large the input, and the merge order is fixed.
+pub fn all(
+    candidates: &[Candidate],
+    locator: &Locator,
+    builder: &mut Builder,
+    progress: &(dyn Fn(u64) + Sync),
+) {
+    let wave_size = 6 * rayon::current_num_threads();
+    let mut jobs = candidates.iter().flat_map(|candidate| jobs_for(candidate, locator, progress));
+    let mut merger = Merger { builder, open: None };
+    let (mut loaded, mut parsed) = (Vec::new(), Vec::new());
+    loop {
+        ((loaded, ()), parsed) = rayon::join(
+            || {
+                rayon::join(
+                    || jobs.by_ref().take(wave_size).collect::<Vec<_>>(),
+                    || parsed.into_iter().for_each(|parsed| merger.merge(parsed)),
+                )
+            },
+            || {
+                loaded
+                    .into_par_iter()
+                    .with_max_len(1)
+                    .filter_map(|job| parse(job, locator))
+                    .collect()
+            },
+        );
+        if loaded.is_empty() && parsed.is_empty() {
+            return;
+        }
+    }
+}
+
+fn jobs_for<'a>(
+    candidate: &'a Candidate,
+    locator: &'a Locator,
+    progress: &'a (dyn Fn(u64) + Sync),
+) -> Box<dyn Iterator<Item = Job<'a>> + Send + 'a> {
+    let report = |kind, reason| Job::Report(Problem::new(candidate.path, kind, reason));
+    let job = match sniff::identify(candidate) {
+        Ok(Content::Ours(Format::LlvmYaml)) => match sniff::open_text(&candidate.disk) {
+            Ok(text) => {
+                let origin = Arc::new(locator.origin(&candidate.disk));
+                let mut unreported = candidate.bytes;
+                return Box::new(llvm::Chunks::new(text, limits::CHUNK_BYTES).map(move |chunk| {
+                    let share = chunk.as_ref().map_or(0, |chunk| chunk.bytes.len() as u64);
+                    progress(share.min(unreported));
+                    unreported = unreported.saturating_sub(share);
+                    Job::Chunk { of: candidate, origin: origin.clone(), chunk }
+                }));
+            }
+            Err(error) => Job::Report(Problem::unreadable(candidate.path, &error)),
+        },
+        Ok(Content::Ours(format)) => Job::Whole(candidate, format),
+        Ok(Content::Unsupported(way_out)) => report(ProblemKind::Skipped, way_out),
+        Ok(Content::Damaged(way_out)) => report(ProblemKind::Damaged, way_out),
+        Err(error) => Job::Report(Problem::unreadable(candidate.path, &error)),
+    };
+    progress(candidate.bytes);
+    Box::new(once(job))
+}
+
+fn parse<'a>(job: Job<'a>, locator: &Locator) -> Option<Parsed<'a>> {
+    match job {
+        Job::Chunk { of, origin, chunk } => {
+            let scanned = chunk.map(|chunk| llvm::scan(&chunk, of.path, &origin));
+            Some(Parsed::Chunk { of, origin, scanned })
+        }
+        Job::Whole(candidate, format) => match read_whole(candidate, format, locator) {
+            Ok(Some(unit)) => Some(Parsed::Unit(Box::new(unit))),
+            Ok(None) if candidate.named => Some(Parsed::Problem(Problem::new(
+                candidate.path,
+                ProblemKind::Skipped,
+                "holds no LLVM YAML records, wasm module, Julia trace or Julia recording",
+            ))),
+            Ok(None) => None,
+            Err(error) => Some(Parsed::Problem(Problem::unreadable(candidate.path, &error))),
+        },
+        Job::Report(problem) => Some(Parsed::Problem(problem)),
+    }
+}
+
+fn read_whole(
+    candidate: &Candidate,
+    format: Format,
+    locator: &Locator,
+) -> io::Result<Option<Unit>> {
+    let Candidate { disk, path, .. } = candidate;
+    Ok(match format {
+        Format::Wasm => Some(wasm::read(sniff::open(disk)?, *path)?),
+        Format::JuliaRecording => {
+            Some(julia::read_recording(sniff::open_text(disk)?, *path, &locator.origin(disk)))
+        }
+        _ => julia::read_trace(sniff::open_text(disk)?, *path),
+    })
+}
+
+struct Merger<'b> {
+    builder: &'b mut Builder,
+    /// The record file whose chunks are arriving.
+    open: Option<llvm::RecordFile>,
+}
+
+impl Merger<'_> {
+    fn merge(&mut self, parsed: Parsed) {
+        match parsed {
+            Parsed::Chunk { of, origin, scanned } => {
+                let mut file = self.open.take().unwrap_or_else(|| llvm::RecordFile::new(of.path));
+                let is_last = scanned.as_ref().map_or(true, |scanned| scanned.is_last);
+                file.add(scanned);
+                if is_last {
+                    self.builder.add(file.finish(&origin));
+                } else {
+                    self.open = Some(file);
+                }
+            }
+            Parsed::Unit(unit) => self.builder.add(*unit),
+            Parsed::Problem(problem) => self.builder.add_problem(problem),
+        }
+    }
+}

@@ -1,0 +1,79 @@
+//! Opens an input and tells its format from its first bytes.
+
+use std::fs::File;
+use std::io::{self, Read};
+use std::path::Path;
+
+use flate2::read::MultiGzDecoder;
+
+use crate::discover::{Candidate, has_record_name};
+use crate::model::Format;
+use crate::{limits, text};
+
+pub enum Content {
+    Ours(Format),
+    /// These two hold the cause and the way out.
+    Unsupported(&'static str),
+    Damaged(&'static str),
+}
+
+pub fn open(path: &Path) -> io::Result<Box<dyn Read + Send>> {
+    let file = File::open(path)?;
+    Ok(match path.extension().is_some_and(|extension| extension == "gz") {
+        true => Box::new(MultiGzDecoder::new(file)),
+        false => Box::new(file),
+    })
+}
+
+pub fn open_text(path: &Path) -> io::Result<impl Read + Send + use<>> {
+    open(path).map(text::decode)
+}
+
+/// Anything unrecognised is a text log, since a trace may start anywhere in one.
+pub fn identify(candidate: &Candidate) -> io::Result<Content> {
+    let mut head = Vec::with_capacity(limits::SNIFF_BYTES);
+    let outcome =
+        open_text(&candidate.disk)?.take(limits::SNIFF_BYTES as u64).read_to_end(&mut head);
+    // A cut archive still has a readable start; its reader reports where it ends.
+    if head.is_empty() {
+        outcome?;
+    }
+    let head = String::from_utf8_lossy(&head);
+    let name = candidate.path.trim_end_matches(".gz");
+    let is_record_name = has_record_name(name);
+    let has_records = has_tagged_documents(&head) && head.contains("Pass:");
+    let first_line = head.trim_start().lines().next().unwrap_or("");
+
+    Ok(if head.starts_with("\0asm") {
+        Content::Ours(Format::Wasm)
+    } else if head.starts_with("RMRK") {
+        Content::Unsupported(
+            "is in LLVM's bitstream format, which is not read; compile with -fsave-optimization-record=yaml",
+        )
+    } else if name.ends_with(".yaml-strtab") {
+        Content::Unsupported(
+            "holds string numbers in place of strings; compile with -fsave-optimization-record=yaml",
+        )
+    } else if name.ends_with(".opt-record.json") {
+        Content::Unsupported(
+            "is in GCC's record format, which is not read; compile with clang -fsave-optimization-record",
+        )
+    } else if has_records || is_record_name && name.ends_with(".yaml") && is_cut_short(&head) {
+        Content::Ours(Format::LlvmYaml)
+    } else if first_line.starts_with('{') && first_line.contains("\"perfsite-dispatch\"") {
+        Content::Ours(Format::JuliaRecording)
+    } else if name.ends_with(".dispatch.jsonl") && first_line.starts_with('{') {
+        Content::Damaged("does not start with a recording's header; record it again")
+    } else {
+        Content::Ours(Format::JuliaTrace)
+    })
+}
+
+fn has_tagged_documents(head: &str) -> bool {
+    head.lines().any(super::llvm::starts_record)
+}
+
+/// An empty record file is normal, and a killed compiler can leave the first few bytes.
+fn is_cut_short(head: &str) -> bool {
+    "--- !".starts_with(head.trim()) || head.starts_with("--- !")
+}

@@ -1,0 +1,167 @@
+//! The markup that repeats, compiled by askama from `themes/default/fragments/`.
+
+use std::borrow::Cow;
+
+use askama::Template;
+use askama::filters::HtmlSafe;
+
+use super::highlight::Code;
+use super::html::Html;
+use super::page::Href;
+use crate::model::Amount;
+
+/// A piece of a sentence, with its link if it has one.
+#[derive(Template)]
+#[template(path = "inline.html")]
+pub enum Inline<'a> {
+    Text(Cow<'a, str>, Option<Href<'a>>),
+    Code(Cow<'a, str>, Option<Href<'a>>),
+    Quote(Cow<'a, str>),
+}
+
+impl HtmlSafe for Inline<'_> {}
+
+impl<'a> Inline<'a> {
+    pub fn words(words: impl Into<Cow<'a, str>>) -> Self {
+        Inline::Text(words.into(), None)
+    }
+}
+
+#[derive(Template)]
+#[template(path = "spans.html")]
+pub struct Spans<'a>(pub &'a [Inline<'a>]);
+
+#[derive(Template)]
+#[template(path = "remark.html")]
+pub struct RemarkRow<'a> {
+    pub class: &'static str,
+    /// The column and pass on a source page; the place on a routine's.
+    pub lead: Inline<'a>,
+    pub message: &'a [Inline<'a>],
+    pub count: u64,
+    pub hotness: Option<Amount>,
+    /// The routines that it was said of, where the page is not about one.
+    pub owners: &'a [Inline<'a>],
+    pub more_owners: usize,
+}
+
+#[derive(Template)]
+#[template(path = "finding.html")]
+pub struct FindingRow<'a> {
+    pub severity: &'static str,
+    pub tag: &'a str,
+    pub title: Html,
+    pub reasons: Vec<Html>,
+    pub location: Option<Inline<'a>>,
+    pub figure: Option<&'a str>,
+    pub guide: Option<Href<'a>>,
+    pub excerpt: Option<Html>,
+}
+
+#[derive(Template)]
+#[template(path = "line.html")]
+pub struct SourceLine<'a> {
+    pub number: u32,
+    /// An excerpt links to the source page; a line there links to itself.
+    pub href: Option<Href<'a>>,
+    pub is_hot: bool,
+    pub code: Option<(Code<'a>, bool)>,
+    pub badges: Option<Html>,
+}
+
+#[derive(Template)]
+#[template(path = "badges.html")]
+pub struct Badges<'a> {
+    pub declared: Option<(Inline<'a>, String)>,
+    pub applied: &'a [String],
+}
+
+/// Free-standing rows, or a table's if there are columns.
+#[derive(Template, Clone, Copy)]
+#[template(path = "rows.html")]
+pub struct Rows<'a> {
+    pub columns: &'a [Column],
+    pub rows: &'a [Html],
+}
+
+impl HtmlSafe for Rows<'_> {}
+
+impl<'a> Rows<'a> {
+    pub fn plain(rows: &'a [Html]) -> Self {
+        Rows { columns: &[], rows }
+    }
+}
+
+pub struct Column {
+    pub heading: String,
+    pub is_numeric: bool,
+}
+
+impl Column {
+    pub fn text(heading: &str) -> Self {
+        Column { heading: heading.to_owned(), is_numeric: false }
+    }
+
+    pub fn number(heading: &str) -> Self {
+        Column { heading: heading.to_owned(), is_numeric: true }
+    }
+}
+
+pub enum Cell<'a> {
+    Inline(Inline<'a>),
+    Html(Html),
+    /// Text with a smaller remark beside it.
+    Noted(Inline<'a>, Cow<'a, str>),
+    /// `None` was not measured.
+    Number(Option<Amount>),
+}
+
+impl<'a> Cell<'a> {
+    pub fn words(words: impl Into<Cow<'a, str>>) -> Self {
+        Cell::Inline(Inline::words(words))
+    }
+
+    pub fn count(count: usize) -> Self {
+        Cell::Number(Some(Amount::count(count as u64)))
+    }
+}
+
+#[derive(Template)]
+#[template(path = "table_row.html")]
+struct TableRow<'a>(&'a [Cell<'a>]);
+
+pub fn table_row(cells: &[Cell]) -> Html {
+    Html::of(&TableRow(cells))
+}
+
+#[derive(Template)]
+#[template(path = "summary.html")]
+pub struct Summary<'a> {
+    pub class: &'static str,
+    pub label: &'a str,
+    pub detail: &'a str,
+}
+
+#[derive(Template)]
+#[template(path = "fold.html")]
+pub struct Fold<'a> {
+    pub summary: &'a Html,
+    pub rows: Rows<'a>,
+}
+
+/// Rows on a further page, and the link to them.
+#[derive(Template)]
+#[template(path = "section.html")]
+pub struct Section<'a> {
+    pub id: usize,
+    pub heading: &'a str,
+    pub rows: Rows<'a>,
+}
+
+#[derive(Template)]
+#[template(path = "moved.html")]
+pub struct Moved<'a> {
+    pub href: Href<'a>,
+    pub id: usize,
+    pub rows: usize,
+}

@@ -1,0 +1,251 @@
+//! A small table-driven lexer: comments, strings, numbers and keywords.
+//!
+//! It works on bytes, because columns count bytes and a source need not be valid UTF-8.
+
+use std::fmt;
+use std::ops::Range;
+use std::sync::LazyLock;
+
+use foldhash::HashSet;
+use memchr::memmem;
+
+use super::html;
+
+pub struct Language {
+    extensions: &'static str,
+    line_comment: &'static [u8],
+    /// Tokens that may span lines: their start, their end and their class.
+    blocks: &'static [(&'static [u8], &'static [u8], Class)],
+    keywords: LazyLock<HashSet<&'static [u8]>>,
+    /// rustc counts columns in characters; clang counts bytes.
+    counts_characters: bool,
+}
+
+fn words(list: &'static str) -> HashSet<&'static [u8]> {
+    list.split_ascii_whitespace().map(str::as_bytes).collect()
+}
+
+static LANGUAGES: [Language; 3] = [
+    Language {
+        extensions: "c h cc cpp cxx c++ hh hpp hxx inl inc ipp tcc cu cuh hip cl m mm metal",
+        line_comment: b"//",
+        blocks: &[(b"/*", b"*/", Class::Comment)],
+        keywords: LazyLock::new(|| {
+            words(
+                "alignas auto bool break case catch char class const consteval constexpr continue decltype default \
+                define delete do double elif else endif enum explicit extern false float for friend goto if ifdef \
+                ifndef include inline int long mutable namespace new noexcept nullptr operator override pragma \
+                private protected public register restrict return short signed sizeof static static_assert \
+                static_cast struct switch template this throw true try typedef typename undef union unsigned using \
+                virtual void volatile while __attribute__ __device__ __global__ __host__ __kernel __restrict __shared__",
+            )
+        }),
+        counts_characters: false,
+    },
+    Language {
+        extensions: "rs",
+        line_comment: b"//",
+        blocks: &[(b"/*", b"*/", Class::Comment)],
+        keywords: LazyLock::new(|| {
+            words(
+                "as async await break const continue crate dyn else enum extern false fn for if impl in let loop \
+                match mod move mut pub ref return self Self static struct super trait true type unsafe use where while",
+            )
+        }),
+        counts_characters: true,
+    },
+    Language {
+        extensions: "jl",
+        line_comment: b"#",
+        blocks: &[(b"#=", b"=#", Class::Comment), (b"\"\"\"", b"\"\"\"", Class::String)],
+        keywords: LazyLock::new(|| {
+            words(
+                "abstract begin break catch const continue do else elseif end export false finally for function \
+                global if import in let local macro module mutable quote return struct true try using where while",
+            )
+        }),
+        counts_characters: false,
+    },
+];
+
+#[derive(Clone, Copy, PartialEq)]
+enum Class {
+    Comment,
+    String,
+    Number,
+    Word,
+    Other,
+}
+
+/// The block that is open at the start of a line, as an index into the language's.
+pub type OpenBlock = Option<u8>;
+
+impl Language {
+    /// Anything unknown is read as C, which suits the C++ library's headers without extensions.
+    pub fn of(path: &str) -> &'static Language {
+        let extension = path.rsplit('.').next().unwrap_or("");
+        let has_it =
+            |language: &&Language| language.extensions.split(' ').any(|known| known == extension);
+        LANGUAGES.iter().find(has_it).unwrap_or(&LANGUAGES[0])
+    }
+
+    /// Calls `emit` for each token but spaces, and returns the block that is still open.
+    fn scan(
+        &self,
+        line: &[u8],
+        mut open: OpenBlock,
+        mut emit: impl FnMut(Class, Range<usize>),
+    ) -> OpenBlock {
+        let is_word = |byte: &u8| byte.is_ascii_alphanumeric() || *byte == b'_' || *byte >= 0x80;
+        let mut at = 0;
+        while at < line.len() {
+            let rest = &line[at..];
+            let run = |belongs: &dyn Fn(&u8) -> bool| {
+                rest.iter().position(|byte| !belongs(byte)).unwrap_or(rest.len())
+            };
+            let (class, length) = match (open, rest[0]) {
+                (Some(block), _) => self.block_end(block, rest, 0, &mut open),
+                (_, b' ' | b'\t') => {
+                    at += 1;
+                    continue;
+                }
+                (_, b'0'..=b'9') => (Class::Number, run(&|byte| is_word(byte) || *byte == b'.')),
+                (_, byte) if is_word(&byte) => (Class::Word, run(&is_word)),
+                (_, b'/' | b'#' | b'"' | b'\'') => self.delimited(rest, &mut open),
+                _ => (Class::Other, 1),
+            };
+            emit(class, at..at + length);
+            at += length;
+        }
+        open
+    }
+
+    fn delimited(&self, rest: &[u8], open: &mut OpenBlock) -> (Class, usize) {
+        if let Some(block) = self.blocks.iter().position(|(start, ..)| rest.starts_with(start)) {
+            return self.block_end(block as u8, rest, self.blocks[block].0.len(), open);
+        }
+        match rest {
+            _ if rest.starts_with(self.line_comment) => (Class::Comment, rest.len()),
+            [b'"', ..] => (Class::String, quoted_length(rest)),
+            // Any other apostrophe is a lifetime, a transpose or a digit separator.
+            [b'\'', b'\\', ..] | [b'\'', _, b'\'', ..] => (Class::String, quoted_length(rest)),
+            _ => (Class::Other, 1),
+        }
+    }
+
+    fn block_end(
+        &self,
+        block: u8,
+        rest: &[u8],
+        skipped: usize,
+        open: &mut OpenBlock,
+    ) -> (Class, usize) {
+        let (_, end, class) = self.blocks[usize::from(block)];
+        let found = memmem::find(&rest[skipped..], end);
+        *open = found.is_none().then_some(block);
+        (class, found.map_or(rest.len(), |at| skipped + at + end.len()))
+    }
+
+    /// An upper bound on a line's bytes as HTML, and the block that is open after it.
+    pub fn measure(&self, line: &[u8], open: OpenBlock) -> (usize, OpenBlock) {
+        const TAGS: usize = "<var></var>".len();
+        const ENTITY: usize = "&quot;".len();
+        let mut tokens = 0;
+        let open = self.scan(line, open, |class, _| tokens += usize::from(class != Class::Other));
+        let escaped = line
+            .iter()
+            .filter(|byte| matches!(byte, b'<' | b'>' | b'&' | b'"' | ..b' ' | 0x80..))
+            .count();
+        (line.len() + tokens * TAGS + escaped * ENTITY, open)
+    }
+}
+
+fn quoted_length(text: &[u8]) -> usize {
+    let mut at = 1;
+    while at < text.len() && text[at] != text[0] {
+        at += if text[at] == b'\\' { 2 } else { 1 };
+    }
+    text.len().min(at + 1)
+}
+
+/// One line, highlighted, with the tokens at `columns` marked.
+pub struct Code<'c> {
+    pub language: &'static Language,
+    pub line: &'c [u8],
+    pub open: OpenBlock,
+    pub columns: &'c [u32],
+}
+
+impl askama::filters::HtmlSafe for Code<'_> {}
+
+impl Code<'_> {
+    fn offset(&self, column: u32) -> Option<usize> {
+        let index = (column as usize).checked_sub(1)?;
+        let starts_character = |at: &usize| self.line[*at] & 0xC0 != 0x80;
+        match self.language.counts_characters {
+            true => (0..self.line.len()).filter(starts_character).nth(index),
+            false => Some(index),
+        }
+    }
+}
+
+impl fmt::Display for Code<'_> {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        let marks: Vec<usize> =
+            self.columns.iter().filter_map(|&column| self.offset(column)).collect();
+        let text = |out: &mut fmt::Formatter, range: Range<usize>| {
+            html::escape(out, &String::from_utf8_lossy(&self.line[range]))
+        };
+        let (mut written, mut outcome) = (0, Ok(()));
+        self.language.scan(self.line, self.open, |class, range| {
+            let (start, end) = match class {
+                _ if marks.iter().any(|mark| range.contains(mark)) => ("<mark>", "</mark>"),
+                Class::Comment => ("<i>", "</i>"),
+                Class::String => ("<q>", "</q>"),
+                Class::Number => ("<var>", "</var>"),
+                Class::Word if self.language.keywords.contains(&self.line[range.clone()]) => {
+                    ("<b>", "</b>")
+                }
+                Class::Word | Class::Other => return,
+            };
+            outcome = outcome.and_then(|()| {
+                text(out, written..range.start)?;
+                out.write_str(start)?;
+                text(out, range.clone())?;
+                out.write_str(end)
+            });
+            written = range.end;
+        });
+        outcome.and_then(|()| text(out, written..self.line.len()))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn html(path: &str, line: &[u8], columns: &[u32]) -> String {
+        Code { language: Language::of(path), line, open: None, columns }.to_string()
+    }
+
+    #[test]
+    fn tokens_are_classed_and_escaped() {
+        assert_eq!(
+            html("a.c", br#"if (a<1) f("\"</b>", '"'); /* x"#, &[]),
+            r#"<b>if</b> (a&lt;<var>1</var>) f(<q>&quot;\&quot;&lt;/b&gt;&quot;</q>, <q>'&quot;'</q>); <i>/* x</i>"#
+        );
+        assert_eq!(
+            html("a.rs", b"fn f<'a>(x: &'a u8)", &[]),
+            "<b>fn</b> f&lt;'a&gt;(x: &amp;'a u8)"
+        );
+    }
+
+    #[test]
+    fn a_column_counts_bytes_for_clang_and_characters_for_rustc() {
+        let line = "\tЯЯ+b".as_bytes();
+        assert_eq!(html("a.c", line, &[7]), "\tЯЯ+<mark>b</mark>");
+        assert_eq!(html("a.rs", line, &[5]), "\tЯЯ+<mark>b</mark>");
+        assert_eq!(html("a.c", line, &[0, 99]), "\tЯЯ+b");
+        assert_eq!(html("a.c", b"\xFC+b", &[3]), "\u{FFFD}+<mark>b</mark>");
+    }
+}

@@ -1,0 +1,179 @@
+//! The output folder: replaced whole or not at all, and only if it is empty or perfsite wrote it.
+
+use std::fs::{self, File};
+use std::io;
+use std::path::{Path, PathBuf};
+use std::sync::{Mutex, PoisonError};
+
+use anyhow::{Context, Result, bail};
+use foldhash::HashSet;
+use rayon::prelude::*;
+use walkdir::WalkDir;
+
+use crate::config::Settings;
+use crate::discover::SITE_MARKER;
+use crate::paths;
+
+const MARKER_HEADING: &str =
+    "# perfsite wrote these files, and replaces this folder on its next build.";
+/// File managers leave these in any folder that was looked at.
+const LITTER: [&str; 3] = [".DS_Store", "Thumbs.db", "desktop.ini"];
+
+/// A site being written beside its destination.
+pub struct Output {
+    destination: PathBuf,
+    staging: PathBuf,
+    files: Mutex<Vec<String>>,
+    /// Makes a second build wait. The system releases it if this one is killed.
+    _lock: Option<File>,
+}
+
+/// Fails unless the output folder can be replaced without losing anything.
+pub fn check(settings: &Settings) -> Result<()> {
+    let out = &settings.out;
+    let mut precious =
+        settings.inputs.iter().chain([&settings.project]).chain(&settings.source_roots);
+    if precious.any(|path| path.starts_with(out)) {
+        bail!(
+            "the output folder {} holds the project or an input; choose another with -o",
+            out.display()
+        );
+    }
+    // Another build may be swapping the folder.
+    let _lock = out.parent().and_then(lock);
+    check_is_ours(out)
+}
+
+fn check_is_ours(out: &Path) -> Result<()> {
+    if !out.exists() {
+        return Ok(());
+    }
+    if !out.is_dir() {
+        bail!("{} is a file; choose a folder with -o", out.display());
+    }
+    let marker = fs::read_to_string(out.join(SITE_MARKER)).unwrap_or_default();
+    let ours: HashSet<&str> = match marker.starts_with(MARKER_HEADING) {
+        true => marker.lines().chain([SITE_MARKER]).collect(),
+        false => HashSet::default(),
+    };
+    for entry in WalkDir::new(out).min_depth(1) {
+        let entry =
+            entry.with_context(|| format!("cannot list the output folder {}", out.display()))?;
+        let path = paths::with_slashes(entry.path().strip_prefix(out)?);
+        let is_ours = if entry.file_type().is_dir() {
+            !ours.is_empty()
+        } else {
+            ours.contains(path.as_str())
+        };
+        if !is_ours && !LITTER.contains(&paths::file_name(&path)) {
+            bail!(
+                "the output folder {} holds {path}, which perfsite did not write; move that away, or choose another folder with -o",
+                out.display()
+            );
+        }
+    }
+    Ok(())
+}
+
+/// Not every system can lock a folder; there, two builds at once are not kept apart.
+fn lock(folder: &Path) -> Option<File> {
+    File::open(folder).ok().filter(|folder| folder.lock().is_ok())
+}
+
+impl Output {
+    pub fn begin(destination: &Path) -> Result<Self> {
+        let (Some(parent), Some(name)) = (destination.parent(), destination.file_name()) else {
+            bail!(
+                "cannot write a site to {}; choose another folder with -o",
+                destination.display()
+            );
+        };
+        let cannot =
+            || format!("cannot write in {}; choose another folder with -o", parent.display());
+        fs::create_dir_all(parent).with_context(cannot)?;
+        let output = Output {
+            _lock: lock(parent),
+            destination: destination.to_owned(),
+            staging: parent.join(format!(".{}.perfsite-new", name.display())),
+            files: Mutex::default(),
+        };
+        // A killed build leaves these.
+        remove(&output.staging);
+        remove(&output.retired());
+        fs::create_dir(&output.staging).with_context(cannot)?;
+        // Written now so that no crawl enters the folder, and completed at the end.
+        fs::write(output.staging.join(SITE_MARKER), MARKER_HEADING).with_context(cannot)?;
+        Ok(output)
+    }
+
+    pub fn write(&self, name: &str, content: impl AsRef<[u8]>) -> Result<()> {
+        let path = self.staging.join(name);
+        let write = || fs::write(&path, &content);
+        let outcome = match write() {
+            Err(error) if error.kind() == io::ErrorKind::NotFound => {
+                fs::create_dir_all(path.parent().unwrap_or(&self.staging)).and_then(|()| write())
+            }
+            outcome => outcome,
+        };
+        self.files.lock().unwrap_or_else(PoisonError::into_inner).push(name.to_owned());
+        outcome.with_context(|| {
+            format!(
+                "cannot write {name} for {}, which is left as it was",
+                self.destination.display()
+            )
+        })
+    }
+
+    /// Puts the new site in place, and returns how many pages it has.
+    pub fn commit(self) -> Result<usize> {
+        let mut files =
+            std::mem::take(&mut *self.files.lock().unwrap_or_else(PoisonError::into_inner));
+        files.sort_unstable();
+        self.write(SITE_MARKER, format!("{MARKER_HEADING}\n{}\n", files.join("\n")))?;
+        check_is_ours(&self.destination)?;
+        self.swap().with_context(|| {
+            format!(
+                "cannot replace {}; if it is a mount point, choose a folder inside it with -o",
+                self.destination.display()
+            )
+        })?;
+        Ok(files.iter().filter(|name| name.ends_with(".html")).count())
+    }
+
+    fn retired(&self) -> PathBuf {
+        self.staging.with_extension("perfsite-old")
+    }
+
+    fn swap(&self) -> io::Result<()> {
+        if !self.destination.exists() {
+            return fs::rename(&self.staging, &self.destination);
+        }
+        #[cfg(any(target_os = "linux", target_os = "macos"))]
+        {
+            use rustix::fs::{CWD, RenameFlags, renameat_with};
+            if renameat_with(CWD, &self.staging, CWD, &self.destination, RenameFlags::EXCHANGE)
+                .is_ok()
+            {
+                return Ok(());
+            }
+        }
+        fs::rename(&self.destination, self.retired())?;
+        fs::rename(&self.staging, &self.destination)
+            .inspect_err(|_| _ = fs::rename(self.retired(), &self.destination))
+    }
+}
+
+/// Removes the unfinished site after an error, and the old one after a swap.
+impl Drop for Output {
+    fn drop(&mut self) {
+        remove(&self.staging);
+        remove(&self.retired());
+    }
+}
+
+fn remove(folder: &Path) {
+    let entries = WalkDir::new(folder).follow_root_links(false).min_depth(1).into_iter().flatten();
+    let files: Vec<_> = entries.filter(|entry| !entry.file_type().is_dir()).collect();
+    files.par_iter().for_each(|file| _ = fs::remove_file(file.path()));
+    _ = fs::remove_dir_all(folder);
+}

@@ -1,0 +1,144 @@
+//! A page being rendered: makes links from where it lies, and writes it.
+
+use std::borrow::Cow;
+use std::fmt;
+
+use anyhow::Result;
+use minijinja::{Value, context};
+use ustr::Ustr;
+
+use super::Site;
+use super::fragments::{Inline, Spans};
+use super::html::Html;
+use crate::model::{Identity, Phrase, Place, Routine, RoutineId, Span, Subject};
+use crate::{limits, paths, text};
+
+/// Bounds a sentence that lists what the input lists.
+const SPANS: usize = 120;
+
+#[derive(Clone, Copy)]
+pub struct Page<'s> {
+    pub site: &'s Site<'s>,
+    /// From the site's root, at most one folder deep.
+    pub path: &'s str,
+    /// The page of the tab that is lit.
+    pub tab: &'s str,
+    /// Places in this file are written without its name.
+    pub file: Option<Ustr>,
+}
+
+/// A relative link to a page or to one of its lines. Page names need no escaping.
+#[derive(Clone, Copy)]
+pub struct Href<'s> {
+    up: bool,
+    page: &'s str,
+    line: Option<u32>,
+}
+
+impl<'s> Href<'s> {
+    pub fn new(from: &str, to: &'s str) -> Self {
+        let folder = from.find('/').map(|slash| &from[..=slash]);
+        let sibling = folder.and_then(|folder| to.strip_prefix(folder));
+        Href { up: folder.is_some() && sibling.is_none(), page: sibling.unwrap_or(to), line: None }
+    }
+}
+
+impl askama::filters::HtmlSafe for Href<'_> {}
+
+impl fmt::Display for Href<'_> {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        out.write_str(if self.up { "../" } else { "" })?;
+        out.write_str(self.page)?;
+        self.line.map_or(Ok(()), |line| write!(out, "#L{line}"))
+    }
+}
+
+pub fn clip_name(name: &str) -> Cow<'_, str> {
+    text::clip(name, limits::NAME_CHARS)
+}
+
+impl<'s> Page<'s> {
+    pub fn new(site: &'s Site<'s>, path: &'s str, tab: &'s str) -> Self {
+        Page { site, path, tab, file: None }
+    }
+
+    pub fn write(&self, layout: &str, context: Value) -> Result<()> {
+        let root = if self.path.contains('/') { "../" } else { "" };
+        let context = context! { root, path => self.path, tab => self.tab, ..context };
+        self.site.output.write(self.path, self.site.theme.render(layout, context)?)
+    }
+
+    pub fn href<'t>(&self, to: &'t str) -> Href<'t> {
+        Href::new(self.path, to)
+    }
+
+    pub fn place_href(&self, place: Place) -> Option<Href<'s>> {
+        let page = self.site.listings.get(&place.file)?.page_of(place.line)?;
+        Some(Href { line: Some(place.line), ..self.href(page) })
+    }
+
+    /// The routine's page, or else its line.
+    pub fn routine_href(&self, id: RoutineId) -> Option<Href<'s>> {
+        let page = self.site.urls.routine(id).map(|page| self.href(page));
+        page.or_else(|| self.place_href(self.site.report.routine(id).place?))
+    }
+
+    pub fn identity_href(&self, identity: Identity, near: Option<&Routine>) -> Option<Href<'s>> {
+        self.routine_href(self.site.report.find(identity, near)?)
+    }
+
+    pub fn subject_href(&self, subject: Subject, near: Option<&Routine>) -> Option<Href<'s>> {
+        match subject {
+            Subject::Routine(identity) => self.identity_href(identity, near),
+            Subject::File(path) => self.site.urls.source(path).map(|page| self.href(page)),
+            Subject::Label(_) => None,
+        }
+    }
+
+    pub fn routine(&self, id: RoutineId) -> Inline<'s> {
+        let name = self.site.report.names.short(self.site.report.routine(id).identity.symbol);
+        Inline::Code(clip_name(name.as_str()), self.routine_href(id))
+    }
+
+    pub fn subject(&self, subject: Subject, near: Option<&Routine>) -> Inline<'s> {
+        Inline::Code(
+            clip_name(self.site.report.names.of_subject(subject)),
+            self.subject_href(subject, near),
+        )
+    }
+
+    /// `a.c:12:3`, or `12:3` in the page's own file.
+    pub fn place(&self, place: Place) -> Inline<'s> {
+        let Place { file, line, column } = place;
+        let text = match (self.file == Some(file), column) {
+            (true, 0) => format!("line {line}"),
+            (true, _) => format!("{line}:{column}"),
+            (false, 0) => format!("{}:{line}", clip_name(paths::file_name(&file))),
+            (false, _) => format!("{}:{line}:{column}", clip_name(paths::file_name(&file))),
+        };
+        Inline::Text(text.into(), self.place_href(place))
+    }
+
+    /// `src/a.c:12`, or the file alone if the line is not known.
+    pub fn location(&self, place: Place) -> Inline<'s> {
+        let file = clip_name(place.file.as_str());
+        match place.line {
+            0 => Inline::Text(file, self.subject_href(Subject::File(place.file), None)),
+            line => Inline::Text(format!("{file}:{line}").into(), self.place_href(place)),
+        }
+    }
+
+    pub fn phrase(&self, phrase: &Phrase, near: Option<&Routine>) -> Html {
+        let spans = phrase.0.iter().take(SPANS).map(|span| match span {
+            Span::Words(words) => Inline::Text(text::clip(words, limits::NAME_CHARS), None),
+            Span::Quote(words) => Inline::Quote(text::clip(words, 3 * limits::NAME_CHARS)),
+            Span::Code(code) => Inline::Code(clip_name(code), None),
+            Span::Routine { name, identity } => {
+                Inline::Code(clip_name(name), self.identity_href(*identity, near))
+            }
+            Span::Place(place) => self.place(*place),
+        });
+        let cut = (phrase.0.len() > SPANS).then(|| Inline::words("…"));
+        Html::of(&Spans(&spans.chain(cut).collect::<Vec<_>>()))
+    }
+}

@@ -1,0 +1,141 @@
+//! The first page: totals, what to fix first, and the whole build.
+
+use anyhow::Result;
+use itertools::Itertools;
+use minijinja::{Value, context};
+
+use super::{FINDINGS, OVERVIEW};
+use crate::analyze::{FIX_FIRST, Totals};
+use crate::model::Kind;
+use crate::site::flame::Chart;
+use crate::site::fragments::Rows;
+use crate::site::html::Html;
+use crate::site::page::{Page, clip_name};
+use crate::site::paging::Overflow;
+use crate::site::rows::{self, Detail};
+use crate::site::{Site, bars, urls};
+use crate::text::{compact, counted, thousands};
+
+const PASSES: usize = 10;
+const PROBLEMS: usize = 3;
+const NOTES: usize = 8;
+
+pub fn write(site: &Site) -> Result<()> {
+    let Site { report, settings, content, .. } = site;
+    let page = Page::new(site, OVERVIEW, OVERVIEW);
+    let mut overflow = Overflow::new(&page, 0);
+
+    let top = report
+        .findings
+        .iter()
+        .take(FIX_FIRST)
+        .map(|finding| rows::finding(&page, finding, Detail::Brief))
+        .collect_vec();
+    let top = overflow.rows(&|| "Fix first".to_owned(), Rows::plain(&top));
+    let charts = (report.whole_build(&settings.title).iter().enumerate())
+        .map(|(id, (name, tree))| Chart { id, name, tree, owner: None }.draw(&page))
+        .collect_vec();
+    let charts: Html = charts
+        .into_iter()
+        .filter_map(|chart| overflow.keep_if_room(chart))
+        .collect_vec()
+        .iter()
+        .collect();
+    let introduction =
+        overflow.rows(&|| "Introduction".to_owned(), Rows::plain(&content.introduction));
+
+    let decisions = report
+        .totals
+        .decisions
+        .iter()
+        .take(PASSES)
+        .map(|(pass, counts)| (pass.as_str(), &counts[..]))
+        .collect_vec();
+    let decisions = (!decisions.is_empty())
+        .then(|| bars::stacked("Applied and missed remarks by pass", &decisions))
+        .transpose()?;
+    let problems = report.problems.iter().chain(&content.problems);
+    let notes = content.articles.iter().filter(|article| !article.is_guide).take(NOTES);
+    page.write(
+        "overview.html",
+        context! {
+            title => "Overview",
+            scope => format!("{} · {}", counted(report.inputs.len(), "input"), counted(report.totals.records, "record")),
+            introduction,
+            notes => notes.map(|note| context! { href => &note.page, title => clip_name(&note.title) }).collect::<Value>(),
+            tiles => tiles(&report.totals),
+            top,
+            findings => counted(report.findings.len(), "finding"),
+            decisions,
+            charts,
+            problem_count => counted(problems.clone().count(), "problem"),
+            problems => problems
+                .take(PROBLEMS)
+                .map(|problem| context! { path => clip_name(&problem.path), message => super::inputs::message(problem) })
+                .collect::<Value>(),
+            without_text => super::sources::without_text(site),
+            without_page => super::family::without_page(site, None),
+        },
+    )?;
+    overflow.finish("Overview")
+}
+
+/// Only what the build has figures for.
+fn tiles(totals: &Totals) -> Value {
+    let tile = |label: &str, value: String, detail: String, href: &str| context! { label, value, detail, href };
+    let share = |part: usize, whole: usize| {
+        format!("{} of {}", thousands(part as u64), thousands(whole as u64))
+    };
+    let targets = clip_name(&totals.targets.iter().join(", ")).into_owned();
+    let (kernels, methods) = (urls::table(Kind::Kernel), urls::table(Kind::Method));
+    let tiles = [
+        (totals.loops > 0).then(|| {
+            tile(
+                "Loops vectorized",
+                share(totals.vectorized_loops, totals.loops),
+                "each source loop counted once".to_owned(),
+                FINDINGS,
+            )
+        }),
+        (totals.inlined_calls + totals.too_costly_calls > 0).then(|| {
+            let refused =
+                format!("{} refused as too costly", thousands(totals.too_costly_calls as u64));
+            tile("Calls inlined", thousands(totals.inlined_calls as u64), refused, FINDINGS)
+        }),
+        match (totals.kernels, totals.measured_kernels) {
+            (0, _) => None,
+            (count, 0) => Some(tile(
+                "Kernels",
+                thousands(count as u64),
+                format!("{targets} · spills not measured"),
+                kernels,
+            )),
+            (_, measured) => Some(tile(
+                "Kernels that spill",
+                share(totals.spilling_kernels, measured),
+                targets,
+                kernels,
+            )),
+        },
+        (totals.hints > 0).then(|| {
+            let functions = format!("in {}", counted(totals.hinted_functions, "function"));
+            tile("Wasm hints", compact(totals.hints as f64), functions, urls::table(Kind::Wasm))
+        }),
+        match (totals.dispatches, totals.dispatched_methods) {
+            (Some(calls), _) => Some(tile(
+                "Dynamic dispatches",
+                calls.to_string(),
+                "in the busiest recording".to_owned(),
+                methods,
+            )),
+            (None, 0) => None,
+            (None, count) => Some(tile(
+                "Methods dispatched",
+                thousands(count as u64),
+                "calls were not counted".to_owned(),
+                methods,
+            )),
+        },
+    ];
+    tiles.into_iter().flatten().collect()
+}

@@ -1,0 +1,121 @@
+//! A routine's remarks, folded by their kind.
+
+use itertools::Itertools;
+
+use crate::model::{OrderedMap, Place, Remark, RoutineId};
+use crate::site::fragments::{Inline, RemarkRow, Rows, Summary};
+use crate::site::html::Html;
+use crate::site::page::{Page, clip_name};
+use crate::site::paging::Overflow;
+use crate::site::{rows, vocabulary};
+use crate::text::thousands;
+
+/// Kinds with a fold of their own. The input may invent any number.
+const KINDS: usize = 100;
+const LINES_IN_A_ROW: usize = 500;
+
+type Said<'r> = (RoutineId, &'r Remark);
+
+pub fn of_routines(page: &Page, members: &[RoutineId], overflow: &mut Overflow) -> Option<Html> {
+    let mut kinds: OrderedMap<_, Vec<Said>> = OrderedMap::default();
+    for &id in members {
+        for remark in &page.site.report.routine(id).remarks {
+            let key = (vocabulary::is_noise(remark), remark.outcome, remark.pass, remark.name);
+            kinds.entry(key).or_default().push((id, remark));
+        }
+    }
+    kinds.sort_unstable_keys();
+    let rest = kinds.split_off(kinds.len().min(KINDS)).into_values().flatten().collect_vec();
+
+    let mut folds = Vec::new();
+    for ((is_noise, outcome, pass, name), said) in kinds {
+        let heading = format!("{} · {}", clip_name(&pass), clip_name(&name));
+        let detail =
+            vocabulary::remark(said[0].1).map_or(String::new(), |words| format!(": {words}"));
+        let detail = format!("{}{detail}", thousands(said.len() as u64));
+        let summary =
+            Html::of(&Summary { class: rows::class(outcome), label: &heading, detail: &detail });
+        let rows = if is_noise { by_line(page, said) } else { in_full(page, said) };
+        folds.push(overflow.fold(&|| heading.clone(), &summary, Rows::plain(&rows)));
+    }
+    if !rest.is_empty() {
+        let summary = Html::of(&Summary {
+            class: "info",
+            label: "other kinds",
+            detail: &thousands(rest.len() as u64),
+        });
+        folds.push(overflow.fold(
+            &|| "Other kinds".to_owned(),
+            &summary,
+            Rows::plain(&in_full(page, rest)),
+        ));
+    }
+    (!folds.is_empty()).then(|| folds.iter().collect())
+}
+
+fn in_full(page: &Page, mut said: Vec<Said>) -> Vec<Html> {
+    said.sort_by_key(|(_, remark)| remark.place);
+    let row = |said: &Said| {
+        let variant = page.site.report.routine(said.0).variant();
+        let lead = match said.1.place.map(|place| page.place(place)) {
+            Some(Inline::Text(place, href)) if !variant.is_empty() => {
+                Inline::Text(format!("{place} {}", clip_name(&variant)).into(), href)
+            }
+            lead => lead.unwrap_or_else(|| Inline::words(clip_name(&variant))),
+        };
+        rows::remark(page, lead, &[*said], false)
+    };
+    said.iter().map(row).collect()
+}
+
+/// Links to the lines where the source page lists them. Those without a line are listed here.
+fn by_line(page: &Page, said: Vec<Said>) -> Vec<Html> {
+    let (placed, unplaced): (Vec<Said>, Vec<Said>) =
+        said.into_iter().partition(|(_, remark)| remark.place.is_some());
+    let lines = placed
+        .iter()
+        .filter_map(|(_, remark)| remark.place)
+        .map(|place| Place { column: 0, ..place });
+    let lines = lines.sorted().dedup_with_count().collect_vec();
+    let same_file = lines
+        .chunk_by(|(_, a), (_, b)| a.file == b.file)
+        .flat_map(|lines| lines.chunks(LINES_IN_A_ROW));
+    let mut rows = (same_file.map(|lines| {
+        let links = lines.iter().flat_map(|&(count, place)| {
+            let after =
+                if count == 1 { Inline::words(" ") } else { Inline::words(format!("×{count} ")) };
+            [Inline::Text(place.line.to_string().into(), page.place_href(place)), after]
+        });
+        let lead = Inline::words(clip_name(crate::paths::file_name(lines[0].1.file.as_str())));
+        Html::of(&RemarkRow {
+            class: "info",
+            lead,
+            message: &links.collect_vec(),
+            count: 1,
+            hotness: None,
+            owners: &[],
+            more_owners: 0,
+        })
+    }))
+    .collect_vec();
+    rows.extend(in_full(page, unplaced));
+    rows
+}
+
+/// Remarks that no other page has: their routine has no page, and they have no line.
+pub fn without_a_page(page: &Page) -> Vec<Html> {
+    let members = page
+        .site
+        .urls
+        .groups
+        .iter()
+        .filter(|group| group.page.is_none())
+        .flat_map(|group| &group.members);
+    let said = members.flat_map(|&id| {
+        page.site.report.routine(id).remarks.iter().map(move |remark| (id, remark))
+    });
+    let unplaced = said.filter(|(_, remark)| remark.place.is_none());
+    unplaced
+        .map(|said| rows::remark(page, Inline::words(clip_name(&said.1.pass)), &[said], true))
+        .collect()
+}

@@ -1,0 +1,219 @@
+//! A source file with its findings and remarks. One whose text is not shown keeps those rows.
+
+use anyhow::Result;
+use foldhash::HashMap;
+use itertools::Itertools;
+use minijinja::context;
+use rayon::prelude::*;
+use ustr::Ustr;
+
+use super::SOURCES;
+use crate::model::{Finding, Measure, OrderedMap, Outcome, Remark, RoutineId, Severity, Source};
+use crate::paths;
+use crate::site::fragments::{Badges, Inline, Rows, SourceLine, Summary};
+use crate::site::html::Html;
+use crate::site::listing::Listing;
+use crate::site::page::{Page, clip_name};
+use crate::site::paging::{self, MOVED_LINK_BYTES, Overflow};
+use crate::site::rows::{self, Detail};
+use crate::site::{Site, vocabulary};
+use crate::text::counted;
+
+/// Warnings shown under one line. More, and notes, are folded with the remarks.
+const OPEN_FINDINGS: usize = 2;
+const BADGES: usize = 3;
+const MARKS: usize = 4;
+
+/// What there is to say about one line.
+#[derive(Default)]
+struct Notes<'r> {
+    /// In rank order.
+    findings: Vec<&'r Finding>,
+    remarks: Vec<(RoutineId, &'r Remark)>,
+    declared: Vec<RoutineId>,
+}
+
+type ByLine<'r> = HashMap<(Ustr, u32), Notes<'r>>;
+
+pub fn write_all(site: &Site) -> Result<()> {
+    let mut notes = ByLine::default();
+    for (id, routine) in site.report.routines() {
+        if let Some(place) = routine.place {
+            notes.entry((place.file, place.line)).or_default().declared.push(id);
+        }
+        for (remark, place) in
+            routine.remarks.iter().filter_map(|remark| Some((remark, remark.place?)))
+        {
+            notes.entry((place.file, place.line)).or_default().remarks.push((id, remark));
+        }
+    }
+    for (finding, place) in
+        site.report.findings.iter().filter_map(|finding| Some((finding, finding.place?)))
+    {
+        notes.entry((place.file, place.line)).or_default().findings.push(finding);
+    }
+    let parts = site.report.sources.values().flat_map(|source| {
+        let listing = &site.listings[&source.path];
+        (0..listing.parts.len()).map(move |index| (source, listing, index))
+    });
+    let parts = parts.collect_vec().into_par_iter().with_max_len(1);
+    parts.try_for_each(|(source, listing, index)| write(site, source, listing, index, &notes))
+}
+
+fn write(
+    site: &Site,
+    source: &Source,
+    listing: &Listing,
+    index: usize,
+    notes: &ByLine,
+) -> Result<()> {
+    let part = &listing.parts[index];
+    let page = Page { file: Some(source.path), ..Page::new(site, &part.page, SOURCES) };
+    let lines = listing
+        .lines_in(part)
+        .map(|number| (number, notes.get(&(source.path, number))))
+        .collect_vec();
+    let noted = || lines.iter().filter_map(|&(number, notes)| Some((number, notes?)));
+
+    let mut texts =
+        lines.iter().map(|&(number, notes)| line(listing, number, notes, None)).collect_vec();
+    let mut overflow = Overflow::new(
+        &page,
+        texts.iter().map(Html::len).sum::<usize>() + noted().count() * MOVED_LINK_BYTES,
+    );
+    // Findings get the page's room first, then badges, then the folded remarks.
+    let mut open = HashMap::default();
+    for (number, notes) in noted() {
+        let rows = notes
+            .warnings()
+            .map(|finding| rows::finding(&page, finding, Detail::AtLine))
+            .collect_vec();
+        open.extend(
+            overflow.keep_if_room(rows.iter().collect()).map(|html| (number, (rows.len(), html))),
+        );
+    }
+    for (text, &(number, notes)) in texts.iter_mut().zip(&lines) {
+        let badges = notes.map(|notes| badges(&page, notes)).filter(|badges| !badges.is_empty());
+        if let Some(badges) = badges.and_then(|badges| overflow.keep_if_room(badges)) {
+            *text = line(listing, number, notes, Some(badges));
+        }
+    }
+    let mut body = Vec::with_capacity(2 * texts.len());
+    for (text, &(number, notes)) in texts.into_iter().zip(&lines) {
+        let (shown, findings) = open.remove(&number).unwrap_or_default();
+        body.push(text);
+        body.extend(notes.and_then(|notes| fold(&page, number, notes, shown, &mut overflow)));
+        body.push(findings);
+    }
+
+    let findings: usize = noted().map(|(_, notes)| notes.findings.len()).sum();
+    let remarks: usize = noted().map(|(_, notes)| notes.remarks.len()).sum();
+    let first_line = |index: usize| listing.lines_in(&listing.parts[index]).next().unwrap_or(1);
+    let name = clip_name(paths::file_name(&source.path));
+    let context = context! {
+        title => &name,
+        folder => source.path.rsplit_once('/').map(|(folder, _)| clip_name(folder)),
+        summary => format!("{} · {}", counted(findings, "finding"), counted(remarks, "remark")),
+        notice => super::sources::explain(site, source),
+        pager => paging::pager(&page, &listing.parts[0].page, index, listing.parts.len(), |index| format!("{}–", first_line(index))),
+        body => body.iter().collect::<Html>(),
+    };
+    page.write("source.html", context)?;
+    overflow.finish(&name)
+}
+
+impl<'r> Notes<'r> {
+    /// Warnings rank before notes, so these are the first findings.
+    fn warnings(&self) -> impl Iterator<Item = &'r Finding> {
+        self.findings
+            .iter()
+            .copied()
+            .take(OPEN_FINDINGS)
+            .take_while(|finding| finding.severity < Severity::Note)
+    }
+}
+
+fn line(listing: &Listing, number: u32, notes: Option<&Notes>, badges: Option<Html>) -> Html {
+    let findings = notes.iter().flat_map(|notes| &notes.findings).take(MARKS);
+    let columns = findings.filter_map(|finding| Some(finding.place?.column)).collect_vec();
+    let is_hot = notes.is_some_and(|notes| notes.warnings().next().is_some());
+    Html::of(&SourceLine {
+        number,
+        href: None,
+        is_hot,
+        code: listing.code(number, &columns),
+        badges,
+    })
+}
+
+fn badges(page: &Page, notes: &Notes) -> Html {
+    let report = page.site.report;
+    let declared =
+        notes.declared.iter().min_by_key(|id| report.routine(**id).metrics.is_empty()).map(|&id| {
+            let metrics = &report.routine(id).metrics;
+            let figures = match notes.declared.len() {
+                1 => [
+                    metrics.value("instructions").map(|count| counted(count as u64, "instruction")),
+                    metrics
+                        .value("stack_bytes")
+                        .map(|bytes| format!("{} of stack", Measure::Bytes.show(bytes))),
+                ],
+                copies => [Some(format!("one of {copies} versions")), None],
+            };
+            (
+                page.routine(id),
+                figures.iter().flatten().map(|figure| format!(" · {figure}")).collect(),
+            )
+        });
+    let applied = notes
+        .remarks
+        .iter()
+        .filter_map(|(_, remark)| vocabulary::badge(remark))
+        .unique()
+        .take(BADGES);
+    Html::of(&Badges { declared, applied: &applied.collect_vec() })
+}
+
+/// The findings after the first `shown`, then the remarks. Copies that say the same share a row.
+fn fold(
+    page: &Page,
+    number: u32,
+    notes: &Notes,
+    shown: usize,
+    overflow: &mut Overflow,
+) -> Option<Html> {
+    let mut same: OrderedMap<_, Vec<_>> = OrderedMap::default();
+    for &(id, remark) in &notes.remarks {
+        let column = remark.place.map_or(0, |place| place.column);
+        same.entry((column, remark.kind, remark.pass, remark.name, &remark.message))
+            .or_default()
+            .push((id, remark));
+    }
+    same.sort_by_cached_key(|(column, ..), said| {
+        (vocabulary::is_noise(said[0].1), said[0].1.outcome, *column)
+    });
+    let findings = &notes.findings[shown..];
+    let first = same.values().next().map(|said| said[0].1);
+
+    let mut rows =
+        findings.iter().map(|finding| rows::finding(page, finding, Detail::AtLine)).collect_vec();
+    rows.extend(same.iter().map(|((column, _, pass, ..), said)| {
+        let lead = format!("{number}:{column} {}", clip_name(pass));
+        rows::remark(page, Inline::words(lead), said, true)
+    }));
+    let (class, label) = match first {
+        _ if !findings.is_empty() => ("note", counted(findings.len(), "finding")),
+        Some(remark) if vocabulary::is_noise(remark) || remark.outcome == Outcome::Info => {
+            ("info", clip_name(&remark.pass).into_owned())
+        }
+        Some(remark) => (rows::class(remark.outcome), clip_name(&remark.pass).into_owned()),
+        None => return None,
+    };
+    let detail = if same.is_empty() {
+        String::new()
+    } else {
+        format!("· {}", counted(same.len(), "remark"))
+    };
+    let summary = Html::of(&Summary { class, label: &label, detail: &detail });
+    Some(overflow.fold(&|| format!("Line {number}"), &summary, Rows::plain(&rows)))
+}

@@ -1,0 +1,153 @@
+//! Keeps every page under 1 MB without losing a row.
+
+use std::ops::Range;
+
+use anyhow::Result;
+use itertools::Itertools;
+use minijinja::{Value, context};
+use rayon::prelude::*;
+
+use super::fragments::{Fold, Moved, Rows, Section};
+use super::html::Html;
+use super::page::Page;
+use super::urls;
+use crate::{limits, text};
+
+/// The most that the link in place of moved rows takes.
+pub const MOVED_LINK_BYTES: usize = 170;
+
+/// Cuts items into runs of bounded length and size. There is always at least one run.
+pub fn split(
+    sizes: impl IntoIterator<Item = usize>,
+    most_items: usize,
+    most_bytes: usize,
+) -> Vec<Range<usize>> {
+    let (mut runs, mut run, mut bytes) = (Vec::new(), 0..0, 0);
+    for size in sizes {
+        if !run.is_empty() && (run.len() == most_items || bytes + size > most_bytes) {
+            let next = run.end..run.end;
+            runs.push(std::mem::replace(&mut run, next));
+            bytes = 0;
+        }
+        run.end += 1;
+        bytes += size;
+    }
+    runs.push(run);
+    runs
+}
+
+/// Links to the first and last of `count` parts, and to those near `current`.
+pub fn pager(
+    page: &Page,
+    first: &str,
+    current: usize,
+    count: usize,
+    label: impl Fn(usize) -> String,
+) -> Value {
+    const NEAR: usize = 3;
+    let near = current.saturating_sub(NEAR)..count.min(current + NEAR + 1);
+    let shown = [0].into_iter().chain(near).chain([count - 1]).dedup().collect_vec();
+    let links = shown.iter().filter(|_| count > 1).map(|&index| {
+        context! {
+            href => page.href(&urls::part(first, index)).to_string(),
+            label => label(index),
+            is_current => index == current,
+            follows_gap => index > 0 && !shown.contains(&(index - 1)),
+        }
+    });
+    links.collect()
+}
+
+/// Writes `rows` over as many pages as they need, each with `context`.
+pub fn write_list(page: &Page, layout: &str, context: Value, rows: Rows) -> Result<()> {
+    let parts = split(rows.rows.iter().map(Html::len), limits::TABLE_ROWS, limits::PAGE_BYTES);
+    parts.par_iter().enumerate().try_for_each(|(index, range)| {
+        let label = |index: usize| format!("{}–{}", parts[index].start + 1, parts[index].end);
+        let context = context! {
+            rows => Html::of(&Rows { rows: &rows.rows[range.clone()], ..rows }),
+            pager => pager(page, page.path, index, parts.len(), label),
+            ..context.clone()
+        };
+        Page { path: &urls::part(page.path, index), ..*page }.write(layout, context)
+    })
+}
+
+/// Gives a page's room to whatever asks first. The rest moves to further pages, behind a link.
+pub struct Overflow<'p> {
+    page: &'p Page<'p>,
+    room: usize,
+    /// Each further page's markup and size.
+    moved: Vec<(Vec<Html>, usize)>,
+}
+
+impl<'p> Overflow<'p> {
+    /// `reserved` is what the page uses besides.
+    pub fn new(page: &'p Page<'p>, reserved: usize) -> Self {
+        Overflow { page, room: limits::PAGE_BYTES.saturating_sub(reserved), moved: Vec::new() }
+    }
+
+    /// For markup that only repeats what is elsewhere, and so may be left out.
+    pub fn keep_if_room(&mut self, html: Html) -> Option<Html> {
+        self.room = self.room.checked_sub(html.len())?;
+        Some(html)
+    }
+
+    /// The rows themselves, or a link to them. `about` heads them on the further page.
+    pub fn rows(&mut self, about: &dyn Fn() -> String, rows: Rows) -> Html {
+        self.keep_if_room(Html::of(&rows)).unwrap_or_else(|| self.relocate(&about(), rows))
+    }
+
+    /// The same, closed under a summary.
+    pub fn fold(&mut self, about: &dyn Fn() -> String, summary: &Html, rows: Rows) -> Html {
+        self.keep_if_room(Html::of(&Fold { summary, rows }))
+            .unwrap_or_else(|| self.relocate(&about(), rows))
+    }
+
+    fn first_page(&self) -> String {
+        urls::companion(self.page.path, "more")
+    }
+
+    fn relocate(&mut self, heading: &str, rows: Rows) -> Html {
+        let mut start = None;
+        for range in split(rows.rows.iter().map(Html::len), usize::MAX, limits::PAGE_BYTES / 4) {
+            let id = self.moved.last().map_or(0, |(sections, _)| sections.len());
+            let heading = &text::clip(heading, limits::NAME_CHARS);
+            let section = |id| {
+                Html::of(&Section {
+                    id,
+                    heading,
+                    rows: Rows { rows: &rows.rows[range.clone()], ..rows },
+                })
+            };
+            let html = section(id);
+            match self.moved.last_mut() {
+                Some((sections, bytes)) if *bytes + html.len() <= limits::PAGE_BYTES => {
+                    *bytes += html.len();
+                    sections.push(html);
+                }
+                _ => self.moved.push((vec![section(0)], html.len())),
+            }
+            start = start.or(self
+                .moved
+                .last()
+                .map(|(sections, _)| (self.moved.len() - 1, sections.len() - 1)));
+        }
+        let (index, id) = start.unwrap_or_default();
+        let target = urls::part(&self.first_page(), index);
+        Html::of(&Moved { href: self.page.href(&target), id, rows: rows.rows.len() })
+    }
+
+    /// Writes the further pages. `title` is the main page's.
+    pub fn finish(self, title: &str) -> Result<()> {
+        let first = self.first_page();
+        self.moved.iter().enumerate().try_for_each(|(index, (sections, _))| {
+            let context = context! {
+                title => text::clip(title, limits::NAME_CHARS),
+                back => self.page.href(self.page.path).to_string(),
+                body => sections.iter().collect::<Html>(),
+                pager => pager(self.page, &first, index, self.moved.len(), |index| (index + 1).to_string()),
+            };
+            Page { path: &urls::part(&first, index), ..*self.page }.write("more.html", context)
+        })
+    }
+}

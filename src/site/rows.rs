@@ -1,0 +1,149 @@
+//! Findings, remarks and metrics as rows, the same on every page that shows them.
+
+use itertools::Itertools;
+
+use super::fragments::{Cell, FindingRow, Inline, RemarkRow, SourceLine, table_row};
+use super::html::Html;
+use super::page::{Page, clip_name};
+use super::{urls, vocabulary};
+use crate::analyze::rules;
+use crate::model::{Amount, Finding, Metrics, Outcome, Place, Remark, Routine, RoutineId};
+use crate::{limits, text};
+
+/// Bounds on what one row lists.
+const REASONS: usize = 12;
+const ARGUMENTS: usize = 400;
+const OWNERS: usize = 2;
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Detail {
+    /// The place and the main reason.
+    Brief,
+    /// Every reason, for under the line itself.
+    AtLine,
+    /// The place and every reason.
+    Full,
+    WithExcerpt,
+}
+
+pub fn finding(page: &Page, finding: &Finding, detail: Detail) -> Html {
+    let near = Some(page.site.report.routine(finding.routine));
+    let reasons = finding.reasons.iter().take(if detail == Detail::Brief { 1 } else { REASONS });
+    let guide = urls::guide(finding.rule);
+    Html::of(&FindingRow {
+        severity: finding.severity.name(),
+        tag: rules::tag(finding.rule),
+        title: page.phrase(&finding.title, near),
+        reasons: reasons.map(|reason| page.phrase(reason, near)).collect(),
+        location: finding
+            .place
+            .filter(|_| detail != Detail::AtLine)
+            .map(|place| page.location(place)),
+        figure: finding.figure.as_deref(),
+        guide: Some(page.href(&guide)),
+        excerpt: finding
+            .place
+            .filter(|_| detail == Detail::WithExcerpt)
+            .and_then(|place| excerpt(page, place)),
+    })
+}
+
+/// A line with the one before it and the two after.
+fn excerpt(page: &Page, place: Place) -> Option<Html> {
+    let listing = page.site.listings.get(&place.file)?;
+    listing.code(place.line, &[])?;
+    let column = [place.column];
+    let lines = (place.line - 1..=place.line.saturating_add(2)).filter_map(|number| {
+        let is_hot = number == place.line;
+        let code = Some(listing.code(number, if is_hot { &column } else { &[] })?);
+        let href = page.place_href(Place { line: number, ..place });
+        Some(Html::of(&SourceLine { number, href, is_hot, code, badges: None }))
+    });
+    Some(lines.collect_vec().iter().collect())
+}
+
+pub fn class(outcome: Outcome) -> &'static str {
+    match outcome {
+        Outcome::Missed => "missed",
+        Outcome::Applied => "applied",
+        Outcome::Info => "info",
+    }
+}
+
+/// One row for a remark that was said of one or more routines, which are named if `with_owners`.
+pub fn remark(page: &Page, lead: Inline, said: &[(RoutineId, &Remark)], with_owners: bool) -> Html {
+    let (first, remark) = said[0];
+    let report = page.site.report;
+    let owners = match said {
+        _ if !with_owners || remark.message.arg("Caller").is_some() => Vec::new(),
+        [_] => vec![first],
+        _ => said.iter().map(|(id, _)| *id).unique_by(|id| report.routine(*id).identity).collect(),
+    };
+    Html::of(&RemarkRow {
+        class: class(remark.outcome),
+        lead,
+        message: &message(page, remark, report.routine(first)),
+        count: said.iter().map(|(_, remark)| remark.count).sum(),
+        hotness: said.iter().filter_map(|(_, remark)| remark.hotness).max().map(Amount::count),
+        owners: &owners.iter().take(OWNERS).map(|id| page.routine(*id)).collect_vec(),
+        more_owners: owners.len().saturating_sub(OWNERS),
+    })
+}
+
+/// The compiler's text, with symbols demangled and other places linked.
+fn message<'p>(page: &Page<'p>, remark: &Remark, routine: &Routine) -> Vec<Inline<'p>> {
+    let mut pieces = Vec::with_capacity(remark.message.args().len() + 4);
+    let mut room = limits::MESSAGE_CHARS;
+    for (index, arg) in remark.message.args().iter().enumerate() {
+        if room == 0 || index == ARGUMENTS {
+            pieces.push(Inline::words("…"));
+            break;
+        }
+        let is_routine = matches!(arg.key.as_str(), "Callee" | "Caller");
+        let is_symbol = is_routine || arg.value.starts_with(['_', '?']);
+        let value = if is_symbol { page.site.report.names.short(arg.value) } else { arg.value };
+        let shown =
+            if is_symbol { clip_name(value.as_str()) } else { text::clip(value.as_str(), room) };
+        room = room.saturating_sub(shown.len());
+        match arg.place.filter(|place| place.line > 0) {
+            place if is_routine => {
+                let href = page
+                    .identity_href(arg.identity(), Some(routine))
+                    .or_else(|| page.place_href(place?));
+                pieces.push(Inline::Code(shown, href));
+            }
+            Some(place) if Some(place) != remark.place => {
+                pieces.extend([Inline::words(shown), Inline::words(" at "), page.place(place)]);
+            }
+            _ => pieces.push(Inline::words(shown)),
+        }
+    }
+    if pieces.is_empty() {
+        pieces.push(Inline::words(clip_name(remark.name.as_str())));
+    }
+    pieces
+}
+
+/// A row for each metric that any column has: those with a plain name, and then the others.
+pub fn metrics(
+    columns: &[&Metrics],
+    also: impl Iterator<Item = ustr::Ustr>,
+) -> (Vec<Html>, Vec<Html>) {
+    let names = columns
+        .iter()
+        .flat_map(|metrics| metrics.iter())
+        .map(|(name, _)| name)
+        .chain(also)
+        .unique();
+    let position = |name: &str| vocabulary::METRICS.iter().position(|(known, _)| *known == name);
+    let (known, others): (Vec<_>, Vec<_>) = names.partition(|name| position(name).is_some());
+    let row = |name: ustr::Ustr| {
+        let label = Cell::words(clip_name(vocabulary::metric(name.as_str())));
+        let values = columns.iter().map(|metrics| Cell::Number(metrics.get(&name)));
+        table_row(&[label].into_iter().chain(values).collect_vec())
+    };
+    (
+        known.into_iter().sorted_by_key(|name| position(name)).map(row).collect(),
+        others.into_iter().map(row).collect(),
+    )
+}

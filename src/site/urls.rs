@@ -1,0 +1,149 @@
+//! Names every page. A name is a short lower-case ASCII slug and a hash, the same in every build.
+
+use std::cmp::Reverse;
+
+use foldhash::{HashMap, HashSet};
+use itertools::Itertools;
+use rayon::prelude::*;
+use ustr::Ustr;
+use xxhash_rust::xxh3::xxh3_64;
+
+use crate::analyze::{Report, symbols};
+use crate::model::{Kind, OrderedMap, RoutineId};
+use crate::paths;
+
+const SLUG_BYTES: usize = 32;
+
+/// The targets and copies of one routine, which share a page.
+pub struct Group {
+    pub kind: Kind,
+    pub members: Vec<RoutineId>,
+    /// `None` past `max-pages`.
+    pub page: Option<String>,
+}
+
+pub struct Urls {
+    /// The most worth reading first.
+    pub groups: Vec<Group>,
+    group_of: Vec<usize>,
+    sources: HashMap<Ustr, String>,
+    /// In the order of the report's runs.
+    pub runs: Vec<String>,
+}
+
+/// Hands out names, keeping the rare ones with equal hashes apart.
+#[derive(Default)]
+pub struct Namer(HashSet<String>);
+
+impl Namer {
+    /// `key` is what makes the page itself, and `label` is for people.
+    pub fn name(&mut self, folder: &str, label: &str, key: &str, extension: &str) -> String {
+        let (slug, hash) = (slug(label), xxh3_64(key.as_bytes()) as u32);
+        let mut name = format!("{folder}/{slug}-{hash:08x}.{extension}");
+        let mut attempt = self.0.len();
+        while !self.0.insert(name.clone()) {
+            name = format!("{folder}/{slug}-{hash:08x}-n{attempt}.{extension}");
+            attempt += 1;
+        }
+        name
+    }
+}
+
+pub fn slug(label: &str) -> String {
+    let words = label
+        .split(|character: char| !character.is_ascii_alphanumeric())
+        .filter(|word| !word.is_empty());
+    let mut slug = words.take(SLUG_BYTES).join("-").to_ascii_lowercase();
+    slug.truncate(SLUG_BYTES);
+    if slug.is_empty() { "x".to_owned() } else { slug.trim_end_matches('-').to_owned() }
+}
+
+/// A page that goes with `page`: `a.html` gives `a-more.html`.
+pub fn companion(page: &str, ending: &str) -> String {
+    format!("{}-{ending}.html", page.trim_end_matches(".html"))
+}
+
+/// Part `index`, from 0, of a page that was split.
+pub fn part(page: &str, index: usize) -> String {
+    if index == 0 { page.to_owned() } else { companion(page, &(index + 1).to_string()) }
+}
+
+pub fn table(kind: Kind) -> &'static str {
+    match kind {
+        Kind::Function => "functions.html",
+        Kind::Kernel => "kernels.html",
+        Kind::Wasm => "wasm.html",
+        Kind::Method => "methods.html",
+    }
+}
+
+pub fn guide(name: &str) -> String {
+    format!("guide/{}.html", name.replace('/', "-"))
+}
+
+pub fn findings(rule: &str) -> String {
+    companion("findings.html", &rule.replace('/', "-"))
+}
+
+impl Urls {
+    pub fn new(report: &Report, max_pages: usize) -> Self {
+        let mut groups = ranked_groups(report);
+        let paged = max_pages.min(groups.len());
+        let keys: Vec<String> = (groups[..paged].par_iter())
+            .map(|group| report.routine(group.members[0]).identity)
+            .map(|identity| {
+                format!(
+                    "{}\0{}",
+                    symbols::stable(&identity.symbol),
+                    identity.home.unwrap_or_default()
+                )
+            })
+            .collect();
+        let mut namer = Namer::default();
+        for (group, key) in groups.iter_mut().zip(keys) {
+            let name = report.names.short(report.routine(group.members[0]).identity.symbol);
+            let label = name.rsplit("::").next().unwrap_or(&name);
+            group.page = Some(namer.name(group.kind.name(), label, &key, "html"));
+        }
+        let mut group_of = vec![0; report.routines.len()];
+        for (index, group) in groups.iter().enumerate() {
+            group.members.iter().for_each(|member| group_of[member.0] = index);
+        }
+        let mut page =
+            |folder, path: Ustr| namer.name(folder, paths::file_name(&path), &path, "html");
+        let sources = report.sources.keys().map(|path| (*path, page("source", *path))).collect();
+        let runs = report.runs.iter().map(|run| page("run", run.path)).collect();
+        Urls { groups, group_of, sources, runs }
+    }
+
+    pub fn routine(&self, id: RoutineId) -> Option<&str> {
+        self.groups[self.group_of[id.0]].page.as_deref()
+    }
+
+    /// The first part of a source's page.
+    pub fn source(&self, path: Ustr) -> Option<&str> {
+        self.sources.get(&path).map(String::as_str)
+    }
+}
+
+/// The user's code first; then by best finding, size and the number of records.
+fn ranked_groups(report: &Report) -> Vec<Group> {
+    let mut best_finding = vec![usize::MAX; report.routines.len()];
+    for (rank, finding) in report.findings.iter().enumerate().rev() {
+        best_finding[finding.routine.0] = rank;
+    }
+    let mut groups: OrderedMap<_, Vec<RoutineId>> = OrderedMap::default();
+    for (id, routine) in report.routines() {
+        groups.entry((routine.kind, routine.identity)).or_default().push(id);
+    }
+    let rank = |id: &RoutineId| {
+        let routine = report.routine(*id);
+        let size = routine.metrics.value("instructions").unwrap_or(0.0) as u64;
+        let is_function = routine.kind == Kind::Function;
+        (routine.library, best_finding[id.0], is_function, Reverse((size, routine.record_count())))
+    };
+    (groups.into_iter())
+        .map(|((kind, _), members)| Group { kind, members, page: None })
+        .sorted_by_cached_key(|group| group.members.iter().map(rank).min())
+        .collect()
+}

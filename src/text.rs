@@ -1,0 +1,94 @@
+//! Text in and out: decoding, numbers in words, and cutting to size.
+
+use std::borrow::Cow;
+use std::fs::File;
+use std::io::{self, Read};
+use std::path::Path;
+
+use encoding_rs_io::DecodeReaderBytesBuilder;
+
+/// Turns a stream with a byte-order mark into UTF-8 without one. Other bytes pass unchanged.
+pub fn decode(bytes: impl Read) -> impl Read {
+    DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(bytes)
+}
+
+/// Reads a file that a person edits, such as the config.
+pub fn read_to_string(path: &Path) -> io::Result<String> {
+    io::read_to_string(decode(File::open(path)?))
+}
+
+/// `1234567` as `1,234,567`.
+pub fn thousands(number: u64) -> String {
+    indicatif::HumanCount(number).to_string()
+}
+
+/// `1 loop`, `2,048 loops`.
+pub fn counted(count: impl TryInto<u64>, noun: &str) -> String {
+    match count.try_into().unwrap_or(u64::MAX) {
+        1 => format!("1 {noun}"),
+        count => format!("{} {noun}s", thousands(count)),
+    }
+}
+
+/// A number short enough for a table: `0.125`, `93.4`, `48,210`, `30.0 M`.
+pub fn compact(number: f64) -> String {
+    let trimmed = |decimals: usize| {
+        let digits = format!("{number:.decimals$}");
+        digits.trim_end_matches('0').trim_end_matches('.').to_owned()
+    };
+    match number {
+        ..0.0 => format!("-{}", compact(-number)),
+        0.0 => "0".to_owned(),
+        ..0.001 => format!("{number:.1e}"),
+        ..10.0 => trimmed(3),
+        ..1e3 => trimmed(1),
+        ..1e6 => thousands(number.round() as u64),
+        ..1e9 => format!("{:.1} M", number / 1e6),
+        ..1e12 => format!("{:.1} G", number / 1e9),
+        _ => format!("{number:.1e}"),
+    }
+}
+
+/// The first `chars` characters, with an ellipsis if there were more.
+pub fn clip(text: &str, chars: usize) -> Cow<'_, str> {
+    if text.len() <= chars {
+        return text.into();
+    }
+    match text.char_indices().nth(chars) {
+        Some((end, _)) => format!("{}…", &text[..end]).into(),
+        None => text.into(),
+    }
+}
+
+/// Spells out control characters, so that input cannot drive a terminal or break a line.
+pub fn one_line(text: &str) -> String {
+    let mut line = String::with_capacity(text.len());
+    for character in text.chars() {
+        if character.is_control() {
+            line.extend(character.escape_default());
+        } else {
+            line.push(character);
+        }
+    }
+    line
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn numbers_keep_their_magnitude() {
+        let shown = [0.0, 0.125, 1.0, 93.44, 100.0, 48210.0, 3e7, 2.2e12, 4.7e-10].map(compact);
+        assert_eq!(
+            shown,
+            ["0", "0.125", "1", "93.4", "100", "48,210", "30.0 M", "2.2e12", "4.7e-10"]
+        );
+    }
+
+    #[test]
+    fn clipping_counts_characters() {
+        assert_eq!(clip("größe", 5), "größe");
+        assert_eq!(clip("größe", 3), "grö…");
+    }
+}
