@@ -19,7 +19,11 @@ pub fn read_to_string(path: &Path) -> io::Result<String> {
 
 /// `1234567` as `1,234,567`.
 pub fn thousands(number: u64) -> String {
-    indicatif::HumanCount(number).to_string()
+    let mut digits = itoa::Buffer::new().format(number).to_owned();
+    for at in (1..digits.len()).rev().skip(2).step_by(3) {
+        digits.insert(at, ',');
+    }
+    digits
 }
 
 /// `1 loop`, `2,048 loops`.
@@ -32,16 +36,14 @@ pub fn counted(count: impl TryInto<u64>, noun: &str) -> String {
 
 /// A number short enough for a table: `0.125`, `93.4`, `48,210`, `30.0 M`.
 pub fn compact(number: f64) -> String {
-    let trimmed = |decimals: usize| {
-        let digits = format!("{number:.decimals$}");
-        digits.trim_end_matches('0').trim_end_matches('.').to_owned()
-    };
+    let rounded = |steps: f64| ((number * steps).round() / steps).to_string();
     match number {
         ..0.0 => format!("-{}", compact(-number)),
-        0.0 => "0".to_owned(),
+        // Most numbers are whole, and integers print several times faster.
+        ..1e6 if number == number as u64 as f64 => thousands(number as u64),
         ..0.001 => format!("{number:.1e}"),
-        ..10.0 => trimmed(3),
-        ..1e3 => trimmed(1),
+        ..10.0 => rounded(1e3),
+        ..1e3 => rounded(10.0),
         ..1e6 => thousands(number.round() as u64),
         ..1e9 => format!("{:.1} M", number / 1e6),
         ..1e12 => format!("{:.1} G", number / 1e9),

@@ -4,6 +4,9 @@ use std::collections::BinaryHeap;
 
 use crate::model::{Frame, OrderedMap, Place, Subject, Tone, Tree};
 
+/// A chart this small has room for its narrowest frames.
+const ALWAYS_DRAWN: usize = 24;
+
 #[derive(Clone, Copy)]
 pub struct Budget {
     pub frames: usize,
@@ -56,6 +59,7 @@ pub fn expand(tree: &Tree, budget: Budget) -> Vec<Node> {
             continue;
         }
         let mut children = children(&own);
+        let narrowest = if nodes.len() + children.len() <= ALWAYS_DRAWN { 0.0 } else { narrowest };
         let fitting = children.iter().take_while(|(child, _)| child.width >= narrowest).count();
         let drawn = if fitting == children.len() && fitting <= room {
             fitting

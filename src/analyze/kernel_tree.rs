@@ -113,6 +113,9 @@ impl<'r> Reach<'r> {
             "Sibling calls reuse the same stack: the deepest path takes {bound}{}.",
             Measure::Bytes.show(deepest)
         );
+        let target = self.nodes[0].routine.and_then(|kernel| kernel.target).unwrap_or_default();
+        let ptx_note = (target.starts_with("sm_") || target == "nvptx64")
+            .then(|| "These are PTX instructions, not the final code.".to_owned());
         let recursion =
             is_recursive.then(|| "It is recursive, and each function is drawn once.".to_owned());
         let measured = |width, weight: fn(&Routine) -> Option<f64>, note: Option<String>| {
@@ -126,7 +129,11 @@ impl<'r> Reach<'r> {
             ..Tree::new(Width::Functions, self.frames(|_| Some(1.0)))
         };
         let weighed = [
-            measured(Width::Instructions, |routine| routine.metrics.value("instructions"), None),
+            measured(
+                Width::Instructions,
+                |routine| routine.metrics.value("instructions"),
+                ptx_note,
+            ),
             measured(Width::StackBytes, frame_bytes, Some(stack_note)),
         ];
         let mut trees = weighed.into_iter().flatten().collect_vec();

@@ -94,6 +94,17 @@ pub fn parameters(symbol: &str, qualified: &str) -> String {
     format!("{parameters} {suffix}").trim().to_owned()
 }
 
+/// `c<d::e>` of `a::b::c<d::e>`.
+pub fn last_part(name: &str) -> &str {
+    let mut depth = 0;
+    let separator = name.as_bytes().windows(2).rposition(|pair| {
+        depth +=
+            i32::from(matches!(pair[1], b'>' | b')')) - i32::from(matches!(pair[1], b'<' | b'('));
+        pair == b"::" && depth <= 0
+    });
+    separator.map_or(name, |at| &name[at + 2..])
+}
+
 /// The same in every build of one source: no hashes, and no OpenMP device or inode numbers.
 pub fn stable(symbol: &str) -> String {
     let symbol = symbol.split(".llvm.").next().unwrap_or(symbol);

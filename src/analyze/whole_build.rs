@@ -2,9 +2,11 @@
 
 use foldhash::{HashMap, HashSet};
 use itertools::Itertools;
+use ustr::Ustr;
 
 use super::{Report, rank};
 use crate::model::{Amount, Routine, RoutineId, Stacks, Step, Subject, Tone, Tree, Width};
+use crate::paths;
 
 /// Deeper folders share one frame.
 const FOLDER_LEVELS: usize = 4;
@@ -16,13 +18,22 @@ const RUNS: usize = 2;
 pub fn trees(report: &Report, title: &str) -> Vec<(String, Tree)> {
     let top = report.findings.iter().take(rank::FIX_FIRST);
     let top: HashSet<_> = top.map(|finding| report.routine(finding.routine).identity).collect();
+    // Folders that hold everything would only add rows.
+    let own = report
+        .routines
+        .iter()
+        .filter(|routine| !routine.library)
+        .map(folder)
+        .unique()
+        .collect_vec();
+    let shared = own.iter().map(|other| paths::shared_depth(own[0], other)).min().unwrap_or(0);
     let tree = |width, weight: &dyn Fn(RoutineId, &Routine) -> f64| {
         let mut stacks = Stacks::new(width, Subject::label(title));
         for (id, routine) in report.routines() {
             let weight = weight(id, routine);
             if weight > 0.0 {
                 stacks.add(
-                    &path_to(routine, top.contains(&routine.identity)),
+                    &path_to(routine, shared, top.contains(&routine.identity)),
                     Amount::count(weight as u64),
                 );
             }
@@ -81,22 +92,26 @@ pub fn trees(report: &Report, title: &str) -> Vec<(String, Tree)> {
     trees
 }
 
-fn path_to(routine: &Routine, has_top_finding: bool) -> Vec<Step> {
+fn file(routine: &Routine) -> Ustr {
+    routine.place.map_or(routine.input, |place| place.file)
+}
+
+fn folder(routine: &Routine) -> &'static str {
+    file(routine).as_str().rsplit_once('/').map_or("", |(folder, _)| folder)
+}
+
+/// Leaves out the first `shared` folders.
+fn path_to(routine: &Routine, shared: usize, has_top_finding: bool) -> Vec<Step> {
     let step = |subject, tone| Step { subject, place: None, tone };
-    let path = routine.place.map_or(routine.input, |place| place.file);
-    let folders = path.as_str().rsplit_once('/').map_or("", |(folders, _)| folders);
+    let folders = folder(routine).splitn(shared + FOLDER_LEVELS, '/').skip(shared);
     let folders = match routine.library {
         true => vec!["(libraries)"],
-        false => folders
-            .trim_start_matches('/')
-            .splitn(FOLDER_LEVELS, '/')
-            .filter(|name| !name.is_empty())
-            .collect(),
+        false => folders.filter(|name| !name.is_empty()).collect(),
     };
     let tone = if has_top_finding { Tone::Costly } else { Tone::Code };
     (folders.into_iter().map(|name| step(Subject::label(name), Tone::Group)))
         .chain([
-            step(Subject::File(path), Tone::File),
+            step(Subject::File(file(routine)), Tone::File),
             step(Subject::Routine(routine.identity), tone),
         ])
         .collect()

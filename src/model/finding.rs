@@ -29,6 +29,8 @@ pub struct Finding {
     pub rule: &'static str,
     pub severity: Severity,
     pub routine: RoutineId,
+    /// Other routines that hold a copy of the same code.
+    pub also_in: Vec<RoutineId>,
     pub place: Option<Place>,
     pub title: Phrase,
     /// Why, the main reason first.

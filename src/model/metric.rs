@@ -81,6 +81,11 @@ impl Amount {
         Amount::exact(value, Measure::Count)
     }
 
+    /// Whether it is shown as a bare number.
+    pub fn is_plain(&self) -> bool {
+        self.measure == Measure::Count && self.quality == Quality::Exact && self.value < 1e3
+    }
+
     /// A sum has the weakest quality of its parts and all their samples.
     pub fn plus(self, other: Amount) -> Amount {
         Amount {
@@ -99,7 +104,8 @@ impl fmt::Display for Amount {
             Quality::Sampled | Quality::Estimated => "≈ ",
             Quality::AtLeast => "≥ ",
         };
-        write!(out, "{sign}{}", self.measure.show(self.value))
+        out.write_str(sign)?;
+        out.write_str(&self.measure.show(self.value))
     }
 }
 

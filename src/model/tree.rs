@@ -54,7 +54,7 @@ impl Width {
             Width::Bodies => {
                 ("Inlining", "function bodies, one for each inlined call; not time or size")
             }
-            Width::Instructions => ("Instructions", "machine instructions; code size, not time"),
+            Width::Instructions => ("Instructions", "instructions; code size, not time"),
             Width::StackBytes => ("Stack bytes", "bytes of stack frame"),
             Width::Functions => ("Calls", "functions reached, each counted once; not time or size"),
             Width::EstimatedCalls => ("Calls", "estimated calls per call of the root; not time"),

@@ -1,20 +1,19 @@
 //! Flame charts as inline SVG. Positions are percentages, so text keeps its size on any screen.
 
-use std::fmt;
-
 use askama::Template;
 use itertools::Itertools;
 
 use super::html::Html;
 use super::page::{Href, Page, clip_name};
 use crate::analyze::flame::{self, Budget, Node};
-use crate::model::{Routine, Tone, Tree};
+use crate::analyze::symbols;
+use crate::model::{Routine, Tone, Tree, Width};
 use crate::{limits, text};
 
 /// Pixels.
 const ROW: usize = 22;
 const BUDGET: Budget =
-    Budget { frames: limits::FLAME_FRAMES, depth: limits::FLAME_DEPTH, narrowest: 0.004 };
+    Budget { frames: limits::FLAME_FRAMES, depth: limits::FLAME_DEPTH, narrowest: 0.008 };
 /// Characters across a wide screen. A narrower one clips the labels further.
 const CHARS_ACROSS: f64 = 165.0;
 
@@ -32,9 +31,8 @@ struct Figure<'a> {
 }
 
 struct FrameView<'a> {
-    x: Percent,
-    y: usize,
-    width: Percent,
+    /// The attributes that place it, which its label and hatching share.
+    bounds: String,
     class: &'static str,
     guessed: bool,
     href: Option<Href<'a>>,
@@ -42,16 +40,19 @@ struct FrameView<'a> {
     label: Option<String>,
 }
 
-/// In hundredths, which integers print faster than floats.
-struct Percent(u32);
-
-impl fmt::Display for Percent {
-    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
-        match self.0 % 100 {
-            0 => write!(out, "{}%", self.0 / 100),
-            hundredths => write!(out, "{}.{hundredths:02}%", self.0 / 100),
-        }
+/// `left` and `width` are in hundredths of a percent. Charts hold most of a site's numbers, and
+/// this is several times faster than `format!`.
+fn bounds(left: u32, width: u32, row: usize) -> String {
+    let mut text = String::with_capacity(56);
+    let mut digits = itoa::Buffer::new();
+    for (name, hundredths) in [("x=\"", left), ("width=\"", width)] {
+        let point = if hundredths % 100 < 10 { ".0" } else { "." };
+        text.extend([name, digits.format(hundredths / 100)]);
+        text.extend([point, digits.format(hundredths % 100), "%\" "]);
     }
+    text.extend(["y=\"", digits.format(row * ROW)]);
+    text.extend(["\" height=\"", digits.format(ROW), "\""]);
+    text
 }
 
 pub struct Chart<'c> {
@@ -83,35 +84,30 @@ impl Chart<'_> {
     }
 
     fn frame<'p>(&self, node: &Node, total: f64, page: &Page<'p>) -> FrameView<'p> {
-        let edge = |position: f64| Percent((position / total * 1e4).round().clamp(0.0, 1e4) as u32);
+        let edge = |position: f64| (position / total * 1e4).round().clamp(0.0, 1e4) as u32;
         let (left, right) = (edge(node.start), edge(node.start + node.width));
-        let amount = |value| self.tree.amount(value);
         let name = clip_name(page.site.report.names.of_subject(node.subject));
         let recursive = if node.tone == Tone::Recursive { " (recursive)" } else { "" };
+        let amount = self.tree.amount(node.width).to_string();
         let share = node.width / total;
 
-        let mut tooltip = format!(
-            "{name}{recursive}: {} ({}%)",
-            amount(node.width),
-            text::compact((share * 1e3).round() / 10.0)
-        );
-        if node.own > 0.0 && node.own < node.width {
-            tooltip += &format!(", {} of its own", amount(node.own));
+        let percent = text::compact((share * 100.0).round());
+        let mut tooltip = [&name, recursive, ": ", &amount, " (", &percent, "%)"].concat();
+        // In an inlining tree every frame's own width is its number of calls, which is mostly 1.
+        if node.own > 0.0 && node.own < node.width && self.tree.width != Width::Bodies {
+            tooltip += &format!(", {} of its own", self.tree.amount(node.own));
         }
         let room = (share * CHARS_ACROSS) as usize;
-        let label =
-            (room >= 4).then(|| match format!("{name}{recursive}  {}", amount(node.width)) {
-                whole if whole.chars().count() < room => whole,
-                // In `a::b::c` the end says the most.
-                _ if name.len() >= room => {
-                    text::clip(name.rsplit("::").next().unwrap_or(&name), room - 2).into_owned()
-                }
-                _ => name.to_string(),
-            });
+        let label = (room >= 5).then(|| match name.chars().count() {
+            length if length + recursive.len() + amount.len() + 2 < room => {
+                [&name, recursive, "  ", &amount].concat()
+            }
+            length if length < room => name.to_string(),
+            // In `a::b::c` the end says the most.
+            _ => text::clip(symbols::last_part(&name), room - 2).into_owned(),
+        });
         FrameView {
-            width: Percent(right.0.saturating_sub(left.0)),
-            x: left,
-            y: node.depth * ROW,
+            bounds: bounds(left, right.saturating_sub(left), node.depth),
             class: match node.tone {
                 Tone::Code if node.depth.is_multiple_of(2) => "even",
                 Tone::Code | Tone::File => "odd",

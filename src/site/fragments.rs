@@ -1,9 +1,11 @@
 //! The markup that repeats, compiled by askama from `themes/default/fragments/`.
+//!
+//! Text is escaped. A template marks with `safe` only numbers and the types that are markup:
+//! [`Html`], [`Href`], [`Code`] and other fragments.
 
 use std::borrow::Cow;
 
 use askama::Template;
-use askama::filters::HtmlSafe;
 
 use super::highlight::Code;
 use super::html::Html;
@@ -18,8 +20,6 @@ pub enum Inline<'a> {
     Code(Cow<'a, str>, Option<Href<'a>>),
     Quote(Cow<'a, str>),
 }
-
-impl HtmlSafe for Inline<'_> {}
 
 impl<'a> Inline<'a> {
     pub fn words(words: impl Into<Cow<'a, str>>) -> Self {
@@ -83,8 +83,6 @@ pub struct Rows<'a> {
     pub columns: &'a [Column],
     pub rows: &'a [Html],
 }
-
-impl HtmlSafe for Rows<'_> {}
 
 impl<'a> Rows<'a> {
     pub fn plain(rows: &'a [Html]) -> Self {

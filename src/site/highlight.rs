@@ -176,8 +176,6 @@ pub struct Code<'c> {
     pub columns: &'c [u32],
 }
 
-impl askama::filters::HtmlSafe for Code<'_> {}
-
 impl Code<'_> {
     fn offset(&self, column: u32) -> Option<usize> {
         let index = (column as usize).checked_sub(1)?;

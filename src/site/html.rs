@@ -1,5 +1,6 @@
 //! The one place where text becomes HTML. Both template engines escape through it.
 
+use std::cell::Cell;
 use std::fmt::{self, Write};
 
 use askama::Template;
@@ -16,8 +17,15 @@ impl Html {
     }
 
     pub fn of(fragment: &impl Template) -> Self {
-        // Fragments only write to a string, which cannot fail.
-        Html(fragment.render().unwrap_or_default())
+        // Growing a new string for each of a million rows costs more than copying out of this one.
+        thread_local!(static BUFFER: Cell<String> = const { Cell::new(String::new()) });
+        let mut buffer = BUFFER.take();
+        buffer.clear();
+        // Writing to a string cannot fail.
+        _ = fragment.render_into(&mut buffer);
+        let html = Html(buffer.as_str().to_owned());
+        BUFFER.set(buffer);
+        html
     }
 
     /// For the output of a library that escapes by itself.
@@ -36,7 +44,7 @@ impl Html {
 
 impl<'h> FromIterator<&'h Html> for Html {
     fn from_iter<I: IntoIterator<Item = &'h Html>>(parts: I) -> Self {
-        Html(parts.into_iter().map(|part| part.0.as_str()).collect())
+        Html(parts.into_iter().map(|part| part.0.as_str()).collect::<Vec<_>>().concat())
     }
 }
 
@@ -46,7 +54,11 @@ impl fmt::Display for Html {
     }
 }
 
-impl askama::filters::HtmlSafe for Html {}
+impl askama::FastWritable for Html {
+    fn write_into(&self, out: &mut dyn Write, _: &dyn askama::Values) -> askama::Result<()> {
+        Ok(out.write_str(&self.0)?)
+    }
+}
 
 impl From<Html> for minijinja::Value {
     fn from(html: Html) -> Self {
@@ -56,25 +68,29 @@ impl From<Html> for minijinja::Value {
 
 /// Safe between tags and in double-quoted attributes. A control character becomes its picture.
 pub fn escape(mut out: impl Write, text: &str) -> fmt::Result {
-    let mut written = 0;
-    for (at, byte) in text.bytes().enumerate() {
-        let entity = match byte {
-            b'<' => Some("&lt;"),
-            b'>' => Some("&gt;"),
-            b'&' => Some("&amp;"),
-            b'"' => Some("&quot;"),
-            b'\t' | b'\n' | b' '.. => continue,
-            _ => None,
-        };
-        out.write_str(&text[written..at])?;
-        match entity {
-            Some(entity) => out.write_str(entity)?,
-            None => out.write_char(char::from_u32(0x2400 + u32::from(byte)).unwrap_or('?'))?,
-        }
-        written = at + 1;
+    let mut rest = text;
+    while let Some(at) = rest.bytes().position(|byte| IS_SPECIAL[usize::from(byte)]) {
+        out.write_str(&rest[..at])?;
+        match rest.as_bytes()[at] {
+            b'<' => out.write_str("&lt;"),
+            b'>' => out.write_str("&gt;"),
+            b'&' => out.write_str("&amp;"),
+            b'"' => out.write_str("&quot;"),
+            control => out.write_char(char::from_u32(0x2400 + u32::from(control)).unwrap_or('?')),
+        }?;
+        rest = &rest[at + 1..];
     }
-    out.write_str(&text[written..])
+    out.write_str(rest)
 }
+
+const IS_SPECIAL: [bool; 256] = {
+    let (mut table, mut byte) = ([false; 256], 0);
+    while byte < 128 {
+        table[byte as usize] = matches!(byte, b'<' | b'>' | b'&' | b'"' | 0..b'\t' | 0x0b..b' ');
+        byte += 1;
+    }
+    table
+};
 
 #[derive(Clone, Copy)]
 pub struct Escaper;

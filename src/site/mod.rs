@@ -19,6 +19,7 @@ mod vocabulary;
 
 use anyhow::Result;
 use foldhash::HashMap;
+use itertools::Itertools;
 use minijinja::{Value, context};
 use ustr::Ustr;
 
@@ -27,7 +28,7 @@ pub use urls::Urls;
 
 use crate::analyze::Report;
 use crate::config::Settings;
-use crate::model::{Finding, Kind, Problem, RoutineId};
+use crate::model::{Finding, Kind, Problem, RoutineId, Severity};
 use content::Content;
 use listing::Listing;
 use output::Output;
@@ -73,7 +74,14 @@ pub fn write(report: &Report, settings: &Settings, with_source: bool) -> Result<
     }
     let mut findings_of: HashMap<_, Vec<_>> = HashMap::default();
     for (rank, finding) in report.findings.iter().enumerate() {
-        findings_of.entry(finding.routine).or_default().push(rank);
+        // A note about inlined code would fill the page of every function that uses it.
+        let identity = report.routine(finding.routine).identity;
+        let is_shown = |id: &&RoutineId| {
+            finding.severity < Severity::Note || report.routine(**id).identity == identity
+        };
+        for id in finding.also_in.iter().filter(is_shown).chain([&finding.routine]) {
+            findings_of.entry(*id).or_default().push(rank);
+        }
     }
     let theme = Theme::new(context! {
         title => clip_name(&settings.title),
@@ -110,6 +118,6 @@ impl Site<'_> {
     /// In rank order.
     fn findings(&self, routines: &[RoutineId]) -> Vec<&Finding> {
         let ranks = routines.iter().filter_map(|id| self.findings_of.get(id)).flatten();
-        itertools::sorted(ranks).map(|&rank| &self.report.findings[rank]).collect()
+        ranks.sorted().dedup().map(|&rank| &self.report.findings[rank]).collect()
     }
 }

@@ -43,13 +43,21 @@ impl<'s> Href<'s> {
     }
 }
 
-impl askama::filters::HtmlSafe for Href<'_> {}
-
 impl fmt::Display for Href<'_> {
     fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        askama::FastWritable::write_into(self, out, askama::NO_VALUES).map_err(|_| fmt::Error)
+    }
+}
+
+impl askama::FastWritable for Href<'_> {
+    fn write_into(&self, out: &mut dyn fmt::Write, _: &dyn askama::Values) -> askama::Result<()> {
         out.write_str(if self.up { "../" } else { "" })?;
         out.write_str(self.page)?;
-        self.line.map_or(Ok(()), |line| write!(out, "#L{line}"))
+        if let Some(line) = self.line {
+            out.write_str("#L")?;
+            out.write_str(itoa::Buffer::new().format(line))?;
+        }
+        Ok(())
     }
 }
 

@@ -35,10 +35,12 @@ pub fn finding(page: &Page, finding: &Finding, detail: Detail) -> Html {
         tag: rules::tag(finding.rule),
         title: page.phrase(&finding.title, near),
         reasons: reasons.map(|reason| page.phrase(reason, near)).collect(),
-        location: finding
-            .place
-            .filter(|_| detail != Detail::AtLine)
-            .map(|place| page.location(place)),
+        location: finding.place.and_then(|place| match detail {
+            Detail::Brief => Some(Page { file: None, ..*page }.place(Place { column: 0, ..place })),
+            Detail::AtLine => None,
+            Detail::WithExcerpt => Some(page.place(Place { column: 0, ..place })),
+            Detail::Full => Some(page.location(place)),
+        }),
         figure: finding.figure.as_deref(),
         guide: Some(page.href(&guide)),
         excerpt: finding
@@ -125,10 +127,7 @@ fn message<'p>(page: &Page<'p>, remark: &Remark, routine: &Routine) -> Vec<Inlin
 }
 
 /// A row for each metric that any column has: those with a plain name, and then the others.
-pub fn metrics(
-    columns: &[&Metrics],
-    also: impl Iterator<Item = ustr::Ustr>,
-) -> (Vec<Html>, Vec<Html>) {
+pub fn metrics(columns: &[&Metrics], also: impl Iterator<Item = ustr::Ustr>) -> Vec<Html> {
     let names = columns
         .iter()
         .flat_map(|metrics| metrics.iter())
@@ -136,14 +135,10 @@ pub fn metrics(
         .chain(also)
         .unique();
     let position = |name: &str| vocabulary::METRICS.iter().position(|(known, _)| *known == name);
-    let (known, others): (Vec<_>, Vec<_>) = names.partition(|name| position(name).is_some());
     let row = |name: ustr::Ustr| {
         let label = Cell::words(clip_name(vocabulary::metric(name.as_str())));
         let values = columns.iter().map(|metrics| Cell::Number(metrics.get(&name)));
         table_row(&[label].into_iter().chain(values).collect_vec())
     };
-    (
-        known.into_iter().sorted_by_key(|name| position(name)).map(row).collect(),
-        others.into_iter().map(row).collect(),
-    )
+    names.sorted_by_key(|name| position(name).unwrap_or(usize::MAX)).map(row).collect()
 }

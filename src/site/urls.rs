@@ -102,8 +102,8 @@ impl Urls {
         let mut namer = Namer::default();
         for (group, key) in groups.iter_mut().zip(keys) {
             let name = report.names.short(report.routine(group.members[0]).identity.symbol);
-            let label = name.rsplit("::").next().unwrap_or(&name);
-            group.page = Some(namer.name(group.kind.name(), label, &key, "html"));
+            group.page =
+                Some(namer.name(group.kind.name(), symbols::last_part(&name), &key, "html"));
         }
         let mut group_of = vec![0; report.routines.len()];
         for (index, group) in groups.iter().enumerate() {

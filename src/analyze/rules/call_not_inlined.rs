@@ -89,6 +89,7 @@ fn finding(
             Severity::Note
         },
         routine: id,
+        also_in: copies::other_holders(copies),
         place: remark.place,
         title: title.then(report.mention(routine.identity)).words(if is_in_loop {
             ", in a loop"

@@ -3,11 +3,15 @@
 
 use std::cmp::Reverse;
 use std::hash::Hash;
+use std::sync::Arc;
 
+use foldhash::HashSet;
 use itertools::Itertools;
 
 use crate::analyze::Report;
-use crate::model::{Amount, OrderedMap, Phrase, Remark, Routine, RoutineId};
+use crate::model::{Amount, Identity, OrderedMap, Phrase, Remark, Routine, RoutineId, Width};
+
+const FRAMES_SEARCHED: usize = 5_000;
 
 #[derive(Clone, Copy)]
 pub struct Copy<'r> {
@@ -40,13 +44,39 @@ pub fn group_copies<'r, K: Hash + Eq>(
     }
     groups.into_values().map(|mut copies| {
         copies.sort_by_key(|copy| {
-            (Reverse(copy.remark.hotness), copy.routine.library, copy.distance())
+            (copy.routine.library, copy.distance(), Reverse(copy.remark.hotness))
         });
         copies
     })
 }
 
 impl Copy<'_> {
+    /// The function whose source holds the remark: of the routine and all that was inlined into
+    /// it, the one that starts last before that line. `None` if no record declares it.
+    pub fn written_in(&self, report: &Report) -> Option<Identity> {
+        let place = self.remark.place?;
+        let inlining = self.routine.trees.iter().filter(|tree| tree.width == Width::Bodies);
+        let mut pending = inlining.flat_map(|tree| &tree.roots).collect_vec();
+        let (mut seen, mut best) = (HashSet::default(), None);
+        while let Some(frame) = pending.pop().filter(|_| seen.len() < FRAMES_SEARCHED) {
+            let unseen = frame.branches.iter().map(|branch| &branch.frame);
+            pending.extend(unseen.filter(|frame| seen.insert(Arc::as_ptr(frame))));
+            let (Some(start), Some(identity)) = (frame.place, frame.subject.routine()) else {
+                continue;
+            };
+            // A lambda starts inside its function, and may have ended before the line.
+            let is_lambda = || {
+                let name = report.names.qualified(identity.symbol);
+                identity != self.routine.identity
+                    && ["{lambda", "{closure", "::$_"].iter().any(|mark| name.contains(mark))
+            };
+            if start.file == place.file && start.line <= place.line && !is_lambda() {
+                best = best.max(Some((start.line, identity == self.routine.identity, identity)));
+            }
+        }
+        best.map(|(.., identity)| identity)
+    }
+
     /// Lines from the start of the routine. The function that the code is written in is nearest.
     fn distance(&self) -> u32 {
         match (self.routine.place, self.remark.place) {
@@ -67,6 +97,10 @@ pub fn hotness(copies: &[Copy]) -> (Option<Amount>, Option<String>) {
         _ => format!("ran {runs} times"),
     });
     (weight, figure)
+}
+
+pub fn other_holders(copies: &[Copy]) -> Vec<RoutineId> {
+    copies.iter().map(|copy| copy.id).unique().skip(1).collect()
 }
 
 /// Names the other routines that hold a copy, if there are any.

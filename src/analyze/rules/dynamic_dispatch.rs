@@ -45,25 +45,22 @@ fn at_site(
     let signatures =
         signatures.flat_map(|callee| &report.routine(callee).signatures).map(|seen| seen.text);
 
-    let reached = Phrase::new(format!(
-        "Its argument types are not inferred, and it reaches {}",
-        counted(callees.len(), "method")
-    ));
+    let reached = Phrase::new(format!("It reaches {}", counted(callees.len(), "method")));
+    let signatures = signatures.map(Span::Code).collect_vec();
+    let reached =
+        if signatures.is_empty() { reached } else { reached.words(", seen as ").list(signatures) };
     let title = Phrase::default().then(report.mention(method.identity));
-    let (title, reason, figure) = match weight.measure {
+    let (title, reasons, figure) = match weight.measure {
         Measure::Nanoseconds => (
             title.words(" dispatches at run time"),
-            Phrase::new(
+            vec![Phrase::new(
                 "Time samples fell in method lookup here; the recording has no call counts",
-            ),
+            )],
             format!("{weight} in dispatch"),
         ),
         _ => (
             title.words(" dispatches ").list(functions).words(" at run time"),
-            match signatures.into_iter().next() {
-                Some(signature) => reached.words(", such as ").code(signature),
-                None => reached,
-            },
+            vec![Phrase::new("The types of its arguments are not inferred"), reached],
             format!("{weight} {}", if weight.value == 1.0 { "call" } else { "calls" }),
         ),
     };
@@ -72,9 +69,10 @@ fn at_site(
         rule: RULE.name,
         severity: if weight.value < FEW_CALLS { Severity::Note } else { Severity::Warning },
         routine: id,
+        also_in: Vec::new(),
         place: site,
         title: title.words(run),
-        reasons: vec![reason],
+        reasons,
         weight: Some(weight),
         priority: 0.5,
         figure: Some(figure),
@@ -94,6 +92,7 @@ fn from_trace(id: RoutineId, method: &Routine, report: &Report) -> Option<Findin
         rule: RULE.name,
         severity: Severity::Note,
         routine: id,
+        also_in: Vec::new(),
         place: method.place.filter(|place| place.line > 0),
         title: Phrase::default()
             .then(report.mention(method.identity))

@@ -67,10 +67,17 @@ fn finding(source_loop: &SourceLoop, reasons: &Reasons, report: &Report) -> Opti
     let Copy { id, routine, remark: verdict } = *refused.first()?;
     let in_library =
         verdict.place.is_some_and(|place| !routine.library && report.is_library(place));
-    let start = match verdict.place {
-        _ if in_library => "A library loop inlined into ",
-        Some(_) => "The loop in ",
-        None => "A loop in ",
+    let name = report.mention(routine.identity);
+    let title = match refused[0].written_in(report) {
+        _ if verdict.place.is_none() => Phrase::new("A loop in ").then(name),
+        _ if in_library => Phrase::new("A library loop inlined into ").then(name),
+        Some(holder) if holder == routine.identity => Phrase::new("The loop in ").then(name),
+        Some(holder) => Phrase::new("The loop in ")
+            .then(report.mention(holder))
+            .words(", inlined into ")
+            .then(name)
+            .words(","),
+        None => Phrase::new("A loop inlined into ").then(name),
     };
 
     let mut by_name: OrderedMap<_, Vec<Copy>> = OrderedMap::default();
@@ -104,10 +111,9 @@ fn finding(source_loop: &SourceLoop, reasons: &Reasons, report: &Report) -> Opti
         rule: RULE.name,
         severity: if hardest > 0.0 { Severity::Warning } else { Severity::Note },
         routine: id,
+        also_in: copies::other_holders(refused),
         place: verdict.place,
-        title: Phrase::new(start)
-            .then(report.mention(routine.identity))
-            .words(" is not vectorized"),
+        title: title.words(" is not vectorized"),
         reasons: phrases,
         weight,
         priority: discount * hardest / (0.7 + 0.3 * chances.len().max(1) as f64),

@@ -2,7 +2,7 @@
 
 use itertools::Itertools;
 
-use crate::model::{OrderedMap, Place, Remark, RoutineId};
+use crate::model::{OrderedMap, Outcome, Place, Remark, RoutineId};
 use crate::site::fragments::{Inline, RemarkRow, Rows, Summary};
 use crate::site::html::Html;
 use crate::site::page::{Page, clip_name};
@@ -35,7 +35,9 @@ pub fn of_routines(page: &Page, members: &[RoutineId], overflow: &mut Overflow) 
         let detail = format!("{}{detail}", thousands(said.len() as u64));
         let summary =
             Html::of(&Summary { class: rows::class(outcome), label: &heading, detail: &detail });
-        let rows = if is_noise { by_line(page, said) } else { in_full(page, said) };
+        // The chart and the table of calls already name what was inlined.
+        let is_inlining = pass == "inline" && outcome == Outcome::Applied;
+        let rows = if is_noise || is_inlining { by_line(page, said) } else { in_full(page, said) };
         folds.push(overflow.fold(&|| heading.clone(), &summary, Rows::plain(&rows)));
     }
     if !rest.is_empty() {

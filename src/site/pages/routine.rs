@@ -165,7 +165,7 @@ impl Sections<'_> {
             .iter()
             .flat_map(|routine| &routine.remarks)
             .filter(|remark| remark.pass == "kernel-resource-usage");
-        let (known, others) = rows::metrics(
+        let figures = rows::metrics(
             &shown.iter().map(|routine| &routine.metrics).collect_vec(),
             unknown.map(|remark| remark.name),
         );
@@ -186,8 +186,7 @@ impl Sections<'_> {
             table_row(&[Cell::words(clip_name(opcode))].into_iter().chain(counts).collect_vec())
         });
         let tables = [
-            self.table("metric", &columns, &known, usize::MAX),
-            self.table("other figure", &columns, &others, 0),
+            self.table("figure", &columns, &figures, OPEN_ROWS),
             self.table("opcode", &columns, &opcodes.collect_vec(), 0),
         ];
         tables.iter().any(Option::is_some).then(|| tables.iter().flatten().collect())

@@ -33,9 +33,8 @@ pub fn links(site: &Site) -> Value {
 fn write(site: &Site, run: &Run, path: &str) -> Result<()> {
     let page = Page::new(site, path, urls::table(Kind::Method));
     let mut overflow = Overflow::new(&page, 0);
-    let (known, others) = rows::metrics(&[&run.metrics], std::iter::empty());
-    let counters =
-        Rows { columns: &[Column::text(""), Column::number("")], rows: &[known, others].concat() };
+    let counters = rows::metrics(&[&run.metrics], std::iter::empty());
+    let counters = Rows { columns: &[Column::text(""), Column::number("")], rows: &counters };
     let charts =
         run.trees.iter().enumerate().map(|(id, tree)| {
             Chart { id, name: tree.width.words().0, tree, owner: None }.draw(&page)

@@ -107,10 +107,9 @@ function makeSortable(table) {
       heading.ariaSort = descending ? "descending" : "ascending";
       const rows = [...table.tBodies[0].rows].sort((first, second) => {
         const [a, b] = [first, second].map((row) => row.cells[heading.cellIndex]);
-        const order = isNumeric
-          ? Number(a.dataset.n) - Number(b.dataset.n)
-          : a.textContent.localeCompare(b.textContent, "en", { numeric: true });
-        if (Number.isNaN(order)) return Number("n" in b.dataset) - Number("n" in a.dataset);
+        const [x, y] = [a, b].map((cell) => Number(cell.dataset.n ?? cell.textContent));
+        const order = isNumeric ? x - y : a.textContent.localeCompare(b.textContent, "en", { numeric: true });
+        if (Number.isNaN(order)) return Number(Number.isNaN(x)) - Number(Number.isNaN(y));
         return descending ? -order : order;
       });
       table.tBodies[0].append(...rows);
