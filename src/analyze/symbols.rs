@@ -79,11 +79,12 @@ impl Names {
 
 fn name(symbol: &str) -> Name {
     let (base, suffix) = split_suffix(symbol);
-    let qualified = demangle(base, false).unwrap_or_else(|| base.to_owned());
+    let demangled = demangle(base, false);
+    let short = demangled.as_deref().map_or_else(|| base.to_owned(), shorten);
     // These two only make a private name unique.
     let suffix =
         if suffix.starts_with(".llvm.") || suffix.starts_with(".__uniq.") { "" } else { suffix };
-    Name { short: (shorten(&qualified) + suffix).into(), qualified: qualified.into() }
+    Name { short: (short + suffix).into(), qualified: demangled.as_deref().unwrap_or(base).into() }
 }
 
 /// What follows the qualified name on a routine's own page: its parameters, then its suffix.

@@ -27,19 +27,16 @@ fn find(report: &Report) -> Vec<Finding> {
     findings.collect()
 }
 
-/// AMDGPU's own totals. Scalar registers spill into vector ones, which costs far less.
+/// AMDGPU's own totals. Scalar registers spill into vector ones, which is too cheap to report.
 fn from_resource_usage(
     id: RoutineId,
     kernel: &Routine,
     vector: f64,
     title: impl Fn(String) -> Phrase,
 ) -> Option<Finding> {
-    let scalar = kernel.metrics.value("SGPRSpill").unwrap_or(0.0);
-    let (count, noun, severity, priority) = match (vector, scalar) {
-        (1.0.., _) => (vector, "vector register", Severity::Warning, 1.0 - 0.15 / vector.sqrt()),
-        (_, 1.0..) => (scalar, "scalar register", Severity::Note, 0.3),
-        _ => return None,
-    };
+    if vector == 0.0 {
+        return None;
+    }
     let budget = kernel.metrics.value("NumVGPR").zip(kernel.metrics.value("Occupancy")).map(
         |(registers, waves)| {
             Phrase::new(format!(
@@ -51,14 +48,14 @@ fn from_resource_usage(
     );
     Some(Finding {
         rule: RULE.name,
-        severity,
+        severity: Severity::Warning,
         routine: id,
         also_in: Vec::new(),
         place: kernel.place.filter(|place| place.line > 0),
-        title: title(format!(" spills {}", counted(count as u64, noun))),
+        title: title(format!(" spills {}", counted(vector as u64, "vector register"))),
         reasons: budget.into_iter().collect(),
         weight: None,
-        priority,
+        priority: 1.0 - 0.15 / vector.sqrt(),
         figure: kernel
             .metrics
             .get("ScratchSize")

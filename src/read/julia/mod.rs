@@ -1,6 +1,7 @@
 //! Julia's `--trace-dispatch` logs and `.dispatch.jsonl` recordings.
 
 mod line;
+mod methods;
 mod recording;
 mod signature;
 mod trace;

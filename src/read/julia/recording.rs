@@ -1,4 +1,4 @@
-//! A `.dispatch.jsonl` recording: its methods, their dynamic calls, and the run's totals.
+//! A `.dispatch.jsonl` recording: its lines, the ids between them, and the run's totals.
 
 use std::io::Read;
 
@@ -7,47 +7,22 @@ use itertools::Itertools;
 use ustr::Ustr;
 
 use super::line::{self, Line};
+use super::methods::{Frame, Methods, Stack};
 use crate::discover::Origin;
 use crate::model::{
-    Amount, Call, CallKind, Format, Identity, Kind, Measure, Metrics, OrderedMap, OrderedSet,
-    Place, Position, ProblemKind, Routine, Run, Signature, Stacks, Step, Subject, Tone, Unit,
-    Width,
+    Amount, Format, Identity, Measure, Metrics, Place, Position, ProblemKind, Run, Subject, Tone,
+    Unit, Width,
 };
 use crate::read::lines::Lines;
 use crate::{paths, text};
-
-/// A frame, with its file resolved.
-#[derive(Clone, Copy)]
-struct Frame {
-    name: Ustr,
-    place: Option<Place>,
-    /// An inlined frame has none.
-    method: Option<Identity>,
-    is_users: bool,
-    is_native: bool,
-}
 
 struct Recording<'o> {
     origin: &'o Origin<'o>,
     unit: Unit,
     run: Run,
-    routines: OrderedMap<Identity, Routine>,
-    methods: HashMap<u64, Identity>,
-    /// The methods of one name in one file, by first line.
-    namesakes: HashMap<(Ustr, Ustr), Vec<(u32, Identity)>>,
-    frames: HashMap<u64, Frame>,
-    /// Counted calls and sampled lookup time, by caller, callee and site.
-    calls: OrderedMap<(Identity, Subject, Option<Place>), Amount>,
-    signatures: OrderedSet<(Identity, Ustr)>,
-    /// Kept until the end, when every method that an inlined frame may belong to is known.
-    stacks: Vec<Stack>,
-}
-
-struct Stack {
-    width: Width,
-    frames: Vec<Frame>,
-    leaf: Option<(Subject, Tone)>,
-    amount: Amount,
+    method_ids: HashMap<u64, Identity>,
+    frame_ids: HashMap<u64, Frame>,
+    methods: Methods,
 }
 
 pub fn read(text: impl Read, path: Ustr, origin: &Origin) -> Unit {
@@ -123,13 +98,9 @@ impl<'o> Recording<'o> {
                 notes: Vec::new(),
                 trees: Vec::new(),
             },
-            routines: OrderedMap::default(),
-            methods: HashMap::default(),
-            namesakes: HashMap::default(),
-            frames: HashMap::default(),
-            calls: OrderedMap::default(),
-            signatures: OrderedSet::default(),
-            stacks: Vec::new(),
+            method_ids: HashMap::default(),
+            frame_ids: HashMap::default(),
+            methods: Methods::new(path),
         }
     }
 
@@ -144,13 +115,13 @@ impl<'o> Recording<'o> {
             }
             Line::Method(method) => self.add_method(method),
             Line::Frame(frame) => {
-                let method = frame.method.and_then(|id| self.methods.get(&id).copied());
+                let method = frame.method.and_then(|id| self.method_ids.get(&id).copied());
                 let place = self.place(frame.file, frame.line, false);
                 let is_users =
                     !frame.native && place.is_some_and(|place| !self.origin.is_library(place.file));
                 let resolved =
                     Frame { name: frame.name, place, method, is_users, is_native: frame.native };
-                self.frames.insert(frame.id, resolved);
+                self.frame_ids.insert(frame.id, resolved);
             }
             Line::Sample { state, stack, ns } => {
                 let leaf = match state.as_str() {
@@ -208,30 +179,17 @@ impl<'o> Recording<'o> {
             None => name,
         });
         let identity = Identity { symbol: name, home: Some(home) };
-        self.define(identity, place).library |= is_standard;
-        self.methods.insert(method.id, identity);
-        if let Some(place) = place {
-            self.namesakes
-                .entry((method.name, place.file))
-                .or_default()
-                .push((place.line, identity));
-        }
-    }
-
-    fn define(&mut self, identity: Identity, place: Option<Place>) -> &mut Routine {
-        self.routines.entry(identity).or_insert_with(|| Routine {
-            place,
-            library: place.is_some_and(|place| self.origin.is_library(place.file)),
-            ..Routine::new(Kind::Method, identity, self.run.path)
-        })
+        self.method_ids.insert(method.id, identity);
+        let library = is_standard || place.is_some_and(|place| self.origin.is_library(place.file));
+        self.methods.declare(method.name, identity, place, library);
     }
 
     fn add_call(&mut self, call: line::Call) -> Option<()> {
-        let callee = *self.methods.get(&call.callee)?;
+        let callee = *self.method_ids.get(&call.callee)?;
         let count = call.count.of(Measure::Count);
         // The fork counts the same calls again, so its figures are kept apart.
         if call.source.is_some_and(|source| source == "fork") {
-            let metrics = &mut self.routines[&callee].metrics;
+            let metrics = self.methods.metrics(callee);
             metrics.add("num_dynamic_dispatches", count);
             if let Some(lookup) = call.lookup_ns {
                 metrics.add("dynamic_dispatch_ns", lookup.of(Measure::Nanoseconds));
@@ -244,8 +202,8 @@ impl<'o> Recording<'o> {
             Some((Subject::Routine(callee), Tone::Costly)),
             count,
         )?;
-        self.routines[&callee].metrics.add("dispatch_calls", count);
-        self.signatures.extend(call.sig.map(|signature| (callee, signature)));
+        self.methods.metrics(callee).add("dispatch_calls", count);
+        self.methods.signatures.extend(call.sig.map(|signature| (callee, signature)));
         Some(())
     }
 
@@ -256,81 +214,14 @@ impl<'o> Recording<'o> {
         leaf: Option<(Subject, Tone)>,
         amount: Amount,
     ) -> Option<()> {
-        let frames = ids.iter().map(|id| self.frames.get(id).copied()).collect::<Option<_>>()?;
-        self.stacks.push(Stack { width, frames, leaf, amount });
-        Some(())
-    }
-
-    /// A frame's own method; for an inlined one, the namesake that starts last before its line.
-    fn method_of(&self, frame: &Frame) -> Option<Identity> {
-        frame.method.or_else(|| {
-            let place = frame.place.filter(|_| frame.is_users)?;
-            let namesakes = self.namesakes.get(&(frame.name, place.file))?;
-            namesakes
-                .iter()
-                .filter(|(first, _)| *first <= place.line)
-                .max()
-                .map(|(_, method)| *method)
-        })
-    }
-
-    /// Charges a dynamic call to the innermost line of the user's, so that Base's inlined
-    /// frames stay under the method that can be changed.
-    fn charge(&mut self, frames: &[Frame], callee: Subject, amount: Amount) -> Option<()> {
-        let innermost = (frames.iter().rposition(|frame| frame.is_users))
-            .or_else(|| frames.iter().rposition(|frame| !frame.is_native))?;
-        let Frame { name, place, .. } = frames[innermost];
-        let caller = frames[..=innermost].iter().rev().find_map(|frame| self.method_of(frame));
-        let caller =
-            caller.unwrap_or(Identity { symbol: name, home: place.map(|place| place.file) });
-        self.define(caller, place);
-        let key = (caller, callee, place.filter(|place| place.line > 0));
-        self.calls.entry(key).and_modify(|sum| *sum = sum.plus(amount)).or_insert(amount);
+        let frames = ids.iter().map(|id| self.frame_ids.get(id).copied()).collect::<Option<_>>()?;
+        self.methods.stacks.push(Stack { width, frames, leaf, amount });
         Some(())
     }
 
     fn finish(mut self) -> Unit {
-        let stacks = std::mem::take(&mut self.stacks);
-        let has_counts = stacks.iter().any(|stack| stack.width == Width::Dispatches);
-        for width in [Width::Time, Width::Dispatches, Width::Allocated] {
-            let mut tree = Stacks::new(width, Subject::Label(self.run.path));
-            for Stack { frames, leaf, amount, .. } in
-                stacks.iter().filter(|stack| stack.width == width)
-            {
-                if let Some((callee, Tone::Costly)) = *leaf
-                    && has_counts == (width == Width::Dispatches)
-                {
-                    self.charge(frames, callee, *amount);
-                }
-                tree.add(&self.steps(frames, *leaf), *amount);
-            }
-            let (whole, by_method) = tree.into_trees();
-            self.run.trees.extend(whole);
-            for (method, tree) in by_method {
-                self.routines[&method].trees.push(tree);
-            }
-        }
-        for ((caller, callee, site), amount) in self.calls {
-            let call = Call { callee, kind: CallKind::Dispatched, site, amount: Some(amount) };
-            self.routines[&caller].calls.push(call);
-        }
-        for (method, text) in self.signatures {
-            self.routines[&method].signatures.push(Signature { text, dispatched: true });
-        }
-        self.unit.routines = self.routines.into_values().collect();
+        (self.unit.routines, self.run.trees) = self.methods.finish();
         self.unit.run = Some(self.run);
         self.unit
-    }
-
-    /// The leaf says what the runtime was doing, and stands for its own frames at the end.
-    fn steps(&self, frames: &[Frame], leaf: Option<(Subject, Tone)>) -> Vec<Step> {
-        let in_runtime =
-            frames.iter().rev().take_while(|frame| leaf.is_some() && frame.is_native).count();
-        let steps = frames[..frames.len() - in_runtime].iter().map(|frame| Step {
-            subject: self.method_of(frame).map_or(Subject::Label(frame.name), Subject::Routine),
-            place: frame.place,
-            tone: if frame.is_users { Tone::Code } else { Tone::Group },
-        });
-        steps.chain(leaf.map(|(subject, tone)| Step { subject, place: None, tone })).collect()
     }
 }

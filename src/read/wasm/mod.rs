@@ -145,7 +145,7 @@ fn report_misplaced(section: &Section, bodies: &[Body], module: &Module, unit: &
     unit.problem(
         ProblemKind::Skipped,
         format!(
-            "{count} in {} fit no instruction (the first: function {}, offset {}); {consequence}",
+            "{count} in {} are misplaced (the first: function {}, offset {}); {consequence}",
             section.name, first.function, first.offset
         ),
     );

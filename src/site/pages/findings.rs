@@ -40,7 +40,7 @@ pub fn write(site: &Site) -> Result<()> {
             summary => summary(findings),
             choices => choices.clone(),
             chosen => path,
-            first_only => (shown.len() < findings.len()).then(|| shown.len()),
+            first_only => (shown.len() < findings.len()).then_some(shown.len()),
         };
         paging::write_list(&page, "findings.html", context, Rows::plain(&rows))
     })

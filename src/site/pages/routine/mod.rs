@@ -1,7 +1,9 @@
 //! The page of a function, kernel, wasm function or method, with its targets and copies.
 
+mod calls;
+mod figures;
+
 use anyhow::Result;
-use foldhash::HashMap;
 use itertools::Itertools;
 use minijinja::{Value, context};
 use rayon::prelude::*;
@@ -9,7 +11,7 @@ use rayon::prelude::*;
 use super::remarks;
 use crate::analyze::symbols;
 use crate::limits;
-use crate::model::{Amount, Call, CallKind, Kind, OrderedMap, Routine, RoutineId, Subject};
+use crate::model::{Kind, Routine, RoutineId, Subject};
 use crate::site::flame::Chart;
 use crate::site::fragments::{Cell, Column, Inline, Rows, Spans, Summary, table_row};
 use crate::site::html::Html;
@@ -19,30 +21,18 @@ use crate::site::rows::{self, Detail};
 use crate::site::urls::{self, Group};
 use crate::site::{Site, vocabulary};
 use crate::text::{self, counted};
+use calls::Callers;
 
 /// Targets and copies shown side by side. The family's table has a row for each.
 const COLUMNS: usize = 12;
 const WITH_EXCERPT: usize = 5;
 /// A longer table starts folded.
 const OPEN_ROWS: usize = 12;
-const SITES: usize = 3;
 /// The heading, and the links in place of moved sections.
 const RESERVED_BYTES: usize = 120_000;
 
-type Callers<'r> = HashMap<RoutineId, Vec<(RoutineId, &'r Call)>>;
-
 pub fn write_all(site: &Site) -> Result<()> {
-    let report = site.report;
-    let mut callers = Callers::default();
-    for (id, routine) in report.routines() {
-        for call in &routine.calls {
-            if let Some(callee) =
-                call.callee.routine().and_then(|callee| report.find(callee, Some(routine)))
-            {
-                callers.entry(callee).or_default().push((id, call));
-            }
-        }
-    }
+    let callers = calls::callers(site.report);
     site.urls.groups.par_iter().with_max_len(16).try_for_each(|group| match &group.page {
         Some(path) => write(site, group, path, &callers),
         None => Ok(()),
@@ -83,12 +73,6 @@ fn write(site: &Site, group: &Group, path: &str, callers: &Callers) -> Result<()
     };
     let clip = |text: &str| text::clip(text, limits::MESSAGE_CHARS).into_owned();
     let is_long = short.len() < name.len();
-    let calls = group.members.iter().flat_map(|id| {
-        site.report.routine(*id).calls.iter().map(move |call| (*id, call.callee, call))
-    });
-    let called_by = group.members.iter().filter_map(|id| callers.get(id)).flatten();
-    let called_by =
-        called_by.map(|&(id, call)| (id, Subject::Routine(site.report.routine(id).identity), call));
     // The order is that in which sections get the page's room.
     let context = context! {
         title => clip_name(&short),
@@ -111,8 +95,8 @@ fn write(site: &Site, group: &Group, path: &str, callers: &Callers) -> Result<()
         },
         hints => sections.hints(),
         signatures => sections.signatures(),
-        calls => sections.calls("callee", calls),
-        callers => sections.calls("caller", called_by),
+        calls => sections.callees(),
+        callers => sections.callers(callers),
         remarks => remarks::of_routines(&page, &group.members, &mut sections.overflow),
     };
     page.write("routine.html", context)?;
@@ -154,42 +138,6 @@ impl Sections<'_> {
             self.overflow.fold(&about, &summary, Rows { columns, rows: rest })
         });
         (!rows.is_empty()).then(|| open.iter().chain(&rest).collect())
-    }
-
-    fn metrics(&mut self) -> Option<Html> {
-        let shown = self.routines.iter().copied().take(COLUMNS).collect_vec();
-        let headings = shown.iter().map(|routine| Column::number(&clip_name(&routine.variant())));
-        let columns = [Column::text("")].into_iter().chain(headings).collect_vec();
-        // A resource that is only known as an expression keeps its row.
-        let unknown = shown
-            .iter()
-            .flat_map(|routine| &routine.remarks)
-            .filter(|remark| remark.pass == "kernel-resource-usage");
-        let figures = rows::metrics(
-            &shown.iter().map(|routine| &routine.metrics).collect_vec(),
-            unknown.map(|remark| remark.name),
-        );
-
-        let opcodes = shown
-            .iter()
-            .flat_map(|routine| &routine.opcodes)
-            .filter(|(opcode, _)| !opcode.is_empty());
-        let opcodes = opcodes
-            .sorted_by_key(|(_, count)| std::cmp::Reverse(**count))
-            .map(|(opcode, _)| opcode)
-            .unique();
-        let opcodes = opcodes.map(|opcode| {
-            let counts = shown.iter().map(|routine| {
-                let count = routine.opcodes.get(opcode).copied().unwrap_or(0);
-                Cell::Number((!routine.opcodes.is_empty()).then(|| Amount::count(count)))
-            });
-            table_row(&[Cell::words(clip_name(opcode))].into_iter().chain(counts).collect_vec())
-        });
-        let tables = [
-            self.table("figure", &columns, &figures, OPEN_ROWS),
-            self.table("opcode", &columns, &opcodes.collect_vec(), 0),
-        ];
-        tables.iter().any(Option::is_some).then(|| tables.iter().flatten().collect())
     }
 
     fn findings(&mut self) -> Option<Html> {
@@ -257,78 +205,5 @@ impl Sections<'_> {
         });
         let rows = rows.collect_vec();
         self.table("signature", &["Types", "Seen"].map(Column::text), &rows, 4 * OPEN_ROWS)
-    }
-
-    /// Each call comes with the routine that makes it, and the other end to show.
-    fn calls<'c>(
-        &mut self,
-        noun: &str,
-        calls: impl Iterator<Item = (RoutineId, Subject, &'c Call)>,
-    ) -> Option<Html> {
-        let (page, report) = (self.page, self.page.site.report);
-        let mut grouped: OrderedMap<_, (RoutineId, Vec<&Call>)> = OrderedMap::default();
-        for (caller, other, call) in calls {
-            // Measured calls of different runs stay apart.
-            let run = call.amount.map(|_| caller);
-            grouped
-                .entry((other, call.kind, run))
-                .or_insert_with(|| (caller, Vec::new()))
-                .1
-                .push(call);
-        }
-        let has_amounts = grouped.keys().any(|(.., run)| run.is_some());
-        let groups = grouped.into_iter().map(|((other, kind, run), (caller, calls))| {
-            (
-                other,
-                kind,
-                run,
-                caller,
-                calls.iter().filter_map(|call| call.amount).reduce(Amount::plus),
-                calls,
-            )
-        });
-        let groups = groups.sorted_by_key(|(_, kind, .., amount, _)| {
-            (
-                *kind == CallKind::Inlined,
-                std::cmp::Reverse(amount.map(|amount| amount.value.to_bits())),
-            )
-        });
-        let rows = groups.map(|(other, kind, run, caller, amount, calls)| {
-            let sites = calls.iter().filter_map(|call| call.site).sorted().dedup().collect_vec();
-            let mut pieces = vec![Inline::words(match kind {
-                CallKind::Inlined => "inlined",
-                CallKind::NotInlined => "not inlined",
-                CallKind::Called => "called",
-                CallKind::Dispatched => "dispatched",
-            })];
-            for (index, site) in sites.iter().take(SITES).enumerate() {
-                pieces.extend([
-                    Inline::words(if index == 0 { " at " } else { ", " }),
-                    page.place(*site),
-                ]);
-            }
-            pieces.extend(
-                (sites.len() > SITES)
-                    .then(|| Inline::words(format!(" and {} more", sites.len() - SITES))),
-            );
-            let run = run.and_then(|run| report.routine(run).copy).unwrap_or_default();
-            let cells = [
-                Cell::Noted(
-                    page.subject(other, Some(report.routine(caller))),
-                    clip_name(run.as_str()),
-                ),
-                Cell::Html(Html::of(&Spans(&pieces))),
-                Cell::Number(amount),
-            ];
-            table_row(&cells[..2 + usize::from(has_amounts)])
-        });
-        let rows = rows.collect_vec();
-        let amounts = Column::number(if self.routines[0].kind == Kind::Wasm {
-            "Each call"
-        } else {
-            "Recorded"
-        });
-        let columns = [Column::text("Name"), Column::text("How"), amounts];
-        self.table(noun, &columns[..2 + usize::from(has_amounts)], &rows, OPEN_ROWS)
     }
 }

@@ -1,0 +1,121 @@
+//! What a routine calls, and what calls it.
+
+use foldhash::HashMap;
+use itertools::Itertools;
+
+use super::{OPEN_ROWS, Sections};
+use crate::analyze::Report;
+use crate::model::{Amount, Call, CallKind, Kind, OrderedMap, RoutineId, Subject};
+use crate::site::fragments::{Cell, Column, Inline, Spans, table_row};
+use crate::site::html::Html;
+use crate::site::page::clip_name;
+
+const SITES: usize = 3;
+
+pub type Callers<'r> = HashMap<RoutineId, Vec<(RoutineId, &'r Call)>>;
+
+pub fn callers(report: &Report) -> Callers<'_> {
+    let mut callers = Callers::default();
+    for (id, routine) in report.routines() {
+        for call in &routine.calls {
+            if let Some(callee) =
+                call.callee.routine().and_then(|callee| report.find(callee, Some(routine)))
+            {
+                callers.entry(callee).or_default().push((id, call));
+            }
+        }
+    }
+    callers
+}
+
+impl Sections<'_> {
+    pub fn callees(&mut self) -> Option<Html> {
+        let report = self.page.site.report;
+        let calls = self.members.iter().flat_map(|&id| {
+            report.routine(id).calls.iter().map(move |call| (id, call.callee, call))
+        });
+        self.calls("callee", calls)
+    }
+
+    pub fn callers(&mut self, callers: &Callers) -> Option<Html> {
+        let report = self.page.site.report;
+        let calls = self.members.iter().filter_map(|id| callers.get(id)).flatten();
+        self.calls(
+            "caller",
+            calls.map(|&(id, call)| (id, Subject::Routine(report.routine(id).identity), call)),
+        )
+    }
+
+    /// Each call comes with the routine that makes it, and the other end to show.
+    fn calls<'c>(
+        &mut self,
+        noun: &str,
+        calls: impl Iterator<Item = (RoutineId, Subject, &'c Call)>,
+    ) -> Option<Html> {
+        let (page, report) = (self.page, self.page.site.report);
+        let mut grouped: OrderedMap<_, (RoutineId, Vec<&Call>)> = OrderedMap::default();
+        for (caller, other, call) in calls {
+            // Measured calls of different runs stay apart.
+            let run = call.amount.map(|_| caller);
+            grouped
+                .entry((other, call.kind, run))
+                .or_insert_with(|| (caller, Vec::new()))
+                .1
+                .push(call);
+        }
+        let has_amounts = grouped.keys().any(|(.., run)| run.is_some());
+        let groups = grouped.into_iter().map(|((other, kind, run), (caller, calls))| {
+            (
+                other,
+                kind,
+                run,
+                caller,
+                calls.iter().filter_map(|call| call.amount).reduce(Amount::plus),
+                calls,
+            )
+        });
+        let groups = groups.sorted_by_key(|(_, kind, .., amount, _)| {
+            (
+                *kind == CallKind::Inlined,
+                std::cmp::Reverse(amount.map(|amount| amount.value.to_bits())),
+            )
+        });
+        let rows = groups.map(|(other, kind, run, caller, amount, calls)| {
+            let sites = calls.iter().filter_map(|call| call.site).sorted().dedup().collect_vec();
+            let mut pieces = vec![Inline::words(match kind {
+                CallKind::Inlined => "inlined",
+                CallKind::NotInlined => "not inlined",
+                CallKind::Called => "called",
+                CallKind::Dispatched => "dispatched",
+            })];
+            for (index, site) in sites.iter().take(SITES).enumerate() {
+                pieces.extend([
+                    Inline::words(if index == 0 { " at " } else { ", " }),
+                    page.place(*site),
+                ]);
+            }
+            pieces.extend(
+                (sites.len() > SITES)
+                    .then(|| Inline::words(format!(" and {} more", sites.len() - SITES))),
+            );
+            let run = run.and_then(|run| report.routine(run).copy).unwrap_or_default();
+            let cells = [
+                Cell::Noted(
+                    page.subject(other, Some(report.routine(caller))),
+                    clip_name(run.as_str()),
+                ),
+                Cell::Html(Html::of(&Spans(&pieces))),
+                Cell::Number(amount),
+            ];
+            table_row(&cells[..2 + usize::from(has_amounts)])
+        });
+        let rows = rows.collect_vec();
+        let amounts = Column::number(if self.routines[0].kind == Kind::Wasm {
+            "Each call"
+        } else {
+            "Recorded"
+        });
+        let columns = [Column::text("Name"), Column::text("How"), amounts];
+        self.table(noun, &columns[..2 + usize::from(has_amounts)], &rows, OPEN_ROWS)
+    }
+}

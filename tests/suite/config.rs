@@ -1,0 +1,64 @@
+use serde_json::json;
+
+use crate::project::{Project, assert_contains, missed_loop};
+
+fn project(config: &str) -> Project {
+    let project = Project::new();
+    for folder in ["build", "build/CMakeScratch", "other"] {
+        project.write(format!("{folder}/a.opt.yaml"), missed_loop("/ci/a.c:1:1", "f"));
+    }
+    project.write("src/a.c", "").write("book.toml", config);
+    project
+}
+
+#[test]
+fn a_real_mdbook_file_saved_on_windows_gives_the_title() {
+    let project = project(
+        "\u{feff}[book]\r\ntitle = \"Tidal\"\r\nauthors = []\r\n[output.html]\r\nfold = { enable = true }\r\n",
+    );
+    project.build(&[]);
+    assert_eq!(project.select("index.html", "header b"), ["Tidal"]);
+    project.write("perfsite.toml", "[book]\ntitle = 'Preferred'").build(&[]);
+    assert_eq!(project.select("index.html", "header b"), ["Preferred"]);
+}
+
+#[test]
+fn paths_are_relative_to_the_config() {
+    let project = project("");
+    let config = r#"[perfsite]
+        inputs = ["../build"]
+        exclude = ["**/CMakeScratch/**"]
+        out = "../site"
+        source-roots = ["../src"]
+        path-map = ["/ci=../src"]
+        base-url = "https://example.org/report/"
+        repository-url = "https://example.org/code""#;
+    project.write("docs/perf.toml", config).build(&["--config", "docs/perf.toml"]);
+    let export = project.export(&["--config", "docs/perf.toml"]);
+    assert_eq!(export.one("inputs", json!({}))["path"], "../build/a.opt.yaml");
+    export.one("sources", json!({ "found": true }));
+    assert!(
+        project.publishes("\"https://example.org/report/findings.html\"")
+            && project.publishes("https://example.org/code")
+    );
+}
+
+#[test]
+fn a_mistake_names_the_file_the_line_and_the_way_out() {
+    for (config, expected) in [
+        (
+            "[perfsite]\nout = 'site'\nsource_root = ['.']",
+            "book.toml: line 3: unknown key `source_root` under [perfsite]; did you mean `source-roots`?",
+        ),
+        ("[perfsite]\ninputs = 'build'", "line 2"),
+        ("[book\n", "book.toml"),
+        ("[perfsite]\ninputs = ['biuld']", "biuld"),
+        ("[perfsite]\npath-map = ['/ci']", "FROM=TO"),
+        ("[perfsite]\nexclude = ['[']", "exclude"),
+        ("[perfsite]\nrepository-url = 'javascript:x'", "https://"),
+    ] {
+        let run = project(config).run(&["build"]);
+        assert_eq!(run.status, 2);
+        assert_contains(run.stderr, expected);
+    }
+}

@@ -1,0 +1,92 @@
+use crate::project::{Project, assert_contains, files, missed_loop};
+
+fn project() -> Project {
+    let project = Project::new();
+    project.write("build/a.opt.yaml", missed_loop("a.c:1:1", "old"));
+    project
+}
+
+#[test]
+fn a_site_is_replaced_whole_and_never_crawled() {
+    let project = project();
+    project
+        .write("content/index.md", "[log](d.txt)")
+        .write("content/d.txt", "precompile(Tuple{typeof(Main.f)})")
+        .build(&[]);
+    project.write("build/a.opt.yaml", missed_loop("a.c:1:1", "fresh")).build(&[]);
+    assert!(project.publishes("fresh") && !project.publishes("function/old"));
+    assert_eq!(project.export(&[]).all("inputs").len(), 2);
+}
+
+#[test]
+fn a_folder_that_holds_anything_else_is_refused() {
+    let project = project();
+    project.write("docs/mine.txt", "mine").build(&[]);
+    project.write("site/CNAME", "example.org");
+    let before = files(&project.path(""));
+    for (out, reason) in [
+        ("docs", "mine.txt, which perfsite did not write"),
+        ("site", "CNAME, which perfsite did not write"),
+        ("docs/mine.txt", "is a file"),
+        ("build", "holds the project or an input"),
+        (".", "holds the project or an input"),
+        ("..", "holds the project or an input"),
+    ] {
+        let run = project.run(&["build", "build", "-o", out]);
+        assert_eq!(run.status, 2);
+        assert_contains(run.stderr, reason);
+    }
+    assert_eq!(project.run(&["export", "-o", "build/a.opt.yaml"]).status, 2);
+    assert_eq!(files(&project.path("")), before);
+}
+
+#[test]
+fn an_empty_folder_is_used_and_a_killed_builds_remains_are_removed() {
+    let project = project();
+    std::fs::create_dir(project.path("site")).unwrap();
+    project.write(".site.perfsite-new/half.html", "").build(&[]);
+    assert!(
+        !project.path(".site.perfsite-new").exists() && !project.path("site/half.html").exists()
+    );
+}
+
+#[test]
+fn a_build_that_finds_nothing_leaves_the_old_site() {
+    let project = project();
+    project.build(&[]);
+    assert_eq!(project.write("build/a.opt.yaml", "").run(&["build"]).status, 2);
+    assert!(project.publishes("function/old"));
+}
+
+#[cfg(unix)]
+#[test]
+fn a_failed_write_leaves_the_old_site() {
+    let project = project();
+    project.build(&[]);
+    let before = files(&project.path(""));
+    let limited =
+        format!("trap '' XFSZ; ulimit -f 4; exec '{}' build", env!("CARGO_BIN_EXE_perfsite"));
+    let output = std::process::Command::new("sh")
+        .args(["-c", &limited])
+        .current_dir(project.path(""))
+        .output()
+        .unwrap();
+    assert_eq!(output.status.code(), Some(2));
+    assert_contains(String::from_utf8(output.stderr).unwrap(), "left as it was");
+    assert_eq!(files(&project.path("")), before);
+}
+
+#[cfg(unix)]
+#[test]
+fn builds_at_once_do_not_mix_their_pages() {
+    let project = project();
+    project.write("other/a.opt.yaml", missed_loop("a.c:1:1", "fresh"));
+    std::thread::scope(|threads| {
+        for input in ["build", "other", "build", "other"] {
+            let project = &project;
+            threads.spawn(move || assert_eq!(project.run(&["build", input]).status, 0));
+        }
+    });
+    crate::links::check_site(&project.path("site"));
+    assert_ne!(project.publishes("function/old"), project.publishes("function/fresh"));
+}
