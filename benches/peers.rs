@@ -160,6 +160,10 @@ fn check_records(workload: &Path) -> Result<()> {
     let export: serde_json::Value = serde_json::from_str(&export)?;
     for input in export["inputs"].as_array().context("the export has no inputs")? {
         let path = input["path"].as_str().context("an input has no path")?;
+        // llvm-remarkutil refuses an empty file.
+        if workload.join(path).metadata()?.len() == 0 {
+            continue;
+        }
         let count = ["count", "--parser=yaml", "--group-by=total", path];
         let table = run(Command::new("llvm-remarkutil-22").args(count).current_dir(workload))?;
         let theirs: u64 = table

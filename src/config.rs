@@ -132,9 +132,12 @@ impl Settings {
             None => base.join(table.out.unwrap_or_else(|| "site".into())),
         };
         Ok(Settings {
-            title: book.title.unwrap_or_else(|| DEFAULT_TITLE.to_owned()),
+            title: book
+                .title
+                .filter(|title| !title.is_empty())
+                .unwrap_or_else(|| DEFAULT_TITLE.to_owned()),
             description: book.description,
-            project: config_dir.clone().unwrap_or_else(|| project_of(&inputs, working_dir)),
+            project: config_dir.clone().unwrap_or_else(|| project_of(&flags.inputs, working_dir)),
             inputs,
             exclude: globs(&table.exclude)?,
             out: paths::real(&out),
@@ -151,16 +154,31 @@ fn read(path: &Path) -> Result<File> {
     let source = text::read_to_string(path)?;
     let document = toml::de::DeTable::parse(&source)?;
     let ours = document.get_ref().get("perfsite").and_then(|table| table.get_ref().as_table());
+    let line = |start: usize| source[..start].matches('\n').count() + 1;
     for key in ours.into_iter().flat_map(|table| table.keys()) {
         let name = key.get_ref().as_ref();
         if !KEYS.contains(&name) {
-            let line = source[..key.span().start].matches('\n').count() + 1;
-            let nearest = KEYS.iter().min_by_key(|known| strsim::damerau_levenshtein(known, name));
+            let distances =
+                KEYS.iter().map(|known| (strsim::damerau_levenshtein(known, name), known));
+            let way_out = match distances.min() {
+                Some((distance, nearest)) if distance <= name.len() / 2 => {
+                    format!("did you mean `{nearest}`?")
+                }
+                _ => format!("the keys are {}", KEYS.join(", ")),
+            };
             bail!(
-                "line {line}: unknown key `{name}` under [perfsite]; did you mean `{}`?",
-                nearest.unwrap_or(&KEYS[0])
+                "line {}: unknown key `{name}` under [perfsite]; {way_out}",
+                line(key.span().start)
             );
         }
+    }
+    if let Some(key) = document.get_ref().keys().find(|key| KEYS.contains(&key.get_ref().as_ref()))
+    {
+        bail!(
+            "line {}: `{}` belongs under [perfsite]; move it there",
+            line(key.span().start),
+            key.get_ref()
+        );
     }
     Ok(toml::from_str(&source)?)
 }
@@ -174,18 +192,18 @@ fn existing(given: &[PathBuf], base: &Path, role: &str) -> Result<Vec<PathBuf>> 
     given.iter().map(resolve).collect()
 }
 
-/// The project when there is no config to mark it.
-fn project_of(inputs: &[PathBuf], working_dir: &Path) -> PathBuf {
-    let first = &inputs[0];
-    let holds_all = |folder: &Path| inputs.iter().all(|input| input.starts_with(folder));
+/// The project when there is no config to mark it. It goes by the inputs as typed: a build folder
+/// that links to a scratch disk does not make that disk the project.
+fn project_of(typed: &[PathBuf], working_dir: &Path) -> PathBuf {
+    let inputs: Vec<PathBuf> =
+        typed.iter().map(|input| paths::normalize(&working_dir.join(input))).collect();
+    let first = inputs.first().map_or(working_dir, PathBuf::as_path);
+    let holds_all = |folder: &&Path| inputs.iter().all(|input| input.starts_with(folder));
     let repository = first.ancestors().find(|folder| folder.join(".git").exists());
+    let candidates = [repository, Some(working_dir).filter(holds_all), first.parent()];
     // The root of the disk is never a project: that would let a record publish any file.
-    [repository, Some(working_dir).filter(|folder| holds_all(folder)), first.parent()]
-        .into_iter()
-        .flatten()
-        .find(|folder| folder.parent().is_some())
-        .unwrap_or(first)
-        .to_owned()
+    let mut candidates = candidates.into_iter().flatten().map(paths::real);
+    candidates.find(|folder| folder.parent().is_some()).unwrap_or_else(|| paths::real(first))
 }
 
 fn globs(patterns: &[String]) -> Result<GlobSet> {

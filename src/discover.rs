@@ -1,6 +1,7 @@
 //! Finds the files to read, and the sources that they name.
 
 mod compile_commands;
+mod crates;
 mod locate;
 
 use std::path::{Path, PathBuf};

@@ -17,7 +17,10 @@ impl Index {
     pub fn of(routines: &[Routine]) -> Self {
         let mut index = Index { by_identity: HashMap::default(), by_symbol: HashMap::default() };
         for (position, routine) in routines.iter().enumerate() {
-            index.by_identity.entry(routine.identity).or_default().push(RoutineId(position));
+            for identity in routine.identity.before_renaming().into_iter().chain([routine.identity])
+            {
+                index.by_identity.entry(identity).or_default().push(RoutineId(position));
+            }
             if matches!(routine.kind, Kind::Function | Kind::Kernel) {
                 index
                     .by_symbol

@@ -6,9 +6,9 @@ use super::Report;
 use crate::model::{Finding, Measure, Severity};
 
 /// How many findings the overview shows.
-pub const FIX_FIRST: usize = 8;
+pub const FIX_FIRST: usize = 6;
 /// How many of those one rule may take while another rule's warning waits.
-const FROM_ONE_RULE: usize = 4;
+const FROM_ONE_RULE: usize = 3;
 
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
 enum Evidence {

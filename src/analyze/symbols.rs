@@ -106,6 +106,12 @@ pub fn last_part(name: &str) -> &str {
     separator.map_or(name, |at| &name[at + 2..])
 }
 
+pub fn is_lambda(name: &str) -> bool {
+    let last = last_part(name);
+    last.contains("{closure")
+        || last.starts_with("operator()") && (name.contains("{lambda") || name.contains("::$_"))
+}
+
 /// The same in every build of one source: no hashes, and no OpenMP device or inode numbers.
 pub fn stable(symbol: &str) -> String {
     let symbol = symbol.split(".llvm.").next().unwrap_or(symbol);

@@ -15,6 +15,9 @@ pub struct Totals {
     pub vectorized_loops: usize,
     pub inlined_calls: usize,
     pub too_costly_calls: usize,
+    /// CPU functions with code of their own, and those of them that spill.
+    pub emitted_functions: usize,
+    pub spilling_functions: usize,
     pub kernels: usize,
     /// Kernels whose spills were reported on any target, and those that spill on any.
     pub measured_kernels: usize,
@@ -40,17 +43,32 @@ impl Totals {
             });
             spilling.unique_by(|kernel| kernel.identity).count()
         };
+        let functions_with = |metric, least: f64| {
+            let on_cpu = routines().filter(|routine| routine.target.is_none());
+            let counted = on_cpu.filter(|routine| {
+                routine.metrics.value(metric).is_some_and(|count| count >= least)
+            });
+            counted.unique_by(|routine| routine.identity).count()
+        };
         let mut decisions: OrderedMap<Ustr, [u64; 2]> = OrderedMap::default();
-        let mut too_costly_calls = 0;
         for remark in routines()
             .flat_map(|routine| &routine.remarks)
             .filter(|remark| remark.outcome != Outcome::Info)
         {
             decisions.entry(remark.pass).or_default()
                 [usize::from(remark.outcome == Outcome::Missed)] += 1;
-            too_costly_calls += usize::from(remark.is("inline", "TooCostly"));
         }
-        let calls = routines().flat_map(|routine| &routine.calls);
+        // The targets and copies of a routine are never added up; the one with the most calls counts.
+        let firsts = || {
+            routines()
+                .sorted_by_key(|routine| std::cmp::Reverse(routine.calls.len()))
+                .unique_by(|routine| routine.identity)
+        };
+        let calls = firsts().flat_map(|routine| &routine.calls);
+        let too_costly_calls = firsts()
+            .flat_map(|routine| &routine.remarks)
+            .filter(|remark| remark.is("inline", "TooCostly"))
+            .count();
         let counted = report.runs.iter().filter_map(|run| run.metrics.get("dispatch.calls"));
         let dispatched = routines()
             .filter(|routine| routine.signatures.iter().any(|signature| signature.dispatched));
@@ -63,6 +81,8 @@ impl Totals {
                 .count(),
             inlined_calls: calls.filter(|call| call.kind == CallKind::Inlined).count(),
             too_costly_calls,
+            emitted_functions: functions_with("instructions", 0.0),
+            spilling_functions: functions_with("spills", 1.0),
             kernels: kernels().unique_by(|kernel| kernel.identity).count(),
             measured_kernels: kernels_spilling(0.0),
             spilling_kernels: kernels_spilling(1.0),

@@ -108,7 +108,7 @@ fn path_to(routine: &Routine, shared: usize, has_top_finding: bool) -> Vec<Step>
         true => vec!["(libraries)"],
         false => folders.filter(|name| !name.is_empty()).collect(),
     };
-    let tone = if has_top_finding { Tone::Costly } else { Tone::Code };
+    let tone = if has_top_finding { Tone::Flagged } else { Tone::Code };
     (folders.into_iter().map(|name| step(Subject::label(name), Tone::Group)))
         .chain([
             step(Subject::File(file(routine)), Tone::File),

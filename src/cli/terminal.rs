@@ -2,32 +2,30 @@
 
 use std::io::{self, Write};
 use std::path::Path;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
-use indicatif::{ProgressBar, ProgressDrawTarget, ProgressFinish, ProgressStyle};
+use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use itertools::Itertools;
 
 use crate::analyze::Report;
 use crate::config::Settings;
-use crate::model::{Availability, Kind, Problem, ProblemKind, Source};
+use crate::model::{Availability, Kind, Problem, ProblemKind, Severity, Source};
 use crate::site::Written;
 use crate::text::{self, counted};
 use crate::{limits, paths};
 
-pub const RECORD_FLAGS: &str = "  clang        -O2 -g -fsave-optimization-record
-  rustc        RUSTC_BOOTSTRAP=1 RUSTFLAGS='-Cremark=all -Zremark-dir=remarks -Cdebuginfo=1 -Ccodegen-units=1'
-  CUDA, HIP    clang's flags, and -foffload-lto -Rpass=kernel-info -Rpass-analysis=kernel-resource-usage
+pub const RECORD_FLAGS: &str = r#"  clang        -O2 -g -fsave-optimization-record
+  Cargo        RUSTC_BOOTSTRAP=1 RUSTFLAGS="-Cremark=all -Zremark-dir=$PWD/target/remarks -Cdebuginfo=1 -Ccodegen-units=1"
+  CUDA         clang's flags, and -fgpu-rdc -foffload-lto -Rpass=kernel-info
+  HIP, OpenMP  clang's flags, and -foffload-lto -Rpass=kernel-info -Rpass-analysis=kernel-resource-usage -Xoffload-linker --lto-partitions=1
   WebAssembly  a module with instr_freq, call_targets or branch_hint sections
-  Julia 1.12   julia --trace-dispatch=dispatch.log script.jl";
+  Julia 1.12   julia --trace-dispatch=dispatch.log script.jl"#;
 
 const TOP_FINDINGS: usize = 3;
 const PROBLEMS: usize = 20;
-/// Shorter work would only flicker.
-const BAR_DELAY: Duration = Duration::from_millis(200);
 
 pub struct Terminal {
     is_quiet: bool,
-    started: Instant,
     bar: ProgressBar,
 }
 
@@ -49,8 +47,9 @@ fn typed(path: &Path) -> String {
 
 impl Terminal {
     pub fn new(is_quiet: bool) -> Self {
-        let bar = ProgressBar::hidden().with_finish(ProgressFinish::AndClear);
-        Terminal { is_quiet, started: Instant::now(), bar }
+        // Draws nothing unless standard error is a terminal.
+        let bar = if is_quiet { ProgressBar::hidden() } else { ProgressBar::no_length() };
+        Terminal { is_quiet, bar: bar.with_finish(ProgressFinish::AndClear) }
     }
 
     /// A stage that knows its `bytes` gets a bar, and any other a spinner.
@@ -66,19 +65,12 @@ impl Terminal {
         );
         self.bar.set_message(name);
         self.bar.set_length(bytes.unwrap_or(0));
-        self.advance(0);
+        if !self.bar.is_hidden() {
+            self.bar.enable_steady_tick(Duration::from_millis(100));
+        }
     }
 
     pub fn advance(&self, bytes: u64) {
-        use io::IsTerminal;
-        if !self.is_quiet
-            && self.bar.is_hidden()
-            && self.started.elapsed() > BAR_DELAY
-            && io::stderr().is_terminal()
-        {
-            self.bar.set_draw_target(ProgressDrawTarget::stderr());
-            self.bar.enable_steady_tick(Duration::from_millis(100));
-        }
         self.bar.inc(bytes);
     }
 
@@ -173,11 +165,19 @@ impl Terminal {
             counted(report.totals.records, "record"),
             families.format("")
         )];
-        lines.push(match report.findings.len() {
-            0 => "No findings".to_owned(),
-            count => format!("Fix first, of {}:", counted(count, "finding")),
+        let warnings =
+            report.findings.iter().take_while(|finding| finding.severity < Severity::Note).count();
+        let is_unoptimized = report.routines.iter().all(|routine| routine.kind == Kind::Function)
+            && report.totals.decisions.iter().all(|(pass, _)| pass == "sdagisel");
+        lines.push(match (warnings, report.findings.len()) {
+            (_, 0) if is_unoptimized => {
+                "No findings, and no optimizer's decisions: was it compiled with -O2?".to_owned()
+            }
+            (_, 0) => "No findings".to_owned(),
+            (0, notes) => format!("No warnings; {}", counted(notes, "note")),
+            (_, count) => format!("Fix first, of {}:", counted(count, "finding")),
         });
-        for finding in report.findings.iter().take(TOP_FINDINGS) {
+        for finding in &report.findings[..warnings.min(TOP_FINDINGS)] {
             let place = finding
                 .place
                 .map(|place| format!("{}:{}: ", place.file, place.line))

@@ -9,14 +9,23 @@ use itertools::Itertools;
 use ustr::Ustr;
 
 use super::compile_commands::CompileCommands;
+use super::crates::{self, Dependencies};
 use crate::config::Settings;
 use crate::model::{Availability, Source};
 use crate::{limits, paths};
 
 /// Toolchains and package stores, by how their paths start.
-const LIBRARY_STARTS: [&str; 10] = [
-    "/usr/",
-    "/opt/",
+const LIBRARY_STARTS: [&str; 19] = [
+    "/usr/include/",
+    "/usr/lib",
+    "/usr/share/",
+    "/usr/local/include/",
+    "/usr/local/lib",
+    "/usr/local/cuda",
+    "/opt/rocm",
+    "/opt/intel/",
+    "/opt/nvidia/",
+    "/opt/homebrew/",
     "/nix/store/",
     "/Library/",
     "/Applications/",
@@ -25,6 +34,7 @@ const LIBRARY_STARTS: [&str; 10] = [
     "library/core/",
     "library/alloc/",
     "library/std/",
+    "library/stdarch/",
 ];
 /// The same, by what their paths contain.
 const LIBRARY_PARTS: [&str; 10] = [
@@ -43,6 +53,7 @@ const LIBRARY_PARTS: [&str; 10] = [
 pub struct Locator<'s> {
     settings: &'s Settings,
     databases: Mutex<HashMap<PathBuf, Arc<CompileCommands>>>,
+    lock_files: Mutex<HashMap<PathBuf, Option<Dependencies>>>,
     /// Paths in the report, by the folders searched and the path in the record.
     resolved: Mutex<HashMap<(Ustr, Ustr), Ustr>>,
     sources: Mutex<BTreeMap<Ustr, Source>>,
@@ -55,6 +66,10 @@ pub struct Origin<'l> {
     bases: Vec<PathBuf>,
     /// Equal for inputs with the same bases.
     key: Ustr,
+    /// The Rust crate that the input describes.
+    compiled_crate: Option<String>,
+    /// Whether that crate is a dependency. `None` outside a Cargo project.
+    is_dependency: Option<bool>,
 }
 
 fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
@@ -66,6 +81,7 @@ impl<'s> Locator<'s> {
         Locator {
             settings,
             databases: Mutex::default(),
+            lock_files: Mutex::default(),
             resolved: Mutex::default(),
             sources: Mutex::default(),
         }
@@ -80,15 +96,34 @@ impl<'s> Locator<'s> {
             database.directory_of(input).map(Path::to_owned)
         });
         // clang cuts the prefix that a path shares with its working directory, hence ancestors.
-        let bases: Vec<PathBuf> = (self.settings.source_roots.iter().map(PathBuf::as_path))
-            .chain(compiled_in.iter().flat_map(|directory| directory.ancestors()))
+        let near = compiled_in
+            .iter()
+            .flat_map(|directory| directory.ancestors())
             .chain(folders())
+            .collect_vec();
+        let roots = &self.settings.source_roots;
+        // Of several roots, the one that holds the input is the likeliest.
+        let near_in_roots =
+            near.iter().copied().filter(|base| roots.iter().any(|root| base.starts_with(root)));
+        let bases: Vec<PathBuf> = (near_in_roots.chain(roots.iter().map(PathBuf::as_path)))
+            .chain(near.iter().copied())
             .chain([self.settings.project.as_path()])
             .unique()
             .map(Path::to_owned)
             .collect();
-        let key = bases.iter().map(|base| base.display()).join("\0").into();
-        Origin { locator: self, bases, key }
+        let compiled_crate = crates::compiled_crate(input).map(str::to_owned);
+        let is_dependency = compiled_crate.as_ref().and_then(|name| {
+            let mut lock_files = lock(&self.lock_files);
+            bases.iter().find_map(|base| {
+                let dependencies =
+                    lock_files.entry(base.clone()).or_insert_with(|| Dependencies::load(base));
+                Some(dependencies.as_ref()?.contains(name))
+            })
+        });
+        let key =
+            format!("{is_dependency:?}{}", bases.iter().map(|base| base.display()).join("\0"))
+                .into();
+        Origin { locator: self, bases, key, compiled_crate, is_dependency }
     }
 
     /// Every source that was asked for, by path.
@@ -155,6 +190,20 @@ impl Origin<'_> {
         path
     }
 
+    /// The same for a file that looks like the user's Rust, but belongs to the crate that defines
+    /// `symbol` or to the dependency being compiled. `None` for any other file.
+    pub fn resolve_in_other_crate(&self, recorded: &str, symbol: &str) -> Option<Ustr> {
+        let is_in_a_crate = recorded.ends_with(".rs")
+            && !recorded.starts_with("library/")
+            && !paths::is_absolute(recorded);
+        let compiled = self.compiled_crate.as_deref();
+        let owner = is_in_a_crate.then(|| match crates::std_dependency(symbol) {
+            Some(name) if compiled != Some(name) => Some(name),
+            _ => compiled.filter(|_| self.is_dependency == Some(true)),
+        });
+        Some(self.library_file(owner??, recorded))
+    }
+
     /// A file of a standard library whose recorded path could be mistaken for one of the user's.
     pub fn library_file(&self, library: &str, recorded: &str) -> Ustr {
         let path = format!("{library}/{}", recorded.trim_start_matches("./")).into();
@@ -196,6 +245,15 @@ impl Origin<'_> {
         };
         let availability = match outside {
             Some(real) => Availability::Withheld(real),
+            // Every file of a Cargo project exists, so this was inlined from a dependency of std.
+            None if self.is_dependency.is_some() && recorded.starts_with("src/") => {
+                let availability = Availability::Missing { looked_in: Vec::new(), path_map: None };
+                return Source {
+                    path: format!("std-dependencies/{path}").into(),
+                    availability,
+                    library: true,
+                };
+            }
             None => Availability::Missing {
                 looked_in: if is_absolute { Vec::new() } else { self.bases_in_project() },
                 path_map: self.likely_path_map(&clean).filter(|_| is_absolute),
@@ -232,7 +290,15 @@ fn source(path: String, availability: Availability, recorded: &str) -> Source {
     let is_users =
         matches!(availability, Availability::Found(_)) && !recorded.starts_with("library/");
     let rooted = format!("/{path}");
+    // In a project under /usr, clang cuts that from the system's headers too.
+    let real = match &availability {
+        Availability::Withheld(real) => paths::with_slashes(real),
+        _ => String::new(),
+    };
     let library = LIBRARY_PARTS.iter().any(|part| rooted.contains(part))
-        || !is_users && LIBRARY_STARTS.iter().any(|start| recorded.starts_with(start));
+        || !is_users
+            && LIBRARY_STARTS
+                .iter()
+                .any(|start| recorded.starts_with(start) || real.starts_with(start));
     Source { path: path.into(), availability, library }
 }

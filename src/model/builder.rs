@@ -64,11 +64,7 @@ impl Builder {
         for routine in unit.routines {
             let key =
                 Key { kind: routine.kind, identity: routine.identity, target: routine.target };
-            let copies = self.copies.entry(key).or_insert_with(|| Vec::with_capacity(1));
-            match copies.iter_mut().find(|copy| is_same_copy(copy, &routine)) {
-                Some(copy) => copy.merge(routine),
-                None => copies.push(routine),
-            }
+            add_copy(self.copies.entry(key).or_insert_with(|| Vec::with_capacity(1)), routine);
         }
     }
 
@@ -77,7 +73,7 @@ impl Builder {
     }
 
     pub fn finish(mut self) -> Model {
-        self.house_the_homeless();
+        self.join_aliases();
         for mut copies in self.copies.into_values() {
             fold_unmeasured(&mut copies);
             label(&mut copies);
@@ -86,24 +82,36 @@ impl Builder {
         self.model
     }
 
-    /// A routine that one input left without a home joins its namesake, if there is just one.
-    fn house_the_homeless(&mut self) {
-        let homeless =
-            |key: &Key| Key { identity: Identity { home: None, ..key.identity }, ..*key };
-        let mut homes: OrderedMap<Key, Vec<Key>> = OrderedMap::default();
-        for key in self.copies.keys().filter(|key| key.identity.home.is_some()) {
-            if self.copies.contains_key(&homeless(key)) {
-                homes.entry(homeless(key)).or_default().push(*key);
-            }
-        }
-        for (stray, homes) in homes {
-            if let [home] = homes[..] {
-                for mut routine in std::mem::take(&mut self.copies[&stray]) {
-                    routine.identity = home.identity;
-                    self.copies[&home].push(routine);
+    /// Joins two identities of one function: one that an input left without a home, and its only
+    /// namesake; and a static function, and the `f.llvm.N` that ThinLTO renamed it to.
+    fn join_aliases(&mut self) {
+        let mut owners: OrderedMap<Key, Vec<Key>> = OrderedMap::default();
+        for key in self.copies.keys() {
+            let aliases =
+                [Some(Identity { home: None, ..key.identity }), key.identity.before_renaming()];
+            for identity in aliases.into_iter().flatten().filter(|alias| *alias != key.identity) {
+                if self.copies.contains_key(&Key { identity, ..*key }) {
+                    owners.entry(Key { identity, ..*key }).or_default().push(*key);
                 }
             }
         }
+        for (alias, owners) in owners {
+            if let [owner] = owners[..] {
+                for routine in std::mem::take(&mut self.copies[&alias]) {
+                    add_copy(
+                        &mut self.copies[&owner],
+                        Routine { identity: owner.identity, ..routine },
+                    );
+                }
+            }
+        }
+    }
+}
+
+fn add_copy(copies: &mut Vec<Routine>, routine: Routine) {
+    match copies.iter_mut().find(|copy| is_same_copy(copy, &routine)) {
+        Some(copy) => copy.merge(routine),
+        None => copies.push(routine),
     }
 }
 
@@ -123,16 +131,17 @@ fn is_same_copy(known: &Routine, new: &Routine) -> bool {
 }
 
 /// Remarks without numbers (before linking, or from a file that inlined every call) join the
-/// measured copy from the nearest folder.
+/// measured copy from the nearest folder. One source compiled in two folders is two builds, such
+/// as Debug and Release, and those stay apart.
 fn fold_unmeasured(copies: &mut Vec<Routine>) {
-    while copies.len() > 1
-        && let Some(index) = copies.iter().rposition(|copy| !is_measured(copy))
-    {
-        let stray = copies.remove(index);
-        let nearness = |copy: &&mut Routine| paths::shared_depth(&copy.input, &stray.input);
-        if let Some(nearest) = copies.iter_mut().rev().max_by_key(nearness) {
-            nearest.merge(stray);
+    let Some(index) = copies.iter().position(|copy| !is_measured(copy)) else { return };
+    let stray = copies.remove(index);
+    let nearness = |copy: &&mut Routine| paths::shared_depth(&copy.input, &stray.input);
+    match copies.iter_mut().rev().max_by_key(nearness) {
+        Some(nearest) if paths::file_name(&nearest.input) != paths::file_name(&stray.input) => {
+            nearest.merge(stray)
         }
+        _ => copies.insert(index, stray),
     }
 }
 

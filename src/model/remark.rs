@@ -22,8 +22,8 @@ pub struct Remark {
     pub pass: Ustr,
     pub name: Ustr,
     pub place: Option<Place>,
-    /// For a vectorizer's reason: the loop that it is about.
-    pub explains: Option<Place>,
+    /// Equal in the vectorizer's verdict on a loop and in its reasons for it; otherwise 0.
+    pub attempt: u64,
     pub message: Message,
     /// How often the code ran in a profile; the highest figure among the repeats.
     pub hotness: Option<u64>,
@@ -38,7 +38,12 @@ impl Remark {
 
     /// Equal for repeats.
     pub fn digest(&self) -> u64 {
-        digest((self.kind, self.pass, self.name, self.place, self.explains, &self.message))
+        digest((self.kind, self.pass, self.name, self.place, self.attempt, &self.message))
+    }
+
+    /// Tells apart the loops that one function has at one place, such as a Rust iterator's.
+    pub fn attempt<'r>(place: Option<Place>, reasons: impl Iterator<Item = &'r Remark>) -> u64 {
+        digest((place, reasons.map(|reason| (reason.name, reason.place)).collect::<Vec<_>>()))
     }
 
     pub fn add_repeat(&mut self, repeat: &Remark) {

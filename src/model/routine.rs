@@ -38,6 +38,14 @@ pub struct Identity {
     pub home: Option<Ustr>,
 }
 
+impl Identity {
+    /// The identity before ThinLTO appended `.llvm.N`, if it did.
+    pub fn before_renaming(self) -> Option<Identity> {
+        let (symbol, _) = self.symbol.split_once(".llvm.")?;
+        Some(Identity { symbol: symbol.into(), ..self })
+    }
+}
+
 /// Why a GPU function is taken for a kernel, strongest first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum KernelEvidence {

@@ -54,7 +54,7 @@ impl Width {
             Width::Bodies => {
                 ("Inlining", "function bodies, one for each inlined call; not time or size")
             }
-            Width::Instructions => ("Instructions", "instructions; code size, not time"),
+            Width::Instructions => ("Instructions", "code size in instructions; not time"),
             Width::StackBytes => ("Stack bytes", "bytes of stack frame"),
             Width::Functions => ("Calls", "functions reached, each counted once; not time or size"),
             Width::EstimatedCalls => ("Calls", "estimated calls per call of the root; not time"),
@@ -85,7 +85,9 @@ pub enum Tone {
     /// A folder, or anything else that only holds other frames.
     Group,
     File,
-    /// Something to fix: a top finding, or time spent dispatching.
+    /// It has a top finding.
+    Flagged,
+    /// Dynamic dispatch.
     Costly,
     /// Allocation, garbage collection and compiling.
     Runtime,

@@ -99,21 +99,22 @@ fn jobs_for<'a>(
 fn parse<'a>(job: Job<'a>, locator: &Locator) -> Option<Parsed<'a>> {
     match job {
         Job::Chunk { of, origin, chunk } => {
-            let scanned = chunk.map(|chunk| llvm::scan(&chunk, of.path, &origin));
+            let scanned = chunk.map(|chunk| llvm::scan(&chunk, &origin));
             Some(Parsed::Chunk { of, origin, scanned })
         }
         Job::Whole(candidate, format) => match read_whole(candidate, format, locator) {
             Ok(Some(unit)) => Some(Parsed::Unit(Box::new(unit))),
-            Ok(None) if candidate.named => Some(Parsed::Problem(Problem::new(
-                candidate.path,
-                ProblemKind::Skipped,
-                "holds no LLVM YAML records, wasm module, Julia trace or Julia recording",
-            ))),
-            Ok(None) => None,
+            Ok(None) => nothing_in(candidate).map(Parsed::Problem),
             Err(error) => Some(Parsed::Problem(Problem::unreadable(candidate.path, &error))),
         },
         Job::Report(problem) => Some(Parsed::Problem(problem)),
     }
+}
+
+/// A file that holds nothing of ours is only worth a word if the user named it.
+fn nothing_in(candidate: &Candidate) -> Option<Problem> {
+    let reason = "holds no LLVM YAML records, wasm module, Julia trace or Julia recording";
+    candidate.named.then(|| Problem::new(candidate.path, ProblemKind::Skipped, reason))
 }
 
 fn read_whole(
@@ -144,7 +145,11 @@ impl Merger<'_> {
                 let mut file = self.open.take().unwrap_or_else(|| llvm::RecordFile::new(of.path));
                 let is_last = scanned.as_ref().map_or(true, |scanned| scanned.is_last);
                 file.add(scanned);
-                if is_last {
+                if is_last && file.is_foreign() {
+                    nothing_in(of)
+                        .into_iter()
+                        .for_each(|problem| self.builder.add_problem(problem));
+                } else if is_last {
                     self.builder.add(file.finish(&origin));
                 } else {
                     self.open = Some(file);

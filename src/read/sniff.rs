@@ -35,7 +35,10 @@ pub fn identify(candidate: &Candidate) -> io::Result<Content> {
     let outcome =
         open_text(&candidate.disk)?.take(limits::SNIFF_BYTES as u64).read_to_end(&mut head);
     // A cut archive still has a readable start; its reader reports where it ends.
-    if head.is_empty() {
+    // A stranger's broken archive is no fault of this build.
+    let is_strangers_archive =
+        candidate.path.ends_with(".gz") && !candidate.named && !has_record_name(&candidate.path);
+    if head.is_empty() && !is_strangers_archive {
         outcome?;
     }
     let head = String::from_utf8_lossy(&head);
@@ -58,11 +61,13 @@ pub fn identify(candidate: &Candidate) -> io::Result<Content> {
         Content::Unsupported(
             "is in GCC's record format, which is not read; compile with clang -fsave-optimization-record",
         )
-    } else if has_records || is_record_name && name.ends_with(".yaml") && is_cut_short(&head) {
+    } else if has_records || is_record_name && name.ends_with(".yaml") {
         Content::Ours(Format::LlvmYaml)
-    } else if first_line.starts_with('{') && first_line.contains("\"perfsite-dispatch\"") {
+    } else if (first_line.starts_with('{') || name.ends_with(".jsonl"))
+        && head.contains("\"perfsite-dispatch\"")
+    {
         Content::Ours(Format::JuliaRecording)
-    } else if name.ends_with(".dispatch.jsonl") && first_line.starts_with('{') {
+    } else if name.ends_with(".dispatch.jsonl") && !first_line.is_empty() {
         Content::Damaged("does not start with a recording's header; record it again")
     } else {
         Content::Ours(Format::JuliaTrace)
@@ -71,9 +76,4 @@ pub fn identify(candidate: &Candidate) -> io::Result<Content> {
 
 fn has_tagged_documents(head: &str) -> bool {
     head.lines().any(super::llvm::starts_record)
-}
-
-/// An empty record file is normal, and a killed compiler can leave the first few bytes.
-fn is_cut_short(head: &str) -> bool {
-    "--- !".starts_with(head.trim()) || head.starts_with("--- !")
 }

@@ -66,11 +66,18 @@ pub struct Chart<'c> {
 
 impl Chart<'_> {
     pub fn draw(&self, page: &Page) -> Html {
-        let nodes = flame::expand(self.tree, BUDGET);
+        // A build or a run has one chart and many small parts, so it is drawn finer.
+        let budget =
+            if self.owner.is_some() { BUDGET } else { Budget { narrowest: 0.002, ..BUDGET } };
+        let nodes = flame::expand(self.tree, budget);
         let cut = nodes.iter().any(|node| node.is_cut).then_some(
             "Calls that are too narrow or too deep to draw are part of the frame above them.",
         );
-        let note = self.tree.note.as_deref().into_iter().chain(cut).join(" ");
+        let red = nodes
+            .iter()
+            .any(|node| node.tone == Tone::Flagged)
+            .then_some("A red routine has a top finding.");
+        let note = [red, self.tree.note.as_deref(), cut].into_iter().flatten().join(" ");
         Html::of(&Figure {
             id: self.id,
             name: &clip_name(self.name),
@@ -112,7 +119,7 @@ impl Chart<'_> {
                 Tone::Code if node.depth.is_multiple_of(2) => "even",
                 Tone::Code | Tone::File => "odd",
                 Tone::Group => "group",
-                Tone::Costly => "costly",
+                Tone::Costly | Tone::Flagged => "costly",
                 Tone::Runtime | Tone::Recursive => "aside",
             },
             guessed: node.guessed,

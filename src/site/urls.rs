@@ -40,7 +40,7 @@ impl Namer {
     pub fn name(&mut self, folder: &str, label: &str, key: &str, extension: &str) -> String {
         let (slug, hash) = (slug(label), xxh3_64(key.as_bytes()) as u32);
         let mut name = format!("{folder}/{slug}-{hash:08x}.{extension}");
-        let mut attempt = self.0.len();
+        let mut attempt = 2;
         while !self.0.insert(name.clone()) {
             name = format!("{folder}/{slug}-{hash:08x}-n{attempt}.{extension}");
             attempt += 1;
@@ -99,8 +99,13 @@ impl Urls {
                 )
             })
             .collect();
+        let shared: HashSet<String> = keys.iter().duplicates().cloned().collect();
         let mut namer = Namer::default();
-        for (group, key) in groups.iter_mut().zip(keys) {
+        for (group, mut key) in groups.iter_mut().zip(keys) {
+            // Rust's instantiations differ only in the hash that a stable key leaves out.
+            if shared.contains(&key) {
+                key += &report.routine(group.members[0]).identity.symbol;
+            }
             let name = report.names.short(report.routine(group.members[0]).identity.symbol);
             group.page =
                 Some(namer.name(group.kind.name(), symbols::last_part(&name), &key, "html"));

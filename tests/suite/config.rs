@@ -51,6 +51,8 @@ fn a_mistake_names_the_file_the_line_and_the_way_out() {
             "book.toml: line 3: unknown key `source_root` under [perfsite]; did you mean `source-roots`?",
         ),
         ("[perfsite]\ninputs = 'build'", "line 2"),
+        ("inputs = []", "line 1: `inputs` belongs under [perfsite]"),
+        ("[perfsite]\ncolour = 1", "the keys are inputs, exclude"),
         ("[book\n", "book.toml"),
         ("[perfsite]\ninputs = ['biuld']", "biuld"),
         ("[perfsite]\npath-map = ['/ci']", "FROM=TO"),

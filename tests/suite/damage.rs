@@ -71,6 +71,15 @@ fn whole_records_around_a_torn_one_are_kept_and_its_line_is_named() {
 }
 
 #[test]
+fn records_after_a_long_run_of_garbage_are_kept() {
+    let export = Project::new()
+        .write("a.opt.yaml", "\0".repeat(70_000) + &missed_loop("a.c:1:1", "f"))
+        .export(&[]);
+    export.routine("f");
+    export.one("problems", json!({ "kind": "damaged", "line": 1 }));
+}
+
+#[test]
 fn a_cut_archive_keeps_its_start() {
     let archive = gzip(&std::fs::read(fixture("llvm/edge/edge.opt.yaml")).unwrap());
     let export = Project::new().write("a.opt.yaml.gz", &archive[..archive.len() / 2]).export(&[]);
@@ -106,6 +115,7 @@ fn other_files_are_passed_over_unless_named() {
         .write("a.out", b"\x7fELF\xff")
         .write("data.jsonl", "{}")
         .write("x.opt.yaml", "a: 1");
+    project.write("old.log.gz", "not an archive");
     project.write("node_modules/b.opt.yaml", missed_loop("a.c:1:1", "h"));
     let export = project.export(&[]);
     assert_eq!((export.all("inputs").len(), export.all("problems").len()), (1, 0));

@@ -112,6 +112,29 @@ fn copies_whose_numbers_differ_are_labelled_and_never_summed() {
 }
 
 #[test]
+fn a_function_inlined_away_in_release_does_not_join_its_debug_copy() {
+    let project = Project::new();
+    let hoisted = record("Passed", "licm/Hoisted", "a.c:2:1", "f", &["String: hoisting"]);
+    let export = project
+        .write("Debug/a.opt.yaml", size("a.c:1:0", "f", 90))
+        .write("Release/a.opt.yaml", hoisted)
+        .export(&[]);
+    assert_eq!(export.one("routines", json!({ "copy": "Release" }))["metrics"], json!({}));
+}
+
+#[test]
+fn a_static_that_thin_lto_renamed_is_one_function() {
+    let project = Project::new();
+    project.write(
+        "a.opt.yaml",
+        record("Passed", "licm/Hoisted", "a.c:2:1", "f", &["String: hoisting"]),
+    );
+    let export =
+        project.write("app-opt.ld.yaml.thin.1.yaml", size("a.c:1:0", "f.llvm.123", 9)).export(&[]);
+    assert_eq!(export.routine("f")["symbol"], "f.llvm.123");
+}
+
+#[test]
 fn the_stages_of_one_compile_are_one_function() {
     Project::of("llvm/lto-full")
         .export(&[])

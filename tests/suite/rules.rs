@@ -146,5 +146,60 @@ fn one_rule_does_not_fill_the_top() {
         .iter()
         .map(|finding| finding["rule"].as_str().unwrap())
         .collect();
-    assert_eq!(rules, [LOOP, LOOP, LOOP, LOOP, "register-spills", LOOP]);
+    assert_eq!(rules, [LOOP, LOOP, LOOP, "register-spills", LOOP, LOOP]);
+}
+
+#[test]
+fn a_call_is_only_placed_in_a_loop_when_its_site_has_no_other() {
+    let refusal = |line: u32, callee: &str| {
+        let callee = format!("Callee: {callee}");
+        record(
+            "Missed",
+            "inline/TooCostly",
+            &format!("a.c:{line}:1"),
+            "f",
+            &[&callee, "Cost: '400'", "Threshold: '225'"],
+        )
+    };
+    let blamed = |line: u32| {
+        record(
+            "Analysis",
+            "loop-vectorize/CantVectorizeLibcall",
+            &format!("a.c:{line}:1"),
+            "f",
+            &["String: call"],
+        )
+    };
+    let records =
+        [refusal(1, "alone"), refusal(2, "retry"), refusal(2, "abort"), blamed(1), blamed(2)];
+    let export = Project::new().write("a.opt.yaml", records.concat()).export(&[]);
+    assert_contains(
+        message(export.one("findings", json!({ "severity": "warning" }))),
+        "`alone` is not inlined into `f`, in a loop",
+    );
+}
+
+#[test]
+fn two_loops_from_one_library_line_are_two_findings_in_the_users_file() {
+    let iterator = "library/core/src/slice/iter/macros.rs:180:9";
+    let reason = |name: &str, place| {
+        record(
+            "Analysis",
+            &format!("loop-vectorize/{name}"),
+            place,
+            "f",
+            &[&format!("String: {name}")],
+        )
+    };
+    let records = [
+        reason("CantReorderFPOps", "lib.rs:5:7"),
+        missed_loop(iterator, "f"),
+        reason("UnsafeDep", iterator),
+        missed_loop(iterator, "f"),
+        size("lib.rs:3:0", "f", 9),
+    ];
+    let export = Project::new().write("a.opt.yaml", records.concat()).export(&[]);
+    let said = |line| message(export.one("findings", json!({ "file": "lib.rs", "line": line })));
+    assert!(said(5).contains("CantReorderFPOps") && !said(5).contains("UnsafeDep"));
+    assert!(said(3).contains("UnsafeDep") && said(3).contains(iterator));
 }

@@ -114,6 +114,55 @@ fn a_dependency_of_rusts_std_does_not_take_the_users_lib_rs() {
 }
 
 #[test]
+fn a_cargo_dependency_does_not_take_the_users_lib_rs() {
+    let project = Project::new();
+    let lock = "[[package]]\nname = 'app'\n[[package]]\nname = 'fast-math'\nsource = 'git+https://example.org/x'";
+    project.write("Cargo.lock", lock).write("src/lib.rs", "");
+    project.write(
+        "target/remarks/fast_math.1-cgu.0.opt.opt.yaml",
+        missed_loop("src/lib.rs:1:1", "theirs"),
+    );
+    project.write(
+        "target/remarks/app.2-cgu.0.opt.opt.yaml",
+        missed_loop("src/lib.rs:2:1", "ours") + &missed_loop("src/raw/mod.rs:3:1", "ours"),
+    );
+    assert_eq!(project.build(&[]).stderr, "");
+    let export = project.export(&[]);
+    export.one(
+        "findings",
+        json!({ "routine": "theirs", "file": "fast_math/src/lib.rs", "severity": "note" }),
+    );
+    assert_eq!(found(&project, &[]), ["src/lib.rs"]);
+}
+
+#[test]
+fn of_several_roots_the_one_that_holds_the_record_comes_first() {
+    let project = Project::new();
+    for folder in ["one", "two"] {
+        project
+            .write(format!("{folder}/u.c"), "")
+            .write(format!("{folder}/u.opt.yaml"), missed_loop("u.c:1:1", folder));
+    }
+    assert_eq!(
+        found(&project, &["--source-root", "one", "--source-root", "two"]),
+        ["one/u.c", "two/u.c"]
+    );
+}
+
+#[cfg(unix)]
+#[test]
+fn a_linked_build_folder_does_not_move_the_project() {
+    let project = Project::new();
+    project.write("a.c", "").write("../private/s.c", SECRET);
+    project.write(
+        "../scratch/a.opt.yaml",
+        missed_loop("a.c:1:1", "f") + &missed_loop("private/s.c:1:1", "f"),
+    );
+    std::os::unix::fs::symlink("../scratch", project.path("build")).unwrap();
+    assert_eq!(found(&project, &["build"]), ["a.c"]);
+}
+
+#[test]
 fn a_source_that_is_not_utf8_or_has_changed_still_shows() {
     let project = Project::new();
     project

@@ -1,6 +1,7 @@
 //! One finding for each call in the source that the inliner refused.
 
 use foldhash::HashSet;
+use itertools::Itertools;
 
 use super::{Copy, Rule, copies, group_copies};
 use crate::analyze::Report;
@@ -34,7 +35,9 @@ fn find(report: &Report) -> Vec<Finding> {
         {
             inlined.extend([(Some(id), site, callee), (None, site, callee)]);
         }
-        in_loops.extend(routine.remarks.iter().filter_map(call_in_a_loop).map(|site| (id, site)));
+        let sites = routine.remarks.iter().filter_map(call_in_a_loop).unique();
+        let certain = sites.filter(|site| copies::only_callee_at(routine, Some(*site)).is_some());
+        in_loops.extend(certain.map(|site| (id, site)));
     }
     // The instantiations of a template share their declaration.
     let groups = group_copies(report, |_, remark| {

@@ -8,8 +8,11 @@ use std::sync::Arc;
 use foldhash::HashSet;
 use itertools::Itertools;
 
-use crate::analyze::Report;
-use crate::model::{Amount, Identity, OrderedMap, Phrase, Remark, Routine, RoutineId, Width};
+use crate::analyze::{Report, symbols};
+use crate::model::{
+    Amount, CallKind, Frame, Identity, OrderedMap, Phrase, Place, Remark, Routine, RoutineId,
+    Subject, Width,
+};
 
 const FRAMES_SEARCHED: usize = 5_000;
 
@@ -35,6 +38,7 @@ pub fn group_copies<'r, K: Hash + Eq>(
                 remark.place.is_some_and(|place| routine.library || !report.is_library(place));
             let owner = (!is_shared)
                 .then(|| routine.place.filter(|place| place.line > 0).ok_or(routine.identity));
+            let owner = owner.map(|owner| (owner, remark.attempt));
             groups.entry((key, remark.place, owner)).or_default().push(Copy {
                 id,
                 routine,
@@ -56,25 +60,40 @@ impl Copy<'_> {
     pub fn written_in(&self, report: &Report) -> Option<Identity> {
         let place = self.remark.place?;
         let inlining = self.routine.trees.iter().filter(|tree| tree.width == Width::Bodies);
-        let mut pending = inlining.flat_map(|tree| &tree.roots).collect_vec();
-        let (mut seen, mut best) = (HashSet::default(), None);
-        while let Some(frame) = pending.pop().filter(|_| seen.len() < FRAMES_SEARCHED) {
-            let unseen = frame.branches.iter().map(|branch| &branch.frame);
-            pending.extend(unseen.filter(|frame| seen.insert(Arc::as_ptr(frame))));
+        let mut best = None;
+        for frame in inlining.flat_map(|tree| &tree.roots).flat_map(|root| below(root)) {
             let (Some(start), Some(identity)) = (frame.place, frame.subject.routine()) else {
                 continue;
             };
             // A lambda starts inside its function, and may have ended before the line.
             let is_lambda = || {
-                let name = report.names.qualified(identity.symbol);
                 identity != self.routine.identity
-                    && ["{lambda", "{closure", "::$_"].iter().any(|mark| name.contains(mark))
+                    && symbols::is_lambda(&report.names.qualified(identity.symbol))
             };
             if start.file == place.file && start.line <= place.line && !is_lambda() {
                 best = best.max(Some((start.line, identity == self.routine.identity, identity)));
             }
         }
         best.map(|(.., identity)| identity)
+    }
+
+    /// For a remark in library code: the user's one call that brought that code in, if the
+    /// records show just one.
+    pub fn users_call(&self, report: &Report) -> Option<Place> {
+        let holder = Subject::Routine(self.written_in(report)?);
+        let inlining = self.routine.trees.iter().filter(|tree| tree.width == Width::Bodies);
+        let branches = inlining.flat_map(|tree| &tree.roots).flat_map(|root| &root.branches);
+        let callees = branches
+            .map(|branch| &*branch.frame)
+            .filter(|callee| below(callee).any(|frame| frame.subject == holder));
+        let callees: HashSet<Subject> = callees.map(|callee| callee.subject).collect();
+        let calls = self.routine.calls.iter().filter(|call| callees.contains(&call.callee));
+        calls
+            .filter_map(|call| call.site)
+            .filter(|site| !report.is_library(*site))
+            .unique()
+            .exactly_one()
+            .ok()
     }
 
     /// Lines from the start of the routine. The function that the code is written in is nearest.
@@ -86,6 +105,27 @@ impl Copy<'_> {
             _ => u32::MAX,
         }
     }
+}
+
+/// A frame and those under it, each once.
+fn below(root: &Frame) -> impl Iterator<Item = &Frame> {
+    let (mut pending, mut seen) = (vec![root], HashSet::default());
+    let frames = std::iter::from_fn(move || {
+        let frame = pending.pop()?;
+        let children = frame.branches.iter().map(|branch| &branch.frame);
+        pending
+            .extend(children.filter(|child| seen.insert(Arc::as_ptr(child))).map(|child| &**child));
+        Some(frame)
+    });
+    frames.take(FRAMES_SEARCHED)
+}
+
+/// The callee of the call that remains at `site`. All the calls of one macro share a place, and
+/// then no record says which is meant.
+pub fn only_callee_at(routine: &Routine, site: Option<Place>) -> Option<Identity> {
+    let calls =
+        routine.calls.iter().filter(|call| call.site == site && call.kind == CallKind::NotInlined);
+    site.and(calls.filter_map(|call| call.callee.routine()).exactly_one().ok())
 }
 
 /// The hottest copy's count, and that in words.

@@ -7,7 +7,7 @@ use ustr::Ustr;
 
 use super::function::Function;
 use super::inlining::Inlining;
-use super::scanned::{Entry, Scanned};
+use super::scanned::{Entry, STRAY, Scanned};
 use crate::discover::Origin;
 use crate::model::{
     Format, Identity, OrderedMap, Outcome, Place, Position, Problem, ProblemKind, Remark, Routine,
@@ -18,6 +18,8 @@ use crate::read::gpu;
 pub struct RecordFile {
     unit: Unit,
     lines: u64,
+    /// Whether all the damage is text outside records.
+    only_strays: bool,
     functions: OrderedMap<Ustr, Function>,
     /// From `Callee` and `Caller` arguments.
     declarations: HashMap<Ustr, Place>,
@@ -31,6 +33,7 @@ impl RecordFile {
         RecordFile {
             unit: Unit::new(path, Format::LlvmYaml),
             lines: 0,
+            only_strays: true,
             functions: OrderedMap::default(),
             declarations: HashMap::default(),
             inlining: Inlining::default(),
@@ -46,6 +49,7 @@ impl RecordFile {
             }
         };
         for (line, reason) in scanned.damage {
+            self.only_strays &= reason == STRAY;
             self.unit.damaged(Position::Line(self.lines + line + 1), reason);
         }
         self.lines += scanned.lines;
@@ -63,6 +67,12 @@ impl RecordFile {
                 false => self.function(*function).add(remark.clone()),
             }
         }
+    }
+
+    /// Whether the file has text, and none of it is or starts a record.
+    pub fn is_foreign(&self) -> bool {
+        let is_stray = |problem: &Problem| problem.at.is_some();
+        self.unit.input.records == 0 && self.only_strays && self.unit.problems.iter().any(is_stray)
     }
 
     fn function(&mut self, symbol: Ustr) -> &mut Function {
@@ -87,24 +97,26 @@ impl RecordFile {
             remark.pass = "loop-vectorize".into();
         }
         if self.reasons.last().is_some_and(|(earlier, _)| *earlier != function) {
-            self.release_reasons(None);
+            self.release_reasons(0);
         }
         // `AllDisabled` is about a loop that gets no verdict.
         if remark.outcome == Outcome::Info && remark.name != "AllDisabled" {
             return self.reasons.push((function, remark));
         }
-        self.release_reasons(remark.place.filter(|place| place.line > 0));
+        remark.attempt =
+            Remark::attempt(remark.place, self.reasons.iter().map(|(_, reason)| reason));
+        self.release_reasons(remark.attempt);
         self.function(function).add(remark);
     }
 
-    fn release_reasons(&mut self, explains: Option<Place>) {
+    fn release_reasons(&mut self, attempt: u64) {
         for (function, reason) in std::mem::take(&mut self.reasons) {
-            self.function(function).add(Remark { explains, ..reason });
+            self.function(function).add(Remark { attempt, ..reason });
         }
     }
 
     pub fn finish(mut self, origin: &Origin) -> Unit {
-        self.release_reasons(None);
+        self.release_reasons(0);
         let RecordFile { mut unit, functions, declarations, mut inlining, .. } = self;
         let routines: OrderedMap<Ustr, Routine> = (functions.into_iter())
             .map(|(symbol, function)| (symbol, function.finish(declarations.get(&symbol).copied())))
@@ -120,12 +132,20 @@ impl RecordFile {
         });
         for (mut routine, root) in routines.into_values().zip(roots) {
             routine.trees.push(Tree::new(Width::Bodies, frames[root].clone()));
-            routine.library = routine.place.is_some_and(|place| origin.is_library(place.file));
+            routine.library = match routine.place {
+                Some(place) => origin.is_library(place.file),
+                None => {
+                    ["__clang_", "__rust"].iter().any(|made| routine.identity.symbol.contains(made))
+                }
+            };
             unit.routines.push(routine);
         }
         gpu::describe(&mut unit);
 
-        let has_remarks = unit.routines.iter().any(|routine| !routine.remarks.is_empty());
+        // rustc's allocator shim never has locations.
+        let is_shim = |routine: &Routine| routine.identity.symbol.contains("__rust");
+        let has_remarks =
+            unit.routines.iter().any(|routine| !routine.remarks.is_empty() && !is_shim(routine));
         if has_remarks && unit.routines.iter().all(|routine| routine.place.is_none()) {
             unit.problem(
                 ProblemKind::Missing,

@@ -7,17 +7,13 @@ use ustr::Ustr;
 use super::scanner::Scanner;
 use super::{Chunk, RECORD_START, Record, reformatted};
 use crate::discover::Origin;
+use crate::limits;
 use crate::model::{Message, Outcome, Place, Remark};
-use crate::{limits, paths};
 
 const CUT: &str = "the record is cut short and was skipped; compile this file again";
-const MALFORMED: &str =
-    "the record is malformed and was skipped; give each compile its own record file";
-const STRAY: &str = "text outside any record was skipped; give each compile its own record file";
-
-/// After LTO these parts of Rust's standard library have paths such as `src/lib.rs`.
-const STD_DEPENDENCIES: [&str; 6] =
-    ["addr2line", "adler2", "gimli", "miniz_oxide", "object", "rustc_demangle"];
+const MALFORMED: &str = "the record is not valid YAML, or lacks a field, and was skipped; compile again, with one record file for each compile";
+pub(super) const STRAY: &str =
+    "text outside any record was skipped; give each compile its own record file";
 
 #[derive(Default)]
 pub struct Scanned {
@@ -39,7 +35,6 @@ pub(super) struct Entry {
 
 struct Scan<'t> {
     text: &'t str,
-    input: Ustr,
     origin: &'t Origin<'t>,
     scanner: Scanner<'t>,
     files: HashMap<Ustr, Ustr>,
@@ -50,11 +45,10 @@ struct Scan<'t> {
     scanned: Scanned,
 }
 
-pub fn scan(chunk: &Chunk, input: Ustr, origin: &Origin) -> Scanned {
+pub fn scan(chunk: &Chunk, origin: &Origin) -> Scanned {
     let (text, _) = encoding_rs::UTF_8.decode_without_bom_handling(&chunk.bytes);
     let mut scan = Scan {
         text: &text,
-        input,
         origin,
         scanner: Scanner::default(),
         files: HashMap::default(),
@@ -88,10 +82,12 @@ impl<'t> Scan<'t> {
             self.record = record;
             let index = self.add_record();
             self.seen.insert(text, index);
-        } else if !text.starts_with(RECORD_START) {
-            self.is_blank(text, end);
         } else {
-            self.damaged(start, if has_ending(text) { MALFORMED } else { CUT });
+            if text.starts_with(RECORD_START) {
+                self.damaged(start, if has_ending(text) { MALFORMED } else { CUT });
+            } else if self.is_blank(text, end) {
+                return;
+            }
             // A torn record has no final newline, so a whole one may start in mid-line.
             if let Some(glued) = text.rfind(RECORD_START).filter(|&at| at > 0)
                 && self.scanner.record(&text[glued..], &mut self.record).is_some()
@@ -134,16 +130,16 @@ impl<'t> Scan<'t> {
 
     fn add_record(&mut self) -> usize {
         let Record { tag, pass, name, function, hotness, .. } = self.record;
-        let places = self.record.args.iter_mut().map(|arg| &mut arg.place);
-        for Place { file, .. } in places.chain([&mut self.record.place]).flatten() {
-            *file = match file
-                .starts_with("src/")
-                .then(|| std_dependency(function, self.input))
-                .flatten()
-            {
-                Some(name) => self.origin.library_file(name, file),
-                None => *self.files.entry(*file).or_insert_with(|| self.origin.resolve(*file)),
-            };
+        let mut resolve = |place: &mut Option<Place>, symbol: Ustr| {
+            *place = place.filter(|place| !place.file.is_empty());
+            if let Some(Place { file, .. }) = place {
+                let own = || *self.files.entry(*file).or_insert_with(|| self.origin.resolve(*file));
+                *file = self.origin.resolve_in_other_crate(file, &symbol).unwrap_or_else(own);
+            }
+        };
+        resolve(&mut self.record.place, function);
+        for arg in &mut self.record.args {
+            resolve(&mut arg.place, if arg.key == "Callee" { arg.value } else { function });
         }
         let outcome = match (tag.as_str(), pass.as_str()) {
             // These write `Passed` for what is only information.
@@ -162,7 +158,7 @@ impl<'t> Scan<'t> {
             pass,
             name,
             place: self.record.place,
-            explains: None,
+            attempt: 0,
             message: Message::new(&self.record.args),
             hotness,
             count: 0,
@@ -182,13 +178,4 @@ fn parse_reformatted(text: &str) -> Option<Record> {
     let is_cut = text.contains("\nPass:            ") && !has_ending(text);
     let is_worth_trying = !is_cut && text.len() <= limits::REFORMATTED_RECORD_BYTES;
     is_worth_trying.then(|| reformatted::record(text)).flatten()
-}
-
-/// The crate of `function` if it is a dependency of std, and not the crate being compiled.
-fn std_dependency(function: Ustr, input: Ustr) -> Option<&'static str> {
-    let name = STD_DEPENDENCIES.into_iter().find(|name| function.contains(name))?;
-    let path = rustc_demangle::try_demangle(&function).ok()?;
-    let path = format!("{path:#}");
-    let is_its_own = path.trim_start_matches('<').strip_prefix(name)?.starts_with("::");
-    (is_its_own && !paths::file_name(&input).starts_with(name)).then_some(name)
 }

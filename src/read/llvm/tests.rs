@@ -123,7 +123,7 @@ fn read(text: &[u8], chunk_bytes: usize) -> Unit {
     let origin = locator.origin(&folder.join("a.opt.yaml"));
     let mut file = RecordFile::new("a.opt.yaml".into());
     for chunk in Chunks::new(text, chunk_bytes) {
-        file.add(chunk.map(|chunk| scan(&chunk, "a.opt.yaml".into(), &origin)));
+        file.add(chunk.map(|chunk| scan(&chunk, &origin)));
     }
     file.finish(&origin)
 }

@@ -17,6 +17,7 @@ use crate::site::{Site, bars, urls};
 use crate::text::{compact, counted, thousands};
 
 const PASSES: usize = 10;
+const TILES: usize = 5;
 const PROBLEMS: usize = 3;
 const NOTES: usize = 8;
 
@@ -136,6 +137,14 @@ fn tiles(totals: &Totals) -> Value {
                 methods,
             )),
         },
+        (totals.spilling_functions > 0).then(|| {
+            let detail = "of those with code of their own".to_owned();
+            let value = share(
+                totals.spilling_functions,
+                totals.emitted_functions.max(totals.spilling_functions),
+            );
+            tile("Functions that spill", value, detail, urls::table(Kind::Function))
+        }),
     ];
-    tiles.into_iter().flatten().collect()
+    tiles.into_iter().flatten().take(TILES).collect()
 }

@@ -158,7 +158,7 @@ fn badges(page: &Page, notes: &Notes) -> Html {
                         .value("stack_bytes")
                         .map(|bytes| format!("{} of stack", Measure::Bytes.show(bytes))),
                 ],
-                copies => [Some(format!("one of {copies} versions")), None],
+                copies => [Some(format!("and {} more", copies - 1)), None],
             };
             (
                 page.routine(id),

@@ -63,6 +63,14 @@ impl Sections<'_> {
                 .1
                 .push(call);
         }
+        // A call that is in the final code was, of course, not inlined.
+        let called = grouped
+            .keys()
+            .filter(|(_, kind, _)| *kind == CallKind::Called)
+            .map(|(other, ..)| *other)
+            .collect_vec();
+        grouped
+            .retain(|(other, kind, _), _| *kind != CallKind::NotInlined || !called.contains(other));
         let has_amounts = grouped.keys().any(|(.., run)| run.is_some());
         let groups = grouped.into_iter().map(|((other, kind, run), (caller, calls))| {
             (

@@ -1,0 +1,60 @@
+//! Which crate a Rust path belongs to. rustc writes `src/lib.rs` for the user's crate, for each
+//! of its dependencies, and for the dependencies of the standard library.
+
+use std::path::Path;
+
+use foldhash::HashSet;
+use serde::Deserialize;
+
+use crate::text;
+
+const STD_DEPENDENCIES: [&str; 7] =
+    ["addr2line", "adler2", "gimli", "hashbrown", "miniz_oxide", "object", "rustc_demangle"];
+
+/// The crates that a `Cargo.lock` takes from a registry or from git.
+pub struct Dependencies(HashSet<String>);
+
+#[derive(Deserialize)]
+struct Lock {
+    package: Vec<Package>,
+}
+
+#[derive(Deserialize)]
+struct Package {
+    name: String,
+    source: Option<String>,
+}
+
+impl Dependencies {
+    pub fn load(folder: &Path) -> Option<Self> {
+        let path = Some(folder.join("Cargo.lock")).filter(|path| path.is_file())?;
+        let lock: Lock = toml::from_str(&text::read_to_string(&path).ok()?).ok()?;
+        let names = |is_fetched: bool| -> HashSet<String> {
+            let packages =
+                lock.package.iter().filter(|package| package.source.is_some() == is_fetched);
+            packages.map(|package| package.name.replace('-', "_")).collect()
+        };
+        Some(Dependencies(&names(true) - &names(false)))
+    }
+
+    pub fn contains(&self, name: &str) -> bool {
+        self.0.contains(name)
+    }
+}
+
+/// The crate that wrote a file such as `itoa.ae896088cadbf410-cgu.0.opt.opt.yaml`.
+pub fn compiled_crate(records: &Path) -> Option<&str> {
+    let name = records.file_name()?.to_str()?;
+    name.split('.').next().filter(|_| name.contains("-cgu."))
+}
+
+/// The dependency of the standard library that defines a symbol, if one does.
+pub fn std_dependency(symbol: &str) -> Option<&'static str> {
+    let mut named = STD_DEPENDENCIES.into_iter().filter(|name| symbol.contains(name)).peekable();
+    named.peek()?;
+    let path = format!("{:#}", rustc_demangle::try_demangle(symbol).ok()?);
+    // `<K as hashbrown::Equivalent<K>>::equivalent` is the trait's code.
+    let owners = [path.trim_start_matches('<')].into_iter().chain(path.split(" as ").nth(1));
+    let owners: Vec<_> = owners.filter_map(|owner| owner.split("::").next()).collect();
+    named.find(|name| owners.contains(name))
+}
