@@ -18,7 +18,8 @@ use crate::paths;
 /// Marks a site that perfsite wrote, and lists its files.
 pub const SITE_MARKER: &str = "perfsite.manifest";
 
-const CANDIDATE_ENDINGS: [&str; 6] = [".wasm", ".jsonl", ".log", ".txt", ".out", ".err"];
+const CANDIDATE_ENDINGS: [&str; 8] =
+    [".wasm", ".ll", ".optrpt", ".jsonl", ".log", ".txt", ".out", ".err"];
 
 /// A file whose name suggests records. Its content decides.
 #[derive(Clone, Debug)]

@@ -13,6 +13,7 @@ mod model;
 mod paths;
 mod read;
 mod site;
+mod symbols;
 mod text;
 mod yaml;
 

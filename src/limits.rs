@@ -11,10 +11,12 @@ pub const CHUNK_BYTES: usize = MIB;
 pub const RECORD_BYTES: usize = 16 * MIB;
 /// A record that needs the general YAML parser, whose time grows with the square of the nesting.
 pub const REFORMATTED_RECORD_BYTES: usize = 64 * KIB;
-/// A wasm module is held whole. Engines refuse larger ones.
+/// A wasm module or a file of IR is held whole. Engines refuse larger modules.
 pub const MODULE_BYTES: usize = 1024 * MIB;
 /// A source file is held whole. SQLite's amalgamation has 9 MB.
 pub const SOURCE_BYTES: u64 = 256 * MIB as u64;
+/// Edges rerouted to count one function's blocks. Real control flow needs a few for each block.
+pub const FREQUENCY_STEPS: usize = 20_000_000;
 /// Problems listed for one input; the rest are counted.
 pub const PROBLEMS_PER_INPUT: usize = 20;
 /// Longer symbols stay mangled, since demanglers recurse.

@@ -1,13 +1,12 @@
 //! From what was read to what it means: names, kernels, call trees and ranked findings.
 
 pub mod flame;
+pub mod gpu;
 mod index;
-mod kernel_tree;
-mod kernels;
 mod loops;
+mod names;
 mod rank;
 pub mod rules;
-pub mod symbols;
 mod totals;
 mod whole_build;
 
@@ -20,8 +19,8 @@ use crate::model::{
     Source, Span, Subject, Tree, Width,
 };
 use index::Index;
+pub use names::Names;
 pub use rank::FIX_FIRST;
-use symbols::Names;
 pub use totals::Totals;
 
 /// Frozen once built, so that pages render in parallel without locks.
@@ -34,18 +33,20 @@ pub struct Report {
     pub sources: BTreeMap<Ustr, Source>,
     pub names: Names,
     pub index: Index,
+    pub devices: gpu::Devices,
     /// In rank order.
     pub findings: Vec<Finding>,
     pub totals: Totals,
 }
 
 pub fn run(model: Model, mut sources: BTreeMap<Ustr, Source>) -> Report {
-    let Model { inputs, mut routines, runs, problems } = model;
+    let Model { inputs, mut routines, runs, mut problems } = model;
     let (names, files) = rayon::join(|| Names::of(&routines), || files_in_use(&routines));
     sources.retain(|path, _| files.contains(path));
-    kernels::classify(&mut routines, &names);
+    gpu::classify(&mut routines, &names);
     let index = Index::of(&routines);
-    kernel_tree::add_to_kernels(&mut routines, &index, &names);
+    let devices = gpu::complete(&mut routines, &index, &names);
+    problems.extend(gpu::gaps(&routines, &inputs, &names));
     for method in routines.iter_mut().filter(|routine| routine.kind == Kind::Method) {
         if method.trees.is_empty() {
             method.trees.push(signature_tree(method));
@@ -53,8 +54,18 @@ pub fn run(model: Model, mut sources: BTreeMap<Ustr, Source>) -> Report {
     }
 
     let (findings, totals) = (Vec::new(), Totals::default());
-    let mut report =
-        Report { inputs, routines, runs, problems, sources, names, index, findings, totals };
+    let mut report = Report {
+        inputs,
+        routines,
+        runs,
+        problems,
+        sources,
+        names,
+        index,
+        devices,
+        findings,
+        totals,
+    };
     (report.findings, report.totals) =
         rayon::join(|| rank::sorted(rules::run(&report), &report), || Totals::of(&report));
     report

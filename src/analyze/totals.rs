@@ -39,7 +39,10 @@ impl Totals {
         let kernels = || routines().filter(|routine| routine.kind == Kind::Kernel);
         let kernels_spilling = |least: f64| {
             let spilling = kernels().filter(|kernel| {
-                kernel.metrics.value("VGPRSpill").is_some_and(|count| count >= least)
+                ["VGPRSpill", "spill_store_bytes"]
+                    .iter()
+                    .find_map(|name| kernel.metrics.value(name))
+                    .is_some_and(|count| count >= least)
             });
             spilling.unique_by(|kernel| kernel.identity).count()
         };

@@ -16,8 +16,10 @@ use crate::{limits, paths};
 
 pub const RECORD_FLAGS: &str = r#"  clang        -O2 -g -fsave-optimization-record
   Cargo        RUSTC_BOOTSTRAP=1 RUSTFLAGS="-Cremark=all -Zremark-dir=$PWD/target/remarks -Cdebuginfo=1 -Ccodegen-units=1"
+  nvcc         -Xptxas -v, with the output saved to build.log
   CUDA         clang's flags, and -fgpu-rdc -foffload-lto -Rpass=kernel-info
-  HIP, OpenMP  clang's flags, and -foffload-lto -Rpass=kernel-info -Rpass-analysis=kernel-resource-usage -Xoffload-linker --lto-partitions=1
+  HIP          the same, and --offload-new-driver -Rpass-analysis=kernel-resource-usage -Xoffload-linker --lto-partitions=1
+  SYCL         icpx -fsycl -O2 -fsave-optimization-record
   WebAssembly  a module with instr_freq, call_targets or branch_hint sections
   Julia 1.12   julia --trace-dispatch=dispatch.log script.jl"#;
 

@@ -190,6 +190,15 @@ impl Origin<'_> {
         path
     }
 
+    /// The same where the compiler's directory is known. It may be another machine's.
+    pub fn resolve_from(&self, directory: &str, file: &str) -> Ustr {
+        let whole = self.resolve(paths::with_slashes(&Path::new(directory).join(file)).into());
+        let is_found = lock(&self.locator.sources)
+            .get(&whole)
+            .is_some_and(|source| matches!(source.availability, Availability::Found(_)));
+        if is_found { whole } else { self.resolve(file.into()) }
+    }
+
     /// The same for a file that looks like the user's Rust, but belongs to the crate that defines
     /// `symbol` or to the dependency being compiled. `None` for any other file.
     pub fn resolve_in_other_crate(&self, recorded: &str, symbol: &str) -> Option<Ustr> {

@@ -55,11 +55,23 @@ struct Routine<'r> {
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     kind_is_guessed: bool,
     #[serde(skip_serializing_if = "Option::is_none")]
+    arguments: Option<Vec<Argument>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
     index: Option<u32>,
     #[serde(skip_serializing_if = "Option::is_none")]
     hints: Option<Vec<Hint>>,
     #[serde(skip_serializing_if = "Option::is_none")]
     signatures: Option<Vec<Ustr>>,
+}
+
+#[derive(Serialize)]
+struct Argument {
+    index: u32,
+    name: Ustr,
+    description: Ustr,
+    r#type: Ustr,
+    size: Option<u64>,
+    removed: bool,
 }
 
 #[derive(Serialize)]
@@ -161,6 +173,14 @@ fn routine<'r>(id: RoutineId, report: &'r Report, urls: &'r Urls) -> Routine<'r>
         instruction: hint.instruction,
         payload: hint.hex(),
     });
+    let arguments = routine.gpu.arguments.iter().map(|argument| Argument {
+        index: argument.index,
+        name: argument.name,
+        description: argument.description,
+        r#type: argument.type_name,
+        size: argument.bytes,
+        removed: argument.removed,
+    });
     let signatures = routine.signatures.iter().map(|signature| signature.text).unique();
     Routine {
         kind: routine.kind.name(),
@@ -172,7 +192,8 @@ fn routine<'r>(id: RoutineId, report: &'r Report, urls: &'r Urls) -> Routine<'r>
         line: routine.place.map(|place| place.line).filter(|&line| line > 0),
         page: urls.routine(id),
         metrics: Metrics(&routine.metrics),
-        kind_is_guessed: routine.kernel_evidence == Some(KernelEvidence::NobodyCallsIt),
+        kind_is_guessed: routine.gpu.evidence == Some(KernelEvidence::NobodyCallsIt),
+        arguments: (!routine.gpu.arguments.is_empty()).then(|| arguments.collect()),
         index: routine.wasm.as_ref().map(|wasm| wasm.index),
         hints: (routine.kind == Kind::Wasm).then(|| hints.collect()),
         signatures: (routine.kind == Kind::Method).then(|| signatures.collect()),

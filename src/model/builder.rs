@@ -68,11 +68,16 @@ impl Builder {
         }
     }
 
+    pub fn routines(&self) -> impl Iterator<Item = &Routine> {
+        self.copies.values().flatten()
+    }
+
     pub fn add_problem(&mut self, problem: Problem) {
         self.model.problems.push(problem);
     }
 
     pub fn finish(mut self) -> Model {
+        self.model.inputs.sort_by_key(|input| input.path);
         self.join_aliases();
         for mut copies in self.copies.into_values() {
             fold_unmeasured(&mut copies);

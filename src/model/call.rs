@@ -2,7 +2,7 @@
 
 use ustr::Ustr;
 
-use super::{Amount, Identity, Place};
+use super::{Amount, Identity, OrderedMap, Place};
 
 /// What a call reaches, or a flame frame stands for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -16,6 +16,10 @@ pub enum Subject {
 impl Subject {
     pub fn label(text: &str) -> Self {
         Subject::Label(text.into())
+    }
+
+    pub fn indirect() -> Self {
+        Subject::label("(indirect call)")
     }
 
     pub fn routine(self) -> Option<Identity> {
@@ -42,5 +46,21 @@ pub struct Call {
     pub kind: CallKind,
     pub site: Option<Place>,
     /// Julia: calls, or time spent dispatching. Wasm: calls for each call of the caller.
+    /// GPU: calls in the profile.
     pub amount: Option<Amount>,
+}
+
+impl Call {
+    /// Joins the calls of one callee from one place, as an unrolled loop has, adding their amounts.
+    pub fn by_site(calls: impl IntoIterator<Item = Call>) -> Vec<Call> {
+        let mut distinct: OrderedMap<_, Call> = OrderedMap::default();
+        for call in calls {
+            let amount = call.amount;
+            let add = |known: &mut Call| {
+                known.amount = known.amount.zip(amount).map(|(sum, more)| sum.plus(more))
+            };
+            distinct.entry((call.callee, call.kind, call.site)).and_modify(add).or_insert(call);
+        }
+        distinct.into_values().collect()
+    }
 }

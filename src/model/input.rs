@@ -10,6 +10,8 @@ use super::{Metrics, Tree};
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Format {
     LlvmYaml,
+    LlvmIr,
+    BuildLog,
     Wasm,
     JuliaTrace,
     JuliaRecording,
@@ -19,6 +21,8 @@ impl Format {
     pub fn name(self) -> &'static str {
         match self {
             Format::LlvmYaml => "llvm-yaml",
+            Format::LlvmIr => "llvm-ir",
+            Format::BuildLog => "build-log",
             Format::Wasm => "wasm",
             Format::JuliaTrace => "julia-trace",
             Format::JuliaRecording => "julia-recording",

@@ -130,6 +130,11 @@ impl Metrics {
         self.0.entry(name.into()).and_modify(|sum| *sum = sum.plus(amount)).or_insert(amount);
     }
 
+    /// Whether it was there.
+    pub fn remove(&mut self, name: &str) -> bool {
+        self.0.shift_remove(&Ustr::from(name)).is_some()
+    }
+
     pub fn iter(&self) -> impl Iterator<Item = (Ustr, Amount)> {
         self.0.iter().map(|(name, amount)| (*name, *amount))
     }

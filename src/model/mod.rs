@@ -6,6 +6,8 @@
 mod builder;
 mod call;
 mod finding;
+mod gpu;
+pub mod graph;
 mod input;
 mod metric;
 mod openmp;
@@ -18,13 +20,12 @@ mod tree;
 pub use builder::{Builder, Unit};
 pub use call::{Call, CallKind, Subject};
 pub use finding::{Finding, Phrase, Severity, Span};
+pub use gpu::{Argument, Arithmetic, Counter, FloatSite, Gpu, KernelEvidence, vendor};
 pub use input::{Format, Input, Position, Problem, ProblemKind, Run};
 pub use metric::{Amount, Measure, Metrics, Quality};
 pub use openmp::OpenMpSymbol;
 pub use remark::{Arg, Message, Outcome, Remark};
-pub use routine::{
-    Hint, Identity, KernelEvidence, Kind, Routine, RoutineId, Signature, WasmFunction,
-};
+pub use routine::{Hint, Identity, Kind, Routine, RoutineId, Signature, WasmFunction};
 pub use source::{Availability, Place, Source};
 pub use stacks::{Stacks, Step};
 pub use tree::{Branch, Frame, Tone, Tree, Width};

@@ -14,6 +14,18 @@ pub enum Outcome {
     Info,
 }
 
+impl Outcome {
+    pub fn of(kind: &str, pass: &str) -> Self {
+        match (kind, pass) {
+            // These write `Passed` for what is only information.
+            (_, "kernel-info" | "sycl" | "TTI") => Outcome::Info,
+            ("Passed", _) => Outcome::Applied,
+            ("Missed" | "Failure", _) => Outcome::Missed,
+            _ => Outcome::Info,
+        }
+    }
+}
+
 #[derive(Clone, Debug, PartialEq)]
 pub struct Remark {
     /// The producer's word for the record, such as `AnalysisFPCommute`.

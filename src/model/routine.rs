@@ -2,7 +2,7 @@
 
 use ustr::Ustr;
 
-use super::{Call, CallKind, Metrics, OrderedMap, OrderedSet, Place, Remark, Tree};
+use super::{Call, CallKind, Gpu, Metrics, OrderedMap, OrderedSet, Place, Remark, Tree};
 
 /// An index into [`super::Model::routines`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -46,19 +46,6 @@ impl Identity {
     }
 }
 
-/// Why a GPU function is taken for a kernel, strongest first.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum KernelEvidence {
-    ResourceUsage,
-    SyclRecord,
-    HostStub,
-    OpenMpName,
-    OpenClTwin,
-    LaunchBounds,
-    /// A guess.
-    NobodyCallsIt,
-}
-
 #[derive(Clone, Debug)]
 pub struct Routine {
     pub kind: Kind,
@@ -78,9 +65,7 @@ pub struct Routine {
     pub remarks: Vec<Remark>,
     pub calls: Vec<Call>,
     pub trees: Vec<Tree>,
-    pub kernel_evidence: Option<KernelEvidence>,
-    /// What kernel-info calls it when it is a callee.
-    pub info_name: Option<Ustr>,
+    pub gpu: Gpu,
     pub wasm: Option<WasmFunction>,
     pub signatures: Vec<Signature>,
 }
@@ -135,8 +120,7 @@ impl Routine {
             remarks: Vec::new(),
             calls: Vec::new(),
             trees: Vec::new(),
-            kernel_evidence: None,
-            info_name: None,
+            gpu: Gpu::default(),
             wasm: None,
             signatures: Vec::new(),
         }
@@ -155,7 +139,11 @@ impl Routine {
     /// How many distinct things the inputs say about it.
     pub fn record_count(&self) -> usize {
         let sites = self.calls.iter().filter(|call| call.kind == CallKind::Dispatched).count();
-        self.remarks.len() + self.hints().len() + self.signatures.len() + sites
+        self.remarks.len()
+            + self.hints().len()
+            + self.signatures.len()
+            + self.gpu.arguments.len()
+            + sites
     }
 
     /// The target and copy, for a column's heading. Empty for a CPU function with one copy.
@@ -175,7 +163,7 @@ impl Routine {
         if self.opcodes.is_empty() {
             self.opcodes = other.opcodes;
         }
-        self.kernel_evidence = self.kernel_evidence.into_iter().chain(other.kernel_evidence).min();
+        self.gpu.merge(other.gpu);
 
         let known: OrderedMap<_, usize> = self
             .remarks

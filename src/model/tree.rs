@@ -35,6 +35,9 @@ impl Tree {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Width {
     Bodies,
+    Flops,
+    ArgumentBytes,
+    Arguments,
     Instructions,
     StackBytes,
     Functions,
@@ -55,6 +58,11 @@ impl Width {
                 ("Inlining", "function bodies, one for each inlined call; not time or size")
             }
             Width::Instructions => ("Instructions", "code size in instructions; not time"),
+            Width::Flops => ("FLOPs", "floating-point operations in the profiled run; not time"),
+            Width::ArgumentBytes => ("Arguments", "bytes of the argument block"),
+            Width::Arguments => {
+                ("Arguments", "one for each argument; this compiler gives no sizes")
+            }
             Width::StackBytes => ("Stack bytes", "bytes of stack frame"),
             Width::Functions => ("Calls", "functions reached, each counted once; not time or size"),
             Width::EstimatedCalls => ("Calls", "estimated calls per call of the root; not time"),
@@ -72,7 +80,7 @@ impl Width {
     pub fn measure(self) -> Measure {
         match self {
             Width::Time => Measure::Nanoseconds,
-            Width::StackBytes | Width::Allocated => Measure::Bytes,
+            Width::StackBytes | Width::Allocated | Width::ArgumentBytes => Measure::Bytes,
             _ => Measure::Count,
         }
     }

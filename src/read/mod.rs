@@ -4,8 +4,10 @@ mod gpu;
 mod julia;
 mod lines;
 mod llvm;
+mod log;
 mod sniff;
 mod wasm;
+mod wording;
 
 use std::io;
 use std::iter::once;
@@ -28,6 +30,7 @@ enum Job<'a> {
 enum Parsed<'a> {
     Chunk { of: &'a Candidate, origin: Arc<Origin<'a>>, scanned: io::Result<llvm::Scanned> },
     Unit(Box<Unit>),
+    Log(&'a Candidate, Box<log::Log>),
     Problem(Problem),
 }
 
@@ -41,9 +44,9 @@ pub fn all(
     builder: &mut Builder,
     progress: &(dyn Fn(u64) + Sync),
 ) {
-    let wave_size = 6 * rayon::current_num_threads();
+    let wave_size = 4 * rayon::current_num_threads();
     let mut jobs = candidates.iter().flat_map(|candidate| jobs_for(candidate, locator, progress));
-    let mut merger = Merger { builder, open: None };
+    let mut merger = Merger { builder, open: None, logs: Vec::new() };
     let (mut loaded, mut parsed) = (Vec::new(), Vec::new());
     loop {
         ((loaded, ()), parsed) = rayon::join(
@@ -62,7 +65,7 @@ pub fn all(
             },
         );
         if loaded.is_empty() && parsed.is_empty() {
-            return;
+            return merger.add_logs(locator);
         }
     }
 }
@@ -88,6 +91,10 @@ fn jobs_for<'a>(
             Err(error) => Job::Report(Problem::unreadable(candidate.path, &error)),
         },
         Ok(Content::Ours(format)) => Job::Whole(candidate, format),
+        Ok(Content::Foreign) => {
+            progress(candidate.bytes);
+            return Box::new(nothing_in(candidate).map(Job::Report).into_iter());
+        }
         Ok(Content::Unsupported(way_out)) => report(ProblemKind::Skipped, way_out),
         Ok(Content::Damaged(way_out)) => report(ProblemKind::Damaged, way_out),
         Err(error) => Job::Report(Problem::unreadable(candidate.path, &error)),
@@ -103,7 +110,7 @@ fn parse<'a>(job: Job<'a>, locator: &Locator) -> Option<Parsed<'a>> {
             Some(Parsed::Chunk { of, origin, scanned })
         }
         Job::Whole(candidate, format) => match read_whole(candidate, format, locator) {
-            Ok(Some(unit)) => Some(Parsed::Unit(Box::new(unit))),
+            Ok(Some(parsed)) => Some(parsed),
             Ok(None) => nothing_in(candidate).map(Parsed::Problem),
             Err(error) => Some(Parsed::Problem(Problem::unreadable(candidate.path, &error))),
         },
@@ -113,33 +120,48 @@ fn parse<'a>(job: Job<'a>, locator: &Locator) -> Option<Parsed<'a>> {
 
 /// A file that holds nothing of ours is only worth a word if the user named it.
 fn nothing_in(candidate: &Candidate) -> Option<Problem> {
-    let reason = "holds no LLVM YAML records, wasm module, Julia trace or Julia recording";
+    let reason = "holds no remarks, ptxas output, GPU IR, wasm module, Julia trace or recording";
     candidate.named.then(|| Problem::new(candidate.path, ProblemKind::Skipped, reason))
 }
 
-fn read_whole(
-    candidate: &Candidate,
+fn read_whole<'a>(
+    candidate: &'a Candidate,
     format: Format,
     locator: &Locator,
-) -> io::Result<Option<Unit>> {
+) -> io::Result<Option<Parsed<'a>>> {
     let Candidate { disk, path, .. } = candidate;
-    Ok(match format {
-        Format::Wasm => Some(wasm::read(sniff::open(disk)?, *path)?),
-        Format::JuliaRecording => {
-            Some(julia::read_recording(sniff::open_text(disk)?, *path, &locator.origin(disk)))
+    let (text, origin) = (|| sniff::open_text(disk), || locator.origin(disk));
+    let unit = match format {
+        Format::Wasm => wasm::read(sniff::open(disk)?, *path)?,
+        Format::LlvmIr => gpu::ir::read(text()?, *path, &origin())?,
+        Format::JuliaRecording => julia::read_recording(text()?, *path, &origin()),
+        _ => {
+            return Ok(log::read(text()?, *path, &origin())
+                .map(|log| Parsed::Log(candidate, Box::new(log))));
         }
-        _ => julia::read_trace(sniff::open_text(disk)?, *path),
-    })
+    };
+    Ok(Some(Parsed::Unit(Box::new(unit))))
 }
 
 struct Merger<'b> {
+    logs: Vec<(&'b Candidate, log::Log)>,
     builder: &'b mut Builder,
     /// The record file whose chunks are arriving.
     open: Option<llvm::RecordFile>,
 }
 
-impl Merger<'_> {
-    fn merge(&mut self, parsed: Parsed) {
+impl<'b> Merger<'b> {
+    fn add_logs(self, locator: &Locator) {
+        let passes = self.logs.iter().flat_map(|(_, log)| log.passes()).collect();
+        let recorded = log::Recorded::of(self.builder.routines(), &passes);
+        let finish = |(candidate, log): (&Candidate, log::Log)| {
+            log.finish(&recorded, &locator.origin(&candidate.disk))
+        };
+        let units: Vec<Unit> = self.logs.into_par_iter().map(finish).collect();
+        units.into_iter().for_each(|unit| self.builder.add(unit));
+    }
+
+    fn merge(&mut self, parsed: Parsed<'b>) {
         match parsed {
             Parsed::Chunk { of, origin, scanned } => {
                 let mut file = self.open.take().unwrap_or_else(|| llvm::RecordFile::new(of.path));
@@ -156,6 +178,7 @@ impl Merger<'_> {
                 }
             }
             Parsed::Unit(unit) => self.builder.add(*unit),
+            Parsed::Log(candidate, log) => self.logs.push((candidate, *log)),
             Parsed::Problem(problem) => self.builder.add_problem(problem),
         }
     }

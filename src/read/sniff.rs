@@ -12,6 +12,7 @@ use crate::{limits, text};
 
 pub enum Content {
     Ours(Format),
+    Foreign,
     /// These two hold the cause and the way out.
     Unsupported(&'static str),
     Damaged(&'static str),
@@ -29,7 +30,18 @@ pub fn open_text(path: &Path) -> io::Result<impl Read + Send + use<>> {
     open(path).map(text::decode)
 }
 
-/// Anything unrecognised is a text log, since a trace may start anywhere in one.
+/// For the formats that are held whole.
+pub fn read_whole(stream: impl Read) -> io::Result<Vec<u8>> {
+    let mut bytes = Vec::new();
+    stream.take(limits::MODULE_BYTES as u64 + 1).read_to_end(&mut bytes)?;
+    if bytes.len() > limits::MODULE_BYTES {
+        Err(io::Error::other("it is larger than 1 GiB"))
+    } else {
+        Ok(bytes)
+    }
+}
+
+/// Anything unrecognised is a text log, since our lines may start anywhere in one.
 pub fn identify(candidate: &Candidate) -> io::Result<Content> {
     let mut head = Vec::with_capacity(limits::SNIFF_BYTES);
     let outcome =
@@ -61,6 +73,12 @@ pub fn identify(candidate: &Candidate) -> io::Result<Content> {
         Content::Unsupported(
             "is in GCC's record format, which is not read; compile with clang -fsave-optimization-record",
         )
+    } else if name.ends_with(".optrpt") {
+        Content::Unsupported(
+            "is icpx's text report, which is not read; compile with -fsave-optimization-record",
+        )
+    } else if name.ends_with(".ll") || head.starts_with("; ModuleID") {
+        super::gpu::ir::vendor(&head).map_or(Content::Foreign, |_| Content::Ours(Format::LlvmIr))
     } else if has_records || is_record_name && name.ends_with(".yaml") {
         Content::Ours(Format::LlvmYaml)
     } else if (first_line.starts_with('{') || name.ends_with(".jsonl"))
@@ -70,7 +88,7 @@ pub fn identify(candidate: &Candidate) -> io::Result<Content> {
     } else if name.ends_with(".dispatch.jsonl") && !first_line.is_empty() {
         Content::Damaged("does not start with a recording's header; record it again")
     } else {
-        Content::Ours(Format::JuliaTrace)
+        Content::Ours(Format::BuildLog)
     })
 }
 

@@ -6,8 +6,8 @@ use itertools::Itertools;
 use super::html::Html;
 use super::page::{Href, Page, clip_name};
 use crate::analyze::flame::{self, Budget, Node};
-use crate::analyze::symbols;
 use crate::model::{Routine, Tone, Tree, Width};
+use crate::symbols;
 use crate::{limits, text};
 
 /// Pixels.

@@ -110,6 +110,8 @@ pub enum Cell<'a> {
     Html(Html),
     /// Text with a smaller remark beside it.
     Noted(Inline<'a>, Cow<'a, str>),
+    /// Words in a column of numbers.
+    Figure(Cow<'a, str>),
     /// `None` was not measured.
     Number(Option<Amount>),
 }

@@ -1,6 +1,6 @@
 //! The report as a static site. Pages know nothing of file formats.
 
-mod bars;
+mod charts;
 mod content;
 mod flame;
 mod fragments;
@@ -79,7 +79,7 @@ pub fn write(report: &Report, settings: &Settings, with_source: bool) -> Result<
         let is_shown = |id: &&RoutineId| {
             finding.severity < Severity::Note || report.routine(**id).identity == identity
         };
-        for id in finding.also_in.iter().filter(is_shown).chain([&finding.routine]) {
+        for id in finding.also_in.iter().filter(is_shown).chain([&finding.routine]).unique() {
             findings_of.entry(*id).or_default().push(rank);
         }
     }

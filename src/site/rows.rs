@@ -1,6 +1,7 @@
 //! Findings, remarks and metrics as rows, the same on every page that shows them.
 
 use itertools::Itertools;
+use ustr::Ustr;
 
 use super::fragments::{Cell, FindingRow, Inline, RemarkRow, SourceLine, table_row};
 use super::html::Html;
@@ -127,18 +128,28 @@ fn message<'p>(page: &Page<'p>, remark: &Remark, routine: &Routine) -> Vec<Inlin
 }
 
 /// A row for each metric that any column has: those with a plain name, and then the others.
-pub fn metrics(columns: &[&Metrics], also: impl Iterator<Item = ustr::Ustr>) -> Vec<Html> {
+/// A column comes with the names that it has no value for.
+pub fn metrics(columns: &[(&Metrics, &[Ustr])]) -> Vec<Html> {
     let names = columns
         .iter()
-        .flat_map(|metrics| metrics.iter())
-        .map(|(name, _)| name)
-        .chain(also)
+        .flat_map(|(metrics, unknown)| {
+            metrics.iter().map(|(name, _)| name).chain(unknown.iter().copied())
+        })
         .unique();
-    let position = |name: &str| vocabulary::METRICS.iter().position(|(known, _)| *known == name);
-    let row = |name: ustr::Ustr| {
+    let row = |name: Ustr| {
         let label = Cell::words(clip_name(vocabulary::metric(name.as_str())));
-        let values = columns.iter().map(|metrics| Cell::Number(metrics.get(&name)));
+        let values = columns.iter().map(|(metrics, unknown)| metric(metrics, unknown, &name));
         table_row(&[label].into_iter().chain(values).collect_vec())
     };
-    names.sorted_by_key(|name| position(name).unwrap_or(usize::MAX)).map(row).collect()
+    names.sorted_by_key(|name| vocabulary::order(name)).map(row).collect()
+}
+
+pub fn metric(metrics: &Metrics, unknown: &[Ustr], name: &str) -> Cell<'static> {
+    match metrics.get(name) {
+        Some(limit) if limit.value == f64::from(u32::MAX) && name.starts_with("amdgpu-") => {
+            Cell::Figure("no limit".into())
+        }
+        None if unknown.iter().any(|unknown| *unknown == name) => Cell::Figure("unknown".into()),
+        amount => Cell::Number(amount),
+    }
 }

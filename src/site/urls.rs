@@ -8,9 +8,10 @@ use rayon::prelude::*;
 use ustr::Ustr;
 use xxhash_rust::xxh3::xxh3_64;
 
-use crate::analyze::{Report, symbols};
+use crate::analyze::Report;
 use crate::model::{Kind, OrderedMap, RoutineId};
 use crate::paths;
+use crate::symbols;
 
 const SLUG_BYTES: usize = 32;
 
@@ -139,7 +140,14 @@ fn ranked_groups(report: &Report) -> Vec<Group> {
     }
     let mut groups: OrderedMap<_, Vec<RoutineId>> = OrderedMap::default();
     for (id, routine) in report.routines() {
-        groups.entry((routine.kind, routine.identity)).or_default().push(id);
+        let members = groups
+            .entry((routine.kind, routine.gpu.rounds.unwrap_or(routine.identity)))
+            .or_default();
+        members.insert(
+            members
+                .partition_point(|member| report.routine(*member).gpu.rounds <= routine.gpu.rounds),
+            id,
+        );
     }
     let rank = |id: &RoutineId| {
         let routine = report.routine(*id);

@@ -13,28 +13,53 @@ pub fn family(kind: Kind) -> (&'static str, &'static str) {
 }
 
 /// In the order of a routine's page. A metric that is not here is shown after them, by its name.
-pub const METRICS: [(&str, &str); 36] = [
+pub const METRICS: &[(&str, &str)] = &[
     ("NumVGPR", "Vector registers"),
-    ("NumAGPR", "Accumulator registers"),
-    ("NumSGPR", "Scalar registers"),
+    ("registers", "Registers"),
     ("Occupancy", "Occupancy, waves"),
+    ("resident_warps", "Resident warps"),
     ("VGPRSpill", "Vector spills"),
-    ("SGPRSpill", "Scalar spills"),
+    ("spill_store_bytes", "Spill stores"),
     ("ScratchSize", "Scratch a lane"),
     ("DynamicStack", "Dynamic stack"),
-    ("BytesLDS", "Shared memory"),
+    ("BytesLDS", "Shared memory (LDS)"),
+    ("shared_bytes", "Shared memory"),
+    ("flops_inclusive", "FLOPs with callees"),
+    ("flops", "Own FLOPs"),
+    ("flops_per_byte", "Own FLOPs a byte"),
+    ("flops_weighted", "Own FLOPs, weighted as the patch does"),
+    ("fp_bytes", "Own floating-point bytes"),
+    ("arguments", "Arguments"),
+    ("argument_bytes", "Argument bytes"),
+    ("argument_bytes_used", "Argument bytes after removal"),
     ("instructions", "Instructions"),
     ("stack_bytes", "Stack frame"),
     ("spills", "Spills"),
     ("entry_count", "Calls in the profile"),
-    ("Allocas", "Stack variables"),
+    ("NumAGPR", "Accumulator registers"),
+    ("NumSGPR", "Scalar registers"),
+    ("SGPRSpill", "Scalar spills"),
+    ("spill_load_bytes", "Spill loads"),
+    ("cumulative_stack_bytes", "Stack with callees"),
+    ("barriers", "Barriers"),
+    ("fp_bytes_inclusive", "Floating-point bytes with callees"),
     ("AllocasStaticSizeSum", "Size of stack variables"),
+    ("Allocas", "Stack variables"),
     ("AllocasDyn", "Stack variables of dynamic size"),
     ("DirectCallsToDefinedFunctions", "Calls to defined functions"),
     ("DirectCalls", "Direct calls, with intrinsics"),
     ("IndirectCalls", "Indirect calls"),
     ("InlineAssemblyCalls", "Inline assembly"),
     ("FlatAddrspaceAccesses", "Flat accesses (overstated on NVIDIA)"),
+    ("maxntidx", "Launch bound, threads in x"),
+    ("maxntidy", "Launch bound, threads in y"),
+    ("maxntidz", "Launch bound, threads in z"),
+    ("amdgpu-flat-work-group-size[0]", "Work-group size, least"),
+    ("amdgpu-flat-work-group-size[1]", "Work-group size, most"),
+    ("amdgpu-waves-per-eu[0]", "Waves allowed, least"),
+    ("amdgpu-waves-per-eu[1]", "Waves allowed, most"),
+    ("omp_target_num_teams", "Teams"),
+    ("omp_target_thread_limit", "Thread limit"),
     ("hints", "Hints"),
     ("code_bytes", "Code size"),
     ("dispatch_calls", "Entered by dispatch"),
@@ -52,6 +77,10 @@ pub const METRICS: [(&str, &str); 36] = [
     ("Invokes", "Invokes"),
 ];
 
+pub fn order(metric: &str) -> usize {
+    METRICS.iter().position(|(known, _)| *known == metric).unwrap_or(usize::MAX)
+}
+
 pub fn metric(name: &str) -> &str {
     METRICS.iter().find(|(known, _)| *known == name).map_or(name, |(_, label)| label)
 }
@@ -60,6 +89,8 @@ pub fn kernel_evidence(evidence: KernelEvidence) -> &'static str {
     match evidence {
         KernelEvidence::ResourceUsage => "the compiler reported its resource usage",
         KernelEvidence::SyclRecord => "the compiler listed its SYCL arguments",
+        KernelEvidence::EntryFunction => "ptxas compiled it as an entry function",
+        KernelEvidence::CallingConvention => "the IR declares it as one",
         KernelEvidence::HostStub => "the host code has a stub that launches it",
         KernelEvidence::OpenMpName => "it is an OpenMP target region",
         KernelEvidence::OpenClTwin => "it has an OpenCL kernel's twin",
@@ -74,6 +105,7 @@ pub fn is_noise(remark: &Remark) -> bool {
     match remark.pass.as_str() {
         "gvn" | "licm" | "TTI" | "size-info" | "stack-frame-layout" | "sdagisel" => true,
         "inline" => remark.name == "NoDefinition",
+        "kernel-info" => remark.message.arg("Inst").is_some(),
         "slp-vectorizer" => remark.name == "NotPossible" || remark.name == "NotBeneficial",
         "regalloc" => remark.message.args().first().is_some_and(|first| first.key == "NumVRCopies"),
         _ => false,
@@ -111,6 +143,39 @@ pub fn remark(remark: &Remark) -> Option<&'static str> {
         ("kernel-resource-usage", _) => {
             "unknown: the value depends on code that is not in this file"
         }
+        ("kernel-info", "Alloca") => "a variable that stays on the stack, in off-chip memory",
+        ("kernel-info", "FlatAddrspaceAccess") => {
+            "the kind of memory is found at run time; NVIDIA's later passes remove many"
+        }
+        ("kernel-info", "DirectCall") => {
+            "a call of an intrinsic, or of a function in another module"
+        }
+        ("openmp-opt", code) => return openmp(code),
+        _ => return None,
+    })
+}
+
+fn openmp(code: &str) -> Option<&'static str> {
+    Some(match code {
+        "OMP100" | "OMP101" | "OMP102" | "OMP132" | "OMP133" => {
+            "the worker threads keep their general state machine"
+        }
+        "OMP110" => "a variable that threads share was put on the stack, which is good",
+        "OMP111" => "a variable that threads share was put in shared memory, which is good",
+        "OMP112" => "a variable that threads share stays in slow memory that the runtime allocates",
+        "OMP113" => "a call may keep a variable's address, so it cannot go on the stack",
+        "OMP120" => "all threads now run the kernel from its start (SPMD mode), which is good",
+        "OMP121" => {
+            "a side effect keeps the kernel in generic mode, where one thread runs the serial parts"
+        }
+        "OMP130" => "the worker threads' state machine was removed, which is good",
+        "OMP131" => "the worker threads' state machine was specialized, which is good",
+        "OMP140" => "a function could not be made internal, so less is known about it",
+        "OMP150" => "parallel regions were merged",
+        "OMP160" => "a parallel region without effect was removed",
+        "OMP170" => "equal runtime calls share one",
+        "OMP180" => "a runtime call was replaced by its value",
+        "OMP190" => "a needless barrier was removed",
         _ => return None,
     })
 }

@@ -21,14 +21,14 @@ fn markdown_becomes_linked_pages_and_the_index_opens_the_overview() {
     project
         .write("content/notes/My Plan.md", plan)
         .write("content/chart.png", "png")
-        .write("content/unused.png", "private");
+        .write("content/unused.png", "swordfish");
     assert_eq!(project.build(&[]).stderr.matches("warning").count(), 0);
     assert_eq!(project.select("index.html", ".prose h2, .prose a"), ["Hello", "the plan"]);
     assert_eq!(
         project.select(&page(&project, "my-plan"), "h1, td, article a, img"),
         ["The plan", "1", "2", "", "rules", "all"]
     );
-    assert!(!project.publishes("private"));
+    assert!(!project.publishes("swordfish"));
 }
 
 #[test]

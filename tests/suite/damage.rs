@@ -132,6 +132,7 @@ fn no_cut_or_changed_byte_panics() {
         ("wasm/basic/basic.wasm", 1),
         ("julia/known-truth/exact.dispatch.jsonl", 23),
         ("julia/trace-semantics/stderr.log", 2),
+        ("gpu/flops-ir/poly-cuda-nvptx64-nvidia-cuda-sm_80.ll", 97),
         ("gpu/kernels/hip-lto/kernels-hip-amdgcn-amd-amdhsa-gfx90a.opt.yaml", 61),
     ] {
         let (project, bytes) = (Project::new(), std::fs::read(fixture(path)).unwrap());

@@ -146,7 +146,7 @@ fn one_rule_does_not_fill_the_top() {
         .iter()
         .map(|finding| finding["rule"].as_str().unwrap())
         .collect();
-    assert_eq!(rules, [LOOP, LOOP, LOOP, "register-spills", LOOP, LOOP]);
+    assert_eq!(rules, [LOOP, LOOP, LOOP, "register-spills", "low-occupancy", LOOP]);
 }
 
 #[test]

@@ -16,13 +16,14 @@ fn examples(page: &str, language: &str) -> Vec<String> {
         .collect()
 }
 
-/// Runs the guide's commands that hold `word`, with Debian's names for clang 22.
-fn follow_guide(project: &Project, word: &str, more_flags: &str) {
+/// Runs the guide's commands that hold `word`, with Debian's names for clang 22 and no GPU SDK.
+fn follow_guide(project: &Project, word: &str) {
+    let mut blocks = ["collecting", "gpu"].into_iter().flat_map(|page| examples(page, "sh"));
+    let commands = blocks.find(|block| block.contains(word)).unwrap();
+    let without_sdk = "-x hip -nogpulib -nogpuinc -no-hip-rt -nodefaultlibs -include launch.h";
     let commands =
-        examples("collecting", "sh").into_iter().find(|block| block.contains(word)).unwrap();
-    let commands = commands
-        .replace("clang ", "clang-22 ")
-        .replace("clang++ ", &format!("clang++-22 {more_flags} "));
+        commands.replace("-x hip", without_sdk).replace("llvm-profdata", "llvm-profdata-22");
+    let commands = commands.replace("clang ", "clang-22 ").replace("clang++ ", "clang++-22 ");
     let commands = commands.replace("perfsite ", &format!("'{}' ", env!("CARGO_BIN_EXE_perfsite")));
     let mut shell = Command::new("sh");
     let output = shell
@@ -40,7 +41,7 @@ fn each_example_has_its_finding_until_it_is_fixed() {
     for rule in ["loop-not-vectorized", "call-not-inlined"] {
         let findings = examples(rule, "c").into_iter().map(|source| {
             let project = Project::new();
-            follow_guide(project.write("src/a.c", source).write("build/.keep", ""), "src/a.c", "");
+            follow_guide(project.write("src/a.c", source).write("build/.keep", ""), "src/a.c");
             project.build(&["build"]);
             project
                 .export(&["build"])
@@ -51,22 +52,69 @@ fn each_example_has_its_finding_until_it_is_fixed() {
     }
 }
 
+/// What HIP's headers would declare.
+const LAUNCH: &str = r#"struct dim3 { unsigned x, y, z; };
+extern "C" int hipLaunchKernel(const void *, dim3, dim3, void **, unsigned long, void *);"#;
+
 #[test]
 #[ignore = "needs clang-22 and lld-22"]
-fn the_hip_flags_give_kernels_with_their_resources() {
+fn the_hip_flags_give_kernels_with_their_resources_and_calls() {
     let project = Project::new();
-    project.write(
+    project.write("launch.h", LAUNCH).write(
         "kernels.cu",
         std::fs::read(crate::project::fixture("gpu/kernels/kernels.cu")).unwrap(),
     );
-    follow_guide(&project, "-x hip", "-nogpulib -nogpuinc --no-gpu-bundle-output");
-    let export = project.export(&[]);
+    follow_guide(&project, "--lto-partitions");
+    project.build(&[]);
+    for (inputs, target) in [(".", "gfx90a"), ("build.log", "amdgcn")] {
+        let export = project.export(&[inputs]);
+        assert_eq!(export.0["problems"], json!([]));
+        assert_eq!(export.matching("routines", json!({ "kind": "kernel" })).len(), 6);
+        assert_eq!(crate::gpu::kernels(&export, target), crate::gpu::KERNELS);
+        // 512 floats, and one call.
+        assert_eq!(
+            metrics(export.routine("blur"), ["BytesLDS", "DirectCallsToDefinedFunctions"]),
+            [Some(2048), Some(1)]
+        );
+        export.one("findings", json!({ "rule": "local-array", "routine": "smooth", "line": 23 }));
+    }
+}
+
+#[test]
+#[ignore = "needs clang-22, llvm-22 and libclang-rt-22-dev"]
+fn the_profile_steps_count_the_flops_of_a_known_run() {
+    let project = Project::of("gpu/flops-ir");
+    follow_guide(project.write("launch.h", LAUNCH), "-fprofile-generate");
+    // 1,750 calls of 11 rounds and 200 of 3, each a multiply and an add.
+    assert_eq!(metrics(project.export(&["poly.ll"]).routine("horner"), ["flops"]), [Some(39_700)]);
+}
+
+#[test]
+#[ignore = "needs clang-22"]
+fn a_log_of_remarks_gives_the_findings_of_its_record_file() {
+    let project = Project::of("llvm/c-pgo");
+    let flags = "-O2 -g -c histo.c -fsave-optimization-record -Rpass=.* -Rpass-missed=.* -Rpass-analysis=loop-vectorize -fcolor-diagnostics";
+    let output = Command::new("clang-22")
+        .args(flags.split(' '))
+        .current_dir(project.path(""))
+        .output()
+        .unwrap();
+    project.write("build.log", output.stderr);
+    let findings = |input| {
+        let export = project.export(&[input]);
+        let of_lines =
+            export.all("findings").iter().filter(|finding| finding["rule"] != "register-spills");
+        itertools::sorted(
+            of_lines.map(|finding| json!([finding["rule"], finding["line"]]).to_string()),
+        )
+        .collect::<Vec<_>>()
+    };
+    assert!(findings("histo.opt.yaml").len() > 5);
+    assert_eq!(findings("build.log"), findings("histo.opt.yaml"));
     assert_eq!(
-        export.matching("routines", json!({ "kind": "kernel", "target": "gfx90a" })).len(),
-        6
+        project.export(&[]).0["routines"],
+        project.export(&["histo.opt.yaml"]).0["routines"]
     );
-    // 512 floats.
-    assert_eq!(metrics(export.routine("blur"), ["BytesLDS"]), [Some(2048)]);
 }
 
 #[test]
@@ -78,7 +126,7 @@ fn the_cargo_flags_give_a_loop_that_is_not_vectorized() {
         "src/lib.rs",
         "#[inline(never)]\npub fn total(values: &[f32]) -> f32 {\n    values.iter().sum()\n}\n",
     );
-    follow_guide(&project, "cargo build", "");
+    follow_guide(&project, "cargo build");
     let export = project.export(&["target/remarks"]);
     export.one(
         "findings",

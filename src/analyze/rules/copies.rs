@@ -8,11 +8,12 @@ use std::sync::Arc;
 use foldhash::HashSet;
 use itertools::Itertools;
 
-use crate::analyze::{Report, symbols};
+use crate::analyze::Report;
 use crate::model::{
     Amount, CallKind, Frame, Identity, OrderedMap, Phrase, Place, Remark, Routine, RoutineId,
     Subject, Width,
 };
+use crate::symbols;
 
 const FRAMES_SEARCHED: usize = 5_000;
 

@@ -3,6 +3,7 @@
 mod call_not_inlined;
 mod copies;
 mod dynamic_dispatch;
+mod gpu;
 mod loop_not_vectorized;
 mod register_spills;
 
@@ -20,15 +21,36 @@ pub struct Rule {
     find: fn(&Report) -> Vec<Finding>,
 }
 
-pub const ALL: [Rule; 4] = [
+pub const ALL: [Rule; 13] = [
     loop_not_vectorized::RULE,
     call_not_inlined::RULE,
     register_spills::RULE,
+    gpu::local_array::RULE,
+    gpu::unbounded_stack::RULE,
+    gpu::indirect_call::RULE,
+    gpu::flat_access::RULE,
+    gpu::low_occupancy::RULE,
+    gpu::double_precision::RULE,
+    gpu::large_arguments::RULE,
+    gpu::openmp::GLOBALIZATION,
+    gpu::openmp::GENERIC_MODE,
     dynamic_dispatch::RULE,
 ];
 
 pub fn run(report: &Report) -> Vec<Finding> {
-    ALL.par_iter().flat_map_iter(|rule| (rule.find)(report)).collect()
+    let mut findings: Vec<Finding> =
+        ALL.par_iter().flat_map_iter(|rule| (rule.find)(report)).collect();
+    // What a device function costs belongs on the page of each kernel that reaches it.
+    for finding in &mut findings {
+        let holders = finding.also_in.iter().chain([&finding.routine]);
+        let kernels: Vec<_> = holders
+            .filter_map(|holder| report.devices.reached_by.get(holder))
+            .flatten()
+            .copied()
+            .collect();
+        finding.also_in.extend(kernels);
+    }
+    findings
 }
 
 pub fn tag(rule: &str) -> &str {

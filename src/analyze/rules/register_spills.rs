@@ -2,23 +2,27 @@
 
 use super::Rule;
 use crate::analyze::Report;
-use crate::analyze::kernels::OPENCL_TWIN;
+use crate::analyze::gpu::OPENCL_TWIN;
 use crate::model::{Amount, Finding, Phrase, Remark, Routine, RoutineId, Severity, Span};
 use crate::text::{compact, counted};
 
 pub const RULE: Rule = Rule { name: "register-spills", tag: "spills", find };
 
+const SAVED_REGISTER_BYTES: f64 = 64.0;
+
 fn find(report: &Report) -> Vec<Finding> {
     let findings = report.routines().filter_map(|(id, routine)| {
         let variant = routine.variant();
         let title = |words: String| {
-            let subject =
-                Phrase::new(if routine.kernel_evidence.is_some() { "Kernel " } else { "" });
+            let subject = Phrase::new(if routine.gpu.evidence.is_some() { "Kernel " } else { "" });
             let ending = if variant.is_empty() { String::new() } else { format!(" ({variant})") };
             subject.then(report.mention(routine.identity)).words(words + &ending)
         };
         match routine.metrics.value("VGPRSpill") {
             Some(vector) => from_resource_usage(id, routine, vector, title),
+            None if routine.metrics.get("spill_store_bytes").is_some() => {
+                from_ptxas(id, routine, title)
+            }
             // Nothing calls the twin unless one kernel calls another.
             None if routine.identity.symbol.starts_with(OPENCL_TWIN) => None,
             None => from_allocator(id, routine, title),
@@ -60,6 +64,42 @@ fn from_resource_usage(
             .metrics
             .get("ScratchSize")
             .map(|scratch| format!("{scratch} of scratch a lane")),
+    })
+}
+
+/// A device function's few spills save its caller's registers, and come with any call.
+fn from_ptxas(
+    id: RoutineId,
+    routine: &Routine,
+    title: impl Fn(String) -> Phrase,
+) -> Option<Finding> {
+    let stored = routine.metrics.get("spill_store_bytes").filter(|stored| stored.value > 0.0)?;
+    let registers = routine.metrics.value("registers");
+    let budget = registers.map(|registers| {
+        Phrase::new(format!("It has {} a thread", counted(registers as u64, "register")))
+    });
+    let loaded = routine
+        .metrics
+        .get("spill_load_bytes")
+        .map(|loaded| Phrase::new(format!("Its reloads read {loaded}")));
+    Some(Finding {
+        rule: RULE.name,
+        severity: if registers.is_some() || stored.value > SAVED_REGISTER_BYTES {
+            Severity::Warning
+        } else {
+            Severity::Note
+        },
+        routine: id,
+        also_in: Vec::new(),
+        place: routine.place.filter(|place| place.line > 0),
+        title: title(format!(" spills {stored} of registers")),
+        reasons: budget.into_iter().chain(loaded).collect(),
+        weight: None,
+        priority: 1.0 - 0.3 / stored.value.sqrt(),
+        figure: routine
+            .metrics
+            .get("stack_bytes")
+            .map(|frame| format!("{frame} of stack a thread")),
     })
 }
 

@@ -1,33 +1,116 @@
-//! LLVM's `kernel-info`. Every argument has the key `String`, so position gives the meaning.
+//! LLVM's `kernel-info`, with the FLOP remarks of LLVM PR 110586. Every argument has the key
+//! `String` and logs have none, so the text is parsed.
 //!
 //! ```text
-//! in |function| |'|blur|'|, |Allocas| = |0
-//! in |function| |'|blur|'|, |direct call to defined function|, callee is |'|smooth|'
+//! in function 'blur', Allocas = 0
+//! in function 'blur', direct call to defined function, callee is 'smooth'
+//! in function 'eval', double 'fdiv' ('%13') executed 250 flops x 14
 //! ```
 
-use itertools::Itertools;
+use std::sync::LazyLock;
+
 use ustr::Ustr;
 
 use crate::model::{
-    Amount, Call, CallKind, Identity, Measure, OrderedMap, Remark, Routine, Subject,
+    Amount, Arithmetic, Call, CallKind, Counter, FloatSite, Identity, Measure, Message, OrderedMap,
+    Remark, Routine, Subject,
 };
+use crate::read::wording::Wordings;
 
-/// Takes any `Name = number`, so that properties from later releases are kept.
-pub fn take_property(routine: &mut Routine, remark: &Remark) -> bool {
-    let [.., equals, value] = remark.message.args() else { return false };
-    let (" = ", Ok(value)) = (equals.value.as_str(), value.value.parse()) else { return false };
-    let measure = match remark.name.as_str() {
-        "AllocasStaticSizeSum" | "ProfileFloatingPointBytesMoved" => Measure::Bytes,
-        _ => Measure::Count,
+pub const PASS: &str = "kernel-info";
+/// The last property of a function, but for the totals below.
+pub const LAST_PROPERTY: &str = "FlatAddrspaceAccesses";
+const OPERATIONS: &str = "ProfileFloatingPointOpCount";
+const BYTES: &str = "ProfileFloatingPointBytesMoved";
+const EARLY_OPERATIONS: &str = "FloatingPointOpProfileCount";
+pub const FLOP_TOTALS: [&str; 3] = [OPERATIONS, BYTES, EARLY_OPERATIONS];
+
+static WORDINGS: LazyLock<Wordings<&'static str>> = LazyLock::new(|| {
+    let float = r"(?:<[^>]* x )?(?<Type>\w+)>? '(?<Inst>[^']*)'.*";
+    let endings = [
+        ("", r"(?<Property>\S+) = (?<Value>\d+)$".to_owned()),
+        ("Alloca", r"(?:artificial )?alloca .*?(?:for '(?<Variable>.*)' |without debug info )with (?:static size of (?<Bytes>\d+) bytes|dynamic size)$".to_owned()),
+        ("Call", r"(?<Kind>(?:in)?direct (?:call|invoke)[a-z ]*), callee is (?:artificial )?'(?<Target>.*)'$".to_owned()),
+        ("FlatAddrspaceAccess", r".* accesses memory in flat address space$".to_owned()),
+        (OPERATIONS, format!(r"{float} executed (?<Runs>\d+) flops(?: x (?<Weight>\d+))?$")),
+        (EARLY_OPERATIONS, format!(r"{float} executed (?<Runs>\d+) times$")),
+        (BYTES, format!(r"{float} moved (?<Moved>\d+) fp bytes$")),
+        ("NoProfile", format!("{float} has no profile data$")),
+        ("Other", String::new()),
+    ];
+    let patterns = endings.map(|(name, ending)| {
+        (name, format!("(?s)^in (?:artificial )?function '(?<Name>.*?)', {ending}"))
+    });
+    Wordings::new(&patterns.each_ref().map(|(name, pattern)| (*name, pattern.as_str())))
+});
+
+/// The name that a record file gives this text, and the text with keyed arguments.
+pub fn parse(text: &str) -> Option<(Ustr, Message)> {
+    let (name, args) = text.starts_with("in ").then(|| WORDINGS.parse(text))??;
+    let message = Message::new(&args);
+    let value = |key| message.arg(key).map_or("", |arg| arg.value.as_str());
+    let name = match name {
+        "" => value("Property").into(),
+        // `direct call to defined function` is named `DirectCallToDefinedFunction`.
+        "Call" => value("Kind")
+            .split_whitespace()
+            .map(|word| word[..1].to_uppercase() + &word[1..])
+            .collect::<String>()
+            .into(),
+        "NoProfile" if matches!(value("Inst"), "load" | "store") => BYTES.into(),
+        "NoProfile" => OPERATIONS.into(),
+        name => name.into(),
     };
-    routine.metrics.set(remark.name, Amount::exact(value, measure));
-    routine.info_name = routine.info_name.or_else(|| own_name(remark));
+    Some((name, message))
+}
+
+/// Keys the remark's arguments, and takes any `Name = number`, so that properties from later
+/// releases are kept. True if the remark says nothing more.
+pub fn take(routine: &mut Routine, remark: &mut Remark) -> bool {
+    let Some((_, message)) = parse(&remark.message.text()) else { return false };
+    remark.message = message;
+    routine.gpu.info_name =
+        routine.gpu.info_name.or(remark.message.arg("Name").map(|name| name.value));
+    let (Some(property), Some(value)) =
+        (remark.message.arg("Property"), remark.message.number("Value"))
+    else {
+        return false;
+    };
+    let is_bytes = matches!(property.value.as_str(), "AllocasStaticSizeSum" | BYTES);
+    routine.metrics.set(
+        property.value,
+        Amount::exact(value, if is_bytes { Measure::Bytes } else { Measure::Count }),
+    );
+    if let Some(entries) = remark.hotness {
+        routine.metrics.set("entry_count", Amount::count(entries));
+    }
     true
 }
 
-/// The name from debug information, or `@symbol`.
-fn own_name(remark: &Remark) -> Option<Ustr> {
-    remark.message.args().iter().skip_while(|arg| arg.value != "'").nth(1).map(|arg| arg.value)
+/// Gathers the patch's remarks. Its totals are 0 for a function without a profile: unknown.
+pub fn add_arithmetic(routine: &mut Routine) {
+    let counter = match (routine.metrics.get(OPERATIONS), routine.metrics.get(EARLY_OPERATIONS)) {
+        (Some(_), _) => Counter::Patch,
+        (_, Some(_)) => Counter::EarlyPatch,
+        _ => return,
+    };
+    let sites = routine.remarks.iter().filter(|remark| remark.pass == PASS).filter_map(|remark| {
+        let number = |key| remark.message.number::<u64>(key).map(|number| number as f64);
+        let amount =
+            number("Moved").or(number("Runs").map(|runs| runs * number("Weight").unwrap_or(1.0)));
+        Some(FloatSite {
+            place: remark.place,
+            scalar: remark.message.arg("Type")?.value,
+            is_memory: remark.name == BYTES,
+            amount: amount.map(|amount| amount * remark.count as f64),
+        })
+    });
+    let sites: Vec<_> = sites.collect();
+    if sites.iter().any(|site| site.amount.is_none()) {
+        let totals = FLOP_TOTALS.into_iter().filter(|total| routine.metrics.remove(total));
+        routine.gpu.unknown.extend(totals.map(Ustr::from));
+    }
+    routine.gpu.arithmetic = Some(Arithmetic { counter, sites, has_even_split: false });
 }
 
 /// Adds the calls that are left in the final code. A callee is named, not given by symbol.
@@ -35,26 +118,34 @@ pub fn link_calls(routines: &mut [Routine]) {
     let mut named: OrderedMap<Ustr, Vec<Identity>> = OrderedMap::default();
     for routine in &*routines {
         let by_symbol = Ustr::from(&format!("@{}", routine.identity.symbol));
-        for name in routine.info_name.into_iter().chain([by_symbol]).dedup() {
+        for name in
+            routine.gpu.info_name.filter(|name| *name != by_symbol).into_iter().chain([by_symbol])
+        {
             named.entry(name).or_default().push(routine.identity);
         }
     }
     for routine in routines {
-        let remarks = routine.remarks.iter().filter(|remark| remark.pass == "kernel-info");
+        let remarks = routine.remarks.iter().filter(|remark| remark.pass == PASS);
         let calls = remarks.filter_map(|remark| {
-            let callee = callee(remark, &named)?;
-            Some(Call { callee, kind: CallKind::Called, site: remark.place, amount: None })
+            // Hotness is the call's count, and an unrolled loop repeats the call.
+            let amount =
+                remark.hotness.map(|runs| Amount::count(runs.saturating_mul(remark.count)));
+            Some(Call {
+                callee: callee(remark, &named)?,
+                kind: CallKind::Called,
+                site: remark.place,
+                amount,
+            })
         });
-        routine.calls.extend(calls.unique_by(|call| (call.callee, call.site)));
+        routine.calls.extend(Call::by_site(calls));
     }
 }
 
 fn callee(remark: &Remark, named: &OrderedMap<Ustr, Vec<Identity>>) -> Option<Subject> {
-    let [.., name, _closing_quote] = remark.message.args() else { return None };
-    let name = name.value;
+    let name = remark.message.arg("Target")?.value;
     let bare = name.trim_start_matches('@');
     Some(match remark.name.replace("Invoke", "Call").as_str() {
-        "IndirectCall" => Subject::label("(indirect call)"),
+        "IndirectCall" => Subject::indirect(),
         "DirectCall" if !name.starts_with("@llvm.") => {
             Subject::Routine(Identity { symbol: bare.into(), home: None })
         }

@@ -7,7 +7,7 @@ mod signature;
 mod trace;
 
 pub use recording::read as read_recording;
-pub use trace::read as read_trace;
+pub use trace::Trace;
 
 const STANDARD_MODULES: [&str; 22] = [
     "Base",

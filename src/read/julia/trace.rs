@@ -7,17 +7,11 @@
 //!
 //! The second is from `--trace-compile`. A line appears once however often the call ran.
 
-use std::io::Read;
-
-use memchr::memmem::Finder;
 use ustr::Ustr;
 
 use super::signature::{self, Unfinished};
-use crate::model::{
-    Format, Identity, Kind, OrderedMap, OrderedSet, Position, Routine, Signature, Unit,
-};
+use crate::model::{Identity, Kind, OrderedMap, OrderedSet, Position, Routine, Signature, Unit};
 use crate::paths;
-use crate::read::lines::Lines;
 
 const CALL: &str = "precompile(";
 const TUPLE: &str = "Tuple{";
@@ -25,55 +19,51 @@ const TUPLE: &str = "Tuple{";
 const LINES_IN_A_RECORD: usize = 4;
 const TORN: &str = "a trace line is incomplete and was skipped; use --trace-dispatch=FILE to keep other output out of it";
 
-struct Trace {
-    unit: Unit,
+pub struct Trace {
     /// Without timings the two kinds of trace look the same, so the file's name decides.
     is_compile_trace: bool,
     methods: OrderedMap<Ustr, OrderedSet<Signature>>,
-}
-
-/// `None` if the text holds no trace.
-pub fn read(text: impl Read, path: Ustr) -> Option<Unit> {
-    let name = paths::file_name(&path).to_lowercase();
-    let mut trace = Trace {
-        unit: Unit::new(path, Format::JuliaTrace),
-        is_compile_trace: name.contains("compile") && !name.contains("dispatch"),
-        methods: OrderedMap::default(),
-    };
-    let finder = Finder::new(CALL);
-    let mut lines = Lines::new(text);
-    let mut line = Vec::new();
-    // A record that goes on in the next line, and the line that it starts in.
-    let mut open: Option<(String, u64)> = None;
-    while lines.read_into(&mut line) {
-        let starts_record = finder.find(&line).is_some();
-        open = match open.take() {
-            Some((start, number))
-                if !starts_record && start.lines().count() < LINES_IN_A_RECORD =>
-            {
-                trace.add(format!("{start}\n{}", String::from_utf8_lossy(&line)), number)
-            }
-            torn => {
-                torn.into_iter()
-                    .for_each(|(_, number)| trace.unit.damaged(Position::Line(number), TORN));
-                starts_record
-                    .then(|| trace.add(String::from_utf8_lossy(&line).into_owned(), lines.number))
-                    .flatten()
-            }
-        };
-    }
-    let Trace { mut unit, methods, .. } = trace;
-    open.into_iter().for_each(|(_, number)| unit.damaged(Position::Line(number), TORN));
-    lines.finish(&mut unit);
-    unit.routines =
-        methods.into_iter().map(|(name, signatures)| method(name, signatures, path)).collect();
-    (unit.input.records > 0).then_some(unit)
+    /// A record that goes on in the next line, and the line that it starts in.
+    open: Option<(String, u64)>,
+    /// Reported only if the log turns out to hold a trace.
+    torn: Vec<u64>,
 }
 
 impl Trace {
+    pub fn new(path: Ustr) -> Self {
+        let name = paths::file_name(&path).to_lowercase();
+        let is_compile_trace = name.contains("compile") && !name.contains("dispatch");
+        Trace { is_compile_trace, methods: OrderedMap::default(), open: None, torn: Vec::new() }
+    }
+
+    pub fn add_line(&mut self, line: &str, number: u64, unit: &mut Unit) {
+        let starts_record = line.contains(CALL);
+        self.open = match self.open.take() {
+            Some((start, number))
+                if !starts_record && start.lines().count() < LINES_IN_A_RECORD =>
+            {
+                self.add(&format!("{start}\n{line}"), number, unit)
+            }
+            torn => {
+                self.torn.extend(torn.map(|(_, number)| number));
+                starts_record.then(|| self.add(line, number, unit)).flatten()
+            }
+        };
+    }
+
+    pub fn finish(self, unit: &mut Unit) {
+        let torn = self.torn.into_iter().chain(self.open.map(|(_, number)| number));
+        torn.filter(|_| !self.methods.is_empty())
+            .for_each(|number| unit.damaged(Position::Line(number), TORN));
+        let input = unit.input.path;
+        unit.routines.extend(
+            self.methods.into_iter().map(|(name, signatures)| method(name, signatures, input)),
+        );
+    }
+
     /// Takes the records in a line, and gives the line back if its last record goes on.
-    fn add(&mut self, line: String, number: u64) -> Option<(String, u64)> {
-        let mut rest = line.as_str();
+    fn add(&mut self, line: &str, number: u64, unit: &mut Unit) -> Option<(String, u64)> {
+        let mut rest = line;
         while let Some((before, after)) = rest.split_once(CALL) {
             let list = after.strip_prefix(TUPLE).map(signature::split_list);
             match list {
@@ -82,7 +72,7 @@ impl Trace {
                     (text, rest) = after.split_at(TUPLE.len() + length);
                     let is_compiled =
                         before.ends_with("ms =# ") || rest.starts_with(") # recompile");
-                    self.add_record(&types, text, !is_compiled && !self.is_compile_trace);
+                    self.add_record(&types, text, !is_compiled && !self.is_compile_trace, unit);
                     continue;
                 }
                 Some(Err(Unfinished::InQuote)) => {
@@ -90,15 +80,15 @@ impl Trace {
                 }
                 // Other mentions of the function, as in a stack trace, are not records.
                 None if !before.is_empty() && !before.ends_with("ms =# ") => {}
-                _ => self.unit.damaged(Position::Line(number), TORN),
+                _ => self.torn.push(number),
             }
             rest = after;
         }
         None
     }
 
-    fn add_record(&mut self, types: &[&str], text: &str, dispatched: bool) {
-        self.unit.input.count(if dispatched { "dispatch" } else { "compile" }.into(), 1);
+    fn add_record(&mut self, types: &[&str], text: &str, dispatched: bool, unit: &mut Unit) {
+        unit.input.count(if dispatched { "dispatch" } else { "compile" }.into(), 1);
         let signatures = self.methods.entry(signature::callee_name(types).into()).or_default();
         signatures.insert(Signature { text: text.into(), dispatched });
     }

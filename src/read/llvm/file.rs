@@ -2,17 +2,12 @@
 
 use std::io;
 
-use foldhash::HashMap;
 use ustr::Ustr;
 
-use super::function::Function;
-use super::inlining::Inlining;
+use super::functions::{self, Functions};
 use super::scanned::{Entry, STRAY, Scanned};
 use crate::discover::Origin;
-use crate::model::{
-    Format, Identity, OrderedMap, Outcome, Place, Position, Problem, ProblemKind, Remark, Routine,
-    Tree, Unit, Width,
-};
+use crate::model::{Format, Position, Problem, ProblemKind, Remark, Routine, Unit};
 use crate::read::gpu;
 
 pub struct RecordFile {
@@ -20,25 +15,13 @@ pub struct RecordFile {
     lines: u64,
     /// Whether all the damage is text outside records.
     only_strays: bool,
-    functions: OrderedMap<Ustr, Function>,
-    /// From `Callee` and `Caller` arguments.
-    declarations: HashMap<Ustr, Place>,
-    inlining: Inlining,
-    /// The vectorizer gives its reasons just before its verdict, often on other lines.
-    reasons: Vec<(Ustr, Remark)>,
+    functions: Functions,
 }
 
 impl RecordFile {
     pub fn new(path: Ustr) -> Self {
-        RecordFile {
-            unit: Unit::new(path, Format::LlvmYaml),
-            lines: 0,
-            only_strays: true,
-            functions: OrderedMap::default(),
-            declarations: HashMap::default(),
-            inlining: Inlining::default(),
-            reasons: Vec::new(),
-        }
+        let unit = Unit::new(path, Format::LlvmYaml);
+        RecordFile { functions: Functions::new(&unit.input), unit, lines: 0, only_strays: true }
     }
 
     pub fn add(&mut self, scanned: io::Result<Scanned>) {
@@ -56,16 +39,11 @@ impl RecordFile {
         for Entry { remark, .. } in &scanned.entries {
             self.unit.input.count(remark.kind, remark.count);
             *self.unit.input.by_pass.entry(remark.pass).or_default() += remark.count;
-            if remark.pass.ends_with("inline") {
-                self.note_declarations(remark);
-            }
         }
         for index in scanned.order {
             let Entry { function, remark, is_ordered } = &scanned.entries[index];
-            match is_ordered {
-                true => self.add_in_order(*function, Remark { count: 1, ..remark.clone() }),
-                false => self.function(*function).add(remark.clone()),
-            }
+            let count = if *is_ordered { 1 } else { remark.count };
+            self.functions.add(*function, Remark { count, ..remark.clone() });
         }
     }
 
@@ -75,77 +53,17 @@ impl RecordFile {
         self.unit.input.records == 0 && self.only_strays && self.unit.problems.iter().any(is_stray)
     }
 
-    fn function(&mut self, symbol: Ustr) -> &mut Function {
-        self.functions.entry(symbol).or_insert_with(|| Function::new(symbol, self.unit.input.path))
-    }
-
-    fn note_declarations(&mut self, remark: &Remark) {
-        for arg in remark.message.args() {
-            if let Some(place) = arg.place.filter(|place| place.line > 0) {
-                self.declarations.entry(arg.value).or_insert(place);
-            }
+    pub fn finish(self, origin: &Origin) -> Unit {
+        let mut unit = self.unit;
+        unit.routines = self.functions.finish(origin);
+        if let Some(target) =
+            gpu::target::from_name(&unit.input.path).or_else(|| gpu::target::from_content(&unit))
+        {
+            gpu::describe(&mut unit.routines, target);
         }
-    }
-
-    fn add_in_order(&mut self, function: Ustr, mut remark: Remark) {
-        if remark.pass.ends_with("inline") {
-            self.inlining.add(function, &remark);
-            return self.function(function).add(remark);
-        }
-        // Under `#pragma clang loop vectorize(enable)` the reasons have an empty pass.
-        if remark.pass.is_empty() {
-            remark.pass = "loop-vectorize".into();
-        }
-        if self.reasons.last().is_some_and(|(earlier, _)| *earlier != function) {
-            self.release_reasons(0);
-        }
-        // `AllDisabled` is about a loop that gets no verdict.
-        if remark.outcome == Outcome::Info && remark.name != "AllDisabled" {
-            return self.reasons.push((function, remark));
-        }
-        remark.attempt =
-            Remark::attempt(remark.place, self.reasons.iter().map(|(_, reason)| reason));
-        self.release_reasons(remark.attempt);
-        self.function(function).add(remark);
-    }
-
-    fn release_reasons(&mut self, attempt: u64) {
-        for (function, reason) in std::mem::take(&mut self.reasons) {
-            self.function(function).add(Remark { attempt, ..reason });
-        }
-    }
-
-    pub fn finish(mut self, origin: &Origin) -> Unit {
-        self.release_reasons(0);
-        let RecordFile { mut unit, functions, declarations, mut inlining, .. } = self;
-        let routines: OrderedMap<Ustr, Routine> = (functions.into_iter())
-            .map(|(symbol, function)| (symbol, function.finish(declarations.get(&symbol).copied())))
-            .collect();
-
-        let roots: Vec<usize> = routines.keys().map(|symbol| inlining.snapshot(*symbol)).collect();
-        let frames = inlining.into_frames(|symbol| match routines.get(&symbol) {
-            Some(routine) => (routine.identity, routine.place),
-            None => {
-                let place = declarations.get(&symbol).copied();
-                (Identity { symbol, home: place.map(|place| place.file) }, place)
-            }
-        });
-        for (mut routine, root) in routines.into_values().zip(roots) {
-            routine.trees.push(Tree::new(Width::Bodies, frames[root].clone()));
-            routine.library = match routine.place {
-                Some(place) => origin.is_library(place.file),
-                None => {
-                    ["__clang_", "__rust"].iter().any(|made| routine.identity.symbol.contains(made))
-                }
-            };
-            unit.routines.push(routine);
-        }
-        gpu::describe(&mut unit);
-
-        // rustc's allocator shim never has locations.
-        let is_shim = |routine: &Routine| routine.identity.symbol.contains("__rust");
-        let has_remarks =
-            unit.routines.iter().any(|routine| !routine.remarks.is_empty() && !is_shim(routine));
+        let is_written =
+            |routine: &Routine| !routine.remarks.is_empty() && !functions::is_generated(routine);
+        let has_remarks = unit.routines.iter().any(is_written);
         if has_remarks && unit.routines.iter().all(|routine| routine.place.is_none()) {
             unit.problem(
                 ProblemKind::Missing,

@@ -27,7 +27,7 @@ impl Function {
     pub fn add(&mut self, mut remark: Remark) {
         self.seen_in = self.seen_in.or(remark.place.map(|place| place.file));
         remark.place = remark.place.filter(|place| place.line > 0);
-        if self.take_numbers(&remark) {
+        if self.take_numbers(&mut remark) {
             return;
         }
         let next = self.routine.remarks.len();
@@ -37,13 +37,13 @@ impl Function {
         }
     }
 
-    pub fn declared_at(&mut self, place: Option<Place>) {
+    fn declared_at(&mut self, place: Option<Place>) {
         let place = place.filter(|place| place.line > 0).map(|place| Place { column: 0, ..place });
         self.routine.place = self.routine.place.or(place);
     }
 
     /// True if the remark says nothing more.
-    fn take_numbers(&mut self, remark: &Remark) -> bool {
+    fn take_numbers(&mut self, remark: &mut Remark) -> bool {
         let (name, key, measure) = match (remark.pass.as_str(), remark.name.as_str()) {
             ("asm-printer", "InstructionCount") => {
                 ("instructions", "NumInstructions", Measure::Count)

@@ -6,6 +6,7 @@
 mod chunks;
 mod file;
 mod function;
+mod functions;
 mod inlining;
 mod reformatted;
 mod scalar;
@@ -18,6 +19,7 @@ use ustr::Ustr;
 
 pub use chunks::{Chunk, Chunks};
 pub use file::RecordFile;
+pub use functions::Functions;
 pub use scanned::{Scanned, scan};
 
 use crate::model::{Arg, Place};

@@ -5,7 +5,7 @@ use memchr::{memchr_iter, memmem};
 use ustr::Ustr;
 
 use super::scanner::Scanner;
-use super::{Chunk, RECORD_START, Record, reformatted};
+use super::{Chunk, RECORD_START, Record, functions, reformatted};
 use crate::discover::Origin;
 use crate::limits;
 use crate::model::{Message, Outcome, Place, Remark};
@@ -141,20 +141,9 @@ impl<'t> Scan<'t> {
         for arg in &mut self.record.args {
             resolve(&mut arg.place, if arg.key == "Callee" { arg.value } else { function });
         }
-        let outcome = match (tag.as_str(), pass.as_str()) {
-            // These write `Passed` for what is only information.
-            (_, "kernel-info" | "sycl" | "TTI") => Outcome::Info,
-            ("Passed", _) => Outcome::Applied,
-            ("Missed" | "Failure", _) => Outcome::Missed,
-            _ => Outcome::Info,
-        };
-        let is_ordered = matches!(
-            (outcome, pass.as_str()),
-            (_, "loop-vectorize" | "") | (Outcome::Applied, "inline" | "always-inline")
-        );
         let remark = Remark {
             kind: tag,
-            outcome,
+            outcome: Outcome::of(&tag, &pass),
             pass,
             name,
             place: self.record.place,
@@ -163,6 +152,7 @@ impl<'t> Scan<'t> {
             hotness,
             count: 0,
         };
+        let is_ordered = functions::is_ordered(&remark);
         self.scanned.entries.push(Entry { function, remark, is_ordered });
         self.count(self.scanned.entries.len() - 1);
         self.scanned.entries.len() - 1

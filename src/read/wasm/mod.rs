@@ -12,22 +12,18 @@ use itertools::Itertools;
 use rayon::prelude::*;
 use ustr::Ustr;
 
+use crate::model::graph::Edge;
 use crate::model::{
     Amount, Call, CallKind, Format, Hint, Kind, Measure, OrderedMap, Position, ProblemKind,
     Quality, Routine, Subject, Unit, WasmFunction,
 };
-use crate::{limits, text};
+use crate::text;
 use body::Body;
-use call_tree::Edge;
 use module::Module;
 use section::{Entry, Section};
 
 pub fn read(stream: impl Read, path: Ustr) -> io::Result<Unit> {
-    let mut bytes = Vec::new();
-    stream.take(limits::MODULE_BYTES as u64 + 1).read_to_end(&mut bytes)?;
-    if bytes.len() > limits::MODULE_BYTES {
-        return Err(io::Error::other("it is larger than 1 GiB"));
-    }
+    let bytes = super::sniff::read_whole(stream)?;
     let mut unit = Unit::new(path, Format::Wasm);
     for module in module::parse(&bytes, &mut unit) {
         if !module.sections.is_empty() {
@@ -108,8 +104,14 @@ fn resolve(entry: &Entry, body: &Body, module: &Module) -> Hint {
 fn calls(edges: &[Edge], module: &Module) -> Vec<Call> {
     let mut rates: OrderedMap<Subject, Option<f64>> = OrderedMap::default();
     for edge in edges {
-        let rate = rates.entry(edge.subject(module)).or_insert(Some(0.0));
-        *rate = rate.filter(|_| !edge.assumed).map(|sum| sum + edge.rate);
+        let rate =
+            rates
+                .entry(edge.callee.map_or_else(
+                    |unknown| unknown,
+                    |callee| Subject::Routine(module.identity(callee)),
+                ))
+                .or_insert(Some(0.0));
+        *rate = rate.filter(|_| !edge.guessed).map(|sum| sum + edge.times);
     }
     let estimate = |value| Amount { value, quality: Quality::Estimated, ..Amount::count(0) };
     (rates.into_iter())

@@ -5,13 +5,19 @@ use itertools::Itertools;
 use minijinja::context;
 use rayon::prelude::*;
 
-use crate::model::{Amount, CallKind, KernelEvidence, Kind, Routine, RoutineId, Width};
+use crate::model::{Amount, CallKind, KernelEvidence, Kind, Quality, Routine, RoutineId, Width};
 use crate::site::fragments::{Cell, Column, Rows, table_row};
+use crate::site::html::Html;
 use crate::site::page::{Page, clip_name};
-use crate::site::{Site, paging, urls, vocabulary};
+use crate::site::{Site, charts, paging, rows, urls, vocabulary};
 use crate::text::counted;
 
+/// Bounds the Kernels table, since kernel-info may have any number of properties.
+const METRIC_COLUMNS: usize = 64;
+const PLOTTED_KERNELS: usize = 60;
+
 /// A numeric column. One that no routine has a value for is left out.
+#[derive(Clone, Copy)]
 enum Figure {
     Metric(&'static str),
     Derived(&'static str, fn(&Routine) -> Option<Amount>),
@@ -38,15 +44,8 @@ fn figures(kind: Kind) -> &'static [Figure] {
             }),
             Derived("Remarks", |routine| count(routine.remarks.len())),
         ],
-        Kind::Kernel => &[
-            Metric("NumVGPR"),
-            Metric("Occupancy"),
-            Metric("VGPRSpill"),
-            Metric("ScratchSize"),
-            Metric("BytesLDS"),
-            Metric("instructions"),
-            Metric("AllocasStaticSizeSum"),
-        ],
+        // These come from the kernels themselves.
+        Kind::Kernel => &[],
         Kind::Wasm => &[
             Derived("Index", |routine| count(routine.wasm.as_ref()?.index as usize)),
             Metric("hints"),
@@ -72,6 +71,13 @@ impl Figure {
         }
     }
 
+    fn cell(&self, routine: &Routine) -> Cell<'static> {
+        match self {
+            Figure::Metric(name) => rows::metric(&routine.metrics, &routine.gpu.unknown, name),
+            Figure::Derived(_, derive) => Cell::Number(derive(routine)),
+        }
+    }
+
     fn of(&self, routine: &Routine) -> Option<Amount> {
         match self {
             Figure::Metric(name) => routine.metrics.get(name),
@@ -94,17 +100,25 @@ fn write(site: &Site, kind: Kind) -> Result<()> {
     let page = Page::new(site, urls::table(kind), urls::table(kind));
     let is_filled =
         |figure: &&Figure| members.iter().any(|id| figure.of(site.report.routine(*id)).is_some());
-    let figures = figures(kind).iter().filter(is_filled).collect_vec();
+    let kernels =
+        || members.iter().map(|id| site.report.routine(*id)).filter(|_| kind == Kind::Kernel);
+    let metrics =
+        kernels().flat_map(|kernel| kernel.metrics.iter()).map(|(name, _)| name.as_str()).unique();
+    let metrics = metrics
+        .sorted_by_key(|name| vocabulary::order(name))
+        .take(METRIC_COLUMNS)
+        .map(Figure::Metric);
+    let figures = figures(kind).iter().filter(is_filled).copied().chain(metrics).collect_vec();
     let columns = [Column::text("Name"), Column::text("Where"), Column::number("Findings")];
     let columns = columns
         .into_iter()
-        .chain(figures.iter().map(|figure| Column::number(figure.heading())))
+        .chain(figures.iter().map(|figure| Column::number(&clip_name(figure.heading()))))
         .collect_vec();
 
     let rows: Vec<_> = (members.par_iter())
         .map(|&id| {
             let routine = site.report.routine(id);
-            let guess = (routine.kernel_evidence == Some(KernelEvidence::NobodyCallsIt))
+            let guess = (routine.gpu.evidence == Some(KernelEvidence::NobodyCallsIt))
                 .then(|| "probably a kernel".to_owned());
             let notes = [routine.variant()]
                 .into_iter()
@@ -122,7 +136,7 @@ fn write(site: &Site, kind: Kind) -> Result<()> {
             table_row(
                 &cells
                     .into_iter()
-                    .chain(figures.iter().map(|figure| Cell::Number(figure.of(routine))))
+                    .chain(figures.iter().map(|figure| figure.cell(routine)))
                     .collect_vec(),
             )
         })
@@ -138,9 +152,33 @@ fn write(site: &Site, kind: Kind) -> Result<()> {
         title,
         summary => format!("{}, those with the top findings first · {legend}", counted(groups.len(), noun)),
         notice => without_page(site, Some(kind)),
+        chart => intensity_chart(site, kernels())?,
         runs => has_runs.then(|| super::run::links(site)),
     };
     paging::write_list(&page, "table.html", context, Rows { columns: &columns, rows: &rows })
+}
+
+/// Places the kernels with the most FLOPs by those and by FLOPs a byte, callees included.
+fn intensity_chart<'r>(
+    site: &Site,
+    kernels: impl Iterator<Item = &'r Routine>,
+) -> Result<Option<Html>> {
+    let points = kernels.filter_map(|kernel| {
+        let (flops, bytes) =
+            (kernel.metrics.get("flops_inclusive")?, kernel.metrics.value("fp_bytes_inclusive")?);
+        // A lower bound divided by a lower bound is no figure at all.
+        let is_placeable = flops.quality != Quality::AtLeast && flops.value > 0.0 && bytes > 0.0;
+        is_placeable.then(|| {
+            (
+                site.report.names.short(kernel.identity.symbol).as_str(),
+                flops.value / bytes,
+                flops.value,
+            )
+        })
+    });
+    let points =
+        points.sorted_by(|a, b| b.2.total_cmp(&a.2)).dedup().take(PLOTTED_KERNELS).collect_vec();
+    (!points.is_empty()).then(|| charts::scatter("FLOPs a byte", "FLOPs", &points)).transpose()
 }
 
 /// Says how many routines are past `max-pages`, if any are.

@@ -13,7 +13,7 @@ use crate::site::html::Html;
 use crate::site::page::{Page, clip_name};
 use crate::site::paging::Overflow;
 use crate::site::rows::{self, Detail};
-use crate::site::{Site, bars, urls};
+use crate::site::{Site, charts, urls};
 use crate::text::{compact, counted, thousands};
 
 const PASSES: usize = 10;
@@ -53,7 +53,7 @@ pub fn write(site: &Site) -> Result<()> {
         .map(|(pass, counts)| (pass.as_str(), &counts[..]))
         .collect_vec();
     let decisions = (!decisions.is_empty())
-        .then(|| bars::stacked("Applied and missed remarks by pass", &decisions))
+        .then(|| charts::stacked("Applied and missed remarks by pass", &decisions))
         .transpose()?;
     let problems = report.problems.iter().chain(&content.problems);
     let notes = content.articles.iter().filter(|article| !article.is_guide).take(NOTES);

@@ -33,7 +33,7 @@ pub fn links(site: &Site) -> Value {
 fn write(site: &Site, run: &Run, path: &str) -> Result<()> {
     let page = Page::new(site, path, urls::table(Kind::Method));
     let mut overflow = Overflow::new(&page, 0);
-    let counters = rows::metrics(&[&run.metrics], std::iter::empty());
+    let counters = rows::metrics(&[(&run.metrics, &[])]);
     let counters = Rows { columns: &[Column::text(""), Column::number("")], rows: &counters };
     let charts =
         run.trees.iter().enumerate().map(|(id, tree)| {

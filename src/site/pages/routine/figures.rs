@@ -10,18 +10,21 @@ use crate::site::page::clip_name;
 use crate::site::rows;
 
 impl Sections<'_> {
+    /// A column of labels, then one for each target and copy.
+    pub fn variant_columns(&self, labels: &str) -> Vec<Column> {
+        let headings = self
+            .routines
+            .iter()
+            .take(COLUMNS)
+            .map(|routine| Column::number(&clip_name(&routine.variant())));
+        [Column::text(labels)].into_iter().chain(headings).collect()
+    }
+
     pub fn metrics(&mut self) -> Option<Html> {
         let shown = self.routines.iter().copied().take(COLUMNS).collect_vec();
-        let headings = shown.iter().map(|routine| Column::number(&clip_name(&routine.variant())));
-        let columns = [Column::text("")].into_iter().chain(headings).collect_vec();
-        // A resource that is only known as an expression keeps its row.
-        let unknown = shown
-            .iter()
-            .flat_map(|routine| &routine.remarks)
-            .filter(|remark| remark.pass == "kernel-resource-usage");
+        let columns = self.variant_columns("");
         let figures = rows::metrics(
-            &shown.iter().map(|routine| &routine.metrics).collect_vec(),
-            unknown.map(|remark| remark.name),
+            &shown.iter().map(|routine| (&routine.metrics, &routine.gpu.unknown[..])).collect_vec(),
         );
 
         let opcodes = shown

@@ -2,6 +2,7 @@
 
 mod calls;
 mod figures;
+mod kernel;
 
 use anyhow::Result;
 use itertools::Itertools;
@@ -9,9 +10,8 @@ use minijinja::{Value, context};
 use rayon::prelude::*;
 
 use super::remarks;
-use crate::analyze::symbols;
 use crate::limits;
-use crate::model::{Kind, Routine, RoutineId, Subject};
+use crate::model::{self, Kind, Routine, RoutineId, Subject};
 use crate::site::flame::Chart;
 use crate::site::fragments::{Cell, Column, Inline, Rows, Spans, Summary, table_row};
 use crate::site::html::Html;
@@ -20,6 +20,7 @@ use crate::site::paging::Overflow;
 use crate::site::rows::{self, Detail};
 use crate::site::urls::{self, Group};
 use crate::site::{Site, vocabulary};
+use crate::symbols;
 use crate::text::{self, counted};
 use calls::Callers;
 
@@ -89,10 +90,12 @@ fn write(site: &Site, group: &Group, path: &str, callers: &Callers) -> Result<()
         findings => sections.findings(),
         charts => sections.charts(),
         chart_title => match group.kind {
-            Kind::Function => "What was inlined",
+            Kind::Function if first.trees.len() == 1 => "What was inlined",
+            Kind::Kernel if !first.gpu.arguments.is_empty() => "The argument block",
             Kind::Kernel | Kind::Wasm => "Call tree",
-            Kind::Method => "Flame chart",
+            Kind::Function | Kind::Method => "Flame chart",
         },
+        gpu => sections.gpu(),
         hints => sections.hints(),
         signatures => sections.signatures(),
         calls => sections.callees(),
@@ -106,10 +109,15 @@ fn write(site: &Site, group: &Group, path: &str, callers: &Callers) -> Result<()
 fn facts(routine: &Routine, variants: usize) -> Value {
     let facts = [
         routine
-            .kernel_evidence
+            .gpu
+            .evidence
             .map(|evidence| format!("A kernel, since {}", vocabulary::kernel_evidence(evidence))),
         (routine.kind == Kind::Function && routine.target.is_some())
             .then(|| "A device function".to_owned()),
+        (routine.kind == Kind::Kernel
+            && routine.target.is_some_and(|target| model::vendor(&target) == "nvptx64")
+            && routine.metrics.get("registers").is_none())
+        .then(|| "For NVIDIA's registers, save the log of -Xcuda-ptxas -v".to_owned()),
         routine.wasm.as_ref().map(|wasm| format!("Function {}", wasm.index)),
         routine.library.then(|| "Library code".to_owned()),
         (variants > COLUMNS).then(|| {

@@ -3,13 +3,10 @@
 use std::fmt;
 
 use cpp_demangle::DemangleOptions;
-use foldhash::{HashMap, HashSet};
 use msvc_demangler::DemangleFlags;
-use rayon::prelude::*;
-use ustr::Ustr;
 
-use crate::model::{Kind, OpenMpSymbol, Routine, Subject};
-use crate::{limits, paths};
+use crate::limits;
+use crate::model::OpenMpSymbol;
 
 /// What optimizers append to the name of a copy.
 const SUFFIXES: [&str; 9] = [
@@ -26,65 +23,28 @@ const SUFFIXES: [&str; 9] = [
 /// Names up to this long keep their template arguments in lists and charts.
 const SHORT_NAME_BYTES: usize = 48;
 
-#[derive(Clone, Copy)]
-struct Name {
-    qualified: Ustr,
-    short: Ustr,
+/// Without parameters or suffix. Text that is not a symbol comes back unchanged.
+pub fn qualified(symbol: &str) -> String {
+    let (base, _) = split_suffix(symbol);
+    demangle(base, false).unwrap_or_else(|| base.to_owned())
 }
 
-/// Every symbol of a report, demangled once.
-pub struct Names(HashMap<Ustr, Name>);
-
-impl Names {
-    pub fn of(routines: &[Routine]) -> Self {
-        let compiled = routines.par_iter().filter(|routine| routine.kind != Kind::Method);
-        let symbols = compiled.fold(HashSet::default, |mut symbols, routine| {
-            let values = routine
-                .remarks
-                .iter()
-                .flat_map(|remark| remark.message.args())
-                .map(|arg| arg.value);
-            symbols.extend(values.filter(|value| value.starts_with(['_', '?'])));
-            symbols.extend(
-                routine.calls.iter().filter_map(|call| Some(call.callee.routine()?.symbol)),
-            );
-            symbols.insert(routine.identity.symbol);
-            symbols
-        });
-        let symbols = symbols.reduce(HashSet::default, |mut all, more| {
-            all.extend(more);
-            all
-        });
-        Names(symbols.into_par_iter().map(|symbol| (symbol, name(&symbol))).collect())
-    }
-
-    /// Qualified, without parameters or suffix. Text that is not a symbol comes back unchanged.
-    pub fn qualified(&self, symbol: Ustr) -> Ustr {
-        self.0.get(&symbol).map_or(symbol, |name| name.qualified)
-    }
-
-    /// For lists and charts: long template arguments are left out, and a suffix is kept.
-    pub fn short(&self, symbol: Ustr) -> Ustr {
-        self.0.get(&symbol).map_or(symbol, |name| name.short)
-    }
-
-    pub fn of_subject(&self, subject: Subject) -> &'static str {
-        match subject {
-            Subject::Routine(identity) => self.short(identity.symbol).as_str(),
-            Subject::File(path) => paths::file_name(path.as_str()),
-            Subject::Label(label) => label.as_str(),
-        }
-    }
-}
-
-fn name(symbol: &str) -> Name {
+/// The qualified name, and one for lists and charts: without long template arguments, but with
+/// the suffix.
+pub fn names(symbol: &str) -> (String, String) {
     let (base, suffix) = split_suffix(symbol);
-    let demangled = demangle(base, false);
-    let short = demangled.as_deref().map_or_else(|| base.to_owned(), shorten);
+    let mut qualified = qualified(symbol);
+    // A SYCL kernel's name may be declared in place, deep inside a function and its lambdas.
+    if symbol.starts_with("_ZTSZ") {
+        let (function, last) = (qualified.split('(').next().unwrap_or(""), last_part(&qualified));
+        qualified =
+            if last.starts_with('{') { format!("{function}::{last}") } else { last.to_owned() };
+    }
+    let short = if qualified == base { base.to_owned() } else { shorten(&qualified) };
     // These two only make a private name unique.
     let suffix =
         if suffix.starts_with(".llvm.") || suffix.starts_with(".__uniq.") { "" } else { suffix };
-    Name { short: (short + suffix).into(), qualified: demangled.as_deref().unwrap_or(base).into() }
+    (qualified, short + suffix)
 }
 
 /// What follows the qualified name on a routine's own page: its parameters, then its suffix.
@@ -99,8 +59,8 @@ pub fn parameters(symbol: &str, qualified: &str) -> String {
 pub fn last_part(name: &str) -> &str {
     let mut depth = 0;
     let separator = name.as_bytes().windows(2).rposition(|pair| {
-        depth +=
-            i32::from(matches!(pair[1], b'>' | b')')) - i32::from(matches!(pair[1], b'<' | b'('));
+        depth += i32::from(matches!(pair[1], b'>' | b')' | b'}'))
+            - i32::from(matches!(pair[1], b'<' | b'(' | b'{'));
         pair == b"::" && depth <= 0
     });
     separator.map_or(name, |at| &name[at + 2..])
@@ -239,7 +199,7 @@ mod tests {
             ("__omp_offloading_fe00_9e6658__Z4stepPd_l9", "step_l9", ""),
             ("_Zjunk", "_Zjunk", ""),
         ] {
-            assert_eq!(name(symbol).qualified, qualified);
+            assert_eq!(names(symbol).0, qualified);
             assert_eq!(parameters(symbol, qualified), rest, "{symbol}");
         }
     }

@@ -3,10 +3,11 @@
 use foldhash::{HashMap, HashSet};
 use ustr::Ustr;
 
-use super::symbols::{self, Names};
+use crate::analyze::Names;
 use crate::model::{KernelEvidence, Kind, OpenMpSymbol, Routine};
+use crate::symbols;
 
-const HOST_STUB: &str = "__device_stub__";
+pub const HOST_STUB: &str = "__device_stub__";
 /// clang 22 gives each OpenCL kernel a twin with this prefix, which is not a kernel.
 pub const OPENCL_TWIN: &str = "__clang_ocl_kern_imp_";
 
@@ -28,9 +29,18 @@ pub fn classify(routines: &mut [Routine], names: &Names) {
             routine.calls.iter().filter_map(|call| Some(call.callee.routine()?.symbol))
         })
         .collect();
-    // Resource usage is written for every kernel, so where there is any, nothing is guessed.
+    // These are given for every kernel, so in an input that has any, nothing is guessed.
     let fully_listed: HashSet<Ustr> = on_gpu()
-        .filter(|routine| routine.kernel_evidence == Some(KernelEvidence::ResourceUsage))
+        .filter(|routine| {
+            matches!(
+                routine.gpu.evidence,
+                Some(
+                    KernelEvidence::ResourceUsage
+                        | KernelEvidence::EntryFunction
+                        | KernelEvidence::CallingConvention
+                )
+            )
+        })
         .map(|routine| routine.input)
         .collect();
 
@@ -43,7 +53,7 @@ pub fn classify(routines: &mut [Routine], names: &Names) {
             && OpenMpSymbol::parse(&symbol).is_none()
             && !symbol.starts_with("_ZL");
         let evidence = [
-            routine.kernel_evidence,
+            routine.gpu.evidence,
             (!stubs.is_empty() && stubs.contains(&signature(symbol)))
                 .then_some(KernelEvidence::HostStub),
             twins.contains(symbol.as_str()).then_some(KernelEvidence::OpenClTwin),
@@ -54,9 +64,8 @@ pub fn classify(routines: &mut [Routine], names: &Names) {
     }
     for routine in routines.iter_mut().filter(|routine| routine.target.is_some()) {
         let is_ruled_out = routine.metrics.value("ExternalNotKernel") == Some(1.0);
-        routine.kernel_evidence =
-            strongest.get(&routine.identity).copied().filter(|_| !is_ruled_out);
-        if routine.kernel_evidence.is_some() {
+        routine.gpu.evidence = strongest.get(&routine.identity).copied().filter(|_| !is_ruled_out);
+        if routine.gpu.evidence.is_some() {
             routine.kind = Kind::Kernel;
         }
     }

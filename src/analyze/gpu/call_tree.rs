@@ -5,21 +5,24 @@
 
 use std::sync::Arc;
 
+use foldhash::HashMap;
 use itertools::Itertools;
 use petgraph::graph::{DiGraph, NodeIndex};
 use petgraph::visit::{DfsPostOrder, Walker};
 use rayon::prelude::*;
 
-use super::index::Index;
-use super::symbols::Names;
+use super::subject;
+use crate::analyze::Names;
+use crate::model::graph::Edge;
 use crate::model::{
-    Branch, CallKind, Frame, Kind, Measure, OpenMpSymbol, OrderedMap, Routine, Subject, Tone, Tree,
-    Width,
+    self, Branch, Frame, Kind, Measure, OpenMpSymbol, OrderedMap, Routine, RoutineId, Subject,
+    Tone, Tree, Width,
 };
 
 struct Node<'r> {
     /// `None` for an indirect, external or ambiguous callee.
     routine: Option<&'r Routine>,
+    index: Option<usize>,
     children: Vec<usize>,
 }
 
@@ -30,40 +33,38 @@ struct Reach<'r> {
     graph: DiGraph<(), (), usize>,
 }
 
-pub fn add_to_kernels(routines: &mut [Routine], index: &Index, names: &Names) {
-    let parts = (routines.iter())
-        .filter(|routine| {
-            OpenMpSymbol::parse(&routine.identity.symbol).is_some_and(|name| !name.part.is_empty())
-        })
-        .collect_vec();
-    let trees: Vec<Vec<Tree>> = (routines.par_iter())
-        .map(|routine| match routine.kind {
-            Kind::Kernel => Reach::of(routine, &parts, routines, index).trees(names),
-            _ => Vec::new(),
+/// Returns the kernels that reach each function.
+pub fn add_to_kernels(
+    routines: &mut [Routine],
+    edges: &[Vec<Edge>],
+    names: &Names,
+) -> HashMap<RoutineId, Vec<RoutineId>> {
+    let kernels =
+        routines.par_iter().enumerate().filter(|(_, routine)| routine.kind == Kind::Kernel);
+    let found: Vec<_> = kernels
+        .map(|(kernel, _)| {
+            let reach = Reach::of(kernel, routines, edges);
+            (
+                kernel,
+                reach.trees(names),
+                reach.nodes.values().skip(1).filter_map(|node| node.index).collect_vec(),
+            )
         })
         .collect();
-    for (routine, trees) in routines.iter_mut().zip(trees).filter(|(_, trees)| !trees.is_empty()) {
-        routine.trees.retain(|inlining| inlining.total() > 1.0);
-        routine.trees.splice(0..0, trees);
+    let mut reached_by: HashMap<_, Vec<_>> = HashMap::default();
+    for (kernel, trees, reached) in found {
+        routines[kernel].trees.retain(|inlining| inlining.total() > 1.0);
+        routines[kernel].trees.splice(0..0, trees);
+        reached.into_iter().for_each(|function| {
+            reached_by.entry(RoutineId(function)).or_default().push(RoutineId(kernel))
+        });
     }
+    reached_by
 }
 
-/// kernel-info lists the calls in the final code. Without it, the inliner's refusals stand in.
-fn callees(routine: &Routine) -> impl Iterator<Item = Subject> {
-    let has_kernel_info = routine.metrics.get("DirectCalls").is_some();
-    let kind = if has_kernel_info { CallKind::Called } else { CallKind::NotInlined };
-    routine.calls.iter().filter(move |call| call.kind == kind).map(|call| call.callee)
-}
-
-/// OpenMP reaches a kernel's outlined parts through its runtime, so no call names them.
-fn outlined_parts(kernel: &Routine, parts: &[&Routine]) -> Vec<Subject> {
-    let is_its_part = |part: &&&Routine| {
-        let ending = part.identity.symbol.strip_prefix(kernel.identity.symbol.as_str());
-        part.target == kernel.target
-            && !part.metrics.is_empty()
-            && ending.is_some_and(|ending| ending.starts_with('_'))
-    };
-    parts.iter().filter(is_its_part).map(|part| Subject::Routine(part.identity)).collect()
+/// An outlined part without numbers was inlined before the link.
+fn was_inlined(routine: &Routine) -> bool {
+    routine.metrics.is_empty() && OpenMpSymbol::parse(&routine.identity.symbol).is_some()
 }
 
 fn frame_bytes(routine: &Routine) -> Option<f64> {
@@ -71,27 +72,23 @@ fn frame_bytes(routine: &Routine) -> Option<f64> {
 }
 
 impl<'r> Reach<'r> {
-    fn of(kernel: &'r Routine, parts: &[&Routine], routines: &'r [Routine], index: &Index) -> Self {
+    fn of(kernel: usize, routines: &'r [Routine], edges: &[Vec<Edge>]) -> Self {
+        let node = |index: Option<usize>| Node {
+            routine: index.map(|index| &routines[index]),
+            index,
+            children: Vec::new(),
+        };
         let mut reach = Reach { nodes: OrderedMap::default(), graph: DiGraph::default() };
-        reach.nodes.insert(
-            Subject::Routine(kernel.identity),
-            Node { routine: Some(kernel), children: Vec::new() },
-        );
+        reach.nodes.insert(subject(&routines[kernel]), node(Some(kernel)));
         reach.graph.add_node(());
         let mut caller = 0;
-        while let Some((_, node)) = reach.nodes.get_index(caller) {
-            let outlined = if caller == 0 { outlined_parts(kernel, parts) } else { Vec::new() };
-            for subject in node.routine.into_iter().flat_map(callees).chain(outlined) {
-                let found = subject
-                    .routine()
-                    .and_then(|identity| index.find(routines, identity, Some(kernel)));
-                let routine = found
-                    .map(|id| &routines[id.0])
-                    .filter(|routine| routine.target == kernel.target);
-                let subject = routine.map_or(subject, |routine| Subject::Routine(routine.identity));
+        while let Some((_, &Node { index, .. })) = reach.nodes.get_index(caller) {
+            for edge in index.into_iter().flat_map(|index| &edges[index]) {
+                let subject =
+                    edge.callee.map_or_else(|unknown| unknown, |callee| subject(&routines[callee]));
                 let callee = reach.nodes.get_index_of(&subject).unwrap_or_else(|| {
                     let callee = reach.graph.add_node(()).index();
-                    reach.nodes.insert(subject, Node { routine, children: Vec::new() });
+                    reach.nodes.insert(subject, node(edge.callee.ok()));
                     reach.nodes[caller].children.push(callee);
                     callee
                 });
@@ -104,20 +101,24 @@ impl<'r> Reach<'r> {
 
     fn trees(&self, names: &Names) -> Vec<Tree> {
         let (deepest, is_recursive) = self.deepest_stack();
-        let bound = if is_recursive || self.nodes.values().any(|node| node.routine.is_none()) {
-            "at least "
-        } else {
-            ""
+        let is_open_ended = |node: &Node| {
+            node.routine.is_none_or(|routine| {
+                routine.metrics.value("AllocasDyn").is_some_and(|count| count > 0.0)
+            })
         };
+        let bound =
+            if is_recursive || self.nodes.values().any(is_open_ended) { "at least " } else { "" };
         let stack_note = format!(
             "Sibling calls reuse the same stack: the deepest path takes {bound}{}.",
             Measure::Bytes.show(deepest)
         );
         let target = self.nodes[0].routine.and_then(|kernel| kernel.target).unwrap_or_default();
-        let ptx_note = (target.starts_with("sm_") || target == "nvptx64")
+        let ptx_note = (model::vendor(&target) == "nvptx64")
             .then(|| "These are PTX instructions, not the final code.".to_owned());
-        let recursion =
-            is_recursive.then(|| "It is recursive, and each function is drawn once.".to_owned());
+        let recursion = is_recursive.then(|| {
+            "It is recursive; each function is drawn once, so the totals are lower bounds."
+                .to_owned()
+        });
         let measured = |width, weight: fn(&Routine) -> Option<f64>, note: Option<String>| {
             let root = self.frames(|node| node.routine.and_then(weight));
             let notes = [note, recursion.clone(), self.unmeasured(weight, names)];
@@ -163,6 +164,7 @@ impl<'r> Reach<'r> {
     fn unmeasured(&self, weight: fn(&Routine) -> Option<f64>, names: &Names) -> Option<String> {
         const NAMED: usize = 4;
         let unknown = self.nodes.iter().filter(|(_, node)| node.routine.and_then(weight).is_none());
+        let unknown = unknown.filter(|(_, node)| !node.routine.is_some_and(was_inlined));
         let unknown = unknown.map(|(subject, _)| names.of_subject(*subject)).collect_vec();
         let more = if unknown.len() > NAMED {
             format!(" and {} more", unknown.len() - NAMED)

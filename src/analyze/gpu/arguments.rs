@@ -1,0 +1,68 @@
+//! A SYCL kernel's argument block as a tree, and the wrapper that rounds its range.
+
+use foldhash::HashMap;
+
+use super::subject;
+use crate::model::{Branch, Frame, Routine, Subject, Tone, Tree, Width};
+use crate::symbols;
+
+const WRAPPER: &str = "::RoundedRangeKernel<";
+
+pub fn add(routines: &mut [Routine]) {
+    let sycl = || routines.iter().filter(|routine| !routine.gpu.arguments.is_empty());
+    let by_name: HashMap<_, _> = sycl()
+        .map(|kernel| {
+            (symbols::qualified(&kernel.identity.symbol), (kernel.identity, kernel.place))
+        })
+        .collect();
+    for kernel in routines.iter_mut().filter(|routine| !routine.gpu.arguments.is_empty()) {
+        // A lone frame for the kernel says nothing beside the arguments.
+        kernel.trees.retain(|tree| tree.width != Width::Functions || tree.total() > 1.0);
+        kernel.trees.insert(0, tree(kernel));
+
+        // `RoundedRangeKernel<item, dimensions, X>` wraps the kernel X.
+        let name = symbols::qualified(&kernel.identity.symbol);
+        let arguments = name
+            .split_once(WRAPPER)
+            .and_then(|(_, arguments)| arguments.strip_suffix('>'))
+            .unwrap_or("");
+        let wrapped = arguments
+            .match_indices(", ")
+            .find_map(|(at, _)| by_name.get(arguments[at + 2..].trim_end()));
+        if let Some(&(identity, place)) = wrapped {
+            (kernel.gpu.rounds, kernel.place, kernel.library) = (Some(identity), place, false);
+            kernel.copy = Some("rounded range".into());
+        }
+    }
+}
+
+fn tree(kernel: &Routine) -> Tree {
+    let arguments = &kernel.gpu.arguments;
+    let has_sizes = arguments.iter().all(|argument| argument.bytes.is_some());
+    let captures = arguments.chunk_by(|a, b| a.capture == b.capture).map(|parts| {
+        let leaves =
+            parts.iter().map(|argument| {
+                let label = format!(
+                    "{}: {}{}",
+                    argument.index,
+                    argument.type_name,
+                    if argument.removed { " (removed)" } else { "" }
+                );
+                let width = argument.bytes.filter(|_| has_sizes).map_or(1.0, |bytes| bytes as f64);
+                Branch::once(
+                    Frame::new(Subject::label(&label), width, Vec::new())
+                        .toned(if argument.removed { Tone::Group } else { Tone::Code }),
+                )
+            });
+        Branch::once(Frame::new(Subject::Label(parts[0].capture), 0.0, leaves.collect()))
+    });
+    let root = Frame::new(subject(kernel), 0.0, captures.collect());
+    let note = arguments
+        .iter()
+        .any(|argument| argument.removed)
+        .then(|| "The optimizer removed the grey arguments.".to_owned());
+    Tree {
+        note,
+        ..Tree::new(if has_sizes { Width::ArgumentBytes } else { Width::Arguments }, root.into())
+    }
+}

@@ -1,0 +1,68 @@
+//! GPU data that the inputs show to be missing, with the flags that would supply it.
+
+use foldhash::HashSet;
+use itertools::Itertools;
+
+use super::kernels::HOST_STUB;
+use crate::analyze::Names;
+use crate::model::{
+    self, Format, Input, KernelEvidence, Kind, OpenMpSymbol, Problem, ProblemKind, Routine,
+};
+
+const OVERWRITTEN: &str = "has the host's records and none from its kernels: with -o, the host's overwrite each device's. \
+    Give each architecture a file, as in -Xarch_sm_80 -foptimization-record-file=kernels-sm_80.opt.yaml";
+const NO_KERNEL_INFO: &str = "has no kernel-info, which lists calls and stack variables and runs only in device LTO; \
+    compile and link with clang 22 and -fgpu-rdc -foffload-lto -Rpass=kernel-info";
+const NO_RESOURCES: &str = "has no registers, spills or occupancy; add -Rpass-analysis=kernel-resource-usage, \
+    and with LTO -Xoffload-linker --lto-partitions=1";
+
+pub fn find(routines: &[Routine], inputs: &[Input], names: &Names) -> Vec<Problem> {
+    let (devices, hosts): (Vec<_>, Vec<_>) =
+        routines.iter().partition(|routine| routine.target.is_some());
+    // The name that a kernel and its trace in the host's code have in common.
+    let launched = |routine: &Routine| match OpenMpSymbol::parse(&routine.identity.symbol) {
+        Some(region) => format!("{}_l{}", region.host, region.line),
+        None => names.qualified(routine.identity.symbol).replace(HOST_STUB, ""),
+    };
+    let on_devices: HashSet<String> = devices.iter().map(|routine| launched(routine)).collect();
+    let launches = |routine: &&Routine| {
+        routine.identity.symbol.contains(HOST_STUB)
+            || OpenMpSymbol::parse(&routine.identity.symbol).is_some()
+    };
+    let by_input = hosts.into_iter().filter(launches).chunk_by(|stub| stub.input);
+    let overwritten = by_input.into_iter().filter_map(|(input, mut stubs)| {
+        (!stubs.any(|stub| on_devices.contains(&launched(stub)))).then_some(input)
+    });
+    let mut gaps = overwritten.unique().map(|input| (input, OVERWRITTEN)).collect_vec();
+
+    // One word for each target is enough. A vendor alone is OpenCL or a log, which have no device link.
+    let record_files: HashSet<_> = inputs
+        .iter()
+        .filter(|input| input.format == Format::LlvmYaml)
+        .map(|input| input.path)
+        .collect();
+    let is_offloaded = |routine: &&Routine| {
+        record_files.contains(&routine.input)
+            && routine
+                .target
+                .is_some_and(|target| target.starts_with("sm_") || target.starts_with("gfx"))
+    };
+    for first in devices.iter().copied().filter(is_offloaded).unique_by(|routine| routine.target) {
+        let on_target = || devices.iter().filter(|routine| routine.target == first.target);
+        if on_target().all(|routine| routine.gpu.info_name.is_none()) {
+            gaps.push((first.input, NO_KERNEL_INFO));
+        }
+        let is_amd = first.target.is_some_and(|target| model::vendor(&target) == "amdgcn");
+        let has_resources = |routine: &&Routine| {
+            routine.kind == Kind::Kernel && routine.metrics.get("BytesLDS").is_some()
+        };
+        let is_from_ir =
+            |routine: &&Routine| routine.gpu.evidence == Some(KernelEvidence::CallingConvention);
+        if is_amd && !on_target().any(|routine| has_resources(&routine) || is_from_ir(&routine)) {
+            gaps.push((first.input, NO_RESOURCES));
+        }
+    }
+    gaps.into_iter()
+        .map(|(input, reason)| Problem::new(input, ProblemKind::Missing, reason))
+        .collect()
+}

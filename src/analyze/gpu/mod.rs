@@ -1,0 +1,118 @@
+//! What follows from the GPU records together: kernels, their call trees, FLOPs and occupancy.
+
+mod arguments;
+mod call_tree;
+mod flops;
+mod gaps;
+mod kernels;
+pub mod occupancy;
+
+use foldhash::HashMap;
+
+use super::Names;
+use super::index::Index;
+use crate::model::graph::{self, Edge};
+use crate::model::{Call, CallKind, Kind, OpenMpSymbol, Routine, RoutineId, Subject};
+pub use gaps::find as gaps;
+pub use kernels::{OPENCL_TWIN, classify};
+
+/// How the device functions hang together.
+#[derive(Default)]
+pub struct Devices {
+    /// For each function or outlined part, the kernels that reach it.
+    pub reached_by: HashMap<RoutineId, Vec<RoutineId>>,
+    /// Each recursive function's calls back into its own cycle.
+    pub recursive: Vec<(RoutineId, Call)>,
+}
+
+/// The calls in the final code of every GPU routine.
+struct CallGraph {
+    /// By routine; empty for those that are not a GPU's.
+    edges: Vec<Vec<Edge>>,
+    /// The call behind each edge. An OpenMP kernel's link to its outlined part has none.
+    calls: Vec<Vec<Option<Call>>>,
+}
+
+/// Adds metrics and trees to the GPU routines.
+pub fn complete(routines: &mut [Routine], index: &Index, names: &Names) -> Devices {
+    if routines.iter().all(|routine| routine.target.is_none()) {
+        return Devices::default();
+    }
+    let graph = CallGraph::of(routines, index);
+    let reached_by = call_tree::add_to_kernels(routines, &graph.edges, names);
+    flops::add(routines, &graph);
+    arguments::add(routines);
+    routines.iter_mut().for_each(occupancy::add_metric);
+
+    let mut recursive = Vec::new();
+    for mut cycle in graph::cycles(&graph.edges) {
+        cycle.sort_unstable();
+        for &caller in &cycle {
+            let edges = graph.edges[caller].iter().zip(&graph.calls[caller]);
+            let back = edges.filter(|(edge, _)| {
+                edge.callee.is_ok_and(|callee| cycle.binary_search(&callee).is_ok())
+            });
+            // The inliner's refusals may since have become a loop.
+            let calls = back
+                .filter_map(|(_, call)| call.clone())
+                .filter(|call| call.kind == CallKind::Called);
+            recursive.extend(calls.map(|call| (RoutineId(caller), call)));
+        }
+    }
+    Devices { reached_by, recursive }
+}
+
+impl CallGraph {
+    fn of(routines: &[Routine], index: &Index) -> Self {
+        let parts = outlined_parts(routines);
+        let (mut edges, mut calls) = (Vec::new(), Vec::new());
+        for routine in routines {
+            let edge = |callee| Edge { callee, times: 1.0, guessed: false };
+            let own = final_calls(routine).map(|call| {
+                let found = call
+                    .callee
+                    .routine()
+                    .and_then(|callee| index.find(routines, callee, Some(routine)));
+                let found = found.filter(|callee| routines[callee.0].target == routine.target);
+                (edge(found.map(|callee| callee.0).ok_or(call.callee)), Some(call.clone()))
+            });
+            let outlined = parts
+                .get(&(routine.identity.symbol.as_str(), routine.target))
+                .filter(|_| routine.kind == Kind::Kernel);
+            let (own_edges, own_calls) = own
+                .chain(outlined.into_iter().flatten().map(|&part| (edge(Ok(part)), None)))
+                .unzip();
+            edges.push(own_edges);
+            calls.push(own_calls);
+        }
+        CallGraph { edges, calls }
+    }
+}
+
+/// kernel-info and IR list the calls in the final code. Without them the inliner's refusals stand in.
+fn final_calls(routine: &Routine) -> impl Iterator<Item = &Call> {
+    let is_listed = routine.gpu.info_name.is_some() || routine.gpu.arithmetic.is_some();
+    let kind = if is_listed { CallKind::Called } else { CallKind::NotInlined };
+    routine.calls.iter().filter(move |call| routine.target.is_some() && call.kind == kind)
+}
+
+/// By kernel symbol and target. OpenMP reaches these through its runtime, so no call names them.
+fn outlined_parts(routines: &[Routine]) -> HashMap<(&str, Option<ustr::Ustr>), Vec<usize>> {
+    let mut parts: HashMap<_, Vec<usize>> = HashMap::default();
+    for (index, routine) in routines.iter().enumerate() {
+        let symbol = routine.identity.symbol.as_str();
+        if let Some(name) =
+            OpenMpSymbol::parse(symbol).filter(|name| name.part.starts_with(['_', '.']))
+        {
+            parts
+                .entry((&symbol[..symbol.len() - name.part.len()], routine.target))
+                .or_default()
+                .push(index);
+        }
+    }
+    parts
+}
+
+fn subject(routine: &Routine) -> Subject {
+    Subject::Routine(routine.identity)
+}

@@ -1,0 +1,102 @@
+//! How many warps an NVIDIA multiprocessor holds, from ptxas's figures.
+//!
+//! The block size and dynamic shared memory are chosen at launch, so this is an estimate.
+
+use crate::model::{Amount, Quality, Routine};
+
+const WARP: u64 = 32;
+const LARGEST_BLOCK: u64 = 1024;
+/// Assumed without a launch bound.
+const USUAL_BLOCK: u64 = 256;
+/// A multiprocessor has four partitions, each with its own registers.
+const PARTITIONS: u64 = 4;
+const REGISTERS_IN_A_PARTITION: u64 = 16_384;
+const REGISTER_GRANULE: u64 = 256;
+
+/// Warps, blocks and KB of shared memory in a multiprocessor, as in the CUDA toolkit's `arch_traits.h`.
+const MULTIPROCESSORS: [(&[u32], [u64; 3]); 8] = [
+    (&[75], [32, 16, 64]),
+    (&[80], [64, 32, 164]),
+    (&[86, 88], [48, 16, 100]),
+    (&[87], [48, 16, 164]),
+    (&[89, 120, 121], [48, 24, 100]),
+    (&[90, 100, 103], [64, 32, 228]),
+    (&[107], [32, 16, 228]),
+    // sm_101 was renamed to sm_110.
+    (&[101, 110], [48, 24, 228]),
+];
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Occupancy {
+    /// 0 means that the launch fails.
+    pub warps: u64,
+    pub most_warps: u64,
+    pub limit: &'static str,
+}
+
+/// The launch bound, or else the usual size.
+pub fn block_size(kernel: &Routine) -> u64 {
+    let bounds = ["maxntidx", "maxntidy", "maxntidz"]
+        .into_iter()
+        .filter_map(|name| kernel.metrics.value(name));
+    let bound = bounds
+        .reduce(|threads, more| threads * more)
+        .or(kernel.metrics.value("omp_target_thread_limit"));
+    bound.map_or(USUAL_BLOCK, |threads| (threads as u64).clamp(1, LARGEST_BLOCK))
+}
+
+/// `None` without ptxas's figures, or for an architecture that is not in the table.
+pub fn estimate(kernel: &Routine, threads: u64) -> Option<Occupancy> {
+    let architecture =
+        kernel.target?.strip_prefix("sm_")?.trim_end_matches(['a', 'f']).parse().ok()?;
+    let figure = |name| kernel.metrics.value(name).map(|value| u64::from(value as u32));
+    resident(architecture, figure("registers")?, figure("shared_bytes")?, threads)
+}
+
+fn resident(
+    architecture: u32,
+    registers: u64,
+    shared_bytes: u64,
+    threads: u64,
+) -> Option<Occupancy> {
+    let (_, [most_warps, most_blocks, shared_kb]) =
+        *MULTIPROCESSORS.iter().find(|(names, _)| names.contains(&architecture))?;
+    let (reserved, granule) = if architecture < 80 { (0, 256) } else { (1024, 128) };
+    let warps = threads.div_ceil(WARP);
+    let fitting = |room: u64, each: u64| room.checked_div(each).unwrap_or(u64::from(u32::MAX));
+    let by_registers = PARTITIONS
+        * fitting(REGISTERS_IN_A_PARTITION, (WARP * registers).next_multiple_of(REGISTER_GRANULE));
+    let limits = [
+        (most_warps / warps, "warp slots"),
+        (most_blocks, "block slots"),
+        (by_registers / warps, "registers"),
+        (
+            fitting(shared_kb * 1024, (shared_bytes + reserved).next_multiple_of(granule)),
+            "shared memory",
+        ),
+    ];
+    let (blocks, limit) = limits.into_iter().min_by_key(|(blocks, _)| *blocks)?;
+    Some(Occupancy { warps: blocks * warps, most_warps, limit })
+}
+
+pub fn add_metric(kernel: &mut Routine) {
+    if let Some(occupancy) = estimate(kernel, block_size(kernel)) {
+        kernel.metrics.set(
+            "resident_warps",
+            Amount { quality: Quality::Estimated, ..Amount::count(occupancy.warps) },
+        );
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn resident_warps_equal_the_toolkits() {
+        let cases = include_str!("../../../tests/fixtures/gpu/occupancy.csv").lines().skip(1);
+        for case in cases {
+            let numbers: Vec<u64> = case.split(',').map(|number| number.parse().unwrap()).collect();
+            let occupancy = super::resident(numbers[0] as u32, numbers[1], numbers[2], numbers[3]);
+            assert_eq!(occupancy.map(|occupancy| occupancy.warps), Some(numbers[4]), "{case}");
+        }
+    }
+}

@@ -1,0 +1,46 @@
+//! A SYCL kernel that copies a large block of arguments at every launch.
+
+use super::{Sight, across_targets};
+use crate::analyze::rules::Rule;
+use crate::model::{Argument, Measure, Phrase, Routine, Severity};
+
+pub const RULE: Rule = Rule {
+    name: "large-arguments",
+    tag: "arguments",
+    find: |report| across_targets(report, RULE.name, |_, kernel| look(kernel)),
+};
+
+const NOTABLE_BYTES: f64 = 256.0;
+/// The least that a SYCL device has to accept.
+const PORTABLE_BYTES: f64 = 1024.0;
+
+fn look(kernel: &Routine) -> Option<Sight> {
+    let used =
+        kernel.metrics.get("argument_bytes_used").filter(|used| used.value > NOTABLE_BYTES)?;
+    let bytes = |parts: &[Argument]| {
+        parts
+            .iter()
+            .filter(|part| !part.removed)
+            .filter_map(|part| part.bytes)
+            .map(|bytes| bytes as f64)
+            .sum::<f64>()
+    };
+    let largest = kernel
+        .gpu
+        .arguments
+        .chunk_by(|a, b| a.capture == b.capture)
+        .max_by(|a, b| bytes(a).total_cmp(&bytes(b)))?;
+    let reason = Phrase::new("Its largest capture is ")
+        .code(largest[0].capture)
+        .words(format!(", with {}", Measure::Bytes.show(bytes(largest))));
+    let severity = if used.value > PORTABLE_BYTES { Severity::Warning } else { Severity::Note };
+    Some(Sight {
+        severity,
+        ..Sight::warning(
+            None,
+            Phrase::new(format!(" copies {used} of arguments at every launch")),
+            reason,
+            0.5,
+        )
+    })
+}

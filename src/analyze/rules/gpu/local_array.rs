@@ -1,0 +1,58 @@
+//! A thread's own array that stays in scratch memory, off the chip.
+
+use super::{Sight, across_targets, is_positive};
+use crate::analyze::rules::Rule;
+use crate::model::{Measure, Phrase, Routine};
+
+pub const RULE: Rule = Rule {
+    name: "local-array",
+    tag: "scratch",
+    find: |report| across_targets(report, RULE.name, |_, routine| look(routine)),
+};
+
+/// Anything this small is a scalar whose address a call takes.
+const SCALAR_BYTES: f64 = 16.0;
+
+fn priority(bytes: f64) -> f64 {
+    0.85 - 1.0 / bytes.sqrt()
+}
+
+fn look(routine: &Routine) -> Vec<Sight> {
+    if routine.gpu.info_name.is_none() {
+        return from_totals(routine).into_iter().collect();
+    }
+    let allocas = routine.remarks.iter().filter(|remark| remark.is("kernel-info", "Alloca"));
+    let sights = allocas.filter_map(|alloca| {
+        let bytes = alloca.message.number::<u64>("Bytes").map(|bytes| bytes as f64).filter(|bytes| *bytes > SCALAR_BYTES)?;
+        let size = Measure::Bytes.show(bytes);
+        let title = match alloca.message.arg("Variable") {
+            Some(variable) => Phrase::new(" keeps ").code(variable.value).words(" in scratch memory"),
+            None => Phrase::new(format!(" keeps a variable of {size} in scratch memory")),
+        };
+        let reason = Phrase::new("An array cannot stay in registers if its index is not constant, or a call takes its address");
+        Some(Sight { figure: Some(format!("{size} a thread")), ..Sight::warning(alloca.place, title, reason, priority(bytes)) })
+    });
+    sights.collect()
+}
+
+/// Without kernel-info, scratch that no spill explains is the only sign.
+fn from_totals(routine: &Routine) -> Option<Sight> {
+    let scratch = routine
+        .metrics
+        .get("ScratchSize")
+        .or(routine.metrics.get("spill_store_bytes").and(routine.metrics.get("stack_bytes")))?;
+    let is_explained = ["VGPRSpill", "spill_store_bytes", "DynamicStack"]
+        .iter()
+        .any(|metric| is_positive(routine, metric));
+    (scratch.value > SCALAR_BYTES && !is_explained).then(|| {
+        let reason =
+            Phrase::new("It spills nothing, so that is a local array or the frame of a call");
+        let sight = Sight::warning(
+            None,
+            Phrase::new(" uses scratch memory"),
+            reason,
+            priority(scratch.value),
+        );
+        Sight { figure: Some(format!("{scratch} a thread")), ..sight }
+    })
+}

@@ -1,0 +1,69 @@
+//! A kernel with too few resident waves to hide the latency of memory.
+
+use super::{Sight, across_targets};
+use crate::analyze::gpu::occupancy;
+use crate::analyze::rules::Rule;
+use crate::model::{Phrase, Routine};
+use crate::text::counted;
+
+pub const RULE: Rule = Rule {
+    name: "low-occupancy",
+    tag: "occupancy",
+    find: |report| {
+        across_targets(report, RULE.name, |_, kernel| on_amd(kernel).or_else(|| on_nvidia(kernel)))
+    },
+};
+
+/// A share of the most that the target holds.
+const LOW: f64 = 0.25;
+/// The lowest top occupancy among AMD's targets, for when the kernel's is not known.
+const AMD_LEAST_TOP: f64 = 8.0;
+/// No AMD target is down to a quarter of its waves at this many vector registers.
+const FEW_REGISTERS: f64 = 84.0;
+/// Nor at this much LDS, unless its blocks are very small.
+const LITTLE_LDS: f64 = 8192.0;
+
+fn on_amd(kernel: &Routine) -> Option<Sight> {
+    let waves = kernel.metrics.value("Occupancy")?;
+    let is_rdna = kernel.target.is_some_and(|target| target.starts_with("gfx1"));
+    if waves > LOW * if is_rdna { 16.0 } else { AMD_LEAST_TOP } {
+        return None;
+    }
+    let registers = kernel.metrics.value("NumVGPR").unwrap_or(0.0)
+        + kernel.metrics.value("NumAGPR").unwrap_or(0.0);
+    let lds = kernel
+        .metrics
+        .get("BytesLDS")
+        .filter(|lds| lds.value > if registers > FEW_REGISTERS { LITTLE_LDS } else { 0.0 });
+    let by_registers = (registers > FEW_REGISTERS)
+        .then(|| counted(registers as u64, "vector register") + " a thread");
+    let by_lds = lds.map(|lds| format!("{lds} of shared memory (LDS) a block"));
+    let reason = match (by_registers, by_lds) {
+        (Some(registers), Some(lds)) => format!("The limit is its {registers}, or its {lds}"),
+        (Some(limit), None) | (None, Some(limit)) => format!("The limit is its {limit}"),
+        (None, None) => {
+            "Neither registers nor shared memory explain it; check its launch bounds".to_owned()
+        }
+    };
+    let title = Phrase::new(format!(" has a low occupancy of {}", counted(waves as u64, "wave")));
+    Some(Sight::warning(None, title, Phrase::new(reason), 0.75))
+}
+
+fn on_nvidia(kernel: &Routine) -> Option<Sight> {
+    let threads = occupancy::block_size(kernel);
+    let estimate = occupancy::estimate(kernel, threads)
+        .filter(|estimate| estimate.warps as f64 <= LOW * estimate.most_warps as f64)?;
+    let title = Phrase::new(match estimate.warps {
+        0 => format!(" cannot launch with {threads} threads a block"),
+        warps => {
+            format!(" has a low occupancy, an estimated {warps} of {} warps", estimate.most_warps)
+        }
+    });
+    let reason =
+        Phrase::new(format!("At {threads} threads a block, the limit is its {}", estimate.limit));
+    let figure = match estimate.limit {
+        "registers" => kernel.metrics.get("registers").map(|count| format!("{count} registers")),
+        _ => kernel.metrics.get("shared_bytes").map(|bytes| format!("{bytes} shared")),
+    };
+    Some(Sight { figure, ..Sight::warning(None, title, reason, 0.75) })
+}

@@ -1,0 +1,82 @@
+//! The rules for GPU code. Each looks at one routine on one target.
+
+pub mod double_precision;
+pub mod flat_access;
+pub mod indirect_call;
+pub mod large_arguments;
+pub mod local_array;
+pub mod low_occupancy;
+pub mod openmp;
+pub mod unbounded_stack;
+
+use itertools::Itertools;
+
+use crate::analyze::Report;
+use crate::analyze::gpu::OPENCL_TWIN;
+use crate::model::{Finding, OrderedMap, Phrase, Place, Routine, RoutineId, Severity};
+
+/// What a rule saw in one routine. Its title goes on from the routine's name.
+pub struct Sight {
+    severity: Severity,
+    place: Option<Place>,
+    title: Phrase,
+    reasons: Vec<Phrase>,
+    priority: f64,
+    figure: Option<String>,
+}
+
+impl Sight {
+    fn warning(place: Option<Place>, title: Phrase, reason: Phrase, priority: f64) -> Self {
+        Sight {
+            severity: Severity::Warning,
+            place,
+            title,
+            reasons: vec![reason],
+            priority,
+            figure: None,
+        }
+    }
+}
+
+/// One finding for each thing seen, naming the targets that have it.
+fn across_targets<S: IntoIterator<Item = Sight>>(
+    report: &Report,
+    rule: &'static str,
+    look: impl Fn(RoutineId, &Routine) -> S,
+) -> Vec<Finding> {
+    let mut seen: OrderedMap<_, (Sight, Vec<RoutineId>)> = OrderedMap::default();
+    let is_looked_at = |routine: &Routine| {
+        routine.target.is_some()
+            && routine.gpu.rounds.is_none()
+            && !routine.identity.symbol.starts_with(OPENCL_TWIN)
+    };
+    for (id, routine) in report.routines().filter(|(_, routine)| is_looked_at(routine)) {
+        for mut sight in look(id, routine) {
+            sight.place = sight.place.or(routine.place).filter(|place| place.line > 0);
+            let key = (routine.identity, sight.place, sight.title.clone());
+            seen.entry(key).or_insert_with(|| (sight, Vec::new())).1.push(id);
+        }
+    }
+    let findings = seen.into_iter().map(|((identity, ..), (sight, holders))| {
+        let targets = holders.iter().map(|id| report.routine(*id).variant()).unique().join(", ");
+        let mut title = Phrase::default().then(report.mention(identity));
+        title.0.extend(sight.title.0);
+        Finding {
+            rule,
+            severity: sight.severity,
+            routine: holders[0],
+            also_in: holders[1..].to_vec(),
+            place: sight.place,
+            title: title.words(format!(" ({targets})")),
+            reasons: sight.reasons,
+            weight: None,
+            priority: sight.priority,
+            figure: sight.figure,
+        }
+    });
+    findings.collect()
+}
+
+fn is_positive(routine: &Routine, metric: &str) -> bool {
+    routine.metrics.value(metric).is_some_and(|value| value > 0.0)
+}

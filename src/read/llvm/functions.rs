@@ -1,0 +1,125 @@
+//! Folds a compile's remarks, in the order that they were written, into its routines.
+
+use foldhash::HashMap;
+use ustr::Ustr;
+
+use super::function::Function;
+use super::inlining::Inlining;
+use crate::discover::Origin;
+use crate::model::{
+    Format, Identity, Input, OrderedMap, Outcome, Place, Remark, Routine, Tree, Width,
+};
+
+pub struct Functions {
+    input: Ustr,
+    names_functions: bool,
+    functions: OrderedMap<Ustr, Function>,
+    /// From `Callee` and `Caller` arguments.
+    declarations: HashMap<Ustr, Place>,
+    inlining: Inlining,
+    /// The vectorizer gives its reasons just before its verdict, often on other lines.
+    reasons: Vec<(Ustr, Remark)>,
+}
+
+fn is_inlining(remark: &Remark) -> bool {
+    remark.outcome == Outcome::Applied && remark.pass.ends_with("inline")
+}
+
+/// Under `#pragma clang loop vectorize(enable)` the reasons have an empty pass.
+fn is_vectorizers(remark: &Remark) -> bool {
+    remark.pass == "loop-vectorize" || remark.pass.is_empty()
+}
+
+/// Whether each repeat must be added by itself, where it stands.
+pub fn is_ordered(remark: &Remark) -> bool {
+    is_inlining(remark) || is_vectorizers(remark)
+}
+
+/// Code that the compiler made, such as rustc's allocator shim, which may have no location.
+pub fn is_generated(routine: &Routine) -> bool {
+    ["__clang_", "__rust", "__hip_", "__cuda_", "__device_stub__"]
+        .iter()
+        .any(|mark| routine.identity.symbol.contains(mark))
+}
+
+impl Functions {
+    pub fn new(input: &Input) -> Self {
+        Functions {
+            input: input.path,
+            names_functions: input.format == Format::LlvmYaml,
+            functions: OrderedMap::default(),
+            declarations: HashMap::default(),
+            inlining: Inlining::default(),
+            reasons: Vec::new(),
+        }
+    }
+
+    pub fn add(&mut self, function: Ustr, remark: Remark) {
+        if is_vectorizers(&remark) {
+            return self
+                .add_vectorizers(function, Remark { pass: "loop-vectorize".into(), ..remark });
+        }
+        if remark.pass.ends_with("inline") {
+            for arg in remark.message.args() {
+                if let Some(place) = arg.place.filter(|place| place.line > 0) {
+                    self.declarations.entry(arg.value).or_insert(place);
+                }
+            }
+        }
+        if is_inlining(&remark) {
+            self.inlining.add(function, &remark);
+        }
+        self.function(function).add(remark);
+    }
+
+    fn function(&mut self, symbol: Ustr) -> &mut Function {
+        self.functions.entry(symbol).or_insert_with(|| Function::new(symbol, self.input))
+    }
+
+    fn add_vectorizers(&mut self, function: Ustr, mut remark: Remark) {
+        // A log names no function, and files a reason in a header under another name than its loop.
+        let is_another_function =
+            |(earlier, _): &(Ustr, Remark)| *earlier != function && self.names_functions;
+        if self.reasons.last().is_some_and(is_another_function) {
+            self.release_reasons(None, 0);
+        }
+        // `AllDisabled` is about a loop that gets no verdict.
+        if remark.outcome == Outcome::Info && remark.name != "AllDisabled" {
+            return self.reasons.push((function, remark));
+        }
+        remark.attempt =
+            Remark::attempt(remark.place, self.reasons.iter().map(|(_, reason)| reason));
+        self.release_reasons(Some(function), remark.attempt);
+        self.function(function).add(remark);
+    }
+
+    fn release_reasons(&mut self, owner: Option<Ustr>, attempt: u64) {
+        for (function, reason) in std::mem::take(&mut self.reasons) {
+            self.function(owner.unwrap_or(function)).add(Remark { attempt, ..reason });
+        }
+    }
+
+    pub fn finish(mut self, origin: &Origin) -> Vec<Routine> {
+        self.release_reasons(None, 0);
+        let Functions { functions, declarations, mut inlining, .. } = self;
+        let routines: OrderedMap<Ustr, Routine> = (functions.into_iter())
+            .map(|(symbol, function)| (symbol, function.finish(declarations.get(&symbol).copied())))
+            .collect();
+        let roots: Vec<usize> = routines.keys().map(|symbol| inlining.snapshot(*symbol)).collect();
+        let frames = inlining.into_frames(|symbol| match routines.get(&symbol) {
+            Some(routine) => (routine.identity, routine.place),
+            None => {
+                let place = declarations.get(&symbol).copied();
+                (Identity { symbol, home: place.map(|place| place.file) }, place)
+            }
+        });
+        let routines = routines.into_values().zip(roots).map(|(mut routine, root)| {
+            routine.trees.push(Tree::new(Width::Bodies, frames[root].clone()));
+            routine.library = routine
+                .place
+                .map_or_else(|| is_generated(&routine), |place| origin.is_library(place.file));
+            routine
+        });
+        routines.collect()
+    }
+}

@@ -1,0 +1,101 @@
+//! Text logs, in which remarks, ptxas and Julia's traces may be mixed with any other output.
+
+mod blocks;
+mod remark;
+mod twins;
+
+use std::io::Read;
+
+use ustr::Ustr;
+
+use super::gpu::{self, ptxas::Ptxas};
+use super::julia::Trace;
+use super::lines::Lines;
+use super::llvm::Functions;
+use crate::discover::Origin;
+use crate::model::{Format, OrderedMap, Remark, Routine, Unit};
+use crate::paths;
+pub use twins::Recorded;
+
+/// A log's remarks wait until the record files have been read, since those win.
+pub struct Log {
+    unit: Unit,
+    remarks: Vec<Remark>,
+    ptxas: Vec<Routine>,
+}
+
+/// `None` if the text holds nothing of ours.
+pub fn read(text: impl Read, path: Ustr, origin: &Origin) -> Option<Log> {
+    let mut unit = Unit::new(path, Format::BuildLog);
+    let (mut trace, mut ptxas, mut remarks) = (Trace::new(path), Ptxas::default(), Vec::new());
+    let (mut lines, mut bytes) = (Lines::new(text), Vec::new());
+    while lines.read_into(&mut bytes) {
+        let mut line = String::from_utf8_lossy(&bytes);
+        if line.contains('\x1b') {
+            line = anstream::adapter::strip_str(&line).to_string().into();
+        }
+        let line = without_timestamp(&line);
+        trace.add_line(line, lines.number, &mut unit);
+        ptxas.add_line(line, &mut unit);
+        if let Some(remark) = remark::parse(line, origin) {
+            unit.input.count(remark.kind, 1);
+            *unit.input.by_pass.entry(remark.pass).or_default() += 1;
+            remarks.push(remark);
+        }
+    }
+    trace.finish(&mut unit);
+    lines.finish(&mut unit);
+    let ptxas = ptxas.finish();
+    if remarks.is_empty() && ptxas.is_empty() {
+        unit.input.format = Format::JuliaTrace;
+    }
+    (unit.input.records > 0).then_some(Log { unit, remarks, ptxas })
+}
+
+/// GitHub Actions starts each line with one such as `2026-01-02T03:04:05.6789012Z `.
+fn without_timestamp(line: &str) -> &str {
+    match (line.as_bytes(), line.split_once(' ')) {
+        ([b'2', _, _, _, b'-', _, _, b'-', _, _, b'T', ..], Some((time, rest)))
+            if time.ends_with('Z') =>
+        {
+            rest
+        }
+        _ => line,
+    }
+}
+
+impl Log {
+    pub fn passes(&self) -> impl Iterator<Item = Ustr> {
+        self.unit.input.by_pass.keys().copied()
+    }
+
+    /// Leaves out whatever the record files say too.
+    pub fn finish(self, recorded: &Recorded, origin: &Origin) -> Unit {
+        let Log { mut unit, remarks, ptxas } = self;
+        let path = unit.input.path;
+        let (blocks, others) = blocks::gather(remarks, &ptxas);
+
+        let mut targets: OrderedMap<Ustr, Functions> = OrderedMap::default();
+        for block in blocks.into_iter().filter_map(|block| recorded.reconcile(block, path)) {
+            let functions =
+                targets.entry(block.target).or_insert_with(|| Functions::new(&unit.input));
+            block.remarks.into_iter().for_each(|remark| functions.add(block.symbol, remark));
+        }
+        for (target, functions) in targets {
+            let mut routines = functions.finish(origin);
+            gpu::describe(&mut routines, target);
+            unit.routines.append(&mut routines);
+        }
+
+        // Most lines do not name their function, and are filed under their source file.
+        let mut functions = Functions::new(&unit.input);
+        for remark in others.into_iter().filter(|remark| !recorded.says(remark)) {
+            let named = ["Caller", "Function"].iter().find_map(|key| remark.message.arg(key));
+            let file = || paths::file_name(&remark.place.map_or(path, |place| place.file)).into();
+            functions.add(named.map_or_else(file, |function| function.value), remark);
+        }
+        unit.routines.extend(functions.finish(origin));
+        unit.routines.extend(ptxas);
+        unit
+    }
+}

@@ -1,0 +1,104 @@
+//! A log and a record file of one build count once, and the record file wins.
+
+use foldhash::{HashMap, HashSet};
+use itertools::Itertools;
+use ustr::Ustr;
+
+use super::blocks::Block;
+use crate::model::{self, Identity, Kind, Place, Remark, Routine};
+use crate::read::gpu;
+
+/// A column of 0 in a record is 1 in clang's log, so only lines are compared.
+type Line = Option<(Ustr, u32)>;
+
+fn line(place: Option<Place>) -> Line {
+    place.filter(|place| place.line > 0).map(|place| (place.file, place.line))
+}
+
+/// What the record files say.
+#[derive(Default)]
+pub struct Recorded<'r> {
+    texts: HashMap<Line, HashSet<String>>,
+    on_gpu: HashMap<Line, Vec<&'r Routine>>,
+    framed: HashSet<Ustr>,
+}
+
+impl<'r> Recorded<'r> {
+    /// Only the passes that some log has are looked at.
+    pub fn of(routines: impl Iterator<Item = &'r Routine>, passes: &HashSet<Ustr>) -> Self {
+        let mut recorded = Recorded::default();
+        for routine in routines.take_while(|_| !passes.is_empty()) {
+            for remark in routine.remarks.iter().filter(|remark| {
+                passes.contains(&remark.pass) || passes.contains(&"unknown".into())
+            }) {
+                recorded.texts.entry(line(remark.place)).or_default().insert(remark.message.text());
+            }
+            if routine.target.is_some() {
+                recorded.on_gpu.entry(line(routine.place)).or_default().push(routine);
+            }
+            recorded
+                .framed
+                .extend(routine.metrics.get("stack_bytes").map(|_| routine.identity.symbol));
+        }
+        recorded
+    }
+
+    /// A log has only the start of some messages, and clang adds advice to the end of others. It
+    /// prints a remark without a line at the start of its function.
+    pub fn says(&self, remark: &Remark) -> bool {
+        if let Some(function) = remark.message.arg("Function") {
+            return self.framed.contains(&function.value);
+        }
+        let recorded =
+            [line(remark.place), None].into_iter().dedup().filter_map(|line| self.texts.get(&line));
+        let text = remark.message.text();
+        recorded.flat_map(|texts| texts.iter()).any(|theirs| {
+            let more = text.strip_prefix(theirs.as_str()).or_else(|| theirs.strip_prefix(&text));
+            more.is_some_and(|more| {
+                !more.starts_with(|next: char| next.is_alphanumeric() || next == ':')
+            })
+        })
+    }
+
+    /// Drops a block that a record file covers. One that adds to a record file's function takes
+    /// that function's symbol and target. One whose numbers differ is another build's.
+    pub fn reconcile(&self, mut block: Block, input: Ustr) -> Option<Block> {
+        let mut logged =
+            Routine::new(Kind::Function, Identity { symbol: block.symbol, home: None }, input);
+        let listed = block
+            .remarks
+            .iter()
+            .filter(|remark| !gpu::take_numbers(&mut logged, &mut (*remark).clone()))
+            .collect_vec();
+        let twins = self.on_gpu.get(&line(block.place)).into_iter().flatten().filter(|routine| {
+            let is_named = routine.identity.symbol == block.symbol
+                || routine.gpu.info_name == Some(block.name);
+            let vendor = routine.target.map_or("gpu", |target| model::vendor(&target));
+            is_named
+                && (vendor == block.vendor || [vendor, block.vendor].contains(&"gpu"))
+                && !routine.metrics.contradicts(&logged.metrics)
+        });
+        let twins = twins.collect_vec();
+        let covers = |twin: &&&Routine| {
+            logged.metrics.iter().all(|(name, _)| {
+                twin.metrics.get(&name).is_some() || twin.gpu.unknown.contains(&name)
+            })
+        };
+        if twins.iter().any(|twin| covers(&twin)) && listed.iter().all(|remark| self.says(remark)) {
+            return None;
+        }
+        let shares_a_number = |twin: &Routine| {
+            logged.metrics.iter().any(|(name, _)| twin.metrics.get(&name).is_some())
+        };
+        // A target's compile file has no numbers, and its link file has them.
+        let measured = twins.iter().copied().filter(|twin| shares_a_number(twin)).collect_vec();
+        let candidates = if measured.is_empty() && !block.has_siblings { twins } else { measured };
+        if let Ok(twin) =
+            candidates.into_iter().unique_by(|twin| (twin.identity, twin.target)).exactly_one()
+        {
+            (block.symbol, block.target) = (twin.identity.symbol, twin.target?);
+            block.remarks.retain(|remark| !self.says(remark));
+        }
+        Some(block)
+    }
+}

@@ -1,0 +1,43 @@
+//! Recovers a remark's name and arguments from its text, for producers that give only text.
+
+use regex::Regex;
+
+use crate::model::{Arg, Message};
+
+/// Patterns whose named groups become arguments, each with what it stands for.
+pub struct Wordings<T>(Vec<(T, Regex)>);
+
+impl<T: Copy> Wordings<T> {
+    pub fn new(patterns: &[(T, &str)]) -> Self {
+        Wordings(patterns.iter().map(|(meaning, source)| (*meaning, pattern(source))).collect())
+    }
+
+    /// The first pattern that matches. The arguments' values, joined, are the text again.
+    pub fn parse(&self, text: &str) -> Option<(T, Vec<Arg>)> {
+        let (meaning, regex) = self.0.iter().find(|(_, regex)| regex.is_match(text))?;
+        let groups = regex.captures(text)?;
+        let (mut args, mut taken) = (Vec::new(), 0);
+        for (key, found) in
+            regex.capture_names().flatten().filter_map(|key| Some((key, groups.name(key)?)))
+        {
+            args.extend([arg("String", &text[taken..found.start()]), arg(key, found.as_str())]);
+            taken = found.end();
+        }
+        args.push(arg("String", &text[taken..]));
+        args.retain(|arg| arg.key != "String" || !arg.value.is_empty());
+        Some((*meaning, args))
+    }
+}
+
+/// For the literals in this crate, each of which a test compiles.
+pub fn pattern(source: &str) -> Regex {
+    Regex::new(source).expect("a pattern in perfsite's own source")
+}
+
+pub fn arg(key: &str, value: &str) -> Arg {
+    Arg { key: key.into(), value: value.into(), place: None }
+}
+
+pub fn plain(text: &str) -> Message {
+    Message::new(&[arg("String", text)])
+}

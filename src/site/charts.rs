@@ -1,0 +1,102 @@
+//! Summary charts, drawn with plotters. The style sheet recolours them for the dark scheme.
+
+use anyhow::Result;
+use plotters::prelude::*;
+use plotters::style::text_anchor::{HPos, Pos, VPos};
+
+use super::html::Html;
+use crate::text;
+
+/// Pixels.
+const WIDTH: i32 = 440;
+const ROW: i32 = 28;
+const BAR: i32 = 15;
+const LABELS: i32 = 112;
+const FIGURES: i32 = 104;
+const LABEL_CHARS: usize = 16;
+const COLOURS: [RGBColor; 2] = [RGBColor(0x6c, 0xba, 0x88), RGBColor(0xef, 0x8a, 0x6b)];
+
+/// A bar for each row, made of its values in the order of [`COLOURS`].
+pub fn stacked(description: &str, rows: &[(&str, &[u64])]) -> Result<Html> {
+    let height = ROW * rows.len() as i32;
+    let longest =
+        rows.iter().map(|(_, values)| values.iter().sum::<u64>()).max().unwrap_or(0).max(1);
+    let mut svg = String::new();
+    let area = SVGBackend::with_string(&mut svg, (WIDTH as u32, height as u32)).into_drawing_area();
+    let font = TextStyle::from(("sans-serif", 15)).pos(Pos::new(HPos::Left, VPos::Center));
+    for ((label, values), middle) in rows.iter().zip((ROW / 2..).step_by(ROW as usize)) {
+        area.draw(&Text::new(text::one_line(&text::clip(label, LABEL_CHARS)), (0, middle), &font))?;
+        let mut left = LABELS;
+        for (&value, colour) in values.iter().zip(COLOURS).filter(|(value, _)| **value > 0) {
+            let length =
+                (value as f64 / longest as f64 * f64::from(WIDTH - LABELS - FIGURES)).ceil() as i32;
+            area.draw(&Rectangle::new(
+                [(left, middle - BAR / 2), (left + length, middle + BAR / 2)],
+                colour.filled(),
+            ))?;
+            left += length + 1;
+        }
+        let figures =
+            itertools::join(values.iter().map(|&value| text::compact(value as f64)), " / ");
+        area.draw(&Text::new(figures, (left + 6, middle), &font))?;
+    }
+    area.present()?;
+    drop(area);
+    Ok(inline(&svg, "chart", (WIDTH, height), description))
+}
+
+/// Labelled points, as `(label, x, y)`, on logarithmic axes. Every value is above 0.
+pub fn scatter(x_title: &str, y_title: &str, points: &[(&str, f64, f64)]) -> Result<Html> {
+    const SIZE: (i32, i32) = (900, 300);
+    let range = |values: Vec<f64>| {
+        let (least, most) = values.iter().fold((f64::MAX, f64::MIN), |(least, most), value| {
+            (least.min(*value), most.max(*value))
+        });
+        (10f64.powf((least / 1.5).log10().floor())..10f64.powf((most * 1.5).log10().ceil()))
+            .log_scale()
+    };
+    let mut svg = String::new();
+    let area =
+        SVGBackend::with_string(&mut svg, (SIZE.0 as u32, SIZE.1 as u32)).into_drawing_area();
+    let mut chart = (ChartBuilder::on(&area)
+        .margin(12)
+        .margin_right(40)
+        .x_label_area_size(44)
+        .y_label_area_size(84))
+    .build_cartesian_2d(
+        range(points.iter().map(|point| point.1).collect()),
+        range(points.iter().map(|point| point.2).collect()),
+    )?;
+    let grey = RGBColor(0x88, 0x8c, 0x94);
+    (chart
+        .configure_mesh()
+        .x_desc(x_title)
+        .y_desc(y_title)
+        .x_labels(6)
+        .y_labels(6)
+        .max_light_lines(0))
+    .bold_line_style(grey.mix(0.25))
+    .axis_style(grey)
+    .x_label_formatter(&|value| text::compact(*value))
+    .y_label_formatter(&|value| text::compact(*value))
+    .draw()?;
+    chart.draw_series(points.iter().map(|&(label, x, y)| {
+        let label = text::one_line(&text::clip(label, 2 * LABEL_CHARS));
+        EmptyElement::at((x, y))
+            + Circle::new((0, 0), 5, COLOURS[1].filled())
+            + Text::new(label, (9, -6), ("sans-serif", 15))
+    }))?;
+    area.present()?;
+    drop(chart);
+    drop(area);
+    Ok(inline(&svg, "chart wide", SIZE, &format!("{y_title} against {x_title}")))
+}
+
+/// plotters writes a whole document; a page needs only what is inside its root element.
+fn inline(svg: &str, class: &str, (width, height): (i32, i32), description: &str) -> Html {
+    let shapes = svg.split_once('>').map_or("", |(_, shapes)| shapes);
+    let description = Html::text(description);
+    Html::trusted(format!(
+        r#"<svg class="{class}" viewBox="0 0 {width} {height}" role="img" aria-label="{description}">{shapes}"#
+    ))
+}

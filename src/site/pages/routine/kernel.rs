@@ -1,0 +1,150 @@
+//! The sections that only GPU code has: FLOPs, occupancy and SYCL arguments.
+
+use itertools::Itertools;
+use minijinja::{Value, context};
+
+use super::{COLUMNS, OPEN_ROWS, Sections};
+use crate::analyze::gpu::occupancy;
+use crate::limits;
+use crate::model::{Amount, Counter, FloatSite, Measure, Place, Routine};
+use crate::site::fragments::{Cell, Column, Inline, table_row};
+use crate::site::html::Html;
+use crate::site::page::clip_name;
+
+const BLOCK_SIZES: [u64; 6] = [32, 64, 128, 256, 512, 1024];
+
+fn section(title: &str, note: &str, body: Option<Html>) -> Option<Value> {
+    Some(context! { title, note, body => body? })
+}
+
+fn row(label: Cell, values: impl Iterator<Item = Cell<'static>>) -> Html {
+    table_row(
+        &[label].into_iter().chain(values.take(COLUMNS).map(|cell| cell as Cell)).collect_vec(),
+    )
+}
+
+impl Sections<'_> {
+    pub fn gpu(&mut self) -> Value {
+        if self.routines.iter().all(|routine| routine.target.is_none()) {
+            return Value::from(Vec::<Value>::new());
+        }
+        [self.occupancy(), self.flops(), self.arguments()].into_iter().flatten().collect()
+    }
+
+    fn occupancy(&mut self) -> Option<Value> {
+        self.routines.iter().find(|routine| routine.metrics.get("resident_warps").is_some())?;
+        let rows = BLOCK_SIZES.map(|threads| {
+            let cells =
+                self.routines.iter().map(|kernel| match occupancy::estimate(kernel, threads) {
+                    Some(estimate) if estimate.warps == 0 => {
+                        Cell::Figure(format!("cannot launch · {}", estimate.limit).into())
+                    }
+                    Some(estimate) if estimate.warps == estimate.most_warps => {
+                        Cell::Figure(format!("{0} of {0}", estimate.warps).into())
+                    }
+                    Some(estimate) => Cell::Figure(
+                        format!(
+                            "{} of {} · {}",
+                            estimate.warps, estimate.most_warps, estimate.limit
+                        )
+                        .into(),
+                    ),
+                    None => Cell::Number(None),
+                });
+            row(Cell::words(threads.to_string()), cells)
+        });
+        let note = "Estimated resident warps, and what limits them. Dynamic shared memory would lower them.";
+        section(
+            "Occupancy",
+            note,
+            self.table("block size", &self.variant_columns("Threads a block"), &rows, OPEN_ROWS),
+        )
+    }
+
+    fn flops(&mut self) -> Option<Value> {
+        let works = || self.routines.iter().filter_map(|routine| routine.gpu.arithmetic.as_ref());
+        let operations = || works().flat_map(|work| &work.sites).filter(|site| !site.is_memory);
+        let cells = |picks: &dyn Fn(&FloatSite) -> bool| {
+            self.routines
+                .iter()
+                .map(|routine| flops_where(routine, picks))
+                .collect_vec()
+                .into_iter()
+        };
+        let by_type = operations().map(|site| site.scalar).unique().map(|scalar| {
+            row(
+                Cell::Inline(Inline::Code(clip_name(scalar.as_str()), None)),
+                cells(&|site| site.scalar == scalar),
+            )
+        });
+        let line = |site: &FloatSite| site.place.map(|place| Place { column: 0, ..place });
+        let by_line =
+            operations().filter_map(line).sorted().dedup().take(limits::TABLE_ROWS).map(|place| {
+                row(Cell::Inline(self.page.place(place)), cells(&|site| line(site) == Some(place)))
+            });
+        let rows = by_type.chain(by_line).collect_vec();
+
+        let counters = works().map(|work| work.counter).unique().map(|counter| match counter {
+            Counter::Ir => "Counted by perfsite from IR with a profile: 1 for each add, multiply, divide and square root, 2 for a fused multiply-add, times the vector lanes.",
+            Counter::Patch => "Counted by LLVM PR 110586, in whose weighting a division is 14 and a square root 17.",
+            Counter::EarlyPatch => "Counted by an early revision of LLVM PR 110586, 1 for each operation.",
+        });
+        let guess = works()
+            .any(|work| work.has_even_split)
+            .then_some("Some branches had no counts, and were split evenly.");
+        let unknown = operations()
+            .any(|site| site.amount.is_none())
+            .then_some("Without a profile, the count is unknown.");
+        let note = counters.chain(guess).chain(unknown).join(" ");
+        let columns = self.variant_columns("By type and by line");
+        let table = self.table("line", &columns, &rows, 2 * OPEN_ROWS);
+        // A kernel that leaves all its arithmetic to its callees still says who counted.
+        section("Own FLOPs", &note, table.or((!note.is_empty()).then(Html::default)))
+    }
+
+    fn arguments(&mut self) -> Option<Value> {
+        let kernel = self.routines.iter().find(|routine| !routine.gpu.arguments.is_empty())?;
+        let captures = kernel.gpu.arguments.chunk_by(|a, b| a.capture == b.capture);
+        let rows =
+            captures.flat_map(|parts| parts.iter().enumerate()).map(|(position, argument)| {
+                let code = |text: &'static str| Inline::Code(clip_name(text), None);
+                let capture = if position == 0 { argument.capture.as_str() } else { "" };
+                let field =
+                    if argument.name == argument.capture { "" } else { argument.name.as_str() };
+                table_row(&[
+                    Cell::Noted(
+                        code(capture),
+                        clip_name(if position == 0 { argument.description.as_str() } else { "" }),
+                    ),
+                    Cell::count(argument.index as usize),
+                    Cell::Noted(code(argument.type_name.as_str()), clip_name(field)),
+                    Cell::Number(argument.bytes.map(|bytes| Amount::exact(bytes, Measure::Bytes))),
+                    Cell::words(if argument.removed { "removed" } else { "" }),
+                ])
+            });
+        let rows = rows.collect_vec();
+        let columns = [
+            Column::text("Capture"),
+            Column::number("Index"),
+            Column::text("Type"),
+            Column::number("Size"),
+            Column::text("Optimizer"),
+        ];
+        let note = "Each variable that the kernel captures becomes one or more arguments.";
+        section("Arguments", note, self.table("argument", &columns, &rows, limits::TABLE_ROWS))
+    }
+}
+
+fn flops_where(routine: &Routine, picks: &dyn Fn(&FloatSite) -> bool) -> Cell<'static> {
+    let Some(work) = &routine.gpu.arithmetic else { return Cell::Number(None) };
+    let picked = work.sites.iter().filter(|site| !site.is_memory && picks(site));
+    match (
+        routine.metrics.get("flops"),
+        picked.map(|site| site.amount).try_fold(0.0, |sum, amount| Some(sum + amount?)),
+    ) {
+        (Some(total), Some(flops)) => {
+            Cell::Number(Some(Amount { value: f64::round(flops), ..total }))
+        }
+        _ => Cell::Figure("unknown".into()),
+    }
+}
