@@ -52,7 +52,8 @@ pub fn scatter(x_title: &str, y_title: &str, points: &[(&str, f64, f64)]) -> Res
         let (least, most) = values.iter().fold((f64::MAX, f64::MIN), |(least, most), value| {
             (least.min(*value), most.max(*value))
         });
-        (10f64.powf((least / 1.5).log10().floor())..10f64.powf((most * 1.5).log10().ceil()))
+        (0.9 * 10f64.powf((least / 1.5).log10().floor())
+            ..1.1 * 10f64.powf((most * 1.5).log10().ceil()))
             .log_scale()
     };
     let mut svg = String::new();

@@ -47,6 +47,7 @@ fn the_page_has_flops_by_type_and_line_and_says_who_counted() {
         &project.select(export.page("tail"), ".flame a:has(.guess) title")[0],
         "horner: ≈ 4,072",
     );
+    assert!(!project.publishes("share evenly"));
     assert_contains(project.select("kernels.html", "svg.chart text").concat(), "eval");
 }
 

@@ -125,8 +125,12 @@ impl<'r> Reach<'r> {
             let note = Some(notes.into_iter().flatten().join(" ")).filter(|note| !note.is_empty());
             (root.total > 0.0).then(|| Tree { note, ..Tree::new(width, root) })
         };
+        let is_unlisted = self.nodes.len() == 1
+            && self.nodes[0].routine.is_some_and(|kernel| !super::lists_calls(kernel));
+        let unlisted =
+            is_unlisted.then(|| "No input lists what it calls; kernel-info would.".to_owned());
         let calls = Tree {
-            note: recursion.clone(),
+            note: recursion.clone().or(unlisted),
             ..Tree::new(Width::Functions, self.frames(|_| Some(1.0)))
         };
         let weighed = [

@@ -42,7 +42,7 @@ pub fn add(routines: &mut [Routine], graph: &CallGraph) {
             (!edges[index].is_empty()).then_some(
                 "A callee's count covers all its callers, and each gets a share by its calls.",
             ),
-            (is_split_evenly && !edges[index].is_empty())
+            is_split_evenly[index]
                 .then_some("Where calls were not counted, the call sites share evenly."),
             (quality == Quality::AtLeast)
                 .then_some("Some callee is unknown or recursive, so the totals are lower bounds."),
@@ -75,8 +75,9 @@ fn add_own(routine: &mut Routine) {
     }
 }
 
-/// Each edge with its share of the callee's runs, and whether any share lacked counts.
-fn shares(routines: &[Routine], graph: &CallGraph) -> (Vec<Vec<Edge>>, bool) {
+/// Each edge with its share of the callee's runs, and for each routine whether a share below it
+/// lacked counts.
+fn shares(routines: &[Routine], graph: &CallGraph) -> (Vec<Vec<Edge>>, Vec<bool>) {
     let mut sites = vec![0u32; routines.len()];
     graph
         .edges
@@ -84,15 +85,15 @@ fn shares(routines: &[Routine], graph: &CallGraph) -> (Vec<Vec<Edge>>, bool) {
         .flatten()
         .filter_map(|edge| edge.callee.ok())
         .for_each(|callee| sites[callee] += 1);
-    let mut is_split_evenly = false;
-    let edges = graph.edges.iter().zip(&graph.calls).map(|(edges, calls)| {
+    let mut is_split_evenly = vec![false; routines.len()];
+    let edges = graph.edges.iter().zip(&graph.calls).enumerate().map(|(caller, (edges, calls))| {
         let edges = edges.iter().zip(calls).map(|(edge, call)| {
             let Ok(callee) = edge.callee else { return Edge { ..*edge } };
             let counted = call
                 .as_ref()
                 .and_then(|call| call.amount)
                 .zip(routines[callee].metrics.value("entry_count"));
-            is_split_evenly |= counted.is_none() && sites[callee] > 1;
+            is_split_evenly[caller] |= counted.is_none() && sites[callee] > 1;
             let times = counted.map_or(1.0 / f64::from(sites[callee]), |(calls, entries)| {
                 (calls.value / entries.max(1.0)).min(1.0)
             });
@@ -100,7 +101,13 @@ fn shares(routines: &[Routine], graph: &CallGraph) -> (Vec<Vec<Edge>>, bool) {
         });
         edges.collect()
     });
-    (edges.collect(), is_split_evenly)
+    let edges: Vec<Vec<Edge>> = edges.collect();
+    for caller in graph::cycles(&edges).into_iter().flatten() {
+        is_split_evenly[caller] |= edges[caller]
+            .iter()
+            .any(|edge| edge.callee.is_ok_and(|callee| is_split_evenly[callee]));
+    }
+    (edges, is_split_evenly)
 }
 
 /// A total that lacks a part is a lower bound, and one with a share in it is an estimate.

@@ -89,10 +89,14 @@ impl CallGraph {
     }
 }
 
-/// kernel-info and IR list the calls in the final code. Without them the inliner's refusals stand in.
+/// kernel-info and IR list the calls in the final code.
+fn lists_calls(routine: &Routine) -> bool {
+    routine.gpu.info_name.is_some() || routine.gpu.arithmetic.is_some()
+}
+
+/// Without such a list, the inliner's refusals stand in.
 fn final_calls(routine: &Routine) -> impl Iterator<Item = &Call> {
-    let is_listed = routine.gpu.info_name.is_some() || routine.gpu.arithmetic.is_some();
-    let kind = if is_listed { CallKind::Called } else { CallKind::NotInlined };
+    let kind = if lists_calls(routine) { CallKind::Called } else { CallKind::NotInlined };
     routine.calls.iter().filter(move |call| routine.target.is_some() && call.kind == kind)
 }
 
