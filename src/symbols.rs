@@ -83,6 +83,9 @@ pub fn stable(symbol: &str) -> String {
 }
 
 fn split_suffix(symbol: &str) -> (&str, &str) {
+    if memchr::memchr2(b'.', b'$', symbol.as_bytes()).is_none() {
+        return (symbol, "");
+    }
     let known = SUFFIXES.iter().filter_map(|suffix| symbol.find(suffix));
     // Rust's legacy scheme writes `::` as `..`, so only a lone dot starts a suffix.
     let is_lone = |&at: &usize| !symbol[..at].ends_with('.') && !symbol[at..].starts_with("..");

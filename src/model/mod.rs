@@ -25,7 +25,9 @@ pub use input::{Format, Input, Position, Problem, ProblemKind, Run};
 pub use metric::{Amount, Measure, Metrics, Quality};
 pub use openmp::OpenMpSymbol;
 pub use remark::{Arg, Message, Outcome, Remark};
-pub use routine::{Hint, Identity, Kind, Routine, RoutineId, Signature, WasmFunction};
+pub use routine::{
+    Hint, Identity, Kind, Routine, RoutineId, Signature, WasmFunction, without_unit_hash,
+};
 pub use source::{Availability, Place, Source};
 pub use stacks::{Stacks, Step};
 pub use tree::{Branch, Frame, Tone, Tree, Width};

@@ -38,6 +38,14 @@ pub struct Identity {
     pub home: Option<Ustr>,
 }
 
+/// With `-fgpu-rdc`, clang ends a static kernel's symbol with a hash of the command line. Its file
+/// tells it from its namesakes just as well, and is the same in every build.
+pub fn without_unit_hash(symbol: Ustr) -> Ustr {
+    let name = symbol.trim_end_matches(|digit: char| digit.is_ascii_hexdigit());
+    let name = name.strip_suffix(".intern.").or_else(|| name.strip_suffix("__intern__"));
+    name.map_or(symbol, Ustr::from)
+}
+
 impl Identity {
     /// The identity before ThinLTO appended `.llvm.N`, if it did.
     pub fn before_renaming(self) -> Option<Identity> {
@@ -109,7 +117,7 @@ impl Routine {
     pub fn new(kind: Kind, identity: Identity, input: Ustr) -> Self {
         Routine {
             kind,
-            identity,
+            identity: Identity { symbol: without_unit_hash(identity.symbol), ..identity },
             target: None,
             copy: None,
             input,

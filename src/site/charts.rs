@@ -81,11 +81,17 @@ pub fn scatter(x_title: &str, y_title: &str, points: &[(&str, f64, f64)]) -> Res
     .x_label_formatter(&|value| text::compact(*value))
     .y_label_formatter(&|value| text::compact(*value))
     .draw()?;
-    chart.draw_series(points.iter().map(|&(label, x, y)| {
+    let pixels: Vec<_> = points.iter().map(|&(_, x, y)| chart.backend_coord(&(x, y))).collect();
+    chart.draw_series(points.iter().enumerate().map(|(index, &(label, x, y))| {
         let label = text::one_line(&text::clip(label, 2 * LABEL_CHARS));
+        // Labels that would overlap are stacked.
+        let is_near = |other: &&(i32, i32)| {
+            (other.0 - pixels[index].0).abs() < 80 && (other.1 - pixels[index].1).abs() < 15
+        };
+        let below = 15 * pixels[..index].iter().filter(is_near).count() as i32;
         EmptyElement::at((x, y))
             + Circle::new((0, 0), 5, COLOURS[1].filled())
-            + Text::new(label, (9, -6), ("sans-serif", 15))
+            + Text::new(label, (9, below - 6), ("sans-serif", 15))
     }))?;
     area.present()?;
     drop(chart);

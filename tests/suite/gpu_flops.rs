@@ -148,3 +148,42 @@ done:
         [Some(1500), Some(1000)]
     );
 }
+
+#[test]
+fn the_only_caller_of_a_recursive_function_gets_all_its_flops() {
+    let ir = r#"target triple = "amdgcn-amd-amdhsa"
+define amdgpu_kernel void @k(float %x) !prof !0 {
+  call void @again(float %x, i1 true)
+  ret void
+}
+define void @again(float %x, i1 %more) !prof !1 {
+entry:
+  %a = fadd float %x, %x
+  br i1 %more, label %deeper, label %done, !prof !2
+deeper:
+  call void @again(float %a, i1 %more)
+  br label %done
+done:
+  ret void
+}
+!0 = !{!"function_entry_count", i64 100}
+!1 = !{!"function_entry_count", i64 1000}
+!2 = !{!"branch_weights", i32 900, i32 100}
+"#;
+    let export = Project::new().write("k.ll", ir).export(&[]);
+    assert_eq!(metrics(export.routine("k"), ["flops_inclusive"]), [Some(1000)]);
+}
+
+#[test]
+fn a_static_kernel_is_one_kernel_in_builds_with_other_flags() {
+    let project = Project::new();
+    for hash in ["3d018d7847009121", "8929f87245c586bf"] {
+        let kernel =
+            format!("define amdgpu_kernel void @_ZL4privPf.intern.{hash}() {{\n  ret void\n}}\n");
+        project.write(
+            format!("{hash}/k.ll"),
+            format!("target triple = \"amdgcn-amd-amdhsa\"\n{kernel}"),
+        );
+    }
+    assert_eq!(project.export(&[]).routine("priv")["symbol"], "_ZL4privPf");
+}

@@ -64,20 +64,25 @@ fn doubles_are_reported_only_where_the_data_is_float() {
         kernel("single", "float"),
         kernel("wide", "double")
     );
-    let mix = |symbol| {
-        record(
-            "Analysis",
-            "asm-printer/InstructionMix",
-            "",
-            symbol,
-            &["INST_V_MUL_F64_e64: '1'", "INST_S_ENDPGM: '1'"],
-        )
+    let mix = |symbol, opcodes: &[&str]| {
+        record("Analysis", "asm-printer/InstructionMix", "", symbol, opcodes)
     };
+    let amd = [
+        "INST_V_MUL_F64_e64: '1'",
+        "INST_S_ENDPGM: '1'",
+        "INST_V_CVT_F64_F32_e32: '1'",
+        "INST_V_CVT_F32_F64_e32: '1'",
+    ];
+    let ptx = ["INST_mul.rn.f64: '1'", "INST_cvt: '2'"];
     let export = Project::new()
         .write("a.ll", ir)
-        .write("b.opt.yaml", mix("_Z5mixedPf") + &mix("_Z4pureIdEvPT_") + &mix("_Z4bothPfd"))
+        .write("b.opt.yaml", mix("_Z4back2Fl", &amd) + &mix("_Z6widensPf4Args", &amd[..3]))
+        .write(
+            "c-cuda-nvptx64-nvidia-cuda-sm_80.opt.yaml",
+            mix("_Z5mixedPf", &ptx) + &mix("_Z4pureIdEvPT_", &ptx) + &mix("_Z4bothPfd", &ptx),
+        )
         .export(&[]);
-    assert_eq!(found(&export, "double-precision"), ["mixed:null", "single:null"]);
+    assert_eq!(found(&export, "double-precision"), ["back:null", "mixed:null", "single:null"]);
 }
 
 #[test]
@@ -109,6 +114,8 @@ fn the_host_overwriting_its_devices_is_explained() {
         "-Xarch_sm_80 -foptimization-record-file=",
     );
     assert_contains(project.select("inputs.html", "#problems").concat(), "overwrite");
+    let with_log = project.build(&["cuda-overwritten", "cuda-lto/build.log"]);
+    assert_contains(with_log.stderr, "overwrite");
     let export = project.export(&["cuda-overwritten"]);
     let stubs = export
         .all("routines")
@@ -145,4 +152,38 @@ fn overloads_are_ambiguous_and_never_picked_silently() {
         project.select(export.page("k"), ".flame title").concat(),
         "f (ambiguous: 2 overloads)",
     );
+}
+
+#[test]
+fn the_inliner_says_which_overload_a_site_calls() {
+    let info = |place, symbol, text: &str| {
+        record(
+            "Passed",
+            if text.contains("call") {
+                "kernel-info/DirectCallToDefinedFunction"
+            } else {
+                "kernel-info/X"
+            },
+            place,
+            symbol,
+            &[&format!("String: \"in function {text}\"")],
+        )
+    };
+    let records = [
+        info("k.cu:1:0", "_ZN1a1fEv", "'f', Allocas = 0"),
+        info("k.cu:2:0", "_ZN1b1fEv", "'f', Allocas = 0"),
+        record(
+            "Missed",
+            "inline/NeverInline",
+            "k.cu:9:3",
+            "k",
+            &["Callee: _ZN1b1fEv", "Caller: k"],
+        ),
+        info("k.cu:9:3", "k", "'k', direct call to defined function, callee is 'f'"),
+        info("k.cu:8:0", "k", "'k', maxntidx = 64"),
+    ];
+    let project = Project::new();
+    project.write("k.opt.yaml", records.concat()).build(&[]);
+    let frames = project.select(project.export(&[]).page("k"), ".flame title").concat();
+    assert!(frames.contains("b::f") && !frames.contains("ambiguous"), "{frames}");
 }

@@ -215,3 +215,45 @@ precompile(Tuple{typeof(Main.f), Int64})
     assert!(project.folded(&[]).contains_key("[Inlining];top;a;x"));
     assert_eq!(metrics(export.routine("k"), ["resident_warps"]), [Some(48)]);
 }
+
+/// The resource lines of an AMD kernel.
+fn usage(place: &str, symbol: &str, waves: u32) -> String {
+    let lines = [
+        format!("Function Name: {symbol}"),
+        format!("    Occupancy [waves/SIMD]: {waves}"),
+        "    LDS Size [bytes/block]: 0".to_owned(),
+    ];
+    lines
+        .map(|line| format!("{place}:1: remark: {line} [-Rpass-analysis=kernel-resource-usage]\n"))
+        .concat()
+}
+
+#[test]
+fn a_kernel_that_two_files_share_is_not_a_second_target() {
+    let log = [("t.h:1", "shared"), ("x.cu:4", "x"), ("t.h:1", "shared"), ("y.cu:4", "y")];
+    let log = log.map(|(place, symbol)| usage(place, symbol, 8)).concat();
+    let export = Project::new().write("build.log", log).export(&[]);
+    assert_eq!(export.all("routines").len(), 3);
+    assert_eq!(kernels(&export, "amdgcn").len(), 3);
+}
+
+#[test]
+fn four_waves_are_low_only_on_a_target_that_holds_sixteen() {
+    for (most, findings) in [(8, 0), (16, 1)] {
+        let log = usage("a.cu:1", "big", 4) + &usage("a.cu:2", "small", most);
+        let export = Project::new().write("build.log", log).export(&[]);
+        assert_eq!(export.matching("findings", json!({ "rule": "low-occupancy" })).len(), findings);
+    }
+}
+
+#[test]
+fn each_generic_region_in_a_log_is_a_finding() {
+    let region = |line: u32| {
+        let remark = "remark: Value has potential side effects preventing SPMD-mode execution. [OMP121] [-Rpass-analysis=openmp-opt]";
+        usage(&format!("a.c:{line}"), &format!("__omp_offloading_fe00_9e_f_l{line}"), 8)
+            + &format!("a.c:{}:1: {remark}\na.c:{}:1: {remark}\n", line + 1, line + 2)
+    };
+    let export = Project::new().write("build.log", region(8) + &region(12)).export(&[]);
+    let findings = export.matching("findings", json!({ "rule": "openmp-generic-mode" }));
+    assert_eq!(Vec::from_iter(findings.iter().map(|finding| &finding["line"])), [9, 13]);
+}

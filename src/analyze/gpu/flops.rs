@@ -75,34 +75,64 @@ fn add_own(routine: &mut Routine) {
     }
 }
 
+/// How a function, or a cycle of them, is called from outside.
+#[derive(Clone, Copy)]
+struct Entrances {
+    sites: u32,
+    /// `None` if some site was not counted.
+    calls: Option<f64>,
+    is_recursive: bool,
+}
+
+/// The cycle of each routine, and the entrances of each cycle.
+fn entrances(graph: &CallGraph, cycles: &[Vec<usize>]) -> (Vec<usize>, Vec<Entrances>) {
+    let mut cycle_of = vec![0; graph.edges.len()];
+    for (cycle, members) in cycles.iter().enumerate() {
+        members.iter().for_each(|&member| cycle_of[member] = cycle);
+    }
+    let mut entrances =
+        vec![Entrances { sites: 0, calls: Some(0.0), is_recursive: false }; cycles.len()];
+    for (caller, (edges, calls)) in graph.edges.iter().zip(&graph.calls).enumerate() {
+        for (edge, call) in edges.iter().zip(calls) {
+            let Ok(callee) = edge.callee else { continue };
+            let entered = &mut entrances[cycle_of[callee]];
+            if cycle_of[caller] == cycle_of[callee] {
+                entered.is_recursive = true;
+            } else {
+                let amount = call.as_ref().and_then(|call| call.amount);
+                entered.calls = entered.calls.zip(amount).map(|(sum, more)| sum + more.value);
+                entered.sites += 1;
+            }
+        }
+    }
+    (cycle_of, entrances)
+}
+
 /// Each edge with its share of the callee's runs, and for each routine whether a share below it
 /// lacked counts.
 fn shares(routines: &[Routine], graph: &CallGraph) -> (Vec<Vec<Edge>>, Vec<bool>) {
-    let mut sites = vec![0u32; routines.len()];
-    graph
-        .edges
-        .iter()
-        .flatten()
-        .filter_map(|edge| edge.callee.ok())
-        .for_each(|callee| sites[callee] += 1);
+    let cycles = graph::cycles(&graph.edges);
+    let (cycle_of, entrances) = entrances(graph, &cycles);
     let mut is_split_evenly = vec![false; routines.len()];
     let edges = graph.edges.iter().zip(&graph.calls).enumerate().map(|(caller, (edges, calls))| {
         let edges = edges.iter().zip(calls).map(|(edge, call)| {
             let Ok(callee) = edge.callee else { return Edge { ..*edge } };
-            let counted = call
-                .as_ref()
-                .and_then(|call| call.amount)
-                .zip(routines[callee].metrics.value("entry_count"));
-            is_split_evenly[caller] |= counted.is_none() && sites[callee] > 1;
-            let times = counted.map_or(1.0 / f64::from(sites[callee]), |(calls, entries)| {
-                (calls.value / entries.max(1.0)).min(1.0)
+            let Entrances { sites, calls, is_recursive } = entrances[cycle_of[callee]];
+            // A recursive function's entries include its own calls, which get no share.
+            let enters_cycle = is_recursive && cycle_of[caller] != cycle_of[callee];
+            let runs =
+                if enters_cycle { calls } else { routines[callee].metrics.value("entry_count") };
+            let counted = call.as_ref().and_then(|call| call.amount).zip(runs);
+            is_split_evenly[caller] |= counted.is_none() && sites > 1;
+            let times = counted.map_or(1.0 / f64::from(sites.max(1)), |(calls, runs)| {
+                (calls.value / runs.max(1.0)).min(1.0)
             });
             Edge { callee: edge.callee, times, guessed: times < 1.0 }
         });
         edges.collect()
     });
     let edges: Vec<Vec<Edge>> = edges.collect();
-    for caller in graph::cycles(&edges).into_iter().flatten() {
+    for caller in cycles.into_iter().flatten() {
         is_split_evenly[caller] |= edges[caller]
             .iter()
             .any(|edge| edge.callee.is_ok_and(|callee| is_split_evenly[callee]));

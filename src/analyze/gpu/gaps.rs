@@ -10,7 +10,7 @@ use crate::model::{
 };
 
 const OVERWRITTEN: &str = "has the host's records and none from its kernels: with -o, the host's overwrite each device's. \
-    Give each architecture a file, as in -Xarch_sm_80 -foptimization-record-file=kernels-sm_80.opt.yaml";
+    Give each architecture a file, as in -Xarch_sm_80 -foptimization-record-file=kernels-sm_80.opt.yaml, or -Xarch_gfx90a for AMD";
 const NO_KERNEL_INFO: &str = "has no kernel-info, which lists calls and stack variables and runs only in device LTO; \
     compile and link with clang 22 and -fgpu-rdc -foffload-lto -Rpass=kernel-info";
 const NO_RESOURCES: &str = "has no registers, spills or occupancy; add -Rpass-analysis=kernel-resource-usage, \
@@ -24,12 +24,22 @@ pub fn find(routines: &[Routine], inputs: &[Input], names: &Names) -> Vec<Proble
         Some(region) => format!("{}_l{}", region.host, region.line),
         None => names.qualified(routine.identity.symbol).replace(HOST_STUB, ""),
     };
-    let on_devices: HashSet<String> = devices.iter().map(|routine| launched(routine)).collect();
+    let logs: HashSet<_> = inputs
+        .iter()
+        .filter(|input| input.format == Format::BuildLog)
+        .map(|input| input.path)
+        .collect();
+    let recorded = devices.iter().filter(|routine| !logs.contains(&routine.input));
+    let on_devices: HashSet<String> = recorded.map(|routine| launched(routine)).collect();
     let launches = |routine: &&Routine| {
         routine.identity.symbol.contains(HOST_STUB)
             || OpenMpSymbol::parse(&routine.identity.symbol).is_some()
     };
-    let by_input = hosts.into_iter().filter(launches).chunk_by(|stub| stub.input);
+    let by_input = hosts
+        .into_iter()
+        .filter(launches)
+        .filter(|stub| !logs.contains(&stub.input))
+        .chunk_by(|stub| stub.input);
     let overwritten = by_input.into_iter().filter_map(|(input, mut stubs)| {
         (!stubs.any(|stub| on_devices.contains(&launched(stub)))).then_some(input)
     });
@@ -58,7 +68,7 @@ pub fn find(routines: &[Routine], inputs: &[Input], names: &Names) -> Vec<Proble
         };
         let is_from_ir =
             |routine: &&Routine| routine.gpu.evidence == Some(KernelEvidence::CallingConvention);
-        if is_amd && !on_target().any(|routine| has_resources(&routine) || is_from_ir(&routine)) {
+        if is_amd && !on_target().any(|routine| has_resources(routine) || is_from_ir(routine)) {
             gaps.push((first.input, NO_RESOURCES));
         }
     }

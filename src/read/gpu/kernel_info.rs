@@ -9,6 +9,7 @@
 
 use std::sync::LazyLock;
 
+use itertools::Itertools;
 use ustr::Ustr;
 
 use crate::model::{
@@ -131,17 +132,22 @@ pub fn link_calls(routines: &mut [Routine]) {
             let amount =
                 remark.hotness.map(|runs| Amount::count(runs.saturating_mul(remark.count)));
             Some(Call {
-                callee: callee(remark, &named)?,
+                callee: callee(remark, &routine.calls, &named)?,
                 kind: CallKind::Called,
                 site: remark.place,
                 amount,
             })
         });
-        routine.calls.extend(Call::by_site(calls));
+        let calls = Call::by_site(calls);
+        routine.calls.extend(calls);
     }
 }
 
-fn callee(remark: &Remark, named: &OrderedMap<Ustr, Vec<Identity>>) -> Option<Subject> {
+fn callee(
+    remark: &Remark,
+    known: &[Call],
+    named: &OrderedMap<Ustr, Vec<Identity>>,
+) -> Option<Subject> {
     let name = remark.message.arg("Target")?.value;
     let bare = name.trim_start_matches('@');
     Some(match remark.name.replace("Invoke", "Call").as_str() {
@@ -152,7 +158,20 @@ fn callee(remark: &Remark, named: &OrderedMap<Ustr, Vec<Identity>>) -> Option<Su
         "DirectCallToDefinedFunction" => match named.get(&name).map(Vec::as_slice) {
             Some([only]) => Subject::Routine(*only),
             Some(several) => {
-                Subject::label(&format!("{bare} (ambiguous: {} overloads)", several.len()))
+                // The inliner names by symbol the callee that it left at this site.
+                let left = known.iter().filter(|call| {
+                    call.kind == CallKind::NotInlined
+                        && call.site.is_some()
+                        && call.site == remark.place
+                });
+                let left =
+                    left.filter_map(|call| call.callee.routine()).map(|callee| callee.symbol);
+                let meant =
+                    several.iter().filter(|overload| left.clone().contains(&overload.symbol));
+                meant.exactly_one().map_or_else(
+                    |_| Subject::label(&format!("{bare} (ambiguous: {} overloads)", several.len())),
+                    |only| Subject::Routine(*only),
+                )
             }
             None => Subject::label(bare),
         },

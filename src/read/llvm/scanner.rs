@@ -26,6 +26,7 @@ const BLOCK_INDENT: &str = "      ";
 pub struct Scanner<'t> {
     scalars: HashMap<&'t str, Ustr>,
     arg_lines: HashMap<&'t str, (Ustr, Ustr)>,
+    places: HashMap<&'t str, Place>,
 }
 
 struct Cursor<'t>(&'t str);
@@ -113,9 +114,14 @@ impl<'t> Scanner<'t> {
         // It may wrap before `Line` and before `Column`.
         (0..3).find(|_| cursor.line().ends_with('}'))?;
         let flow = start[..start.len() - cursor.0.len()].trim_ascii();
+        if let Some(place) = self.places.get(flow) {
+            return Some(*place);
+        }
         let (rest, column) = last_number(flow.strip_suffix(" }")?, "Column: ")?;
         let (rest, line) = last_number(rest, "Line: ")?;
-        Some(Place { file: self.scalar(rest.strip_prefix("{ File: ")?)?, line, column })
+        let place = Place { file: self.scalar(rest.strip_prefix("{ File: ")?)?, line, column };
+        self.places.insert(flow, place);
+        Some(place)
     }
 }
 

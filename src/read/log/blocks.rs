@@ -3,11 +3,13 @@
 //! Targets follow each other unlabelled, so the second time that a function is described is
 //! taken for its second target.
 
+use std::cmp::Reverse;
+
 use foldhash::HashMap;
 use itertools::Itertools;
 use ustr::Ustr;
 
-use crate::model::{OrderedMap, Place, Remark, Routine};
+use crate::model::{self, OrderedMap, Place, Remark, Routine};
 use crate::read::gpu::{kernel_info, resources};
 use crate::symbols;
 
@@ -59,6 +61,7 @@ pub fn gather(remarks: Vec<Remark>, ptxas: &[Routine]) -> (Vec<Block>, Vec<Remar
         }
     }
     join_usages(&mut infos, usages);
+    drop_copies(&mut infos);
     name_targets(&mut infos, ptxas);
     (infos, others)
 }
@@ -67,7 +70,7 @@ impl Block {
     fn new(name: Ustr, symbol: Ustr) -> Self {
         Block {
             name,
-            symbol,
+            symbol: model::without_unit_hash(symbol),
             place: None,
             vendor: "",
             target: Ustr::default(),
@@ -122,6 +125,27 @@ fn join_usages(infos: &mut Vec<Block>, usages: Vec<Block>) {
             None => infos.push(usage),
         }
     }
+}
+
+/// A template in a header is described again by each file that uses it. Most functions are in one
+/// file, so the commonest number of repeats is the number of targets.
+fn drop_copies(blocks: &mut Vec<Block>) {
+    let repeats = (0..blocks.len()).into_group_map_by(|&index| {
+        (blocks[index].vendor, blocks[index].symbol, blocks[index].place)
+    });
+    let lengths = repeats.iter().counts_by(|((vendor, ..), indices)| (*vendor, indices.len()));
+    let texts = |index: usize| blocks[index].remarks.iter().map(|remark| remark.message.text());
+    let mut is_copy = vec![false; blocks.len()];
+    for ((vendor, ..), indices) in &repeats {
+        let targets = (lengths.iter().filter(|((of, _), _)| of == vendor))
+            .max_by_key(|((_, length), count)| (**count, Reverse(*length)))
+            .map_or(1, |((_, length), _)| *length);
+        for (occurrence, &index) in indices.iter().enumerate().skip(targets) {
+            is_copy[index] = texts(index).eq(texts(indices[occurrence % targets]));
+        }
+    }
+    let mut is_copy = is_copy.into_iter();
+    blocks.retain(|_| is_copy.next() != Some(true));
 }
 
 fn name_targets(blocks: &mut [Block], ptxas: &[Routine]) {

@@ -79,12 +79,12 @@ impl<'r> Recorded<'r> {
                 && !routine.metrics.contradicts(&logged.metrics)
         });
         let twins = twins.collect_vec();
-        let covers = |twin: &&&Routine| {
+        let covers = |twin: &&Routine| {
             logged.metrics.iter().all(|(name, _)| {
                 twin.metrics.get(&name).is_some() || twin.gpu.unknown.contains(&name)
             })
         };
-        if twins.iter().any(|twin| covers(&twin)) && listed.iter().all(|remark| self.says(remark)) {
+        if twins.iter().copied().any(covers) && listed.iter().all(|remark| self.says(remark)) {
             return None;
         }
         let shares_a_number = |twin: &Routine| {

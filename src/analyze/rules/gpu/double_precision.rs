@@ -6,7 +6,7 @@ use itertools::Itertools;
 use super::{Sight, across_targets};
 use crate::analyze::Report;
 use crate::analyze::rules::Rule;
-use crate::model::{Amount, FloatSite, Phrase, Quality, Routine, Span};
+use crate::model::{self, Amount, FloatSite, Phrase, Quality, Routine, Span};
 use crate::symbols;
 
 pub const RULE: Rule = Rule {
@@ -21,10 +21,11 @@ const ARITHMETIC: [&str; 6] = ["add", "sub", "mul", "fma", "div", "sqrt"];
 fn look(routine: &Routine, report: &Report) -> Option<Sight> {
     let title = Phrase::new(" computes in double precision on single-precision data");
     let Some(arithmetic) = &routine.gpu.arithmetic else {
-        let reason = Phrase::new(
-            "Its parameters are floats, and its code has double-precision instructions",
-        );
-        return shows_in_opcodes(routine, report).then(|| Sight::warning(None, title, reason, 0.7));
+        let reason = Phrase::new(format!(
+            "A guess from its instructions: {}",
+            sign_in_opcodes(routine, report)?
+        ));
+        return Some(Sight::warning(None, title, reason, 0.7));
     };
     let sites = |is_memory, scalar| {
         arithmetic
@@ -52,14 +53,18 @@ fn look(routine: &Routine, report: &Report) -> Option<Sight> {
     Some(Sight { figure, ..Sight::warning(places.first().copied(), title, reason, 0.7) })
 }
 
-/// For a build without IR: the instruction mix, and the types in the symbol.
-fn shows_in_opcodes(routine: &Routine, report: &Report) -> bool {
-    let is_double = |opcode: &str| {
-        opcode.contains("f64") && ARITHMETIC.iter().any(|operation| opcode.contains(operation))
-    };
-    routine.opcodes.keys().any(|opcode| is_double(&opcode.to_lowercase())) && {
-        let symbol = routine.identity.symbol;
-        let parameters = symbols::parameters(&symbol, &report.names.qualified(symbol));
-        parameters.contains("float") && !parameters.contains("double")
+/// For a build without IR. AMD's mnemonics name a conversion's types, and PTX's do not.
+fn sign_in_opcodes(routine: &Routine, report: &Report) -> Option<&'static str> {
+    let opcodes = routine.opcodes.keys().map(|opcode| opcode.to_lowercase()).collect_vec();
+    let has = |part: &str| opcodes.iter().any(|opcode| opcode.contains(part));
+    let mut doubles = opcodes.iter().filter(|opcode| opcode.contains("f64"));
+    doubles.find(|opcode| ARITHMETIC.iter().any(|operation| opcode.contains(operation)))?;
+    if routine.target.is_some_and(|target| model::vendor(&target) == "amdgcn") {
+        let converts = has("cvt_f64_f32") && has("cvt_f32_f64");
+        return converts.then_some("it converts floats to doubles, computes, and converts back");
     }
+    let symbol = routine.identity.symbol;
+    let parameters = symbols::parameters(&symbol, &report.names.qualified(symbol));
+    (parameters.contains("float") && !parameters.contains("double"))
+        .then_some("it computes with doubles, and its parameters are floats")
 }

@@ -2,7 +2,7 @@
 
 use super::{Sight, across_targets, is_positive};
 use crate::analyze::rules::Rule;
-use crate::model::{Measure, Phrase, Routine};
+use crate::model::{Measure, OpenMpSymbol, Phrase, Routine};
 
 pub const RULE: Rule = Rule {
     name: "local-array",
@@ -12,6 +12,8 @@ pub const RULE: Rule = Rule {
 
 /// Anything this small is a scalar whose address a call takes.
 const SCALAR_BYTES: f64 = 16.0;
+/// clang passes a region's variables to the runtime in a small unnamed array of pointers.
+const OPENMP_ARGUMENT_BYTES: f64 = 128.0;
 
 fn priority(bytes: f64) -> f64 {
     0.85 - 1.0 / bytes.sqrt()
@@ -21,9 +23,13 @@ fn look(routine: &Routine) -> Vec<Sight> {
     if routine.gpu.info_name.is_none() {
         return from_totals(routine).into_iter().collect();
     }
+    let is_openmp = OpenMpSymbol::parse(&routine.identity.symbol).is_some();
     let allocas = routine.remarks.iter().filter(|remark| remark.is("kernel-info", "Alloca"));
     let sights = allocas.filter_map(|alloca| {
         let bytes = alloca.message.number::<u64>("Bytes").map(|bytes| bytes as f64).filter(|bytes| *bytes > SCALAR_BYTES)?;
+        if is_openmp && alloca.message.arg("Variable").is_none() && bytes <= OPENMP_ARGUMENT_BYTES {
+            return None;
+        }
         let size = Measure::Bytes.show(bytes);
         let title = match alloca.message.arg("Variable") {
             Some(variable) => Phrase::new(" keeps ").code(variable.value).words(" in scratch memory"),

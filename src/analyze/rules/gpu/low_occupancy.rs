@@ -1,18 +1,15 @@
 //! A kernel with too few resident waves to hide the latency of memory.
 
+use foldhash::HashSet;
+
 use super::{Sight, across_targets};
+use crate::analyze::Report;
 use crate::analyze::gpu::occupancy;
 use crate::analyze::rules::Rule;
-use crate::model::{Phrase, Routine};
+use crate::model::{Finding, Phrase, Routine};
 use crate::text::counted;
 
-pub const RULE: Rule = Rule {
-    name: "low-occupancy",
-    tag: "occupancy",
-    find: |report| {
-        across_targets(report, RULE.name, |_, kernel| on_amd(kernel).or_else(|| on_nvidia(kernel)))
-    },
-};
+pub const RULE: Rule = Rule { name: "low-occupancy", tag: "occupancy", find };
 
 /// A share of the most that the target holds.
 const LOW: f64 = 0.25;
@@ -23,9 +20,23 @@ const FEW_REGISTERS: f64 = 84.0;
 /// Nor at this much LDS, unless its blocks are very small.
 const LITTLE_LDS: f64 = 8192.0;
 
-fn on_amd(kernel: &Routine) -> Option<Sight> {
+fn find(report: &Report) -> Vec<Finding> {
+    // A log does not name its targets, but only RDNA holds more than 10 waves.
+    let holds_many = |routine: &&Routine| {
+        let waves = ["Occupancy", "amdgpu-waves-per-eu[1]"].map(|name| routine.metrics.value(name));
+        waves.into_iter().flatten().any(|waves| waves > 10.0)
+    };
+    let rdna: HashSet<_> =
+        report.routines.iter().filter(holds_many).map(|routine| routine.target).collect();
+    across_targets(report, RULE.name, |_, kernel| {
+        let is_rdna = rdna.contains(&kernel.target)
+            || kernel.target.is_some_and(|target| target.starts_with("gfx1"));
+        on_amd(kernel, is_rdna).or_else(|| on_nvidia(kernel))
+    })
+}
+
+fn on_amd(kernel: &Routine, is_rdna: bool) -> Option<Sight> {
     let waves = kernel.metrics.value("Occupancy")?;
-    let is_rdna = kernel.target.is_some_and(|target| target.starts_with("gfx1"));
     if waves > LOW * if is_rdna { 16.0 } else { AMD_LEAST_TOP } {
         return None;
     }

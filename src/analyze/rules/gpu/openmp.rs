@@ -90,17 +90,24 @@ fn globalization(report: &Report) -> Vec<Finding> {
     findings.collect()
 }
 
+/// A log files its remarks under their source file, so the pragma above tells regions apart.
+fn region_above(report: &Report, copy: Copy) -> Option<u32> {
+    let place = copy.remark.place.filter(|_| copy.routine.target.is_none())?;
+    let lines = report.routines.iter().filter_map(|routine| {
+        let region = OpenMpSymbol::parse(&routine.identity.symbol)?;
+        (routine.place?.file == place.file && region.line <= place.line).then_some(region.line)
+    });
+    lines.max()
+}
+
 fn generic_mode(report: &Report) -> Vec<Finding> {
     let mut by_region: OrderedMap<_, Vec<Copy>> = OrderedMap::default();
     for copy in remarks(report, &["OMP121"]) {
         let symbol = copy.routine.identity.symbol.as_str();
-        by_region
-            .entry(
-                OpenMpSymbol::parse(symbol)
-                    .map_or((symbol, 0), |region| (region.host, region.line)),
-            )
-            .or_default()
-            .push(copy);
+        let unnamed = || (symbol, region_above(report, copy).unwrap_or(0));
+        let region =
+            OpenMpSymbol::parse(symbol).map_or_else(unnamed, |region| (region.host, region.line));
+        by_region.entry(region).or_default().push(copy);
     }
     let findings = by_region.values().map(|said| {
         let places = said.iter().filter_map(|copy| copy.remark.place).unique().map(Span::Place).collect_vec();

@@ -233,6 +233,7 @@ impl<'t> Definition<'t> {
         } else {
             routine.gpu.unknown.push("flops".into());
         }
+        let has_even_split = has_even_split && counts.is_some();
         routine.gpu.arithmetic = Some(Arithmetic { counter: Counter::Ir, sites, has_even_split });
         Some(routine)
     }
