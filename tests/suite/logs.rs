@@ -257,3 +257,21 @@ fn each_generic_region_in_a_log_is_a_finding() {
     let findings = export.matching("findings", json!({ "rule": "openmp-generic-mode" }));
     assert_eq!(Vec::from_iter(findings.iter().map(|finding| &finding["line"])), [9, 13]);
 }
+
+#[test]
+fn progress_meters_and_web_spaces_change_nothing() {
+    for (case, name) in [("gpu/nvcc", "build.log"), ("gpu/kernels", "hip-lto/build.log")] {
+        let project = Project::of(case);
+        let (log, clean) = (project.read(name), project.export(&[name]));
+        for saved in [
+            log.replace('\n', "\n[1/2] a.o\r"),
+            log.replace('\n', "\r"),
+            log.replace(' ', "\u{a0}"),
+        ] {
+            assert_eq!(
+                project.write(name, saved).export(&[name]).0["routines"],
+                clean.0["routines"]
+            );
+        }
+    }
+}

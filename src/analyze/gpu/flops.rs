@@ -68,6 +68,9 @@ fn add_own(routine: &mut Routine) {
             _ => {}
         }
     }
+    if routine.gpu.unknown.contains(&"flops".into()) {
+        routine.gpu.unknown.push("flops_inclusive".into());
+    }
     if let (Some(flops), Some(bytes @ 1.0..)) =
         (routine.metrics.get("flops"), routine.metrics.value("fp_bytes"))
     {

@@ -30,17 +30,23 @@ pub fn read(text: impl Read, path: Ustr, origin: &Origin) -> Option<Log> {
     let (mut trace, mut ptxas, mut remarks) = (Trace::new(path), Ptxas::default(), Vec::new());
     let (mut lines, mut bytes) = (Lines::new(text), Vec::new());
     while lines.read_into(&mut bytes) {
-        let mut line = String::from_utf8_lossy(&bytes);
-        if line.contains('\x1b') {
-            line = anstream::adapter::strip_str(&line).to_string().into();
+        let mut whole = String::from_utf8_lossy(&bytes);
+        if whole.contains('\x1b') {
+            whole = anstream::adapter::strip_str(&whole).to_string().into();
         }
-        let line = without_timestamp(&line);
-        trace.add_line(line, lines.number, &mut unit);
-        ptxas.add_line(line, &mut unit);
-        if let Some(remark) = remark::parse(line, origin) {
-            unit.input.count(remark.kind, 1);
-            *unit.input.by_pass.entry(remark.pass).or_default() += 1;
-            remarks.push(remark);
+        // A log that was copied from a web page has these.
+        if whole.contains('\u{a0}') {
+            whole = whole.replace('\u{a0}', " ").into();
+        }
+        // A progress meter returns to the start of its line, and the next message follows.
+        for line in whole.split('\r').map(without_timestamp) {
+            trace.add_line(line, lines.number, &mut unit);
+            ptxas.add_line(line, &mut unit);
+            if let Some(remark) = remark::parse(line, origin) {
+                unit.input.count(remark.kind, 1);
+                *unit.input.by_pass.entry(remark.pass).or_default() += 1;
+                remarks.push(remark);
+            }
         }
     }
     trace.finish(&mut unit);
