@@ -157,8 +157,12 @@ fn label(copies: &mut [Routine]) {
     let Some(shared) = depths.min() else { return };
     let parts = |copy: &Routine| copy.input.as_str().split('/').skip(shared);
     let folders_suffice = copies.iter().map(|copy| parts(copy).next()).all_unique();
-    for copy in copies {
+    let crowded: Vec<Ustr> = copies.iter().map(|copy| copy.input).duplicates().collect();
+    for (index, copy) in copies.iter_mut().enumerate() {
         let label = parts(copy).take(if folders_suffice { 1 } else { usize::MAX }).join("/");
-        copy.copy = Some(if label.is_empty() { copy.input } else { label.into() });
+        let label = if label.is_empty() { copy.input } else { label.into() };
+        // One log may describe several compiles.
+        let is_crowded = crowded.contains(&copy.input);
+        copy.copy = Some(if is_crowded { format!("{label} #{}", index + 1).into() } else { label });
     }
 }

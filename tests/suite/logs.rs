@@ -275,3 +275,19 @@ fn progress_meters_and_web_spaces_change_nothing() {
         }
     }
 }
+
+#[test]
+fn namesakes_in_one_log_have_different_labels() {
+    let compile = |registers: u32| {
+        [
+            "0 bytes gmem",
+            "Compiling entry function 'k' for 'sm_80'",
+            &format!("Used {registers} registers"),
+        ]
+        .map(|said| format!("ptxas info    : {said}\n"))
+        .concat()
+    };
+    let export = Project::new().write("build.log", compile(10) + &compile(250)).export(&[]);
+    let labels = Vec::from_iter(export.all("routines").iter().map(|routine| &routine["copy"]));
+    assert_eq!(labels, ["build.log #1", "build.log #2"]);
+}
