@@ -177,3 +177,63 @@ fn every_kernel_info_property_is_a_metric() {
         ["kernel", "function"]
     );
 }
+
+/// How often the site of `input` reports `text` on a source page, repeats included.
+fn times_said(project: &Project, input: &str, source: &str, text: &str) -> u32 {
+    project.build(&[input]);
+    let rows = project.select(project.export(&[input]).source_page(source), "details > div");
+    let repeats = |row: &String| {
+        let after = row.split_once('×').map_or("1", |(_, after)| after);
+        after.split(' ').next().unwrap().parse::<u32>().unwrap()
+    };
+    rows.iter().filter(|row| row.contains(text)).map(repeats).sum()
+}
+
+#[test]
+fn every_openmp_code_is_shown_as_often_as_it_was_said() {
+    let project = Project::of("gpu/openmp");
+    let said = |input, text| times_said(&project, input, "heat.c", text);
+    for compile in [
+        "heat-openmp-amdgcn-amd-amdhsa-gfx90a.opt.yaml",
+        "heat-openmp-nvptx64-nvidia-cuda-sm_80.opt.yaml",
+    ] {
+        let codes = ["OMP101", "OMP111", "OMP113", "OMP121", "OMP140"];
+        assert_eq!(codes.map(|code| said(compile, code)), [1, 3, 1, 4, 1]);
+        assert_eq!(["with 8 bytes", "with 4 bytes"].map(|size| said(compile, size)), [2, 1]);
+    }
+    let link = "libheat.so.amdgcn.gfx90a.img.opt.ld.yaml";
+    assert_eq!(["OMP101", "OMP121"].map(|code| said(link, code)), [2, 1]);
+}
+
+#[test]
+fn cuda_functions_have_their_calls_and_variables() {
+    let project = Project::of("gpu/kernels");
+    let link = "cuda-lto/libk.so.nvptx64.sm_80.img.opt.ld.yaml";
+    let recursion = "'walk', direct call to defined function, callee is 'walk'";
+    assert_eq!(times_said(&project, link, "kernels.cu", recursion), 5);
+    let export = project.export(&[link]);
+    let external = |name| metrics(export.routine(name), ["ExternalNotKernel"])[0];
+    assert_eq!(["pick", "walk"].map(external), [Some(1); 2]);
+    let array = export.one("findings", json!({ "rule": "local-array", "routine": "smooth" }));
+    assert_contains(message(array), "a variable of 64 B");
+}
+
+#[test]
+fn every_kind_of_occurrence_is_on_the_page() {
+    let project = Project::of("gpu/every-remark");
+    project.build(&[]);
+    let export = project.export(&[]);
+    let groups = project.select(export.page("shapes"), "summary span");
+    let calls = ["Call", "Invoke"].into_iter().flat_map(|call| {
+        ["", "ToDefinedFunction", "ToInlineAssembly"]
+            .map(|callee| format!("Direct{call}{callee}"))
+            .into_iter()
+            .chain([format!("Indirect{call}")])
+    });
+    for name in calls.chain(["Alloca", "FlatAddrspaceAccess"].map(String::from)) {
+        assert!(groups.contains(&format!("kernel-info · {name}")), "{name} is not in {groups:?}");
+    }
+    let external = export.all("routines").iter();
+    let external = external.filter(|routine| metrics(routine, ["ExternalNotKernel"]) == [Some(1)]);
+    assert_eq!(external.map(|routine| &routine["name"]).collect_vec(), ["visible"]);
+}

@@ -187,3 +187,15 @@ fn a_static_kernel_is_one_kernel_in_builds_with_other_flags() {
     }
     assert_eq!(project.export(&[]).routine("priv")["symbol"], "_ZL4privPf");
 }
+
+#[test]
+fn calls_are_counted_from_the_profile() {
+    let project = Project::of("gpu/flops-ir");
+    let ir = format!("{NVPTX}.ll");
+    project.build(&[&ir]);
+    let export = project.export(&[&ir]);
+    for (kernel, calls) in [("eval", "≈ 1,750"), ("tail", "≈ 200")] {
+        let rows = project.select(export.page(kernel), "tr");
+        assert_contains(rows.iter().find(|row| row.starts_with("hornercalled")).unwrap(), calls);
+    }
+}
