@@ -62,13 +62,13 @@ impl Totals {
                 [usize::from(remark.outcome == Outcome::Missed)] += 1;
         }
         // The targets and copies of a routine are never added up; the one with the most calls counts.
-        let firsts = || {
-            routines()
-                .sorted_by_key(|routine| std::cmp::Reverse(routine.calls.len()))
-                .unique_by(|routine| routine.identity)
-        };
-        let calls = firsts().flat_map(|routine| &routine.calls);
-        let too_costly_calls = firsts()
+        let firsts = routines()
+            .sorted_by_key(|routine| std::cmp::Reverse(routine.calls.len()))
+            .unique_by(|routine| routine.identity)
+            .collect_vec();
+        let calls = firsts.iter().flat_map(|routine| &routine.calls);
+        let too_costly_calls = firsts
+            .iter()
             .flat_map(|routine| &routine.remarks)
             .filter(|remark| remark.is("inline", "TooCostly"))
             .count();

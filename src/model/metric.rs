@@ -81,6 +81,10 @@ impl Amount {
         Amount::exact(value, Measure::Count)
     }
 
+    pub fn estimated(value: f64, measure: Measure) -> Self {
+        Amount { value, measure, quality: Quality::Estimated, samples: None }
+    }
+
     /// Whether it is shown as a bare number.
     pub fn is_plain(&self) -> bool {
         self.measure == Measure::Count && self.quality == Quality::Exact && self.value < 1e3

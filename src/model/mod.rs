@@ -20,7 +20,7 @@ mod tree;
 pub use builder::{Builder, Unit};
 pub use call::{Call, CallKind, Subject};
 pub use finding::{Finding, Phrase, Severity, Span};
-pub use gpu::{Argument, Arithmetic, Counter, FloatSite, Gpu, KernelEvidence, vendor};
+pub use gpu::{Argument, Arithmetic, Counter, FloatSite, Gpu, KernelEvidence};
 pub use input::{Format, Input, Position, Problem, ProblemKind, Run};
 pub use metric::{Amount, Measure, Metrics, Quality};
 pub use openmp::OpenMpSymbol;

@@ -154,6 +154,11 @@ impl Routine {
             + sites
     }
 
+    /// `amdgcn`, `nvptx64` or `gpu`; `None` for code that is not a GPU's.
+    pub fn vendor(&self) -> Option<&'static str> {
+        self.target.map(|target| super::gpu::vendor(&target))
+    }
+
     /// The target and copy, for a column's heading. Empty for a CPU function with one copy.
     pub fn variant(&self) -> String {
         itertools::join(self.target.iter().chain(&self.copy), " · ")

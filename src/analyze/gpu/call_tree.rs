@@ -15,8 +15,8 @@ use super::subject;
 use crate::analyze::Names;
 use crate::model::graph::Edge;
 use crate::model::{
-    self, Branch, Frame, Kind, Measure, OpenMpSymbol, OrderedMap, Routine, RoutineId, Subject,
-    Tone, Tree, Width,
+    Branch, Frame, Kind, Measure, OpenMpSymbol, OrderedMap, Routine, RoutineId, Subject, Tone,
+    Tree, Width,
 };
 
 struct Node<'r> {
@@ -112,8 +112,7 @@ impl<'r> Reach<'r> {
             "Sibling calls reuse the same stack: the deepest path takes {bound}{}.",
             Measure::Bytes.show(deepest)
         );
-        let target = self.nodes[0].routine.and_then(|kernel| kernel.target).unwrap_or_default();
-        let ptx_note = (model::vendor(&target) == "nvptx64")
+        let ptx_note = (self.nodes[0].routine.and_then(Routine::vendor) == Some("nvptx64"))
             .then(|| "These are PTX instructions, not the final code.".to_owned());
         let recursion = is_recursive.then(|| {
             "It is recursive; each function is drawn once, so the totals are lower bounds."

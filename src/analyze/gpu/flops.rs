@@ -25,7 +25,7 @@ pub fn add(routines: &mut [Routine], graph: &CallGraph) {
         graph::frames(&functions, &edges, 0.0)
     };
     let (flops, bytes) = (frames("flops"), frames("fp_bytes"));
-    let qualities = qualities(routines, &edges);
+    let qualities = qualities(routines, &edges, &graph.cycles);
     for (index, routine) in routines
         .iter_mut()
         .enumerate()
@@ -88,13 +88,13 @@ struct Entrances {
 }
 
 /// The cycle of each routine, and the entrances of each cycle.
-fn entrances(graph: &CallGraph, cycles: &[Vec<usize>]) -> (Vec<usize>, Vec<Entrances>) {
+fn entrances(graph: &CallGraph) -> (Vec<usize>, Vec<Entrances>) {
     let mut cycle_of = vec![0; graph.edges.len()];
-    for (cycle, members) in cycles.iter().enumerate() {
+    for (cycle, members) in graph.cycles.iter().enumerate() {
         members.iter().for_each(|&member| cycle_of[member] = cycle);
     }
     let mut entrances =
-        vec![Entrances { sites: 0, calls: Some(0.0), is_recursive: false }; cycles.len()];
+        vec![Entrances { sites: 0, calls: Some(0.0), is_recursive: false }; graph.cycles.len()];
     for (caller, (edges, calls)) in graph.edges.iter().zip(&graph.calls).enumerate() {
         for (edge, call) in edges.iter().zip(calls) {
             let Ok(callee) = edge.callee else { continue };
@@ -114,8 +114,7 @@ fn entrances(graph: &CallGraph, cycles: &[Vec<usize>]) -> (Vec<usize>, Vec<Entra
 /// Each edge with its share of the callee's runs, and for each routine whether a share below it
 /// lacked counts.
 fn shares(routines: &[Routine], graph: &CallGraph) -> (Vec<Vec<Edge>>, Vec<bool>) {
-    let cycles = graph::cycles(&graph.edges);
-    let (cycle_of, entrances) = entrances(graph, &cycles);
+    let (cycle_of, entrances) = entrances(graph);
     let mut is_split_evenly = vec![false; routines.len()];
     let edges = graph.edges.iter().zip(&graph.calls).enumerate().map(|(caller, (edges, calls))| {
         let edges = edges.iter().zip(calls).map(|(edge, call)| {
@@ -135,7 +134,7 @@ fn shares(routines: &[Routine], graph: &CallGraph) -> (Vec<Vec<Edge>>, Vec<bool>
         edges.collect()
     });
     let edges: Vec<Vec<Edge>> = edges.collect();
-    for caller in cycles.into_iter().flatten() {
+    for &caller in graph.cycles.iter().flatten() {
         is_split_evenly[caller] |= edges[caller]
             .iter()
             .any(|edge| edge.callee.is_ok_and(|callee| is_split_evenly[callee]));
@@ -144,9 +143,9 @@ fn shares(routines: &[Routine], graph: &CallGraph) -> (Vec<Vec<Edge>>, Vec<bool>
 }
 
 /// A total that lacks a part is a lower bound, and one with a share in it is an estimate.
-fn qualities(routines: &[Routine], edges: &[Vec<Edge>]) -> Vec<Quality> {
+fn qualities(routines: &[Routine], edges: &[Vec<Edge>], cycles: &[Vec<usize>]) -> Vec<Quality> {
     let mut qualities: Vec<Option<Quality>> = vec![None; routines.len()];
-    for index in graph::cycles(edges).into_iter().flatten() {
+    for &index in cycles.iter().flatten() {
         let below = edges[index].iter().map(|edge| {
             match edge.callee.ok().and_then(|callee| qualities[callee]) {
                 Some(Quality::Exact) if edge.guessed => Quality::Estimated,

@@ -6,7 +6,7 @@ use itertools::Itertools;
 use super::kernels::HOST_STUB;
 use crate::analyze::Names;
 use crate::model::{
-    self, Format, Input, KernelEvidence, Kind, OpenMpSymbol, Problem, ProblemKind, Routine,
+    Format, Input, KernelEvidence, Kind, OpenMpSymbol, Problem, ProblemKind, Routine,
 };
 
 const OVERWRITTEN: &str = "has the host's records and none from its kernels: with -o, the host's overwrite each device's. \
@@ -24,11 +24,10 @@ pub fn find(routines: &[Routine], inputs: &[Input], names: &Names) -> Vec<Proble
         Some(region) => format!("{}_l{}", region.host, region.line),
         None => names.qualified(routine.identity.symbol).replace(HOST_STUB, ""),
     };
-    let logs: HashSet<_> = inputs
-        .iter()
-        .filter(|input| input.format == Format::BuildLog)
-        .map(|input| input.path)
-        .collect();
+    let paths_of = |format| -> HashSet<_> {
+        inputs.iter().filter(|input| input.format == format).map(|input| input.path).collect()
+    };
+    let logs = paths_of(Format::BuildLog);
     let recorded = devices.iter().filter(|routine| !logs.contains(&routine.input));
     let on_devices: HashSet<String> = recorded.map(|routine| launched(routine)).collect();
     let launches = |routine: &&Routine| {
@@ -46,11 +45,7 @@ pub fn find(routines: &[Routine], inputs: &[Input], names: &Names) -> Vec<Proble
     let mut gaps = overwritten.unique().map(|input| (input, OVERWRITTEN)).collect_vec();
 
     // One word for each target is enough. A vendor alone is OpenCL or a log, which have no device link.
-    let record_files: HashSet<_> = inputs
-        .iter()
-        .filter(|input| input.format == Format::LlvmYaml)
-        .map(|input| input.path)
-        .collect();
+    let record_files = paths_of(Format::LlvmYaml);
     let is_offloaded = |routine: &&Routine| {
         record_files.contains(&routine.input)
             && routine
@@ -62,7 +57,7 @@ pub fn find(routines: &[Routine], inputs: &[Input], names: &Names) -> Vec<Proble
         if on_target().all(|routine| routine.gpu.info_name.is_none()) {
             gaps.push((first.input, NO_KERNEL_INFO));
         }
-        let is_amd = first.target.is_some_and(|target| model::vendor(&target) == "amdgcn");
+        let is_amd = first.vendor() == Some("amdgcn");
         let has_resources = |routine: &&Routine| {
             routine.kind == Kind::Kernel && routine.metrics.get("BytesLDS").is_some()
         };

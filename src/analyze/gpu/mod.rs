@@ -31,6 +31,8 @@ struct CallGraph {
     edges: Vec<Vec<Edge>>,
     /// The call behind each edge. An OpenMP kernel's link to its outlined part has none.
     calls: Vec<Vec<Option<Call>>>,
+    /// Callees first.
+    cycles: Vec<Vec<usize>>,
 }
 
 /// Adds metrics and trees to the GPU routines.
@@ -45,7 +47,7 @@ pub fn complete(routines: &mut [Routine], index: &Index, names: &Names) -> Devic
     routines.iter_mut().for_each(occupancy::add_metric);
 
     let mut recursive = Vec::new();
-    for mut cycle in graph::cycles(&graph.edges) {
+    for mut cycle in graph.cycles {
         cycle.sort_unstable();
         for &caller in &cycle {
             let edges = graph.edges[caller].iter().zip(&graph.calls[caller]);
@@ -85,7 +87,7 @@ impl CallGraph {
             edges.push(own_edges);
             calls.push(own_calls);
         }
-        CallGraph { edges, calls }
+        CallGraph { cycles: graph::cycles(&edges), edges, calls }
     }
 }
 

@@ -2,7 +2,7 @@
 //!
 //! The block size and dynamic shared memory are chosen at launch, so this is an estimate.
 
-use crate::model::{Amount, Quality, Routine};
+use crate::model::{Amount, Measure, Routine};
 
 const WARP: u64 = 32;
 const LARGEST_BLOCK: u64 = 1024;
@@ -81,10 +81,9 @@ fn resident(
 
 pub fn add_metric(kernel: &mut Routine) {
     if let Some(occupancy) = estimate(kernel, block_size(kernel)) {
-        kernel.metrics.set(
-            "resident_warps",
-            Amount { quality: Quality::Estimated, ..Amount::count(occupancy.warps) },
-        );
+        kernel
+            .metrics
+            .set("resident_warps", Amount::estimated(occupancy.warps as f64, Measure::Count));
     }
 }
 

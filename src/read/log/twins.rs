@@ -5,7 +5,7 @@ use itertools::Itertools;
 use ustr::Ustr;
 
 use super::blocks::Block;
-use crate::model::{self, Identity, Kind, Place, Remark, Routine};
+use crate::model::{Identity, Kind, Place, Remark, Routine};
 use crate::read::gpu;
 
 /// A column of 0 in a record is 1 in clang's log, so only lines are compared.
@@ -27,10 +27,13 @@ impl<'r> Recorded<'r> {
     /// Only the passes that some log has are looked at.
     pub fn of(routines: impl Iterator<Item = &'r Routine>, passes: &HashSet<Ustr>) -> Self {
         let mut recorded = Recorded::default();
+        let has_unknown_pass = passes.contains(&"unknown".into());
         for routine in routines.take_while(|_| !passes.is_empty()) {
-            for remark in routine.remarks.iter().filter(|remark| {
-                passes.contains(&remark.pass) || passes.contains(&"unknown".into())
-            }) {
+            for remark in routine
+                .remarks
+                .iter()
+                .filter(|remark| has_unknown_pass || passes.contains(&remark.pass))
+            {
                 recorded.texts.entry(line(remark.place)).or_default().insert(remark.message.text());
             }
             if routine.target.is_some() {
@@ -73,7 +76,7 @@ impl<'r> Recorded<'r> {
         let twins = self.on_gpu.get(&line(block.place)).into_iter().flatten().filter(|routine| {
             let is_named = routine.identity.symbol == block.symbol
                 || routine.gpu.info_name == Some(block.name);
-            let vendor = routine.target.map_or("gpu", |target| model::vendor(&target));
+            let vendor = routine.vendor().unwrap_or("gpu");
             is_named
                 && (vendor == block.vendor || [vendor, block.vendor].contains(&"gpu"))
                 && !routine.metrics.contradicts(&logged.metrics)

@@ -15,7 +15,7 @@ use ustr::Ustr;
 use crate::model::graph::Edge;
 use crate::model::{
     Amount, Call, CallKind, Format, Hint, Kind, Measure, OrderedMap, Position, ProblemKind,
-    Quality, Routine, Subject, Unit, WasmFunction,
+    Routine, Subject, Unit, WasmFunction,
 };
 use crate::text;
 use body::Body;
@@ -113,7 +113,7 @@ fn calls(edges: &[Edge], module: &Module) -> Vec<Call> {
                 .or_insert(Some(0.0));
         *rate = rate.filter(|_| !edge.guessed).map(|sum| sum + edge.times);
     }
-    let estimate = |value| Amount { value, quality: Quality::Estimated, ..Amount::count(0) };
+    let estimate = |value| Amount::estimated(value, Measure::Count);
     (rates.into_iter())
         .map(|(callee, rate)| Call {
             callee,

@@ -6,7 +6,7 @@ use itertools::Itertools;
 use super::{Sight, across_targets};
 use crate::analyze::Report;
 use crate::analyze::rules::Rule;
-use crate::model::{self, Amount, FloatSite, Phrase, Quality, Routine, Span};
+use crate::model::{Amount, FloatSite, Measure, Phrase, Routine, Span};
 use crate::symbols;
 
 pub const RULE: Rule = Rule {
@@ -45,10 +45,7 @@ fn look(routine: &Routine, report: &Report) -> Option<Sight> {
     };
     let flops = sites(false, "double").map(|site| site.amount).sum::<Option<f64>>();
     let figure = flops.map(|flops| {
-        format!(
-            "{} FLOPs in double",
-            Amount { value: flops.round(), quality: Quality::Estimated, ..Amount::count(0) }
-        )
+        format!("{} FLOPs in double", Amount::estimated(flops.round(), Measure::Count))
     });
     Some(Sight { figure, ..Sight::warning(places.first().copied(), title, reason, 0.7) })
 }
@@ -59,7 +56,7 @@ fn sign_in_opcodes(routine: &Routine, report: &Report) -> Option<&'static str> {
     let has = |part: &str| opcodes.iter().any(|opcode| opcode.contains(part));
     let mut doubles = opcodes.iter().filter(|opcode| opcode.contains("f64"));
     doubles.find(|opcode| ARITHMETIC.iter().any(|operation| opcode.contains(operation)))?;
-    if routine.target.is_some_and(|target| model::vendor(&target) == "amdgcn") {
+    if routine.vendor() == Some("amdgcn") {
         let converts = has("cvt_f64_f32") && has("cvt_f32_f64");
         return converts.then_some("it converts floats to doubles, computes, and converts back");
     }

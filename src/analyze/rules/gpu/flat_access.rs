@@ -5,7 +5,7 @@ use itertools::Itertools;
 
 use super::{Sight, across_targets};
 use crate::analyze::rules::Rule;
-use crate::model::{self, Phrase, Routine, Span};
+use crate::model::{Phrase, Routine, Span};
 use crate::text::compact;
 
 pub const RULE: Rule = Rule {
@@ -16,7 +16,7 @@ pub const RULE: Rule = Rule {
 
 fn look(routine: &Routine) -> Option<Sight> {
     let count = routine.metrics.value("FlatAddrspaceAccesses").filter(|count| *count > 0.0)?;
-    routine.target.filter(|target| model::vendor(target) == "amdgcn")?;
+    routine.vendor().filter(|vendor| *vendor == "amdgcn")?;
     let accesses =
         routine.remarks.iter().filter(|remark| remark.is("kernel-info", "FlatAddrspaceAccess"));
     let places = accesses.filter_map(|access| access.place).sorted().dedup().collect_vec();

@@ -4,7 +4,7 @@
 use itertools::Itertools;
 
 use crate::analyze::Report;
-use crate::analyze::rules::{Copy, Rule};
+use crate::analyze::rules::{Copy, Rule, copies};
 use crate::model::{Finding, OpenMpSymbol, OrderedMap, Phrase, Severity, Span};
 
 pub const GLOBALIZATION: Rule =
@@ -53,7 +53,7 @@ fn finding(
         rule,
         severity: Severity::Warning,
         routine: id,
-        also_in: said.iter().map(|copy| copy.id).unique().skip(1).collect(),
+        also_in: copies::other_holders(said),
         place: remark.place,
         title: name.words(ending),
         reasons: vec![reason],

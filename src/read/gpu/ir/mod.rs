@@ -15,7 +15,7 @@ use ustr::Ustr;
 use crate::discover::Origin;
 use crate::model::{
     Amount, Arithmetic, Call, CallKind, Counter, FloatSite, Format, Identity, KernelEvidence, Kind,
-    Measure, Position, ProblemKind, Quality, Routine, Subject, Unit,
+    Measure, Position, ProblemKind, Routine, Subject, Unit,
 };
 use crate::read::sniff;
 use crate::read::wording::pattern;
@@ -80,6 +80,7 @@ pub fn read(stream: impl Read, path: Ustr, origin: &Origin) -> io::Result<Unit> 
         );
     }
 
+    let vendor = vendor(&text);
     for definition in &definitions {
         let group = ATTRIBUTE_GROUP
             .captures(definition.header)
@@ -87,7 +88,7 @@ pub fn read(stream: impl Read, path: Ustr, origin: &Origin) -> io::Result<Unit> 
         let attribute =
             |name: &str| Some(group?.split_once(&format!("\"{name}\"=\""))?.1.split_once('"')?.0);
         let Some(mut routine) = definition.routine(path, &metadata) else { continue };
-        routine.target = attribute("target-cpu").or(vendor(&text)).map(Ustr::from);
+        routine.target = attribute("target-cpu").or(vendor).map(Ustr::from);
         routine.library = routine.place.is_some_and(|place| origin.is_library(place.file));
         let bounds = attribute("nvvm.maxntid").into_iter().flat_map(|bounds| bounds.split(','));
         for (threads, name) in bounds
@@ -178,12 +179,7 @@ impl<'t> Definition<'t> {
         let (successors, has_even_split) = self.successors(metadata);
         let counts =
             entries.and_then(|entries| frequency::block_counts(&successors, entries as f64));
-        let estimate = |value: f64, measure| Amount {
-            value: value.round(),
-            measure,
-            quality: Quality::Estimated,
-            samples: None,
-        };
+        let estimate = |value: f64, measure| Amount::estimated(value.round(), measure);
         let (mut sites, mut calls, mut weighted) = (Vec::new(), Vec::new(), 0.0);
         for (block, (_, lines)) in self.blocks.iter().enumerate() {
             let runs = counts.as_ref().map(|counts| counts[block]);

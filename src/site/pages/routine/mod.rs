@@ -11,7 +11,7 @@ use rayon::prelude::*;
 
 use super::remarks;
 use crate::limits;
-use crate::model::{self, Kind, Routine, RoutineId, Subject};
+use crate::model::{Kind, Routine, RoutineId, Subject};
 use crate::site::flame::Chart;
 use crate::site::fragments::{Cell, Column, Inline, Rows, Spans, Summary, table_row};
 use crate::site::html::Html;
@@ -115,7 +115,7 @@ fn facts(routine: &Routine, variants: usize) -> Value {
         (routine.kind == Kind::Function && routine.target.is_some())
             .then(|| "A device function".to_owned()),
         (routine.kind == Kind::Kernel
-            && routine.target.is_some_and(|target| model::vendor(&target) == "nvptx64")
+            && routine.vendor() == Some("nvptx64")
             && routine.metrics.get("registers").is_none())
         .then(|| "For NVIDIA's registers, save the log of -Xcuda-ptxas -v".to_owned()),
         routine.wasm.as_ref().map(|wasm| format!("Function {}", wasm.index)),
