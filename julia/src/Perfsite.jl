@@ -1,0 +1,43 @@
+"""
+Records dynamic dispatch, boxing and scheduling for `perfsite`. See [`Perfsite.@record`](@ref),
+which **runs the workload several times** unless it is given `once`.
+"""
+module Perfsite
+
+import Libdl
+import Profile
+using Base.StackTraces: StackFrame, lookup
+using Core: CodeInstance, MethodInstance
+
+# Asking the runtime about code
+include("reflection.jl")
+include("stacks.jl")
+
+# Writing the file
+include("json.jl")
+include("log.jl")
+include("output_file.jl")
+
+# Running the workload
+include("options.jl")
+include("tasks.jl")
+include("fork.jl")
+include("run.jl")
+include("counters.jl")
+
+# Choosing methods and saving their typed IR
+include("hot_methods.jl")
+include("typed_ir.jl")
+
+# The instruments, each with a run of its own
+include("time_samples.jl")
+include("allocations.jl")
+include("call_hook_code.jl")
+include("call_hook.jl")
+include("call_counts.jl")
+
+# What users call
+include("record.jl")
+include("macro.jl")
+
+end

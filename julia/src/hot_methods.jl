@@ -1,0 +1,122 @@
+# Which of the user's specializations deserve their typed IR in the recording.
+
+"A place in compiled code: its specialization, and the frames inlined there, innermost first."
+const Site = Tuple{MethodInstance,Stack}
+
+const Weights = Dict{Site,Int}
+
+"What the instruments saw, by site."
+struct Evidence
+    calls::Weights
+    dispatch_samples::Weights
+    box_samples::Weights
+    capture_samples::Weights
+    executed::Set{MethodInstance}
+end
+
+Evidence()::Evidence = Evidence(Weights(), Weights(), Weights(), Weights(), Set{MethodInstance}())
+
+"Adds `weight` to the innermost Julia site of a stack."
+function add_site!(weights::Weights, stack::Stack, weight::Int)::Nothing
+    holder = findfirst(frame -> !frame.from_c && !frame.inlined, stack)
+    instance = holder === nothing ? nothing : instance_of(stack[holder].linfo)
+    instance === nothing && return nothing
+    site = (instance, filter(frame -> !frame.from_c, stack[1:holder-1]))
+    weights[site] = get(weights, site, 0) + weight
+    return nothing
+end
+
+function add_executed!(evidence::Evidence, stack::Stack)::Nothing
+    for frame in stack
+        instance = instance_of(frame.linfo)
+        instance === nothing || push!(evidence.executed, instance)
+    end
+    return nothing
+end
+
+"The user's methods by name and file, which is all that an inlined frame says of its method."
+const MethodIndex = Dict{Tuple{Symbol,String},Vector{Method}}
+
+"Frames spell a relative file such as `REPL[1]` with a leading `./`, and methods without."
+index_key(name::Symbol, file::Symbol)::Tuple{Symbol,String} = (name, normpath(String(file)))
+
+function index_user_methods()::MethodIndex
+    index = MethodIndex()
+    for method in filter(is_users, all_methods())
+        push!(get!(Vector{Method}, index, index_key(method.name, method.file)), method)
+    end
+    return index
+end
+
+"The methods that start last before the frame's line. Optional arguments make several."
+function methods_at(index::MethodIndex, frame::StackFrame)::Vector{Method}
+    namesakes = get(Vector{Method}, index, index_key(frame.func, frame.file))
+    earlier = filter(method -> method.line <= frame.line, namesakes)
+    start = maximum(method -> method.line, earlier; init=Int32(0))
+    return filter(method -> method.line == start, earlier)
+end
+
+# Debug information omits some inlined frames, so the chain of calls can be longer than it shows.
+const OMITTED_FRAMES = 3
+
+"The user's part in a site: the innermost of their inlined methods, and the one that holds it."
+function users_at(index::MethodIndex, site::Site)::Vector{MethodInstance}
+    holder, inlined = site
+    depth = length(inlined) + OMITTED_FRAMES
+    found = MethodInstance[]
+    for frame in inlined
+        for method in methods_at(index, frame), instance in specializations(method)
+            is_reached(instance, Set([holder]), depth) && push!(found, instance)
+        end
+        isempty(found) || break
+    end
+    is_users(holder.def) && push!(found, holder)
+    return unique!(found)
+end
+
+"The user's specializations at these sites, heaviest first."
+function ranked(index::MethodIndex, weights::Weights)::Vector{MethodInstance}
+    totals = Dict{MethodInstance,Int}()
+    for (site, weight) in weights, instance in users_at(index, site)
+        totals[instance] = get(totals, instance, 0) + weight
+    end
+    return sort!(sort_by_signature!(collect(keys(totals))); by=instance -> -totals[instance])
+end
+
+"Breaks ties the same way in every recording."
+function sort_by_signature!(instances::Vector{MethodInstance})::Vector{MethodInstance}
+    return permute!(instances, sortperm([type_text(each.specTypes) for each in instances]))
+end
+
+"The specializations that make dynamic calls, most first."
+function dispatchers(index::MethodIndex, evidence::Evidence, counted::Bool)::Vector{MethodInstance}
+    # Samples follow exact counts, because those give a splat or `invokelatest` no Julia site.
+    found = [ranked(index, evidence.calls); ranked(index, evidence.dispatch_samples)]
+    counted || append!(found, ranked(index, evidence.box_samples))
+    return unique!(found)
+end
+
+"""
+The specializations that may allocate a `Core.Box`. A box made once for a long loop is rarely
+sampled, so this also reads the source of whatever the executed code calls statically.
+"""
+function capturers(index::MethodIndex, evidence::Evidence)::Vector{MethodInstance}
+    unsampled = MethodInstance[]
+    for methods in values(index), method in methods
+        instances = specializations(method)
+        (isempty(instances) || !boxes_a_variable(method)) && continue
+        append!(unsampled, filter(each -> is_reached(each, evidence.executed, typemax(Int)),
+                                  instances))
+    end
+    return unique!([ranked(index, evidence.capture_samples); sort_by_signature!(unsampled)])
+end
+
+function boxes_a_variable(method::Method)::Bool
+    (isdefined(method, :source) && method.source !== nothing) || return false
+    return any(mentions_box, Base.uncompressed_ast(method).code)
+end
+
+function mentions_box(@nospecialize(node::Any))::Bool
+    node isa Expr && return any(mentions_box, node.args)
+    return node isa GlobalRef && node.mod === Core && node.name === :Box
+end

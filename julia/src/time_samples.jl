@@ -1,0 +1,121 @@
+# Time by thread, state and stack, from the sampling profiler.
+
+struct TimeSampler <: Instrument end
+
+start!(::TimeSampler)::Nothing = (Profile.start_timer(); nothing)
+stop!(::TimeSampler)::Nothing = (Profile.is_running() && Profile.stop_timer(); nothing)
+
+struct TimeSample
+    addresses::Vector{UInt}
+    thread::Int
+    asleep::Bool
+    cycles::Float64 # since the thread's previous sample
+end
+
+struct TimeProfile
+    samples::Vector{TimeSample}
+    wall_ns::Int64
+    buffer_full::Bool
+end
+
+function sample_time(@nospecialize(workload::Any), options::Options,
+                     fork::Fork)::Tuple{Run,TimeProfile}
+    users_buffer, users_period = Profile.init()
+    try
+        Profile.init(; n=options.buffer, delay=options.period)
+        Profile.clear()
+        run = measure(workload, TimeSampler(), fork)
+        samples = parse_samples(Profile.fetch(; include_meta=true, limitwarn=false))
+        return run, TimeProfile(samples, wall_ns(run), Profile.is_buffer_full())
+    finally
+        Profile.init(; n=users_buffer, delay=users_period)
+        Profile.clear()
+    end
+end
+
+const SLEEP_STATE_ASLEEP = 2
+
+"Reads blocks of the form: addresses..., thread, task, cycle clock, sleep state, 0, 0."
+function parse_samples(data::Vector{UInt})::Vector{TimeSample}
+    samples = TimeSample[]
+    previous_clock = Dict{Int,UInt}()
+    start = 1
+    for stop in eachindex(data)
+        Profile.is_block_end(data, stop) || continue
+        addresses = data[start:stop-6]
+        start = stop + 1
+        thread, clock = Int(data[stop-5]), data[stop-3]
+        thread <= thread_count() || continue
+        cycles = max(1, (clock - get(previous_clock, thread, clock)) % Int)
+        previous_clock[thread] = clock
+        push!(samples, TimeSample(addresses, thread, data[stop-2] == SLEEP_STATE_ASLEEP, cycles))
+    end
+    return samples
+end
+
+"A state and the frame ids that go with it."
+const Activity = Tuple{String,Vector{Int}}
+
+"What a stack was doing, or `nothing` for the recorder's own work."
+function activity_of(log::Log, stack::Union{Stack,Nothing})::Union{Activity,Nothing}
+    stack === nothing && return nothing
+    state, native_leaf = classify(stack)
+    return state, state == "spin" ? Int[] : stack_ids(log, stack, native_leaf)
+end
+
+function write_samples(log::Log, profile::TimeProfile, evidence::Evidence)::Nothing
+    frames_at = Dict{UInt,Stack}()
+    groups = Dict{Tuple{Int,Activity},Vector{TimeSample}}()
+    for (addresses, samples) in group_by_addresses(profile.samples)
+        frames = StackFrame[]
+        for address in addresses
+            append!(frames, get!(() -> lookup(address), frames_at, address))
+        end
+        stack = workload_frames(frames)
+        activity = first(samples).asleep ? ("sleep", Int[]) : activity_of(log, stack)
+        activity === nothing && continue
+        stack === nothing || add_executed!(evidence, stack)
+        activity[1] == "dispatch" && add_site!(evidence.dispatch_samples, stack, length(samples))
+        for sample in samples
+            push!(get!(Vector{TimeSample}, groups, (sample.thread, activity)), sample)
+        end
+    end
+    scales = ns_per_cycle(profile)
+    for key in sort!(collect(keys(groups)))
+        thread, (state, stack) = key
+        cycles = sum(sample -> sample.cycles, groups[key])
+        ns = sampled(cycles * scales[thread], length(groups[key]))
+        emit(log, (; t="sample", thread, state, stack, ns))
+    end
+    if profile.buffer_full
+        emit_note(log, "buffer_full", "The sample buffer filled, so the samples cover only the " *
+                                      "start of the run. Raise `buffer` or `period`.")
+    elseif isempty(groups)
+        emit_note(log, "no_samples", "The run was too short to be sampled.")
+    end
+    return nothing
+end
+
+"Groups samples so that each stack is looked up once. Sleepers need none, and share one group."
+function group_by_addresses(samples::Vector{TimeSample})::Dict{Vector{UInt},Vector{TimeSample}}
+    groups = Dict{Vector{UInt},Vector{TimeSample}}()
+    for sample in samples
+        addresses = sample.asleep ? UInt[] : sample.addresses
+        # A waking thread's stack that could not be unwound must not join the sleepers.
+        isempty(addresses) && !sample.asleep && (addresses = UInt[0])
+        push!(get!(Vector{TimeSample}, groups, addresses), sample)
+    end
+    return groups
+end
+
+"""
+Under load the timer ticks late and unevenly, so a sample weighs the cycles since its thread's
+previous one. This scale makes each thread add up to the wall time.
+"""
+function ns_per_cycle(profile::TimeProfile)::Vector{Float64}
+    cycles = zeros(thread_count())
+    for sample in profile.samples
+        cycles[sample.thread] += sample.cycles
+    end
+    return profile.wall_ns ./ cycles
+end
