@@ -18,8 +18,9 @@ use crate::paths;
 /// Marks a site that perfsite wrote, and lists its files.
 pub const SITE_MARKER: &str = "perfsite.manifest";
 
-const CANDIDATE_ENDINGS: [&str; 8] =
-    [".wasm", ".ll", ".optrpt", ".jsonl", ".log", ".txt", ".out", ".err"];
+const LOOSE_HINTS: &str = ".wasm-no-header";
+const CANDIDATE_ENDINGS: [&str; 9] =
+    [".wasm", LOOSE_HINTS, ".ll", ".optrpt", ".jsonl", ".log", ".txt", ".out", ".err"];
 
 /// A file whose name suggests records. Its content decides.
 #[derive(Clone, Debug)]
@@ -37,7 +38,8 @@ pub fn crawl(settings: &Settings) -> (Vec<Candidate>, Vec<Problem>) {
     let shown = |path: &Path| Ustr::from(&paths::relative(path, &settings.project));
     let mut candidates = Vec::new();
     let mut problems = Vec::new();
-    for input in &settings.inputs {
+    let modules: Vec<_> = settings.inputs.iter().flat_map(|input| modules_beside(input)).collect();
+    for input in settings.inputs.iter().chain(&modules) {
         for entry in WalkDir::new(input).into_iter().filter_entry(|entry| enters(entry, settings)) {
             let entry = match entry {
                 Ok(entry) => entry,
@@ -86,6 +88,21 @@ pub fn crawl(settings: &Settings) -> (Vec<Candidate>, Vec<Problem>) {
 pub fn has_record_name(path: &str) -> bool {
     let name = paths::file_name(path);
     [".opt.", "opt.ld.", ".opt-record.json", ".thin."].iter().any(|part| name.contains(part))
+}
+
+/// Whether this is V8's name for hint sections without their module.
+pub fn is_loose_hints(path: &str) -> bool {
+    path.trim_end_matches(".gz").ends_with(LOOSE_HINTS)
+}
+
+/// The modules that a named file of V8's may belong to.
+fn modules_beside(input: &Path) -> Vec<PathBuf> {
+    let folder = input.parent().filter(|_| is_loose_hints(&input.to_string_lossy()));
+    let entries = folder.and_then(|folder| folder.read_dir().ok()).into_iter().flatten().flatten();
+    entries
+        .map(|entry| entry.path())
+        .filter(|path| path.extension().is_some_and(|ending| ending == "wasm"))
+        .collect()
 }
 
 fn is_candidate(path: &Path) -> bool {

@@ -6,6 +6,7 @@
 mod analyze;
 mod cli;
 mod config;
+mod disassembly;
 mod discover;
 mod export;
 mod limits;

@@ -19,6 +19,10 @@ pub const SOURCE_BYTES: u64 = 256 * MIB as u64;
 pub const FREQUENCY_STEPS: usize = 20_000_000;
 /// Problems listed for one input; the rest are counted.
 pub const PROBLEMS_PER_INPUT: usize = 20;
+/// Findings for one kind of fault in one hint section. A stale module has one at every call.
+pub const FAULTS_OF_A_KIND: usize = 10_000;
+/// Inlined calls around one instruction, from DWARF. Rust iterators reach a few dozen.
+pub const INLINED_FRAMES: usize = 256;
 /// Longer symbols stay mangled, since demanglers recurse.
 pub const SYMBOL_BYTES: usize = 16 * KIB;
 /// Substitutions let a short symbol expand exponentially.

@@ -16,7 +16,7 @@ use ustr::Ustr;
 
 use crate::model::{
     Branch, Finding, Frame, Identity, Input, Kind, Model, Place, Problem, Routine, RoutineId, Run,
-    Source, Span, Subject, Tree, Width,
+    Scope, Source, Span, Subject, Tree, WasmFunction, WasmModule, Width,
 };
 use index::Index;
 pub use names::Names;
@@ -27,6 +27,9 @@ pub use totals::Totals;
 pub struct Report {
     pub inputs: Vec<Input>,
     pub routines: Vec<Routine>,
+    pub modules: Vec<WasmModule>,
+    /// By label.
+    module_indices: foldhash::HashMap<Ustr, usize>,
     pub runs: Vec<Run>,
     pub problems: Vec<Problem>,
     /// The files that a routine, remark or call lies in.
@@ -40,7 +43,7 @@ pub struct Report {
 }
 
 pub fn run(model: Model, mut sources: BTreeMap<Ustr, Source>) -> Report {
-    let Model { inputs, mut routines, runs, mut problems } = model;
+    let Model { inputs, mut routines, modules, runs, mut problems } = model;
     let (names, files) = rayon::join(|| Names::of(&routines), || files_in_use(&routines));
     sources.retain(|path, _| files.contains(path));
     gpu::classify(&mut routines, &names);
@@ -57,6 +60,8 @@ pub fn run(model: Model, mut sources: BTreeMap<Ustr, Source>) -> Report {
     let mut report = Report {
         inputs,
         routines,
+        module_indices: modules.iter().map(WasmModule::label).zip(0..).collect(),
+        modules,
         runs,
         problems,
         sources,
@@ -85,6 +90,42 @@ impl Report {
         self.index.find(&self.routines, identity, near)
     }
 
+    /// The routine that a finding is in, if it is in one.
+    pub fn holder(&self, finding: &Finding) -> Option<&Routine> {
+        finding.routine.map(|id| self.routine(id))
+    }
+
+    /// The modules or recordings of a family.
+    pub fn scopes(&self, kind: Kind) -> impl Iterator<Item = Scope> {
+        let count = |of, count| if kind == of { count } else { 0 };
+        let modules = (0..count(Kind::Wasm, self.modules.len())).map(Scope::Module);
+        modules.chain((0..count(Kind::Method, self.runs.len())).map(Scope::Run))
+    }
+
+    /// What a module or a recording is called.
+    pub fn label_of(&self, scope: Scope) -> Ustr {
+        match scope {
+            Scope::Module(index) => self.modules[index].label(),
+            Scope::Run(_) => self.path_of(scope),
+        }
+    }
+
+    /// The path of a module or a recording.
+    pub fn path_of(&self, scope: Scope) -> Ustr {
+        match scope {
+            Scope::Module(index) => self.modules[index].path,
+            Scope::Run(index) => self.runs[index].path,
+        }
+    }
+
+    pub fn module_index(&self, function: &WasmFunction) -> Option<usize> {
+        self.module_indices.get(&function.module).copied()
+    }
+
+    pub fn module_of(&self, function: &WasmFunction) -> Option<&WasmModule> {
+        Some(&self.modules[self.module_index(function)?])
+    }
+
     pub fn is_library(&self, place: Place) -> bool {
         self.sources.get(&place.file).is_some_and(|source| source.library)
     }
@@ -96,7 +137,7 @@ impl Report {
 
     /// Whether any input held a record.
     pub fn is_empty(&self) -> bool {
-        self.routines.is_empty() && self.runs.is_empty()
+        self.routines.is_empty() && self.modules.is_empty() && self.runs.is_empty()
     }
 
     /// The whole build by folder and file, once for each weight that it has.
@@ -119,5 +160,5 @@ fn signature_tree(method: &Routine) -> Tree {
         if branches.is_empty() { (Width::Functions, 1.0) } else { (Width::Signatures, 0.0) };
     let root = Frame::new(Subject::Routine(method.identity), own, branches);
     let note = "No call site or time sample names this method. A trace never has either.";
-    Tree { note: Some(note.to_owned()), ..Tree::new(width, root.into()) }
+    Tree { note: Some(note.into()), ..Tree::new(width, root.into()) }
 }

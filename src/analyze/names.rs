@@ -28,6 +28,8 @@ impl Names {
             symbols.extend(
                 routine.calls.iter().filter_map(|call| Some(call.callee.routine()?.symbol)),
             );
+            let frames = routine.hints().iter().flat_map(|hint| &hint.frames);
+            symbols.extend(frames.filter_map(|frame| frame.function));
             symbols.insert(routine.identity.symbol);
             symbols
         });

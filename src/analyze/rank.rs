@@ -34,7 +34,10 @@ fn magnitude(finding: &Finding) -> f64 {
 }
 
 pub fn sorted(mut findings: Vec<Finding>, report: &Report) -> Vec<Finding> {
-    let is_library = |finding: &Finding| report.routine(finding.routine).library;
+    let is_library = |finding: &Finding| {
+        // A fault in a hint is the module's, whoever wrote the function.
+        finding.hint.is_none() && report.holder(finding).is_some_and(|routine| routine.library)
+    };
     for finding in findings.iter_mut().filter(|finding| is_library(finding)) {
         finding.severity = Severity::Note;
     }

@@ -17,7 +17,8 @@ const RUNS: usize = 2;
 /// Each tree with its name for the chart's switch.
 pub fn trees(report: &Report, title: &str) -> Vec<(String, Tree)> {
     let top = report.findings.iter().take(rank::FIX_FIRST);
-    let top: HashSet<_> = top.map(|finding| report.routine(finding.routine).identity).collect();
+    let top: HashSet<_> =
+        top.filter_map(|finding| Some(report.holder(finding)?.identity)).collect();
     // Folders that hold everything would only add rows.
     let own = report
         .routines
@@ -59,7 +60,7 @@ pub fn trees(report: &Report, title: &str) -> Vec<(String, Tree)> {
         let has_copies =
             measured().any(|(_, routine)| routine.target == target && routine.copy.is_some());
         let note = has_copies
-            .then(|| "A function with differing copies is drawn as its first copy.".to_owned());
+            .then(|| "A function with differing copies is drawn as its first copy.".into());
         let tree = tree(Width::Instructions, &weight).map(|tree| Tree { note, ..tree });
         trees.extend(tree.map(|tree| match target {
             Some(target) => (target.to_string(), tree),
@@ -68,7 +69,11 @@ pub fn trees(report: &Report, title: &str) -> Vec<(String, Tree)> {
     }
 
     let mut findings: HashMap<RoutineId, f64> = HashMap::default();
-    report.findings.iter().for_each(|finding| *findings.entry(finding.routine).or_default() += 1.0);
+    report
+        .findings
+        .iter()
+        .filter_map(|finding| finding.routine)
+        .for_each(|id| *findings.entry(id).or_default() += 1.0);
     trees.extend(
         tree(Width::Findings, &|id, _| findings.get(&id).copied().unwrap_or(0.0)).map(named),
     );

@@ -74,6 +74,9 @@ pub struct Shared {
     /// The number of threads [default: one for each core]
     #[arg(short, long, value_name = "N")]
     pub jobs: Option<NonZeroUsize>,
+    /// Print the time that each stage took
+    #[arg(long)]
+    pub timings: bool,
     /// Print only errors and damaged inputs
     #[arg(short, long)]
     pub quiet: bool,

@@ -60,8 +60,12 @@ fn on_threads(
         .stack_size(THREAD_STACK_BYTES)
         .build()
         .context("cannot start the threads; lower -j")?;
+    let terminal = Terminal::new(shared.quiet);
     // The process is about to end, which frees a million small allocations at once.
-    let report = ManuallyDrop::new(threads.install(|| command(&Terminal::new(shared.quiet)))?);
+    let report = ManuallyDrop::new(threads.install(|| command(&terminal))?);
+    if shared.timings {
+        terminal.timings();
+    }
     let Some(report) = &*report else { return Ok(ExitCode::from(COULD_NOT_RUN)) };
     let is_damaged = report.problems.iter().any(|problem| problem.kind == ProblemKind::Damaged);
     Ok(if shared.strict && is_damaged { ExitCode::from(FAILED_CHECK) } else { ExitCode::SUCCESS })
@@ -108,6 +112,7 @@ fn export(
 ) -> Result<Option<Report>> {
     let Some(report) = load(settings, terminal) else { return Ok(None) };
     terminal.absent_sources(&report, settings);
+    terminal.stage("Exporting", None);
     terminal.clear();
     let write = |out: &mut dyn Write| {
         let mut out = BufWriter::new(out);

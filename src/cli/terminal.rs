@@ -2,7 +2,8 @@
 
 use std::io::{self, Write};
 use std::path::Path;
-use std::time::Duration;
+use std::sync::{Mutex, PoisonError};
+use std::time::{Duration, Instant};
 
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use itertools::Itertools;
@@ -29,6 +30,8 @@ const PROBLEMS: usize = 20;
 pub struct Terminal {
     is_quiet: bool,
     bar: ProgressBar,
+    /// When each stage began.
+    stages: Mutex<Vec<(&'static str, Instant)>>,
 }
 
 /// A line of standard output. If the pipe is closed, nobody is left to tell.
@@ -51,11 +54,16 @@ impl Terminal {
     pub fn new(is_quiet: bool) -> Self {
         // Draws nothing unless standard error is a terminal.
         let bar = if is_quiet { ProgressBar::hidden() } else { ProgressBar::no_length() };
-        Terminal { is_quiet, bar: bar.with_finish(ProgressFinish::AndClear) }
+        Terminal {
+            is_quiet,
+            bar: bar.with_finish(ProgressFinish::AndClear),
+            stages: Mutex::default(),
+        }
     }
 
     /// A stage that knows its `bytes` gets a bar, and any other a spinner.
     pub fn stage(&self, name: &'static str, bytes: Option<u64>) {
+        self.stages.lock().unwrap_or_else(PoisonError::into_inner).push((name, Instant::now()));
         let template = if bytes.is_some() {
             "{msg} {wide_bar} {decimal_bytes}/{decimal_total_bytes}"
         } else {
@@ -69,6 +77,19 @@ impl Terminal {
         self.bar.set_length(bytes.unwrap_or(0));
         if !self.bar.is_hidden() {
             self.bar.enable_steady_tick(Duration::from_millis(100));
+        }
+    }
+
+    pub fn timings(&self) {
+        let stages = self.stages.lock().unwrap_or_else(PoisonError::into_inner).clone();
+        let end = ("", Instant::now());
+        let each = stages
+            .iter()
+            .chain([&end])
+            .tuple_windows()
+            .map(|(stage, next)| (stage.0, next.1 - stage.1));
+        for (name, time) in each.chain(stages.first().map(|first| ("Total", end.1 - first.1))) {
+            self.tell(&format!("{name:<20}{:>9.1} ms", time.as_secs_f64() * 1e3));
         }
     }
 
@@ -183,6 +204,7 @@ impl Terminal {
             let place = finding
                 .place
                 .map(|place| format!("{}:{}: ", place.file, place.line))
+                .or(finding.scope.map(|scope| format!("{}: ", report.path_of(scope))))
                 .unwrap_or_default();
             let figure =
                 finding.figure.as_ref().map(|figure| format!(" ({figure})")).unwrap_or_default();

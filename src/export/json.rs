@@ -8,7 +8,7 @@ use serde::{Serialize, Serializer};
 use ustr::Ustr;
 
 use crate::analyze::Report;
-use crate::model::{self, Amount, Availability, KernelEvidence, Kind, Position, RoutineId};
+use crate::model::{self, Amount, Availability, Effect, KernelEvidence, Kind, Position, RoutineId};
 use crate::site::Urls;
 
 const SCHEMA: u32 = 1;
@@ -61,6 +61,12 @@ struct Routine<'r> {
     #[serde(skip_serializing_if = "Option::is_none")]
     hints: Option<Vec<Hint>>,
     #[serde(skip_serializing_if = "Option::is_none")]
+    call_sites: Option<Vec<CallSite>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    compilation_hint: Option<Tiering>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    module: Option<Ustr>,
+    #[serde(skip_serializing_if = "Option::is_none")]
     signatures: Option<Vec<Ustr>>,
 }
 
@@ -80,6 +86,40 @@ struct Hint {
     offset: u32,
     instruction: Option<Ustr>,
     payload: String,
+    used_by_v8: bool,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    frames: Vec<SourceFrame>,
+}
+
+#[derive(Serialize)]
+struct SourceFrame {
+    function: Option<Ustr>,
+    file: Ustr,
+    line: u32,
+    column: u32,
+}
+
+#[derive(Serialize)]
+struct CallSite {
+    offset: u32,
+    callee: Option<u32>,
+    rate: f64,
+    basis: &'static str,
+}
+
+#[derive(Serialize)]
+struct Tiering {
+    payload: String,
+    strategy: u8,
+    baseline_tier: u8,
+    top_tier: u8,
+}
+
+#[derive(Serialize)]
+struct HintAt {
+    section: Ustr,
+    function_index: Option<u32>,
+    offset: Option<u32>,
 }
 
 #[derive(Serialize)]
@@ -92,7 +132,7 @@ struct Run<'r> {
 struct Finding {
     rule: &'static str,
     severity: &'static str,
-    routine: Ustr,
+    routine: Option<Ustr>,
     target: Option<Ustr>,
     file: Option<Ustr>,
     line: Option<u32>,
@@ -100,6 +140,12 @@ struct Finding {
     message: String,
     /// Null until there is a baseline to compare with.
     change: Option<&'static str>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    input: Option<Ustr>,
+    #[serde(flatten)]
+    hint: Option<HintAt>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    part_of: Option<&'static str>,
 }
 
 #[derive(Serialize)]
@@ -158,7 +204,7 @@ pub fn write(report: &Report, urls: &Urls, mut out: impl Write) -> io::Result<()
             .iter()
             .map(|run| Run { path: run.path, metrics: Metrics(&run.metrics) })
             .collect(),
-        findings: report.findings.iter().map(|found| finding(found, report)).collect(),
+        findings: report.findings.iter().flat_map(|found| with_parts(found, report)).collect(),
         problems: report.problems.iter().map(problem).collect(),
     };
     serde_json::to_writer_pretty(&mut out, &document)?;
@@ -172,7 +218,23 @@ fn routine<'r>(id: RoutineId, report: &'r Report, urls: &'r Urls) -> Routine<'r>
         offset: hint.offset,
         instruction: hint.instruction,
         payload: hint.hex(),
+        used_by_v8: hint.effect == Effect::Used,
+        frames: (hint.frames.iter())
+            .map(|model::SourceFrame { function, place }| SourceFrame {
+                function: function.map(|symbol| report.names.qualified(symbol)),
+                file: place.file,
+                line: place.line,
+                column: place.column,
+            })
+            .collect(),
     });
+    let wasm = routine.wasm.as_deref();
+    let site = |&model::CallSite { offset, callee, rate, basis }| CallSite {
+        offset,
+        callee,
+        rate,
+        basis: basis.name(),
+    };
     let arguments = routine.gpu.arguments.iter().map(|argument| Argument {
         index: argument.index,
         name: argument.name,
@@ -196,22 +258,44 @@ fn routine<'r>(id: RoutineId, report: &'r Report, urls: &'r Urls) -> Routine<'r>
         arguments: (!routine.gpu.arguments.is_empty()).then(|| arguments.collect()),
         index: routine.wasm.as_ref().map(|wasm| wasm.index),
         hints: (routine.kind == Kind::Wasm).then(|| hints.collect()),
+        call_sites: wasm.map(|wasm| wasm.sites.iter().map(site).collect()),
+        compilation_hint: wasm.and_then(|wasm| wasm.tiering).map(|tiering| {
+            let [strategy, baseline_tier, top_tier] = tiering.fields();
+            Tiering { payload: format!("{:02x}", tiering.0), strategy, baseline_tier, top_tier }
+        }),
+        module: wasm.map(|wasm| wasm.module),
         signatures: (routine.kind == Kind::Method).then(|| signatures.collect()),
     }
 }
 
+fn with_parts(whole: &model::Finding, report: &Report) -> impl Iterator<Item = Finding> {
+    let parts = whole
+        .parts
+        .iter()
+        .map(|part| Finding { part_of: Some(whole.rule), ..finding(part, report) });
+    [finding(whole, report)].into_iter().chain(parts)
+}
+
 fn finding(finding: &model::Finding, report: &Report) -> Finding {
-    let routine = report.routine(finding.routine);
+    let routine = report.holder(finding);
+    let input = finding.scope.map(|scope| report.path_of(scope));
     Finding {
         rule: finding.rule,
         severity: finding.severity.name(),
-        routine: report.names.qualified(routine.identity.symbol),
-        target: routine.target,
-        file: finding.place.map(|place| place.file),
+        routine: routine.map(|routine| report.names.qualified(routine.identity.symbol)),
+        target: routine.and_then(|routine| routine.target),
+        file: finding.place.map(|place| place.file).or(input),
         line: finding.place.map(|place| place.line),
         column: finding.place.map(|place| place.column).filter(|&column| column > 0),
         message: finding.message(),
         change: None,
+        input,
+        hint: finding.hint.map(|model::HintAt { section, function, offset }| HintAt {
+            section,
+            function_index: function,
+            offset,
+        }),
+        part_of: None,
     }
 }
 

@@ -5,6 +5,7 @@ use ustr::Ustr;
 
 use super::{
     Format, Identity, Input, Kind, Model, OrderedMap, Position, Problem, ProblemKind, Routine, Run,
+    WasmModule,
 };
 use crate::{limits, paths, text};
 
@@ -13,6 +14,7 @@ use crate::{limits, paths, text};
 pub struct Unit {
     pub input: Input,
     pub routines: Vec<Routine>,
+    pub modules: Vec<WasmModule>,
     pub run: Option<Run>,
     pub problems: Vec<Problem>,
     unlisted_damage: u64,
@@ -21,7 +23,14 @@ pub struct Unit {
 impl Unit {
     pub fn new(path: Ustr, format: Format) -> Self {
         let input = Input::new(path, format);
-        Unit { input, routines: Vec::new(), run: None, problems: Vec::new(), unlisted_damage: 0 }
+        Unit {
+            input,
+            routines: Vec::new(),
+            modules: Vec::new(),
+            run: None,
+            problems: Vec::new(),
+            unlisted_damage: 0,
+        }
     }
 
     pub fn damaged(&mut self, at: Position, reason: impl Into<String>) {
@@ -59,6 +68,7 @@ impl Builder {
             unit.problem(ProblemKind::Damaged, format!("{more} skipped"));
         }
         self.model.inputs.push(unit.input);
+        self.model.modules.extend(unit.modules);
         self.model.runs.extend(unit.run);
         self.model.problems.extend(unit.problems);
         for routine in unit.routines {

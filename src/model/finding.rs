@@ -7,9 +7,12 @@ use ustr::Ustr;
 use super::{Amount, Identity, Place, RoutineId};
 
 /// Ordered by rank.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Severity {
+    /// An engine drops or misapplies a whole section of hints.
+    Error,
     /// It has a fix.
+    #[default]
     Warning,
     /// It is deliberate, or too small to matter.
     Note,
@@ -18,17 +21,35 @@ pub enum Severity {
 impl Severity {
     pub fn name(self) -> &'static str {
         match self {
+            Severity::Error => "error",
             Severity::Warning => "warning",
             Severity::Note => "note",
         }
     }
 }
 
-#[derive(Clone, Debug)]
+/// An input with a page of its own, as an index into the model's modules or runs.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Scope {
+    Module(usize),
+    Run(usize),
+}
+
+/// A place in a hint section.
+#[derive(Clone, Copy, Debug)]
+pub struct HintAt {
+    pub section: Ustr,
+    pub function: Option<u32>,
+    pub offset: Option<u32>,
+}
+
+#[derive(Clone, Debug, Default)]
 pub struct Finding {
     pub rule: &'static str,
     pub severity: Severity,
-    pub routine: RoutineId,
+    /// `None` if it is about its `scope` as a whole.
+    pub routine: Option<RoutineId>,
+    pub scope: Option<Scope>,
     /// Other routines that hold a copy of the same code.
     pub also_in: Vec<RoutineId>,
     pub place: Option<Place>,
@@ -41,6 +62,9 @@ pub struct Finding {
     pub priority: f64,
     /// A few words with the finding's main number, such as "ran 2.0 M times".
     pub figure: Option<String>,
+    pub hint: Option<HintAt>,
+    /// Lesser findings that this one explains. They are not ranked.
+    pub parts: Vec<Finding>,
 }
 
 impl Finding {
@@ -79,6 +103,11 @@ impl Phrase {
 
     pub fn code(self, code: impl Into<Ustr>) -> Self {
         self.then(Span::Code(code.into()))
+    }
+
+    pub fn and(mut self, more: Phrase) -> Self {
+        self.0.extend(more.0);
+        self
     }
 
     pub fn then(mut self, span: Span) -> Self {

@@ -13,6 +13,8 @@ pub enum Format {
     LlvmIr,
     BuildLog,
     Wasm,
+    /// V8's hint sections, without their module.
+    WasmHints,
     JuliaTrace,
     JuliaRecording,
 }
@@ -24,6 +26,7 @@ impl Format {
             Format::LlvmIr => "llvm-ir",
             Format::BuildLog => "build-log",
             Format::Wasm => "wasm",
+            Format::WasmHints => "wasm-hints",
             Format::JuliaTrace => "julia-trace",
             Format::JuliaRecording => "julia-recording",
         }

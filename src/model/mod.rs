@@ -16,21 +16,24 @@ mod routine;
 mod source;
 mod stacks;
 mod tree;
+mod wasm;
 
 pub use builder::{Builder, Unit};
 pub use call::{Call, CallKind, Subject};
-pub use finding::{Finding, Phrase, Severity, Span};
+pub use finding::{Finding, HintAt, Phrase, Scope, Severity, Span};
 pub use gpu::{Argument, Arithmetic, Counter, FloatSite, Gpu, KernelEvidence};
 pub use input::{Format, Input, Position, Problem, ProblemKind, Run};
 pub use metric::{Amount, Measure, Metrics, Quality};
 pub use openmp::OpenMpSymbol;
 pub use remark::{Arg, Message, Outcome, Remark};
-pub use routine::{
-    Hint, Identity, Kind, Routine, RoutineId, Signature, WasmFunction, without_unit_hash,
-};
+pub use routine::{Identity, Kind, Routine, RoutineId, Signature, without_unit_hash};
 pub use source::{Availability, Place, Source};
 pub use stacks::{Stacks, Step};
 pub use tree::{Branch, Frame, Tone, Tree, Width};
+pub use wasm::{
+    Basis, CallSite, Code, Coverage, Effect, Fault, Frequency, Hint, HintSection, Lint, Meaning,
+    SourceFrame, Tiering, WasmFunction, WasmModule, short_section,
+};
 
 /// Iterates in insertion order, which keeps the output repeatable.
 pub type OrderedMap<K, V> = indexmap::IndexMap<K, V, foldhash::fast::RandomState>;
@@ -41,6 +44,7 @@ pub type OrderedSet<T> = indexmap::IndexSet<T, foldhash::fast::RandomState>;
 pub struct Model {
     pub inputs: Vec<Input>,
     pub routines: Vec<Routine>,
+    pub modules: Vec<WasmModule>,
     pub runs: Vec<Run>,
     pub problems: Vec<Problem>,
 }

@@ -2,7 +2,9 @@
 
 use ustr::Ustr;
 
-use super::{Call, CallKind, Gpu, Metrics, OrderedMap, OrderedSet, Place, Remark, Tree};
+use super::{
+    Call, CallKind, Gpu, Hint, Metrics, OrderedMap, OrderedSet, Place, Remark, Tree, WasmFunction,
+};
 
 /// An index into [`super::Model::routines`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -33,7 +35,7 @@ impl Kind {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct Identity {
     pub symbol: Ustr,
-    /// Tells namesakes apart: a function's file, a wasm function's module and index, a method's
+    /// Tells namesakes apart: a function's file, a wasm function's module, a method's
     /// signature. `None` means whichever routine has this symbol.
     pub home: Option<Ustr>,
 }
@@ -74,35 +76,8 @@ pub struct Routine {
     pub calls: Vec<Call>,
     pub trees: Vec<Tree>,
     pub gpu: Gpu,
-    pub wasm: Option<WasmFunction>,
+    pub wasm: Option<Box<WasmFunction>>,
     pub signatures: Vec<Signature>,
-}
-
-#[derive(Clone, Debug)]
-pub struct WasmFunction {
-    /// Imported functions count first.
-    pub index: u32,
-    pub hints: Vec<Hint>,
-}
-
-#[derive(Clone, Debug)]
-pub struct Hint {
-    pub section: Ustr,
-    /// From the start of the function's locals; 0 means the whole function.
-    pub offset: u32,
-    /// `None` when no instruction starts at the offset.
-    pub instruction: Option<Ustr>,
-    /// The callee of a direct call.
-    pub callee: Option<Identity>,
-    pub payload: Vec<u8>,
-    /// The payload in words.
-    pub meaning: super::Phrase,
-}
-
-impl Hint {
-    pub fn hex(&self) -> String {
-        self.payload.iter().map(|byte| format!("{byte:02x}")).collect()
-    }
 }
 
 /// The argument types that a Julia method was seen with.
@@ -138,10 +113,15 @@ impl Routine {
         self.wasm.as_ref().map_or(&[], |wasm| &wasm.hints)
     }
 
-    /// Where it is declared, and where its remarks and calls are.
+    /// Where it is declared, and where its remarks, calls and hints are.
     pub fn places(&self) -> impl Iterator<Item = Place> {
         let remarks = self.remarks.iter().map(|remark| remark.place);
-        remarks.chain(self.calls.iter().map(|call| call.site)).chain([self.place]).flatten()
+        let hints = self.hints().iter().flat_map(|hint| &hint.frames).map(|frame| frame.place);
+        remarks
+            .chain(self.calls.iter().map(|call| call.site))
+            .chain([self.place])
+            .flatten()
+            .chain(hints)
     }
 
     /// How many distinct things the inputs say about it.

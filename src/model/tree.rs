@@ -4,6 +4,8 @@
 
 use std::sync::Arc;
 
+use ustr::Ustr;
+
 use super::{Amount, Measure, Place, Quality, Subject};
 
 #[derive(Clone, Debug)]
@@ -13,7 +15,7 @@ pub struct Tree {
     /// Drawn as one frame where they have one subject: a method reached through several stacks.
     pub roots: Vec<Arc<Frame>>,
     /// What the chart leaves out or approximates, in a sentence or two.
-    pub note: Option<String>,
+    pub note: Option<Ustr>,
 }
 
 impl Tree {

@@ -46,6 +46,7 @@ pub fn all(
 ) {
     let wave_size = 4 * rayon::current_num_threads();
     let mut jobs = candidates.iter().flat_map(|candidate| jobs_for(candidate, locator, progress));
+    let joins = wasm::Joins::find(candidates);
     let mut merger = Merger { builder, open: None, logs: Vec::new() };
     let (mut loaded, mut parsed) = (Vec::new(), Vec::new());
     loop {
@@ -60,7 +61,7 @@ pub fn all(
                 loaded
                     .into_par_iter()
                     .with_max_len(1)
-                    .filter_map(|job| parse(job, locator))
+                    .filter_map(|job| parse(job, locator, &joins))
                     .collect()
             },
         );
@@ -103,13 +104,13 @@ fn jobs_for<'a>(
     Box::new(once(job))
 }
 
-fn parse<'a>(job: Job<'a>, locator: &Locator) -> Option<Parsed<'a>> {
+fn parse<'a>(job: Job<'a>, locator: &Locator, joins: &wasm::Joins) -> Option<Parsed<'a>> {
     match job {
         Job::Chunk { of, origin, chunk } => {
             let scanned = chunk.map(|chunk| llvm::scan(&chunk, &origin));
             Some(Parsed::Chunk { of, origin, scanned })
         }
-        Job::Whole(candidate, format) => match read_whole(candidate, format, locator) {
+        Job::Whole(candidate, format) => match read_whole(candidate, format, locator, joins) {
             Ok(Some(parsed)) => Some(parsed),
             Ok(None) => nothing_in(candidate).map(Parsed::Problem),
             Err(error) => Some(Parsed::Problem(Problem::unreadable(candidate.path, &error))),
@@ -128,11 +129,13 @@ fn read_whole<'a>(
     candidate: &'a Candidate,
     format: Format,
     locator: &Locator,
+    joins: &wasm::Joins,
 ) -> io::Result<Option<Parsed<'a>>> {
     let Candidate { disk, path, .. } = candidate;
     let (text, origin) = (|| sniff::open_text(disk), || locator.origin(disk));
     let unit = match format {
-        Format::Wasm => wasm::read(sniff::open(disk)?, *path)?,
+        Format::Wasm => wasm::read(candidate, joins, &origin())?,
+        Format::WasmHints => joins.read(candidate)?,
         Format::LlvmIr => gpu::ir::read(text()?, *path, &origin())?,
         Format::JuliaRecording => julia::read_recording(text()?, *path, &origin()),
         _ => {

@@ -6,7 +6,7 @@ use std::path::Path;
 
 use flate2::read::MultiGzDecoder;
 
-use crate::discover::{Candidate, has_record_name};
+use crate::discover::{Candidate, has_record_name, is_loose_hints};
 use crate::model::Format;
 use crate::{limits, text};
 
@@ -61,6 +61,8 @@ pub fn identify(candidate: &Candidate) -> io::Result<Content> {
 
     Ok(if head.starts_with("\0asm") {
         Content::Ours(Format::Wasm)
+    } else if is_loose_hints(name) {
+        Content::Ours(Format::WasmHints)
     } else if head.starts_with("RMRK") {
         Content::Unsupported(
             "is in LLVM's bitstream format, which is not read; compile with -fsave-optimization-record=yaml",

@@ -8,28 +8,43 @@ use super::html::Html;
 use crate::text;
 
 /// Pixels.
-const WIDTH: i32 = 440;
+const LONGEST_BAR: i32 = 224;
 const ROW: i32 = 28;
 const BAR: i32 = 15;
-const LABELS: i32 = 112;
+const CHARACTER: i32 = 7;
 const FIGURES: i32 = 104;
 const LABEL_CHARS: usize = 16;
 const COLOURS: [RGBColor; 2] = [RGBColor(0x6c, 0xba, 0x88), RGBColor(0xef, 0x8a, 0x6b)];
 
 /// A bar for each row, made of its values in the order of [`COLOURS`].
 pub fn stacked(description: &str, rows: &[(&str, &[u64])]) -> Result<Html> {
+    bars(description, rows, LABEL_CHARS, &COLOURS)
+}
+
+/// The same for one value a row, and longer labels.
+pub fn histogram(description: &str, rows: &[(&str, &[u64])]) -> Result<Html> {
+    bars(description, rows, 2 * LABEL_CHARS, &[RGBColor(0xf3, 0xa8, 0x5b)])
+}
+
+fn bars(
+    description: &str,
+    rows: &[(&str, &[u64])],
+    label_chars: usize,
+    colours: &[RGBColor],
+) -> Result<Html> {
+    let labels = CHARACTER * label_chars as i32;
+    let width = labels + LONGEST_BAR + FIGURES;
     let height = ROW * rows.len() as i32;
     let longest =
         rows.iter().map(|(_, values)| values.iter().sum::<u64>()).max().unwrap_or(0).max(1);
     let mut svg = String::new();
-    let area = SVGBackend::with_string(&mut svg, (WIDTH as u32, height as u32)).into_drawing_area();
+    let area = SVGBackend::with_string(&mut svg, (width as u32, height as u32)).into_drawing_area();
     let font = TextStyle::from(("sans-serif", 15)).pos(Pos::new(HPos::Left, VPos::Center));
     for ((label, values), middle) in rows.iter().zip((ROW / 2..).step_by(ROW as usize)) {
-        area.draw(&Text::new(text::one_line(&text::clip(label, LABEL_CHARS)), (0, middle), &font))?;
-        let mut left = LABELS;
-        for (&value, colour) in values.iter().zip(COLOURS).filter(|(value, _)| **value > 0) {
-            let length =
-                (value as f64 / longest as f64 * f64::from(WIDTH - LABELS - FIGURES)).ceil() as i32;
+        area.draw(&Text::new(text::one_line(&text::clip(label, label_chars)), (0, middle), &font))?;
+        let mut left = labels;
+        for (&value, colour) in values.iter().zip(colours).filter(|(value, _)| **value > 0) {
+            let length = (value as f64 / longest as f64 * f64::from(LONGEST_BAR)).ceil() as i32;
             area.draw(&Rectangle::new(
                 [(left, middle - BAR / 2), (left + length, middle + BAR / 2)],
                 colour.filled(),
@@ -42,7 +57,7 @@ pub fn stacked(description: &str, rows: &[(&str, &[u64])]) -> Result<Html> {
     }
     area.present()?;
     drop(area);
-    Ok(inline(&svg, "chart", (WIDTH, height), description))
+    Ok(inline(&svg, "chart", (width, height), description))
 }
 
 /// Labelled points, as `(label, x, y)`, on logarithmic axes. Every value is above 0.

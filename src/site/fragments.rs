@@ -19,6 +19,7 @@ pub enum Inline<'a> {
     Text(Cow<'a, str>, Option<Href<'a>>),
     Code(Cow<'a, str>, Option<Href<'a>>),
     Quote(Cow<'a, str>),
+    Markup(Html),
 }
 
 impl<'a> Inline<'a> {
@@ -74,6 +75,36 @@ pub struct SourceLine<'a> {
 pub struct Badges<'a> {
     pub declared: Option<(Inline<'a>, String)>,
     pub applied: &'a [String],
+}
+
+/// What one hint says, and what V8 does with it.
+#[derive(Template)]
+#[template(path = "hint.html")]
+pub struct HintNote<'a> {
+    pub meaning: &'a [Inline<'a>],
+    /// The section and the payload.
+    pub source: &'a str,
+    pub class: &'static str,
+    pub effect: &'a str,
+    pub places: &'a [Inline<'a>],
+}
+
+/// An instruction with something to say about it.
+#[derive(Template)]
+#[template(path = "code_row.html")]
+pub struct CodeRow<'a> {
+    pub offset: u32,
+    pub code: &'a [Inline<'a>],
+    pub notes: &'a [Html],
+    pub rate: Option<String>,
+}
+
+/// Instructions with nothing to say about them, folded if there is a `summary`.
+#[derive(Template)]
+#[template(path = "stretch.html")]
+pub struct Stretch<'a> {
+    pub summary: Option<String>,
+    pub text: &'a str,
 }
 
 /// Free-standing rows, or a table's if there are columns.

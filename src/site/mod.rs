@@ -5,6 +5,7 @@ mod content;
 mod flame;
 mod fragments;
 mod highlight;
+mod hints;
 pub mod html;
 mod listing;
 mod markdown;
@@ -75,11 +76,11 @@ pub fn write(report: &Report, settings: &Settings, with_source: bool) -> Result<
     let mut findings_of: HashMap<_, Vec<_>> = HashMap::default();
     for (rank, finding) in report.findings.iter().enumerate() {
         // A note about inlined code would fill the page of every function that uses it.
-        let identity = report.routine(finding.routine).identity;
+        let identity = report.holder(finding).map(|routine| routine.identity);
         let is_shown = |id: &&RoutineId| {
-            finding.severity < Severity::Note || report.routine(**id).identity == identity
+            finding.severity < Severity::Note || Some(report.routine(**id).identity) == identity
         };
-        for id in finding.also_in.iter().filter(is_shown).chain([&finding.routine]).unique() {
+        for id in finding.also_in.iter().filter(is_shown).chain(&finding.routine).unique() {
             findings_of.entry(*id).or_default().push(rank);
         }
     }
@@ -104,7 +105,7 @@ pub fn write(report: &Report, settings: &Settings, with_source: bool) -> Result<
 fn tabs(report: &Report) -> Vec<(&'static str, &'static str)> {
     let families = Kind::ALL.into_iter().filter(|kind| {
         report.routines.iter().any(|routine| routine.kind == *kind)
-            || *kind == Kind::Method && !report.runs.is_empty()
+            || report.scopes(*kind).next().is_some()
     });
     [(pages::OVERVIEW, "Overview"), (pages::FINDINGS, "Findings")]
         .into_iter()

@@ -10,7 +10,7 @@ use ustr::Ustr;
 use super::Site;
 use super::fragments::{Inline, Spans};
 use super::html::Html;
-use crate::model::{Identity, Phrase, Place, Routine, RoutineId, Span, Subject};
+use crate::model::{Identity, Phrase, Place, Routine, RoutineId, Scope, Span, Subject};
 use crate::{limits, paths, text};
 
 /// Bounds a sentence that lists what the input lists.
@@ -106,6 +106,11 @@ impl<'s> Page<'s> {
     pub fn routine(&self, id: RoutineId) -> Inline<'s> {
         let name = self.site.report.names.short(self.site.report.routine(id).identity.symbol);
         Inline::Code(clip_name(name.as_str()), self.routine_href(id))
+    }
+
+    pub fn scope(&self, scope: Scope) -> Inline<'s> {
+        let label = self.site.report.label_of(scope);
+        Inline::Text(clip_name(label.as_str()), Some(self.href(self.site.urls.scope(scope))))
     }
 
     pub fn subject(&self, subject: Subject, near: Option<&Routine>) -> Inline<'s> {

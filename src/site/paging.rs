@@ -7,7 +7,7 @@ use itertools::Itertools;
 use minijinja::{Value, context};
 use rayon::prelude::*;
 
-use super::fragments::{Fold, Moved, Rows, Section};
+use super::fragments::{Column, Fold, Moved, Rows, Section, Summary};
 use super::html::Html;
 use super::page::Page;
 use super::urls;
@@ -101,6 +101,34 @@ impl<'p> Overflow<'p> {
     pub fn fold(&mut self, about: &dyn Fn() -> String, summary: &Html, rows: Rows) -> Html {
         self.keep_if_room(Html::of(&Fold { summary, rows }))
             .unwrap_or_else(|| self.relocate(&about(), rows))
+    }
+
+    /// The first `open_rows`, and a fold with the rest. `None` for no rows, so that the layout leaves the section out.
+    pub fn table(
+        &mut self,
+        noun: &str,
+        columns: &[Column],
+        rows: &[Html],
+        open_rows: usize,
+    ) -> Option<Html> {
+        let about = || text::counted(rows.len(), noun);
+        let (open, rest) = rows.split_at(rows.len().min(open_rows));
+        let open = (!open.is_empty()).then(|| self.rows(&about, Rows { columns, rows: open }));
+        let rest = (!rest.is_empty()).then(|| {
+            let label = if open.is_some() { format!("{} more", rest.len()) } else { about() };
+            let summary = Html::of(&Summary { class: "info", label: &label, detail: "" });
+            self.fold(&about, &summary, Rows { columns, rows: rest })
+        });
+        (!rows.is_empty()).then(|| open.iter().chain(&rest).collect())
+    }
+
+    /// The rows that half of the room holds, and a link to the rest.
+    pub fn as_many_as_fit(&mut self, about: &dyn Fn() -> String, rows: Rows) -> Html {
+        let fitting = split(rows.rows.iter().map(Html::len), usize::MAX, self.room / 2)[0].end;
+        let (first, rest) = rows.rows.split_at(fitting);
+        let first = self.rows(about, Rows { rows: first, ..rows });
+        let rest = (!rest.is_empty()).then(|| self.relocate(&about(), Rows { rows: rest, ..rows }));
+        [first].iter().chain(&rest).collect()
     }
 
     fn first_page(&self) -> String {

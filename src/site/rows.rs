@@ -3,18 +3,23 @@
 use itertools::Itertools;
 use ustr::Ustr;
 
-use super::fragments::{Cell, FindingRow, Inline, RemarkRow, SourceLine, table_row};
+use super::fragments::{
+    Cell, FindingRow, Fold, Inline, RemarkRow, Rows, SourceLine, Summary, table_row,
+};
 use super::html::Html;
 use super::page::{Page, clip_name};
+use super::paging::Overflow;
 use super::{urls, vocabulary};
 use crate::analyze::rules;
-use crate::model::{Amount, Finding, Metrics, Outcome, Place, Remark, Routine, RoutineId};
+use crate::model::{Amount, Finding, Metrics, Outcome, Place, Remark, Routine, RoutineId, Scope};
 use crate::{limits, text};
 
 /// Bounds on what one row lists.
 const REASONS: usize = 12;
 const ARGUMENTS: usize = 400;
 const OWNERS: usize = 2;
+const PARTS: usize = 50;
+const OPEN_FINDINGS: usize = 8;
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Detail {
@@ -28,20 +33,30 @@ pub enum Detail {
 }
 
 pub fn finding(page: &Page, finding: &Finding, detail: Detail) -> Html {
-    let near = Some(page.site.report.routine(finding.routine));
+    let near = page.site.report.holder(finding);
     let reasons = finding.reasons.iter().take(if detail == Detail::Brief { 1 } else { REASONS });
-    let guide = urls::guide(finding.rule);
+    let guide = urls::guide(rules::guide(finding.rule));
     Html::of(&FindingRow {
         severity: finding.severity.name(),
         tag: rules::tag(finding.rule),
         title: page.phrase(&finding.title, near),
         reasons: reasons.map(|reason| page.phrase(reason, near)).collect(),
-        location: finding.place.and_then(|place| match detail {
-            Detail::Brief => Some(Page { file: None, ..*page }.place(Place { column: 0, ..place })),
-            Detail::AtLine => None,
-            Detail::WithExcerpt => Some(page.place(Place { column: 0, ..place })),
-            Detail::Full => Some(page.location(place)),
-        }),
+        location: finding
+            .place
+            .and_then(|place| match detail {
+                Detail::Brief => {
+                    Some(Page { file: None, ..*page }.place(Place { column: 0, ..place }))
+                }
+                Detail::AtLine => None,
+                Detail::WithExcerpt => Some(page.place(Place { column: 0, ..place })),
+                Detail::Full => Some(page.location(place)),
+            })
+            .or_else(|| {
+                let scope = finding.scope.filter(|scope| {
+                    detail != Detail::AtLine && page.site.urls.scope(*scope) != page.path
+                });
+                Some(page.scope(scope?))
+            }),
         figure: finding.figure.as_deref(),
         guide: Some(page.href(&guide)),
         excerpt: finding
@@ -49,6 +64,47 @@ pub fn finding(page: &Page, finding: &Finding, detail: Detail) -> Html {
             .filter(|_| detail == Detail::WithExcerpt)
             .and_then(|place| excerpt(page, place)),
     })
+}
+
+/// A finding in a list of all kinds, with the first of its parts folded under it.
+pub fn with_parts(page: &Page, whole: &Finding) -> Html {
+    let row = finding(page, whole, Detail::Full);
+    if whole.parts.is_empty() {
+        return row;
+    }
+    let parts =
+        whole.parts.iter().take(PARTS).map(|part| finding(page, part, Detail::Full)).collect_vec();
+    let detail =
+        if parts.len() < whole.parts.len() { "· the module's page has them all" } else { "" };
+    [row, Html::of(&Fold { summary: &parts_summary(whole, detail), rows: Rows::plain(&parts) })]
+        .iter()
+        .collect()
+}
+
+fn parts_summary(whole: &Finding, detail: &str) -> Html {
+    Html::of(&Summary {
+        class: "info",
+        label: &text::counted(whole.parts.len(), "single fault"),
+        detail,
+    })
+}
+
+/// Every finding about a module or a recording.
+pub fn of_scope(page: &Page, scope: Scope, overflow: &mut Overflow) -> Option<Html> {
+    let findings = page.site.report.findings.iter().filter(|found| found.scope == Some(scope));
+    let rows = findings.map(|whole| {
+        let parts = whole.parts.iter().map(|part| finding(page, part, Detail::Full)).collect_vec();
+        let fold = (!parts.is_empty()).then(|| {
+            overflow.fold(
+                &|| "Single faults".to_owned(),
+                &parts_summary(whole, ""),
+                Rows::plain(&parts),
+            )
+        });
+        [finding(page, whole, Detail::Full)].iter().chain(&fold).collect()
+    });
+    let rows: Vec<Html> = rows.collect();
+    overflow.table("finding", &[], &rows, OPEN_FINDINGS)
 }
 
 /// A line with the one before it and the two after.

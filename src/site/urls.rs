@@ -9,7 +9,7 @@ use ustr::Ustr;
 use xxhash_rust::xxh3::xxh3_64;
 
 use crate::analyze::Report;
-use crate::model::{Kind, OrderedMap, RoutineId};
+use crate::model::{Kind, OrderedMap, RoutineId, Scope};
 use crate::paths;
 use crate::symbols;
 
@@ -28,8 +28,7 @@ pub struct Urls {
     pub groups: Vec<Group>,
     group_of: Vec<usize>,
     sources: HashMap<Ustr, String>,
-    /// In the order of the report's runs.
-    pub runs: Vec<String>,
+    scopes: HashMap<Scope, String>,
 }
 
 /// Hands out names, keeping the rare ones with equal hashes apart.
@@ -118,8 +117,16 @@ impl Urls {
         let mut page =
             |folder, path: Ustr| namer.name(folder, paths::file_name(&path), &path, "html");
         let sources = report.sources.keys().map(|path| (*path, page("source", *path))).collect();
-        let runs = report.runs.iter().map(|run| page("run", run.path)).collect();
-        Urls { groups, group_of, sources, runs }
+        let scopes = [(Kind::Wasm, "module"), (Kind::Method, "run")]
+            .into_iter()
+            .flat_map(|(kind, folder)| report.scopes(kind).map(move |scope| (scope, folder)))
+            .map(|(scope, folder)| (scope, page(folder, report.label_of(scope))))
+            .collect();
+        Urls { groups, group_of, sources, scopes }
+    }
+
+    pub fn scope(&self, scope: Scope) -> &str {
+        &self.scopes[&scope]
     }
 
     pub fn routine(&self, id: RoutineId) -> Option<&str> {
@@ -136,7 +143,7 @@ impl Urls {
 fn ranked_groups(report: &Report) -> Vec<Group> {
     let mut best_finding = vec![usize::MAX; report.routines.len()];
     for (rank, finding) in report.findings.iter().enumerate().rev() {
-        best_finding[finding.routine.0] = rank;
+        finding.routine.into_iter().for_each(|id| best_finding[id.0] = rank);
     }
     let mut groups: OrderedMap<_, Vec<RoutineId>> = OrderedMap::default();
     for (id, routine) in report.routines() {

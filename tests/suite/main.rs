@@ -20,3 +20,4 @@ mod sources;
 mod sycl;
 mod toolchain;
 mod wasm;
+mod wasm_pages;

@@ -1,86 +1,206 @@
-use std::collections::BTreeMap;
+//! Hints, faults, source frames and chart rows, against each fixture's `expected.json`.
+
+use std::collections::{BTreeMap, BTreeSet};
 
 use itertools::Itertools;
 use serde_json::{Value, json};
 
-use crate::project::{Project, assert_contains, message};
+use crate::project::{Export, Project, assert_contains, files, fixture, message};
 
-fn expected(project: &Project) -> Value {
-    serde_json::from_str(&project.read("expected.json")).unwrap()
+/// Each module that an `expected.json` describes, with its project and its export.
+fn cases() -> Vec<(Project, Export, Value)> {
+    let mut cases = Vec::new();
+    for (path, bytes) in files(&fixture("wasm")) {
+        if !path.to_str().unwrap().ends_with("expected.json") {
+            continue;
+        }
+        let expected: Value = serde_json::from_slice(&bytes).unwrap();
+        for case in expected["cases"].as_array().cloned().unwrap_or(vec![expected]) {
+            // The only case with nothing to export.
+            if !path.starts_with("no-hints") {
+                let project = Project::of(&format!("wasm/{}", path.parent().unwrap().display()));
+                let export = project.export(&[case["file"].as_str().unwrap()]);
+                cases.push((project, export, case));
+            }
+        }
+    }
+    assert_eq!(cases.len(), 43);
+    cases
+}
+
+fn list<'v>(case: &'v Value, key: &str) -> Vec<&'v Value> {
+    let modules = case["modules"].as_array().map_or(vec![case], |modules| modules.iter().collect());
+    modules.into_iter().filter_map(|module| module[key].as_array()).flatten().collect()
+}
+
+fn hint<'e>(export: &'e Export, expected: &Value) -> &'e Value {
+    let functions = export.matching("routines", json!({ "index": expected["function_index"] }));
+    let mut hints =
+        functions.into_iter().flat_map(|function| function["hints"].as_array().unwrap());
+    let found =
+        hints.find(|hint| ["section", "offset"].iter().all(|key| hint[key] == expected[key]));
+    found.unwrap_or_else(|| panic!("no {expected}"))
 }
 
 #[test]
-fn each_hint_is_resolved_to_its_function_and_instruction() {
-    for case in [
-        "basic",
-        "priority-counted",
-        "no-names",
-        "stale-after-wasm-opt",
-        "c-dwarf",
-        "v8-generated",
-        "scope",
-        "dag",
-        "gc-eh",
-        "component",
-        "other-sections",
-    ] {
-        let project = Project::of(&format!("wasm/{case}"));
-        let (export, expected) = (project.export(&[]), expected(&project));
-        let modules = expected["modules"].as_array().cloned().unwrap_or(vec![expected]);
-        let hints =
-            modules.iter().flat_map(|module| module["hints"].as_array().unwrap()).collect_vec();
-        assert_eq!(export.all("inputs")[0]["records"], hints.len(), "{case}");
-
+fn each_hint_is_resolved_to_its_function_instruction_and_source() {
+    for (_, export, case) in
+        cases().iter().filter(|(.., case)| case.get("v8_uses_hint_at_main_11").is_none())
+    {
+        let (hints, decoded) = (list(case, "hints"), list(case, "decoded"));
+        assert_eq!(
+            export.all("inputs")[0]["records"],
+            hints.len() + decoded.len(),
+            "{}",
+            case["file"]
+        );
         // A hint on a function that does not exist has no routine to be listed under.
-        let functions = |module: &Value| {
-            module["imported_functions"].as_u64().unwrap()
-                + module["defined_functions"].as_u64().unwrap()
+        let is_missing = |hint: &Value| {
+            let fault = |fault: &&Value| {
+                fault["rule"] == "function-range"
+                    && fault["function_index"] == hint["function_index"]
+            };
+            list(case, "faults").iter().any(fault)
         };
-        let hints = hints
-            .into_iter()
-            .filter(|hint| hint["function_index"].as_u64() < modules.iter().map(functions).max());
-        let wanted = hints.map(|hint| {
-            if !hint["function_name"].is_null() {
-                export.one("routines", json!({ "symbol": hint["function_name"], "index": hint["function_index"], "kind": "wasm" }));
+        let hints = hints.into_iter().filter(|hint| !is_missing(hint)).collect_vec();
+        let listed: usize = export
+            .all("routines")
+            .iter()
+            .map(|routine| routine["hints"].as_array().unwrap().len())
+            .sum();
+        assert_eq!(listed, hints.len(), "{}", case["file"]);
+
+        for expected in hints {
+            let found = hint(export, expected);
+            assert_eq!(
+                [&found["instruction"], &found["payload"]],
+                [&expected["instruction"], &expected["raw_value"]]
+            );
+            if !expected["function_name"].is_null() {
+                export.one("routines", json!({ "symbol": expected["function_name"], "index": expected["function_index"] }));
             }
-            json!([hint["function_index"], hint["section"], hint["offset"], hint["instruction"], hint["raw_value"]]).to_string()
-        });
-        let found = export.all("routines").iter().flat_map(|routine| {
-            let hints = routine["hints"].as_array().unwrap().iter();
-            hints.map(|hint| {
-                json!([
-                    routine["index"],
-                    hint["section"],
-                    hint["offset"],
-                    hint["instruction"],
-                    hint["payload"]
-                ])
-                .to_string()
-            })
-        });
-        assert_eq!(found.sorted().collect_vec(), wanted.sorted().collect_vec(), "{case}");
+            if let Some(frames) = expected["source_frames"].as_array() {
+                let text = |frame: &Value| {
+                    format!(
+                        "{}@./{}:{}:{}",
+                        frame["function"], frame["file"], frame["line"], frame["column"]
+                    )
+                    .replace('"', "")
+                };
+                assert_eq!(
+                    &found["frames"].as_array().unwrap().iter().map(text).collect_vec(),
+                    frames
+                );
+            }
+            if let Some(map) = expected.get("source_map") {
+                let column = map["column0"].as_u64().unwrap() + 1;
+                assert_eq!(
+                    found["frames"],
+                    json!([{ "function": null, "file": map["source"], "line": map["line"], "column": column }])
+                );
+            }
+        }
+        for expected in decoded {
+            let found = &export.one("routines", json!({ "index": expected["function_index"] }))["compilation_hint"];
+            let fields = |hint: &Value, payload| {
+                [payload, "strategy", "baseline_tier", "top_tier"].map(|key| hint[key].clone())
+            };
+            assert_eq!(fields(found, "payload"), fields(expected, "raw_value"));
+        }
     }
 }
 
 #[test]
-fn calls_are_estimated_down_the_tree() {
-    for case in ["basic", "scope", "gc-eh", "c-dwarf"] {
-        let project = Project::of(&format!("wasm/{case}"));
-        let mut calls: BTreeMap<String, f64> = BTreeMap::new();
-        let chart = expected(&project)["chart"].clone();
-        for row in chart.as_array().unwrap() {
-            *calls.entry(row["path"].as_str().unwrap().to_owned()).or_default() +=
-                row["calls"].as_f64().unwrap();
-        }
-        let mut stacks = project.folded(&[]);
-        stacks.retain(|stack, _| stack.split(';').next() == chart[0]["path"].as_str());
-        assert_eq!(stacks.keys().collect_vec(), calls.keys().collect_vec(), "{case}");
-        for (stack, calls) in calls {
-            assert!(
-                (stacks[&stack] - calls).abs() <= 1e-9 * calls.max(1.0),
-                "{case}: {stack} has {}, not {calls}",
-                stacks[&stack]
+fn each_fault_is_a_finding_and_agrees_with_what_v8_did() {
+    let mut rules = BTreeSet::new();
+    for (project, export, case) in cases() {
+        let key = |fault: &Value| {
+            let rule = fault["rule"].as_str().unwrap().trim_start_matches("wasm/");
+            json!([rule, fault["section"], fault["function_index"], fault["offset"]]).to_string()
+        };
+        let found = export.all("findings").iter().filter(|finding| finding["rule"] != "wasm/stale");
+        assert_eq!(
+            found.map(key).sorted().collect_vec(),
+            list(&case, "faults").into_iter().map(key).sorted().collect_vec(),
+            "{}",
+            case["file"]
+        );
+        rules.extend(export.all("findings").iter().map(|finding| finding["rule"].to_string()));
+        if let Some(is_used) = case["v8_uses_hint_at_main_11"].as_bool() {
+            let hints = export.all("routines").iter().filter(|routine| routine["name"] == "main");
+            let mut hints = hints.flat_map(|main| main["hints"].as_array().unwrap());
+            let is_it = |hint: &Value| {
+                hint["offset"] == 11 && hint["section"] == "metadata.code.instr_freq"
+            };
+            assert_eq!(
+                hints.any(|hint| is_it(hint) && hint["used_by_v8"] == true),
+                is_used,
+                "{}",
+                case["file"]
             );
+        }
+        project.build(&[case["file"].as_str().unwrap()]);
+    }
+    assert_eq!(rules.len(), 22);
+}
+
+#[test]
+fn a_fault_that_loses_a_section_is_an_error() {
+    let export = Project::of("wasm/lint").export(&[]);
+    let rules = |severity| {
+        let findings = export.matching("findings", json!({ "severity": severity }));
+        findings
+            .iter()
+            .map(|finding| &finding["rule"].as_str().unwrap()[5..])
+            .sorted()
+            .dedup()
+            .join(" ")
+    };
+    assert_eq!(
+        rules("error"),
+        "bad-length bad-value function-order malformed offset-order priority-offset targets-over-100"
+    );
+    assert_eq!(rules("note"), "after-code freq-not-on-call");
+    let layout = export.one(
+        "findings",
+        json!({ "rule": "wasm/priority-layout", "severity": "warning", "routine": null }),
+    );
+    assert_contains(message(layout), "discards the whole section");
+}
+
+#[test]
+fn calls_are_estimated_down_the_tree() {
+    for (project, export, case) in cases().iter().filter(|(.., case)| case.get("chart").is_some()) {
+        let chart = case["chart"].as_array().unwrap();
+        let mut stacks = project.folded(&[case["file"].as_str().unwrap()]);
+        stacks.retain(|stack, _| stack.split(';').next() == chart[0]["path"].as_str());
+        let mut sums: BTreeMap<&str, [f64; 2]> = BTreeMap::new();
+        for row in chart {
+            let path = row["path"].as_str().unwrap();
+            let sum = sums.entry(path).or_default();
+            *sum =
+                [sum[0] + row["calls"].as_f64().unwrap(), sum[1] + row["width"].as_f64().unwrap()];
+            if let Some(caller) = path.rsplit(';').nth(1) {
+                let sites = export.routine(caller)["call_sites"].as_array().unwrap();
+                let site = sites.iter().find(|site| site["offset"] == row["site_offset"]).unwrap();
+                // An order is a badge beside the basis, as in `inherited+always`.
+                assert_eq!(
+                    site["basis"].as_str(),
+                    row["basis"].as_str().unwrap().split('+').next(),
+                    "{row}"
+                );
+            }
+        }
+        assert_eq!(stacks.keys().collect_vec(), sums.keys().collect_vec());
+        for (path, expected) in sums {
+            let below = stacks.iter().filter(|(stack, _)| stack.starts_with(&format!("{path};")));
+            let width = stacks[path] + below.map(|(_, calls)| calls).sum::<f64>();
+            for (found, expected) in [stacks[path], width].into_iter().zip(expected) {
+                assert!(
+                    (found - expected).abs() <= 1e-9 * expected.max(1.0),
+                    "{path} has {found}, not {expected}"
+                );
+            }
         }
     }
 }
@@ -102,37 +222,9 @@ fn a_tree_with_two_to_the_41_paths_is_drawn_within_the_budget() {
 }
 
 #[test]
-fn the_page_says_what_a_hint_means_and_hatches_a_guess() {
-    let project = Project::of("wasm/basic");
-    project.build(&[]);
-    let export = project.export(&[]);
-    assert_contains(
-        project.select(export.page("main"), "tr").concat(),
-        "11call stepruns 64 to 128 times a call",
-    );
-    assert_contains(
-        project.select(export.page("step"), "tr").concat(),
-        "calls square 73%, circle 21%",
-    );
-    assert_eq!(
-        project.select(export.page("main"), ".flame a:has(.guess) title"),
-        ["fail: ≈ 2 (0%), ≈ 1 of its own"]
-    );
-}
-
-#[test]
 fn a_function_without_a_name_takes_its_export_or_its_index() {
     let export = Project::of("wasm/no-names").export(&[]);
     assert_eq!(["main", "func[4]"].map(|name| &export.routine(name)["index"]), [2, 4]);
-}
-
-#[test]
-fn stale_hints_are_reported_and_not_charted() {
-    let project = Project::of("wasm/stale-after-wasm-opt");
-    let problems = project.export(&[]).all("problems").iter().map(message).join("\n");
-    assert_contains(problems, "of 10 hints in metadata.code.instr_freq are misplaced");
-    assert!(project.folded(&[]).values().all(|calls| calls.fract() == 0.0 && *calls < 4.0));
-    assert_eq!(Project::of("wasm/v8-generated").export(&[]).0["problems"], json!([]));
 }
 
 #[test]

@@ -62,7 +62,7 @@ fn tree(kernel: &Routine) -> Tree {
         .any(|argument| argument.removed)
         .then(|| "The optimizer removed the grey arguments.".to_owned());
     Tree {
-        note,
+        note: note.map(Into::into),
         ..Tree::new(if has_sizes { Width::ArgumentBytes } else { Width::Arguments }, root.into())
     }
 }

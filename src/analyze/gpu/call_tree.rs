@@ -121,7 +121,9 @@ impl<'r> Reach<'r> {
         let measured = |width, weight: fn(&Routine) -> Option<f64>, note: Option<String>| {
             let root = self.frames(|node| node.routine.and_then(weight));
             let notes = [note, recursion.clone(), self.unmeasured(weight, names)];
-            let note = Some(notes.into_iter().flatten().join(" ")).filter(|note| !note.is_empty());
+            let note = Some(notes.into_iter().flatten().join(" "))
+                .filter(|note| !note.is_empty())
+                .map(Into::into);
             (root.total > 0.0).then(|| Tree { note, ..Tree::new(width, root) })
         };
         let is_unlisted = self.nodes.len() == 1
@@ -129,7 +131,7 @@ impl<'r> Reach<'r> {
         let unlisted =
             is_unlisted.then(|| "No input lists what it calls; kernel-info would.".to_owned());
         let calls = Tree {
-            note: recursion.clone().or(unlisted),
+            note: recursion.clone().or(unlisted).map(Into::into),
             ..Tree::new(Width::Functions, self.frames(|_| Some(1.0)))
         };
         let weighed = [

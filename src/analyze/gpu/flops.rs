@@ -47,7 +47,7 @@ pub fn add(routines: &mut [Routine], graph: &CallGraph) {
             (quality == Quality::AtLeast)
                 .then_some("Some callee is unknown or recursive, so the totals are lower bounds."),
         ];
-        let note = Some(itertools::join(notes.into_iter().flatten(), " "));
+        let note = Some(itertools::join(notes.into_iter().flatten(), " ").into());
         if flops[index].total > 0.0 {
             let position = if routine.kind == Kind::Kernel { 0 } else { routine.trees.len() };
             routine.trees.insert(

@@ -91,7 +91,7 @@ fn finding(
         } else {
             Severity::Note
         },
-        routine: id,
+        routine: Some(id),
         also_in: copies::other_holders(copies),
         place: remark.place,
         title: title.then(report.mention(routine.identity)).words(if is_in_loop {
@@ -106,6 +106,7 @@ fn finding(
             * if is_fixable { 1.0 } else { 0.3 },
         figure: figure
             .or(size.map(|size| format!("callee: {}", counted(size as u64, "instruction")))),
+        ..Finding::default()
     })
 }
 

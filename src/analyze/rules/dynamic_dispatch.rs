@@ -68,14 +68,14 @@ fn at_site(
     Some(Finding {
         rule: RULE.name,
         severity: if weight.value < FEW_CALLS { Severity::Note } else { Severity::Warning },
-        routine: id,
-        also_in: Vec::new(),
+        routine: Some(id),
         place: site,
         title: title.words(run),
         reasons,
         weight: Some(weight),
         priority: 0.5,
         figure: Some(figure),
+        ..Finding::default()
     })
 }
 
@@ -91,8 +91,7 @@ fn from_trace(id: RoutineId, method: &Routine, report: &Report) -> Option<Findin
     (count > 0 && !method.library && method.metrics.is_empty()).then(|| Finding {
         rule: RULE.name,
         severity: Severity::Note,
-        routine: id,
-        also_in: Vec::new(),
+        routine: Some(id),
         place: method.place.filter(|place| place.line > 0),
         title: Phrase::default()
             .then(report.mention(method.identity))
@@ -101,8 +100,8 @@ fn from_trace(id: RoutineId, method: &Routine, report: &Report) -> Option<Findin
             Phrase::new("Seen as ").list(signatures),
             Phrase::new("A trace does not say how often, or from where"),
         ],
-        weight: None,
         priority: 0.5 - 0.4 / count as f64,
         figure: Some(counted(count, "signature")),
+        ..Finding::default()
     })
 }

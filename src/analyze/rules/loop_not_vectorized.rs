@@ -136,7 +136,7 @@ fn finding(source_loop: &SourceLoop, reasons: &Reasons, report: &Report) -> Opti
     Some(Finding {
         rule: RULE.name,
         severity: if is_hopeless { Severity::Note } else { Severity::Warning },
-        routine: id,
+        routine: Some(id),
         also_in: copies::other_holders(refused),
         place,
         title: title.words(" is not vectorized"),
@@ -145,6 +145,7 @@ fn finding(source_loop: &SourceLoop, reasons: &Reasons, report: &Report) -> Opti
         priority: discount * hardest / (0.7 + 0.3 * chances.len().max(1) as f64),
         figure: figure
             .or_else(|| (!chances.is_empty()).then(|| counted(chances.len(), "obstacle"))),
+        ..Finding::default()
     })
 }
 

@@ -6,13 +6,14 @@ mod dynamic_dispatch;
 mod gpu;
 mod loop_not_vectorized;
 mod register_spills;
+mod wasm;
 
 use rayon::prelude::*;
 
 pub use copies::{Copy, group_copies};
 
 use super::Report;
-use crate::model::Finding;
+use crate::model::{Finding, Lint};
 
 pub struct Rule {
     pub name: &'static str,
@@ -21,7 +22,7 @@ pub struct Rule {
     find: fn(&Report) -> Vec<Finding>,
 }
 
-pub const ALL: [Rule; 13] = [
+pub const ALL: [Rule; 14] = [
     loop_not_vectorized::RULE,
     call_not_inlined::RULE,
     register_spills::RULE,
@@ -34,6 +35,7 @@ pub const ALL: [Rule; 13] = [
     gpu::large_arguments::RULE,
     gpu::openmp::GLOBALIZATION,
     gpu::openmp::GENERIC_MODE,
+    Rule { name: wasm::STALE, tag: "stale", find: wasm::find },
     dynamic_dispatch::RULE,
 ];
 
@@ -42,7 +44,7 @@ pub fn run(report: &Report) -> Vec<Finding> {
         ALL.par_iter().flat_map_iter(|rule| (rule.find)(report)).collect();
     // What a device function costs belongs on the page of each kernel that reaches it.
     for finding in &mut findings {
-        let holders = finding.also_in.iter().chain([&finding.routine]);
+        let holders = finding.also_in.iter().chain(&finding.routine);
         let kernels: Vec<_> = holders
             .filter_map(|holder| report.devices.reached_by.get(holder))
             .flatten()
@@ -53,6 +55,16 @@ pub fn run(report: &Report) -> Vec<Finding> {
     findings
 }
 
+/// Every rule's name. The lints of wasm share one [`Rule`], since one pass finds them all.
+pub fn names() -> impl Iterator<Item = &'static str> {
+    ALL.iter().map(|rule| rule.name).chain(Lint::ALL.iter().map(|lint| lint.rule()))
+}
+
+/// The name of the guide's page about a rule.
+pub fn guide(rule: &str) -> &str {
+    wasm::guide(rule).unwrap_or(rule)
+}
+
 pub fn tag(rule: &str) -> &str {
-    ALL.iter().find(|known| known.name == rule).map_or(rule, |known| known.tag)
+    ALL.iter().find(|known| known.name == rule).map_or("wasm", |known| known.tag)
 }

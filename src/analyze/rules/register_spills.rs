@@ -53,17 +53,16 @@ fn from_resource_usage(
     Some(Finding {
         rule: RULE.name,
         severity: Severity::Warning,
-        routine: id,
-        also_in: Vec::new(),
+        routine: Some(id),
         place: kernel.place.filter(|place| place.line > 0),
         title: title(format!(" spills {}", counted(vector as u64, "vector register"))),
         reasons: budget.into_iter().collect(),
-        weight: None,
         priority: 1.0 - 0.15 / vector.sqrt(),
         figure: kernel
             .metrics
             .get("ScratchSize")
             .map(|scratch| format!("{scratch} of scratch a lane")),
+        ..Finding::default()
     })
 }
 
@@ -89,17 +88,16 @@ fn from_ptxas(
         } else {
             Severity::Note
         },
-        routine: id,
-        also_in: Vec::new(),
+        routine: Some(id),
         place: routine.place.filter(|place| place.line > 0),
         title: title(format!(" spills {stored} of registers")),
         reasons: budget.into_iter().chain(loaded).collect(),
-        weight: None,
         priority: 1.0 - 0.3 / stored.value.sqrt(),
         figure: routine
             .metrics
             .get("stack_bytes")
             .map(|frame| format!("{frame} of stack a thread")),
+        ..Finding::default()
     })
 }
 
@@ -168,8 +166,7 @@ fn from_allocator(
     Some(Finding {
         rule: RULE.name,
         severity: if worst_loop.is_some() { Severity::Warning } else { Severity::Note },
-        routine: id,
-        also_in: Vec::new(),
+        routine: Some(id),
         place: routine.place.filter(|place| place.line > 0),
         title: title(format!(" runs out of registers: {}", whole.words())),
         reasons: vec![reason],
@@ -178,5 +175,6 @@ fn from_allocator(
         figure: weight.map(|runs| format!("ran {} times", compact(runs.value))).or_else(|| {
             routine.metrics.get("stack_bytes").map(|frame| format!("{frame} of stack"))
         }),
+        ..Finding::default()
     })
 }

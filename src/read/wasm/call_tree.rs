@@ -1,78 +1,117 @@
 //! Estimated calls: a rate for each call site, multiplied down the call graph.
 
-use foldhash::HashMap;
-
-use super::body::{Body, Role};
-use super::hint;
-use super::module::Module;
-use super::section::Entry;
+use super::body::Role;
+use super::lint::Function;
 use crate::model::graph::{self, Edge};
-use crate::model::{Quality, Subject, Tree, Width};
+use crate::model::{Basis, CallSite, Effect, Identity, Meaning, Quality, Subject, Tree, Width};
 
 const NOTE: &str = "Each hinted level shows the low end of its range and may be up to twice as much, so trust \
     the shape, not the figures. A hatched call has no hint and is counted once. Recursion is not followed.";
 
-/// A frequency sets the rate of its instruction and those after it, until control flow ends that.
-pub fn edges<'e>(
-    body: &Body,
-    hints: impl Iterator<Item = &'e Entry<'e>>,
-    functions: usize,
-) -> Vec<Edge> {
-    let payloads: HashMap<_, _> =
-        hints.map(|entry| ((entry.section.as_str(), entry.offset), entry.payload)).collect();
-    let mut edges = Vec::new();
-    let mut running = Some(1.0);
-    for instruction in &body.instructions {
-        let payload = |section| payloads.get(&(section, instruction.offset)).copied();
-        let hinted = payload(hint::FREQUENCY).and_then(hint::rate);
-        running = hinted.or(running.filter(|_| instruction.role != Role::Loop));
-        let mut add = |callee: Result<usize, _>, share: f64| {
-            let callee = callee.and_then(|index| {
-                if index < functions {
-                    Ok(index)
-                } else {
-                    Err(Subject::label("(unknown function)"))
-                }
-            });
-            edges.push(Edge {
-                callee,
-                times: running.unwrap_or(1.0) * share,
-                guessed: running.is_none(),
-            });
-        };
-        if let Some(callee) = instruction.callee {
-            add(Ok(callee), 1.0);
-        } else if instruction.role == Role::IndirectCall {
-            let mut unlisted = 100;
-            let targets = payload(hint::TARGETS).map(hint::targets).unwrap_or_default();
-            for &(target, percent) in &targets {
-                add(Ok(target), f64::from(percent.min(unlisted)) / 100.0);
-                unlisted = unlisted.saturating_sub(percent);
-            }
-            if unlisted > 0 {
-                let name = if targets.is_empty() {
-                    Subject::indirect()
-                } else {
-                    Subject::label("(other targets)")
-                };
-                add(Err(name), f64::from(unlisted) / 100.0);
-            }
-        }
-        if matches!(instruction.role, Role::Condition | Role::Jump) || instruction.is_tail_call() {
-            running = None;
+/// What stands for a callee that has no frame.
+pub struct Labels {
+    indirect: Subject,
+    others: Subject,
+    unknown: Subject,
+}
+
+impl Labels {
+    pub fn new() -> Self {
+        Labels {
+            indirect: Subject::indirect(),
+            others: Subject::label("(other targets)"),
+            unknown: Subject::label("(unknown function)"),
         }
     }
+}
+
+/// A frequency sets the rate of its instruction and those after it, until control flow ends that.
+/// The edges are those of the graph of `functions` functions.
+pub fn sites(function: &Function, functions: usize, labels: &Labels) -> (Vec<CallSite>, Vec<Edge>) {
+    let (mut sites, mut edges) = (Vec::new(), Vec::new());
+    let mut hints = function
+        .hints
+        .iter()
+        .map(|(_, hint)| hint)
+        .filter(|hint| hint.effect != Effect::Stale)
+        .peekable();
+    let unknown = (1.0, Basis::Assumed);
+    let mut running = (1.0, Basis::Entry);
+    for instruction in &function.body.instructions {
+        let offset = instruction.offset;
+        let (mut hinted, mut targets) = (None, &[][..]);
+        while let Some(hint) = hints.next_if(|hint| hint.offset <= offset) {
+            match &hint.meaning {
+                _ if hint.offset < offset => {}
+                Meaning::Frequency(frequency) => hinted = frequency.rate(),
+                Meaning::Targets(listed) => targets = listed,
+                _ => {}
+            }
+        }
+        running = match hinted {
+            Some(rate) => (rate, Basis::Inherited(offset)),
+            None if instruction.role == Role::Loop => unknown,
+            None => running,
+        };
+        let (rate, basis) = hinted.map_or(running, |rate| (rate, Basis::Hint));
+        let mut add = |callee, percent: u32| {
+            edges.push(Edge {
+                callee,
+                times: rate * f64::from(percent) / 100.0,
+                guessed: basis == Basis::Assumed,
+            });
+        };
+        let known = |callee: u32| {
+            Some(callee as usize).filter(|&index| index < functions).ok_or(labels.unknown)
+        };
+        match instruction.role {
+            Role::Call { callee } => {
+                sites.push(CallSite { offset, callee: Some(callee), rate, basis });
+                add(known(callee), 100);
+            }
+            Role::IndirectCall { .. } => {
+                sites.push(CallSite { offset, callee: None, rate, basis });
+                let mut unlisted = 100;
+                for &(target, percent) in targets {
+                    add(known(target), percent.min(unlisted));
+                    unlisted = unlisted.saturating_sub(percent);
+                }
+                if unlisted > 0 {
+                    add(
+                        Err(if targets.is_empty() { labels.indirect } else { labels.others }),
+                        unlisted,
+                    );
+                }
+            }
+            _ => {}
+        }
+        if instruction.ends_rate() {
+            running = unknown;
+        }
+    }
+    (sites, merged(edges))
+}
+
+/// One edge for each callee's estimated calls, and one for its guessed ones.
+fn merged(mut edges: Vec<Edge>) -> Vec<Edge> {
+    let name = |label| if let Subject::Label(text) = label { Some(text) } else { None };
+    edges.sort_by_key(|edge| (edge.callee.map_err(name), edge.guessed));
+    edges.dedup_by(|later, first| {
+        let is_same = (later.callee, later.guessed) == (first.callee, first.guessed);
+        first.times += if is_same { later.times } else { 0.0 };
+        is_same
+    });
+    edges.shrink_to_fit();
     edges
 }
 
 /// A tree for every function, in which each call is 1 wide.
-pub fn trees(module: &Module, edges: &[Vec<Edge>]) -> Vec<Tree> {
+pub fn trees(identities: &[Identity], edges: &[Vec<Edge>], has_stale_hints: bool) -> Vec<Tree> {
     let functions: Vec<_> =
-        (0..edges.len()).map(|index| (Subject::Routine(module.identity(index)), 1.0)).collect();
-    let tree = |root| Tree {
-        quality: Quality::Estimated,
-        note: Some(NOTE.to_owned()),
-        ..Tree::new(Width::EstimatedCalls, root)
-    };
+        identities.iter().map(|identity| (Subject::Routine(*identity), 1.0)).collect();
+    let stale = if has_stale_hints { "This module's stale hints are not charted. " } else { "" };
+    let note = Some([stale, NOTE].concat().into());
+    let tree =
+        |root| Tree { quality: Quality::Estimated, note, ..Tree::new(Width::EstimatedCalls, root) };
     graph::frames(&functions, edges, 1.0).into_iter().map(tree).collect()
 }

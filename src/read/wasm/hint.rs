@@ -1,82 +1,137 @@
-//! What the payload of each kind of hint means.
+//! The kinds of hint, and what their payloads mean.
 
 use itertools::Itertools;
 use wasmparser::BinaryReader;
 
-use super::body::{Instruction, Role};
-use super::module::Module;
-use super::section::Entry;
-use crate::model::{Phrase, Span};
-use crate::text::compact;
+use crate::model::{Frequency, Lint, Meaning};
 
-pub const FREQUENCY: &str = "metadata.code.instr_freq";
-pub const TARGETS: &str = "metadata.code.call_targets";
-pub const BRANCH: &str = "metadata.code.branch_hint";
-pub const PRIORITY: &str = "metadata.code.compilation_priority";
-
-/// The low end of the runs per call that a frequency stands for. 0 and 127 are orders, not counts.
-pub fn rate(payload: &[u8]) -> Option<f64> {
-    let value = *payload.first().filter(|value| (1..=64).contains(*value))?;
-    Some(2f64.powi(i32::from(value) - 32))
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Kind {
+    Branch,
+    Frequency,
+    Targets,
+    Priority,
+    /// The proposal's frequencies and priorities until June 2025.
+    Inline,
+    Order,
+    /// V8's `compilationHints`, from before the proposal.
+    Tiering,
+    BinaryenInline,
+    Removable,
+    Idempotent,
+    CalledFromJs,
+    Trace,
+    Unknown,
 }
 
-/// Pairs of function index and percentage.
-pub fn targets(payload: &[u8]) -> Vec<(usize, u32)> {
-    numbers(payload).tuples().map(|(function, percent)| (function as usize, percent)).collect()
-}
+/// The lint that a payload breaks, and how.
+pub type Flaw = (Lint, String);
 
-fn numbers(payload: &[u8]) -> impl Iterator<Item = u32> {
-    let mut reader = BinaryReader::new(payload, 0);
-    std::iter::from_fn(move || reader.read_var_u32().ok())
-}
+impl Kind {
+    /// `None` for a section that holds no hints.
+    pub fn of(section: &str) -> Option<Kind> {
+        Some(match section {
+            "metadata.code.branch_hint" => Kind::Branch,
+            "metadata.code.instr_freq" => Kind::Frequency,
+            "metadata.code.call_targets" => Kind::Targets,
+            "metadata.code.compilation_priority" => Kind::Priority,
+            "metadata.code.inline" => Kind::Inline,
+            "metadata.code.compilation_order" => Kind::Order,
+            "metadata.code.trace_inst" => Kind::Trace,
+            "compilationHints" => Kind::Tiering,
+            "binaryen.inline" => Kind::BinaryenInline,
+            "binaryen.removable.if.unused" => Kind::Removable,
+            "binaryen.idempotent" => Kind::Idempotent,
+            "binaryen.js.called" => Kind::CalledFromJs,
+            other if other.starts_with("metadata.code.") => Kind::Unknown,
+            _ => return None,
+        })
+    }
 
-/// Whether a hint sits where its kind belongs.
-pub fn fits(entry: &Entry, instruction: Option<&Instruction>) -> bool {
-    use Role::*;
-    match (entry.section.as_str(), instruction.map(|instruction| instruction.role)) {
-        (FREQUENCY, role) => matches!(role, Some(Call | IndirectCall | Loop | Block)),
-        (TARGETS, role) => role == Some(IndirectCall),
-        (BRANCH, role) => role == Some(Condition),
-        (_, role) => entry.offset == 0 || role.is_some(),
+    /// Whether V8 optimizes by it.
+    pub fn is_v8s(self) -> bool {
+        matches!(self, Kind::Branch | Kind::Frequency | Kind::Targets | Kind::Priority)
+    }
+
+    pub fn is_binaryens(self) -> bool {
+        matches!(
+            self,
+            Kind::BinaryenInline | Kind::Removable | Kind::Idempotent | Kind::CalledFromJs
+        )
+    }
+
+    /// Whether offset 0, the whole function, is no place for it.
+    pub fn needs_instruction(self) -> bool {
+        matches!(self, Kind::Branch | Kind::Frequency | Kind::Targets)
+    }
+
+    pub fn decode(self, payload: &[u8]) -> Result<Meaning, Flaw> {
+        let bad_value = |detail| Err((Lint::BadValue, detail));
+        let bad_length = |detail: &str| Err((Lint::BadLength, detail.to_owned()));
+        Ok(match (self, payload) {
+            (Kind::Removable, _) => Meaning::RemovableIfUnused,
+            (Kind::Idempotent, _) => Meaning::Idempotent,
+            (Kind::CalledFromJs, _) => Meaning::CalledFromJs,
+            (Kind::Trace, _) if payload.len() <= size_of::<u64>() => Meaning::TraceMark(
+                payload.iter().rfold(0, |mark, &byte| mark << 8 | u64::from(byte)),
+            ),
+            (Kind::Unknown | Kind::Trace | Kind::Tiering, _) => Meaning::Unknown,
+            (_, []) => return bad_length("is empty"),
+            (Kind::Branch, &[value @ (0 | 1)]) => Meaning::Likely(value == 1),
+            (Kind::Branch, [value]) => {
+                return bad_value(format!("has the value {value}, not 0 or 1"));
+            }
+            (Kind::Branch, _) => return bad_length("is longer than one byte"),
+            (Kind::Frequency, &[value @ (0..=64 | 127), ..]) => {
+                Meaning::Frequency(Frequency(value))
+            }
+            (Kind::Frequency, [value, ..]) => {
+                return bad_value(format!("has the value {value}, not 0 to 64 or 127"));
+            }
+            (Kind::Inline | Kind::BinaryenInline, &[value @ (0 | 127), ..]) => {
+                Meaning::Inline(value > 0)
+            }
+            (Kind::Inline, &[value @ ..127, ..]) => {
+                Meaning::InlineRate(10f64.powf((f64::from(value) - 32.0) / 10.0))
+            }
+            (Kind::BinaryenInline, [..127, ..]) => Meaning::Unknown,
+            (Kind::Inline | Kind::BinaryenInline, [value, ..]) => {
+                return bad_value(format!("has the value {value}, above 127"));
+            }
+            (Kind::Targets, _) => match all_numbers(payload) {
+                Some(numbers) if numbers.len() % 2 == 0 => {
+                    Meaning::Targets(numbers.into_iter().tuples().collect())
+                }
+                _ => return bad_length("ends in the middle of a target and its percentage"),
+            },
+            (Kind::Priority | Kind::Order, _) => {
+                let mut numbers = numbers(payload);
+                match (numbers.next(), numbers.next()) {
+                    (None, _) => return bad_length("ends in the middle of a number"),
+                    (Some(order), hotness) if self == Kind::Order => {
+                        Meaning::Order { order, hotness }
+                    }
+                    (_, Some(value @ 128..)) => {
+                        return bad_value(format!(
+                            "has the optimization priority {value}, above 127"
+                        ));
+                    }
+                    (Some(compilation), optimization) => {
+                        Meaning::Priority { compilation, optimization }
+                    }
+                }
+            }
+        })
     }
 }
 
-pub fn meaning(entry: &Entry, module: &Module) -> Phrase {
-    let payload = entry.payload;
-    Phrase::new(match (entry.section.as_str(), payload) {
-        (BRANCH, [0]) => "likely false".to_owned(),
-        (BRANCH, [1]) => "likely true".to_owned(),
-        (FREQUENCY, [0, ..]) => "never optimize (an order, not a count)".to_owned(),
-        (FREQUENCY, [127, ..]) => "always optimize (an order, not a count)".to_owned(),
-        (FREQUENCY, [1, ..]) => "never, or almost never, runs".to_owned(),
-        (FREQUENCY, [64, ..]) => "runs at least 2³² times a call".to_owned(),
-        (FREQUENCY, _) if let Some(low) = rate(payload) => {
-            format!("runs {} to {} times a call", compact(low), compact(low * 2.0))
-        }
-        (TARGETS, [_, _, ..]) => return describe_targets(payload, module),
-        (PRIORITY, [_, ..]) => describe_priority(payload),
-        (BRANCH | FREQUENCY | TARGETS | PRIORITY, _) => "not a valid value".to_owned(),
-        _ => "not decoded".to_owned(),
-    })
+/// The whole numbers at the start of `bytes`.
+pub fn numbers(bytes: &[u8]) -> impl Iterator<Item = u32> {
+    let mut reader = BinaryReader::new(bytes, 0);
+    std::iter::from_fn(move || reader.read_var_u32().ok()).fuse()
 }
 
-fn describe_targets(payload: &[u8], module: &Module) -> Phrase {
-    let targets = targets(payload).into_iter().enumerate();
-    targets.fold(Phrase::new("calls "), |phrase, (position, (function, percent))| {
-        let identity = module.identity(function);
-        (phrase.words(if position == 0 { "" } else { ", " }))
-            .then(Span::Routine { name: identity.symbol, identity })
-            .words(format!(" {percent}%"))
-    })
-}
-
-fn describe_priority(payload: &[u8]) -> String {
-    let mut priorities = numbers(payload);
-    let compilation =
-        priorities.next().map(|order| format!("compilation priority {order} (lower is sooner)"));
-    let optimization = priorities.next().map(|priority| match priority {
-        127 => "runs once".to_owned(),
-        priority => format!("optimization priority {priority} (lower is hotter)"),
-    });
-    compilation.into_iter().chain(optimization).join("; ")
+fn all_numbers(bytes: &[u8]) -> Option<Vec<u32>> {
+    let mut reader = BinaryReader::new(bytes, 0);
+    std::iter::from_fn(|| (!reader.eof()).then(|| reader.read_var_u32().ok())).collect()
 }

@@ -1,155 +1,118 @@
-//! WebAssembly hint sections, each hint resolved to its function and instruction.
+//! WebAssembly hint sections, each hint resolved to its function, instruction and source line.
 
 mod body;
 mod call_tree;
+mod headers;
 mod hint;
+mod lines;
+mod lint;
+mod loose;
 mod module;
+mod routines;
 mod section;
+mod types;
 
-use std::io::{self, Read};
+use std::io;
 
-use itertools::Itertools;
-use rayon::prelude::*;
 use ustr::Ustr;
 
-use crate::model::graph::Edge;
-use crate::model::{
-    Amount, Call, CallKind, Format, Hint, Kind, Measure, OrderedMap, Position, ProblemKind,
-    Routine, Subject, Unit, WasmFunction,
-};
-use crate::text;
-use body::Body;
-use module::Module;
-use section::{Entry, Section};
+pub use loose::Joins;
 
-pub fn read(stream: impl Read, path: Ustr) -> io::Result<Unit> {
-    let bytes = super::sniff::read_whole(stream)?;
-    let mut unit = Unit::new(path, Format::Wasm);
-    for module in module::parse(&bytes, &mut unit) {
-        if !module.sections.is_empty() {
-            add_module(&module, &mut unit);
+use super::sniff;
+use crate::discover::{Candidate, Origin};
+use crate::model::{Coverage, Format, HintSection, Position, ProblemKind, Unit, WasmModule};
+use lines::Lines;
+use module::Module;
+use section::{Placement, Section};
+
+pub fn read(candidate: &Candidate, joins: &Joins, origin: &Origin) -> io::Result<Unit> {
+    let mut unit = Unit::new(candidate.path, Format::Wasm);
+    if !joins.has(candidate.path) && headers::is_whole_and_unhinted(&candidate.disk) {
+        return Ok(unit);
+    }
+    let bytes = sniff::read_whole(sniff::open(&candidate.disk)?)?;
+    let (modules, error) = module::parse(&bytes);
+    if let Some(error) = error {
+        let reason = format!("{}; the rest was skipped. Build the module again", error.message());
+        unit.damaged(Position::Byte(error.offset()), reason);
+    }
+    for mut module in modules {
+        count(module.sections.iter(), &mut unit);
+        let joined = joins.add_to(&mut module, candidate.path);
+        if module.sections.is_empty() {
+            continue;
         }
+        let external = lines::external_dwarf(&module, &candidate.disk).unwrap_or_default();
+        let (external, _) = module::parse(&external);
+        let lines =
+            Lines::open(&module, external.first().unwrap_or(&module), &candidate.disk, origin);
+        let lines = lines.unwrap_or_else(|reason| {
+            unit.problem(ProblemKind::Missing, format!("has no source lines, because {reason}"));
+            None
+        });
+        add_module(&module, joined, lines, origin, &mut unit);
     }
     Ok(unit)
 }
 
-fn add_module(module: &Module, unit: &mut Unit) {
-    let mut hinted: Vec<Vec<&Entry>> = vec![Vec::new(); module.function_count()];
-    for entry in module.sections.iter().flat_map(|section| &section.entries) {
-        unit.input.count(entry.section, 1);
-        if let Some(entries) = hinted.get_mut(entry.function as usize) {
-            entries.push(entry);
+fn count<'s>(sections: impl Iterator<Item = &'s Section<'s>>, unit: &mut Unit) {
+    for section in sections {
+        if !section.entries.is_empty() {
+            unit.input.count(section.name, section.entries.len() as u64);
+        }
+        if let Some((offset, how)) = section.damage {
+            let reason = format!(
+                "{} {how}, and was skipped; generate the hints after linking",
+                section.name
+            );
+            unit.damaged(Position::Byte(offset), reason);
         }
     }
-    let bodies: Vec<Body> = (hinted.par_iter().enumerate())
-        .map(|(index, entries)| {
-            module.body(index).map_or_else(Body::default, |code| Body::walk(code, entries))
-        })
-        .collect();
-    for error in bodies.iter().filter_map(|body| body.error.as_ref()) {
+}
+
+fn add_module(
+    module: &Module,
+    joined: Option<Ustr>,
+    lines: Option<Lines>,
+    origin: &Origin,
+    unit: &mut Unit,
+) {
+    let lint::Checked { functions, faults, effects } = lint::check(module);
+    for error in functions.iter().filter_map(|function| function.body.error.as_ref()) {
         let reason = format!(
             "{}; the rest of this function was skipped. Build the module again",
             error.message()
         );
         unit.damaged(Position::Byte(error.offset()), reason);
     }
-
-    let stale = (module.sections.iter())
-        .filter(|section| report_misplaced(section, &bodies, module, unit))
-        .map(|section| section.name)
-        .collect_vec();
-    let edges: Vec<Vec<Edge>> = (bodies.par_iter().zip(&hinted))
-        .map(|(body, entries)| {
-            let fresh = entries.iter().copied().filter(|entry| !stale.contains(&entry.section));
-            call_tree::edges(body, fresh, hinted.len())
-        })
-        .collect();
-    let trees = call_tree::trees(module, &edges);
-
-    // A function gets a page if it has hints, or is called by one that has.
-    let with_hints = || hinted.iter().positions(|entries| !entries.is_empty());
-    let callees = with_hints().flat_map(|index| &edges[index]).filter_map(|edge| edge.callee.ok());
-    let defined_callees = callees.filter(|&callee| module.body(callee).is_some());
-    for index in with_hints().chain(defined_callees).sorted_unstable().dedup() {
-        let mut routine = Routine::new(Kind::Wasm, module.identity(index), unit.input.path);
-        let hints = hinted[index].iter().sorted_by_key(|entry| entry.offset);
-        let hints = hints.map(|entry| resolve(entry, &bodies[index], module)).collect_vec();
-        routine.metrics.set("hints", Amount::count(hints.len() as u64));
-        if let Some(code) = module.body(index) {
-            routine
-                .metrics
-                .set("code_bytes", Amount::exact(code.as_bytes().len() as u64, Measure::Bytes));
-        }
-        routine.wasm = Some(WasmFunction { index: index as u32, hints });
-        routine.calls = calls(&edges[index], module);
-        routine.trees.push(trees[index].clone());
-        unit.routines.push(routine);
-    }
-}
-
-fn resolve(entry: &Entry, body: &Body, module: &Module) -> Hint {
-    let instruction = body.at(entry.offset);
-    Hint {
-        section: entry.section,
-        offset: entry.offset,
-        instruction: instruction.map(|instruction| instruction.name()),
-        callee: instruction
-            .and_then(|instruction| instruction.callee)
-            .map(|callee| module.identity(callee)),
-        payload: entry.payload.to_vec(),
-        meaning: hint::meaning(entry, module),
-    }
-}
-
-fn calls(edges: &[Edge], module: &Module) -> Vec<Call> {
-    let mut rates: OrderedMap<Subject, Option<f64>> = OrderedMap::default();
-    for edge in edges {
-        let rate =
-            rates
-                .entry(edge.callee.map_or_else(
-                    |unknown| unknown,
-                    |callee| Subject::Routine(module.identity(callee)),
-                ))
-                .or_insert(Some(0.0));
-        *rate = rate.filter(|_| !edge.guessed).map(|sum| sum + edge.times);
-    }
-    let estimate = |value| Amount::estimated(value, Measure::Count);
-    (rates.into_iter())
-        .map(|(callee, rate)| Call {
-            callee,
-            kind: CallKind::Called,
-            site: None,
-            amount: rate.map(estimate),
-        })
-        .collect()
-}
-
-/// Reports hints that miss their instruction. True if the whole section is stale: a tool that
-/// rewrites code moves sections it does not know to the end, with their old offsets.
-fn report_misplaced(section: &Section, bodies: &[Body], module: &Module, unit: &mut Unit) -> bool {
-    let is_misplaced = |entry: &&Entry| match bodies.get(entry.function as usize) {
-        Some(body) => body.error.is_none() && !hint::fits(entry, body.at(entry.offset)),
-        None => true,
+    let sections = module.sections.iter().zip(effects).map(|(section, effect)| HintSection {
+        name: section.name,
+        position: section.position,
+        bytes: section.data.len() as u64,
+        hints: (section.damage.is_none() && section.placement != Placement::Duplicate)
+            .then_some(section.entries.len() as u64),
+        follows_code: section.placement == Placement::AfterCode,
+        effect,
+    });
+    let mut described = WasmModule {
+        path: unit.input.path,
+        ordinal: module.ordinal,
+        joined,
+        functions: Vec::new(),
+        imported: module.imported() as u32,
+        sections: sections.collect(),
+        direct_calls: Coverage::default(),
+        indirect_calls: Coverage::default(),
+        branches: Coverage::default(),
+        faults,
     };
-    let is_cut_off =
-        |entry: &&Entry| module.is_cut && module.body(entry.function as usize).is_none();
-    let mut misplaced =
-        section.entries.iter().filter(|entry| !is_cut_off(entry)).filter(is_misplaced);
-    let Some(first) = misplaced.next() else { return false };
-    let count =
-        format!("{} of {}", misplaced.count() + 1, text::counted(section.entries.len(), "hint"));
-    let consequence = match section.follows_code {
-        true => {
-            "the code was rewritten after they were made, so none of them is charted. Add hints after wasm-opt and linking"
-        }
-        false => "an engine will not use them. Generate the hints again",
-    };
-    unit.problem(
-        ProblemKind::Skipped,
-        format!(
-            "{count} in {} are misplaced (the first: function {}, offset {}); {consequence}",
-            section.name, first.function, first.offset
-        ),
-    );
-    section.follows_code
+    described.functions = module.identities(described.label());
+    let mut routines = routines::of(module, functions, &mut described);
+    if let Some(mut lines) = lines {
+        routines
+            .iter_mut()
+            .for_each(|routine| routines::locate(routine, module, &mut lines, origin));
+    }
+    unit.routines.append(&mut routines);
+    unit.modules.push(described);
 }

@@ -3,70 +3,79 @@
 use foldhash::HashMap;
 use ustr::Ustr;
 use wasmparser::{
-    BinaryReaderError, Encoding, ExternalKind, FunctionBody, KnownCustom, Name, NameSectionReader,
-    Parser, Payload, TypeRef,
+    BinaryReaderError, CustomSectionReader, Encoding, ExternalKind, FunctionBody, KnownCustom,
+    Name, NameMap, NameSectionReader, Parser, Payload, TypeRef,
 };
 
-use super::section::{self, Section};
-use crate::model::{Identity, Position, ProblemKind, Unit};
+use super::hint::Kind;
+use super::section::{Placement, Section};
+use super::types::Types;
+use crate::model::{Code, Identity};
 
 #[derive(Default)]
 pub struct Module<'b> {
-    /// The file and, in a component, which of its core modules this is.
-    label: String,
+    /// Which of a component's core modules it is.
+    pub ordinal: Option<u32>,
     /// Module and field. Imported functions take the first indices.
     imports: Vec<(&'b str, &'b str)>,
-    declared: usize,
-    bodies: Vec<FunctionBody<'b>>,
+    pub types: Types,
+    /// The type of each function.
+    pub type_indices: Vec<u32>,
+    /// The position that DWARF's addresses count from.
+    pub code_start: Option<u64>,
+    pub bodies: Vec<FunctionBody<'b>>,
     names: HashMap<u32, &'b str>,
+    local_names: HashMap<u32, NameMap<'b>>,
     exports: HashMap<u32, &'b str>,
     pub sections: Vec<Section<'b>>,
+    /// The other custom sections.
+    pub custom: HashMap<&'b str, &'b [u8]>,
     /// The file ends, or stops making sense, inside this module.
     pub is_cut: bool,
 }
 
-/// The core modules of a file. On a fault, what came before it is kept.
-pub fn parse<'b>(bytes: &'b [u8], unit: &mut Unit) -> Vec<Module<'b>> {
+/// The core modules of a file, and the fault that ended it early. What came before that is kept.
+pub fn parse(bytes: &[u8]) -> (Vec<Module<'_>>, Option<BinaryReaderError>) {
     let mut modules: Vec<Module> = Vec::new();
     let mut in_module = false;
-    let mut payloads = Parser::new(0).parse_all(bytes);
-    let outcome = payloads.try_for_each(|payload| {
+    let outcome = Parser::new(0).parse_all(bytes).try_for_each(|payload| {
         match payload? {
-            Payload::Version { encoding: Encoding::Module, .. } => {
-                let label = format!("{}#{}", unit.input.path, modules.len());
-                modules.push(Module { label, ..Module::default() });
+            Payload::Version { encoding: Encoding::Module, range, .. } => {
+                let ordinal = (range.start > 0).then_some(modules.len() as u32);
+                modules.push(Module { ordinal, ..Module::default() });
                 in_module = true;
             }
             Payload::End(_) => in_module = false,
             payload => {
                 if let Some(module) = modules.last_mut().filter(|_| in_module) {
-                    module.add(payload, unit)?;
+                    module.add(payload)?;
                 }
             }
         }
-        Ok::<_, BinaryReaderError>(())
+        Ok(())
     });
-    if let Err(error) = outcome {
-        let reason = format!("{}; the rest was skipped. Build the module again", error.message());
-        unit.damaged(Position::Byte(error.offset()), reason);
-        modules.last_mut().into_iter().for_each(|module| module.is_cut = in_module);
-    }
-    modules
+    modules.last_mut().into_iter().for_each(|module| module.is_cut = in_module);
+    (modules, outcome.err())
 }
 
 impl<'b> Module<'b> {
-    fn add(&mut self, payload: Payload<'b>, unit: &mut Unit) -> Result<(), BinaryReaderError> {
+    fn add(&mut self, payload: Payload<'b>) -> Result<(), BinaryReaderError> {
         match payload {
+            Payload::TypeSection(types) => self.types = Types::of(&types).unwrap_or_default(),
             Payload::ImportSection(imports) => {
                 for import in imports.into_imports() {
                     let import = import?;
-                    if matches!(import.ty, TypeRef::Func(_) | TypeRef::FuncExact(_)) {
+                    if let TypeRef::Func(index) | TypeRef::FuncExact(index) = import.ty {
                         self.imports.push((import.module, import.name));
+                        self.type_indices.push(index);
                     }
                 }
             }
-            // Counted one by one, since a declared count may be anything.
-            Payload::FunctionSection(types) => self.declared = types.into_iter().flatten().count(),
+            Payload::FunctionSection(types) => {
+                for index in types {
+                    self.type_indices.push(index?);
+                }
+            }
             Payload::ExportSection(exports) => {
                 for export in exports {
                     let export = export?;
@@ -75,55 +84,96 @@ impl<'b> Module<'b> {
                     }
                 }
             }
-            Payload::CodeSectionEntry(body) => self.bodies.push(body),
-            Payload::CustomSection(custom) if section::holds_hints(custom.name()) => {
-                if self.sections.iter().any(|section| section.name == custom.name()) {
-                    let name = custom.name();
-                    let reason = format!(
-                        "has a second {name} section, and engines read only the first; write one"
-                    );
-                    unit.problem(ProblemKind::Skipped, reason);
-                } else {
-                    self.sections.push(Section::parse(&custom, !self.bodies.is_empty(), unit));
-                }
+            Payload::CodeSectionStart { unchecked_range, .. } => {
+                self.code_start = Some(unchecked_range.start)
             }
+            Payload::CodeSectionEntry(body) => self.bodies.push(body),
             Payload::CustomSection(custom) => {
-                if let KnownCustom::Name(names) = custom.as_known() {
-                    self.add_names(names);
-                }
+                let placement = if self.code_start.is_some() {
+                    Placement::AfterCode
+                } else {
+                    Placement::BeforeCode
+                };
+                self.add_custom(&custom, placement);
             }
             _ => {}
         }
         Ok(())
     }
 
+    pub fn add_custom(&mut self, custom: &CustomSectionReader<'b>, placement: Placement) {
+        let is_first = !self.custom.contains_key(custom.name());
+        self.custom.entry(custom.name()).or_insert(custom.data());
+        if let Some(kind) = Kind::of(custom.name()) {
+            let placement = if is_first { placement } else { Placement::Duplicate };
+            self.sections.push(Section::parse(custom, kind, placement));
+        } else if let KnownCustom::Name(names) = custom.as_known() {
+            self.add_names(names);
+        }
+    }
+
     /// As in engines, a faulty name section costs only the names after the fault.
     fn add_names(&mut self, names: NameSectionReader<'b>) {
         for subsection in names.map_while(Result::ok) {
-            if let Name::Function(functions) = subsection {
-                let namings = functions.into_iter().map_while(Result::ok);
-                self.names.extend(namings.map(|naming| (naming.index, naming.name)));
+            match subsection {
+                Name::Function(functions) => {
+                    let namings = functions.into_iter().map_while(Result::ok);
+                    self.names.extend(namings.map(|naming| (naming.index, naming.name)));
+                }
+                Name::Local(functions) => {
+                    let namings = functions.into_iter().map_while(Result::ok);
+                    self.local_names.extend(namings.map(|naming| (naming.index, naming.names)));
+                }
+                _ => {}
             }
         }
     }
 
+    pub fn imported(&self) -> usize {
+        self.imports.len()
+    }
+
     pub fn function_count(&self) -> usize {
-        self.imports.len() + self.declared.max(self.bodies.len())
+        self.type_indices.len().max(self.imports.len() + self.bodies.len())
+    }
+
+    /// False if the file is cut before it says how many functions it has.
+    pub fn knows_functions(&self) -> bool {
+        !self.is_cut || self.code_start.is_some()
     }
 
     pub fn body(&self, index: usize) -> Option<&FunctionBody<'b>> {
         self.bodies.get(index.checked_sub(self.imports.len())?)
     }
 
-    /// Names can repeat, so the index is what tells functions apart.
-    pub fn identity(&self, index: usize) -> Identity {
-        let key = index as u32;
-        let symbol =
-            match (self.names.get(&key).or(self.exports.get(&key)), self.imports.get(index)) {
-                (Some(name), _) => Ustr::from(name),
-                (None, Some((module, field))) => format!("{module}.{field}").into(),
-                (None, None) => format!("func[{index}]").into(),
+    pub fn code(&self, index: usize) -> Option<Code> {
+        let names = self.local_names.get(&(index as u32)).cloned().into_iter().flatten();
+        Some(Code {
+            body: self.body(index)?.as_bytes().into(),
+            local_names: names
+                .map_while(Result::ok)
+                .map(|naming| (naming.index, naming.name.into()))
+                .collect(),
+        })
+    }
+
+    /// By index. Namesakes are numbered among themselves, so that an identity outlasts renumbering.
+    pub fn identities(&self, label: Ustr) -> Vec<Identity> {
+        let mut seen: HashMap<Ustr, usize> = HashMap::default();
+        let identity = |index: usize| {
+            let key = index as u32;
+            let symbol =
+                match (self.names.get(&key).or(self.exports.get(&key)), self.imports.get(index)) {
+                    (Some(name), _) => Ustr::from(name),
+                    (None, Some((module, field))) => format!("{module}.{field}").into(),
+                    (None, None) => format!("func[{index}]").into(),
+                };
+            let home = match seen.entry(symbol).and_modify(|count| *count += 1).or_insert(1) {
+                1 => label,
+                count => format!("{label} ({count})").into(),
             };
-        Identity { symbol, home: Some(format!("{}#{index}", self.label).into()) }
+            Identity { symbol, home: Some(home) }
+        };
+        (0..self.function_count()).map(identity).collect()
     }
 }

@@ -14,6 +14,8 @@ use crate::text::counted;
 
 /// Bounds the Kernels table, since kernel-info may have any number of properties.
 const METRIC_COLUMNS: usize = 64;
+/// Modules or recordings above the table. The Inputs page links to all of them.
+const SCOPE_LINKS: usize = 12;
 const PLOTTED_KERNELS: usize = 60;
 
 /// A numeric column. One that no routine has a value for is left out.
@@ -93,8 +95,11 @@ pub fn write_all(site: &Site) -> Result<()> {
 fn write(site: &Site, kind: Kind) -> Result<()> {
     let groups = site.urls.groups.iter().filter(|group| group.kind == kind).collect_vec();
     let members: Vec<RoutineId> = groups.iter().flat_map(|group| &group.members).copied().collect();
-    let has_runs = kind == Kind::Method && !site.report.runs.is_empty();
-    if members.is_empty() && !has_runs {
+    let scopes = site.report.scopes(kind).take(SCOPE_LINKS).map(|scope| {
+        context! { page => site.urls.scope(scope), path => clip_name(&site.report.label_of(scope)) }
+    });
+    let scopes = scopes.collect_vec();
+    if members.is_empty() && scopes.is_empty() {
         return Ok(());
     }
     let page = Page::new(site, urls::table(kind), urls::table(kind));
@@ -153,7 +158,8 @@ fn write(site: &Site, kind: Kind) -> Result<()> {
         summary => format!("{}, those with the top findings first · {legend}", counted(groups.len(), noun)),
         notice => without_page(site, Some(kind)),
         chart => intensity_chart(site, kernels())?,
-        runs => has_runs.then(|| super::run::links(site)),
+        runs => scopes,
+        runs_label => if kind == Kind::Wasm { "Modules" } else { "Recordings" },
     };
     paging::write_list(&page, "table.html", context, Rows { columns: &columns, rows: &rows })
 }

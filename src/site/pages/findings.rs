@@ -11,16 +11,15 @@ use crate::limits;
 use crate::model::{Finding, Severity};
 use crate::site::fragments::Rows;
 use crate::site::page::Page;
-use crate::site::rows::{self, Detail};
+use crate::site::rows;
 use crate::site::{Site, paging, urls};
 use crate::text::{counted, thousands};
 
 pub fn write(site: &Site) -> Result<()> {
     let all = site.report.findings.iter().collect_vec();
-    let by_rule = rules::ALL.iter().map(|rule| {
-        let findings =
-            all.iter().copied().filter(|finding| finding.rule == rule.name).collect_vec();
-        (rule.name, urls::findings(rule.name), findings)
+    let by_rule = rules::names().map(|rule| {
+        let findings = all.iter().copied().filter(|finding| finding.rule == rule).collect_vec();
+        (rule, urls::findings(rule), findings)
     });
     let mut lists = by_rule.filter(|(.., findings)| !findings.is_empty()).collect_vec();
     lists.insert(0, ("All rules", FINDINGS.to_owned(), all));
@@ -34,7 +33,7 @@ pub fn write(site: &Site) -> Result<()> {
         let shown =
             if is_all { &findings[..findings.len().min(limits::TABLE_ROWS)] } else { findings };
         let rows: Vec<_> =
-            shown.par_iter().map(|finding| rows::finding(&page, finding, Detail::Full)).collect();
+            shown.par_iter().map(|finding| rows::with_parts(&page, finding)).collect();
         let context = context! {
             title => if is_all { "Findings".to_owned() } else { format!("Findings: {label}") },
             summary => summary(findings),
@@ -47,6 +46,13 @@ pub fn write(site: &Site) -> Result<()> {
 }
 
 fn summary(findings: &[&Finding]) -> String {
-    let notes = findings.iter().filter(|finding| finding.severity == Severity::Note).count();
-    format!("{} and {}", counted(findings.len() - notes, "warning"), counted(notes, "note"))
+    let count = |severity: Severity| {
+        counted(
+            findings.iter().filter(|finding| finding.severity == severity).count(),
+            severity.name(),
+        )
+    };
+    let has_errors = findings.iter().any(|finding| finding.severity == Severity::Error);
+    let errors = if has_errors { count(Severity::Error) + ", " } else { String::new() };
+    format!("{errors}{} and {}", count(Severity::Warning), count(Severity::Note))
 }

@@ -1,13 +1,12 @@
 //! What was read, what was skipped, and what was not found.
 
 use anyhow::Result;
-use foldhash::HashMap;
 use itertools::Itertools;
 use minijinja::context;
 
 use super::{INPUTS, remarks, sources};
 use crate::limits;
-use crate::model::{Input, Problem};
+use crate::model::{Format, Input, Kind, Problem, short_section};
 use crate::site::Site;
 use crate::site::fragments::{Cell, Column, Inline, Rows, table_row};
 use crate::site::html::Html;
@@ -33,14 +32,25 @@ pub fn write(site: &Site) -> Result<()> {
             Cell::words(message(problem)),
         ])
     });
-    let run_pages: HashMap<_, _> =
-        report.runs.iter().map(|run| run.path).zip(&site.urls.runs).collect();
-    let inputs = report.inputs.iter().map(|input| {
+    let scopes = Kind::ALL.into_iter().flat_map(|kind| report.scopes(kind));
+    let scopes = scopes.into_group_map_by(|scope| report.path_of(*scope));
+    // A component has a row for each of its modules after the first.
+    let further = scopes
+        .values()
+        .flat_map(|scopes| &scopes[1..])
+        .sorted_by_key(|scope| report.label_of(**scope));
+    let further = further.map(|scope| {
         table_row(&[
-            Cell::Inline(Inline::Text(
-                clip_name(&input.path),
-                run_pages.get(&input.path).map(|path| page.href(path)),
-            )),
+            Cell::Inline(page.scope(*scope)),
+            Cell::words("wasm"),
+            Cell::words(""),
+            Cell::words("counted with its component"),
+        ])
+    });
+    let inputs = report.inputs.iter().map(|input| {
+        let first = scopes.get(&input.path).map(|scopes| site.urls.scope(scopes[0]));
+        table_row(&[
+            Cell::Inline(Inline::Text(clip_name(&input.path), first.map(|path| page.href(path)))),
             Cell::words(input.format.name()),
             Cell::count(input.records as usize),
             Cell::words(kinds(input)),
@@ -68,7 +78,7 @@ pub fn write(site: &Site) -> Result<()> {
         title => "Inputs",
         summary => format!("{} · {}, repeats included", counted(report.inputs.len(), "file"), counted(report.totals.records, "record")),
         problems => section("Problems", &["File", "Kind", "What to do"].map(Column::text), problems.collect()),
-        inputs => section("Read", &read_columns, inputs.collect()),
+        inputs => section("Read", &read_columns, inputs.chain(further).collect()),
         absent => section("Sources that are not shown", &["File", "Why"].map(Column::text), absent.collect()),
         unplaced => section("Remarks without a page", &[], remarks::without_a_page(&page)),
     };
@@ -81,18 +91,15 @@ pub fn message(problem: &Problem) -> String {
 }
 
 fn kinds(input: &Input) -> String {
+    if input.format == Format::Wasm && input.records == 0 {
+        return "no hints".to_owned();
+    }
     let kinds = input
         .by_kind
         .iter()
         .sorted_by_key(|(_, count)| std::cmp::Reverse(**count))
         .take(KINDS_LISTED);
     kinds
-        .map(|(kind, count)| {
-            format!(
-                "{} {}",
-                thousands(*count),
-                clip_name(kind.trim_start_matches("metadata.code."))
-            )
-        })
+        .map(|(kind, count)| format!("{} {}", thousands(*count), clip_name(short_section(kind))))
         .join(", ")
 }

@@ -4,6 +4,7 @@ mod articles;
 mod family;
 mod findings;
 mod inputs;
+mod module;
 mod overview;
 mod remarks;
 mod routine;
@@ -24,13 +25,14 @@ pub const GUIDE: &str = "guide.html";
 pub const INPUTS: &str = "inputs.html";
 
 pub fn write_all(site: &Site) -> Result<()> {
-    let writers: [fn(&Site) -> Result<()>; 9] = [
+    let writers: [fn(&Site) -> Result<()>; 10] = [
         source::write_all,
         findings::write,
         family::write_all,
         overview::write,
         routine::write_all,
         sources::write,
+        module::write_all,
         run::write_all,
         articles::write_all,
         inputs::write,

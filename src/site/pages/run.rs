@@ -2,10 +2,10 @@
 
 use anyhow::Result;
 use itertools::Itertools;
-use minijinja::{Value, context};
+use minijinja::context;
 use rayon::prelude::*;
 
-use crate::model::{Kind, Run};
+use crate::model::{Kind, Run, Scope};
 use crate::site::flame::Chart;
 use crate::site::fragments::{Cell, Column, Rows, table_row};
 use crate::site::html::Html;
@@ -14,20 +14,12 @@ use crate::site::paging::Overflow;
 use crate::site::{Site, rows, urls};
 use crate::{limits, text};
 
-/// The Inputs page links to all of them.
-const LINKS: usize = 12;
-
 pub fn write_all(site: &Site) -> Result<()> {
     site.report
         .runs
         .par_iter()
-        .zip(&site.urls.runs)
-        .try_for_each(|(run, path)| write(site, run, path))
-}
-
-pub fn links(site: &Site) -> Value {
-    let runs = site.report.runs.iter().zip(&site.urls.runs).take(LINKS);
-    runs.map(|(run, page)| context! { page, path => clip_name(&run.path) }).collect()
+        .enumerate()
+        .try_for_each(|(index, run)| write(site, run, site.urls.scope(Scope::Run(index))))
 }
 
 fn write(site: &Site, run: &Run, path: &str) -> Result<()> {

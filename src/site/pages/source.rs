@@ -8,15 +8,18 @@ use rayon::prelude::*;
 use ustr::Ustr;
 
 use super::SOURCES;
-use crate::model::{Finding, Measure, OrderedMap, Outcome, Remark, RoutineId, Severity, Source};
+use crate::model::{
+    Finding, Hint, Measure, OrderedMap, Outcome, Place, Remark, RoutineId, Severity, Source,
+    SourceFrame,
+};
 use crate::paths;
-use crate::site::fragments::{Badges, Inline, Rows, SourceLine, Summary};
+use crate::site::fragments::{Badges, Inline, RemarkRow, Rows, SourceLine, Summary};
 use crate::site::html::Html;
 use crate::site::listing::Listing;
 use crate::site::page::{Page, clip_name};
 use crate::site::paging::{self, MOVED_LINK_BYTES, Overflow};
 use crate::site::rows::{self, Detail};
-use crate::site::{Site, vocabulary};
+use crate::site::{Site, hints, vocabulary};
 use crate::text::counted;
 
 /// Warnings shown under one line. More, and notes, are folded with the remarks.
@@ -30,6 +33,8 @@ struct Notes<'r> {
     /// In rank order.
     findings: Vec<&'r Finding>,
     remarks: Vec<(RoutineId, &'r Remark)>,
+    /// Each with the depth of this line among its frames.
+    hints: Vec<(RoutineId, &'r Hint, usize)>,
     declared: Vec<RoutineId>,
 }
 
@@ -40,6 +45,11 @@ pub fn write_all(site: &Site) -> Result<()> {
     for (id, routine) in site.report.routines() {
         if let Some(place) = routine.place {
             notes.entry((place.file, place.line)).or_default().declared.push(id);
+        }
+        for hint in routine.hints() {
+            for (depth, SourceFrame { place, .. }) in hint.frames.iter().enumerate() {
+                notes.entry((place.file, place.line)).or_default().hints.push((id, hint, depth));
+            }
         }
         for (remark, place) in
             routine.remarks.iter().filter_map(|remark| Some((remark, remark.place?)))
@@ -107,7 +117,7 @@ fn write(
     }
 
     let findings: usize = noted().map(|(_, notes)| notes.findings.len()).sum();
-    let remarks: usize = noted().map(|(_, notes)| notes.remarks.len()).sum();
+    let remarks: usize = noted().map(|(_, notes)| notes.remarks.len() + notes.hints.len()).sum();
     let first_line = |index: usize| listing.lines_in(&listing.parts[index]).next().unwrap_or(1);
     let name = clip_name(paths::file_name(&source.path));
     let context = context! {
@@ -169,6 +179,7 @@ fn badges(page: &Page, notes: &Notes) -> Html {
         .remarks
         .iter()
         .filter_map(|(_, remark)| vocabulary::badge(remark))
+        .chain(notes.hints.iter().filter_map(|(_, hint, _)| hints::badge(hint)))
         .unique()
         .take(BADGES);
     Html::of(&Badges { declared, applied: &applied.collect_vec() })
@@ -201,12 +212,16 @@ fn fold(
         let lead = format!("{number}:{column} {}", clip_name(pass));
         rows::remark(page, Inline::words(lead), said, true)
     }));
+    rows.extend(
+        notes.hints.iter().filter_map(|&(id, hint, depth)| hint_row(page, id, hint, depth)),
+    );
     let (class, label) = match first {
         _ if !findings.is_empty() => ("note", counted(findings.len(), "finding")),
         Some(remark) if vocabulary::is_noise(remark) || remark.outcome == Outcome::Info => {
             ("info", clip_name(&remark.pass).into_owned())
         }
         Some(remark) => (rows::class(remark.outcome), clip_name(&remark.pass).into_owned()),
+        None if !notes.hints.is_empty() => ("info", counted(notes.hints.len(), "wasm hint")),
         None => return None,
     };
     let detail = if same.is_empty() {
@@ -216,4 +231,28 @@ fn fold(
     };
     let summary = Html::of(&Summary { class, label: &label, detail: &detail });
     Some(overflow.fold(&|| format!("Line {number}"), &summary, Rows::plain(&rows)))
+}
+
+fn hint_row(page: &Page, id: RoutineId, hint: &Hint, depth: usize) -> Option<Html> {
+    let report = page.site.report;
+    let module = report.module_of(report.routine(id).wasm.as_ref()?)?;
+    let instruction = hint.instruction.unwrap_or_default();
+    let mut places = vec![
+        Inline::words(format!("{instruction} at ")),
+        page.routine(id),
+        Inline::words(format!("+{}", hint.offset)),
+    ];
+    if depth > 0 {
+        places.extend([Inline::words(", inlined here from "), page.place(hint.frames[0].place)]);
+    }
+    let Place { line, column, .. } = hint.frames[depth].place;
+    Some(Html::of(&RemarkRow {
+        class: hints::effect(hint.effect).0,
+        lead: Inline::words(format!("{line}:{column}")),
+        message: &[Inline::Markup(hints::note(page, hint, module, &places))],
+        count: 1,
+        hotness: None,
+        owners: &[],
+        more_owners: 0,
+    }))
 }

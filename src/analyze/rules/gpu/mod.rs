@@ -64,14 +64,14 @@ fn across_targets<S: IntoIterator<Item = Sight>>(
         Finding {
             rule,
             severity: sight.severity,
-            routine: holders[0],
+            routine: Some(holders[0]),
             also_in: holders[1..].to_vec(),
             place: sight.place,
             title: title.words(format!(" ({targets})")),
             reasons: sight.reasons,
-            weight: None,
             priority: sight.priority,
             figure: sight.figure,
+            ..Finding::default()
         }
     });
     findings.collect()

@@ -52,14 +52,13 @@ fn finding(
     Finding {
         rule,
         severity: Severity::Warning,
-        routine: id,
+        routine: Some(id),
         also_in: copies::other_holders(said),
         place: remark.place,
         title: name.words(ending),
         reasons: vec![reason],
-        weight: None,
         priority: 0.75,
-        figure: None,
+        ..Finding::default()
     }
 }
 

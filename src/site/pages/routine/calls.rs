@@ -124,6 +124,6 @@ impl Sections<'_> {
             "Recorded"
         });
         let columns = [Column::text("Name"), Column::text("How"), amounts];
-        self.table(noun, &columns[..2 + usize::from(has_amounts)], &rows, OPEN_ROWS)
+        self.overflow.table(noun, &columns[..2 + usize::from(has_amounts)], &rows, OPEN_ROWS)
     }
 }

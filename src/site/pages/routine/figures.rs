@@ -43,8 +43,8 @@ impl Sections<'_> {
             table_row(&[Cell::words(clip_name(opcode))].into_iter().chain(counts).collect_vec())
         });
         let tables = [
-            self.table("figure", &columns, &figures, OPEN_ROWS),
-            self.table("opcode", &columns, &opcodes.collect_vec(), 0),
+            self.overflow.table("figure", &columns, &figures, OPEN_ROWS),
+            self.overflow.table("opcode", &columns, &opcodes.collect_vec(), 0),
         ];
         tables.iter().any(Option::is_some).then(|| tables.iter().flatten().collect())
     }

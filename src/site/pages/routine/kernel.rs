@@ -57,7 +57,12 @@ impl Sections<'_> {
         section(
             "Occupancy",
             note,
-            self.table("block size", &self.variant_columns("Threads a block"), &rows, OPEN_ROWS),
+            self.overflow.table(
+                "block size",
+                &self.variant_columns("Threads a block"),
+                &rows,
+                OPEN_ROWS,
+            ),
         )
     }
 
@@ -97,7 +102,7 @@ impl Sections<'_> {
             .then_some("Without a profile, the count is unknown.");
         let note = counters.chain(guess).chain(unknown).join(" ");
         let columns = self.variant_columns("By type and by line");
-        let table = self.table("line", &columns, &rows, 2 * OPEN_ROWS);
+        let table = self.overflow.table("line", &columns, &rows, 2 * OPEN_ROWS);
         // A kernel that leaves all its arithmetic to its callees still says who counted.
         section("Own FLOPs", &note, table.or((!note.is_empty()).then(Html::default)))
     }
@@ -131,7 +136,11 @@ impl Sections<'_> {
             Column::text("Optimizer"),
         ];
         let note = "Each variable that the kernel captures becomes one or more arguments.";
-        section("Arguments", note, self.table("argument", &columns, &rows, limits::TABLE_ROWS))
+        section(
+            "Arguments",
+            note,
+            self.overflow.table("argument", &columns, &rows, limits::TABLE_ROWS),
+        )
     }
 }
 

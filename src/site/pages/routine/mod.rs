@@ -1,6 +1,7 @@
 //! The page of a function, kernel, wasm function or method, with its targets and copies.
 
 mod calls;
+mod code;
 mod figures;
 mod kernel;
 
@@ -11,9 +12,9 @@ use rayon::prelude::*;
 
 use super::remarks;
 use crate::limits;
-use crate::model::{Kind, Routine, RoutineId, Subject};
+use crate::model::{Kind, Routine, RoutineId, Scope};
 use crate::site::flame::Chart;
-use crate::site::fragments::{Cell, Column, Inline, Rows, Spans, Summary, table_row};
+use crate::site::fragments::{Cell, Column, Inline, Rows, table_row};
 use crate::site::html::Html;
 use crate::site::page::{Page, clip_name};
 use crate::site::paging::Overflow;
@@ -21,7 +22,7 @@ use crate::site::rows::{self, Detail};
 use crate::site::urls::{self, Group};
 use crate::site::{Site, vocabulary};
 use crate::symbols;
-use crate::text::{self, counted};
+use crate::text;
 use calls::Callers;
 
 /// Targets and copies shown side by side. The family's table has a row for each.
@@ -70,6 +71,10 @@ fn write(site: &Site, group: &Group, path: &str, callers: &Callers) -> Result<()
             .filter(|home| home.starts_with("Tuple{"))
             .unwrap_or_default()
             .to_string(),
+        Kind::Wasm => {
+            let signature = first.wasm.as_ref().map(|wasm| wasm.signature).unwrap_or_default();
+            format!("{} {signature}", symbols::parameters(&symbol, &name)).trim().to_owned()
+        }
         _ => symbols::parameters(&symbol, &name),
     };
     let clip = |text: &str| text::clip(text, limits::MESSAGE_CHARS).into_owned();
@@ -82,9 +87,12 @@ fn write(site: &Site, group: &Group, path: &str, callers: &Callers) -> Result<()
         parameters => (!is_long).then(|| clip(&parameters)),
         declaration => is_long.then(|| clip(&format!("{name}{parameters}"))),
         location => match first.place {
-            Some(place) => Html::of(&page.location(place)),
-            None => Html::text(&clip_name(&first.input)),
+            Some(place) => Some(Html::of(&page.location(place))),
+            None => first.wasm.is_none().then(|| Html::text(&clip_name(&first.input))),
         },
+        module => (first.wasm.as_ref())
+            .and_then(|wasm| site.report.module_index(wasm))
+            .map(|index| Html::of(&page.scope(Scope::Module(index)))),
         facts => facts(first, sections.routines.len()),
         metrics => sections.metrics(),
         findings => sections.findings(),
@@ -96,7 +104,7 @@ fn write(site: &Site, group: &Group, path: &str, callers: &Callers) -> Result<()
             Kind::Function | Kind::Method => "Flame chart",
         },
         gpu => sections.gpu(),
-        hints => sections.hints(),
+        hints => sections.code(),
         signatures => sections.signatures(),
         calls => sections.callees(),
         callers => sections.callers(callers),
@@ -128,33 +136,13 @@ fn facts(routine: &Routine, variants: usize) -> Value {
 }
 
 impl Sections<'_> {
-    /// `None` for no rows, so that the layout leaves the section out.
-    fn table(
-        &mut self,
-        noun: &str,
-        columns: &[Column],
-        rows: &[Html],
-        open_rows: usize,
-    ) -> Option<Html> {
-        let about = || counted(rows.len(), noun);
-        let (open, rest) = rows.split_at(rows.len().min(open_rows));
-        let open =
-            (!open.is_empty()).then(|| self.overflow.rows(&about, Rows { columns, rows: open }));
-        let rest = (!rest.is_empty()).then(|| {
-            let label = if open.is_some() { format!("{} more", rest.len()) } else { about() };
-            let summary = Html::of(&Summary { class: "info", label: &label, detail: "" });
-            self.overflow.fold(&about, &summary, Rows { columns, rows: rest })
-        });
-        (!rows.is_empty()).then(|| open.iter().chain(&rest).collect())
-    }
-
     fn findings(&mut self) -> Option<Html> {
         let findings = self.page.site.findings(self.members).into_iter().enumerate();
         let detail = |index| if index < WITH_EXCERPT { Detail::WithExcerpt } else { Detail::Full };
         let rows = findings
             .map(|(index, finding)| rows::finding(self.page, finding, detail(index)))
             .collect_vec();
-        self.table("finding", &[], &rows, WITH_EXCERPT)
+        self.overflow.table("finding", &[], &rows, WITH_EXCERPT)
     }
 
     fn charts(&mut self) -> Html {
@@ -171,35 +159,6 @@ impl Sections<'_> {
         charts.collect_vec().iter().collect()
     }
 
-    fn hints(&mut self) -> Option<Html> {
-        let (page, routine) = (self.page, self.routines[0]);
-        let rows = routine.hints().iter().map(|hint| {
-            let callee = hint.callee.map(|callee| page.subject(Subject::Routine(callee), None));
-            let instruction = match hint.instruction {
-                Some(name) => Inline::Code(name.as_str().into(), None),
-                None if hint.offset == 0 => Inline::words("the whole function"),
-                None => Inline::words("none was found here"),
-            };
-            table_row(&[
-                Cell::count(hint.offset as usize),
-                Cell::Html(Html::of(&Spans(
-                    &[instruction, Inline::words(" ")].into_iter().chain(callee).collect_vec(),
-                ))),
-                Cell::Html(page.phrase(&hint.meaning, None)),
-                Cell::words(clip_name(hint.section.trim_start_matches("metadata.code."))),
-                Cell::Inline(Inline::Code(clip_name(&hint.hex()).into_owned().into(), None)),
-            ])
-        });
-        let columns = || {
-            [Column::number("Offset")]
-                .into_iter()
-                .chain(["Instruction", "Hint", "Section", "Payload"].map(Column::text))
-        };
-        let rows = rows.collect_vec();
-        (!rows.is_empty())
-            .then(|| self.table("hint", &columns().collect_vec(), &rows, limits::TABLE_ROWS))?
-    }
-
     fn signatures(&mut self) -> Option<Html> {
         let signatures = self.routines.iter().flat_map(|routine| &routine.signatures);
         let signatures =
@@ -212,6 +171,6 @@ impl Sections<'_> {
             ])
         });
         let rows = rows.collect_vec();
-        self.table("signature", &["Types", "Seen"].map(Column::text), &rows, 4 * OPEN_ROWS)
+        self.overflow.table("signature", &["Types", "Seen"].map(Column::text), &rows, 4 * OPEN_ROWS)
     }
 }

@@ -1,0 +1,277 @@
+//! What only WebAssembly has: modules, their hints, and the faults in those.
+
+use ustr::Ustr;
+
+use super::{Identity, Place};
+
+/// A core module that has hint sections.
+#[derive(Debug)]
+pub struct WasmModule {
+    pub path: Ustr,
+    /// Which of a component's core modules it is, from 0.
+    pub ordinal: Option<u32>,
+    /// The file of V8's that was joined to it.
+    pub joined: Option<Ustr>,
+    /// By index. Imported functions come first.
+    pub functions: Vec<Identity>,
+    pub imported: u32,
+    pub sections: Vec<HintSection>,
+    pub direct_calls: Coverage,
+    pub indirect_calls: Coverage,
+    pub branches: Coverage,
+    pub faults: Vec<Fault>,
+}
+
+impl WasmModule {
+    /// The path, and which module of a component. Its functions have this as their home.
+    pub fn label(&self) -> Ustr {
+        self.ordinal.map_or(self.path, |ordinal| format!("{}#{ordinal}", self.path).into())
+    }
+}
+
+/// How many instructions of a kind there are, and how many of them have a hint that is not stale.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Coverage {
+    pub all: u64,
+    pub hinted: u64,
+}
+
+#[derive(Clone, Debug)]
+pub struct HintSection {
+    pub name: Ustr,
+    /// Of its content, in the file that holds it.
+    pub position: u64,
+    pub bytes: u64,
+    /// `None` if it is malformed or a duplicate.
+    pub hints: Option<u64>,
+    pub follows_code: bool,
+    /// What V8 does with a hint in it that has no fault of its own.
+    pub effect: Effect,
+}
+
+/// `instr_freq` for `metadata.code.instr_freq`.
+pub fn short_section(name: &str) -> &str {
+    name.strip_prefix("metadata.code.").unwrap_or(name)
+}
+
+/// What V8 does with a hint.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Effect {
+    Used,
+    /// It is meant for another tool.
+    NotRead,
+    Unused(Lint),
+    /// A fault somewhere in its section makes V8 discard all of it.
+    Lost(Lint),
+    /// The code was rewritten after its section was made.
+    Stale,
+}
+
+#[derive(Clone, Debug)]
+pub struct WasmFunction {
+    /// The [`WasmModule::label`].
+    pub module: Ustr,
+    pub index: u32,
+    /// Its type, as in `(param i32) (result i32)`.
+    pub signature: Ustr,
+    /// In order of offset.
+    pub hints: Vec<Hint>,
+    /// In order of offset.
+    pub sites: Vec<CallSite>,
+    /// Its byte in the old `compilationHints` section.
+    pub tiering: Option<Tiering>,
+    /// `None` for an import, or past the place where the file is cut.
+    pub code: Option<Code>,
+}
+
+/// What it takes to disassemble one function.
+#[derive(Clone, Debug)]
+pub struct Code {
+    /// From the locals to the last `end`.
+    pub body: Box<[u8]>,
+    pub local_names: Vec<(u32, Ustr)>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Hint {
+    pub section: Ustr,
+    /// From the start of the function's locals; 0 means the whole function.
+    pub offset: u32,
+    /// `None` when no instruction starts at the offset.
+    pub instruction: Option<Ustr>,
+    pub payload: Box<[u8]>,
+    pub meaning: Meaning,
+    pub effect: Effect,
+    /// Innermost first; the others are the calls that it was inlined through.
+    pub frames: Box<[SourceFrame]>,
+}
+
+impl Hint {
+    pub fn hex(&self) -> String {
+        self.payload.iter().map(|byte| format!("{byte:02x}")).collect()
+    }
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct SourceFrame {
+    /// A source map names none.
+    pub function: Option<Ustr>,
+    pub place: Place,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Meaning {
+    Likely(bool),
+    Frequency(Frequency),
+    /// Function indices, with percentages.
+    Targets(Box<[(u32, u32)]>),
+    /// Lower is sooner, and hotter.
+    Priority {
+        compilation: u32,
+        optimization: Option<u32>,
+    },
+    /// The older priority, in which higher is hotter and 0 runs once.
+    Order {
+        order: u32,
+        hotness: Option<u32>,
+    },
+    /// The older frequency: calls for each call of the caller, on a decimal scale.
+    InlineRate(f64),
+    Inline(bool),
+    RemovableIfUnused,
+    Idempotent,
+    CalledFromJs,
+    TraceMark(u64),
+    Unknown,
+    Invalid,
+}
+
+impl Meaning {
+    /// The optimization priority of a function that is not worth optimizing.
+    pub const RUNS_ONCE: u32 = 127;
+}
+
+/// A valid byte of `instr_freq`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Frequency(pub u8);
+
+impl Frequency {
+    pub const NEVER: Frequency = Frequency(0);
+    /// Includes code that did not run.
+    pub const LOWEST: Frequency = Frequency(1);
+    /// Has no upper end.
+    pub const HIGHEST: Frequency = Frequency(64);
+
+    /// The low end of the runs for each call of the function; the high end is twice that.
+    /// `None` for the two orders, which are not counts.
+    pub fn rate(self) -> Option<f64> {
+        (Self::LOWEST..=Self::HIGHEST).contains(&self).then(|| 2f64.powi(i32::from(self.0) - 32))
+    }
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Tiering(pub u8);
+
+impl Tiering {
+    /// The strategy, the baseline tier and the top tier, each from 0 to 3.
+    pub fn fields(self) -> [u8; 3] {
+        [0, 2, 4].map(|shift| self.0 >> shift & 3)
+    }
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct CallSite {
+    pub offset: u32,
+    /// `None` for an indirect call.
+    pub callee: Option<u32>,
+    /// Runs for each call of the function, at the low end of its range.
+    pub rate: f64,
+    pub basis: Basis,
+}
+
+/// Where a call's rate comes from. V8 knows only the first.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Basis {
+    Hint,
+    /// From the hint at this earlier offset, with no branch in between.
+    Inherited(u32),
+    /// No branch comes before it.
+    Entry,
+    /// Unknown, and taken for 1.
+    Assumed,
+}
+
+impl Basis {
+    pub fn name(self) -> &'static str {
+        match self {
+            Basis::Hint => "hint",
+            Basis::Inherited(_) => "inherited",
+            Basis::Entry => "entry",
+            Basis::Assumed => "assumed",
+        }
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct Fault {
+    pub lint: Lint,
+    /// An index into [`WasmModule::sections`].
+    pub section: usize,
+    pub function: Option<u32>,
+    pub offset: Option<u32>,
+    /// What is wrong, as the end of a sentence about the section or the hint.
+    pub detail: Ustr,
+    /// It breaks no rule and costs nothing, as a frequency on a `loop`.
+    pub is_harmless: bool,
+}
+
+macro_rules! lints {
+    ($($lint:ident $name:literal)*) => {
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+        pub enum Lint { $($lint),* }
+
+        impl Lint {
+            pub const ALL: &[Lint] = &[$(Lint::$lint),*];
+
+            pub fn rule(self) -> &'static str {
+                match self { $(Lint::$lint => concat!("wasm/", $name)),* }
+            }
+        }
+    };
+}
+
+lints! {
+    Malformed "malformed"
+    FunctionOrder "function-order"
+    OffsetOrder "offset-order"
+    BadLength "bad-length"
+    BadValue "bad-value"
+    TargetsOver100 "targets-over-100"
+    PriorityOffset "priority-offset"
+    PriorityLayout "priority-layout"
+    DuplicateSection "duplicate-section"
+    AfterCode "after-code"
+    LegacySection "legacy-section"
+    FunctionImport "function-import"
+    FunctionRange "function-range"
+    OffsetPastEnd "offset-past-end"
+    OffsetMidInstruction "offset-mid-instruction"
+    WrongInstruction "wrong-instruction"
+    FreqNotOnCall "freq-not-on-call"
+    TargetsWithoutFreq "targets-without-freq"
+    FreqWithoutTargets "freq-without-targets"
+    TargetRange "target-range"
+    TargetSignature "target-signature"
+}
+
+impl Lint {
+    /// Whether V8 discards the whole section for it.
+    pub fn loses_section(self) -> bool {
+        self <= Lint::PriorityLayout
+    }
+
+    /// Whether the hint misses the function or instruction that it was made for.
+    pub fn is_misplacement(self) -> bool {
+        (Lint::FunctionImport..=Lint::FreqNotOnCall).contains(&self)
+    }
+}

@@ -1,0 +1,196 @@
+//! From a position in a module to source lines, through DWARF or a source map on disk.
+
+use std::fs::File;
+use std::path::{Path, PathBuf};
+
+use foldhash::HashMap;
+use gimli::{EndianSlice, LittleEndian};
+use sourcemap::DecodedMap;
+use ustr::Ustr;
+use wasmparser::{BinaryReader, FunctionBody};
+
+use super::body::Body;
+use super::module::Module;
+use crate::discover::Origin;
+use crate::model::{Place, SourceFrame};
+use crate::read::sniff;
+use crate::{limits, paths, text};
+
+/// How many of a source map's segments are held against the code.
+const SEGMENTS_TRIED: usize = 64;
+
+pub struct Lines<'a> {
+    table: Table<'a>,
+    origin: &'a Origin<'a>,
+    files: HashMap<String, Ustr>,
+}
+
+enum Table<'a> {
+    Dwarf { context: Box<addr2line::Context<EndianSlice<'a, LittleEndian>>>, code_start: u64 },
+    Map(Box<sourcemap::SourceMap>),
+}
+
+/// The file that a custom section names. Of an address only the last part is used, as the name of
+/// a file beside the module: nothing is ever fetched.
+fn named_file(module: &Module, section: &str, disk: &Path) -> Option<PathBuf> {
+    let name = BinaryReader::new(module.custom.get(section)?, 0).read_unlimited_string().ok()?;
+    let name = name.split(['?', '#']).next()?.replace('\\', "/");
+    let name = percent_encoding::percent_decode_str(&name).decode_utf8_lossy();
+    let relative = Some(&*name).filter(|name| !name.contains(':') && !name.starts_with('/'));
+    let mut places =
+        relative.into_iter().chain([paths::file_name(&name)]).map(|name| disk.with_file_name(name));
+    places.find(|place| place.is_file())
+}
+
+/// The bytes of the module that holds this one's DWARF, if it names one.
+pub fn external_dwarf(module: &Module, disk: &Path) -> Option<Vec<u8>> {
+    sniff::read_whole(File::open(named_file(module, "external_debug_info", disk)?).ok()?).ok()
+}
+
+impl<'a> Lines<'a> {
+    /// `debug` is the module itself, or its [`external_dwarf`]. `Err` says why there are no lines,
+    /// where the module promises some.
+    pub fn open(
+        module: &Module,
+        debug: &Module<'a>,
+        disk: &Path,
+        origin: &'a Origin<'a>,
+    ) -> Result<Option<Self>, String> {
+        let Some(code_start) = module.code_start else { return Ok(None) };
+        let table = if debug.custom.contains_key(".debug_info") {
+            let section = |id: gimli::SectionId| {
+                Ok(EndianSlice::new(
+                    debug.custom.get(id.name()).copied().unwrap_or_default(),
+                    LittleEndian,
+                ))
+            };
+            let context = gimli::Dwarf::load(section).and_then(addr2line::Context::from_dwarf);
+            let context = context.map_err(|error| {
+                format!("its DWARF cannot be read ({error}); compile it again with -g")
+            })?;
+            Table::Dwarf { context: Box::new(context), code_start }
+        } else if let Some(map) = source_map(module, disk)? {
+            Table::Map(Box::new(map))
+        } else if module.custom.contains_key("external_debug_info") {
+            return Err("the file with its DWARF is not beside it; copy it there".to_owned());
+        } else {
+            return Ok(None);
+        };
+        Ok(Some(Lines { table, origin, files: HashMap::default() }))
+    }
+
+    /// Innermost first.
+    pub fn frames(&mut self, code: &FunctionBody, offset: u32) -> Box<[SourceFrame]> {
+        let (start, mut frames) = (code.range().start, Vec::new());
+        let position = start + u64::from(offset);
+        let mut place = |file: &str, line, column| {
+            let file = self.files.get(file).copied().unwrap_or_else(|| {
+                *self.files.entry(file.to_owned()).or_insert(self.origin.resolve(file.into()))
+            });
+            Place { file, line, column }
+        };
+        match &self.table {
+            Table::Dwarf { context, code_start } => {
+                let mut found = context.find_frames(position - code_start).skip_all_loads().ok();
+                let found = std::iter::from_fn(|| found.as_mut()?.next().ok()?);
+                frames.extend(found.take(limits::INLINED_FRAMES).filter_map(|frame| {
+                    let at = frame.location?;
+                    let function =
+                        frame.function.and_then(|name| Some(Ustr::from(&name.raw_name().ok()?)));
+                    Some(SourceFrame {
+                        function,
+                        place: place(at.file?, at.line?, at.column.unwrap_or(0)),
+                    })
+                }));
+            }
+            // The map's one line has a column for each byte of the file.
+            Table::Map(map) => {
+                let segment = map.lookup_token(0, position as u32);
+                let segment = segment.filter(|segment| u64::from(segment.get_dst_col()) >= start);
+                frames.extend(segment.and_then(|segment| {
+                    let (line, column) = segment.get_src();
+                    let place =
+                        place(segment.get_source()?, line.checked_add(1)?, column.checked_add(1)?);
+                    Some(SourceFrame { function: None, place })
+                }));
+            }
+        }
+        frames.retain(|frame| frame.place.line > 0);
+        frames.into()
+    }
+
+    /// Where a function starts in the source.
+    pub fn declaration(&mut self, code: &FunctionBody) -> Option<Place> {
+        let first = match &self.table {
+            Table::Dwarf { .. } => 0,
+            Table::Map(map) => {
+                let mut segments = map.tokens();
+                segments.seek(0, (code.range().start as u32).saturating_sub(1));
+                let position = u64::from(segments.next()?.get_dst_col());
+                code.range().contains(&position).then(|| position - code.range().start)?
+            }
+        };
+        Some(Place { column: 0, ..self.frames(code, first as u32).last()?.place })
+    }
+}
+
+fn source_map(module: &Module, disk: &Path) -> Result<Option<sourcemap::SourceMap>, String> {
+    let beside = Some(disk.with_added_extension("map"))
+        .filter(|path| path.is_file() && module.ordinal.is_none());
+    let Some(path) = named_file(module, "sourceMappingURL", disk).or(beside) else {
+        let absent =
+            "its source map is not beside it, and perfsite follows no address; copy the map there";
+        return if module.custom.contains_key("sourceMappingURL") {
+            Err(absent.to_owned())
+        } else {
+            Ok(None)
+        };
+    };
+    let name = path.file_name().unwrap_or_default().display();
+    let unreadable = |error: &dyn std::fmt::Display| {
+        format!("its source map {name} cannot be read ({error}); write it again")
+    };
+    let bytes = File::open(&path)
+        .and_then(|file| sniff::read_whole(text::decode(file)))
+        .map_err(|error| unreadable(&error))?;
+    let DecodedMap::Regular(map) =
+        sourcemap::decode_slice(&bytes).map_err(|error| unreadable(&error))?
+    else {
+        return Err(unreadable(&"it is not a plain source map"));
+    };
+    if !fits(&map, module) {
+        return Err(format!(
+            "its source map {name} does not match its code. A section added before the code moves every position; \
+             write the map again after adding hints, or use DWARF"
+        ));
+    }
+    Ok(Some(map))
+}
+
+/// Whether nearly all of a sample of the map's segments start an instruction or border a function.
+fn fits(map: &sourcemap::SourceMap, module: &Module) -> bool {
+    let step = (map.get_token_count() as usize).div_ceil(SEGMENTS_TRIED).max(1);
+    let is_good = |position: u64| {
+        let Some(code) =
+            module.bodies.get(module.bodies.partition_point(|code| code.range().end < position))
+        else {
+            return module.is_cut;
+        };
+        match position.checked_sub(code.range().start) {
+            // The size that comes before a body takes up to five bytes.
+            None => code.range().start - position <= 5,
+            Some(offset) => {
+                let offset = offset as u32;
+                offset == 0
+                    || position == code.range().end
+                    || Body::walk(code, [offset].into_iter()).at(offset).is_some()
+            }
+        }
+    };
+    let verdicts: Vec<bool> = map
+        .tokens()
+        .step_by(step)
+        .map(|segment| is_good(u64::from(segment.get_dst_col())))
+        .collect();
+    10 * verdicts.iter().filter(|is_good| !**is_good).count() <= verdicts.len()
+}

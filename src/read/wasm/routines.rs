@@ -1,0 +1,150 @@
+//! A checked module's functions as routines.
+
+use itertools::Itertools;
+use rayon::prelude::*;
+
+use super::call_tree;
+use super::hint::Kind as HintKind;
+use super::lines::Lines;
+use super::lint::Function;
+use super::module::Module;
+use crate::discover::Origin;
+use crate::model::graph::Edge;
+use crate::model::{
+    Amount, Call, CallKind, CallSite, Effect, Identity, Kind, Meaning, Measure, Routine, Subject,
+    Tiering, WasmFunction, WasmModule,
+};
+
+/// Those that have hints, and the defined functions that their charts reach.
+pub fn of(module: &Module, functions: Vec<Function>, described: &mut WasmModule) -> Vec<Routine> {
+    let labels = call_tree::Labels::new();
+    let (sites, edges): (Vec<_>, Vec<_>) = functions
+        .par_iter()
+        .map(|function| call_tree::sites(function, functions.len(), &labels))
+        .unzip();
+    let tiering = module.sections.iter().find(|section| section.kind == HintKind::Tiering);
+    let tiering = |index: usize| {
+        Some(Tiering(tiering?.entries.get(index.checked_sub(module.imported())?)?.payload[0]))
+    };
+    let is_hinted = |index: usize| !functions[index].hints.is_empty() || tiering(index).is_some();
+    let has_stale_hints = described.sections.iter().any(|section| section.effect == Effect::Stale);
+    let identities = described.functions.clone();
+    let (trees, is_wanted) = rayon::join(
+        || call_tree::trees(&identities, &edges, has_stale_hints),
+        || {
+            functions
+                .iter()
+                .zip(&sites)
+                .for_each(|(function, sites)| add_coverage(function, sites, described));
+            reached(&edges, (0..edges.len()).filter(|&index| is_hinted(index)).collect(), module)
+        },
+    );
+
+    let (label, [hints_metric, size_metric]) =
+        (described.label(), ["hints", "code_bytes"].map(ustr::ustr));
+    let parts = (functions, sites, edges, trees).into_par_iter().enumerate();
+    let routines = parts.filter(|(index, _)| is_wanted[*index]).map(
+        |(index, (function, sites, edges, tree))| {
+            let mut routine = Routine::new(Kind::Wasm, identities[index], described.path);
+            routine.metrics.set(hints_metric, Amount::count(function.hints.len() as u64));
+            let code = module.code(index);
+            if let Some(code) = &code {
+                routine
+                    .metrics
+                    .set(size_metric, Amount::exact(code.body.len() as u64, Measure::Bytes));
+            }
+            routine.calls = calls(&edges, &identities);
+            routine.trees = vec![tree];
+            routine.wasm = Some(Box::new(WasmFunction {
+                module: label,
+                index: index as u32,
+                signature: module
+                    .type_indices
+                    .get(index)
+                    .map(|own| module.types.text(*own))
+                    .unwrap_or_default(),
+                hints: function.hints.into_iter().map(|(_, hint)| hint).collect(),
+                sites,
+                tiering: tiering(index),
+                code,
+            }));
+            routine
+        },
+    );
+    routines.collect()
+}
+
+fn reached(edges: &[Vec<Edge>], mut pending: Vec<usize>, module: &Module) -> Vec<bool> {
+    let mut is_reached = vec![false; edges.len()];
+    pending.iter().for_each(|&index| is_reached[index] = true);
+    while let Some(caller) = pending.pop() {
+        for callee in edges[caller].iter().filter_map(|edge| edge.callee.ok()) {
+            if module.body(callee).is_some() && !std::mem::replace(&mut is_reached[callee], true) {
+                pending.push(callee);
+            }
+        }
+    }
+    is_reached
+}
+
+fn add_coverage(function: &Function, sites: &[CallSite], module: &mut WasmModule) {
+    let hints =
+        || function.hints.iter().map(|(_, hint)| hint).filter(|hint| hint.effect != Effect::Stale);
+    let on_calls = hints().filter(|hint| {
+        matches!(
+            hint.meaning,
+            Meaning::Frequency(_)
+                | Meaning::Targets(_)
+                | Meaning::InlineRate(_)
+                | Meaning::Inline(_)
+        )
+    });
+    let mut offsets = on_calls.map(|hint| hint.offset).peekable();
+    for site in sites {
+        while offsets.next_if(|offset| *offset < site.offset).is_some() {}
+        let coverage = if site.callee.is_some() {
+            &mut module.direct_calls
+        } else {
+            &mut module.indirect_calls
+        };
+        coverage.all += 1;
+        coverage.hinted += u64::from(offsets.peek() == Some(&site.offset));
+    }
+    let is_on_branch =
+        |offset| function.body.at(offset).is_some_and(|it| it.role == super::body::Role::Condition);
+    let on_branches = hints()
+        .filter(|hint| matches!(hint.meaning, Meaning::Likely(_)) && is_on_branch(hint.offset));
+    module.branches.all += function.body.conditions;
+    module.branches.hinted += on_branches.map(|hint| hint.offset).dedup().count() as u64;
+}
+
+/// A callee that any site calls an unknown number of times has no figure.
+fn calls(edges: &[Edge], identities: &[Identity]) -> Vec<Call> {
+    let by_callee = edges.chunk_by(|a, b| a.callee == b.callee).map(|edges| Call {
+        callee: edges[0]
+            .callee
+            .map_or_else(|unknown| unknown, |callee| Subject::Routine(identities[callee])),
+        kind: CallKind::Called,
+        site: None,
+        amount: match edges {
+            [Edge { times, guessed: false, .. }] => Some(Amount::estimated(*times, Measure::Count)),
+            _ => None,
+        },
+    });
+    by_callee.collect()
+}
+
+/// Gives a routine and its hints their source lines. A stale hint's would be another statement's.
+pub fn locate(routine: &mut Routine, module: &Module, lines: &mut Lines, origin: &Origin) {
+    let Some(function) = &mut routine.wasm else { return };
+    let Some(code) = module.body(function.index as usize) else { return };
+    routine.place = lines.declaration(code);
+    routine.library = routine.place.is_some_and(|place| origin.is_library(place.file));
+    for hint in function
+        .hints
+        .iter_mut()
+        .filter(|hint| hint.instruction.is_some() && hint.effect != Effect::Stale)
+    {
+        hint.frames = lines.frames(code, hint.offset);
+    }
+}

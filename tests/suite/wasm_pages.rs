@@ -1,0 +1,234 @@
+//! What the pages say about hints, and the files that go with a module.
+
+use std::fs;
+
+use serde_json::json;
+use wasm_encoder::{CustomSection, Encode, Section};
+
+use crate::project::{Project, assert_contains, fixture, message};
+
+const LOOSE: &str = "compilation-hints-wasm-47127706.wasm-no-header";
+
+fn bytes(path: &str) -> Vec<u8> {
+    fs::read(fixture(&format!("wasm/{path}"))).unwrap()
+}
+
+fn with_section(mut module: Vec<u8>, name: &str, data: &[u8]) -> Vec<u8> {
+    CustomSection { name: name.into(), data: data.into() }.append_to(&mut module);
+    module
+}
+
+fn module_page(project: &Project) -> String {
+    let page = fs::read_dir(project.path("site/module")).unwrap().next().unwrap().unwrap();
+    format!("module/{}", page.file_name().display())
+}
+
+#[test]
+fn each_hint_is_beside_its_instruction_and_the_rest_is_folded() {
+    let project = Project::of("wasm/basic");
+    project.build(&[]);
+    let export = project.export(&[]);
+    let rows = |name| project.select(export.page(name), ".hinted").join("\n");
+    assert_contains(rows("main"), "11\t  call stepruns 64 to 128 times a call V8 uses it");
+    assert_contains(rows("main"), "V8 ignores it: freq-not-on-call");
+    assert_contains(rows("main"), "call failnever optimize (an order, not a count)");
+    assert_contains(
+        rows("step"),
+        "8\tcall_indirect (type 0)calls square 73%, circle 21%, others 6%",
+    );
+    assert_contains(rows("step"), "2 to 4 times a call, inherited from the hint at +8");
+    assert_contains(rows("setup"), "runs once");
+    assert_contains(
+        project.select(export.page("main"), ".disassembly details pre").concat(),
+        "15\t  i32.add\n16\t  local.set $sum",
+    );
+    assert_eq!(
+        project.select(export.page("main"), ".flame a:has(.guess) title"),
+        ["fail: ≈ 2 (0%), ≈ 1 of its own"]
+    );
+
+    project.build(&["--no-source"]);
+    assert!(!project.publishes("local.set") && project.publishes("64 to 128 times a call"));
+}
+
+#[test]
+fn the_older_scale_is_decimal() {
+    let project = Project::of("wasm/legacy");
+    project.build(&["pre-instr-freq.wasm"]);
+    let rows =
+        project.select(project.export(&["pre-instr-freq.wasm"]).page("main"), ".hinted").concat();
+    for words in
+        ["about 100 times", "about 0.1 times", "never inline", "hotness 100", "V8 ignores it"]
+    {
+        assert_contains(&rows, words);
+    }
+}
+
+#[test]
+fn the_module_page_counts_what_has_hints() {
+    let project = Project::of("wasm/basic");
+    project.build(&[]);
+    let page = module_page(&project);
+    // By basic.wat: `setup` and `fail` have an unhinted call each, and `walk` an unhinted `if`.
+    assert_eq!(project.select(&page, ".tiles b"), ["8 of 10", "1 of 1", "2 of 3"]);
+    assert_contains(
+        project.select(&page, "tr").join("|"),
+        "main0priority 10|setup0runs once|step1priority 2|fail5–",
+    );
+    let bars = project
+        .select(&page, ".chart text")
+        .iter()
+        .map(|text| text.trim())
+        .collect::<Vec<_>>()
+        .join("|");
+    assert_contains(
+        bars,
+        "always optimize (an order)|1|64 to 128 times a call|2|32 to 64 times a call|0",
+    );
+}
+
+#[test]
+fn a_rewritten_module_is_one_finding_and_is_not_charted() {
+    let project = Project::of("wasm/stale-after-wasm-opt");
+    project.build(&[]);
+    let export = project.export(&[]);
+    let stale = export.one(
+        "findings",
+        json!({ "rule": "wasm/stale", "severity": "error", "file": "stale.wasm" }),
+    );
+    assert_contains(message(stale), "add them last");
+    assert_eq!(export.matching("findings", json!({ "part_of": "wasm/stale" })).len(), 14);
+    assert_eq!(project.select("findings.html", "section > .finding").len(), 1);
+    assert_eq!(project.select("findings.html", "details .finding").len(), 14);
+    assert!(project.folded(&[]).values().all(|calls| calls.fract() == 0.0 && *calls < 4.0));
+    assert_eq!(project.select(&module_page(&project), ".chart"), [""; 0]);
+}
+
+#[test]
+fn a_hint_is_on_its_line_and_on_the_line_that_inlined_it() {
+    let project = Project::of("wasm/c-dwarf");
+    project.build(&[]);
+    let export = project.export(&[]);
+    let fold = |line| {
+        project.select(export.source_page("particles.c"), &format!("#L{line} + details")).concat()
+    };
+    assert_contains(fold(11), "call at noisy+27");
+    assert_contains(fold(18), "noisy+27, inlined here from 11:47");
+    assert_eq!(export.routine("noisy")["line"], 15);
+}
+
+#[test]
+fn v8s_file_is_joined_to_the_one_module_that_it_fits() {
+    let appended = Project::of("wasm/v8-generated").export(&[]);
+    assert_contains(
+        message(appended.one("problems", json!({ "path": LOOSE }))),
+        "part of particles.wasm already",
+    );
+
+    let project = Project::of("wasm/no-hints");
+    project
+        .write(LOOSE, bytes(&format!("v8-generated/{LOOSE}")))
+        .write("basic.wasm", bytes("basic/basic.wasm"));
+    for input in [".", LOOSE] {
+        let export = project.export(&[input]);
+        assert_eq!(
+            export.matching("routines", json!({ "module": "particles.wasm" })),
+            Vec::from_iter(appended.all("routines"))
+        );
+        assert_eq!(export.one("inputs", json!({ "path": LOOSE }))["records"], 28);
+        assert_eq!(export.0["problems"], json!([]));
+    }
+
+    let refusal = |project: &Project| {
+        message(project.export(&[]).one("problems", json!({ "path": LOOSE }))).to_owned()
+    };
+    project.write("copy.wasm", bytes("no-hints/particles.wasm"));
+    assert_contains(refusal(&project), "fits copy.wasm and particles.wasm; append it");
+    ["copy.wasm", "particles.wasm"]
+        .iter()
+        .for_each(|name| fs::remove_file(project.path(name)).unwrap());
+    assert_contains(refusal(&project), "fits no module");
+}
+
+#[test]
+fn a_module_without_hints_is_one_line() {
+    let project = Project::of("wasm/no-hints");
+    project.write("basic.wasm", bytes("basic/basic.wasm")).build(&[]);
+    assert_contains(project.select("inputs.html", "tr").join("|"), "|particles.wasmwasm0no hints");
+    assert_eq!(
+        project.export(&[]).matching("routines", json!({ "module": "particles.wasm" })).len(),
+        0
+    );
+}
+
+#[test]
+fn a_source_map_is_read_only_from_disk_and_only_if_it_fits() {
+    let mut address = Vec::new();
+    "https://example.org/maps/lines.map?v=2".encode(&mut address);
+    // The fixture's own section is renamed, so that this one counts.
+    let mut module = bytes("binaryen/annotated.wasm");
+    let own = module.windows(16).position(|name| name == b"sourceMappingURL").unwrap();
+    module[own] = b'x';
+    let module = with_section(module, "sourceMappingURL", &address);
+    let project = Project::new();
+    assert_contains(project.write("a.wasm", &module).run(&["export"]).stderr, "follows no address");
+
+    project.write("lines.map", bytes("binaryen/annotated.wasm.map"));
+    assert_eq!(project.export(&[]).routine("entry")["line"], 3);
+
+    let shifted =
+        [with_section(module[..8].to_vec(), "added", &[0; 23]), module[8..].to_vec()].concat();
+    let export = project.write("a.wasm", shifted).export(&[]);
+    assert_contains(message(&export.all("problems")[0]), "does not match its code");
+    assert_eq!(export.routine("entry")["line"], json!(null));
+}
+
+#[test]
+fn a_target_fits_if_its_type_is_equal_or_a_subtype() {
+    use wasm_encoder::*;
+    let mut types = TypeSection::new();
+    // 0 is the call's, 1 is equal to it, 2 is its subtype, and 3 has only the same shape.
+    for (is_final, supertype) in [(false, None), (false, None), (true, Some(0)), (true, None)] {
+        let inner = CompositeInnerType::Func(FuncType::new([], []));
+        let composite_type =
+            CompositeType { inner, shared: false, descriptor: None, describes: None };
+        types.ty().subtype(&SubType {
+            is_final,
+            supertype_idxs: Vec::from_iter(supertype),
+            composite_type,
+        });
+    }
+    let (mut functions, mut code, mut body) =
+        (FunctionSection::new(), CodeSection::new(), Function::new([]));
+    body.instructions().i32_const(0).call_indirect(0, 0).end();
+    for index in 0..4 {
+        functions.function(index);
+        code.function(&body);
+    }
+    let custom = |name: &'static str, data: &'static [u8]| CustomSection {
+        name: name.into(),
+        data: data.into(),
+    };
+    let mut module = Module::new();
+    module.section(&types).section(&functions);
+    module.section(&custom("metadata.code.instr_freq", &[1, 0, 1, 3, 1, 32]));
+    module.section(&custom("metadata.code.call_targets", &[1, 0, 1, 3, 6, 1, 30, 2, 30, 3, 30]));
+    module.section(&code);
+    let export = Project::new().write("a.wasm", module.finish()).export(&[]);
+    assert_contains(message(export.one("findings", json!({}))), "names function 3");
+}
+
+#[test]
+fn no_changed_byte_breaks_a_build() {
+    let project = Project::new();
+    for name in ["basic/basic.wasm", "gc-eh/gc.wasm", "component/two.wasm"] {
+        let whole = bytes(name);
+        for (at, value) in (8..whole.len()).zip([0x00, 0x7f, 0xff, 0x0b].into_iter().cycle()) {
+            project.write(
+                format!("{name}-{at}.wasm"),
+                [&whole[..at], &[value], &whole[at + 1..]].concat(),
+            );
+        }
+    }
+    assert_eq!(project.run(&["build", "-q"]).status, 0);
+}
