@@ -14,6 +14,7 @@ include("reflection.jl")
 include("stacks.jl")
 
 # Writing the file
+include("ordering.jl")
 include("json.jl")
 include("log.jl")
 include("output_file.jl")
@@ -39,5 +40,11 @@ include("call_counts.jl")
 # What users call
 include("record.jl")
 include("macro.jl")
+
+# Loaded as a package, the recorder is compiled once instead of in every process.
+if ccall(:jl_generating_output, Cint, ()) == 1
+    precompile(record_with, (Any, Any, Dict{Symbol,Any}))
+    precompile(write_recording, (Log, Recording, Method))
+end
 
 end

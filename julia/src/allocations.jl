@@ -100,8 +100,8 @@ function write_allocations(log::Log, profile::AllocationProfile, arguments::Dyna
         row.samples += length(samples)
         row.bytes += sum(sample -> sample.size, samples)
     end
-    for key in sort!(collect(keys(rows)); by=key -> (-rows[key].samples, key))
-        emit_allocation(log, rows[key], profile.rate)
+    for row in sorted_by(collect(values(rows)), Int64[-row.samples for row in values(rows)])
+        emit_allocation(log, row, profile.rate)
     end
     if any(row -> row.kind.type == type_text(UNKNOWN_TYPE), values(rows))
         emit_note(log, "alloc_types_unavailable", "Julia gave no type for some allocations, so " *

@@ -106,7 +106,7 @@ function write_calls(log::Log, counts::CallCounts, evidence::Evidence)::Nothing
         push!(evidence.executed, row.callee)
     end
     quality = counts.compiled ? approx : counts.complete ? exact : at_least
-    for key in sort!(collect(keys(totals)); by=key -> (-totals[key], key))
+    for key in heaviest_first(totals)
         site, callee, sig = key
         emit(log, (; t="call", site, callee, sig, count=quality(totals[key])))
     end

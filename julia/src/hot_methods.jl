@@ -80,12 +80,13 @@ function ranked(index::MethodIndex, weights::Weights)::Vector{MethodInstance}
     for (site, weight) in weights, instance in users_at(index, site)
         totals[instance] = get(totals, instance, 0) + weight
     end
-    return sort!(sort_by_signature!(collect(keys(totals))); by=instance -> -totals[instance])
+    instances = by_signature(collect(keys(totals)))
+    return sorted_by(instances, Int64[-totals[instance] for instance in instances])
 end
 
 "Breaks ties the same way in every recording."
-function sort_by_signature!(instances::Vector{MethodInstance})::Vector{MethodInstance}
-    return permute!(instances, sortperm([type_text(each.specTypes) for each in instances]))
+function by_signature(instances::Vector{MethodInstance})::Vector{MethodInstance}
+    return sorted_by(instances, String[type_text(instance.specTypes) for instance in instances])
 end
 
 "The specializations that make dynamic calls, most first."
@@ -108,7 +109,7 @@ function capturers(index::MethodIndex, evidence::Evidence)::Vector{MethodInstanc
         append!(unsampled, filter(each -> is_reached(each, evidence.executed, typemax(Int)),
                                   instances))
     end
-    return unique!([ranked(index, evidence.capture_samples); sort_by_signature!(unsampled)])
+    return unique!([ranked(index, evidence.capture_samples); by_signature(unsampled)])
 end
 
 function boxes_a_variable(method::Method)::Bool

@@ -19,13 +19,13 @@ struct FrameKey
 end
 
 mutable struct Log
-    const io::IO
+    const io::IOStream
     const method_ids::IdDict{Method,Int}
     const frame_ids::Dict{FrameKey,Int}
     records::Int
 end
 
-Log(io::IO)::Log = Log(io, IdDict{Method,Int}(), Dict{FrameKey,Int}(), 0)
+Log(io::IOStream)::Log = Log(io, IdDict{Method,Int}(), Dict{FrameKey,Int}(), 0)
 
 function emit(log::Log, @nospecialize(fields::NamedTuple))::Nothing
     write_json(log.io, fields)

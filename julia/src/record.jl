@@ -41,6 +41,7 @@ function record_with(@nospecialize(workload::Any), @nospecialize(path::Any),
         throw(ArgumentError("the path of the recording must be a string, not $(repr(path))"))
     applicable(workload) ||
         throw(ArgumentError("the workload must be a function that takes no arguments"))
+    entry = which(workload, Tuple{})
     options = checked_options(given)
     destination = writable_path(path)
     Threads.atomic_xchg!(IS_RECORDING, true) && error("another recording is in progress")
@@ -48,8 +49,10 @@ function record_with(@nospecialize(workload::Any), @nospecialize(path::Any),
         Profile.is_running() && error("cannot record while `Profile` is running")
         recording = Recording(options)
         run_workload!(recording, workload)
-        entry = which(workload, Tuple{})
-        replace_file(io -> write_recording(Log(io), recording, entry), destination)
+        replace_file(destination) do io
+            # The workload may have defined types and modules that are about to be printed.
+            Base.invokelatest(write_recording, Log(io), recording, entry)
+        end
         return recording.value
     finally
         IS_RECORDING[] = false
@@ -63,6 +66,7 @@ function run_workload!(recording::Recording, @nospecialize(workload::Any))::Noth
         recording.runs += 1
     end
     if options.once in (nothing, :time)
+        GC.gc() # the warm-up's garbage is not this run's cost
         run, recording.time = sample_time(workload, options, fork)
         add_run!(recording, run)
     end
@@ -74,6 +78,7 @@ function run_workload!(recording::Recording, @nospecialize(workload::Any))::Noth
         add_run!(recording, run)
     end
     if options.counts && recording.counting_obstacle === nothing
+        GC.gc() # the finalizers of earlier garbage would count as dynamic calls
         run, recording.calls = count_calls(workload, fork)
         add_run!(recording, run)
     elseif options.once === :calls # the caller still expects the workload to happen

@@ -55,7 +55,6 @@ recorder neither dispatches, allocates nor compiles between the two readings of 
 """
 @noinline function measure(workload::F, instrument::Instrument, fork::Fork)::Run where {F}
     local value, before, after, fork_after, tasks
-    GC.gc() # earlier garbage and its finalizers are not this run's cost
     switch_totals(true)
     start_tracking()
     fork_before = read_fork(fork)

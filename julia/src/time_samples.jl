@@ -18,6 +18,10 @@ struct TimeProfile
     buffer_full::Bool
 end
 
+# The sampler's thread can take one more sample after its timer stops. If `Profile.init` is
+# replacing the buffer at that moment, Julia crashes, and it offers no way to wait for the thread.
+const SAMPLER_SETTLING_SECONDS = 0.1
+
 function sample_time(@nospecialize(workload::Any), options::Options,
                      fork::Fork)::Tuple{Run,TimeProfile}
     users_buffer, users_period = Profile.init()
@@ -28,6 +32,7 @@ function sample_time(@nospecialize(workload::Any), options::Options,
         samples = parse_samples(Profile.fetch(; include_meta=true, limitwarn=false))
         return run, TimeProfile(samples, wall_ns(run), Profile.is_buffer_full())
     finally
+        Libc.systemsleep(SAMPLER_SETTLING_SECONDS)
         Profile.init(; n=users_buffer, delay=users_period)
         Profile.clear()
     end
@@ -81,10 +86,8 @@ function write_samples(log::Log, profile::TimeProfile, evidence::Evidence)::Noth
         end
     end
     scales = ns_per_cycle(profile)
-    for key in sort!(collect(keys(groups)))
-        thread, (state, stack) = key
-        cycles = sum(sample -> sample.cycles, groups[key])
-        ns = sampled(cycles * scales[thread], length(groups[key]))
+    for ((thread, (state, stack)), samples) in groups
+        ns = sampled(sum(sample -> sample.cycles, samples) * scales[thread], length(samples))
         emit(log, (; t="sample", thread, state, stack, ns))
     end
     if profile.buffer_full

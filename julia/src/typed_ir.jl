@@ -18,7 +18,7 @@ end
 "The IR, or a note in its place. Printing constants runs the user's `show`, which can throw."
 function typed_ir_or_note(log::Log, instance::MethodInstance)::Union{String,Nothing}
     try
-        return Base.invokelatest(typed_ir, instance)
+        return typed_ir(instance)
     catch problem
         problem isa InterruptException && rethrow()
         reason = problem isa ErrorException ? problem.msg : string(typeof(problem))

@@ -1,0 +1,48 @@
+ir_names(records) = [ir["method"]["name"] for ir in of_kind(records, "ir")]
+ir_of(records, name) = only(filter(ir -> ir["method"]["name"] == name, of_kind(records, "ir")))
+
+@testset "IR is saved for the user's methods that dispatch or box" begin
+    Workloads.never_called_boxing()
+    withenv("COLUMNS" => "20", "LINES" => "5") do
+        Perfsite.@record OUTPUT counts=true Workloads.mixed()
+    end
+    records = load()
+    @test issetequal(ir_names(records), ["doubled", "holder", "lukewarm", "boxing"])
+    printed = InteractiveUtils.@code_typed debuginfo=:source Workloads.holder()
+    @test ir_of(records, "holder")["text"] == repr("text/plain", printed)
+    @test contains(ir_of(records, "holder")["text"], ":$(marked_line("inlined call")) within")
+    @test ir_of(records, "doubled")["sig"] == "Tuple{typeof(Workloads.doubled), Any}"
+    @test contains(ir_of(records, "boxing")["text"], "%new(Core.Box")
+end
+
+@testset "the limit keeps the hottest" begin
+    Perfsite.@record OUTPUT counts=true ir=2 period=60 Workloads.mixed()
+    @test ir_names(load()) == ["doubled", "holder", "boxing"]
+    Perfsite.@record OUTPUT ir=0 Workloads.mixed()
+    @test ir_names(load()) == []
+end
+
+@testset "a box that no sample caught is found in the source" begin
+    Perfsite.@record OUTPUT once=:time period=60 Workloads.mixed()
+    @test ir_names(load()) == ["boxing"]
+end
+
+@testset "Julia's methods and the recorder's are not the user's" begin
+    @test Perfsite.is_users(only(methods(Workloads.stable)))
+    for callee in [sort!, Core.Box, Core.Compiler.widenconst, Profile.clear, Perfsite.track]
+        @test !any(Perfsite.is_users, methods(callee))
+    end
+end
+
+mutable struct Unprintable end
+Base.show(::IO, ::Unprintable) = error("not printable")
+@eval @noinline embeds_unprintable() = (Workloads.SINK[] = $(Unprintable()); Workloads.holder())
+
+@testset "IR that cannot be printed leaves a note" begin
+    embeds_unprintable()
+    instance = only(Perfsite.specializations(only(methods(embeds_unprintable))))
+    @test open(io -> Perfsite.typed_ir_or_note(Perfsite.Log(io), instance), OUTPUT, "w") === nothing
+    note = parse_json(readline(OUTPUT))
+    @test note["code"] == "ir_unavailable"
+    @test note["text"] == "No typed IR for Tuple{typeof(Main.embeds_unprintable)}: not printable."
+end
