@@ -12,7 +12,7 @@ function write_counters(log::Log, run::Run)::Nothing
         waited = run.after.gc.total_time_to_safepoint - run.before.gc.total_time_to_safepoint
         emit_counter(log, "gc.time_to_safepoint", "ns", exact(waited))
     else
-        emit_note(log, "safepoint_time_unavailable", "Time to safepoint needs Julia 1.10.")
+        emit_note(log, "safepoint_time_unavailable", "This Julia does not add up safepoint waits.")
     end
     if HAS_LOCK_CONFLICTS
         conflicts = run.after.lock_conflicts - run.before.lock_conflicts

@@ -71,12 +71,8 @@ end
 function write_samples(log::Log, profile::TimeProfile, evidence::Evidence)::Nothing
     frames_at = Dict{UInt,Stack}()
     groups = Dict{Tuple{Int,Activity},Vector{TimeSample}}()
-    for (addresses, samples) in group_by_addresses(profile.samples)
-        frames = StackFrame[]
-        for address in addresses
-            append!(frames, get!(() -> lookup(address), frames_at, address))
-        end
-        stack = workload_frames(frames)
+    for samples in group_alike(profile.samples)
+        stack = workload_frames(stack_at(frames_at, first(samples).addresses))
         activity = first(samples).asleep ? ("sleep", Int[]) : activity_of(log, stack)
         activity === nothing && continue
         stack === nothing || add_executed!(evidence, stack)
@@ -99,16 +95,21 @@ function write_samples(log::Log, profile::TimeProfile, evidence::Evidence)::Noth
     return nothing
 end
 
-"Groups samples so that each stack is looked up once. Sleepers need none, and share one group."
-function group_by_addresses(samples::Vector{TimeSample})::Dict{Vector{UInt},Vector{TimeSample}}
-    groups = Dict{Vector{UInt},Vector{TimeSample}}()
+"Groups the samples that show the same thing, so that each group is classified once."
+function group_alike(samples::Vector{TimeSample})::Vector{Vector{TimeSample}}
+    groups = Dict{Tuple{Bool,Vector{UInt}},Vector{TimeSample}}()
     for sample in samples
-        addresses = sample.asleep ? UInt[] : sample.addresses
-        # A waking thread's stack that could not be unwound must not join the sleepers.
-        isempty(addresses) && !sample.asleep && (addresses = UInt[0])
-        push!(get!(Vector{TimeSample}, groups, addresses), sample)
+        push!(get!(Vector{TimeSample}, groups, (sample.asleep, sample.addresses)), sample)
     end
-    return groups
+    return collect(values(groups))
+end
+
+function stack_at(frames_at::Dict{UInt,Stack}, addresses::Vector{UInt})::Stack
+    stack = StackFrame[]
+    for address in addresses
+        append!(stack, get!(() -> lookup(address), frames_at, address))
+    end
+    return stack
 end
 
 """

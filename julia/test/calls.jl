@@ -24,6 +24,11 @@ if CAN_COUNT
         @test unique(map(site_line, calls)) == [marked_line("dynamic call")]
     end
 
+    @testset "constructors, builtins, keywords and constant results count too" begin
+        Perfsite.@record OUTPUT counts=true Workloads.every_kind_of_callee()
+        @test [call["count"] for call in of_kind(load(), "call")] == fill(exactly(1), 7)
+    end
+
     @testset "a call written in the recorded block is the user's" begin
         Perfsite.@record OUTPUT counts=true for value in Workloads.UNTYPED
             Workloads.SINK[] = -value

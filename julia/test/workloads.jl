@@ -69,6 +69,21 @@ function mixed()
     return stable()
 end
 
+constant(_) = 1
+variadic(arguments...) = length(arguments)
+keyword(number; step=1) = number + step
+
+const CALLEES = Any[constant, variadic, keyword, Cell, typeof, Base.Fix1(+, 1)]
+
+"Seven dynamic calls that the runtime enters in different ways."
+function every_kind_of_callee()
+    for callee in CALLEES
+        SINK[] = callee(1)
+    end
+    SINK[] = CALLEES[3](1; step=2)
+    return nothing
+end
+
 "Repeats `step` until the sampler holds a few hundred samples, however long that takes."
 function until_sampled(step::F) where {F}
     step()
