@@ -31,6 +31,7 @@ pub struct Overrides {
     pub source_roots: Vec<PathBuf>,
     pub path_map: Vec<String>,
     pub base_url: Option<String>,
+    pub profiles: Vec<PathBuf>,
 }
 
 pub struct Settings {
@@ -47,6 +48,7 @@ pub struct Settings {
     pub base_url: Option<String>,
     pub repository_url: Option<String>,
     pub max_pages: usize,
+    pub profiles: Vec<PathBuf>,
 }
 
 /// Replaces the start of a path in a record.
@@ -145,6 +147,7 @@ impl Settings {
             path_map,
             base_url: web_address(flags.base_url.or(table.base_url), "base-url")?,
             repository_url: web_address(table.repository_url, "repository-url")?,
+            profiles: existing(&flags.profiles, working_dir, "profile")?,
             max_pages: table.max_pages.unwrap_or(limits::DEFAULT_MAX_PAGES),
         })
     }

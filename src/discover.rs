@@ -19,8 +19,8 @@ use crate::paths;
 pub const SITE_MARKER: &str = "perfsite.manifest";
 
 const LOOSE_HINTS: &str = ".wasm-no-header";
-const CANDIDATE_ENDINGS: [&str; 9] =
-    [".wasm", LOOSE_HINTS, ".ll", ".optrpt", ".jsonl", ".log", ".txt", ".out", ".err"];
+const CANDIDATE_ENDINGS: [&str; 10] =
+    [".wasm", LOOSE_HINTS, ".ll", ".optrpt", ".jsonl", ".folded", ".log", ".txt", ".out", ".err"];
 
 /// A file whose name suggests records. Its content decides.
 #[derive(Clone, Debug)]

@@ -5,6 +5,7 @@ pub mod gpu;
 mod index;
 mod loops;
 mod names;
+mod profile;
 mod rank;
 pub mod rules;
 mod totals;
@@ -15,8 +16,8 @@ use std::collections::BTreeMap;
 use ustr::Ustr;
 
 use crate::model::{
-    Branch, Finding, Frame, Identity, Input, Kind, Model, Place, Problem, Routine, RoutineId, Run,
-    Scope, Source, Span, Subject, Tree, WasmFunction, WasmModule, Width,
+    Branch, Finding, Frame, Identity, Input, Kind, Model, Place, Problem, Profile, Routine,
+    RoutineId, Run, Scope, Source, Span, Subject, Tree, WasmFunction, WasmModule, Width,
 };
 use index::Index;
 pub use names::Names;
@@ -37,12 +38,14 @@ pub struct Report {
     pub names: Names,
     pub index: Index,
     pub devices: gpu::Devices,
+    /// What `--profile` gave.
+    pub profile: Option<profile::Matched>,
     /// In rank order.
     pub findings: Vec<Finding>,
     pub totals: Totals,
 }
 
-pub fn run(model: Model, mut sources: BTreeMap<Ustr, Source>) -> Report {
+pub fn run(model: Model, mut sources: BTreeMap<Ustr, Source>, profile: Option<Profile>) -> Report {
     let Model { inputs, mut routines, modules, runs, mut problems } = model;
     let (names, files) = rayon::join(|| Names::of(&routines), || files_in_use(&routines));
     sources.retain(|path, _| files.contains(path));
@@ -68,9 +71,11 @@ pub fn run(model: Model, mut sources: BTreeMap<Ustr, Source>) -> Report {
         names,
         index,
         devices,
+        profile: None,
         findings,
         totals,
     };
+    report.profile = profile.map(|profile| profile::apply(&mut report, profile));
     (report.findings, report.totals) =
         rayon::join(|| rank::sorted(rules::run(&report), &report), || Totals::of(&report));
     report
@@ -153,7 +158,7 @@ fn files_in_use(routines: &[Routine]) -> foldhash::HashSet<Ustr> {
 /// All that can be drawn of a method that was never sampled or counted.
 fn signature_tree(method: &Routine) -> Tree {
     let seen =
-        itertools::Itertools::unique(method.signatures.iter().map(|signature| signature.text));
+        itertools::Itertools::unique(method.signatures().iter().map(|signature| signature.text));
     let branches: Vec<_> =
         seen.map(|text| Branch::once(Frame::new(Subject::Label(text), 1.0, Vec::new()))).collect();
     let (width, own) =

@@ -29,6 +29,8 @@ fn evidence(finding: &Finding) -> Evidence {
 fn magnitude(finding: &Finding) -> f64 {
     finding.weight.map_or(0.0, |weight| match weight.measure {
         Measure::Nanoseconds => weight.value / 1e3,
+        // Profilers take about a thousand a second.
+        Measure::Samples => weight.value * 1e3,
         _ => weight.value,
     })
 }

@@ -74,7 +74,7 @@ impl Totals {
             .count();
         let counted = report.runs.iter().filter_map(|run| run.metrics.get("dispatch.calls"));
         let dispatched = routines()
-            .filter(|routine| routine.signatures.iter().any(|signature| signature.dispatched));
+            .filter(|routine| routine.signatures().iter().any(|signature| signature.dispatched));
         Totals {
             records: report.inputs.iter().map(|input| input.records).sum(),
             loops: loops.len(),

@@ -40,7 +40,7 @@ pub enum Command {
         out: Option<PathBuf>,
     },
     /// Write book.toml and content/ in this folder, overwriting nothing
-    Init,
+    Init(super::init::Extras),
 }
 
 #[derive(Clone, Copy, ValueEnum)]
@@ -65,6 +65,9 @@ pub struct Shared {
     /// Look under TO for sources that were compiled under FROM; can be repeated
     #[arg(long, value_name = "FROM=TO")]
     path_map: Vec<String>,
+    /// Folded stacks or `perf script` text, to rank by where time goes; can be repeated
+    #[arg(long, value_name = "FILE")]
+    profile: Vec<PathBuf>,
     /// The address where the site will be published
     #[arg(long, value_name = "URL")]
     base_url: Option<String>,
@@ -90,6 +93,7 @@ impl Shared {
             out,
             source_roots: self.source_root.clone(),
             path_map: self.path_map.clone(),
+            profiles: self.profile.clone(),
             base_url: self.base_url.clone(),
         }
     }

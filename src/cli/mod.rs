@@ -41,7 +41,7 @@ pub fn run() -> ExitCode {
                         export(&settings, format, out.as_deref(), terminal)
                     })
                 }
-                Command::Init => init::run(&here).map(|()| ExitCode::SUCCESS),
+                Command::Init(extras) => init::run(&here, &extras).map(|()| ExitCode::SUCCESS),
             }
         });
     outcome.unwrap_or_else(|error| {
@@ -71,7 +71,8 @@ fn on_threads(
     Ok(if shared.strict && is_damaged { ExitCode::from(FAILED_CHECK) } else { ExitCode::SUCCESS })
 }
 
-fn load(settings: &Settings, terminal: &Terminal) -> Option<Report> {
+fn load(settings: &Settings, terminal: &Terminal) -> Result<Option<Report>> {
+    let profile = read::profile::read(&settings.profiles)?;
     terminal.stage("Looking for records", None);
     let (candidates, problems) = discover::crawl(settings);
 
@@ -82,18 +83,19 @@ fn load(settings: &Settings, terminal: &Terminal) -> Option<Report> {
     read::all(&candidates, &locator, &mut builder, &|bytes| terminal.advance(bytes));
 
     terminal.stage("Analyzing", None);
-    let report = analyze::run(builder.finish(), locator.into_sources());
+    let report = analyze::run(builder.finish(), locator.into_sources(), profile);
     terminal.problems(&report.problems);
     if report.is_empty() {
         terminal.nothing_found(settings, &report);
-        return None;
+        return Ok(None);
     }
-    Some(report)
+    terminal.profile(&report);
+    Ok(Some(report))
 }
 
 fn build(settings: &Settings, with_source: bool, terminal: &Terminal) -> Result<Option<Report>> {
     site::check_output(settings)?;
-    let Some(report) = load(settings, terminal) else { return Ok(None) };
+    let Some(report) = load(settings, terminal)? else { return Ok(None) };
     terminal.stage("Writing pages", None);
     let written = site::write(&report, settings, with_source)?;
     terminal.problems(&written.problems);
@@ -110,7 +112,7 @@ fn export(
     file: Option<&Path>,
     terminal: &Terminal,
 ) -> Result<Option<Report>> {
-    let Some(report) = load(settings, terminal) else { return Ok(None) };
+    let Some(report) = load(settings, terminal)? else { return Ok(None) };
     terminal.absent_sources(&report, settings);
     terminal.stage("Exporting", None);
     terminal.clear();

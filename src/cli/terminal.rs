@@ -22,7 +22,7 @@ pub const RECORD_FLAGS: &str = r#"  clang        -O2 -g -fsave-optimization-reco
   HIP          the same, and --offload-new-driver -Rpass-analysis=kernel-resource-usage -Xoffload-linker --lto-partitions=1
   SYCL         icpx -fsycl -O2 -fsave-optimization-record
   WebAssembly  a module with instr_freq, call_targets or branch_hint sections
-  Julia 1.12   julia --trace-dispatch=dispatch.log script.jl"#;
+  Julia        Perfsite.@record, from `perfsite init --julia`; or julia --trace-dispatch=dispatch.log script.jl"#;
 
 const TOP_FINDINGS: usize = 3;
 const PROBLEMS: usize = 20;
@@ -120,6 +120,12 @@ impl Terminal {
                 "warning: {}; the Inputs page and the export list them",
                 counted(shown.len() - PROBLEMS, "more problem")
             ));
+        }
+    }
+
+    pub fn profile(&self, report: &Report) {
+        if let Some(profile) = report.profile.as_ref().filter(|_| !self.is_quiet) {
+            self.tell(&format!("note: {}", profile.summary()));
         }
     }
 

@@ -31,6 +31,8 @@ struct Input<'r> {
     records: u64,
     by_kind: &'r BTreeMap<Ustr, u64>,
     by_pass: &'r BTreeMap<Ustr, u64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    note: Option<Ustr>,
 }
 
 #[derive(Serialize)]
@@ -174,8 +176,11 @@ impl Serialize for Metrics<'_> {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         serializer.collect_map(self.0.iter().map(|(name, amount)| {
             let Amount { value, measure, quality, samples } = amount;
-            let value =
-                if value == value as u64 as f64 { (value as u64).into() } else { value.into() };
+            let value = match value {
+                _ if value == value as u64 as f64 => (value as u64).into(),
+                _ if value == value as i64 as f64 => (value as i64).into(),
+                _ => value.into(),
+            };
             (name, Metric { value, unit: measure.name(), quality: quality.name(), samples })
         }))
     }
@@ -188,6 +193,7 @@ pub fn write(report: &Report, urls: &Urls, mut out: impl Write) -> io::Result<()
         records: input.records,
         by_kind: &input.by_kind,
         by_pass: &input.by_pass,
+        note: input.note,
     });
     let sources = report.sources.values().map(|source| Source {
         path: source.path,
@@ -243,7 +249,7 @@ fn routine<'r>(id: RoutineId, report: &'r Report, urls: &'r Urls) -> Routine<'r>
         size: argument.bytes,
         removed: argument.removed,
     });
-    let signatures = routine.signatures.iter().map(|signature| signature.text).unique();
+    let signatures = routine.signatures().iter().map(|signature| signature.text).unique();
     Routine {
         kind: routine.kind.name(),
         name: report.names.qualified(routine.identity.symbol),

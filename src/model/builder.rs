@@ -67,15 +67,32 @@ impl Builder {
             let more = text::counted(unit.unlisted_damage, "more damaged record");
             unit.problem(ProblemKind::Damaged, format!("{more} skipped"));
         }
-        self.model.inputs.push(unit.input);
-        self.model.modules.extend(unit.modules);
-        self.model.runs.extend(unit.run);
-        self.model.problems.extend(unit.problems);
-        for routine in unit.routines {
+        let Unit { input, routines, modules, run, problems, .. } = unit;
+        self.add_model(Model {
+            inputs: vec![input],
+            routines,
+            modules,
+            runs: Vec::from_iter(run),
+            problems,
+        });
+    }
+
+    /// Takes in what [`Builder::pause`] gave, here or on another machine.
+    pub fn add_model(&mut self, part: Model) {
+        self.model.inputs.extend(part.inputs);
+        self.model.modules.extend(part.modules);
+        self.model.runs.extend(part.runs);
+        self.model.problems.extend(part.problems);
+        for routine in part.routines {
             let key =
                 Key { kind: routine.kind, identity: routine.identity, target: routine.target };
             add_copy(self.copies.entry(key).or_insert_with(|| Vec::with_capacity(1)), routine);
         }
+    }
+
+    /// The model before the joins that need to see the whole build.
+    pub fn pause(self) -> Model {
+        Model { routines: self.copies.into_values().flatten().collect(), ..self.model }
     }
 
     pub fn routines(&self) -> impl Iterator<Item = &Routine> {
@@ -89,6 +106,7 @@ impl Builder {
     pub fn finish(mut self) -> Model {
         self.model.inputs.sort_by_key(|input| input.path);
         self.join_aliases();
+        self.join_unqualified_methods();
         for mut copies in self.copies.into_values() {
             fold_unmeasured(&mut copies);
             label(&mut copies);
@@ -112,19 +130,59 @@ impl Builder {
         }
         for (alias, owners) in owners {
             if let [owner] = owners[..] {
-                for routine in std::mem::take(&mut self.copies[&alias]) {
-                    add_copy(
-                        &mut self.copies[&owner],
-                        Routine { identity: owner.identity, ..routine },
-                    );
-                }
+                self.move_copies(alias, owner);
             }
+        }
+    }
+
+    /// Saved IR names a method without its module. Such a name joins the only
+    /// method of the user's that ends in it, or the one that starts last before its line.
+    fn join_unqualified_methods(&mut self) {
+        let methods = || {
+            self.copies
+                .iter()
+                .filter(|(key, _)| key.kind == Kind::Method)
+                .filter_map(|(key, copies)| Some((*key, copies.first()?)))
+        };
+        let qualified = methods().filter(|(_, method)| !method.library);
+        let by_name = qualified
+            .filter_map(|(key, method)| {
+                Some((key.identity.symbol.as_str().rsplit_once('.')?.1, (key, method.place)))
+            })
+            .into_group_map();
+        let joins = methods().filter(|(key, _)| key.identity.home.is_none()).filter_map(
+            |(alias, method)| {
+                let owner = match (&by_name.get(alias.identity.symbol.as_str())?[..], method.place)
+                {
+                    ([(only, None)], _) | ([(only, _)], None) => only,
+                    (namesakes, within) => {
+                        let within = within?;
+                        let before = namesakes.iter().filter(|(_, start)| {
+                            start.is_some_and(|start| {
+                                start.file == within.file && start.line <= within.line
+                            })
+                        });
+                        &before.max_by_key(|(_, start)| *start)?.0
+                    }
+                };
+                Some((alias, *owner))
+            },
+        );
+        joins.collect_vec().into_iter().for_each(|(alias, owner)| self.move_copies(alias, owner));
+    }
+
+    fn move_copies(&mut self, alias: Key, owner: Key) {
+        for routine in std::mem::take(&mut self.copies[&alias]) {
+            add_copy(&mut self.copies[&owner], Routine { identity: owner.identity, ..routine });
         }
     }
 }
 
 fn add_copy(copies: &mut Vec<Routine>, routine: Routine) {
-    match copies.iter_mut().find(|copy| is_same_copy(copy, &routine)) {
+    let same = copies.iter_mut().rev().filter(|copy| is_same_copy(copy, &routine));
+    match same.max_by_key(|copy| {
+        is_recorded(copy).then(|| paths::shared_depth(&copy.input, &routine.input))
+    }) {
         Some(copy) => copy.merge(routine),
         None => copies.push(routine),
     }
@@ -132,7 +190,7 @@ fn add_copy(copies: &mut Vec<Routine>, routine: Routine) {
 
 /// A method from a recording belongs to that run, even if it was only seen on a stack.
 fn is_recorded(routine: &Routine) -> bool {
-    routine.kind == Kind::Method && routine.identity.home.is_some() && routine.place.is_some()
+    routine.julia.as_ref().is_some_and(|method| method.run.is_some())
 }
 
 fn is_measured(routine: &Routine) -> bool {

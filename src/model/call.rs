@@ -1,11 +1,13 @@
 //! Edges between routines.
 
+use serde::{Deserialize, Serialize};
 use ustr::Ustr;
 
 use super::{Amount, Identity, OrderedMap, Place};
 
 /// What a call reaches, or a flame frame stands for.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
 pub enum Subject {
     Routine(Identity),
     File(Ustr),
@@ -30,7 +32,8 @@ impl Subject {
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
 pub enum CallKind {
     Inlined,
     /// The inliner refused it. Later passes may still have removed it.
@@ -40,7 +43,7 @@ pub enum CallKind {
     Dispatched,
 }
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Call {
     pub callee: Subject,
     pub kind: CallKind,

@@ -2,12 +2,14 @@
 
 use std::fmt;
 
+use serde::{Deserialize, Serialize};
 use ustr::Ustr;
 
 use super::{Amount, Identity, Place, RoutineId};
 
 /// Ordered by rank.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
 pub enum Severity {
     /// An engine drops or misapplies a whole section of hints.
     Error,
@@ -62,6 +64,10 @@ pub struct Finding {
     pub priority: f64,
     /// A few words with the finding's main number, such as "ran 2.0 M times".
     pub figure: Option<String>,
+    /// What tells it from others of its rule in its routine, in every build: no line or figure.
+    pub about: Option<Ustr>,
+    /// The callees that cause it.
+    pub blames: Vec<Identity>,
     pub hint: Option<HintAt>,
     /// Lesser findings that this one explains. They are not ranked.
     pub parts: Vec<Finding>,

@@ -1,11 +1,13 @@
 //! What only GPU code has.
 
+use serde::{Deserialize, Serialize};
 use ustr::Ustr;
 
 use super::{Identity, Place};
 
 /// Why a GPU function is taken for a kernel, strongest first.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
 pub enum KernelEvidence {
     ResourceUsage,
     SyclRecord,
@@ -19,7 +21,7 @@ pub enum KernelEvidence {
     NobodyCallsIt,
 }
 
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Gpu {
     pub evidence: Option<KernelEvidence>,
     /// What kernel-info calls the function, as a callee and in logs.
@@ -33,7 +35,7 @@ pub struct Gpu {
 }
 
 /// A function's own floating-point work.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Arithmetic {
     pub counter: Counter,
     pub sites: Vec<FloatSite>,
@@ -42,7 +44,8 @@ pub struct Arithmetic {
 }
 
 /// Who counted, the preferred first.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
 pub enum Counter {
     /// perfsite, from IR with a profile.
     Ir,
@@ -53,7 +56,7 @@ pub enum Counter {
 }
 
 /// One floating-point instruction.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct FloatSite {
     pub place: Option<Place>,
     /// `float` or `double`, also for a vector of them.
@@ -64,7 +67,7 @@ pub struct FloatSite {
 }
 
 /// One argument of a SYCL kernel.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Argument {
     pub index: u32,
     pub name: Ustr,

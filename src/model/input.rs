@@ -3,11 +3,11 @@
 use std::collections::BTreeMap;
 use std::fmt;
 
+use serde::{Deserialize, Serialize};
 use ustr::Ustr;
 
-use super::{Metrics, Tree};
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
 pub enum Format {
     LlvmYaml,
     LlvmIr,
@@ -17,6 +17,8 @@ pub enum Format {
     WasmHints,
     JuliaTrace,
     JuliaRecording,
+    JuliaIr,
+    JuliaFolded,
 }
 
 impl Format {
@@ -29,23 +31,34 @@ impl Format {
             Format::WasmHints => "wasm-hints",
             Format::JuliaTrace => "julia-trace",
             Format::JuliaRecording => "julia-recording",
+            Format::JuliaIr => "julia-ir",
+            Format::JuliaFolded => "julia-folded",
         }
     }
 }
 
 /// Counts records as the producer wrote them: in its words, repeats included.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Input {
     pub path: Ustr,
     pub format: Format,
     pub records: u64,
     pub by_kind: BTreeMap<Ustr, u64>,
     pub by_pass: BTreeMap<Ustr, u64>,
+    /// What had to be assumed to read it.
+    pub note: Option<Ustr>,
 }
 
 impl Input {
     pub fn new(path: Ustr, format: Format) -> Self {
-        Input { path, format, records: 0, by_kind: BTreeMap::new(), by_pass: BTreeMap::new() }
+        Input {
+            path,
+            format,
+            records: 0,
+            by_kind: BTreeMap::new(),
+            by_pass: BTreeMap::new(),
+            note: None,
+        }
     }
 
     pub fn count(&mut self, kind: Ustr, records: u64) {
@@ -54,18 +67,8 @@ impl Input {
     }
 }
 
-/// One Julia recording.
-#[derive(Debug)]
-pub struct Run {
-    pub path: Ustr,
-    /// The runtime and the workload, in words.
-    pub description: String,
-    pub metrics: Metrics,
-    pub notes: Vec<String>,
-    pub trees: Vec<Tree>,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
 pub enum ProblemKind {
     /// Part of the input is lost. `--strict` fails on these.
     Damaged,
@@ -85,13 +88,14 @@ impl ProblemKind {
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
 pub enum Position {
     Line(u64),
     Byte(u64),
 }
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Problem {
     pub path: Ustr,
     pub kind: ProblemKind,

@@ -2,16 +2,20 @@
 
 use std::fmt;
 
+use serde::{Deserialize, Serialize};
 use ustr::Ustr;
 
 use super::OrderedMap;
 use crate::text::compact;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
 pub enum Measure {
     Count,
     Bytes,
     Nanoseconds,
+    /// Of a profile that does not say how long one is.
+    Samples,
     /// 1 for yes, 0 for no.
     Flag,
 }
@@ -22,6 +26,7 @@ impl Measure {
             Measure::Count => "count",
             Measure::Bytes => "bytes",
             Measure::Nanoseconds => "ns",
+            Measure::Samples => "samples",
             Measure::Flag => "flag",
         }
     }
@@ -36,6 +41,9 @@ impl Measure {
         };
         match self {
             Measure::Count => compact(value),
+            Measure::Samples => {
+                format!("{} {}", compact(value), if value == 1.0 { "sample" } else { "samples" })
+            }
             Measure::Bytes => scaled(&[(1e9, "GB"), (1e6, "MB")], "B"),
             Measure::Nanoseconds => scaled(&[(1e9, "s"), (1e6, "ms"), (1e3, "µs")], "ns"),
             Measure::Flag => if value == 0.0 { "no" } else { "yes" }.to_owned(),
@@ -44,7 +52,8 @@ impl Measure {
 }
 
 /// Ordered from strongest to weakest.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
 pub enum Quality {
     Exact,
     Sampled,
@@ -63,7 +72,7 @@ impl Quality {
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Amount {
     pub value: f64,
     pub measure: Measure,
@@ -90,6 +99,13 @@ impl Amount {
         self.measure == Measure::Count && self.quality == Quality::Exact && self.value < 1e3
     }
 
+    /// One standard error, as a share of a sampled value.
+    pub fn relative_error(&self) -> Option<f64> {
+        self.samples
+            .filter(|&samples| samples > 0 && self.quality == Quality::Sampled)
+            .map(|samples| (samples as f64).sqrt().recip())
+    }
+
     /// A sum has the weakest quality of its parts and all their samples.
     pub fn plus(self, other: Amount) -> Amount {
         Amount {
@@ -109,17 +125,25 @@ impl fmt::Display for Amount {
             Quality::AtLeast => "≥ ",
         };
         out.write_str(sign)?;
-        out.write_str(&self.measure.show(self.value))
+        out.write_str(&self.measure.show(self.value))?;
+        match self.relative_error() {
+            Some(error) => write!(out, " ±{}%", compact((100.0 * error).ceil())),
+            None => Ok(()),
+        }
     }
 }
 
 /// Named amounts in the producer's order. What was not measured is absent.
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Metrics(OrderedMap<Ustr, Amount>);
 
 impl Metrics {
     pub fn get(&self, name: &str) -> Option<Amount> {
         self.iter().find(|(key, _)| *key == name).map(|(_, amount)| amount)
+    }
+
+    pub fn has(&self, name: Ustr) -> bool {
+        self.0.contains_key(&name)
     }
 
     pub fn value(&self, name: &str) -> Option<f64> {

@@ -9,8 +9,10 @@ mod finding;
 mod gpu;
 pub mod graph;
 mod input;
+mod julia;
 mod metric;
 mod openmp;
+mod profile;
 mod remark;
 mod routine;
 mod source;
@@ -22,11 +24,15 @@ pub use builder::{Builder, Unit};
 pub use call::{Call, CallKind, Subject};
 pub use finding::{Finding, HintAt, Phrase, Scope, Severity, Span};
 pub use gpu::{Argument, Arithmetic, Counter, FloatSite, Gpu, KernelEvidence};
-pub use input::{Format, Input, Position, Problem, ProblemKind, Run};
+pub use input::{Format, Input, Position, Problem, ProblemKind};
+pub use julia::{
+    Allocation, Class, Dispatch, IrLine, Mark, Method, Run, Signature, State, Task, TypedIr,
+};
 pub use metric::{Amount, Measure, Metrics, Quality};
 pub use openmp::OpenMpSymbol;
+pub use profile::Profile;
 pub use remark::{Arg, Message, Outcome, Remark};
-pub use routine::{Identity, Kind, Routine, RoutineId, Signature, without_unit_hash};
+pub use routine::{Identity, Kind, Routine, RoutineId, without_unit_hash};
 pub use source::{Availability, Place, Source};
 pub use stacks::{Stacks, Step};
 pub use tree::{Branch, Frame, Tone, Tree, Width};

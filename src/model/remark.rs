@@ -2,12 +2,14 @@
 
 use std::hash::{BuildHasher, Hash, Hasher};
 
+use serde::{Deserialize, Serialize};
 use ustr::Ustr;
 
 use super::{Identity, Place};
 
 /// Ordered as lists show them.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
 pub enum Outcome {
     Missed,
     Applied,
@@ -26,7 +28,7 @@ impl Outcome {
     }
 }
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Remark {
     /// The producer's word for the record, such as `AnalysisFPCommute`.
     pub kind: Ustr,
@@ -64,7 +66,7 @@ impl Remark {
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Arg {
     pub key: Ustr,
     pub value: Ustr,
@@ -106,6 +108,18 @@ impl Message {
 
     pub fn text(&self) -> String {
         self.args.iter().map(|arg| arg.value.as_str()).collect()
+    }
+}
+
+impl Serialize for Message {
+    fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        self.args().serialize(serializer)
+    }
+}
+
+impl<'de> Deserialize<'de> for Message {
+    fn deserialize<D: serde::Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        Vec::deserialize(deserializer).map(|args| Message::new(&args))
     }
 }
 

@@ -1,16 +1,19 @@
 //! A function, kernel, wasm function or Julia method, for one target.
 
+use serde::{Deserialize, Serialize};
 use ustr::Ustr;
 
 use super::{
-    Call, CallKind, Gpu, Hint, Metrics, OrderedMap, OrderedSet, Place, Remark, Tree, WasmFunction,
+    Call, Dispatch, Gpu, Hint, Method, Metrics, OrderedMap, OrderedSet, Place, Remark, Signature,
+    Tree, WasmFunction,
 };
 
 /// An index into [`super::Model::routines`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct RoutineId(pub usize);
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
 pub enum Kind {
     Function,
     Kernel,
@@ -32,7 +35,7 @@ impl Kind {
 }
 
 /// Names a routine whatever its target or copy. Routines of one identity share a page.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Identity {
     pub symbol: Ustr,
     /// Tells namesakes apart: a function's file, a wasm function's module, a method's
@@ -56,7 +59,7 @@ impl Identity {
     }
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Routine {
     pub kind: Kind,
     pub identity: Identity,
@@ -74,18 +77,12 @@ pub struct Routine {
     pub opcodes: OrderedMap<Ustr, u64>,
     pub remarks: Vec<Remark>,
     pub calls: Vec<Call>,
+    /// Trees share frames, so a snapshot stores them in a table of its own.
+    #[serde(skip)]
     pub trees: Vec<Tree>,
     pub gpu: Gpu,
     pub wasm: Option<Box<WasmFunction>>,
-    pub signatures: Vec<Signature>,
-}
-
-/// The argument types that a Julia method was seen with.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub struct Signature {
-    pub text: Ustr,
-    /// False when it is only known to have been compiled.
-    pub dispatched: bool,
+    pub julia: Option<Box<Method>>,
 }
 
 impl Routine {
@@ -105,7 +102,7 @@ impl Routine {
             trees: Vec::new(),
             gpu: Gpu::default(),
             wasm: None,
-            signatures: Vec::new(),
+            julia: None,
         }
     }
 
@@ -113,12 +110,29 @@ impl Routine {
         self.wasm.as_ref().map_or(&[], |wasm| &wasm.hints)
     }
 
-    /// Where it is declared, and where its remarks, calls and hints are.
+    pub fn julia_mut(&mut self) -> &mut Method {
+        self.julia.get_or_insert_default()
+    }
+
+    pub fn signatures(&self) -> &[Signature] {
+        self.julia.as_ref().map_or(&[], |method| &method.signatures)
+    }
+
+    pub fn dispatches(&self) -> &[Dispatch] {
+        self.julia.as_ref().map_or(&[], |method| &method.dispatches)
+    }
+
+    /// Where it is declared, and where the things said of it are.
     pub fn places(&self) -> impl Iterator<Item = Place> {
         let remarks = self.remarks.iter().map(|remark| remark.place);
         let hints = self.hints().iter().flat_map(|hint| &hint.frames).map(|frame| frame.place);
+        let julia = self.julia.iter().flat_map(|method| {
+            let marked = method.ir.iter().flat_map(|ir| &ir.lines).map(|line| line.place);
+            method.allocations.iter().map(|made| made.site).chain(marked)
+        });
         remarks
             .chain(self.calls.iter().map(|call| call.site))
+            .chain(julia)
             .chain([self.place])
             .flatten()
             .chain(hints)
@@ -126,12 +140,11 @@ impl Routine {
 
     /// How many distinct things the inputs say about it.
     pub fn record_count(&self) -> usize {
-        let sites = self.calls.iter().filter(|call| call.kind == CallKind::Dispatched).count();
         self.remarks.len()
             + self.hints().len()
-            + self.signatures.len()
+            + self.signatures().len()
             + self.gpu.arguments.len()
-            + sites
+            + self.dispatches().len()
     }
 
     /// `amdgcn`, `nvptx64` or `gpu`; `None` for code that is not a GPU's.
@@ -175,8 +188,9 @@ impl Routine {
         let mut known: OrderedSet<_> = self.calls.iter().map(edge).collect();
         self.calls.extend(other.calls.into_iter().filter(|call| known.insert(edge(call))));
 
-        let mut known: OrderedSet<_> = self.signatures.iter().copied().collect();
-        self.signatures.extend(other.signatures.into_iter().filter(|seen| known.insert(*seen)));
+        if let Some(method) = other.julia {
+            self.julia_mut().merge(*method);
+        }
 
         for tree in other.trees {
             match self.trees.iter_mut().find(|ours| ours.width == tree.width) {

@@ -28,6 +28,8 @@ pub struct Stacks {
     width: Width,
     /// The weakest among the stacks.
     quality: Quality,
+    /// The weight that was sampled, and from how many samples.
+    sampled: (f64, f64),
     /// The root is first, and a child always follows its parent.
     nodes: Vec<Node>,
     children: HashMap<(usize, Subject, Tone), usize>,
@@ -37,12 +39,21 @@ impl Stacks {
     pub fn new(width: Width, root: Subject) -> Self {
         let step = Step { subject: root, place: None, tone: Tone::Group };
         let root = Node { step, own: 0.0, children: Vec::new(), is_outermost: true };
-        Stacks { width, quality: Quality::Exact, nodes: vec![root], children: HashMap::default() }
+        Stacks {
+            width,
+            quality: Quality::Exact,
+            sampled: (0.0, 0.0),
+            nodes: vec![root],
+            children: HashMap::default(),
+        }
     }
 
     /// `stack` is outermost first.
     pub fn add(&mut self, stack: &[Step], weight: Amount) {
         self.quality = self.quality.max(weight.quality);
+        if let Some(samples) = weight.samples {
+            self.sampled = (self.sampled.0 + weight.value, self.sampled.1 + samples as f64);
+        }
         let mut parent = 0;
         for (depth, &step) in stack.iter().enumerate() {
             parent = *self.children.entry((parent, step.subject, step.tone)).or_insert_with(|| {
@@ -60,6 +71,7 @@ impl Stacks {
     /// The whole tree, if it has any weight, and a tree for each routine in it.
     pub fn into_trees(self) -> (Option<Tree>, OrderedMap<Identity, Tree>) {
         let mut routines: OrderedMap<Identity, Tree> = OrderedMap::default();
+        let sample_width = Some(self.sampled.0 / self.sampled.1).filter(|width| width.is_normal());
         let mut frames: Vec<Option<Arc<Frame>>> = vec![None; self.nodes.len()];
         for (index, node) in self.nodes.into_iter().enumerate().rev() {
             let branches =
@@ -73,6 +85,7 @@ impl Stacks {
                 let empty = || Tree {
                     width: self.width,
                     quality: self.quality,
+                    sample_width,
                     roots: Vec::new(),
                     note: None,
                 };
@@ -81,6 +94,13 @@ impl Stacks {
             frames[index] = Some(frame);
         }
         let root = frames.swap_remove(0).filter(|root| root.total > 0.0);
-        (root.map(|root| Tree { quality: self.quality, ..Tree::new(self.width, root) }), routines)
+        (
+            root.map(|root| Tree {
+                quality: self.quality,
+                sample_width,
+                ..Tree::new(self.width, root)
+            }),
+            routines,
+        )
     }
 }

@@ -4,6 +4,7 @@
 
 use std::sync::Arc;
 
+use serde::{Deserialize, Serialize};
 use ustr::Ustr;
 
 use super::{Amount, Measure, Place, Quality, Subject};
@@ -12,6 +13,8 @@ use super::{Amount, Measure, Place, Quality, Subject};
 pub struct Tree {
     pub width: Width,
     pub quality: Quality,
+    /// The mean width of one sample, from which a frame's error follows.
+    pub sample_width: Option<f64>,
     /// Drawn as one frame where they have one subject: a method reached through several stacks.
     pub roots: Vec<Arc<Frame>>,
     /// What the chart leaves out or approximates, in a sentence or two.
@@ -20,12 +23,17 @@ pub struct Tree {
 
 impl Tree {
     pub fn new(width: Width, root: Arc<Frame>) -> Self {
-        Tree { width, quality: Quality::Exact, roots: vec![root], note: None }
+        Tree { width, quality: Quality::Exact, sample_width: None, roots: vec![root], note: None }
     }
 
     /// A width in this tree, with its unit and quality.
     pub fn amount(&self, value: f64) -> Amount {
-        Amount { value, measure: self.width.measure(), quality: self.quality, samples: None }
+        Amount {
+            value,
+            measure: self.width.measure(),
+            quality: self.quality,
+            samples: self.sample_width.map(|width| ((value / width).round() as u64).max(1)),
+        }
     }
 
     pub fn total(&self) -> f64 {
@@ -34,7 +42,8 @@ impl Tree {
 }
 
 /// What a frame's width means.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
 pub enum Width {
     Bodies,
     Flops,
@@ -45,6 +54,7 @@ pub enum Width {
     Functions,
     EstimatedCalls,
     Time,
+    Samples,
     Dispatches,
     Allocated,
     Signatures,
@@ -69,6 +79,7 @@ impl Width {
             Width::Functions => ("Calls", "functions reached, each counted once; not time or size"),
             Width::EstimatedCalls => ("Calls", "estimated calls per call of the root; not time"),
             Width::Time => ("Time", "sampled time"),
+            Width::Samples => ("Samples", "samples of a profile"),
             Width::Dispatches => ("Dispatches", "dynamic calls, by call site; not time"),
             Width::Allocated => ("Allocations", "bytes allocated"),
             Width::Signatures => ("Signatures", "one for each signature seen; not calls or time"),
@@ -82,13 +93,15 @@ impl Width {
     pub fn measure(self) -> Measure {
         match self {
             Width::Time => Measure::Nanoseconds,
+            Width::Samples => Measure::Samples,
             Width::StackBytes | Width::Allocated | Width::ArgumentBytes => Measure::Bytes,
             _ => Measure::Count,
         }
     }
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
 pub enum Tone {
     #[default]
     Code,
@@ -99,10 +112,16 @@ pub enum Tone {
     Flagged,
     /// Dynamic dispatch.
     Costly,
-    /// Allocation, garbage collection and compiling.
+    Allocation,
+    /// Garbage collection.
+    Collection,
+    /// The rest of a runtime, such as its compiler.
     Runtime,
     /// Stands for a call back into a routine above it.
     Recursive,
+    /// Wider than in the baseline, or not in it.
+    Grown,
+    Shrunk,
 }
 
 #[derive(Debug)]

@@ -1,11 +1,12 @@
 //! What only WebAssembly has: modules, their hints, and the faults in those.
 
+use serde::{Deserialize, Serialize};
 use ustr::Ustr;
 
 use super::{Identity, Place};
 
 /// A core module that has hint sections.
-#[derive(Debug)]
+#[derive(Debug, Serialize, Deserialize)]
 pub struct WasmModule {
     pub path: Ustr,
     /// Which of a component's core modules it is, from 0.
@@ -30,13 +31,13 @@ impl WasmModule {
 }
 
 /// How many instructions of a kind there are, and how many of them have a hint that is not stale.
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
 pub struct Coverage {
     pub all: u64,
     pub hinted: u64,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct HintSection {
     pub name: Ustr,
     /// Of its content, in the file that holds it.
@@ -55,7 +56,8 @@ pub fn short_section(name: &str) -> &str {
 }
 
 /// What V8 does with a hint.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
 pub enum Effect {
     Used,
     /// It is meant for another tool.
@@ -67,7 +69,7 @@ pub enum Effect {
     Stale,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct WasmFunction {
     /// The [`WasmModule::label`].
     pub module: Ustr,
@@ -85,14 +87,14 @@ pub struct WasmFunction {
 }
 
 /// What it takes to disassemble one function.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Code {
     /// From the locals to the last `end`.
     pub body: Box<[u8]>,
     pub local_names: Vec<(u32, Ustr)>,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Hint {
     pub section: Ustr,
     /// From the start of the function's locals; 0 means the whole function.
@@ -112,14 +114,15 @@ impl Hint {
     }
 }
 
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub struct SourceFrame {
     /// A source map names none.
     pub function: Option<Ustr>,
     pub place: Place,
 }
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
 pub enum Meaning {
     Likely(bool),
     Frequency(Frequency),
@@ -152,7 +155,7 @@ impl Meaning {
 }
 
 /// A valid byte of `instr_freq`.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Frequency(pub u8);
 
 impl Frequency {
@@ -169,7 +172,7 @@ impl Frequency {
     }
 }
 
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub struct Tiering(pub u8);
 
 impl Tiering {
@@ -179,7 +182,7 @@ impl Tiering {
     }
 }
 
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub struct CallSite {
     pub offset: u32,
     /// `None` for an indirect call.
@@ -190,7 +193,8 @@ pub struct CallSite {
 }
 
 /// Where a call's rate comes from. V8 knows only the first.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
 pub enum Basis {
     Hint,
     /// From the hint at this earlier offset, with no branch in between.
@@ -212,7 +216,7 @@ impl Basis {
     }
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Fault {
     pub lint: Lint,
     /// An index into [`WasmModule::sections`].
@@ -227,7 +231,8 @@ pub struct Fault {
 
 macro_rules! lints {
     ($($lint:ident $name:literal)*) => {
-        #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
+        #[serde(rename_all = "kebab-case")]
         pub enum Lint { $($lint),* }
 
         impl Lint {

@@ -5,6 +5,7 @@ mod julia;
 mod lines;
 mod llvm;
 mod log;
+pub mod profile;
 mod sniff;
 mod wasm;
 mod wording;
@@ -121,8 +122,9 @@ fn parse<'a>(job: Job<'a>, locator: &Locator, joins: &wasm::Joins) -> Option<Par
 
 /// A file that holds nothing of ours is only worth a word if the user named it.
 fn nothing_in(candidate: &Candidate) -> Option<Problem> {
-    let reason = "holds no remarks, ptxas output, GPU IR, wasm module, Julia trace or recording";
-    candidate.named.then(|| Problem::new(candidate.path, ProblemKind::Skipped, reason))
+    candidate.named.then(|| {
+        Problem::new(candidate.path, ProblemKind::Skipped, sniff::explain_nothing(candidate))
+    })
 }
 
 fn read_whole<'a>(
@@ -138,6 +140,7 @@ fn read_whole<'a>(
         Format::WasmHints => joins.read(candidate)?,
         Format::LlvmIr => gpu::ir::read(text()?, *path, &origin())?,
         Format::JuliaRecording => julia::read_recording(text()?, *path, &origin()),
+        Format::JuliaFolded => julia::folded::read(text()?, *path, &origin()),
         _ => {
             return Ok(log::read(text()?, *path, &origin())
                 .map(|log| Parsed::Log(candidate, Box::new(log))));

@@ -6,6 +6,7 @@ use std::path::Path;
 
 use flate2::read::MultiGzDecoder;
 
+use super::julia::{self, folded};
 use crate::discover::{Candidate, has_record_name, is_loose_hints};
 use crate::model::Format;
 use crate::{limits, text};
@@ -89,9 +90,32 @@ pub fn identify(candidate: &Candidate) -> io::Result<Content> {
         Content::Ours(Format::JuliaRecording)
     } else if name.ends_with(".dispatch.jsonl") && !first_line.is_empty() {
         Content::Damaged("does not start with a recording's header; record it again")
+    } else if folded::is_folded(&head)
+        && (name.ends_with(".folded") || candidate.named && first_line.contains(';'))
+    {
+        let is_native = || ["::", "__libc_start", "_start;"].iter().any(|mark| head.contains(mark));
+        match folded::has_julia_frames(&head) || candidate.named && !is_native() {
+            true => Content::Ours(Format::JuliaFolded),
+            false => Content::Foreign,
+        }
     } else {
         Content::Ours(Format::BuildLog)
     })
+}
+
+/// Why a file that the user named gave nothing.
+pub fn explain_nothing(candidate: &Candidate) -> &'static str {
+    let mut head = Vec::new();
+    _ = open_text(&candidate.disk)
+        .and_then(|text| text.take(limits::SNIFF_BYTES as u64).read_to_end(&mut head));
+    let head = String::from_utf8_lossy(&head);
+    match julia::way_out(&head) {
+        Some(way_out) => way_out,
+        None if folded::is_folded(&head) && head.contains(';') => {
+            "holds folded stacks of native code; name it with --profile"
+        }
+        None => "holds no remarks, ptxas output, GPU IR, wasm module, Julia trace or recording",
+    }
 }
 
 fn has_tagged_documents(head: &str) -> bool {

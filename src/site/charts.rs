@@ -14,29 +14,70 @@ const BAR: i32 = 15;
 const CHARACTER: i32 = 7;
 const FIGURES: i32 = 104;
 const LABEL_CHARS: usize = 16;
+const ORANGE: RGBColor = RGBColor(0xf3, 0xa8, 0x5b);
 const COLOURS: [RGBColor; 2] = [RGBColor(0x6c, 0xba, 0x88), RGBColor(0xef, 0x8a, 0x6b)];
 
 /// A bar for each row, made of its values in the order of [`COLOURS`].
 pub fn stacked(description: &str, rows: &[(&str, &[u64])]) -> Result<Html> {
-    bars(description, rows, LABEL_CHARS, &COLOURS)
+    bars(
+        description,
+        rows,
+        &Bars { label_chars: LABEL_CHARS, longest: LONGEST_BAR, colours: &COLOURS, legend: &[] },
+    )
 }
 
 /// The same for one value a row, and longer labels.
 pub fn histogram(description: &str, rows: &[(&str, &[u64])]) -> Result<Html> {
-    bars(description, rows, 2 * LABEL_CHARS, &[RGBColor(0xf3, 0xa8, 0x5b)])
+    bars(
+        description,
+        rows,
+        &Bars {
+            label_chars: 2 * LABEL_CHARS,
+            longest: LONGEST_BAR,
+            colours: &[ORANGE],
+            legend: &[],
+        },
+    )
 }
 
-fn bars(
-    description: &str,
-    rows: &[(&str, &[u64])],
+/// Nanoseconds in each state, in the colours of the flame charts.
+pub fn thread_time(states: &[&str], rows: &[(&str, &[u64])]) -> Result<Html> {
+    let colours = [
+        ORANGE,
+        COLOURS[1],
+        RGBColor(0xcf, 0xb0, 0xee),
+        COLOURS[0],
+        RGBColor(0xa9, 0xc7, 0xec),
+        RGBColor(0x88, 0x8c, 0x94),
+        RGBColor(0xc9, 0xca, 0xcc),
+    ];
+    bars(
+        "Each thread's time by state",
+        rows,
+        &Bars { label_chars: 12, longest: 3 * LONGEST_BAR, colours: &colours, legend: states },
+    )
+}
+
+struct Bars<'b> {
     label_chars: usize,
-    colours: &[RGBColor],
-) -> Result<Html> {
+    /// Pixels.
+    longest: i32,
+    colours: &'b [RGBColor],
+    /// A name for each colour, in place of the figures after each bar.
+    legend: &'b [&'b str],
+}
+
+fn bars(description: &str, rows: &[(&str, &[u64])], style: &Bars) -> Result<Html> {
+    let Bars { label_chars, colours, legend, .. } = *style;
     let labels = CHARACTER * label_chars as i32;
-    let width = labels + LONGEST_BAR + FIGURES;
-    let height = ROW * rows.len() as i32;
-    let longest =
-        rows.iter().map(|(_, values)| values.iter().sum::<u64>()).max().unwrap_or(0).max(1);
+    let width = labels + style.longest + FIGURES;
+    let height = ROW * (rows.len() + usize::from(!legend.is_empty())) as i32;
+    let longest = rows
+        .iter()
+        .map(|(_, values)| values.iter().fold(0, |sum: u64, value| sum.saturating_add(*value)))
+        .max()
+        .unwrap_or(0)
+        .max(1);
     let mut svg = String::new();
     let area = SVGBackend::with_string(&mut svg, (width as u32, height as u32)).into_drawing_area();
     let font = TextStyle::from(("sans-serif", 15)).pos(Pos::new(HPos::Left, VPos::Center));
@@ -44,7 +85,7 @@ fn bars(
         area.draw(&Text::new(text::one_line(&text::clip(label, label_chars)), (0, middle), &font))?;
         let mut left = labels;
         for (&value, colour) in values.iter().zip(colours).filter(|(value, _)| **value > 0) {
-            let length = (value as f64 / longest as f64 * f64::from(LONGEST_BAR)).ceil() as i32;
+            let length = (value as f64 / longest as f64 * f64::from(style.longest)).ceil() as i32;
             area.draw(&Rectangle::new(
                 [(left, middle - BAR / 2), (left + length, middle + BAR / 2)],
                 colour.filled(),
@@ -53,11 +94,23 @@ fn bars(
         }
         let figures =
             itertools::join(values.iter().map(|&value| text::compact(value as f64)), " / ");
-        area.draw(&Text::new(figures, (left + 6, middle), &font))?;
+        if legend.is_empty() {
+            area.draw(&Text::new(figures, (left + 6, middle), &font))?;
+        }
+    }
+    for ((name, colour), left) in legend.iter().zip(colours).zip((labels..).step_by(96)) {
+        let middle = height - ROW / 2;
+        area.draw(&Rectangle::new([(left, middle - 5), (left + 10, middle + 5)], colour.filled()))?;
+        area.draw(&Text::new(*name, (left + 15, middle), &font))?;
     }
     area.present()?;
     drop(area);
-    Ok(inline(&svg, "chart", (width, height), description))
+    Ok(inline(
+        &svg,
+        if legend.is_empty() { "chart" } else { "chart wide" },
+        (width, height),
+        description,
+    ))
 }
 
 /// Labelled points, as `(label, x, y)`, on logarithmic axes. Every value is above 0.

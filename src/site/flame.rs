@@ -77,7 +77,17 @@ impl Chart<'_> {
             .iter()
             .any(|node| node.tone == Tone::Flagged)
             .then_some("A red routine has a top finding.");
-        let note = [red, self.tree.note.as_deref(), cut].into_iter().flatten().join(" ");
+        let has = |tone| nodes.iter().any(|node| node.tone == tone);
+        let key = [
+            (Tone::Costly, "Red is dispatch."),
+            (Tone::Allocation, "Purple is allocation."),
+            (Tone::Collection, "Green is garbage collection."),
+            (Tone::Grown, "Red grew or is new."),
+            (Tone::Shrunk, "Green shrank."),
+            (Tone::Runtime, "Blue is compiling."),
+        ];
+        let key = key.into_iter().filter(|(tone, _)| has(*tone)).map(|(_, words)| words);
+        let note = key.chain([red, self.tree.note.as_deref(), cut].into_iter().flatten()).join(" ");
         Html::of(&Figure {
             id: self.id,
             name: &clip_name(self.name),
@@ -120,6 +130,10 @@ impl Chart<'_> {
                 Tone::Code | Tone::File => "odd",
                 Tone::Group => "group",
                 Tone::Costly | Tone::Flagged => "costly",
+                Tone::Allocation => "alloc",
+                Tone::Collection => "gc",
+                Tone::Grown => "grown",
+                Tone::Shrunk => "shrunk",
                 Tone::Runtime | Tone::Recursive => "aside",
             },
             guessed: node.guessed,

@@ -107,6 +107,14 @@ pub struct Stretch<'a> {
     pub text: &'a str,
 }
 
+#[derive(Template)]
+#[template(path = "ir_line.html")]
+pub struct IrRow<'a> {
+    pub class: Option<&'static str>,
+    pub text: &'a str,
+    pub note: &'a [Inline<'a>],
+}
+
 /// Free-standing rows, or a table's if there are columns.
 #[derive(Template, Clone, Copy)]
 #[template(path = "rows.html")]

@@ -2,6 +2,7 @@
 
 mod charts;
 mod content;
+mod explanations;
 mod flame;
 mod fragments;
 mod highlight;

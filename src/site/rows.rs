@@ -4,14 +4,16 @@ use itertools::Itertools;
 use ustr::Ustr;
 
 use super::fragments::{
-    Cell, FindingRow, Fold, Inline, RemarkRow, Rows, SourceLine, Summary, table_row,
+    Cell, FindingRow, Fold, Inline, IrRow, RemarkRow, Rows, SourceLine, Summary, table_row,
 };
 use super::html::Html;
 use super::page::{Page, clip_name};
 use super::paging::Overflow;
 use super::{urls, vocabulary};
 use crate::analyze::rules;
-use crate::model::{Amount, Finding, Metrics, Outcome, Place, Remark, Routine, RoutineId, Scope};
+use crate::model::{
+    Amount, Finding, Mark, Metrics, Outcome, Place, Remark, Routine, RoutineId, Scope, TypedIr,
+};
 use crate::{limits, text};
 
 /// Bounds on what one row lists.
@@ -207,5 +209,43 @@ pub fn metric(metrics: &Metrics, unknown: &[Ustr], name: &str) -> Cell<'static> 
         }
         None if unknown.iter().any(|unknown| *unknown == name) => Cell::Figure("unknown".into()),
         amount => Cell::Number(amount),
+    }
+}
+
+/// One specialization's IR, with its marks. `variant` names its run.
+pub fn typed_ir(
+    page: &Page,
+    ir: &TypedIr,
+    variant: &str,
+    is_open: bool,
+    overflow: &mut Overflow,
+) -> Html {
+    let rows = ir.lines.iter().map(|line| {
+        let (class, words) = match line.mark {
+            Some(Mark::Dynamic) => (Some("dynamic"), "dynamic call"),
+            Some(Mark::DynamicThrow) => (None, "dynamic call that throws"),
+            Some(Mark::Fallback) => (None, "runs only if the union split above finds no method"),
+            Some(Mark::Capture) => (Some("captured"), "Core.Box"),
+            None => (None, ""),
+        };
+        let place = line.place.map(|place| [Inline::words(" · "), page.place(place)]);
+        let note =
+            line.mark.map(|_| Inline::words(words)).into_iter().chain(place.into_iter().flatten());
+        Html::of(&IrRow {
+            class,
+            text: &text::clip(&line.text, limits::MESSAGE_CHARS),
+            note: &note.collect_vec(),
+        })
+    });
+    let label = [ir.signature.unwrap_or_default().as_str(), variant]
+        .into_iter()
+        .filter(|part| !part.is_empty())
+        .join(" · ");
+    let detail = text::counted(ir.dynamic_sites(), "dynamic call");
+    let summary = Html::of(&Summary { class: "info", label: &clip_name(&label), detail: &detail });
+    let (about, rows) = (&|| "Typed IR".to_owned(), rows.collect_vec());
+    match is_open {
+        true => [summary, overflow.as_many_as_fit(about, Rows::plain(&rows))].iter().collect(),
+        false => overflow.fold(about, &summary, Rows::plain(&rows)),
     }
 }

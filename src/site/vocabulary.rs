@@ -1,6 +1,6 @@
 //! Plain words for the names that compilers use.
 
-use crate::model::{KernelEvidence, Kind, Remark};
+use crate::model::{Class, KernelEvidence, Kind, State};
 
 /// A family's tab, and one of its members.
 pub fn family(kind: Kind) -> (&'static str, &'static str) {
@@ -65,6 +65,13 @@ pub const METRICS: &[(&str, &str)] = &[
     ("dispatch_calls", "Entered by dispatch"),
     ("num_dynamic_dispatches", "Entered by dispatch (the fork's count)"),
     ("dynamic_dispatch_ns", "Lookup time (the fork's figure)"),
+    ("dynamic_sites", "Dynamic calls in its IR"),
+    ("boxed_inputs", "Inputs that it boxes"),
+    ("boxed_input_bytes", "Bytes of those inputs"),
+    ("boxed_returns", "Its returns, boxed"),
+    ("boxed_return_bytes", "Bytes of those returns"),
+    ("compile_time", "Compile time"),
+    ("recompilations", "Recompilations"),
     ("wall", "Wall time"),
     ("dispatch.calls", "Dynamic dispatches"),
     ("compile.time", "Compiling"),
@@ -74,6 +81,40 @@ pub const METRICS: &[(&str, &str)] = &[
     ("gc.pauses", "Collections"),
     ("gc.time_to_safepoint", "Time to safepoint"),
     ("lock.conflicts", "Lock conflicts"),
+    ("samples", "Samples"),
+    ("samples.in_apply_generic", "Samples under ijl_apply_generic"),
+    ("time.run", "Thread time running"),
+    ("samples.run", "Samples running"),
+    ("time.dispatch", "Thread time in dispatch"),
+    ("samples.dispatch", "Samples in dispatch"),
+    ("time.alloc", "Thread time allocating"),
+    ("samples.alloc", "Samples allocating"),
+    ("time.gc", "Thread time in GC"),
+    ("samples.gc", "Samples in GC"),
+    ("time.compile", "Thread time compiling"),
+    ("samples.compile", "Samples compiling"),
+    ("time.spin", "Thread time spinning"),
+    ("time.sleep", "Thread time sleeping"),
+    ("samples.sleep", "Samples sleeping"),
+    ("alloc.box_arg.count", "Boxed inputs"),
+    ("alloc.box_arg.bytes", "Boxed inputs, bytes"),
+    ("alloc.box_arg.payload", "Boxed inputs, bytes without headers"),
+    ("alloc.box_return.count", "Boxed returns"),
+    ("alloc.box_return.bytes", "Boxed returns, bytes"),
+    ("alloc.box_return.payload", "Boxed returns, bytes without headers"),
+    ("alloc.box_other.count", "Other boxed values"),
+    ("alloc.box_other.bytes", "Other boxed values, bytes"),
+    ("alloc.box_other.payload", "Other boxed values, bytes without headers"),
+    ("alloc.capture.count", "Captured variables"),
+    ("alloc.capture.bytes", "Captured variables, bytes"),
+    ("alloc.object.count", "Mutable objects"),
+    ("alloc.object.bytes", "Mutable objects, bytes"),
+    ("alloc.unknown.count", "Allocations of unknown type"),
+    ("alloc.unknown.bytes", "Allocations of unknown type, bytes"),
+    ("sched.threads_awake", "Threads awake: wakes less sleeps"),
+    ("sched.tasks_alive", "Tasks alive: created less finished"),
+    ("sched.queue_length", "Queue length: pushes less pops"),
+    ("sched.tasks_running", "Tasks running: resumes less suspends"),
     ("Invokes", "Invokes"),
 ];
 
@@ -99,101 +140,17 @@ pub fn kernel_evidence(evidence: KernelEvidence) -> &'static str {
     }
 }
 
-/// Remarks that come by the thousand and seldom lead to a fix. They are listed last, and a
-/// routine's page only points to their lines.
-pub fn is_noise(remark: &Remark) -> bool {
-    match remark.pass.as_str() {
-        "gvn" | "licm" | "TTI" | "size-info" | "stack-frame-layout" | "sdagisel" => true,
-        "inline" => remark.name == "NoDefinition",
-        "kernel-info" => remark.message.arg("Inst").is_some(),
-        "slp-vectorizer" => remark.name == "NotPossible" || remark.name == "NotBeneficial",
-        "regalloc" => remark.message.args().first().is_some_and(|first| first.key == "NumVRCopies"),
-        _ => false,
+pub fn class(class: Class) -> &'static str {
+    match class {
+        Class::BoxedInput => "boxed input",
+        Class::BoxedReturn => "boxed return",
+        Class::BoxedOther => "other boxed value",
+        Class::Capture => "captured variable",
+        Class::Object => "mutable object",
+        Class::Unknown => "of unknown type",
     }
 }
 
-/// What the commonest remarks mean.
-pub fn remark(remark: &Remark) -> Option<&'static str> {
-    Some(match (remark.pass.as_str(), remark.name.as_str()) {
-        ("gvn", "LoadClobbered") => {
-            "a load is repeated, since a store or call in between may change its value"
-        }
-        ("gvn", "LoadElim" | "LoadPRE") => "a load was replaced by a value already at hand",
-        ("licm", "LoadWithLoopInvariantAddressInvalidated") => {
-            "a load stays in its loop, since the loop may change its value"
-        }
-        ("licm", "LoadWithLoopInvariantAddressCondExecuted") => {
-            "a load stays in its loop, since it does not always run"
-        }
-        ("licm", "Hoisted" | "InstSunk" | "PromoteLoopAccessesToScalar") => {
-            "work was moved out of a loop"
-        }
-        ("inline", "Inlined" | "AlwaysInline") => "a call was replaced by the callee's code",
-        ("inline", "TooCostly") => "the callee is too large to inline here",
-        ("inline", "NeverInline") => "the callee cannot be inlined",
-        ("inline", "NoDefinition") => "the callee is in another file, so only LTO could inline it",
-        ("loop-vectorize", "Vectorized") => "a loop handles several elements at once",
-        ("loop-vectorize", "MissedDetails") => "a loop handles one element at a time",
-        ("loop-unroll", _) => "a loop's body was repeated to save branches",
-        ("slp-vectorizer", "NotPossible" | "NotBeneficial") => {
-            "neighbouring operations were not joined into a vector"
-        }
-        ("TTI", "DontUnroll") => "a loop with a call in it is not worth unrolling",
-        ("regalloc", _) => "values moved between registers, or to the stack and back",
-        ("kernel-resource-usage", _) => {
-            "unknown: the value depends on code that is not in this file"
-        }
-        ("kernel-info", "Alloca") => "a variable that stays on the stack, in off-chip memory",
-        ("kernel-info", "FlatAddrspaceAccess") => {
-            "the kind of memory is found at run time; NVIDIA's later passes remove many"
-        }
-        ("kernel-info", "DirectCall") => {
-            "a call of an intrinsic, or of a function in another module"
-        }
-        ("openmp-opt", code) => return openmp(code),
-        _ => return None,
-    })
-}
-
-fn openmp(code: &str) -> Option<&'static str> {
-    Some(match code {
-        "OMP100" | "OMP101" | "OMP102" | "OMP132" | "OMP133" => {
-            "the worker threads keep their general state machine"
-        }
-        "OMP110" => "a variable that threads share was put on the stack, which is good",
-        "OMP111" => "a variable that threads share was put in shared memory, which is good",
-        "OMP112" => "a variable that threads share stays in slow memory that the runtime allocates",
-        "OMP113" => "a call may keep a variable's address, so it cannot go on the stack",
-        "OMP120" => "all threads now run the kernel from its start (SPMD mode), which is good",
-        "OMP121" => {
-            "a side effect keeps the kernel in generic mode, where one thread runs the serial parts"
-        }
-        "OMP130" => "the worker threads' state machine was removed, which is good",
-        "OMP131" => "the worker threads' state machine was specialized, which is good",
-        "OMP140" => "a function could not be made internal, so less is known about it",
-        "OMP150" => "parallel regions were merged",
-        "OMP160" => "a parallel region without effect was removed",
-        "OMP170" => "equal runtime calls share one",
-        "OMP180" => "a runtime call was replaced by its value",
-        "OMP190" => "a needless barrier was removed",
-        _ => return None,
-    })
-}
-
-/// A success worth a badge beside its line.
-pub fn badge(remark: &Remark) -> Option<String> {
-    let number = |key| remark.message.number::<u32>(key);
-    match remark.name.as_str() {
-        "Vectorized" => {
-            let width = remark.message.arg("VectorizationFactor")?.value;
-            Some(format!(
-                "vectorized {} × {}",
-                crate::text::clip(&width, 16),
-                number("InterleaveCount")?
-            ))
-        }
-        "FullyUnrolled" => Some("fully unrolled".to_owned()),
-        "PartialUnrolled" => Some(format!("unrolled {}", number("UnrollCount")?)),
-        _ => None,
-    }
+pub fn state(state: State) -> &'static str {
+    ["Running", "Dispatch", "Allocation", "GC", "Compiling", "Spinning", "Sleeping"][state as usize]
 }

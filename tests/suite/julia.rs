@@ -60,7 +60,7 @@ fn dispatches_are_charged_to_the_users_line() {
         [20_000_000, 10_000_000].map(Some)
     );
     let sites: Vec<_> = export
-        .all("findings")
+        .matching("findings", json!({ "rule": "dynamic-dispatch" }))
         .iter()
         .map(|finding| json!([finding["routine"], finding["file"], finding["line"]]))
         .collect();
@@ -89,7 +89,7 @@ fn methods_of_one_function_are_counted_apart() {
     };
     assert_eq!([6, 7, 8, 9, 10, 11].map(calls), [4000, 2000, 1000, 1000, 1000, 1000].map(Some));
     assert_contains(
-        message(export.one("findings", json!({ "routine": "Main.workload", "line": 18 }))),
+        message(export.one("findings", json!({ "rule": "dynamic-dispatch", "line": 18 }))),
         "6 methods",
     );
 
@@ -105,8 +105,13 @@ fn methods_of_one_function_are_counted_apart() {
 fn without_counts_a_finding_has_sampled_time_and_no_count() {
     let project = Project::of("julia/known-truth");
     let export = project.export(&["no-counts.dispatch.jsonl"]);
-    assert!(export.all("routines").iter().all(|method| method["metrics"] == json!({})));
-    assert_contains(message(export.one("findings", json!({ "line": 18 }))), "no call counts");
+    assert!(
+        export.all("routines").iter().all(|method| method["metrics"]["dispatch_calls"].is_null())
+    );
+    assert_contains(
+        message(export.one("findings", json!({ "rule": "dynamic-dispatch", "line": 18 }))),
+        "no call counts",
+    );
 }
 
 #[test]
@@ -149,13 +154,13 @@ fn a_cut_recording_is_kept_and_a_newer_one_refused() {
     let project = Project::of("julia/fix-before");
     let whole = project.read("run.dispatch.jsonl");
     project.write("run.dispatch.jsonl", &whole[..whole.find(r#"{"t":"alloc""#).unwrap() + 20]);
-    let export = project.export(&[]);
-    assert_eq!(export.all("findings").len(), 2);
+    let export = project.export(&["run.dispatch.jsonl"]);
+    assert_eq!(export.matching("findings", json!({ "rule": "dynamic-dispatch" })).len(), 2);
     assert_contains(message(export.all("problems").last().unwrap()), "cut short");
 
     let run = project
         .write("run.dispatch.jsonl", whole.replace(r#""version":1"#, r#""version":2"#))
-        .run(&["export"]);
+        .run(&["export", "run.dispatch.jsonl"]);
     assert_eq!(run.status, 2);
     assert_contains(run.stderr, "run.dispatch.jsonl: is a recording of version 2");
 }

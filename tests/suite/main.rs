@@ -1,10 +1,14 @@
 //! Runs the `perfsite` binary as a user would. `tests/fixtures/README.md` says where the
 //! expected values come from.
 
+mod advice;
+mod bitstream;
 mod cli;
 mod config;
 mod content;
+mod cpu_rules;
 mod damage;
+mod gcc;
 mod gpu;
 mod gpu_flops;
 mod gpu_rules;
@@ -13,7 +17,9 @@ mod links;
 mod llvm;
 mod logs;
 mod output;
+mod profile;
 mod project;
+mod recipes;
 mod rules;
 mod site;
 mod sources;

@@ -1,11 +1,9 @@
-//! The rules. Each is a file here, a line in [`ALL`], and a page in `content/guide/`.
+//! The rules. Each is a file here, a line in its family's list, and a page in `content/guide/`.
 
-mod call_not_inlined;
 mod copies;
-mod dynamic_dispatch;
+mod cpu;
 mod gpu;
-mod loop_not_vectorized;
-mod register_spills;
+mod julia;
 mod wasm;
 
 use rayon::prelude::*;
@@ -22,26 +20,13 @@ pub struct Rule {
     find: fn(&Report) -> Vec<Finding>,
 }
 
-pub const ALL: [Rule; 14] = [
-    loop_not_vectorized::RULE,
-    call_not_inlined::RULE,
-    register_spills::RULE,
-    gpu::local_array::RULE,
-    gpu::unbounded_stack::RULE,
-    gpu::indirect_call::RULE,
-    gpu::flat_access::RULE,
-    gpu::low_occupancy::RULE,
-    gpu::double_precision::RULE,
-    gpu::large_arguments::RULE,
-    gpu::openmp::GLOBALIZATION,
-    gpu::openmp::GENERIC_MODE,
-    Rule { name: wasm::STALE, tag: "stale", find: wasm::find },
-    dynamic_dispatch::RULE,
-];
+fn all() -> impl Iterator<Item = &'static Rule> {
+    [cpu::RULES, gpu::RULES, wasm::RULES, julia::RULES].into_iter().flatten()
+}
 
 pub fn run(report: &Report) -> Vec<Finding> {
     let mut findings: Vec<Finding> =
-        ALL.par_iter().flat_map_iter(|rule| (rule.find)(report)).collect();
+        all().collect::<Vec<_>>().par_iter().flat_map_iter(|rule| (rule.find)(report)).collect();
     // What a device function costs belongs on the page of each kernel that reaches it.
     for finding in &mut findings {
         let holders = finding.also_in.iter().chain(&finding.routine);
@@ -57,7 +42,7 @@ pub fn run(report: &Report) -> Vec<Finding> {
 
 /// Every rule's name. The lints of wasm share one [`Rule`], since one pass finds them all.
 pub fn names() -> impl Iterator<Item = &'static str> {
-    ALL.iter().map(|rule| rule.name).chain(Lint::ALL.iter().map(|lint| lint.rule()))
+    all().map(|rule| rule.name).chain(Lint::ALL.iter().map(|lint| lint.rule()))
 }
 
 /// The name of the guide's page about a rule.
@@ -66,5 +51,5 @@ pub fn guide(rule: &str) -> &str {
 }
 
 pub fn tag(rule: &str) -> &str {
-    ALL.iter().find(|known| known.name == rule).map_or("wasm", |known| known.tag)
+    all().find(|known| known.name == rule).map_or("wasm", |known| known.tag)
 }

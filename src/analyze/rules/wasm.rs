@@ -3,6 +3,7 @@
 use foldhash::HashMap;
 use itertools::Itertools;
 
+use super::Rule;
 use crate::analyze::Report;
 use crate::model::{
     Effect, Fault, Finding, HintAt, Lint, Phrase, RoutineId, Scope, Severity, WasmModule,
@@ -11,7 +12,8 @@ use crate::model::{
 use crate::text::{counted, thousands};
 use crate::{limits, paths};
 
-pub const STALE: &str = "wasm/stale";
+const STALE: &str = "wasm/stale";
+pub const RULES: &[Rule] = &[Rule { name: STALE, tag: "stale", find }];
 
 /// The guide's page for one of these rules.
 pub fn guide(rule: &str) -> Option<&'static str> {
@@ -22,7 +24,7 @@ pub fn guide(rule: &str) -> Option<&'static str> {
     }
 }
 
-pub fn find(report: &Report) -> Vec<Finding> {
+fn find(report: &Report) -> Vec<Finding> {
     let modules = report.modules.iter().enumerate();
     modules
         .flat_map(|(index, module)| {

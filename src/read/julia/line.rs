@@ -14,15 +14,17 @@ pub enum Line {
     Method(Method),
     Frame(Frame),
     Sample {
+        thread: Option<u64>,
         state: Ustr,
         stack: Vec<u64>,
         ns: Quantity,
     },
     Call(Call),
-    Alloc {
-        stack: Vec<u64>,
-        r#type: Option<Ustr>,
-        bytes: Quantity,
+    Alloc(Alloc),
+    Ir {
+        method: u64,
+        sig: Option<Ustr>,
+        text: String,
     },
     Counter {
         name: Ustr,
@@ -52,6 +54,7 @@ pub struct Header {
     pub runtime_version: Option<String>,
     pub label: Option<String>,
     pub threads: Option<u64>,
+    pub runs: Option<u64>,
 }
 
 #[derive(Deserialize)]
@@ -85,6 +88,18 @@ pub struct Call {
     pub sig: Option<Ustr>,
     pub lookup_ns: Option<Quantity>,
     pub source: Option<Ustr>,
+}
+
+#[derive(Deserialize)]
+pub struct Alloc {
+    pub stack: Vec<u64>,
+    pub class: Option<Ustr>,
+    pub r#type: Option<Ustr>,
+    pub count: Quantity,
+    pub bytes: Quantity,
+    /// The values' own size, without the header of each.
+    pub payload: Option<Quantity>,
+    pub callee: Option<u64>,
 }
 
 #[derive(Clone, Copy, Deserialize)]

@@ -1,15 +1,15 @@
-//! Charges a recording's stacks and dynamic calls to its methods.
+//! Charges a run's stacks, dynamic calls and allocations to its methods.
 
 use foldhash::HashMap;
 use ustr::Ustr;
 
 use crate::model::{
-    Amount, Call, CallKind, Identity, Kind, Metrics, OrderedMap, OrderedSet, Place, Routine,
-    Signature, Stacks, Step, Subject, Tone, Tree, Width,
+    Allocation, Amount, Call, CallKind, Class, Dispatch, Identity, Kind, OrderedMap, OrderedSet,
+    Place, Quality, Routine, Signature, Stacks, State, Step, Subject, Tone, Tree, Width,
 };
 
 /// A frame, with its file resolved.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub struct Frame {
     pub name: Ustr,
     pub place: Option<Place>,
@@ -19,13 +19,32 @@ pub struct Frame {
     pub is_native: bool,
 }
 
+/// What happened below a stack's last frame.
+#[derive(Clone, Copy)]
+pub enum Event {
+    Sample(State),
+    Call {
+        callee: Identity,
+        signature: Option<Ustr>,
+    },
+    /// The stack's amount is its bytes.
+    Allocation {
+        class: Class,
+        type_name: Ustr,
+        callee: Option<Identity>,
+        count: Amount,
+    },
+}
+
 pub struct Stack {
-    pub width: Width,
+    /// Outermost first. A call's are one chain of inlined frames, and the others are whole.
     pub frames: Vec<Frame>,
-    /// What was running below the last frame: a callee, or a part of the runtime.
-    pub leaf: Option<(Subject, Tone)>,
+    pub event: Event,
     pub amount: Amount,
 }
+
+/// A method, and the line in it.
+type Site = (Identity, Option<Place>);
 
 #[derive(Default)]
 pub struct Methods {
@@ -33,9 +52,6 @@ pub struct Methods {
     routines: OrderedMap<Identity, Routine>,
     /// The methods of one name in one file, by first line.
     namesakes: HashMap<(Ustr, Ustr), Vec<(u32, Identity)>>,
-    /// Counted calls, or else sampled lookup time, by caller, callee and site.
-    calls: OrderedMap<(Identity, Subject, Option<Place>), Amount>,
-    pub signatures: OrderedSet<(Identity, Ustr)>,
     /// Kept until the end, when every method that an inlined frame may belong to is known.
     pub stacks: Vec<Stack>,
 }
@@ -54,13 +70,17 @@ impl Methods {
     }
 
     /// Of a method that was declared.
-    pub fn metrics(&mut self, method: Identity) -> &mut Metrics {
-        &mut self.routines[&method].metrics
+    pub fn routine(&mut self, method: Identity) -> &mut Routine {
+        &mut self.routines[&method]
     }
 
-    fn define(&mut self, identity: Identity, place: Option<Place>, library: bool) {
-        let new = || Routine { place, library, ..Routine::new(Kind::Method, identity, self.input) };
-        self.routines.entry(identity).or_insert_with(new);
+    pub fn define(&mut self, identity: Identity, place: Option<Place>, library: bool) {
+        self.routines.entry(identity).or_insert_with(|| {
+            let mut routine =
+                Routine { place, library, ..Routine::new(Kind::Method, identity, self.input) };
+            routine.julia_mut().run = Some(self.input);
+            routine
+        });
     }
 
     /// A frame's own method; for an inlined one, the namesake that starts last before its line.
@@ -68,60 +88,185 @@ impl Methods {
         frame.method.or_else(|| {
             let place = frame.place.filter(|_| frame.is_users)?;
             let namesakes = self.namesakes.get(&(frame.name, place.file))?;
-            namesakes
-                .iter()
-                .filter(|(first, _)| *first <= place.line)
-                .max()
-                .map(|(_, method)| *method)
+            let earlier =
+                &namesakes[..namesakes.partition_point(|(first, _)| *first <= place.line)];
+            earlier.last().map(|(_, method)| *method)
         })
     }
 
-    /// Charges a dynamic call to the innermost line of the user's, so that Base's inlined
-    /// frames stay under the method that can be changed.
-    fn charge(&mut self, frames: &[Frame], callee: Subject, amount: Amount) -> Option<()> {
+    /// The innermost line of the user's, so that Base's frames stay under a method that can be changed.
+    fn site(&mut self, frames: &[Frame]) -> Option<Site> {
         let innermost = (frames.iter().rposition(|frame| frame.is_users))
             .or_else(|| frames.iter().rposition(|frame| !frame.is_native))?;
         let Frame { name, place, is_users, .. } = frames[innermost];
-        let caller = frames[..=innermost].iter().rev().find_map(|frame| self.method_of(frame));
-        let caller =
-            caller.unwrap_or(Identity { symbol: name, home: place.map(|place| place.file) });
-        self.define(caller, place, !is_users);
-        let key = (caller, callee, place.filter(|place| place.line > 0));
-        self.calls.entry(key).and_modify(|sum| *sum = sum.plus(amount)).or_insert(amount);
-        Some(())
+        // A macro's frame is named `macro expansion`, and belongs to the method around it.
+        let is_named = is_users && !name.contains(' ');
+        let outer = frames[..=innermost].iter().rev().take(if is_named { 1 } else { usize::MAX });
+        let method = outer.into_iter().find_map(|frame| self.method_of(frame));
+        let method =
+            method.unwrap_or(Identity { symbol: name, home: place.map(|place| place.file) });
+        self.define(method, place, !is_users);
+        Some((method, place.filter(|place| place.line > 0)))
     }
 
-    /// The methods, and the whole run's trees.
-    pub fn finish(mut self) -> (Vec<Routine>, Vec<Tree>) {
-        let mut trees = Vec::new();
+    /// A counted call knows only its own method. Where that is a library's, the samples say which
+    /// of the user's lines led there; with several, the count is shared out as an estimate.
+    fn put_under_users(&self, stacks: Vec<Stack>) -> Vec<Stack> {
+        let mut callers: HashMap<Identity, OrderedMap<Frame, f64>> = HashMap::default();
+        for stack in stacks.iter().filter(|stack| !matches!(stack.event, Event::Call { .. })) {
+            let Some(last) = stack.frames.iter().rposition(|frame| frame.is_users) else {
+                continue;
+            };
+            let method = stack.frames[..=last].iter().rev().find_map(|frame| self.method_of(frame));
+            let inside: OrderedSet<_> =
+                stack.frames[last + 1..].iter().filter_map(|frame| frame.method).collect();
+            for library in inside {
+                let weight = callers
+                    .entry(library)
+                    .or_default()
+                    .entry(Frame { method, ..stack.frames[last] });
+                *weight.or_default() += stack.amount.samples.unwrap_or(1).max(1) as f64;
+            }
+        }
+        let share_out = |stack: Stack| {
+            let is_librarys = matches!(stack.event, Event::Call { .. })
+                && !stack.frames.iter().any(|frame| frame.is_users);
+            let library =
+                stack.frames.first().and_then(|frame| frame.method).filter(|_| is_librarys);
+            let Some(callers) = library.and_then(|library| callers.get(&library)) else {
+                return vec![stack];
+            };
+            let total: f64 = callers.values().sum();
+            let quality =
+                if callers.len() == 1 { stack.amount.quality } else { Quality::Estimated };
+            let part = |(caller, weight): (&Frame, &f64)| Stack {
+                frames: [&[*caller], &stack.frames[..]].concat(),
+                event: stack.event,
+                amount: Amount {
+                    value: (stack.amount.value * weight / total).round(),
+                    quality,
+                    ..stack.amount
+                },
+            };
+            callers.iter().map(part).collect()
+        };
+        stacks.into_iter().flat_map(share_out).collect()
+    }
+
+    /// The methods, and the whole run's trees. `sampled` is what a sample weighs.
+    pub fn finish(mut self, sampled: Width) -> (Vec<Routine>, Vec<Tree>) {
+        self.namesakes.values_mut().for_each(|namesakes| namesakes.sort_unstable());
         let stacks = std::mem::take(&mut self.stacks);
-        let has_counts = stacks.iter().any(|stack| stack.width == Width::Dispatches);
-        for width in [Width::Time, Width::Dispatches, Width::Allocated] {
-            let mut tree = Stacks::new(width, Subject::Label(self.input));
-            for Stack { frames, leaf, amount, .. } in
-                stacks.iter().filter(|stack| stack.width == width)
-            {
-                if let Some((callee, Tone::Costly)) = *leaf
-                    && has_counts == (width == Width::Dispatches)
-                {
-                    self.charge(frames, callee, *amount);
+        let stacks = self.put_under_users(stacks);
+        self.add_dispatches(&stacks);
+        self.add_allocations(&stacks);
+        let mut trees = [sampled, Width::Dispatches, Width::Allocated]
+            .map(|width| Stacks::new(width, Subject::Label(self.input)));
+        for stack in &stacks {
+            let (tree, leaf) = match stack.event {
+                Event::Sample(State::Run) => (0, None),
+                Event::Sample(state) => (0, Some((label(state.name()), tone(state)))),
+                Event::Call { callee, .. } => (1, Some((Subject::Routine(callee), Tone::Costly))),
+                Event::Allocation { type_name, .. } => {
+                    (2, Some((label(&type_name), Tone::Allocation)))
                 }
-                tree.add(&self.steps(frames, *leaf), *amount);
+            };
+            trees[tree].add(&self.steps(&stack.frames, leaf), stack.amount);
+        }
+        let mut wholes = Vec::new();
+        for (whole, by_method) in trees.map(Stacks::into_trees) {
+            wholes.extend(whole);
+            by_method
+                .into_iter()
+                .for_each(|(method, tree)| self.routines[&method].trees.push(tree));
+        }
+        (self.routines.into_values().collect(), wholes)
+    }
+
+    /// Counted calls, or else the samples in method lookup.
+    fn add_dispatches(&mut self, stacks: &[Stack]) {
+        let has_counts = stacks.iter().any(|stack| matches!(stack.event, Event::Call { .. }));
+        let mut sums: OrderedMap<_, Amount> = OrderedMap::default();
+        for Stack { frames, event, amount } in stacks {
+            let (callee, signature) = match *event {
+                Event::Call { callee, signature } => (Subject::Routine(callee), signature),
+                Event::Sample(State::Dispatch) if !has_counts => (label("dispatch"), None),
+                _ => continue,
+            };
+            let Some(site) = self.site(frames) else { continue };
+            let inside = frames
+                .iter()
+                .rposition(|frame| frame.is_users)
+                .map_or(&[][..], |last| &frames[last + 1..]);
+            let through = inside.iter().rev().find_map(|frame| frame.method).filter(|_| has_counts);
+            sums.entry((site, callee, signature, through))
+                .and_modify(|sum| *sum = sum.plus(*amount))
+                .or_insert(*amount);
+        }
+        let mut seen = OrderedSet::default();
+        for (((caller, site), callee, signature, through), amount) in sums {
+            self.routines[&caller].julia_mut().dispatches.push(Dispatch {
+                site,
+                callee,
+                signature,
+                through,
+                amount,
+            });
+        }
+        for stack in stacks {
+            if let Event::Call { callee, signature: Some(text) } = stack.event
+                && seen.insert((callee, text))
+            {
+                self.routines[&callee].julia_mut().signatures.push(Signature {
+                    text,
+                    dispatched: true,
+                    ..Signature::default()
+                });
             }
-            let (whole, by_method) = tree.into_trees();
-            trees.extend(whole);
-            for (method, tree) in by_method {
-                self.routines[&method].trees.push(tree);
+        }
+        for routine in self.routines.values_mut() {
+            let call = |made: &Dispatch| Call {
+                callee: made.callee,
+                kind: CallKind::Dispatched,
+                site: made.site,
+                amount: Some(made.amount),
+            };
+            routine.calls = Call::by_site(routine.dispatches().iter().map(call));
+        }
+    }
+
+    fn add_allocations(&mut self, stacks: &[Stack]) {
+        let mut sums: OrderedMap<_, [Amount; 2]> = OrderedMap::default();
+        for stack in stacks {
+            if let Event::Allocation { class, type_name, callee, count } = stack.event
+                && let Some(site) = self.site(&stack.frames)
+            {
+                let add =
+                    |sum: &mut [Amount; 2]| *sum = [sum[0].plus(count), sum[1].plus(stack.amount)];
+                sums.entry((site, class, type_name, callee))
+                    .and_modify(add)
+                    .or_insert([count, stack.amount]);
             }
         }
-        for ((caller, callee, site), amount) in self.calls {
-            let call = Call { callee, kind: CallKind::Dispatched, site, amount: Some(amount) };
-            self.routines[&caller].calls.push(call);
+        for (((holder, site), class, type_name, callee), [count, bytes]) in sums {
+            let allocation = Allocation { class, type_name, site, holder, callee, count, bytes };
+            for owner in
+                [Some(holder), callee.filter(|callee| *callee != holder)].into_iter().flatten()
+            {
+                self.routines[&owner].julia_mut().allocations.push(allocation);
+            }
+            let (owner, names) = match class {
+                Class::BoxedInput => (holder, ["boxed_inputs", "boxed_input_bytes"]),
+                Class::BoxedReturn => {
+                    (callee.unwrap_or(holder), ["boxed_returns", "boxed_return_bytes"])
+                }
+                _ => continue,
+            };
+            names
+                .into_iter()
+                .zip([count, bytes])
+                .for_each(|(name, amount)| self.routines[&owner].metrics.add(name, amount));
         }
-        for (method, text) in self.signatures {
-            self.routines[&method].signatures.push(Signature { text, dispatched: true });
-        }
-        (self.routines.into_values().collect(), trees)
     }
 
     /// The leaf says what the runtime was doing, and stands for its own frames at the end.
@@ -134,5 +279,18 @@ impl Methods {
             tone: if frame.is_users { Tone::Code } else { Tone::Group },
         });
         steps.chain(leaf.map(|(subject, tone)| Step { subject, place: None, tone })).collect()
+    }
+}
+
+fn label(text: &str) -> Subject {
+    Subject::label(&format!("({text})"))
+}
+
+fn tone(state: State) -> Tone {
+    match state {
+        State::Dispatch => Tone::Costly,
+        State::Alloc => Tone::Allocation,
+        State::Gc => Tone::Collection,
+        _ => Tone::Runtime,
     }
 }

@@ -1,13 +1,34 @@
-//! Julia's `--trace-dispatch` logs and `.dispatch.jsonl` recordings.
+//! Julia's recordings, traces, typed IR and folded stacks.
 
+mod counters;
+mod files;
+pub mod folded;
+mod ir;
 mod line;
 mod methods;
 mod recording;
 mod signature;
+mod statement;
 mod trace;
 
+pub use ir::Dumps;
 pub use recording::read as read_recording;
 pub use trace::Trace;
+
+/// What to save in place of Julia output that perfsite does not read.
+pub fn way_out(head: &str) -> Option<&'static str> {
+    if head.contains("MethodInstance for ") && head.contains("Body") {
+        Some(
+            "is @code_warntype output, which shows unstable types and not dispatch; save `@code_typed debuginfo=:source f(x)` instead",
+        )
+    } else if head.contains("Overhead ╎") || head.contains("Count  Overhead") {
+        Some(
+            "is Profile.print output, whose rows are cut to the screen; record with Perfsite.@record (see `perfsite init --julia`), or save folded stacks instead",
+        )
+    } else {
+        None
+    }
+}
 
 const STANDARD_MODULES: [&str; 22] = [
     "Base",

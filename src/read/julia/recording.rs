@@ -7,14 +7,14 @@ use itertools::Itertools;
 use ustr::Ustr;
 
 use super::line::{self, Line};
-use super::methods::{Frame, Methods, Stack};
+use super::methods::{Event, Frame, Methods, Stack};
+use super::{counters, files, ir};
 use crate::discover::Origin;
 use crate::model::{
-    Amount, Format, Identity, Measure, Metrics, Place, Position, ProblemKind, Run, Subject, Tone,
-    Unit, Width,
+    Amount, Class, Format, Identity, Measure, Place, Position, ProblemKind, Run, State, Unit, Width,
 };
 use crate::read::lines::Lines;
-use crate::{paths, text};
+use crate::text;
 
 struct Recording<'o> {
     origin: &'o Origin<'o>,
@@ -91,13 +91,7 @@ impl<'o> Recording<'o> {
         Recording {
             origin,
             unit: Unit::new(path, Format::JuliaRecording),
-            run: Run {
-                path,
-                description: String::new(),
-                metrics: Metrics::default(),
-                notes: Vec::new(),
-                trees: Vec::new(),
-            },
+            run: Run { path, ..Run::default() },
             method_ids: HashMap::default(),
             frame_ids: HashMap::default(),
             methods: Methods::new(path),
@@ -109,6 +103,8 @@ impl<'o> Recording<'o> {
         match line {
             Line::Header(header) => {
                 let runtime = header.runtime_version.map(|version| format!("Julia {version}"));
+                self.run.runtime = runtime.as_deref().map(Ustr::from);
+                self.run.is_warm = header.runs.is_some_and(|runs| runs > 1);
                 let threads = header.threads.map(|threads| text::counted(threads, "thread"));
                 self.run.description =
                     [header.label, runtime, threads].into_iter().flatten().join(" · ");
@@ -123,18 +119,22 @@ impl<'o> Recording<'o> {
                     Frame { name: frame.name, place, method, is_users, is_native: frame.native };
                 self.frame_ids.insert(frame.id, resolved);
             }
-            Line::Sample { state, stack, ns } => {
-                let leaf = match state.as_str() {
-                    "run" => None,
-                    "sleep" | "spin" => return Some(()),
-                    "dispatch" => Some((Subject::label("(dispatch)"), Tone::Costly)),
-                    state => Some((Subject::label(&format!("({state})")), Tone::Runtime)),
-                };
-                self.add_stack(Width::Time, &stack, leaf, ns.of(Measure::Nanoseconds))?;
+            Line::Sample { thread, state, stack, ns } => {
+                // A state from a later recorder is still time on that stack.
+                let state = State::ALL
+                    .into_iter()
+                    .find(|known| known.name() == state.as_str())
+                    .unwrap_or(State::Run);
+                let time = ns.of(Measure::Nanoseconds);
+                if !matches!(state, State::Sleep | State::Spin) {
+                    self.add_stack(&stack, Event::Sample(state), time)?;
+                }
+                counters::add_to_thread(&mut self.run, thread.unwrap_or(1), state, time);
             }
-            Line::Alloc { stack, r#type, bytes } => {
-                let leaf = r#type.map(|name| (Subject::label(&format!("({name})")), Tone::Runtime));
-                self.add_stack(Width::Allocated, &stack, leaf, bytes.of(Measure::Bytes))?;
+            Line::Alloc(allocation) => self.add_allocation(allocation)?,
+            Line::Ir { method, sig, text } => {
+                let method = self.methods.routine(*self.method_ids.get(&method)?);
+                ir::attach(ir::parse(&text, sig, self.origin).0, method);
             }
             Line::Call(call) => self.add_call(call)?,
             Line::Counter { name, unit, value, task } => {
@@ -143,8 +143,12 @@ impl<'o> Recording<'o> {
                     "bytes" => Measure::Bytes,
                     _ => Measure::Count,
                 };
-                let name = task.map_or(name, |task| format!("{name}[{task}]").into());
-                self.run.metrics.set(name, value.of(measure));
+                match task {
+                    Some(task) => {
+                        counters::add_to_task(&mut self.run, task, name, value.of(measure))
+                    }
+                    None => self.run.metrics.set(name, value.of(measure)),
+                }
             }
             Line::Note { text } => self.run.notes.push(text),
             Line::End { .. } | Line::Unknown => {}
@@ -152,21 +156,9 @@ impl<'o> Recording<'o> {
         Some(())
     }
 
-    /// Base's files are `./array.jl` in a frame and `array.jl` in a method.
     fn place(&self, file: Option<Ustr>, line: Option<i64>, is_standard: bool) -> Option<Place> {
-        let file = file?;
-        let is_base =
-            file.starts_with("./") || is_standard && !paths::is_absolute(&file.replace('\\', "/"));
-        let file = if is_base {
-            self.origin.library_file("julia/base", &file)
-        } else {
-            self.origin.resolve(file)
-        };
-        Some(Place {
-            file,
-            line: line.and_then(|line| line.try_into().ok()).unwrap_or(0),
-            column: 0,
-        })
+        let line = line.and_then(|line| line.try_into().ok()).unwrap_or(0);
+        Some(files::place(self.origin, &file?, line, is_standard))
     }
 
     fn add_method(&mut self, method: line::Method) {
@@ -189,38 +181,43 @@ impl<'o> Recording<'o> {
         let count = call.count.of(Measure::Count);
         // The fork counts the same calls again, so its figures are kept apart.
         if call.source.is_some_and(|source| source == "fork") {
-            let metrics = self.methods.metrics(callee);
+            let metrics = &mut self.methods.routine(callee).metrics;
             metrics.add("num_dynamic_dispatches", count);
             if let Some(lookup) = call.lookup_ns {
                 metrics.add("dynamic_dispatch_ns", lookup.of(Measure::Nanoseconds));
             }
             return Some(());
         }
-        self.add_stack(
-            Width::Dispatches,
-            &call.site,
-            Some((Subject::Routine(callee), Tone::Costly)),
-            count,
-        )?;
-        self.methods.metrics(callee).add("dispatch_calls", count);
-        self.methods.signatures.extend(call.sig.map(|signature| (callee, signature)));
+        self.add_stack(&call.site, Event::Call { callee, signature: call.sig }, count)?;
+        self.methods.routine(callee).metrics.add("dispatch_calls", count);
         Some(())
     }
 
-    fn add_stack(
-        &mut self,
-        width: Width,
-        ids: &[u64],
-        leaf: Option<(Subject, Tone)>,
-        amount: Amount,
-    ) -> Option<()> {
+    fn add_allocation(&mut self, line: line::Alloc) -> Option<()> {
+        let class = Class::ALL
+            .into_iter()
+            .find(|known| line.class.is_some_and(|class| class == known.name()))
+            .unwrap_or(Class::Unknown);
+        let (count, bytes) = (line.count.of(Measure::Count), line.bytes.of(Measure::Bytes));
+        let callee = line.callee.and_then(|id| self.method_ids.get(&id).copied());
+        let type_name = line.r#type.unwrap_or_else(|| "unknown type".into());
+        self.add_stack(&line.stack, Event::Allocation { class, type_name, callee, count }, bytes)?;
+        let payload = line.payload.map(|payload| ("payload", payload.of(Measure::Bytes)));
+        for (figure, amount) in [("count", count), ("bytes", bytes)].into_iter().chain(payload) {
+            self.run.metrics.add(format!("alloc.{}.{figure}", class.name()), amount);
+        }
+        Some(())
+    }
+
+    fn add_stack(&mut self, ids: &[u64], event: Event, amount: Amount) -> Option<()> {
         let frames = ids.iter().map(|id| self.frame_ids.get(id).copied()).collect::<Option<_>>()?;
-        self.methods.stacks.push(Stack { width, frames, leaf, amount });
+        self.methods.stacks.push(Stack { frames, event, amount });
         Some(())
     }
 
     fn finish(mut self) -> Unit {
-        (self.unit.routines, self.run.trees) = self.methods.finish();
+        counters::add_gauges(&mut self.run);
+        (self.unit.routines, self.run.trees) = self.methods.finish(Width::Time);
         self.unit.run = Some(self.run);
         self.unit
     }

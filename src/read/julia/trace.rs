@@ -10,7 +10,9 @@
 use ustr::Ustr;
 
 use super::signature::{self, Unfinished};
-use crate::model::{Identity, Kind, OrderedMap, OrderedSet, Position, Routine, Signature, Unit};
+use crate::model::{
+    Amount, Identity, Kind, Measure, OrderedMap, Position, Routine, Signature, Unit,
+};
 use crate::paths;
 
 const CALL: &str = "precompile(";
@@ -19,10 +21,10 @@ const TUPLE: &str = "Tuple{";
 const LINES_IN_A_RECORD: usize = 4;
 const TORN: &str = "a trace line is incomplete and was skipped; use --trace-dispatch=FILE to keep other output out of it";
 
+#[derive(Default)]
 pub struct Trace {
-    /// Without timings the two kinds of trace look the same, so the file's name decides.
-    is_compile_trace: bool,
-    methods: OrderedMap<Ustr, OrderedSet<Signature>>,
+    /// Each signature, and how many of its lines could be of either trace.
+    methods: OrderedMap<Ustr, OrderedMap<Ustr, (Signature, u64)>>,
     /// A record that goes on in the next line, and the line that it starts in.
     open: Option<(String, u64)>,
     /// Reported only if the log turns out to hold a trace.
@@ -30,23 +32,17 @@ pub struct Trace {
 }
 
 impl Trace {
-    pub fn new(path: Ustr) -> Self {
-        let name = paths::file_name(&path).to_lowercase();
-        let is_compile_trace = name.contains("compile") && !name.contains("dispatch");
-        Trace { is_compile_trace, methods: OrderedMap::default(), open: None, torn: Vec::new() }
-    }
-
-    pub fn add_line(&mut self, line: &str, number: u64, unit: &mut Unit) {
+    pub fn add_line(&mut self, line: &str, number: u64) {
         let starts_record = line.contains(CALL);
         self.open = match self.open.take() {
             Some((start, number))
                 if !starts_record && start.lines().count() < LINES_IN_A_RECORD =>
             {
-                self.add(&format!("{start}\n{line}"), number, unit)
+                self.add(&format!("{start}\n{line}"), number)
             }
             torn => {
                 self.torn.extend(torn.map(|(_, number)| number));
-                starts_record.then(|| self.add(line, number, unit)).flatten()
+                starts_record.then(|| self.add(line, number)).flatten()
             }
         };
     }
@@ -55,14 +51,30 @@ impl Trace {
         let torn = self.torn.into_iter().chain(self.open.map(|(_, number)| number));
         torn.filter(|_| !self.methods.is_empty())
             .for_each(|number| unit.damaged(Position::Line(number), TORN));
-        let input = unit.input.path;
-        unit.routines.extend(
-            self.methods.into_iter().map(|(name, signatures)| method(name, signatures, input)),
-        );
+        let lines = || self.methods.values().flat_map(|signatures| signatures.values());
+        let has_timings = lines().any(|(seen, _)| seen.compile_time.is_some());
+        let is_unclear = !has_timings && lines().any(|(_, unclear)| *unclear > 0);
+        let are_compiled = is_unclear && go_by_name(unit);
+        for (name, signatures) in self.methods {
+            let signatures = signatures.into_values().map(|(seen, unclear)| match are_compiled {
+                true => (Signature { compilations: seen.compilations + unclear, ..seen }, 0),
+                false => (Signature { dispatched: unclear > 0, ..seen }, unclear),
+            });
+            let (signatures, dispatches): (Vec<_>, Vec<u64>) = signatures.unzip();
+            let compilations = signatures.iter().map(|seen| seen.compilations).sum();
+            for (kind, records) in
+                [("dispatch", dispatches.iter().sum()), ("compile", compilations)]
+            {
+                if records > 0 {
+                    unit.input.count(kind.into(), records);
+                }
+            }
+            unit.routines.push(method(name, signatures, unit.input.path));
+        }
     }
 
     /// Takes the records in a line, and gives the line back if its last record goes on.
-    fn add(&mut self, line: &str, number: u64, unit: &mut Unit) -> Option<(String, u64)> {
+    fn add(&mut self, line: &str, number: u64) -> Option<(String, u64)> {
         let mut rest = line;
         while let Some((before, after)) = rest.split_once(CALL) {
             let list = after.strip_prefix(TUPLE).map(signature::split_list);
@@ -70,9 +82,12 @@ impl Trace {
                 Some(Ok((types, length))) if after[TUPLE.len() + length..].starts_with(')') => {
                     let text;
                     (text, rest) = after.split_at(TUPLE.len() + length);
-                    let is_compiled =
-                        before.ends_with("ms =# ") || rest.starts_with(") # recompile");
-                    self.add_record(&types, text, !is_compiled && !self.is_compile_trace, unit);
+                    self.add_record(
+                        &types,
+                        text,
+                        timing(before),
+                        rest.starts_with(") # recompile"),
+                    );
                     continue;
                 }
                 Some(Err(Unfinished::InQuote)) => {
@@ -87,16 +102,59 @@ impl Trace {
         None
     }
 
-    fn add_record(&mut self, types: &[&str], text: &str, dispatched: bool, unit: &mut Unit) {
-        unit.input.count(if dispatched { "dispatch" } else { "compile" }.into(), 1);
-        let signatures = self.methods.entry(signature::callee_name(types).into()).or_default();
-        signatures.insert(Signature { text: text.into(), dispatched });
+    fn add_record(&mut self, types: &[&str], text: &str, time: Option<f64>, is_again: bool) {
+        let (signatures, text) = (
+            self.methods.entry(signature::callee_name(types).into()).or_default(),
+            Ustr::from(text),
+        );
+        let (seen, unclear) =
+            signatures.entry(text).or_insert((Signature { text, ..Signature::default() }, 0));
+        let add = |sum: Option<f64>| sum.into_iter().chain(time).reduce(|sum, time| sum + time);
+        if time.is_none() && !is_again {
+            *unclear += 1;
+            return;
+        }
+        (seen.compilations, seen.compile_time) = (seen.compilations + 1, add(seen.compile_time));
+        if is_again {
+            (seen.recompilations, seen.recompile_time) =
+                (seen.recompilations + 1, add(seen.recompile_time));
+        }
     }
 }
 
-fn method(name: Ustr, signatures: OrderedSet<Signature>, input: Ustr) -> Routine {
+/// Nanoseconds, from a text that ends in `#=   14.5 ms =# `.
+fn timing(before: &str) -> Option<f64> {
+    let milliseconds: f64 =
+        before.strip_suffix(" ms =# ")?.rsplit_once("#=")?.1.trim().parse().ok()?;
+    (0.0..1e12).contains(&milliseconds).then(|| (milliseconds * 1e6).round())
+}
+
+/// Without timings the two kinds of trace look the same. True if the file is named as a compile trace.
+fn go_by_name(unit: &mut Unit) -> bool {
+    let name = paths::file_name(&unit.input.path).to_lowercase();
+    let (is_compile, is_dispatch) = (name.contains("compile"), name.contains("dispatch"));
+    unit.input.note = Some(match (is_compile, is_dispatch) {
+        (true, false) => "taken for a compile trace by its name, since the lines of the two traces look the same",
+        (false, true) => "taken for a dispatch trace by its name, since the lines of the two traces look the same",
+        _ => "taken for a dispatch trace, since neither its lines nor its name say which it is; put `compile` in the name of a compile trace",
+    }.into());
+    is_compile && !is_dispatch
+}
+
+fn method(name: Ustr, signatures: Vec<Signature>, input: Ustr) -> Routine {
     let mut routine = Routine::new(Kind::Method, Identity { symbol: name, home: None }, input);
     routine.library = super::is_standard(&name);
-    routine.signatures = signatures.into_iter().collect();
+    if let Some(time) =
+        signatures.iter().filter_map(|seen| seen.compile_time).reduce(|sum, time| sum + time)
+    {
+        routine.metrics.set("compile_time", Amount::exact(time as u64, Measure::Nanoseconds));
+    }
+    if signatures.iter().any(|seen| seen.compilations > 0) {
+        routine.metrics.set(
+            "recompilations",
+            Amount::count(signatures.iter().map(|seen| seen.recompilations).sum()),
+        );
+    }
+    routine.julia_mut().signatures = signatures;
     routine
 }

@@ -1,4 +1,4 @@
-//! Text logs, in which remarks, ptxas and Julia's traces may be mixed with any other output.
+//! Text logs, in which remarks, ptxas and Julia's traces and IR may be mixed with any other output.
 
 mod blocks;
 mod remark;
@@ -9,7 +9,7 @@ use std::io::Read;
 use ustr::Ustr;
 
 use super::gpu::{self, ptxas::Ptxas};
-use super::julia::Trace;
+use super::julia::{Dumps, Trace};
 use super::lines::Lines;
 use super::llvm::Functions;
 use crate::discover::Origin;
@@ -27,7 +27,8 @@ pub struct Log {
 /// `None` if the text holds nothing of ours.
 pub fn read(text: impl Read, path: Ustr, origin: &Origin) -> Option<Log> {
     let mut unit = Unit::new(path, Format::BuildLog);
-    let (mut trace, mut ptxas, mut remarks) = (Trace::new(path), Ptxas::default(), Vec::new());
+    let (mut trace, mut ptxas, mut remarks) = (Trace::default(), Ptxas::default(), Vec::new());
+    let mut dumps = Dumps::default();
     let (mut lines, mut bytes) = (Lines::new(text), Vec::new());
     while lines.read_into(&mut bytes) {
         let mut whole = String::from_utf8_lossy(&bytes);
@@ -40,7 +41,10 @@ pub fn read(text: impl Read, path: Ustr, origin: &Origin) -> Option<Log> {
         }
         // A progress meter returns to the start of its line, and the next message follows.
         for line in whole.split('\r').map(without_timestamp) {
-            trace.add_line(line, lines.number, &mut unit);
+            if dumps.add_line(line, lines.number, origin, &mut unit) {
+                continue;
+            }
+            trace.add_line(line, lines.number);
             ptxas.add_line(line, &mut unit);
             if let Some(remark) = remark::parse(line, origin) {
                 unit.input.count(remark.kind, 1);
@@ -49,13 +53,17 @@ pub fn read(text: impl Read, path: Ustr, origin: &Origin) -> Option<Log> {
             }
         }
     }
+    let before_trace = unit.input.records;
     trace.finish(&mut unit);
+    let is_only_ir = before_trace == unit.input.records;
+    dumps.finish(&mut unit);
+    let holds_ours = unit.input.records > 0 || is_only_ir && !unit.problems.is_empty();
     lines.finish(&mut unit);
     let ptxas = ptxas.finish();
     if remarks.is_empty() && ptxas.is_empty() {
-        unit.input.format = Format::JuliaTrace;
+        unit.input.format = if is_only_ir { Format::JuliaIr } else { Format::JuliaTrace };
     }
-    (unit.input.records > 0).then_some(Log { unit, remarks, ptxas })
+    holds_ours.then_some(Log { unit, remarks, ptxas })
 }
 
 /// GitHub Actions starts each line with one such as `2026-01-02T03:04:05.6789012Z `.

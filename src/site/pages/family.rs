@@ -56,10 +56,15 @@ fn figures(kind: Kind) -> &'static [Figure] {
         ],
         Kind::Method => &[
             Metric("dispatch_calls"),
+            Metric("dynamic_sites"),
+            Metric("boxed_inputs"),
+            Metric("boxed_returns"),
+            Metric("compile_time"),
+            Derived("Samples, with callees", |routine| tree_total(routine, Width::Samples)),
             Derived("Time, with callees", |routine| tree_total(routine, Width::Time)),
             Derived("Allocated, with callees", |routine| tree_total(routine, Width::Allocated)),
             Derived("Signatures", |routine| {
-                count(routine.signatures.iter().unique_by(|seen| seen.text).count())
+                count(routine.signatures().iter().unique_by(|seen| seen.text).count())
             }),
         ],
     }

@@ -53,7 +53,10 @@ pub fn write(site: &Site) -> Result<()> {
             Cell::Inline(Inline::Text(clip_name(&input.path), first.map(|path| page.href(path)))),
             Cell::words(input.format.name()),
             Cell::count(input.records as usize),
-            Cell::words(kinds(input)),
+            Cell::Noted(
+                Inline::words(kinds(input)),
+                input.note.unwrap_or_default().as_str().into(),
+            ),
         ])
     });
     let absent = report

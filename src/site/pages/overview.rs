@@ -62,6 +62,7 @@ pub fn write(site: &Site) -> Result<()> {
         context! {
             title => "Overview",
             scope => format!("{} · {}", counted(report.inputs.len(), "input"), counted(report.totals.records, "record")),
+            profile => report.profile.as_ref().map(|profile| profile.summary()),
             introduction,
             notes => notes.map(|note| context! { href => &note.page, title => clip_name(&note.title) }).collect::<Value>(),
             tiles => tiles(&report.totals),

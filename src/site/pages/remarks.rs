@@ -7,7 +7,7 @@ use crate::site::fragments::{Inline, RemarkRow, Rows, Summary};
 use crate::site::html::Html;
 use crate::site::page::{Page, clip_name};
 use crate::site::paging::Overflow;
-use crate::site::{rows, vocabulary};
+use crate::site::{explanations, rows};
 use crate::text::thousands;
 
 /// Kinds with a fold of their own. The input may invent any number.
@@ -20,7 +20,7 @@ pub fn of_routines(page: &Page, members: &[RoutineId], overflow: &mut Overflow) 
     let mut kinds: OrderedMap<_, Vec<Said>> = OrderedMap::default();
     for &id in members {
         for remark in &page.site.report.routine(id).remarks {
-            let key = (vocabulary::is_noise(remark), remark.outcome, remark.pass, remark.name);
+            let key = (explanations::is_noise(remark), remark.outcome, remark.pass, remark.name);
             kinds.entry(key).or_default().push((id, remark));
         }
     }
@@ -31,7 +31,7 @@ pub fn of_routines(page: &Page, members: &[RoutineId], overflow: &mut Overflow) 
     for ((is_noise, outcome, pass, name), said) in kinds {
         let heading = format!("{} · {}", clip_name(&pass), clip_name(&name));
         let detail =
-            vocabulary::remark(said[0].1).map_or(String::new(), |words| format!(": {words}"));
+            explanations::remark(said[0].1).map_or(String::new(), |words| format!(": {words}"));
         let detail = format!("{}{detail}", thousands(said.len() as u64));
         let summary =
             Html::of(&Summary { class: rows::class(outcome), label: &heading, detail: &detail });

@@ -19,7 +19,7 @@ use crate::site::listing::Listing;
 use crate::site::page::{Page, clip_name};
 use crate::site::paging::{self, MOVED_LINK_BYTES, Overflow};
 use crate::site::rows::{self, Detail};
-use crate::site::{Site, hints, vocabulary};
+use crate::site::{Site, explanations, hints};
 use crate::text::counted;
 
 /// Warnings shown under one line. More, and notes, are folded with the remarks.
@@ -178,7 +178,7 @@ fn badges(page: &Page, notes: &Notes) -> Html {
     let applied = notes
         .remarks
         .iter()
-        .filter_map(|(_, remark)| vocabulary::badge(remark))
+        .filter_map(|(_, remark)| explanations::badge(remark))
         .chain(notes.hints.iter().filter_map(|(_, hint, _)| hints::badge(hint)))
         .unique()
         .take(BADGES);
@@ -201,7 +201,7 @@ fn fold(
             .push((id, remark));
     }
     same.sort_by_cached_key(|(column, ..), said| {
-        (vocabulary::is_noise(said[0].1), said[0].1.outcome, *column)
+        (explanations::is_noise(said[0].1), said[0].1.outcome, *column)
     });
     let findings = &notes.findings[shown..];
     let first = same.values().next().map(|said| said[0].1);
@@ -217,7 +217,7 @@ fn fold(
     );
     let (class, label) = match first {
         _ if !findings.is_empty() => ("note", counted(findings.len(), "finding")),
-        Some(remark) if vocabulary::is_noise(remark) || remark.outcome == Outcome::Info => {
+        Some(remark) if explanations::is_noise(remark) || remark.outcome == Outcome::Info => {
             ("info", clip_name(&remark.pass).into_owned())
         }
         Some(remark) => (rows::class(remark.outcome), clip_name(&remark.pass).into_owned()),

@@ -1,19 +1,32 @@
 //! The rules for GPU code. Each looks at one routine on one target.
 
-pub mod double_precision;
-pub mod flat_access;
-pub mod indirect_call;
-pub mod large_arguments;
-pub mod local_array;
-pub mod low_occupancy;
-pub mod openmp;
-pub mod unbounded_stack;
+mod double_precision;
+mod flat_access;
+mod indirect_call;
+mod large_arguments;
+mod local_array;
+mod low_occupancy;
+mod openmp;
+mod unbounded_stack;
 
 use itertools::Itertools;
 
+use super::Rule;
 use crate::analyze::Report;
 use crate::analyze::gpu::OPENCL_TWIN;
 use crate::model::{Finding, OrderedMap, Phrase, Place, Routine, RoutineId, Severity};
+
+pub const RULES: &[Rule] = &[
+    local_array::RULE,
+    unbounded_stack::RULE,
+    indirect_call::RULE,
+    flat_access::RULE,
+    low_occupancy::RULE,
+    double_precision::RULE,
+    large_arguments::RULE,
+    openmp::GLOBALIZATION,
+    openmp::GENERIC_MODE,
+];
 
 /// What a rule saw in one routine. Its title goes on from the routine's name.
 pub struct Sight {

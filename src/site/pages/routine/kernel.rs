@@ -1,9 +1,9 @@
 //! The sections that only GPU code has: FLOPs, occupancy and SYCL arguments.
 
 use itertools::Itertools;
-use minijinja::{Value, context};
+use minijinja::Value;
 
-use super::{COLUMNS, OPEN_ROWS, Sections};
+use super::{COLUMNS, OPEN_ROWS, Sections, section};
 use crate::analyze::gpu::occupancy;
 use crate::limits;
 use crate::model::{Amount, Counter, FloatSite, Measure, Place, Routine};
@@ -12,10 +12,6 @@ use crate::site::html::Html;
 use crate::site::page::clip_name;
 
 const BLOCK_SIZES: [u64; 6] = [32, 64, 128, 256, 512, 1024];
-
-fn section(title: &str, note: &str, body: Option<Html>) -> Option<Value> {
-    Some(context! { title, note, body => body? })
-}
 
 fn row(label: Cell, values: impl Iterator<Item = Cell<'static>>) -> Html {
     table_row(

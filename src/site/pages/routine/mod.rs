@@ -4,6 +4,7 @@ mod calls;
 mod code;
 mod figures;
 mod kernel;
+mod method;
 
 use anyhow::Result;
 use itertools::Itertools;
@@ -14,7 +15,7 @@ use super::remarks;
 use crate::limits;
 use crate::model::{Kind, Routine, RoutineId, Scope};
 use crate::site::flame::Chart;
-use crate::site::fragments::{Cell, Column, Inline, Rows, table_row};
+use crate::site::fragments::Rows;
 use crate::site::html::Html;
 use crate::site::page::{Page, clip_name};
 use crate::site::paging::Overflow;
@@ -106,12 +107,17 @@ fn write(site: &Site, group: &Group, path: &str, callers: &Callers) -> Result<()
         gpu => sections.gpu(),
         hints => sections.code(),
         signatures => sections.signatures(),
-        calls => sections.callees(),
+        sections => sections.julia(),
+        calls => (group.kind != Kind::Method).then(|| sections.callees()),
         callers => sections.callers(callers),
         remarks => remarks::of_routines(&page, &group.members, &mut sections.overflow),
     };
     page.write("routine.html", context)?;
     sections.overflow.finish(&short)
+}
+
+fn section(title: &str, note: &str, body: Option<Html>) -> Option<Value> {
+    Some(context! { title, note, body => body? })
 }
 
 fn facts(routine: &Routine, variants: usize) -> Value {
@@ -157,20 +163,5 @@ impl Sections<'_> {
             self.overflow.rows(&|| "Flame chart".to_owned(), Rows::plain(&chart))
         });
         charts.collect_vec().iter().collect()
-    }
-
-    fn signatures(&mut self) -> Option<Html> {
-        let signatures = self.routines.iter().flat_map(|routine| &routine.signatures);
-        let signatures =
-            signatures.sorted_by_key(|seen| !seen.dispatched).unique_by(|seen| seen.text);
-        let rows = signatures.map(|seen| {
-            let text = Inline::Code(text::clip(&seen.text, 3 * limits::MESSAGE_CHARS), None);
-            table_row(&[
-                Cell::Inline(text),
-                Cell::words(if seen.dispatched { "dispatched" } else { "compiled" }),
-            ])
-        });
-        let rows = rows.collect_vec();
-        self.overflow.table("signature", &["Types", "Seen"].map(Column::text), &rows, 4 * OPEN_ROWS)
     }
 }

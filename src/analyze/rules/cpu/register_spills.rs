@@ -1,8 +1,8 @@
 //! One finding for each routine that keeps values in memory for want of registers.
 
-use super::Rule;
 use crate::analyze::Report;
 use crate::analyze::gpu::OPENCL_TWIN;
+use crate::analyze::rules::Rule;
 use crate::model::{Amount, Finding, Phrase, Remark, Routine, RoutineId, Severity, Span};
 use crate::text::{compact, counted};
 

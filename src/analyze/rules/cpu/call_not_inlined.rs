@@ -3,8 +3,8 @@
 use foldhash::HashSet;
 use itertools::Itertools;
 
-use super::{Copy, Rule, copies, group_copies};
 use crate::analyze::Report;
+use crate::analyze::rules::{Copy, Rule, copies, group_copies};
 use crate::model::{
     Arg, CallKind, Finding, Outcome, Phrase, Place, Remark, RoutineId, Severity, Span,
 };

@@ -3,9 +3,9 @@
 use foldhash::HashMap;
 use itertools::Itertools;
 
-use super::{Copy, Rule, copies};
 use crate::analyze::Report;
 use crate::analyze::loops::{self, SourceLoop};
+use crate::analyze::rules::{Copy, Rule, copies};
 use crate::model::{Finding, OrderedMap, Phrase, Place, Remark, RoutineId, Severity, Span};
 use crate::text::counted;
 

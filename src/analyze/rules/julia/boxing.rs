@@ -1,0 +1,70 @@
+//! One finding for each line of Julia that puts immutable values on the heap.
+
+use itertools::Itertools;
+
+use super::{in_method, many, methods};
+use crate::analyze::Report;
+use crate::analyze::rules::Rule;
+use crate::model::{
+    Allocation, Amount, Class, Finding, Measure, Method, OrderedMap, Phrase, Place, RoutineId, Span,
+};
+
+pub const RULE: Rule = Rule { name: "boxing", tag: "boxing", find };
+
+fn find(report: &Report) -> Vec<Finding> {
+    let mut findings = Vec::new();
+    for (id, routine, method) in methods(report) {
+        let mut sites: OrderedMap<Option<Place>, Vec<&Allocation>> = OrderedMap::default();
+        for made in method
+            .allocations
+            .iter()
+            .filter(|made| made.class.is_box() && made.holder == routine.identity)
+        {
+            sites.entry(made.site).or_default().push(made);
+        }
+        findings.extend(
+            sites.into_iter().filter_map(|(site, boxes)| at_site(id, method, site, &boxes, report)),
+        );
+    }
+    findings
+}
+
+fn at_site(
+    id: RoutineId,
+    method: &Method,
+    site: Option<Place>,
+    boxes: &[&Allocation],
+    report: &Report,
+) -> Option<Finding> {
+    let count = boxes.iter().map(|made| made.count).reduce(Amount::plus)?;
+    let bytes = boxes.iter().map(|made| made.bytes).reduce(Amount::plus)?;
+    let by_size = boxes.iter().sorted_by(|a, b| b.count.value.total_cmp(&a.count.value));
+    let types = by_size.map(|made| made.type_name).unique().map(Span::Code);
+    let kinds = [
+        (Class::BoxedInput, "are inputs of a dynamic call, going by their type and line"),
+        (Class::BoxedReturn, "are results of a dynamic call"),
+        (Class::BoxedOther, "are stored or passed where their type is not known"),
+    ];
+    let reasons = kinds.into_iter().filter_map(|(class, words)| {
+        let count = boxes
+            .iter()
+            .filter(|made| made.class == class)
+            .map(|made| made.count)
+            .reduce(Amount::plus)?;
+        Some(Phrase::new(format!("{count} {words}")))
+    });
+    // Dispatch on the same line is the cause, so the boxes rank no higher than it does.
+    let calls = method.dispatches.iter().filter(|made| made.site == site).map(|made| made.amount);
+    let cause = calls
+        .reduce(Amount::plus)
+        .filter(|calls| calls.measure == Measure::Count && calls.value < count.value);
+    let found = in_method(RULE.name, id, Phrase::new(" boxes ").list(types), Some(count), report);
+    Some(Finding {
+        place: site,
+        reasons: reasons.chain([Phrase::new(format!("They take {bytes}"))]).collect(),
+        weight: cause.filter(|calls| calls.value >= super::FEW).or(found.weight),
+        priority: 0.4,
+        figure: Some(many(count, "box", "boxes")),
+        ..found
+    })
+}

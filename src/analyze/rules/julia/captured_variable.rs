@@ -1,0 +1,36 @@
+//! One finding for each line of Julia that makes a `Core.Box`.
+
+use super::{in_method, many, methods};
+use crate::analyze::Report;
+use crate::analyze::rules::Rule;
+use crate::model::{Amount, Class, Finding, Mark, OrderedMap, Phrase, RoutineId, Severity};
+
+pub const RULE: Rule = Rule { name: "captured-variable", tag: "Core.Box", find };
+
+fn find(report: &Report) -> Vec<Finding> {
+    // A run and saved IR may know one line under two names, so a line is its own key.
+    let mut sites: OrderedMap<_, (RoutineId, Option<Amount>)> = OrderedMap::default();
+    for (id, _, method) in methods(report) {
+        for made in method.allocations.iter().filter(|made| made.class == Class::Capture) {
+            let (holder, count) = sites.entry(made.site.ok_or(id)).or_insert((id, None));
+            if *holder == id {
+                *count = Some(count.map_or(made.count, |count| count.plus(made.count)));
+            }
+        }
+    }
+    for (id, _, method) in methods(report) {
+        for line in method.ir.iter().flat_map(|ir| ir.marked(Mark::Capture)) {
+            sites.entry(line.place.ok_or(id)).or_insert((id, None));
+        }
+    }
+    let findings = sites.into_iter().map(|(site, (id, count))| Finding {
+        // One box slows every use of its variable, so even a single one matters.
+        severity: Severity::Warning,
+        place: site.ok(),
+        reasons: vec![Phrase::new("A closure captures a variable that is assigned again, so its type is lost wherever it is used")],
+        priority: 0.7,
+        figure: count.map(|count| many(count, "box", "boxes")),
+        ..in_method(RULE.name, id, Phrase::new(" keeps a captured variable in a ").code("Core.Box"), count, report)
+    });
+    findings.collect()
+}

@@ -1,0 +1,130 @@
+//! One finding for each line of Julia that picks a method at run time, from the best evidence
+//! that there is: a run, else typed IR, else a trace.
+
+use itertools::Itertools;
+
+use super::{in_method, many, methods};
+use crate::analyze::Report;
+use crate::analyze::rules::Rule;
+use crate::model::{
+    Amount, Dispatch, Finding, Mark, Measure, Method, OrderedMap, Phrase, Place, RoutineId,
+    Severity, Span,
+};
+use crate::text::counted;
+
+pub const RULE: Rule = Rule { name: "dynamic-dispatch", tag: "dispatch", find };
+
+fn find(report: &Report) -> Vec<Finding> {
+    let mut findings = Vec::new();
+    for (id, _, method) in methods(report) {
+        let mut sites: OrderedMap<Option<Place>, Vec<&Dispatch>> = OrderedMap::default();
+        method.dispatches.iter().for_each(|made| sites.entry(made.site).or_default().push(made));
+        findings
+            .extend(sites.into_iter().filter_map(|(site, made)| from_run(id, site, &made, report)));
+        if method.run.is_none() {
+            findings.extend(from_ir(id, method, report));
+            findings.extend(from_trace(id, method, report));
+        }
+    }
+    findings
+}
+
+fn from_run(
+    id: RoutineId,
+    site: Option<Place>,
+    made: &[&Dispatch],
+    report: &Report,
+) -> Option<Finding> {
+    let weight = made.iter().map(|made| made.amount).reduce(Amount::plus)?;
+    let made =
+        made.iter().sorted_by(|a, b| b.amount.value.total_cmp(&a.amount.value)).collect_vec();
+    let callees = made.iter().filter_map(|made| made.callee.routine()).unique().collect_vec();
+    let functions =
+        callees.iter().unique_by(|callee| callee.symbol).map(|callee| report.mention(*callee));
+    let signatures =
+        made.iter().filter_map(|made| made.signature).unique().map(Span::Code).collect_vec();
+    let libraries = made.iter().filter_map(|made| made.through).unique_by(|library| library.symbol);
+    let libraries = libraries.map(|library| report.mention(library)).collect_vec();
+
+    let (ending, reasons, figure) = if weight.measure == Measure::Count {
+        let reached = Phrase::new(format!("It reaches {}", counted(callees.len(), "method")));
+        let reached = if signatures.is_empty() {
+            reached
+        } else {
+            reached.words(", seen as ").list(signatures)
+        };
+        let through = (!libraries.is_empty()).then(|| {
+            Phrase::new("Calls are made inside ")
+                .list(libraries)
+                .words(", which samples show this line leading to")
+        });
+        (
+            Phrase::new(" dispatches ").list(functions).words(" at run time"),
+            [Phrase::new("The types of its arguments are not inferred"), reached]
+                .into_iter()
+                .chain(through)
+                .collect(),
+            many(weight, "call", "calls"),
+        )
+    } else {
+        let reason = Phrase::new("Samples fell in method lookup here; the run has no call counts");
+        (Phrase::new(" dispatches at run time"), vec![reason], format!("{weight} in dispatch"))
+    };
+    Some(Finding {
+        place: site,
+        reasons,
+        priority: 0.5,
+        figure: Some(figure),
+        ..in_method(RULE.name, id, ending, Some(weight), report)
+    })
+}
+
+fn from_ir(id: RoutineId, method: &Method, report: &Report) -> Vec<Finding> {
+    let mut sites: OrderedMap<Option<Place>, usize> = OrderedMap::default();
+    for ir in &method.ir {
+        for (place, count) in ir
+            .marked(Mark::Dynamic)
+            .map(|line| line.place)
+            .sorted()
+            .dedup_with_count()
+            .map(|(count, place)| (place, count))
+        {
+            sites.entry(place).and_modify(|most| *most = count.max(*most)).or_insert(count);
+        }
+    }
+    let finding = |(place, count): (Option<Place>, usize)| Finding {
+        place,
+        reasons: vec![Phrase::new(format!(
+            "Its typed IR has {}, and does not say how often that code runs",
+            counted(count, "dynamic call")
+        ))],
+        priority: 0.6 - 0.2 / count as f64,
+        figure: Some(counted(count, "call site")),
+        ..in_method(RULE.name, id, Phrase::new(" dispatches at run time"), None, report)
+    };
+    sites.into_iter().map(finding).collect()
+}
+
+/// A trace names the callee only, and lists top-level calls too, so this is never a warning.
+fn from_trace(id: RoutineId, method: &Method, report: &Report) -> Option<Finding> {
+    let routine = report.routine(id);
+    let signatures = method
+        .signatures
+        .iter()
+        .filter(|seen| seen.dispatched)
+        .map(|seen| Span::Code(seen.text))
+        .collect_vec();
+    let count = signatures.len();
+    (count > 0 && !routine.library).then(|| Finding {
+        severity: Severity::Note,
+        place: routine.place.filter(|place| place.line > 0),
+        reasons: vec![
+            Phrase::new("Seen as ").list(signatures),
+            Phrase::new("A trace does not say how often, or from where"),
+        ],
+        priority: 0.5 - 0.4 / count as f64,
+        figure: Some(counted(count, "signature")),
+        about: Some("entered".into()),
+        ..in_method(RULE.name, id, Phrase::new(" is entered by dynamic dispatch"), None, report)
+    })
+}

@@ -1,0 +1,58 @@
+//! The rules for Julia.
+
+mod boxing;
+mod captured_variable;
+mod dynamic_dispatch;
+mod recompilation;
+mod runtime;
+
+use super::Rule;
+use crate::analyze::Report;
+use crate::model::{Amount, Finding, Measure, Method, Phrase, Routine, RoutineId, Scope, Severity};
+
+pub const RULES: &[Rule] = &[
+    dynamic_dispatch::RULE,
+    boxing::RULE,
+    captured_variable::RULE,
+    recompilation::RULE,
+    runtime::GC_SHARE,
+    runtime::LOCK_CONTENTION,
+];
+
+/// Fewer calls or boxes than this cost microseconds, as at a function barrier.
+const FEW: f64 = 100.0;
+
+fn methods(report: &Report) -> impl Iterator<Item = (RoutineId, &Routine, &Method)> {
+    report.routines().filter_map(|(id, routine)| Some((id, routine, routine.julia.as_deref()?)))
+}
+
+/// A finding in a method, whose title goes on from the method's name.
+fn in_method(
+    rule: &'static str,
+    id: RoutineId,
+    ending: Phrase,
+    weight: Option<Amount>,
+    report: &Report,
+) -> Finding {
+    let method = report.routine(id);
+    let run = method.julia.as_ref().and_then(|julia| julia.run);
+    let copy = method.copy.map_or(String::new(), |run| format!(" ({run})"));
+    // One sample could be chance.
+    let is_small = |weight: Amount| {
+        weight.samples == Some(1) || weight.measure == Measure::Count && weight.value < FEW
+    };
+    Finding {
+        rule,
+        severity: if weight.is_some_and(is_small) { Severity::Note } else { Severity::Warning },
+        routine: Some(id),
+        scope: report.runs.iter().position(|known| Some(known.path) == run).map(Scope::Run),
+        title: Phrase::default().then(report.mention(method.identity)).and(ending).words(copy),
+        weight,
+        ..Finding::default()
+    }
+}
+
+/// "1 call", "≈ 20.0 M calls"
+fn many(amount: Amount, one: &str, several: &str) -> String {
+    format!("{amount} {}", if amount.value == 1.0 { one } else { several })
+}

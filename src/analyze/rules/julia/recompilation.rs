@@ -1,0 +1,46 @@
+//! Methods that a trace saw compiled again, and runs that go on compiling after their warm-up.
+
+use itertools::Itertools;
+
+use super::{in_method, methods, runtime};
+use crate::analyze::Report;
+use crate::analyze::rules::Rule;
+use crate::model::{Amount, Finding, Measure, Phrase, Scope, Span};
+use crate::text::counted;
+
+pub const RULE: Rule = Rule { name: "recompilation", tag: "recompiled", find };
+
+fn find(report: &Report) -> Vec<Finding> {
+    let traced = methods(report).filter_map(|(id, routine, method)| {
+        let again = method.signatures.iter().filter(|seen| seen.recompilations > 0).collect_vec();
+        let times = again.iter().map(|seen| seen.recompilations).sum1::<u64>()?;
+        let time = again.iter().map(|seen| seen.recompile_time).sum::<Option<f64>>();
+        let time = time.map(|time| Amount::exact(time as u64, Measure::Nanoseconds));
+        let signatures = again.iter().map(|seen| Span::Code(seen.text));
+        Some(Finding {
+            place: routine.place.filter(|place| place.line > 0),
+            reasons: vec![
+                Phrase::new("A new method or a redefinition invalidated its code for ")
+                    .list(signatures),
+            ],
+            priority: 0.4,
+            figure: Some(
+                time.map_or_else(|| counted(times, "time"), |time| format!("{time} to recompile")),
+            ),
+            ..in_method(RULE.name, id, Phrase::new(" was compiled again"), time, report)
+        })
+    });
+    let recorded = report.runs.iter().enumerate().filter(|(_, run)| run.is_warm).filter_map(|(index, run)| {
+        let (time, percent) = runtime::large_share(run, "compile.time")?;
+        Some(Finding {
+            rule: RULE.name,
+            scope: Some(Scope::Run(index)),
+            title: Phrase::new(format!("Compiling takes {percent:.0}% of a run that was warmed up")),
+            reasons: vec![Phrase::new("The workload makes new functions or types each time, or invalidates its own code")],
+            weight: Some(time),
+            figure: Some(time.to_string()),
+            ..Finding::default()
+        })
+    });
+    traced.chain(recorded).collect()
+}

@@ -1,0 +1,83 @@
+//! What a run as a whole loses to the garbage collector and to locks.
+
+use super::{FEW, many, methods};
+use crate::analyze::Report;
+use crate::analyze::rules::Rule;
+use crate::model::{Amount, Finding, OrderedMap, Phrase, Run, Scope, Severity, Span};
+
+pub const GC_SHARE: Rule = Rule { name: "high-gc-share", tag: "GC", find: gc_share };
+pub const LOCK_CONTENTION: Rule =
+    Rule { name: "lock-contention", tag: "locks", find: lock_contention };
+
+const LARGE_PERCENT: f64 = 10.0;
+/// One collection can take this long, and fall in any run by chance.
+const LEAST_NANOSECONDS: f64 = 20e6;
+
+/// A time and its percentage of the run, if that is worth a finding.
+pub fn large_share(run: &Run, counter: &str) -> Option<(Amount, f64)> {
+    let time = run.metrics.get(counter)?;
+    let percent = 100.0 * time.value / run.metrics.value("wall").filter(|wall| *wall > 0.0)?;
+    (percent >= LARGE_PERCENT && time.value >= LEAST_NANOSECONDS).then_some((time, percent))
+}
+
+fn gc_share(report: &Report) -> Vec<Finding> {
+    let findings = report.runs.iter().enumerate().filter_map(|(index, run)| {
+        let (time, percent) = large_share(run, "gc.time")?;
+        let mut sites: OrderedMap<_, Amount> = OrderedMap::default();
+        for (_, routine, method) in
+            methods(report).filter(|(.., method)| method.run == Some(run.path))
+        {
+            for made in method.allocations.iter().filter(|made| made.holder == routine.identity) {
+                sites
+                    .entry((made.holder, made.site))
+                    .and_modify(|sum| *sum = sum.plus(made.bytes))
+                    .or_insert(made.bytes);
+            }
+        }
+        let most = sites.into_iter().max_by(|a, b| a.1.value.total_cmp(&b.1.value)).map(
+            |((method, site), bytes)| {
+                let phrase = Phrase::default()
+                    .then(report.mention(method))
+                    .words(format!(" allocates most, {bytes}"));
+                site.into_iter()
+                    .fold(phrase, |phrase, site| phrase.words(", at ").then(Span::Place(site)))
+            },
+        );
+        let total = run
+            .metrics
+            .get("alloc.bytes")
+            .map(|bytes| Phrase::new(format!("The run allocates {bytes}")));
+        Some(Finding {
+            rule: GC_SHARE.name,
+            scope: Some(Scope::Run(index)),
+            title: Phrase::new(format!("Garbage collection takes {percent:.0}% of the run")),
+            reasons: most.into_iter().chain(total).collect(),
+            weight: Some(time),
+            figure: Some(time.to_string()),
+            ..Finding::default()
+        })
+    });
+    findings.collect()
+}
+
+fn lock_contention(report: &Report) -> Vec<Finding> {
+    let findings = report.runs.iter().enumerate().filter_map(|(index, run)| {
+        let conflicts =
+            run.metrics.get("lock.conflicts").filter(|conflicts| conflicts.value > 0.0)?;
+        Some(Finding {
+            rule: LOCK_CONTENTION.name,
+            severity: if conflicts.value < FEW { Severity::Note } else { Severity::Warning },
+            scope: Some(Scope::Run(index)),
+            title: Phrase::new("Tasks wait for a lock that another holds"),
+            reasons: vec![
+                Phrase::new("Julia counts the conflicts of ")
+                    .code("ReentrantLock")
+                    .words(", and not which lock it was or how long the wait"),
+            ],
+            weight: Some(conflicts),
+            figure: Some(many(conflicts, "conflict", "conflicts")),
+            ..Finding::default()
+        })
+    });
+    findings.collect()
+}

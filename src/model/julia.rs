@@ -1,0 +1,218 @@
+//! What only Julia has: runs, and a method's dynamic calls, allocations, signatures and typed IR.
+
+use serde::{Deserialize, Serialize};
+use ustr::Ustr;
+
+use super::{Amount, Identity, Metrics, OrderedMap, Place, Subject, Tree};
+
+/// One recording, or one file of folded stacks.
+#[derive(Debug, Default, Serialize, Deserialize)]
+pub struct Run {
+    pub path: Ustr,
+    /// The runtime and the workload, in words.
+    pub description: String,
+    /// Such as `Julia 1.12.5`.
+    pub runtime: Option<Ustr>,
+    /// Whether the workload ran before it was measured, so that nothing should be left to compile.
+    pub is_warm: bool,
+    pub metrics: Metrics,
+    /// Sampled time by thread, and then in the order of [`State::ALL`].
+    pub threads: OrderedMap<u64, [Option<Amount>; State::ALL.len()]>,
+    pub tasks: Vec<Task>,
+    pub notes: Vec<String>,
+    /// Trees share frames, so a snapshot stores them in a table of its own.
+    #[serde(skip)]
+    pub trees: Vec<Tree>,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Task {
+    pub name: Ustr,
+    pub running: Option<Amount>,
+    /// From its start to its end.
+    pub wall: Option<Amount>,
+}
+
+/// What a thread was doing.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum State {
+    Run,
+    Dispatch,
+    Alloc,
+    Gc,
+    Compile,
+    /// Looking for work.
+    Spin,
+    Sleep,
+}
+
+impl State {
+    pub const ALL: [State; 7] = [
+        State::Run,
+        State::Dispatch,
+        State::Alloc,
+        State::Gc,
+        State::Compile,
+        State::Spin,
+        State::Sleep,
+    ];
+
+    pub fn name(self) -> &'static str {
+        ["run", "dispatch", "alloc", "gc", "compile", "spin", "sleep"][self as usize]
+    }
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Method {
+    /// The run that it was seen in. Runs are never added up.
+    pub run: Option<Ustr>,
+    pub signatures: Vec<Signature>,
+    /// The dynamic calls that it makes.
+    pub dispatches: Vec<Dispatch>,
+    /// What it allocates, and what is boxed when it returns to a dynamic call.
+    pub allocations: Vec<Allocation>,
+    pub ir: Vec<TypedIr>,
+}
+
+/// The argument types that a method was seen with.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Signature {
+    pub text: Ustr,
+    /// False when it is only known to have been compiled.
+    pub dispatched: bool,
+    pub compilations: u64,
+    /// Those of them that replaced code that had been invalidated.
+    pub recompilations: u64,
+    /// Nanoseconds, where the trace has timings.
+    pub compile_time: Option<f64>,
+    pub recompile_time: Option<f64>,
+}
+
+impl Signature {
+    /// Takes in another trace's view of it. Traces are of different runs, so nothing is added.
+    fn merge(&mut self, other: Signature) {
+        let dispatched = self.dispatched || other.dispatched;
+        let detail = |seen: &Signature| (seen.compile_time.is_some(), seen.compilations);
+        *self =
+            Signature { dispatched, ..if detail(&other) > detail(self) { other } else { *self } };
+    }
+}
+
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct Dispatch {
+    pub site: Option<Place>,
+    /// A label where only the lookup was sampled.
+    pub callee: Subject,
+    /// The types that arrived.
+    pub signature: Option<Ustr>,
+    /// The library method that makes the call, where samples show `site` calling that.
+    pub through: Option<Identity>,
+    /// Calls; or, if those were not counted, the time or the samples in method lookup.
+    pub amount: Amount,
+}
+
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct Allocation {
+    pub class: Class,
+    pub type_name: Ustr,
+    pub site: Option<Place>,
+    /// The method whose line `site` is.
+    pub holder: Identity,
+    /// The method whose result was boxed.
+    pub callee: Option<Identity>,
+    pub count: Amount,
+    pub bytes: Amount,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Class {
+    /// An immutable value that a dynamic call on its line takes. This one is a guess.
+    BoxedInput,
+    BoxedReturn,
+    /// Any other immutable value.
+    BoxedOther,
+    /// A `Core.Box`.
+    Capture,
+    Object,
+    Unknown,
+}
+
+impl Class {
+    pub const ALL: [Class; 6] = [
+        Class::BoxedInput,
+        Class::BoxedReturn,
+        Class::BoxedOther,
+        Class::Capture,
+        Class::Object,
+        Class::Unknown,
+    ];
+
+    pub fn name(self) -> &'static str {
+        ["box_arg", "box_return", "box_other", "capture", "object", "unknown"][self as usize]
+    }
+
+    pub fn is_box(self) -> bool {
+        matches!(self, Class::BoxedInput | Class::BoxedReturn | Class::BoxedOther)
+    }
+}
+
+/// What `@code_typed` printed for one specialization.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct TypedIr {
+    pub signature: Option<Ustr>,
+    pub lines: Vec<IrLine>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct IrLine {
+    pub text: String,
+    pub mark: Option<Mark>,
+    /// Of a marked statement: the innermost line of the user's.
+    pub place: Option<Place>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Mark {
+    Dynamic,
+    /// A dynamic call that only throws.
+    DynamicThrow,
+    /// The call that Julia 1.10 keeps after a union split, for when no method matches.
+    Fallback,
+    /// A `Core.Box`.
+    Capture,
+}
+
+impl TypedIr {
+    pub fn marked(&self, mark: Mark) -> impl Iterator<Item = &IrLine> {
+        self.lines.iter().filter(move |line| line.mark == Some(mark))
+    }
+
+    pub fn dynamic_sites(&self) -> usize {
+        self.marked(Mark::Dynamic).count() + self.marked(Mark::DynamicThrow).count()
+    }
+}
+
+impl Method {
+    pub(super) fn merge(&mut self, other: Method) {
+        let mut known: OrderedMap<Ustr, Signature> =
+            self.signatures.iter().map(|seen| (seen.text, *seen)).collect();
+        for seen in other.signatures {
+            known.entry(seen.text).and_modify(|ours| ours.merge(seen)).or_insert(seen);
+        }
+        self.signatures = known.into_values().collect();
+        // The same code, saved with and without its source lines, is shown once.
+        let statements =
+            |ir: &TypedIr| ir.lines.iter().filter_map(|line| line.mark).collect::<Vec<_>>();
+        let is_placed = |ir: &TypedIr| ir.lines.iter().any(|line| line.place.is_some());
+        let ours = self.ir.len();
+        for ir in other.ir {
+            match self.ir[..ours].iter_mut().find(|known| statements(known) == statements(&ir)) {
+                Some(known) if is_placed(&ir) && !is_placed(known) => *known = ir,
+                Some(_) => {}
+                None => self.ir.push(ir),
+            }
+        }
+    }
+}

@@ -1,0 +1,3 @@
+//! Where a native program's time went.
+
+pub struct Profile {}

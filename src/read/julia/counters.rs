@@ -1,0 +1,52 @@
+//! A recording's totals, for the whole run and for each task and thread.
+
+use ustr::Ustr;
+
+use crate::model::{Amount, Run, State, Task};
+
+/// Each of the fork's gauges is the difference of two of its counters.
+const GAUGES: [[&str; 3]; 4] = [
+    ["sched.threads_awake", "sched.thread_wakes", "sched.thread_sleeps"],
+    ["sched.tasks_alive", "sched.tasks_created", "sched.tasks_finished"],
+    ["sched.queue_length", "sched.queue_pushes", "sched.queue_pops"],
+    ["sched.tasks_running", "sched.task_resumes", "sched.task_suspends"],
+];
+
+/// A task's counters are adjacent. Tasks may share a name, and are then numbered.
+pub fn add_to_task(run: &mut Run, task: Ustr, counter: Ustr, amount: Amount) {
+    let is_its = |known: &Task| {
+        known.name == task
+            || known.name.strip_prefix(task.as_str()).is_some_and(|rest| rest.starts_with(" #"))
+    };
+    let key = |name: Ustr| Ustr::from(&format!("{counter}[{name}]"));
+    if !run.tasks.last().is_some_and(|last| is_its(last) && !run.metrics.has(key(last.name))) {
+        let name = if run.metrics.has(key(task)) {
+            format!("{task} #{}", run.tasks.len() + 1).into()
+        } else {
+            task
+        };
+        run.tasks.push(Task { name, running: None, wall: None });
+    }
+    if let Some(last) = run.tasks.last_mut() {
+        match counter.as_str() {
+            "task.running" => last.running = Some(amount),
+            "task.wall" => last.wall = Some(amount),
+            _ => {}
+        }
+        run.metrics.set(key(last.name), amount);
+    }
+}
+
+pub fn add_to_thread(run: &mut Run, thread: u64, state: State, amount: Amount) {
+    let sum = &mut run.threads.entry(thread).or_default()[state as usize];
+    *sum = Some(sum.map_or(amount, |sum| sum.plus(amount)));
+    run.metrics.add(format!("time.{}", state.name()), amount);
+}
+
+pub fn add_gauges(run: &mut Run) {
+    for [gauge, up, down] in GAUGES {
+        if let Some((up, down)) = run.metrics.get(up).zip(run.metrics.get(down)) {
+            run.metrics.set(gauge, up.plus(Amount { value: -down.value, ..down }));
+        }
+    }
+}

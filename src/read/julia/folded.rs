@@ -1,0 +1,156 @@
+//! Folded stacks of a Julia profile: `main;work;ijl_apply_generic 12`. A frame may have a file and
+//! a line, in any of the spellings that people use.
+
+use std::io::Read;
+use std::sync::LazyLock;
+
+use foldhash::HashMap;
+use regex::Regex;
+use ustr::Ustr;
+
+use super::files;
+use super::methods::{Event, Frame, Methods, Stack};
+use crate::discover::Origin;
+use crate::model::{Amount, Format, Identity, Measure, Position, Quality, Run, State, Unit, Width};
+use crate::read::lines::Lines;
+use crate::read::wording::pattern;
+
+static FILE: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(r"(?: at |[ @(\[]+|^)((?:[A-Za-z]:)?[^\s@(\[:]+\.jl)(?::(\d+))?[)\]]?")
+});
+const RUNTIME_STARTS: [&str; 6] = ["jl_", "ijl_", "_jl_", "jfptr", "gc_", "_ZN"];
+/// The runtime's functions that may call Julia code, by a part of their names. Under any other,
+/// frames are the runtime's too.
+const CALLING: [&str; 12] = [
+    "apply",
+    "invoke",
+    "jfptr",
+    "fptr_",
+    "eval",
+    "jl_f_",
+    "do_call",
+    "interpret",
+    "type_infer",
+    "entrypoint",
+    "true_main",
+    "start_task",
+];
+
+/// Whether the text is folded stacks at all.
+pub fn is_folded(head: &str) -> bool {
+    let mut lines = head.lines().filter(|line| !line.trim().is_empty() && !line.starts_with('#'));
+    lines.next().is_some_and(|line| split(line).is_some())
+}
+
+pub fn has_julia_frames(head: &str) -> bool {
+    [".jl", ";ijl_", ";jl_"].iter().any(|mark| head.contains(mark))
+}
+
+fn split(line: &str) -> Option<(&str, u64)> {
+    let (stack, count) = line.trim_end().rsplit_once(' ')?;
+    Some((stack, count.parse().ok()?))
+}
+
+pub fn read(text: impl Read, path: Ustr, origin: &Origin) -> Unit {
+    let mut unit = Unit::new(path, Format::JuliaFolded);
+    let mut run = Run { path, description: "Folded stacks".to_owned(), ..Run::default() };
+    let mut methods = Methods::new(path);
+    let mut known: HashMap<(Ustr, bool), Frame> = HashMap::default();
+    let (mut lines, mut bytes) = (Lines::new(text), Vec::new());
+    while lines.read_into(&mut bytes) {
+        let line = String::from_utf8_lossy(&bytes);
+        let Some((stack, count)) = split(&line) else {
+            if !line.trim().is_empty() && !line.starts_with('#') {
+                unit.damaged(
+                    Position::Line(lines.number),
+                    "does not end in a count, and was skipped; write `root;leaf 12`",
+                );
+            }
+            continue;
+        };
+        let mut in_runtime = false;
+        let frames = stack.split(';').map(|text| {
+            let is_native = !text.contains(".jl") && (in_runtime || is_runtimes(text));
+            in_runtime = is_native
+                && !CALLING.iter().any(|part| text.contains(part))
+                && (in_runtime || text != "[unknown]");
+            *known
+                .entry((text.into(), is_native))
+                .or_insert_with(|| frame(text, is_native, origin, &mut methods))
+        });
+        let frames: Vec<Frame> = frames.collect();
+        let state = state(&frames);
+        let amount = Amount {
+            samples: Some(count),
+            quality: Quality::Sampled,
+            ..Amount::exact(count, Measure::Samples)
+        };
+        unit.input.count("stack".into(), 1);
+        run.metrics.add("samples", Amount::count(count));
+        run.metrics.add(format!("samples.{}", state.name()), Amount::count(count));
+        if frames.iter().any(|frame| frame.name.ends_with("jl_apply_generic")) {
+            run.metrics.add("samples.in_apply_generic", Amount::count(count));
+        }
+        if !matches!(state, State::Sleep) {
+            methods.stacks.push(Stack { frames, event: Event::Sample(state), amount });
+        }
+    }
+    lines.finish(&mut unit);
+    if !known.values().any(|frame| frame.is_native) {
+        run.notes.push("The stacks have no frames of the runtime, so dispatch, allocation and GC cannot be told from running. Fold them with C frames.".to_owned());
+        run.metrics.remove("samples.run");
+    }
+    (unit.routines, run.trees) = methods.finish(Width::Samples);
+    unit.run = Some(run);
+    unit
+}
+
+fn is_runtimes(text: &str) -> bool {
+    RUNTIME_STARTS.iter().any(|start| text.starts_with(start))
+        || text.starts_with("[unknown")
+        || text.contains(".c:")
+        || text.contains(".so")
+}
+
+/// Without a file there is no telling Base's methods from the user's.
+fn frame(text: &str, is_native: bool, origin: &Origin, methods: &mut Methods) -> Frame {
+    let found = FILE.captures(text);
+    let place = found.as_ref().map(|found| {
+        let line = found.get(2).and_then(|line| line.as_str().parse().ok()).unwrap_or(0);
+        match found[1].strip_prefix("Base/") {
+            Some(file) => files::place(origin, file, line, true),
+            None => files::place(origin, &found[1], line, false),
+        }
+    });
+    let name = FILE.replace(text, "");
+    let name = Ustr::from(
+        Some(name.trim_matches([' ', ':'])).filter(|name| !name.is_empty()).unwrap_or(text),
+    );
+    let is_users = !is_native && place.is_none_or(|place| !origin.is_library(place.file));
+    let method = (!is_native && name != "macro expansion").then(|| Identity {
+        symbol: name,
+        home: Some(place.map(|place| place.file).unwrap_or_default()),
+    });
+    method.into_iter().for_each(|method| methods.define(method, place, !is_users));
+    Frame { name, place, method, is_users, is_native }
+}
+
+/// Only the runtime's frames after the last Julia frame count, since some builds keep
+/// `ijl_apply_generic` on the stack while the callee runs.
+fn state(frames: &[Frame]) -> State {
+    let tail =
+        &frames[frames.iter().rposition(|frame| !frame.is_native).map_or(0, |last| last + 1)..];
+    let has = |frames: &[Frame], parts: &[&str]| {
+        frames
+            .iter()
+            .any(|frame| frame.is_native && parts.iter().any(|part| frame.name.contains(part)))
+    };
+    match () {
+        _ if has(tail, &["gc_collect", "safepoint_wait_gc", "gc_mark"]) => State::Gc,
+        _ if has(frames, &["jl_compile_", "jl_type_infer", "jl_generate_fptr"]) => State::Compile,
+        _ if has(tail, &["task_get_next", "jl_parallel_gc_threadfun"]) => State::Sleep,
+        _ if has(tail, &["_alloc", "jl_box_"]) => State::Alloc,
+        _ if has(tail, &["jl_apply_generic", "jl_lookup_generic", "jl_invoke"]) => State::Dispatch,
+        _ => State::Run,
+    }
+}

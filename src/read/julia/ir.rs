@@ -1,0 +1,147 @@
+//! What `@code_typed` prints, alone or among other output.
+//!
+//! ```text
+//! # name
+//! CodeInfo(
+//!     @ /home/a/work.jl:9 within `name`
+//! 1 ─ %1 =   dynamic (x + y)::Any
+//! └──      return %1
+//! ) => Any
+//! ```
+
+use std::sync::LazyLock;
+
+use regex::Regex;
+use ustr::Ustr;
+
+use super::{files, statement};
+use crate::discover::Origin;
+use crate::model::{
+    Amount, Identity, IrLine, Kind, Mark, OrderedMap, Place, Position, Routine, TypedIr, Unit,
+};
+use crate::paths;
+use crate::read::wording::pattern;
+
+static GUTTER: LazyLock<Regex> = LazyLock::new(|| pattern(r"^\s*(?:\d+ [─┄])?[─┄│└┌\s]*"));
+static ANNOTATION: LazyLock<Regex> =
+    LazyLock::new(|| pattern(r"^@ (.+?):(\d+) within `(.*?)`(?: @ .*)?$"));
+
+/// Finds the dumps in a text.
+#[derive(Default)]
+pub struct Dumps {
+    /// From a `# name` line, until something else follows it.
+    heading: Option<Ustr>,
+    /// The dump being read, and the line that it starts in.
+    open: Option<(String, u64)>,
+    methods: OrderedMap<Identity, Routine>,
+}
+
+impl Dumps {
+    /// True if the line is part of a dump, whose string literals may look like anything.
+    pub fn add_line(&mut self, line: &str, number: u64, origin: &Origin, unit: &mut Unit) -> bool {
+        let trimmed = line.trim();
+        if trimmed == "CodeInfo(" {
+            self.abandon(unit);
+            self.open = Some((String::new(), number));
+        }
+        let Some((text, _)) = &mut self.open else {
+            if !trimmed.is_empty() && !trimmed.ends_with("}:") {
+                self.heading =
+                    trimmed.strip_prefix("# ").filter(|name| !name.contains(' ')).map(Ustr::from);
+            }
+            return false;
+        };
+        text.extend([line, "\n"]);
+        if trimmed.starts_with(") => ") {
+            let text = std::mem::take(text);
+            self.add(&text, origin, unit);
+        } else if trimmed != ")" {
+            return true;
+        }
+        // With no return type it is `@code_lowered`, which says nothing about dispatch.
+        (self.open, self.heading) = (None, None);
+        true
+    }
+
+    fn abandon(&mut self, unit: &mut Unit) {
+        if let Some((_, start)) = self.open.take() {
+            unit.damaged(
+                Position::Line(start),
+                "the typed IR that starts here is cut short and was skipped; save it again",
+            );
+        }
+    }
+
+    fn add(&mut self, text: &str, origin: &Origin, unit: &mut Unit) {
+        let (ir, first) = parse(text, None, origin);
+        let stem = || paths::file_name(unit.input.path.as_str()).split('.').next().map(Ustr::from);
+        let name = first.map(|(name, _)| name).or(self.heading).or_else(stem).unwrap_or_default();
+        let identity = Identity { symbol: name, home: None };
+        let method = self
+            .methods
+            .entry(identity)
+            .or_insert_with(|| Routine::new(Kind::Method, identity, unit.input.path));
+        method.place = method.place.or(first.map(|(_, place)| place));
+        attach(ir, method);
+        unit.input.count("code_typed".into(), 1);
+    }
+
+    pub fn finish(mut self, unit: &mut Unit) {
+        self.abandon(unit);
+        unit.routines.extend(self.methods.into_values());
+    }
+}
+
+/// Of several specializations, the one with the most dynamic calls gives the method's figure.
+pub fn attach(ir: TypedIr, method: &mut Routine) {
+    let sites =
+        ir.dynamic_sites().max(method.metrics.value("dynamic_sites").unwrap_or(0.0) as usize);
+    method.metrics.set("dynamic_sites", Amount::count(sites as u64));
+    method.julia_mut().ir.push(ir);
+}
+
+/// The dump, and the name and line of its first annotation.
+pub fn parse(
+    text: &str,
+    signature: Option<Ustr>,
+    origin: &Origin,
+) -> (TypedIr, Option<(Ustr, Place)>) {
+    let (mut lines, mut first) = (Vec::new(), None);
+    // The method's own line, then those inlined into it.
+    let mut frames: Vec<Place> = Vec::new();
+    let mut statements = statement::Statements::default();
+    for line in text.lines() {
+        let (gutter, content) = line.split_at(GUTTER.find(line).map_or(0, |gutter| gutter.end()));
+        let mut line = IrLine { text: line.trim_end().to_owned(), mark: None, place: None };
+        if let Some(found) = ANNOTATION.captures(content.trim_end()) {
+            if !gutter.contains('┌') {
+                frames.pop();
+            }
+            let place =
+                files::place(origin, &found[1], found[2].parse().unwrap_or(0), !frames.is_empty());
+            first = first.or(Some((Ustr::from(&found[3]), place)));
+            frames.push(place);
+            if paths::is_absolute(&found[1].replace('\\', "/")) {
+                line.text = line.text.replace(&found[1], &place.file);
+            }
+        } else if content.is_empty() {
+            frames.truncate(frames.len().saturating_sub(gutter.matches('└').count()));
+        } else if content.trim_end() != "CodeInfo(" {
+            line.mark = statements.classify(content.trim_end());
+            let own = || {
+                frames
+                    .iter()
+                    .rfind(|place| !origin.is_library(place.file))
+                    .or(frames.first())
+                    .copied()
+            };
+            line.place = line
+                .mark
+                .filter(|mark| *mark != Mark::Fallback)
+                .and_then(|_| own())
+                .filter(|place| place.line > 0);
+        }
+        lines.push(line);
+    }
+    (TypedIr { signature, lines }, first)
+}
