@@ -1,17 +1,21 @@
 //! The config file and the command line, combined into settings with absolute paths.
 
+mod selection;
+
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, anyhow, bail};
 use globset::{Glob, GlobSet, GlobSetBuilder};
 use serde::Deserialize;
 
+pub use selection::{Budget, Growth, Pattern, Selector, Traits};
+
 use crate::{limits, paths, text};
 
 pub const DEFAULT_TITLE: &str = "Performance report";
 /// In order of preference.
 pub const FILE_NAMES: [&str; 2] = ["perfsite.toml", "book.toml"];
-const KEYS: [&str; 8] = [
+const KEYS: &[&str] = &[
     "inputs",
     "exclude",
     "out",
@@ -20,6 +24,8 @@ const KEYS: [&str; 8] = [
     "base-url",
     "repository-url",
     "max-pages",
+    "budget",
+    "ignore",
 ];
 
 /// What the command line says. Its paths are relative to the working directory.
@@ -32,9 +38,13 @@ pub struct Overrides {
     pub path_map: Vec<String>,
     pub base_url: Option<String>,
     pub profiles: Vec<PathBuf>,
+    pub baseline: Option<PathBuf>,
+    pub is_strict: bool,
 }
 
+#[derive(Clone)]
 pub struct Settings {
+    pub config: Option<PathBuf>,
     pub title: String,
     pub description: Option<String>,
     /// Paths in the report are relative to this folder, and its sources may be published.
@@ -49,6 +59,12 @@ pub struct Settings {
     pub repository_url: Option<String>,
     pub max_pages: usize,
     pub profiles: Vec<PathBuf>,
+    pub baseline: Option<PathBuf>,
+    pub budgets: Vec<Budget>,
+    pub ignore: Vec<Selector>,
+    pub is_strict: bool,
+    /// The config's own, without the baseline.
+    own_exclude: Vec<String>,
 }
 
 /// Replaces the start of a path in a record.
@@ -63,6 +79,10 @@ pub struct PathMap {
 struct File {
     book: Book,
     perfsite: Table,
+    #[serde(skip)]
+    budgets: Vec<Budget>,
+    #[serde(skip)]
+    ignore: Vec<Selector>,
 }
 
 #[derive(Default, Deserialize)]
@@ -82,6 +102,8 @@ struct Table {
     base_url: Option<String>,
     repository_url: Option<String>,
     max_pages: Option<usize>,
+    budget: Vec<toml::Spanned<selection::Table>>,
+    ignore: Vec<toml::Spanned<selection::Table>>,
 }
 
 #[derive(Deserialize)]
@@ -103,12 +125,13 @@ impl Settings {
         let found =
             || FILE_NAMES.iter().map(PathBuf::from).find(|name| working_dir.join(name).is_file());
         let config = flags.config.or_else(found);
-        let File { book, perfsite: table } = match &config {
+        let File { book, perfsite: table, budgets, ignore } = match &config {
             Some(path) => read(&working_dir.join(path))
                 .with_context(|| format!("cannot use the config {}", path.display()))?,
             None => File::default(),
         };
-        let config_dir = config.and_then(|path| working_dir.join(path).parent().map(paths::real));
+        let config = config.map(|path| working_dir.join(path));
+        let config_dir = config.as_ref().and_then(|path| path.parent().map(paths::real));
         let base = config_dir.as_ref().unwrap_or(working_dir);
 
         let inputs = match (flags.inputs.is_empty(), table.inputs.is_empty()) {
@@ -133,15 +156,23 @@ impl Settings {
             Some(out) => working_dir.join(out),
             None => base.join(table.out.unwrap_or_else(|| "site".into())),
         };
+        let project = config_dir.clone().unwrap_or_else(|| project_of(&flags.inputs, working_dir));
+        let baseline = existing(flags.baseline.as_slice(), working_dir, "baseline")?.pop();
         Ok(Settings {
+            config: config.map(|path| paths::real(&path)),
             title: book
                 .title
                 .filter(|title| !title.is_empty())
                 .unwrap_or_else(|| DEFAULT_TITLE.to_owned()),
             description: book.description,
-            project: config_dir.clone().unwrap_or_else(|| project_of(&flags.inputs, working_dir)),
+            exclude: globs(&table.exclude, baseline.as_slice(), &project)?,
+            own_exclude: table.exclude,
+            project,
             inputs,
-            exclude: globs(&table.exclude)?,
+            baseline,
+            budgets,
+            ignore,
+            is_strict: flags.is_strict,
             out: paths::real(&out),
             source_roots,
             path_map,
@@ -151,28 +182,58 @@ impl Settings {
             max_pages: table.max_pages.unwrap_or(limits::DEFAULT_MAX_PAGES),
         })
     }
+
+    /// For reading the records of an earlier build, which may lie in a checkout of its own.
+    pub fn of_baseline(&self, path: &Path) -> Settings {
+        let inputs = vec![path.to_owned()];
+        let checkout = path
+            .ancestors()
+            .find(|folder| folder.join(".git").exists() && folder.parent().is_some());
+        let project = match checkout {
+            Some(checkout) if !self.project.starts_with(checkout) => checkout.to_owned(),
+            _ if path.starts_with(&self.project) => self.project.clone(),
+            _ => project_of(&inputs, path),
+        };
+        let exclude = globs(&self.own_exclude, &self.inputs, &project).unwrap_or_default();
+        Settings { project, inputs, exclude, baseline: None, ..self.clone() }
+    }
 }
 
 fn read(path: &Path) -> Result<File> {
     let source = text::read_to_string(path)?;
     let document = toml::de::DeTable::parse(&source)?;
-    let ours = document.get_ref().get("perfsite").and_then(|table| table.get_ref().as_table());
     let line = |start: usize| source[..start].matches('\n').count() + 1;
-    for key in ours.into_iter().flat_map(|table| table.keys()) {
-        let name = key.get_ref().as_ref();
-        if !KEYS.contains(&name) {
-            let distances =
-                KEYS.iter().map(|known| (strsim::damerau_levenshtein(known, name), known));
-            let way_out = match distances.min() {
-                Some((distance, nearest)) if distance <= name.len() / 2 => {
-                    format!("did you mean `{nearest}`?")
-                }
-                _ => format!("the keys are {}", KEYS.join(", ")),
-            };
+    let check_keys = |table: &toml::de::DeTable, heading: &str, known: &[&str]| match table
+        .keys()
+        .find(|key| !known.contains(&key.get_ref().as_ref()))
+    {
+        Some(key) => {
+            let (name, line) = (key.get_ref(), line(key.span().start));
             bail!(
-                "line {}: unknown key `{name}` under [perfsite]; {way_out}",
-                line(key.span().start)
-            );
+                "line {line}: unknown key `{name}` under {heading}; {}",
+                text::suggest(name, known, "keys")
+            )
+        }
+        None => Ok(()),
+    };
+    if let Some(ours) =
+        document.get_ref().get("perfsite").and_then(|table| table.get_ref().as_table())
+    {
+        check_keys(ours, "[perfsite]", KEYS)?;
+        for (key, known) in [("budget", selection::BUDGET_KEYS), ("ignore", selection::IGNORE_KEYS)]
+        {
+            let Some(value) = ours.get(key) else { continue };
+            let heading = format!("[[perfsite.{key}]]");
+            let tables = value.get_ref().as_array().with_context(|| {
+                format!(
+                    "line {}: `{key}` is a list of tables; start each with {heading}",
+                    line(value.span().start)
+                )
+            })?;
+            tables
+                .iter()
+                .filter_map(|table| table.get_ref().as_table())
+                .try_for_each(|table| check_keys(table, &heading, known))?;
         }
     }
     if let Some(key) = document.get_ref().keys().find(|key| KEYS.contains(&key.get_ref().as_ref()))
@@ -183,7 +244,19 @@ fn read(path: &Path) -> Result<File> {
             key.get_ref()
         );
     }
-    Ok(toml::from_str(&source)?)
+    let mut file: File = toml::from_str(&source)?;
+    for table in std::mem::take(&mut file.perfsite.budget) {
+        let line = line(table.span().start);
+        file.budgets
+            .push(Budget::of(table.into_inner(), line).with_context(|| format!("line {line}"))?);
+    }
+    for table in std::mem::take(&mut file.perfsite.ignore) {
+        let line = line(table.span().start);
+        file.ignore.push(
+            Selector::ignore(table.into_inner(), line).with_context(|| format!("line {line}"))?,
+        );
+    }
+    Ok(file)
 }
 
 fn existing(given: &[PathBuf], base: &Path, role: &str) -> Result<Vec<PathBuf>> {
@@ -209,8 +282,12 @@ fn project_of(typed: &[PathBuf], working_dir: &Path) -> PathBuf {
     candidates.find(|folder| folder.parent().is_some()).unwrap_or_else(|| paths::real(first))
 }
 
-fn globs(patterns: &[String]) -> Result<GlobSet> {
+/// `other_build` is the baseline in a crawl of the inputs, and the inputs in a crawl of the baseline.
+fn globs(patterns: &[String], other_build: &[PathBuf], project: &Path) -> Result<GlobSet> {
     let mut set = GlobSetBuilder::new();
+    for path in other_build {
+        set.add(Glob::new(&globset::escape(&paths::relative(path, project)))?);
+    }
     for pattern in patterns {
         let pattern = pattern.trim_start_matches("./").trim_end_matches('/');
         set.add(Glob::new(pattern).context("cannot use the config's `exclude`")?);

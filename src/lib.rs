@@ -14,6 +14,7 @@ mod model;
 mod paths;
 mod read;
 mod site;
+mod stored;
 mod symbols;
 mod text;
 mod yaml;

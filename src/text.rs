@@ -51,6 +51,16 @@ pub fn compact(number: f64) -> String {
     }
 }
 
+/// The way out of a name that is not among the `known`, which are called `plural`.
+pub fn suggest(name: &str, known: &[&str], plural: &str) -> String {
+    match known.iter().map(|known| (strsim::damerau_levenshtein(known, name), known)).min() {
+        Some((distance, nearest)) if distance <= name.len() / 2 => {
+            format!("did you mean `{nearest}`?")
+        }
+        _ => format!("the {plural} are {}", known.join(", ")),
+    }
+}
+
 /// The first `chars` characters, with an ellipsis if there were more.
 pub fn clip(text: &str, chars: usize) -> Cow<'_, str> {
     if text.len() <= chars {

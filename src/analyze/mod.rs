@@ -1,5 +1,8 @@
 //! From what was read to what it means: names, kernels, call trees and ranked findings.
 
+pub mod budget;
+pub mod check;
+pub mod compare;
 pub mod flame;
 pub mod gpu;
 mod index;
@@ -15,6 +18,7 @@ use std::collections::BTreeMap;
 
 use ustr::Ustr;
 
+use crate::config::{Selector, Settings, Traits};
 use crate::model::{
     Branch, Finding, Frame, Identity, Input, Kind, Model, Place, Problem, Profile, Routine,
     RoutineId, Run, Scope, Source, Span, Subject, Tree, WasmFunction, WasmModule, Width,
@@ -42,10 +46,42 @@ pub struct Report {
     pub profile: Option<profile::Matched>,
     /// In rank order.
     pub findings: Vec<Finding>,
+    /// The config's `[[perfsite.ignore]]`, and the findings that it hides.
+    pub ignore: Vec<Selector>,
+    pub ignored: Vec<Finding>,
     pub totals: Totals,
+    /// Against the baseline, if there is one.
+    pub changes: Option<compare::Changes>,
 }
 
-pub fn run(model: Model, mut sources: BTreeMap<Ustr, Source>, profile: Option<Profile>) -> Report {
+/// A misspelt rule would hide nothing, and would keep any budget.
+pub fn check_rule_names(settings: &Settings) -> anyhow::Result<()> {
+    let known: Vec<&str> = rules::names().collect();
+    for selector in
+        settings.ignore.iter().chain(settings.budgets.iter().map(|budget| &budget.selector))
+    {
+        if let Some(rule) =
+            selector.rule.as_ref().filter(|rule| !known.iter().any(|name| rule.matches(name)))
+        {
+            let config = settings.config.clone().unwrap_or_default();
+            let way_out = crate::text::suggest(&rule.text, &known, "rules");
+            anyhow::bail!(
+                "cannot use the config {}: line {}: unknown rule `{}`; {way_out}",
+                config.display(),
+                selector.line,
+                rule.text
+            );
+        }
+    }
+    Ok(())
+}
+
+pub fn run(
+    model: Model,
+    mut sources: BTreeMap<Ustr, Source>,
+    profile: Option<Profile>,
+    ignore: &[Selector],
+) -> Report {
     let Model { inputs, mut routines, modules, runs, mut problems } = model;
     let (names, files) = rayon::join(|| Names::of(&routines), || files_in_use(&routines));
     sources.retain(|path, _| files.contains(path));
@@ -72,12 +108,20 @@ pub fn run(model: Model, mut sources: BTreeMap<Ustr, Source>, profile: Option<Pr
         index,
         devices,
         profile: None,
+        ignore: ignore.to_vec(),
+        ignored: Vec::new(),
+        changes: None,
         findings,
         totals,
     };
     report.profile = profile.map(|profile| profile::apply(&mut report, profile));
-    (report.findings, report.totals) =
-        rayon::join(|| rank::sorted(rules::run(&report), &report), || Totals::of(&report));
+    let ranked = || {
+        let (ignored, findings) =
+            rules::run(&report).into_iter().partition(|finding| report.is_ignored(finding));
+        (rank::sorted(findings, &report), ignored)
+    };
+    ((report.findings, report.ignored), report.totals) =
+        rayon::join(ranked, || Totals::of(&report));
     report
 }
 
@@ -98,6 +142,23 @@ impl Report {
     /// The routine that a finding is in, if it is in one.
     pub fn holder(&self, finding: &Finding) -> Option<&Routine> {
         finding.routine.map(|id| self.routine(id))
+    }
+
+    fn is_ignored(&self, finding: &Finding) -> bool {
+        self.ignore.iter().any(|selector| {
+            let holder = self.holder(finding);
+            let file =
+                finding.place.or(holder.and_then(|routine| routine.place)).map(|place| place.file);
+            selector.takes_rule(finding.rule)
+                && selector.takes(Traits {
+                    routine: holder
+                        .map(|routine| self.names.qualified(routine.identity.symbol).as_str()),
+                    file: file
+                        .or(finding.scope.map(|scope| self.label_of(scope)))
+                        .map(|file| file.as_str()),
+                    target: holder.and_then(|routine| routine.target).map(|target| target.as_str()),
+                })
+        })
     }
 
     /// The modules or recordings of a family.

@@ -5,31 +5,44 @@ use std::path::PathBuf;
 
 use clap::{Args, Parser, Subcommand, ValueEnum};
 
-use crate::config::Overrides;
+use crate::config::{Overrides, Pattern, Selector};
 
 /// Turns optimization records, WebAssembly hints and Julia dispatch logs into a static site
 /// that says what to fix first, and why.
 #[derive(Parser)]
-#[command(version)]
+#[command(version, after_help = EXAMPLES)]
 pub struct Cli {
     #[command(subcommand)]
     pub command: Command,
 }
 
+const EXAMPLES: &str = "\
+Examples:
+  perfsite init --cmake                       Make a CMake build write records
+  perfsite build build --open                 Write site/ from the records in build/, and open it
+  perfsite build --baseline v1.2.zip          Show what changed since that release's report
+  perfsite check --baseline site              Fail on a new warning or a broken budget
+  perfsite check --routine 'blur*'            List one function's findings
+  perfsite export --format snapshot -o a.snapshot
+
+Exit status: 0 done; 1 a check failed, or --strict met damage; 2 could not run, or no records.";
+
 #[derive(Subcommand)]
 pub enum Command {
     /// Write the site
-    Build {
-        #[command(flatten)]
-        shared: Shared,
-        /// The site's folder, which is replaced whole [default: the config's `out`, else site]
-        #[arg(short, long, value_name = "DIR")]
-        out: Option<PathBuf>,
-        /// Leave all source text out of the site
-        #[arg(long)]
-        no_source: bool,
-    },
+    #[command(
+        after_help = "Examples:\n  perfsite build build --open\n  perfsite build --baseline v1.2.zip --zip v1.3.zip --no-source"
+    )]
+    Build(BuildArgs),
+    /// Fail on a broken budget, on a new warning since the baseline, or without one on an error
+    #[command(
+        after_help = "Examples:\n  perfsite check --baseline site --format markdown\n  perfsite check --routine 'blur*'"
+    )]
+    Check(CheckArgs),
     /// Write the report for other programs
+    #[command(
+        after_help = "Examples:\n  perfsite export build -o report.json\n  perfsite export build --format snapshot -o linux.snapshot"
+    )]
     Export {
         #[command(flatten)]
         shared: Shared,
@@ -41,6 +54,66 @@ pub enum Command {
     },
     /// Write book.toml and content/ in this folder, overwriting nothing
     Init(super::init::Extras),
+    /// Print a shell's completion script
+    #[command(after_help = "Example:\n  source <(perfsite completions bash)")]
+    Completions { shell: clap_complete::Shell },
+}
+
+#[derive(Args)]
+pub struct BuildArgs {
+    #[command(flatten)]
+    pub shared: Shared,
+    /// The site's folder, which is replaced whole [default: the config's `out`, else site]
+    #[arg(short, long, value_name = "DIR")]
+    pub out: Option<PathBuf>,
+    /// Write the site as one zip too
+    #[arg(long, value_name = "FILE")]
+    pub zip: Option<PathBuf>,
+    /// Open the site in a browser
+    #[arg(long)]
+    pub open: bool,
+    /// Leave all source text out of the site
+    #[arg(long)]
+    pub no_source: bool,
+}
+
+#[derive(Args)]
+pub struct CheckArgs {
+    #[command(flatten)]
+    pub shared: Shared,
+    #[arg(long, value_enum, default_value_t = CheckFormat::Text)]
+    pub format: CheckFormat,
+    /// Write to this file instead of standard output
+    #[arg(short, long, value_name = "FILE")]
+    pub out: Option<PathBuf>,
+    /// Check only the routines of this name, and list their findings
+    #[arg(long, value_name = "GLOB")]
+    routine: Option<String>,
+    /// The same for source files, by their path from the project
+    #[arg(long, value_name = "GLOB")]
+    file: Option<String>,
+}
+
+impl CheckArgs {
+    pub fn focus(&self) -> anyhow::Result<Selector> {
+        Ok(Selector {
+            routine: self.routine.as_deref().map(Pattern::name),
+            file: self.file.as_deref().map(Pattern::file).transpose()?,
+            ..Selector::default()
+        })
+    }
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+pub enum CheckFormat {
+    /// For a terminal
+    Text,
+    /// For a pull request or a job summary
+    Markdown,
+    /// For code scanning
+    Sarif,
+    /// For scripts
+    Json,
 }
 
 #[derive(Clone, Copy, ValueEnum)]
@@ -49,6 +122,8 @@ pub enum ExportFormat {
     Json,
     /// Folded stacks, for other flame chart viewers
     Folded,
+    /// The model in one small file, to merge or to compare with
+    Snapshot,
 }
 
 #[derive(Args)]
@@ -65,6 +140,9 @@ pub struct Shared {
     /// Look under TO for sources that were compiled under FROM; can be repeated
     #[arg(long, value_name = "FROM=TO")]
     path_map: Vec<String>,
+    /// An earlier build to compare with: its folder, its snapshot, or its site as a folder or a zip
+    #[arg(long, value_name = "PATH")]
+    baseline: Option<PathBuf>,
     /// Folded stacks or `perf script` text, to rank by where time goes; can be repeated
     #[arg(long, value_name = "FILE")]
     profile: Vec<PathBuf>,
@@ -73,7 +151,7 @@ pub struct Shared {
     base_url: Option<String>,
     /// Exit with status 1 if an input is damaged
     #[arg(long)]
-    pub strict: bool,
+    strict: bool,
     /// The number of threads [default: one for each core]
     #[arg(short, long, value_name = "N")]
     pub jobs: Option<NonZeroUsize>,
@@ -95,6 +173,8 @@ impl Shared {
             path_map: self.path_map.clone(),
             profiles: self.profile.clone(),
             base_url: self.base_url.clone(),
+            baseline: self.baseline.clone(),
+            is_strict: self.strict,
         }
     }
 }

@@ -2,150 +2,208 @@
 
 mod args;
 mod init;
+mod load;
+mod save;
 mod terminal;
 
-use std::fs::File;
-use std::io::{self, BufWriter, Write};
 use std::mem::ManuallyDrop;
 use std::path::Path;
 use std::process::ExitCode;
 
 use anyhow::{Context, Result, bail};
-use clap::Parser;
+use clap::{CommandFactory, Parser};
 
-use crate::analyze::{self, Report};
+use crate::analyze::check::Check;
+use crate::analyze::compare::Summary;
 use crate::config::Settings;
-use crate::discover::{self, Locator};
-use crate::model::{Builder, ProblemKind};
-use crate::{export, paths, read, site};
-use args::{Cli, Command, ExportFormat, Shared};
+use crate::model::{Problem, ProblemKind};
+use crate::stored::snapshot;
+use crate::{analyze, export, paths, site};
+use args::{BuildArgs, CheckArgs, CheckFormat, Cli, Command, ExportFormat, Shared};
 use terminal::Terminal;
 
-const FAILED_CHECK: u8 = 1;
-const COULD_NOT_RUN: u8 = 2;
 /// Demanglers recurse, up to a few hundred bytes of stack for each byte of a symbol.
 const THREAD_STACK_BYTES: usize = 64 << 20;
 
-/// Runs `perfsite` with the process's arguments.
-pub fn run() -> ExitCode {
-    let outcome =
-        std::env::current_dir().context("cannot open the working directory").and_then(|here| {
-            match Cli::parse().command {
-                Command::Build { shared, out, no_source } => {
-                    let settings = Settings::load(shared.overrides(out), &here)?;
-                    on_threads(&shared, |terminal| build(&settings, !no_source, terminal))
-                }
-                Command::Export { shared, format, out } => {
-                    let settings = Settings::load(shared.overrides(None), &here)?;
-                    on_threads(&shared, |terminal| {
-                        export(&settings, format, out.as_deref(), terminal)
-                    })
-                }
-                Command::Init(extras) => init::run(&here, &extras).map(|()| ExitCode::SUCCESS),
-            }
-        });
-    outcome.unwrap_or_else(|error| {
-        terminal::error(&error);
-        ExitCode::from(COULD_NOT_RUN)
-    })
+/// The exit status.
+#[derive(Clone, Copy)]
+enum Status {
+    Done = 0,
+    Failed = 1,
+    CouldNotRun = 2,
 }
 
-/// `None` is a run that found nothing to report.
+/// Runs `perfsite` with the process's arguments.
+pub fn run() -> ExitCode {
+    let status = dispatch(Cli::parse().command).unwrap_or_else(|error| {
+        terminal::error(&error);
+        Status::CouldNotRun
+    });
+    ExitCode::from(status as u8)
+}
+
+fn dispatch(command: Command) -> Result<Status> {
+    let here = std::env::current_dir().context("cannot open the working directory")?;
+    match command {
+        Command::Build(args) => {
+            let settings = Settings::load(args.shared.overrides(args.out.clone()), &here)?;
+            on_threads(&args.shared, |terminal| build(&args, &settings, terminal))
+        }
+        Command::Check(args) => {
+            let settings = Settings::load(args.shared.overrides(None), &here)?;
+            on_threads(&args.shared, |terminal| check(&args, &settings, terminal))
+        }
+        Command::Export { shared, format, out } => {
+            let settings = Settings::load(shared.overrides(None), &here)?;
+            on_threads(&shared, |terminal| match format {
+                ExportFormat::Snapshot => export_snapshot(out.as_deref(), &settings, terminal),
+                format => export(format, out.as_deref(), &settings, terminal),
+            })
+        }
+        Command::Init(extras) => init::run(&here, &extras).map(|()| Status::Done),
+        Command::Completions { shell } => {
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Cli::command(), "perfsite", &mut script);
+            save::to_stream_or_file(None, |out| out.write_all(&script)).map(|()| Status::Done)
+        }
+    }
+}
+
 fn on_threads(
     shared: &Shared,
-    command: impl FnOnce(&Terminal) -> Result<Option<Report>> + Send,
-) -> Result<ExitCode> {
+    command: impl FnOnce(&Terminal) -> Result<Status> + Send,
+) -> Result<Status> {
     let threads = rayon::ThreadPoolBuilder::new().num_threads(shared.jobs.map_or(0, usize::from));
     let threads = threads
         .stack_size(THREAD_STACK_BYTES)
         .build()
         .context("cannot start the threads; lower -j")?;
     let terminal = Terminal::new(shared.quiet);
-    // The process is about to end, which frees a million small allocations at once.
-    let report = ManuallyDrop::new(threads.install(|| command(&terminal))?);
+    let status = threads.install(|| command(&terminal))?;
     if shared.timings {
         terminal.timings();
     }
-    let Some(report) = &*report else { return Ok(ExitCode::from(COULD_NOT_RUN)) };
-    let is_damaged = report.problems.iter().any(|problem| problem.kind == ProblemKind::Damaged);
-    Ok(if shared.strict && is_damaged { ExitCode::from(FAILED_CHECK) } else { ExitCode::SUCCESS })
+    Ok(status)
 }
 
-fn load(settings: &Settings, terminal: &Terminal) -> Result<Option<Report>> {
-    let profile = read::profile::read(&settings.profiles)?;
-    terminal.stage("Looking for records", None);
-    let (candidates, problems) = discover::crawl(settings);
+/// The process is about to end, which frees a million small allocations at once.
+fn load_for_good(
+    settings: &Settings,
+    terminal: &Terminal,
+) -> Result<Option<ManuallyDrop<analyze::Report>>> {
+    Ok(load::report(settings, terminal)?.map(ManuallyDrop::new))
+}
 
-    terminal.stage("Reading", Some(candidates.iter().map(|candidate| candidate.bytes).sum()));
-    let locator = Locator::new(settings);
-    let mut builder = Builder::default();
-    problems.into_iter().for_each(|problem| builder.add_problem(problem));
-    read::all(&candidates, &locator, &mut builder, &|bytes| terminal.advance(bytes));
-
-    terminal.stage("Analyzing", None);
-    let report = analyze::run(builder.finish(), locator.into_sources(), profile);
-    terminal.problems(&report.problems);
-    if report.is_empty() {
-        terminal.nothing_found(settings, &report);
-        return Ok(None);
+fn status(problems: &[Problem], settings: &Settings) -> Status {
+    if settings.is_strict && problems.iter().any(|problem| problem.kind == ProblemKind::Damaged) {
+        Status::Failed
+    } else {
+        Status::Done
     }
-    terminal.profile(&report);
-    Ok(Some(report))
 }
 
-fn build(settings: &Settings, with_source: bool, terminal: &Terminal) -> Result<Option<Report>> {
+fn build(args: &BuildArgs, settings: &Settings, terminal: &Terminal) -> Result<Status> {
     site::check_output(settings)?;
-    let Some(report) = load(settings, terminal)? else { return Ok(None) };
+    if let Some(zip) = &args.zip
+        && paths::real(&std::path::absolute(zip)?).starts_with(&settings.out)
+    {
+        bail!("{} is inside the site; choose another file with --zip", zip.display());
+    }
+    let Some(report) = load_for_good(settings, terminal)? else { return Ok(Status::CouldNotRun) };
+    args.zip
+        .iter()
+        .try_for_each(|zip| save::check_is_free(zip, "--zip", &report.inputs, settings))?;
     terminal.stage("Writing pages", None);
-    let written = site::write(&report, settings, with_source)?;
+    let written = site::write(&report, settings, !args.no_source)?;
+    if let Some(zip) = &args.zip {
+        terminal.stage("Writing the zip", None);
+        save::to_file(zip, |out| export::archive::write(&settings.out, out))?;
+    }
     terminal.problems(&written.problems);
-    if with_source {
+    if !args.no_source {
         terminal.absent_sources(&report, settings);
     }
     terminal.summary(&report, &written, settings);
-    Ok(Some(report))
+    if args.open
+        && let Err(error) = opener::open_browser(settings.out.join("index.html"))
+    {
+        terminal.warn(&format!(
+            "cannot open a browser: {error}; open the page yourself, or set BROWSER"
+        ));
+    }
+    Ok(status(&report.problems, settings))
+}
+
+fn check(args: &CheckArgs, settings: &Settings, terminal: &Terminal) -> Result<Status> {
+    let focus = args.focus()?;
+    let Some(report) = load_for_good(settings, terminal)? else { return Ok(Status::CouldNotRun) };
+    args.out
+        .iter()
+        .try_for_each(|file| save::check_is_free(file, "-o", &report.inputs, settings))?;
+    terminal.stage("Checking", None);
+    let mut own = None;
+    let summary = match &report.changes {
+        Some(changes) => &changes.after,
+        None => own.insert(Summary::of(&report, false)),
+    };
+    let check = Check::run(&report, summary, &settings.budgets, &focus)?;
+    terminal.clear();
+    let base_url = settings.base_url.as_deref();
+    save::to_stream_or_file(args.out.as_deref(), |out| match args.format {
+        CheckFormat::Text => export::check::text::write(&check, !focus.is_open(), out),
+        CheckFormat::Json => export::check::json::write(&check, out),
+        CheckFormat::Markdown => {
+            let urls = || site::Urls::new(&report, settings.max_pages);
+            let links =
+                base_url.map(|base_url| export::check::markdown::Links { base_url, urls: urls() });
+            export::check::markdown::write(&check, links.as_ref(), out)
+        }
+        CheckFormat::Sarif => {
+            let config =
+                settings.config.as_ref().map(|file| paths::relative(file, &settings.project));
+            export::check::sarif::write(&check, config.as_deref(), base_url, out)
+        }
+    })?;
+    Ok(if check.passed() { status(&report.problems, settings) } else { Status::Failed })
 }
 
 fn export(
-    settings: &Settings,
     format: ExportFormat,
     file: Option<&Path>,
+    settings: &Settings,
     terminal: &Terminal,
-) -> Result<Option<Report>> {
-    let Some(report) = load(settings, terminal)? else { return Ok(None) };
+) -> Result<Status> {
+    let Some(report) = load_for_good(settings, terminal)? else { return Ok(Status::CouldNotRun) };
+    file.iter().try_for_each(|file| save::check_is_free(file, "-o", &report.inputs, settings))?;
     terminal.absent_sources(&report, settings);
     terminal.stage("Exporting", None);
     terminal.clear();
-    let write = |out: &mut dyn Write| {
-        let mut out = BufWriter::new(out);
-        match format {
-            ExportFormat::Json => export::json::write(
-                &report,
-                &site::Urls::new(&report, settings.max_pages),
-                &mut out,
-            ),
-            ExportFormat::Folded => export::folded::write(&report, &mut out),
-        }?;
-        out.flush()
-    };
-    match file.filter(|file| *file != Path::new("-")) {
-        Some(file) => {
-            let real = paths::real(&std::path::absolute(file)?);
-            if report
-                .inputs
-                .iter()
-                .any(|input| paths::real(&settings.project.join(input.path.as_str())) == real)
-            {
-                bail!("{} is an input; choose another file with -o", file.display());
-            }
-            let outcome = File::create(file).and_then(|mut file| write(&mut file));
-            outcome.with_context(|| format!("cannot write {}", file.display()))?;
-        }
-        None => match write(&mut io::stdout().lock()) {
-            // The reader, such as `head`, has all that it wants.
-            Err(error) if error.kind() == io::ErrorKind::BrokenPipe => {}
-            outcome => outcome.context("cannot write to standard output")?,
-        },
+    save::to_stream_or_file(file, |out| match format {
+        ExportFormat::Folded => export::folded::write(&report, out),
+        _ => export::json::write(&report, &site::Urls::new(&report, settings.max_pages), out),
+    })?;
+    Ok(status(&report.problems, settings))
+}
+
+fn export_snapshot(
+    file: Option<&Path>,
+    settings: &Settings,
+    terminal: &Terminal,
+) -> Result<Status> {
+    if file.is_none() && std::io::IsTerminal::is_terminal(&std::io::stdout()) {
+        bail!("a snapshot is not text; name a file with -o");
     }
-    Ok(Some(report))
+    let (builder, sources) = load::inputs(settings, terminal)?;
+    let model = builder.pause();
+    terminal.problems(&model.problems);
+    if model.routines.is_empty() && model.modules.is_empty() && model.runs.is_empty() {
+        terminal.nothing_found(settings, model.inputs.len());
+        return Ok(Status::CouldNotRun);
+    }
+    file.iter().try_for_each(|file| save::check_is_free(file, "-o", &model.inputs, settings))?;
+    terminal.stage("Exporting", None);
+    terminal.clear();
+    let status = status(&model.problems, settings);
+    save::to_stream_or_file(file, |out| snapshot::write(model, &sources, out))?;
+    Ok(status)
 }

@@ -106,6 +106,10 @@ impl Terminal {
         self.bar.suspend(|| _ = writeln!(io::stderr(), "{line}"));
     }
 
+    pub fn warn(&self, message: &str) {
+        self.tell(&format!("warning: {message}"));
+    }
+
     pub fn problems(&self, problems: &[Problem]) {
         let shown = problems
             .iter()
@@ -129,10 +133,10 @@ impl Terminal {
         }
     }
 
-    pub fn nothing_found(&self, settings: &Settings, report: &Report) {
+    pub fn nothing_found(&self, settings: &Settings, files: usize) {
         self.clear();
         let inputs = settings.inputs.iter().map(|input| typed(input)).join(", ");
-        let empty = match report.inputs.len() {
+        let empty = match files {
             0 => String::new(),
             count => format!(" ({} held none)", counted(count, "file")),
         };
@@ -215,6 +219,10 @@ impl Terminal {
             let figure =
                 finding.figure.as_ref().map(|figure| format!(" ({figure})")).unwrap_or_default();
             lines.push(format!("  {place}{}{figure}", finding.title));
+        }
+        if let Some(changes) = &report.changes {
+            lines.push(format!("Since the baseline: {}", changes.headline().to_lowercase()));
+            lines.extend(changes.notices.iter().map(|notice| format!("  {notice}")));
         }
         if written.without_page > 0 {
             lines.push(format!(

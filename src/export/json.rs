@@ -8,10 +8,11 @@ use serde::{Serialize, Serializer};
 use ustr::Ustr;
 
 use crate::analyze::Report;
+use crate::analyze::compare::{FindingEntry, Summary};
 use crate::model::{self, Amount, Availability, Effect, KernelEvidence, Kind, Position, RoutineId};
 use crate::site::Urls;
 
-const SCHEMA: u32 = 1;
+pub const SCHEMA: u32 = 1;
 
 #[derive(Serialize)]
 struct Document<'r> {
@@ -22,6 +23,8 @@ struct Document<'r> {
     runs: Vec<Run<'r>>,
     findings: Vec<Finding>,
     problems: Vec<Problem>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    changes: Option<serde_json::Value>,
 }
 
 #[derive(Serialize)]
@@ -131,7 +134,7 @@ struct Run<'r> {
 }
 
 #[derive(Serialize)]
-struct Finding {
+pub struct Finding {
     rule: &'static str,
     severity: &'static str,
     routine: Option<Ustr>,
@@ -140,8 +143,9 @@ struct Finding {
     line: Option<u32>,
     column: Option<u32>,
     message: String,
-    /// Null until there is a baseline to compare with.
     change: Option<&'static str>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    cause: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     input: Option<Ustr>,
     #[serde(flatten)]
@@ -164,7 +168,7 @@ struct Problem {
 struct Metrics<'r>(&'r model::Metrics);
 
 #[derive(Serialize)]
-struct Metric {
+pub struct Metric {
     value: serde_json::Value,
     unit: &'static str,
     quality: &'static str,
@@ -172,17 +176,20 @@ struct Metric {
     samples: Option<u64>,
 }
 
+impl Metric {
+    pub fn of(Amount { value, measure, quality, samples }: Amount) -> Self {
+        let value = match value {
+            _ if value == value as u64 as f64 => (value as u64).into(),
+            _ if value == value as i64 as f64 => (value as i64).into(),
+            _ => value.into(),
+        };
+        Metric { value, unit: measure.name(), quality: quality.name(), samples }
+    }
+}
+
 impl Serialize for Metrics<'_> {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        serializer.collect_map(self.0.iter().map(|(name, amount)| {
-            let Amount { value, measure, quality, samples } = amount;
-            let value = match value {
-                _ if value == value as u64 as f64 => (value as u64).into(),
-                _ if value == value as i64 as f64 => (value as i64).into(),
-                _ => value.into(),
-            };
-            (name, Metric { value, unit: measure.name(), quality: quality.name(), samples })
-        }))
+        serializer.collect_map(self.0.iter().map(|(name, amount)| (name, Metric::of(amount))))
     }
 }
 
@@ -200,6 +207,10 @@ pub fn write(report: &Report, urls: &Urls, mut out: impl Write) -> io::Result<()
         found: matches!(source.availability, Availability::Found(_)),
         page: urls.source(source.path),
     });
+    let changes = report.changes.as_ref();
+    let gone = changes
+        .into_iter()
+        .flat_map(|all| all.fixed().map(|(finding, cause)| fixed(finding, cause, &all.before)));
     let document = Document {
         schema: SCHEMA,
         inputs: inputs.collect(),
@@ -210,7 +221,13 @@ pub fn write(report: &Report, urls: &Urls, mut out: impl Write) -> io::Result<()
             .iter()
             .map(|run| Run { path: run.path, metrics: Metrics(&run.metrics) })
             .collect(),
-        findings: report.findings.iter().flat_map(|found| with_parts(found, report)).collect(),
+        findings: report
+            .findings
+            .iter()
+            .flat_map(|found| with_parts(found, report))
+            .chain(gone)
+            .collect(),
+        changes: changes.and_then(|changes| super::changes::of(report, changes.figures.iter())),
         problems: report.problems.iter().map(problem).collect(),
     };
     serde_json::to_writer_pretty(&mut out, &document)?;
@@ -275,14 +292,15 @@ fn routine<'r>(id: RoutineId, report: &'r Report, urls: &'r Urls) -> Routine<'r>
 }
 
 fn with_parts(whole: &model::Finding, report: &Report) -> impl Iterator<Item = Finding> {
-    let parts = whole
-        .parts
-        .iter()
-        .map(|part| Finding { part_of: Some(whole.rule), ..finding(part, report) });
+    let parts = whole.parts.iter().map(|part| Finding {
+        part_of: Some(whole.rule),
+        change: whole.is_new.then_some("new"),
+        ..finding(part, report)
+    });
     [finding(whole, report)].into_iter().chain(parts)
 }
 
-fn finding(finding: &model::Finding, report: &Report) -> Finding {
+pub fn finding(finding: &model::Finding, report: &Report) -> Finding {
     let routine = report.holder(finding);
     let input = finding.scope.map(|scope| report.path_of(scope));
     Finding {
@@ -294,13 +312,35 @@ fn finding(finding: &model::Finding, report: &Report) -> Finding {
         line: finding.place.map(|place| place.line),
         column: finding.place.map(|place| place.column).filter(|&column| column > 0),
         message: finding.message(),
-        change: None,
+        change: finding.is_new.then_some("new"),
+        cause: finding.cause.as_ref().map(|cause| format!("{cause}.")),
         input,
         hint: finding.hint.map(|model::HintAt { section, function, offset }| HintAt {
             section,
             function_index: function,
             offset,
         }),
+        part_of: None,
+    }
+}
+
+/// A finding of the baseline, at the place that it had there.
+pub fn fixed(finding: &FindingEntry, cause: Option<&model::Phrase>, baseline: &Summary) -> Finding {
+    let routine = baseline.holder(finding);
+    let input = finding.scope.map(|scope| baseline.scopes[scope].label);
+    Finding {
+        rule: finding.rule.as_str(),
+        severity: finding.severity.name(),
+        routine: routine.map(|routine| routine.name),
+        target: routine.and_then(|routine| routine.target),
+        file: finding.place.map(|place| place.file).or(input),
+        line: finding.place.map(|place| place.line),
+        column: finding.place.map(|place| place.column).filter(|&column| column > 0),
+        message: format!("{}.", finding.title()),
+        change: Some("fixed"),
+        cause: cause.map(|cause| format!("{cause}.")),
+        input,
+        hint: None,
         part_of: None,
     }
 }

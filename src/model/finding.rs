@@ -71,13 +71,20 @@ pub struct Finding {
     pub hint: Option<HintAt>,
     /// Lesser findings that this one explains. They are not ranked.
     pub parts: Vec<Finding>,
+    /// The baseline does not have it.
+    pub is_new: bool,
+    /// The change since the baseline that brought it about.
+    pub cause: Option<Phrase>,
 }
 
 impl Finding {
-    /// The title and reasons as plain text.
+    pub fn sentences(&self) -> impl Iterator<Item = &Phrase> {
+        std::iter::once(&self.title).chain(&self.cause).chain(&self.reasons)
+    }
+
+    /// The sentences as plain text.
     pub fn message(&self) -> String {
-        let sentences = std::iter::once(&self.title).chain(&self.reasons);
-        itertools::join(sentences, ". ") + "."
+        itertools::join(self.sentences(), ". ") + "."
     }
 }
 
@@ -140,12 +147,17 @@ impl Phrase {
 
 impl fmt::Display for Phrase {
     fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
-        self.0.iter().try_for_each(|span| match span {
+        self.0.iter().try_for_each(|span| span.fmt(out))
+    }
+}
+
+impl fmt::Display for Span {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        match self {
             Span::Words(words) => out.write_str(words),
             Span::Quote(words) => write!(out, " (\"{words}\")"),
             Span::Code(name) | Span::Routine { name, .. } => write!(out, "`{name}`"),
-            Span::Place(Place { file, line, column: 0 }) => write!(out, "{file}:{line}"),
-            Span::Place(Place { file, line, column }) => write!(out, "{file}:{line}:{column}"),
-        })
+            Span::Place(place) => place.fmt(out),
+        }
     }
 }

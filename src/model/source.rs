@@ -15,6 +15,16 @@ pub struct Place {
     pub column: u32,
 }
 
+impl std::fmt::Display for Place {
+    fn fmt(&self, out: &mut std::fmt::Formatter) -> std::fmt::Result {
+        match self {
+            Place { file, line: 0, .. } => out.write_str(file),
+            Place { file, line, column: 0 } => write!(out, "{file}:{line}"),
+            Place { file, line, column } => write!(out, "{file}:{line}:{column}"),
+        }
+    }
+}
+
 #[derive(Clone, Debug)]
 pub struct Source {
     /// With `/`, and relative to the project where it can be.

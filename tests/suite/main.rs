@@ -3,7 +3,9 @@
 
 mod advice;
 mod bitstream;
+mod check;
 mod cli;
+mod compare;
 mod config;
 mod content;
 mod cpu_rules;
@@ -12,7 +14,9 @@ mod gcc;
 mod gpu;
 mod gpu_flops;
 mod gpu_rules;
+mod guide_steps;
 mod julia;
+mod julia_inputs;
 mod links;
 mod llvm;
 mod logs;
@@ -22,6 +26,7 @@ mod project;
 mod recipes;
 mod rules;
 mod site;
+mod snapshots;
 mod sources;
 mod sycl;
 mod toolchain;

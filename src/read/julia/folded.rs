@@ -86,10 +86,10 @@ pub fn read(text: impl Read, path: Ustr, origin: &Origin) -> Unit {
             ..Amount::exact(count, Measure::Samples)
         };
         unit.input.count("stack".into(), 1);
-        run.metrics.add("samples", Amount::count(count));
-        run.metrics.add(format!("samples.{}", state.name()), Amount::count(count));
-        if frames.iter().any(|frame| frame.name.ends_with("jl_apply_generic")) {
-            run.metrics.add("samples.in_apply_generic", Amount::count(count));
+        run.metrics.add("samples", Amount::exact(count, Measure::Samples));
+        run.metrics.add(format!("samples.{}", state.name()), amount);
+        if frames.iter().any(|frame| frame.name.contains("jl_apply_generic")) {
+            run.metrics.add("samples.in_apply_generic", amount);
         }
         if !matches!(state, State::Sleep) {
             methods.stacks.push(Stack { frames, event: Event::Sample(state), amount });

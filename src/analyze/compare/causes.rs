@@ -1,0 +1,73 @@
+//! Where one change explains another. Only what the records show is claimed.
+
+use foldhash::{HashMap, HashSet};
+
+use super::summary::{FindingEntry, Summary};
+use super::{Changes, Owner, identity};
+use crate::model::{Phrase, RoutineId, Span};
+
+/// The figures that bring about a rule's finding when they grow.
+const DRIVERS: [(&str, &[&str]); 1] = [(
+    "low-occupancy",
+    &["NumVGPR", "NumAGPR", "NumSGPR", "BytesLDS", "registers", "shared_bytes"],
+)];
+
+/// Answers what was inlined into a routine, directly or with another callee.
+pub struct Inlining<'s> {
+    summary: &'s Summary,
+    by_key: HashMap<u32, usize>,
+}
+
+impl<'s> Inlining<'s> {
+    pub fn of(summary: &'s Summary) -> Self {
+        let inliners =
+            summary.routines.iter().enumerate().filter(|(_, routine)| !routine.inlined.is_empty());
+        let by_key =
+            inliners.map(|(index, routine)| (identity::callee_key(&routine.symbol), index));
+        Inlining { summary, by_key: by_key.collect() }
+    }
+
+    /// The first callee that `finding` blames and that is inlined into `routine` on this side.
+    pub fn blamed(&self, finding: &FindingEntry, routine: Option<usize>) -> Option<Phrase> {
+        let mut pending = vec![routine.filter(|_| !finding.blames.is_empty())?];
+        let mut inlined = HashSet::default();
+        while let Some(routine) = pending.pop() {
+            let new =
+                self.summary.routines[routine].inlined.iter().filter(|key| inlined.insert(**key));
+            pending.extend(new.filter_map(|key| self.by_key.get(key)));
+        }
+        let (name, _) = finding.blames.iter().find(|(_, key)| inlined.contains(key))?;
+        Some(Phrase::default().then(Span::Code(*name)))
+    }
+}
+
+/// For a new finding, a figure of its routine that grew.
+pub fn grown_driver(finding: &FindingEntry, changes: &Changes) -> Option<Phrase> {
+    let (_, drivers) = DRIVERS.iter().find(|(rule, _)| finding.rule == *rule)?;
+    let figures = changes.figures_of(Owner::Routine(RoutineId(finding.routine?)));
+    let grown = figures
+        .into_iter()
+        .find(|figure| figure.grew() && drivers.contains(&figure.name.as_str()))?;
+    Some(
+        Phrase::default()
+            .code(grown.name)
+            .words(format!(" grew from {} to {}", grown.before, grown.after)),
+    )
+}
+
+/// Whether `effect` follows from `cause`, when both came or went together.
+pub fn explains(cause: &FindingEntry, effect: &FindingEntry) -> bool {
+    let is_at_one_line = || {
+        cause.place.map(|place| (place.file, place.line))
+            == effect.place.map(|place| (place.file, place.line))
+    };
+    let is_in_one_routine = cause.routine == effect.routine;
+    is_in_one_routine
+        && match (cause.rule.as_str(), effect.rule.as_str()) {
+            ("dynamic-dispatch", "boxing") => is_at_one_line(),
+            ("call-not-inlined", "loop-not-vectorized") => {
+                cause.blames.iter().any(|callee| effect.blames.contains(callee))
+            }
+            _ => false,
+        }
+}

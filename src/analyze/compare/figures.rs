@@ -1,0 +1,82 @@
+//! Which numbers really differ between two builds.
+
+use ustr::Ustr;
+
+use crate::model::{Amount, Measure, Metrics, RoutineId};
+
+/// A comparison looks at hundreds of sampled numbers. At two standard errors, one in twenty
+/// would change by chance.
+const STANDARD_ERRORS: f64 = 3.0;
+/// A time that was measured once has no known error, and never repeats.
+const TIME_SHARE: f64 = 0.25;
+const TIME_NANOSECONDS: f64 = 20e6;
+/// The noise of adding floating-point numbers in another order.
+const ROUNDING: f64 = 1e-9;
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub enum Owner {
+    Routine(RoutineId),
+    Run(usize),
+}
+
+/// A metric that was measured in both builds, and differs.
+pub struct Figure {
+    pub owner: Owner,
+    pub name: Ustr,
+    pub before: Amount,
+    pub after: Amount,
+}
+
+impl Figure {
+    pub fn grew(&self) -> bool {
+        self.after.value > self.before.value
+    }
+
+    /// From 0 to 1.
+    pub fn share(&self) -> f64 {
+        let (before, after) = (self.before.value.abs(), self.after.value.abs());
+        (after - before).abs() / before.max(after).max(f64::MIN_POSITIVE)
+    }
+
+    /// "+19 (+11.8%)"
+    pub fn difference(&self) -> String {
+        let sign = if self.grew() { "+" } else { "−" };
+        let by = (self.after.value - self.before.value).abs();
+        let amount = self.after.measure.show(by);
+        match self.before.value {
+            _ if self.after.measure == Measure::Flag => String::new(),
+            0.0 => format!("{sign}{amount}"),
+            before => format!("{sign}{amount} ({sign}{:.1}%)", 100.0 * by / before.abs()),
+        }
+    }
+}
+
+/// How far apart two amounts may be by chance.
+pub fn tolerance(before: Amount, after: Amount) -> f64 {
+    let error = |amount: Amount| amount.relative_error().map_or(0.0, |share| share * amount.value);
+    let larger = before.value.abs().max(after.value.abs());
+    match error(before).hypot(error(after)) {
+        0.0 if after.measure == Measure::Nanoseconds => (TIME_SHARE * larger).max(TIME_NANOSECONDS),
+        0.0 if before.value.fract() == 0.0 && after.value.fract() == 0.0 => 0.0,
+        0.0 => ROUNDING * larger,
+        error => STANDARD_ERRORS * error,
+    }
+}
+
+pub fn differ(before: Amount, after: Amount) -> bool {
+    before.measure == after.measure && (after.value - before.value).abs() > tolerance(before, after)
+}
+
+/// Whether a finding of this weight could be missing from another run by chance.
+pub fn is_faint(weight: Option<Amount>) -> bool {
+    weight.is_some_and(|weight| {
+        weight.relative_error().is_some() && !differ(Amount::exact(0, weight.measure), weight)
+    })
+}
+
+pub fn changed(owner: Owner, before: &Metrics, after: &Metrics) -> impl Iterator<Item = Figure> {
+    after.iter().filter_map(move |(name, after)| {
+        let before = before.get(&name).filter(|before| differ(*before, after))?;
+        Some(Figure { owner, name, before, after })
+    })
+}

@@ -1,0 +1,280 @@
+//! What changed since the baseline. `content/guide/changes.md` states the method for users.
+
+mod causes;
+mod figures;
+mod identity;
+mod pairing;
+mod summary;
+
+use foldhash::{HashMap, HashSet};
+use itertools::Itertools;
+
+pub use figures::{Figure, Owner, tolerance};
+pub use summary::{FindingEntry, RoutineEntry, Summary};
+
+use super::Report;
+use crate::config::Selector;
+use crate::model::{Amount, Finding, Kind, Phrase, RoutineId, Severity};
+use causes::Inlining;
+use pairing::{AFTER, BEFORE, Pairing};
+
+pub struct Changes {
+    pub before: Summary,
+    pub after: Summary,
+    /// How the two builds differ in kind, in sentences.
+    pub notices: Vec<String>,
+    /// Ranks in the report. A cause comes just before what it explains.
+    pub new: Vec<usize>,
+    pub fixed: Vec<Fixed>,
+    /// The runs', then the user's routines', the largest share first.
+    pub figures: Vec<Figure>,
+    pub added: Vec<RoutineId>,
+    /// Routines of the baseline whose input was built again without them.
+    pub removed: Vec<usize>,
+    /// Those whose input or target was not built this time. Their findings are not fixed.
+    pub absent: Vec<usize>,
+    scopes: Pairing,
+    routines: Pairing,
+    figures_by_owner: HashMap<Owner, Vec<usize>>,
+}
+
+pub struct Fixed {
+    /// An index into the baseline's findings.
+    pub index: usize,
+    pub cause: Option<Phrase>,
+}
+
+/// Marks the report's new findings, and gives it its changes.
+pub fn run(report: &mut Report, before: Summary) {
+    let after = Summary::of(report, true);
+    let sides = [&before, &after];
+    let scopes = identity::scopes(sides);
+    let routines = identity::routines(sides, &scopes);
+    let findings = identity::findings(sides, &scopes, &routines);
+    let rebuilt = identity::rebuilt_inputs(sides, &routines);
+    let targets: HashSet<_> = after.routines.iter().map(|routine| routine.target).collect();
+    let (removed, absent) = routines.unpaired(BEFORE).sorted().partition(|&index| {
+        let routine = &before.routines[index];
+        match routine.scope {
+            Some(scope) => scopes.partner(BEFORE, scope).is_some(),
+            None => {
+                rebuilt.contains(&routine.input)
+                    && (routine.target.is_none() || targets.contains(&routine.target))
+            }
+        }
+    });
+    let mut changes = Changes {
+        notices: notices(sides, &scopes),
+        new: Vec::new(),
+        fixed: Vec::new(),
+        figures: Vec::new(),
+        added: routines.unpaired(AFTER).sorted().map(RoutineId).collect(),
+        removed,
+        absent,
+        before,
+        after,
+        scopes,
+        routines,
+        figures_by_owner: HashMap::default(),
+    };
+    changes.find_figures(report.modules.len());
+    changes.find_fixed(&findings, &report.ignore);
+    changes.find_new(&findings, &mut report.findings);
+    report.changes = Some(changes);
+}
+
+impl Changes {
+    pub fn is_empty(&self) -> bool {
+        self.new.is_empty()
+            && self.fixed.is_empty()
+            && self.figures.is_empty()
+            && self.added.is_empty()
+            && self.removed.is_empty()
+    }
+
+    /// The routine as it was in the baseline.
+    pub fn earlier(&self, id: RoutineId) -> Option<&RoutineEntry> {
+        self.routines.partner(AFTER, id.0).map(|index| &self.before.routines[index])
+    }
+
+    /// What a routine of the baseline is now.
+    pub fn later(&self, index: usize) -> Option<RoutineId> {
+        self.routines.partner(BEFORE, index).map(RoutineId)
+    }
+
+    /// A run's metric in the baseline. `scope` is an index into [`Summary::scopes`].
+    pub fn earlier_in_run(&self, scope: usize, metric: &str) -> Option<Amount> {
+        self.before.scopes[self.scopes.partner(AFTER, scope)?].metrics.get(metric)
+    }
+
+    pub fn figures_of(&self, owner: Owner) -> Vec<&Figure> {
+        self.figures_by_owner
+            .get(&owner)
+            .into_iter()
+            .flatten()
+            .map(|&index| &self.figures[index])
+            .collect()
+    }
+
+    pub fn fixed(&self) -> impl Iterator<Item = (&FindingEntry, Option<&Phrase>)> {
+        self.fixed.iter().map(|fixed| (&self.before.findings[fixed.index], fixed.cause.as_ref()))
+    }
+
+    /// "1 new finding, 2 fixed, 5 changed figures"
+    pub fn headline(&self) -> String {
+        let counted = crate::text::counted;
+        let parts = [
+            (self.new.len(), "new finding"),
+            (self.fixed.len(), "fixed finding"),
+            (self.figures.len(), "changed figure"),
+            (self.added.len(), "added routine"),
+            (self.removed.len(), "removed routine"),
+        ];
+        let parts = parts
+            .into_iter()
+            .filter(|(count, _)| *count > 0)
+            .map(|(count, noun)| counted(count, noun));
+        if self.is_empty() { "No change".to_owned() } else { parts.format(", ").to_string() }
+    }
+
+    fn find_figures(&mut self, modules: usize) {
+        let mut figures = Vec::new();
+        for (scope, run) in self.after.scopes.iter().enumerate().skip(modules) {
+            let earlier = self.scopes.partner(AFTER, scope).map(|index| &self.before.scopes[index]);
+            let owner = Owner::Run(scope - modules);
+            figures.extend(
+                earlier
+                    .into_iter()
+                    .flat_map(|old| figures::changed(owner, &old.metrics, &run.metrics)),
+            );
+        }
+        for (index, routine) in self.after.routines.iter().enumerate() {
+            let Some(old) = self.earlier(RoutineId(index)) else { continue };
+            let [before, after] = [(&self.before, old), (&self.after, routine)]
+                .map(|(summary, routine)| with_counted_zero(summary, routine));
+            figures.extend(figures::changed(Owner::Routine(RoutineId(index)), &before, &after));
+        }
+        figures.sort_by_cached_key(|figure| {
+            let library = match figure.owner {
+                Owner::Run(_) => None,
+                Owner::Routine(id) => Some(self.after.routines[id.0].library),
+            };
+            (library, std::cmp::Reverse(figure.share().to_bits()))
+        });
+        for (index, figure) in figures.iter().enumerate() {
+            self.figures_by_owner.entry(figure.owner).or_default().push(index);
+        }
+        self.figures = figures;
+    }
+
+    /// Whether a finding has no partner, or got worse, or became a note.
+    fn stands_alone(&self, pairs: &Pairing, side: usize, index: usize) -> bool {
+        let sides = [&self.before, &self.after];
+        let finding = &sides[side].findings[index];
+        let is_alone = pairs.partner(side, index).is_none_or(|partner| {
+            let other = sides[1 - side].findings[partner].severity;
+            finding.severity < other && (side == AFTER || other == Severity::Note)
+        });
+        is_alone && !figures::is_faint(finding.weight)
+    }
+
+    fn find_fixed(&mut self, pairs: &Pairing, ignore: &[Selector]) {
+        let absent: HashSet<usize> = self.absent.iter().copied().collect();
+        let is_fixed = |&index: &usize| {
+            let finding = &self.before.findings[index];
+
+            self.stands_alone(pairs, BEFORE, index)
+                && !finding.holders().any(|routine| absent.contains(&routine))
+                && finding.scope.is_none_or(|scope| self.scopes.partner(BEFORE, scope).is_some())
+                && !self.before.is_ignored(finding, ignore)
+        };
+        let fixed =
+            causes_first((0..self.before.findings.len()).filter(is_fixed).collect(), &self.before);
+        let inlining = Inlining::of(&self.after);
+        let with_cause = |index: usize| {
+            let finding = &self.before.findings[index];
+            let now = finding.routine.and_then(|routine| self.routines.partner(BEFORE, routine));
+            Fixed {
+                index,
+                cause: inlining.blamed(finding, now).map(|callee| callee.words(" is now inlined")),
+            }
+        };
+        self.fixed = fixed.into_iter().map(with_cause).collect();
+    }
+
+    fn find_new(&mut self, pairs: &Pairing, findings: &mut [Finding]) {
+        let new = (0..findings.len()).filter(|&rank| self.stands_alone(pairs, AFTER, rank));
+        self.new = causes_first(new.collect(), &self.after);
+        let inlining = Inlining::of(&self.before);
+        for &rank in &self.new {
+            let entry = &self.after.findings[rank];
+            let earlier = entry.routine.and_then(|routine| self.routines.partner(AFTER, routine));
+            let callee =
+                inlining.blamed(entry, earlier).map(|callee| callee.words(" is no longer inlined"));
+            findings[rank].is_new = true;
+            findings[rank].cause = callee.or_else(|| causes::grown_driver(entry, self));
+        }
+    }
+}
+
+/// In a run whose calls were all counted, a method without a count was entered no times.
+fn with_counted_zero<'s>(
+    summary: &Summary,
+    routine: &'s RoutineEntry,
+) -> std::borrow::Cow<'s, crate::model::Metrics> {
+    let mut metrics = std::borrow::Cow::Borrowed(&routine.metrics);
+    let total = routine.scope.and_then(|scope| summary.scopes[scope].metrics.get("dispatch.calls"));
+    if let (Some(total), None) = (total, metrics.get("dispatch_calls")) {
+        metrics.to_mut().set("dispatch_calls", Amount { value: 0.0, ..total });
+    }
+    metrics
+}
+
+/// Keeps the order, but puts a finding that explains others just before them.
+fn causes_first(indices: Vec<usize>, summary: &Summary) -> Vec<usize> {
+    let entry = |index: usize| &summary.findings[index];
+    let causes = indices.iter().copied().filter(|&index| entry(index).routine.is_some());
+    let by_routine = causes.into_group_map_by(|&index| entry(index).routine);
+    let cause_of = |effect: usize| {
+        let neighbours = by_routine.get(&entry(effect).routine)?;
+        neighbours
+            .iter()
+            .copied()
+            .take(1_000)
+            .find(|&cause| causes::explains(entry(cause), entry(effect)))
+    };
+    let mut groups: crate::model::OrderedMap<usize, Vec<usize>> = Default::default();
+    for &index in &indices {
+        let cause = cause_of(index);
+        groups.entry(cause.unwrap_or(index)).or_default().extend(cause.map(|_| index));
+    }
+    groups.into_iter().flat_map(|(cause, effects)| [cause].into_iter().chain(effects)).collect()
+}
+
+fn notices(sides: [&Summary; 2], scopes: &Pairing) -> Vec<String> {
+    let mut notices = Vec::new();
+    let targets = sides.map(|side| {
+        side.routines.iter().filter_map(|routine| routine.target).sorted().dedup().join(", ")
+    });
+    if targets[BEFORE] != targets[AFTER] && !targets.contains(&String::new()) {
+        notices.push(format!(
+            "The builds have different targets: {} before, and {} now.",
+            targets[BEFORE], targets[AFTER]
+        ));
+    }
+    let [old, new] = sides.map(|side| &side.opcodes);
+    let shared = old.iter().filter(|opcode| new.contains(opcode)).count();
+    if 8 * shared < old.len().min(new.len()) {
+        notices.push("The builds have almost no machine instructions in common, so they are for different targets.".to_owned());
+    }
+    let runs =
+        sides[AFTER].scopes.iter().enumerate().filter(|(_, scope)| scope.kind == Kind::Method);
+    let runtimes = runs.filter_map(|(index, run)| {
+        sides[BEFORE].scopes[scopes.partner(AFTER, index)?].runtime.zip(run.runtime)
+    });
+    for (before, after) in runtimes.filter(|(before, after)| before != after).unique() {
+        notices
+            .push(format!("The runs have different runtimes: {before} before, and {after} now."));
+    }
+    notices
+}

@@ -1,0 +1,107 @@
+//! The stages that every command starts with: discover, read, analyze and compare.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+
+use anyhow::{Context, Result, bail};
+use ustr::Ustr;
+
+use super::terminal::Terminal;
+use crate::analyze::compare::{self, Summary};
+use crate::analyze::{self, Report};
+use crate::config::Settings;
+use crate::discover::{self, Locator};
+use crate::model::{Availability, Builder, Problem, ProblemKind, Source};
+use crate::read;
+use crate::stored::{baseline, snapshot};
+
+pub type Sources = BTreeMap<Ustr, Source>;
+
+pub fn inputs(settings: &Settings, terminal: &Terminal) -> Result<(Builder, Sources)> {
+    terminal.stage("Looking for records", None);
+    let (candidates, problems) = discover::crawl(settings);
+    let (snapshots, candidates): (Vec<_>, Vec<_>) =
+        candidates.into_iter().partition(snapshot::is_snapshot);
+
+    terminal.stage("Reading", Some(candidates.iter().map(|candidate| candidate.bytes).sum()));
+    let locator = Locator::new(settings);
+    let mut builder = Builder::default();
+    problems.into_iter().for_each(|problem| builder.add_problem(problem));
+    let stored = snapshot::read_all(&snapshots)?;
+    builder.add_model(stored.model);
+    read::all(&candidates, &locator, &mut builder, &|bytes| terminal.advance(bytes));
+
+    let mut sources = locator.into_sources();
+    for source in locate_again(&stored.sources, settings) {
+        sources.entry(source.path).or_insert(source);
+    }
+    Ok((builder, sources))
+}
+
+/// A snapshot has no source text, so its sources are looked for here, under this run's roots.
+fn locate_again(stored: &[(Ustr, bool)], settings: &Settings) -> Vec<Source> {
+    let locator = Locator::new(settings);
+    let origin = locator.origin(&settings.project.join("snapshot"));
+    let resolved: Vec<Ustr> = stored.iter().map(|(path, _)| origin.resolve(*path)).collect();
+    let found = locator.into_sources();
+    let missing = || Availability::Missing { looked_in: Vec::new(), path_map: None };
+    let sources = stored.iter().zip(resolved).map(|(&(path, library), resolved)| {
+        let availability =
+            found.get(&resolved).map_or_else(missing, |source| source.availability.clone());
+        Source { path, availability, library }
+    });
+    sources.collect()
+}
+
+/// `None` if there is nothing to report, which the terminal has then said.
+pub fn report(settings: &Settings, terminal: &Terminal) -> Result<Option<Report>> {
+    analyze::check_rule_names(settings)?;
+    let profile = read::profile::read(&settings.profiles)?;
+    let earlier = settings.baseline.as_deref().map(|path| {
+        earlier(path, settings, terminal)
+            .with_context(|| format!("cannot use the baseline {}", path.display()))
+    });
+    let (earlier, earlier_problems) = earlier.transpose()?.unzip();
+
+    let (builder, sources) = inputs(settings, terminal)?;
+    terminal.stage("Analyzing", None);
+    let mut report = analyze::run(builder.finish(), sources, profile, &settings.ignore);
+    report.problems.extend(earlier_problems.into_iter().flatten());
+    terminal.problems(&report.problems);
+    if report.is_empty() {
+        terminal.nothing_found(settings, report.inputs.len());
+        return Ok(None);
+    }
+    terminal.profile(&report);
+    if let Some(earlier) = earlier {
+        terminal.stage("Comparing", None);
+        compare::run(&mut report, earlier);
+    }
+    Ok(Some(report))
+}
+
+/// The baseline, and the damage in it, which could make an old finding look new.
+fn earlier(
+    path: &Path,
+    settings: &Settings,
+    terminal: &Terminal,
+) -> Result<(Summary, Vec<Problem>)> {
+    terminal.stage("Reading the baseline", None);
+    if let Some(summary) = baseline::read(path)? {
+        return Ok((summary, Vec::new()));
+    }
+    let (builder, sources) = inputs(&settings.of_baseline(path), &Terminal::new(true))?;
+    let report = analyze::run(builder.finish(), sources, None, &[]);
+    if report.is_empty() {
+        bail!(
+            "it holds no records; name a build folder, a snapshot, or a site as a folder or a zip"
+        );
+    }
+    let damage = report.problems.iter().filter(|problem| problem.kind == ProblemKind::Damaged).map(
+        |problem| Problem {
+            reason: format!("in the baseline: {}", problem.reason),
+            ..problem.clone()
+        },
+    );
+    Ok((Summary::of(&report, true), damage.collect()))
+}

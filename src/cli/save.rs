@@ -1,0 +1,60 @@
+//! Where a command's output goes: standard output, or a file that is replaced whole.
+
+use std::fs::{self, File};
+use std::io::{self, BufWriter, Write};
+use std::path::Path;
+
+use anyhow::{Context, Result, bail};
+
+use crate::config::Settings;
+use crate::model::Input;
+use crate::paths;
+
+/// Fails if writing `file` would destroy something that this run reads.
+pub fn check_is_free(file: &Path, flag: &str, inputs: &[Input], settings: &Settings) -> Result<()> {
+    let real = paths::real(&std::path::absolute(file)?);
+    let read = inputs.iter().map(|input| paths::real(&settings.project.join(input.path.as_str())));
+    let named = settings.inputs.iter().chain(&settings.profiles).chain(&settings.config).cloned();
+    if read.chain(named).any(|input| input == real) {
+        bail!("{} is an input; choose another file with {flag}", file.display());
+    }
+    Ok(())
+}
+
+/// `None` and `-` are standard output.
+pub fn to_stream_or_file(
+    file: Option<&Path>,
+    write: impl FnOnce(&mut dyn Write) -> io::Result<()>,
+) -> Result<()> {
+    if let Some(file) = file.filter(|file| *file != Path::new("-")) {
+        return to_file(file, |out| write(out));
+    }
+    let mut out = BufWriter::new(io::stdout().lock());
+    match write(&mut out).and_then(|()| out.flush()) {
+        // The reader, such as `head`, has all that it wants.
+        Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(()),
+        outcome => outcome.context("cannot write to standard output"),
+    }
+}
+
+/// A failed write leaves the old file. A device or a pipe, such as `/dev/stdout`, is written in place.
+pub fn to_file(
+    file: &Path,
+    write: impl FnOnce(&mut BufWriter<File>) -> io::Result<()>,
+) -> Result<()> {
+    let fill = |path: &Path| {
+        let mut out = BufWriter::new(File::create(path)?);
+        write(&mut out)?;
+        out.flush()
+    };
+    let outcome = if file.exists() && !file.is_file() {
+        fill(file)
+    } else {
+        let file = paths::real(&std::path::absolute(file)?);
+        let unfinished = file.with_added_extension("perfsite-new");
+        let folder = file.parent().map_or(Ok(()), fs::create_dir_all);
+        (folder.and_then(|()| fill(&unfinished)).and_then(|()| fs::rename(&unfinished, &file)))
+            .inspect_err(|_| _ = fs::remove_file(&unfinished))
+    };
+    outcome.with_context(|| format!("cannot write {}", file.display()))
+}

@@ -1,0 +1,46 @@
+//! The `changes` object of both JSON formats.
+
+use itertools::Itertools;
+use serde_json::{Value, json};
+
+use super::json::Metric;
+use crate::analyze::Report;
+use crate::analyze::compare::{Figure, Owner, RoutineEntry};
+
+/// `None` without a baseline.
+pub fn of<'f>(report: &Report, figures: impl Iterator<Item = &'f Figure>) -> Option<Value> {
+    let changes = report.changes.as_ref()?;
+    let metrics = figures.map(|figure| {
+        let (routine, run) = match figure.owner {
+            Owner::Routine(id) => (Some(&changes.after.routines[id.0]), None),
+            Owner::Run(index) => (None, Some(report.runs[index].path)),
+        };
+        json!({
+            "routine": routine.map(|routine| routine.name),
+            "target": routine.and_then(|routine| routine.target),
+            "run": run,
+            "metric": figure.name,
+            "before": Metric::of(figure.before),
+            "after": Metric::of(figure.after),
+        })
+    });
+    let earlier = |indices: &[usize]| {
+        indices.iter().map(|&index| routine(&changes.before.routines[index])).collect_vec()
+    };
+    Some(json!({
+        "notices": changes.notices,
+        "metrics": metrics.collect_vec(),
+        "added": changes.added.iter().map(|id| routine(&changes.after.routines[id.0])).collect_vec(),
+        "removed": earlier(&changes.removed),
+        "not_in_this_build": earlier(&changes.absent),
+    }))
+}
+
+fn routine(routine: &RoutineEntry) -> Value {
+    json!({
+        "kind": routine.kind.name(),
+        "name": routine.name,
+        "target": routine.target,
+        "file": routine.place.map(|place| place.file),
+    })
+}

@@ -1,0 +1,143 @@
+//! For a pull request or a job summary. Text from the inputs is never markup, a mention or a link.
+
+use std::io::{self, Write};
+
+use itertools::Itertools;
+
+use super::{owner_of, place_of};
+use crate::analyze::check::Check;
+use crate::analyze::compare::Owner;
+use crate::limits;
+use crate::model::{Phrase, Place, RoutineId, Span};
+use crate::site::Urls;
+use crate::text::{clip, one_line, thousands};
+
+/// GitHub refuses a comment of 65,536 characters.
+const MOST_BYTES: usize = 58_000;
+/// What stays free for the headings and counts of later sections.
+const RESERVED_BYTES: usize = 1_000;
+/// Rows of a section that does not fail the check.
+const LISTED: usize = 30;
+const SPANS: usize = 40;
+
+pub struct Links<'l> {
+    pub base_url: &'l str,
+    pub urls: Urls,
+}
+
+pub fn write(check: &Check, links: Option<&Links>, mut out: impl Write) -> io::Result<()> {
+    let report = check.report;
+    let link = |label: String, page: Option<&str>| match links.zip(page) {
+        Some((links, page)) => {
+            format!("[{label}](<{}/{page}>)", one_line(links.base_url).replace(['<', '>'], ""))
+        }
+        None => label,
+    };
+    let page_of = |routine: Option<RoutineId>| {
+        links.zip(routine).and_then(|(links, id)| links.urls.routine(id))
+    };
+    let at = |place: Option<Place>, page| {
+        place.map_or(String::new(), |place| link(code(&place.to_string()), page) + " ")
+    };
+    let finding = |&rank: &usize| {
+        let finding = &report.findings[rank];
+        let scope = links.zip(finding.scope).map(|(links, scope)| links.urls.scope(scope));
+        let place = at(place_of(finding, report), page_of(finding.routine).or(scope));
+        let sentences = finding.sentences().take(3).map(phrase).join(". ");
+        format!("- {place}{sentences}. ({} {})", code(finding.rule), finding.severity.name())
+    };
+    let breaches = check.breaches().map(|(_, breach)| {
+        format!("- {}{}.", at(breach.place, page_of(breach.routine)), phrase(&breach.message))
+    });
+    let fixed = check.fixed.iter().map(|(finding, cause)| {
+        let sentences = [&finding.title()].into_iter().chain(*cause).map(phrase).join(". ");
+        format!("- {}{sentences}. ({})", at(finding.place, None), code(&finding.rule))
+    });
+    let figures = check.figures.iter().map(|figure| {
+        let page = match figure.owner {
+            Owner::Routine(id) => page_of(Some(id)),
+            Owner::Run(_) => None,
+        };
+        let [owner, name] = [&owner_of(figure, report), figure.name.as_str()]
+            .map(|name| code(name).replace('|', "\\|"));
+        format!(
+            "| {} | {name} | {} | {} | {} |",
+            link(owner, page),
+            figure.before,
+            figure.after,
+            figure.difference()
+        )
+    });
+
+    let mut page = format!("## perfsite\n\n**{}**\n", check.headline());
+    if links.is_some() {
+        let first = if report.changes.is_some() { "changes.html" } else { "index.html" };
+        page += &format!("\n{}\n", link("Open the report".to_owned(), Some(first)));
+    }
+    for notice in report.changes.iter().flat_map(|changes| &changes.notices).take(5) {
+        page += &format!("\n> {}\n", words(notice));
+    }
+    let failing = if report.changes.is_some() { "New findings" } else { "Errors" };
+    let table = "| Routine or run | Figure | Before | Now | Change |\n|---|---|--:|--:|--:|\n";
+    section(&mut page, "Broken budgets", "", breaches.collect(), usize::MAX);
+    section(&mut page, failing, "", check.failing.iter().map(finding).collect(), usize::MAX);
+    section(&mut page, "Other findings", "", check.others.iter().map(finding).collect(), LISTED);
+    section(&mut page, "Fixed", "", fixed.collect(), LISTED);
+    section(&mut page, "Changed figures", table, figures.collect(), LISTED);
+    out.write_all(page.as_bytes())
+}
+
+fn section(page: &mut String, title: &str, start: &str, rows: Vec<String>, most_rows: usize) {
+    if rows.is_empty() {
+        return;
+    }
+    *page += &format!("\n### {title} ({})\n\n{start}", thousands(rows.len() as u64));
+    // One section may take two thirds of what is left, so that the next has some too.
+    let end = page.len() + (MOST_BYTES - RESERVED_BYTES).saturating_sub(page.len()) * 2 / 3;
+    let mut shown = 0;
+    for row in rows.iter().take(most_rows) {
+        if page.len() + row.len() > end {
+            break;
+        }
+        page.extend([row, "\n"]);
+        shown += 1;
+    }
+    if shown < rows.len() {
+        *page += &format!("\nAnd {} more.\n", thousands((rows.len() - shown) as u64));
+    }
+}
+
+fn phrase(phrase: &Phrase) -> String {
+    let span = |span: &Span| match span {
+        Span::Words(text) => words(text),
+        Span::Quote(text) => format!(" ({})", code(text)),
+        Span::Code(name) | Span::Routine { name, .. } => code(name),
+        Span::Place(place) => code(&place.to_string()),
+    };
+    phrase.0.iter().take(SPANS).map(span).collect()
+}
+
+fn words(text: &str) -> String {
+    let escape = |character: char| match character {
+        '\\' | '`' | '*' | '_' | '[' | ']' | '<' | '>' | '&' | '|' | '~' | '$' => {
+            format!("\\{character}")
+        }
+        // GitHub finds mentions, references and addresses after it has read the escapes.
+        '@' | '#' => format!("{character}\u{2060}"),
+        _ => character.to_string(),
+    };
+    one_line(&clip(text, 3 * limits::NAME_CHARS))
+        .chars()
+        .map(escape)
+        .collect::<String>()
+        .replace("://", ":\u{2060}//")
+}
+
+/// Between more backticks than it holds in a row.
+fn code(text: &str) -> String {
+    let text = one_line(&clip(text, limits::NAME_CHARS));
+    let longest = text.split(|character| character != '`').map(str::len).max().unwrap_or(0);
+    let (fence, pad) =
+        ("`".repeat(longest + 1), if longest > 0 || text.is_empty() { " " } else { "" });
+    format!("{fence}{pad}{text}{pad}{fence}")
+}

@@ -1,0 +1,137 @@
+//! SARIF 2.1.0, for code scanning.
+
+use std::io::{self, Write};
+
+use foldhash::HashMap;
+use itertools::Itertools;
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
+use serde_json::{Value, json};
+use xxhash_rust::xxh3::xxh3_64;
+
+use super::place_of;
+use crate::analyze::check::Check;
+use crate::analyze::rules;
+use crate::model::{Place, Severity};
+use crate::{limits, paths, text};
+
+/// GitHub keeps this many results of a run.
+const RESULTS: usize = 5_000;
+const BUDGET: &str = "budget";
+const IN_A_PATH: &AsciiSet =
+    &NON_ALPHANUMERIC.remove(b'/').remove(b'.').remove(b'-').remove(b'_').remove(b'~');
+
+/// `config` is where a budget without a routine is reported.
+pub fn write(
+    check: &Check,
+    config: Option<&str>,
+    base_url: Option<&str>,
+    mut out: impl Write,
+) -> io::Result<()> {
+    let (report, summary) = (check.report, check.summary);
+    let mut seen: HashMap<u64, usize> = HashMap::default();
+    // Findings that are alike are numbered in the order of their lines.
+    let mut numbered = |hash: u64| {
+        format!("{hash:016x}:{}", seen.entry(hash).and_modify(|count| *count += 1).or_insert(1))
+    };
+    let by_line = (0..report.findings.len()).sorted_by_key(|&rank| report.findings[rank].place);
+    let fingerprints: HashMap<usize, String> =
+        by_line.map(|rank| (rank, numbered(summary.findings[rank].fingerprint(summary)))).collect();
+
+    let mut results = Vec::new();
+    for verdict in &check.budgets {
+        let in_config = config.map(|file| Place {
+            file: file.into(),
+            line: verdict.budget.selector.line as u32,
+            column: 0,
+        });
+        for breach in &verdict.breaches {
+            let routine = breach.routine.filter(|_| verdict.budget.metric.is_some());
+            let name = routine.map(|id| summary.routines[id.0].name).unwrap_or_default();
+            let key =
+                [BUDGET, verdict.budget.subject(), &verdict.budget.selector.describe(), &name]
+                    .join("\0");
+            let message = format!("{}.", breach.message);
+            results.push(result(
+                BUDGET,
+                Severity::Error,
+                &message,
+                breach.place.or(in_config),
+                &numbered(xxh3_64(key.as_bytes())),
+            ));
+        }
+    }
+    let warnings =
+        check.ranks.iter().filter(|&&rank| report.findings[rank].severity < Severity::Note);
+    for &rank in check.failing.iter().chain(warnings).chain(&check.others).unique() {
+        let finding = &report.findings[rank];
+        let mut result = result(
+            finding.rule,
+            finding.severity,
+            &finding.message(),
+            place_of(finding, report),
+            &fingerprints[&rank],
+        );
+        if report.changes.is_some() {
+            result["baselineState"] = if finding.is_new { "new" } else { "unchanged" }.into();
+        }
+        results.push(result);
+    }
+    let left_out = results.len().saturating_sub(RESULTS);
+    results.truncate(RESULTS);
+
+    let rules = results.iter().filter_map(|result| result["ruleId"].as_str()).sorted().dedup().map(|rule| {
+        let mut descriptor = json!({ "id": rule, "shortDescription": { "text": rule }, "properties": { "tags": ["performance"] } });
+        if let Some(base_url) = base_url.filter(|url| url.starts_with("http")) {
+            let page = if rule == BUDGET { "changes" } else { rules::guide(rule) };
+            descriptor["helpUri"] = format!("{base_url}/guide/{page}.html").into();
+        }
+        descriptor
+    });
+    let notifications = (left_out > 0).then(|| {
+        json!({ "level": "note", "message": { "text": format!("The lowest {left_out} results are left out.") } })
+    });
+    let run = json!({
+        "tool": { "driver": { "name": "perfsite", "version": env!("CARGO_PKG_VERSION"), "rules": rules.collect_vec() } },
+        "invocations": [{ "executionSuccessful": true, "toolExecutionNotifications": Vec::from_iter(notifications) }],
+        "results": results,
+    });
+    let schema = "https://json.schemastore.org/sarif-2.1.0.json";
+    serde_json::to_writer_pretty(
+        &mut out,
+        &json!({ "$schema": schema, "version": "2.1.0", "runs": [run] }),
+    )?;
+    writeln!(out)
+}
+
+fn result(
+    rule: &str,
+    severity: Severity,
+    message: &str,
+    place: Option<Place>,
+    fingerprint: &str,
+) -> Value {
+    // In a message, `[a](b)` is a link and `{0}` a placeholder.
+    let message = text::one_line(&text::clip(message, limits::MESSAGE_CHARS));
+    let message = message.replace("](", "\\](").replace('{', "{{").replace('}', "}}");
+    json!({
+        "ruleId": rule,
+        "level": severity.name(),
+        "message": { "text": message },
+        "locations": Vec::from_iter(place.map(location)),
+        "partialFingerprints": { "perfsite/v1": fingerprint },
+    })
+}
+
+/// Without a column: records count bytes, and SARIF counts characters.
+fn location(place: Place) -> Value {
+    let path = utf8_percent_encode(&place.file, IN_A_PATH).to_string();
+    let artifact = match paths::is_absolute(&place.file) {
+        true => json!({ "uri": format!("file:///{}", path.trim_start_matches('/')) }),
+        false => json!({ "uri": path, "uriBaseId": "%SRCROOT%" }),
+    };
+    let mut physical = json!({ "artifactLocation": artifact });
+    if place.line > 0 {
+        physical["region"] = json!({ "startLine": place.line });
+    }
+    json!({ "physicalLocation": physical })
+}

@@ -1,0 +1,75 @@
+//! For a terminal. A line that has a place starts with it, as a compiler's does.
+
+use std::io::{self, Write};
+
+use super::{owner_of, place_of};
+use crate::analyze::check::Check;
+use crate::limits;
+use crate::model::Place;
+use crate::text::{clip, counted, one_line};
+
+/// What does not fail the check is cut short, unless the user asked for it by name.
+const LISTED: usize = 20;
+
+pub fn write(check: &Check, is_narrowed: bool, mut out: impl Write) -> io::Result<()> {
+    let report = check.report;
+    let at = |place: Option<Place>| place.map_or(String::new(), |place| format!("{place}: "));
+    let finding = |&rank: &usize| {
+        let finding = &report.findings[rank];
+        let new = if finding.is_new { "new " } else { "" };
+        let figure = finding.figure.as_ref().map_or(String::new(), |figure| format!(" ({figure})"));
+        let place = at(place_of(finding, report));
+        format!(
+            "{place}{new}{}: {}{figure} [{}]",
+            finding.severity.name(),
+            finding.message(),
+            finding.rule
+        )
+    };
+    let breaches = check.breaches().map(|(line, breach)| {
+        format!(
+            "{}error: {}. [budget at line {line} of the config]",
+            at(breach.place),
+            breach.message
+        )
+    });
+    let fixed = check.fixed.iter().map(|(finding, cause)| {
+        let cause = cause.map_or(String::new(), |cause| format!(" {cause}."));
+        format!("{}fixed: {}.{cause} [{}]", at(finding.place), finding.title(), finding.rule)
+    });
+    let figures = check.figures.iter().map(|figure| {
+        let (owner, difference) = (owner_of(figure, report), figure.difference());
+        format!("{owner}: {} {} → {}  {difference}", figure.name, figure.before, figure.after)
+    });
+
+    let room = if is_narrowed { usize::MAX } else { LISTED };
+    let some = |lines: Vec<String>, noun: &str| {
+        let more =
+            (lines.len() > room).then(|| format!("and {}", counted(lines.len() - room, noun)));
+        lines.into_iter().take(room).chain(more).collect::<Vec<_>>()
+    };
+    let mut notes: Vec<String> = report
+        .changes
+        .iter()
+        .flat_map(|changes| &changes.notices)
+        .map(|notice| format!("note: {notice}"))
+        .collect();
+    let absent = report.changes.as_ref().map_or(0, |changes| changes.absent.len());
+    notes.extend((absent > 0).then(|| {
+        format!("note: not in this build, and so not compared: {}", counted(absent, "routine"))
+    }));
+    let paragraphs = [
+        breaches.chain(check.failing.iter().map(finding)).collect(),
+        some(check.others.iter().map(finding).collect(), "more finding"),
+        some(fixed.collect(), "more fixed finding"),
+        some(figures.collect(), "more changed figure"),
+        notes,
+    ];
+    for lines in paragraphs.iter().filter(|lines| !lines.is_empty()) {
+        lines.iter().try_for_each(|line| {
+            writeln!(out, "{}", one_line(&clip(line, limits::MESSAGE_CHARS)))
+        })?;
+        writeln!(out)?;
+    }
+    writeln!(out, "{}", check.headline())
+}

@@ -1,0 +1,56 @@
+//! The data that every site carries for a later comparison: a [`Summary`] as JSON.
+
+use std::fs::File;
+use std::io::{self, Read};
+use std::path::Path;
+
+use anyhow::{Context, Result, bail, ensure};
+
+use super::{Container, DAMAGED, compress};
+use crate::analyze::compare::Summary;
+use crate::discover::SITE_MARKER;
+use crate::paths;
+
+/// In a site's top folder.
+pub const FILE_NAME: &str = "baseline.perfsite";
+const CONTAINER: Container = Container { name: "perfsite-baseline", version: 1 };
+const NO_DATA: &str =
+    "it has no baseline.perfsite; build that site again, or name its build folder";
+
+pub fn encode(summary: &Summary) -> io::Result<Vec<u8>> {
+    // Every build pays for this, so speed counts for more than size.
+    Ok([CONTAINER.heading().into_bytes(), compress(&serde_json::to_vec(summary)?, 2)?].concat())
+}
+
+/// Reads a site's folder, its zip or the file itself. `None` if the path is none of those.
+pub fn read(path: &Path) -> Result<Option<Summary>> {
+    if path.is_dir() {
+        return match path.join(FILE_NAME) {
+            file if file.is_file() => decode(File::open(file)?).map(Some),
+            _ if path.join(SITE_MARKER).exists() => bail!(NO_DATA),
+            _ => Ok(None),
+        };
+    }
+    let mut magic = Vec::new();
+    if path.is_file() {
+        File::open(path)?.take(2).read_to_end(&mut magic)?;
+    }
+    if magic == b"PK" {
+        let mut archive = zip::ZipArchive::new(File::open(path)?).context(DAMAGED)?;
+        let names = archive
+            .file_names()
+            .flatten()
+            .filter(|name| paths::file_name(&name.replace('\\', "/")) == FILE_NAME);
+        let name = names.min_by_key(|name| name.len()).context(NO_DATA)?.to_string();
+        return decode(archive.by_name(&name).context(DAMAGED)?).map(Some);
+    }
+    let is_ours = path.is_file() && CONTAINER.is_in(File::open(path)?);
+    is_ours.then(|| decode(File::open(path)?)).transpose()
+}
+
+fn decode(file: impl Read) -> Result<Summary> {
+    let text = io::read_to_string(CONTAINER.open(file)?).context(DAMAGED)?;
+    let summary: Summary = serde_json::from_str(&text).context(DAMAGED)?;
+    ensure!(summary.is_consistent(), DAMAGED);
+    Ok(summary)
+}

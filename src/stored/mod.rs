@@ -1,0 +1,64 @@
+//! The two formats that users keep. Every version of either opens in every later release, so a
+//! change to what they hold needs a default, or a new version and a migration.
+//!
+//! Both are a line such as `perfsite-snapshot 1`, and then gzip.
+
+pub mod baseline;
+mod frames;
+pub mod snapshot;
+
+use std::io::{BufRead, BufReader, Read, Write};
+
+use anyhow::{Context, Result, bail};
+use flate2::Compression;
+use flate2::bufread::MultiGzDecoder;
+use flate2::write::GzEncoder;
+
+/// What a stored file may expand to. SQLite's snapshot has under 100 MB.
+const EXPANDED_BYTES: u64 = 16 << 30;
+
+struct Container {
+    name: &'static str,
+    /// The one that is written, and the newest that is read.
+    version: u32,
+}
+
+impl Container {
+    fn heading(&self) -> String {
+        format!("{} {}\n", self.name, self.version)
+    }
+
+    fn is_in(&self, file: impl Read) -> bool {
+        let mut start = Vec::new();
+        _ = file.take(self.name.len() as u64 + 1).read_to_end(&mut start);
+        start.strip_suffix(b" ") == Some(self.name.as_bytes())
+    }
+
+    /// What follows the heading. gzip's checksum fails a read at the end of damaged content.
+    fn open<R: Read>(&self, file: R) -> Result<impl BufRead + use<R>> {
+        let (mut file, mut heading) = (BufReader::new(file), Vec::new());
+        file.by_ref().take(64).read_until(b'\n', &mut heading)?;
+        let heading = String::from_utf8_lossy(&heading);
+        let version =
+            heading.strip_prefix(self.name).and_then(|rest| rest.trim().parse::<u32>().ok());
+        match version
+            .filter(|&version| version > 0)
+            .context("its first line is damaged; get the file again")?
+        {
+            version if version > self.version => bail!(
+                "it has version {version}, and this perfsite reads up to {}; upgrade perfsite",
+                self.version
+            ),
+            _ => Ok(BufReader::new(MultiGzDecoder::new(file).take(EXPANDED_BYTES))),
+        }
+    }
+}
+
+/// One gzip member. Members can be made apart, and joined.
+fn compress(bytes: &[u8], level: u32) -> std::io::Result<Vec<u8>> {
+    let mut encoder = GzEncoder::new(Vec::new(), Compression::new(level));
+    encoder.write_all(bytes)?;
+    encoder.finish()
+}
+
+const DAMAGED: &str = "it is damaged or cut short; get the file again";

@@ -1,0 +1,100 @@
+//! Follows the Julia and WebAssembly guides with the real programs. `.ci/run` installs them.
+
+use std::path::Path;
+use std::process::{Command, Output};
+
+use serde_json::json;
+
+use crate::project::{Project, fixture, metrics, repository};
+
+/// The code blocks of a guide page in one language.
+fn examples(page: &str, language: &str) -> Vec<String> {
+    let text =
+        std::fs::read_to_string(repository().join(format!("content/guide/{page}.md"))).unwrap();
+    let blocks = text.split(&format!("```{language}\n")).skip(1).collect::<Vec<_>>().into_iter();
+    blocks.map(|rest| rest.split("```").next().unwrap().to_owned()).collect()
+}
+
+/// Runs shell commands with `perfsite` on the path. Julia can ignore any signal but SIGKILL.
+pub fn shell(project: &Project, commands: &str, variables: &[(&str, &str)]) -> Output {
+    let folder = Path::new(env!("CARGO_BIN_EXE_perfsite")).parent().unwrap();
+    let path = format!(
+        "{}:{}", folder.display(),
+        std::env::var("PATH").unwrap()
+    );
+    let mut command = Command::new("timeout");
+    command.args(["--signal=KILL", "600", "bash", "-ec", commands]).current_dir(project.path(""));
+    command.env("PATH", path).envs(variables.iter().copied()).output().unwrap()
+}
+
+fn succeed(project: &Project, commands: &str) {
+    let output = shell(project, commands, &[]);
+    assert!(output.status.success(), "{commands}\n{}", String::from_utf8_lossy(&output.stderr));
+}
+
+#[test]
+#[ignore = "needs Julia 1.12"]
+fn julias_dispatches_are_counted_at_their_line_until_they_are_fixed() {
+    let (workload, steps) = (&examples("julia", "julia")[0], &examples("julia", "sh")[0]);
+    let project = Project::new();
+    succeed(project.write("workload.jl", workload), steps);
+    // 1,000 particles, and two multiplications for each.
+    let export = project.export(&[]);
+    assert_eq!(metrics(&export.all("runs")[0], ["dispatch.calls"]), [Some(2000)]);
+    assert_eq!(
+        export.routine("Base.*")["metrics"]["dispatch_calls"],
+        json!({ "value": 2000, "unit": "count", "quality": "exact" })
+    );
+    let first = &export.all("findings")[0];
+    assert_eq!(
+        json!([first["rule"], first["file"], first["line"]]),
+        json!(["dynamic-dispatch", "workload.jl", 5])
+    );
+    assert_eq!(project.select(export.page("Main.energy"), "pre.dynamic").len(), 2);
+    crate::project::assert_contains(&project.select("index.html", ".finding")[0], "2,000 calls");
+
+    succeed(
+        project.write("workload.jl", workload.replace("    mass\n", "    mass::Float64\n")),
+        steps,
+    );
+    let export = project.export(&[]);
+    assert_eq!(metrics(&export.all("runs")[0], ["dispatch.calls"]), [Some(0)]);
+    assert_eq!(export.0["findings"], json!([]));
+}
+
+#[test]
+#[ignore = "needs Julia 1.12"]
+fn a_captured_variable_is_found_until_it_is_a_ref() {
+    let found = examples("captured-variable", "julia").into_iter().map(|source| {
+        let project = Project::new();
+        project.write(
+            "total.jl",
+            source
+                + "using InteractiveUtils\ndisplay(@code_typed debuginfo=:source total([1.0]))\n",
+        );
+        succeed(&project, "julia --startup-file=no total.jl > total.txt");
+        project
+            .export(&[])
+            .matching("findings", json!({ "rule": "captured-variable", "file": "total.jl" }))
+            .len()
+    });
+    assert_eq!(found.collect::<Vec<_>>(), [1, 0]);
+}
+
+#[test]
+#[ignore = "needs Node 26, wabt and Binaryen"]
+fn v8s_hints_pass_the_check_until_wasm_opt_rewrites_the_module() {
+    let steps = examples("wasm", "sh");
+    let project = Project::new();
+    project.write("app.wasm", std::fs::read(fixture("wasm/no-hints/particles.wasm")).unwrap());
+    succeed(project.write("run.js", &examples("wasm", "js")[0]), &steps[0]);
+    assert!(project.export(&["dist"]).one("inputs", json!({}))["records"].as_u64() > Some(0));
+    succeed(&project, &steps[2]);
+
+    succeed(project.write("app.wat", &examples("wasm", "wat")[0]), &steps[1]);
+    assert_eq!(project.export(&["app.wasm"]).routine("run")["hints"][0]["payload"], "26");
+
+    project.write("basic.wasm", std::fs::read(fixture("wasm/basic/basic.wasm")).unwrap());
+    succeed(&project, "wasm-opt -O2 -g basic.wasm -o dist/app.wasm");
+    assert_eq!(shell(&project, &steps[2], &[]).status.code(), Some(1));
+}

@@ -1,0 +1,117 @@
+//! Snapshots, and the stored files of released versions.
+
+use serde_json::{Value, json};
+
+use crate::compare::assert_no_change;
+use crate::project::{Project, assert_contains, files, fixture, metrics, size};
+
+fn snapshot(project: &Project, inputs: &[&str], file: &str) {
+    let run = project.run(&[&["export", "--format", "snapshot", "-o", file], inputs].concat());
+    assert_eq!(run.status, 0, "{}", run.stderr);
+}
+
+#[test]
+fn a_snapshot_gives_the_same_site_as_its_records() {
+    let project = Project::of("");
+    snapshot(&project, &[], "all.snapshot");
+    assert_eq!(project.export(&["all.snapshot"]), project.export(&[]));
+    project.run(&["build", "-o", "direct"]);
+    project.run(&["build", "all.snapshot", "-o", "stored"]);
+    let [direct, stored] = ["direct", "stored"].map(|site| files(&project.path(site)));
+    // These say where a missing source was looked for, which was beside its record.
+    let is_compared = |path: &&std::path::PathBuf| {
+        !path.starts_with("source") && !path.starts_with("inputs.html")
+    };
+    assert_eq!(
+        direct.keys().filter(is_compared).find(|path| direct.get(*path) != stored.get(*path)),
+        None
+    );
+}
+
+#[test]
+fn the_parts_of_a_build_merge_into_the_whole() {
+    for case in [
+        "llvm/cxx-cmake",
+        "llvm/lto-thin",
+        "llvm/lto-full",
+        "gpu/flops-ir",
+        "julia/fix-before",
+        "wasm/lint",
+    ] {
+        let project = Project::of(case);
+        let whole = project.export(&[]);
+        let inputs = whole
+            .all("inputs")
+            .iter()
+            .filter(|input| input["records"] != 0 || input["format"] == "wasm");
+        let inputs: Vec<&str> = inputs.map(|input| input["path"].as_str().unwrap()).collect();
+        let odd: Vec<&str> = inputs.iter().copied().skip(1).step_by(2).collect();
+        snapshot(&project, &inputs.iter().copied().step_by(2).collect::<Vec<_>>(), "z.snapshot");
+        snapshot(&project, &odd, "a.snapshot");
+        let merged = project.export(&["z.snapshot", "a.snapshot"]);
+        for list in ["routines", "findings", "runs"] {
+            assert_eq!(merged.0[list], whole.0[list], "{case} {list}");
+        }
+    }
+}
+
+#[test]
+fn the_legs_of_a_matrix_stay_apart() {
+    let project = Project::of("wasm/basic");
+    project
+        .write("run.jsonl", std::fs::read(fixture("julia/fix-before/run.dispatch.jsonl")).unwrap());
+    for (leg, instructions) in [("linux", 5), ("macos", 7)] {
+        snapshot(project.write("a.opt.yaml", size("a.c:1:0", "f", instructions)), &[], leg);
+    }
+    project.build(&["linux", "macos"]);
+    let export = project.export(&["linux", "macos"]);
+    let copy = |leg| {
+        metrics(export.one("routines", json!({ "name": "f", "copy": leg })), ["instructions"])[0]
+    };
+    assert_eq!(["linux", "macos"].map(copy), [Some(5), Some(7)]);
+    export.one("runs", json!({ "path": "macos/run.jsonl" }));
+    export.one("routines", json!({ "name": "main", "module": "linux/basic.wasm" }));
+}
+
+#[test]
+fn a_damaged_or_newer_snapshot_is_refused_by_name() {
+    let project = Project::of("llvm/c-pgo");
+    snapshot(&project, &[], "good");
+    let good = std::fs::read(project.path("good")).unwrap();
+    let flipped = |at: usize| [&good[..at], &[good[at] ^ 4], &good[at + 1..]].concat();
+    let cuts =
+        (18..good.len()).step_by(good.len() / 12).map(|end| (good[..end].to_vec(), "damaged"));
+    let flips = [40, good.len() / 2, good.len() - 6].map(|at| (flipped(at), "damaged"));
+    let newer = ([b"perfsite-snapshot 2", &good[19..]].concat(), "version 2");
+    for (bytes, why) in cuts.chain(flips).chain([newer]) {
+        let run = project.write("bad", bytes).run(&["export", "good", "bad"]);
+        assert_eq!(run.status, 2);
+        assert_contains(&run.stderr, "snapshot bad: ");
+        assert_contains(&run.stderr, why);
+    }
+}
+
+/// Never write these fixtures again: users have files like them.
+#[test]
+fn what_version_1_stored_still_opens_whole() {
+    let project = Project::of("stored/v1");
+    let (export, expected) = (project.export(&["build.snapshot"]), project.read("figures.json"));
+    let expected: Value = serde_json::from_str(&expected).unwrap();
+    for routine in expected["routines"].as_array().unwrap() {
+        let key = json!({ "symbol": routine["symbol"], "target": routine["target"], "file": routine["file"] });
+        let is_whole = |now: &&Value| {
+            routine["metrics"]
+                .as_object()
+                .unwrap()
+                .iter()
+                .all(|(name, value)| &now["metrics"][name]["value"] == value)
+        };
+        assert!(export.matching("routines", key).iter().any(is_whole), "{routine}");
+    }
+    assert_eq!(
+        export.all("inputs").iter().map(|input| input["records"].as_u64().unwrap()).sum::<u64>(),
+        expected["records"]
+    );
+    project.build(&["build.snapshot"]);
+    assert_no_change(&project.export(&["build.snapshot", "--baseline", "baseline.perfsite"]));
+}
