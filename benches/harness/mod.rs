@@ -17,6 +17,8 @@ use walkdir::WalkDir;
 
 pub const PERFSITE: &str = env!("CARGO_BIN_EXE_perfsite");
 
+pub const WORKLOADS: [&str; 3] = ["zstd", "gtest", "sqlite"];
+
 #[derive(Parser)]
 pub struct Options {
     /// Also run opt-viewer.py, once, which takes minutes

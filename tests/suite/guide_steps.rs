@@ -18,10 +18,7 @@ fn examples(page: &str, language: &str) -> Vec<String> {
 /// Runs shell commands with `perfsite` on the path. Julia can ignore any signal but SIGKILL.
 pub fn shell(project: &Project, commands: &str, variables: &[(&str, &str)]) -> Output {
     let folder = Path::new(env!("CARGO_BIN_EXE_perfsite")).parent().unwrap();
-    let path = format!(
-        "{}:{}", folder.display(),
-        std::env::var("PATH").unwrap()
-    );
+    let path = format!("{}:{}", folder.display(), std::env::var("PATH").unwrap());
     let mut command = Command::new("timeout");
     command.args(["--signal=KILL", "600", "bash", "-ec", commands]).current_dir(project.path(""));
     command.env("PATH", path).envs(variables.iter().copied()).output().unwrap()

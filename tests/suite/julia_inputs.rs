@@ -182,3 +182,70 @@ fn a_large_share_of_gc_names_the_line_that_allocates_most() {
     assert_contains(finding, "12%");
     assert_contains(finding, "workload.jl:6");
 }
+
+#[test]
+fn calls_from_a_library_or_from_c_reach_the_users_code() {
+    let lines = [
+        r#"{"t":"header","format":"perfsite-dispatch","version":1}"#,
+        r#"{"t":"method","id":1,"name":"g","scope":"Main","file":"/w/a.jl","line":5}"#,
+        r#"{"t":"method","id":2,"name":"sum","scope":"Base","file":"reduce.jl","line":1}"#,
+        r#"{"t":"method","id":3,"name":"total","scope":"Main","file":"/w/a.jl","line":9}"#,
+        r#"{"t":"frame","id":1,"name":"jl_f__apply_iterate","native":true}"#,
+        r#"{"t":"frame","id":2,"name":"sum","file":"./reduce.jl","line":2,"method":2}"#,
+        r#"{"t":"frame","id":3,"name":"total","file":"/w/a.jl","line":10,"method":3}"#,
+        r#"{"t":"call","site":[1],"callee":1,"count":{"v":5000,"q":"exact"}}"#,
+        r#"{"t":"call","site":[2],"callee":2,"count":{"v":999,"q":"exact"}}"#,
+        r#"{"t":"sample","state":"run","stack":[3,2],"ns":{"v":1000,"q":"sampled","n":1}}"#,
+    ];
+    let project = Project::new();
+    let listed = project
+        .write("a.jsonl", lines.join("\n") + "\n")
+        .run(&["check", "--routine", "Main.*"])
+        .stdout;
+    assert_contains(
+        &listed,
+        "a.jl:5: warning: `Main.g` is entered by dynamic dispatch from `jl_f__apply_iterate`",
+    );
+    assert_contains(&listed, "(5,000 calls)");
+    // One sample does not prove that no other line leads there.
+    assert_contains(listed.lines().find(|line| line.contains("a.jl:10")).unwrap(), "(≈ 999 calls)");
+}
+
+#[test]
+fn only_calls_that_run_and_dispatch_are_findings_in_unlabelled_ir() {
+    let split = |of: &str| {
+        format!(
+            "1 ─ %1 = Base.getfield(p, :m)::{of}\n│   %2 = (isa)(%1, Int64)::Bool\n2 ─ %3 = invoke Main.f(%1::Int64)::Any\n3 ─ %4 = Main.f(%1)::Any"
+        )
+    };
+    for (statements, findings) in [
+        (split("Any"), 1),
+        (split("Union{Nothing, Int64}"), 0),
+        ("1 ─ %1 = Main.ArgumentError(x)::Any\n│        Main.throw(%1)::Union{}\n└──      unreachable".to_owned(), 0),
+    ] {
+        let export = Project::new().write("f.txt", format!("CodeInfo(\n{statements}\n) => Any\n")).export(&[]);
+        assert_eq!(export.all("findings").len(), findings, "{statements}");
+    }
+    let unoptimized =
+        "CodeInfo(\n1 ─      (s = 0.0)::Core.Const(0.0)\n│   %2 = (s + x)::Float64\n) => Float64\n";
+    assert_contains(
+        Project::new().write("f.txt", unoptimized).run(&["export"]).stderr,
+        "optimize=false",
+    );
+}
+
+#[test]
+fn a_folded_frame_has_its_name_file_and_line_in_any_spelling() {
+    for (stack, file) in [
+        ("total at w.jl:16;ijl_apply_generic 50", "w.jl"),
+        ("total (/my code/w.jl:16);ijl_apply_generic\t50", "/my code/w.jl"),
+        ("total [w.jl:16];ijl_apply_generic 50.0", "w.jl"),
+        ("total@w.jl:16;ijl_apply_generic 50", "w.jl"),
+        ("total:w.jl:16;ijl_apply_generic 50", "w.jl"),
+        ("w.jl:total:16;ijl_apply_generic 50", "w.jl"),
+        ("total (REPL[1]:16);ijl_apply_generic 50", "REPL[1]"),
+    ] {
+        let export = Project::new().write("a.folded", stack).export(&[]);
+        export.one("findings", json!({ "routine": "total", "file": file, "line": 16 }));
+    }
+}

@@ -232,3 +232,14 @@ fn no_changed_byte_breaks_a_build() {
     }
     assert_eq!(project.run(&["build", "-q"]).status, 0);
 }
+
+#[test]
+fn a_priority_cut_in_its_second_number_loses_its_section() {
+    let module = with_section(
+        bytes("wasm/no-hints/particles.wasm"),
+        "metadata.code.compilation_priority",
+        &[2, 0, 2, 1, 0x80],
+    );
+    let export = Project::new().write("a.wasm", module).export(&[]);
+    export.one("findings", json!({ "rule": "wasm/bad-length", "severity": "error" }));
+}

@@ -15,8 +15,13 @@ use crate::model::{Amount, Format, Identity, Measure, Position, Quality, Run, St
 use crate::read::lines::Lines;
 use crate::read::wording::pattern;
 
+/// A path may hold spaces where brackets or ` at ` set it off. The line may follow the name instead.
 static FILE: LazyLock<Regex> = LazyLock::new(|| {
-    pattern(r"(?: at |[ @(\[]+|^)((?:[A-Za-z]:)?[^\s@(\[:]+\.jl)(?::(\d+))?[)\]]?")
+    let (bounded, bare) = (
+        r"(?: at | ?[(\[])((?:[A-Za-z]:)?[^@(\[:]+\.jl|REPL\[\d+\])",
+        r"(?:[ @:]+|^)((?:[A-Za-z]:)?[^\s@(\[:]+\.jl)",
+    );
+    pattern(&format!(r"(?:{bounded}|{bare})(?::(\d+)|:([^:]+):(\d+))?[)\]]?"))
 });
 const RUNTIME_STARTS: [&str; 6] = ["jl_", "ijl_", "_jl_", "jfptr", "gc_", "_ZN"];
 /// The runtime's functions that may call Julia code, by a part of their names. Under any other,
@@ -47,8 +52,8 @@ pub fn has_julia_frames(head: &str) -> bool {
 }
 
 fn split(line: &str) -> Option<(&str, u64)> {
-    let (stack, count) = line.trim_end().rsplit_once(' ')?;
-    Some((stack, count.parse().ok()?))
+    let (stack, count) = line.trim_end().rsplit_once([' ', '\t'])?;
+    Some((stack.trim_end(), count.strip_suffix(".0").unwrap_or(count).parse().ok()?))
 }
 
 pub fn read(text: impl Read, path: Ustr, origin: &Origin) -> Unit {
@@ -116,13 +121,16 @@ fn is_runtimes(text: &str) -> bool {
 fn frame(text: &str, is_native: bool, origin: &Origin, methods: &mut Methods) -> Frame {
     let found = FILE.captures(text);
     let place = found.as_ref().map(|found| {
-        let line = found.get(2).and_then(|line| line.as_str().parse().ok()).unwrap_or(0);
-        match found[1].strip_prefix("Base/") {
+        let either = |groups: [usize; 2]| {
+            groups.into_iter().find_map(|group| found.get(group)).map_or("", |part| part.as_str())
+        };
+        let (file, line) = (either([1, 2]), either([3, 5]).parse().unwrap_or(0));
+        match file.strip_prefix("Base/") {
             Some(file) => files::place(origin, file, line, true),
-            None => files::place(origin, &found[1], line, false),
+            None => files::place(origin, file, line, false),
         }
     });
-    let name = FILE.replace(text, "");
+    let name = FILE.replace(text, "$4");
     let name = Ustr::from(
         Some(name.trim_matches([' ', ':'])).filter(|name| !name.is_empty()).unwrap_or(text),
     );

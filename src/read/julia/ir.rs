@@ -17,7 +17,8 @@ use ustr::Ustr;
 use super::{files, statement};
 use crate::discover::Origin;
 use crate::model::{
-    Amount, Identity, IrLine, Kind, Mark, OrderedMap, Place, Position, Routine, TypedIr, Unit,
+    Amount, Identity, IrLine, Kind, Mark, OrderedMap, Place, Position, ProblemKind, Routine,
+    TypedIr, Unit,
 };
 use crate::paths;
 use crate::read::wording::pattern;
@@ -25,6 +26,16 @@ use crate::read::wording::pattern;
 static GUTTER: LazyLock<Regex> = LazyLock::new(|| pattern(r"^\s*(?:\d+ [─┄])?[─┄│└┌\s]*"));
 static ANNOTATION: LazyLock<Regex> =
     LazyLock::new(|| pattern(r"^@ (.+?):(\d+) within `(.*?)`(?: @ .*)?$"));
+
+/// A variable is assigned to only before optimization: `(s = 0.0)::Float64`.
+static UNOPTIMIZED: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(r"(?m)within `unknown scope`|^\s*(?:\d+ )?[─┄│└][─┄│└\s]*\([^\s(\x22]+ = [^,\n]*\)::")
+});
+
+/// `println(code_typed(...))` prints a vector.
+fn is_start(line: &str) -> bool {
+    matches!(line, "CodeInfo(" | "Any[CodeInfo(")
+}
 
 /// Finds the dumps in a text.
 #[derive(Default)]
@@ -40,7 +51,7 @@ impl Dumps {
     /// True if the line is part of a dump, whose string literals may look like anything.
     pub fn add_line(&mut self, line: &str, number: u64, origin: &Origin, unit: &mut Unit) -> bool {
         let trimmed = line.trim();
-        if trimmed == "CodeInfo(" {
+        if is_start(trimmed) {
             self.abandon(unit);
             self.open = Some((String::new(), number));
         }
@@ -73,6 +84,9 @@ impl Dumps {
     }
 
     fn add(&mut self, text: &str, origin: &Origin, unit: &mut Unit) {
+        if UNOPTIMIZED.is_match(text) {
+            return unit.problem(ProblemKind::Skipped, "has IR from optimize=false, in which every call looks dynamic; save it without that option");
+        }
         let (ir, first) = parse(text, None, origin);
         let stem = || paths::file_name(unit.input.path.as_str()).split('.').next().map(Ustr::from);
         let name = first.map(|(name, _)| name).or(self.heading).or_else(stem).unwrap_or_default();
@@ -106,12 +120,21 @@ pub fn parse(
     signature: Option<Ustr>,
     origin: &Origin,
 ) -> (TypedIr, Option<(Ustr, Place)>) {
-    let (mut lines, mut first) = (Vec::new(), None);
+    let (mut lines, mut first, mut block_start) = (Vec::<IrLine>::new(), None, 0);
     // The method's own line, then those inlined into it.
     let mut frames: Vec<Place> = Vec::new();
     let mut statements = statement::Statements::default();
     for line in text.lines() {
         let (gutter, content) = line.split_at(GUTTER.find(line).map_or(0, |gutter| gutter.end()));
+        if gutter.contains(|character: char| character.is_ascii_digit()) {
+            block_start = lines.len();
+        }
+        // What a block does on its way to an error runs at most once.
+        if content.trim_end() == "unreachable" {
+            let calls =
+                lines[block_start..].iter_mut().filter(|line| line.mark == Some(Mark::Dynamic));
+            calls.for_each(|line| line.mark = Some(Mark::DynamicThrow));
+        }
         let mut line = IrLine { text: line.trim_end().to_owned(), mark: None, place: None };
         if let Some(found) = ANNOTATION.captures(content.trim_end()) {
             if !gutter.contains('┌') {
@@ -126,7 +149,7 @@ pub fn parse(
             }
         } else if content.is_empty() {
             frames.truncate(frames.len().saturating_sub(gutter.matches('└').count()));
-        } else if content.trim_end() != "CodeInfo(" {
+        } else if !is_start(content.trim_end()) {
             line.mark = statements.classify(content.trim_end());
             let own = || {
                 frames

@@ -94,15 +94,22 @@ impl Methods {
         })
     }
 
+    /// The method that the last of `frames` is written in, if it was declared.
+    fn holder(&self, frames: &[Frame]) -> Option<Identity> {
+        // A macro's frame is named `macro expansion`, and belongs to the method around it.
+        let is_named = frames.last().is_some_and(|last| last.is_users && !last.name.contains(' '));
+        let mut outer = frames.iter().rev().take(if is_named { 1 } else { usize::MAX });
+        outer.find_map(|frame| self.method_of(frame))
+    }
+
     /// The innermost line of the user's, so that Base's frames stay under a method that can be changed.
     fn site(&mut self, frames: &[Frame]) -> Option<Site> {
         let innermost = (frames.iter().rposition(|frame| frame.is_users))
-            .or_else(|| frames.iter().rposition(|frame| !frame.is_native))?;
+            .or_else(|| frames.iter().rposition(|frame| !frame.is_native))
+            // A splat, an `invokelatest` and a task's start are calls from C.
+            .or(frames.len().checked_sub(1))?;
         let Frame { name, place, is_users, .. } = frames[innermost];
-        // A macro's frame is named `macro expansion`, and belongs to the method around it.
-        let is_named = is_users && !name.contains(' ');
-        let outer = frames[..=innermost].iter().rev().take(if is_named { 1 } else { usize::MAX });
-        let method = outer.into_iter().find_map(|frame| self.method_of(frame));
+        let method = self.holder(&frames[..=innermost]);
         let method =
             method.unwrap_or(Identity { symbol: name, home: place.map(|place| place.file) });
         self.define(method, place, !is_users);
@@ -110,16 +117,17 @@ impl Methods {
     }
 
     /// A counted call knows only its own method. Where that is a library's, the samples say which
-    /// of the user's lines led there; with several, the count is shared out as an estimate.
+    /// of the user's lines led there. They may miss a line, so each share is an estimate.
     fn put_under_users(&self, stacks: Vec<Stack>) -> Vec<Stack> {
-        let mut callers: HashMap<Identity, OrderedMap<Frame, f64>> = HashMap::default();
+        let key =
+            |frame: &Frame| frame.method.map(Ok).or(frame.is_native.then_some(Err(frame.name)));
+        let mut callers: HashMap<_, OrderedMap<Frame, f64>> = HashMap::default();
         for stack in stacks.iter().filter(|stack| !matches!(stack.event, Event::Call { .. })) {
             let Some(last) = stack.frames.iter().rposition(|frame| frame.is_users) else {
                 continue;
             };
-            let method = stack.frames[..=last].iter().rev().find_map(|frame| self.method_of(frame));
-            let inside: OrderedSet<_> =
-                stack.frames[last + 1..].iter().filter_map(|frame| frame.method).collect();
+            let method = self.holder(&stack.frames[..=last]);
+            let inside: OrderedSet<_> = stack.frames[last + 1..].iter().filter_map(key).collect();
             for library in inside {
                 let weight = callers
                     .entry(library)
@@ -131,20 +139,17 @@ impl Methods {
         let share_out = |stack: Stack| {
             let is_librarys = matches!(stack.event, Event::Call { .. })
                 && !stack.frames.iter().any(|frame| frame.is_users);
-            let library =
-                stack.frames.first().and_then(|frame| frame.method).filter(|_| is_librarys);
+            let library = stack.frames.first().and_then(key).filter(|_| is_librarys);
             let Some(callers) = library.and_then(|library| callers.get(&library)) else {
                 return vec![stack];
             };
             let total: f64 = callers.values().sum();
-            let quality =
-                if callers.len() == 1 { stack.amount.quality } else { Quality::Estimated };
             let part = |(caller, weight): (&Frame, &f64)| Stack {
                 frames: [&[*caller], &stack.frames[..]].concat(),
                 event: stack.event,
                 amount: Amount {
                     value: (stack.amount.value * weight / total).round(),
-                    quality,
+                    quality: Quality::Estimated,
                     ..stack.amount
                 },
             };

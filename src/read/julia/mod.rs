@@ -30,32 +30,13 @@ pub fn way_out(head: &str) -> Option<&'static str> {
     }
 }
 
-const STANDARD_MODULES: [&str; 22] = [
-    "Base",
-    "Core",
-    "Compiler",
-    "Artifacts",
-    "Dates",
-    "Distributed",
-    "InteractiveUtils",
-    "Libdl",
-    "LinearAlgebra",
-    "Logging",
-    "Markdown",
-    "Mmap",
-    "Pkg",
-    "Printf",
-    "Profile",
-    "REPL",
-    "Random",
-    "Serialization",
-    "Sockets",
-    "SparseArrays",
-    "Test",
-    "TOML",
-];
+const STANDARD_MODULES: &str = "Base Core Compiler ArgTools Artifacts Base64 CRC32c Dates Distributed Downloads \
+    FileWatching InteractiveUtils JuliaSyntaxHighlighting LibCURL LibGit2 Libdl LinearAlgebra Logging Markdown Mmap \
+    NetworkOptions Pkg Printf Profile REPL Random SHA Serialization SharedArrays Sockets SparseArrays Statistics \
+    StyledStrings TOML Tar Test UUIDs Unicode";
 
 /// Whether a qualified name is part of Julia. Core's types are printed without a module.
 fn is_standard(name: &str) -> bool {
-    name.split_once('.').is_none_or(|(module, _)| STANDARD_MODULES.contains(&module))
+    name.split_once('.')
+        .is_none_or(|(module, _)| STANDARD_MODULES.split(' ').any(|standard| standard == module))
 }

@@ -113,8 +113,10 @@ impl<'o> Recording<'o> {
             Line::Frame(frame) => {
                 let method = frame.method.and_then(|id| self.method_ids.get(&id).copied());
                 let place = self.place(frame.file, frame.line, false);
-                let is_users =
-                    !frame.native && place.is_some_and(|place| !self.origin.is_library(place.file));
+                let is_typed_in = frame.file.is_some() && place.is_none();
+                let is_users = !frame.native
+                    && (is_typed_in
+                        || place.is_some_and(|place| !self.origin.is_library(place.file)));
                 let resolved =
                     Frame { name: frame.name, place, method, is_users, is_native: frame.native };
                 self.frame_ids.insert(frame.id, resolved);
@@ -158,7 +160,8 @@ impl<'o> Recording<'o> {
 
     fn place(&self, file: Option<Ustr>, line: Option<i64>, is_standard: bool) -> Option<Place> {
         let line = line.and_then(|line| line.try_into().ok()).unwrap_or(0);
-        Some(files::place(self.origin, &file?, line, is_standard))
+        // Code from `julia -e` is in the file `none`.
+        Some(files::place(self.origin, &file.filter(|file| file != "none")?, line, is_standard))
     }
 
     fn add_method(&mut self, method: line::Method) {
@@ -200,7 +203,10 @@ impl<'o> Recording<'o> {
             .unwrap_or(Class::Unknown);
         let (count, bytes) = (line.count.of(Measure::Count), line.bytes.of(Measure::Bytes));
         let callee = line.callee.and_then(|id| self.method_ids.get(&id).copied());
-        let type_name = line.r#type.unwrap_or_else(|| "unknown type".into());
+        let type_name = line
+            .r#type
+            .filter(|name| !name.ends_with("Allocs.UnknownType"))
+            .unwrap_or_else(|| "unknown type".into());
         self.add_stack(&line.stack, Event::Allocation { class, type_name, callee, count }, bytes)?;
         let payload = line.payload.map(|payload| ("payload", payload.of(Measure::Bytes)));
         for (figure, amount) in [("count", count), ("bytes", bytes)].into_iter().chain(payload) {

@@ -32,6 +32,8 @@ pub struct Statements<'t> {
     /// The values that were tested with `isa`, and the functions that were invoked.
     tested: HashSet<&'t str>,
     invoked: HashSet<&'t str>,
+    /// Values whose type is no union. A call on one that returns `Any` may reach any method.
+    unbounded: HashSet<&'t str>,
 }
 
 impl<'t> Statements<'t> {
@@ -42,6 +44,9 @@ impl<'t> Statements<'t> {
             }
             _ => ("", statement),
         };
+        if !expression.contains("::Union{") {
+            self.unbounded.insert(value);
+        }
         let dynamic = Some(if expression.ends_with("::Union{}") {
             Mark::DynamicThrow
         } else {
@@ -82,7 +87,10 @@ impl<'t> Statements<'t> {
             true => None,
             false
                 if self.invoked.contains(callee)
-                    && operands.any(|operand| self.tested.contains(operand)) =>
+                    && operands.any(|operand| {
+                        self.tested.contains(operand)
+                            && !(self.unbounded.contains(operand) && expression.ends_with("::Any"))
+                    }) =>
             {
                 Some(Mark::Fallback)
             }
@@ -103,6 +111,15 @@ fn call(expression: &str) -> Option<(&str, &str)> {
             return Some((inside, until_close(arguments)));
         }
         let is_tuple = find_outside_brackets(inside, |byte| byte == b',').is_some();
+        // A range is the one operator that is printed without spaces.
+        let is_range = inside.starts_with(|first: char| first == '%' || first.is_alphanumeric())
+            && !inside.contains([' ', '('])
+            && inside.split(':').count() > 1
+            && !inside.contains("::")
+            && !inside.contains(".:");
+        if is_range {
+            return Some((":", inside));
+        }
         let operator =
             inside[find_outside_brackets(inside, |byte| byte == b' ')? + 1..].split(' ').next()?;
         return (!is_tuple && operator != "=" && operator != "where").then_some((operator, inside));
@@ -161,6 +178,7 @@ mod tests {
             ("%3 = (%1 + %2)::Any", true),
             ("%3 = (%1 == ',')::Any", true),
             ("%3 = !%2::Any", true),
+            ("%3 = (%1:10)::Any", true),
             ("%3 = Main.parse_int(%2)::Any", true),
             ("%3 = Base.:(var\"==\")(%1, 2)::Any", true),
             ("Base.setindex!(%1, \"a = (\", 1)::Any", true),

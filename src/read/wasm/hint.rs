@@ -108,6 +108,9 @@ impl Kind {
                 let mut numbers = numbers(payload);
                 match (numbers.next(), numbers.next()) {
                     (None, _) => return bad_length("ends in the middle of a number"),
+                    (_, None) if all_numbers(payload).is_none() => {
+                        return bad_length("ends in the middle of its second number");
+                    }
                     (Some(order), hotness) if self == Kind::Order => {
                         Meaning::Order { order, hotness }
                     }

@@ -53,6 +53,7 @@ pub fn check(module: &Module) -> Checked {
         let (section, effect) = (&module.sections[fault.section], &mut effects[fault.section]);
         // A tool that rewrites code moves the sections it does not know to the end, as they are.
         if section.placement == Placement::AfterCode
+            && section.kind != Kind::Unknown
             && fault.lint.is_misplacement()
             && !fault.is_harmless
         {

@@ -41,9 +41,9 @@ fn at_site(
     let by_size = boxes.iter().sorted_by(|a, b| b.count.value.total_cmp(&a.count.value));
     let types = by_size.map(|made| made.type_name).unique().map(Span::Code);
     let kinds = [
-        (Class::BoxedInput, "are inputs of a dynamic call, going by their type and line"),
-        (Class::BoxedReturn, "are results of a dynamic call"),
-        (Class::BoxedOther, "are stored or passed where their type is not known"),
+        (Class::BoxedInput, "passed to a dynamic call, going by type and line"),
+        (Class::BoxedReturn, "returned by a dynamic call"),
+        (Class::BoxedOther, "stored or passed where the type is not known"),
     ];
     let reasons = kinds.into_iter().filter_map(|(class, words)| {
         let count = boxes
@@ -51,8 +51,9 @@ fn at_site(
             .filter(|made| made.class == class)
             .map(|made| made.count)
             .reduce(Amount::plus)?;
-        Some(Phrase::new(format!("{count} {words}")))
+        Some((count.value, Phrase::new(format!("{} {words}", many(count, "box is", "boxes are")))))
     });
+    let reasons = reasons.sorted_by(|a, b| b.0.total_cmp(&a.0)).map(|(_, reason)| reason);
     // Dispatch on the same line is the cause, so the boxes rank no higher than it does.
     let calls = method.dispatches.iter().filter(|made| made.site == site).map(|made| made.amount);
     let cause = calls
@@ -61,7 +62,7 @@ fn at_site(
     let found = in_method(RULE.name, id, Phrase::new(" boxes ").list(types), Some(count), report);
     Some(Finding {
         place: site,
-        reasons: reasons.chain([Phrase::new(format!("They take {bytes}"))]).collect(),
+        reasons: reasons.chain([Phrase::new(format!("That allocates {bytes}"))]).collect(),
         weight: cause.filter(|calls| calls.value >= super::FEW).or(found.weight),
         priority: 0.4,
         figure: Some(many(count, "box", "boxes")),

@@ -7,8 +7,8 @@ use super::{in_method, many, methods};
 use crate::analyze::Report;
 use crate::analyze::rules::Rule;
 use crate::model::{
-    Amount, Dispatch, Finding, Mark, Measure, Method, OrderedMap, Phrase, Place, RoutineId,
-    Severity, Span,
+    Amount, Dispatch, Finding, Mark, Measure, Method, OrderedMap, Phrase, Place, Routine,
+    RoutineId, Severity, Span,
 };
 use crate::text::counted;
 
@@ -16,9 +16,25 @@ pub const RULE: Rule = Rule { name: "dynamic-dispatch", tag: "dispatch", find };
 
 fn find(report: &Report) -> Vec<Finding> {
     let mut findings = Vec::new();
-    for (id, _, method) in methods(report) {
+    for (id, routine, method) in methods(report) {
         let mut sites: OrderedMap<Option<Place>, Vec<&Dispatch>> = OrderedMap::default();
-        method.dispatches.iter().for_each(|made| sites.entry(made.site).or_default().push(made));
+        let mut entered: OrderedMap<RoutineId, Amount> = OrderedMap::default();
+        for made in &method.dispatches {
+            let callee = made.callee.routine().filter(|_| routine.library);
+            let callee = callee.and_then(|callee| report.find(callee, Some(routine)));
+            match callee.filter(|callee| !report.routine(*callee).library) {
+                Some(own) => {
+                    _ = entered
+                        .entry(own)
+                        .and_modify(|sum| *sum = sum.plus(made.amount))
+                        .or_insert(made.amount)
+                }
+                None => sites.entry(made.site).or_default().push(made),
+            }
+        }
+        findings.extend(
+            entered.into_iter().map(|(callee, calls)| from_library(callee, routine, calls, report)),
+        );
         findings
             .extend(sites.into_iter().filter_map(|(site, made)| from_run(id, site, &made, report)));
         if method.run.is_none() {
@@ -77,6 +93,27 @@ fn from_run(
         figure: Some(figure),
         ..in_method(RULE.name, id, ending, Some(weight), report)
     })
+}
+
+/// No sample shows the user's line that led to the call, so the method that it enters stands in.
+fn from_library(id: RoutineId, caller: &Routine, calls: Amount, report: &Report) -> Finding {
+    let ending =
+        Phrase::new(" is entered by dynamic dispatch from ").then(report.mention(caller.identity));
+    let reason = match caller.identity.symbol.as_str() {
+        name if name.contains("apply_iterate") => {
+            "It is called with a splat whose length or types are not inferred"
+        }
+        name if name.contains("latest") => "It is called through invokelatest",
+        _ => "That code does not know the types of the arguments that it passes",
+    };
+    Finding {
+        place: report.routine(id).place.filter(|place| place.line > 0),
+        reasons: vec![Phrase::new(reason)],
+        priority: 0.5,
+        figure: Some(many(calls, "call", "calls")),
+        about: Some(caller.identity.symbol),
+        ..in_method(RULE.name, id, ending, Some(calls), report)
+    }
 }
 
 fn from_ir(id: RoutineId, method: &Method, report: &Report) -> Vec<Finding> {
