@@ -236,7 +236,7 @@ fn no_changed_byte_breaks_a_build() {
 #[test]
 fn a_priority_cut_in_its_second_number_loses_its_section() {
     let module = with_section(
-        bytes("wasm/no-hints/particles.wasm"),
+        bytes("no-hints/particles.wasm"),
         "metadata.code.compilation_priority",
         &[2, 0, 2, 1, 0x80],
     );
