@@ -1,17 +1,22 @@
 //! The Markdown pages: the built-in guide, and the project's `content/`.
 
+use std::cell::LazyCell;
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use include_dir::{Dir, include_dir};
-use walkdir::WalkDir;
+use itertools::Itertools;
 
 use super::html::Html;
+use super::live::{self, Expanded, Facts};
 use super::markdown::{self, Link};
-use super::page::Href;
+use super::page::{Href, Page};
 use super::urls::{self, Namer};
+use super::{Site, folder, pages};
+use crate::analyze::rules;
 use crate::model::{Position, Problem, ProblemKind};
-use crate::{paths, text};
+use crate::{limits, paths, text};
 
 static GUIDE: Dir = include_dir!("$CARGO_MANIFEST_DIR/content/guide");
 /// Opens the overview.
@@ -24,6 +29,8 @@ pub struct Article {
     pub page: String,
     pub title: String,
     pub summary: String,
+    /// Its text, for the search.
+    pub words: String,
     pub blocks: Vec<Html>,
     pub is_guide: bool,
 }
@@ -31,6 +38,7 @@ pub struct Article {
 #[derive(Default)]
 pub struct Content {
     pub introduction: Vec<Html>,
+    /// In reading order.
     pub articles: Vec<Article>,
     /// Files to copy, by their name in the site.
     pub attachments: BTreeMap<String, PathBuf>,
@@ -39,94 +47,24 @@ pub struct Content {
 
 /// By path under `content/`.
 #[derive(Default)]
-struct Files {
+pub struct Files {
     markdown: BTreeMap<String, String>,
     others: BTreeMap<String, PathBuf>,
 }
 
-fn problem(path: &str, line: Option<usize>, reason: String) -> Problem {
-    let problem = Problem::new(format!("content/{path}").into(), ProblemKind::Missing, reason);
+fn problem(path: &str, kind: ProblemKind, line: Option<usize>, reason: &str) -> Problem {
+    let reason = text::clip(reason, limits::MESSAGE_CHARS);
+    let problem = Problem::new(format!("content/{path}").into(), kind, reason);
     Problem { at: line.map(|line| Position::Line(line as u64)), ..problem }
 }
 
-impl Content {
-    /// `site_pages` are the generated pages that Markdown may link to.
-    pub fn load(project: &Path, site_pages: &[&str]) -> Self {
-        let mut content = Content::default();
-        let files = content.gather(&project.join("content"));
-        let mut namer = Namer::default();
-        let mut pages = BTreeMap::new();
-        for path in files.markdown.keys() {
-            let stem = path.trim_end_matches(".md");
-            let page = match stem
-                .strip_prefix("guide/")
-                .filter(|name| GUIDE.contains(format!("{name}.md")))
-            {
-                Some(name) => urls::guide(name),
-                None if path == INDEX => "index.html".to_owned(),
-                None => namer.name("page", paths::file_name(stem), path, "html"),
-            };
-            pages.insert(path.clone(), page);
-        }
-        for path in files.others.keys() {
-            let (stem, extension) = path.rsplit_once('.').unwrap_or((path, ""));
-            pages.insert(
-                path.clone(),
-                namer.name("file", paths::file_name(stem), path, &extension.to_lowercase()),
-            );
-        }
-        let anchors: BTreeMap<_, _> =
-            files.markdown.iter().map(|(path, text)| (path, markdown::anchors(text))).collect();
+fn is_guide(path: &str) -> bool {
+    path.starts_with("guide/")
+}
 
-        for (path, text) in &files.markdown {
-            let page = &pages[path];
-            let rendered = markdown::render(text, path == INDEX, |Link { file, anchor }| {
-                let folder = Path::new(path).parent().unwrap_or(Path::new(""));
-                let target = if file.is_empty() {
-                    path.clone()
-                } else {
-                    paths::with_slashes(&paths::normalize(&folder.join(file)))
-                };
-                let to = pages
-                    .get(&target)
-                    .map(String::as_str)
-                    .or(site_pages.iter().copied().find(|page| *page == target))?;
-                content
-                    .attachments
-                    .extend(files.others.get(&target).map(|disk| (to.to_owned(), disk.clone())));
-                let href = Href::new(page, to);
-                match anchor {
-                    None => Some(href.to_string()),
-                    Some(anchor) => anchors
-                        .get(&target)?
-                        .iter()
-                        .any(|known| known == anchor)
-                        .then(|| format!("{href}#{anchor}")),
-                }
-            });
-            content.problems.extend(
-                rendered
-                    .mistakes
-                    .into_iter()
-                    .map(|(line, reason)| problem(path, Some(line), reason)),
-            );
-            if path == INDEX {
-                content.introduction = rendered.blocks;
-                continue;
-            }
-            content.articles.push(Article {
-                page: page.clone(),
-                title: rendered.title.unwrap_or_else(|| path.trim_end_matches(".md").to_owned()),
-                summary: rendered.summary,
-                blocks: rendered.blocks,
-                is_guide: path.starts_with("guide/"),
-            });
-        }
-        content
-    }
-
+impl Files {
     /// A page in the project's `content/guide/` replaces the built-in one of that name.
-    fn gather(&mut self, folder: &Path) -> Files {
+    pub fn gather(project: &Path, problems: &mut Vec<Problem>) -> Self {
         let mut files = Files::default();
         for file in GUIDE.files() {
             files.markdown.insert(
@@ -134,31 +72,128 @@ impl Content {
                 file.contents_utf8().unwrap_or("").to_owned(),
             );
         }
-        // Links are not followed and hidden files not entered, so nothing private is published.
-        let is_visible =
-            |entry: &walkdir::DirEntry| !entry.file_name().as_encoded_bytes().starts_with(b".");
-        let entries = WalkDir::new(folder).follow_root_links(false).sort_by_file_name().into_iter();
-        for entry in entries
-            .filter_entry(is_visible)
-            .flatten()
-            .filter(|entry| entry.depth() > 0 && entry.file_type().is_file())
-        {
-            let path = paths::relative(entry.path(), folder);
-            let extension =
-                entry.path().extension().unwrap_or_default().to_string_lossy().to_lowercase();
+        for (path, disk) in folder::files(project, "content", problems) {
+            let extension = disk.extension().unwrap_or_default().to_string_lossy().to_lowercase();
             if extension == "md" {
-                match text::read_to_string(entry.path()) {
+                match folder::read_text(&disk) {
                     Ok(text) => drop(files.markdown.insert(path, text)),
-                    Err(error) => self.problems.push(problem(
-                        &path,
-                        None,
-                        format!("was left out: {error}; save it as UTF-8"),
-                    )),
+                    Err(error) => {
+                        let reason = format!("was left out: {error}; save it as UTF-8");
+                        problems.push(problem(&path, ProblemKind::Missing, None, &reason));
+                    }
                 }
             } else if ATTACHMENTS.contains(&extension.as_str()) {
-                files.others.insert(path, entry.into_path());
+                files.others.insert(path, disk);
             }
         }
         files
+    }
+
+    pub fn has_notes(&self) -> bool {
+        self.markdown.keys().any(|path| path != INDEX && !is_guide(path))
+    }
+
+    /// Each file's name in the site.
+    fn names(&self) -> BTreeMap<&str, String> {
+        let mut namer = Namer::default();
+        let names = self.markdown.keys().chain(self.others.keys()).map(|path| {
+            let (stem, extension) = path.rsplit_once('.').unwrap_or((path, ""));
+            let label = paths::file_name(stem);
+            let name = match path.strip_prefix("guide/") {
+                Some(file) if GUIDE.get_file(file).is_some() => urls::guide(label),
+                _ if path == INDEX => pages::OVERVIEW.to_owned(),
+                _ if self.markdown.contains_key(path) => namer.name("page", label, path, "html"),
+                _ => namer.name("file", label, path, &extension.to_lowercase()),
+            };
+            (path.as_str(), name)
+        });
+        names.collect()
+    }
+}
+
+/// What Markdown may link to.
+struct Targets<'t> {
+    names: BTreeMap<&'t str, String>,
+    anchors: BTreeMap<&'t str, Vec<String>>,
+    tabs: &'t [&'t str],
+}
+
+impl Targets<'_> {
+    /// The path under `content/` that a link in the file `from` means, and its address.
+    fn resolve(&self, from: &str, Link { file, anchor }: Link) -> Option<(String, String)> {
+        let folder = Path::new(from).parent().unwrap_or(Path::new(""));
+        let target = match file {
+            "" => from.to_owned(),
+            _ => paths::with_slashes(&paths::normalize(&folder.join(file))),
+        };
+        let tab = self.tabs.iter().copied().find(|page| *page == target);
+        let href =
+            Href::new(&self.names[from], self.names.get(&*target).map(String::as_str).or(tab)?);
+        let address = match anchor {
+            None => href.to_string(),
+            Some(anchor) => {
+                let is_view = tab.is_some() && anchor.contains('=');
+                let is_known = is_view || self.anchors.get(&*target)?.iter().any(|id| id == anchor);
+                is_known.then(|| format!("{href}#{anchor}"))?
+            }
+        };
+        Some((target, address))
+    }
+}
+
+impl Content {
+    /// `tabs` are the generated pages that Markdown may link to.
+    pub fn render(site: &Site, files: &Files, tabs: &[&str]) -> Self {
+        let mut content = Content::default();
+        let texts = content.expand(site, files);
+        let anchors = texts.iter().map(|(path, page)| (*path, markdown::anchors(&page.text)));
+        let targets = Targets { names: files.names(), anchors: anchors.collect(), tabs };
+
+        let mut articles = Vec::new();
+        for (&path, expanded) in &texts {
+            let page = &targets.names[path];
+            let embeds = live::draw(&Page::new(site, page, pages::NOTES), &expanded.embeds);
+            let rendered = markdown::render(&expanded.text, path == INDEX, &embeds, |link| {
+                let (target, address) = targets.resolve(path, link)?;
+                if let Some(disk) = files.others.get(&target) {
+                    content.attachments.insert(targets.names[&*target].clone(), disk.clone());
+                }
+                Some(address)
+            });
+            let mistakes = rendered.mistakes.iter().take(limits::PROBLEMS_PER_INPUT);
+            content.problems.extend(mistakes.map(|(offset, reason)| {
+                problem(path, ProblemKind::Missing, Some(expanded.line_at(*offset)), reason)
+            }));
+            if path == INDEX {
+                content.introduction = rendered.blocks;
+                continue;
+            }
+            let is_about_rule = rules::names().any(|rule| urls::guide(rules::guide(rule)) == *page);
+            let article = Article {
+                page: page.clone(),
+                title: rendered.title.unwrap_or_else(|| path.trim_end_matches(".md").to_owned()),
+                summary: rendered.summary,
+                words: format!("{path} {}", rendered.words),
+                blocks: rendered.blocks,
+                is_guide: is_guide(path),
+            };
+            articles.push(((rendered.order.unwrap_or(i64::MAX), is_about_rule), article));
+        }
+        let articles = articles.into_iter().sorted_by_key(|(order, _)| *order);
+        content.articles = articles.map(|(_, article)| article).collect();
+        content
+    }
+
+    /// A page with a mistake in its live data shows its expressions as written.
+    fn expand<'f>(&mut self, site: &Site, files: &'f Files) -> BTreeMap<&'f str, Expanded> {
+        let facts = LazyCell::new(|| Arc::new(Facts::of(site.report)));
+        let texts = files.markdown.iter().map(|(path, text)| {
+            let expanded = live::expand(text, || facts.clone()).unwrap_or_else(|(line, reason)| {
+                self.problems.push(problem(path, ProblemKind::Damaged, Some(line), &reason));
+                Expanded::unchanged(text)
+            });
+            (path.as_str(), expanded)
+        });
+        texts.collect()
     }
 }

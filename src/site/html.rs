@@ -33,6 +33,10 @@ impl Html {
         Html(markup)
     }
 
+    pub fn as_str(&self) -> &str {
+        &self.0
+    }
+
     pub fn len(&self) -> usize {
         self.0.len()
     }

@@ -118,6 +118,10 @@ impl Listing {
         Some(&self.parts[self.parts.partition_point(|part| part.rows.end <= row)].page)
     }
 
+    pub fn first_line(&self, part: &Part) -> u32 {
+        self.lines_in(part).next().unwrap_or(1)
+    }
+
     pub fn lines_in(&self, part: &Part) -> impl Iterator<Item = u32> + Clone {
         part.rows.clone().map(|row| {
             row.checked_sub(self.lines.len()).map_or(row as u32 + 1, |bare| self.bare_lines[bare])

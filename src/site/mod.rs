@@ -2,19 +2,25 @@
 
 mod charts;
 mod content;
+mod data;
 mod explanations;
 mod flame;
+mod folder;
 mod fragments;
 mod highlight;
 mod hints;
 pub mod html;
+mod list;
 mod listing;
+mod live;
 mod markdown;
 mod output;
 mod page;
 mod pages;
 mod paging;
+mod repository;
 mod rows;
+mod search;
 mod theme;
 mod urls;
 mod vocabulary;
@@ -26,6 +32,7 @@ use minijinja::{Value, context};
 use ustr::Ustr;
 
 pub use output::check as check_output;
+pub use theme::default_theme_files;
 pub use urls::Urls;
 
 use crate::analyze::Report;
@@ -35,13 +42,14 @@ use content::Content;
 use listing::Listing;
 use output::Output;
 use page::clip_name;
+use repository::Repository;
 use theme::Theme;
 
 pub struct Written {
     pub pages: usize,
     /// Routines that got a row and no page.
     pub without_page: usize,
-    /// Mistakes in the project's Markdown.
+    /// Mistakes in the project's Markdown and theme.
     pub problems: Vec<Problem>,
 }
 
@@ -55,25 +63,54 @@ pub struct Site<'r> {
     content: Content,
     /// Each routine's findings, as ranks.
     findings_of: HashMap<RoutineId, Vec<usize>>,
+    repository: Option<Repository>,
     theme: Theme,
     output: Output,
 }
 
 pub fn write(report: &Report, settings: &Settings, with_source: bool) -> Result<Written> {
+    let mut problems = Vec::new();
+    let files = content::Files::gather(&settings.project, &mut problems);
+    let tabs = tabs(report, files.has_notes());
+    let repository =
+        settings.repository_url.as_deref().map(|url| Repository::new(url, &settings.project));
+    let globals = context! {
+        title => clip_name(&settings.title),
+        description => settings.description.as_deref().map(|text| crate::text::clip(text, crate::limits::MESSAGE_CHARS)),
+        base_url => settings.base_url.as_deref(),
+        repository_url => repository.as_ref().map(|repository| repository.home.as_str()),
+        tabs => tabs.iter().map(|&(page, label)| context! { page, label }).collect::<Value>(),
+    };
+    let theme = Theme::load(&settings.project, globals, &mut problems)?;
     let urls = Urls::new(report, settings.max_pages);
-    let mut tabs = tabs(report);
-    let (listings, content) = rayon::join(
-        || listing::load_all(report, &urls, with_source),
-        || {
-            Content::load(
-                &settings.project,
-                &tabs.iter().map(|(page, _)| *page).collect::<Vec<_>>(),
-            )
-        },
-    );
-    if content.articles.iter().any(|article| !article.is_guide) {
-        tabs.insert(tabs.len() - 2, (pages::NOTES, "Notes"));
-    }
+    let (listings, findings_of) =
+        rayon::join(|| listing::load_all(report, &urls, with_source), || findings_of(report));
+    let output = Output::begin(&settings.out)?;
+    let content = Content::default();
+    let mut site = Site {
+        report,
+        settings,
+        with_source,
+        urls,
+        listings,
+        content,
+        findings_of,
+        repository,
+        theme,
+        output,
+    };
+    // Markdown comes last, since its live data links to everything else.
+    site.content =
+        Content::render(&site, &files, &tabs.iter().map(|(page, _)| *page).collect_vec());
+    site.content.problems.extend(problems);
+
+    site.theme.write_assets(&site.output)?;
+    pages::write_all(&site)?;
+    let without_page = site.urls.groups.iter().filter(|group| group.page.is_none()).count();
+    Ok(Written { pages: site.output.commit()?, without_page, problems: site.content.problems })
+}
+
+fn findings_of(report: &Report) -> HashMap<RoutineId, Vec<usize>> {
     let mut findings_of: HashMap<_, Vec<_>> = HashMap::default();
     for (rank, finding) in report.findings.iter().enumerate() {
         // A note about inlined code would fill the page of every function that uses it.
@@ -85,25 +122,11 @@ pub fn write(report: &Report, settings: &Settings, with_source: bool) -> Result<
             findings_of.entry(*id).or_default().push(rank);
         }
     }
-    let theme = Theme::new(context! {
-        title => clip_name(&settings.title),
-        description => settings.description.as_deref().map(|text| crate::text::clip(text, crate::limits::MESSAGE_CHARS)),
-        base_url => settings.base_url.as_deref(),
-        repository_url => settings.repository_url.as_deref(),
-        tabs => tabs.into_iter().map(|(page, label)| context! { page, label }).collect::<Value>(),
-    })?;
-    let output = Output::begin(&settings.out)?;
-    let site =
-        Site { report, settings, with_source, urls, listings, content, findings_of, theme, output };
-
-    theme::write_assets(&site.output)?;
-    pages::write_all(&site)?;
-    let without_page = site.urls.groups.iter().filter(|group| group.page.is_none()).count();
-    Ok(Written { pages: site.output.commit()?, without_page, problems: site.content.problems })
+    findings_of
 }
 
 /// Pages and their labels. A family with no data has no tab.
-fn tabs(report: &Report) -> Vec<(&'static str, &'static str)> {
+fn tabs(report: &Report, has_notes: bool) -> Vec<(&'static str, &'static str)> {
     let families = Kind::ALL.into_iter().filter(|kind| {
         report.routines.iter().any(|routine| routine.kind == *kind)
             || report.scopes(*kind).next().is_some()
@@ -112,6 +135,7 @@ fn tabs(report: &Report) -> Vec<(&'static str, &'static str)> {
         .into_iter()
         .chain(families.map(|kind| (urls::table(kind), vocabulary::family(kind).0)))
         .chain((!report.sources.is_empty()).then_some((pages::SOURCES, "Sources")))
+        .chain(has_notes.then_some((pages::NOTES, "Notes")))
         .chain([(pages::GUIDE, "Guide"), (pages::INPUTS, "Inputs")])
         .collect()
 }

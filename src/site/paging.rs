@@ -4,6 +4,7 @@ use std::ops::Range;
 
 use anyhow::Result;
 use itertools::Itertools;
+use minijinja::value::merge_maps;
 use minijinja::{Value, context};
 use rayon::prelude::*;
 
@@ -58,15 +59,23 @@ pub fn pager(
     links.collect()
 }
 
-/// Writes `rows` over as many pages as they need, each with `context`.
+/// The rows of each page of a list. They leave half of the page to what is around them.
+pub fn list_parts(rows: Rows) -> Vec<Range<usize>> {
+    split(rows.rows.iter().map(Html::len), limits::TABLE_ROWS, limits::PAGE_BYTES / 2)
+}
+
+/// Writes `rows` over as many pages as they need, each with `context`. The layout knows a
+/// page's rows as `rows`, and by its own name: `inputs` in `inputs.html`.
 pub fn write_list(page: &Page, layout: &str, context: Value, rows: Rows) -> Result<()> {
-    let parts = split(rows.rows.iter().map(Html::len), limits::TABLE_ROWS, limits::PAGE_BYTES);
+    let parts = list_parts(rows);
     parts.par_iter().enumerate().try_for_each(|(index, range)| {
         let label = |index: usize| format!("{}–{}", parts[index].start + 1, parts[index].end);
+        let rows = Value::from(Html::of(&Rows { rows: &rows.rows[range.clone()], ..rows }));
+        let named = Value::from_pairs([(layout.trim_end_matches(".html"), rows.clone())]);
         let context = context! {
-            rows => Html::of(&Rows { rows: &rows.rows[range.clone()], ..rows }),
+            rows,
             pager => pager(page, page.path, index, parts.len(), label),
-            ..context.clone()
+            ..merge_maps([context.clone(), named])
         };
         Page { path: &urls::part(page.path, index), ..*page }.write(layout, context)
     })

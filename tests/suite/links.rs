@@ -3,8 +3,11 @@
 use std::collections::{HashMap, HashSet};
 use std::path::Path;
 
+use data_encoding::BASE64;
+use flate2::read::ZlibDecoder;
 use rayon::prelude::*;
 use scraper::Html;
+use serde_json::Value;
 use walkdir::WalkDir;
 
 const PAGE_BYTES: u64 = 1_000_000;
@@ -31,25 +34,34 @@ pub fn check_site(site: &Path) {
                 .bytes()
                 .all(|byte| matches!(byte, b'a'..=b'z' | b'0'..=b'9' | b'-' | b'.' | b'/'));
             assert!(is_safe && name.len() < 100, "unsafe name {name}");
-            if !name.ends_with(".html") {
+            if !name.ends_with(".html") && !name.starts_with("data/") {
                 return (name, Page::default());
             }
             assert!(file.metadata().unwrap().len() <= PAGE_BYTES, "{name} is over 1 MB");
-            let page = parse(&name, &std::fs::read_to_string(file.path()).unwrap());
+            let text = std::fs::read_to_string(file.path()).unwrap();
+            let page =
+                if name.starts_with("data/") { data(&name, &text) } else { parse(&name, &text) };
             (name, page)
         })
         .collect();
 
-    let (mut reached, mut pending) = (HashSet::from(["index.html"]), vec!["index.html"]);
-    while let Some(name) = pending.pop() {
-        for (target, anchor) in &pages[name].links {
+    for (name, page) in &pages {
+        for (target, anchor) in &page.links {
             let page = pages
                 .get(target)
                 .unwrap_or_else(|| panic!("{name} links to {target}, which is missing"));
+            // A fragment with `=` is the state of a view.
             assert!(
-                anchor.as_ref().is_none_or(|anchor| page.ids.contains(anchor)),
+                anchor
+                    .as_ref()
+                    .is_none_or(|anchor| anchor.contains('=') || page.ids.contains(anchor)),
                 "{name} links to {target}#{anchor:?}"
             );
+        }
+    }
+    let (mut reached, mut pending) = (HashSet::from(["index.html"]), vec!["index.html"]);
+    while let Some(name) = pending.pop() {
+        for (target, _) in &pages[name].links {
             if reached.insert(target) {
                 pending.push(target);
             }
@@ -58,6 +70,31 @@ pub fn check_site(site: &Path) {
     for name in pages.keys().filter(|name| name.ends_with(".html")) {
         assert!(reached.contains(name.as_str()), "no link leads to {name}");
     }
+}
+
+/// The rows that a script in `data/` holds.
+pub fn unpack(script: &str) -> Vec<Value> {
+    let packed = BASE64.decode(script.split('"').nth(1).unwrap().as_bytes()).unwrap();
+    serde_json::from_str(&std::io::read_to_string(ZlibDecoder::new(&packed[..])).unwrap()).unwrap()
+}
+
+/// The links of the search index and the file tree. A list's rows are also on its pages.
+fn data(name: &str, script: &str) -> Page {
+    let column = [("data/search-", 3), ("data/files-", 1)]
+        .into_iter()
+        .find(|(start, _)| name.starts_with(start));
+    let rows = unpack(script);
+    let links = rows.iter().filter_map(|row| row[column?.1].as_str()).map(|address| {
+        let (path, anchor) = split_anchor(address);
+        (path.to_owned(), anchor)
+    });
+    Page { links: links.collect(), ..Page::default() }
+}
+
+fn split_anchor(address: &str) -> (&str, Option<String>) {
+    address
+        .split_once('#')
+        .map_or((address, None), |(path, anchor)| (path, Some(anchor.to_owned())))
 }
 
 fn parse(name: &str, text: &str) -> Page {
@@ -82,9 +119,7 @@ fn parse(name: &str, text: &str) -> Page {
             );
             continue;
         }
-        let (path, anchor) = address
-            .split_once('#')
-            .map_or((address, None), |(path, anchor)| (path, Some(anchor.to_owned())));
+        let (path, anchor) = split_anchor(address);
         let target = match (name.split_once('/'), path.strip_prefix("../")) {
             _ if path.is_empty() => name.to_owned(),
             (Some(_), Some(from_root)) => from_root.to_owned(),

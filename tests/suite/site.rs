@@ -189,3 +189,48 @@ fn deep_and_circular_inlining_stays_bounded() {
     );
     assert_eq!(stacks["ping;<[T； 4]>::default;ping"], 1.0);
 }
+
+#[test]
+fn a_source_links_to_its_place_in_the_repository() {
+    for (url, expected) in [
+        ("https://host/tree/repo.git", "https://host/tree/repo/blob/HEAD/app/a%20b.c#L1"),
+        (
+            "https://host/group/repo/-/tree/v1.2",
+            "https://host/group/repo/-/blob/v1.2/app/a%20b.c#L1",
+        ),
+        ("https://host/src/main/{path}#lines-{line}", "https://host/src/main/app/a%20b.c#lines-1"),
+    ] {
+        let project = Project::new();
+        project
+            .write("app/book.toml", format!("[perfsite]\nrepository-url = '{url}'"))
+            .write("app/a b.c", "int a;")
+            .write(
+                "app/a.opt.yaml",
+                missed_loop("a b.c:1:1", "f") + &missed_loop("gone.c:1:1", "g"),
+            );
+        let config = ["--config", "app/book.toml"];
+        project.build(&[&config[..], &["-o", "site", "--no-source"]].concat());
+        let export = project.export(&config);
+        let link = format!(".repository[href='{expected}']");
+        assert_eq!(project.select(export.source_page("a b.c"), &link).len(), 1, "{url}");
+        assert!(project.select(export.source_page("gone.c"), ".repository").is_empty());
+    }
+}
+
+#[test]
+fn the_search_index_is_split_and_has_every_routine() {
+    let padding = "x".repeat(150);
+    let names: BTreeSet<_> = (0..5000).map(|index| format!("f{index}{padding}")).collect();
+    let project = Project::new();
+    project
+        .write("book.toml", "[perfsite]\nmax-pages = 1")
+        .write("a.opt.yaml", String::from_iter(names.iter().map(|name| size("", name, 1))))
+        .build(&[]);
+    let parts = files(&project.path("site/data")).into_iter();
+    let parts: Vec<_> = (parts.filter(|(name, _)| name.to_str().unwrap().starts_with("search-")))
+        .map(|(_, script)| crate::links::unpack(str::from_utf8(&script).unwrap()))
+        .collect();
+    assert!(parts.len() > 1);
+    let functions = parts.iter().flatten().filter(|entry| entry[0] == "function");
+    assert_eq!(names, functions.map(|entry| entry[1].as_str().unwrap().to_owned()).collect());
+}

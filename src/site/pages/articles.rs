@@ -6,6 +6,7 @@ use minijinja::context;
 
 use super::{GUIDE, NOTES};
 use crate::limits;
+use crate::site::content::Article;
 use crate::site::fragments::{Cell, Column, Inline, Rows, table_row};
 use crate::site::html::Html;
 use crate::site::page::{Page, clip_name};
@@ -32,13 +33,19 @@ fn write_section(site: &Site, tab: &str, title: &str, summary: &str) -> Result<(
     if articles.is_empty() {
         return Ok(());
     }
-    for article in &articles {
+    for (position, article) in articles.iter().enumerate() {
         let parts =
             paging::split(article.blocks.iter().map(Html::len), usize::MAX, limits::PAGE_BYTES);
         for (index, blocks) in parts.iter().enumerate() {
             let path = urls::part(&article.page, index);
             let page = Page::new(site, &path, tab);
+            let neighbour = |position: Option<usize>| {
+                let Article { page: to, title, .. } = articles.get(position?)?;
+                Some(context! { href => page.href(to).to_string(), title => clip_name(title) })
+            };
             let context = context! {
+                previous => neighbour(position.checked_sub(1)),
+                next => neighbour(Some(position + 1)),
                 title => clip_name(&article.title),
                 body => article.blocks[blocks.clone()].iter().collect::<Html>(),
                 pager => paging::pager(&page, &article.page, index, parts.len(), |index| (index + 1).to_string()),

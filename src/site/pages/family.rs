@@ -9,7 +9,7 @@ use crate::model::{Amount, CallKind, KernelEvidence, Kind, Quality, Routine, Rou
 use crate::site::fragments::{Cell, Column, Rows, table_row};
 use crate::site::html::Html;
 use crate::site::page::{Page, clip_name};
-use crate::site::{Site, charts, paging, rows, urls, vocabulary};
+use crate::site::{Site, charts, list, rows, urls, vocabulary};
 use crate::text::counted;
 
 /// Bounds the Kernels table, since kernel-info may have any number of properties.
@@ -166,7 +166,7 @@ fn write(site: &Site, kind: Kind) -> Result<()> {
         runs => scopes,
         runs_label => if kind == Kind::Wasm { "Modules" } else { "Recordings" },
     };
-    paging::write_list(&page, "table.html", context, Rows { columns: &columns, rows: &rows })
+    list::write(&page, "table.html", context, Rows { columns: &columns, rows: &rows }, &[])
 }
 
 /// Places the kernels with the most FLOPs by those and by FLOPs a byte, callees included.

@@ -6,43 +6,77 @@ use minijinja::{Value, context};
 use rayon::prelude::*;
 
 use super::FINDINGS;
-use crate::analyze::rules;
+use crate::analyze::{Report, rules};
 use crate::limits;
-use crate::model::{Finding, Severity};
+use crate::model::{Finding, Kind, Scope, Severity};
 use crate::site::fragments::Rows;
+use crate::site::list::{self, Facet};
 use crate::site::page::Page;
 use crate::site::rows;
 use crate::site::{Site, paging, urls};
 use crate::text::{counted, thousands};
 
+pub const FAMILIES: [&str; 4] = ["CPU", "GPU", "Wasm", "Julia"];
+
+pub fn family_of(report: &Report, finding: &Finding) -> &'static str {
+    let [cpu, gpu, wasm, julia] = FAMILIES;
+    match (report.holder(finding).map(|routine| (routine.kind, routine.vendor())), finding.scope) {
+        (Some((Kind::Wasm, _)), _) | (_, Some(Scope::Module(_))) => wasm,
+        (Some((Kind::Method, _)), _) | (_, Some(Scope::Run(_))) => julia,
+        (Some((Kind::Kernel, _) | (_, Some(_))), _) => gpu,
+        _ => cpu,
+    }
+}
+
 pub fn write(site: &Site) -> Result<()> {
-    let all = site.report.findings.iter().collect_vec();
+    let all = &site.report.findings;
+    // These pages lie in one folder, so they can share their rows, and one copy for the script.
+    let first = Page::new(site, FINDINGS, FINDINGS);
+    let rows: Vec<_> = all.par_iter().map(|finding| rows::with_parts(&first, finding)).collect();
+    let list = list::publish(&first, Rows::plain(&rows), &facets(site.report))?;
+
     let by_rule = rules::names().map(|rule| {
-        let findings = all.iter().copied().filter(|finding| finding.rule == rule).collect_vec();
-        (rule, urls::findings(rule), findings)
+        let ranks = all.iter().positions(|finding| finding.rule == rule).collect_vec();
+        (rule, urls::findings(rule), ranks)
     });
-    let mut lists = by_rule.filter(|(.., findings)| !findings.is_empty()).collect_vec();
-    lists.insert(0, ("All rules", FINDINGS.to_owned(), all));
+    let mut lists = by_rule.filter(|(.., ranks)| !ranks.is_empty()).collect_vec();
+    lists.insert(0, ("All rules", FINDINGS.to_owned(), (0..all.len()).collect()));
     let choices: Value = (lists.iter())
-        .map(|(label, page, findings)| context! { label => *label, page, count => thousands(findings.len() as u64) })
+        .map(|(label, page, ranks)| context! { label => *label, page, count => thousands(ranks.len() as u64) })
         .collect();
 
-    lists.par_iter().try_for_each(|(label, path, findings)| {
-        let page = Page::new(site, path, FINDINGS);
+    lists.par_iter().try_for_each(|(label, path, ranks)| {
         let is_all = path == FINDINGS;
-        let shown =
-            if is_all { &findings[..findings.len().min(limits::TABLE_ROWS)] } else { findings };
-        let rows: Vec<_> =
-            shown.par_iter().map(|finding| rows::with_parts(&page, finding)).collect();
+        let shown = ranks.iter().take(if is_all { limits::TABLE_ROWS } else { usize::MAX });
+        let shown = shown.map(|&rank| rows[rank].clone()).collect_vec();
         let context = context! {
             title => if is_all { "Findings".to_owned() } else { format!("Findings: {label}") },
-            summary => summary(findings),
+            summary => summary(&ranks.iter().map(|&rank| &all[rank]).collect_vec()),
             choices => choices.clone(),
             chosen => path,
-            first_only => (shown.len() < findings.len()).then_some(shown.len()),
+            first_only => (shown.len() < ranks.len()).then_some(shown.len()),
+            list => list.clone(),
+            preset => (!is_all).then_some(*label),
         };
-        paging::write_list(&page, "findings.html", context, Rows::plain(&rows))
+        paging::write_list(&Page { path, ..first }, "findings.html", context, Rows::plain(&shown))
     })
+}
+
+fn facets(report: &Report) -> [Facet<'static>; 3] {
+    let facet = |name, is_menu, value: &dyn Fn(&Finding) -> &'static str| Facet {
+        name,
+        is_menu,
+        values: report.findings.iter().map(value).collect(),
+    };
+    let file = |finding: &Finding| {
+        let of_scope = || finding.scope.map(|scope| report.path_of(scope));
+        finding.place.map(|place| place.file).or_else(of_scope).unwrap_or_default().as_str()
+    };
+    [
+        facet("rule", true, &|finding| finding.rule),
+        facet("family", true, &|finding| family_of(report, finding)),
+        facet("file", false, &file),
+    ]
 }
 
 fn summary(findings: &[&Finding]) -> String {

@@ -7,11 +7,11 @@ use minijinja::context;
 use super::{INPUTS, remarks, sources};
 use crate::limits;
 use crate::model::{Format, Input, Kind, Problem, short_section};
-use crate::site::Site;
 use crate::site::fragments::{Cell, Column, Inline, Rows, table_row};
 use crate::site::html::Html;
 use crate::site::page::{Page, clip_name};
 use crate::site::paging::Overflow;
+use crate::site::{Site, list};
 use crate::text::{self, counted, thousands};
 
 const KINDS_LISTED: usize = 8;
@@ -19,7 +19,7 @@ const KINDS_LISTED: usize = 8;
 pub fn write(site: &Site) -> Result<()> {
     let report = site.report;
     let page = Page::new(site, INPUTS, INPUTS);
-    let mut overflow = Overflow::new(&page, 0);
+    let mut overflow = Overflow::new(&page, limits::PAGE_BYTES / 2);
     let mut section = |heading: &str, columns: &[Column], rows: Vec<Html>| {
         (!rows.is_empty())
             .then(|| overflow.rows(&|| heading.to_owned(), Rows { columns, rows: &rows }))
@@ -81,11 +81,11 @@ pub fn write(site: &Site) -> Result<()> {
         title => "Inputs",
         summary => format!("{} · {}, repeats included", counted(report.inputs.len(), "file"), counted(report.totals.records, "record")),
         problems => section("Problems", &["File", "Kind", "What to do"].map(Column::text), problems.collect()),
-        inputs => section("Read", &read_columns, inputs.chain(further).collect()),
         absent => section("Sources that are not shown", &["File", "Why"].map(Column::text), absent.collect()),
         unplaced => section("Remarks without a page", &[], remarks::without_a_page(&page)),
     };
-    page.write("inputs.html", context)?;
+    let read = inputs.chain(further).collect_vec();
+    list::write(&page, "inputs.html", context, Rows { columns: &read_columns, rows: &read }, &[])?;
     overflow.finish("Inputs")
 }
 

@@ -15,7 +15,9 @@ mod sources;
 use anyhow::Result;
 use rayon::prelude::*;
 
-use super::Site;
+pub use findings::{FAMILIES, family_of};
+
+use super::{Site, search};
 
 pub const OVERVIEW: &str = "index.html";
 pub const FINDINGS: &str = "findings.html";
@@ -25,10 +27,11 @@ pub const GUIDE: &str = "guide.html";
 pub const INPUTS: &str = "inputs.html";
 
 pub fn write_all(site: &Site) -> Result<()> {
-    let writers: [fn(&Site) -> Result<()>; 10] = [
+    let writers: [fn(&Site) -> Result<()>; 11] = [
         source::write_all,
         findings::write,
         family::write_all,
+        search::write,
         overview::write,
         routine::write_all,
         sources::write,

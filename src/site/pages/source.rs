@@ -1,9 +1,11 @@
 //! A source file with its findings and remarks. One whose text is not shown keeps those rows.
 
+use std::ops::RangeInclusive;
+
 use anyhow::Result;
 use foldhash::HashMap;
 use itertools::Itertools;
-use minijinja::context;
+use minijinja::{Value, context};
 use rayon::prelude::*;
 use ustr::Ustr;
 
@@ -62,20 +64,30 @@ pub fn write_all(site: &Site) -> Result<()> {
     {
         notes.entry((place.file, place.line)).or_default().findings.push(finding);
     }
+    let mut found: HashMap<Ustr, Vec<u32>> = HashMap::default();
+    for (&(file, line), _) in notes.iter().filter(|(_, notes)| !notes.findings.is_empty()) {
+        found.entry(file).or_default().extend(Some(line).filter(|line| *line > 0));
+    }
+    found.values_mut().for_each(|lines| lines.sort_unstable());
     let parts = site.report.sources.values().flat_map(|source| {
         let listing = &site.listings[&source.path];
         (0..listing.parts.len()).map(move |index| (source, listing, index))
     });
     let parts = parts.collect_vec().into_par_iter().with_max_len(1);
-    parts.try_for_each(|(source, listing, index)| write(site, source, listing, index, &notes))
+    parts.try_for_each(|(source, listing, index)| {
+        let found = found.get(&source.path).map_or(&[][..], Vec::as_slice);
+        write(site, source, listing, index, &notes, found)
+    })
 }
 
+/// `found` are the file's lines that have a finding, in order.
 fn write(
     site: &Site,
     source: &Source,
     listing: &Listing,
     index: usize,
     notes: &ByLine,
+    found: &[u32],
 ) -> Result<()> {
     let part = &listing.parts[index];
     let page = Page { file: Some(source.path), ..Page::new(site, &part.page, SOURCES) };
@@ -118,7 +130,10 @@ fn write(
 
     let findings: usize = noted().map(|(_, notes)| notes.findings.len()).sum();
     let remarks: usize = noted().map(|(_, notes)| notes.remarks.len() + notes.hints.len()).sum();
-    let first_line = |index: usize| listing.lines_in(&listing.parts[index]).next().unwrap_or(1);
+    let first_line = |index: usize| listing.first_line(&listing.parts[index]);
+    let last_line = lines.last().map_or(0, |(number, _)| *number);
+    let repository =
+        site.repository.as_ref().and_then(|repository| repository.line_pattern(source));
     let name = clip_name(paths::file_name(&source.path));
     let context = context! {
         title => &name,
@@ -126,10 +141,29 @@ fn write(
         summary => format!("{} · {}", counted(findings, "finding"), counted(remarks, "remark")),
         notice => super::sources::explain(site, source),
         pager => paging::pager(&page, &listing.parts[0].page, index, listing.parts.len(), |index| format!("{}–", first_line(index))),
+        steps => steps(&page, source.path, found, first_line(index)..=last_line),
+        repository => repository.map(|pattern| context! { href => pattern.replace("{line}", &first_line(index).to_string()), pattern }),
         body => body.iter().collect::<Html>(),
     };
     page.write("source.html", context)?;
     overflow.finish(&name)
+}
+
+/// The findings among a part's `lines`, and the nearest in the parts around it.
+fn steps(page: &Page, file: Ustr, found: &[u32], lines: RangeInclusive<u32>) -> Option<Value> {
+    let (before, rest) = found.split_at(found.partition_point(|line| line < lines.start()));
+    let (here, after) = rest.split_at(rest.partition_point(|line| line <= lines.end()));
+    let href = |line: Option<&u32>| {
+        Some(page.place_href(Place { file, line: *line?, column: 0 })?.to_string())
+    };
+    (!found.is_empty()).then(|| {
+        context! {
+            lines => here.iter().join(" "),
+            first => href(rest.first()),
+            before => href(before.last()),
+            after => href(after.first()),
+        }
+    })
 }
 
 impl<'r> Notes<'r> {

@@ -6,11 +6,12 @@ use itertools::Itertools;
 use minijinja::context;
 
 use super::SOURCES;
+use crate::limits;
 use crate::model::{Availability, Source, Subject};
 use crate::site::fragments::{Cell, Column, Inline, Rows, table_row};
 use crate::site::page::{Page, clip_name};
-use crate::site::{Site, paging};
-use crate::text::counted;
+use crate::site::{Site, data, list};
+use crate::text::{self, counted};
 
 const FOLDERS_LISTED: usize = 8;
 
@@ -48,12 +49,18 @@ pub fn write(site: &Site) -> Result<()> {
         Column::number("Remarks"),
     ];
     let context = context! { title => "Sources", summary => counted(report.sources.len(), "file"), notice => without_text(site) };
-    paging::write_list(
-        &page,
-        "table.html",
-        context,
-        Rows { columns: &columns, rows: &rows.collect_vec() },
-    )
+    let rows = rows.collect_vec();
+    list::write(&page, "table.html", context, Rows { columns: &columns, rows: &rows }, &[])?;
+
+    // What every source page's file tree shows, and where each part of a long file starts.
+    let files = report.sources.values().map(|source| {
+        let listing = &site.listings[&source.path];
+        let starts = listing.parts.iter().map(|part| listing.first_line(part)).collect_vec();
+        let findings = counts.get(&source.path).map_or(0, |counts| counts[0]);
+        let path = text::clip(source.path.as_str(), limits::MESSAGE_CHARS);
+        (path, &listing.parts[0].page, findings, source.library, starts)
+    });
+    data::write(&site.output, "files", &files.collect_vec())
 }
 
 pub fn link<'p>(page: &Page<'p>, source: &Source) -> Inline<'p> {

@@ -1,152 +1,168 @@
-// Adds switches, sorting and filtering. Every page is complete without this script.
+// What the files in scripts/ share. They are appended to this one when the site is built.
+// Every page can be read without them.
 "use strict";
+/* exported element, makeSwitch, press, readView, writeView, wordsOf, onKey, loadRows, perfsiteData, siteAddress, counted */
+
+const siteRoot = new URL("..", /** @type {HTMLScriptElement} */ (document.currentScript).src);
+
+/**
+ * @param {string} path from the site's root
+ * @returns {string}
+ */
+function siteAddress(path) {
+  return new URL(path, siteRoot).href;
+}
 
 /**
  * @template {keyof HTMLElementTagNameMap} Tag
  * @param {Tag} tag
  * @param {Partial<HTMLElementTagNameMap[Tag]>} properties
+ * @param {(Node | string)[]} children
  * @returns {HTMLElementTagNameMap[Tag]}
  */
-function element(tag, properties) {
-  return Object.assign(document.createElement(tag), properties);
+function element(tag, properties, ...children) {
+  const made = Object.assign(document.createElement(tag), properties);
+  made.append(...children);
+  return made;
 }
 
 /**
- * Adds a row of buttons to a card's heading, with one of them pressed.
- * @param {Element} card
+ * @param {number} count
+ * @param {string} noun
+ * @returns {string}
+ */
+function counted(count, noun) {
+  return `${count.toLocaleString("en")} ${noun}${count === 1 ? "" : "s"}`;
+}
+
+/**
+ * @param {string} query
+ * @returns {string[]} its words, in lower case
+ */
+function wordsOf(query) {
+  return query.toLowerCase().split(/\s+/).filter(Boolean);
+}
+
+/**
+ * A row of buttons, of which one is pressed. It is hidden if there is no choice.
+ * @param {string} name
  * @param {string[]} labels
  * @param {(label: string) => void} choose
- * @returns {HTMLButtonElement[]}
+ * @returns {HTMLElement}
  */
-function addSwitch(card, labels, choose) {
-  const buttons = labels.map((label) => element("button", { type: "button", textContent: label }));
-  for (const button of buttons) {
-    button.addEventListener("click", () => {
-      press(buttons, button.textContent);
-      choose(button.textContent);
-    });
+function makeSwitch(name, labels, choose) {
+  const group = element("span", { className: "switch", role: "group", ariaLabel: name, hidden: labels.length < 2 });
+  for (const label of labels) {
+    const onclick = () => {
+      press(group, label);
+      choose(label);
+    };
+    group.append(element("button", { type: "button", value: label, onclick }, label || "default"));
   }
-  press(buttons, labels[0]);
-  if (buttons.length > 1) {
-    const group = element("span", { className: "switch" });
-    const switches = card.querySelector(".switches") ?? element("span", { className: "switches" });
-    group.append(...buttons);
-    switches.append(group);
-    card.querySelector("h2")?.append(switches);
-  }
-  return buttons;
+  press(group, labels[0]);
+  return group;
 }
 
 /**
- * @param {HTMLButtonElement[]} buttons
+ * @param {HTMLElement} group
  * @param {string | undefined} label
  * @returns {void}
  */
-function press(buttons, label) {
-  for (const button of buttons) button.ariaPressed = String(button.textContent === label);
+function press(group, label) {
+  for (const button of group.querySelectorAll("button")) button.ariaPressed = String(button.value === label);
 }
 
 /**
- * Shows one of a card's flame charts at a time, chosen by target and by weight.
- * @param {Element} card
+ * Runs `act` when a key is pressed outside any field.
+ * @param {string} key
+ * @param {() => void} act
  * @returns {void}
  */
-function switchCharts(card) {
-  const figures = [...card.querySelectorAll("figure")];
-  if (figures.length < 2) return;
-  const chosen = { variant: figures[0].dataset.variant, weight: figures[0].dataset.weight };
-  const [variants, weights] = /** @type {const} */ (["variant", "weight"]).map((key) => {
-    const labels = new Set(figures.map((figure) => figure.dataset[key] ?? ""));
-    return addSwitch(card, [...labels], (label) => {
-      chosen[key] = label;
-      show();
-    });
+function onKey(key, act) {
+  document.addEventListener("keydown", (event) => {
+    const isTyping = event.target instanceof Element && event.target.closest("input, select, textarea");
+    if (event.key !== key || isTyping || event.ctrlKey || event.metaKey || event.altKey) return;
+    event.preventDefault();
+    act();
   });
+}
 
-  /** @returns {void} */
-  function show() {
-    const ofVariant = figures.filter((figure) => figure.dataset.variant === chosen.variant);
-    const shown = ofVariant.find((figure) => figure.dataset.weight === chosen.weight) ?? ofVariant[0];
-    for (const figure of figures) figure.hidden = figure !== shown;
-    for (const button of weights) {
-      button.hidden = !ofVariant.some((figure) => figure.dataset.weight === button.textContent);
-    }
-    press(variants, shown.dataset.variant);
-    press(weights, shown.dataset.weight);
+/** @returns {URLSearchParams} the state of the view, which lives in the address's fragment */
+function readView() {
+  return new URLSearchParams(location.hash.includes("=") ? location.hash.slice(1) : "");
+}
+
+/**
+ * @param {Record<string, string | null>} changes `null` removes a key
+ * @returns {void}
+ */
+function writeView(changes) {
+  const view = readView();
+  for (const [key, value] of Object.entries(changes)) {
+    if (value === null) view.delete(key);
+    else view.set(key, value);
   }
-  card.classList.add("switched");
-  show();
-}
-
-/**
- * @param {Element} listing
- * @returns {void}
- */
-function switchRemarks(listing) {
-  const folds = listing.querySelectorAll("details");
-  if (folds.length === 0) return;
-  addSwitch(listing, ["Findings", "Everything"], (label) => {
-    for (const fold of folds) fold.open = label === "Everything";
-  });
-}
-
-/**
- * Sorts the rows in view by a column. A value that was not measured goes last either way.
- * @param {HTMLTableElement} table
- * @returns {void}
- */
-function makeSortable(table) {
-  const headings = [...table.querySelectorAll("th")];
-  for (const heading of headings) {
-    const isNumeric = heading.classList.contains("n");
-    const button = element("button", { type: "button", textContent: heading.textContent });
-    heading.replaceChildren(button);
-    button.addEventListener("click", () => {
-      const descending = heading.ariaSort ? heading.ariaSort === "ascending" : isNumeric;
-      for (const other of headings) other.ariaSort = null;
-      heading.ariaSort = descending ? "descending" : "ascending";
-      const rows = [...table.tBodies[0].rows].sort((first, second) => {
-        const [a, b] = [first, second].map((row) => row.cells[heading.cellIndex]);
-        const [x, y] = [a, b].map((cell) => Number(cell.dataset.n ?? cell.textContent));
-        const order = isNumeric ? x - y : a.textContent.localeCompare(b.textContent, "en", { numeric: true });
-        if (Number.isNaN(order)) return Number(Number.isNaN(x)) - Number(Number.isNaN(y));
-        return descending ? -order : order;
-      });
-      table.tBodies[0].append(...rows);
-    });
+  const address = new URL(location.href);
+  address.hash = view.toString();
+  try {
+    history.replaceState(null, "", address);
+  } catch {
+    // Some browsers refuse this on file://, and Safari after a hundred calls in quick succession.
+    location.replace(`#${view}`);
   }
 }
 
+/** @type {WeakMap<object, {parts: number, packed: string}>} */
+const deliveries = new WeakMap();
+
 /**
- * Hides the rows that lack any of the typed words.
- * @param {HTMLElement} card
+ * Each script in data/ calls this.
+ * @param {number} parts how many scripts its rows are spread over
+ * @param {string} packed its own rows: JSON, deflated, in base64
  * @returns {void}
  */
-function addFilter(card) {
-  /** @type {HTMLElement[]} */
-  const rows = Array.from(card.querySelectorAll(card.dataset.filter ?? ""));
-  if (rows.length < 2) return;
-  const label = "Filter this page by name, file or text";
-  const input = element("input", { type: "search", placeholder: label, ariaLabel: label });
-  const count = element("small", { role: "status" });
-  input.addEventListener("input", () => {
-    const words = input.value.toLowerCase().split(/\s+/);
-    for (const row of rows) {
-      const text = row.textContent.toLowerCase();
-      row.hidden = !words.every((word) => text.includes(word));
-    }
-    count.textContent = input.value && `${rows.filter((row) => !row.hidden).length} of ${rows.length}`;
-  });
-  const bar = element("div", { className: "filter" });
-  bar.append(input, count);
-  card.prepend(bar);
+function perfsiteData(parts, packed) {
+  if (document.currentScript) deliveries.set(document.currentScript, { parts, packed });
 }
 
-document.querySelectorAll(".charts").forEach(switchCharts);
-document.querySelectorAll(".listing").forEach(switchRemarks);
-for (const table of document.querySelectorAll("table")) {
-  if (table.closest(".sortable")) makeSortable(table);
+/**
+ * @param {string} name
+ * @param {number} number from 1
+ * @returns {Promise<{parts: number, rows: any[]}>}
+ */
+async function loadPart(name, number) {
+  const path = `data/${name}-${number}.js`;
+  const script = element("script", { src: siteAddress(path) });
+  await new Promise((settle) => {
+    script.onload = script.onerror = settle;
+    document.head.append(script);
+  });
+  script.remove();
+  const delivery = deliveries.get(script);
+  if (!delivery) throw new Error(`${path} did not load. Reload the page, or copy the whole site.`);
+  const text = atob(delivery.packed);
+  const bytes = new Uint8Array(text.length);
+  for (let at = 0; at < text.length; at++) bytes[at] = text.charCodeAt(at);
+  const json = new Response(bytes).body?.pipeThrough(new DecompressionStream("deflate"));
+  return { parts: delivery.parts, rows: await new Response(json).json() };
 }
-for (const card of document.querySelectorAll("section")) {
-  if (card.dataset.filter) addFilter(card);
+
+/**
+ * Loads what `src/site/data.rs` wrote under a name.
+ * @param {string} name
+ * @param {(rows: any[]) => void} take gets each part's rows, in order, as they arrive
+ * @returns {Promise<void>}
+ */
+async function loadRows(name, take) {
+  const { parts, rows } = await loadPart(name, 1);
+  const rest = Array.from({ length: parts - 1 }, (_, index) => loadPart(name, index + 2));
+  // A failure is reported once, when its turn comes.
+  Promise.allSettled(rest);
+  take(rows);
+  for (const part of rest) take((await part).rows);
+}
+
+// Not every browser lets the keyboard reach what scrolls.
+for (const box of document.querySelectorAll(".scroll, .prose pre")) {
+  if (box.scrollWidth > box.clientWidth) box.setAttribute("tabindex", "0");
 }

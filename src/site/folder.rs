@@ -1,0 +1,50 @@
+//! The files that `content/` and `theme/` may give to the site.
+
+use std::collections::BTreeMap;
+use std::io;
+use std::path::{Path, PathBuf};
+
+use walkdir::{DirEntry, WalkDir};
+
+use crate::model::{Problem, ProblemKind};
+use crate::{paths, text};
+
+/// The files under the project's folder `name`, by their path from it. Links are not followed and
+/// hidden files not entered, so nothing private is published.
+pub fn files(project: &Path, name: &str, problems: &mut Vec<Problem>) -> BTreeMap<String, PathBuf> {
+    let folder = project.join(name);
+    let is_visible = |entry: &DirEntry| !entry.file_name().as_encoded_bytes().starts_with(b".");
+    let mut skip = |path: &Path, reason: String| {
+        problems.push(Problem::new(
+            paths::relative(path, project).into(),
+            ProblemKind::Skipped,
+            reason,
+        ));
+    };
+    let mut files = BTreeMap::new();
+    let entries = WalkDir::new(&folder).follow_root_links(false).sort_by_file_name().into_iter();
+    for entry in entries.filter_entry(is_visible) {
+        match entry {
+            Ok(entry) if entry.path_is_symlink() => {
+                skip(entry.path(), "is a link, which is not followed; put a copy there".to_owned());
+            }
+            Ok(entry) if entry.depth() > 0 && entry.file_type().is_file() => {
+                files.insert(paths::relative(entry.path(), &folder), entry.into_path());
+            }
+            Ok(_) => {}
+            Err(error) => match error.io_error().map(io::Error::kind) {
+                None | Some(io::ErrorKind::NotFound) => {}
+                Some(kind) => skip(
+                    error.path().unwrap_or(&folder),
+                    format!("cannot be listed: {kind}; check its permissions"),
+                ),
+            },
+        }
+    }
+    files
+}
+
+/// A file's text, the same whichever system saved it.
+pub fn read_text(path: &Path) -> io::Result<String> {
+    Ok(text::read_to_string(path)?.replace("\r\n", "\n").replace('\r', "\n"))
+}

@@ -1,0 +1,61 @@
+//! A table or list that sorts and filters over all its rows, however many pages they fill.
+//!
+//! Its layout includes `list.html`, and `scripts/list.js` does the rest.
+
+use anyhow::Result;
+use itertools::Itertools;
+use minijinja::{Value, context};
+
+use super::fragments::Rows;
+use super::html::Html;
+use super::page::Page;
+use super::{data, paging};
+use crate::text::thousands;
+
+/// Something to filter by, besides a row's text.
+pub struct Facet<'a> {
+    /// Its key in the address's fragment, and its label.
+    pub name: &'static str,
+    /// Chosen from a menu; otherwise a part of it is typed.
+    pub is_menu: bool,
+    /// One for each row.
+    pub values: Vec<&'a str>,
+}
+
+/// Writes the list's pages, each with `context`, which may fill up to half of a page.
+pub fn write(
+    page: &Page,
+    layout: &str,
+    context: Value,
+    rows: Rows,
+    facets: &[Facet],
+) -> Result<()> {
+    let list = publish(page, rows, facets)?;
+    paging::write_list(page, layout, context! { list, ..context }, rows)
+}
+
+/// Hands the rows to the script, and returns what `list.html` knows as `list`.
+pub fn publish(page: &Page, rows: Rows, facets: &[Facet]) -> Result<Value> {
+    // The script reads a table of one page from the page itself.
+    let is_in_page =
+        facets.is_empty() && !rows.columns.is_empty() && paging::list_parts(rows).len() == 1;
+    let name = (!is_in_page).then(|| page.path.trim_end_matches(".html").replace('/', "-"));
+    if let Some(name) = &name {
+        let with_facets = rows.rows.iter().map(Html::as_str).enumerate().map(|(index, html)| {
+            [html].into_iter().chain(facets.iter().map(|facet| facet.values[index])).collect_vec()
+        });
+        data::write(&page.site.output, name, &with_facets.collect_vec())?;
+    }
+    Ok(context! {
+        data => name,
+        total => rows.rows.len(),
+        facets => facets.iter().map(control).collect::<Value>(),
+    })
+}
+
+fn control(facet: &Facet) -> Value {
+    let values = facet.values.iter().filter(|value| facet.is_menu && !value.is_empty());
+    let choices = (values.counts().into_iter().sorted())
+        .map(|(value, count)| context! { value => *value, count => thousands(count as u64) });
+    context! { name => facet.name, is_menu => facet.is_menu, choices => choices.collect::<Value>() }
+}

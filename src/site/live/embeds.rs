@@ -1,0 +1,94 @@
+//! Markup that expressions ask for, and the marks that hold its place in the Markdown.
+
+use askama::Template;
+use itertools::Itertools;
+
+use crate::model::RoutineId;
+use crate::site::flame::Chart;
+use crate::site::html::Html;
+use crate::site::page::{Href, Page, clip_name};
+use crate::site::pages::FINDINGS;
+use crate::site::rows::{self, Detail};
+use crate::text::thousands;
+
+/// Around an embed's number. Escaping removes control characters, so no input can write a mark.
+const OPEN: char = '\u{2}';
+const CLOSE: char = '\u{3}';
+/// The overview numbers its own charts from 0.
+const FIRST_CHART_ID: usize = 1_000;
+
+pub enum Embed {
+    Link(RoutineId),
+    /// Each with the index of its routine's tree.
+    Charts(Vec<(RoutineId, usize)>),
+    /// The first of `total` that match.
+    Findings {
+        ranks: Vec<usize>,
+        total: usize,
+    },
+}
+
+pub struct Drawn {
+    pub html: Html,
+    /// What it says in a title or a summary. `None` for a block, which is never part of one.
+    pub words: Option<String>,
+}
+
+#[derive(Template)]
+#[template(path = "embed.html")]
+struct Block<'a> {
+    rows: Vec<Html>,
+    /// How many findings are left out, and where they are.
+    rest: Option<(String, Href<'a>)>,
+}
+
+impl Embed {
+    /// A block is made a paragraph of its own.
+    pub(super) fn mark(&self, index: usize) -> String {
+        let gap = if matches!(self, Embed::Link(_)) { "" } else { "\n\n" };
+        format!("{gap}{OPEN}{index}{CLOSE}{gap}")
+    }
+}
+
+pub fn draw(page: &Page, embeds: &[Embed]) -> Vec<Drawn> {
+    let report = page.site.report;
+    let block = |rows, rest| Drawn { html: Html::of(&Block { rows, rest }), words: None };
+    let mut ids = FIRST_CHART_ID..;
+    let drawn = embeds.iter().map(|embed| match embed {
+        Embed::Link(id) => {
+            let name = report.names.short(report.routine(*id).identity.symbol);
+            Drawn { html: Html::of(&page.routine(*id)), words: Some(clip_name(&name).into_owned()) }
+        }
+        Embed::Charts(charts) => {
+            let charts = charts.iter().zip(&mut ids).map(|(&(routine, tree), id)| {
+                let owner = report.routine(routine);
+                let tree = &owner.trees[tree];
+                Chart { id, name: tree.width.words().0, tree, owner: Some(owner) }.draw(page)
+            });
+            block(charts.collect(), None)
+        }
+        Embed::Findings { ranks, total } => {
+            let row = |&rank: &usize| rows::finding(page, &report.findings[rank], Detail::Brief);
+            let rest = (*total > ranks.len())
+                .then(|| (thousands((total - ranks.len()) as u64), page.href(FINDINGS)));
+            block(ranks.iter().map(row).collect(), rest)
+        }
+    });
+    drawn.collect_vec()
+}
+
+pub enum Piece<'t> {
+    Text(&'t str),
+    Embed(&'t Drawn),
+}
+
+/// Cuts text at its marks.
+pub fn pieces<'t>(text: &'t str, drawn: &'t [Drawn]) -> impl Iterator<Item = Piece<'t>> {
+    let pieces = text.split(OPEN).flat_map(|piece| {
+        let marked = piece.split_once(CLOSE).and_then(|(index, rest)| {
+            Some([Piece::Embed(drawn.get(index.parse::<usize>().ok()?)?), Piece::Text(rest)])
+        });
+        marked.unwrap_or([Piece::Text(piece), Piece::Text("")])
+    });
+    pieces.filter(|piece| !matches!(piece, Piece::Text("")))
+}

@@ -1,0 +1,123 @@
+//! Live data: the `{{ … }}` and `{% … %}` of a Markdown page, evaluated before it is parsed.
+//!
+//! Only the page is a template. What an expression gives is escaped, or else is markup that
+//! stands in the text as a numbered mark until the Markdown has been rendered.
+
+mod embeds;
+mod facts;
+mod functions;
+
+use std::ops::Range;
+use std::sync::{Arc, Mutex, PoisonError};
+
+use minijinja::{AutoEscape, Environment, Error, ErrorKind, OutputSpanKind, UndefinedBehavior};
+
+pub use embeds::{Drawn, Embed, Piece, draw, pieces};
+pub use facts::Facts;
+
+use super::{markdown, theme};
+
+/// Stands for a `{` that opens no expression. It has the same length, so offsets hold.
+const INERT_BRACE: &str = "\u{1}";
+/// Steps for one page. Writing 64 bytes is a step, and the functions charge for their work.
+const FUEL: u64 = 1_000_000;
+
+/// Markdown with its expressions evaluated.
+pub struct Expanded {
+    pub text: String,
+    pub embeds: Vec<Embed>,
+    /// Where each stretch of `text` starts, its line in the file, and whether it is the file's text.
+    origins: Vec<(usize, usize, bool)>,
+}
+
+impl Expanded {
+    pub fn unchanged(source: &str) -> Self {
+        Expanded { text: source.to_owned(), embeds: Vec::new(), origins: vec![(0, 1, true)] }
+    }
+
+    /// The line of the file that gave this byte of `text`.
+    pub fn line_at(&self, offset: usize) -> usize {
+        match self.origins.iter().rfind(|(start, ..)| *start <= offset) {
+            Some(&(start, line, true)) => line + self.text[start..offset].matches('\n').count(),
+            Some(&(_, line, false)) => line,
+            None => 1,
+        }
+    }
+}
+
+/// `facts` is called only for a page that has an expression. An error is a line and its mistake.
+pub fn expand(
+    source: &str,
+    facts: impl FnOnce() -> Arc<Facts>,
+) -> Result<Expanded, (usize, String)> {
+    let is_live = |text: &str| text.contains("{{") || text.contains("{%");
+    let template = is_live(source).then(|| protect(source, &markdown::verbatim(source)));
+    let Some(template) = template.filter(|template| is_live(template)) else {
+        return Ok(Expanded::unchanged(source));
+    };
+    let embeds = Arc::new(Mutex::default());
+    let mut environment = environment();
+    functions::add(&mut environment, facts(), embeds.clone());
+    let rendered =
+        environment.template_from_str(&template).and_then(|page| page.render_with_spans(()));
+    let (text, spans) = rendered.map_err(|error| (error.line().unwrap_or(1), explain(&error)))?;
+    let origins = spans.iter().map(|span| {
+        (span.output_range().start, span.line(), span.kind() != OutputSpanKind::Expression)
+    });
+    let embeds = std::mem::take(&mut *embeds.lock().unwrap_or_else(PoisonError::into_inner));
+    Ok(Expanded { text: text.replace(INERT_BRACE, "{"), embeds, origins: origins.collect() })
+}
+
+/// Leaves code alone, where `{{1, 2}}` is C++, and also `\{` and a heading's `{#name}`.
+fn protect(source: &str, verbatim: &[Range<usize>]) -> String {
+    let mut template = source.to_owned();
+    for (at, _) in source.match_indices('{') {
+        let around = verbatim.get(verbatim.partition_point(|range| range.end <= at));
+        if around.is_some_and(|range| range.contains(&at))
+            || source[..at].ends_with('\\')
+            || source[at..].starts_with("{#")
+        {
+            template.replace_range(at..=at, INERT_BRACE);
+        }
+    }
+    template
+}
+
+fn environment<'s>() -> Environment<'s> {
+    let mut environment = Environment::new();
+    environment.set_fuel(Some(FUEL));
+    environment.set_undefined_behavior(UndefinedBehavior::Strict);
+    // With any escaping on, what a macro gives counts as safe and is not escaped twice.
+    environment.set_auto_escape_callback(|_| AutoEscape::Html);
+    environment.set_formatter(|out, _, value| {
+        Ok(match value.as_str() {
+            Some(markdown) if value.is_safe() => out.write_str(markdown),
+            _ if value.is_none() => out.write_str(functions::NOT_MEASURED),
+            _ => out.write_str(&escape(&value.to_string())),
+        }?)
+    });
+    environment
+}
+
+/// Text as Markdown that means only that text.
+fn escape(text: &str) -> String {
+    let mut markdown = String::with_capacity(text.len());
+    for character in text.chars() {
+        markdown.extend(character.is_ascii_punctuation().then_some('\\'));
+        markdown.push(if character.is_control() { ' ' } else { character });
+    }
+    markdown
+}
+
+fn explain(error: &Error) -> String {
+    let way_out = match error.kind() {
+        ErrorKind::InvalidOperation => "",
+        ErrorKind::OutOfFuel => "; shorten its loops, or split the page",
+        ErrorKind::SyntaxError => "; correct it, or write \\{ for a plain brace",
+        _ => {
+            "; the functions are metric(ROUTINE, NAME), value(ROUTINE, NAME), link(ROUTINE), \
+             flame(ROUTINE), findings() and count_findings(), with names in quotes"
+        }
+    };
+    theme::fault(error) + way_out
+}

@@ -1,0 +1,170 @@
+// The search box in the header. Its index loads when the box is first used.
+"use strict";
+
+/**
+ * @typedef {object} SearchEntry
+ * @property {string} kind
+ * @property {string} label
+ * @property {string} detail
+ * @property {string} address from the site's root
+ * @property {string} name the label in lower case
+ * @property {string} text all that finds it, in lower case
+ */
+
+const SEARCH_RESULTS = 30;
+
+/**
+ * @param {SearchEntry} entry one that has all the words
+ * @param {string[]} words
+ * @param {string} query the words, joined
+ * @returns {number} 0 for the whole name or its last part, up to 4 for words found only beside it
+ */
+function searchTier({ kind, name }, words, query) {
+  if (!words.every((word) => name.includes(word))) return 4;
+  // A finding's title names a routine, which should come first.
+  if (kind === "finding") return 3;
+  const startsPart = (/** @type {number} */ at) => at === 0 || (at > 0 && ":/. ".includes(name[at - 1]));
+  if (name.endsWith(query) && startsPart(name.length - query.length)) return 0;
+  return startsPart(name.indexOf(query)) ? 1 : 2;
+}
+
+/**
+ * @param {SearchEntry[]} entries in rank order, which breaks ties
+ * @param {string[]} words
+ * @returns {{best: SearchEntry[], total: number}}
+ */
+function searchEntries(entries, words) {
+  /** @type {SearchEntry[][]} */
+  const tiers = [[], [], [], [], []];
+  const query = words.join(" ");
+  let total = 0;
+  for (const entry of entries) {
+    if (!words.every((word) => entry.text.includes(word))) continue;
+    const tier = tiers[searchTier(entry, words, query)];
+    if (tier.length < SEARCH_RESULTS) tier.push(entry);
+    total++;
+  }
+  return { best: tiers.flat().slice(0, SEARCH_RESULTS), total };
+}
+
+/**
+ * @param {SearchEntry} entry
+ * @param {number} index
+ * @returns {HTMLAnchorElement}
+ */
+function searchOption({ kind, label, detail, address }, index) {
+  return element(
+    "a",
+    { href: siteAddress(address), id: `search-result-${index}`, role: "option", tabIndex: -1 },
+    element("span", { className: "tag" }, kind),
+    element("span", {}, label),
+    element("small", {}, detail),
+  );
+}
+
+/**
+ * @param {HTMLElement} header
+ * @returns {void}
+ */
+function addSearch(header) {
+  const input = element("input", { type: "text", role: "combobox", ariaLabel: "Search", ariaAutoComplete: "list" });
+  Object.assign(input, { placeholder: "Search  /", autocomplete: "off", spellcheck: false });
+  const results = element("div", { id: "search-results", role: "listbox", ariaLabel: "Results" });
+  const status = element("small", { role: "status" });
+  const popup = element("div", { className: "results" }, results, status);
+  input.setAttribute("aria-controls", results.id);
+  header.append(element("div", { className: "search", role: "search" }, input, popup));
+
+  /** @type {SearchEntry[]} */
+  const entries = [];
+  /** @type {HTMLAnchorElement[]} */
+  let options = [];
+  let chosen = 0;
+  /** What to say until the whole index is here. */
+  let pending = "Searching…";
+  let isEnterWaiting = false;
+  let isRefreshDue = false;
+
+  /** @param {boolean} isOpen */
+  function setOpen(isOpen) {
+    popup.hidden = !isOpen;
+    input.ariaExpanded = String(isOpen);
+    if (!isOpen) input.removeAttribute("aria-activedescendant");
+  }
+
+  /** @param {number} index */
+  function choose(index) {
+    chosen = index;
+    options.forEach((option, at) => (option.ariaSelected = String(at === index)));
+    if (options[index]) input.setAttribute("aria-activedescendant", options[index].id);
+    else input.removeAttribute("aria-activedescendant");
+    options[index]?.scrollIntoView({ block: "nearest" });
+  }
+
+  function show() {
+    const words = wordsOf(input.value);
+    setOpen(words.length > 0 && document.activeElement === input);
+    if (popup.hidden) return;
+    const { best, total } = searchEntries(entries, words);
+    options = best.map(searchOption);
+    results.replaceChildren(...options);
+    results.hidden = total === 0;
+    const count = total > best.length ? `The best ${best.length} of ${counted(total, "result")}` : counted(total, "result");
+    status.textContent = pending || (total ? count : "No routine, file, finding or page has these words");
+    choose(chosen < options.length ? chosen : 0);
+  }
+
+  async function load() {
+    try {
+      await loadRows("search", (rows) => {
+        for (const [kind, label, detail, address, more] of rows) {
+          const text = `${label}\n${detail}\n${more}`.toLowerCase();
+          entries.push({ kind, label, detail, address, name: label.toLowerCase(), text });
+        }
+        if (isRefreshDue) return;
+        isRefreshDue = true;
+        setTimeout(() => {
+          isRefreshDue = false;
+          if (pending) show();
+        }, entries.length === rows.length ? 0 : 200);
+      });
+      pending = "";
+    } catch (error) {
+      pending = String(error);
+    }
+    show();
+    if (isEnterWaiting && !popup.hidden) options[chosen]?.click();
+  }
+
+  input.addEventListener("focus", load, { once: true });
+  input.addEventListener("focus", show);
+  input.addEventListener("blur", () => setOpen(false));
+  input.addEventListener("input", () => {
+    [chosen, isEnterWaiting] = [0, false];
+    show();
+  });
+  input.addEventListener("keydown", (event) => {
+    if (event.isComposing) return;
+    if (event.key === "Escape") input.blur();
+    if (popup.hidden) return;
+    const step = { ArrowDown: 1, ArrowUp: -1 }[event.key];
+    if (step && options.length) {
+      event.preventDefault();
+      choose((chosen + step + options.length) % options.length);
+    } else if (event.key === "Enter") {
+      // The best result may not have arrived yet.
+      isEnterWaiting = pending !== "" && chosen === 0;
+      if (!isEnterWaiting) options[chosen]?.click();
+    }
+  });
+  // Pressing a result must not take the focus, or the list would close before the click.
+  popup.addEventListener("mousedown", (event) => event.preventDefault());
+  results.addEventListener("click", () => input.blur());
+  onKey("/", () => {
+    input.focus();
+    input.select();
+  });
+  setOpen(false);
+}
+
+document.querySelectorAll("body > header").forEach((header) => addSearch(/** @type {HTMLElement} */ (header)));
