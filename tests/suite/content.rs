@@ -87,18 +87,15 @@ fn a_page_embeds_figures_links_charts_and_findings() {
         r#"# {{ link("f") }} today
 
 {{ metric("f", "instructions") }}; {{ value("f", "instructions") + 1 }}; {{ metric("g", "spills") }};
-{{ value("g", "spills") }}; {{ metric("twin", "instructions", file="lib/b.c") }}
+{{ metric("twin", "instructions", file="lib/b.c") }}
 
 {% if count_findings(family="cpu") == 2 and count_findings(family="gpu") == 0 %}Two.{% endif %}
-{{ flame("f") }} {{ findings(file="lib/**") }} {{ findings(limit=1) }} {{ findings(routine="h*") }}
+{{ flame("f") }} {{ findings(file="lib/**") }} {{ findings(limit=1) }} {{ findings(routine="tw*") }}
 [Filtered](findings.html#file=lib)"#,
     );
     assert!(!stderr.contains("content/"), "{stderr}");
     let select = |selector| project.select(&page(&project, "a-"), selector);
-    assert_eq!(
-        select("article > p"),
-        ["1,234; 1235; not measured;\nnot measured; 2", "Two.", "Filtered"]
-    );
+    assert_eq!(select("article > p"), ["1,234; 1235; not measured;\n2", "Two.", "Filtered"]);
     assert_eq!(select("h1 a"), ["f"]);
     assert_contains(&select("title")[0], "f today");
     assert_contains(select(".flame title").concat(), "helper");
@@ -151,6 +148,9 @@ fn a_mistake_in_a_page_names_its_line_and_the_way_out() {
             "{{ findings(rules='x') }}",
             "line 1: too many arguments: unknown keyword argument 'rules'",
         ),
+        ("{{ value('f', 'spills') < 1 }}", "line 1: `spills` was not measured for `f`"),
+        ("{{ count_findings(routine='twim') }}", "no routine matches `twim`; did you mean `twin`?"),
+        ("{{ findings(file='src/**') }}", "line 1: no file matches `src/**`"),
         ("\n{{ nothing }}", "line 2: undefined value"),
         ("---\ntitle: A\n---\n\n{{ 1 +", "line 5: syntax error"),
         (

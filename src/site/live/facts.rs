@@ -21,6 +21,9 @@ pub struct Facts {
     pub runs: HashMap<&'static str, Metrics>,
     /// Every metric that perfsite knows or that an input has.
     pub metrics: HashSet<&'static str>,
+    /// What a pattern for findings can match: paths, and routines' qualified names.
+    pub files: Vec<&'static str>,
+    pub names: Vec<&'static str>,
     /// In rank order.
     pub findings: Vec<FindingFacts>,
 }
@@ -43,7 +46,8 @@ pub struct FindingFacts {
     pub severity: &'static str,
     pub family: &'static str,
     pub file: &'static str,
-    pub routine: &'static str,
+    /// The routine that it is in, and those that hold a copy of the code or reach it.
+    pub routines: Vec<&'static str>,
 }
 
 impl Facts {
@@ -78,16 +82,18 @@ impl Facts {
         let metrics = (measured.flat_map(Metrics::iter).map(|(name, _)| name.as_str()))
             .chain(vocabulary::METRICS.iter().map(|(name, _)| *name))
             .collect();
+        let name =
+            |id: RoutineId| report.names.qualified(report.routine(id).identity.symbol).as_str();
         let findings = report.findings.iter().map(|finding| FindingFacts {
             rule: finding.rule,
             severity: finding.severity.name(),
             family: family_of(report, finding),
             file: text(finding.place.map(|place| place.file)),
-            routine: text(
-                report.holder(finding).map(|it| report.names.qualified(it.identity.symbol)),
-            ),
+            routines: finding.routine.iter().chain(&finding.also_in).map(|id| name(*id)).collect(),
         });
-        Facts { routines, named, runs, metrics, findings: findings.collect() }
+        let files = report.sources.keys().map(Ustr::as_str).collect();
+        let names = report.routines().map(|(id, _)| name(id)).collect();
+        Facts { routines, named, files, names, runs, metrics, findings: findings.collect() }
     }
 
     /// How many routines [`Facts::select`] looks at.

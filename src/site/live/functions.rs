@@ -14,7 +14,6 @@ use crate::limits;
 use crate::model::Amount;
 use crate::site::pages::FAMILIES;
 
-pub const NOT_MEASURED: &str = "not measured";
 const DEFAULT_FINDINGS: usize = 10;
 /// Targets, copies and weights in one call of `flame`.
 const CHARTS: usize = 24;
@@ -36,10 +35,14 @@ pub fn add(environment: &mut Environment, facts: Arc<Facts>, embeds: Arc<Mutex<V
     let [metric, value, link, flame, findings, count] = [(); 6].map(|()| shared.clone());
     environment.add_function("metric", move |state: &State, of: &str, name: &str, args: Kwargs| {
         let amount = metric.amount(state, of, name, &args)?;
-        Outcome::Ok(amount.map_or_else(|| NOT_MEASURED.to_owned(), |amount| amount.to_string()))
+        Outcome::Ok(amount.map_or_else(|| "not measured".to_owned(), |amount| amount.to_string()))
     });
     environment.add_function("value", move |state: &State, of: &str, name: &str, args: Kwargs| {
-        Outcome::Ok(value.amount(state, of, name, &args)?.map(|amount| number(amount.value)))
+        // `none < 64` would be true, and the page would claim what nobody measured.
+        let absent = || {
+            mistake(format!("`{name}` was not measured for `{of}`; use metric(), which says so"))
+        };
+        value.amount(state, of, name, &args)?.map(|amount| number(amount.value)).ok_or_else(absent)
     });
     environment.add_function("link", move |state: &State, name: &str, args: Kwargs| {
         Outcome::Ok(link.embed(Embed::Link(link.variants(state, name, &args)?[0].id)))
@@ -144,12 +147,23 @@ impl Functions {
         let fits = |pattern: &Option<(&str, GlobMatcher)>, text: &str| {
             pattern.as_ref().is_none_or(|(written, glob)| *written == text || glob.is_match(text))
         };
+        // A misspelt name must not read as "no findings".
+        for (key, pattern, known) in
+            [("file", &file, &self.facts.files), ("routine", &routine, &self.facts.names)]
+        {
+            let Some((written, _)) = pattern else { continue };
+            charge(state, known.len() / COMPARISONS_A_STEP)?;
+            if !known.iter().any(|name| fits(pattern, name)) {
+                let way_out = facts::suggest(written, known.iter().copied(), "correct the pattern");
+                return Err(mistake(format!("no {key} matches `{written}`; {way_out}")));
+            }
+        }
         let ranks = self.facts.findings.iter().positions(|finding| {
             [(rule, finding.rule), (family, finding.family), (severity, finding.severity)]
                 .iter()
                 .all(|(wanted, has)| wanted.is_none_or(|wanted| wanted == *has))
                 && fits(&file, finding.file)
-                && fits(&routine, finding.routine)
+                && (routine.is_none() || finding.routines.iter().any(|name| fits(&routine, name)))
         });
         Ok(ranks.collect())
     }

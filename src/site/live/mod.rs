@@ -92,7 +92,7 @@ fn environment<'s>() -> Environment<'s> {
     environment.set_formatter(|out, _, value| {
         Ok(match value.as_str() {
             Some(markdown) if value.is_safe() => out.write_str(markdown),
-            _ if value.is_none() => out.write_str(functions::NOT_MEASURED),
+
             _ => out.write_str(&escape(&value.to_string())),
         }?)
     });

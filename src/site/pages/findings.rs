@@ -7,7 +7,6 @@ use rayon::prelude::*;
 
 use super::FINDINGS;
 use crate::analyze::{Report, rules};
-use crate::limits;
 use crate::model::{Finding, Kind, Scope, Severity};
 use crate::site::fragments::Rows;
 use crate::site::list::{self, Facet};
@@ -47,8 +46,9 @@ pub fn write(site: &Site) -> Result<()> {
 
     lists.par_iter().try_for_each(|(label, path, ranks)| {
         let is_all = path == FINDINGS;
-        let shown = ranks.iter().take(if is_all { limits::TABLE_ROWS } else { usize::MAX });
-        let shown = shown.map(|&rank| rows[rank].clone()).collect_vec();
+        let count =
+            if is_all { paging::list_parts(Rows::plain(&rows))[0].end } else { ranks.len() };
+        let shown = ranks[..count].iter().map(|&rank| rows[rank].clone()).collect_vec();
         let context = context! {
             title => if is_all { "Findings".to_owned() } else { format!("Findings: {label}") },
             summary => summary(&ranks.iter().map(|&rank| &all[rank]).collect_vec()),

@@ -163,6 +163,6 @@ async function loadRows(name, take) {
 }
 
 // Not every browser lets the keyboard reach what scrolls.
-for (const box of document.querySelectorAll(".scroll, .prose pre")) {
+for (const box of document.querySelectorAll(".scroll, .prose pre, .card:has(> .chart.wide)")) {
   if (box.scrollWidth > box.clientWidth) box.setAttribute("tabindex", "0");
 }

@@ -8,7 +8,6 @@
  * @property {SVGElement} node
  * @property {string} tooltip
  * @property {string} name
- * @property {string | null} label as drawn when nothing is zoomed
  * @property {number} left
  * @property {number} right
  * @property {number} top in pixels
@@ -17,6 +16,21 @@
 
 const FLAME_WIDTH = 10_000;
 const CHARACTER_PIXELS = 7;
+const LABEL_MARGIN = 8;
+
+/**
+ * A figure is shown whole or not at all, since a clipped one would read as another number.
+ * @param {FlameFrame} frame
+ * @param {number} room in characters
+ * @returns {string}
+ */
+function frameLabel({ name, tooltip }, room) {
+  const amount = tooltip.slice(name.length + 2).split(" (")[0];
+  // In `a::b::c` the end says the most.
+  const last = /(?:::|\/)([^:/<>]+)$/.exec(name)?.[1] ?? name;
+  const fitting = [`${name}  ${amount}`, name, last].find((label) => label.length <= room);
+  return fitting ?? (room < 4 ? "" : `${last.slice(0, room - 1)}…`);
+}
 
 class FlameChart {
   /**
@@ -34,9 +48,8 @@ class FlameChart {
       const [left, right] = [Math.round(x * 100), Math.round((x + width) * 100)];
       const tooltip = rect.previousSibling?.textContent ?? "";
       const name = tooltip.slice(0, tooltip.lastIndexOf(": "));
-      const label = node.querySelector("text")?.textContent ?? null;
       const parent = this.frames.find((above) => above.top === top - height && above.left <= left && right <= above.right);
-      const frame = { node, tooltip, name, label, left, right, top, parent };
+      const frame = { node, tooltip, name, left, right, top, parent };
       this.frames.push(frame);
       node.tabIndex = top === 0 ? 0 : -1;
       if (!node.hasAttribute("href")) node.role = "button";
@@ -48,7 +61,7 @@ class FlameChart {
     this.line = element("p", { className: "frame", hidden: this.frames.length < 2 });
     svg.after(this.line);
     svg.addEventListener("pointerleave", () => this.describe());
-    this.describe();
+    addEventListener("resize", () => this.zoom(this.zoomed));
   }
 
   /** @param {FlameFrame} [frame] the one under the pointer or with the focus */
@@ -105,7 +118,6 @@ class FlameChart {
 
   /** @param {FlameFrame} target fills the width, under its ancestors */
   zoom(target) {
-    if (target === this.zoomed) return;
     this.zoomed = target;
     const ancestors = new Set();
     for (let above = target.parent; above; above = above.parent) ancestors.add(above);
@@ -122,9 +134,7 @@ class FlameChart {
       frame.node.removeAttribute("display");
       const fills = frame === target || ancestors.has(frame);
       const [x, width] = fills ? [0, 1] : [(frame.left - target.left) / span, (frame.right - frame.left) / span];
-      const room = (width * pixels) / CHARACTER_PIXELS;
-      const label = room < 5 ? null : frame.tooltip.length < room ? frame.tooltip : frame.name;
-      this.relabel(frame, target === this.frames[0] ? frame.label : label);
+      this.relabel(frame, frameLabel(frame, Math.floor((width * pixels - LABEL_MARGIN) / CHARACTER_PIXELS)));
       for (const shape of frame.node.querySelectorAll("rect, svg")) {
         shape.setAttribute("x", `${100 * x}%`);
         shape.setAttribute("width", `${100 * width}%`);
@@ -135,7 +145,7 @@ class FlameChart {
 
   /**
    * @param {FlameFrame} frame
-   * @param {string | null} label
+   * @param {string} label
    */
   relabel({ node, top }, label) {
     // A narrow frame was drawn without a label, and borrows the shape of the root's.

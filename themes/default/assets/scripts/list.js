@@ -113,8 +113,8 @@ function enhanceList(list, form) {
       (body ?? list).append(...original);
       status.textContent = "";
       // The first page of findings is only the top of its list.
-      more.hidden = pagers.length > 0 || presets.some(Boolean) || total <= ROWS_AT_ONCE;
-      more.textContent = `Show more (${(total - ROWS_AT_ONCE).toLocaleString("en")} left)`;
+      more.hidden = !list.hasAttribute("data-partial");
+      more.textContent = "Show more";
       more.onclick = () => show(true).then(() => more.click());
       return;
     }
