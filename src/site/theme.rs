@@ -25,6 +25,8 @@ const BUNDLES: [(&str, &str, &str); 2] =
 /// Steps for one page. Writing 64 bytes is a step, so the largest page takes about 16,000.
 const FUEL: u64 = 500_000;
 const PAGE_BYTES: usize = 1_000_000;
+/// A layout, or a page with live data. The compiler recurses once for each `+1` in `1+1+…`.
+pub const TEMPLATE_BYTES: usize = 64_000;
 
 pub struct Theme {
     layouts: Environment<'static>,
@@ -102,8 +104,12 @@ impl Theme {
                 .map_err(|error| anyhow!("cannot read theme/{path}: {error}; save it as UTF-8"))
         };
         if let Some(name) = path.strip_prefix("layouts/") {
+            let text = text()?;
+            if text.len() > TEMPLATE_BYTES {
+                bail!("theme/{path} is larger than 64 kB; split it, or move text to an asset");
+            }
             self.own_layouts.push(name.to_owned());
-            let added = self.layouts.add_template_owned(name.to_owned(), text()?);
+            let added = self.layouts.add_template_owned(name.to_owned(), text);
             return added.map_err(|error| self.explain(&error));
         }
         let bytes = match BUNDLES.iter().any(|(_, ending, _)| path.ends_with(ending)) {

@@ -151,6 +151,10 @@ fn a_mistake_in_a_page_names_its_line_and_the_way_out() {
         ("{{ value('f', 'spills') < 1 }}", "line 1: `spills` was not measured for `f`"),
         ("{{ count_findings(routine='twim') }}", "no routine matches `twim`; did you mean `twin`?"),
         ("{{ findings(file='src/**') }}", "line 1: no file matches `src/**`"),
+        (
+            &*format!("\n{{{{ 1{} }}}}", "+1".repeat(500_000)),
+            "line 2: a page with live data may hold 64 kB",
+        ),
         ("\n{{ nothing }}", "line 2: undefined value"),
         ("---\ntitle: A\n---\n\n{{ 1 +", "line 5: syntax error"),
         (

@@ -71,6 +71,7 @@ fn a_mistake_in_a_layout_names_its_line_and_keeps_the_old_site() {
             "line 3: it takes too many steps",
         ),
         (in_footer("{{ 'x' * 1000000 }}"), "larger than 1 MB"),
+        (format!("{{{{ 1{} }}}}", "+1".repeat(500_000)), "base.html is larger than 64 kB"),
         ("{% extends 'base.html' %}".to_owned(), "write \"default/NAME.html\""),
         (
             "{% include 'base.html' %}".to_owned(),

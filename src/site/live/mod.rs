@@ -55,6 +55,10 @@ pub fn expand(
     let Some(template) = template.filter(|template| is_live(template)) else {
         return Ok(Expanded::unchanged(source));
     };
+    if template.len() > theme::TEMPLATE_BYTES {
+        let line = template.lines().position(is_live).unwrap_or(0) + 1;
+        return Err((line, "a page with live data may hold 64 kB; split it".to_owned()));
+    }
     let embeds = Arc::new(Mutex::default());
     let mut environment = environment();
     functions::add(&mut environment, facts(), embeds.clone());
