@@ -4,6 +4,11 @@ import globals from "globals";
 export default [
   { ignores: ["site/", "target/"] },
   js.configs.recommended,
-  { files: ["themes/**/*.js"], languageOptions: { sourceType: "script", globals: globals.browser } },
-  { files: ["tests/**/*.js"], languageOptions: { globals: globals.node } },
+  {
+    files: ["themes/**/*.js"],
+    languageOptions: { sourceType: "script", globals: globals.browser },
+    // The scripts share one scope. `npm run types` sees them together, and finds undefined names.
+    rules: { "no-undef": "off" },
+  },
+  { files: ["tests/**/*.js"], languageOptions: { globals: { ...globals.node, ...globals.browser } } },
 ];

@@ -1,84 +1,119 @@
-// Opens the demo site from disk in Chromium. Needs `chromium` on PATH, or its path in CHROMIUM.
+// What a reader does in the demo, from disk and from a server.
 import assert from "node:assert/strict";
-import { execFileSync } from "node:child_process";
-import { mkdtempSync, rmSync } from "node:fs";
-import { tmpdir } from "node:os";
-import { join } from "node:path";
-import { after, before, test } from "node:test";
-import { pathToFileURL } from "node:url";
+import { describe, test } from "node:test";
 
-import { chromium } from "playwright-core";
+import { JENKINS, build, eventually, follow, fromDisk, open, serve } from "./harness.js";
 
-const scratch = mkdtempSync(join(tmpdir(), "perfsite-"));
-const site = join(scratch, "site");
-let browser;
+const site = build();
 
-before(async () => {
-  execFileSync("cargo", ["run", "--quiet", "--", "build", "--quiet", "--out", site], { stdio: "inherit" });
-  const executablePath = process.env.CHROMIUM ?? execFileSync("which", ["chromium"]).toString().trim();
-  browser = await chromium.launch({ executablePath });
-});
+for (const [where, root] of [["from disk", fromDisk(site)], ["under /repo/", await serve(site)]]) {
+  describe(where, () => {
+    test("search loads on demand, and the keyboard picks a result", async (context) => {
+      const page = await open(context, root, "guide/ranking.html");
+      assert.equal(await page.evaluate(() => performance.getEntriesByType("resource").some(({ name }) => name.includes("/data/"))), false);
+      for (const [query, keys, title] of [
+        ["tally", [], /^tally/],
+        ["histo.c", [], /^histo\.c/],
+        ["reading flame", [], /^Reading the flame charts/],
+        ["tally", ["ArrowDown", "ArrowDown", "ArrowUp"], /^histo\.c/],
+      ]) {
+        await page.keyboard.press("/");
+        await page.keyboard.type(query);
+        await page.locator(".results small", { hasText: /\d results?$/ }).waitFor();
+        for (const key of keys) await page.keyboard.press(key);
+        await Promise.all([page.waitForEvent("load"), page.keyboard.press("Enter")]);
+        assert.match(await page.title(), title);
+      }
+      assert.match(page.url(), /#L\d+$/);
+    });
 
-after(async () => {
-  await browser?.close();
-  rmSync(scratch, { recursive: true });
-});
+    test("findings filter by rule, family, file and text, and the address keeps the view", async (context) => {
+      const page = await open(context, root, "findings.html");
+      const tags = async () => [...new Set(await page.locator(".list > .finding > .tag").allInnerTexts())].map((tag) => tag.split(" ")[0]);
+      await page.getByLabel("Family").selectOption("Wasm");
+      await eventually(async () => new Set(await tags()), new Set(["stale", "wasm"]));
+      await page.getByLabel("Family").selectOption("CPU");
+      await page.getByLabel("Rule", { exact: true }).selectOption("loop-not-vectorized");
+      await page.getByLabel("File").fill("histo");
+      await page.getByLabel("Filter by text").fill("TALLY");
+      const shared = await open(context, root, `findings.html${await page.evaluate(() => location.hash)}`);
+      await eventually(() => shared.locator(".list > .finding p:first-child code").allInnerTexts(), ["tally"]);
+      assert.equal(await shared.getByLabel("File").inputValue(), "histo");
+    });
 
-/** Opens a page, and fails the test on a console error or a request that leaves the disk. */
-async function open(context, name, options = {}) {
-  const page = await browser.newPage(options);
-  const faults = [];
-  page.on("pageerror", (error) => faults.push(error.message));
-  page.on("console", (message) => message.type() === "error" && faults.push(message.text()));
-  page.on("request", (request) => request.url().startsWith("file:") || faults.push(request.url()));
-  context.after(() => assert.deepEqual(faults, []));
-  await page.goto(pathToFileURL(join(site, name)).href);
-  return page;
+    test("a finding leads to its source line, the next finding and another file", async (context) => {
+      const page = await open(context, root, "index.html");
+      await follow(page, "histo.c:17");
+      assert.match(await page.locator(":target").innerText(), /for \(int i = 0; i < n; i\+\+\)/);
+      await page.keyboard.press("n");
+      await page.waitForURL((url) => Number(url.hash.slice(2)) > 17);
+      await eventually(() => page.getByText("Previous finding").getAttribute("href"), "#L17");
+      await page.getByRole("button", { name: "Everything" }).click();
+      assert.equal(await page.locator(".listing details:not([open])").count(), 0);
+      assert.match(await page.locator(".tree [aria-current]").innerText(), /^histo\.c/);
+      await page.locator(".tree summary", { hasText: "diff/after" }).click();
+      await page.locator(".tree a", { hasText: "tone.c" }).click();
+      await eventually(() => page.locator("h1").innerText(), "tone.c");
+    });
+
+    test("a table sorts with unmeasured values last, and filters", async (context) => {
+      const page = await open(context, root, "kernels.html");
+      const registers = () => page.locator("tbody td:nth-child(4)").allInnerTexts();
+      for (const first of ["109", "2"]) {
+        await page.getByRole("button", { name: "Vector registers" }).click();
+        await eventually(() => registers().then((values) => [values[0], values.at(-1)]), [first, "–"]);
+      }
+      await page.getByRole("searchbox").fill("blur gfx");
+      await eventually(registers, ["14", "22"]);
+    });
+
+    test("a chart switches target and weight, zooms on a click and opens on another", async (context) => {
+      const page = await open(context, root, "kernels.html");
+      await follow(page, "blur");
+      await page.getByRole("button", { name: "gfx90a" }).click();
+      await page.getByRole("button", { name: "Stack bytes" }).click();
+      assert.match(await page.locator("figcaption:visible").innerText(), /^Stack bytes · gfx90a/);
+      await page.getByRole("button", { name: "Instructions" }).click();
+      const frame = page.locator("figure:visible .flame a", { hasText: "smooth" });
+      const width = () => frame.locator("rect").first().getAttribute("width");
+      assert.notEqual(await width(), "100%");
+      await frame.click();
+      assert.equal(await width(), "100%");
+      await page.reload();
+      assert.equal(await width(), "100%");
+      await frame.click();
+      await page.waitForURL(/smooth/);
+    });
+  });
 }
 
-const follow = (page, name) => page.getByRole("link", { name, exact: true }).first().click();
-
-test("a finding leads to its source line", async (context) => {
-  const page = await open(context, "index.html");
-  await follow(page, "histo.c:17");
-  assert.match(await page.locator(":target").innerText(), /for \(int i = 0; i < n; i\+\+\)/);
-  await page.getByRole("button", { name: "Everything" }).click();
-  assert.equal(await page.locator("details:not([open])").count(), 0);
+test("on a phone a frame's figure is whole or absent", async (context) => {
+  const page = await open(context, fromDisk(site), "wasm.html", { viewport: { width: 390, height: 800 } });
+  await follow(page, "run");
+  const clipped = (labels) => labels.filter((label) => label.getComputedTextLength() + 6 > label.parentNode.width.baseVal.value && label.textContent).map((label) => label.textContent);
+  assert.deepEqual(await page.locator(".flame text").evaluateAll(clipped), []);
 });
 
-test("a kernel's chart switches target and weight, and its frames are links", async (context) => {
-  const page = await open(context, "kernels.html");
-  await follow(page, "blur");
-  await page.getByRole("button", { name: "gfx90a" }).click();
-  await page.getByRole("button", { name: "Stack bytes" }).click();
-  assert.match(await page.locator("figcaption:visible").innerText(), /^Stack bytes · gfx90a/);
-  await page.locator("figure:visible .flame a", { hasText: "smooth" }).click();
-  assert.match(await page.locator("h1").innerText(), /^smooth/);
-});
-
-test("a table sorts with unmeasured values last, and filters", async (context) => {
-  const page = await open(context, "kernels.html");
-  const registers = () => page.locator("tbody tr:visible td:nth-child(4)").allInnerTexts();
-  for (const first of ["109", "2"]) {
-    await page.getByRole("button", { name: "Vector registers" }).click();
-    const values = await registers();
-    assert.deepEqual([values[0], values.at(-1)], [first, "–"]);
-  }
-  await page.getByRole("searchbox").fill("blur gfx");
-  assert.deepEqual(await registers(), ["14", "22"]);
-});
-
-test("without scripts every chart is shown", async (context) => {
-  const page = await open(context, "kernels.html", { javaScriptEnabled: false });
+test("without scripts every chart and every rule's list can be reached", async (context) => {
+  const page = await open(context, fromDisk(site), "kernels.html", { javaScriptEnabled: false });
   await follow(page, "blur");
   assert.equal(await page.locator("svg.flame:visible").count(), 9);
+  await follow(page, "Findings");
+  assert.equal(await page.locator(":is(input, select, button):visible").count(), 0);
+  await page.getByRole("link", { name: /^loop-not-vectorized/ }).click();
+  await page.getByRole("link", { name: /histo\.c:17$/ }).click();
+  await follow(page, "All files");
+  assert.equal(await page.locator("h1").innerText(), "Sources");
 });
 
-test("no page is wider than a phone", async (context) => {
-  const page = await open(context, "index.html", { viewport: { width: 390, height: 800 } });
-  for (const name of ["Findings", "How to fix", "Functions", "tally", "Sources", "Kernels", "blur", "Wasm", "main", "Inputs", "Overview", "histo.c:17"]) {
-    await follow(page, name);
-    await page.waitForLoadState();
-    assert.equal(await page.evaluate("document.documentElement.scrollWidth"), 390, name);
-  }
+test("under Jenkins' content policy only the script is blocked", async (context) => {
+  const expected = /Blocked script execution|script '[^']*site\.js'/;
+  const page = await open(context, await serve(site, JENKINS), "index.html", { expected });
+  assert.equal(await page.locator("input").count(), 0);
+  assert.ok((await page.locator(".flame rect").first().boundingBox()).width > 1000);
+  await follow(page, "histo.c:17");
+  assert.ok((await page.locator(".tree").boundingBox()).width < 300, "the style sheet applies");
+  await follow(page, "Notes");
+  await follow(page, "A tour of the demo");
+  assert.ok(await page.locator("article .flame").first().isVisible());
 });
