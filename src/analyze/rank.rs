@@ -1,14 +1,20 @@
 //! The order of findings. `content/guide/ranking.md` states it for users.
 
 use foldhash::HashMap;
+use itertools::Itertools;
 
 use super::Report;
-use crate::model::{Finding, Measure, Severity};
+use crate::model::{Finding, Identity, Kind, Measure, Quality, Severity};
 
 /// How many findings the overview shows.
 pub const FIX_FIRST: usize = 6;
 /// How many of those one rule may take while another rule's warning waits.
 const FROM_ONE_RULE: usize = 3;
+/// What each further finding on one topic, and of one rule, keeps of its priority.
+const TOPIC_DISCOUNT: f64 = 0.7;
+const RULE_DISCOUNT: f64 = 0.93;
+/// Findings further down are discounted alike.
+const REPEATS: i32 = 20;
 
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
 enum Evidence {
@@ -43,13 +49,53 @@ pub fn sorted(mut findings: Vec<Finding>, report: &Report) -> Vec<Finding> {
     for finding in findings.iter_mut().filter(|finding| is_library(finding)) {
         finding.severity = Severity::Note;
     }
-    findings.sort_by_cached_key(|finding| {
+    let order = |finding: &Finding, [of_topic, of_rule]: [i32; 2]| {
+        let magnitude = magnitude(finding) / f64::from(1 + of_topic);
+        let discount =
+            TOPIC_DISCOUNT.powi(of_topic.min(REPEATS)) * RULE_DISCOUNT.powi(of_rule.min(REPEATS));
         // Neither number is negative, so their bits sort as they do.
-        let size = std::cmp::Reverse((magnitude(finding).to_bits(), finding.priority.to_bits()));
+        let size =
+            std::cmp::Reverse((magnitude.to_bits(), (finding.priority * discount).to_bits()));
         (finding.severity, is_library(finding), evidence(finding), size, finding.place)
+    };
+    findings.sort_by_cached_key(|finding| order(finding, [0, 0]));
+    let mut seen: HashMap<Topic, i32> = HashMap::default();
+    let mut repeats = |topic| *seen.entry(topic).and_modify(|count| *count += 1).or_default();
+    let orders = findings.iter().map(|finding| {
+        let topics = topic(finding, report).map(|topic| [topic, Topic::Rule(finding.rule)]);
+        order(finding, topics.map_or([0, 0], |topics| topics.map(&mut repeats)))
     });
+    let orders = orders.collect_vec();
+    let ranked = orders.into_iter().zip(findings).sorted_by(|(a, _), (b, _)| a.cmp(b));
+    let mut findings: Vec<Finding> = ranked.map(|(_, finding)| finding).collect();
     share_the_top(&mut findings);
     findings
+}
+
+/// What several findings may have in common, so that all but the first say less.
+#[derive(PartialEq, Eq, Hash)]
+enum Topic {
+    /// A profile gives all findings of a function the same samples.
+    Samples(Identity),
+    Callee(Identity),
+    RuleIn(&'static str, Identity),
+    Rule(&'static str),
+}
+
+/// Only a CPU function's findings have one, and not those with a count of their own.
+fn topic(finding: &Finding, report: &Report) -> Option<Topic> {
+    let routine = report.holder(finding)?;
+    if routine.kind != Kind::Function || routine.target.is_some() {
+        return None;
+    }
+    match (finding.weight, &finding.blames[..]) {
+        (Some(weight), _) if weight.quality == Quality::Sampled => {
+            Some(Topic::Samples(routine.identity))
+        }
+        (Some(_), _) => None,
+        (None, [callee]) => Some(Topic::Callee(*callee)),
+        (None, _) => Some(Topic::RuleIn(finding.rule, routine.identity)),
+    }
 }
 
 fn share_the_top(findings: &mut [Finding]) {

@@ -35,7 +35,8 @@ pub struct Totals {
 impl Totals {
     pub fn of(report: &Report) -> Self {
         let routines = || report.routines.iter();
-        let loops = loops::all(report);
+        let mut loops = loops::all(report);
+        loops.retain(loops::SourceLoop::was_considered);
         let kernels = || routines().filter(|routine| routine.kind == Kind::Kernel);
         let kernels_spilling = |least: f64| {
             let spilling = kernels().filter(|kernel| {

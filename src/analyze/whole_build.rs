@@ -94,6 +94,19 @@ pub fn trees(report: &Report, title: &str) -> Vec<(String, Tree)> {
     {
         trees[..=records].rotate_right(1);
     }
+    if let Some(profile) = report.profile.as_ref().filter(|profile| profile.matches_any()) {
+        let mut stacks = Stacks::new(profile.width, Subject::label(title));
+        for routine in &report.routines {
+            if let Some(own) = routine.metrics.get(profile.metric_names()[0]) {
+                stacks.add(&path_to(routine, shared, top.contains(&routine.identity)), own);
+            }
+        }
+        let note =
+            Some("Only samples in this build's functions are drawn, each under its own.".into());
+        let by_file = stacks.into_trees().0.map(|tree| named(Tree { note, ..tree }));
+        let by_caller = profile.stacks.clone().map(|tree| ("Call stacks".to_owned(), tree));
+        trees.splice(..0, by_file.into_iter().chain(by_caller));
+    }
     trees
 }
 

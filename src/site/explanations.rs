@@ -6,16 +6,20 @@ use crate::model::Remark;
 /// routine's page only points to their lines.
 pub fn is_noise(remark: &Remark) -> bool {
     match remark.pass.as_str() {
+        _ if remark.name == "GccNote" => true,
         "gvn" | "licm" | "TTI" | "size-info" | "stack-frame-layout" | "sdagisel" => true,
+        "argpromotion" | "deadargelim" | "shrink-wrap" => true,
+        "tailcallelim" => remark.name != "tailcall-recursion",
+        "loop-vectorize" => remark.name == "InterleavingNotBeneficial",
         "inline" => remark.name == "NoDefinition",
         "kernel-info" => remark.message.arg("Inst").is_some(),
-        "slp-vectorizer" => remark.name == "NotPossible" || remark.name == "NotBeneficial",
+        "slp-vectorizer" => remark.name == "NotPossible" || remark.name.ends_with("NotBeneficial"),
         "regalloc" => remark.message.args().first().is_some_and(|first| first.key == "NumVRCopies"),
         _ => false,
     }
 }
 
-/// What the commonest remarks mean.
+/// `None` leaves the compiler's own text to speak.
 pub fn remark(remark: &Remark) -> Option<&'static str> {
     Some(match (remark.pass.as_str(), remark.name.as_str()) {
         ("gvn", "LoadClobbered") => {
@@ -37,9 +41,50 @@ pub fn remark(remark: &Remark) -> Option<&'static str> {
         ("inline", "NoDefinition") => "the callee is in another file, so only LTO could inline it",
         ("loop-vectorize", "Vectorized") => "a loop handles several elements at once",
         ("loop-vectorize", "MissedDetails") => "a loop handles one element at a time",
-        ("loop-unroll", _) => "a loop's body was repeated to save branches",
-        ("slp-vectorizer", "NotPossible" | "NotBeneficial") => {
-            "neighbouring operations were not joined into a vector"
+        ("loop-vectorize", "Interleaved") => "a loop overlaps several iterations, without vectors",
+        ("loop-vectorize", "InterleavingNotBeneficial") => {
+            "overlapping a loop's iterations would gain nothing"
+        }
+        ("loop-vectorize", "CantVectorizeInstruction") => {
+            "one of a loop's operations has no vector form"
+        }
+        ("loop-vectorize", _) => return remark.obstacle(),
+        ("loop-unroll", "FullyUnrolled") => "a loop was replaced by copies of its body",
+        ("loop-unroll", "PartialUnrolled") => "a loop's body was repeated to save branches",
+        ("loop-unroll", "Peeled") => "a loop's first iterations were moved in front of it",
+        ("transform-warning", _) => "a pragma could not be carried out",
+        ("loop-delete", "Invariant" | "NeverExecutes") => "a loop that has no effect was removed",
+        ("loop-idiom", "ProcessLoopStridedStore") => "a loop became a call of memset",
+        ("loop-idiom", "ProcessLoopStoreOfLoopLoad") => "a loop became a call of memcpy or memmove",
+        ("loop-idiom", "recognizeAndInsertStrLen") => "a loop became a call of strlen",
+        ("loop-idiom", "LoopMayAccessLoad" | "LoopMayAccessStore") => {
+            "a copying loop did not become one memcpy, since it may use that memory otherwise"
+        }
+        ("loop-idiom", "SizeStrideUnequal") => {
+            "a copying loop did not become one memcpy, since it leaves gaps"
+        }
+        ("slp-vectorizer", "NotPossible") => {
+            "neighbouring operations cannot be joined into a vector"
+        }
+        ("slp-vectorizer", "NotBeneficial" | "HorSLPNotBeneficial") => {
+            "joining neighbouring operations into a vector would gain nothing"
+        }
+        ("slp-vectorizer", "StoresVectorized" | "VectorizedList") => {
+            "neighbouring operations were joined into a vector"
+        }
+        ("slp-vectorizer", "VectorizedHorizontalReduction") => {
+            "a chain of sums or the like was done in a vector"
+        }
+        ("argpromotion", "ArgumentPromoted") => "a pointer argument now passes the value itself",
+        ("argpromotion" | "deadargelim", "ArgumentRemoved") => "an unused argument was removed",
+        ("deadargelim", "ReturnValueRemoved") => "a result that no caller uses was removed",
+        ("instcombine", "simplify-libcalls") => {
+            "a call of the C library was replaced by simpler code"
+        }
+        ("tailcallelim", "tailcall-recursion") => "a function's call of itself became a loop",
+        ("tailcallelim", "tailcall-readnone") => "a call may reuse its caller's stack frame",
+        ("shrink-wrap", "UnsupportedIrreducibleCFG") => {
+            "registers are saved on every path, since a loop has several entries"
         }
         ("TTI", "DontUnroll") => "a loop with a call in it is not worth unrolling",
         ("regalloc", _) => "values moved between registers, or to the stack and back",
@@ -85,18 +130,5 @@ fn openmp(code: &str) -> Option<&'static str> {
 
 /// A success worth a badge beside its line.
 pub fn badge(remark: &Remark) -> Option<String> {
-    let number = |key| remark.message.number::<u32>(key);
-    match remark.name.as_str() {
-        "Vectorized" => {
-            let width = remark.message.arg("VectorizationFactor")?.value;
-            Some(format!(
-                "vectorized {} × {}",
-                crate::text::clip(&width, 16),
-                number("InterleaveCount")?
-            ))
-        }
-        "FullyUnrolled" => Some("fully unrolled".to_owned()),
-        "PartialUnrolled" => Some(format!("unrolled {}", number("UnrollCount")?)),
-        _ => None,
-    }
+    remark.loop_success()
 }

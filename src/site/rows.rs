@@ -173,6 +173,11 @@ fn message<'p>(page: &Page<'p>, remark: &Remark, routine: &Routine) -> Vec<Inlin
                     .or_else(|| page.place_href(place?));
                 pieces.push(Inline::Code(shown, href));
             }
+            Some(place) if arg.key == "InlinedAt" => {
+                pieces.extend([Inline::words(" · inlined at "), page.place(place)]);
+            }
+            // Its value is the place again, as text.
+            Some(place) if arg.key == "Location" => pieces.push(page.place(place)),
             Some(place) if Some(place) != remark.place => {
                 pieces.extend([Inline::words(shown), Inline::words(" at "), page.place(place)]);
             }

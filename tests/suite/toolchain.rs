@@ -7,7 +7,7 @@ use serde_json::json;
 use crate::project::{Project, metrics, repository};
 
 /// The guide's code blocks in one language.
-fn examples(page: &str, language: &str) -> Vec<String> {
+pub fn examples(page: &str, language: &str) -> Vec<String> {
     let text =
         std::fs::read_to_string(repository().join(format!("content/guide/{page}.md"))).unwrap();
     text.split(&format!("```{language}\n"))
@@ -18,12 +18,19 @@ fn examples(page: &str, language: &str) -> Vec<String> {
 
 /// Runs the guide's commands that hold `word`, with Debian's names for clang 22 and no GPU SDK.
 fn follow_guide(project: &Project, word: &str) {
+    follow_guide_with(project, word, "");
+}
+
+/// The same, with more flags for clang.
+pub fn follow_guide_with(project: &Project, word: &str, flags: &str) {
     let mut blocks = ["collecting", "gpu"].into_iter().flat_map(|page| examples(page, "sh"));
     let commands = blocks.find(|block| block.contains(word)).unwrap();
     let without_sdk = "-x hip -nogpulib -nogpuinc -no-hip-rt -nodefaultlibs -include launch.h";
     let commands =
         commands.replace("-x hip", without_sdk).replace("llvm-profdata", "llvm-profdata-22");
-    let commands = commands.replace("clang ", "clang-22 ").replace("clang++ ", "clang++-22 ");
+    let commands = commands
+        .replace("clang ", &format!("clang-22 {flags} "))
+        .replace("clang++ ", "clang++-22 ");
     let commands = commands.replace("perfsite ", &format!("'{}' ", env!("CARGO_BIN_EXE_perfsite")));
     let mut shell = Command::new("sh");
     let output = shell
@@ -33,23 +40,6 @@ fn follow_guide(project: &Project, word: &str) {
         .output()
         .unwrap();
     assert!(output.status.success(), "{commands}\n{}", String::from_utf8_lossy(&output.stderr));
-}
-
-#[test]
-#[ignore = "needs clang-22"]
-fn each_example_has_its_finding_until_it_is_fixed() {
-    for rule in ["loop-not-vectorized", "call-not-inlined"] {
-        let findings = examples(rule, "c").into_iter().map(|source| {
-            let project = Project::new();
-            follow_guide(project.write("src/a.c", source).write("build/.keep", ""), "src/a.c");
-            project.build(&["build"]);
-            project
-                .export(&["build"])
-                .matching("findings", json!({ "rule": rule, "file": "src/a.c" }))
-                .len()
-        });
-        assert_eq!(findings.collect::<Vec<_>>(), [1, 0], "{rule}");
-    }
 }
 
 /// What HIP's headers would declare.

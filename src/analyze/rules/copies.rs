@@ -10,8 +10,7 @@ use itertools::Itertools;
 
 use crate::analyze::Report;
 use crate::model::{
-    Amount, CallKind, Frame, Identity, OrderedMap, Phrase, Place, Remark, Routine, RoutineId,
-    Subject, Width,
+    Frame, Identity, OrderedMap, Outcome, Phrase, Place, Remark, Routine, RoutineId, Subject, Width,
 };
 use crate::symbols;
 
@@ -39,7 +38,7 @@ pub fn group_copies<'r, K: Hash + Eq>(
                 remark.place.is_some_and(|place| routine.library || !report.is_library(place));
             let owner = (!is_shared)
                 .then(|| routine.place.filter(|place| place.line > 0).ok_or(routine.identity));
-            let owner = owner.map(|owner| (owner, remark.attempt));
+            let owner = owner.map(|owner| (owner, remark.attempt, inlined_at(remark)));
             groups.entry((key, remark.place, owner)).or_default().push(Copy {
                 id,
                 routine,
@@ -48,8 +47,14 @@ pub fn group_copies<'r, K: Hash + Eq>(
         }
     }
     groups.into_values().map(|mut copies| {
-        copies.sort_by_key(|copy| {
-            (copy.routine.library, copy.distance(), Reverse(copy.remark.hotness))
+        copies.sort_by_cached_key(|copy| {
+            let symbol = copy.routine.identity.symbol;
+            (
+                copy.routine.library,
+                copy.distance(),
+                Reverse(copy.remark.hotness),
+                report.names.qualified(symbol),
+            )
         });
         copies
     })
@@ -59,6 +64,11 @@ impl Copy<'_> {
     /// The function whose source holds the remark: of the routine and all that was inlined into
     /// it, the one that starts last before that line. `None` if no record declares it.
     pub fn written_in(&self, report: &Report) -> Option<Identity> {
+        self.declaration(report).map(|(_, identity)| identity)
+    }
+
+    /// That function, with its first line, which its instantiations share.
+    pub fn declaration(&self, report: &Report) -> Option<(Place, Identity)> {
         let place = self.remark.place?;
         let inlining = self.routine.trees.iter().filter(|tree| tree.width == Width::Bodies);
         let mut best = None;
@@ -75,26 +85,73 @@ impl Copy<'_> {
                 best = best.max(Some((start.line, identity == self.routine.identity, identity)));
             }
         }
-        best.map(|(.., identity)| identity)
+        best.map(|(line, _, identity)| (Place { line, column: 0, ..place }, identity))
     }
 
-    /// For a remark in library code: the user's one call that brought that code in, if the
-    /// records show just one.
-    pub fn users_call(&self, report: &Report) -> Option<Place> {
+    /// Whether the remark is about a library's code inside the user's function.
+    pub fn is_from_library(&self, report: &Report) -> bool {
+        self.remark.place.is_some_and(|place| !self.routine.library && report.is_library(place))
+    }
+
+    /// The remark's place, unless that is a library's. Then it is the user's call, or else the
+    /// first of `related` that is the user's, or else the start of their function.
+    pub fn users_place(
+        &self,
+        mut related: impl Iterator<Item = Place>,
+        report: &Report,
+    ) -> Option<Place> {
+        if !self.is_from_library(report) {
+            return self.remark.place;
+        }
+        (inlined_at(self.remark).filter(|site| !report.is_library(*site)))
+            .or_else(|| self.users_call(report))
+            .or_else(|| related.find(|place| !report.is_library(*place)))
+            .or(self.routine.place.filter(|place| place.line > 0))
+            .or(self.remark.place)
+    }
+
+    /// The user's one call that brought the code in, if the records show just one.
+    fn users_call(&self, report: &Report) -> Option<Place> {
         let holder = Subject::Routine(self.written_in(report)?);
         let inlining = self.routine.trees.iter().filter(|tree| tree.width == Width::Bodies);
         let branches = inlining.flat_map(|tree| &tree.roots).flat_map(|root| &root.branches);
         let callees = branches
             .map(|branch| &*branch.frame)
             .filter(|callee| below(callee).any(|frame| frame.subject == holder));
-        let callees: HashSet<Subject> = callees.map(|callee| callee.subject).collect();
-        let calls = self.routine.calls.iter().filter(|call| callees.contains(&call.callee));
-        calls
-            .filter_map(|call| call.site)
-            .filter(|site| !report.is_library(*site))
-            .unique()
-            .exactly_one()
-            .ok()
+        // A frame with no width of its own is a function that the call was only written in.
+        let callees = callees.filter_map(|callee| below(callee).find(|frame| frame.own > 0.0));
+        let callees: HashSet<_> =
+            callees.filter_map(|callee| Some(callee.subject.routine()?.symbol)).collect();
+        let inlinings = self.routine.remarks.iter().filter(|remark| {
+            remark.outcome == Outcome::Applied
+                && remark
+                    .message
+                    .arg("Callee")
+                    .is_some_and(|callee| callees.contains(&callee.value))
+        });
+        let sites = inlinings.filter_map(|inlining| {
+            let site = inlining.place.filter(|site| !report.is_library(*site));
+            site.or_else(|| outermost_site(inlining, self.routine.place?))
+        });
+        sites.unique().exactly_one().ok()
+    }
+
+    /// "The loop in f", for a remark about a loop whose source is in `holder`.
+    pub fn loop_name(&self, holder: Option<Identity>, report: &Report) -> Phrase {
+        let name = report.mention(self.routine.identity);
+        match holder {
+            _ if self.is_from_library(report) => Phrase::new("A loop in ").then(name),
+            Some(holder) if holder != self.routine.identity => Phrase::new("The loop in ")
+                .then(report.mention(holder))
+                .words(", inlined into ")
+                .then(name)
+                .words(","),
+            _ if inlined_at(self.remark).is_some() => {
+                Phrase::new("A loop inlined into ").then(name)
+            }
+            Some(_) => Phrase::new("The loop in ").then(name),
+            None => Phrase::new("A loop in ").then(name),
+        }
     }
 
     /// Lines from the start of the routine. The function that the code is written in is nearest.
@@ -121,23 +178,16 @@ fn below(root: &Frame) -> impl Iterator<Item = &Frame> {
     frames.take(FRAMES_SEARCHED)
 }
 
-/// The callee of the call that remains at `site`. All the calls of one macro share a place, and
-/// then no record says which is meant.
-pub fn only_callee_at(routine: &Routine, site: Option<Place>) -> Option<Identity> {
-    let calls =
-        routine.calls.iter().filter(|call| call.site == site && call.kind == CallKind::NotInlined);
-    site.and(calls.filter_map(|call| call.callee.routine()).exactly_one().ok())
+/// GCC names the call in the routine itself that the remark's code came through.
+fn inlined_at(remark: &Remark) -> Option<Place> {
+    remark.message.arg("InlinedAt")?.place.filter(|place| place.line > 0)
 }
 
-/// The hottest copy's count, and that in words.
-pub fn hotness(copies: &[Copy]) -> (Option<Amount>, Option<String>) {
-    let weight = copies.iter().filter_map(|copy| copy.remark.hotness).max().map(Amount::count);
-    let figure = weight.map(|runs| match runs.value {
-        0.0 => "never ran".to_owned(),
-        1.0 => "ran once".to_owned(),
-        _ => format!("ran {runs} times"),
-    });
-    (weight, figure)
+/// The last frame of `at callsite a:1:2 @ b:3:4`, whose line counts from the caller's `start`.
+fn outermost_site(inlining: &Remark, start: Place) -> Option<Place> {
+    let last = |key| inlining.message.args().iter().rfind(|arg| arg.key == key)?.value.parse().ok();
+    let line = start.line.checked_add(last("Line")?).filter(|_| start.line > 0)?;
+    Some(Place { line, column: last("Column")?, ..start })
 }
 
 pub fn other_holders(copies: &[Copy]) -> Vec<RoutineId> {

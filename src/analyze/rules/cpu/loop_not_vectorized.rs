@@ -1,175 +1,165 @@
 //! One finding for each source loop that the vectorizer gave up on, with its reasons.
 
-use foldhash::HashMap;
+use foldhash::HashSet;
 use itertools::Itertools;
 
+use super::heat::Heat;
+use super::pragma_ignored;
+use super::refusal::{Callee, Refusal};
+use super::weight::Weight;
 use crate::analyze::Report;
-use crate::analyze::loops::{self, SourceLoop};
-use crate::analyze::rules::{Copy, Rule, copies};
-use crate::model::{Finding, OrderedMap, Phrase, Place, Remark, RoutineId, Severity, Span};
+use crate::analyze::loops::{self, Cause, Obstacle, SourceLoop};
+use crate::analyze::rules::{Rule, copies};
+use crate::model::{Finding, Identity, Phrase, Place, Severity, Span};
 use crate::text::counted;
 
 pub const RULE: Rule = Rule { name: "loop-not-vectorized", tag: "vectorize", find };
 
-/// A reason in plain words, and from 0 to 1 how often a small change removes it.
-fn explain(reason: &str) -> Option<(&'static str, f64)> {
-    Some(match reason {
-        "CantReorderFPOps" => ("Its floating-point operations may not be reordered", 0.8),
-        "CantReorderMemOps" => {
-            ("Its pointers may overlap, and checking them at run time costs too much", 0.8)
-        }
-        "UnsafeDep" | "UnsafeMemDep" => ("One iteration may depend on what another writes", 0.6),
-        "CantIdentifyArrayBounds" => ("The range of a memory access is unknown", 0.55),
-        "CantVectorizeStoreToLoopInvariantAddress" => {
-            ("Every iteration writes to one address", 0.55)
-        }
-        "VectorizationNotBeneficial" => ("The cost model expects no gain on this target", 0.35),
-        call if CALL_REASONS.contains(&call) => ("It contains a call", 0.4),
-        "CantComputeNumberOfIterations" | "UnsupportedUncountableLoop" => {
-            ("Its number of iterations is not known when it starts", 0.3)
-        }
-        "NonReductionValueUsedOutsideLoop" => {
-            ("It carries a value between iterations that is not a plain reduction", 0.25)
-        }
-        "NoCFGForSelect" => ("A branch in it cannot be turned into a select", 0.25),
-        "LoopContainsUnsupportedSwitch" | "LoopContainsSwitch" => ("It contains a switch", 0.15),
-        "NonSimpleLoad" | "NonSimpleStore" => ("It makes an atomic or volatile access", 0.1),
-        "NoInductionVariable" | "NoIntegerInductionVariable" => ("It has no counter", 0.1),
-        "MissedExplicitlyDisabled" => ("A pragma or flag turns vectorization off", 0.0),
-        exit if exit.contains("EarlyExit") || exit.contains("PotentiallyFaulting") => {
-            ("It can exit early", 0.2)
-        }
-        _ => return None,
-    })
-}
-
-/// With this many, a loop is a note unless a profile says that it matters.
+/// With this many, or one that is harder than this, a loop is a note unless a profile says that it matters.
 const MANY_OBSTACLES: usize = 3;
-const UNKNOWN_REASON: f64 = 0.2;
-const CALL_REASONS: [&str; 2] = ["CantVectorizeLibcall", "CantVectorizeCall"];
-
-type Reasons<'r> = HashMap<(RoutineId, u64), Vec<&'r Remark>>;
+const LEAST_CHANCE: f64 = 0.1;
 
 fn find(report: &Report) -> Vec<Finding> {
-    let mut reasons = Reasons::default();
-    for (id, routine) in report.routines() {
-        for remark in routine.remarks.iter().filter(|remark| loops::is_reason(remark)) {
-            reasons.entry((id, remark.attempt)).or_default().push(remark);
+    let heat = Heat::of(report);
+    let forced = pragma_ignored::forced_loops(report);
+    let findings = loops::diagnosed(report).into_iter().filter_map(|source_loop| {
+        let mut finding = finding(&source_loop, &heat, report)?;
+        // The pragma's own warning gives the same reasons.
+        if source_loop.refused[0].remark.place.is_some_and(|place| forced.contains(&place)) {
+            finding.severity = Severity::Note;
         }
-    }
-    loops::all(report)
-        .iter()
-        .filter_map(|source_loop| finding(source_loop, &reasons, report))
-        .collect()
+        Some(finding)
+    });
+    findings.collect()
 }
 
-fn finding(source_loop: &SourceLoop, reasons: &Reasons, report: &Report) -> Option<Finding> {
-    let SourceLoop { vectorized, refused } = source_loop;
-    let Copy { id, routine, remark: verdict } = *refused.first()?;
-    let in_library =
-        verdict.place.is_some_and(|place| !routine.library && report.is_library(place));
-    let name = report.mention(routine.identity);
-    let title = match refused[0].written_in(report) {
-        _ if verdict.place.is_none() || in_library => Phrase::new("A loop in ").then(name),
-        Some(holder) if holder == routine.identity => Phrase::new("The loop in ").then(name),
-        Some(holder) => Phrase::new("The loop in ")
-            .then(report.mention(holder))
-            .words(", inlined into ")
-            .then(name)
-            .words(","),
-        None => Phrase::new("A loop inlined into ").then(name),
-    };
+/// The sites of the calls that a loop's warning names.
+pub fn blamed_calls(report: &Report) -> HashSet<Place> {
+    let loops = loops::diagnosed(report);
+    let blocked = loops.iter().filter(|source_loop| {
+        source_loop.has(Cause::Call) && is_warning(source_loop, &weigh(source_loop, report), report)
+    });
+    let refusals = blocked.flat_map(|blocked| &blocked.obstacles).flat_map(|call| &call.refusals);
+    refusals.filter_map(|refusal| refusal.remark.place).collect()
+}
 
-    // Reasons that come to the same in plain words are one obstacle.
-    let mut obstacles: OrderedMap<&str, Vec<Copy>> = OrderedMap::default();
-    for copy in refused {
-        let joined = reasons.get(&(copy.id, copy.remark.attempt)).into_iter().flatten().copied();
-        let own = explain(&copy.remark.name).map(|_| copy.remark);
-        for remark in joined.chain(own) {
-            let key = explain(&remark.name).map_or(remark.name.as_str(), |(plain, _)| plain);
-            obstacles.entry(key).or_default().push(Copy { remark, ..*copy });
+/// The callees that block a loop, whether or not the compiler had their code.
+pub fn blames(source_loop: &SourceLoop) -> Vec<Identity> {
+    let callees = source_loop.blocking_calls().filter_map(|call| call.remark.message.arg("Callee"));
+    callees.map(|callee| callee.identity()).collect()
+}
+
+/// Each obstacle with the compiler's words, then why the calls among them were not inlined.
+pub fn reasons(source_loop: &SourceLoop, report: &Report) -> Vec<Phrase> {
+    let place = source_loop.refused.first().and_then(|copy| copy.remark.place);
+    let obstacles =
+        source_loop.obstacles.iter().map(|why| why.summary(place, report).then(why.quote()));
+    let refusals =
+        refusals(source_loop).map(|refusal| refusal.why(Some(report.mention(refusal.callee))).0);
+    obstacles.chain(refusals.take(2)).collect()
+}
+
+fn refusals<'r>(source_loop: &SourceLoop<'r>) -> impl Iterator<Item = Refusal<'r>> {
+    source_loop.blocking_calls().filter_map(|call| Refusal::of(call.remark))
+}
+
+/// From 0 to 1. Inlining only frees a loop of a callee that is small and does nothing else.
+fn chance(obstacle: &Obstacle, report: &Report) -> f64 {
+    let of_calls = obstacle.refusals.iter().map(|call| {
+        let callee = Refusal::of(call.remark).map(|refusal| refusal.inspect(call.routine, report));
+        callee.filter(Callee::is_simple).map_or(0.05, |callee| 0.9 * callee.gain())
+    });
+    let first = obstacle.said[0];
+    let is_rust = first.remark.place.is_some_and(|place| place.file.ends_with(".rs"));
+    let is_every_callee_known = obstacle.refusals.len() == obstacle.said.len();
+    match obstacle.cause {
+        // A log, and GCC's records, often leave the callee unknown.
+        Cause::Call if obstacle.refusals.is_empty() && first.routine.opcodes.is_empty() => {
+            LEAST_CHANCE
         }
+        Cause::Call if is_every_callee_known => of_calls.fold(1.0, f64::min),
+        Cause::Call => 0.05,
+        // There it is mostly a bounds check, and elsewhere a search.
+        Cause::EarlyExit if is_rust => 0.5,
+        cause => cause.chance(),
     }
-    // This follows a more precise reason, and then says nothing more.
-    if obstacles.len() > 1 {
-        obstacles.shift_remove("CantVectorizeInstruction");
-    }
-    let chances = (obstacles.values())
-        .map(|said| explain(&said[0].remark.name).map_or(UNKNOWN_REASON, |(_, chance)| chance))
-        .collect_vec();
-    let hardest = chances.iter().copied().reduce(f64::min).unwrap_or(UNKNOWN_REASON);
-    let discount = if !vectorized.is_empty() {
-        0.6
-    } else if in_library {
-        0.9
-    } else {
-        1.0
-    };
+}
 
-    let mut phrases =
-        obstacles.values().map(|said| describe(said, verdict.place, report)).collect_vec();
-    let place = if in_library {
-        phrases.extend(verdict.place.map(|place| {
-            Phrase::new("The loop is inlined from a library, at ").then(Span::Place(place))
-        }));
-        let blamed = obstacles
-            .values()
-            .flatten()
-            .filter_map(|copy| copy.remark.place)
-            .find(|place| !report.is_library(*place));
-        let start = routine.place.filter(|place| place.line > 0);
-        refused[0].users_call(report).or(blamed).or(start).or(verdict.place)
-    } else {
-        verdict.place
-    };
+/// That of the hardest obstacle.
+fn least_chance(source_loop: &SourceLoop, report: &Report) -> f64 {
+    let chances = source_loop.obstacles.iter().map(|obstacle| chance(obstacle, report));
+    chances.reduce(f64::min).unwrap_or(Cause::Unknown.chance())
+}
+
+fn weigh(source_loop: &SourceLoop, report: &Report) -> Weight {
+    let holder = report.profile.as_ref().and_then(|_| source_loop.refused[0].written_in(report));
+    // The time in a large callee is not the loop's to gain.
+    let small = source_loop.blocking_calls().filter_map(|call| {
+        Refusal::of(call.remark).filter(|refusal| refusal.inspect(call.routine, report).is_simple())
+    });
+    let callees = small.map(|refusal| refusal.callee).collect_vec();
+    Weight::of_code(&source_loop.refused, holder, &callees, report)
+}
+
+fn is_warning(source_loop: &SourceLoop, weight: &Weight, report: &Report) -> bool {
+    let is_gone = source_loop.refused.iter().all(|copy| {
+        (source_loop.unrolled.iter())
+            .any(|later| later.id == copy.id && later.remark.name == "FullyUnrolled")
+    });
+    let is_within_reach = source_loop.obstacles.len() < MANY_OBSTACLES
+        && least_chance(source_loop, report) >= LEAST_CHANCE;
+    !is_gone && !source_loop.has(Cause::Disabled) && (is_within_reach || weight.is_hot)
+}
+
+fn finding(source_loop: &SourceLoop, heat: &Heat, report: &Report) -> Option<Finding> {
+    let SourceLoop { vectorized, refused, obstacles, .. } = source_loop;
+    let first = refused.first()?;
+    let holder = first.written_in(report);
+    let weight = weigh(source_loop, report);
+    let is_warning = is_warning(source_loop, &weight, report);
+
+    let mut title = first.loop_name(holder, report).words(" is not vectorized");
+    if let ([_], Ok(refusal)) = (&obstacles[..], refusals(source_loop).exactly_one()) {
+        title = title
+            .words(", because ")
+            .then(report.mention(refusal.callee))
+            .words(" was not inlined");
+    }
+    let mut phrases = reasons(source_loop, report);
+    if is_warning {
+        phrases
+            .extend(obstacles.iter().filter_map(|why| why.cause.advice()).take(2).map(Phrase::new));
+    }
+    if let Some(place) = first.remark.place.filter(|_| first.is_from_library(report)) {
+        phrases
+            .push(Phrase::new("The loop is inlined from a library, at ").then(Span::Place(place)));
+    }
     phrases.extend(copies::elsewhere(refused, report));
     if let Some(copy) = vectorized.first() {
         let variant = copy.routine.copy.map_or(String::new(), |label| format!(" ({label})"));
-        let phrase = Phrase::new(format!(
-            "It is vectorized in {}, such as in ",
-            counted(vectorized.len(), "other place")
-        ));
+        let places = counted(vectorized.len(), "other place");
+        let phrase = Phrase::new(format!("It is vectorized in {places}, such as in "));
         phrases.push(phrase.then(report.mention(copy.routine.identity)).words(variant));
     }
-    let (weight, figure) = copies::hotness(refused);
-    let is_hopeless = hardest == 0.0 || chances.len() >= MANY_OBSTACLES && weight.is_none();
+
+    let discount = if vectorized.is_empty() { 1.0 } else { 0.6 };
+    let holder = holder.unwrap_or(first.routine.identity);
+    let cause = obstacles.first().map_or(Cause::Unknown, |why| why.cause);
     Some(Finding {
         rule: RULE.name,
-        severity: if is_hopeless { Severity::Note } else { Severity::Warning },
-        routine: Some(id),
+        severity: if is_warning { Severity::Warning } else { Severity::Note },
+        routine: Some(first.id),
         also_in: copies::other_holders(refused),
-        place,
-        title: title.words(" is not vectorized"),
+        place: source_loop.place_of(first, report),
+        title,
         reasons: phrases,
-        weight,
-        priority: discount * hardest / (0.7 + 0.3 * chances.len().max(1) as f64),
-        figure: figure
-            .or_else(|| (!chances.is_empty()).then(|| counted(chances.len(), "obstacle"))),
+        weight: weight.amount,
+        priority: discount * least_chance(source_loop, report) * heat.of_copies(refused)
+            / obstacles.len().max(1) as f64,
+        figure: (weight.figure)
+            .or_else(|| (!obstacles.is_empty()).then(|| counted(obstacles.len(), "obstacle"))),
+        about: Some(format!("{}: {cause:?}", report.names.qualified(holder.symbol)).into()),
+        blames: blames(source_loop),
         ..Finding::default()
     })
-}
-
-/// One reason, with every place that it was given for and the compiler's own words.
-fn describe(said: &[Copy], loop_place: Option<Place>, report: &Report) -> Phrase {
-    let first = said[0].remark;
-    let words = said.iter().unique_by(|copy| copy.remark.name).map(|copy| {
-        let words = copy.remark.message.text();
-        words.trim_start_matches("loop not vectorized: ").trim_end_matches('.').replace('\n', ". ")
-    });
-    let words = words.collect_vec().join("; ");
-    let callees = (said.iter().filter(|copy| CALL_REASONS.contains(&copy.remark.name.as_str())))
-        .filter_map(|copy| copies::only_callee_at(copy.routine, copy.remark.place))
-        .unique_by(|callee| report.names.short(callee.symbol))
-        .collect_vec();
-    let phrase = match explain(&first.name) {
-        _ if !callees.is_empty() => {
-            Phrase::new("It calls ").list(callees.into_iter().map(|callee| report.mention(callee)))
-        }
-        Some((plain, _)) => Phrase::new(plain),
-        None => Phrase::new("The compiler cannot vectorize part of it"),
-    };
-    let places = said.iter().map(|copy| copy.remark.place).filter(|place| *place != loop_place);
-    let places = places.flatten().unique().map(Span::Place).collect_vec();
-    if places.is_empty() { phrase } else { phrase.words(" at ").list(places) }
-        .then(Span::Quote(words))
 }

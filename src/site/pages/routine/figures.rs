@@ -3,11 +3,18 @@
 use itertools::Itertools;
 
 use super::{COLUMNS, OPEN_ROWS, Sections};
-use crate::model::Amount;
+use crate::model::{Amount, OrderedMap};
 use crate::site::fragments::{Cell, Column, table_row};
 use crate::site::html::Html;
 use crate::site::page::clip_name;
 use crate::site::rows;
+
+const OPERATIONS: usize = 6;
+
+/// `MOV` of `MOV64rm`: an opcode ends with the sizes and kinds of its operands.
+fn operation(opcode: &str) -> &str {
+    opcode.split(|character: char| !character.is_ascii_uppercase()).next().unwrap_or(opcode)
+}
 
 impl Sections<'_> {
     /// A column of labels, then one for each target and copy.
@@ -18,6 +25,22 @@ impl Sections<'_> {
             .take(COLUMNS)
             .map(|routine| Column::number(&clip_name(&routine.variant())));
         [Column::text(labels)].into_iter().chain(headings).collect()
+    }
+
+    /// The commonest operations of a CPU function's first copy, such as `MOV 41% · ADD 12%`.
+    pub fn mix(&self) -> Option<String> {
+        let routine = self.routines.iter().find(|routine| !routine.opcodes.is_empty())?;
+        let mut operations: OrderedMap<&str, f64> = OrderedMap::default();
+        for (opcode, count) in &routine.opcodes {
+            *operations.entry(operation(opcode)).or_default() += *count as f64;
+        }
+        let total: f64 = operations.values().sum();
+        operations.retain(|operation, count| !operation.is_empty() && *count > 0.0);
+        operations.sort_by(|_, a, _, b| b.total_cmp(a));
+        let mut shares = operations.iter().take(OPERATIONS).map(|(operation, count)| {
+            format!("{} {:.0}%", clip_name(operation), 100.0 * count / total)
+        });
+        (routine.target.is_none() && !operations.is_empty()).then(|| shares.join(" · "))
     }
 
     pub fn metrics(&mut self) -> Option<Html> {

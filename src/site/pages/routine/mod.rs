@@ -4,6 +4,7 @@ mod calls;
 mod code;
 mod figures;
 mod kernel;
+mod loops;
 mod method;
 
 use anyhow::Result;
@@ -13,7 +14,7 @@ use rayon::prelude::*;
 
 use super::remarks;
 use crate::limits;
-use crate::model::{Kind, Routine, RoutineId, Scope};
+use crate::model::{Kind, Routine, RoutineId, Scope, Width};
 use crate::site::flame::Chart;
 use crate::site::fragments::Rows;
 use crate::site::html::Html;
@@ -25,6 +26,7 @@ use crate::site::{Site, vocabulary};
 use crate::symbols;
 use crate::text;
 use calls::Callers;
+use loops::Loops;
 
 /// Targets and copies shown side by side. The family's table has a row for each.
 const COLUMNS: usize = 12;
@@ -35,9 +37,9 @@ const OPEN_ROWS: usize = 12;
 const RESERVED_BYTES: usize = 120_000;
 
 pub fn write_all(site: &Site) -> Result<()> {
-    let callers = calls::callers(site.report);
+    let (callers, loops) = rayon::join(|| calls::callers(site.report), || Loops::of(site.report));
     site.urls.groups.par_iter().with_max_len(16).try_for_each(|group| match &group.page {
-        Some(path) => write(site, group, path, &callers),
+        Some(path) => write(site, group, path, &callers, &loops),
         None => Ok(()),
     })
 }
@@ -49,7 +51,7 @@ struct Sections<'p> {
     routines: Vec<&'p Routine>,
 }
 
-fn write(site: &Site, group: &Group, path: &str, callers: &Callers) -> Result<()> {
+fn write(site: &Site, group: &Group, path: &str, callers: &Callers, loops: &Loops) -> Result<()> {
     let routines = group.members.iter().map(|id| site.report.routine(*id)).collect_vec();
     let first = routines[0];
     let page = Page {
@@ -97,6 +99,8 @@ fn write(site: &Site, group: &Group, path: &str, callers: &Callers) -> Result<()
         facts => facts(first, sections.routines.len()),
         metrics => sections.metrics(),
         findings => sections.findings(),
+        loops => sections.loops(loops),
+        mix => sections.mix(),
         charts => sections.charts(),
         chart_title => match group.kind {
             Kind::Function if first.trees.len() == 1 => "What was inlined",
@@ -110,6 +114,7 @@ fn write(site: &Site, group: &Group, path: &str, callers: &Callers) -> Result<()
         sections => sections.julia(),
         calls => (group.kind != Kind::Method).then(|| sections.callees()),
         callers => sections.callers(callers),
+        callers_title => if group.kind == Kind::Function { "Called by or inlined into" } else { "Called by" },
         remarks => remarks::of_routines(&page, &group.members, &mut sections.overflow),
     };
     page.write("routine.html", context)?;
@@ -157,6 +162,10 @@ impl Sections<'_> {
             .iter()
             .take(COLUMNS)
             .flat_map(|routine| routine.trees.iter().map(move |tree| (*routine, tree)));
+        // What a profile measured opens the page.
+        let trees = trees.sorted_by_key(|(routine, tree)| {
+            !(routine.kind == Kind::Function && matches!(tree.width, Width::Time | Width::Samples))
+        });
         let charts = trees.enumerate().map(|(id, (routine, tree))| {
             let chart = [Chart { id, name: tree.width.words().0, tree, owner: Some(routine) }
                 .draw(self.page)];

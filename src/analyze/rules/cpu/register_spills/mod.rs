@@ -1,16 +1,19 @@
 //! One finding for each routine that keeps values in memory for want of registers.
 
+mod allocator;
+
 use crate::analyze::Report;
 use crate::analyze::gpu::OPENCL_TWIN;
 use crate::analyze::rules::Rule;
-use crate::model::{Amount, Finding, Phrase, Remark, Routine, RoutineId, Severity, Span};
-use crate::text::{compact, counted};
+use crate::model::{Finding, Phrase, Routine, RoutineId, Severity};
+use crate::text::counted;
 
 pub const RULE: Rule = Rule { name: "register-spills", tag: "spills", find };
 
 const SAVED_REGISTER_BYTES: f64 = 64.0;
 
 fn find(report: &Report) -> Vec<Finding> {
+    let mut others = Vec::new();
     let findings = report.routines().filter_map(|(id, routine)| {
         let variant = routine.variant();
         let title = |words: String| {
@@ -25,10 +28,15 @@ fn find(report: &Report) -> Vec<Finding> {
             }
             // Nothing calls the twin unless one kernel calls another.
             None if routine.identity.symbol.starts_with(OPENCL_TWIN) => None,
-            None => from_allocator(id, routine, title),
+            None => {
+                others.push(id);
+                None
+            }
         }
     });
-    findings.collect()
+    let mut findings: Vec<Finding> = findings.collect();
+    findings.extend(allocator::findings(&others, report));
+    findings
 }
 
 /// AMDGPU's own totals. Scalar registers spill into vector ones, which is too cheap to report.
@@ -97,84 +105,6 @@ fn from_ptxas(
             .metrics
             .get("stack_bytes")
             .map(|frame| format!("{frame} of stack a thread")),
-        ..Finding::default()
-    })
-}
-
-/// One of the register allocator's records, for a function or for a loop.
-#[derive(Clone, Copy)]
-struct Traffic<'r> {
-    remark: &'r Remark,
-    spills: u64,
-    reloads: u64,
-    /// Spills and reloads, each weighed by how often LLVM expects it to run in one call.
-    cost: f64,
-}
-
-impl<'r> Traffic<'r> {
-    fn all(routine: &'r Routine, name: &'static str) -> impl Iterator<Item = Self> {
-        let records = routine.remarks.iter().filter(move |remark| remark.is("regalloc", name));
-        let traffic = records.map(|remark| {
-            let sum = |keys: &[&str]| {
-                keys.iter().filter_map(|key| remark.message.number::<f64>(key)).sum::<f64>()
-            };
-            Traffic {
-                remark,
-                spills: sum(&["NumSpills", "NumFoldedSpills"]) as u64,
-                reloads: sum(&["NumReloads", "NumFoldedReloads"]) as u64,
-                cost: sum(&[
-                    "TotalSpillsCost",
-                    "TotalFoldedSpillsCost",
-                    "TotalReloadsCost",
-                    "TotalFoldedReloadsCost",
-                ])
-                .max(0.0),
-            }
-        });
-        traffic.filter(|traffic| traffic.spills > 0)
-    }
-
-    fn words(&self) -> String {
-        format!("{} and {}", counted(self.spills, "spill"), counted(self.reloads, "reload"))
-    }
-}
-
-fn from_allocator(
-    id: RoutineId,
-    routine: &Routine,
-    title: impl Fn(String) -> Phrase,
-) -> Option<Finding> {
-    let whole = Traffic::all(routine, "SpillReloadCopies").max_by_key(|traffic| traffic.spills)?;
-    // A loop's record includes its inner loops, so the costliest is an outer one.
-    let worst_loop =
-        Traffic::all(routine, "LoopSpillReloadCopies").max_by(|a, b| a.cost.total_cmp(&b.cost));
-    let reason = match worst_loop {
-        Some(traffic) => match traffic.remark.place {
-            Some(place) => Phrase::new("The loop at ").then(Span::Place(place)),
-            None => Phrase::new("One loop"),
-        }
-        .words(format!(" has {}", traffic.words())),
-        None => Phrase::new("No loop spills"),
-    };
-    let weight = worst_loop.unwrap_or(whole).remark.hotness.map(Amount::count);
-    // A few spills in a large function are normal, so its size dilutes them.
-    let density = routine
-        .metrics
-        .value("instructions")
-        .map_or(0.05, |size| (whole.spills + whole.reloads) as f64 / size.max(1.0));
-    let pressure = worst_loop.map_or(0.0, |traffic| (traffic.cost.ln_1p() / 10.0).min(1.0));
-    Some(Finding {
-        rule: RULE.name,
-        severity: if worst_loop.is_some() { Severity::Warning } else { Severity::Note },
-        routine: Some(id),
-        place: routine.place.filter(|place| place.line > 0),
-        title: title(format!(" runs out of registers: {}", whole.words())),
-        reasons: vec![reason],
-        weight,
-        priority: 0.05 + 0.35 * pressure + 0.25 * (density * 5.0).min(1.0),
-        figure: weight.map(|runs| format!("ran {} times", compact(runs.value))).or_else(|| {
-            routine.metrics.get("stack_bytes").map(|frame| format!("{frame} of stack"))
-        }),
         ..Finding::default()
     })
 }

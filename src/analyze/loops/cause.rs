@@ -1,0 +1,135 @@
+//! Why a loop is not vectorized: the compilers' many reasons, as the few that have their own fix.
+
+use crate::model::Remark;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub enum Cause {
+    FloatOrder,
+    Errno,
+    Overlap,
+    /// No remark says this. It is what lies behind some of `UnknownCount` and `UnknownRange`.
+    Reload,
+    OneAddress,
+    Call,
+    NoGain,
+    UnknownCount,
+    UnknownRange,
+    Dependence,
+    EarlyExit,
+    Branch,
+    CarriedValue,
+    Switch,
+    Volatile,
+    Operation,
+    NoCounter,
+    Disabled,
+    Unknown,
+}
+
+impl Cause {
+    pub fn of(remark: &Remark) -> Cause {
+        let says = |words| remark.message.args().iter().any(|arg| arg.value.contains(words));
+        match remark.name.as_str() {
+            "CantReorderFPOps" => Cause::FloatOrder,
+            "CantReorderMemOps" | "TooManyMemoryRuntimeChecks" | "CantCheckMemDepsAtRunTime" => {
+                Cause::Overlap
+            }
+            "CantVectorizeLibcall" if says("-fno-math-errno") => Cause::Errno,
+            "CantVectorizeLibcall" | "CantVectorizeCall" => Cause::Call,
+            "CantVectorizeStoreToLoopInvariantAddress" => Cause::OneAddress,
+            "VectorizationNotBeneficial" => Cause::NoGain,
+            "CantComputeNumberOfIterations" | "UnsupportedUncountableLoop" => Cause::UnknownCount,
+            "CantIdentifyArrayBounds" => Cause::UnknownRange,
+            "UnsafeDep" | "UnsafeMemDep" => Cause::Dependence,
+            "NoCFGForSelect" | "CFGNotUnderstood" | "LoopContainsUnsupportedTerminator" => {
+                Cause::Branch
+            }
+            "NonReductionValueUsedOutsideLoop" => Cause::CarriedValue,
+            "LoopContainsUnsupportedSwitch" | "LoopContainsSwitch" => Cause::Switch,
+            "NonSimpleLoad" | "NonSimpleStore" => Cause::Volatile,
+            "CantVectorizeInstructionReturnType" | "CantVectorizeStore" => Cause::Operation,
+            "NoInductionVariable" | "NoIntegerInductionVariable" => Cause::NoCounter,
+            "MissedExplicitlyDisabled" | "AllDisabled" => Cause::Disabled,
+            exit if exit.contains("EarlyExit") || exit.contains("PotentiallyFaulting") => {
+                Cause::EarlyExit
+            }
+            _ => Cause::Unknown,
+        }
+    }
+
+    /// A sentence about the loop.
+    pub fn words(self) -> &'static str {
+        match self {
+            Cause::FloatOrder => "Its floating-point operations may not be reordered",
+            Cause::Errno => "It calls a math function that may set errno",
+            Cause::Overlap => {
+                "Its pointers may overlap, and checking them at run time costs too much"
+            }
+            Cause::Reload => "It loads its bound or an address again in every iteration",
+            Cause::OneAddress => "Every iteration writes to one address",
+            Cause::Call => "It contains a call",
+            Cause::NoGain => "The cost model expects no gain on this target",
+            Cause::UnknownCount => "Its number of iterations is not known when it starts",
+            Cause::UnknownRange => "The range of a memory access is unknown",
+            Cause::Dependence => "One iteration may depend on what another writes",
+            Cause::EarlyExit => "It can exit early",
+            Cause::Branch => "A branch in it cannot be turned into a select",
+            Cause::CarriedValue => {
+                "It carries a value between iterations that is not a plain reduction"
+            }
+            Cause::Switch => "It contains a switch",
+            Cause::Volatile => "It makes an atomic or volatile access",
+            Cause::Operation => {
+                "It works on a type that has no vector form, or is a vector already"
+            }
+            Cause::NoCounter => "It has no counter",
+            Cause::Disabled => "A pragma or flag turns vectorization off",
+            Cause::Unknown => "The compiler cannot vectorize part of it",
+        }
+    }
+
+    /// The guide has an example of each.
+    pub fn advice(self) -> Option<&'static str> {
+        Some(match self {
+            Cause::FloatOrder => "Allow reordering here, if other rounding is acceptable",
+            Cause::Errno => "Compile with -fno-math-errno, if nothing reads errno after it",
+            Cause::Overlap => "If they never overlap, say so with restrict or a pragma",
+            Cause::Reload => "Copy the value into a local variable before the loop",
+            Cause::OneAddress => "Keep the value in a local variable, and store it after the loop",
+            Cause::Call => "Let the call be inlined, or move it out of the loop",
+            Cause::NoGain => "Allow wider vectors, or give the values one width",
+            Cause::UnknownCount => "Work out the count before the loop",
+            Cause::UnknownRange => "If it only reads through an index, mark the output restrict",
+            Cause::Dependence => "Write the results to a separate array",
+            Cause::EarlyExit => "Gather the test's result, and act on it after the loop",
+            Cause::CarriedValue => "Move what depends on the last iteration to a loop of its own",
+            Cause::Volatile => "Make that access once, outside the loop",
+            _ => return None,
+        })
+    }
+
+    /// From 0 to 1: a judgement of how often a small change removes it.
+    pub fn chance(self) -> f64 {
+        match self {
+            Cause::FloatOrder | Cause::Errno => 0.9,
+            Cause::Overlap | Cause::Reload => 0.8,
+            Cause::OneAddress => 0.6,
+            Cause::Call => 0.4,
+            // In real code these are mostly strings, histograms and sums that must be serial.
+            Cause::UnknownCount | Cause::UnknownRange | Cause::Dependence | Cause::CarriedValue => {
+                0.1
+            }
+            Cause::NoGain | Cause::Volatile | Cause::Unknown => 0.1,
+            Cause::EarlyExit | Cause::Branch | Cause::Switch | Cause::Operation => 0.05,
+            Cause::NoCounter => 0.02,
+            Cause::Disabled => 0.0,
+        }
+    }
+}
+
+impl Remark {
+    /// What one of the vectorizer's reasons says of its loop, in plain words.
+    pub fn obstacle(&self) -> Option<&'static str> {
+        Some(Cause::of(self)).filter(|cause| *cause != Cause::Unknown).map(Cause::words)
+    }
+}

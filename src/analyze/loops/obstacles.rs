@@ -1,0 +1,161 @@
+//! Joins the vectorizer's reasons to what other passes said: the call that was not inlined, and
+//! the store that forces a load.
+
+use std::cell::OnceCell;
+
+use foldhash::HashMap;
+use itertools::Itertools;
+
+use super::reloads::{self, Reload};
+use super::{Cause, SourceLoop, is_own_verdict, is_reason};
+use crate::analyze::Report;
+use crate::analyze::rules::Copy;
+use crate::model::{OrderedMap, Outcome, Phrase, Place, Remark, Routine, RoutineId, Span};
+
+/// The reasons that come to one cause, from all copies of a loop.
+pub struct Obstacle<'r> {
+    pub cause: Cause,
+    pub said: Vec<Copy<'r>>,
+    /// For a call: the inliner's remark at each site whose callee is known.
+    pub refusals: Vec<Copy<'r>>,
+    pub reloads: Vec<Reload<'r>>,
+}
+
+/// One routine's remarks, arranged for look-up.
+struct Facts<'r> {
+    /// By attempt.
+    reasons: HashMap<u64, Vec<&'r Remark>>,
+    refusals: HashMap<Place, Vec<&'r Remark>>,
+    reloads: OnceCell<Vec<Reload<'r>>>,
+}
+
+impl<'r> Facts<'r> {
+    fn of(routine: &'r Routine) -> Self {
+        let mut facts = Facts {
+            reasons: HashMap::default(),
+            refusals: HashMap::default(),
+            reloads: OnceCell::new(),
+        };
+        for remark in &routine.remarks {
+            if is_reason(remark) && remark.attempt != 0 {
+                facts.reasons.entry(remark.attempt).or_default().push(remark);
+            } else if let Some(site) = remark.place
+                && remark.pass == "inline"
+                && remark.outcome == Outcome::Missed
+            {
+                facts.refusals.entry(site).or_default().push(remark);
+            }
+        }
+        facts
+    }
+
+    fn reasons(&self, verdict: &'r Remark) -> impl Iterator<Item = &'r Remark> {
+        // A reason that is its own verdict has the attempt of the next loop.
+        let joined = self.reasons.get(&verdict.attempt).filter(|_| !is_own_verdict(verdict));
+        let own = (Cause::of(verdict) != Cause::Unknown).then_some(verdict);
+        joined.into_iter().flatten().copied().chain(own)
+    }
+
+    /// All the calls of one macro share a place, and then no record says which is meant.
+    fn refusal_at(&self, site: Option<Place>) -> Option<&'r Remark> {
+        let refusals = self.refusals.get(&site?)?;
+        let callees = refusals.iter().map(|refusal| Some(refusal.message.arg("Callee")?.value));
+        callees.dedup().exactly_one().ok()??;
+        refusals.last().copied()
+    }
+}
+
+pub fn fill<'r>(loops: &mut [SourceLoop<'r>], report: &Report) {
+    let mut facts: HashMap<RoutineId, Facts> = HashMap::default();
+    for source_loop in loops {
+        let mut obstacles: OrderedMap<Cause, Obstacle> = OrderedMap::default();
+        for &copy in &source_loop.refused {
+            let facts = facts.entry(copy.id).or_insert_with(|| Facts::of(copy.routine));
+            let causes = facts.reasons(copy.remark).map(Cause::of).collect_vec();
+            // A call may change anything, and without a counter there is no bound to reload.
+            let may_be_reload =
+                !causes.contains(&Cause::Call) && !causes.contains(&Cause::NoCounter);
+            for (remark, cause) in facts.reasons(copy.remark).zip(causes.iter().copied()) {
+                // This follows a more precise reason, and then says nothing more.
+                if remark.name == "CantVectorizeInstruction" && causes.len() > 1 {
+                    continue;
+                }
+                // Every use of a library's accessor shares its line, which so proves nothing.
+                let reloads = match (cause, remark.place.filter(|place| !report.is_library(*place)))
+                {
+                    (Cause::UnknownCount | Cause::UnknownRange, Some(place)) if may_be_reload => {
+                        reloads::on_line(
+                            facts.reloads.get_or_init(|| reloads::of(copy.routine)),
+                            place,
+                        )
+                    }
+                    _ => &[],
+                };
+                let cause = if reloads.is_empty() { cause } else { Cause::Reload };
+                let obstacle = obstacles.entry(cause).or_insert_with(|| Obstacle {
+                    cause,
+                    said: Vec::new(),
+                    refusals: Vec::new(),
+                    reloads: Vec::new(),
+                });
+                obstacle.said.push(Copy { remark, ..copy });
+                obstacle.reloads.extend(reloads);
+                if cause == Cause::Call {
+                    let refusal = facts.refusal_at(remark.place);
+                    obstacle.refusals.extend(refusal.map(|remark| Copy { remark, ..copy }));
+                }
+            }
+        }
+        // A reason that has no plain words goes last, however hard it is.
+        obstacles.sort_by_key(|cause, _| (*cause == Cause::Unknown, std::cmp::Reverse(*cause)));
+        source_loop.obstacles = obstacles.into_values().collect();
+    }
+}
+
+impl Obstacle<'_> {
+    /// In plain words, with the other places that it was given for.
+    pub fn summary(&self, loop_place: Option<Place>, report: &Report) -> Phrase {
+        let callees = (self.refusals.iter())
+            .filter_map(|refusal| Some(refusal.remark.message.arg("Callee")?.identity()))
+            .unique_by(|callee| report.names.short(callee.symbol))
+            .collect_vec();
+        let phrase = match callees.is_empty() {
+            true => Phrase::new(self.cause.words()),
+            false => Phrase::new("It calls ")
+                .list(callees.into_iter().map(|callee| report.mention(callee))),
+        };
+        if self.cause == Cause::Reload {
+            let stores = self.reloads.iter().map(|reload| reload.store);
+            let phrase =
+                with_places(phrase, ", at ", self.reloads.iter().map(|reload| reload.load));
+            return with_places(phrase, ", because of the store at ", stores);
+        }
+        let places = self.said.iter().filter_map(|copy| copy.remark.place);
+        let phrase = with_places(phrase, " at ", places.filter(|place| Some(*place) != loop_place));
+        let args = self.said.iter().flat_map(|copy| copy.remark.message.args());
+        let others = args.filter(|arg| arg.key == "Location").filter_map(|arg| arg.place);
+        with_places(phrase, "; the other access is at ", others.filter(|place| place.line > 0))
+    }
+
+    /// The compiler's own words.
+    pub fn quote(&self) -> Span {
+        let words = self.said.iter().map(|copy| {
+            let words = copy.remark.message.text();
+            // The summary links to that location, and the pragma that is offered seldom helps.
+            let words = words.split(" Memory location is the same").next().unwrap_or_default();
+            let lines = words.lines().map(|line| line.split(" Use #pragma").next().unwrap_or(line));
+            let lines = lines
+                .map(|line| line.trim_start_matches("loop not vectorized: ").trim_end_matches('.'));
+            lines.collect_vec().join(". ")
+        });
+        Span::Quote(words.unique().take(QUOTES).join("; "))
+    }
+}
+
+/// GCC quotes the statement, so its copies all differ.
+const QUOTES: usize = 3;
+
+fn with_places(phrase: Phrase, lead: &str, places: impl Iterator<Item = Place>) -> Phrase {
+    let places = places.unique().map(Span::Place).collect_vec();
+    if places.is_empty() { phrase } else { phrase.words(lead).list(places) }
+}

@@ -1,0 +1,88 @@
+//! A guess at which functions take the time, for ranking without a profile. It is never shown.
+
+use foldhash::{HashMap, HashSet};
+use itertools::Itertools;
+
+use super::refusal::Refusal;
+use crate::analyze::Report;
+use crate::analyze::rules::Copy;
+use crate::model::{CallKind, Identity, Place, Remark, Routine, RoutineId};
+
+/// With this many instructions for each call, a function does its own work.
+const INSTRUCTIONS_PER_CALL: f64 = 100.0;
+
+pub struct Heat {
+    /// From 0 to 1, by routine.
+    guesses: Vec<f64>,
+    calls_in_loops: HashSet<(RoutineId, Place)>,
+}
+
+impl Heat {
+    pub fn of(report: &Report) -> Self {
+        let mut calls_in_loops = HashSet::default();
+        let mut repeated: HashSet<Identity> = HashSet::default();
+        let mut only_rare: HashMap<Identity, bool> = HashMap::default();
+        let mut is_tuned = vec![false; report.routines.len()];
+        for (id, routine) in report.routines() {
+            let mut sites = HashSet::default();
+            for remark in &routine.remarks {
+                sites.extend(call_in_a_loop(remark));
+                is_tuned[id.0] |= remark.name == "AlwaysInline"
+                    && (remark.message.arg("Callee").and_then(|callee| callee.place))
+                        .is_some_and(|callee| !report.is_library(callee));
+                if let Some(refusal) = Refusal::of(remark) {
+                    *only_rare.entry(refusal.callee).or_insert(true) &= refusal.looks_rare();
+                }
+            }
+            let calls = routine.calls.iter().filter_map(|call| Some((call.site?, call)));
+            // All the calls of one macro share a place, and then no record says which is meant.
+            for (site, calls) in calls.filter(|(site, _)| sites.contains(site)).into_group_map() {
+                if let [call] = calls[..]
+                    && call.kind == CallKind::NotInlined
+                {
+                    calls_in_loops.insert((id, site));
+                    repeated.extend(call.callee.routine());
+                }
+            }
+        }
+        let guesses = report.routines().map(|(id, routine)| {
+            let guess = 0.3
+                + 0.35 * own_work(routine)
+                + 0.2 * f64::from(is_tuned[id.0])
+                + 0.15 * f64::from(repeated.contains(&routine.identity));
+            if only_rare.get(&routine.identity) == Some(&true) { guess / 2.0 } else { guess }
+        });
+        Heat { guesses: guesses.collect(), calls_in_loops }
+    }
+
+    /// From 0 to 1. Code that was inlined into several functions is used more.
+    pub fn of_copies(&self, copies: &[Copy]) -> f64 {
+        let hottest = copies.iter().map(|copy| self.guesses[copy.id.0]).fold(0.0, f64::max);
+        let holders = copies.iter().map(|copy| copy.routine.place).unique().take(4).count();
+        hottest * (0.8 + 0.05 * holders as f64)
+    }
+
+    pub fn is_in_loop(&self, call: &Copy) -> bool {
+        call.remark.place.is_some_and(|site| self.calls_in_loops.contains(&(call.id, site)))
+    }
+}
+
+/// No record says that a call is in a loop, except those that blame it for something.
+fn call_in_a_loop(remark: &Remark) -> Option<Place> {
+    match remark.name.as_str() {
+        "DontUnroll" => remark.message.arg("Call")?.place,
+        "CantVectorizeLibcall" => remark.place,
+        _ => None,
+    }
+}
+
+/// From 0 for a function that mostly calls others, to 1 for one that computes.
+pub fn own_work(routine: &Routine) -> f64 {
+    let Some(instructions) = routine.metrics.value("instructions") else { return 0.5 };
+    let is_call = |opcode: &str| opcode.contains("CALL") || matches!(opcode, "BL" | "BLR");
+    let calls = routine.opcodes.iter().filter(|(opcode, _)| is_call(opcode));
+    match calls.map(|(_, count)| *count as f64).sum::<f64>() {
+        0.0 => 1.0,
+        calls => (instructions / calls / INSTRUCTIONS_PER_CALL).min(1.0),
+    }
+}

@@ -1,0 +1,54 @@
+//! One finding for each CPU function whose frame is a page or more.
+
+use itertools::Itertools;
+
+use crate::analyze::Report;
+use crate::analyze::rules::Rule;
+use crate::model::{CallKind, Finding, OrderedMap, Phrase, Severity, Subject};
+
+pub const RULE: Rule = Rule { name: "large-stack-frame", tag: "stack", find };
+
+/// A frame of this size can step over a guard page.
+const PAGE_BYTES: f64 = 4096.0;
+/// An eighth of a thread's stack under musl.
+const LARGE_BYTES: f64 = 16384.0;
+
+fn find(report: &Report) -> Vec<Finding> {
+    let mut by_declaration: OrderedMap<_, Vec<_>> = OrderedMap::default();
+    for (id, routine) in report.routines().filter(|(_, routine)| routine.target.is_none()) {
+        if let Some(frame) =
+            routine.metrics.get("stack_bytes").filter(|frame| frame.value >= PAGE_BYTES)
+        {
+            let declaration = routine.place.filter(|place| place.line > 0).ok_or(routine.identity);
+            by_declaration.entry(declaration).or_default().push((id, routine, frame));
+        }
+    }
+    let findings = by_declaration.into_iter().map(|(declaration, mut copies)| {
+        copies.sort_by(|(.., a), (.., b)| b.value.total_cmp(&a.value));
+        let (id, routine, frame) = copies[0];
+        let is_recursive = routine.calls.iter().any(|call| {
+            call.kind != CallKind::Inlined && call.callee == Subject::Routine(routine.identity)
+        });
+        let reason = match is_recursive {
+            true => "It calls itself, and every level takes that much",
+            false => "Its local arrays and those of the functions inlined into it all count",
+        };
+        let is_warning = is_recursive || frame.value >= LARGE_BYTES;
+        let variant = routine.copy.map_or(String::new(), |label| format!(" ({label})"));
+        let title = Phrase::default().then(report.mention(routine.identity));
+        Finding {
+            rule: RULE.name,
+            severity: if is_warning { Severity::Warning } else { Severity::Note },
+            routine: Some(id),
+            also_in: copies[1..].iter().map(|(id, ..)| *id).collect_vec(),
+            place: declaration.ok(),
+            title: title.words(format!(" has a stack frame of {frame}{variant}")),
+            reasons: vec![Phrase::new(reason)],
+            // It doubles eight times on the way to a whole stack of 1 MiB.
+            priority: (0.3 + (frame.value / PAGE_BYTES).log2() / 16.0).min(0.8),
+            about: Some("frame".into()),
+            ..Finding::default()
+        }
+    });
+    findings.collect()
+}

@@ -1,0 +1,155 @@
+//! Spills as LLVM's register allocator reports them, for a function and for each of its loops.
+
+use itertools::Itertools;
+
+use super::RULE;
+use crate::analyze::Report;
+use crate::analyze::rules::cpu::heat::{self, Heat};
+use crate::analyze::rules::cpu::weight::Weight;
+use crate::analyze::rules::{Copy, copies};
+use crate::model::{Finding, OrderedMap, Phrase, Remark, Routine, RoutineId, Severity, Span};
+use crate::text::counted;
+
+/// Fewer stores and loads than this in a loop are not worth rewriting it for.
+const FEW_MOVES: u64 = 2;
+
+/// One record.
+#[derive(Clone, Copy)]
+struct Traffic<'r> {
+    remark: &'r Remark,
+    spills: u64,
+    reloads: u64,
+    /// Spills and reloads, each weighed by how often LLVM expects it to run in one call.
+    cost: f64,
+}
+
+impl<'r> Traffic<'r> {
+    fn all(routine: &'r Routine, name: &'static str) -> impl Iterator<Item = Self> {
+        let records = routine.remarks.iter().filter(move |remark| remark.is("regalloc", name));
+        records.map(|remark| {
+            let sum = |keys: &[&str]| {
+                keys.iter().filter_map(|key| remark.message.number::<f64>(key)).sum::<f64>()
+            };
+            let costs = [
+                "TotalSpillsCost",
+                "TotalFoldedSpillsCost",
+                "TotalReloadsCost",
+                "TotalFoldedReloadsCost",
+            ];
+            Traffic {
+                remark,
+                spills: sum(&["NumSpills", "NumFoldedSpills"]) as u64,
+                reloads: sum(&["NumReloads", "NumFoldedReloads"]) as u64,
+                cost: sum(&costs).max(0.0),
+            }
+        })
+    }
+
+    fn moves(&self) -> u64 {
+        self.spills.saturating_add(self.reloads)
+    }
+
+    fn words(&self) -> String {
+        format!("{} and {}", counted(self.spills, "spill"), counted(self.reloads, "reload"))
+    }
+}
+
+struct Spiller<'r> {
+    id: RoutineId,
+    routine: &'r Routine,
+    whole: Traffic<'r>,
+    worst_loop: Option<Traffic<'r>>,
+}
+
+impl<'r> Spiller<'r> {
+    fn of(id: RoutineId, routine: &'r Routine) -> Option<Self> {
+        let whole = Traffic::all(routine, "SpillReloadCopies").max_by_key(|whole| whole.spills);
+        let whole = whole.filter(|whole| whole.spills > 0)?;
+        // A loop's record includes its inner loops. The smallest with most of the cost is the culprit.
+        let loops = Traffic::all(routine, "LoopSpillReloadCopies");
+        let loops = loops.filter(|traffic| traffic.moves() >= FEW_MOVES).collect_vec();
+        let most = loops.iter().map(|traffic| traffic.cost).fold(0.0, f64::max);
+        let costly = loops.into_iter().filter(|traffic| traffic.cost >= most / 2.0);
+        Some(Spiller { id, routine, whole, worst_loop: costly.min_by_key(Traffic::moves) })
+    }
+
+    fn copy(&self) -> Copy<'r> {
+        Copy {
+            id: self.id,
+            routine: self.routine,
+            remark: self.worst_loop.unwrap_or(self.whole).remark,
+        }
+    }
+}
+
+/// One finding for the functions whose worst loops come from one source function.
+pub fn findings(routines: &[RoutineId], report: &Report) -> Vec<Finding> {
+    let mut groups: OrderedMap<_, Vec<Spiller>> = OrderedMap::default();
+    for spiller in routines.iter().filter_map(|&id| Spiller::of(id, report.routine(id))) {
+        let Spiller { id, routine, worst_loop, .. } = spiller;
+        let holder = worst_loop.and_then(|_| spiller.copy().declaration(report));
+        let holder = holder.map(|(start, _)| start).filter(|start| !report.is_library(*start));
+        let place = holder.or(routine.place).filter(|place| place.line > 0);
+        let key = (place.ok_or(id), worst_loop.is_some(), routine.target, routine.copy);
+        groups.entry(key).or_default().push(spiller);
+    }
+    let heat = Heat::of(report);
+    let findings = groups.into_iter().map(|((holder, ..), mut spillers)| {
+        // Not by their figures, so that the next build names the same function.
+        spillers.sort_by_cached_key(|Spiller { routine, .. }| {
+            (routine.place != holder.ok(), report.names.qualified(routine.identity.symbol))
+        });
+        finding(&spillers, &heat, report)
+    });
+    findings.collect()
+}
+
+fn finding(spillers: &[Spiller], heat: &Heat, report: &Report) -> Finding {
+    let Spiller { id, routine, whole, worst_loop } = spillers[0];
+    let copies = spillers.iter().map(Spiller::copy).collect_vec();
+    let variant = routine.variant();
+    let ending = if variant.is_empty() { variant } else { format!(" ({variant})") };
+    let subject = Phrase::new(if routine.gpu.evidence.is_some() { "Kernel " } else { "" });
+    let title = subject.then(report.mention(routine.identity));
+    let title = title.words(format!(" runs out of registers: {}{ending}", whole.words()));
+    let reason = match worst_loop {
+        Some(traffic) => match traffic.remark.place {
+            Some(place) => Phrase::new("The loop at ").then(Span::Place(place)),
+            None => Phrase::new("One loop"),
+        }
+        .words(format!(" has {}", traffic.words())),
+        None => Phrase::new("Hardly any are in a loop"),
+    };
+    let others = copies[1..].iter().map(|copy| copy.routine.identity);
+    let others = others.unique_by(|other| report.names.short(other.symbol)).collect_vec();
+    let others = (!others.is_empty()).then(|| {
+        Phrase::new("The same code spills in ")
+            .list(others.into_iter().map(|other| report.mention(other)))
+    });
+    let weight = Weight::of_code(&copies, None, &[], report);
+    let start = routine.place.filter(|place| place.line > 0);
+    let users_loop = worst_loop.and_then(|_| copies[0].users_place(std::iter::empty(), report));
+    // Around a call, values go to the stack whatever the code looks like, and the call costs more.
+    let pressure = spillers.iter().filter_map(|spiller| {
+        let traffic = spiller.worst_loop?;
+        let amount =
+            (traffic.moves() as f64 / 20.0).min(1.0) * (traffic.cost.ln_1p() / 6.0).min(1.0);
+        Some(amount * (0.3 + 0.7 * heat::own_work(spiller.routine)))
+    });
+    Finding {
+        rule: RULE.name,
+        severity: if worst_loop.is_some() { Severity::Warning } else { Severity::Note },
+        routine: Some(id),
+        also_in: copies::other_holders(&copies),
+        place: users_loop.or(start),
+        title,
+        reasons: [reason].into_iter().chain(others).collect(),
+        weight: weight.amount,
+        priority: (0.05 + 0.55 * pressure.fold(0.0, f64::max)) * heat.of_copies(&copies),
+        figure: (weight.figure).or_else(|| {
+            routine.metrics.get("stack_bytes").map(|frame| format!("{frame} of stack"))
+        }),
+        about: Some(if worst_loop.is_some() { "in a loop" } else { "outside loops" }.into()),
+        ..Finding::default()
+    }
+}
