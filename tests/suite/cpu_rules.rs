@@ -1,7 +1,7 @@
 use itertools::Itertools;
 use serde_json::json;
 
-use crate::project::{Project, assert_contains, location, message, missed_loop, record, size};
+use crate::project::{Project, assert_contains, message, missed_loop, record, size};
 
 const LOOP: &str = "loop-not-vectorized";
 
@@ -126,16 +126,21 @@ fn without_a_profile_what_can_be_fixed_ranks_first() {
     };
     let call = |line: u32, callee: &str, instructions| {
         let (site, caller) = (format!("a.c:{line}:1"), format!("f{line}"));
-        let blamed = format!("Call: call\n    {}", location(&site).trim_end());
         let refusal = [&format!("Callee: {callee}"), "Cost: '230'", "Threshold: '225'"];
         record("Missed", "inline/TooCostly", &site, &caller, &refusal)
-            + &record("Passed", "TTI/DontUnroll", &site, &caller, &[&blamed])
+            + &record(
+                "Analysis",
+                "loop-vectorize/CantVectorizeLibcall",
+                &site,
+                &caller,
+                &["String: no"],
+            )
             + &size(&format!("b.c:{line}:0"), callee, instructions)
     };
     let records = [
         refused(1, &["NoInductionVariable"]),
         refused(2, &["CantIdentifyArrayBounds"]),
-        call(3, "wide", 250),
+        call(3, "wide", 120),
         call(4, "narrow", 50),
         refused(5, &["CantReorderFPOps"]),
     ];

@@ -2,6 +2,7 @@
 
 use crate::model::Remark;
 
+/// Roughly from the easiest to remove to the hardest.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub enum Cause {
     FloatOrder,
@@ -15,6 +16,7 @@ pub enum Cause {
     UnknownCount,
     UnknownRange,
     Dependence,
+    Scatter,
     EarlyExit,
     Branch,
     CarriedValue,
@@ -40,6 +42,7 @@ impl Cause {
             "VectorizationNotBeneficial" => Cause::NoGain,
             "CantComputeNumberOfIterations" | "UnsupportedUncountableLoop" => Cause::UnknownCount,
             "CantIdentifyArrayBounds" => Cause::UnknownRange,
+            "UnsafeDep" if says("indirect dependence") => Cause::Scatter,
             "UnsafeDep" | "UnsafeMemDep" => Cause::Dependence,
             "NoCFGForSelect" | "CFGNotUnderstood" | "LoopContainsUnsupportedTerminator" => {
                 Cause::Branch
@@ -72,6 +75,7 @@ impl Cause {
             Cause::UnknownCount => "Its number of iterations is not known when it starts",
             Cause::UnknownRange => "The range of a memory access is unknown",
             Cause::Dependence => "One iteration may depend on what another writes",
+            Cause::Scatter => "It writes through an index that may repeat",
             Cause::EarlyExit => "It can exit early",
             Cause::Branch => "A branch in it cannot be turned into a select",
             Cause::CarriedValue => {
@@ -121,7 +125,7 @@ impl Cause {
             }
             Cause::NoGain | Cause::Volatile | Cause::Unknown => 0.1,
             Cause::EarlyExit | Cause::Branch | Cause::Switch | Cause::Operation => 0.05,
-            Cause::NoCounter => 0.02,
+            Cause::NoCounter | Cause::Scatter => 0.02,
             Cause::Disabled => 0.0,
         }
     }

@@ -106,8 +106,10 @@ pub fn fill<'r>(loops: &mut [SourceLoop<'r>], report: &Report) {
                 }
             }
         }
-        // A reason that has no plain words goes last, however hard it is.
-        obstacles.sort_by_key(|cause, _| (*cause == Cause::Unknown, std::cmp::Reverse(*cause)));
+        // These two come with most other causes, and say less.
+        obstacles.sort_by_key(|&cause, _| {
+            (matches!(cause, Cause::Unknown | Cause::CarriedValue), std::cmp::Reverse(cause))
+        });
         source_loop.obstacles = obstacles.into_values().collect();
     }
 }

@@ -6,7 +6,7 @@ use super::SourceLoop;
 use crate::analyze::Report;
 use crate::analyze::rules::Copy;
 use crate::model::{OrderedMap, Outcome, Phrase, Place, Remark, RoutineId};
-use crate::text::clip;
+use crate::text::{clip, counted};
 
 pub struct Verdict {
     pub place: Option<Place>,
@@ -81,11 +81,14 @@ impl SourceLoop<'_> {
             let holders = holders.unique_by(|holder| report.names.short(holder.symbol));
             Phrase::new(words).words(" in ").list(holders.map(|holder| report.mention(holder)))
         });
-        let why = self
-            .obstacles
-            .iter()
-            .take(OBSTACLES)
-            .map(|why| why.summary(first.remark.place, report));
+        // The loop's finding has them all.
+        let why = self.obstacles.first().map(|why| {
+            let summary = why.summary(first.remark.place, report);
+            match self.obstacles.len() - 1 {
+                0 => summary,
+                more => summary.words(format!(" (+{})", counted(more, "obstacle"))),
+            }
+        });
         let holders = by_routine.iter().map(|(id, outcomes)| {
             (*id, if outcomes[0] == REFUSED { Outcome::Missed } else { Outcome::Applied })
         });
@@ -98,5 +101,3 @@ impl SourceLoop<'_> {
 }
 
 const REFUSED: &str = "not vectorized";
-/// The loop's finding has them all.
-const OBSTACLES: usize = 1;

@@ -3,24 +3,25 @@
 use foldhash::{HashMap, HashSet};
 use itertools::Itertools;
 
+use super::Survey;
 use super::heat::Heat;
 use super::weight::Weight;
 use crate::analyze::Report;
 use crate::analyze::loops::reloads::{self, Reload};
-use crate::analyze::loops::{self, Cause, SourceLoop};
-use crate::analyze::rules::{Copy, Rule, copies};
+use crate::analyze::loops::{Cause, SourceLoop};
+use crate::analyze::rules::{Copy, copies};
 use crate::model::{Finding, OrderedMap, Phrase, Place, RoutineId, Severity, Span};
 use crate::text::counted;
 
-pub const RULE: Rule = Rule { name: "aliased-load", tag: "aliasing", find };
+pub const NAME: &str = "aliased-load";
 
 /// No record says where a loop ends. What is further from its start is taken to be outside it.
 const LOOP_LINES: u32 = 20;
 /// In a longer loop, a load is a small part of the work.
 const SHORT_LOOP_LINES: u32 = 8;
 
-fn find(report: &Report) -> Vec<Finding> {
-    let loops = loops::diagnosed(report);
+pub(super) fn find(survey: &Survey) -> Vec<Finding> {
+    let Survey { report, loops, heat } = survey;
     let mut starts: OrderedMap<RoutineId, Vec<(Place, usize)>> = OrderedMap::default();
     for (index, source_loop) in loops.iter().enumerate() {
         for copy in source_loop.refused.iter().chain(&source_loop.vectorized) {
@@ -51,9 +52,8 @@ fn find(report: &Report) -> Vec<Finding> {
             }
         }
     }
-    let heat = Heat::of(report);
     let findings = loops.iter().enumerate().filter_map(|(index, source_loop)| {
-        finding(source_loop, by_loop.get(&index)?, &heat, report)
+        finding(source_loop, by_loop.get(&index)?, heat, report)
     });
     findings.collect()
 }
@@ -96,7 +96,7 @@ fn finding(
     // A list or a search is bound by its own loads.
     let is_counted = !source_loop.has(Cause::NoCounter) && !source_loop.has(Cause::EarlyExit);
     Some(Finding {
-        rule: RULE.name,
+        rule: NAME,
         severity: if is_warning { Severity::Warning } else { Severity::Note },
         routine: Some(first.id),
         also_in: copies::other_holders(&copies),

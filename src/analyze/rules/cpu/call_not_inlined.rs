@@ -2,18 +2,20 @@
 
 use foldhash::HashSet;
 
+use super::Survey;
 use super::heat::Heat;
 use super::loop_not_vectorized;
 use super::refusal::Refusal;
 use super::weight::Weight;
 use crate::analyze::Report;
-use crate::analyze::rules::{Copy, Rule, copies, group_copies};
+use crate::analyze::rules::{Copy, copies, group_copies};
 use crate::model::{CallKind, Finding, Phrase, Place, Quality, Routine, Severity};
 use crate::text::counted;
 
-pub const RULE: Rule = Rule { name: "call-not-inlined", tag: "inline", find };
+pub const NAME: &str = "call-not-inlined";
 
-fn find(report: &Report) -> Vec<Finding> {
+pub(super) fn find(survey: &Survey) -> Vec<Finding> {
+    let Survey { report, loops, heat } = survey;
     let mut inlined = HashSet::default();
     for (id, routine) in report.routines() {
         let calls = routine.calls.iter().filter(|call| call.kind == CallKind::Inlined);
@@ -23,8 +25,7 @@ fn find(report: &Report) -> Vec<Finding> {
             inlined.extend([(Some(id), site, callee), (None, site, callee)]);
         }
     }
-    let heat = Heat::of(report);
-    let blamed = loop_not_vectorized::blamed_calls(report);
+    let blamed = loop_not_vectorized::blamed_calls(loops, report);
     // The instantiations of a template share their declaration.
     let groups = group_copies(report, |_, remark| {
         let callee = Refusal::of(remark).and(remark.message.arg("Callee"))?;
@@ -39,7 +40,7 @@ fn find(report: &Report) -> Vec<Finding> {
                 !inlined.contains(&(judge, copy.remark.place, refusal.callee.symbol))
             })
         });
-        finding(&copies, &heat, &blamed, report)
+        finding(&copies, heat, &blamed, report)
     });
     findings.collect()
 }
@@ -58,7 +59,8 @@ fn finding(
     let refusal = Refusal::of(remark)?;
     let callee = refusal.callee;
     let body = refusal.inspect(routine, report);
-    let in_loops: Vec<Copy> = copies.iter().copied().filter(|copy| heat.is_in_loop(copy)).collect();
+    let in_loops: Vec<Copy> =
+        copies.iter().copied().filter(|copy| heat.part_of_loop(copy) > 0.0).collect();
     let is_in_loop = !in_loops.is_empty();
     let (reason, is_fixable) = refusal.why(None);
     let weight = Weight::of_call(copies, callee, report);
@@ -70,10 +72,11 @@ fn finding(
     let is_blamed = remark.place.is_some_and(|site| blamed.contains(&site));
     let is_warning = is_fixable && is_users && runs_often && !body.is_large && !is_blamed;
     // Inlining pays in the copies that are in a loop, and costs space in all of them.
-    let share = in_loops.len() as f64 / copies.len() as f64;
+    let share =
+        in_loops.iter().map(|copy| heat.part_of_loop(copy)).sum::<f64>() / copies.len() as f64;
     let likelihood =
-        heat.of_copies(if is_in_loop { &in_loops } else { copies }) * (0.2 + 0.8 * share);
-    let is_first_in_loop = heat.is_in_loop(&copies[0]);
+        heat.of_copies(if is_in_loop { &in_loops } else { copies }) * (0.1 + 0.9 * share);
+    let is_first_in_loop = heat.part_of_loop(&copies[0]) > 0.0;
     let copy_in_loop = in_loops.first().filter(|_| !is_first_in_loop).map(|copy| {
         Phrase::new("Its copy in ")
             .then(report.mention(copy.routine.identity))
@@ -82,7 +85,7 @@ fn finding(
     let title = Phrase::default().then(report.mention(callee)).words(" is not inlined into ");
     let title = title.then(report.mention(routine.identity));
     Some(Finding {
-        rule: RULE.name,
+        rule: NAME,
         severity: if is_warning { Severity::Warning } else { Severity::Note },
         routine: Some(id),
         also_in: copies::other_holders(copies),

@@ -11,22 +11,25 @@ use crate::model::{CallKind, Identity, Place, Remark, Routine, RoutineId};
 /// With this many instructions for each call, a function does its own work.
 const INSTRUCTIONS_PER_CALL: f64 = 100.0;
 
+/// The part of an outer loop that one call is taken to be.
+const OUTER_LOOP: f64 = 0.3;
+
 pub struct Heat {
     /// From 0 to 1, by routine.
     guesses: Vec<f64>,
-    calls_in_loops: HashSet<(RoutineId, Place)>,
+    calls_in_loops: HashMap<(RoutineId, Place), f64>,
 }
 
 impl Heat {
     pub fn of(report: &Report) -> Self {
-        let mut calls_in_loops = HashSet::default();
+        let mut calls_in_loops = HashMap::default();
         let mut repeated: HashSet<Identity> = HashSet::default();
         let mut only_rare: HashMap<Identity, bool> = HashMap::default();
         let mut is_tuned = vec![false; report.routines.len()];
         for (id, routine) in report.routines() {
-            let mut sites = HashSet::default();
+            let mut blaming = Vec::new();
             for remark in &routine.remarks {
-                sites.extend(call_in_a_loop(remark));
+                blaming.extend(call_in_a_loop(remark).map(|site| (remark.attempt, site)));
                 is_tuned[id.0] |= remark.name == "AlwaysInline"
                     && (remark.message.arg("Callee").and_then(|callee| callee.place))
                         .is_some_and(|callee| !report.is_library(callee));
@@ -34,13 +37,15 @@ impl Heat {
                     *only_rare.entry(refusal.callee).or_insert(true) &= refusal.looks_rare();
                 }
             }
+            let sites = parts_of_loops(blaming);
             let calls = routine.calls.iter().filter_map(|call| Some((call.site?, call)));
             // All the calls of one macro share a place, and then no record says which is meant.
-            for (site, calls) in calls.filter(|(site, _)| sites.contains(site)).into_group_map() {
+            for (site, calls) in calls.filter(|(site, _)| sites.contains_key(site)).into_group_map()
+            {
                 if let [call] = calls[..]
                     && call.kind == CallKind::NotInlined
                 {
-                    calls_in_loops.insert((id, site));
+                    calls_in_loops.insert((id, site), sites[&site]);
                     repeated.extend(call.callee.routine());
                 }
             }
@@ -62,9 +67,23 @@ impl Heat {
         hottest * (0.8 + 0.05 * holders as f64)
     }
 
-    pub fn is_in_loop(&self, call: &Copy) -> bool {
-        call.remark.place.is_some_and(|site| self.calls_in_loops.contains(&(call.id, site)))
+    /// From 0 for a call in no known loop, to 1 for the only call of an innermost one.
+    pub fn part_of_loop(&self, call: &Copy) -> f64 {
+        let part = call.remark.place.and_then(|site| self.calls_in_loops.get(&(call.id, site)));
+        part.copied().unwrap_or(0.0)
     }
+}
+
+/// Each site comes with the vectorizer's attempt at its innermost loop, or 0 for an outer loop.
+fn parts_of_loops(sites: Vec<(u64, Place)>) -> HashMap<Place, f64> {
+    let mut parts: HashMap<Place, f64> = HashMap::default();
+    for (attempt, sites) in sites.into_iter().unique().into_group_map() {
+        let part = if attempt == 0 { OUTER_LOOP } else { (sites.len() as f64).recip() };
+        for site in sites {
+            parts.entry(site).and_modify(|known| *known = known.max(part)).or_insert(part);
+        }
+    }
+    parts
 }
 
 /// No record says that a call is in a loop, except those that blame it for something.

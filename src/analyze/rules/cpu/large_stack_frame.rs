@@ -2,18 +2,18 @@
 
 use itertools::Itertools;
 
-use crate::analyze::Report;
-use crate::analyze::rules::Rule;
+use super::Survey;
 use crate::model::{CallKind, Finding, OrderedMap, Phrase, Severity, Subject};
 
-pub const RULE: Rule = Rule { name: "large-stack-frame", tag: "stack", find };
+pub const NAME: &str = "large-stack-frame";
 
 /// A frame of this size can step over a guard page.
 const PAGE_BYTES: f64 = 4096.0;
 /// An eighth of a thread's stack under musl.
 const LARGE_BYTES: f64 = 16384.0;
 
-fn find(report: &Report) -> Vec<Finding> {
+pub(super) fn find(survey: &Survey) -> Vec<Finding> {
+    let Survey { report, .. } = survey;
     let mut by_declaration: OrderedMap<_, Vec<_>> = OrderedMap::default();
     for (id, routine) in report.routines().filter(|(_, routine)| routine.target.is_none()) {
         if let Some(frame) =
@@ -37,7 +37,7 @@ fn find(report: &Report) -> Vec<Finding> {
         let variant = routine.copy.map_or(String::new(), |label| format!(" ({label})"));
         let title = Phrase::default().then(report.mention(routine.identity));
         Finding {
-            rule: RULE.name,
+            rule: NAME,
             severity: if is_warning { Severity::Warning } else { Severity::Note },
             routine: Some(id),
             also_in: copies[1..].iter().map(|(id, ..)| *id).collect_vec(),

@@ -3,27 +3,28 @@
 use foldhash::HashSet;
 use itertools::Itertools;
 
+use super::Survey;
 use super::heat::Heat;
 use super::pragma_ignored;
 use super::refusal::{Callee, Refusal};
 use super::weight::Weight;
 use crate::analyze::Report;
-use crate::analyze::loops::{self, Cause, Obstacle, SourceLoop};
-use crate::analyze::rules::{Rule, copies};
+use crate::analyze::loops::{Cause, Obstacle, SourceLoop};
+use crate::analyze::rules::copies;
 use crate::model::{Finding, Identity, Phrase, Place, Severity, Span};
 use crate::text::counted;
 
-pub const RULE: Rule = Rule { name: "loop-not-vectorized", tag: "vectorize", find };
+pub const NAME: &str = "loop-not-vectorized";
 
 /// With this many, or one that is harder than this, a loop is a note unless a profile says that it matters.
 const MANY_OBSTACLES: usize = 3;
 const LEAST_CHANCE: f64 = 0.1;
 
-fn find(report: &Report) -> Vec<Finding> {
-    let heat = Heat::of(report);
+pub(super) fn find(survey: &Survey) -> Vec<Finding> {
+    let Survey { report, loops, heat } = survey;
     let forced = pragma_ignored::forced_loops(report);
-    let findings = loops::diagnosed(report).into_iter().filter_map(|source_loop| {
-        let mut finding = finding(&source_loop, &heat, report)?;
+    let findings = loops.iter().filter_map(|source_loop| {
+        let mut finding = finding(source_loop, heat, report)?;
         // The pragma's own warning gives the same reasons.
         if source_loop.refused[0].remark.place.is_some_and(|place| forced.contains(&place)) {
             finding.severity = Severity::Note;
@@ -34,8 +35,7 @@ fn find(report: &Report) -> Vec<Finding> {
 }
 
 /// The sites of the calls that a loop's warning names.
-pub fn blamed_calls(report: &Report) -> HashSet<Place> {
-    let loops = loops::diagnosed(report);
+pub fn blamed_calls(loops: &[SourceLoop], report: &Report) -> HashSet<Place> {
     let blocked = loops.iter().filter(|source_loop| {
         source_loop.has(Cause::Call) && is_warning(source_loop, &weigh(source_loop, report), report)
     });
@@ -146,7 +146,7 @@ fn finding(source_loop: &SourceLoop, heat: &Heat, report: &Report) -> Option<Fin
     let holder = holder.unwrap_or(first.routine.identity);
     let cause = obstacles.first().map_or(Cause::Unknown, |why| why.cause);
     Some(Finding {
-        rule: RULE.name,
+        rule: NAME,
         severity: if is_warning { Severity::Warning } else { Severity::Note },
         routine: Some(first.id),
         also_in: copies::other_holders(refused),

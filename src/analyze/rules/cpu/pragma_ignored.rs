@@ -3,13 +3,14 @@
 use foldhash::{HashMap, HashSet};
 use itertools::Itertools;
 
+use super::Survey;
 use super::loop_not_vectorized;
 use super::weight::Weight;
-use crate::analyze::rules::{Copy, Rule, copies, group_copies};
-use crate::analyze::{Report, loops};
+use crate::analyze::Report;
+use crate::analyze::rules::{Copy, copies, group_copies};
 use crate::model::{Finding, Outcome, Phrase, Place, Remark, Span};
 
-pub const RULE: Rule = Rule { name: "pragma-ignored", tag: "pragma", find };
+pub const NAME: &str = "pragma-ignored";
 
 const VECTORIZED: &str = "vectorized";
 
@@ -39,11 +40,11 @@ pub fn forced_loops(report: &Report) -> HashSet<Place> {
         .collect()
 }
 
-fn find(report: &Report) -> Vec<Finding> {
+pub(super) fn find(survey: &Survey) -> Vec<Finding> {
+    let Survey { report, loops, .. } = survey;
     let groups = group_copies(report, |_, remark| request(remark)).collect_vec();
-    let loops = if groups.is_empty() { Vec::new() } else { loops::diagnosed(report) };
     let mut refused = HashMap::default();
-    for source_loop in &loops {
+    for source_loop in loops.iter().filter(|_| !groups.is_empty()) {
         refused.extend(
             source_loop.refused.iter().map(|copy| ((copy.id, copy.remark.place), source_loop)),
         );
@@ -65,7 +66,7 @@ fn find(report: &Report) -> Vec<Finding> {
         let weight = Weight::of_code(copies, holder, &[], report);
         let written_in = report.names.qualified(holder.unwrap_or(first.routine.identity).symbol);
         Some(Finding {
-            rule: RULE.name,
+            rule: NAME,
             routine: Some(first.id),
             also_in: copies::other_holders(copies),
             place: first.users_place(std::iter::empty(), report),

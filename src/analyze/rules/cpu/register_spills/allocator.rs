@@ -2,7 +2,7 @@
 
 use itertools::Itertools;
 
-use super::RULE;
+use super::NAME;
 use crate::analyze::Report;
 use crate::analyze::rules::cpu::heat::{self, Heat};
 use crate::analyze::rules::cpu::weight::Weight;
@@ -50,7 +50,10 @@ impl<'r> Traffic<'r> {
     }
 
     fn words(&self) -> String {
-        format!("{} and {}", counted(self.spills, "spill"), counted(self.reloads, "reload"))
+        // The `spills` metric leaves out those that are part of another instruction.
+        let folded = self.remark.message.number::<u64>("NumFoldedSpills");
+        let folded = folded.map_or(String::new(), |count| format!(" ({count} folded)"));
+        format!("{}{folded} and {}", counted(self.spills, "spill"), counted(self.reloads, "reload"))
     }
 }
 
@@ -83,7 +86,7 @@ impl<'r> Spiller<'r> {
 }
 
 /// One finding for the functions whose worst loops come from one source function.
-pub fn findings(routines: &[RoutineId], report: &Report) -> Vec<Finding> {
+pub fn findings(routines: &[RoutineId], heat: &Heat, report: &Report) -> Vec<Finding> {
     let mut groups: OrderedMap<_, Vec<Spiller>> = OrderedMap::default();
     for spiller in routines.iter().filter_map(|&id| Spiller::of(id, report.routine(id))) {
         let Spiller { id, routine, worst_loop, .. } = spiller;
@@ -93,13 +96,12 @@ pub fn findings(routines: &[RoutineId], report: &Report) -> Vec<Finding> {
         let key = (place.ok_or(id), worst_loop.is_some(), routine.target, routine.copy);
         groups.entry(key).or_default().push(spiller);
     }
-    let heat = Heat::of(report);
     let findings = groups.into_iter().map(|((holder, ..), mut spillers)| {
         // Not by their figures, so that the next build names the same function.
         spillers.sort_by_cached_key(|Spiller { routine, .. }| {
             (routine.place != holder.ok(), report.names.qualified(routine.identity.symbol))
         });
-        finding(&spillers, &heat, report)
+        finding(&spillers, heat, report)
     });
     findings.collect()
 }
@@ -137,7 +139,7 @@ fn finding(spillers: &[Spiller], heat: &Heat, report: &Report) -> Finding {
         Some(amount * (0.3 + 0.7 * heat::own_work(spiller.routine)))
     });
     Finding {
-        rule: RULE.name,
+        rule: NAME,
         severity: if worst_loop.is_some() { Severity::Warning } else { Severity::Note },
         routine: Some(id),
         also_in: copies::other_holders(&copies),

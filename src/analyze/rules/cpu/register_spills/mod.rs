@@ -2,17 +2,17 @@
 
 mod allocator;
 
-use crate::analyze::Report;
+use super::Survey;
 use crate::analyze::gpu::OPENCL_TWIN;
-use crate::analyze::rules::Rule;
 use crate::model::{Finding, Phrase, Routine, RoutineId, Severity};
 use crate::text::counted;
 
-pub const RULE: Rule = Rule { name: "register-spills", tag: "spills", find };
+pub const NAME: &str = "register-spills";
 
 const SAVED_REGISTER_BYTES: f64 = 64.0;
 
-fn find(report: &Report) -> Vec<Finding> {
+pub(super) fn find(survey: &Survey) -> Vec<Finding> {
+    let Survey { report, heat, .. } = survey;
     let mut others = Vec::new();
     let findings = report.routines().filter_map(|(id, routine)| {
         let variant = routine.variant();
@@ -35,7 +35,7 @@ fn find(report: &Report) -> Vec<Finding> {
         }
     });
     let mut findings: Vec<Finding> = findings.collect();
-    findings.extend(allocator::findings(&others, report));
+    findings.extend(allocator::findings(&others, heat, report));
     findings
 }
 
@@ -59,7 +59,7 @@ fn from_resource_usage(
         },
     );
     Some(Finding {
-        rule: RULE.name,
+        rule: NAME,
         severity: Severity::Warning,
         routine: Some(id),
         place: kernel.place.filter(|place| place.line > 0),
@@ -90,7 +90,7 @@ fn from_ptxas(
         .get("spill_load_bytes")
         .map(|loaded| Phrase::new(format!("Its reloads read {loaded}")));
     Some(Finding {
-        rule: RULE.name,
+        rule: NAME,
         severity: if registers.is_some() || stored.value > SAVED_REGISTER_BYTES {
             Severity::Warning
         } else {
