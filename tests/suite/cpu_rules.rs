@@ -93,6 +93,37 @@ fn an_iterators_loop_is_shown_at_the_users_call() {
 }
 
 #[test]
+fn a_vague_reason_at_a_call_that_was_not_inlined_blames_that_call() {
+    let records = [
+        record(
+            "Missed",
+            "inline/NeverInline",
+            "a.c:8:14",
+            "tone",
+            &["Callee: curve", "Reason: function not inlinable"],
+        ),
+        record(
+            "Analysis",
+            "loop-vectorize/GccNote",
+            "a.c:8:14",
+            "tone",
+            &["String: bad operation"],
+        ),
+        missed_loop("a.c:7:3", "tone"),
+        record("Passed", "loop-vectorize/Vectorized", "a.c:12:3", "tone", &["VectorBytes: '16'"]),
+        record("Missed", "loop-vectorize/GccNote", "a.c:15:3", "tone", &["String: an aside"]),
+    ];
+    let project = Project::new();
+    project.write("a.opt.yaml", records.concat()).build(&[]);
+    let export = project.export(&[]);
+    assert_contains(
+        message(export.one("findings", json!({ "severity": "warning" }))),
+        "because `curve` was not inlined",
+    );
+    assert_eq!(verdicts(&project, "tone")[1..], ["12:3 vectorized, 16 bytes wide"]);
+}
+
+#[test]
 fn instantiations_that_spill_in_one_loop_are_one_finding() {
     let records = (0..150).map(|index| {
         let function = format!("f{index}");

@@ -159,7 +159,8 @@ fn a_profile_reads_the_same_however_it_was_saved() {
             .write("saved/utf16", windows.encode_utf16().flat_map(u16::to_le_bytes).collect_vec());
         project.write("saved/crlf", windows).write("saved/p.gz", gzip.finish().unwrap());
         project.write("saved/spaces", text.replace('\t', "    "));
-        for saved in ["saved/utf16", "saved/crlf", "saved/p.gz", "saved/spaces"] {
+        project.write("saved/cr", text.replace('\n', "\r"));
+        for saved in ["saved/cr", "saved/utf16", "saved/crlf", "saved/p.gz", "saved/spaces"] {
             assert_eq!(export(&project, saved), export(&project, file), "{file} as {saved}");
         }
     }

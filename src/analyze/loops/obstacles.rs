@@ -56,6 +56,16 @@ impl<'r> Facts<'r> {
         joined.into_iter().flatten().copied().chain(own)
     }
 
+    /// GCC calls a call without side effects just a bad operation, but gives its place.
+    fn cause(&self, reason: &Remark, verdict: &Remark) -> Cause {
+        let is_at_call =
+            || reason.place != verdict.place && self.refusal_at(reason.place).is_some();
+        match Cause::of(reason) {
+            Cause::Unknown if is_at_call() => Cause::Call,
+            cause => cause,
+        }
+    }
+
     /// All the calls of one macro share a place, and then no record says which is meant.
     fn refusal_at(&self, site: Option<Place>) -> Option<&'r Remark> {
         let refusals = self.refusals.get(&site?)?;
@@ -71,13 +81,19 @@ pub fn fill<'r>(loops: &mut [SourceLoop<'r>], report: &Report) {
         let mut obstacles: OrderedMap<Cause, Obstacle> = OrderedMap::default();
         for &copy in &source_loop.refused {
             let facts = facts.entry(copy.id).or_insert_with(|| Facts::of(copy.routine));
-            let causes = facts.reasons(copy.remark).map(Cause::of).collect_vec();
+            let causes = facts
+                .reasons(copy.remark)
+                .map(|reason| facts.cause(reason, copy.remark))
+                .collect_vec();
             // A call may change anything, and without a counter there is no bound to reload.
             let may_be_reload =
                 !causes.contains(&Cause::Call) && !causes.contains(&Cause::NoCounter);
             for (remark, cause) in facts.reasons(copy.remark).zip(causes.iter().copied()) {
                 // This follows a more precise reason, and then says nothing more.
-                if remark.name == "CantVectorizeInstruction" && causes.len() > 1 {
+                if remark.name == "CantVectorizeInstruction"
+                    && cause == Cause::Unknown
+                    && causes.len() > 1
+                {
                     continue;
                 }
                 // Every use of a library's accessor shares its line, which so proves nothing.
@@ -146,8 +162,9 @@ impl Obstacle<'_> {
             // The summary links to that location, and the pragma that is offered seldom helps.
             let words = words.split(" Memory location is the same").next().unwrap_or_default();
             let lines = words.lines().map(|line| line.split(" Use #pragma").next().unwrap_or(line));
-            let lines = lines
-                .map(|line| line.trim_start_matches("loop not vectorized: ").trim_end_matches('.'));
+            let lines = lines.map(|line| {
+                line.trim_start_matches("loop not vectorized: ").trim_end_matches(['.', ';'])
+            });
             lines.collect_vec().join(". ")
         });
         Span::Quote(words.unique().take(QUOTES).join("; "))
