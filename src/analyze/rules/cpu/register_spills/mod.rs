@@ -1,0 +1,110 @@
+//! One finding for each routine that keeps values in memory for want of registers.
+
+mod allocator;
+
+use super::Survey;
+use crate::analyze::gpu::OPENCL_TWIN;
+use crate::model::{Finding, Phrase, Routine, RoutineId, Severity};
+use crate::text::counted;
+
+pub const NAME: &str = "register-spills";
+
+const SAVED_REGISTER_BYTES: f64 = 64.0;
+
+pub(super) fn find(survey: &Survey) -> Vec<Finding> {
+    let Survey { report, heat, .. } = survey;
+    let mut others = Vec::new();
+    let findings = report.routines().filter_map(|(id, routine)| {
+        let variant = routine.variant();
+        let title = |words: String| {
+            let subject = Phrase::new(if routine.gpu.evidence.is_some() { "Kernel " } else { "" });
+            let ending = if variant.is_empty() { String::new() } else { format!(" ({variant})") };
+            subject.then(report.mention(routine.identity)).words(words + &ending)
+        };
+        match routine.metrics.value("VGPRSpill") {
+            Some(vector) => from_resource_usage(id, routine, vector, title),
+            None if routine.metrics.get("spill_store_bytes").is_some() => {
+                from_ptxas(id, routine, title)
+            }
+            // Nothing calls the twin unless one kernel calls another.
+            None if routine.identity.symbol.starts_with(OPENCL_TWIN) => None,
+            None => {
+                others.push(id);
+                None
+            }
+        }
+    });
+    let mut findings: Vec<Finding> = findings.collect();
+    findings.extend(allocator::findings(&others, heat, report));
+    findings
+}
+
+/// AMDGPU's own totals. Scalar registers spill into vector ones, which is too cheap to report.
+fn from_resource_usage(
+    id: RoutineId,
+    kernel: &Routine,
+    vector: f64,
+    title: impl Fn(String) -> Phrase,
+) -> Option<Finding> {
+    if vector == 0.0 {
+        return None;
+    }
+    let budget = kernel.metrics.value("NumVGPR").zip(kernel.metrics.value("Occupancy")).map(
+        |(registers, waves)| {
+            Phrase::new(format!(
+                "It has {} a thread, at an occupancy of {}",
+                counted(registers as u64, "vector register"),
+                counted(waves as u64, "wave")
+            ))
+        },
+    );
+    Some(Finding {
+        rule: NAME,
+        severity: Severity::Warning,
+        routine: Some(id),
+        place: kernel.place.filter(|place| place.line > 0),
+        title: title(format!(" spills {}", counted(vector as u64, "vector register"))),
+        reasons: budget.into_iter().collect(),
+        priority: 1.0 - 0.15 / vector.sqrt(),
+        figure: kernel
+            .metrics
+            .get("ScratchSize")
+            .map(|scratch| format!("{scratch} of scratch a lane")),
+        ..Finding::default()
+    })
+}
+
+/// A device function's few spills save its caller's registers, and come with any call.
+fn from_ptxas(
+    id: RoutineId,
+    routine: &Routine,
+    title: impl Fn(String) -> Phrase,
+) -> Option<Finding> {
+    let stored = routine.metrics.get("spill_store_bytes").filter(|stored| stored.value > 0.0)?;
+    let registers = routine.metrics.value("registers");
+    let budget = registers.map(|registers| {
+        Phrase::new(format!("It has {} a thread", counted(registers as u64, "register")))
+    });
+    let loaded = routine
+        .metrics
+        .get("spill_load_bytes")
+        .map(|loaded| Phrase::new(format!("Its reloads read {loaded}")));
+    Some(Finding {
+        rule: NAME,
+        severity: if registers.is_some() || stored.value > SAVED_REGISTER_BYTES {
+            Severity::Warning
+        } else {
+            Severity::Note
+        },
+        routine: Some(id),
+        place: routine.place.filter(|place| place.line > 0),
+        title: title(format!(" spills {stored} of registers")),
+        reasons: budget.into_iter().chain(loaded).collect(),
+        priority: 1.0 - 0.3 / stored.value.sqrt(),
+        figure: routine
+            .metrics
+            .get("stack_bytes")
+            .map(|frame| format!("{frame} of stack a thread")),
+        ..Finding::default()
+    })
+}
