@@ -90,6 +90,11 @@ pub fn has_record_name(path: &str) -> bool {
     [".opt.", "opt.ld.", ".opt-record.json", ".thin."].iter().any(|part| name.contains(part))
 }
 
+/// Whether this is where dsymutil gathers the records of a whole program.
+pub fn is_in_dsym(path: impl AsRef<Path>) -> bool {
+    path.as_ref().parent().is_some_and(|folder| folder.ends_with("Resources/Remarks"))
+}
+
 /// Whether this is V8's name for hint sections without their module.
 pub fn is_loose_hints(path: &str) -> bool {
     path.trim_end_matches(".gz").ends_with(LOOSE_HINTS)
@@ -110,7 +115,7 @@ fn is_candidate(path: &Path) -> bool {
     let name = name.strip_suffix(".gz").unwrap_or(&name);
     has_record_name(name)
         || CANDIDATE_ENDINGS.iter().any(|ending| name.ends_with(ending))
-        || path.parent().is_some_and(|folder| folder.ends_with("Resources/Remarks"))
+        || is_in_dsym(path)
 }
 
 fn enters(entry: &DirEntry, settings: &Settings) -> bool {

@@ -7,11 +7,15 @@ const MIB: usize = 1024 * KIB;
 pub const SNIFF_BYTES: usize = 64 * KIB;
 /// A record file is read in pieces of this size, so that one large file uses every core.
 pub const CHUNK_BYTES: usize = MIB;
+/// The same for a bitstream file, whose remarks take about 60 bytes each.
+pub const CHUNK_REMARKS: usize = 8 * KIB;
+/// One of GCC's records with all those inside it, which are held together.
+pub const SCOPE_BYTES: u64 = 256 * MIB as u64;
 /// One record or log line. Real ones stay under 100 kB; this stops a file with no separators.
 pub const RECORD_BYTES: usize = 16 * MIB;
 /// A record that needs the general YAML parser, whose time grows with the square of the nesting.
 pub const REFORMATTED_RECORD_BYTES: usize = 64 * KIB;
-/// A wasm module or a file of IR is held whole. Engines refuse larger modules.
+/// A wasm module, a bitstream file or a file of IR is held whole. Engines refuse larger modules.
 pub const MODULE_BYTES: usize = 1024 * MIB;
 /// A source file is held whole. SQLite's amalgamation has 9 MB.
 pub const SOURCE_BYTES: u64 = 256 * MIB as u64;

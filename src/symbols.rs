@@ -9,8 +9,9 @@ use crate::limits;
 use crate::model::OpenMpSymbol;
 
 /// What optimizers append to the name of a copy.
-const SUFFIXES: [&str; 9] = [
+const SUFFIXES: [&str; 10] = [
     ".llvm.",
+    ".lto_priv.",
     ".cold",
     ".specialized.",
     ".__uniq.",
@@ -41,9 +42,9 @@ pub fn names(symbol: &str) -> (String, String) {
             if last.starts_with('{') { format!("{function}::{last}") } else { last.to_owned() };
     }
     let short = if qualified == base { base.to_owned() } else { shorten(&qualified) };
-    // These two only make a private name unique.
-    let suffix =
-        if suffix.starts_with(".llvm.") || suffix.starts_with(".__uniq.") { "" } else { suffix };
+    // These only make a private name unique.
+    let is_noise = [".llvm.", ".__uniq.", ".lto_priv."].iter().any(|it| suffix.starts_with(it));
+    let suffix = if is_noise { "" } else { suffix };
     (qualified, short + suffix)
 }
 

@@ -50,7 +50,12 @@ impl CompileCommands {
     }
 
     pub fn directory_of(&self, records: &Path) -> Option<&Path> {
-        let (stem, _) = records.file_name()?.to_str()?.rsplit_once(".opt.")?;
+        let name = records.file_name()?.to_str()?;
+        // For `a.c.o`, clang writes `a.c.opt.yaml` and GCC `a.c.c.opt-record.json.gz`.
+        let (stem, _) = match name.rsplit_once(".opt-record.") {
+            Some((with_language, _)) => with_language.rsplit_once('.')?,
+            None => name.rsplit_once(".opt.")?,
+        };
         self.0.get(&records.with_file_name(stem)).map(PathBuf::as_path)
     }
 }

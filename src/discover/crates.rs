@@ -1,7 +1,7 @@
 //! Which crate a Rust path belongs to. rustc writes `src/lib.rs` for the user's crate, for each
 //! of its dependencies, and for the dependencies of the standard library.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use foldhash::HashSet;
 use serde::Deserialize;
@@ -46,6 +46,23 @@ impl Dependencies {
 pub fn compiled_crate(records: &Path) -> Option<&str> {
     let name = records.file_name()?.to_str()?;
     name.split('.').next().filter(|_| name.contains("-cgu."))
+}
+
+/// `core/src/lib.rs`, for any of rustc's spellings of that file of the standard library.
+pub fn in_std(recorded: &str) -> Option<&str> {
+    let (start, file) = recorded.split_once("library/").filter(|_| recorded.ends_with(".rs"))?;
+    (start.is_empty() || start.starts_with("/rustc/") || start.ends_with("/rustlib/src/rust/"))
+        .then_some(file)
+}
+
+/// Where such a file lies if a source root is a sysroot, its `rust-src` or that one's `library`.
+pub fn std_places(recorded: &str, roots: &[PathBuf]) -> Vec<PathBuf> {
+    let Some(file) = in_std(recorded) else { return Vec::new() };
+    let libraries = roots.iter().flat_map(|root| match root.ends_with("library") {
+        true => vec![root.clone()],
+        false => vec![root.join("library"), root.join("lib/rustlib/src/rust/library")],
+    });
+    libraries.map(|library| library.join(file)).collect()
 }
 
 /// The dependency of the standard library that defines a symbol, if one does.

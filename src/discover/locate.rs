@@ -235,7 +235,8 @@ impl Origin<'_> {
             true => vec![PathBuf::from(recorded)],
             false => self.bases.iter().map(|base| base.join(recorded)).collect(),
         };
-        let existing = (mapped.iter().chain(&places))
+        let in_rust_src = crates::std_places(recorded, &settings.source_roots);
+        let existing = (mapped.iter().chain(&places).chain(&in_rust_src))
             .flat_map(|place| [place.clone(), paths::normalize(place)])
             .filter(|place| place.is_file())
             .filter_map(|place| dunce::canonicalize(place).ok());
@@ -305,6 +306,7 @@ fn source(path: String, availability: Availability, recorded: &str) -> Source {
         _ => String::new(),
     };
     let library = LIBRARY_PARTS.iter().any(|part| rooted.contains(part))
+        || paths::is_absolute(recorded) && crates::in_std(recorded).is_some()
         || !is_users
             && LIBRARY_STARTS
                 .iter()

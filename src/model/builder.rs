@@ -4,8 +4,8 @@ use itertools::Itertools;
 use ustr::Ustr;
 
 use super::{
-    Format, Identity, Input, Kind, Model, OrderedMap, Position, Problem, ProblemKind, Routine, Run,
-    WasmModule,
+    Format, Identity, Input, Kind, Model, OrderedMap, OrderedSet, Position, Problem, ProblemKind,
+    Remark, Routine, Run, WasmModule,
 };
 use crate::{limits, paths, text};
 
@@ -99,6 +99,14 @@ impl Builder {
         self.copies.values().flatten()
     }
 
+    pub fn copies(&self, kind: Kind, identity: Identity, target: Option<Ustr>) -> &[Routine] {
+        self.copies.get(&Key { kind, identity, target }).map_or(&[], Vec::as_slice)
+    }
+
+    pub fn inputs(&self) -> &[Input] {
+        &self.model.inputs
+    }
+
     pub fn add_problem(&mut self, problem: Problem) {
         self.model.problems.push(problem);
     }
@@ -181,7 +189,8 @@ impl Builder {
 fn add_copy(copies: &mut Vec<Routine>, routine: Routine) {
     let same = copies.iter_mut().rev().filter(|copy| is_same_copy(copy, &routine));
     match same.max_by_key(|copy| {
-        is_recorded(copy).then(|| paths::shared_depth(&copy.input, &routine.input))
+        (is_recorded(copy) || copy.from_gcc)
+            .then(|| paths::shared_depth(&copy.input, &routine.input))
     }) {
         Some(copy) => copy.merge(routine),
         None => copies.push(routine),
@@ -201,16 +210,29 @@ fn is_same_copy(known: &Routine, new: &Routine) -> bool {
     is_measured(known) == is_measured(new)
         && !is_recorded(new)
         && !known.metrics.contradicts(&new.metrics)
+        && known.from_gcc == new.from_gcc
+        && !(new.from_gcc && is_another_build(known, new))
+}
+
+/// Without numbers to go by: one source was compiled in two folders, with different results.
+fn is_another_build(known: &Routine, new: &Routine) -> bool {
+    let said =
+        |routine: &Routine| routine.remarks.iter().map(Remark::digest).collect::<OrderedSet<_>>();
+    known.input != new.input
+        && paths::file_name(&known.input) == paths::file_name(&new.input)
+        && !said(new).is_subset(&said(known))
 }
 
 /// Remarks without numbers (before linking, or from a file that inlined every call) join the
 /// measured copy from the nearest folder. One source compiled in two folders is two builds, such
 /// as Debug and Release, and those stay apart.
 fn fold_unmeasured(copies: &mut Vec<Routine>) {
-    let Some(index) = copies.iter().position(|copy| !is_measured(copy)) else { return };
+    let Some(index) = copies.iter().position(|copy| !is_measured(copy) && !copy.from_gcc) else {
+        return;
+    };
     let stray = copies.remove(index);
     let nearness = |copy: &&mut Routine| paths::shared_depth(&copy.input, &stray.input);
-    match copies.iter_mut().rev().max_by_key(nearness) {
+    match copies.iter_mut().rev().filter(|copy| !copy.from_gcc).max_by_key(nearness) {
         Some(nearest) if paths::file_name(&nearest.input) != paths::file_name(&stray.input) => {
             nearest.merge(stray)
         }

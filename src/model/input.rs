@@ -10,6 +10,8 @@ use ustr::Ustr;
 #[serde(rename_all = "kebab-case")]
 pub enum Format {
     LlvmYaml,
+    LlvmBitstream,
+    GccJson,
     LlvmIr,
     BuildLog,
     Wasm,
@@ -25,6 +27,8 @@ impl Format {
     pub fn name(self) -> &'static str {
         match self {
             Format::LlvmYaml => "llvm-yaml",
+            Format::LlvmBitstream => "llvm-bitstream",
+            Format::GccJson => "gcc-json",
             Format::LlvmIr => "llvm-ir",
             Format::BuildLog => "build-log",
             Format::Wasm => "wasm",

@@ -52,9 +52,10 @@ pub fn without_unit_hash(symbol: Ustr) -> Ustr {
 }
 
 impl Identity {
-    /// The identity before ThinLTO appended `.llvm.N`, if it did.
+    /// The identity before ThinLTO appended `.llvm.N` or GCC `.lto_priv.N`, if one did.
     pub fn before_renaming(self) -> Option<Identity> {
-        let (symbol, _) = self.symbol.split_once(".llvm.")?;
+        let (symbol, _) =
+            self.symbol.split_once(".llvm.").or(self.symbol.split_once(".lto_priv."))?;
         Some(Identity { symbol: symbol.into(), ..self })
     }
 }
@@ -72,6 +73,9 @@ pub struct Routine {
     pub place: Option<Place>,
     /// Part of a toolchain or a dependency, so the user cannot edit it.
     pub library: bool,
+    /// GCC's records have no numbers, by which its copies could be told from LLVM's.
+    #[serde(default)]
+    pub from_gcc: bool,
     pub metrics: Metrics,
     /// Machine instructions by opcode.
     pub opcodes: OrderedMap<Ustr, u64>,
@@ -95,6 +99,7 @@ impl Routine {
             input,
             place: None,
             library: false,
+            from_gcc: false,
             metrics: Metrics::default(),
             opcodes: OrderedMap::default(),
             remarks: Vec::new(),

@@ -1,5 +1,6 @@
 //! Bytes to model. Inputs are parsed in parallel and merged in the order of their paths.
 
+mod gcc;
 mod gpu;
 mod julia;
 mod lines;
@@ -14,9 +15,10 @@ use std::io;
 use std::iter::once;
 use std::sync::Arc;
 
+use itertools::Itertools;
 use rayon::prelude::*;
 
-use crate::discover::{Candidate, Locator, Origin};
+use crate::discover::{Candidate, Locator, Origin, is_in_dsym};
 use crate::limits;
 use crate::model::{Builder, Format, Problem, ProblemKind, Unit};
 use sniff::Content;
@@ -24,12 +26,18 @@ use sniff::Content;
 /// A step that one thread does alone.
 enum Job<'a> {
     Chunk { of: &'a Candidate, origin: Arc<Origin<'a>>, chunk: io::Result<llvm::Chunk> },
+    Piece { of: &'a Candidate, origin: Arc<Origin<'a>>, piece: llvm::bitstream::Piece },
     Whole(&'a Candidate, Format),
     Report(Problem),
 }
 
 enum Parsed<'a> {
-    Chunk { of: &'a Candidate, origin: Arc<Origin<'a>>, scanned: io::Result<llvm::Scanned> },
+    Chunk {
+        of: &'a Candidate,
+        format: Format,
+        origin: Arc<Origin<'a>>,
+        scanned: io::Result<llvm::Scanned>,
+    },
     Unit(Box<Unit>),
     Log(&'a Candidate, Box<log::Log>),
     Problem(Problem),
@@ -46,9 +54,12 @@ pub fn all(
     progress: &(dyn Fn(u64) + Sync),
 ) {
     let wave_size = 4 * rayon::current_num_threads();
-    let mut jobs = candidates.iter().flat_map(|candidate| jobs_for(candidate, locator, progress));
+    // A dSYM says less than the files that it was made from, so those come first.
+    let in_turn = candidates.iter().sorted_by_key(|candidate| is_in_dsym(&candidate.disk));
+    let mut jobs = in_turn.flat_map(|candidate| jobs_for(candidate, locator, progress));
     let joins = wasm::Joins::find(candidates);
-    let mut merger = Merger { builder, open: None, logs: Vec::new() };
+    let mut merger =
+        Merger { builder, open: None, twins: llvm::Twins::default(), logs: Vec::new() };
     let (mut loaded, mut parsed) = (Vec::new(), Vec::new());
     loop {
         ((loaded, ()), parsed) = rayon::join(
@@ -67,7 +78,7 @@ pub fn all(
             },
         );
         if loaded.is_empty() && parsed.is_empty() {
-            return merger.add_logs(locator);
+            return merger.finish(locator);
         }
     }
 }
@@ -92,6 +103,15 @@ fn jobs_for<'a>(
             }
             Err(error) => Job::Report(Problem::unreadable(candidate.path, &error)),
         },
+        Ok(Content::Ours(Format::LlvmBitstream)) => match llvm::bitstream::open(candidate) {
+            Ok(pieces) => {
+                let origin = Arc::new(locator.origin(&candidate.disk));
+                progress(candidate.bytes);
+                let job = move |piece| Job::Piece { of: candidate, origin: origin.clone(), piece };
+                return Box::new(pieces.into_iter().map(job));
+            }
+            Err(problem) => Job::Report(problem),
+        },
         Ok(Content::Ours(format)) => Job::Whole(candidate, format),
         Ok(Content::Foreign) => {
             progress(candidate.bytes);
@@ -109,7 +129,11 @@ fn parse<'a>(job: Job<'a>, locator: &Locator, joins: &wasm::Joins) -> Option<Par
     match job {
         Job::Chunk { of, origin, chunk } => {
             let scanned = chunk.map(|chunk| llvm::scan(&chunk, &origin));
-            Some(Parsed::Chunk { of, origin, scanned })
+            Some(Parsed::Chunk { of, format: Format::LlvmYaml, origin, scanned })
+        }
+        Job::Piece { of, origin, piece } => {
+            let scanned = Ok(piece.scan(&origin));
+            Some(Parsed::Chunk { of, format: Format::LlvmBitstream, origin, scanned })
         }
         Job::Whole(candidate, format) => match read_whole(candidate, format, locator, joins) {
             Ok(Some(parsed)) => Some(parsed),
@@ -138,6 +162,7 @@ fn read_whole<'a>(
     let unit = match format {
         Format::Wasm => wasm::read(candidate, joins, &origin())?,
         Format::WasmHints => joins.read(candidate)?,
+        Format::GccJson => gcc::read(text()?, *path, &origin()),
         Format::LlvmIr => gpu::ir::read(text()?, *path, &origin())?,
         Format::JuliaRecording => julia::read_recording(text()?, *path, &origin()),
         Format::JuliaFolded => julia::folded::read(text()?, *path, &origin()),
@@ -154,9 +179,16 @@ struct Merger<'b> {
     builder: &'b mut Builder,
     /// The record file whose chunks are arriving.
     open: Option<llvm::RecordFile>,
+    twins: llvm::Twins,
 }
 
 impl<'b> Merger<'b> {
+    fn finish(self, locator: &Locator) {
+        let lost = llvm::rustc::lost_vectorizer(self.builder);
+        lost.into_iter().for_each(|problem| self.builder.add_problem(problem));
+        self.add_logs(locator);
+    }
+
     fn add_logs(self, locator: &Locator) {
         let passes = self.logs.iter().flat_map(|(_, log)| log.passes()).collect();
         let recorded = log::Recorded::of(self.builder.routines(), &passes);
@@ -169,8 +201,9 @@ impl<'b> Merger<'b> {
 
     fn merge(&mut self, parsed: Parsed<'b>) {
         match parsed {
-            Parsed::Chunk { of, origin, scanned } => {
-                let mut file = self.open.take().unwrap_or_else(|| llvm::RecordFile::new(of.path));
+            Parsed::Chunk { of, format, origin, scanned } => {
+                let mut file =
+                    self.open.take().unwrap_or_else(|| llvm::RecordFile::new(of.path, format));
                 let is_last = scanned.as_ref().map_or(true, |scanned| scanned.is_last);
                 file.add(scanned);
                 if is_last && file.is_foreign() {
@@ -178,7 +211,9 @@ impl<'b> Merger<'b> {
                         .into_iter()
                         .for_each(|problem| self.builder.add_problem(problem));
                 } else if is_last {
-                    self.builder.add(file.finish(&origin));
+                    let mut unit = file.finish(&origin);
+                    self.twins.leave_out(&mut unit, (format, is_in_dsym(&of.disk)), self.builder);
+                    self.builder.add(unit);
                 } else {
                     self.open = Some(file);
                 }

@@ -1,10 +1,10 @@
 //! Opens an input and tells its format from its first bytes.
 
 use std::fs::File;
-use std::io::{self, Read};
+use std::io::{self, BufRead, BufReader, Read};
 use std::path::Path;
 
-use flate2::read::MultiGzDecoder;
+use flate2::bufread::MultiGzDecoder;
 
 use super::julia::{self, folded};
 use crate::discover::{Candidate, has_record_name, is_loose_hints};
@@ -20,8 +20,8 @@ pub enum Content {
 }
 
 pub fn open(path: &Path) -> io::Result<Box<dyn Read + Send>> {
-    let file = File::open(path)?;
-    Ok(match path.extension().is_some_and(|extension| extension == "gz") {
+    let mut file = BufReader::new(File::open(path)?);
+    Ok(match file.fill_buf()?.starts_with(b"\x1f\x8b") {
         true => Box::new(MultiGzDecoder::new(file)),
         false => Box::new(file),
     })
@@ -64,18 +64,16 @@ pub fn identify(candidate: &Candidate) -> io::Result<Content> {
         Content::Ours(Format::Wasm)
     } else if is_loose_hints(name) {
         Content::Ours(Format::WasmHints)
-    } else if head.starts_with("RMRK") {
-        Content::Unsupported(
-            "is in LLVM's bitstream format, which is not read; compile with -fsave-optimization-record=yaml",
-        )
+    } else if head.starts_with("RMRK")
+        || is_record_name && name.ends_with(".bitstream") && !has_records
+    {
+        Content::Ours(Format::LlvmBitstream)
     } else if name.ends_with(".yaml-strtab") {
         Content::Unsupported(
             "holds string numbers in place of strings; compile with -fsave-optimization-record=yaml",
         )
-    } else if name.ends_with(".opt-record.json") {
-        Content::Unsupported(
-            "is in GCC's record format, which is not read; compile with clang -fsave-optimization-record",
-        )
+    } else if name.ends_with(".opt-record.json") || is_gccs(&head) {
+        Content::Ours(Format::GccJson)
     } else if name.ends_with(".optrpt") {
         Content::Unsupported(
             "is icpx's text report, which is not read; compile with -fsave-optimization-record",
@@ -116,6 +114,11 @@ pub fn explain_nothing(candidate: &Candidate) -> &'static str {
         }
         None => "holds no remarks, ptxas output, GPU IR, wasm module, Julia trace or recording",
     }
+}
+
+fn is_gccs(head: &str) -> bool {
+    head.trim_start().starts_with('[')
+        && ["\"generator\"", "\"optgroups\""].iter().all(|key| head.contains(key))
 }
 
 fn has_tagged_documents(head: &str) -> bool {

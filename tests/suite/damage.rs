@@ -6,7 +6,7 @@ use serde_json::json;
 
 use crate::project::{Project, assert_contains, fixture, message, missed_loop};
 
-fn gzip(bytes: &[u8]) -> Vec<u8> {
+pub fn gzip(bytes: &[u8]) -> Vec<u8> {
     let mut encoder = flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::fast());
     encoder.write_all(bytes).unwrap();
     encoder.finish().unwrap()
@@ -97,9 +97,9 @@ fn a_cut_archive_keeps_its_start() {
 #[test]
 fn a_format_that_is_not_read_names_the_flag_that_helps() {
     let project = Project::of("llvm/clang22");
-    let export = project.export(&["--strict"]);
+    let export = project.write("a.opt.yaml-strtab", "--- !Missed\nPass: 0\n").export(&["--strict"]);
     assert_contains(
-        message(export.one("problems", json!({ "path": "signal.opt.bitstream" }))),
+        message(export.one("problems", json!({ "path": "a.opt.yaml-strtab" }))),
         "-fsave-optimization-record=yaml",
     );
 }
@@ -130,19 +130,26 @@ fn other_files_are_passed_over_unless_named() {
 fn no_cut_or_changed_byte_panics() {
     for (path, step) in [
         ("wasm/basic/basic.wasm", 1),
+        ("llvm/clang22/signal.opt.bitstream", 7),
+        ("llvm/clang19/libsignal.dylib.dSYM/Contents/Resources/Remarks/libsignal.dylib", 5),
+        ("gcc/profile/chain.c.opt-record.json.gz", 997),
         ("julia/known-truth/exact.dispatch.jsonl", 23),
         ("julia/trace-semantics/stderr.log", 2),
         ("gpu/flops-ir/poly-cuda-nvptx64-nvidia-cuda-sm_80.ll", 97),
         ("gpu/kernels/hip-lto/kernels-hip-amdgcn-amd-amdhsa-gfx90a.opt.yaml", 61),
     ] {
-        let (project, bytes) = (Project::new(), std::fs::read(fixture(path)).unwrap());
-        let name = path.rsplit('/').next().unwrap();
+        let (project, name) = (Project::new(), path.rsplit('/').next().unwrap());
+        let folder = if path.contains(".dSYM") { "Resources/Remarks/" } else { "" };
+        let bytes = match path.ends_with(".gz") {
+            true => crate::gcc::unpacked(path).into_bytes(),
+            false => std::fs::read(fixture(path)).unwrap(),
+        };
         for at in (0..bytes.len()).step_by(step) {
             let mut changed = bytes.clone();
             changed[at] = [0xff, 0x7f, 0, b'9', b'"', b'\n'][at / step % 6];
             project
-                .write(format!("cut-{at}-{name}"), &bytes[..at])
-                .write(format!("changed-{at}-{name}"), changed);
+                .write(format!("{folder}cut-{at}-{name}"), &bytes[..at])
+                .write(format!("{folder}changed-{at}-{name}"), changed);
         }
         let run =
             project.write("book.toml", "[perfsite]\nmax-pages = 50").run(&["build", "--strict"]);

@@ -243,3 +243,25 @@ fn an_unknown_tag_and_a_record_without_a_place_are_shown() {
         "compile with -g",
     );
 }
+
+#[test]
+fn the_link_adds_its_verdicts_to_the_functions_of_the_compiles() {
+    for case in ["llvm/lto-full", "llvm/lto-thin"] {
+        let export = Project::of(case).export(&["--strict"]);
+        let mut names = export.all("routines").iter().map(|routine| routine["name"].as_str());
+        assert!(itertools::Itertools::all_unique(&mut names), "{case}");
+        assert!(metrics(export.routine("main"), ["instructions"])[0].is_some(), "{case}");
+        assert_eq!(export.0["problems"], json!([]));
+    }
+}
+
+#[test]
+fn rustcs_default_codegen_units_name_the_flag_that_helps() {
+    let project = Project::of("llvm/rustc");
+    // A crate without loops has lost nothing.
+    project.write("plain/a.1-cgu.0.opt.opt.yaml", inlined("g", "f", &[("f", 1)]));
+    let export = project.export(&["--strict"]);
+    let problem = export.one("problems", json!({}));
+    assert_contains(problem["path"].to_string(), "remarks-default-cgus/");
+    assert_contains(crate::project::message(problem), "-Ccodegen-units=1");
+}

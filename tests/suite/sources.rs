@@ -177,3 +177,22 @@ fn a_source_that_is_not_utf8_or_has_changed_still_shows() {
     assert_eq!(project.select(export.source_page("a.c"), "mark"), ["for"]);
     assert_contains(project.select(export.source_page("a.c"), ".notice").concat(), "past the end");
 }
+
+#[test]
+fn rusts_standard_library_is_shown_once_it_is_a_source_root() {
+    let project = Project::new();
+    let rust = "../.rustup/stable/lib/rustlib/src/rust";
+    let file = "library/core/src/slice/iter.rs";
+    project.write(format!("{rust}/{file}"), "// the text of core");
+    let installed = project.path(format!("{rust}/{file}")).canonicalize().unwrap();
+    for recorded in [file, &format!("/rustc/59807616e/{file}"), installed.to_str().unwrap()] {
+        project.write("a.opt.yaml", missed_loop(&format!("{recorded}:1:1"), "f"));
+        assert_eq!(found(&project, &[]), [""; 0]);
+        for root in [rust, &format!("{rust}/library"), "../.rustup/stable"] {
+            let export = project.export(&["--source-root", root]);
+            export.one("sources", json!({ "found": true }));
+            // It is still not the user's to fix.
+            export.one("findings", json!({ "severity": "note" }));
+        }
+    }
+}

@@ -5,10 +5,13 @@ use std::io;
 use ustr::Ustr;
 
 use super::functions::{self, Functions};
-use super::scanned::{Entry, STRAY, Scanned};
-use crate::discover::Origin;
+use super::scanned::{Entry, Scanned};
+use super::yaml::STRAY;
+use crate::discover::{Origin, is_in_dsym};
 use crate::model::{Format, Position, Problem, ProblemKind, Remark, Routine, Unit};
 use crate::read::gpu;
+
+const LINKED: &str = "dsymutil sorts records and drops repeats, so the order of inlining and the loop that a reason is about are inferred.";
 
 pub struct RecordFile {
     unit: Unit,
@@ -19,8 +22,8 @@ pub struct RecordFile {
 }
 
 impl RecordFile {
-    pub fn new(path: Ustr) -> Self {
-        let unit = Unit::new(path, Format::LlvmYaml);
+    pub fn new(path: Ustr, format: Format) -> Self {
+        let unit = Unit::new(path, format);
         RecordFile { functions: Functions::new(&unit.input), unit, lines: 0, only_strays: true }
     }
 
@@ -31,9 +34,13 @@ impl RecordFile {
                 return self.unit.problems.push(Problem::unreadable(self.unit.input.path, &error));
             }
         };
-        for (line, reason) in scanned.damage {
+        for (at, reason) in scanned.damage {
             self.only_strays &= reason == STRAY;
-            self.unit.damaged(Position::Line(self.lines + line + 1), reason);
+            let at = match at {
+                Position::Line(line) => Position::Line(self.lines + line + 1),
+                byte => byte,
+            };
+            self.unit.damaged(at, reason);
         }
         self.lines += scanned.lines;
         for Entry { remark, .. } in &scanned.entries {
@@ -61,6 +68,10 @@ impl RecordFile {
         {
             gpu::describe(&mut unit.routines, target);
         }
+        if is_in_dsym(unit.input.path.as_str()) {
+            unit.input.note = Some(LINKED.into());
+            unit.routines.iter_mut().for_each(forget_partial_mix);
+        }
         let is_written =
             |routine: &Routine| !routine.remarks.is_empty() && !functions::is_generated(routine);
         let has_remarks = unit.routines.iter().any(is_written);
@@ -71,5 +82,13 @@ impl RecordFile {
             );
         }
         unit
+    }
+}
+
+/// Equal blocks give equal records, of which dsymutil keeps one.
+fn forget_partial_mix(routine: &mut Routine) {
+    let counted: f64 = routine.opcodes.values().map(|count| *count as f64).sum();
+    if routine.metrics.value("instructions") != Some(counted) {
+        routine.opcodes.clear();
     }
 }

@@ -4,7 +4,7 @@ use foldhash::HashMap;
 use ustr::Ustr;
 
 use super::function::Function;
-use super::inlining::Inlining;
+use super::inlining::{Inliner, Inlining};
 use crate::discover::Origin;
 use crate::model::{
     Format, Identity, Input, OrderedMap, Outcome, Place, Remark, Routine, Tree, Width,
@@ -21,12 +21,12 @@ pub struct Functions {
     reasons: Vec<(Ustr, Remark)>,
 }
 
-fn is_inlining(remark: &Remark) -> bool {
+pub fn is_inlining(remark: &Remark) -> bool {
     remark.outcome == Outcome::Applied && remark.pass.ends_with("inline")
 }
 
 /// Under `#pragma clang loop vectorize(enable)` the reasons have an empty pass.
-fn is_vectorizers(remark: &Remark) -> bool {
+pub fn is_vectorizers(remark: &Remark) -> bool {
     remark.pass == "loop-vectorize" || remark.pass.is_empty()
 }
 
@@ -46,7 +46,7 @@ impl Functions {
     pub fn new(input: &Input) -> Self {
         Functions {
             input: input.path,
-            names_functions: input.format == Format::LlvmYaml,
+            names_functions: input.format != Format::BuildLog,
             functions: OrderedMap::default(),
             declarations: HashMap::default(),
             inlining: Inlining::default(),
@@ -62,7 +62,7 @@ impl Functions {
         if remark.pass.ends_with("inline") {
             for arg in remark.message.args() {
                 if let Some(place) = arg.place.filter(|place| place.line > 0) {
-                    self.declarations.entry(arg.value).or_insert(place);
+                    self.declare(arg.value, place);
                 }
             }
         }
@@ -70,6 +70,24 @@ impl Functions {
             self.inlining.add(function, &remark);
         }
         self.function(function).add(remark);
+    }
+
+    /// For a compiler that lists what a call is written in, innermost first, apart from its message.
+    pub fn add_inlined(&mut self, function: Ustr, remark: Remark, through: Vec<Ustr>, by: Inliner) {
+        self.inlining.add_through(function, &remark, through, by);
+        self.function(function).add(remark);
+    }
+
+    /// Gives each clone what has been inlined into its origin so far.
+    pub fn copy_inlining_to_clones(&mut self, origin_of: impl Fn(&str) -> Option<Ustr>) {
+        for clone in self.functions.keys() {
+            origin_of(clone).into_iter().for_each(|origin| self.inlining.copy(origin, *clone));
+        }
+    }
+
+    /// The first place given for a symbol stands.
+    pub fn declare(&mut self, symbol: Ustr, place: Place) {
+        self.declarations.entry(symbol).or_insert(place);
     }
 
     fn function(&mut self, symbol: Ustr) -> &mut Function {

@@ -3,9 +3,11 @@
 //! When `b` is inlined into `c`, what is already inside `b` is not reported again. So the call
 //! holds a snapshot of `b` as it was then. Snapshots are shared, and keep recursion finite.
 
+use std::hash::BuildHasher;
 use std::sync::Arc;
 
 use foldhash::HashMap;
+use foldhash::quality::FixedState;
 use ustr::Ustr;
 
 use crate::model::{Arg, Branch, Frame, Identity, OrderedMap, Place, Remark, Subject};
@@ -17,6 +19,17 @@ pub struct Inlining {
     snapshots: Vec<(Ustr, Vec<Inlined>)>,
     /// The symbol last inlined at each site.
     callees: HashMap<Site, Ustr>,
+    /// The snapshot of each function from before the late inliner changed it.
+    early: HashMap<Ustr, usize>,
+}
+
+/// Which of GCC's inliners made a decision.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Inliner {
+    /// Works as LLVM's does.
+    Early,
+    /// Copies a callee as the early one left it, and reports each call in the copy again.
+    Late,
 }
 
 #[derive(Default)]
@@ -59,6 +72,25 @@ impl Inlining {
             self.bodies.entry(caller).or_default().calls.insert(digest, call);
         }
         self.bodies.entry(caller).or_default().snapshot = None;
+    }
+
+    pub fn add_through(&mut self, caller: Ustr, remark: &Remark, through: Vec<Ustr>, by: Inliner) {
+        let Some(callee) = remark.message.arg("Callee").map(|arg| arg.value) else { return };
+        if by == Inliner::Late && !self.early.contains_key(&caller) {
+            let before = self.snapshot(caller);
+            self.early.insert(caller, before);
+        }
+        let snapshot = self.early.get(&callee).copied().unwrap_or_else(|| self.snapshot(callee));
+        let digest = FixedState::default().hash_one((remark.digest(), &through));
+        let body = self.bodies.entry(caller).or_default();
+        body.calls.entry(digest).or_insert(Inlined { through, snapshot, count: 0 }).count += 1;
+        body.snapshot = None;
+    }
+
+    pub fn copy(&mut self, origin: Ustr, clone: Ustr) {
+        if let Some(calls) = self.bodies.get(&origin).map(|body| body.calls.clone()) {
+            self.bodies.insert(clone, Body { calls, snapshot: None });
+        }
     }
 
     /// The index of `function` as it is now, in the frames that [`Self::into_frames`] returns.

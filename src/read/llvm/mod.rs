@@ -1,26 +1,33 @@
-//! LLVM optimization records in YAML.
+//! LLVM optimization records, in YAML or as a bitstream.
 //!
 //! A file is cut into [`Chunks`], each is [`scan`]ned on any thread, and a [`RecordFile`] takes
 //! the results in order, since inlining and the vectorizer's reasons depend on it.
 
+pub mod bitstream;
 mod chunks;
 mod file;
 mod function;
 mod functions;
 mod inlining;
 mod reformatted;
+pub mod rustc;
 mod scalar;
 mod scanned;
 mod scanner;
 #[cfg(test)]
 mod tests;
+mod twins;
+mod yaml;
 
 use ustr::Ustr;
 
 pub use chunks::{Chunk, Chunks};
 pub use file::RecordFile;
 pub use functions::Functions;
-pub use scanned::{Scanned, scan};
+pub use inlining::Inliner;
+pub use scanned::Scanned;
+pub use twins::Twins;
+pub use yaml::scan;
 
 use crate::model::{Arg, Place};
 

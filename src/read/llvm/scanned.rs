@@ -1,19 +1,11 @@
-//! Turns a chunk into its distinct records. Most records are repeats, and are never parsed.
+//! The distinct records in a part of a file, whichever format they came in.
 
 use foldhash::HashMap;
-use memchr::{memchr_iter, memmem};
 use ustr::Ustr;
 
-use super::scanner::Scanner;
-use super::{Chunk, RECORD_START, Record, functions, reformatted};
+use super::{Record, functions};
 use crate::discover::Origin;
-use crate::limits;
-use crate::model::{Message, Outcome, Place, Remark};
-
-const CUT: &str = "the record is cut short and was skipped; compile this file again";
-const MALFORMED: &str = "the record is not valid YAML, or lacks a field, and was skipped; compile again, with one record file for each compile";
-pub(super) const STRAY: &str =
-    "text outside any record was skipped; give each compile its own record file";
+use crate::model::{Message, Outcome, Place, Position, Remark};
 
 #[derive(Default)]
 pub struct Scanned {
@@ -21,8 +13,8 @@ pub struct Scanned {
     pub(super) entries: Vec<Entry>,
     /// Indices of the entries in the file's order. Only an entry that `is_ordered` repeats.
     pub(super) order: Vec<usize>,
-    /// Lines from 0 within the chunk.
-    pub(super) damage: Vec<(u64, &'static str)>,
+    /// Lines count from 0 within the chunk, and bytes from the start of the file.
+    pub(super) damage: Vec<(Position, &'static str)>,
     pub(super) lines: u64,
 }
 
@@ -33,94 +25,19 @@ pub(super) struct Entry {
     pub is_ordered: bool,
 }
 
-struct Scan<'t> {
-    text: &'t str,
-    origin: &'t Origin<'t>,
-    scanner: Scanner<'t>,
+pub(super) struct Collector<'o> {
+    origin: &'o Origin<'o>,
     files: HashMap<Ustr, Ustr>,
-    seen: HashMap<&'t str, usize>,
-    record: Record,
-    /// An offset and its line, so that counting lines up to each fault stays linear.
-    counted: (usize, u64),
-    scanned: Scanned,
+    pub scanned: Scanned,
 }
 
-pub fn scan(chunk: &Chunk, origin: &Origin) -> Scanned {
-    let (text, _) = encoding_rs::UTF_8.decode_without_bom_handling(&chunk.bytes);
-    let mut scan = Scan {
-        text: &text,
-        origin,
-        scanner: Scanner::default(),
-        files: HashMap::default(),
-        seen: HashMap::default(),
-        record: Record::default(),
-        counted: (0, 0),
-        scanned: Scanned { is_last: chunk.is_last, ..Scanned::default() },
-    };
-    let mut start = 0;
-    for end in memmem::find_iter(text.as_bytes(), b"\n--- !").map(|at| at + 1).chain([text.len()]) {
-        scan.piece(start, end);
-        start = end;
-    }
-    scan.scanned.lines = scan.line_at(text.len());
-    scan.scanned
-}
-
-impl<'t> Scan<'t> {
-    /// Takes the text from one record's start to the next one's.
-    fn piece(&mut self, start: usize, end: usize) {
-        let text = &self.text[start..end];
-        if let Some(&index) = self.seen.get(text) {
-            return self.count(index);
-        }
-        if let Some(after) = self.scanner.record(text, &mut self.record) {
-            let index = self.add_record();
-            if self.is_blank(after, end) {
-                self.seen.insert(text, index);
-            }
-        } else if let Some(record) = parse_reformatted(text) {
-            self.record = record;
-            let index = self.add_record();
-            self.seen.insert(text, index);
-        } else {
-            if text.starts_with(RECORD_START) {
-                self.damaged(start, if has_ending(text) { MALFORMED } else { CUT });
-            } else if self.is_blank(text, end) {
-                return;
-            }
-            // A torn record has no final newline, so a whole one may start in mid-line.
-            if let Some(glued) = text.rfind(RECORD_START).filter(|&at| at > 0)
-                && self.scanner.record(&text[glued..], &mut self.record).is_some()
-            {
-                self.add_record();
-            }
-        }
+impl<'o> Collector<'o> {
+    pub fn new(origin: &'o Origin<'o>, is_last: bool) -> Self {
+        let scanned = Scanned { is_last, ..Scanned::default() };
+        Collector { origin, files: HashMap::default(), scanned }
     }
 
-    /// Reports text between records, which ends at `end`, unless it is blank or a comment.
-    fn is_blank(&mut self, between: &str, end: usize) -> bool {
-        let is_blank =
-            between.lines().all(|line| line.trim().is_empty() || line.starts_with(['#', '%']));
-        if !is_blank {
-            let reason = if RECORD_START.starts_with(between.trim()) { CUT } else { STRAY };
-            self.damaged(end - between.trim_start().len(), reason);
-        }
-        is_blank
-    }
-
-    fn damaged(&mut self, offset: usize, reason: &'static str) {
-        let line = self.line_at(offset);
-        self.scanned.damage.push((line, reason));
-    }
-
-    fn line_at(&mut self, offset: usize) -> u64 {
-        let (from, line) = self.counted;
-        let newlines = memchr_iter(b'\n', &self.text.as_bytes()[from..offset]).count();
-        self.counted = (offset, line + newlines as u64);
-        self.counted.1
-    }
-
-    fn count(&mut self, index: usize) {
+    pub fn count(&mut self, index: usize) {
         let entry = &mut self.scanned.entries[index];
         entry.remark.count += 1;
         if entry.is_ordered || entry.remark.count == 1 {
@@ -128,8 +45,9 @@ impl<'t> Scan<'t> {
         }
     }
 
-    fn add_record(&mut self) -> usize {
-        let Record { tag, pass, name, function, hotness, .. } = self.record;
+    /// Returns the index by which to count its repeats.
+    pub fn add(&mut self, record: &mut Record) -> usize {
+        let Record { tag, pass, name, function, hotness, .. } = *record;
         let mut resolve = |place: &mut Option<Place>, symbol: Ustr| {
             *place = place.filter(|place| !place.file.is_empty());
             if let Some(Place { file, .. }) = place {
@@ -137,8 +55,8 @@ impl<'t> Scan<'t> {
                 *file = self.origin.resolve_in_other_crate(file, &symbol).unwrap_or_else(own);
             }
         };
-        resolve(&mut self.record.place, function);
-        for arg in &mut self.record.args {
+        resolve(&mut record.place, function);
+        for arg in &mut record.args {
             resolve(&mut arg.place, if arg.key == "Callee" { arg.value } else { function });
         }
         let remark = Remark {
@@ -146,9 +64,9 @@ impl<'t> Scan<'t> {
             outcome: Outcome::of(&tag, &pass),
             pass,
             name,
-            place: self.record.place,
+            place: record.place,
             attempt: 0,
-            message: Message::new(&self.record.args),
+            message: Message::new(&record.args),
             hotness,
             count: 0,
         };
@@ -157,15 +75,4 @@ impl<'t> Scan<'t> {
         self.count(self.scanned.entries.len() - 1);
         self.scanned.entries.len() - 1
     }
-}
-
-fn has_ending(text: &str) -> bool {
-    text.lines().any(|line| line.trim_end() == "...")
-}
-
-/// Other tools leave `...` out. In LLVM's own padded layout its absence means a cut.
-fn parse_reformatted(text: &str) -> Option<Record> {
-    let is_cut = text.contains("\nPass:            ") && !has_ending(text);
-    let is_worth_trying = !is_cut && text.len() <= limits::REFORMATTED_RECORD_BYTES;
-    is_worth_trying.then(|| reformatted::record(text)).flatten()
 }

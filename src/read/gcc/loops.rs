@@ -1,0 +1,164 @@
+//! What became of each loop. The vectorizer writes, at the top level:
+//!
+//! ```text
+//! scope    === analyze_loop_nest ===       holds an attempt for each vector size
+//! failure  statement clobbers memory: …    why the last attempt failed
+//! failure  couldn't vectorize loop         or success: loop vectorized using 16 byte vectors
+//! ```
+
+use std::sync::LazyLock;
+
+use foldhash::HashSet;
+use ustr::Ustr;
+
+use super::record::{NOTE, Record};
+use crate::model::{Arg, Place, Remark};
+use crate::read::wording::{Wordings, arg};
+
+const PASS: &str = "loop-vectorize";
+
+/// LLVM's nearest name for a reason, by a part of GCC's text. The first match wins.
+const REASONS: [(&str, &[&str]); 11] = [
+    (NOTE, &["__asm__"]),
+    ("CantVectorizeLibcall", &["clobbers memory", "contains function calls", "can throw"]),
+    ("CantReorderMemOps", &["versioning for alias", "runtime alias check", "run-time tests"]),
+    ("UnsafeDep", &["dependence", "possible alias"]),
+    ("CantReorderFPOps", &["unsafe fp math", "in-order", "not commutative/associative"]),
+    ("CantComputeNumberOfIterations", &["number of iterations cannot be computed"]),
+    ("VectorizationNotBeneficial", &["profitable", "costings", "iteration count", "be peeled"]),
+    ("NoCFGForSelect", &["control flow in loop"]),
+    ("NonReductionValueUsedOutsideLoop", &["unsupported use in stmt"]),
+    ("CantIdentifyArrayBounds", &["not affine", "data ref analysis", "not suitable for"]),
+    (
+        "CantVectorizeInstruction",
+        &["stmt not supported", "no vectype", "data-type", "bad operation"],
+    ),
+];
+
+/// What GCC says only of a loop that holds another.
+const OUTER: [&str; 4] = [
+    "Considering outer-loop",
+    "multiple nested loops",
+    "consecutive inner loops",
+    "outerloop form",
+];
+
+static VECTORIZED: LazyLock<Wordings<()>> = LazyLock::new(|| {
+    Wordings::new(&[((), r"^loop vectorized using (?:\D*(?<VectorBytes>\d+) byte)?")])
+});
+
+#[derive(Default)]
+pub struct Loops {
+    /// Of the loop that awaits its verdict.
+    analysis: Option<Analysis>,
+    vectorized: HashSet<(Option<Ustr>, Option<Place>)>,
+}
+
+struct Analysis {
+    /// Its inner loop has a verdict of its own, which is the only one that LLVM would give.
+    is_outer: bool,
+    /// The last attempt has the narrowest vectors, and often fails for that alone. This is why the
+    /// first one failed, if that was for something else.
+    first_failure: Option<Remark>,
+}
+
+impl Loops {
+    /// The remarks for a top-level record. `None` if it is only a note.
+    pub fn translate(&mut self, record: &Record) -> Option<Vec<Remark>> {
+        if record.is("scope", "vect") && record.text().starts_with("=== analyze_loop_nest") {
+            self.analysis = Some(Analysis::of(record));
+            return None;
+        }
+        if !["vect", "cunroll", "cunrolli", "loop2_unroll"].contains(&record.pass?.as_str()) {
+            return None;
+        }
+        let (args, rest) = record.first_line();
+        let text: String = args.iter().map(|arg| arg.value.as_str()).collect();
+        let this_loop = (record.function, record.location);
+        let mut remarks = if record.is("failure", "vect") {
+            self.failure(record, &text, args)?
+        } else if record.kind != "success" {
+            return None;
+        } else if let Some(((), args)) = VECTORIZED.parse(&text) {
+            // Without an analysis of its own, this is the loop for the remaining iterations.
+            if !self.vectorized.insert(this_loop) && self.analysis.is_none() {
+                return None;
+            }
+            self.analysis = None;
+            vec![record.remark("Passed", PASS, "Vectorized", args)]
+        } else if self.vectorized.contains(&this_loop) {
+            // That loop has the same place, and is usually the one that is unrolled.
+            return None;
+        } else if text.contains("completely unrolled") {
+            vec![record.remark("Passed", "loop-unroll", "FullyUnrolled", args)]
+        } else if text.starts_with("loop unrolled") {
+            vec![record.remark("Passed", "loop-unroll", "PartialUnrolled", args)]
+        } else {
+            return None;
+        };
+        remarks.extend(record.note(&rest));
+        Some(remarks)
+    }
+
+    fn failure(&mut self, record: &Record, text: &str, args: Vec<Arg>) -> Option<Vec<Remark>> {
+        if text.starts_with("couldn't vectorize loop") {
+            let first_failure = match self.analysis.take() {
+                Some(Analysis { is_outer: true, .. }) => return None,
+                analysis => analysis.and_then(|analysis| analysis.first_failure),
+            };
+            let verdict = record.remark("Missed", PASS, "MissedDetails", args);
+            return Some(first_failure.into_iter().chain([verdict]).collect());
+        }
+        let analysis = self.analysis.as_mut()?;
+        analysis.is_outer |= is_about_outer_loop(text);
+        let is_the_reason =
+            !analysis.is_outer && analysis.first_failure.is_none() && !text.is_empty();
+        is_the_reason.then(|| vec![record.remark("Analysis", PASS, reason_name(text), args)])
+    }
+}
+
+impl Analysis {
+    fn of(scope: &Record) -> Self {
+        let mut is_outer = false;
+        // For each attempt: its last word on the failure, and the place that it blames.
+        let mut attempts: Vec<(Option<(&Record, String)>, Option<Place>)> = vec![(None, None)];
+        for record in scope.all() {
+            let text = record.text();
+            is_outer |= is_about_outer_loop(&text);
+            if text.contains("Re-trying analysis") {
+                attempts.push((None, None));
+            } else if record.kind == "failure"
+                && let Some((summary, blamed)) = attempts.last_mut()
+            {
+                let line = text.lines().next().unwrap_or("");
+                // The precise words are held back for the top level, and leave an empty record.
+                if line.is_empty() {
+                    *blamed = record.location;
+                } else if ["bad ", "not vectorized", "can't "].iter().any(|it| line.starts_with(it))
+                {
+                    *summary = Some((record, line.to_owned()));
+                }
+            }
+        }
+        let first_failure = match &attempts[..] {
+            [(Some((record, first)), blamed), .., (last, _)]
+                if last.as_ref().is_none_or(|(_, last)| last != first) =>
+            {
+                let reason =
+                    record.remark("Analysis", PASS, reason_name(first), vec![arg("String", first)]);
+                Some(Remark { place: blamed.or(reason.place), ..reason })
+            }
+            _ => None,
+        };
+        Analysis { is_outer, first_failure }
+    }
+}
+
+fn is_about_outer_loop(text: &str) -> bool {
+    OUTER.iter().any(|words| text.contains(words))
+}
+
+fn reason_name(text: &str) -> &'static str {
+    let known = REASONS.iter().find(|(_, parts)| parts.iter().any(|part| text.contains(part)));
+    known.map_or(NOTE, |(name, _)| name)
+}

@@ -1,0 +1,110 @@
+//! Turns a chunk of YAML into its distinct records. Most records are repeats, and are never parsed.
+
+use foldhash::HashMap;
+use memchr::{memchr_iter, memmem};
+
+use super::scanned::{Collector, Scanned};
+use super::scanner::Scanner;
+use super::{Chunk, RECORD_START, Record, reformatted};
+use crate::discover::Origin;
+use crate::limits;
+use crate::model::Position;
+
+const CUT: &str = "the record is cut short and was skipped; compile this file again";
+const MALFORMED: &str = "the record is not valid YAML, or lacks a field, and was skipped; compile again, with one record file for each compile";
+pub(super) const STRAY: &str =
+    "text outside any record was skipped; give each compile its own record file";
+
+struct Scan<'t> {
+    text: &'t str,
+    scanner: Scanner<'t>,
+    seen: HashMap<&'t str, usize>,
+    record: Record,
+    /// An offset and its line, so that counting lines up to each fault stays linear.
+    counted: (usize, u64),
+    collector: Collector<'t>,
+}
+
+pub fn scan(chunk: &Chunk, origin: &Origin) -> Scanned {
+    let (text, _) = encoding_rs::UTF_8.decode_without_bom_handling(&chunk.bytes);
+    let mut scan = Scan {
+        text: &text,
+        scanner: Scanner::default(),
+        seen: HashMap::default(),
+        record: Record::default(),
+        counted: (0, 0),
+        collector: Collector::new(origin, chunk.is_last),
+    };
+    let mut start = 0;
+    for end in memmem::find_iter(text.as_bytes(), b"\n--- !").map(|at| at + 1).chain([text.len()]) {
+        scan.piece(start, end);
+        start = end;
+    }
+    Scanned { lines: scan.line_at(text.len()), ..scan.collector.scanned }
+}
+
+impl<'t> Scan<'t> {
+    /// Takes the text from one record's start to the next one's.
+    fn piece(&mut self, start: usize, end: usize) {
+        let text = &self.text[start..end];
+        if let Some(&index) = self.seen.get(text) {
+            return self.collector.count(index);
+        }
+        if let Some(after) = self.scanner.record(text, &mut self.record) {
+            let index = self.collector.add(&mut self.record);
+            if self.is_blank(after, end) {
+                self.seen.insert(text, index);
+            }
+        } else if let Some(record) = parse_reformatted(text) {
+            self.record = record;
+            let index = self.collector.add(&mut self.record);
+            self.seen.insert(text, index);
+        } else {
+            if text.starts_with(RECORD_START) {
+                self.damaged(start, if has_ending(text) { MALFORMED } else { CUT });
+            } else if self.is_blank(text, end) {
+                return;
+            }
+            // A torn record has no final newline, so a whole one may start in mid-line.
+            if let Some(glued) = text.rfind(RECORD_START).filter(|&at| at > 0)
+                && self.scanner.record(&text[glued..], &mut self.record).is_some()
+            {
+                self.collector.add(&mut self.record);
+            }
+        }
+    }
+
+    /// Reports text between records, which ends at `end`, unless it is blank or a comment.
+    fn is_blank(&mut self, between: &str, end: usize) -> bool {
+        let is_blank =
+            between.lines().all(|line| line.trim().is_empty() || line.starts_with(['#', '%']));
+        if !is_blank {
+            let reason = if RECORD_START.starts_with(between.trim()) { CUT } else { STRAY };
+            self.damaged(end - between.trim_start().len(), reason);
+        }
+        is_blank
+    }
+
+    fn damaged(&mut self, offset: usize, reason: &'static str) {
+        let line = self.line_at(offset);
+        self.collector.scanned.damage.push((Position::Line(line), reason));
+    }
+
+    fn line_at(&mut self, offset: usize) -> u64 {
+        let (from, line) = self.counted;
+        let newlines = memchr_iter(b'\n', &self.text.as_bytes()[from..offset]).count();
+        self.counted = (offset, line + newlines as u64);
+        self.counted.1
+    }
+}
+
+fn has_ending(text: &str) -> bool {
+    text.lines().any(|line| line.trim_end() == "...")
+}
+
+/// Other tools leave `...` out. In LLVM's own padded layout its absence means a cut.
+fn parse_reformatted(text: &str) -> Option<Record> {
+    let is_cut = text.contains("\nPass:            ") && !has_ending(text);
+    let is_worth_trying = !is_cut && text.len() <= limits::REFORMATTED_RECORD_BYTES;
+    is_worth_trying.then(|| reformatted::record(text)).flatten()
+}
