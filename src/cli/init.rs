@@ -1,4 +1,4 @@
-//! `perfsite init`: a config and a first page.
+//! `perfsite init`: a config, a first page, and settings that make a build write records.
 
 use std::fs::{self, File};
 use std::io::{ErrorKind, Write};
@@ -8,7 +8,7 @@ use anyhow::{Context, Result};
 use include_dir::{Dir, include_dir};
 
 use super::terminal;
-use crate::{config, paths};
+use crate::{config, paths, text};
 
 const SETTINGS: &str = r#"
 [perfsite]
@@ -28,12 +28,32 @@ Next, record a workload in Julia. It runs several times; Perfsite/README.md says
   Perfsite.@record "run.dispatch.jsonl" counts=true workload()
 Then run `perfsite build`."#;
 
+const CMAKE: &str = include_str!("../../starters/perfsite.cmake");
+const CMAKE_STEPS: &str = r#"
+Next, build with it, or add `include(perfsite.cmake)` after `project()` in CMakeLists.txt:
+  cmake -S . -B build/perfsite -DCMAKE_BUILD_TYPE=Release -DCMAKE_PROJECT_INCLUDE="$PWD/perfsite.cmake"
+  cmake --build build/perfsite
+  perfsite build build/perfsite
+With nvcc, end the second command with `> build/perfsite/build.log 2>&1`."#;
+
+const CARGO: &str = include_str!("../../starters/cargo.toml");
+const CARGO_STEPS: &str = "
+Next, from the workspace's root (a nightly toolchain does not need RUSTC_BOOTSTRAP):
+  RUSTC_BOOTSTRAP=1 cargo perfsite
+  perfsite build target/perfsite/remarks";
+
 /// What to write besides the config and a first page.
 #[derive(clap::Args)]
 pub struct Extras {
     /// Add the Julia recorder, in Perfsite/
     #[arg(long)]
     julia: bool,
+    /// Add perfsite.cmake, which makes clang, GCC and nvcc write records
+    #[arg(long)]
+    cmake: bool,
+    /// Add a Cargo profile and alias that make rustc write records, in .cargo/config.toml
+    #[arg(long)]
+    cargo: bool,
 }
 
 pub fn run(folder: &Path, extras: &Extras) -> Result<()> {
@@ -47,6 +67,7 @@ pub fn run(folder: &Path, extras: &Extras) -> Result<()> {
         .unwrap_or("book.toml");
     create(folder, config, book.as_bytes())?;
     create(folder, "content/index.md", INDEX.as_bytes())?;
+    let mut steps = Vec::new();
     if extras.julia {
         for file in RECORDER.files().chain(RECORDER.get_dir("src").into_iter().flat_map(Dir::files))
         {
@@ -56,11 +77,34 @@ pub fn run(folder: &Path, extras: &Extras) -> Result<()> {
                 file.contents(),
             )?;
         }
-        JULIA_STEPS.lines().for_each(terminal::say);
-        return Ok(());
+        steps.push(JULIA_STEPS);
     }
-    terminal::say("\nNext, make your compiler write records, and run `perfsite build`:");
-    terminal::RECORD_FLAGS.lines().for_each(terminal::say);
+    if extras.cmake {
+        create(folder, "perfsite.cmake", CMAKE.as_bytes())?;
+        steps.push(CMAKE_STEPS);
+    }
+    if extras.cargo {
+        add_cargo_settings(folder)?;
+        steps.push(CARGO_STEPS);
+    }
+    if steps.is_empty() {
+        terminal::say("\nNext, make your compiler write records, and run `perfsite build`:");
+        steps.push(terminal::RECORD_FLAGS);
+    }
+    steps.into_iter().flat_map(str::lines).for_each(terminal::say);
+    Ok(())
+}
+
+fn add_cargo_settings(folder: &Path) -> Result<()> {
+    // Cargo reads the older name in place of the newer one.
+    let name =
+        if folder.join(".cargo/config").is_file() { ".cargo/config" } else { ".cargo/config.toml" };
+    create(folder, name, CARGO.as_bytes())?;
+    let settings = text::read_to_string(&folder.join(name)).unwrap_or_default();
+    if !settings.contains("[profile.perfsite]") {
+        terminal::say(&format!("\nAdd this to {name}, joining any [alias] table that it has:\n"));
+        CARGO.lines().for_each(terminal::say);
+    }
     Ok(())
 }
 
