@@ -58,6 +58,8 @@ fn a_reason_keeps_gccs_words_and_an_outer_loop_is_no_finding() {
     assert_contains(refusal(&export, "length"), "number of iterations cannot be computed");
     assert_contains(refusal(&export, "use"), "statement clobbers memory");
     assert_contains(refusal(&export, "use"), "`next`");
+    // The call was refused in `refill`, which was inlined later.
+    assert_contains(refusal(&export, "again"), "`next`");
     assert_eq!(export.matching("findings", json!({ "routine": "nest" })), [] as [&Value; 0]);
     export.one("routines", json!({ "name": "use", "symbol": "_Z3usePii", "file": "calls.cpp" }));
 }
@@ -152,7 +154,7 @@ fn an_unpacked_reformatted_or_renamed_file_is_read() {
 #[test]
 fn damage_keeps_the_records_before_it_and_names_the_byte() {
     let text = signal();
-    let at = text.rfind("\"peaks\"").unwrap();
+    let at = text.find("\"energy\"").unwrap();
     let broken = format!("{}?{}", &text[..at], &text[at..]);
     for (json, words) in [(&text[..at], "cut short"), (&broken, "expected value")] {
         let export = Project::new().write(SIGNAL, gzip(json.as_bytes())).export(&[]);

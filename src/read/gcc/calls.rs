@@ -8,11 +8,12 @@
 //!
 //! `Inlined f into g` is only the plan for the last, and leaves out functions that are called once.
 
+use foldhash::HashMap;
 use ustr::Ustr;
 
 use super::names::{Names, cloned_from};
 use super::record::Record;
-use crate::model::{Arg, Remark};
+use crate::model::{Arg, OrderedSet, Place, Remark};
 use crate::read::llvm::{Functions, Inliner};
 use crate::read::wording::arg;
 
@@ -35,16 +36,33 @@ impl Decision {
     }
 }
 
+/// The functions with a loop that the call at each place keeps from vectorizing.
+pub type Blamed = HashMap<Place, OrderedSet<Ustr>>;
+
 /// Adds the decisions, once every record has been seen and the symbols are known.
-pub fn add_all(decisions: &[(Decision, Record)], names: &Names, functions: &mut Functions) {
+pub fn add_all(
+    decisions: &[(Decision, Record)],
+    names: &Names,
+    blamed: &Blamed,
+    functions: &mut Functions,
+) {
     let is_early = |decision: &Decision| *decision == Decision::Inlined(Inliner::Early);
     let (early, late): (Vec<_>, Vec<_>) = decisions.iter().partition(|(it, _)| is_early(it));
-    early.into_iter().for_each(|(decision, record)| add(*decision, record, names, functions));
+    early
+        .into_iter()
+        .for_each(|(decision, record)| add(*decision, record, names, blamed, functions));
     functions.copy_inlining_to_clones(cloned_from);
-    late.into_iter().for_each(|(decision, record)| add(*decision, record, names, functions));
+    late.into_iter()
+        .for_each(|(decision, record)| add(*decision, record, names, blamed, functions));
 }
 
-fn add(decision: Decision, record: &Record, names: &Names, functions: &mut Functions) {
+fn add(
+    decision: Decision,
+    record: &Record,
+    names: &Names,
+    blamed: &Blamed,
+    functions: &mut Functions,
+) {
     let (mut args, rest) = record.first_line();
     let roles =
         if decision == Decision::Refused { ["Caller", "Callee"] } else { ["Callee", "Caller"] };
@@ -54,7 +72,15 @@ fn add(decision: Decision, record: &Record, names: &Names, functions: &mut Funct
     let caller = args.iter().find(|arg| arg.key == "Caller").map(|caller| caller.value);
     let Some(function) = record.function.or(caller) else { return };
     match decision {
-        Decision::Refused => functions.add(function, refusal(record, args)),
+        Decision::Refused => {
+            // The caller may be inlined afterwards, and take the call and its loop elsewhere.
+            let holders = record.location.and_then(|site| blamed.get(&site)).into_iter().flatten();
+            let refusal = refusal(record, args);
+            for holder in holders.filter(|holder| **holder != function) {
+                functions.add(*holder, refusal.clone());
+            }
+            functions.add(function, refusal);
+        }
         Decision::Inlined(inliner) => {
             let is_forced = args.last().is_some_and(|end| end.value.contains("always_inline"));
             let name = if is_forced { "AlwaysInline" } else { "Inlined" };

@@ -117,37 +117,50 @@ impl Loops {
     }
 }
 
+/// The analysis of a loop for one vector size.
+#[derive(Default)]
+struct Attempt<'r> {
+    /// Its last word on the failure.
+    summary: Option<(&'r Record, String)>,
+    blamed: Option<Place>,
+}
+
+impl<'r> Attempt<'r> {
+    fn add_failure(&mut self, record: &'r Record, line: &str) {
+        // The precise words are held back for the top level, and leave an empty record.
+        if line.is_empty() {
+            self.blamed = record.location;
+        } else if ["bad ", "not vectorized", "can't "].iter().any(|it| line.starts_with(it)) {
+            self.summary = Some((record, line.to_owned()));
+        }
+    }
+
+    fn words(&self) -> Option<&str> {
+        self.summary.as_ref().map(|(_, words)| words.as_str())
+    }
+
+    fn reason(&self) -> Option<Remark> {
+        let (record, words) = self.summary.as_ref()?;
+        let reason =
+            record.remark("Analysis", PASS, reason_name(words), vec![arg("String", words)]);
+        Some(Remark { place: self.blamed.or(reason.place), ..reason })
+    }
+}
+
 impl Analysis {
     fn of(scope: &Record) -> Self {
-        let mut is_outer = false;
-        // For each attempt: its last word on the failure, and the place that it blames.
-        let mut attempts: Vec<(Option<(&Record, String)>, Option<Place>)> = vec![(None, None)];
+        let (mut is_outer, mut attempts) = (false, vec![Attempt::default()]);
         for record in scope.all() {
             let text = record.text();
             is_outer |= is_about_outer_loop(&text);
             if text.contains("Re-trying analysis") {
-                attempts.push((None, None));
-            } else if record.kind == "failure"
-                && let Some((summary, blamed)) = attempts.last_mut()
-            {
-                let line = text.lines().next().unwrap_or("");
-                // The precise words are held back for the top level, and leave an empty record.
-                if line.is_empty() {
-                    *blamed = record.location;
-                } else if ["bad ", "not vectorized", "can't "].iter().any(|it| line.starts_with(it))
-                {
-                    *summary = Some((record, line.to_owned()));
-                }
+                attempts.push(Attempt::default());
+            } else if let Some(attempt) = attempts.last_mut().filter(|_| record.kind == "failure") {
+                attempt.add_failure(record, text.lines().next().unwrap_or(""));
             }
         }
         let first_failure = match &attempts[..] {
-            [(Some((record, first)), blamed), .., (last, _)]
-                if last.as_ref().is_none_or(|(_, last)| last != first) =>
-            {
-                let reason =
-                    record.remark("Analysis", PASS, reason_name(first), vec![arg("String", first)]);
-                Some(Remark { place: blamed.or(reason.place), ..reason })
-            }
+            [first, .., last] if first.words() != last.words() => first.reason(),
             _ => None,
         };
         Analysis { is_outer, first_failure }

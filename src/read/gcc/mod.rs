@@ -18,7 +18,7 @@ use super::llvm::Functions;
 use crate::discover::Origin;
 use crate::model::{Format, OrderedMap, Place, ProblemKind, Unit};
 use crate::paths;
-use calls::Decision;
+use calls::{Blamed, Decision};
 use json::Stop;
 use loops::Loops;
 use names::Names;
@@ -34,6 +34,7 @@ pub fn read(text: impl Read, path: Ustr, origin: &Origin) -> Unit {
         names: Names::default(),
         loops: Loops::default(),
         starts: OrderedMap::default(),
+        blamed: Blamed::default(),
         decisions: Vec::new(),
         unowned: Vec::new(),
     };
@@ -60,6 +61,7 @@ struct Compile<'o> {
     loops: Loops,
     /// For a function that no message names: its file, and its line if that is known.
     starts: OrderedMap<Ustr, Place>,
+    blamed: Blamed,
     /// These two wait for the symbols of the functions that they name.
     decisions: Vec<(Decision, Record)>,
     unowned: Vec<Record>,
@@ -74,9 +76,14 @@ impl Compile<'_> {
         }
         let Some(function) = top.function else { return self.unowned.push(top) };
         self.note_start(function, &top);
-        match self.loops.translate(&top) {
-            Some(remarks) => remarks.into_iter().for_each(|it| self.functions.add(function, it)),
-            None => self.add_notes(function, &top),
+        let Some(remarks) = self.loops.translate(&top) else {
+            return self.add_notes(function, &top);
+        };
+        for remark in remarks {
+            if let Some(call) = remark.place.filter(|_| remark.name == "CantVectorizeLibcall") {
+                self.blamed.entry(call).or_default().insert(function);
+            }
+            self.functions.add(function, remark);
         }
     }
 
@@ -130,7 +137,7 @@ impl Compile<'_> {
         for (symbol, place) in self.names.declarations().chain(std::mem::take(&mut self.starts)) {
             self.functions.declare(symbol, place);
         }
-        calls::add_all(&self.decisions, &self.names, &mut self.functions);
+        calls::add_all(&self.decisions, &self.names, &self.blamed, &mut self.functions);
         for record in std::mem::take(&mut self.unowned) {
             self.add_notes(self.likely_owner(&record), &record);
         }
