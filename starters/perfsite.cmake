@@ -8,6 +8,8 @@ if(MSVC)
   message(WARNING "perfsite.cmake does nothing for cl or clang-cl; build with clang or GCC")
   return()
 endif()
+# CMAKE_PROJECT_INCLUDE would otherwise leave these policies set in the project.
+cmake_policy(PUSH)
 cmake_policy(VERSION 3.20)
 
 # Tells perfsite the folder that each compiler ran in.
@@ -72,3 +74,4 @@ endfunction()
 
 # Runs once every target is known.
 cmake_language(DEFER CALL _perfsite_visit "${CMAKE_CURRENT_SOURCE_DIR}")
+cmake_policy(POP)

@@ -26,9 +26,7 @@ fn follow(project: &Project, flag: &str, environment: &[(&str, &str)]) -> Export
         .unwrap();
     assert!(output.status.success(), "{steps:?}\n{}", String::from_utf8_lossy(&output.stderr));
     crate::links::check_site(&project.path("site"));
-    let export = project.export(&[steps.last().unwrap().rsplit(' ').next().unwrap()]);
-    assert_eq!(export.0["problems"], json!([]));
-    export
+    project.export(&["--strict", steps.last().unwrap().rsplit(' ').next().unwrap()])
 }
 
 #[test]
@@ -62,6 +60,7 @@ fn check_cmake(c: &str, cxx: &str, settings: &str, format: &str) {
         "project(lib C CXX)\nadd_library(lib SHARED carry.c other.cpp)\n",
     );
     let export = follow(&project, "--cmake", &[("CC", c), ("CXX", cxx)]);
+    assert_eq!(export.0["problems"], json!([]));
     assert!(export.all("inputs").iter().all(|input| input["format"] == format));
     for file in ["lib/carry.c", "lib/other.cpp"] {
         export.one("findings", json!({ "rule": "loop-not-vectorized", "file": file, "line": 2 }));
@@ -87,6 +86,34 @@ fn cmake_with_gcc_writes_records_with_and_without_lto() {
 }
 
 #[test]
+#[ignore = "needs cmake, make, clang-22 and lld-22"]
+fn cmake_keeps_the_records_of_every_gpu() {
+    let project = Project::new();
+    let kernel = "__attribute__((global)) void scale(float *a) { *a *= 2; }\n";
+    let launch = "struct dim3 { unsigned x, y, z; };\nextern \"C\" int hipLaunchKernel(const void *, dim3, dim3, void **, unsigned long, void *);\n";
+    // The first lines stand in for ROCm.
+    let lists = "cmake_minimum_required(VERSION 3.21)
+        set(CMAKE_HIP_COMPILER_ROCM_ROOT ${CMAKE_SOURCE_DIR}/rocm)
+        set(CMAKE_HIP_COMPILER_FORCED ON)
+        set(CMAKE_HIP_ARCHITECTURES gfx90a)
+        project(app NONE)
+        enable_language(HIP)
+        add_subdirectory(gpu)";
+    let targets = "add_library(one OBJECT k.hip)
+        add_library(two OBJECT k.hip)
+        set_property(TARGET two PROPERTY HIP_ARCHITECTURES gfx908 gfx1100)";
+    project.write("CMakeLists.txt", lists).write("gpu/CMakeLists.txt", targets);
+    project.write("gpu/k.hip", format!("{launch}{kernel}"));
+    project.write("rocm/lib/cmake/hip-lang/hip-lang-config.cmake", "");
+    let without_sdk = [("HIPCXX", "clang++-22"), ("HIPFLAGS", "-nogpulib -nogpuinc -no-hip-rt")];
+    let export = follow(&project, "--cmake", &without_sdk);
+    for target in ["gfx90a", "gfx908", "gfx1100"] {
+        let kernel = export.one("routines", json!({ "kind": "kernel", "target": target }));
+        assert!(kernel["metrics"]["NumVGPR"]["value"].is_u64(), "{kernel}");
+    }
+}
+
+#[test]
 #[ignore = "runs cargo"]
 fn cargo_writes_records_for_the_workspace_alone() {
     let project = Project::new();
@@ -104,5 +131,6 @@ fn cargo_writes_records_for_the_workspace_alone() {
     export.one("findings", json!({ "rule": "loop-not-vectorized", "routine": "sums::total" }));
     export.one("sources", json!({ "path": "sums/src/lib.rs", "found": true }));
     assert!(export.all("inputs").iter().all(|it| it["path"].to_string().contains("/sums.")));
+    assert_eq!(export.0["problems"], json!([]));
     assert!(!project.path("../theirs/target").exists());
 }
