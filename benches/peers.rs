@@ -11,9 +11,8 @@ use std::process::Command;
 
 use anyhow::{Context, Result, ensure};
 
-use harness::{Measured, Options, PERFSITE, measure, median, run, say, site_sizes};
+use harness::{Measured, Options, PERFSITE, WORKLOADS, measure, median, run, say, site_sizes};
 
-const WORKLOADS: [&str; 3] = ["zstd", "gtest", "sqlite"];
 const OPT_VIEWER: &str = "/usr/lib/llvm-22/share/opt-viewer/opt-viewer.py";
 
 struct Tool<'t> {

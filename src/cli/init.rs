@@ -8,7 +8,7 @@ use anyhow::{Context, Result};
 use include_dir::{Dir, include_dir};
 
 use super::terminal;
-use crate::{config, paths, text};
+use crate::{config, paths, site, text};
 
 const SETTINGS: &str = r#"
 [perfsite]
@@ -42,6 +42,19 @@ Next, from the workspace's root (a nightly toolchain does not need RUSTC_BOOTSTR
   RUSTC_BOOTSTRAP=1 cargo perfsite
   perfsite build target/perfsite/remarks";
 
+const GITHUB: &str = include_str!("../../starters/github.yml");
+const GITHUB_STEPS: &str = "
+Next, edit the workflow's two lines marked EDIT, and choose Settings > Pages > Source: GitHub Actions.
+The site will be public, with your source code unless you add --no-source.";
+
+const GITLAB: &str = include_str!("../../starters/gitlab.yml");
+const GITLAB_STEPS: &str = "
+Next, edit the pipeline's two lines marked EDIT. The site holds your source code unless you add --no-source.";
+const GITLAB_INCLUDE: &str = "Then add `include: perfsite.gitlab-ci.yml` to .gitlab-ci.yml.";
+
+const THEME_STEPS: &str = "
+Next, edit the files in theme/. Delete those that you leave alone, so that upgrades reach them.";
+
 /// What to write besides the config and a first page.
 #[derive(clap::Args)]
 pub struct Extras {
@@ -54,6 +67,15 @@ pub struct Extras {
     /// Add a Cargo profile and alias that make rustc write records, in .cargo/config.toml
     #[arg(long)]
     cargo: bool,
+    /// Add a GitHub workflow that publishes the site and checks pull requests
+    #[arg(long)]
+    github: bool,
+    /// The same for GitLab
+    #[arg(long)]
+    gitlab: bool,
+    /// Copy the built-in theme to theme/, to edit
+    #[arg(long)]
+    theme: bool,
 }
 
 pub fn run(folder: &Path, extras: &Extras) -> Result<()> {
@@ -86,6 +108,26 @@ pub fn run(folder: &Path, extras: &Extras) -> Result<()> {
     if extras.cargo {
         add_cargo_settings(folder)?;
         steps.push(CARGO_STEPS);
+    }
+    if extras.github {
+        create(folder, ".github/workflows/perfsite.yml", GITHUB.as_bytes())?;
+        steps.push(GITHUB_STEPS);
+    }
+    if extras.gitlab {
+        let is_taken = text::read_to_string(&folder.join(".gitlab-ci.yml"))
+            .is_ok_and(|pipeline| !pipeline.contains(".perfsite:"));
+        create(
+            folder,
+            if is_taken { "perfsite.gitlab-ci.yml" } else { ".gitlab-ci.yml" },
+            GITLAB.as_bytes(),
+        )?;
+        steps.extend([GITLAB_STEPS].into_iter().chain(is_taken.then_some(GITLAB_INCLUDE)));
+    }
+    if extras.theme {
+        for (name, content) in site::default_theme_files() {
+            create(folder, &format!("theme/{name}"), content)?;
+        }
+        steps.push(THEME_STEPS);
     }
     if steps.is_empty() {
         terminal::say("\nNext, make your compiler write records, and run `perfsite build`:");

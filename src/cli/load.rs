@@ -28,8 +28,9 @@ pub fn inputs(settings: &Settings, terminal: &Terminal) -> Result<(Builder, Sour
     let mut builder = Builder::default();
     problems.into_iter().for_each(|problem| builder.add_problem(problem));
     let stored = snapshot::read_all(&snapshots)?;
-    builder.add_model(stored.model);
     read::all(&candidates, &locator, &mut builder, &|bytes| terminal.advance(bytes));
+
+    builder.add_model(stored.model);
 
     let mut sources = locator.into_sources();
     for source in locate_again(&stored.sources, settings) {

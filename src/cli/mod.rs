@@ -120,6 +120,7 @@ fn build(args: &BuildArgs, settings: &Settings, terminal: &Terminal) -> Result<S
         save::to_file(zip, |out| export::archive::write(&settings.out, out))?;
     }
     terminal.problems(&written.problems);
+    written.size.warnings().for_each(|warning| terminal.warn(&warning));
     if !args.no_source {
         terminal.absent_sources(&report, settings);
     }
@@ -131,7 +132,7 @@ fn build(args: &BuildArgs, settings: &Settings, terminal: &Terminal) -> Result<S
             "cannot open a browser: {error}; open the page yourself, or set BROWSER"
         ));
     }
-    Ok(status(&report.problems, settings))
+    Ok(status(&[&report.problems[..], &written.problems].concat(), settings))
 }
 
 fn check(args: &CheckArgs, settings: &Settings, terminal: &Terminal) -> Result<Status> {

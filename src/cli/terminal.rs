@@ -15,8 +15,9 @@ use crate::site::Written;
 use crate::text::{self, counted};
 use crate::{limits, paths};
 
-pub const RECORD_FLAGS: &str = r#"  clang        -O2 -g -fsave-optimization-record
-  Cargo        RUSTC_BOOTSTRAP=1 RUSTFLAGS="-Cremark=all -Zremark-dir=$PWD/target/remarks -Cdebuginfo=1 -Ccodegen-units=1"
+pub const RECORD_FLAGS: &str = r#"  clang, GCC   -O2 -g -fsave-optimization-record
+  CMake        `perfsite init --cmake` writes a file to include
+  Cargo        `perfsite init --cargo`; or RUSTC_BOOTSTRAP=1 RUSTFLAGS="-Cremark=all -Zremark-dir=$PWD/target/remarks -Cdebuginfo=1 -Ccodegen-units=1"
   nvcc         -Xptxas -v, with the output saved to build.log
   CUDA         clang's flags, and -fgpu-rdc -foffload-lto -Rpass=kernel-info
   HIP          the same, and --offload-new-driver -Rpass-analysis=kernel-resource-usage -Xoffload-linker --lto-partitions=1
@@ -232,7 +233,7 @@ impl Terminal {
         }
         lines.push(format!(
             "Wrote {}. Open {}",
-            counted(written.pages, "page"),
+            counted(written.size.pages, "page"),
             typed(&settings.out.join("index.html"))
         ));
         lines

@@ -113,6 +113,7 @@ impl Builder {
 
     pub fn finish(mut self) -> Model {
         self.model.inputs.sort_by_key(|input| input.path);
+        self.model.problems.sort_by_key(|problem| problem.path);
         self.join_aliases();
         self.join_unqualified_methods();
         for mut copies in self.copies.into_values() {

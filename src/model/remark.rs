@@ -57,7 +57,18 @@ impl Remark {
 
     /// Tells apart the loops that one function has at one place, such as a Rust iterator's.
     pub fn attempt<'r>(place: Option<Place>, reasons: impl Iterator<Item = &'r Remark>) -> u64 {
-        digest((place, reasons.map(|reason| (reason.name, reason.place)).collect::<Vec<_>>()))
+        // Snapshots store it, so it is hashed from text, the same on every machine.
+        let mut hasher = xxhash_rust::xxh3::Xxh3::new();
+        for (name, place) in
+            reasons.map(|reason| (reason.name, reason.place)).chain([(Ustr::default(), place)])
+        {
+            let (file, line, column) =
+                place.map_or(("", 0, 0), |place| (place.file.as_str(), place.line, place.column));
+            [name.as_bytes(), file.as_bytes(), &line.to_le_bytes(), &column.to_le_bytes()]
+                .iter()
+                .for_each(|part| hasher.update(part));
+        }
+        hasher.digest()
     }
 
     pub fn add_repeat(&mut self, repeat: &Remark) {

@@ -60,6 +60,9 @@ pub enum Width {
     Signatures,
     Findings,
     Records,
+    InstructionsChanged,
+    DispatchesChanged,
+    Changes,
 }
 
 impl Width {
@@ -83,6 +86,16 @@ impl Width {
             Width::Dispatches => ("Dispatches", "dynamic calls, by call site; not time"),
             Width::Allocated => ("Allocations", "bytes allocated"),
             Width::Signatures => ("Signatures", "one for each signature seen; not calls or time"),
+            Width::InstructionsChanged => {
+                ("Instructions", "instructions gained or lost since the baseline; not time")
+            }
+            Width::DispatchesChanged => (
+                "Dispatches",
+                "dynamic calls into a method, gained or lost since the baseline; not time",
+            ),
+            Width::Changes => {
+                ("Changes", "one for each finding, figure and routine that changed; not time")
+            }
             Width::Findings => ("Findings", "number of findings; not time"),
             Width::Records => {
                 ("Records", "distinct remarks, hints, call sites and signatures; not time")

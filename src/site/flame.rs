@@ -83,7 +83,7 @@ impl Chart<'_> {
             (Tone::Allocation, "Purple is allocation."),
             (Tone::Collection, "Green is garbage collection."),
             (Tone::Grown, "Red grew or is new."),
-            (Tone::Shrunk, "Green shrank."),
+            (Tone::Shrunk, "Green shrank or is gone."),
             (Tone::Runtime, "Blue is compiling."),
         ];
         let key = key.into_iter().filter(|(tone, _)| has(*tone)).map(|(_, words)| words);

@@ -50,6 +50,7 @@ pub struct RemarkRow<'a> {
 #[template(path = "finding.html")]
 pub struct FindingRow<'a> {
     pub severity: &'static str,
+    pub is_new: bool,
     pub tag: &'a str,
     pub title: Html,
     pub reasons: Vec<Html>,
@@ -153,6 +154,8 @@ pub enum Cell<'a> {
     Figure(Cow<'a, str>),
     /// `None` was not measured.
     Number(Option<Amount>),
+    /// A signed change, and its words.
+    Difference(f64, String),
 }
 
 impl<'a> Cell<'a> {

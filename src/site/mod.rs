@@ -32,6 +32,7 @@ use minijinja::{Value, context};
 use ustr::Ustr;
 
 pub use output::check as check_output;
+pub use pages::{CHANGES, OVERVIEW};
 pub use theme::default_theme_files;
 pub use urls::Urls;
 
@@ -46,7 +47,7 @@ use repository::Repository;
 use theme::Theme;
 
 pub struct Written {
-    pub pages: usize,
+    pub size: output::Size,
     /// Routines that got a row and no page.
     pub without_page: usize,
     /// Mistakes in the project's Markdown and theme.
@@ -107,7 +108,7 @@ pub fn write(report: &Report, settings: &Settings, with_source: bool) -> Result<
     site.theme.write_assets(&site.output)?;
     pages::write_all(&site)?;
     let without_page = site.urls.groups.iter().filter(|group| group.page.is_none()).count();
-    Ok(Written { pages: site.output.commit()?, without_page, problems: site.content.problems })
+    Ok(Written { size: site.output.commit()?, without_page, problems: site.content.problems })
 }
 
 fn findings_of(report: &Report) -> HashMap<RoutineId, Vec<usize>> {
@@ -133,6 +134,7 @@ fn tabs(report: &Report, has_notes: bool) -> Vec<(&'static str, &'static str)> {
     });
     [(pages::OVERVIEW, "Overview"), (pages::FINDINGS, "Findings")]
         .into_iter()
+        .chain(report.changes.is_some().then_some((pages::CHANGES, "Changes")))
         .chain(families.map(|kind| (urls::table(kind), vocabulary::family(kind).0)))
         .chain((!report.sources.is_empty()).then_some((pages::SOURCES, "Sources")))
         .chain(has_notes.then_some((pages::NOTES, "Notes")))

@@ -23,9 +23,33 @@ const LITTER: [&str; 3] = [".DS_Store", "Thumbs.db", "desktop.ini"];
 pub struct Output {
     destination: PathBuf,
     staging: PathBuf,
-    files: Mutex<Vec<String>>,
+    /// Each name, with its size.
+    files: Mutex<Vec<(String, usize)>>,
     /// Makes a second build wait. The system releases it if this one is killed.
     _lock: Option<File>,
+}
+
+pub struct Size {
+    pub pages: usize,
+    pub files: usize,
+    pub bytes: usize,
+}
+
+impl Size {
+    /// The limits of hosts that it passes, each with the way out.
+    pub fn warnings(&self) -> impl Iterator<Item = String> {
+        const WAY_OUT: &str = "lower max-pages in the config, or use --no-source";
+        let megabytes = self.bytes / 1_000_000;
+        let heavy = (megabytes >= 1_000).then(|| {
+            format!(
+                "the site has {megabytes} MB, and GitHub Pages and GitLab.com take 1 GB; {WAY_OUT}"
+            )
+        });
+        let many = (self.files > 200_000).then(|| {
+            format!("the site has {} files, and GitLab Pages takes 200,000; {WAY_OUT}", self.files)
+        });
+        heavy.into_iter().chain(many)
+    }
 }
 
 /// Fails unless the output folder can be replaced without losing anything.
@@ -115,7 +139,10 @@ impl Output {
             }
             outcome => outcome,
         };
-        self.files.lock().unwrap_or_else(PoisonError::into_inner).push(name.to_owned());
+        self.files
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner)
+            .push((name.to_owned(), content.as_ref().len()));
         outcome.with_context(|| {
             format!(
                 "cannot write {name} for {}, which is left as it was",
@@ -124,11 +151,13 @@ impl Output {
         })
     }
 
-    /// Puts the new site in place, and returns how many pages it has.
-    pub fn commit(self) -> Result<usize> {
+    /// Puts the new site in place.
+    pub fn commit(self) -> Result<Size> {
         let mut files =
             std::mem::take(&mut *self.files.lock().unwrap_or_else(PoisonError::into_inner));
         files.sort_unstable();
+        let bytes = files.iter().map(|(_, bytes)| bytes).sum();
+        let files: Vec<String> = files.into_iter().map(|(name, _)| name).collect();
         self.write(SITE_MARKER, format!("{MARKER_HEADING}\n{}\n", files.join("\n")))?;
         check_is_ours(&self.destination)?;
         self.swap().with_context(|| {
@@ -137,7 +166,8 @@ impl Output {
                 self.destination.display()
             )
         })?;
-        Ok(files.iter().filter(|name| name.ends_with(".html")).count())
+        let pages = files.iter().filter(|name| name.ends_with(".html")).count();
+        Ok(Size { pages, files: files.len(), bytes })
     }
 
     fn retired(&self) -> PathBuf {
@@ -176,4 +206,18 @@ fn remove(folder: &Path) {
     let files: Vec<_> = entries.filter(|entry| !entry.file_type().is_dir()).collect();
     files.par_iter().for_each(|file| _ = fs::remove_file(file.path()));
     _ = fs::remove_dir_all(folder);
+}
+
+#[cfg(test)]
+mod tests {
+    use super::Size;
+
+    #[test]
+    fn a_site_past_a_hosts_limit_is_warned_about() {
+        let warnings =
+            |files, bytes| Size { pages: 1, files, bytes }.warnings().collect::<String>();
+        assert_eq!(warnings(200_000, 999_999_999), "");
+        assert!(warnings(1, 1_000_000_000).contains("GitHub Pages"));
+        assert!(warnings(200_001, 1).contains("200,000"));
+    }
 }

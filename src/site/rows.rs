@@ -36,10 +36,12 @@ pub enum Detail {
 
 pub fn finding(page: &Page, finding: &Finding, detail: Detail) -> Html {
     let near = page.site.report.holder(finding);
-    let reasons = finding.reasons.iter().take(if detail == Detail::Brief { 1 } else { REASONS });
+    let reasons =
+        finding.sentences().skip(1).take(if detail == Detail::Brief { 1 } else { REASONS });
     let guide = urls::guide(rules::guide(finding.rule));
     Html::of(&FindingRow {
         severity: finding.severity.name(),
+        is_new: finding.is_new,
         tag: rules::tag(finding.rule),
         title: page.phrase(&finding.title, near),
         reasons: reasons.map(|reason| page.phrase(reason, near)).collect(),

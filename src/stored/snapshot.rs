@@ -14,7 +14,7 @@ use ustr::Ustr;
 
 use super::frames::{self, StoredFrame, StoredTree, Table};
 use super::{Container, DAMAGED, compress};
-use crate::discover::Candidate;
+use crate::discover::{Candidate, is_in_dsym};
 use crate::model::{
     Format, Input, Kind, Model, Problem, Routine, Run, Source, Subject, WasmModule,
 };
@@ -118,15 +118,17 @@ pub fn read_all(files: &[Candidate]) -> Result<Merged> {
             .with_context(|| refusal(file))?;
     }
     // The order in which reading the whole build meets them.
-    let Model { inputs, routines, modules, runs, problems } = &mut merged.model;
+    let Model { inputs, routines, modules, runs, .. } = &mut merged.model;
     let is_log = |input: &&Input| {
         matches!(input.format, Format::BuildLog | Format::JuliaTrace | Format::JuliaIr)
     };
     let logs: HashSet<Ustr> = inputs.iter().filter(is_log).map(|input| input.path).collect();
-    routines.sort_by_key(|routine| (logs.contains(&routine.input), routine.input));
+    routines.sort_by_key(|routine| {
+        (logs.contains(&routine.input), is_in_dsym(Path::new(&*routine.input)), routine.input)
+    });
     modules.sort_by_key(|module| module.path);
     runs.sort_by_key(|run| run.path);
-    problems.sort_by_key(|problem| (logs.contains(&problem.path), problem.path));
+
     Ok(merged)
 }
 

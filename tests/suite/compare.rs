@@ -110,8 +110,17 @@ fn every_fixture_is_unchanged_in_another_checkout_with_its_lines_moved() {
     let (old, new) = (Project::of(""), Project::new());
     let line = regex::bytes::Regex::new(r"(Line: )([1-9]\d*)(, )").unwrap();
     for (path, bytes) in files(&fixture("")) {
-        let is_cpu_yaml =
-            path.starts_with("llvm") && path.extension().is_some_and(|ending| ending == "yaml");
+        // The other cases have a log or a bitstream of the same compile, whose lines would have to move too.
+        let cases = [
+            "llvm/c-pgo",
+            "llvm/cxx-cmake",
+            "llvm/diff",
+            "llvm/rustc",
+            "llvm/lto-thin",
+            "cpu-rules",
+        ];
+        let is_cpu_yaml = cases.iter().any(|case| path.starts_with(case))
+            && path.extension().is_some_and(|ending| ending == "yaml");
         let moved = line.replace_all(&bytes, |found: &regex::bytes::Captures| {
             format!(
                 "Line: {}, ",
@@ -285,4 +294,42 @@ fn different_targets_and_runtimes_are_named() {
     );
     assert_contains(export.0["changes"]["notices"].to_string(), "sm_80 before, and sm_90 now");
     assert_eq!(names(&export, "added"), [] as [&str; 0]);
+}
+
+#[test]
+fn the_site_shows_changes_on_their_page_the_overview_and_the_routines() {
+    let project = Project::of("llvm/diff");
+    project.build(&["after", "--baseline", "before"]);
+    let export = compare(&project);
+    for page in ["changes.html", "index.html", export.page("tone")] {
+        assert_contains(project.select(page, ".finding").concat(), "curve is no longer inlined");
+        assert_contains(project.select(page, "tr").concat(), "4323−20");
+    }
+    assert_eq!(project.select(export.page("checksum"), "#changes"), [] as [&str; 0]);
+    // `tone` lost 20 instructions, and `curve` has 4 of its own now.
+    let frames = project.select("changes.html", "figure:first-of-type svg title");
+    assert_eq!(frames[2..], ["tone: 20 (83%)", "curve: 4 (17%)"]);
+    assert_eq!(
+        [".shrunk", ".grown"].map(|class| project
+            .select("changes.html", &format!("figure:first-of-type {class}"))
+            .len()),
+        [1, 1]
+    );
+    project.build(&["after"]);
+    assert!(!project.path("site/changes.html").exists());
+}
+
+#[test]
+fn typed_ir_is_shown_before_and_after() {
+    let project = Project::of("julia");
+    let args =
+        ["fix-after/energy.code_typed.txt", "--baseline", "fix-before/energy.code_typed.txt"];
+    project.build(&args);
+    let sides = project.select(project.export(&args).page("energy"), ".sides > div");
+    assert_eq!(
+        sides.iter().map(|ir| ir.contains("dynamic (0.5 * %1)")).collect::<Vec<_>>(),
+        [true, false]
+    );
+    project.build(&[&args[..], &["--no-source"]].concat());
+    assert!(!project.publishes("mul_float"));
 }

@@ -23,6 +23,7 @@ mod logs;
 mod output;
 mod profile;
 mod project;
+mod publishing;
 mod recipes;
 mod rules;
 mod site;

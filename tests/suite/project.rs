@@ -169,11 +169,24 @@ impl Project {
             .collect()
     }
 
-    /// Whether any file of the site holds this text.
+    /// Whether any file of the site holds this text, packed or not.
     pub fn publishes(&self, text: &str) -> bool {
-        files(&self.path("site"))
-            .values()
-            .any(|bytes| String::from_utf8_lossy(bytes).contains(text))
+        files(&self.path("site")).iter().any(|(path, bytes)| {
+            let plain = String::from_utf8_lossy(bytes);
+            match plain.split_once('\n') {
+                _ if path.starts_with("data") => {
+                    Value::from(crate::links::unpack(&plain)).to_string()
+                }
+                Some((heading, _)) if path.ends_with("baseline.perfsite") => {
+                    std::io::read_to_string(flate2::read::MultiGzDecoder::new(
+                        &bytes[heading.len() + 1..],
+                    ))
+                    .unwrap()
+                }
+                _ => plain.into_owned(),
+            }
+            .contains(text)
+        })
     }
 }
 

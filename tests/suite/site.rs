@@ -33,7 +33,7 @@ fn the_demo_builds_with_a_chart_on_every_routines_page() {
 fn every_fixture_gives_the_same_bytes_on_any_threads_in_any_folder() {
     let (one, other) = (Project::of(""), Project::of(""));
     one.build(&["-j", "1"]);
-    other.build(&["-j", "7", "wasm", "llvm", "julia", "gpu"]);
+    other.build(&["-j", "7", "wasm", "profile", "llvm", "julia", "gpu", "gcc", "cpu-rules"]);
     let (first, second) = (files(&one.path("site")), files(&other.path("site")));
     assert!(first.keys().eq(second.keys()));
     assert_eq!(
@@ -79,9 +79,15 @@ fn text_from_the_input_stays_text() {
         project.write(file, hostile);
     }
     let run = project.build(&[]);
-    assert!(
-        !project.publishes("<img") && !project.publishes("\x1b") && !run.stdout.contains('\x1b')
-    );
+    // The packed data is JSON, which no browser reads as markup.
+    for (path, bytes) in files(&project.path("site")) {
+        assert!(
+            path.ends_with("baseline.perfsite")
+                || !String::from_utf8(bytes).unwrap().contains("<img"),
+            "{path:?}"
+        );
+    }
+    assert!(!project.publishes("\x1b") && !run.stdout.contains('\x1b'));
     assert_eq!(project.select(project.export(&[]).page(hostile), "h1"), [hostile]);
     assert_contains(
         project.select(project.export(&[]).page("top"), ".flame title").concat(),
@@ -134,7 +140,7 @@ fn a_long_source_and_a_crowded_line_are_split_and_nothing_is_lost() {
 
     let site = files(&project.path("site"))
         .into_values()
-        .map(|page| String::from_utf8(page).unwrap())
+        .map(|page| String::from_utf8_lossy(&page).into_owned())
         .collect::<String>();
     let shown: BTreeSet<_> = site
         .split("remark-")

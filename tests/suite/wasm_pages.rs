@@ -238,7 +238,7 @@ fn a_priority_cut_in_its_second_number_loses_its_section() {
     let module = with_section(
         bytes("no-hints/particles.wasm"),
         "metadata.code.compilation_priority",
-        &[2, 0, 2, 1, 0x80],
+        &[1, 2, 0, 2, 1, 0x80],
     );
     let export = Project::new().write("a.wasm", module).export(&[]);
     export.one("findings", json!({ "rule": "wasm/bad-length", "severity": "error" }));

@@ -19,6 +19,15 @@ pub enum Owner {
     Run(usize),
 }
 
+impl Owner {
+    pub fn routine(self) -> Option<RoutineId> {
+        match self {
+            Owner::Routine(id) => Some(id),
+            Owner::Run(_) => None,
+        }
+    }
+}
+
 /// A metric that was measured in both builds, and differs.
 pub struct Figure {
     pub owner: Owner,

@@ -224,6 +224,15 @@ pub fn findings(sides: Sides, scopes: &Pairing, routines: &Pairing) -> Pairing {
     pairs.by_if(|side, index| Some((worded(side, index), column(side, index))), may_be_one);
     pairs.by_if(|side, index| Some(worded(side, index)), may_be_one);
     pairs.by_if(|side, index| Some(base(side, index)), may_be_one);
+    // The same loop, with another obstacle.
+    pairs.by(|side, index| {
+        Some((
+            entry(side, index).rule,
+            owned(side, index).1,
+            is_note(side, index),
+            entry(side, index).nth_loop?,
+        ))
+    });
     // Another copy of the code stands for it now.
     let placed = |side, index| {
         Some((kind(side, index), is_note(side, index), file(side, index)?, column(side, index)))

@@ -1,6 +1,7 @@
 //! What changed since the baseline. `content/guide/changes.md` states the method for users.
 
 mod causes;
+mod chart;
 mod figures;
 mod identity;
 mod pairing;
@@ -25,7 +26,7 @@ pub struct Changes {
     pub notices: Vec<String>,
     /// Ranks in the report. A cause comes just before what it explains.
     pub new: Vec<usize>,
-    pub fixed: Vec<Fixed>,
+    fixed: Vec<Fixed>,
     /// The runs', then the user's routines', the largest share first.
     pub figures: Vec<Figure>,
     pub added: Vec<RoutineId>,
@@ -36,12 +37,13 @@ pub struct Changes {
     scopes: Pairing,
     routines: Pairing,
     figures_by_owner: HashMap<Owner, Vec<usize>>,
+    fixed_by_routine: HashMap<RoutineId, Vec<usize>>,
 }
 
-pub struct Fixed {
+struct Fixed {
     /// An index into the baseline's findings.
-    pub index: usize,
-    pub cause: Option<Phrase>,
+    index: usize,
+    cause: Option<Phrase>,
 }
 
 /// Marks the report's new findings, and gives it its changes.
@@ -76,6 +78,7 @@ pub fn run(report: &mut Report, before: Summary) {
         scopes,
         routines,
         figures_by_owner: HashMap::default(),
+        fixed_by_routine: HashMap::default(),
     };
     changes.find_figures(report.modules.len());
     changes.find_fixed(&findings, &report.ignore);
@@ -117,7 +120,23 @@ impl Changes {
     }
 
     pub fn fixed(&self) -> impl Iterator<Item = (&FindingEntry, Option<&Phrase>)> {
-        self.fixed.iter().map(|fixed| (&self.before.findings[fixed.index], fixed.cause.as_ref()))
+        (0..self.fixed.len()).map(|position| self.fixed_at(position))
+    }
+
+    pub fn fixed_in(
+        &self,
+        id: RoutineId,
+    ) -> impl Iterator<Item = (&FindingEntry, Option<&Phrase>)> {
+        self.fixed_by_routine
+            .get(&id)
+            .into_iter()
+            .flatten()
+            .map(|&position| self.fixed_at(position))
+    }
+
+    fn fixed_at(&self, position: usize) -> (&FindingEntry, Option<&Phrase>) {
+        let Fixed { index, cause } = &self.fixed[position];
+        (&self.before.findings[*index], cause.as_ref())
     }
 
     /// "1 new finding, 2 fixed, 5 changed figures"
@@ -200,6 +219,13 @@ impl Changes {
             }
         };
         self.fixed = fixed.into_iter().map(with_cause).collect();
+        for (position, fixed) in self.fixed.iter().enumerate() {
+            if let Some(id) =
+                self.before.findings[fixed.index].routine.and_then(|index| self.later(index))
+            {
+                self.fixed_by_routine.entry(id).or_default().push(position);
+            }
+        }
     }
 
     fn find_new(&mut self, pairs: &Pairing, findings: &mut [Finding]) {

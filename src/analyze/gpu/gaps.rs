@@ -45,7 +45,7 @@ pub fn find(routines: &[Routine], inputs: &[Input], names: &Names) -> Vec<Proble
     let mut gaps = overwritten.unique().map(|input| (input, OVERWRITTEN)).collect_vec();
 
     // One word for each target is enough. A vendor alone is OpenCL or a log, which have no device link.
-    let record_files = paths_of(Format::LlvmYaml);
+    let record_files = &paths_of(Format::LlvmYaml) | &paths_of(Format::LlvmBitstream);
     let is_offloaded = |routine: &&Routine| {
         record_files.contains(&routine.input)
             && routine

@@ -9,7 +9,7 @@ use crate::analyze::check::Check;
 use crate::analyze::compare::Owner;
 use crate::limits;
 use crate::model::{Phrase, Place, RoutineId, Span};
-use crate::site::Urls;
+use crate::site::{self, Urls};
 use crate::text::{clip, one_line, thousands};
 
 /// GitHub refuses a comment of 65,536 characters.
@@ -71,7 +71,7 @@ pub fn write(check: &Check, links: Option<&Links>, mut out: impl Write) -> io::R
 
     let mut page = format!("## perfsite\n\n**{}**\n", check.headline());
     if links.is_some() {
-        let first = if report.changes.is_some() { "changes.html" } else { "index.html" };
+        let first = if report.changes.is_some() { site::CHANGES } else { site::OVERVIEW };
         page += &format!("\n{}\n", link("Open the report".to_owned(), Some(first)));
     }
     for notice in report.changes.iter().flat_map(|changes| &changes.notices).take(5) {

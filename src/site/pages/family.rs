@@ -37,6 +37,8 @@ fn figures(kind: Kind) -> &'static [Figure] {
     use Figure::{Derived, Metric};
     match kind {
         Kind::Function => &[
+            Metric("self_time"),
+            Metric("self_samples"),
             Metric("entry_count"),
             Metric("instructions"),
             Metric("stack_bytes"),

@@ -1,6 +1,7 @@
 //! One file for each kind of page.
 
 mod articles;
+mod changes;
 mod family;
 mod findings;
 mod inputs;
@@ -18,20 +19,25 @@ use rayon::prelude::*;
 pub use findings::{FAMILIES, family_of};
 
 use super::{Site, search};
+use crate::analyze::compare::Summary;
+use crate::stored::baseline;
 
 pub const OVERVIEW: &str = "index.html";
 pub const FINDINGS: &str = "findings.html";
+pub const CHANGES: &str = "changes.html";
 pub const SOURCES: &str = "sources.html";
 pub const NOTES: &str = "notes.html";
 pub const GUIDE: &str = "guide.html";
 pub const INPUTS: &str = "inputs.html";
 
 pub fn write_all(site: &Site) -> Result<()> {
-    let writers: [fn(&Site) -> Result<()>; 11] = [
+    let writers: [fn(&Site) -> Result<()>; 13] = [
         source::write_all,
         findings::write,
         family::write_all,
         search::write,
+        write_baseline_data,
+        changes::write,
         overview::write,
         routine::write_all,
         sources::write,
@@ -41,4 +47,13 @@ pub fn write_all(site: &Site) -> Result<()> {
         inputs::write,
     ];
     writers.par_iter().with_max_len(1).try_for_each(|write| write(site))
+}
+
+/// So that a later build can name this site as its baseline.
+fn write_baseline_data(site: &Site) -> Result<()> {
+    let data = match &site.report.changes {
+        Some(changes) if site.with_source => baseline::encode(&changes.after),
+        _ => baseline::encode(&Summary::of(site.report, site.with_source)),
+    };
+    site.output.write(baseline::FILE_NAME, data?)
 }

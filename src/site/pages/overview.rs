@@ -24,7 +24,7 @@ const NOTES: usize = 8;
 pub fn write(site: &Site) -> Result<()> {
     let Site { report, settings, content, .. } = site;
     let page = Page::new(site, OVERVIEW, OVERVIEW);
-    let mut overflow = Overflow::new(&page, 0);
+    let mut overflow = Overflow::new(&page, 50_000);
 
     let top = report
         .findings
@@ -64,6 +64,7 @@ pub fn write(site: &Site) -> Result<()> {
             scope => format!("{} · {}", counted(report.inputs.len(), "input"), counted(report.totals.records, "record")),
             profile => report.profile.as_ref().map(|profile| profile.summary()),
             introduction,
+changes => report.changes.as_ref().map(|changes| super::changes::in_brief(&page, changes)),
             notes => notes.map(|note| context! { href => &note.page, title => clip_name(&note.title) }).collect::<Value>(),
             tiles => tiles(&report.totals),
             top,

@@ -5,6 +5,7 @@ use itertools::Itertools;
 use minijinja::{Value, context};
 use rayon::prelude::*;
 
+use crate::analyze::compare::Owner;
 use crate::model::{Amount, Kind, Quality, Run, Scope, State};
 use crate::site::flame::Chart;
 use crate::site::fragments::{Cell, Column, Rows, table_row};
@@ -29,14 +30,11 @@ const OPEN_ROWS: usize = 40;
 const RESERVED_BYTES: usize = 100_000;
 
 pub fn write_all(site: &Site) -> Result<()> {
-    site.report
-        .runs
-        .par_iter()
-        .enumerate()
-        .try_for_each(|(index, run)| write(site, run, Scope::Run(index)))
+    site.report.runs.par_iter().enumerate().try_for_each(|(index, run)| write(site, run, index))
 }
 
-fn write(site: &Site, run: &Run, scope: Scope) -> Result<()> {
+fn write(site: &Site, run: &Run, index: usize) -> Result<()> {
+    let scope = Scope::Run(index);
     let page = Page::new(site, site.urls.scope(scope), urls::table(Kind::Method));
     let mut overflow = Overflow::new(&page, RESERVED_BYTES);
     let charts =
@@ -57,18 +55,19 @@ fn write(site: &Site, run: &Run, scope: Scope) -> Result<()> {
     });
     let is_forks = |name: &str| name.starts_with("box.") || name.starts_with("sched.");
     let context = context! {
-        title => clip_name(&run.path),
-        description => clip_name(&run.description),
-        tiles => tiles.collect::<Value>(),
-        charts => charts.iter().collect::<Html>(),
-        notes => overflow.table("note", &[Column::text("")], &notes, OPEN_ROWS),
-        counters => counters(run, |name| !is_forks(name) && !name.ends_with(']'), &mut overflow),
-        fork => counters(run, is_forks, &mut overflow),
-        thread_chart => thread_chart(run)?,
-        threads => threads(run, &mut overflow),
-        tasks => tasks(run, &mut overflow),
-        findings => rows::of_scope(&page, scope, &mut overflow),
-    };
+            title => clip_name(&run.path),
+            description => clip_name(&run.description),
+            tiles => tiles.collect::<Value>(),
+            charts => charts.iter().collect::<Html>(),
+            notes => overflow.table("note", &[Column::text("")], &notes, OPEN_ROWS),
+            counters => counters(run, |name| !is_forks(name) && !name.ends_with(']'), &mut overflow),
+            fork => counters(run, is_forks, &mut overflow),
+            thread_chart => thread_chart(run)?,
+            threads => threads(run, &mut overflow),
+            tasks => tasks(run, &mut overflow),
+            changes => super::changes::of_owners(&page, &[Owner::Run(index)], &mut overflow),
+    findings => rows::of_scope(&page, scope, &mut overflow),
+        };
     page.write("run.html", context)?;
     overflow.finish(&run.path)
 }

@@ -12,7 +12,8 @@ use itertools::Itertools;
 use minijinja::{Value, context};
 use rayon::prelude::*;
 
-use super::remarks;
+use super::{changes, remarks};
+use crate::analyze::compare::Owner;
 use crate::limits;
 use crate::model::{Kind, Routine, RoutineId, Scope, Width};
 use crate::site::flame::Chart;
@@ -84,39 +85,40 @@ fn write(site: &Site, group: &Group, path: &str, callers: &Callers, loops: &Loop
     let is_long = short.len() < name.len();
     // The order is that in which sections get the page's room.
     let context = context! {
-        title => clip_name(&short),
-        family => vocabulary::family(group.kind).0,
-        name => clip(if is_long { &short } else { &name }),
-        parameters => (!is_long).then(|| clip(&parameters)),
-        declaration => is_long.then(|| clip(&format!("{name}{parameters}"))),
-        location => match first.place {
-            Some(place) => Some(Html::of(&page.location(place))),
-            None => first.wasm.is_none().then(|| Html::text(&clip_name(&first.input))),
-        },
-        module => (first.wasm.as_ref())
-            .and_then(|wasm| site.report.module_index(wasm))
-            .map(|index| Html::of(&page.scope(Scope::Module(index)))),
-        facts => facts(first, sections.routines.len()),
-        metrics => sections.metrics(),
-        findings => sections.findings(),
-        loops => sections.loops(loops),
-        mix => sections.mix(),
-        charts => sections.charts(),
-        chart_title => match group.kind {
-            Kind::Function if first.trees.len() == 1 => "What was inlined",
-            Kind::Kernel if !first.gpu.arguments.is_empty() => "The argument block",
-            Kind::Kernel | Kind::Wasm => "Call tree",
-            Kind::Function | Kind::Method => "Flame chart",
-        },
-        gpu => sections.gpu(),
-        hints => sections.code(),
-        signatures => sections.signatures(),
-        sections => sections.julia(),
-        calls => (group.kind != Kind::Method).then(|| sections.callees()),
-        callers => sections.callers(callers),
-        callers_title => if group.kind == Kind::Function { "Called by or inlined into" } else { "Called by" },
-        remarks => remarks::of_routines(&page, &group.members, &mut sections.overflow),
-    };
+            title => clip_name(&short),
+            family => vocabulary::family(group.kind).0,
+            name => clip(if is_long { &short } else { &name }),
+            parameters => (!is_long).then(|| clip(&parameters)),
+            declaration => is_long.then(|| clip(&format!("{name}{parameters}"))),
+            location => match first.place {
+                Some(place) => Some(Html::of(&page.location(place))),
+                None => first.wasm.is_none().then(|| Html::text(&clip_name(&first.input))),
+            },
+            module => (first.wasm.as_ref())
+                .and_then(|wasm| site.report.module_index(wasm))
+                .map(|index| Html::of(&page.scope(Scope::Module(index)))),
+            facts => facts(first, sections.routines.len()),
+            metrics => sections.metrics(),
+            findings => sections.findings(),
+    changes => changes::of_owners(&page, &group.members.iter().map(|id| Owner::Routine(*id)).collect_vec(), &mut sections.overflow),
+            loops => sections.loops(loops),
+            mix => sections.mix(),
+            charts => sections.charts(),
+            chart_title => match group.kind {
+                Kind::Function if first.trees.len() == 1 => "What was inlined",
+                Kind::Kernel if !first.gpu.arguments.is_empty() => "The argument block",
+                Kind::Kernel | Kind::Wasm => "Call tree",
+                Kind::Function | Kind::Method => "Flame chart",
+            },
+            gpu => sections.gpu(),
+            hints => sections.code(),
+            signatures => sections.signatures(),
+            sections => sections.julia(),
+            calls => (group.kind != Kind::Method).then(|| sections.callees()),
+            callers => sections.callers(callers),
+            callers_title => if group.kind == Kind::Function { "Called by or inlined into" } else { "Called by" },
+            remarks => remarks::of_routines(&page, &group.members, &mut sections.overflow),
+        };
     page.write("routine.html", context)?;
     sections.overflow.finish(&short)
 }

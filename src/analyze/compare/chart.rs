@@ -1,0 +1,90 @@
+//! The changes as trees of files and routines, coloured by their direction.
+
+use itertools::Itertools;
+use ustr::Ustr;
+
+use super::{Changes, Owner, RoutineEntry};
+use crate::analyze::Report;
+use crate::model::{Amount, OrderedMap, RoutineId, Stacks, Step, Subject, Tone, Tree, Width};
+
+const SIZES: [(&str, Width); 2] =
+    [("instructions", Width::InstructionsChanged), ("dispatch_calls", Width::DispatchesChanged)];
+/// More would crowd the chart's switch.
+const CHARTS: usize = 5;
+
+/// A routine of this build, or one that only the baseline has.
+type Who<'c> = (Subject, &'c RoutineEntry);
+
+impl Changes {
+    /// Each tree with its name for the chart's switch.
+    pub fn trees(&self, report: &Report) -> Vec<(String, Tree)> {
+        let now = |id: RoutineId| {
+            (Subject::Routine(report.routine(id).identity), &self.after.routines[id.0])
+        };
+        let gone = |index: usize| {
+            (Subject::Label(self.before.routines[index].name), &self.before.routines[index])
+        };
+        let figures = || {
+            self.figures.iter().filter_map(|figure| match figure.owner {
+                Owner::Routine(id) => Some((now(id), figure)),
+                Owner::Run(_) => None,
+            })
+        };
+
+        // Numbers are never added across targets, copies or runs.
+        let mut charts: OrderedMap<(Width, Option<Ustr>, Option<Ustr>), Stacks> =
+            OrderedMap::default();
+        let mut add = |width: Width, (subject, routine): Who, by: f64| {
+            let apart =
+                if width == Width::Changes { (None, None) } else { (routine.target, routine.copy) };
+            let stacks = charts
+                .entry((width, apart.0, apart.1))
+                .or_insert_with(|| Stacks::new(width, Subject::label("Changes")));
+            let file = routine.place.map_or(routine.input, |place| place.file);
+            let steps = [
+                (Subject::File(file), Tone::Group),
+                (subject, if by > 0.0 { Tone::Grown } else { Tone::Shrunk }),
+            ];
+            stacks.add(
+                &steps.map(|(subject, tone)| Step { subject, place: None, tone }),
+                Amount::count(by.abs() as u64),
+            );
+        };
+
+        for (metric, width) in SIZES {
+            let whole = |who: Who<'_>, sign: f64| Some(sign * who.1.metrics.value(metric)?);
+            let changed = figures().filter(|(_, figure)| figure.name == metric);
+            changed.for_each(|(who, figure)| {
+                add(width, who, figure.after.value - figure.before.value)
+            });
+            let one_sided = self
+                .added
+                .iter()
+                .map(|id| (now(*id), 1.0))
+                .chain(self.removed.iter().map(|index| (gone(*index), -1.0)));
+            one_sided
+                .filter_map(|(who, sign)| Some((who, whole(who, sign)?)))
+                .for_each(|(who, by)| add(width, who, by));
+        }
+        figures().for_each(|(who, figure)| {
+            add(Width::Changes, who, if figure.grew() { 1.0 } else { -1.0 })
+        });
+        let new = self.new.iter().filter_map(|&rank| report.findings[rank].routine);
+        new.chain(self.added.iter().copied()).for_each(|id| add(Width::Changes, now(id), 1.0));
+        let fixed = self.fixed().filter_map(|(finding, _)| finding.routine);
+        for index in fixed.chain(self.removed.iter().copied()) {
+            add(Width::Changes, self.later(index).map_or_else(|| gone(index), now), -1.0);
+        }
+
+        let trees = charts.into_iter().filter_map(|((width, target, copy), stacks)| {
+            let name = [width.words().0]
+                .into_iter()
+                .chain([target, copy].into_iter().flatten().map(|part| part.as_str()))
+                .join(" ");
+            Some((name, stacks.into_trees().0?))
+        });
+        let (counted, sized): (Vec<_>, Vec<_>) =
+            trees.partition(|(_, tree)| tree.width == Width::Changes);
+        sized.into_iter().take(CHARTS - 1).chain(counted).collect()
+    }
+}

@@ -1,0 +1,205 @@
+//! What changed since the baseline: its own page, and its part of the overview and of a routine's.
+
+use anyhow::Result;
+use itertools::Itertools;
+use minijinja::{Value, context};
+use rayon::prelude::*;
+
+use super::CHANGES;
+use crate::analyze::compare::{Changes, Figure, FindingEntry, Owner, RoutineEntry};
+use crate::analyze::rules;
+use crate::model::{IrLine, Phrase, RoutineId, Scope, TypedIr};
+use crate::site::flame::Chart;
+use crate::site::fragments::{Cell, Column, FindingRow, Inline, Rows, table_row};
+use crate::site::html::Html;
+use crate::site::page::{Page, clip_name};
+use crate::site::paging::Overflow;
+use crate::site::rows::{self, Detail};
+use crate::site::{Site, list, urls, vocabulary};
+use crate::text::thousands;
+
+const WITH_EXCERPT: usize = 5;
+const OPEN_ROWS: usize = 25;
+const ON_OVERVIEW: usize = 3;
+
+pub fn write(site: &Site) -> Result<()> {
+    let Some(changes) = &site.report.changes else { return Ok(()) };
+    let page = Page::new(site, CHANGES, CHANGES);
+    let mut overflow = Overflow::new(&page, 50_000);
+    let new = changes.new.par_iter().enumerate().map(|(index, &rank)| {
+        let detail = if index < WITH_EXCERPT { Detail::WithExcerpt } else { Detail::Full };
+        rows::finding(&page, &site.report.findings[rank], detail)
+    });
+    let new = overflow.table("new finding", &[], &new.collect::<Vec<_>>(), OPEN_ROWS);
+    let fixed =
+        changes.fixed().map(|(finding, cause)| fixed_row(&page, finding, cause)).collect_vec();
+    let fixed = overflow.table("fixed finding", &[], &fixed, OPEN_ROWS);
+    let charts = (changes.trees(site.report).iter().enumerate())
+        .map(|(id, (name, tree))| Chart { id, name, tree, owner: None }.draw(&page))
+        .map(|chart| overflow.rows(&|| "Flame chart".to_owned(), Rows::plain(&[chart])))
+        .collect_vec();
+
+    let figures: Vec<_> =
+        changes.figures.par_iter().map(|figure| figure_row(&page, figure)).collect();
+    let all_figures = urls::companion(CHANGES, "figures");
+    let has_more_figures = figures.len() > OPEN_ROWS;
+    if has_more_figures {
+        let context = context! { title => "Changed figures", summary => changes.headline() };
+        list::write(
+            &Page { path: &all_figures, ..page },
+            "table.html",
+            context,
+            Rows { columns: &figure_columns(), rows: &figures },
+            &[],
+        )?;
+    }
+    let figures = overflow.table(
+        "figure",
+        &figure_columns(),
+        &figures[..figures.len().min(OPEN_ROWS)],
+        OPEN_ROWS,
+    );
+
+    let mut routines = |noun: &str, listed: Vec<(Option<RoutineId>, &RoutineEntry)>| {
+        let rows = listed.into_iter().sorted_by_key(|(_, routine)| routine.library).map(
+            |(id, routine)| {
+                let name = id.map_or(Inline::Code(clip_name(routine.name.as_str()), None), |id| {
+                    page.routine(id)
+                });
+                let file = routine.place.map_or(routine.input, |place| place.file);
+                table_row(&[
+                    Cell::Noted(name, clip_name(routine.target.unwrap_or_default().as_str())),
+                    Cell::words(clip_name(file.as_str())),
+                ])
+            },
+        );
+        overflow.table(
+            noun,
+            &["Routine", "File"].map(Column::text),
+            &rows.collect_vec(),
+            OPEN_ROWS / 2,
+        )
+    };
+    let earlier = |indices: &[usize]| {
+        indices.iter().map(|&index| (None, &changes.before.routines[index])).collect()
+    };
+    let context = context! {
+        title => "Changes",
+        summary => changes.headline(),
+        notices => changes.notices.iter().take(OPEN_ROWS).map(|notice| clip_name(notice).into_owned()).collect::<Value>(),
+        new, fixed, figures,
+        charts => charts.iter().collect::<Html>(),
+        all_figures => has_more_figures.then(|| context! { page => all_figures.as_str(), count => thousands(changes.figures.len() as u64) }),
+        added => routines("added routine", changes.added.iter().map(|id| (Some(*id), &changes.after.routines[id.0])).collect()),
+        removed => routines("removed routine", earlier(&changes.removed)),
+        absent => routines("routine", earlier(&changes.absent)),
+    };
+    page.write("changes.html", context)?;
+    overflow.finish("Changes")
+}
+
+/// For the overview.
+pub fn in_brief(page: &Page, changes: &Changes) -> Value {
+    let new = changes
+        .new
+        .iter()
+        .map(|&rank| rows::finding(page, &page.site.report.findings[rank], Detail::Brief));
+    let fixed = changes.fixed().map(|(finding, cause)| fixed_row(page, finding, cause));
+    let figures = changes
+        .figures
+        .iter()
+        .take(ON_OVERVIEW)
+        .map(|figure| figure_row(page, figure))
+        .collect_vec();
+    context! {
+        summary => changes.headline(),
+        notice => changes.notices.first().map(|notice| clip_name(notice).into_owned()),
+        findings => new.chain(fixed).take(ON_OVERVIEW).collect_vec().iter().collect::<Html>(),
+        figures => (!figures.is_empty()).then(|| Html::of(&Rows { columns: &figure_columns(), rows: &figures })),
+    }
+}
+
+/// For the page of these routines, or of this run. `None` if they did not change.
+pub fn of_owners(page: &Page, owners: &[Owner], overflow: &mut Overflow) -> Option<Value> {
+    let changes = page.site.report.changes.as_ref()?;
+    let routines = owners.iter().filter_map(|owner| owner.routine()).collect_vec();
+    let figures = owners.iter().flat_map(|owner| changes.figures_of(*owner));
+    let figures = figures.map(|figure| figure_row(page, figure)).collect_vec();
+    let fixed = routines.iter().flat_map(|id| changes.fixed_in(*id));
+    let fixed = fixed.map(|(finding, cause)| fixed_row(page, finding, cause)).collect_vec();
+    let is_new = !routines.is_empty() && routines.iter().all(|id| changes.earlier(*id).is_none());
+    let ir = routines.iter().filter(|_| page.site.with_source).find_map(|id| {
+        let sides = [&changes.earlier(*id)?.ir, &changes.after.routines[id.0].ir];
+        let has_changed =
+            !sides.iter().any(|ir| ir.is_empty()) && !statements(sides[0]).eq(statements(sides[1]));
+        has_changed.then_some(sides)
+    });
+    (is_new || ir.is_some() || !figures.is_empty() || !fixed.is_empty()).then(|| {
+        let mut show = |all: &[TypedIr], label: &str| -> Html {
+            let each = all.iter().enumerate().map(|(index, ir)| rows::typed_ir(page, &without_places(ir), label, index == 0, overflow));
+            each.collect_vec().iter().collect()
+        };
+        let ir = ir.map(|[before, after]| context! { before => show(before, "Before"), after => show(after, "Now") });
+        context! {
+            is_new, ir,
+            fixed => overflow.table("fixed finding", &[], &fixed, WITH_EXCERPT),
+            figures => overflow.table("changed figure", &figure_columns(), &figures, OPEN_ROWS),
+        }
+    })
+}
+
+/// The lines that are not source annotations, which move with every edit.
+fn statements(all: &[TypedIr]) -> impl Iterator<Item = &str> {
+    all.iter()
+        .flat_map(|ir| &ir.lines)
+        .map(|line| line.text.as_str())
+        .filter(|text| !text.contains(" within `"))
+}
+
+/// The baseline's lines are not today's.
+fn without_places(ir: &TypedIr) -> TypedIr {
+    let lines = ir.lines.iter().map(|line| IrLine { place: None, ..line.clone() });
+    TypedIr { signature: ir.signature, lines: lines.collect() }
+}
+
+fn fixed_row(page: &Page, finding: &FindingEntry, cause: Option<&Phrase>) -> Html {
+    let was_at =
+        finding.place.map(|place| format!("was at {}:{}", clip_name(&place.file), place.line));
+    Html::of(&FindingRow {
+        severity: "fixed",
+        is_new: false,
+        tag: rules::tag(&finding.rule),
+        title: page.phrase(&finding.title(), None),
+        reasons: cause.map(|cause| page.phrase(cause, None)).into_iter().collect(),
+        location: was_at.map(Inline::words),
+        figure: finding.figure.as_deref().map(clip_name).as_deref(),
+        guide: None,
+        excerpt: None,
+    })
+}
+
+fn figure_columns() -> [Column; 5] {
+    [
+        Column::text("Routine or run"),
+        Column::text("Figure"),
+        Column::number("Before"),
+        Column::number("Now"),
+        Column::number("Change"),
+    ]
+}
+
+fn figure_row(page: &Page, figure: &Figure) -> Html {
+    table_row(&[
+        match figure.owner {
+            Owner::Routine(id) => Cell::Noted(
+                page.routine(id),
+                clip_name(&page.site.report.routine(id).variant()).into_owned().into(),
+            ),
+            Owner::Run(index) => Cell::Inline(page.scope(Scope::Run(index))),
+        },
+        Cell::words(clip_name(vocabulary::metric(figure.name.as_str()))),
+        Cell::Number(Some(figure.before)),
+        Cell::Number(Some(figure.after)),
+        Cell::Difference(figure.after.value - figure.before.value, figure.difference()),
+    ])
+}

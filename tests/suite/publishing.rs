@@ -1,0 +1,217 @@
+//! The zip, completions, `--open`, an installed binary, and the workflows that `init` writes.
+
+use std::io::{BufRead, BufReader, Read, Write};
+use std::net::TcpListener;
+use std::path::PathBuf;
+
+use serde_yaml::Value;
+
+use crate::guide_steps::shell;
+use crate::project::{Project, assert_contains, files, repository};
+
+#[test]
+fn the_zip_holds_the_site_and_is_the_same_each_time() {
+    let zips = [(); 2].map(|()| {
+        let project = Project::of("llvm/c-pgo");
+        project.build(&["--zip", "out/report.zip"]);
+        let bytes = std::fs::read(project.path("out/report.zip")).unwrap();
+        let mut archive = zip::ZipArchive::new(std::io::Cursor::new(&bytes)).unwrap();
+        let site = files(&project.path("site"));
+        assert_eq!(archive.len(), site.len());
+        for (path, content) in site {
+            let mut entry = archive.by_name(path.to_str().unwrap()).unwrap();
+            assert_eq!(entry.last_modified().unwrap().year(), 1980);
+            let mut unpacked = Vec::new();
+            entry.read_to_end(&mut unpacked).unwrap();
+            assert_eq!(unpacked, content);
+        }
+        for refused in ["site/report.zip", "histo.opt.yaml"] {
+            assert_eq!(project.run(&["build", "--zip", refused]).status, 2, "{refused}");
+        }
+        bytes
+    });
+    assert_eq!(zips[0], zips[1]);
+}
+
+#[test]
+fn completions_and_help_know_the_flags() {
+    let project = Project::new();
+    for shell in ["bash", "zsh", "fish", "powershell"] {
+        assert_contains(project.run(&["completions", shell]).stdout, "baseline");
+    }
+    assert_contains(project.run(&["--help"]).stdout, "perfsite check --baseline site");
+}
+
+#[test]
+fn a_copied_theme_changes_nothing() {
+    let project = Project::of("llvm/c-pgo");
+    project.run(&["init"]);
+    project.build(&[]);
+    let built_in = files(&project.path("site"));
+    project.run(&["init", "--theme"]);
+    assert_contains(project.read("theme/layouts/base.html"), "<!doctype html>");
+    project.build(&[]);
+    assert!(files(&project.path("site")) == built_in);
+}
+
+fn succeed(project: &Project, commands: &str, variables: &[(&str, &str)]) -> String {
+    let output = shell(project, commands, variables);
+    assert!(output.status.success(), "{commands}\n{}", String::from_utf8_lossy(&output.stderr));
+    String::from_utf8(output.stdout).unwrap()
+}
+
+#[test]
+#[ignore = "needs a shell"]
+fn open_hands_the_overview_to_the_browser() {
+    let project = Project::of("llvm/c-pgo");
+    project.write("browser", "#!/bin/sh\necho \"$1\" > opened\n");
+    let commands = "chmod +x browser; BROWSER=$PWD/browser perfsite build -q --open; until [ -s opened ]; do sleep 0.1; done";
+    succeed(&project, commands, &[]);
+    assert_contains(project.read("opened"), "/project/site/index.html");
+}
+
+/// Serves a folder's `baseline.perfsite` on loopback, or 404 while there is none.
+fn serve(folder: PathBuf) -> String {
+    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+    let address = format!("http://{}/repo", listener.local_addr().unwrap());
+    std::thread::spawn(move || {
+        for mut stream in listener.incoming().flatten() {
+            let request: Vec<_> = BufReader::new(&stream)
+                .lines()
+                .map(Result::unwrap)
+                .take_while(|line| !line.is_empty())
+                .collect();
+            let file = std::fs::read(folder.join("baseline.perfsite"))
+                .ok()
+                .filter(|_| request[0].contains(" /repo/baseline.perfsite "));
+            let (status, body) = file.map_or((404, Vec::new()), |body| (200, body));
+            write!(stream, "HTTP/1.0 {status} .\r\nContent-Length: {}\r\n\r\n", body.len())
+                .unwrap();
+            stream.write_all(&body).unwrap();
+        }
+    });
+    address
+}
+
+/// A CMake project, with the workflow that a flag of `init` writes.
+fn cmake_project(flag: &str, workflow: &str) -> (Project, Value) {
+    let project = Project::new();
+    project.write(
+        "CMakeLists.txt",
+        "cmake_minimum_required(VERSION 3.20)\nproject(tone C)\nadd_library(tone tone.c)\n",
+    );
+    project.run(&["init", "--cmake", flag]);
+    assert_eq!(project.read(workflow).matches("# EDIT").count(), 2);
+    let workflow = serde_yaml::from_str(&project.read(workflow)).unwrap();
+    (project, workflow)
+}
+
+fn check_out(project: &Project, version: &str) {
+    project.write(
+        "tone.c",
+        std::fs::read(crate::project::fixture(&format!("llvm/diff/{version}/tone.c"))).unwrap(),
+    );
+    succeed(project, "rm -rf build", &[]);
+}
+
+#[test]
+#[ignore = "needs actionlint, CMake, clang-22 and curl"]
+fn the_github_workflow_publishes_checks_and_attaches() {
+    let (project, workflow) = cmake_project("--github", ".github/workflows/perfsite.yml");
+    succeed(&project, "actionlint .github/workflows/perfsite.yml", &[]);
+    let (temp, pages) = (project.path("../temp"), project.path("../pages"));
+    let site = serve(pages.clone());
+    let gh = r#"gh() { case $2 in list) echo v1 ;; download) cp ../v1.zip "$7" ;; upload) cp "$4" "../$3.zip" ;; esac; }"#;
+    let status = |event: &str, version: &str| {
+        check_out(&project, version);
+        let applies = |owner: &&Value| {
+            owner["if"].as_str().is_none_or(|test| test.contains("==") == test.contains(event))
+        };
+        let jobs = workflow["jobs"].as_mapping().unwrap().values().filter(applies);
+        let steps = jobs.flat_map(|job| job["steps"].as_sequence().unwrap()).filter(applies);
+        let scripts = steps
+            .filter_map(|step| step["run"].as_str())
+            .filter(|run| !run.contains("cargo install"));
+        let scripts: String =
+            scripts.map(|run| format!("(set -a; . \"$GITHUB_ENV\"; {run}\n)\n")).collect();
+        let start = r#"rm -rf "$RUNNER_TEMP"; mkdir "$RUNNER_TEMP"; export GITHUB_ENV=$RUNNER_TEMP/env GITHUB_STEP_SUMMARY=$RUNNER_TEMP/summary; touch "$GITHUB_ENV""#;
+        let variables = [
+            ("RUNNER_TEMP", temp.to_str().unwrap()),
+            ("SITE", &site),
+            ("TAG", "v2"),
+            ("CC", "clang-22"),
+            ("no_proxy", "127.0.0.1"),
+        ];
+        shell(&project, &format!("{gh}\n{start}\n{scripts}"), &variables).status.code().unwrap()
+    };
+
+    assert_eq!(status("push", "before"), 0);
+    succeed(&project, "mv ../temp/site ../pages; mv ../temp/perfsite-report.zip ../v1.zip", &[]);
+    assert_eq!(status("pull_request", "before"), 0);
+    assert_eq!(status("pull_request", "after"), 1);
+    assert_contains(project.read("../temp/summary"), "`curve` is no longer inlined");
+    assert_eq!(status("release", "after"), 0);
+    zip::ZipArchive::new(std::fs::File::open(project.path("../v2.zip")).unwrap())
+        .unwrap()
+        .by_name("changes.html")
+        .unwrap();
+}
+
+#[test]
+#[ignore = "needs CMake, clang-22 and curl"]
+fn the_gitlab_pipeline_publishes_and_checks() {
+    let (project, pipeline) = cmake_project("--gitlab", ".gitlab-ci.yml");
+    let site = serve(project.path("public"));
+    let status = |job: &str, version: &str| {
+        check_out(&project, version);
+        let lists = [&pipeline[".perfsite"]["before_script"], &pipeline[job]["script"]];
+        let lines = lists
+            .into_iter()
+            .flat_map(|list| list.as_sequence().unwrap())
+            .map(|line| line.as_str().unwrap());
+        let script =
+            itertools::join(["cargo() { :; }; apt-get() { :; }"].into_iter().chain(lines), "\n");
+        shell(
+            &project,
+            &script,
+            &[("CI_PAGES_URL", &site), ("CC", "clang-22"), ("no_proxy", "127.0.0.1")],
+        )
+        .status
+        .code()
+        .unwrap()
+    };
+    let jobs = [
+        ("pages", "before"),
+        ("perfsite-check", "before"),
+        ("perfsite-check", "after"),
+        ("perfsite-release", "after"),
+    ];
+    assert_eq!(jobs.map(|(job, version)| status(job, version)), [0, 0, 1, 0]);
+}
+
+#[test]
+#[ignore = "compiles perfsite again"]
+fn installed_from_its_package_it_builds_a_site_and_writes_every_starter() {
+    let (installed, built) = (Project::of("llvm/c-pgo"), Project::of("llvm/c-pgo"));
+    // A folder of its own, so that the binary under test is not replaced meanwhile.
+    let target = concat!(env!("CARGO_TARGET_TMPDIR"), "/package");
+    let commands = r#"
+        (cd "$REPOSITORY" && cargo package --locked --allow-dirty --no-verify --quiet)
+        mkdir ../unpacked && tar xzmf "$CARGO_TARGET_DIR"/package/perfsite-*.crate -C ../unpacked
+        cargo install --locked --debug --quiet --path ../unpacked/perfsite-* --root ../installed
+        rm -r ../unpacked && ../installed/bin/perfsite $INIT && ../installed/bin/perfsite build"#;
+    let init = "init --github --gitlab --theme --julia --cmake --cargo";
+    succeed(
+        &installed,
+        commands,
+        &[
+            ("REPOSITORY", repository().to_str().unwrap()),
+            ("CARGO_TARGET_DIR", target),
+            ("CARGO_PROFILE_DEV_DEBUG", "false"),
+            ("INIT", init),
+        ],
+    );
+    built.run(&init.split(' ').collect::<Vec<_>>());
+    built.build(&[]);
+    assert!(files(&installed.path("")) == files(&built.path("")));
+}
