@@ -53,7 +53,7 @@ impl Checker<'_> {
             }
             None => self.count(budget, &routines, &takes),
         };
-        if readings.is_empty() && !self.focus.is_open() {
+        if readings.is_empty() && routines.is_empty() && !self.focus.is_open() {
             return None;
         }
         let whole = |message: Phrase| vec![Breach { routine: None, place: None, message }];
@@ -156,8 +156,7 @@ impl Checker<'_> {
     ) -> Vec<Reading> {
         let is_counted = |summary: &Summary, finding: &FindingEntry| {
             budget.selector.takes_rule(&finding.rule)
-                && !summary.is_ignored(finding, &self.report.ignore)
-                && summary.any_traits_of(finding, takes)
+                && summary.selects(finding, takes, &self.report.ignore)
         };
         let found = self
             .summary

@@ -33,7 +33,14 @@ impl<'c> Check<'c> {
         focus: &Selector,
     ) -> Result<Self> {
         let takes = |traits: Traits| focus.takes(traits);
-        let is_in_focus = |rank: &usize| summary.any_traits_of(&summary.findings[*rank], &takes);
+        let is_in_focus = |rank: &usize| {
+            // A function that was inlined everywhere is no routine, but titles name it.
+            let finding = &summary.findings[*rank];
+            let mut named = finding.title.iter().skip(1).step_by(2).take(1);
+            summary.selects(finding, &takes, &report.ignore)
+                || named
+                    .any(|name| takes(Traits { routine: Some(name), ..summary.traits_of(finding) }))
+        };
         let ranks = (0..report.findings.len()).filter(is_in_focus).collect_vec();
         let takes_file = |file: &str| takes(Traits { file: Some(file), ..Traits::default() });
         if ranks.is_empty()
@@ -61,7 +68,9 @@ impl<'c> Check<'c> {
             others.clear();
         }
         let fixed = changes.into_iter().flat_map(|changes| {
-            changes.fixed().filter(|(finding, _)| changes.before.any_traits_of(finding, &takes))
+            changes
+                .fixed()
+                .filter(|(finding, _)| changes.before.selects(finding, &takes, &report.ignore))
         });
         let figures =
             changes.into_iter().flat_map(|changes| &changes.figures).filter(|figure| match figure
@@ -88,6 +97,26 @@ impl<'c> Check<'c> {
         self.budgets.iter().flat_map(|verdict| {
             verdict.breaches.iter().map(|breach| (verdict.budget.selector.line, breach))
         })
+    }
+
+    /// What limits the check, in sentences.
+    pub fn caveats(&self) -> Vec<String> {
+        let changes = self.report.changes.as_ref();
+        let absent = changes.map(|changes| changes.absent.len()).filter(|&count| count > 0);
+        let absent = absent.map(|count| {
+            format!("Not in this build, and so not compared: {}.", counted(count, "routine"))
+        });
+        let damaged = self.summary.damaged.first().map(|first| {
+            format!(
+                "Findings may be missing: {} damaged, starting with {first}.",
+                counted(self.summary.damaged.len(), "input")
+            )
+        });
+        damaged
+            .into_iter()
+            .chain(absent)
+            .chain(changes.into_iter().flat_map(|changes| changes.notices.clone()))
+            .collect()
     }
 
     pub fn passed(&self) -> bool {

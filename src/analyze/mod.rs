@@ -16,6 +16,8 @@ mod whole_build;
 
 use std::collections::BTreeMap;
 
+use itertools::Itertools;
+use rayon::prelude::*;
 use ustr::Ustr;
 
 use crate::config::{Selector, Settings, Traits};
@@ -78,12 +80,13 @@ pub fn check_rule_names(settings: &Settings) -> anyhow::Result<()> {
 
 pub fn run(
     model: Model,
+names: Names,
     mut sources: BTreeMap<Ustr, Source>,
     profile: Option<Profile>,
     ignore: &[Selector],
 ) -> Report {
     let Model { inputs, mut routines, modules, runs, mut problems } = model;
-    let (names, files) = rayon::join(|| Names::of(&routines), || files_in_use(&routines));
+    let files = files_in_use(&routines);
     sources.retain(|path, _| files.contains(path));
     gpu::classify(&mut routines, &names);
     let index = Index::of(&routines);
@@ -145,20 +148,17 @@ impl Report {
     }
 
     fn is_ignored(&self, finding: &Finding) -> bool {
-        self.ignore.iter().any(|selector| {
-            let holder = self.holder(finding);
-            let file =
-                finding.place.or(holder.and_then(|routine| routine.place)).map(|place| place.file);
-            selector.takes_rule(finding.rule)
-                && selector.takes(Traits {
-                    routine: holder
-                        .map(|routine| self.names.qualified(routine.identity.symbol).as_str()),
-                    file: file
-                        .or(finding.scope.map(|scope| self.label_of(scope)))
-                        .map(|file| file.as_str()),
-                    target: holder.and_then(|routine| routine.target).map(|target| target.as_str()),
-                })
-        })
+        let holder = self.holder(finding);
+        let file =
+            finding.place.or(holder.and_then(|routine| routine.place)).map(|place| place.file);
+        let traits = Traits {
+            routine: holder.map(|routine| self.names.qualified(routine.identity.symbol).as_str()),
+            file: file
+                .or(finding.scope.map(|scope| self.label_of(scope)))
+                .map(|file| file.as_str()),
+            target: holder.and_then(|routine| routine.target).map(|target| target.as_str()),
+        };
+        Selector::hides(&self.ignore, finding.rule, traits)
     }
 
     /// The modules or recordings of a family.
@@ -213,13 +213,13 @@ impl Report {
 }
 
 fn files_in_use(routines: &[Routine]) -> foldhash::HashSet<Ustr> {
-    routines.iter().flat_map(Routine::places).map(|place| place.file).collect()
+    routines.par_iter().flat_map_iter(|routine| routine.places().map(|place| place.file).dedup()).collect()
 }
 
 /// All that can be drawn of a method that was never sampled or counted.
 fn signature_tree(method: &Routine) -> Tree {
     let seen =
-        itertools::Itertools::unique(method.signatures().iter().map(|signature| signature.text));
+        method.signatures().iter().map(|signature| signature.text).unique();
     let branches: Vec<_> =
         seen.map(|text| Branch::once(Frame::new(Subject::Label(text), 1.0, Vec::new()))).collect();
     let (width, own) =

@@ -95,10 +95,16 @@ pub struct CheckArgs {
 }
 
 impl CheckArgs {
-    pub fn focus(&self) -> anyhow::Result<Selector> {
+    pub fn focus(&self, project: &std::path::Path) -> anyhow::Result<Selector> {
+        // A path that exists is taken as typed, from the working directory.
+        let on_disk = self.file.as_ref().and_then(|file| dunce::canonicalize(file).ok());
+        let file = on_disk
+            .filter(|file| file != project)
+            .map(|file| crate::paths::relative(&file, project))
+            .or(self.file.clone());
         Ok(Selector {
             routine: self.routine.as_deref().map(Pattern::name),
-            file: self.file.as_deref().map(Pattern::file).transpose()?,
+            file: file.as_deref().map(Pattern::file).transpose()?,
             ..Selector::default()
         })
     }

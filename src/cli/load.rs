@@ -8,7 +8,7 @@ use ustr::Ustr;
 
 use super::terminal::Terminal;
 use crate::analyze::compare::{self, Summary};
-use crate::analyze::{self, Report};
+use crate::analyze::{self, Names, Report};
 use crate::config::Settings;
 use crate::discover::{self, Locator};
 use crate::model::{Availability, Builder, Problem, ProblemKind, Source};
@@ -65,8 +65,11 @@ pub fn report(settings: &Settings, terminal: &Terminal) -> Result<Option<Report>
     let (earlier, earlier_problems) = earlier.transpose()?.unzip();
 
     let (builder, sources) = inputs(settings, terminal)?;
-    terminal.stage("Analyzing", None);
-    let mut report = analyze::run(builder.finish(), sources, profile, &settings.ignore);
+    let model = builder.finish();
+terminal.stage("Demangling", None);
+let names = Names::of(&model.routines);
+terminal.stage("Analyzing", None);
+    let mut report = analyze::run(model, names, sources, profile, &settings.ignore);
     report.problems.extend(earlier_problems.into_iter().flatten());
     terminal.problems(&report.problems);
     if report.is_empty() {
@@ -92,7 +95,9 @@ fn earlier(
         return Ok((summary, Vec::new()));
     }
     let (builder, sources) = inputs(&settings.of_baseline(path), &Terminal::new(true))?;
-    let report = analyze::run(builder.finish(), sources, None, &[]);
+    let model = builder.finish();
+let names = Names::of(&model.routines);
+let report = analyze::run(model, names, sources, None, &[]);
     if report.is_empty() {
         bail!(
             "it holds no records; name a build folder, a snapshot, or a site as a folder or a zip"

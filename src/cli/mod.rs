@@ -136,7 +136,7 @@ fn build(args: &BuildArgs, settings: &Settings, terminal: &Terminal) -> Result<S
 }
 
 fn check(args: &CheckArgs, settings: &Settings, terminal: &Terminal) -> Result<Status> {
-    let focus = args.focus()?;
+    let focus = args.focus(&settings.project)?;
     let Some(report) = load_for_good(settings, terminal)? else { return Ok(Status::CouldNotRun) };
     args.out
         .iter()

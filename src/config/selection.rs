@@ -119,6 +119,10 @@ impl Selector {
             && fits(&self.target, traits.target, Pattern::matches)
     }
 
+    pub fn hides(ignore: &[Selector], rule: &str, traits: Traits) -> bool {
+        ignore.iter().any(|selector| selector.takes_rule(rule) && selector.takes(traits))
+    }
+
     pub fn takes_rule(&self, rule: &str) -> bool {
         self.rule.as_ref().is_none_or(|pattern| pattern.matches(rule))
     }

@@ -78,6 +78,7 @@ pub struct Amount {
     pub measure: Measure,
     pub quality: Quality,
     /// How many samples a sampled value was scaled up from.
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub samples: Option<u64>,
 }
 

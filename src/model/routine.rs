@@ -54,6 +54,7 @@ pub fn without_unit_hash(symbol: Ustr) -> Ustr {
 impl Identity {
     /// The identity before ThinLTO appended `.llvm.N` or GCC `.lto_priv.N`, if one did.
     pub fn before_renaming(self) -> Option<Identity> {
+        memchr::memchr(b'.', self.symbol.as_bytes())?;
         let (symbol, _) =
             self.symbol.split_once(".llvm.").or(self.symbol.split_once(".lto_priv."))?;
         Some(Identity { symbol: symbol.into(), ..self })

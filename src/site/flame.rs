@@ -14,6 +14,7 @@ use crate::{limits, text};
 const ROW: usize = 22;
 const BUDGET: Budget =
     Budget { frames: limits::FLAME_FRAMES, depth: limits::FLAME_DEPTH, narrowest: 0.008 };
+const SKETCH_FRAMES: usize = 10;
 /// Characters across a wide screen. A narrower one clips the labels further.
 const CHARS_ACROSS: f64 = 165.0;
 
@@ -26,6 +27,7 @@ struct Figure<'a> {
     meaning: &'static str,
     note: String,
     height: usize,
+    row: usize,
     has_guesses: bool,
     frames: Vec<FrameView<'a>>,
 }
@@ -43,15 +45,20 @@ struct FrameView<'a> {
 /// `left` and `width` are in hundredths of a percent. Charts hold most of a site's numbers, and
 /// this is several times faster than `format!`.
 fn bounds(left: u32, width: u32, row: usize) -> String {
-    let mut text = String::with_capacity(56);
+    let mut text = String::with_capacity(40);
     let mut digits = itoa::Buffer::new();
     for (name, hundredths) in [("x=\"", left), ("width=\"", width)] {
-        let point = if hundredths % 100 < 10 { ".0" } else { "." };
         text.extend([name, digits.format(hundredths / 100)]);
-        text.extend([point, digits.format(hundredths % 100), "%\" "]);
+        match hundredths % 100 {
+            0 => {}
+            fraction => text.extend([
+                if fraction < 10 { ".0" } else { "." },
+                digits.format(fraction).trim_end_matches('0'),
+            ]),
+        }
+        text.push_str("%\" ");
     }
-    text.extend(["y=\"", digits.format(row * ROW)]);
-    text.extend(["\" height=\"", digits.format(ROW), "\""]);
+    text.extend(["y=\"", digits.format(row * ROW), "\""]);
     text
 }
 
@@ -67,8 +74,21 @@ pub struct Chart<'c> {
 impl Chart<'_> {
     pub fn draw(&self, page: &Page) -> Html {
         // A build or a run has one chart and many small parts, so it is drawn finer.
-        let budget =
-            if self.owner.is_some() { BUDGET } else { Budget { narrowest: 0.002, ..BUDGET } };
+        let narrowest = match (self.owner, self.tree.width) {
+            (None, _) => 0.002,
+            // A sliver of inlining is one accessor among hundreds, and has a chart of its own.
+            (_, Width::Bodies) => 0.02,
+            _ => BUDGET.narrowest,
+        };
+        self.draw_within(page, Budget { narrowest, ..BUDGET })
+    }
+
+    /// For the many pages that few will open. Each frame links to a chart that goes on from there.
+    pub fn sketch(&self, page: &Page) -> Html {
+        self.draw_within(page, Budget { frames: SKETCH_FRAMES, ..BUDGET })
+    }
+
+    fn draw_within(&self, page: &Page, budget: Budget) -> Html {
         let nodes = flame::expand(self.tree, budget);
         let cut = nodes.iter().any(|node| node.is_cut).then_some(
             "Calls that are too narrow or too deep to draw are part of the frame above them.",
@@ -95,6 +115,7 @@ impl Chart<'_> {
             meaning: self.tree.width.words().1,
             note: text::clip(&note, limits::MESSAGE_CHARS).into_owned(),
             height: ROW * nodes.iter().map(|node| node.depth + 1).max().unwrap_or(1),
+            row: ROW,
             has_guesses: nodes.iter().any(|node| node.guessed),
             frames: nodes.iter().map(|node| self.frame(node, nodes[0].width, page)).collect(),
         })
@@ -126,7 +147,7 @@ impl Chart<'_> {
         FrameView {
             bounds: bounds(left, right.saturating_sub(left), node.depth),
             class: match node.tone {
-                Tone::Code if node.depth.is_multiple_of(2) => "even",
+                Tone::Code if node.depth.is_multiple_of(2) => "",
                 Tone::Code | Tone::File => "odd",
                 Tone::Group => "group",
                 Tone::Costly | Tone::Flagged => "costly",

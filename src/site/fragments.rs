@@ -66,6 +66,8 @@ pub struct SourceLine<'a> {
     pub number: u32,
     /// An excerpt links to the source page; a line there links to itself.
     pub href: Option<Href<'a>>,
+    /// Other lines get their link from the script, which saves a twentieth of a site.
+    pub is_noted: bool,
     pub is_hot: bool,
     pub code: Option<(Code<'a>, bool)>,
     pub badges: Option<Html>,

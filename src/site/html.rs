@@ -37,6 +37,11 @@ impl Html {
         &self.0
     }
 
+    /// For markup that moves off the page whose lines it links to. Text cannot hold a `"`.
+    pub fn with_line_links_to(&self, page: &impl fmt::Display) -> Self {
+        Html(self.0.replace("href=\"#L", &format!("href=\"{page}#L")))
+    }
+
     pub fn len(&self) -> usize {
         self.0.len()
     }

@@ -82,7 +82,12 @@ impl<'s> Page<'s> {
 
     pub fn place_href(&self, place: Place) -> Option<Href<'s>> {
         let page = self.site.listings.get(&place.file)?.page_of(place.line)?;
-        Some(Href { line: Some(place.line), ..self.href(page) })
+        let href = if page == self.path {
+            Href { up: false, page: "", line: None }
+        } else {
+            self.href(page)
+        };
+        Some(Href { line: Some(place.line), ..href })
     }
 
     /// The routine's page, or else its line.

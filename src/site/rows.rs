@@ -12,7 +12,8 @@ use super::paging::Overflow;
 use super::{urls, vocabulary};
 use crate::analyze::rules;
 use crate::model::{
-    Amount, Finding, Mark, Metrics, Outcome, Place, Remark, Routine, RoutineId, Scope, TypedIr,
+    Amount, Finding, Identity, Mark, Metrics, Outcome, Place, Remark, Routine, RoutineId, Scope, Severity,
+    TypedIr,
 };
 use crate::{limits, text};
 
@@ -31,13 +32,15 @@ pub enum Detail {
     AtLine,
     /// The place and every reason.
     Full,
+/// The same, but a note has only its main reason.
+Listed,
     WithExcerpt,
 }
 
 pub fn finding(page: &Page, finding: &Finding, detail: Detail) -> Html {
     let near = page.site.report.holder(finding);
-    let reasons =
-        finding.sentences().skip(1).take(if detail == Detail::Brief { 1 } else { REASONS });
+    let is_short = detail == Detail::Brief || detail == Detail::Listed && finding.severity == Severity::Note;
+let reasons = finding.sentences().skip(1).take(if is_short { 1 } else { REASONS });
     let guide = urls::guide(rules::guide(finding.rule));
     Html::of(&FindingRow {
         severity: finding.severity.name(),
@@ -53,7 +56,7 @@ pub fn finding(page: &Page, finding: &Finding, detail: Detail) -> Html {
                 }
                 Detail::AtLine => None,
                 Detail::WithExcerpt => Some(page.place(Place { column: 0, ..place })),
-                Detail::Full => Some(page.location(place)),
+                Detail::Full | Detail::Listed => Some(page.location(place)),
             })
             .or_else(|| {
                 let scope = finding.scope.filter(|scope| {
@@ -72,7 +75,7 @@ pub fn finding(page: &Page, finding: &Finding, detail: Detail) -> Html {
 
 /// A finding in a list of all kinds, with the first of its parts folded under it.
 pub fn with_parts(page: &Page, whole: &Finding) -> Html {
-    let row = finding(page, whole, Detail::Full);
+    let row = finding(page, whole, Detail::Listed);
     if whole.parts.is_empty() {
         return row;
     }
@@ -120,7 +123,7 @@ fn excerpt(page: &Page, place: Place) -> Option<Html> {
         let is_hot = number == place.line;
         let code = Some(listing.code(number, if is_hot { &column } else { &[] })?);
         let href = page.place_href(Place { line: number, ..place });
-        Some(Html::of(&SourceLine { number, href, is_hot, code, badges: None }))
+        Some(Html::of(&SourceLine { number, href, is_noted: false, is_hot, code, badges: None }))
     });
     Some(lines.collect_vec().iter().collect())
 }
@@ -133,19 +136,26 @@ pub fn class(outcome: Outcome) -> &'static str {
     }
 }
 
-/// One row for a remark that was said of one or more routines, which are named if `with_owners`.
-pub fn remark(page: &Page, lead: Inline, said: &[(RoutineId, &Remark)], with_owners: bool) -> Html {
+/// One row for a remark that was said of one or more routines, which are named and linked
+/// unless the page has made plain that it is about `known`.
+pub fn remark(
+    page: &Page,
+    lead: Inline,
+    said: &[(RoutineId, &Remark)],
+    known: Option<Identity>,
+) -> Html {
     let (first, remark) = said[0];
     let report = page.site.report;
+    let is_known = said.iter().all(|(id, _)| Some(report.routine(*id).identity) == known);
     let owners = match said {
-        _ if !with_owners || remark.message.arg("Caller").is_some() => Vec::new(),
+        _ if is_known || remark.message.arg("Caller").is_some() => Vec::new(),
         [_] => vec![first],
         _ => said.iter().map(|(id, _)| *id).unique_by(|id| report.routine(*id).identity).collect(),
     };
     Html::of(&RemarkRow {
         class: class(remark.outcome),
         lead,
-        message: &message(page, remark, report.routine(first)),
+        message: &message(page, remark, report.routine(first), is_known),
         count: said.iter().map(|(_, remark)| remark.count).sum(),
         hotness: said.iter().filter_map(|(_, remark)| remark.hotness).max().map(Amount::count),
         owners: &owners.iter().take(OWNERS).map(|id| page.routine(*id)).collect_vec(),
@@ -154,7 +164,12 @@ pub fn remark(page: &Page, lead: Inline, said: &[(RoutineId, &Remark)], with_own
 }
 
 /// The compiler's text, with symbols demangled and other places linked.
-fn message<'p>(page: &Page<'p>, remark: &Remark, routine: &Routine) -> Vec<Inline<'p>> {
+fn message<'p>(
+    page: &Page<'p>,
+    remark: &Remark,
+    routine: &Routine,
+    is_known: bool,
+) -> Vec<Inline<'p>> {
     let mut pieces = Vec::with_capacity(remark.message.args().len() + 4);
     let mut room = limits::MESSAGE_CHARS;
     for (index, arg) in remark.message.args().iter().enumerate() {
@@ -169,11 +184,12 @@ fn message<'p>(page: &Page<'p>, remark: &Remark, routine: &Routine) -> Vec<Inlin
             if is_symbol { clip_name(value.as_str()) } else { text::clip(value.as_str(), room) };
         room = room.saturating_sub(shown.len());
         match arg.place.filter(|place| place.line > 0) {
+            _ if is_known && arg.key == "Caller" => pieces.push(Inline::words(shown)),
             place if is_routine => {
                 let href = page
                     .identity_href(arg.identity(), Some(routine))
                     .or_else(|| page.place_href(place?));
-                pieces.push(Inline::Code(shown, href));
+                pieces.push(Inline::Text(shown, href));
             }
             Some(place) if arg.key == "InlinedAt" => {
                 pieces.extend([Inline::words(" · inlined at "), page.place(place)]);

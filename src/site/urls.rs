@@ -13,7 +13,8 @@ use crate::model::{Kind, OrderedMap, RoutineId, Scope};
 use crate::paths;
 use crate::symbols;
 
-const SLUG_BYTES: usize = 32;
+/// Links are a fifth of a site's bytes.
+const SLUG_BYTES: usize = 12;
 
 /// The targets and copies of one routine, which share a page.
 pub struct Group {

@@ -155,6 +155,13 @@ fn a_check_can_be_narrowed_to_a_routine_or_a_file() {
         ["--routine", "gone"],
     ];
     assert_eq!(narrowings.each_ref().map(|args| status(args)), [1, 0, 1, 2]);
+    project
+        .write("perfsite.toml", "[[perfsite.budget]]\nroutine = 'tone'\nmetric = 'stak'\nmax = 9");
+    assert_eq!(
+        ["tone", "checksum"].map(|name| project.run(&["check", "after", "--routine", name]).status),
+        [1, 0]
+    );
+    project.write("perfsite.toml", "");
     let listed = project.run(&["check", "after", "--routine", "tone"]);
     assert_eq!(listed.status, 0);
     assert_contains(listed.stdout, "after/tone.c:7:3: warning: The loop in `tone`");

@@ -333,3 +333,72 @@ fn typed_ir_is_shown_before_and_after() {
     project.build(&[&args[..], &["--no-source"]].concat());
     assert!(!project.publishes("mul_float"));
 }
+
+#[test]
+fn a_closure_added_above_another_leaves_it_unchanged() {
+    let closure = |number: u32, line: u32| {
+        let symbol = format!("'_ZZ1fvENK3$_{number}clEv'");
+        size(&format!("a.cc:{line}:0"), &symbol, 57)
+            + &missed_loop(&format!("a.cc:{line}:9"), &symbol)
+    };
+    let export =
+        of_records(&[closure(0, 3)], &[size("a.cc:3:0", "'_ZZ1fvENK3$_0clEv'", 38), closure(1, 4)]);
+    assert_eq!(changed(&export), [] as [Value; 0]);
+    assert_eq!((&export.0["changes"]["metrics"], names(&export, "added").len()), (&json!([]), 1));
+}
+
+#[test]
+fn a_loop_that_gains_an_obstacle_is_neither_new_nor_fixed() {
+    let reason = |name: &str| {
+        record("Analysis", &format!("loop-vectorize/{name}"), "a.c:3:5", "f", &["String: no"])
+    };
+    let unit = |reasons: &[&str]| {
+        [
+            size("a.c:1:0", "f", 5),
+            reasons.iter().map(|name| reason(name)).collect(),
+            missed_loop("a.c:2:3", "f"),
+        ]
+    };
+    let export = of_records(
+        &unit(&["CantReorderFPOps"]),
+        &unit(&["TooManyUncountableEarlyExits", "NoInductionVariable", "UnsafeDep"]),
+    );
+    assert_eq!(export.one("findings", json!({}))["severity"], "note");
+    assert_eq!(changed(&export), [] as [Value; 0]);
+}
+
+#[test]
+fn a_static_namesake_or_a_cut_file_fixes_nothing() {
+    let unit = |file: &str, functions: &[&str]| -> String {
+        let each = functions.iter().zip(1..).map(|(name, line)| {
+            size(&format!("{file}:{line}:0"), name, 5)
+                + &missed_loop(&format!("{file}:{line}:3"), name)
+        });
+        each.collect()
+    };
+    let (project, whole) = (Project::new(), unit("b.c", &["helper", "roots", "other"]));
+    project.write("before/b.opt.yaml", &whole).write("after/z.opt.yaml", unit("z.c", &["helper"]));
+    let new = [json!(["new", "loop-not-vectorized", "helper", 1])];
+    assert_eq!(changed(&compare(&project)), new);
+    assert_eq!(
+        changed(&compare(project.write("after/b.opt.yaml", &whole[..whole.len() / 4]))),
+        new
+    );
+    assert_contains(
+        project.run(&["check", "after", "--baseline", "before", "--format", "markdown"]).stdout,
+        "1 input damaged",
+    );
+}
+
+#[test]
+fn a_callee_that_thin_lto_renamed_still_blocks_its_loop() {
+    let project = Project::of("llvm/diff");
+    let records = project.read("after/tone.opt.yaml");
+    let refusal =
+        records.split_inclusive("...\n").find(|record| record.contains("NeverInline")).unwrap();
+    project.write("after/app.opt.ld.yaml.thin.1.yaml", refusal.replace("curve", "curve.llvm.7"));
+    assert_eq!(
+        compare(&project).one("findings", json!({ "change": "new", "severity": "warning" }))["cause"],
+        "`curve` is no longer inlined."
+    );
+}

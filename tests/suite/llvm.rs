@@ -219,7 +219,7 @@ fn repeats_are_one_row_with_a_count() {
     let rows = project.select(project.export(&[]).source_page("a.c"), "details > div");
     assert_eq!(
         rows,
-        ["1:14 gvn clobbered by store at 1:19 ×9 in f", "1:14 gvn clobbered by store at 2:3 in f"]
+        ["1:14 gvn clobbered by store at 1:19 ×9", "1:14 gvn clobbered by store at 2:3"]
     );
 }
 

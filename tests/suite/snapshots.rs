@@ -15,9 +15,9 @@ fn a_snapshot_gives_the_same_site_as_its_records() {
     let project = Project::of("");
     snapshot(&project, &[], "all.snapshot");
     assert_eq!(project.export(&["all.snapshot"]), project.export(&[]));
-    project.run(&["build", "-o", "direct"]);
-    project.run(&["build", "all.snapshot", "-o", "stored"]);
-    let [direct, stored] = ["direct", "stored"].map(|site| files(&project.path(site)));
+    project.run(&["build", "-o", "../direct"]);
+    project.run(&["build", "all.snapshot", "-o", "../stored"]);
+    let [direct, stored] = ["../direct", "../stored"].map(|site| files(&project.path(site)));
     // These say where a missing source was looked for, which was beside its record.
     let is_compared = |path: &&std::path::PathBuf| {
         !path.starts_with("source") && !path.starts_with("inputs.html")

@@ -20,9 +20,27 @@ type Sides<'s> = [&'s Summary; 2];
 /// How many of a path's last parts are compared, in turn.
 const PATH_ENDS: [usize; 5] = [usize::MAX, 4, 3, 2, 1];
 
+/// Julia's `#3`, Rust's `{closure#3}`, and C++'s `{lambda()#3}`, `$_3` and `'lambda3'`.
 pub fn without_closure_numbers(name: &str) -> String {
-    static NUMBER: LazyLock<Option<Regex>> = LazyLock::new(|| Regex::new(r"#\d+").ok());
-    NUMBER.as_ref().map_or(name.into(), |number| number.replace_all(name, "#")).into_owned()
+    static NUMBER: LazyLock<Option<Regex>> =
+        LazyLock::new(|| Regex::new(r"(#|\$_|'lambda)\d+").ok());
+    NUMBER.as_ref().map_or(name.into(), |number| number.replace_all(name, "$1")).into_owned()
+}
+
+pub fn may_be_closure(name: &str) -> bool {
+    name.contains(['#', '$', '{', '\''])
+}
+
+/// `f<…>: Cause` for each instantiation of `f`.
+fn without_type_arguments(name: &str) -> String {
+    match name.split_once('<').zip(name.rsplit_once('>')) {
+        Some(((start, _), (_, end))) if !start.is_empty() => [start, end].concat(),
+        _ => name.to_owned(),
+    }
+}
+
+pub fn stable_about(about: &str) -> String {
+    without_type_arguments(&without_closure_numbers(&stable(about)))
 }
 
 fn stable(symbol: &str) -> String {
@@ -35,6 +53,7 @@ fn stable(symbol: &str) -> String {
 pub fn stable_symbol(routine: &RoutineEntry) -> String {
     match routine.kind {
         Kind::Method => without_closure_numbers(&routine.symbol),
+        _ if may_be_closure(&routine.name) => without_closure_numbers(&routine.name),
         _ => stable(&routine.symbol),
     }
 }
@@ -113,7 +132,11 @@ pub fn routines(sides: Sides, scopes: &Pairing) -> Pairing {
             types(side, index),
             build(side, index),
             figures(side, index),
+            entry(side, index).shape,
         ))
+    });
+    pairs.by(|side, index| {
+        Some((named(side, index)?, file(side, index, 1), entry(side, index).shape?))
     });
     for parts in PATH_ENDS {
         pairs.by(|side, index| {
@@ -133,7 +156,7 @@ pub fn routines(sides: Sides, scopes: &Pairing) -> Pairing {
         Some((family(side, index), routine.target, name, file(side, index, 1)))
             .filter(|_| !is_unnamed(side, index))
     });
-    // It moved to another file, or one side has no locations.
+    // It moved to another file, or one side has no locations. [`part_namesakes`] may undo this.
     pairs.by_unique(named);
     // A wasm function without a name, whose code changed.
     pairs.by(|side, index| {
@@ -148,8 +171,9 @@ pub fn routines(sides: Sides, scopes: &Pairing) -> Pairing {
     pairs
 }
 
-/// The inputs of the baseline that were written again, under whatever name.
+/// The inputs of the baseline that were written again and are whole, under whatever name.
 pub fn rebuilt_inputs(sides: Sides, routines: &Pairing) -> HashSet<Ustr> {
+    let sizes = sides[BEFORE].routines.iter().counts_by(|routine| routine.input);
     let mut pairs = Pairing::new(sides.map(|side| side.inputs.len()), |_, index| index);
     for parts in PATH_ENDS {
         pairs.by_unique(|side, index| Some(path_end(sides[side].inputs[index], parts)));
@@ -163,25 +187,43 @@ pub fn rebuilt_inputs(sides: Sides, routines: &Pairing) -> HashSet<Ustr> {
     let moves = (0..sides[BEFORE].routines.len()).filter_map(|before| {
         input(BEFORE, before).zip(input(AFTER, routines.partner(BEFORE, before)?))
     });
-    for ((before, after), _) in moves
+    for ((before, after), count) in moves
         .counts()
         .into_iter()
         .sorted_by_key(|&(inputs, count)| (std::cmp::Reverse(count), inputs))
     {
-        pairs.join(before, after);
+        if 2 * count > sizes[&sides[BEFORE].inputs[before]] {
+            pairs.join(before, after);
+        }
     }
+    let is_whole = |after: usize| !sides[AFTER].damaged.contains(&sides[AFTER].inputs[after]);
     let inputs = sides[BEFORE].inputs.iter().enumerate();
     inputs
-        .filter(|(index, _)| pairs.partner(BEFORE, *index).is_some())
+        .filter(|(index, _)| pairs.partner(BEFORE, *index).is_some_and(is_whole))
         .map(|(_, path)| *path)
         .collect()
+}
+
+/// A function did not move out of a file that was not compiled: the other is a static namesake.
+pub fn part_namesakes(sides: Sides, routines: &mut Pairing, rebuilt: &HashSet<Ustr>) {
+    for (before, old) in sides[BEFORE].routines.iter().enumerate() {
+        let file = |routine: &RoutineEntry| {
+            routine.place.map(|place| paths::file_name(place.file.as_str()))
+        };
+        let new = routines.partner(BEFORE, before).map(|after| &sides[AFTER].routines[after]);
+        if file(old).zip(new.and_then(file)).is_some_and(|(old, new)| old != new)
+            && !rebuilt.contains(&old.input)
+        {
+            routines.part(before);
+        }
+    }
 }
 
 /// A note and a warning are paired last, so that two warnings find each other first.
 pub fn findings(sides: Sides, scopes: &Pairing, routines: &Pairing) -> Pairing {
     let entry = |side: usize, index: usize| &sides[side].findings[index];
     let abouts = sides.map(|side| {
-        let about = |about: Ustr| without_closure_numbers(&stable(&about));
+        let about = |about: Ustr| stable_about(&about);
         side.findings.par_iter().map(|finding| finding.about.map(about)).collect::<Vec<_>>()
     });
     let kind = |side: usize, index: usize| {
@@ -242,5 +284,8 @@ pub fn findings(sides: Sides, scopes: &Pairing, routines: &Pairing) -> Pairing {
         !is_same_routine && share_a_holder(before, after)
     });
     pairs.by_if(|side, index| Some(owned(side, index)), may_be_one);
+    pairs.by(|side, index| {
+        Some((entry(side, index).rule, owned(side, index).1, entry(side, index).nth_loop?))
+    });
     pairs
 }

@@ -51,9 +51,10 @@ pub fn run(report: &mut Report, before: Summary) {
     let after = Summary::of(report, true);
     let sides = [&before, &after];
     let scopes = identity::scopes(sides);
-    let routines = identity::routines(sides, &scopes);
-    let findings = identity::findings(sides, &scopes, &routines);
+    let mut routines = identity::routines(sides, &scopes);
     let rebuilt = identity::rebuilt_inputs(sides, &routines);
+    identity::part_namesakes(sides, &mut routines, &rebuilt);
+    let findings = identity::findings(sides, &scopes, &routines);
     let targets: HashSet<_> = after.routines.iter().map(|routine| routine.target).collect();
     let (removed, absent) = routines.unpaired(BEFORE).sorted().partition(|&index| {
         let routine = &before.routines[index];
@@ -80,6 +81,8 @@ pub fn run(report: &mut Report, before: Summary) {
         figures_by_owner: HashMap::default(),
         fixed_by_routine: HashMap::default(),
     };
+    changes.added.retain(|id| !changes.after.routines[id.0].stands_for_a_file());
+    changes.removed.retain(|&index| !changes.before.routines[index].stands_for_a_file());
     changes.find_figures(report.modules.len());
     changes.find_fixed(&findings, &report.ignore);
     changes.find_new(&findings, &mut report.findings);
@@ -186,26 +189,41 @@ impl Changes {
         self.figures = figures;
     }
 
-    /// Whether a finding has no partner, or got worse, or became a note.
+    /// Whether a finding has no partner, or got worse. A warning that became a note is still
+    /// there, unless it is dispatch that went down to a few calls.
     fn stands_alone(&self, pairs: &Pairing, side: usize, index: usize) -> bool {
         let sides = [&self.before, &self.after];
         let finding = &sides[side].findings[index];
         let is_alone = pairs.partner(side, index).is_none_or(|partner| {
             let other = sides[1 - side].findings[partner].severity;
-            finding.severity < other && (side == AFTER || other == Severity::Note)
+            finding.severity < other
+                && (side == AFTER
+                    || other == Severity::Note && finding.rule.as_str() == "dynamic-dispatch")
         });
         is_alone && !figures::is_faint(finding.weight)
     }
 
     fn find_fixed(&mut self, pairs: &Pairing, ignore: &[Selector]) {
         let absent: HashSet<usize> = self.absent.iter().copied().collect();
+        let is_in_damage = |finding: &FindingEntry| {
+            let routine = finding
+                .routine
+                .and_then(|index| self.later(index))
+                .map(|id| self.after.routines[id.0].input);
+            let scope = finding
+                .scope
+                .and_then(|scope| self.scopes.partner(BEFORE, scope))
+                .map(|scope| self.after.scopes[scope].label);
+            routine.into_iter().chain(scope).any(|input| self.after.damaged.contains(&input))
+        };
         let is_fixed = |&index: &usize| {
             let finding = &self.before.findings[index];
 
             self.stands_alone(pairs, BEFORE, index)
                 && !finding.holders().any(|routine| absent.contains(&routine))
                 && finding.scope.is_none_or(|scope| self.scopes.partner(BEFORE, scope).is_some())
-                && !self.before.is_ignored(finding, ignore)
+                && !is_in_damage(finding)
+                && !Selector::hides(ignore, &finding.rule, self.before.traits_of(finding))
         };
         let fixed =
             causes_first((0..self.before.findings.len()).filter(is_fixed).collect(), &self.before);
@@ -287,6 +305,10 @@ fn notices(sides: [&Summary; 2], scopes: &Pairing) -> Vec<String> {
             "The builds have different targets: {} before, and {} now.",
             targets[BEFORE], targets[AFTER]
         ));
+    }
+    let compilers = sides.map(|side| side.compilers.iter().join(" and "));
+    if compilers[BEFORE] != compilers[AFTER] && !compilers.contains(&String::new()) {
+        notices.push(format!("The builds come from different compilers, which record different things: {} before, and {} now.", compilers[BEFORE], compilers[AFTER]));
     }
     let [old, new] = sides.map(|side| &side.opcodes);
     let shared = old.iter().filter(|opcode| new.contains(opcode)).count();

@@ -48,6 +48,12 @@ impl Pairing {
         }
     }
 
+    pub fn part(&mut self, before: usize) {
+        if let Some(after) = self.partners[BEFORE][before].take() {
+            self.partners[AFTER][after] = None;
+        }
+    }
+
     /// `key` takes a side and an item. An item without a key waits for the next pass.
     pub fn by<K: Hash + Eq>(&mut self, key: impl Fn(usize, usize) -> Option<K>) {
         self.by_if(key, |_, _| true);

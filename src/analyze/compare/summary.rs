@@ -1,5 +1,7 @@
 //! What a comparison needs of one build. Sites store it, so fields may be added and never changed.
 
+use std::collections::BTreeSet;
+
 use itertools::Itertools;
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
@@ -10,8 +12,8 @@ use super::identity;
 use crate::analyze::Report;
 use crate::config::{Selector, Traits};
 use crate::model::{
-    Amount, CallKind, Finding, Kind, Metrics, OrderedMap, Phrase, Place, Routine, Scope, Severity,
-    Span, TypedIr,
+    Amount, CallKind, Finding, Format, Kind, Metrics, OrderedMap, Phrase, Place, ProblemKind,
+    Routine, Scope, Severity, Span, TypedIr,
 };
 
 /// Enough to tell one instruction set from another.
@@ -20,6 +22,10 @@ const OPCODES: usize = 24;
 #[derive(Serialize, Deserialize)]
 pub struct Summary {
     pub inputs: Vec<Ustr>,
+    /// The inputs of which a part was lost.
+    pub damaged: BTreeSet<Ustr>,
+    /// `GCC`, `LLVM` or both, where there are optimization records.
+    pub compilers: Vec<Ustr>,
     /// The commonest on the CPU, which no record names.
     pub opcodes: Vec<Ustr>,
     /// The modules, and then the runs.
@@ -43,14 +49,20 @@ pub struct RoutineEntry {
     pub symbol: Ustr,
     pub name: Ustr,
     /// A method's or a wasm function's types.
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub signature: Option<Ustr>,
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub target: Option<Ustr>,
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub copy: Option<Ustr>,
     pub input: Ustr,
     pub scope: Option<usize>,
     pub place: Option<Place>,
     pub library: bool,
     pub metrics: Metrics,
+    /// For a closure, whose name may be another's next time: a hash of what its remarks say where.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub shape: Option<u32>,
     /// Each callee's [`identity::callee_key`].
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub inlined: Vec<u32>,
@@ -95,10 +107,18 @@ impl Summary {
             runtime: run.runtime,
             metrics: run.metrics.clone(),
         });
+        let damage = report.problems.iter().filter(|problem| problem.kind == ProblemKind::Damaged);
+        let compilers = report.inputs.iter().filter_map(|input| match input.format {
+            Format::GccJson => Some("GCC"),
+            Format::LlvmYaml | Format::LlvmBitstream => Some("LLVM"),
+            _ => None,
+        });
         let loops: Vec<_> = report.routines.par_iter().map(loop_places).collect();
         let findings = report.findings.par_iter().chain(&report.ignored);
         Summary {
             inputs: report.inputs.iter().map(|input| input.path).collect(),
+            damaged: damage.map(|problem| problem.path).collect(),
+            compilers: compilers.sorted().dedup().map(Ustr::from).collect(),
             opcodes: commonest_opcodes(report),
             scopes: modules.chain(runs).collect(),
             routines: (report.routines.par_iter())
@@ -139,15 +159,19 @@ impl Summary {
         Traits { file, ..holder }
     }
 
-    /// Whether `takes` accepts the finding as it is, or as part of any routine that holds it.
-    pub fn any_traits_of(&self, finding: &FindingEntry, takes: &dyn Fn(Traits) -> bool) -> bool {
-        takes(self.traits_of(finding))
-            || finding.holders().any(|index| takes(self.traits_of_routine(&self.routines[index])))
-    }
-
-    pub fn is_ignored(&self, finding: &FindingEntry, ignore: &[Selector]) -> bool {
-        ignore.iter().any(|selector| {
-            selector.takes_rule(&finding.rule) && selector.takes(self.traits_of(finding))
+    /// Whether `takes` accepts the finding as it is, or as part of a routine that holds it, and
+    /// `ignore` does not hide it there.
+    pub fn selects(
+        &self,
+        finding: &FindingEntry,
+        takes: &dyn Fn(Traits) -> bool,
+        ignore: &[Selector],
+    ) -> bool {
+        let own = self.traits_of(finding);
+        let holders = finding.holders().map(|index| self.traits_of_routine(&self.routines[index]));
+        [own].into_iter().chain(holders).any(|traits| {
+            takes(traits)
+                && !Selector::hides(ignore, &finding.rule, Traits { file: own.file, ..traits })
         })
     }
 }
@@ -180,7 +204,23 @@ fn loop_places(routine: &Routine) -> Vec<Place> {
     verdicts.filter_map(|remark| remark.place).sorted().dedup().collect()
 }
 
+fn shape(routine: &Routine) -> u32 {
+    let mut hasher = Xxh3::new();
+    for remark in &routine.remarks {
+        hasher.update(remark.name.as_bytes());
+        hasher.update(&remark.place.map_or(0, |place| place.column).to_le_bytes());
+    }
+    hasher.digest() as u32
+}
+
 impl RoutineEntry {
+    /// It holds the remarks that name no function.
+    pub fn stands_for_a_file(&self) -> bool {
+        self.place.is_some_and(|place| {
+            self.symbol.ends_with(crate::paths::file_name(&place.file)) && self.metrics.is_empty()
+        })
+    }
+
     fn of(routine: &Routine, report: &Report, with_source: bool) -> Self {
         let (wasm, method) = (routine.wasm.as_deref(), routine.julia.as_deref());
         let module = wasm.and_then(|wasm| report.module_index(wasm)).map(Scope::Module);
@@ -190,10 +230,11 @@ impl RoutineEntry {
         let inlined = inlined.filter_map(|call| Some(call.callee.routine()?.symbol));
         let types =
             routine.identity.home.filter(|home| method.is_some() && home.starts_with("Tuple{"));
+        let name = report.names.qualified(routine.identity.symbol);
         RoutineEntry {
             kind: routine.kind,
             symbol: routine.identity.symbol,
-            name: report.names.qualified(routine.identity.symbol),
+            name,
             signature: wasm.map(|wasm| wasm.signature).or(types),
             target: routine.target,
             copy: routine.copy,
@@ -202,6 +243,8 @@ impl RoutineEntry {
             place: routine.place,
             library: routine.library,
             metrics: routine.metrics.clone(),
+            shape: (identity::may_be_closure(&name) && !routine.remarks.is_empty())
+                .then(|| shape(routine)),
             inlined: inlined.unique().map(|symbol| identity::callee_key(&symbol)).collect(),
             ir: method.filter(|_| with_source).map_or(Vec::new(), |method| method.ir.clone()),
         }
@@ -249,7 +292,7 @@ impl FindingEntry {
     pub fn fingerprint(&self, summary: &Summary) -> u64 {
         let routine = summary.holder(self).map(identity::stable_symbol).unwrap_or_default();
         let file = crate::paths::file_name(summary.traits_of(self).file.unwrap_or(""));
-        let about = identity::without_closure_numbers(&self.about.unwrap_or_default());
+        let about = identity::stable_about(&self.about.unwrap_or_default());
         xxh3_64([&self.rule, routine.as_str(), file, &about].join("\0").as_bytes())
     }
 }

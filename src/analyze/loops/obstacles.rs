@@ -69,7 +69,10 @@ impl<'r> Facts<'r> {
     /// All the calls of one macro share a place, and then no record says which is meant.
     fn refusal_at(&self, site: Option<Place>) -> Option<&'r Remark> {
         let refusals = self.refusals.get(&site?)?;
-        let callees = refusals.iter().map(|refusal| Some(refusal.message.arg("Callee")?.value));
+        let callees = refusals.iter().map(|refusal| {
+            let callee = refusal.message.arg("Callee")?.identity();
+            Some(callee.before_renaming().unwrap_or(callee).symbol)
+        });
         callees.dedup().exactly_one().ok()??;
         refusals.last().copied()
     }

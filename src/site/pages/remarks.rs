@@ -12,7 +12,11 @@ use crate::text::thousands;
 
 /// Kinds with a fold of their own. The input may invent any number.
 const KINDS: usize = 100;
-const LINES_IN_A_ROW: usize = 500;
+/// More of one kind are listed by their lines, where the source page has them in full.
+const IN_FULL: usize = 5;
+/// Lines this near each other share a link.
+const NEARBY_LINES: u32 = 60;
+const LINKS_IN_A_ROW: usize = 500;
 
 type Said<'r> = (RoutineId, &'r Remark);
 
@@ -37,7 +41,11 @@ pub fn of_routines(page: &Page, members: &[RoutineId], overflow: &mut Overflow) 
             Html::of(&Summary { class: rows::class(outcome), label: &heading, detail: &detail });
         // The chart and the table of calls already name what was inlined.
         let is_inlining = pass == "inline" && outcome == Outcome::Applied;
-        let rows = if is_noise || is_inlining { by_line(page, said) } else { in_full(page, said) };
+        let rows = if is_noise || is_inlining || said.len() > IN_FULL {
+            by_line(page, said)
+        } else {
+            in_full(page, said)
+        };
         folds.push(overflow.fold(&|| heading.clone(), &summary, Rows::plain(&rows)));
     }
     if !rest.is_empty() {
@@ -65,7 +73,7 @@ fn in_full(page: &Page, mut said: Vec<Said>) -> Vec<Html> {
             }
             lead => lead.unwrap_or_else(|| Inline::words(clip_name(&variant))),
         };
-        rows::remark(page, lead, &[*said], false)
+        rows::remark(page, lead, &[*said], Some(page.site.report.routine(said.0).identity))
     };
     said.iter().map(row).collect()
 }
@@ -78,17 +86,29 @@ fn by_line(page: &Page, said: Vec<Said>) -> Vec<Html> {
         .iter()
         .filter_map(|(_, remark)| remark.place)
         .map(|place| Place { column: 0, ..place });
-    let lines = lines.sorted().dedup_with_count().collect_vec();
-    let same_file = lines
-        .chunk_by(|(_, a), (_, b)| a.file == b.file)
-        .flat_map(|lines| lines.chunks(LINES_IN_A_ROW));
+    // Each is its first line, its last, and how many remarks they have.
+    let spans =
+        lines.sorted().map(|place| (place, place.line, 1)).coalesce(|span, next| {
+            match span.0.file == next.0.file && next.1 - span.0.line <= NEARBY_LINES {
+                true => Ok((span.0, next.1, span.2 + 1)),
+                false => Err((span, next)),
+            }
+        });
+    let spans = spans.collect_vec();
+    let same_file =
+        spans.chunk_by(|a, b| a.0.file == b.0.file).flat_map(|spans| spans.chunks(LINKS_IN_A_ROW));
     let mut rows = (same_file.map(|lines| {
-        let links = lines.iter().flat_map(|&(count, place)| {
+        let links = lines.iter().flat_map(|&(first, last, count)| {
+            let label = if last == first.line {
+                last.to_string()
+            } else {
+                format!("{}–{last}", first.line)
+            };
             let after =
                 if count == 1 { Inline::words(" ") } else { Inline::words(format!("×{count} ")) };
-            [Inline::Text(place.line.to_string().into(), page.place_href(place)), after]
+            [Inline::Text(label.into(), page.place_href(first)), after]
         });
-        let lead = Inline::words(clip_name(crate::paths::file_name(lines[0].1.file.as_str())));
+        let lead = Inline::words(clip_name(crate::paths::file_name(lines[0].0.file.as_str())));
         Html::of(&RemarkRow {
             class: "info",
             lead,
@@ -118,6 +138,6 @@ pub fn without_a_page(page: &Page) -> Vec<Html> {
     });
     let unplaced = said.filter(|(_, remark)| remark.place.is_none());
     unplaced
-        .map(|said| rows::remark(page, Inline::words(clip_name(&said.1.pass)), &[said], true))
+        .map(|said| rows::remark(page, Inline::words(clip_name(&said.1.pass)), &[said], None))
         .collect()
 }

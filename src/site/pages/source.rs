@@ -11,11 +11,11 @@ use ustr::Ustr;
 
 use super::SOURCES;
 use crate::model::{
-    Finding, Hint, Measure, OrderedMap, Outcome, Place, Remark, RoutineId, Severity, Source,
-    SourceFrame,
+    Finding, Hint, Identity, Measure, OrderedMap, Outcome, Place, Remark, RoutineId, Severity,
+    Source, SourceFrame,
 };
 use crate::paths;
-use crate::site::fragments::{Badges, Inline, RemarkRow, Rows, SourceLine, Summary};
+use crate::site::fragments::{Badges, Inline, RemarkRow, Rows, SourceLine, Spans, Summary};
 use crate::site::html::Html;
 use crate::site::listing::Listing;
 use crate::site::page::{Page, clip_name};
@@ -38,6 +38,8 @@ struct Notes<'r> {
     /// Each with the depth of this line among its frames.
     hints: Vec<(RoutineId, &'r Hint, usize)>,
     declared: Vec<RoutineId>,
+    /// The routine that starts last before it in its file, which goes without saying.
+    within: Option<Identity>,
 }
 
 type ByLine<'r> = HashMap<(Ustr, u32), Notes<'r>>;
@@ -63,6 +65,32 @@ pub fn write_all(site: &Site) -> Result<()> {
         site.report.findings.iter().filter_map(|finding| Some((finding, finding.place?)))
     {
         notes.entry((place.file, place.line)).or_default().findings.push(finding);
+    }
+    let starts = site.report.routines.iter().filter_map(|routine| {
+        Some((routine.place.filter(|place| place.line > 0)?, routine.identity))
+    });
+    let starts = starts.into_group_map_by(|(place, _)| place.file);
+    let starts: HashMap<Ustr, Vec<(u32, Identity)>> = starts
+        .into_iter()
+        .map(|(file, starts)| {
+            (
+                file,
+                starts
+                    .into_iter()
+                    .map(|(place, identity)| (place.line, identity))
+                    .sorted()
+                    .collect(),
+            )
+        })
+        .collect();
+    for ((file, line), notes) in &mut notes {
+        let Some(starts) = starts.get(file) else { continue };
+        // Instantiations share their first line, and then none is meant.
+        notes.within = match starts[..starts.partition_point(|(start, _)| start <= line)] {
+            [.., (earlier, _), (last, _)] if earlier == last => None,
+            [.., (_, identity)] => Some(identity),
+            [] => None,
+        };
     }
     let mut found: HashMap<Ustr, Vec<u32>> = HashMap::default();
     for (&(file, line), _) in notes.iter().filter(|(_, notes)| !notes.findings.is_empty()) {
@@ -184,6 +212,7 @@ fn line(listing: &Listing, number: u32, notes: Option<&Notes>, badges: Option<Ht
     Html::of(&SourceLine {
         number,
         href: None,
+        is_noted: notes.is_some(),
         is_hot,
         code: listing.code(number, &columns),
         badges,
@@ -242,9 +271,18 @@ fn fold(
 
     let mut rows =
         findings.iter().map(|finding| rows::finding(page, finding, Detail::AtLine)).collect_vec();
+    // Most lines are compiled in one function only, which is then named at most once.
+    let mut owners = notes.remarks.iter().map(|(id, _)| page.site.report.routine(*id).identity);
+    let only_owner = owners
+        .all_equal_value()
+        .ok()
+        .filter(|owner| same.len() > 1 || Some(*owner) == notes.within);
+    if only_owner.is_some() && only_owner != notes.within {
+        rows.push(Html::of(&Spans(&[Inline::words("In "), page.routine(notes.remarks[0].0)])));
+    }
     rows.extend(same.iter().map(|((column, _, pass, ..), said)| {
         let lead = format!("{number}:{column} {}", clip_name(pass));
-        rows::remark(page, Inline::words(lead), said, true)
+        rows::remark(page, Inline::words(lead), said, only_owner.or(notes.within))
     }));
     rows.extend(
         notes.hints.iter().filter_map(|&(id, hint, depth)| hint_row(page, id, hint, depth)),

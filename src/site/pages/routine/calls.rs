@@ -10,7 +10,7 @@ use crate::site::fragments::{Cell, Column, Inline, Spans, table_row};
 use crate::site::html::Html;
 use crate::site::page::clip_name;
 
-const SITES: usize = 3;
+const SITES: usize = 2;
 
 pub type Callers<'r> = HashMap<RoutineId, Vec<(RoutineId, &'r Call)>>;
 

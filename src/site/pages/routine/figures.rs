@@ -3,12 +3,15 @@
 use itertools::Itertools;
 
 use super::{COLUMNS, OPEN_ROWS, Sections};
-use crate::model::{Amount, OrderedMap};
-use crate::site::fragments::{Cell, Column, table_row};
+use crate::model::{Amount, OrderedMap, Routine};
+use crate::site::fragments::{Cell, Column, Rows, Summary, table_row};
 use crate::site::html::Html;
 use crate::site::page::clip_name;
 use crate::site::rows;
+use crate::text::counted;
 
+/// One copy's opcodes need no table, unless there are more than any real target has.
+const OPCODES_IN_A_LINE: usize = 1_000;
 const OPERATIONS: usize = 6;
 
 /// `MOV` of `MOV64rm`: an opcode ends with the sizes and kinds of its operands.
@@ -58,17 +61,37 @@ impl Sections<'_> {
             .sorted_by_key(|(_, count)| std::cmp::Reverse(**count))
             .map(|(opcode, _)| opcode)
             .unique();
-        let opcodes = opcodes.map(|opcode| {
+        let count = opcodes.clone().count();
+        let in_a_line = |routine: &Routine| {
+            let pieces = opcodes
+                .clone()
+                .map(|opcode| format!("{} {}", clip_name(opcode), routine.opcodes[opcode]));
+            Html::text(&{ pieces }.join(" · "))
+        };
+        let opcodes = opcodes.clone().map(|opcode| {
             let counts = shown.iter().map(|routine| {
                 let count = routine.opcodes.get(opcode).copied().unwrap_or(0);
                 Cell::Number((!routine.opcodes.is_empty()).then(|| Amount::count(count)))
             });
             table_row(&[Cell::words(clip_name(opcode))].into_iter().chain(counts).collect_vec())
         });
-        let tables = [
-            self.overflow.table("figure", &columns, &figures, OPEN_ROWS),
-            self.overflow.table("opcode", &columns, &opcodes.collect_vec(), 0),
-        ];
+        let figures = self.overflow.table("figure", &columns, &figures, OPEN_ROWS);
+        let opcodes = match shown[..] {
+            [only] if (1..=OPCODES_IN_A_LINE).contains(&count) => {
+                let summary = Html::of(&Summary {
+                    class: "info",
+                    label: &counted(count, "opcode"),
+                    detail: "",
+                });
+                Some(self.overflow.fold(
+                    &|| "Opcodes".to_owned(),
+                    &summary,
+                    Rows::plain(&[in_a_line(only)]),
+                ))
+            }
+            _ => self.overflow.table("opcode", &columns, &opcodes.collect_vec(), 0),
+        };
+        let tables = [figures, opcodes];
         tables.iter().any(Option::is_some).then(|| tables.iter().flatten().collect())
     }
 }

@@ -15,7 +15,7 @@ use rayon::prelude::*;
 use super::{changes, remarks};
 use crate::analyze::compare::Owner;
 use crate::limits;
-use crate::model::{Kind, Routine, RoutineId, Scope, Width};
+use crate::model::{Finding, Kind, Routine, RoutineId, Scope, Severity, Width};
 use crate::site::flame::Chart;
 use crate::site::fragments::Rows;
 use crate::site::html::Html;
@@ -31,6 +31,8 @@ use loops::Loops;
 
 /// Targets and copies shown side by side. The family's table has a row for each.
 const COLUMNS: usize = 12;
+/// Functions that rank lower get small charts. With all in full, charts were half of a C++ site.
+const FULL_CHARTS: usize = 1_000;
 const WITH_EXCERPT: usize = 5;
 /// A longer table starts folded.
 const OPEN_ROWS: usize = 12;
@@ -39,9 +41,11 @@ const RESERVED_BYTES: usize = 120_000;
 
 pub fn write_all(site: &Site) -> Result<()> {
     let (callers, loops) = rayon::join(|| calls::callers(site.report), || Loops::of(site.report));
-    site.urls.groups.par_iter().with_max_len(16).try_for_each(|group| match &group.page {
-        Some(path) => write(site, group, path, &callers, &loops),
-        None => Ok(()),
+    site.urls.groups.par_iter().enumerate().with_max_len(16).try_for_each(|(rank, group)| {
+        match &group.page {
+            Some(path) => write(site, group, path, rank < FULL_CHARTS, &callers, &loops),
+            None => Ok(()),
+        }
     })
 }
 
@@ -52,7 +56,14 @@ struct Sections<'p> {
     routines: Vec<&'p Routine>,
 }
 
-fn write(site: &Site, group: &Group, path: &str, callers: &Callers, loops: &Loops) -> Result<()> {
+fn write(
+    site: &Site,
+    group: &Group,
+    path: &str,
+    has_full_charts: bool,
+    callers: &Callers,
+    loops: &Loops,
+) -> Result<()> {
     let routines = group.members.iter().map(|id| site.report.routine(*id)).collect_vec();
     let first = routines[0];
     let page = Page {
@@ -103,7 +114,7 @@ fn write(site: &Site, group: &Group, path: &str, callers: &Callers, loops: &Loop
     changes => changes::of_owners(&page, &group.members.iter().map(|id| Owner::Routine(*id)).collect_vec(), &mut sections.overflow),
             loops => sections.loops(loops),
             mix => sections.mix(),
-            charts => sections.charts(),
+            charts => sections.charts(has_full_charts || group.kind != Kind::Function && group.kind != Kind::Wasm),
             chart_title => match group.kind {
                 Kind::Function if first.trees.len() == 1 => "What was inlined",
                 Kind::Kernel if !first.gpu.arguments.is_empty() => "The argument block",
@@ -151,14 +162,19 @@ fn facts(routine: &Routine, variants: usize) -> Value {
 impl Sections<'_> {
     fn findings(&mut self) -> Option<Html> {
         let findings = self.page.site.findings(self.members).into_iter().enumerate();
-        let detail = |index| if index < WITH_EXCERPT { Detail::WithExcerpt } else { Detail::Full };
+        let detail = |index, finding: &Finding| match index < WITH_EXCERPT
+            && (index == 0 || finding.severity < Severity::Note)
+        {
+            true => Detail::WithExcerpt,
+            false => Detail::Full,
+        };
         let rows = findings
-            .map(|(index, finding)| rows::finding(self.page, finding, detail(index)))
+            .map(|(index, finding)| rows::finding(self.page, finding, detail(index, finding)))
             .collect_vec();
         self.overflow.table("finding", &[], &rows, WITH_EXCERPT)
     }
 
-    fn charts(&mut self) -> Html {
+    fn charts(&mut self, in_full: bool) -> Html {
         let trees = self
             .routines
             .iter()
@@ -169,8 +185,8 @@ impl Sections<'_> {
             !(routine.kind == Kind::Function && matches!(tree.width, Width::Time | Width::Samples))
         });
         let charts = trees.enumerate().map(|(id, (routine, tree))| {
-            let chart = [Chart { id, name: tree.width.words().0, tree, owner: Some(routine) }
-                .draw(self.page)];
+            let chart = Chart { id, name: tree.width.words().0, tree, owner: Some(routine) };
+            let chart = [if in_full { chart.draw(self.page) } else { chart.sketch(self.page) }];
             self.overflow.rows(&|| "Flame chart".to_owned(), Rows::plain(&chart))
         });
         charts.collect_vec().iter().collect()

@@ -55,6 +55,10 @@ function enhanceListing(listing) {
   const steps = listing.querySelector(".steps");
   if (steps instanceof HTMLElement) stepThroughFindings(steps);
 
+  listing.addEventListener("pointerover", ({ target }) => {
+    if (target instanceof HTMLAnchorElement && !target.href && target.parentElement?.id) target.href = `#${target.parentElement.id}`;
+  });
+
   function followTarget() {
     const row = document.getElementById(`L${targetLine()}`);
     // A note is folded with its line's remarks, and is what a link to that line came for.
