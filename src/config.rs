@@ -1,32 +1,21 @@
 //! The config file and the command line, combined into settings with absolute paths.
 
+mod file;
 mod selection;
 
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, anyhow, bail};
 use globset::{Glob, GlobSet, GlobSetBuilder};
-use serde::Deserialize;
 
 pub use selection::{Budget, Growth, Pattern, Selector, Traits};
 
-use crate::{limits, paths, text};
+use crate::{limits, paths};
+use file::{File, PathMaps};
 
 pub const DEFAULT_TITLE: &str = "Performance report";
 /// In order of preference.
 pub const FILE_NAMES: [&str; 2] = ["perfsite.toml", "book.toml"];
-const KEYS: &[&str] = &[
-    "inputs",
-    "exclude",
-    "out",
-    "source-roots",
-    "path-map",
-    "base-url",
-    "repository-url",
-    "max-pages",
-    "budget",
-    "ignore",
-];
 
 /// What the command line says. Its paths are relative to the working directory.
 #[derive(Default)]
@@ -74,51 +63,6 @@ pub struct PathMap {
     pub to: PathBuf,
 }
 
-#[derive(Default, Deserialize)]
-#[serde(default)]
-struct File {
-    book: Book,
-    perfsite: Table,
-    #[serde(skip)]
-    budgets: Vec<Budget>,
-    #[serde(skip)]
-    ignore: Vec<Selector>,
-}
-
-#[derive(Default, Deserialize)]
-struct Book {
-    title: Option<String>,
-    description: Option<String>,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default, rename_all = "kebab-case")]
-struct Table {
-    inputs: Vec<PathBuf>,
-    exclude: Vec<String>,
-    out: Option<PathBuf>,
-    source_roots: Vec<PathBuf>,
-    path_map: PathMaps,
-    base_url: Option<String>,
-    repository_url: Option<String>,
-    max_pages: Option<usize>,
-    budget: Vec<toml::Spanned<selection::Table>>,
-    ignore: Vec<toml::Spanned<selection::Table>>,
-}
-
-#[derive(Deserialize)]
-#[serde(untagged, expecting = "expected a list such as [\"/ci/work=.\"], or a table of FROM = TO")]
-enum PathMaps {
-    List(Vec<String>),
-    Table(std::collections::BTreeMap<String, String>),
-}
-
-impl Default for PathMaps {
-    fn default() -> Self {
-        PathMaps::List(Vec::new())
-    }
-}
-
 impl Settings {
     pub fn load(flags: Overrides, working_dir: &Path) -> Result<Self> {
         let working_dir = &paths::real(working_dir);
@@ -126,7 +70,7 @@ impl Settings {
             || FILE_NAMES.iter().map(PathBuf::from).find(|name| working_dir.join(name).is_file());
         let config = flags.config.or_else(found);
         let File { book, perfsite: table, budgets, ignore } = match &config {
-            Some(path) => read(&working_dir.join(path))
+            Some(path) => file::read(&working_dir.join(path))
                 .with_context(|| format!("cannot use the config {}", path.display()))?,
             None => File::default(),
         };
@@ -197,66 +141,6 @@ impl Settings {
         let exclude = globs(&self.own_exclude, &self.inputs, &project).unwrap_or_default();
         Settings { project, inputs, exclude, baseline: None, ..self.clone() }
     }
-}
-
-fn read(path: &Path) -> Result<File> {
-    let source = text::read_to_string(path)?;
-    let document = toml::de::DeTable::parse(&source)?;
-    let line = |start: usize| source[..start].matches('\n').count() + 1;
-    let check_keys = |table: &toml::de::DeTable, heading: &str, known: &[&str]| match table
-        .keys()
-        .find(|key| !known.contains(&key.get_ref().as_ref()))
-    {
-        Some(key) => {
-            let (name, line) = (key.get_ref(), line(key.span().start));
-            bail!(
-                "line {line}: unknown key `{name}` under {heading}; {}",
-                text::suggest(name, known, "keys")
-            )
-        }
-        None => Ok(()),
-    };
-    if let Some(ours) =
-        document.get_ref().get("perfsite").and_then(|table| table.get_ref().as_table())
-    {
-        check_keys(ours, "[perfsite]", KEYS)?;
-        for (key, known) in [("budget", selection::BUDGET_KEYS), ("ignore", selection::IGNORE_KEYS)]
-        {
-            let Some(value) = ours.get(key) else { continue };
-            let heading = format!("[[perfsite.{key}]]");
-            let tables = value.get_ref().as_array().with_context(|| {
-                format!(
-                    "line {}: `{key}` is a list of tables; start each with {heading}",
-                    line(value.span().start)
-                )
-            })?;
-            tables
-                .iter()
-                .filter_map(|table| table.get_ref().as_table())
-                .try_for_each(|table| check_keys(table, &heading, known))?;
-        }
-    }
-    if let Some(key) = document.get_ref().keys().find(|key| KEYS.contains(&key.get_ref().as_ref()))
-    {
-        bail!(
-            "line {}: `{}` belongs under [perfsite]; move it there",
-            line(key.span().start),
-            key.get_ref()
-        );
-    }
-    let mut file: File = toml::from_str(&source)?;
-    for table in std::mem::take(&mut file.perfsite.budget) {
-        let line = line(table.span().start);
-        file.budgets
-            .push(Budget::of(table.into_inner(), line).with_context(|| format!("line {line}"))?);
-    }
-    for table in std::mem::take(&mut file.perfsite.ignore) {
-        let line = line(table.span().start);
-        file.ignore.push(
-            Selector::ignore(table.into_inner(), line).with_context(|| format!("line {line}"))?,
-        );
-    }
-    Ok(file)
 }
 
 fn existing(given: &[PathBuf], base: &Path, role: &str) -> Result<Vec<PathBuf>> {

@@ -80,7 +80,7 @@ pub fn check_rule_names(settings: &Settings) -> anyhow::Result<()> {
 
 pub fn run(
     model: Model,
-names: Names,
+    names: Names,
     mut sources: BTreeMap<Ustr, Source>,
     profile: Option<Profile>,
     ignore: &[Selector],
@@ -213,13 +213,15 @@ impl Report {
 }
 
 fn files_in_use(routines: &[Routine]) -> foldhash::HashSet<Ustr> {
-    routines.par_iter().flat_map_iter(|routine| routine.places().map(|place| place.file).dedup()).collect()
+    routines
+        .par_iter()
+        .flat_map_iter(|routine| routine.places().map(|place| place.file).dedup())
+        .collect()
 }
 
 /// All that can be drawn of a method that was never sampled or counted.
 fn signature_tree(method: &Routine) -> Tree {
-    let seen =
-        method.signatures().iter().map(|signature| signature.text).unique();
+    let seen = method.signatures().iter().map(|signature| signature.text).unique();
     let branches: Vec<_> =
         seen.map(|text| Branch::once(Frame::new(Subject::Label(text), 1.0, Vec::new()))).collect();
     let (width, own) =

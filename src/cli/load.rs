@@ -66,9 +66,9 @@ pub fn report(settings: &Settings, terminal: &Terminal) -> Result<Option<Report>
 
     let (builder, sources) = inputs(settings, terminal)?;
     let model = builder.finish();
-terminal.stage("Demangling", None);
-let names = Names::of(&model.routines);
-terminal.stage("Analyzing", None);
+    terminal.stage("Demangling", None);
+    let names = Names::of(&model.routines);
+    terminal.stage("Analyzing", None);
     let mut report = analyze::run(model, names, sources, profile, &settings.ignore);
     report.problems.extend(earlier_problems.into_iter().flatten());
     terminal.problems(&report.problems);
@@ -96,8 +96,8 @@ fn earlier(
     }
     let (builder, sources) = inputs(&settings.of_baseline(path), &Terminal::new(true))?;
     let model = builder.finish();
-let names = Names::of(&model.routines);
-let report = analyze::run(model, names, sources, None, &[]);
+    let names = Names::of(&model.routines);
+    let report = analyze::run(model, names, sources, None, &[]);
     if report.is_empty() {
         bail!(
             "it holds no records; name a build folder, a snapshot, or a site as a folder or a zip"

@@ -58,6 +58,36 @@ pub fn load_all(report: &Report, urls: &Urls, with_text: bool) -> HashMap<Ustr, 
     listings.collect()
 }
 
+/// Each line, and an upper bound on its bytes as HTML.
+fn measure(text: &[u8], language: &Language) -> (Vec<Line>, Vec<usize>) {
+    const LINES_AT_ONCE: usize = 4096;
+    let ends = memchr::memchr_iter(b'\n', text).map(|newline| newline + 1).chain([text.len()]);
+    let spans: Vec<(usize, usize)> = [0].into_iter().chain(ends).dedup().tuple_windows().collect();
+    let one = |&(start, end): &(usize, usize), open: &mut OpenBlock| {
+        let whole = text[start..end].trim_ascii_end();
+        let shown = &whole[..whole.len().min(limits::SOURCE_LINE_BYTES)];
+        let line = Line {
+            shown: start as u32..(start + shown.len()) as u32,
+            is_cut: shown.len() < whole.len(),
+            open: *open,
+        };
+        let (size, after) = language.measure(shown, *open);
+        *open = if line.is_cut { language.measure(whole, *open).1 } else { after };
+        (line, size, *open)
+    };
+    // Each run of lines is taken to start outside a comment. The few lines that did not are done again.
+    let runs = spans
+        .par_chunks(LINES_AT_ONCE)
+        .flat_map_iter(|run| run.iter().scan(None, |open, span| Some(one(span, open))));
+    let mut open = None;
+    let settled = runs.collect::<Vec<_>>().into_iter().zip(&spans).map(|(guess, span)| {
+        let (line, size, after) = if guess.0.open == open { guess } else { one(span, &mut open) };
+        open = after;
+        (line, size)
+    });
+    settled.unzip()
+}
+
 impl Listing {
     fn load(source: &Source, with_text: bool, named: &[u32], page: &str) -> Self {
         let mut text = Vec::new();
@@ -71,18 +101,7 @@ impl Listing {
             _ => None,
         };
         let language = Language::of(&source.path);
-        let (mut lines, mut sizes) = (Vec::new(), Vec::new());
-        let (mut start, mut open) = (0, None);
-        for whole in text.split_inclusive(|&byte| byte == b'\n') {
-            let line = whole.trim_ascii_end();
-            let shown = &line[..line.len().min(limits::SOURCE_LINE_BYTES)];
-            let is_cut = shown.len() < line.len();
-            lines.push(Line { shown: start..start + shown.len() as u32, is_cut, open });
-            let (size, after) = language.measure(shown, open);
-            open = if is_cut { language.measure(line, open).1 } else { after };
-            sizes.push(size);
-            start += whole.len() as u32;
-        }
+        let (lines, mut sizes) = measure(&text, language);
         let bare_lines = named
             .iter()
             .copied()
@@ -133,5 +152,17 @@ impl Listing {
         let Line { shown, is_cut, open } = self.lines.get((line as usize).checked_sub(1)?)?;
         let line = &self.text[shown.start as usize..shown.end as usize];
         Some((Code { language: self.language, line, open: *open, columns }, *is_cut))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_comment_stays_open_across_the_runs_that_threads_take() {
+        let text = ["/*\n", &"if\n".repeat(10_000), "*/\nif"].concat();
+        let (lines, _) = measure(text.as_bytes(), Language::of("a.c"));
+        assert_eq!(lines.iter().positions(|line| line.open.is_none()).collect_vec(), [0, 10_002]);
     }
 }

@@ -12,8 +12,8 @@ use super::paging::Overflow;
 use super::{urls, vocabulary};
 use crate::analyze::rules;
 use crate::model::{
-    Amount, Finding, Identity, Mark, Metrics, Outcome, Place, Remark, Routine, RoutineId, Scope, Severity,
-    TypedIr,
+    Amount, Finding, Identity, Mark, Metrics, Outcome, Place, Remark, Routine, RoutineId, Scope,
+    Severity, TypedIr,
 };
 use crate::{limits, text};
 
@@ -32,15 +32,16 @@ pub enum Detail {
     AtLine,
     /// The place and every reason.
     Full,
-/// The same, but a note has only its main reason.
-Listed,
+    /// The same, but a note has only its main reason.
+    Listed,
     WithExcerpt,
 }
 
 pub fn finding(page: &Page, finding: &Finding, detail: Detail) -> Html {
     let near = page.site.report.holder(finding);
-    let is_short = detail == Detail::Brief || detail == Detail::Listed && finding.severity == Severity::Note;
-let reasons = finding.sentences().skip(1).take(if is_short { 1 } else { REASONS });
+    let is_short =
+        detail == Detail::Brief || detail == Detail::Listed && finding.severity == Severity::Note;
+    let reasons = finding.sentences().skip(1).take(if is_short { 1 } else { REASONS });
     let guide = urls::guide(rules::guide(finding.rule));
     Html::of(&FindingRow {
         severity: finding.severity.name(),

@@ -1,11 +1,14 @@
 //! Where one change explains another. Only what the records show is claimed.
 
 use foldhash::{HashMap, HashSet};
+use itertools::Itertools;
 
 use super::summary::{FindingEntry, Summary};
-use super::{Changes, Owner, identity};
-use crate::model::{Phrase, RoutineId, Span};
+use super::{Changes, Owner, stable};
+use crate::model::{OrderedMap, Phrase, RoutineId, Span};
 
+/// Findings of one routine that are tried as a cause, which keeps the search linear.
+const NEIGHBOURS: usize = 1_000;
 /// The figures that bring about a rule's finding when they grow.
 const DRIVERS: [(&str, &[&str]); 1] = [(
     "low-occupancy",
@@ -22,8 +25,7 @@ impl<'s> Inlining<'s> {
     pub fn of(summary: &'s Summary) -> Self {
         let inliners =
             summary.routines.iter().enumerate().filter(|(_, routine)| !routine.inlined.is_empty());
-        let by_key =
-            inliners.map(|(index, routine)| (identity::callee_key(&routine.symbol), index));
+        let by_key = inliners.map(|(index, routine)| (stable::callee_key(&routine.symbol), index));
         Inlining { summary, by_key: by_key.collect() }
     }
 
@@ -56,7 +58,7 @@ pub fn grown_driver(finding: &FindingEntry, changes: &Changes) -> Option<Phrase>
 }
 
 /// Whether `effect` follows from `cause`, when both came or went together.
-pub fn explains(cause: &FindingEntry, effect: &FindingEntry) -> bool {
+fn explains(cause: &FindingEntry, effect: &FindingEntry) -> bool {
     let is_at_one_line = || {
         cause.place.map(|place| (place.file, place.line))
             == effect.place.map(|place| (place.file, place.line))
@@ -70,4 +72,25 @@ pub fn explains(cause: &FindingEntry, effect: &FindingEntry) -> bool {
             }
             _ => false,
         }
+}
+
+/// Keeps the order, but puts a finding that explains others just before them.
+pub fn causes_first(indices: Vec<usize>, summary: &Summary) -> Vec<usize> {
+    let entry = |index: usize| &summary.findings[index];
+    let causes = indices.iter().copied().filter(|&index| entry(index).routine.is_some());
+    let by_routine = causes.into_group_map_by(|&index| entry(index).routine);
+    let cause_of = |effect: usize| {
+        let neighbours = by_routine.get(&entry(effect).routine)?;
+        neighbours
+            .iter()
+            .copied()
+            .take(NEIGHBOURS)
+            .find(|&cause| explains(entry(cause), entry(effect)))
+    };
+    let mut groups: OrderedMap<usize, Vec<usize>> = Default::default();
+    for &index in &indices {
+        let cause = cause_of(index);
+        groups.entry(cause.unwrap_or(index)).or_default().extend(cause.map(|_| index));
+    }
+    groups.into_iter().flat_map(|(cause, effects)| [cause].into_iter().chain(effects)).collect()
 }

@@ -1,7 +1,10 @@
 //! Which numbers really differ between two builds.
 
+use std::borrow::Cow;
+
 use ustr::Ustr;
 
+use super::{RoutineEntry, Summary};
 use crate::model::{Amount, Measure, Metrics, RoutineId};
 
 /// A comparison looks at hundreds of sampled numbers. At two standard errors, one in twenty
@@ -88,4 +91,14 @@ pub fn changed(owner: Owner, before: &Metrics, after: &Metrics) -> impl Iterator
         let before = before.get(&name).filter(|before| differ(*before, after))?;
         Some(Figure { owner, name, before, after })
     })
+}
+
+/// In a run whose calls were all counted, a method without a count was entered no times.
+pub fn with_counted_zero<'s>(summary: &Summary, routine: &'s RoutineEntry) -> Cow<'s, Metrics> {
+    let mut metrics = Cow::Borrowed(&routine.metrics);
+    let total = routine.scope.and_then(|scope| summary.scopes[scope].metrics.get("dispatch.calls"));
+    if let (Some(total), None) = (total, metrics.get("dispatch_calls")) {
+        metrics.to_mut().set("dispatch_calls", Amount { value: 0.0, ..total });
+    }
+    metrics
 }

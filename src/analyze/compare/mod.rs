@@ -4,7 +4,9 @@ mod causes;
 mod chart;
 mod figures;
 mod identity;
+mod notices;
 mod pairing;
+mod stable;
 mod summary;
 
 use foldhash::{HashMap, HashSet};
@@ -15,8 +17,8 @@ pub use summary::{FindingEntry, RoutineEntry, Summary};
 
 use super::Report;
 use crate::config::Selector;
-use crate::model::{Amount, Finding, Kind, Phrase, RoutineId, Severity};
-use causes::Inlining;
+use crate::model::{Amount, Finding, Phrase, RoutineId, Severity};
+use causes::{Inlining, causes_first};
 use pairing::{AFTER, BEFORE, Pairing};
 
 pub struct Changes {
@@ -67,7 +69,7 @@ pub fn run(report: &mut Report, before: Summary) {
         }
     });
     let mut changes = Changes {
-        notices: notices(sides, &scopes),
+        notices: notices::of(sides, &scopes),
         new: Vec::new(),
         fixed: Vec::new(),
         figures: Vec::new(),
@@ -173,7 +175,7 @@ impl Changes {
         for (index, routine) in self.after.routines.iter().enumerate() {
             let Some(old) = self.earlier(RoutineId(index)) else { continue };
             let [before, after] = [(&self.before, old), (&self.after, routine)]
-                .map(|(summary, routine)| with_counted_zero(summary, routine));
+                .map(|(summary, routine)| figures::with_counted_zero(summary, routine));
             figures.extend(figures::changed(Owner::Routine(RoutineId(index)), &before, &after));
         }
         figures.sort_by_cached_key(|figure| {
@@ -259,70 +261,4 @@ impl Changes {
             findings[rank].cause = callee.or_else(|| causes::grown_driver(entry, self));
         }
     }
-}
-
-/// In a run whose calls were all counted, a method without a count was entered no times.
-fn with_counted_zero<'s>(
-    summary: &Summary,
-    routine: &'s RoutineEntry,
-) -> std::borrow::Cow<'s, crate::model::Metrics> {
-    let mut metrics = std::borrow::Cow::Borrowed(&routine.metrics);
-    let total = routine.scope.and_then(|scope| summary.scopes[scope].metrics.get("dispatch.calls"));
-    if let (Some(total), None) = (total, metrics.get("dispatch_calls")) {
-        metrics.to_mut().set("dispatch_calls", Amount { value: 0.0, ..total });
-    }
-    metrics
-}
-
-/// Keeps the order, but puts a finding that explains others just before them.
-fn causes_first(indices: Vec<usize>, summary: &Summary) -> Vec<usize> {
-    let entry = |index: usize| &summary.findings[index];
-    let causes = indices.iter().copied().filter(|&index| entry(index).routine.is_some());
-    let by_routine = causes.into_group_map_by(|&index| entry(index).routine);
-    let cause_of = |effect: usize| {
-        let neighbours = by_routine.get(&entry(effect).routine)?;
-        neighbours
-            .iter()
-            .copied()
-            .take(1_000)
-            .find(|&cause| causes::explains(entry(cause), entry(effect)))
-    };
-    let mut groups: crate::model::OrderedMap<usize, Vec<usize>> = Default::default();
-    for &index in &indices {
-        let cause = cause_of(index);
-        groups.entry(cause.unwrap_or(index)).or_default().extend(cause.map(|_| index));
-    }
-    groups.into_iter().flat_map(|(cause, effects)| [cause].into_iter().chain(effects)).collect()
-}
-
-fn notices(sides: [&Summary; 2], scopes: &Pairing) -> Vec<String> {
-    let mut notices = Vec::new();
-    let targets = sides.map(|side| {
-        side.routines.iter().filter_map(|routine| routine.target).sorted().dedup().join(", ")
-    });
-    if targets[BEFORE] != targets[AFTER] && !targets.contains(&String::new()) {
-        notices.push(format!(
-            "The builds have different targets: {} before, and {} now.",
-            targets[BEFORE], targets[AFTER]
-        ));
-    }
-    let compilers = sides.map(|side| side.compilers.iter().join(" and "));
-    if compilers[BEFORE] != compilers[AFTER] && !compilers.contains(&String::new()) {
-        notices.push(format!("The builds come from different compilers, which record different things: {} before, and {} now.", compilers[BEFORE], compilers[AFTER]));
-    }
-    let [old, new] = sides.map(|side| &side.opcodes);
-    let shared = old.iter().filter(|opcode| new.contains(opcode)).count();
-    if 8 * shared < old.len().min(new.len()) {
-        notices.push("The builds have almost no machine instructions in common, so they are for different targets.".to_owned());
-    }
-    let runs =
-        sides[AFTER].scopes.iter().enumerate().filter(|(_, scope)| scope.kind == Kind::Method);
-    let runtimes = runs.filter_map(|(index, run)| {
-        sides[BEFORE].scopes[scopes.partner(AFTER, index)?].runtime.zip(run.runtime)
-    });
-    for (before, after) in runtimes.filter(|(before, after)| before != after).unique() {
-        notices
-            .push(format!("The runs have different runtimes: {before} before, and {after} now."));
-    }
-    notices
 }

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use ustr::Ustr;
 use xxhash_rust::xxh3::{Xxh3, xxh3_64};
 
-use super::identity;
+use super::stable;
 use crate::analyze::Report;
 use crate::config::{Selector, Traits};
 use crate::model::{
@@ -63,7 +63,7 @@ pub struct RoutineEntry {
     /// For a closure, whose name may be another's next time: a hash of what its remarks say where.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub shape: Option<u32>,
-    /// Each callee's [`identity::callee_key`].
+    /// Each callee's [`stable::callee_key`].
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub inlined: Vec<u32>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
@@ -82,7 +82,7 @@ pub struct FindingEntry {
     pub about: Option<Ustr>,
     /// Which of its routine's loops it is at, and how many there are.
     pub nth_loop: Option<(usize, usize)>,
-    /// Each callee's name and [`identity::callee_key`].
+    /// Each callee's name and [`stable::callee_key`].
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub blames: Vec<(Ustr, u32)>,
     /// Words and code, in turns.
@@ -243,9 +243,9 @@ impl RoutineEntry {
             place: routine.place,
             library: routine.library,
             metrics: routine.metrics.clone(),
-            shape: (identity::may_be_closure(&name) && !routine.remarks.is_empty())
+            shape: (stable::may_be_closure(&name) && !routine.remarks.is_empty())
                 .then(|| shape(routine)),
-            inlined: inlined.unique().map(|symbol| identity::callee_key(&symbol)).collect(),
+            inlined: inlined.unique().map(|symbol| stable::callee_key(&symbol)).collect(),
             ir: method.filter(|_| with_source).map_or(Vec::new(), |method| method.ir.clone()),
         }
     }
@@ -267,7 +267,7 @@ impl FindingEntry {
             about: finding.about.or(finding.hint.map(|hint| hint.section)),
             nth_loop,
             blames: blames
-                .map(|symbol| (report.names.short(symbol), identity::callee_key(&symbol)))
+                .map(|symbol| (report.names.short(symbol), stable::callee_key(&symbol)))
                 .collect(),
             title: in_turns(&finding.title),
             wording: wording(finding),
@@ -290,9 +290,9 @@ impl FindingEntry {
 
     /// Equal in every build, for findings of one kind in one routine.
     pub fn fingerprint(&self, summary: &Summary) -> u64 {
-        let routine = summary.holder(self).map(identity::stable_symbol).unwrap_or_default();
+        let routine = summary.holder(self).map(stable::stable_symbol).unwrap_or_default();
         let file = crate::paths::file_name(summary.traits_of(self).file.unwrap_or(""));
-        let about = identity::stable_about(&self.about.unwrap_or_default());
+        let about = stable::stable_about(&self.about.unwrap_or_default());
         xxh3_64([&self.rule, routine.as_str(), file, &about].join("\0").as_bytes())
     }
 }

@@ -1,6 +1,7 @@
 //! Folds a compile's remarks, in the order that they were written, into its routines.
 
 use foldhash::HashMap;
+use rayon::prelude::*;
 use ustr::Ustr;
 
 use super::function::Function;
@@ -120,9 +121,10 @@ impl Functions {
     pub fn finish(mut self, origin: &Origin) -> Vec<Routine> {
         self.release_reasons(None, 0);
         let Functions { functions, declarations, mut inlining, .. } = self;
-        let routines: OrderedMap<Ustr, Routine> = (functions.into_iter())
+        let finished: Vec<_> = (Vec::from_iter(functions).into_par_iter())
             .map(|(symbol, function)| (symbol, function.finish(declarations.get(&symbol).copied())))
             .collect();
+        let routines: OrderedMap<Ustr, Routine> = finished.into_iter().collect();
         let roots: Vec<usize> = routines.keys().map(|symbol| inlining.snapshot(*symbol)).collect();
         let frames = inlining.into_frames(|symbol| match routines.get(&symbol) {
             Some(routine) => (routine.identity, routine.place),

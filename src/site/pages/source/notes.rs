@@ -1,27 +1,21 @@
-//! A source file with its findings and remarks. One whose text is not shown keeps those rows.
+//! What is said about each line of a source, and how a line shows it.
 
-use std::ops::RangeInclusive;
-
-use anyhow::Result;
 use foldhash::HashMap;
 use itertools::Itertools;
-use minijinja::{Value, context};
-use rayon::prelude::*;
 use ustr::Ustr;
 
-use super::SOURCES;
+use crate::analyze::Report;
 use crate::model::{
     Finding, Hint, Identity, Measure, OrderedMap, Outcome, Place, Remark, RoutineId, Severity,
-    Source, SourceFrame,
+    SourceFrame,
 };
-use crate::paths;
 use crate::site::fragments::{Badges, Inline, RemarkRow, Rows, SourceLine, Spans, Summary};
 use crate::site::html::Html;
 use crate::site::listing::Listing;
 use crate::site::page::{Page, clip_name};
-use crate::site::paging::{self, MOVED_LINK_BYTES, Overflow};
+use crate::site::paging::Overflow;
 use crate::site::rows::{self, Detail};
-use crate::site::{Site, explanations, hints};
+use crate::site::{explanations, hints};
 use crate::text::counted;
 
 /// Warnings shown under one line. More, and notes, are folded with the remarks.
@@ -31,22 +25,22 @@ const MARKS: usize = 4;
 
 /// What there is to say about one line.
 #[derive(Default)]
-struct Notes<'r> {
+pub struct Notes<'r> {
     /// In rank order.
-    findings: Vec<&'r Finding>,
-    remarks: Vec<(RoutineId, &'r Remark)>,
+    pub findings: Vec<&'r Finding>,
+    pub remarks: Vec<(RoutineId, &'r Remark)>,
     /// Each with the depth of this line among its frames.
-    hints: Vec<(RoutineId, &'r Hint, usize)>,
+    pub hints: Vec<(RoutineId, &'r Hint, usize)>,
     declared: Vec<RoutineId>,
     /// The routine that starts last before it in its file, which goes without saying.
     within: Option<Identity>,
 }
 
-type ByLine<'r> = HashMap<(Ustr, u32), Notes<'r>>;
+pub type ByLine<'r> = HashMap<(Ustr, u32), Notes<'r>>;
 
-pub fn write_all(site: &Site) -> Result<()> {
+pub fn by_line(report: &Report) -> ByLine<'_> {
     let mut notes = ByLine::default();
-    for (id, routine) in site.report.routines() {
+    for (id, routine) in report.routines() {
         if let Some(place) = routine.place {
             notes.entry((place.file, place.line)).or_default().declared.push(id);
         }
@@ -62,11 +56,11 @@ pub fn write_all(site: &Site) -> Result<()> {
         }
     }
     for (finding, place) in
-        site.report.findings.iter().filter_map(|finding| Some((finding, finding.place?)))
+        report.findings.iter().filter_map(|finding| Some((finding, finding.place?)))
     {
         notes.entry((place.file, place.line)).or_default().findings.push(finding);
     }
-    let starts = site.report.routines.iter().filter_map(|routine| {
+    let starts = report.routines.iter().filter_map(|routine| {
         Some((routine.place.filter(|place| place.line > 0)?, routine.identity))
     });
     let starts = starts.into_group_map_by(|(place, _)| place.file);
@@ -92,111 +86,12 @@ pub fn write_all(site: &Site) -> Result<()> {
             [] => None,
         };
     }
-    let mut found: HashMap<Ustr, Vec<u32>> = HashMap::default();
-    for (&(file, line), _) in notes.iter().filter(|(_, notes)| !notes.findings.is_empty()) {
-        found.entry(file).or_default().extend(Some(line).filter(|line| *line > 0));
-    }
-    found.values_mut().for_each(|lines| lines.sort_unstable());
-    let parts = site.report.sources.values().flat_map(|source| {
-        let listing = &site.listings[&source.path];
-        (0..listing.parts.len()).map(move |index| (source, listing, index))
-    });
-    let parts = parts.collect_vec().into_par_iter().with_max_len(1);
-    parts.try_for_each(|(source, listing, index)| {
-        let found = found.get(&source.path).map_or(&[][..], Vec::as_slice);
-        write(site, source, listing, index, &notes, found)
-    })
-}
-
-/// `found` are the file's lines that have a finding, in order.
-fn write(
-    site: &Site,
-    source: &Source,
-    listing: &Listing,
-    index: usize,
-    notes: &ByLine,
-    found: &[u32],
-) -> Result<()> {
-    let part = &listing.parts[index];
-    let page = Page { file: Some(source.path), ..Page::new(site, &part.page, SOURCES) };
-    let lines = listing
-        .lines_in(part)
-        .map(|number| (number, notes.get(&(source.path, number))))
-        .collect_vec();
-    let noted = || lines.iter().filter_map(|&(number, notes)| Some((number, notes?)));
-
-    let mut texts =
-        lines.iter().map(|&(number, notes)| line(listing, number, notes, None)).collect_vec();
-    let mut overflow = Overflow::new(
-        &page,
-        texts.iter().map(Html::len).sum::<usize>() + noted().count() * MOVED_LINK_BYTES,
-    );
-    // Findings get the page's room first, then badges, then the folded remarks.
-    let mut open = HashMap::default();
-    for (number, notes) in noted() {
-        let rows = notes
-            .warnings()
-            .map(|finding| rows::finding(&page, finding, Detail::AtLine))
-            .collect_vec();
-        open.extend(
-            overflow.keep_if_room(rows.iter().collect()).map(|html| (number, (rows.len(), html))),
-        );
-    }
-    for (text, &(number, notes)) in texts.iter_mut().zip(&lines) {
-        let badges = notes.map(|notes| badges(&page, notes)).filter(|badges| !badges.is_empty());
-        if let Some(badges) = badges.and_then(|badges| overflow.keep_if_room(badges)) {
-            *text = line(listing, number, notes, Some(badges));
-        }
-    }
-    let mut body = Vec::with_capacity(2 * texts.len());
-    for (text, &(number, notes)) in texts.into_iter().zip(&lines) {
-        let (shown, findings) = open.remove(&number).unwrap_or_default();
-        body.push(text);
-        body.extend(notes.and_then(|notes| fold(&page, number, notes, shown, &mut overflow)));
-        body.push(findings);
-    }
-
-    let findings: usize = noted().map(|(_, notes)| notes.findings.len()).sum();
-    let remarks: usize = noted().map(|(_, notes)| notes.remarks.len() + notes.hints.len()).sum();
-    let first_line = |index: usize| listing.first_line(&listing.parts[index]);
-    let last_line = lines.last().map_or(0, |(number, _)| *number);
-    let repository =
-        site.repository.as_ref().and_then(|repository| repository.line_pattern(source));
-    let name = clip_name(paths::file_name(&source.path));
-    let context = context! {
-        title => &name,
-        folder => source.path.rsplit_once('/').map(|(folder, _)| clip_name(folder)),
-        summary => format!("{} · {}", counted(findings, "finding"), counted(remarks, "remark")),
-        notice => super::sources::explain(site, source),
-        pager => paging::pager(&page, &listing.parts[0].page, index, listing.parts.len(), |index| format!("{}–", first_line(index))),
-        steps => steps(&page, source.path, found, first_line(index)..=last_line),
-        repository => repository.map(|pattern| context! { href => pattern.replace("{line}", &first_line(index).to_string()), pattern }),
-        body => body.iter().collect::<Html>(),
-    };
-    page.write("source.html", context)?;
-    overflow.finish(&name)
-}
-
-/// The findings among a part's `lines`, and the nearest in the parts around it.
-fn steps(page: &Page, file: Ustr, found: &[u32], lines: RangeInclusive<u32>) -> Option<Value> {
-    let (before, rest) = found.split_at(found.partition_point(|line| line < lines.start()));
-    let (here, after) = rest.split_at(rest.partition_point(|line| line <= lines.end()));
-    let href = |line: Option<&u32>| {
-        Some(page.place_href(Place { file, line: *line?, column: 0 })?.to_string())
-    };
-    (!found.is_empty()).then(|| {
-        context! {
-            lines => here.iter().join(" "),
-            first => href(rest.first()),
-            before => href(before.last()),
-            after => href(after.first()),
-        }
-    })
+    notes
 }
 
 impl<'r> Notes<'r> {
     /// Warnings rank before notes, so these are the first findings.
-    fn warnings(&self) -> impl Iterator<Item = &'r Finding> {
+    pub fn warnings(&self) -> impl Iterator<Item = &'r Finding> {
         self.findings
             .iter()
             .copied()
@@ -205,7 +100,7 @@ impl<'r> Notes<'r> {
     }
 }
 
-fn line(listing: &Listing, number: u32, notes: Option<&Notes>, badges: Option<Html>) -> Html {
+pub fn line(listing: &Listing, number: u32, notes: Option<&Notes>, badges: Option<Html>) -> Html {
     let findings = notes.iter().flat_map(|notes| &notes.findings).take(MARKS);
     let columns = findings.filter_map(|finding| Some(finding.place?.column)).collect_vec();
     let is_hot = notes.is_some_and(|notes| notes.warnings().next().is_some());
@@ -219,7 +114,7 @@ fn line(listing: &Listing, number: u32, notes: Option<&Notes>, badges: Option<Ht
     })
 }
 
-fn badges(page: &Page, notes: &Notes) -> Html {
+pub fn badges(page: &Page, notes: &Notes) -> Html {
     let report = page.site.report;
     let declared =
         notes.declared.iter().min_by_key(|id| report.routine(**id).metrics.is_empty()).map(|&id| {
@@ -249,7 +144,7 @@ fn badges(page: &Page, notes: &Notes) -> Html {
 }
 
 /// The findings after the first `shown`, then the remarks. Copies that say the same share a row.
-fn fold(
+pub fn fold(
     page: &Page,
     number: u32,
     notes: &Notes,

@@ -1,0 +1,52 @@
+//! Names without the numbers that a compiler hands out anew in each build.
+
+use std::sync::LazyLock;
+
+use regex::Regex;
+use xxhash_rust::xxh3::xxh3_64;
+
+use super::RoutineEntry;
+use crate::model::{Kind, OpenMpSymbol};
+use crate::symbols;
+
+/// Julia's `#3`, Rust's `{closure#3}`, and C++'s `{lambda()#3}`, `$_3` and `'lambda3'`.
+pub fn without_closure_numbers(name: &str) -> String {
+    static NUMBER: LazyLock<Option<Regex>> =
+        LazyLock::new(|| Regex::new(r"(#|\$_|'lambda)\d+").ok());
+    NUMBER.as_ref().map_or(name.into(), |number| number.replace_all(name, "$1")).into_owned()
+}
+
+pub fn may_be_closure(name: &str) -> bool {
+    name.contains(['#', '$', '{', '\''])
+}
+
+/// `f<…>: Cause` for each instantiation of `f`.
+fn without_type_arguments(name: &str) -> String {
+    match name.split_once('<').zip(name.rsplit_once('>')) {
+        Some(((start, _), (_, end))) if !start.is_empty() => [start, end].concat(),
+        _ => name.to_owned(),
+    }
+}
+
+pub fn stable_about(about: &str) -> String {
+    without_type_arguments(&without_closure_numbers(&stable(about)))
+}
+
+fn stable(symbol: &str) -> String {
+    match OpenMpSymbol::parse(symbol) {
+        Some(OpenMpSymbol { host, part, .. }) => format!("{host}_l{part}"),
+        None => symbols::stable(symbol.split(".__uniq.").next().unwrap_or(symbol)),
+    }
+}
+
+pub fn stable_symbol(routine: &RoutineEntry) -> String {
+    match routine.kind {
+        Kind::Method => without_closure_numbers(&routine.symbol),
+        _ if may_be_closure(&routine.name) => without_closure_numbers(&routine.name),
+        _ => stable(&routine.symbol),
+    }
+}
+
+pub fn callee_key(symbol: &str) -> u32 {
+    xxh3_64(stable(symbol).as_bytes()) as u32
+}
