@@ -9,6 +9,8 @@ mod config;
 mod disassembly;
 mod discover;
 mod export;
+#[cfg(fuzzing)]
+mod fuzzing;
 mod limits;
 mod model;
 mod paths;
@@ -20,3 +22,5 @@ mod text;
 mod yaml;
 
 pub use cli::run;
+#[cfg(fuzzing)]
+pub use fuzzing::fuzz;

@@ -1,0 +1,52 @@
+//! The entry for the targets in `fuzz/`: a command's stages, on files given as bytes.
+
+use std::path::Path;
+use std::{fs, io};
+
+use crate::analyze::compare::{self, Summary};
+use crate::config::{Overrides, Settings};
+use crate::discover::{self, Locator};
+use crate::model::Builder;
+use crate::stored::{baseline, snapshot};
+use crate::{analyze, export, read, site};
+
+/// Reads, analyzes and exports `files` in the empty `folder`. The names `profile` and `baseline`
+/// are given to the flags of those names. Refusing an input is no fault, so errors are dropped.
+pub fn fuzz(folder: &Path, files: &[(&str, &[u8])], writes_site: bool) {
+    let mut flags = Overrides::default();
+    for &(name, bytes) in files {
+        fs::write(folder.join(name), bytes).expect("the folder takes a file");
+        match name {
+            "profile" => flags.profiles.push(name.into()),
+            "baseline" => flags.baseline = Some(name.into()),
+            _ => flags.inputs.push(name.into()),
+        }
+    }
+    _ = stages(&Settings::load(flags, folder).expect("the files exist"), writes_site);
+}
+
+fn stages(settings: &Settings, writes_site: bool) -> anyhow::Result<()> {
+    let profile = read::profile::read(&settings.profiles)?;
+    let earlier = settings.baseline.as_deref().map(baseline::read).transpose()?.flatten();
+    let (snapshots, candidates): (Vec<_>, Vec<_>) =
+        discover::crawl(settings).0.into_iter().partition(snapshot::is_snapshot);
+    let (locator, mut builder) = (Locator::new(settings), Builder::default());
+    read::all(&candidates, &locator, &mut builder, &|_| ());
+    builder.add_model(snapshot::read_all(&snapshots)?.model);
+
+    let mut report = analyze::run(builder.finish(), locator.into_sources(), profile, &[]);
+    match earlier {
+        Some(earlier) => compare::run(&mut report, earlier),
+        None => drop(Summary::of(&report, true)),
+    }
+    export::folded::write(&report, &mut io::sink())?;
+    if writes_site && !report.is_empty() {
+        export::json::write(
+            &report,
+            &site::Urls::new(&report, settings.max_pages),
+            &mut io::sink(),
+        )?;
+        site::write(&report, settings, true)?;
+    }
+    Ok(())
+}
