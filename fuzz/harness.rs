@@ -1,5 +1,6 @@
 //! What the targets share.
 
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::io::Write;
 use std::sync::LazyLock;
 
@@ -7,8 +8,9 @@ use flate2::Compression;
 use flate2::write::GzEncoder;
 use rayon::{ThreadPool, ThreadPoolBuilder};
 
-/// Pages take far longer than reading, so one input in this many gets a site.
-const SITE_EVERY: usize = 64;
+/// Pages take far longer than reading, so one input in this many gets a site. A hash picks them:
+/// the fuzzer would breed any trait that mutants inherit.
+const SITE_EVERY: u64 = 256;
 
 /// One thread, with the stack that the program gives each of its own.
 static THREAD: LazyLock<ThreadPool> =
@@ -25,8 +27,8 @@ macro_rules! fixture {
 /// Runs perfsite on files with these names and contents.
 pub fn run(files: &[(&str, &[u8])]) {
     let folder = tempfile::tempdir().unwrap();
-    let bytes: usize = files.iter().map(|(_, bytes)| bytes.len()).sum();
-    THREAD.install(|| perfsite::fuzz(folder.path(), files, bytes.is_multiple_of(SITE_EVERY)));
+    let hash = BuildHasherDefault::<DefaultHasher>::default().hash_one(files);
+    THREAD.install(|| perfsite::fuzz(folder.path(), files, hash.is_multiple_of(SITE_EVERY)));
 }
 
 /// A snapshot or baseline with this JSON. Mutating the gzip itself would only test its checksum.
