@@ -3,6 +3,7 @@
 mod compile_commands;
 mod crates;
 mod locate;
+mod private;
 
 use std::path::{Path, PathBuf};
 
@@ -10,6 +11,7 @@ use ustr::Ustr;
 use walkdir::{DirEntry, WalkDir};
 
 pub use locate::{Locator, Origin};
+pub use private::PrivateFolders;
 
 use crate::config::Settings;
 use crate::model::{Problem, ProblemKind};
@@ -17,6 +19,10 @@ use crate::paths;
 
 /// Marks a site that perfsite wrote, and lists its files.
 pub const SITE_MARKER: &str = "perfsite.manifest";
+
+/// Ends the name of a site that is being written, and of one that is being removed.
+pub const UNFINISHED: &str = "perfsite-new";
+pub const RETIRED: &str = "perfsite-old";
 
 const LOOSE_HINTS: &str = ".wasm-no-header";
 const CANDIDATE_ENDINGS: [&str; 10] =
@@ -69,7 +75,7 @@ pub fn crawl(settings: &Settings) -> (Vec<Candidate>, Vec<Problem>) {
                 // Opening a named pipe would wait for a writer.
                 Ok(_) => problems.push(Problem::new(
                     path,
-                    ProblemKind::Skipped,
+                    ProblemKind::Damaged,
                     "is not a regular file; save the records to one",
                 )),
                 Err(error) => problems.push(Problem::unreadable(path, &error)),
@@ -124,6 +130,7 @@ fn enters(entry: &DirEntry, settings: &Settings) -> bool {
     }
     let is_skipped = entry.file_name() == ".git"
         || entry.file_name() == "node_modules"
+        || entry.path().extension().is_some_and(|ending| ending == UNFINISHED || ending == RETIRED)
         || is_excluded(entry.path(), settings);
     (entry.depth() == 0 || !is_skipped) && !entry.path().join(SITE_MARKER).exists()
 }

@@ -11,9 +11,13 @@ mod discover;
 mod export;
 #[cfg(fuzzing)]
 mod fuzzing;
+mod gzip;
 mod limits;
+mod lock;
 mod model;
 mod paths;
+#[cfg(test)]
+mod properties;
 mod read;
 mod site;
 mod stored;

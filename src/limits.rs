@@ -1,4 +1,4 @@
-//! Every size limit, with its reason. `docs/reference.md` lists the ones that users can meet.
+//! Every size limit, with its reason. `docs/limits.md` lists the ones that users can meet.
 
 const KIB: usize = 1024;
 const MIB: usize = 1024 * KIB;
@@ -15,24 +15,59 @@ pub const SCOPE_BYTES: u64 = 256 * MIB as u64;
 pub const RECORD_BYTES: usize = 16 * MIB;
 /// A record that needs the general YAML parser, whose time grows with the square of the nesting.
 pub const REFORMATTED_RECORD_BYTES: usize = 64 * KIB;
+/// Opening brackets in a text for that parser. A record has one or two for each argument.
+pub const YAML_BRACKETS: usize = 1_000;
+/// How many times gzip may expand. Records reach 300 if all are one repeat, and zeros 1,030.
+pub const EXPANSION: u64 = 500;
+/// What any gzip may expand to before that ratio counts.
+pub const FREELY_EXPANDED_BYTES: u64 = 64 * MIB as u64;
+/// A snapshot's line, which is one routine, or a site's data for comparing, which is held whole.
+pub const STORED_LINE_BYTES: u64 = 1024 * MIB as u64;
+/// A source's path in a record. Linux opens no longer one.
+pub const PATH_BYTES: usize = 4 * KIB;
 /// A wasm module, a bitstream file or a file of IR is held whole. Engines refuse larger modules.
 pub const MODULE_BYTES: usize = 1024 * MIB;
 /// A source file is held whole. SQLite's amalgamation has 9 MB.
 pub const SOURCE_BYTES: u64 = 256 * MIB as u64;
 /// Edges rerouted to count one function's blocks. Real control flow needs a few for each block.
 pub const FREQUENCY_STEPS: usize = 20_000_000;
+/// Inlined calls copied again, in one file, for callees that changed after they were inlined.
+/// Two functions that are inlined into each other in turn would cost the square of their calls.
+pub const RECOPIED_CALLS: usize = 200_000;
+/// The count of one stack in a profile. Sums of larger ones would not stay exact.
+pub const STACK_SAMPLES: f64 = 1e18;
+/// Remark sections looked for in an object file. A universal one has one for each architecture.
+pub const OBJECT_SECTIONS: usize = 64;
+/// Torn traces in one line of a log. Each is scanned to the line's end.
+pub const TORN_IN_A_LINE: usize = 64;
 /// Problems listed for one input; the rest are counted.
 pub const PROBLEMS_PER_INPUT: usize = 20;
 /// Findings for one kind of fault in one hint section. A stale module has one at every call.
 pub const FAULTS_OF_A_KIND: usize = 10_000;
-/// Inlined calls around one instruction, from DWARF. Rust iterators reach a few dozen.
+/// Inlined calls around one instruction, which damage could make a circle. Rust iterators reach
+/// a few dozen.
 pub const INLINED_FRAMES: usize = 256;
 /// Longer symbols stay mangled, since demanglers recurse.
 pub const SYMBOL_BYTES: usize = 16 * KIB;
 /// Substitutions let a short symbol expand exponentially.
 pub const DEMANGLED_BYTES: usize = 64 * KIB;
 
-/// What a page's content may take. The layout around it has the rest of 1 MB.
+/// A layout, or a Markdown page with live data. Anything longer is text that belongs elsewhere.
+pub const TEMPLATE_BYTES: usize = 64_000;
+/// One `{{ … }}` or `{% … %}`. Compiling `x+1+1…` takes the square of its length.
+pub const EXPRESSION_BYTES: usize = 2_000;
+/// Steps for a layout's page. Writing 64 bytes is a step, so the largest page takes about 16,000.
+pub const LAYOUT_STEPS: u64 = 500_000;
+/// Steps for a Markdown page, whose functions also charge for their work.
+pub const LIVE_STEPS: u64 = 1_000_000;
+/// Targets, copies and weights in one call of `flame`.
+pub const LIVE_CHARTS: usize = 24;
+/// Live data on one page. A loop can repeat a chart's mark at almost no cost in steps.
+pub const LIVE_BYTES: usize = 16 * PAGE_BYTES;
+
+/// A page with its layout. Larger ones make browsers slow.
+pub const WHOLE_PAGE_BYTES: usize = 1_000_000;
+/// What a page's content may take. The layout around it has the rest.
 pub const PAGE_BYTES: usize = 900_000;
 /// Routine pages when `max-pages` is not set. GitLab Pages allows 200,000 files.
 pub const DEFAULT_MAX_PAGES: usize = 20_000;

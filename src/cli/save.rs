@@ -7,8 +7,9 @@ use std::path::Path;
 use anyhow::{Context, Result, bail};
 
 use crate::config::Settings;
+use crate::discover::UNFINISHED;
 use crate::model::Input;
-use crate::paths;
+use crate::{lock, paths};
 
 /// Fails if writing `file` would destroy something that this run reads.
 pub fn check_is_free(file: &Path, flag: &str, inputs: &[Input], settings: &Settings) -> Result<()> {
@@ -42,19 +43,25 @@ pub fn to_file(
     file: &Path,
     write: impl FnOnce(&mut BufWriter<File>) -> io::Result<()>,
 ) -> Result<()> {
-    let fill = |path: &Path| {
-        let mut out = BufWriter::new(File::create(path)?);
+    let fill = |file: File| {
+        let mut out = BufWriter::new(file);
         write(&mut out)?;
         out.flush()
     };
     let outcome = if file.exists() && !file.is_file() {
-        fill(file)
+        File::create(file).and_then(fill)
     } else {
-        let file = paths::real(&std::path::absolute(file)?);
-        let unfinished = file.with_added_extension("perfsite-new");
-        let folder = file.parent().map_or(Ok(()), fs::create_dir_all);
-        (folder.and_then(|()| fill(&unfinished)).and_then(|()| fs::rename(&unfinished, &file)))
-            .inspect_err(|_| _ = fs::remove_file(&unfinished))
+        replace(&paths::real(&std::path::absolute(file)?), fill)
     };
     outcome.with_context(|| format!("cannot write {}", file.display()))
+}
+
+fn replace(file: &Path, fill: impl FnOnce(File) -> io::Result<()>) -> io::Result<()> {
+    file.parent().map_or(Ok(()), fs::create_dir_all)?;
+    let _lock = file.parent().and_then(lock::folder);
+    let unfinished = file.with_added_extension(UNFINISHED);
+    // A killed run leaves this. If it is a link, opening it would write somewhere else.
+    _ = fs::remove_file(&unfinished);
+    (File::create_new(&unfinished).and_then(fill).and_then(|()| fs::rename(&unfinished, file)))
+        .inspect_err(|_| _ = fs::remove_file(&unfinished))
 }

@@ -8,11 +8,12 @@ use foldhash::HashMap;
 use itertools::Itertools;
 use ustr::Ustr;
 
+use super::PrivateFolders;
 use super::compile_commands::CompileCommands;
 use super::crates::{self, Dependencies};
 use crate::config::Settings;
 use crate::model::{Availability, Source};
-use crate::{limits, paths};
+use crate::{limits, paths, text};
 
 /// Toolchains and package stores, by how their paths start.
 const LIBRARY_STARTS: [&str; 19] = [
@@ -52,6 +53,7 @@ const LIBRARY_PARTS: [&str; 10] = [
 
 pub struct Locator<'s> {
     settings: &'s Settings,
+    private: PrivateFolders,
     databases: Mutex<HashMap<PathBuf, Arc<CompileCommands>>>,
     lock_files: Mutex<HashMap<PathBuf, Option<Dependencies>>>,
     /// Paths in the report, by the folders searched and the path in the record.
@@ -80,6 +82,7 @@ impl<'s> Locator<'s> {
     pub fn new(settings: &'s Settings) -> Self {
         Locator {
             settings,
+            private: PrivateFolders::new(&settings.project),
             databases: Mutex::default(),
             lock_files: Mutex::default(),
             resolved: Mutex::default(),
@@ -166,26 +169,36 @@ impl<'s> Locator<'s> {
         ))
     }
 
+    /// From a project elsewhere, the way to the home folder would spell that folder out.
+    fn seen_from_project(&self, path: &Path) -> String {
+        let relative = paths::relative(path, &self.settings.project);
+        if self.private.hide(&relative) == relative {
+            relative
+        } else {
+            self.without_private_folders(path)
+        }
+    }
+
     /// An absolute path without the project's or the user's own folder in it.
     fn without_private_folders(&self, path: &Path) -> String {
-        let home = std::env::home_dir().filter(|home| home.parent().is_some());
-        match (path.strip_prefix(&self.settings.project), home.map(|home| path.strip_prefix(home)))
-        {
-            (Ok(inside), _) => paths::with_slashes(inside),
-            (_, Some(Ok(inside))) => format!("~/{}", paths::with_slashes(inside)),
-            _ => paths::with_slashes(path),
-        }
+        self.private.hide(&paths::with_slashes(path)).into_owned()
     }
 }
 
 impl Origin<'_> {
+    /// What a reader takes out of names and messages.
+    pub fn private(&self) -> &PrivateFolders {
+        &self.locator.private
+    }
+
     /// The path under which the report shows a file that a record names.
     pub fn resolve(&self, recorded: Ustr) -> Ustr {
         let key = (self.key, recorded);
         if let Some(path) = lock(&self.locator.resolved).get(&key) {
             return *path;
         }
-        let path = self.locator.remember(self.search(&recorded.replace('\\', "/")));
+        let searched = text::clip(&recorded, limits::PATH_BYTES).replace('\\', "/");
+        let path = self.locator.remember(self.search(&searched));
         lock(&self.locator.resolved).insert(key, path);
         path
     }
@@ -215,7 +228,8 @@ impl Origin<'_> {
 
     /// A file of a standard library whose recorded path could be mistaken for one of the user's.
     pub fn library_file(&self, library: &str, recorded: &str) -> Ustr {
-        let path = format!("{library}/{}", recorded.trim_start_matches("./")).into();
+        let recorded = text::clip(recorded.trim_start_matches("./"), limits::PATH_BYTES);
+        let path = format!("{library}/{recorded}").into();
         let availability = Availability::Missing { looked_in: Vec::new(), path_map: None };
         self.locator.remember(Source { path, availability, library: true })
     }
@@ -250,7 +264,7 @@ impl Origin<'_> {
         }
         let path = match (mapped.first(), &outside) {
             (Some(mapped), _) => self.locator.without_private_folders(mapped),
-            (None, Some(real)) if !is_absolute => paths::relative(real, &settings.project),
+            (None, Some(real)) if !is_absolute => self.locator.seen_from_project(real),
             _ => self.locator.without_private_folders(&clean),
         };
         let availability = match outside {
@@ -277,7 +291,7 @@ impl Origin<'_> {
         let project = &self.locator.settings.project;
         let listed =
             self.bases.iter().filter(|base| *base == project || !project.starts_with(base));
-        listed.map(|base| paths::relative(base, project).into()).collect()
+        listed.map(|base| self.locator.seen_from_project(base).into()).collect()
     }
 
     /// Only ever suggested: a file of the same name may be another file.

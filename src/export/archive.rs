@@ -9,10 +9,12 @@ use zip::write::SimpleFileOptions;
 use zip::{CompressionMethod, DateTime, ZipWriter};
 
 use crate::discover::SITE_MARKER;
-use crate::paths;
+use crate::{lock, paths};
 
 /// `index.html` is at the top of the archive.
 pub fn write(site: &Path, out: impl Write + Seek) -> io::Result<()> {
+    // Another build would otherwise swap its site in halfway.
+    let _lock = lock::folder(site);
     let listed = fs::read_to_string(site.join(SITE_MARKER))?;
     let listed: foldhash::HashSet<&str> = listed.lines().chain([SITE_MARKER]).collect();
     let options = SimpleFileOptions::default()

@@ -1,15 +1,21 @@
 //! Opens an input and tells its format from its first bytes.
 
-use std::fs::File;
+mod steady;
+
 use std::io::{self, BufRead, BufReader, Read};
 use std::path::Path;
-
-use flate2::bufread::MultiGzDecoder;
 
 use super::julia::{self, folded};
 use crate::discover::{Candidate, has_record_name, is_loose_hints};
 use crate::model::Format;
-use crate::{limits, text};
+use crate::{gzip, limits, text};
+use steady::Steady;
+
+const TOO_LARGE: &str = "is larger than 1 GiB, and was skipped; split it, or exclude it";
+const LONE_RETURNS: &str =
+    "ends its lines with carriage returns alone, and was skipped; save it with LF or CRLF";
+const NOT_TEXT: &str =
+    "is not text in UTF-8, and was skipped; if it is UTF-16, save it with a byte-order mark";
 
 pub enum Content {
     Ours(Format),
@@ -20,9 +26,9 @@ pub enum Content {
 }
 
 pub fn open(path: &Path) -> io::Result<Box<dyn Read + Send>> {
-    let mut file = BufReader::new(File::open(path)?);
-    Ok(match file.fill_buf()?.starts_with(b"\x1f\x8b") {
-        true => Box::new(MultiGzDecoder::new(file)),
+    let mut file = BufReader::new(Steady::open(path)?);
+    Ok(match file.fill_buf()?.starts_with(gzip::MAGIC) {
+        true => Box::new(gzip::unpack(file)),
         false => Box::new(file),
     })
 }
@@ -42,7 +48,6 @@ pub fn read_whole(stream: impl Read) -> io::Result<Vec<u8>> {
     }
 }
 
-/// Anything unrecognised is a text log, since our lines may start anywhere in one.
 pub fn identify(candidate: &Candidate) -> io::Result<Content> {
     let mut head = Vec::with_capacity(limits::SNIFF_BYTES);
     let outcome =
@@ -55,12 +60,27 @@ pub fn identify(candidate: &Candidate) -> io::Result<Content> {
         outcome?;
     }
     let head = String::from_utf8_lossy(&head);
+    Ok(match recognise(&head, candidate) {
+        Content::Ours(
+            Format::Wasm | Format::WasmHints | Format::LlvmBitstream | Format::LlvmIr,
+        ) if candidate.bytes > limits::MODULE_BYTES as u64 => Content::Damaged(TOO_LARGE),
+        Content::Ours(Format::LlvmYaml | Format::LlvmIr)
+            if !head.contains('\n') && head.contains('\r') && head.contains([':', '=']) =>
+        {
+            Content::Damaged(LONE_RETURNS)
+        }
+        content => content,
+    })
+}
+
+/// Anything unrecognised is a text log, since our lines may start anywhere in one.
+fn recognise(head: &str, candidate: &Candidate) -> Content {
     let name = candidate.path.trim_end_matches(".gz");
     let is_record_name = has_record_name(name);
-    let has_records = has_tagged_documents(&head) && head.contains("Pass:");
+    let has_records = has_tagged_documents(head) && head.contains("Pass:");
     let first_line = head.trim_start().lines().next().unwrap_or("");
 
-    Ok(if head.starts_with("\0asm") {
+    if head.starts_with("\0asm") {
         Content::Ours(Format::Wasm)
     } else if is_loose_hints(name) {
         Content::Ours(Format::WasmHints)
@@ -72,33 +92,35 @@ pub fn identify(candidate: &Candidate) -> io::Result<Content> {
         Content::Unsupported(
             "holds string numbers in place of strings; compile with -fsave-optimization-record=yaml",
         )
-    } else if name.ends_with(".opt-record.json") || is_gccs(&head) {
+    } else if name.ends_with(".opt-record.json") || is_gccs(head) {
         Content::Ours(Format::GccJson)
     } else if name.ends_with(".optrpt") {
         Content::Unsupported(
             "is icpx's text report, which is not read; compile with -fsave-optimization-record",
         )
     } else if name.ends_with(".ll") || head.starts_with("; ModuleID") {
-        super::gpu::ir::vendor(&head).map_or(Content::Foreign, |_| Content::Ours(Format::LlvmIr))
+        super::gpu::ir::vendor(head).map_or(Content::Foreign, |_| Content::Ours(Format::LlvmIr))
     } else if has_records || is_record_name && name.ends_with(".yaml") {
         Content::Ours(Format::LlvmYaml)
     } else if (first_line.starts_with('{') || name.ends_with(".jsonl"))
         && head.contains("\"perfsite-dispatch\"")
     {
         Content::Ours(Format::JuliaRecording)
+    } else if name.ends_with(".dispatch.jsonl") && head.contains('\0') {
+        Content::Damaged(NOT_TEXT)
     } else if name.ends_with(".dispatch.jsonl") && !first_line.is_empty() {
         Content::Damaged("does not start with a recording's header; record it again")
-    } else if folded::is_folded(&head)
+    } else if folded::is_folded(head)
         && (name.ends_with(".folded") || candidate.named && first_line.contains(';'))
     {
         let is_native = || ["::", "__libc_start", "_start;"].iter().any(|mark| head.contains(mark));
-        match folded::has_julia_frames(&head) || candidate.named && !is_native() {
+        match folded::has_julia_frames(head) || candidate.named && !is_native() {
             true => Content::Ours(Format::JuliaFolded),
             false => Content::Foreign,
         }
     } else {
         Content::Ours(Format::BuildLog)
-    })
+    }
 }
 
 /// Why a file that the user named gave nothing.
@@ -112,6 +134,7 @@ pub fn explain_nothing(candidate: &Candidate) -> &'static str {
         None if folded::is_folded(&head) && head.contains(';') => {
             "holds folded stacks of native code; name it with --profile"
         }
+        None if head.contains('\0') => NOT_TEXT,
         None => "holds no remarks, ptxas output, GPU IR, wasm module, Julia trace or recording",
     }
 }

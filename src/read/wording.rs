@@ -41,3 +41,14 @@ pub fn arg(key: &str, value: &str) -> Arg {
 pub fn plain(text: &str) -> Message {
     Message::new(&[arg("String", text)])
 }
+
+/// What is wrong with some JSON, without its place. A value is never quoted: through a link, the
+/// file could be one that must not be published.
+pub fn json_fault(error: &serde_json::Error) -> String {
+    let whole = error.to_string();
+    let fault = whole.rsplit_once(" at line ").map_or(&*whole, |(fault, _)| fault);
+    match fault.rsplit_once(", expected ") {
+        Some((_, expected)) if error.is_data() => format!("expected {expected}"),
+        _ => fault.to_owned(),
+    }
+}

@@ -11,8 +11,8 @@ use rayon::prelude::*;
 use walkdir::WalkDir;
 
 use crate::config::Settings;
-use crate::discover::SITE_MARKER;
-use crate::paths;
+use crate::discover::{RETIRED, SITE_MARKER, UNFINISHED};
+use crate::{lock, paths};
 
 const MARKER_HEADING: &str =
     "# perfsite wrote these files, and replaces this folder on its next build.";
@@ -64,7 +64,7 @@ pub fn check(settings: &Settings) -> Result<()> {
         );
     }
     // Another build may be swapping the folder.
-    let _lock = out.parent().and_then(lock);
+    let _lock = out.parent().and_then(lock::folder);
     check_is_ours(out)
 }
 
@@ -99,11 +99,6 @@ fn check_is_ours(out: &Path) -> Result<()> {
     Ok(())
 }
 
-/// Not every system can lock a folder; there, two builds at once are not kept apart.
-fn lock(folder: &Path) -> Option<File> {
-    File::open(folder).ok().filter(|folder| folder.lock().is_ok())
-}
-
 impl Output {
     pub fn begin(destination: &Path) -> Result<Self> {
         let (Some(parent), Some(name)) = (destination.parent(), destination.file_name()) else {
@@ -116,17 +111,18 @@ impl Output {
             || format!("cannot write in {}; choose another folder with -o", parent.display());
         fs::create_dir_all(parent).with_context(cannot)?;
         let output = Output {
-            _lock: lock(parent),
+            _lock: lock::folder(parent),
             destination: destination.to_owned(),
-            staging: parent.join(format!(".{}.perfsite-new", name.display())),
+            staging: parent.join(format!(".{}.{UNFINISHED}", name.display())),
             files: Mutex::default(),
         };
-        // A killed build leaves these.
+        // A killed build leaves these, and where a swap takes two steps, no site in between.
+        if !destination.exists() && !output.retired().is_symlink() {
+            _ = fs::rename(output.retired(), destination);
+        }
         remove(&output.staging);
         remove(&output.retired());
         fs::create_dir(&output.staging).with_context(cannot)?;
-        // Written now so that no crawl enters the folder, and completed at the end.
-        fs::write(output.staging.join(SITE_MARKER), MARKER_HEADING).with_context(cannot)?;
         Ok(output)
     }
 
@@ -171,13 +167,15 @@ impl Output {
     }
 
     fn retired(&self) -> PathBuf {
-        self.staging.with_extension("perfsite-old")
+        self.staging.with_extension(RETIRED)
     }
 
     fn swap(&self) -> io::Result<()> {
         if !self.destination.exists() {
             return fs::rename(&self.staging, &self.destination);
         }
+        // Another build may be writing its zip.
+        let _lock = lock::folder(&self.destination);
         #[cfg(any(target_os = "linux", target_os = "macos"))]
         {
             use rustix::fs::{CWD, RenameFlags, renameat_with};

@@ -12,7 +12,7 @@ use minijinja::{Environment, Error, ErrorKind, UndefinedBehavior, Value};
 use super::output::Output;
 use super::{folder, html};
 use crate::model::{OrderedMap, Problem, ProblemKind};
-use crate::paths;
+use crate::{limits, paths};
 
 static LAYOUTS: Dir = include_dir!("$CARGO_MANIFEST_DIR/themes/default/layouts");
 static ASSETS: Dir = include_dir!("$CARGO_MANIFEST_DIR/themes/default/assets");
@@ -22,11 +22,7 @@ const BUILT_IN: &str = "default/";
 /// Each folder's files are appended to one asset, so that a page loads two files in all.
 const BUNDLES: [(&str, &str, &str); 2] =
     [("assets/scripts/", ".js", "assets/site.js"), ("assets/styles/", ".css", "assets/site.css")];
-/// Steps for one page. Writing 64 bytes is a step, so the largest page takes about 16,000.
-const FUEL: u64 = 500_000;
-const PAGE_BYTES: usize = 1_000_000;
-/// A layout, or a page with live data. The compiler recurses once for each `+1` in `1+1+…`.
-pub const TEMPLATE_BYTES: usize = 64_000;
+pub const LONG_EXPRESSION: &str = "an expression may hold 2,000 bytes; split it with `set`";
 
 pub struct Theme {
     layouts: Environment<'static>,
@@ -94,7 +90,7 @@ impl Theme {
                 reason,
             ));
         }
-        theme.layouts.set_fuel((!theme.own_layouts.is_empty()).then_some(FUEL));
+        theme.layouts.set_fuel((!theme.own_layouts.is_empty()).then_some(limits::LAYOUT_STEPS));
         Ok(theme)
     }
 
@@ -105,8 +101,11 @@ impl Theme {
         };
         if let Some(name) = path.strip_prefix("layouts/") {
             let text = text()?;
-            if text.len() > TEMPLATE_BYTES {
+            if text.len() > limits::TEMPLATE_BYTES {
                 bail!("theme/{path} is larger than 64 kB; split it, or move text to an asset");
+            }
+            if let Some(line) = line_of_long_expression(&text) {
+                bail!("theme/{path}: line {line}: {LONG_EXPRESSION}");
             }
             self.own_layouts.push(name.to_owned());
             let added = self.layouts.add_template_owned(name.to_owned(), text);
@@ -123,7 +122,7 @@ impl Theme {
     pub fn render(&self, layout: &str, context: Value) -> Result<String> {
         let page = self.layouts.get_template(layout).and_then(|layout| layout.render(context));
         let page = page.map_err(|error| self.explain(&error))?;
-        if page.len() > PAGE_BYTES && !self.own_layouts.is_empty() {
+        if page.len() > limits::WHOLE_PAGE_BYTES && !self.own_layouts.is_empty() {
             bail!("theme/layouts makes a page of {layout} larger than 1 MB; move text to an asset");
         }
         Ok(page)
@@ -180,6 +179,16 @@ fn environment(site: Value) -> Environment<'static> {
     });
     layouts.add_global("site", site);
     layouts
+}
+
+/// One that is never closed is left to the parser, which says so.
+pub fn line_of_long_expression(template: &str) -> Option<usize> {
+    let starts = [("{{", "}}"), ("{%", "%}")].into_iter().filter_map(|(open, close)| {
+        let is_long = |length| length > limits::EXPRESSION_BYTES;
+        let mut starts = template.match_indices(open).map(|(start, _)| start);
+        starts.find(|&start| template[start..].find(close).is_some_and(is_long))
+    });
+    Some(template[..starts.min()?].matches('\n').count() + 1)
 }
 
 /// What is wrong in a template, without its place.

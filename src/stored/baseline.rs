@@ -6,7 +6,7 @@ use std::path::Path;
 
 use anyhow::{Context, Result, bail, ensure};
 
-use super::{Container, DAMAGED, compress};
+use super::{Container, DAMAGED, compress, next_line};
 use crate::analyze::compare::Summary;
 use crate::discover::SITE_MARKER;
 use crate::paths;
@@ -49,7 +49,10 @@ pub fn read(path: &Path) -> Result<Option<Summary>> {
 }
 
 fn decode(file: impl Read) -> Result<Summary> {
-    let text = io::read_to_string(CONTAINER.open(file)?).context(DAMAGED)?;
+    let mut content = CONTAINER.open(file)?;
+    let text = next_line(&mut content)?.context(DAMAGED)?;
+    // Reading to the end checks gzip's sum.
+    ensure!(next_line(&mut content)?.is_none(), DAMAGED);
     let summary: Summary = serde_json::from_str(&text).context(DAMAGED)?;
     ensure!(summary.is_consistent(), DAMAGED);
     Ok(summary)

@@ -9,13 +9,11 @@ pub mod snapshot;
 
 use std::io::{BufRead, BufReader, Read, Write};
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, bail, ensure};
 use flate2::Compression;
-use flate2::bufread::MultiGzDecoder;
 use flate2::write::GzEncoder;
 
-/// What a stored file may expand to. SQLite's snapshot has under 100 MB.
-const EXPANDED_BYTES: u64 = 16 << 30;
+use crate::{gzip, limits};
 
 struct Container {
     name: &'static str,
@@ -49,9 +47,20 @@ impl Container {
                 "it has version {version}, and this perfsite reads up to {}; upgrade perfsite",
                 self.version
             ),
-            _ => Ok(BufReader::new(MultiGzDecoder::new(file).take(EXPANDED_BYTES))),
+            _ => Ok(BufReader::new(gzip::unpack(file))),
         }
     }
+}
+
+/// `None` at the end.
+fn next_line(content: &mut impl BufRead) -> Result<Option<String>> {
+    let mut line = String::new();
+    let length = content.take(limits::STORED_LINE_BYTES).read_line(&mut line).context(DAMAGED)?;
+    ensure!(
+        (length as u64) < limits::STORED_LINE_BYTES,
+        "it has a line longer than 1 GiB; use the build's own folder instead"
+    );
+    Ok((length > 0).then_some(line))
 }
 
 /// One gzip member. Members can be made apart, and joined.

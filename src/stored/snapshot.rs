@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::fs::File;
-use std::io::{self, BufRead, Write};
+use std::io::{self, Write};
 use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
@@ -13,7 +13,7 @@ use serde::{Deserialize, Serialize};
 use ustr::Ustr;
 
 use super::frames::{self, StoredFrame, StoredTree, Table};
-use super::{Container, DAMAGED, compress};
+use super::{Container, DAMAGED, compress, next_line};
 use crate::discover::{Candidate, is_in_dsym};
 use crate::model::{
     Format, Input, Kind, Model, Problem, Routine, Run, Source, Subject, WasmModule,
@@ -133,9 +133,9 @@ pub fn read_all(files: &[Candidate]) -> Result<Merged> {
 }
 
 fn lines(path: &Path) -> Result<Vec<Line>> {
-    let mut lines = Vec::new();
-    for batch in &CONTAINER.open(File::open(path)?)?.lines().chunks(BATCH) {
-        let batch: Vec<String> = batch.try_collect().context(DAMAGED)?;
+    let (mut content, mut lines) = (CONTAINER.open(File::open(path)?)?, Vec::new());
+    for batch in &std::iter::from_fn(|| next_line(&mut content).transpose()).chunks(BATCH) {
+        let batch: Vec<String> = batch.try_collect()?;
         let parsed: Result<Vec<Line>, _> =
             batch.par_iter().map(|line| serde_json::from_str(line)).collect();
         lines.extend(parsed.context(DAMAGED)?);

@@ -4,7 +4,7 @@ use std::io::Write;
 
 use serde_json::json;
 
-use crate::project::{Project, assert_contains, fixture, message, missed_loop};
+use crate::project::{Export, Project, assert_contains, fixture, message, missed_loop};
 
 pub fn gzip(bytes: &[u8]) -> Vec<u8> {
     let mut encoder = flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::fast());
@@ -15,10 +15,13 @@ pub fn gzip(bytes: &[u8]) -> Vec<u8> {
 #[test]
 fn line_endings_encodings_and_gzip_change_nothing() {
     for path in [
-        "llvm/edge/edge.opt.yaml",
+        "llvm/edge/alias.opt.yaml",
         "llvm/edge/block.opt.yaml",
-        "julia/trace-grammar/dispatch.log",
-        "julia/fix-before/run.dispatch.jsonl",
+        "julia/trace-semantics/stderr.log",
+        "julia/single-run/run.dispatch.jsonl",
+        "julia/profile-text/stacks-1.10.folded",
+        "gpu/nvcc/build.log",
+        "gpu/every-remark/shapes.ll",
     ] {
         let name = path.rsplit('/').next().unwrap();
         let text = std::fs::read_to_string(fixture(path)).unwrap();
@@ -38,6 +41,9 @@ fn line_endings_encodings_and_gzip_change_nothing() {
         assert_eq!(export(name, windows.as_bytes()), clean, "{path}");
         assert_eq!(export(name, &utf16), clean, "{path}");
         assert_eq!(export(&format!("{name}.gz"), &gzip(text.as_bytes())), clean, "{path}");
+        if !name.ends_with(".yaml") && !name.ends_with(".ll") {
+            assert_eq!(export(name, text.replace('\n', "\r").as_bytes()), clean, "{path}");
+        }
     }
 }
 
@@ -45,7 +51,115 @@ fn line_endings_encodings_and_gzip_change_nothing() {
 fn a_record_that_another_tool_reformatted_is_read() {
     let reformatted = "--- !Missed\nArgs:\n- {String: loop not vectorized}\nDebugLoc:\n  Column: 3\n  File: a.c\n  Line: 7\nFunction: f\nName: MissedDetails\nPass: loop-vectorize\n";
     let export = |text: &str| Project::new().write("a.opt.yaml", text).export(&["--strict"]);
-    assert_eq!(export(&reformatted.repeat(2)), export(&missed_loop("a.c:7:3", "f").repeat(2)));
+    let clean = export(&missed_loop("a.c:7:3", "f").repeat(3));
+    assert_eq!(export(&reformatted.repeat(3)), clean);
+    let tags_on_their_own_lines = reformatted.repeat(3).replace("--- !", "---\n!");
+    assert_eq!(export(&tags_on_their_own_lines), clean);
+    assert_eq!(export(&tags_on_their_own_lines["---\n".len()..].replace('\n', "\r\n")), clean);
+}
+
+#[test]
+fn what_cannot_be_read_without_a_guess_names_its_cause() {
+    let read = |path| std::fs::read_to_string(fixture(path)).unwrap();
+    let unmarked = |text: &str| text.encode_utf16().flat_map(u16::to_le_bytes).collect::<Vec<_>>();
+    let (records, ir) = (missed_loop("a.c:1:1", "g").repeat(2), read("gpu/every-remark/shapes.ll"));
+    let inputs = [
+        ("returns.opt.yaml", records.replace('\n', "\r").into(), "carriage returns"),
+        ("returns.ll", ir.replace('\n', "\r").into(), "carriage returns"),
+        ("untagged.opt.yaml", records.replace(" !Missed", "").into(), "keep the tags"),
+        ("zeros.opt.yaml", vec![0; 4096], "not text"),
+        ("wide.opt.yaml", unmarked(&records), "byte-order mark"),
+        ("wide.log", unmarked(&read("gpu/nvcc/build.log")), "byte-order mark"),
+        (
+            "wide.dispatch.jsonl",
+            unmarked(&read("julia/single-run/run.dispatch.jsonl")),
+            "byte-order mark",
+        ),
+    ];
+    let project = Project::new();
+    for (name, bytes, _) in &inputs {
+        project.write(name, bytes);
+    }
+    let export =
+        project.write("a.opt.yaml", missed_loop("a.c:1:1", "f")).export(&[".", "wide.log"]);
+    for (name, _, cause) in inputs {
+        let problems = export.matching("problems", json!({ "path": name }));
+        assert_contains(problems.into_iter().map(message).collect::<String>(), cause);
+    }
+}
+
+#[test]
+fn what_follows_a_torn_dump_or_function_is_kept() {
+    let project = Project::new();
+    project.write("a.log", "CodeInfo(\n1 ─ %1 = dyn\nprecompile(Tuple{typeof(Main.later)})\n");
+    project.write("a.ll", "target triple = \"nvptx64-nvidia-cuda\"\ndefine void @torn() {\ndefine void @whole() {\n  ret void\n}\n");
+    let export = project.export(&[]);
+    assert_eq!(
+        export.all("routines").iter().map(|routine| &routine["name"]).collect::<Vec<_>>(),
+        ["whole", "Main.later"]
+    );
+    export.one("problems", json!({ "path": "a.log", "kind": "damaged", "line": 1 }));
+    export.one("problems", json!({ "path": "a.ll", "kind": "damaged", "line": 2 }));
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn a_pipe_or_a_broken_link_with_a_records_name_is_damage() {
+    use std::os::unix::fs::symlink;
+
+    let project = Project::new();
+    project.write("a.opt.yaml", missed_loop("a.c:1:1", "f"));
+    // A source, a database and a stranger's log are never waited for either.
+    for pipe in ["pipe.opt.yaml", "a.c", "compile_commands.json", "other.log"] {
+        rustix::fs::mkfifoat(rustix::fs::CWD, project.path(pipe), 0o644.into()).unwrap();
+    }
+    assert_eq!(project.run(&["build", "--strict"]).status, 1);
+    for (link, target) in [("loop.opt.yaml", "loop.opt.yaml"), ("gone.opt.yaml", "x"), ("up", ".")]
+    {
+        symlink(target, project.path(link)).unwrap();
+    }
+    let export = project.export(&[]);
+    assert_eq!(export.one("inputs", json!({}))["records"], 1);
+    let damaged = export.matching("problems", json!({ "kind": "damaged" }));
+    assert_eq!(
+        damaged.iter().map(|problem| &problem["path"]).collect::<Vec<_>>(),
+        ["gone.opt.yaml", "loop.opt.yaml", "pipe.opt.yaml"]
+    );
+}
+
+#[cfg(unix)]
+#[test]
+fn an_unreadable_file_or_folder_is_listed() {
+    use std::fs::{self, Permissions};
+    use std::os::unix::fs::{MetadataExt, PermissionsExt};
+    use std::os::unix::process::CommandExt;
+
+    const NOBODY: u32 = 65_534;
+    let project = Project::new();
+    for path in ["a.opt.yaml", "b.opt.yaml", "shut/c.opt.yaml"] {
+        project.write(path, missed_loop("a.c:1:1", "f"));
+    }
+    let allow =
+        |path, mode| fs::set_permissions(project.path(path), Permissions::from_mode(mode)).unwrap();
+    [("..", 0o755), ("b.opt.yaml", 0), ("shut", 0)]
+        .into_iter()
+        .for_each(|(path, mode)| allow(path, mode));
+    // Root reads anything, and another user may not reach the build folder.
+    let (built, program) = (env!("CARGO_BIN_EXE_perfsite"), project.path("../perfsite"));
+    fs::hard_link(built, &program).or_else(|_| fs::copy(built, &program).map(drop)).unwrap();
+    let mut command = std::process::Command::new(&program);
+    if project.path("").metadata().unwrap().uid() == 0 {
+        command.uid(NOBODY).gid(NOBODY);
+    }
+    let output =
+        command.args(["export", "--strict"]).current_dir(project.path("")).output().unwrap();
+    allow("shut", 0o755);
+    assert_eq!(output.status.code(), Some(1));
+    let export = Export(serde_json::from_slice(&output.stdout).unwrap());
+    export.routine("f");
+    for path in ["b.opt.yaml", "shut"] {
+        assert_contains(message(export.one("problems", json!({ "path": path }))), "denied");
+    }
 }
 
 #[test]
@@ -88,10 +202,9 @@ fn a_cut_archive_keeps_its_start() {
             .as_u64()
             .is_some_and(|records| (1..140).contains(&records))
     );
-    assert_contains(
-        message(export.all("problems").last().unwrap()),
-        "could not be read to its end",
-    );
+    let problem = export.all("problems").last().unwrap();
+    assert_contains(message(problem), "could not be read to its end");
+    assert!(problem["line"].as_u64() > Some(1));
 }
 
 #[test]
@@ -125,6 +238,12 @@ fn other_files_are_passed_over_unless_named() {
     export.one("problems", json!({ "path": "CMakeLists.txt" }));
 }
 
+fn changed(bytes: &[u8], at: usize, step: usize) -> Vec<u8> {
+    let mut changed = bytes.to_vec();
+    changed[at] = [0xff, 0x7f, 0, b'9', b'"', b'\n'][at / step % 6];
+    changed
+}
+
 /// One run takes all the variants of a file, so that this stays quick.
 #[test]
 fn no_cut_or_changed_byte_panics() {
@@ -135,6 +254,8 @@ fn no_cut_or_changed_byte_panics() {
         ("gcc/profile/chain.c.opt-record.json.gz", 997),
         ("julia/known-truth/exact.dispatch.jsonl", 23),
         ("julia/trace-semantics/stderr.log", 2),
+        ("julia/fix-before/total_energy.code_typed_source.txt", 211),
+        ("julia/profile-text/stacks-1.10.folded", 2503),
         ("gpu/flops-ir/poly-cuda-nvptx64-nvidia-cuda-sm_80.ll", 97),
         ("gpu/kernels/hip-lto/kernels-hip-amdgcn-amd-amdhsa-gfx90a.opt.yaml", 61),
     ] {
@@ -145,14 +266,31 @@ fn no_cut_or_changed_byte_panics() {
             false => std::fs::read(fixture(path)).unwrap(),
         };
         for at in (0..bytes.len()).step_by(step) {
-            let mut changed = bytes.clone();
-            changed[at] = [0xff, 0x7f, 0, b'9', b'"', b'\n'][at / step % 6];
             project
                 .write(format!("{folder}cut-{at}-{name}"), &bytes[..at])
-                .write(format!("{folder}changed-{at}-{name}"), changed);
+                .write(format!("{folder}changed-{at}-{name}"), changed(&bytes, at, step));
         }
         let run =
             project.write("book.toml", "[perfsite]\nmax-pages = 50").run(&["build", "--strict"]);
         assert_eq!(run.status, 1, "{path}: {}", run.stderr);
     }
+}
+
+/// These have nothing that marks their end, so a cut is not always noticed.
+#[test]
+fn no_cut_or_changed_log_or_profile_panics() {
+    let (project, step) = (Project::of("profile"), 101);
+    let mut args = vec!["export".to_owned()];
+    for path in ["gpu/nvcc/build.log", "gpu/flops-patch/sm_80.log", "profile/stacks.perf"] {
+        let (bytes, name) = (std::fs::read(fixture(path)).unwrap(), path.replace('/', "-"));
+        for at in (bytes.len() / 4..bytes.len()).step_by(step) {
+            let names = ["cut", "changed"].map(|how| format!("{how}-{at}-{name}"));
+            project.write(&names[0], &bytes[..at]).write(&names[1], changed(&bytes, at, step));
+            if path.ends_with(".perf") {
+                args.extend(names.map(|name| format!("--profile={name}")));
+            }
+        }
+    }
+    let run = project.run(&args.iter().map(String::as_str).collect::<Vec<_>>());
+    assert_eq!(run.status, 0, "{}", run.stderr);
 }

@@ -15,6 +15,7 @@ use ustr::Ustr;
 use super::record::Record;
 use crate::limits;
 use crate::model::Position;
+use crate::read::wording;
 
 #[derive(Deserialize)]
 struct Metadata {
@@ -55,7 +56,7 @@ pub fn read(text: impl Read, take: impl FnMut(Record)) -> Result<(), Stop> {
     let cause = match error.io_error_kind() {
         _ if error.is_eof() => "the file is cut short".to_owned(),
         Some(io::ErrorKind::UnexpectedEof) => "the file is cut short".to_owned(),
-        _ => error.to_string().split(" at line ").next().unwrap_or("").to_owned(),
+        _ => wording::json_fault(&error),
     };
     Err(other_version.map_or(Stop::Damage(at, cause), Stop::OtherVersion))
 }

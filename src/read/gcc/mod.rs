@@ -88,6 +88,7 @@ impl Compile<'_> {
     }
 
     fn count_and_resolve(&mut self, record: &mut Record) {
+        record.hide(self.origin.private());
         self.unit.input.count(record.kind, 1);
         if let Some(pass) = record.pass {
             *self.unit.input.by_pass.entry(pass).or_default() += 1;

@@ -6,6 +6,7 @@
 //!  "message": [" Inlining ", {"symtab_node": "clampf/0", "location": {…}}, " into ", {…}, ".\n"]}
 //! ```
 
+use std::borrow::Cow;
 use std::fmt;
 
 use serde::de::value::MapAccessDeserializer;
@@ -13,6 +14,7 @@ use serde::de::{MapAccess, Visitor};
 use serde::{Deserialize, Deserializer};
 use ustr::Ustr;
 
+use crate::discover::PrivateFolders;
 use crate::model::{Arg, Message, Outcome, Place, Remark};
 use crate::read::wording::arg;
 
@@ -102,6 +104,20 @@ impl Record {
         });
         let sites = self.inlining_chain.iter_mut().map(|link| &mut link.site);
         named.chain(sites).chain([&mut self.location])
+    }
+
+    pub fn hide(&mut self, private: &PrivateFolders) {
+        for item in &mut self.message {
+            let (Item::Text(text) | Item::Object(Object { code: text, .. })) = item;
+            if let Cow::Owned(public) = private.hide(text) {
+                *text = public;
+            }
+            if let Item::Object(Object { symtab_node: Some(node), .. }) = item {
+                private.hide_in(node);
+            }
+        }
+        let callers = self.inlining_chain.iter_mut().map(|link| &mut link.fndecl);
+        callers.chain(&mut self.function).for_each(|name| private.hide_in(name));
     }
 
     pub fn is(&self, kind: &str, pass: &str) -> bool {

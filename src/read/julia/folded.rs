@@ -43,7 +43,8 @@ const CALLING: [&str; 12] = [
 
 /// Whether the text is folded stacks at all.
 pub fn is_folded(head: &str) -> bool {
-    let mut lines = head.lines().filter(|line| !line.trim().is_empty() && !line.starts_with('#'));
+    let mut lines =
+        head.split(['\n', '\r']).filter(|line| !line.trim().is_empty() && !line.starts_with('#'));
     lines.next().is_some_and(|line| split(line).is_some())
 }
 
@@ -131,9 +132,8 @@ fn frame(text: &str, is_native: bool, origin: &Origin, methods: &mut Methods) ->
         }
     });
     let name = FILE.replace(text, "$4");
-    let name = Ustr::from(
-        Some(name.trim_matches([' ', ':'])).filter(|name| !name.is_empty()).unwrap_or(text),
-    );
+    let name = Some(name.trim_matches([' ', ':'])).filter(|name| !name.is_empty()).unwrap_or(text);
+    let name = Ustr::from(&origin.private().hide(name));
     let is_users = !is_native && place.is_none_or(|place| !origin.is_library(place.file));
     let method = (!is_native && name != "macro expansion").then(|| Identity {
         symbol: name,

@@ -20,8 +20,8 @@ use crate::model::{
     Amount, Identity, IrLine, Kind, Mark, OrderedMap, Place, Position, ProblemKind, Routine,
     TypedIr, Unit,
 };
-use crate::paths;
 use crate::read::wording::pattern;
+use crate::{limits, paths};
 
 static GUTTER: LazyLock<Regex> = LazyLock::new(|| pattern(r"^\s*(?:\d+ [─┄])?[─┄│└┌\s]*"));
 static ANNOTATION: LazyLock<Regex> =
@@ -66,8 +66,11 @@ impl Dumps {
         if trimmed.starts_with(") => ") {
             let text = std::mem::take(text);
             self.add(&text, origin, unit);
+        } else if text.len() > limits::RECORD_BYTES {
+            self.abandon(unit);
         } else if trimmed != ")" {
-            return true;
+            // Other output may fall between a dump's lines, or follow one that was cut.
+            return is_start(trimmed) || trimmed.contains(['─', '┄', '│', '└']);
         }
         // With no return type it is `@code_lowered`, which says nothing about dispatch.
         (self.open, self.heading) = (None, None);
@@ -134,6 +137,7 @@ pub fn parse(
             let calls =
                 lines[block_start..].iter_mut().filter(|line| line.mark == Some(Mark::Dynamic));
             calls.for_each(|line| line.mark = Some(Mark::DynamicThrow));
+            block_start = lines.len();
         }
         let mut line = IrLine { text: line.trim_end().to_owned(), mark: None, place: None };
         if let Some(found) = ANNOTATION.captures(content.trim_end()) {
@@ -142,7 +146,7 @@ pub fn parse(
             }
             let place =
                 files::place(origin, &found[1], found[2].parse().unwrap_or(0), !frames.is_empty());
-            first = first.or(Some((Ustr::from(&found[3]), place)));
+            first = first.or(Some((Ustr::from(&origin.private().hide(&found[3])), place)));
             frames.push(place);
             if paths::is_absolute(&found[1].replace('\\', "/")) {
                 line.text = line.text.replace(&found[1], &place.file);
@@ -154,6 +158,7 @@ pub fn parse(
             let own = || {
                 frames
                     .iter()
+                    .take(limits::INLINED_FRAMES)
                     .rfind(|place| !origin.is_library(place.file))
                     .or(frames.first())
                     .copied()
@@ -164,7 +169,7 @@ pub fn parse(
                 .and_then(|_| own())
                 .filter(|place| place.line > 0);
         }
-        lines.push(line);
+        lines.push(IrLine { text: origin.private().hide(&line.text).into_owned(), ..line });
     }
     (TypedIr { signature, lines }, first)
 }

@@ -1,8 +1,11 @@
 //! The lines of a recording: format `perfsite-dispatch`, one JSON object each.
 
+use std::borrow::Cow;
+
 use serde::Deserialize;
 use ustr::Ustr;
 
+use crate::discover::PrivateFolders;
 use crate::model::{Amount, Measure, Quality};
 
 pub const VERSION: u64 = 1;
@@ -44,8 +47,25 @@ pub enum Line {
 
 /// Read apart from [`Line`], so that kinds from later versions are counted too.
 #[derive(Deserialize)]
-pub struct Kind {
-    pub t: Ustr,
+struct Kind {
+    t: Ustr,
+}
+
+/// A line and its kind. Only the paths that lead to a source keep their private folders.
+pub fn parse(bytes: &[u8], private: &PrivateFolders) -> serde_json::Result<(Ustr, Line)> {
+    let Kind { t: kind } = serde_json::from_slice(bytes)?;
+    let line = serde_json::from_slice(bytes)?;
+    let text = String::from_utf8_lossy(bytes);
+    let Cow::Owned(public) = private.hide(&text) else { return Ok((kind, line)) };
+    let public = match (line, serde_json::from_str(&public)?) {
+        (Line::Method(Method { file, .. }), Line::Method(rest)) => {
+            Line::Method(Method { file, ..rest })
+        }
+        (Line::Frame(Frame { file, .. }), Line::Frame(rest)) => Line::Frame(Frame { file, ..rest }),
+        (Line::Ir { text, .. }, Line::Ir { method, sig, .. }) => Line::Ir { method, sig, text },
+        (_, public) => public,
+    };
+    Ok((kind, public))
 }
 
 #[derive(Deserialize)]

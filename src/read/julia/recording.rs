@@ -14,6 +14,7 @@ use crate::model::{
     Amount, Class, Format, Identity, Measure, Place, Position, ProblemKind, Run, State, Unit, Width,
 };
 use crate::read::lines::Lines;
+use crate::read::wording;
 use crate::text;
 
 struct Recording<'o> {
@@ -35,9 +36,7 @@ pub fn read(text: impl Read, path: Ustr, origin: &Origin) -> Unit {
             continue;
         }
         let at = Position::Line(lines.number);
-        let parsed = serde_json::from_slice::<line::Kind>(&bytes)
-            .and_then(|kind| Ok((kind.t, serde_json::from_slice::<Line>(&bytes)?)));
-        match parsed {
+        match line::parse(&bytes, origin.private()) {
             Ok((_, Line::Header(header))) if header.version > line::VERSION => {
                 let reason = format!(
                     "is a recording of version {}; upgrade perfsite to read it",
@@ -67,8 +66,7 @@ pub fn read(text: impl Read, path: Ustr, origin: &Origin) -> Unit {
                 ),
             },
             Err(error) => {
-                let cause = error.to_string();
-                let cause = cause.split(" at line ").next().unwrap_or(&cause);
+                let cause = wording::json_fault(&error);
                 recording.unit.damaged(
                     at,
                     format!("is not a valid record ({cause}) and was skipped; record it again"),

@@ -13,7 +13,7 @@ use super::signature::{self, Unfinished};
 use crate::model::{
     Amount, Identity, Kind, Measure, OrderedMap, Position, Routine, Signature, Unit,
 };
-use crate::paths;
+use crate::{limits, paths};
 
 const CALL: &str = "precompile(";
 const TUPLE: &str = "Tuple{";
@@ -75,8 +75,10 @@ impl Trace {
 
     /// Takes the records in a line, and gives the line back if its last record goes on.
     fn add(&mut self, line: &str, number: u64) -> Option<(String, u64)> {
-        let mut rest = line;
-        while let Some((before, after)) = rest.split_once(CALL) {
+        let (mut rest, most_torn) = (line, self.torn.len() + limits::TORN_IN_A_LINE);
+        while let Some((before, after)) = rest.split_once(CALL)
+            && self.torn.len() < most_torn
+        {
             let list = after.strip_prefix(TUPLE).map(signature::split_list);
             match list {
                 Some(Ok((types, length))) if after[TUPLE.len() + length..].starts_with(')') => {

@@ -31,7 +31,10 @@ impl RecordFile {
         let scanned = match scanned {
             Ok(scanned) => scanned,
             Err(error) => {
-                return self.unit.problems.push(Problem::unreadable(self.unit.input.path, &error));
+                let problem = Problem::unreadable(self.unit.input.path, &error);
+                self.only_strays = false;
+                let at = Some(Position::Line(self.lines + 1));
+                return self.unit.problems.push(Problem { at, ..problem });
             }
         };
         for (at, reason) in scanned.damage {
@@ -56,8 +59,7 @@ impl RecordFile {
 
     /// Whether the file has text, and none of it is or starts a record.
     pub fn is_foreign(&self) -> bool {
-        let is_stray = |problem: &Problem| problem.at.is_some();
-        self.unit.input.records == 0 && self.only_strays && self.unit.problems.iter().any(is_stray)
+        self.unit.input.records == 0 && self.only_strays && !self.unit.problems.is_empty()
     }
 
     pub fn finish(self, origin: &Origin) -> Unit {

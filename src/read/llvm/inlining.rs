@@ -10,6 +10,7 @@ use foldhash::HashMap;
 use foldhash::quality::FixedState;
 use ustr::Ustr;
 
+use crate::limits;
 use crate::model::{Arg, Branch, Frame, Identity, OrderedMap, Place, Remark, Subject};
 
 #[derive(Default)]
@@ -21,6 +22,8 @@ pub struct Inlining {
     callees: HashMap<Site, Ustr>,
     /// The snapshot of each function from before the late inliner changed it.
     early: HashMap<Ustr, usize>,
+    /// Calls, with the functions that they are written in, copied for a second snapshot or later.
+    recopied: usize,
 }
 
 /// Which of GCC's inliners made a decision.
@@ -38,6 +41,8 @@ struct Body {
     calls: OrderedMap<u64, Inlined>,
     /// Set while `calls` has not changed since the last snapshot.
     snapshot: Option<usize>,
+    /// The last snapshot, even if it is out of date.
+    latest: Option<usize>,
 }
 
 #[derive(Clone)]
@@ -45,6 +50,8 @@ struct Inlined {
     /// The inlined functions that the call is written in, innermost first.
     through: Vec<Ustr>,
     snapshot: usize,
+    /// The callee has changed since that snapshot, so its frame is hatched.
+    is_outdated: bool,
     /// One macro, or one closing brace, can make the same call several times.
     count: u64,
 }
@@ -68,7 +75,8 @@ impl Inlining {
             };
             let through = sites.windows(2).map(symbol).collect();
             self.callees.extend(sites.first().map(|site| (*site, callee)));
-            let call = Inlined { through, snapshot: self.snapshot(callee), count: 1 };
+            let (snapshot, is_outdated) = self.affordable_snapshot(callee);
+            let call = Inlined { through, snapshot, is_outdated, count: 1 };
             self.bodies.entry(caller).or_default().calls.insert(digest, call);
         }
         self.bodies.entry(caller).or_default().snapshot = None;
@@ -80,26 +88,44 @@ impl Inlining {
             let before = self.snapshot(caller);
             self.early.insert(caller, before);
         }
-        let snapshot = self.early.get(&callee).copied().unwrap_or_else(|| self.snapshot(callee));
+        let early = self.early.get(&callee).map(|early| (*early, false));
+        let (snapshot, is_outdated) = early.unwrap_or_else(|| self.affordable_snapshot(callee));
         let digest = FixedState::default().hash_one((remark.digest(), &through));
         let body = self.bodies.entry(caller).or_default();
-        body.calls.entry(digest).or_insert(Inlined { through, snapshot, count: 0 }).count += 1;
+        body.calls
+            .entry(digest)
+            .or_insert(Inlined { through, snapshot, is_outdated, count: 0 })
+            .count += 1;
         body.snapshot = None;
     }
 
     pub fn copy(&mut self, origin: Ustr, clone: Ustr) {
         if let Some(calls) = self.bodies.get(&origin).map(|body| body.calls.clone()) {
-            self.bodies.insert(clone, Body { calls, snapshot: None });
+            self.bodies.insert(clone, Body { calls, ..Body::default() });
         }
     }
 
     /// The index of `function` as it is now, in the frames that [`Self::into_frames`] returns.
     pub fn snapshot(&mut self, function: Ustr) -> usize {
         let body = self.bodies.entry(function).or_default();
-        *body.snapshot.get_or_insert_with(|| {
+        let index = *body.snapshot.get_or_insert_with(|| {
             self.snapshots.push((function, body.calls.values().cloned().collect()));
             self.snapshots.len() - 1
-        })
+        });
+        *body.latest.insert(index)
+    }
+
+    /// The same, or past the limit the latest one; and whether that is out of date.
+    fn affordable_snapshot(&mut self, function: Ustr) -> (usize, bool) {
+        if let Some(Body { calls, snapshot: None, latest: Some(latest) }) =
+            self.bodies.get(&function)
+        {
+            if self.recopied > limits::RECOPIED_CALLS {
+                return (*latest, true);
+            }
+            self.recopied += calls.values().map(|call| 1 + call.through.len()).sum::<usize>();
+        }
+        (self.snapshot(function), false)
     }
 
     pub fn into_frames(
@@ -114,8 +140,9 @@ impl Inlining {
         for (function, calls) in self.snapshots {
             let branches = calls.into_iter().map(|call| {
                 let callee = Branch {
+                    frame: frames[call.snapshot].clone(),
                     times: call.count as f64,
-                    ..Branch::once(frames[call.snapshot].clone())
+                    guessed: call.is_outdated,
                 };
                 // These have no width of their own; a chart joins them with the call that has.
                 (call.through.into_iter())

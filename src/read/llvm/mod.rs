@@ -29,6 +29,7 @@ pub use scanned::Scanned;
 pub use twins::Twins;
 pub use yaml::scan;
 
+use crate::discover::PrivateFolders;
 use crate::model::{Arg, Place};
 
 const RECORD_START: &str = "--- !";
@@ -43,6 +44,13 @@ struct Record {
     function: Ustr,
     hotness: Option<u64>,
     args: Vec<Arg>,
+}
+
+impl Record {
+    fn hide(&mut self, private: &PrivateFolders) {
+        private.hide_in(&mut self.function);
+        self.args.iter_mut().for_each(|arg| private.hide_in(&mut arg.value));
+    }
 }
 
 /// Whether a line is `--- !Tag`. Other tools' tags have a second `!`, a colon or a slash.

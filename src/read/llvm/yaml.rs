@@ -12,6 +12,9 @@ use crate::model::Position;
 
 const CUT: &str = "the record is cut short and was skipped; compile this file again";
 const MALFORMED: &str = "the record is not valid YAML, or lacks a field, and was skipped; compile again, with one record file for each compile";
+const TOO_LARGE: &str = "the record is larger than 16 MiB, or than 64 KiB in another layout than LLVM's, and was skipped; compile this file again";
+const UNTAGGED: &str = "a record without its first line, such as `--- !Missed`, was skipped; give each compile its own record file, and keep the tags if a tool rewrites it";
+const NOT_TEXT: &str = "bytes that are not text were skipped; compile this file again, or if it is UTF-16, save it with a byte-order mark";
 pub(super) const STRAY: &str =
     "text outside any record was skipped; give each compile its own record file";
 
@@ -22,6 +25,7 @@ struct Scan<'t> {
     record: Record,
     /// An offset and its line, so that counting lines up to each fault stays linear.
     counted: (usize, u64),
+    origin: &'t Origin<'t>,
     collector: Collector<'t>,
 }
 
@@ -33,6 +37,7 @@ pub fn scan(chunk: &Chunk, origin: &Origin) -> Scanned {
         seen: HashMap::default(),
         record: Record::default(),
         counted: (0, 0),
+        origin,
         collector: Collector::new(origin, chunk.is_last),
     };
     let mut start = 0;
@@ -51,17 +56,23 @@ impl<'t> Scan<'t> {
             return self.collector.count(index);
         }
         if let Some(after) = self.scanner.record(text, &mut self.record) {
-            let index = self.collector.add(&mut self.record);
+            let index = self.collect();
             if self.is_blank(after, end) {
                 self.seen.insert(text, index);
             }
+        } else if bare_separators(text).next().is_some() {
+            let mut from = start;
+            for to in bare_separators(text).map(|at| start + at).chain([end]) {
+                self.piece(from, to);
+                from = to;
+            }
         } else if let Some(record) = parse_reformatted(text) {
             self.record = record;
-            let index = self.collector.add(&mut self.record);
+            let index = self.collect();
             self.seen.insert(text, index);
         } else {
             if text.starts_with(RECORD_START) {
-                self.damaged(start, if has_ending(text) { MALFORMED } else { CUT });
+                self.damaged(start, fault_of_record(text));
             } else if self.is_blank(text, end) {
                 return;
             }
@@ -69,9 +80,14 @@ impl<'t> Scan<'t> {
             if let Some(glued) = text.rfind(RECORD_START).filter(|&at| at > 0)
                 && self.scanner.record(&text[glued..], &mut self.record).is_some()
             {
-                self.collector.add(&mut self.record);
+                self.collect();
             }
         }
+    }
+
+    fn collect(&mut self) -> usize {
+        self.record.hide(self.origin.private());
+        self.collector.add(&mut self.record)
     }
 
     /// Reports text between records, which ends at `end`, unless it is blank or a comment.
@@ -79,8 +95,7 @@ impl<'t> Scan<'t> {
         let is_blank =
             between.lines().all(|line| line.trim().is_empty() || line.starts_with(['#', '%']));
         if !is_blank {
-            let reason = if RECORD_START.starts_with(between.trim()) { CUT } else { STRAY };
-            self.damaged(end - between.trim_start().len(), reason);
+            self.damaged(end - between.trim_start().len(), fault_between_records(between));
         }
         is_blank
     }
@@ -98,13 +113,44 @@ impl<'t> Scan<'t> {
     }
 }
 
+/// Where each `---` line after the first starts. yq and Prettier put the tag on the next line.
+fn bare_separators(text: &str) -> impl Iterator<Item = usize> {
+    let starts = memmem::find_iter(text.as_bytes(), b"\n---").map(|newline| newline + 1);
+    starts.filter(|&start| text[start + "---".len()..].starts_with(['\n', '\r']))
+}
+
+fn fault_of_record(text: &str) -> &'static str {
+    match (has_ending(text), text.len()) {
+        (_, limits::RECORD_BYTES..) => TOO_LARGE,
+        (true, _) => MALFORMED,
+        (false, limits::REFORMATTED_RECORD_BYTES..) if !has_llvms_padding(text) => TOO_LARGE,
+        (false, _) => CUT,
+    }
+}
+
+fn fault_between_records(text: &str) -> &'static str {
+    if RECORD_START.starts_with(text.trim()) {
+        CUT
+    } else if text.contains('\0') {
+        NOT_TEXT
+    } else if text.contains("Pass") && text.contains("Function") {
+        UNTAGGED
+    } else {
+        STRAY
+    }
+}
+
+fn has_llvms_padding(text: &str) -> bool {
+    text.contains("\nPass:            ")
+}
+
 fn has_ending(text: &str) -> bool {
     text.lines().any(|line| line.trim_end() == "...")
 }
 
 /// Other tools leave `...` out. In LLVM's own padded layout its absence means a cut.
 fn parse_reformatted(text: &str) -> Option<Record> {
-    let is_cut = text.contains("\nPass:            ") && !has_ending(text);
+    let is_cut = has_llvms_padding(text) && !has_ending(text);
     let is_worth_trying = !is_cut && text.len() <= limits::REFORMATTED_RECORD_BYTES;
     is_worth_trying.then(|| reformatted::record(text)).flatten()
 }

@@ -39,18 +39,17 @@ pub fn read(text: impl Read, path: Ustr, origin: &Origin) -> Option<Log> {
         if whole.contains('\u{a0}') {
             whole = whole.replace('\u{a0}', " ").into();
         }
-        // A progress meter returns to the start of its line, and the next message follows.
-        for line in whole.split('\r').map(without_timestamp) {
-            if dumps.add_line(line, lines.number, origin, &mut unit) {
-                continue;
-            }
-            trace.add_line(line, lines.number);
-            ptxas.add_line(line, &mut unit);
-            if let Some(remark) = remark::parse(line, origin) {
-                unit.input.count(remark.kind, 1);
-                *unit.input.by_pass.entry(remark.pass).or_default() += 1;
-                remarks.push(remark);
-            }
+        let line = without_timestamp(&whole);
+        if dumps.add_line(line, lines.number, origin, &mut unit) {
+            continue;
+        }
+        let public = origin.private().hide(line);
+        trace.add_line(&public, lines.number);
+        ptxas.add_line(&public, &mut unit);
+        if let Some(remark) = remark::parse(line, origin) {
+            unit.input.count(remark.kind, 1);
+            *unit.input.by_pass.entry(remark.pass).or_default() += 1;
+            remarks.push(remark);
         }
     }
     let before_trace = unit.input.records;

@@ -112,6 +112,7 @@ pub fn parse(line: &str, origin: &Origin) -> Option<Remark> {
     let line = opens.unwrap_or(line);
     let position = PLACE.captures(line)?;
     let (file, rest) = (&line[..position.get(0)?.start()], &line[position.get(0)?.end()..]);
+    let rest = &*origin.private().hide(rest);
     let follows = rest.strip_prefix("remark: ");
     let (text, flag) = split_ending(follows.unwrap_or(rest), " [-Rpass", ']');
     let (text, hotness) = split_ending(text, " (hotness: ", ')');

@@ -1,14 +1,12 @@
 //! One stack a line, as flame graph tools write it: `main;histogram;tally_[i] 12`.
 
 use super::without_offset;
+use crate::limits;
 use crate::model::Profile;
-
-/// Sums of larger counts would not stay exact.
-const MOST_SAMPLES: f64 = 1e18;
 
 pub fn split(line: &str) -> Option<(&str, f64)> {
     let (stack, count) = line.trim().rsplit_once([' ', '\t'])?;
-    let count = count.parse().ok().filter(|count| (0.0..=MOST_SAMPLES).contains(count))?;
+    let count = count.parse().ok().filter(|count| (0.0..=limits::STACK_SAMPLES).contains(count))?;
     Some((stack, count))
 }
 

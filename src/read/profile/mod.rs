@@ -44,20 +44,21 @@ fn read_into(profile: &mut Profile, path: &Path) -> Result<()> {
         if lines.number == 1 && bytes.starts_with(b"PERFILE") {
             bail!("it is perf's binary format; convert it with `perf script -i {name} > perf.txt`");
         }
-        // A lone carriage return ends a line too.
         let text = String::from_utf8_lossy(&bytes);
-        for line in text.split('\r').map(str::trim_end).filter(|line| !line.starts_with('#')) {
-            syntax = syntax.or_else(|| recognise(line));
-            let is_understood = match syntax {
-                Some(Syntax::Perf) => perf.add(line, profile),
-                _ if line.is_empty() => true,
-                Some(Syntax::Folded) => folded::add(line, profile),
-                None => false,
-            };
-            if !is_understood {
-                first_damage.get_or_insert(lines.number);
-                damaged += 1;
-            }
+        let line = text.trim_end();
+        if line.starts_with('#') {
+            continue;
+        }
+        syntax = syntax.or_else(|| recognise(line));
+        let is_understood = match syntax {
+            Some(Syntax::Perf) => perf.add(line, profile),
+            _ if line.is_empty() => true,
+            Some(Syntax::Folded) => folded::add(line, profile),
+            None => false,
+        };
+        if !is_understood {
+            first_damage.get_or_insert(lines.number);
+            damaged += 1;
         }
     }
     perf.end_sample(profile);

@@ -95,8 +95,9 @@ impl<'a> Lines<'a> {
                 let found = std::iter::from_fn(|| found.as_mut()?.next().ok()?);
                 frames.extend(found.take(limits::INLINED_FRAMES).filter_map(|frame| {
                     let at = frame.location?;
-                    let function =
-                        frame.function.and_then(|name| Some(Ustr::from(&name.raw_name().ok()?)));
+                    let function = frame.function.and_then(|name| {
+                        Some(Ustr::from(&self.origin.private().hide(&name.raw_name().ok()?)))
+                    });
                     Some(SourceFrame {
                         function,
                         place: place(at.file?, at.line?, at.column.unwrap_or(0)),
@@ -153,9 +154,8 @@ fn source_map(module: &Module, disk: &Path) -> Result<Option<sourcemap::SourceMa
     let bytes = File::open(&path)
         .and_then(|file| sniff::read_whole(text::decode(file)))
         .map_err(|error| unreadable(&error))?;
-    let DecodedMap::Regular(map) =
-        sourcemap::decode_slice(&bytes).map_err(|error| unreadable(&error))?
-    else {
+    // The module may name any file, so the parser's error, which quotes it, is not shown.
+    let Ok(DecodedMap::Regular(map)) = sourcemap::decode_slice(&bytes) else {
         return Err(unreadable(&"it is not a plain source map"));
     };
     if !fits(&map, module) {

@@ -106,7 +106,7 @@ fn add_module(
         branches: Coverage::default(),
         faults,
     };
-    described.functions = module.identities(described.label());
+    described.functions = module.identities(described.label(), origin.private());
     let mut routines = routines::of(module, functions, &mut described);
     if let Some(mut lines) = lines {
         routines

@@ -10,6 +10,7 @@ use wasmparser::{
 use super::hint::Kind;
 use super::section::{Placement, Section};
 use super::types::Types;
+use crate::discover::PrivateFolders;
 use crate::model::{Code, Identity};
 
 #[derive(Default)]
@@ -158,16 +159,17 @@ impl<'b> Module<'b> {
     }
 
     /// By index. Namesakes are numbered among themselves, so that an identity outlasts renumbering.
-    pub fn identities(&self, label: Ustr) -> Vec<Identity> {
+    pub fn identities(&self, label: Ustr, private: &PrivateFolders) -> Vec<Identity> {
         let mut seen: HashMap<Ustr, usize> = HashMap::default();
         let identity = |index: usize| {
             let key = index as u32;
-            let symbol =
+            let mut symbol =
                 match (self.names.get(&key).or(self.exports.get(&key)), self.imports.get(index)) {
                     (Some(name), _) => Ustr::from(name),
                     (None, Some((module, field))) => format!("{module}.{field}").into(),
                     (None, None) => format!("func[{index}]").into(),
                 };
+            private.hide_in(&mut symbol);
             let home = match seen.entry(symbol).and_modify(|count| *count += 1).or_insert(1) {
                 1 => label,
                 count => format!("{label} ({count})").into(),

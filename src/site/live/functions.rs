@@ -15,8 +15,6 @@ use crate::model::Amount;
 use crate::site::pages::FAMILIES;
 
 const DEFAULT_FINDINGS: usize = 10;
-/// Targets, copies and weights in one call of `flame`.
-const CHARTS: usize = 24;
 /// What the work behind a call costs, in the template's steps.
 const CHART_STEPS: usize = 2_000;
 const GLOB_STEPS: usize = 200;
@@ -127,7 +125,7 @@ impl Functions {
         let charts = (all.clone())
             .filter(|(weight, _)| wanted.is_none_or(|wanted| wanted.eq_ignore_ascii_case(weight)))
             .map(|(_, chart)| chart)
-            .take(CHARTS)
+            .take(limits::LIVE_CHARTS)
             .collect_vec();
         if charts.is_empty() {
             let weights = all.map(|(weight, _)| weight).unique().join(", ");

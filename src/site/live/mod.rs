@@ -16,11 +16,10 @@ pub use embeds::{Drawn, Embed, Piece, draw, pieces};
 pub use facts::Facts;
 
 use super::{markdown, theme};
+use crate::limits;
 
 /// Stands for a `{` that opens no expression. It has the same length, so offsets hold.
 const INERT_BRACE: &str = "\u{1}";
-/// Steps for one page. Writing 64 bytes is a step, and the functions charge for their work.
-const FUEL: u64 = 1_000_000;
 
 /// Markdown with its expressions evaluated.
 pub struct Expanded {
@@ -55,9 +54,12 @@ pub fn expand(
     let Some(template) = template.filter(|template| is_live(template)) else {
         return Ok(Expanded::unchanged(source));
     };
-    if template.len() > theme::TEMPLATE_BYTES {
+    if template.len() > limits::TEMPLATE_BYTES {
         let line = template.lines().position(is_live).unwrap_or(0) + 1;
         return Err((line, "a page with live data may hold 64 kB; split it".to_owned()));
+    }
+    if let Some(line) = theme::line_of_long_expression(&template) {
+        return Err((line, theme::LONG_EXPRESSION.to_owned()));
     }
     let embeds = Arc::new(Mutex::default());
     let mut environment = environment();
@@ -89,7 +91,7 @@ fn protect(source: &str, verbatim: &[Range<usize>]) -> String {
 
 fn environment<'s>() -> Environment<'s> {
     let mut environment = Environment::new();
-    environment.set_fuel(Some(FUEL));
+    environment.set_fuel(Some(limits::LIVE_STEPS));
     environment.set_undefined_behavior(UndefinedBehavior::Strict);
     // With any escaping on, what a macro gives counts as safe and is not escaped twice.
     environment.set_auto_escape_callback(|_| AutoEscape::Html);

@@ -19,9 +19,6 @@ const OPTIONS: Options = Options::ENABLE_TABLES
     .union(Options::ENABLE_STRIKETHROUGH)
     .union(Options::ENABLE_YAML_STYLE_METADATA_BLOCKS);
 
-/// Live data on one page. A loop can repeat a chart's mark at almost no cost in steps.
-const EMBEDDED_BYTES: usize = 16 * limits::PAGE_BYTES;
-
 /// A relative link as written, without percent escapes.
 pub struct Link<'l> {
     pub file: &'l str,
@@ -129,7 +126,7 @@ pub fn render(
     mut resolve: impl FnMut(Link) -> Option<String>,
 ) -> Rendered {
     let mut rendered = Rendered::default();
-    let mut room = Some(EMBEDDED_BYTES);
+    let mut room = Some(limits::LIVE_BYTES);
     for block in parse(text) {
         let (first, range) = block[0].clone();
         let words = plain_text(&block);

@@ -3,10 +3,8 @@
 use foldhash::HashMap;
 
 use crate::discover::Origin;
+use crate::limits;
 use crate::model::Place;
-
-/// Bounds the walk up a chain of inlined calls, which a damaged file could make a circle.
-const INLINED_DEPTH: usize = 256;
 
 pub struct Metadata<'t> {
     /// The text after `!12 = `, by `!12`.
@@ -73,7 +71,7 @@ impl<'t> Metadata<'t> {
             self.nodes.get(field(node, "inlinedAt")?)
         });
         let mut places =
-            chain.take(INLINED_DEPTH).filter_map(|node| self.own_place(node)).peekable();
+            chain.take(limits::INLINED_FRAMES).filter_map(|node| self.own_place(node)).peekable();
         let innermost = places.peek().copied();
         places.find(|place| !self.origin.is_library(place.file)).or(innermost)
     }

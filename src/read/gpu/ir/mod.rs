@@ -55,10 +55,17 @@ pub fn read(stream: impl Read, path: Ustr, origin: &Origin) -> io::Result<Unit> 
             Some(_) if line == "}" => {
                 definitions.extend(open.take().map(|(_, definition)| definition))
             }
-            Some((_, definition)) => definition.add(line),
-            None if line.starts_with("define ") => {
-                open = Some((number, Definition { header: line, blocks: Vec::new() }))
+            _ if line.starts_with("define ") => {
+                let (definition, is_whole) = Definition::start(line);
+                if let Some((start, _)) = open.replace((number, definition)) {
+                    unit.damaged(
+                        Position::Line(start),
+                        "the function has no end, and was skipped; compile this file again",
+                    );
+                }
+                definitions.extend(open.take_if(|_| is_whole).map(|(_, definition)| definition));
             }
+            Some((_, definition)) => definition.add(line),
             None => {
                 attributes.extend(
                     line.strip_prefix("attributes ").and_then(|group| group.split_once(" = ")),
@@ -122,6 +129,15 @@ fn house_callees(routines: &mut [Routine]) {
 }
 
 impl<'t> Definition<'t> {
+    /// Also whether it ends here. In IR that a person wrote, a short function may take one line.
+    fn start(line: &'t str) -> (Self, bool) {
+        let parts = line.strip_suffix(" }").and_then(|rest| rest.rsplit_once("{ "));
+        let header = parts.map_or(line, |(header, _)| header);
+        let mut definition = Definition { header, blocks: Vec::new() };
+        parts.into_iter().for_each(|(_, body)| definition.add(body));
+        (definition, parts.is_some())
+    }
+
     fn add(&mut self, line: &'t str) {
         match line.split(';').next().and_then(|code| code.trim_end().strip_suffix(':')) {
             Some(label) if !line.starts_with([' ', '\t']) => self.blocks.push((label, Vec::new())),

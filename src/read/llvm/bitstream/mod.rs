@@ -102,6 +102,7 @@ impl Piece {
             if let Some(&index) = seen.get(bytes) {
                 collector.count(index);
             } else if file.decode(block, &mut record).is_some() {
+                record.hide(origin.private());
                 seen.insert(bytes, collector.add(&mut record));
             } else {
                 damage.push((block.bytes.start, BAD_RECORD));

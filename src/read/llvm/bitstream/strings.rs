@@ -8,11 +8,8 @@ use memchr::memmem;
 use ustr::Ustr;
 
 use super::container::{Container, MAGIC};
-use crate::paths;
 use crate::read::sniff;
-
-/// A universal object has one section for each architecture.
-const SECTIONS_TRIED: usize = 64;
+use crate::{limits, paths};
 
 pub fn split(table: &[u8]) -> Vec<Ustr> {
     let strings = table.split_inclusive(|byte| *byte == 0);
@@ -43,7 +40,7 @@ fn table_for<'b>(name: &str, object: &'b [u8]) -> Option<&'b [u8]> {
 /// The path and the table in each `__LLVM,__remarks`. Found by their signature, they need no
 /// parser for thin and universal objects.
 fn sections(object: &[u8]) -> impl Iterator<Item = (&[u8], &[u8])> {
-    memmem::find_iter(object, MAGIC).take(SECTIONS_TRIED).filter_map(|start| {
+    memmem::find_iter(object, MAGIC).take(limits::OBJECT_SECTIONS).filter_map(|start| {
         let section = Container::start(&object[start..]).ok()?;
         section.remarks_path.zip(section.strings)
     })

@@ -1,0 +1,104 @@
+//! Keeps the project's and the user's own folder out of a report. Compilers write them into
+//! names and messages too, as in `(lambda at /home/ann/sim/a.cpp:3:4)`.
+
+use std::borrow::Cow;
+use std::cmp::Reverse;
+use std::path::Path;
+
+use itertools::Itertools;
+use memchr::memmem::Finder;
+use ustr::Ustr;
+
+use crate::paths;
+
+const PROJECT: &str = ".";
+const HOME: &str = "~";
+const SEPARATORS: [char; 2] = ['/', '\\'];
+
+/// Each spelling of a folder with what stands for it, longest first.
+pub struct PrivateFolders(Vec<(Finder<'static>, &'static str)>);
+
+impl PrivateFolders {
+    pub fn new(project: &Path) -> Self {
+        let home = std::env::home_dir().filter(|home| home.is_absolute());
+        let homes = home.into_iter().flat_map(|home| [paths::real(&home), paths::normalize(&home)]);
+        Self::of([(project.to_owned(), PROJECT)].into_iter().chain(homes.map(|home| (home, HOME))))
+    }
+
+    fn of(folders: impl Iterator<Item = (impl AsRef<Path>, &'static str)>) -> Self {
+        let folders = folders.filter(|(folder, _)| folder.as_ref().parent().is_some());
+        let spellings = folders.flat_map(|(folder, short)| {
+            let native = folder.as_ref().to_string_lossy().into_owned();
+            // A string in JSON or in Julia doubles the backslashes of Windows.
+            [paths::with_slashes(folder.as_ref()), native.replace('\\', "\\\\"), native]
+                .map(|spelling| (spelling, short))
+        });
+        let spellings = spellings.unique().sorted_by_key(|(spelling, _)| Reverse(spelling.len()));
+        Self(
+            spellings
+                .map(|(spelling, short)| (Finder::new(&spelling).into_owned(), short))
+                .collect(),
+        )
+    }
+
+    /// `text` with paths in the project made relative, and `~` for the home folder.
+    #[inline]
+    pub fn hide<'t>(&self, text: &'t str) -> Cow<'t, str> {
+        let mut text = Cow::Borrowed(text);
+        for (folder, short) in &self.0 {
+            if folder.find(text.as_bytes()).is_some() {
+                text = replace(&text, folder, short).into();
+            }
+        }
+        text
+    }
+
+    #[inline]
+    pub fn hide_in(&self, text: &mut Ustr) {
+        if let Cow::Owned(public) = self.hide(text) {
+            *text = public.into();
+        }
+    }
+}
+
+fn replace(text: &str, folder: &Finder, short: &str) -> String {
+    let is_in_name = |character: char| character.is_alphanumeric() || "_-".contains(character);
+    let (mut public, mut copied) = (String::new(), 0);
+    for start in folder.find_iter(text.as_bytes()) {
+        let (before, after) = (&text[..start], &text[start + folder.needle().len()..]);
+        // `/src` is not in `/usr/src`, `/src2` or `/src.old`, but it is in `-I/src`.
+        let word = before.trim_end_matches(|character: char| character.is_ascii_alphabetic());
+        let is_flag = word.strip_suffix('-').is_some_and(|rest| !rest.ends_with(is_in_name));
+        if before.ends_with(is_in_name) && !is_flag
+            || after.strip_prefix('.').unwrap_or(after).starts_with(is_in_name)
+            || start < copied
+        {
+            continue;
+        }
+        let rest = match after.trim_start_matches(SEPARATORS) {
+            inside if short == PROJECT && inside.len() < after.len() => ("", inside),
+            _ => (short, after),
+        };
+        public.extend([&text[copied..start], rest.0]);
+        copied = text.len() - rest.1.len();
+    }
+    public + &text[copied..]
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_whole_folders_are_hidden() {
+        let private = PrivateFolders::of([("/home/a/sim", PROJECT), ("/home/a", HOME)].into_iter());
+        for (text, public) in [
+            ("(lambda at /home/a/sim/b.cpp:3:4)", "(lambda at b.cpp:3:4)"),
+            ("in /home/a/sim. See /home/a/sim.old/x", "in .. See ~/sim.old/x"),
+            ("-I/home/a/include \"/home/a\"", "-I~/include \"~\""),
+            ("/mnt/home/a/x /home/ab/x", "/mnt/home/a/x /home/ab/x"),
+        ] {
+            assert_eq!(private.hide(text), public);
+        }
+    }
+}
