@@ -9,9 +9,15 @@ mod config;
 mod disassembly;
 mod discover;
 mod export;
+#[cfg(fuzzing)]
+mod fuzzing;
+mod gzip;
 mod limits;
+mod lock;
 mod model;
 mod paths;
+#[cfg(test)]
+mod properties;
 mod read;
 mod site;
 mod stored;
@@ -20,3 +26,5 @@ mod text;
 mod yaml;
 
 pub use cli::run;
+#[cfg(fuzzing)]
+pub use fuzzing::fuzz;
