@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 
 use super::{
     Amount, Branch, Frame, Identity, OrderedMap, Place, Quality, Subject, Tone, Tree, Width,
@@ -54,11 +54,12 @@ impl Stacks {
         if let Some(samples) = weight.samples {
             self.sampled = (self.sampled.0 + weight.value, self.sampled.1 + samples as f64);
         }
-        let mut parent = 0;
+        let (mut parent, mut outer, mut in_outer) = (0, HashSet::default(), 0);
         for (depth, &step) in stack.iter().enumerate() {
             parent = *self.children.entry((parent, step.subject, step.tone)).or_insert_with(|| {
-                let is_outermost =
-                    !stack[..depth].iter().rev().any(|outer| outer.subject == step.subject);
+                outer.extend(stack[in_outer..depth].iter().map(|step| step.subject));
+                in_outer = depth;
+                let is_outermost = !outer.contains(&step.subject);
                 let index = self.nodes.len();
                 self.nodes.push(Node { step, own: 0.0, children: Vec::new(), is_outermost });
                 self.nodes[parent].children.push(index);

@@ -74,7 +74,7 @@ pub fn write(check: &Check, links: Option<&Links>, mut out: impl Write) -> io::R
         let first = if report.changes.is_some() { site::CHANGES } else { site::OVERVIEW };
         page += &format!("\n{}\n", link("Open the report".to_owned(), Some(first)));
     }
-    for notice in report.changes.iter().flat_map(|changes| &changes.notices).take(5) {
+    for notice in check.caveats().iter().take(6) {
         page += &format!("\n> {}\n", words(notice));
     }
     let failing = if report.changes.is_some() { "New findings" } else { "Errors" };

@@ -48,16 +48,7 @@ pub fn write(check: &Check, is_narrowed: bool, mut out: impl Write) -> io::Resul
             (lines.len() > room).then(|| format!("and {}", counted(lines.len() - room, noun)));
         lines.into_iter().take(room).chain(more).collect::<Vec<_>>()
     };
-    let mut notes: Vec<String> = report
-        .changes
-        .iter()
-        .flat_map(|changes| &changes.notices)
-        .map(|notice| format!("note: {notice}"))
-        .collect();
-    let absent = report.changes.as_ref().map_or(0, |changes| changes.absent.len());
-    notes.extend((absent > 0).then(|| {
-        format!("note: not in this build, and so not compared: {}", counted(absent, "routine"))
-    }));
+    let notes = check.caveats().iter().map(|caveat| format!("note: {caveat}")).collect();
     let paragraphs = [
         breaches.chain(check.failing.iter().map(finding)).collect(),
         some(check.others.iter().map(finding).collect(), "more finding"),
