@@ -57,7 +57,7 @@ fn locate_again(stored: &[(Ustr, bool)], settings: &Settings) -> Vec<Source> {
 /// `None` if there is nothing to report, which the terminal has then said.
 pub fn report(settings: &Settings, terminal: &Terminal) -> Result<Option<Report>> {
     analyze::check_rule_names(settings)?;
-    let profile = read::profile::read(&settings.profiles)?;
+    let profile = read::profile::read(&settings.profiles, &settings.project)?;
     let earlier = settings.baseline.as_deref().map(|path| {
         earlier(path, settings, terminal)
             .with_context(|| format!("cannot use the baseline {}", path.display()))

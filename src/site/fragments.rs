@@ -23,6 +23,14 @@ pub enum Inline<'a> {
 }
 
 impl<'a> Inline<'a> {
+    /// A name without the markup of code, for rows that come by the hundred thousand.
+    pub fn plain(self) -> Self {
+        match self {
+            Inline::Code(name, href) => Inline::Text(name, href),
+            other => other,
+        }
+    }
+
     pub fn words(words: impl Into<Cow<'a, str>>) -> Self {
         Inline::Text(words.into(), None)
     }

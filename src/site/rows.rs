@@ -28,7 +28,7 @@ const OPEN_FINDINGS: usize = 8;
 pub enum Detail {
     /// The place and the main reason.
     Brief,
-    /// Every reason, for under the line itself.
+    /// For under the line itself. A note has only its main reason.
     AtLine,
     /// The place and every reason.
     Full,
@@ -39,8 +39,8 @@ pub enum Detail {
 
 pub fn finding(page: &Page, finding: &Finding, detail: Detail) -> Html {
     let near = page.site.report.holder(finding);
-    let is_short =
-        detail == Detail::Brief || detail == Detail::Listed && finding.severity == Severity::Note;
+    let is_short = detail == Detail::Brief
+        || matches!(detail, Detail::Listed | Detail::AtLine) && finding.severity == Severity::Note;
     let reasons = finding.sentences().skip(1).take(if is_short { 1 } else { REASONS });
     let guide = urls::guide(rules::guide(finding.rule));
     Html::of(&FindingRow {
@@ -159,7 +159,7 @@ pub fn remark(
         message: &message(page, remark, report.routine(first), is_known),
         count: said.iter().map(|(_, remark)| remark.count).sum(),
         hotness: said.iter().filter_map(|(_, remark)| remark.hotness).max().map(Amount::count),
-        owners: &owners.iter().take(OWNERS).map(|id| page.routine(*id)).collect_vec(),
+        owners: &owners.iter().take(OWNERS).map(|id| page.routine(*id).plain()).collect_vec(),
         more_owners: owners.len().saturating_sub(OWNERS),
     })
 }

@@ -9,6 +9,7 @@ use anyhow::{Context, Result, bail, ensure};
 
 use super::lines::Lines;
 use super::sniff;
+use crate::discover::PrivateFolders;
 use crate::model::{Format, Position, Profile, Unit};
 use perf::PerfScript;
 
@@ -16,11 +17,16 @@ const FORMATS: &str =
     "--profile takes folded stacks (`main;work 12`) or the output of `perf script`";
 
 /// `None` if no file is named. The samples of several files are added up.
-pub fn read(paths: &[PathBuf]) -> Result<Option<Profile>> {
+pub fn read(paths: &[PathBuf], project: &Path) -> Result<Option<Profile>> {
     let mut profile = Profile::default();
     for path in itertools::Itertools::unique(paths.iter()) {
         read_into(&mut profile, path)
             .with_context(|| format!("cannot use the profile {}", path.display()))?;
+    }
+    let private = PrivateFolders::new(project);
+    for (mut stack, samples) in std::mem::take(&mut profile.stacks) {
+        stack.iter_mut().for_each(|(name, _)| private.hide_in(name));
+        profile.add(stack, samples.count, samples.nanoseconds);
     }
     Ok((!paths.is_empty()).then_some(profile))
 }

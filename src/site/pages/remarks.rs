@@ -13,7 +13,7 @@ use crate::text::thousands;
 /// Kinds with a fold of their own. The input may invent any number.
 const KINDS: usize = 100;
 /// More of one kind are listed by their lines, where the source page has them in full.
-const IN_FULL: usize = 5;
+const IN_FULL: usize = 3;
 /// Lines this near each other share a link.
 const NEARBY_LINES: u32 = 60;
 const LINKS_IN_A_ROW: usize = 500;

@@ -109,7 +109,7 @@ impl Sections<'_> {
             let run = run.and_then(|run| report.routine(run).copy).unwrap_or_default();
             let cells = [
                 Cell::Noted(
-                    page.subject(other, Some(report.routine(caller))),
+                    page.subject(other, Some(report.routine(caller))).plain(),
                     clip_name(run.as_str()),
                 ),
                 Cell::Html(Html::of(&Spans(&pieces))),

@@ -32,7 +32,7 @@ use loops::Loops;
 /// Targets and copies shown side by side. The family's table has a row for each.
 const COLUMNS: usize = 12;
 /// Functions that rank lower get small charts. With all in full, charts were half of a C++ site.
-const FULL_CHARTS: usize = 1_000;
+const FULL_CHARTS: usize = 500;
 const WITH_EXCERPT: usize = 5;
 /// A longer table starts folded.
 const OPEN_ROWS: usize = 12;
