@@ -64,6 +64,7 @@ impl Totals {
         }
         // The targets and copies of a routine are never added up; the one with the most calls counts.
         let firsts = routines()
+            .filter(|routine| routine.kind <= Kind::Kernel)
             .sorted_by_key(|routine| std::cmp::Reverse(routine.calls.len()))
             .unique_by(|routine| routine.identity)
             .collect_vec();

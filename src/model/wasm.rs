@@ -26,7 +26,11 @@ pub struct WasmModule {
 impl WasmModule {
     /// The path, and which module of a component. Its functions have this as their home.
     pub fn label(&self) -> Ustr {
-        self.ordinal.map_or(self.path, |ordinal| format!("{}#{ordinal}", self.path).into())
+        Self::label_of(self.path, self.ordinal)
+    }
+
+    pub fn label_of(path: Ustr, ordinal: Option<u32>) -> Ustr {
+        ordinal.map_or(path, |ordinal| format!("{path}#{ordinal}").into())
     }
 }
 

@@ -102,6 +102,8 @@ impl Function {
             routine.metrics.add("spills", Amount::count(spills));
         }
         routine.calls = inliner_calls(&routine.remarks);
+        routine.calls.shrink_to_fit();
+        routine.remarks.shrink_to_fit();
         routine
     }
 }

@@ -77,7 +77,9 @@ fn add_module(
     origin: &Origin,
     unit: &mut Unit,
 ) {
-    let lint::Checked { functions, faults, effects } = lint::check(module);
+    let label = WasmModule::label_of(unit.input.path, module.ordinal);
+    let (lint::Checked { functions, faults, effects }, identities) =
+        rayon::join(|| lint::check(module), || module.identities(label));
     for error in functions.iter().filter_map(|function| function.body.error.as_ref()) {
         let reason = format!(
             "{}; the rest of this function was skipped. Build the module again",
@@ -98,7 +100,7 @@ fn add_module(
         path: unit.input.path,
         ordinal: module.ordinal,
         joined,
-        functions: Vec::new(),
+        functions: identities,
         imported: module.imported() as u32,
         sections: sections.collect(),
         direct_calls: Coverage::default(),
