@@ -2,8 +2,11 @@
 // sqlite3.c. Run `cargo bench --bench peers` first, and then `node benches/page-load.js [DIR]`.
 
 import { execFileSync } from "node:child_process";
+import console from "node:console";
 import { readdirSync, statSync } from "node:fs";
 import { join, relative, resolve } from "node:path";
+import { performance } from "node:perf_hooks";
+import process from "node:process";
 import { pathToFileURL } from "node:url";
 import { chromium } from "playwright-core";
 

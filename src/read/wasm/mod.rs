@@ -79,7 +79,7 @@ fn add_module(
 ) {
     let label = WasmModule::label_of(unit.input.path, module.ordinal);
     let (lint::Checked { functions, faults, effects }, identities) =
-        rayon::join(|| lint::check(module), || module.identities(label));
+        rayon::join(|| lint::check(module), || module.identities(label, origin.private()));
     for error in functions.iter().filter_map(|function| function.body.error.as_ref()) {
         let reason = format!(
             "{}; the rest of this function was skipped. Build the module again",
@@ -108,7 +108,6 @@ fn add_module(
         branches: Coverage::default(),
         faults,
     };
-    described.functions = module.identities(described.label(), origin.private());
     let mut routines = routines::of(module, functions, &mut described);
     if let Some(mut lines) = lines {
         routines
