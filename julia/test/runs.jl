@@ -34,6 +34,8 @@ function hooked_instances()
                  Perfsite.all_code_instances())
 end
 
+# Julia 1.12.5 can deadlock when a time sample falls while an exception is being thrown.
+const NO_SAMPLE = 60.0
 const FAILING_RUN = Ref(0)
 const HOOKED_AT_FAILURE = Ref(0)
 
@@ -49,7 +51,8 @@ end
     write(path, "older recording")
     Profile.init(; n=50_000, delay=0.25)
     RUNS[], FAILING_RUN[] = 0, run
-    @test_throws DomainError(run) Perfsite.record(failing, path; counts=true, alloc_rate=1)
+    @test_throws DomainError(run) Perfsite.record(failing, path; counts=true, alloc_rate=1,
+                                                  period=NO_SAMPLE)
     @test readdir(directory) == ["old.jsonl"]
     @test read(path, String) == "older recording"
     @test (HOOKED_AT_FAILURE[] > 0) == (run == 4)
@@ -88,6 +91,7 @@ end
 
 @testset "recordings do not overlap each other or the profiler" begin
     nested() = Perfsite.record(must_not_run, OUTPUT)
-    @test_throws "another recording is in progress" Perfsite.record(nested, OUTPUT)
+    @test_throws "another recording is in progress" Perfsite.record(nested, OUTPUT; period=NO_SAMPLE)
+    Profile.init(; delay=NO_SAMPLE)
     @test_throws "while `Profile` is running" Profile.@profile nested()
 end
