@@ -34,6 +34,8 @@ pub const FREQUENCY_STEPS: usize = 20_000_000;
 /// Inlined calls copied again, in one file, for callees that changed after they were inlined.
 /// Two functions that are inlined into each other in turn would cost the square of their calls.
 pub const RECOPIED_CALLS: usize = 200_000;
+/// Frames in the call trees of all kernels together, which may each reach the same large library.
+pub const KERNEL_FRAMES: usize = 1_000_000;
 /// The count of one stack in a profile. Sums of larger ones would not stay exact.
 pub const STACK_SAMPLES: f64 = 1e18;
 /// Remark sections looked for in an object file. A universal one has one for each architecture.

@@ -91,7 +91,9 @@ end
 
 @testset "recordings do not overlap each other or the profiler" begin
     nested() = Perfsite.record(must_not_run, OUTPUT)
-    @test_throws "another recording is in progress" Perfsite.record(nested, OUTPUT; period=NO_SAMPLE)
+    @test_throws "another recording is in progress" Perfsite.record(
+        nested, OUTPUT; period=NO_SAMPLE
+    )
     Profile.init(; delay=NO_SAMPLE)
     @test_throws "while `Profile` is running" Profile.@profile nested()
 end

@@ -13,6 +13,7 @@ use rayon::prelude::*;
 
 use super::subject;
 use crate::analyze::Names;
+use crate::limits;
 use crate::model::graph::Edge;
 use crate::model::{
     Branch, Frame, Kind, Measure, OpenMpSymbol, OrderedMap, Routine, RoutineId, Subject, Tone,
@@ -31,6 +32,8 @@ struct Reach<'r> {
     nodes: OrderedMap<Subject, Node<'r>>,
     /// All calls, including the ones that the tree leaves out.
     graph: DiGraph<(), (), usize>,
+    /// How many of the nodes get a frame of their own.
+    drawn: usize,
 }
 
 /// Returns the kernels that reach each function.
@@ -41,9 +44,10 @@ pub fn add_to_kernels(
 ) -> HashMap<RoutineId, Vec<RoutineId>> {
     let kernels =
         routines.par_iter().enumerate().filter(|(_, routine)| routine.kind == Kind::Kernel);
+    let drawn = (limits::KERNEL_FRAMES / kernels.clone().count().max(1)).max(limits::FLAME_FRAMES);
     let found: Vec<_> = kernels
         .map(|(kernel, _)| {
-            let reach = Reach::of(kernel, routines, edges);
+            let reach = Reach::of(kernel, routines, edges, drawn);
             (
                 kernel,
                 reach.trees(names),
@@ -72,13 +76,13 @@ fn frame_bytes(routine: &Routine) -> Option<f64> {
 }
 
 impl<'r> Reach<'r> {
-    fn of(kernel: usize, routines: &'r [Routine], edges: &[Vec<Edge>]) -> Self {
+    fn of(kernel: usize, routines: &'r [Routine], edges: &[Vec<Edge>], drawn: usize) -> Self {
         let node = |index: Option<usize>| Node {
             routine: index.map(|index| &routines[index]),
             index,
             children: Vec::new(),
         };
-        let mut reach = Reach { nodes: OrderedMap::default(), graph: DiGraph::default() };
+        let mut reach = Reach { nodes: OrderedMap::default(), graph: DiGraph::default(), drawn };
         reach.nodes.insert(subject(&routines[kernel]), node(Some(kernel)));
         reach.graph.add_node(());
         let mut caller = 0;
@@ -150,17 +154,29 @@ impl<'r> Reach<'r> {
     }
 
     fn frames(&self, weight: impl Fn(&Node) -> Option<f64>) -> Arc<Frame> {
-        let mut built: Vec<Option<Branch>> = vec![None; self.nodes.len()];
+        let own = |index: usize| weight(&self.nodes[index]).unwrap_or(0.0);
+        // The whole width of each node that gets no frame, and 0 for the others.
+        let mut undrawn = vec![0.0; self.nodes.len()];
+        let undrawn_below = |index: usize, undrawn: &[f64]| -> f64 {
+            self.nodes[index].children.iter().map(|&child| undrawn[child]).sum()
+        };
+        for index in (self.drawn..self.nodes.len()).rev() {
+            undrawn[index] = own(index) + undrawn_below(index, &undrawn);
+        }
+        let mut built: Vec<Option<Branch>> = vec![None; self.nodes.len().min(self.drawn)];
         let frame = |index: usize, built: &mut [Option<Branch>]| {
             let node = &self.nodes[index];
-            let branches = node.children.iter().filter_map(|&child| built[child].take()).collect();
+            let further = Some(undrawn_below(index, &undrawn)).filter(|width| *width > 0.0);
+            let further = further.map(|width| {
+                let frame = Frame::new(Subject::label("(further calls)"), width, Vec::new());
+                Branch::once(frame.toned(Tone::Group))
+            });
+            let branches = node.children.iter().filter_map(|&child| built.get_mut(child)?.take());
             let tone = if node.routine.is_some() { Tone::Code } else { Tone::Group };
-            Arc::new(
-                Frame::new(self.nodes.keys()[index], weight(node).unwrap_or(0.0), branches)
-                    .toned(tone),
-            )
+            let branches = branches.chain(further).collect();
+            Arc::new(Frame::new(self.nodes.keys()[index], own(index), branches).toned(tone))
         };
-        for index in (1..self.nodes.len()).rev() {
+        for index in (1..built.len()).rev() {
             built[index] = Some(Branch::once(frame(index, &mut built)));
         }
         frame(0, &mut built)
@@ -192,5 +208,28 @@ impl<'r> Reach<'r> {
             deepest[node.index()] = Some(own + below().flatten().fold(0.0, f64::max));
         }
         (deepest[0].unwrap_or(0.0), is_recursive)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::model::Identity;
+
+    #[test]
+    fn calls_past_the_limit_are_one_frame_of_their_whole_width() {
+        let function = |index: usize| {
+            let identity = Identity { symbol: format!("f{index}").into(), home: None };
+            Routine::new(Kind::Function, identity, "a".into())
+        };
+        let routines = (0..10).map(function).collect_vec();
+        let call_to = |callee| Edge { callee: Ok(callee), times: 1.0, guessed: false };
+        let chain = (1..=10).map(|next| (next..10).take(1).map(call_to).collect()).collect_vec();
+        let root = Reach::of(0, &routines, &chain, 2).frames(|_| Some(1.0));
+        let rest = &root.branches[0].frame.branches[0].frame;
+        assert_eq!(
+            (root.total, rest.subject, rest.own),
+            (10.0, Subject::label("(further calls)"), 8.0)
+        );
     }
 }

@@ -13,20 +13,27 @@ pub use copies::{Copy, group_copies};
 use super::Report;
 use crate::model::{Finding, Lint};
 
-pub struct Rule {
+pub struct Rule<Find = fn(&Report) -> Vec<Finding>> {
     pub name: &'static str,
     /// One word, for the tag beside a finding.
     pub tag: &'static str,
-    find: fn(&Report) -> Vec<Finding>,
+    find: Find,
 }
 
-fn all() -> impl Iterator<Item = &'static Rule> {
-    [cpu::RULES, gpu::RULES, wasm::RULES, julia::RULES].into_iter().flatten()
+/// All but the CPU's rules, which read a survey of the report.
+const OF_REPORT: [&[Rule]; 3] = [gpu::RULES, wasm::RULES, julia::RULES];
+
+/// Each rule's name and tag.
+fn all() -> impl Iterator<Item = (&'static str, &'static str)> {
+    let others = OF_REPORT.into_iter().flatten().map(|rule| (rule.name, rule.tag));
+    cpu::RULES.iter().map(|rule| (rule.name, rule.tag)).chain(others)
 }
 
 pub fn run(report: &Report) -> Vec<Finding> {
-    let mut findings: Vec<Finding> =
-        all().collect::<Vec<_>>().par_iter().flat_map_iter(|rule| (rule.find)(report)).collect();
+    let others = OF_REPORT.into_par_iter().flatten().flat_map_iter(|rule| (rule.find)(report));
+    let (mut findings, others) =
+        rayon::join(|| cpu::find_all(report), || others.collect::<Vec<_>>());
+    findings.extend(others);
     // What a device function costs belongs on the page of each kernel that reaches it.
     for finding in &mut findings {
         let holders = finding.also_in.iter().chain(&finding.routine);
@@ -42,7 +49,7 @@ pub fn run(report: &Report) -> Vec<Finding> {
 
 /// Every rule's name. The lints of wasm share one [`Rule`], since one pass finds them all.
 pub fn names() -> impl Iterator<Item = &'static str> {
-    all().map(|rule| rule.name).chain(Lint::ALL.iter().map(|lint| lint.rule()))
+    all().map(|(name, _)| name).chain(Lint::ALL.iter().map(|lint| lint.rule()))
 }
 
 /// The name of the guide's page about a rule.
@@ -51,5 +58,5 @@ pub fn guide(rule: &str) -> &str {
 }
 
 pub fn tag(rule: &str) -> &str {
-    all().find(|known| known.name == rule).map_or("wasm", |known| known.tag)
+    all().find(|(name, _)| *name == rule).map_or("wasm", |(_, tag)| tag)
 }

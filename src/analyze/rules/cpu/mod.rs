@@ -18,33 +18,26 @@ use crate::analyze::loops::{self, SourceLoop};
 use crate::model::Finding;
 use heat::Heat;
 
-/// They share one [`Survey`], so the first finds for them all.
-pub const RULES: &[Rule] = &[
-    Rule { name: loop_not_vectorized::NAME, tag: "vectorize", find: find_all },
-    Rule { name: call_not_inlined::NAME, tag: "inline", find: |_| Vec::new() },
-    Rule { name: register_spills::NAME, tag: "spills", find: |_| Vec::new() },
-    Rule { name: aliased_load::NAME, tag: "aliasing", find: |_| Vec::new() },
-    Rule { name: pragma_ignored::NAME, tag: "pragma", find: |_| Vec::new() },
-    Rule { name: large_stack_frame::NAME, tag: "stack", find: |_| Vec::new() },
+type Find = fn(&Survey) -> Vec<Finding>;
+
+pub const RULES: &[Rule<Find>] = &[
+    Rule { name: loop_not_vectorized::NAME, tag: "vectorize", find: loop_not_vectorized::find },
+    Rule { name: call_not_inlined::NAME, tag: "inline", find: call_not_inlined::find },
+    Rule { name: register_spills::NAME, tag: "spills", find: register_spills::find },
+    Rule { name: aliased_load::NAME, tag: "aliasing", find: aliased_load::find },
+    Rule { name: pragma_ignored::NAME, tag: "pragma", find: pragma_ignored::find },
+    Rule { name: large_stack_frame::NAME, tag: "stack", find: large_stack_frame::find },
 ];
 
 /// What several rules need, and takes a pass over every remark.
-struct Survey<'r> {
+pub struct Survey<'r> {
     report: &'r Report,
     loops: Vec<SourceLoop<'r>>,
     heat: Heat,
 }
 
-fn find_all(report: &Report) -> Vec<Finding> {
+pub fn find_all(report: &Report) -> Vec<Finding> {
     let (loops, heat) = rayon::join(|| loops::diagnosed(report), || Heat::of(report));
     let survey = Survey { report, loops, heat };
-    let rules: [fn(&Survey) -> Vec<Finding>; RULES.len()] = [
-        loop_not_vectorized::find,
-        call_not_inlined::find,
-        register_spills::find,
-        aliased_load::find,
-        pragma_ignored::find,
-        large_stack_frame::find,
-    ];
-    rules.par_iter().flat_map_iter(|find| find(&survey)).collect()
+    RULES.par_iter().flat_map_iter(|rule| (rule.find)(&survey)).collect()
 }

@@ -94,42 +94,44 @@ fn write(
     };
     let clip = |text: &str| text::clip(text, limits::MESSAGE_CHARS).into_owned();
     let is_long = short.len() < name.len();
+    let owners = group.members.iter().map(|id| Owner::Routine(*id)).collect_vec();
+    let is_full = has_full_charts || matches!(group.kind, Kind::Kernel | Kind::Method);
     // The order is that in which sections get the page's room.
     let context = context! {
-            title => clip_name(&short),
-            family => vocabulary::family(group.kind).0,
-            name => clip(if is_long { &short } else { &name }),
-            parameters => (!is_long).then(|| clip(&parameters)),
-            declaration => is_long.then(|| clip(&format!("{name}{parameters}"))),
-            location => match first.place {
-                Some(place) => Some(Html::of(&page.location(place))),
-                None => first.wasm.is_none().then(|| Html::text(&clip_name(&first.input))),
-            },
-            module => (first.wasm.as_ref())
-                .and_then(|wasm| site.report.module_index(wasm))
-                .map(|index| Html::of(&page.scope(Scope::Module(index)))),
-            facts => facts(first, sections.routines.len()),
-            metrics => sections.metrics(),
-            findings => sections.findings(),
-    changes => changes::of_owners(&page, &group.members.iter().map(|id| Owner::Routine(*id)).collect_vec(), &mut sections.overflow),
-            loops => sections.loops(loops),
-            mix => sections.mix(),
-            charts => sections.charts(has_full_charts || group.kind != Kind::Function && group.kind != Kind::Wasm),
-            chart_title => match group.kind {
-                Kind::Function if first.trees.len() == 1 => "What was inlined",
-                Kind::Kernel if !first.gpu.arguments.is_empty() => "The argument block",
-                Kind::Kernel | Kind::Wasm => "Call tree",
-                Kind::Function | Kind::Method => "Flame chart",
-            },
-            gpu => sections.gpu(),
-            hints => sections.code(),
-            signatures => sections.signatures(),
-            sections => sections.julia(),
-            calls => (group.kind != Kind::Method).then(|| sections.callees()),
-            callers => sections.callers(callers),
-            callers_title => if group.kind == Kind::Function { "Called by or inlined into" } else { "Called by" },
-            remarks => remarks::of_routines(&page, &group.members, &mut sections.overflow),
-        };
+        title => clip_name(&short),
+        family => vocabulary::family(group.kind).0,
+        name => clip(if is_long { &short } else { &name }),
+        parameters => (!is_long).then(|| clip(&parameters)),
+        declaration => is_long.then(|| clip(&format!("{name}{parameters}"))),
+        location => match first.place {
+            Some(place) => Some(Html::of(&page.location(place))),
+            None => first.wasm.is_none().then(|| Html::text(&clip_name(&first.input))),
+        },
+        module => (first.wasm.as_ref())
+            .and_then(|wasm| site.report.module_index(wasm))
+            .map(|index| Html::of(&page.scope(Scope::Module(index)))),
+        facts => facts(first, sections.routines.len()),
+        metrics => sections.metrics(),
+        findings => sections.findings(),
+        changes => changes::of_owners(&page, &owners, &mut sections.overflow),
+        loops => sections.loops(loops),
+        mix => sections.mix(),
+        charts => sections.charts(is_full),
+        chart_title => match group.kind {
+            Kind::Function if first.trees.len() == 1 => "What was inlined",
+            Kind::Kernel if !first.gpu.arguments.is_empty() => "The argument block",
+            Kind::Kernel | Kind::Wasm => "Call tree",
+            Kind::Function | Kind::Method => "Flame chart",
+        },
+        gpu => sections.gpu(),
+        hints => sections.code(),
+        signatures => sections.signatures(),
+        sections => sections.julia(),
+        calls => (group.kind != Kind::Method).then(|| sections.callees()),
+        callers => sections.callers(callers),
+        callers_title => if group.kind == Kind::Function { "Called by or inlined into" } else { "Called by" },
+        remarks => remarks::of_routines(&page, &group.members, &mut sections.overflow),
+    };
     page.write("routine.html", context)?;
     sections.overflow.finish(&short)
 }
