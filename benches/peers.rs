@@ -50,7 +50,7 @@ fn main() -> Result<()> {
         for tool in &tools {
             let sizes = site_sizes(&site(tool))?;
             say(format_args!(
-                "| {name} | {} | {:.2} s | {:.1} | {:.0} MB | {:.0} MB | {:.1} MB |",
+                "| {name} | {} | {:.3} s | {:.2} | {:.0} MB | {:.0} MB | {:.1} MB |",
                 tool.name,
                 seconds(tool),
                 seconds(tool) / seconds(&tools[0]),
@@ -75,6 +75,7 @@ fn tools<'t>(options: &Options, cargo_remark: &'t str) -> Vec<Tool<'t>> {
             vec![cargo_remark, "--source-dir", ".", "build", "--output-dir"],
             options.rounds,
         ),
+        tool("cat", vec!["sh", "-c", "cat build/*.opt.yaml >/dev/null"], options.rounds),
     ];
     // Debian's own Python is the one that has python3-yaml and python3-pygments.
     let opt_viewer =

@@ -44,10 +44,15 @@ impl Index {
                 (routine.target == near.target, paths::shared_depth(&routine.input, &near.input))
             })
         };
+        let is_beside = |id: &RoutineId| {
+            let routine = &routines[id.0];
+            near.is_some_and(|near| (routine.target, routine.input) == (near.target, near.input))
+        };
         let homeless = || self.by_identity.get(&Identity { home: None, ..identity });
         match self.by_identity.get(&identity).or_else(homeless).map(Vec::as_slice) {
             Some([only]) => Some(*only),
-            Some(copies) => copies.iter().copied().rev().max_by_key(nearness),
+            Some(copies) => (copies.iter().copied().find(is_beside))
+                .or_else(|| copies.iter().copied().rev().max_by_key(nearness)),
             None if identity.home.is_some() => None,
             // Of several namesakes, only one that is nearer than the rest can be meant.
             None => {

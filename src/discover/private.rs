@@ -45,6 +45,10 @@ impl PrivateFolders {
     #[inline]
     pub fn hide<'t>(&self, text: &'t str) -> Cow<'t, str> {
         let mut text = Cow::Borrowed(text);
+        // Nearly all text has no separator, and this is quicker to see.
+        if memchr::memchr2(b'/', b'\\', text.as_bytes()).is_none() {
+            return text;
+        }
         for (folder, short) in &self.0 {
             if folder.find(text.as_bytes()).is_some() {
                 text = replace(&text, folder, short).into();

@@ -1,7 +1,10 @@
 //! Something a compiler said about a place.
 
+use std::cell::RefCell;
 use std::hash::{BuildHasher, Hash, Hasher};
+use std::sync::Arc;
 
+use internment::Intern;
 use serde::{Deserialize, Serialize};
 use ustr::Ustr;
 
@@ -95,22 +98,38 @@ impl Arg {
 /// The text of a remark is its arguments' values, joined.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Message {
-    args: std::sync::Arc<[Arg]>,
+    /// Stored once each: in real builds, 24 of 25 arguments are also in another message.
+    args: Arc<[Intern<Arg>]>,
     /// Computed on the thread that parsed the record, so that merging compares one number.
     digest: u64,
 }
 
 impl Message {
     pub fn new(args: &[Arg]) -> Self {
-        Message { digest: digest(args), args: args.into() }
+        // The shared table has one lock, so each thread remembers what it met last.
+        const SLOTS: usize = 1 << 13;
+        thread_local!(static RECENT: RefCell<Vec<Option<Intern<Arg>>>> = RefCell::new(vec![None; SLOTS]));
+        let mut whole = foldhash::quality::FixedState::default().build_hasher();
+        let args = RECENT.with_borrow_mut(|recent| {
+            let stored = args.iter().map(|arg| {
+                let digest = digest(arg);
+                whole.write_u64(digest);
+                match &mut recent[digest as usize % SLOTS] {
+                    Some(known) if **known == *arg => *known,
+                    slot => *slot.insert(Intern::new(*arg)),
+                }
+            });
+            stored.collect()
+        });
+        Message { args, digest: whole.finish() }
     }
 
-    pub fn args(&self) -> &[Arg] {
+    pub fn args(&self) -> &[Intern<Arg>] {
         &self.args
     }
 
     pub fn arg(&self, key: &str) -> Option<&Arg> {
-        self.args.iter().find(|arg| arg.key == key)
+        self.args.iter().map(|arg| &**arg).find(|arg| arg.key == key)
     }
 
     pub fn number<T: std::str::FromStr>(&self, key: &str) -> Option<T> {
@@ -124,7 +143,7 @@ impl Message {
 
 impl Serialize for Message {
     fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        self.args().serialize(serializer)
+        serializer.collect_seq(self.args.iter().map(|arg| &**arg))
     }
 }
 

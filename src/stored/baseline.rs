@@ -1,12 +1,14 @@
 //! The data that every site carries for a later comparison: a [`Summary`] as JSON.
 
 use std::fs::File;
-use std::io::{self, Read};
+use std::io::{self, BufWriter, Read};
 use std::path::Path;
 
 use anyhow::{Context, Result, bail, ensure};
+use flate2::Compression;
+use flate2::write::GzEncoder;
 
-use super::{Container, DAMAGED, compress, next_line};
+use super::{Container, DAMAGED, next_line};
 use crate::analyze::compare::Summary;
 use crate::discover::SITE_MARKER;
 use crate::paths;
@@ -19,7 +21,11 @@ const NO_DATA: &str =
 
 pub fn encode(summary: &Summary) -> io::Result<Vec<u8>> {
     // Every build pays for this, so speed counts for more than size.
-    Ok([CONTAINER.heading().into_bytes(), compress(&serde_json::to_vec(summary)?, 2)?].concat())
+    let heading = CONTAINER.heading().into_bytes();
+    let mut packed =
+        BufWriter::with_capacity(1 << 16, GzEncoder::new(heading, Compression::new(2)));
+    serde_json::to_writer(&mut packed, summary)?;
+    packed.into_inner()?.finish()
 }
 
 /// Reads a site's folder, its zip or the file itself. `None` if the path is none of those.

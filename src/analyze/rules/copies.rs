@@ -81,8 +81,9 @@ impl Copy<'_> {
                 identity != self.routine.identity
                     && symbols::is_lambda(&report.names.qualified(identity.symbol))
             };
-            if start.file == place.file && start.line <= place.line && !is_lambda() {
-                best = best.max(Some((start.line, identity == self.routine.identity, identity)));
+            let own = Some((start.line, identity == self.routine.identity, identity));
+            if start.file == place.file && start.line <= place.line && own > best && !is_lambda() {
+                best = own;
             }
         }
         best.map(|(line, _, identity)| (Place { line, column: 0, ..place }, identity))

@@ -3,6 +3,7 @@
 use std::borrow::Cow;
 
 use serde::Deserialize;
+use serde_json::from_slice;
 use ustr::Ustr;
 
 use crate::discover::PrivateFolders;
@@ -10,59 +11,56 @@ use crate::model::{Amount, Measure, Quality};
 
 pub const VERSION: u64 = 1;
 
-#[derive(Deserialize)]
-#[serde(tag = "t", rename_all = "lowercase")]
 pub enum Line {
     Header(Header),
     Method(Method),
     Frame(Frame),
-    Sample {
-        thread: Option<u64>,
-        state: Ustr,
-        stack: Vec<u64>,
-        ns: Quantity,
-    },
+    Sample(Sample),
     Call(Call),
     Alloc(Alloc),
-    Ir {
-        method: u64,
-        sig: Option<Ustr>,
-        text: String,
-    },
-    Counter {
-        name: Ustr,
-        unit: Ustr,
-        value: Quantity,
-        task: Option<Ustr>,
-    },
-    Note {
-        text: String,
-    },
-    End {
-        records: Option<u64>,
-    },
-    #[serde(other)]
+    Ir(Ir),
+    Counter(Counter),
+    Note(Note),
+    End(End),
     Unknown,
 }
 
-/// Read apart from [`Line`], so that kinds from later versions are counted too.
 #[derive(Deserialize)]
 struct Kind {
     t: Ustr,
 }
 
+impl Line {
+    /// serde's own tagged enums copy each line into a tree first, and lose an unknown kind's name.
+    fn of(kind: &str, bytes: &[u8]) -> serde_json::Result<Line> {
+        match kind {
+            "header" => from_slice(bytes).map(Line::Header),
+            "method" => from_slice(bytes).map(Line::Method),
+            "frame" => from_slice(bytes).map(Line::Frame),
+            "sample" => from_slice(bytes).map(Line::Sample),
+            "call" => from_slice(bytes).map(Line::Call),
+            "alloc" => from_slice(bytes).map(Line::Alloc),
+            "ir" => from_slice(bytes).map(Line::Ir),
+            "counter" => from_slice(bytes).map(Line::Counter),
+            "note" => from_slice(bytes).map(Line::Note),
+            "end" => from_slice(bytes).map(Line::End),
+            _ => Ok(Line::Unknown),
+        }
+    }
+}
+
 /// A line and its kind. Only the paths that lead to a source keep their private folders.
 pub fn parse(bytes: &[u8], private: &PrivateFolders) -> serde_json::Result<(Ustr, Line)> {
-    let Kind { t: kind } = serde_json::from_slice(bytes)?;
-    let line = serde_json::from_slice(bytes)?;
+    let Kind { t: kind } = from_slice(bytes)?;
+    let line = Line::of(&kind, bytes)?;
     let text = String::from_utf8_lossy(bytes);
     let Cow::Owned(public) = private.hide(&text) else { return Ok((kind, line)) };
-    let public = match (line, serde_json::from_str(&public)?) {
+    let public = match (line, Line::of(&kind, public.as_bytes())?) {
         (Line::Method(Method { file, .. }), Line::Method(rest)) => {
             Line::Method(Method { file, ..rest })
         }
         (Line::Frame(Frame { file, .. }), Line::Frame(rest)) => Line::Frame(Frame { file, ..rest }),
-        (Line::Ir { text, .. }, Line::Ir { method, sig, .. }) => Line::Ir { method, sig, text },
+        (Line::Ir(Ir { text, .. }), Line::Ir(rest)) => Line::Ir(Ir { text, ..rest }),
         (_, public) => public,
     };
     Ok((kind, public))
@@ -99,6 +97,14 @@ pub struct Frame {
 }
 
 #[derive(Deserialize)]
+pub struct Sample {
+    pub thread: Option<u64>,
+    pub state: Ustr,
+    pub stack: Vec<u64>,
+    pub ns: Quantity,
+}
+
+#[derive(Deserialize)]
 pub struct Call {
     pub callee: u64,
     pub count: Quantity,
@@ -120,6 +126,31 @@ pub struct Alloc {
     /// The values' own size, without the header of each.
     pub payload: Option<Quantity>,
     pub callee: Option<u64>,
+}
+
+#[derive(Deserialize)]
+pub struct Ir {
+    pub method: u64,
+    pub sig: Option<Ustr>,
+    pub text: String,
+}
+
+#[derive(Deserialize)]
+pub struct Counter {
+    pub name: Ustr,
+    pub unit: Ustr,
+    pub value: Quantity,
+    pub task: Option<Ustr>,
+}
+
+#[derive(Deserialize)]
+pub struct Note {
+    pub text: String,
+}
+
+#[derive(Deserialize)]
+pub struct End {
+    pub records: Option<u64>,
 }
 
 #[derive(Clone, Copy, Deserialize)]

@@ -45,7 +45,7 @@ pub fn read(text: impl Read, path: Ustr, origin: &Origin) -> Unit {
                 recording.unit.problem(ProblemKind::Damaged, reason);
                 return recording.unit;
             }
-            Ok((_, Line::End { records })) => {
+            Ok((_, Line::End(line::End { records }))) => {
                 has_end = true;
                 let Unit { input, problems, .. } = &recording.unit;
                 if let Some(expected) =
@@ -119,7 +119,7 @@ impl<'o> Recording<'o> {
                     Frame { name: frame.name, place, method, is_users, is_native: frame.native };
                 self.frame_ids.insert(frame.id, resolved);
             }
-            Line::Sample { thread, state, stack, ns } => {
+            Line::Sample(line::Sample { thread, state, stack, ns }) => {
                 // A state from a later recorder is still time on that stack.
                 let state = State::ALL
                     .into_iter()
@@ -132,12 +132,12 @@ impl<'o> Recording<'o> {
                 counters::add_to_thread(&mut self.run, thread.unwrap_or(1), state, time);
             }
             Line::Alloc(allocation) => self.add_allocation(allocation)?,
-            Line::Ir { method, sig, text } => {
+            Line::Ir(line::Ir { method, sig, text }) => {
                 let method = self.methods.routine(*self.method_ids.get(&method)?);
                 ir::attach(ir::parse(&text, sig, self.origin).0, method);
             }
             Line::Call(call) => self.add_call(call)?,
-            Line::Counter { name, unit, value, task } => {
+            Line::Counter(line::Counter { name, unit, value, task }) => {
                 let measure = match unit.as_str() {
                     "ns" => Measure::Nanoseconds,
                     "bytes" => Measure::Bytes,
@@ -150,8 +150,8 @@ impl<'o> Recording<'o> {
                     None => self.run.metrics.set(name, value.of(measure)),
                 }
             }
-            Line::Note { text } => self.run.notes.push(text),
-            Line::End { .. } | Line::Unknown => {}
+            Line::Note(line::Note { text }) => self.run.notes.push(text),
+            Line::End(_) | Line::Unknown => {}
         }
         Some(())
     }

@@ -1,6 +1,6 @@
 //! What one record file says about one function.
 
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 use itertools::Itertools;
 use ustr::Ustr;
 
@@ -126,7 +126,8 @@ fn inliner_calls(remarks: &[Remark]) -> Vec<Call> {
         };
         Some(Call { callee, kind, site: remark.place, amount: None })
     });
+    let mut seen = HashSet::default();
     (calls.sorted_by_key(|call| call.kind != CallKind::Inlined))
-        .unique_by(|call| (call.callee, call.site))
+        .filter(|call| seen.insert((call.callee, call.site)))
         .collect()
 }

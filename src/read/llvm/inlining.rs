@@ -11,7 +11,7 @@ use foldhash::quality::FixedState;
 use ustr::Ustr;
 
 use crate::limits;
-use crate::model::{Arg, Branch, Frame, Identity, OrderedMap, Place, Remark, Subject};
+use crate::model::{Branch, Frame, Identity, Message, OrderedMap, Place, Remark, Subject};
 
 #[derive(Default)]
 pub struct Inlining {
@@ -67,7 +67,7 @@ impl Inlining {
         if let Some(call) = repeat {
             call.count += 1;
         } else {
-            let sites = call_sites(remark.message.args());
+            let sites = call_sites(&remark.message);
             // Without -g a frame has a bare name, not the symbol that the earlier call named.
             let symbol = |pair: &[Site]| match self.bodies.contains_key(&pair[0].0) {
                 true => pair[0].0,
@@ -156,7 +156,10 @@ impl Inlining {
 }
 
 /// Innermost first. A frame is five arguments: name, `:`, `Line`, `:`, `Column`.
-fn call_sites(args: &[Arg]) -> Vec<Site> {
-    let frames = args.windows(5).filter(|frame| frame[2].key == "Line" && frame[4].key == "Column");
+fn call_sites(message: &Message) -> Vec<Site> {
+    let frames = message
+        .args()
+        .windows(5)
+        .filter(|frame| frame[2].key == "Line" && frame[4].key == "Column");
     frames.map(|frame| (frame[0].value, frame[2].value, frame[4].value)).collect()
 }

@@ -7,6 +7,9 @@ pub fn unquote(written: &str) -> Option<Cow<'_, str>> {
     match written.as_bytes().first()? {
         b'\'' => {
             let inner = written[1..].strip_suffix('\'')?;
+            if !inner.contains('\'') {
+                return Some(inner.into());
+            }
             let is_escaped = inner.split("''").all(|part| !part.contains('\''));
             is_escaped.then(|| inner.replace("''", "'").into())
         }

@@ -13,7 +13,7 @@
 //! ...
 //! ```
 
-use foldhash::HashMap;
+use foldhash::{HashMap, HashMapExt};
 use ustr::Ustr;
 
 use super::{RECORD_START, Record, scalar};
@@ -22,11 +22,21 @@ use crate::model::{Arg, Place};
 const BLOCK_INDENT: &str = "      ";
 
 /// Remembers what it has unquoted, which also keeps it off the shared string table's locks.
-#[derive(Default)]
 pub struct Scanner<'t> {
     scalars: HashMap<&'t str, Ustr>,
     arg_lines: HashMap<&'t str, (Ustr, Ustr)>,
     places: HashMap<&'t str, Place>,
+}
+
+impl Default for Scanner<'_> {
+    fn default() -> Self {
+        const USUAL: usize = 1_500;
+        Scanner {
+            scalars: HashMap::with_capacity(USUAL),
+            arg_lines: HashMap::with_capacity(USUAL),
+            places: HashMap::with_capacity(USUAL),
+        }
+    }
 }
 
 struct Cursor<'t>(&'t str);

@@ -1,6 +1,6 @@
 //! Turns a chunk of YAML into its distinct records. Most records are repeats, and are never parsed.
 
-use foldhash::HashMap;
+use foldhash::{HashMap, HashMapExt};
 use memchr::{memchr_iter, memmem};
 
 use super::scanned::{Collector, Scanned};
@@ -18,6 +18,9 @@ const NOT_TEXT: &str = "bytes that are not text were skipped; compile this file 
 pub(super) const STRAY: &str =
     "text outside any record was skipped; give each compile its own record file";
 
+/// Sizes the table of records, since growing it hashes all their text again.
+const BYTES_FOR_A_DISTINCT_RECORD: usize = 400;
+
 struct Scan<'t> {
     text: &'t str,
     scanner: Scanner<'t>,
@@ -34,7 +37,7 @@ pub fn scan(chunk: &Chunk, origin: &Origin) -> Scanned {
     let mut scan = Scan {
         text: &text,
         scanner: Scanner::default(),
-        seen: HashMap::default(),
+        seen: HashMap::with_capacity(text.len() / BYTES_FOR_A_DISTINCT_RECORD),
         record: Record::default(),
         counted: (0, 0),
         origin,

@@ -3,7 +3,7 @@
 use itertools::Itertools;
 
 use super::{COLUMNS, OPEN_ROWS, Sections};
-use crate::model::{Amount, OrderedMap, Routine};
+use crate::model::{Amount, OrderedMap, OrderedSet, Routine};
 use crate::site::fragments::{Cell, Column, Rows, Summary, table_row};
 use crate::site::html::Html;
 use crate::site::page::clip_name;
@@ -57,18 +57,16 @@ impl Sections<'_> {
             .iter()
             .flat_map(|routine| &routine.opcodes)
             .filter(|(opcode, _)| !opcode.is_empty());
-        let opcodes = opcodes
-            .sorted_by_key(|(_, count)| std::cmp::Reverse(**count))
-            .map(|(opcode, _)| opcode)
-            .unique();
-        let count = opcodes.clone().count();
+        let opcodes = opcodes.sorted_by_key(|(_, count)| std::cmp::Reverse(**count));
+        let opcodes: OrderedSet<_> = opcodes.map(|(opcode, _)| opcode).collect();
+        let count = opcodes.len();
         let in_a_line = |routine: &Routine| {
-            let pieces = opcodes
-                .clone()
-                .map(|opcode| format!("{} {}", clip_name(opcode), routine.opcodes[opcode]));
-            Html::text(&{ pieces }.join(" · "))
+            let pieces = opcodes.iter().map(|&opcode| (clip_name(opcode), routine.opcodes[opcode]));
+            let line = pieces
+                .format_with(" · ", |(name, count), put| put(&format_args!("{name} {count}")));
+            Html::text(&line.to_string())
         };
-        let opcodes = opcodes.clone().map(|opcode| {
+        let opcodes = opcodes.iter().map(|&opcode| {
             let counts = shown.iter().map(|routine| {
                 let count = routine.opcodes.get(opcode).copied().unwrap_or(0);
                 Cell::Number((!routine.opcodes.is_empty()).then(|| Amount::count(count)))
