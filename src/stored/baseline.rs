@@ -1,14 +1,12 @@
 //! The data that every site carries for a later comparison: a [`Summary`] as JSON.
 
 use std::fs::File;
-use std::io::{self, BufWriter, Read};
+use std::io::{self, Read};
 use std::path::Path;
 
 use anyhow::{Context, Result, bail, ensure};
-use flate2::Compression;
-use flate2::write::GzEncoder;
 
-use super::{Container, DAMAGED, next_line};
+use super::{Container, DAMAGED, compress, next_line};
 use crate::analyze::compare::Summary;
 use crate::discover::SITE_MARKER;
 use crate::paths;
@@ -21,11 +19,8 @@ const NO_DATA: &str =
 
 pub fn encode(summary: &Summary) -> io::Result<Vec<u8>> {
     // Every build pays for this, so speed counts for more than size.
-    let heading = CONTAINER.heading().into_bytes();
-    let mut packed =
-        BufWriter::with_capacity(1 << 16, GzEncoder::new(heading, Compression::new(2)));
-    serde_json::to_writer(&mut packed, summary)?;
-    packed.into_inner()?.finish()
+    let packed = compress(2, |out| Ok(serde_json::to_writer(out, summary)?))?;
+    Ok([CONTAINER.heading().into_bytes(), packed].concat())
 }
 
 /// Reads a site's folder, its zip or the file itself. `None` if the path is none of those.

@@ -7,7 +7,7 @@ pub mod baseline;
 mod frames;
 pub mod snapshot;
 
-use std::io::{BufRead, BufReader, Read, Write};
+use std::io::{self, BufRead, BufReader, BufWriter, Read};
 
 use anyhow::{Context, Result, bail, ensure};
 use flate2::Compression;
@@ -64,10 +64,14 @@ fn next_line(content: &mut impl BufRead) -> Result<Option<String>> {
 }
 
 /// One gzip member. Members can be made apart, and joined.
-fn compress(bytes: &[u8], level: u32) -> std::io::Result<Vec<u8>> {
-    let mut encoder = GzEncoder::new(Vec::new(), Compression::new(level));
-    encoder.write_all(bytes)?;
-    encoder.finish()
+fn compress(
+    level: u32,
+    write: impl FnOnce(&mut BufWriter<GzEncoder<Vec<u8>>>) -> io::Result<()>,
+) -> io::Result<Vec<u8>> {
+    let encoder = GzEncoder::new(Vec::new(), Compression::new(level));
+    let mut out = BufWriter::with_capacity(1 << 16, encoder);
+    write(&mut out)?;
+    out.into_inner()?.finish()
 }
 
 const DAMAGED: &str = "it is damaged or cut short; get the file again";

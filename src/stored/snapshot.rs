@@ -89,7 +89,7 @@ pub fn write(
             serde_json::to_writer(&mut text, line)?;
             text.push(b'\n');
         }
-        compress(&text, 6)
+        compress(6, |out| out.write_all(&text))
     });
     out.write_all(CONTAINER.heading().as_bytes())?;
     members.collect::<io::Result<Vec<_>>>()?.iter().try_for_each(|member| out.write_all(member))
