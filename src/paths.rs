@@ -49,10 +49,7 @@ pub fn file_name(path: &str) -> &str {
 
 /// How many leading folders two paths have in common.
 pub fn shared_depth(left: &str, right: &str) -> usize {
-    fn parts(path: &str) -> impl Iterator<Item = &[u8]> {
-        path.as_bytes().split(|byte| *byte == b'/')
-    }
-    parts(left).zip(parts(right)).take_while(|(a, b)| a == b).count()
+    left.split('/').zip(right.split('/')).take_while(|(a, b)| a == b).count()
 }
 
 #[cfg(test)]

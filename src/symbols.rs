@@ -75,8 +75,7 @@ pub fn is_lambda(name: &str) -> bool {
 
 /// The same in every build of one source: no hashes, and no OpenMP device or inode numbers.
 pub fn stable(symbol: &str) -> String {
-    let renamed = symbol.match_indices('.').find(|&(at, _)| symbol[at..].starts_with(".llvm."));
-    let symbol = renamed.map_or(symbol, |(at, _)| &symbol[..at]);
+    let symbol = symbol.split(".llvm.").next().unwrap_or(symbol);
     match (OpenMpSymbol::parse(symbol), rustc_demangle::try_demangle(symbol)) {
         (Some(OpenMpSymbol { host, line, part }), _) => format!("{host}_l{line}{part}"),
         (_, Ok(path)) => format!("{path:#}"),

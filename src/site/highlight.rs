@@ -189,12 +189,10 @@ impl Code<'_> {
 
 impl fmt::Display for Code<'_> {
     fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
-        let whole = str::from_utf8(self.line).unwrap_or_default();
         let marks: Vec<usize> =
             self.columns.iter().filter_map(|&column| self.offset(column)).collect();
-        let text = |out: &mut fmt::Formatter, range: Range<usize>| match whole.get(range.clone()) {
-            Some(text) => html::escape(out, text),
-            None => html::escape(out, &String::from_utf8_lossy(&self.line[range])),
+        let text = |out: &mut fmt::Formatter, range: Range<usize>| {
+            html::escape(out, &String::from_utf8_lossy(&self.line[range]))
         };
         let (mut written, mut outcome) = (0, Ok(()));
         self.language.scan(self.line, self.open, |class, range| {

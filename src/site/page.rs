@@ -128,17 +128,12 @@ impl<'s> Page<'s> {
     /// `a.c:12:3`, or `12:3` in the page's own file.
     pub fn place(&self, place: Place) -> Inline<'s> {
         let Place { file, line, column } = place;
-        let (mut text, mut digits) = (String::with_capacity(32), itoa::Buffer::new());
-        // `format!` takes several times as long, and a site has a million of these.
-        match (self.file == Some(file), column) {
-            (true, 0) => text.push_str("line "),
-            (true, _) => {}
-            (false, _) => text.extend([&*clip_name(paths::file_name(&file)), ":"]),
-        }
-        text.push_str(digits.format(line));
-        if column > 0 {
-            text.extend([":", digits.format(column)]);
-        }
+        let text = match (self.file == Some(file), column) {
+            (true, 0) => format!("line {line}"),
+            (true, _) => format!("{line}:{column}"),
+            (false, 0) => format!("{}:{line}", clip_name(paths::file_name(&file))),
+            (false, _) => format!("{}:{line}:{column}", clip_name(paths::file_name(&file))),
+        };
         Inline::Text(text.into(), self.place_href(place))
     }
 

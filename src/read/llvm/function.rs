@@ -1,6 +1,6 @@
 //! What one record file says about one function.
 
-use foldhash::{HashMap, HashSet};
+use foldhash::HashMap;
 use itertools::Itertools;
 use ustr::Ustr;
 
@@ -126,8 +126,7 @@ fn inliner_calls(remarks: &[Remark]) -> Vec<Call> {
         };
         Some(Call { callee, kind, site: remark.place, amount: None })
     });
-    let mut seen = HashSet::default();
     (calls.sorted_by_key(|call| call.kind != CallKind::Inlined))
-        .filter(|call| seen.insert((call.callee, call.site)))
+        .unique_by(|call| (call.callee, call.site))
         .collect()
 }
