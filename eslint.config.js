@@ -2,7 +2,7 @@ import js from "@eslint/js";
 import globals from "globals";
 
 export default [
-  { ignores: ["site/", "target/"] },
+  { ignores: ["site/", "target/", "tests/fixtures/"] },
   js.configs.recommended,
   {
     files: ["themes/**/*.js"],
