@@ -20,7 +20,7 @@ static THREAD: LazyLock<ThreadPool> =
 #[macro_export]
 macro_rules! fixture {
     ($path:literal) => {
-        include_bytes!(concat!(env!("CARGO_MANIFEST_DIR"), "/../tests/fixtures/", $path))
+        include_bytes!(concat!(env!("CARGO_MANIFEST_DIR"), "/../../tests/fixtures/", $path))
     };
 }
 
