@@ -6,25 +6,14 @@
 mod analyze;
 mod cli;
 mod config;
-mod disassembly;
 mod discover;
 mod export;
-#[cfg(fuzzing)]
-mod fuzzing;
-mod gzip;
-mod limits;
-mod lock;
 mod model;
-mod paths;
-#[cfg(test)]
-mod properties;
 mod read;
 mod site;
 mod stored;
-mod symbols;
-mod text;
-mod yaml;
+mod support;
 
-pub use cli::run;
 #[cfg(fuzzing)]
-pub use fuzzing::fuzz;
+pub use cli::fuzzing::fuzz;
+pub use cli::run;

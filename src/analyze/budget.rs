@@ -6,8 +6,8 @@ use ustr::Ustr;
 use super::Report;
 use super::compare::{self, FindingEntry, Summary};
 use crate::config::{Budget, Growth, Selector, Traits};
-use crate::model::{Amount, Kind, Phrase, Place, RoutineId, Span};
-use crate::text::compact;
+use crate::model::{Amount, Kind, Metric, Phrase, Place, RoutineId, Span};
+use crate::support::text::compact;
 
 pub struct Verdict<'b> {
     pub budget: &'b Budget,
@@ -48,7 +48,8 @@ impl Checker<'_> {
             .positions(|routine| takes(self.summary.traits_of_routine(routine)));
         let routines = routines.map(RoutineId).collect_vec();
         let readings = match &budget.metric {
-            Some(metric) => {
+            Some(name) => {
+                let metric = Metric::named(name);
                 self.in_runs(metric, &takes).unwrap_or_else(|| self.in_routines(metric, &routines))
             }
             None => self.count(budget, &routines, &takes),
@@ -67,7 +68,7 @@ impl Checker<'_> {
             let names = routines
                 .iter()
                 .flat_map(|id| self.report.routine(*id).metrics.iter())
-                .map(|(name, _)| name);
+                .map(|(metric, _)| Ustr::from(metric.name()));
             let nearest = names
                 .unique()
                 .sorted_by_key(|name| strsim::damerau_levenshtein(name, budget.subject()));
@@ -94,7 +95,7 @@ impl Checker<'_> {
     }
 
     /// `None` unless the metric is a run's.
-    fn in_runs(&self, metric: &str, takes: &dyn Fn(Traits) -> bool) -> Option<Vec<Reading>> {
+    fn in_runs(&self, metric: Metric, takes: &dyn Fn(Traits) -> bool) -> Option<Vec<Reading>> {
         let runs = self.summary.scopes.iter().enumerate().filter(|(_, scope)| {
             scope.kind == Kind::Method
                 && takes(Traits { file: Some(&scope.label), ..Traits::default() })
@@ -102,7 +103,7 @@ impl Checker<'_> {
         let readings = runs.map(|(index, run)| Reading {
             routine: None,
             place: None,
-            subject: Phrase::default().code(metric).words(" of ").code(run.label),
+            subject: Phrase::default().code(metric.name()).words(" of ").code(run.label),
             now: run.metrics.get(metric),
             before: self
                 .report
@@ -114,22 +115,22 @@ impl Checker<'_> {
             .filter(|readings| readings.iter().any(|reading| reading.now.is_some()))
     }
 
-    fn in_routines(&self, metric: &str, routines: &[RoutineId]) -> Vec<Reading> {
+    fn in_routines(&self, metric: Metric, routines: &[RoutineId]) -> Vec<Reading> {
         let routines = routines.iter().map(|id| (*id, self.report.routine(*id)));
-        let measured =
-            routines.clone().filter(|(_, routine)| routine.metrics.get(metric).is_some());
+        let measured = routines.clone().filter(|(_, routine)| routine.metrics.has(metric));
         let peers =
-            measured.map(|(_, routine)| (routine.kind, routine.target)).unique().collect_vec();
+            measured.map(|(_, routine)| (routine.kind(), routine.target())).unique().collect_vec();
         // Kernels of one target all have the same figures. Other routines may rightly lack one:
         // a function that was inlined everywhere, or a method that never boxed.
         let expected = routines.filter(|(_, routine)| {
-            routine.metrics.get(metric).is_some()
-                || routine.kind == Kind::Kernel && peers.contains(&(routine.kind, routine.target))
+            routine.metrics.has(metric)
+                || routine.kind() == Kind::Kernel
+                    && peers.contains(&(routine.kind(), routine.target()))
         });
         let readings = expected.map(|(id, routine)| {
             let variant = Some(routine.variant()).filter(|variant| !variant.is_empty());
             let subject = Phrase::default()
-                .code(metric)
+                .code(metric.name())
                 .words(" of ")
                 .then(self.report.mention(routine.identity));
             Reading {
@@ -138,11 +139,14 @@ impl Checker<'_> {
                 subject: subject
                     .words(variant.map_or(String::new(), |variant| format!(" ({variant})"))),
                 now: routine.metrics.get(metric),
-                before: self
-                    .report
-                    .changes
-                    .as_ref()
-                    .and_then(|changes| changes.earlier(id)?.metrics.get(metric)),
+                before: self.report.changes.as_ref().and_then(|changes| {
+                    // What an upgrade of perfsite may have changed has not grown.
+                    if changes.can_compare_figures(id) {
+                        changes.earlier(id)?.metrics.get(metric)
+                    } else {
+                        routine.metrics.get(metric)
+                    }
+                }),
             }
         });
         readings.collect()
@@ -165,12 +169,17 @@ impl Checker<'_> {
             .filter(|finding| is_counted(self.summary, finding))
             .collect_vec();
         let before = self.report.changes.as_ref().map(|changes| {
-            changes
+            let count = |build: &Summary, indices: &[usize]| {
+                indices.iter().filter(|&&index| is_counted(build, &build.findings[index])).count()
+            };
+            let all = changes
                 .before
                 .findings
                 .iter()
-                .filter(|finding| is_counted(&changes.before, finding))
-                .count()
+                .filter(|finding| is_counted(&changes.before, finding));
+            // Findings that an upgrade of perfsite may have brought or taken count as they are now.
+            all.count() - count(&changes.before, &changes.not_compared.before)
+                + count(&changes.after, &changes.not_compared.after)
         });
         let takes_a_scope = self
             .summary

@@ -8,7 +8,7 @@ use super::budget::{Breach, Checker, Verdict};
 use super::compare::{Figure, FindingEntry, Owner, Summary};
 use crate::config::{Budget, Selector, Traits};
 use crate::model::{Finding, Phrase, Severity};
-use crate::text::counted;
+use crate::support::text::counted;
 
 /// Everything here is narrowed to the routines and files in focus.
 pub struct Check<'c> {
@@ -36,10 +36,11 @@ impl<'c> Check<'c> {
         let is_in_focus = |rank: &usize| {
             // A function that was inlined everywhere is no routine, but titles name it.
             let finding = &summary.findings[*rank];
-            let mut named = finding.title.iter().skip(1).step_by(2).take(1);
+            let mut named = finding.title.names().take(1);
             summary.selects(finding, &takes, &report.ignore)
-                || named
-                    .any(|name| takes(Traits { routine: Some(name), ..summary.traits_of(finding) }))
+                || named.any(|name| {
+                    takes(Traits { routine: Some(&name), ..summary.traits_of(finding) })
+                })
         };
         let ranks = (0..report.findings.len()).filter(is_in_focus).collect_vec();
         let takes_file = |file: &str| takes(Traits { file: Some(file), ..Traits::default() });
@@ -55,7 +56,7 @@ impl<'c> Check<'c> {
 
         let changes = report.changes.as_ref();
         let fails = |finding: &Finding| match changes {
-            Some(_) => finding.is_new && finding.severity < Severity::Note,
+            Some(_) => finding.is_new && !finding.severity.is_note(),
             None => finding.severity == Severity::Error,
         };
         let candidates = match changes {

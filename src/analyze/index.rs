@@ -4,8 +4,8 @@ use foldhash::HashMap;
 use itertools::Itertools;
 use ustr::Ustr;
 
-use crate::model::{Identity, Kind, Routine, RoutineId};
-use crate::paths;
+use crate::model::{Identity, Routine, RoutineId};
+use crate::support::paths;
 
 pub struct Index {
     by_identity: HashMap<Identity, Vec<RoutineId>>,
@@ -21,7 +21,7 @@ impl Index {
             {
                 index.by_identity.entry(identity).or_default().push(RoutineId(position));
             }
-            if matches!(routine.kind, Kind::Function | Kind::Kernel) {
+            if routine.is_native() {
                 index
                     .by_symbol
                     .entry(routine.identity.symbol)
@@ -41,12 +41,17 @@ impl Index {
         let nearness = |id: &RoutineId| {
             let routine = &routines[id.0];
             near.map(|near| {
-                (routine.target == near.target, paths::shared_depth(&routine.input, &near.input))
+                (
+                    routine.target() == near.target(),
+                    paths::shared_depth(&routine.input, &near.input),
+                )
             })
         };
         let is_beside = |id: &RoutineId| {
             let routine = &routines[id.0];
-            near.is_some_and(|near| (routine.target, routine.input) == (near.target, near.input))
+            near.is_some_and(|near| {
+                (routine.target(), routine.input) == (near.target(), near.input)
+            })
         };
         let homeless = || self.by_identity.get(&Identity { home: None, ..identity });
         match self.by_identity.get(&identity).or_else(homeless).map(Vec::as_slice) {

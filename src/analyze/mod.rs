@@ -8,6 +8,7 @@ pub mod gpu;
 mod index;
 mod loops;
 mod names;
+mod occurrence;
 mod profile;
 mod rank;
 pub mod rules;
@@ -22,10 +23,11 @@ use ustr::Ustr;
 
 use crate::config::{Selector, Settings, Traits};
 use crate::model::{
-    Branch, Finding, Frame, Identity, Input, Kind, Model, Place, Problem, Profile, Routine,
-    RoutineId, Run, Scope, Source, Span, Subject, Tree, WasmFunction, WasmModule, Width,
+    Branch, Finding, Frame, Identity, Input, Kind, Model, Place, Problem, Profile, Revisions,
+    Routine, RoutineId, Run, Scope, Source, Span, Subject, Tree, WasmFunction, WasmModule, Width,
 };
 use index::Index;
+pub use loops::LoopVerdict;
 pub use names::Names;
 pub use rank::FIX_FIRST;
 pub use totals::Totals;
@@ -39,6 +41,7 @@ pub struct Report {
     module_indices: foldhash::HashMap<Ustr, usize>,
     pub runs: Vec<Run>,
     pub problems: Vec<Problem>,
+    pub readers: Revisions,
     /// The files that a routine, remark or call lies in.
     pub sources: BTreeMap<Ustr, Source>,
     pub names: Names,
@@ -51,6 +54,8 @@ pub struct Report {
     /// The config's `[[perfsite.ignore]]`, and the findings that it hides.
     pub ignore: Vec<Selector>,
     pub ignored: Vec<Finding>,
+    /// What became of each source loop.
+    pub verdicts: Vec<LoopVerdict>,
     pub totals: Totals,
     /// Against the baseline, if there is one.
     pub changes: Option<compare::Changes>,
@@ -66,7 +71,7 @@ pub fn check_rule_names(settings: &Settings) -> anyhow::Result<()> {
             selector.rule.as_ref().filter(|rule| !known.iter().any(|name| rule.matches(name)))
         {
             let config = settings.config.clone().unwrap_or_default();
-            let way_out = crate::text::suggest(&rule.text, &known, "rules");
+            let way_out = crate::support::text::suggest(&rule.text, &known, "rules");
             anyhow::bail!(
                 "cannot use the config {}: line {}: unknown rule `{}`; {way_out}",
                 config.display(),
@@ -85,20 +90,19 @@ pub fn run(
     profile: Option<Profile>,
     ignore: &[Selector],
 ) -> Report {
-    let Model { inputs, mut routines, modules, runs, mut problems } = model;
+    let Model { inputs, mut routines, modules, runs, mut problems, readers } = model;
     let files = files_in_use(&routines);
     sources.retain(|path, _| files.contains(path));
     gpu::classify(&mut routines, &names);
     let index = Index::of(&routines);
     let devices = gpu::complete(&mut routines, &index, &names);
     problems.extend(gpu::gaps(&routines, &inputs, &names));
-    for method in routines.iter_mut().filter(|routine| routine.kind == Kind::Method) {
+    for method in routines.iter_mut().filter(|routine| routine.kind() == Kind::Method) {
         if method.trees.is_empty() {
             method.trees.push(signature_tree(method));
         }
     }
 
-    let (findings, totals) = (Vec::new(), Totals::default());
     let mut report = Report {
         inputs,
         routines,
@@ -114,17 +118,22 @@ pub fn run(
         ignore: ignore.to_vec(),
         ignored: Vec::new(),
         changes: None,
-        findings,
-        totals,
+        readers: readers.unwrap_or_default(),
+        findings: Vec::new(),
+        verdicts: Vec::new(),
+        totals: Totals::default(),
     };
     report.profile = profile.map(|profile| profile::apply(&mut report, profile));
+    let loops = loops::all(&report);
     let ranked = || {
         let (ignored, findings) =
-            rules::run(&report).into_iter().partition(|finding| report.is_ignored(finding));
+            rules::run(&report, &loops).into_iter().partition(|finding| report.is_ignored(finding));
         (rank::sorted(findings, &report), ignored)
     };
-    ((report.findings, report.ignored), report.totals) =
-        rayon::join(ranked, || Totals::of(&report));
+    let summed_up = || (loops::verdicts(&loops, &report), Totals::of(&report, &loops));
+    let results = rayon::join(ranked, summed_up);
+    drop(loops);
+    ((report.findings, report.ignored), (report.verdicts, report.totals)) = results;
     report
 }
 
@@ -156,7 +165,7 @@ impl Report {
             file: file
                 .or(finding.scope.map(|scope| self.label_of(scope)))
                 .map(|file| file.as_str()),
-            target: holder.and_then(|routine| routine.target).map(|target| target.as_str()),
+            target: holder.and_then(|routine| routine.target()).map(|target| target.as_str()),
         };
         Selector::hides(&self.ignore, finding.rule, traits)
     }

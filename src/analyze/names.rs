@@ -4,8 +4,9 @@ use foldhash::{HashMap, HashSet};
 use rayon::prelude::*;
 use ustr::Ustr;
 
+use crate::model::symbols;
 use crate::model::{Kind, Routine, Subject};
-use crate::{paths, symbols};
+use crate::support::paths;
 
 #[derive(Clone, Copy)]
 struct Name {
@@ -17,7 +18,7 @@ pub struct Names(HashMap<Ustr, Name>);
 
 impl Names {
     pub fn of(routines: &[Routine]) -> Self {
-        let compiled = routines.par_iter().filter(|routine| routine.kind != Kind::Method);
+        let compiled = routines.par_iter().filter(|routine| routine.kind() != Kind::Method);
         let symbols = compiled.fold(HashSet::default, |mut symbols, routine| {
             let values = routine
                 .remarks

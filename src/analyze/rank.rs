@@ -4,7 +4,7 @@ use foldhash::HashMap;
 use itertools::Itertools;
 
 use super::Report;
-use crate::model::{Finding, Identity, Kind, Measure, Quality, Severity};
+use crate::model::{Finding, Identity, Measure, Quality, Severity};
 
 /// How many findings the overview shows.
 pub const FIX_FIRST: usize = 6;
@@ -16,11 +16,21 @@ const RULE_DISCOUNT: f64 = 0.93;
 /// Findings further down are discounted alike.
 const REPEATS: i32 = 20;
 
-#[derive(PartialEq, Eq, PartialOrd, Ord)]
+#[derive(PartialEq)]
 enum Evidence {
     Ran,
     NotMeasured,
     NeverRan,
+}
+
+impl Evidence {
+    fn rank(self) -> u8 {
+        match self {
+            Evidence::Ran => 0,
+            Evidence::NotMeasured => 1,
+            Evidence::NeverRan => 2,
+        }
+    }
 }
 
 fn evidence(finding: &Finding) -> Evidence {
@@ -56,7 +66,13 @@ pub fn sorted(mut findings: Vec<Finding>, report: &Report) -> Vec<Finding> {
         // Neither number is negative, so their bits sort as they do.
         let size =
             std::cmp::Reverse((magnitude.to_bits(), (finding.priority * discount).to_bits()));
-        (finding.severity, is_library(finding), evidence(finding), size, finding.place)
+        (
+            finding.severity.rank(),
+            is_library(finding),
+            evidence(finding).rank(),
+            size,
+            finding.place,
+        )
     };
     findings.sort_by_cached_key(|finding| order(finding, [0, 0]));
     let mut seen: HashMap<Topic, i32> = HashMap::default();
@@ -85,7 +101,7 @@ enum Topic {
 /// Only a CPU function's findings have one, and not those with a count of their own.
 fn topic(finding: &Finding, report: &Report) -> Option<Topic> {
     let routine = report.holder(finding)?;
-    if routine.kind != Kind::Function || routine.target.is_some() {
+    if !routine.is_on_cpu() {
         return None;
     }
     match (finding.weight, &finding.blames[..]) {
@@ -104,7 +120,7 @@ fn share_the_top(findings: &mut [Finding]) {
         let has_room =
             |finding: &Finding| taken.get(finding.rule).is_none_or(|&count| count < FROM_ONE_RULE);
         let mut deserving = findings[position..].iter().take_while(|finding| {
-            finding.severity < Severity::Note && evidence(finding) != Evidence::NeverRan
+            !finding.severity.is_note() && evidence(finding) != Evidence::NeverRan
         });
         let next = deserving.position(has_room).unwrap_or(0);
         findings[position..=position + next].rotate_right(1);

@@ -3,8 +3,9 @@
 use itertools::Itertools;
 use ustr::Ustr;
 
-use super::{Report, loops};
-use crate::model::{Amount, CallKind, Kind, OrderedMap, Outcome};
+use super::Report;
+use super::loops::SourceLoop;
+use crate::model::{Amount, CallKind, Decision, Fact, Kind, Metric, OrderedMap, Outcome};
 
 #[derive(Default)]
 pub struct Totals {
@@ -33,22 +34,21 @@ pub struct Totals {
 }
 
 impl Totals {
-    pub fn of(report: &Report) -> Self {
+    pub fn of(report: &Report, loops: &[SourceLoop]) -> Self {
         let routines = || report.routines.iter();
-        let mut loops = loops::all(report);
-        loops.retain(loops::SourceLoop::was_considered);
-        let kernels = || routines().filter(|routine| routine.kind == Kind::Kernel);
+        let loops = loops.iter().filter(|source_loop| source_loop.was_considered()).collect_vec();
+        let kernels = || routines().filter(|routine| routine.kind() == Kind::Kernel);
         let kernels_spilling = |least: f64| {
             let spilling = kernels().filter(|kernel| {
-                ["VGPRSpill", "spill_store_bytes"]
-                    .iter()
-                    .find_map(|name| kernel.metrics.value(name))
+                [Metric::VectorSpills, Metric::SpillStoreBytes]
+                    .into_iter()
+                    .find_map(|metric| kernel.metrics.value(metric))
                     .is_some_and(|count| count >= least)
             });
             spilling.unique_by(|kernel| kernel.identity).count()
         };
         let functions_with = |metric, least: f64| {
-            let on_cpu = routines().filter(|routine| routine.target.is_none());
+            let on_cpu = routines().filter(|routine| routine.is_on_cpu());
             let counted = on_cpu.filter(|routine| {
                 routine.metrics.value(metric).is_some_and(|count| count >= least)
             });
@@ -64,7 +64,7 @@ impl Totals {
         }
         // The targets and copies of a routine are never added up; the one with the most calls counts.
         let firsts = routines()
-            .filter(|routine| routine.kind <= Kind::Kernel)
+            .filter(|routine| routine.is_native())
             .sorted_by_key(|routine| std::cmp::Reverse(routine.calls.len()))
             .unique_by(|routine| routine.identity)
             .collect_vec();
@@ -72,9 +72,9 @@ impl Totals {
         let too_costly_calls = firsts
             .iter()
             .flat_map(|routine| &routine.remarks)
-            .filter(|remark| remark.is("inline", "TooCostly"))
+            .filter(|remark| remark.fact == Fact::Inlining(Decision::TooCostly))
             .count();
-        let counted = report.runs.iter().filter_map(|run| run.metrics.get("dispatch.calls"));
+        let counted = report.runs.iter().filter_map(|run| run.metrics.get(Metric::RunDispatches));
         let dispatched = routines()
             .filter(|routine| routine.signatures().iter().any(|signature| signature.dispatched));
         Totals {
@@ -86,12 +86,12 @@ impl Totals {
                 .count(),
             inlined_calls: calls.filter(|call| call.kind == CallKind::Inlined).count(),
             too_costly_calls,
-            emitted_functions: functions_with("instructions", 0.0),
-            spilling_functions: functions_with("spills", 1.0),
+            emitted_functions: functions_with(Metric::Instructions, 0.0),
+            spilling_functions: functions_with(Metric::Spills, 1.0),
             kernels: kernels().unique_by(|kernel| kernel.identity).count(),
             measured_kernels: kernels_spilling(0.0),
             spilling_kernels: kernels_spilling(1.0),
-            targets: kernels().filter_map(|kernel| kernel.target).unique().sorted().collect(),
+            targets: kernels().filter_map(|kernel| kernel.target()).unique().sorted().collect(),
             hints: routines().map(|routine| routine.hints().len()).sum(),
             hinted_functions: routines().filter(|routine| !routine.hints().is_empty()).count(),
             dispatches: counted.max_by(|a, b| a.value.total_cmp(&b.value)),

@@ -5,8 +5,8 @@ use itertools::Itertools;
 use ustr::Ustr;
 
 use super::{Report, rank};
-use crate::model::{Amount, Routine, RoutineId, Stacks, Step, Subject, Tone, Tree, Width};
-use crate::paths;
+use crate::model::{Amount, Metric, Routine, RoutineId, Stacks, Step, Subject, Tone, Tree, Width};
+use crate::support::paths;
 
 /// Deeper folders share one frame.
 const FOLDER_LEVELS: usize = 4;
@@ -45,20 +45,20 @@ pub fn trees(report: &Report, title: &str) -> Vec<(String, Tree)> {
 
     let mut trees = Vec::new();
     // Numbers are never added across targets, nor across the copies of one routine.
-    let instructions = |routine: &Routine| routine.metrics.value("instructions");
+    let instructions = |routine: &Routine| routine.metrics.value(Metric::Instructions);
     let measured = || report.routines().filter(|(_, routine)| instructions(routine).is_some());
     let firsts: HashSet<_> = measured()
-        .unique_by(|(_, routine)| (routine.identity, routine.target))
+        .unique_by(|(_, routine)| (routine.identity, routine.target()))
         .map(|(id, _)| id)
         .collect();
-    for target in measured().map(|(_, routine)| routine.target).unique().sorted().take(TARGETS) {
-        let weight = |id, routine: &Routine| match routine.target == target && firsts.contains(&id)
-        {
-            true => instructions(routine).unwrap_or(0.0),
-            false => 0.0,
-        };
+    for target in measured().map(|(_, routine)| routine.target()).unique().sorted().take(TARGETS) {
+        let weight =
+            |id, routine: &Routine| match routine.target() == target && firsts.contains(&id) {
+                true => instructions(routine).unwrap_or(0.0),
+                false => 0.0,
+            };
         let has_copies =
-            measured().any(|(_, routine)| routine.target == target && routine.copy.is_some());
+            measured().any(|(_, routine)| routine.target() == target && routine.copy.is_some());
         let note = has_copies
             .then(|| "A function with differing copies is drawn as its first copy.".into());
         let tree = tree(Width::Instructions, &weight).map(|tree| Tree { note, ..tree });
@@ -90,14 +90,14 @@ pub fn trees(report: &Report, title: &str) -> Vec<(String, Tree)> {
     }
     // Where most routines have no instruction count, that chart would open on a corner of the build.
     if let Some(records) = trees.iter().position(|(_, tree)| tree.width == Width::Records)
-        && !report.routines.iter().map(|routine| (routine.kind, routine.target)).all_equal()
+        && !report.routines.iter().map(|routine| (routine.kind(), routine.target())).all_equal()
     {
         trees[..=records].rotate_right(1);
     }
     if let Some(profile) = report.profile.as_ref().filter(|profile| profile.matches_any()) {
         let mut stacks = Stacks::new(profile.width, Subject::label(title));
         for routine in &report.routines {
-            if let Some(own) = routine.metrics.get(profile.metric_names()[0]) {
+            if let Some(own) = routine.metrics.get(profile.metrics()[0]) {
                 stacks.add(&path_to(routine, shared, top.contains(&routine.identity)), own);
             }
         }

@@ -100,7 +100,7 @@ impl CheckArgs {
         let on_disk = self.file.as_ref().and_then(|file| dunce::canonicalize(file).ok());
         let file = on_disk
             .filter(|file| file != project)
-            .map(|file| crate::paths::relative(&file, project))
+            .map(|file| crate::support::paths::relative(&file, project))
             .or(self.file.clone());
         Ok(Selector {
             routine: self.routine.as_deref().map(Pattern::name),

@@ -8,7 +8,8 @@ use anyhow::{Context, Result};
 use include_dir::{Dir, include_dir};
 
 use super::terminal;
-use crate::{config, paths, site, text};
+use crate::support::{paths, text};
+use crate::{config, site};
 
 const SETTINGS: &str = r#"
 [perfsite]

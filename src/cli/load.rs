@@ -19,7 +19,7 @@ pub type Sources = BTreeMap<Ustr, Source>;
 
 pub fn inputs(settings: &Settings, terminal: &Terminal) -> Result<(Builder, Sources)> {
     terminal.stage("Looking for records", None);
-    let (candidates, problems) = discover::crawl(settings);
+    let (candidates, problems) = discover::crawl(settings, read::match_name);
     let (snapshots, candidates): (Vec<_>, Vec<_>) =
         candidates.into_iter().partition(snapshot::is_snapshot);
 

@@ -1,8 +1,11 @@
 //! The commands, each a short list of stages, and their exit status.
 
 mod args;
+#[cfg(fuzzing)]
+pub mod fuzzing;
 mod init;
 mod load;
+mod pages;
 mod save;
 mod terminal;
 
@@ -18,7 +21,8 @@ use crate::analyze::compare::Summary;
 use crate::config::Settings;
 use crate::model::{Problem, ProblemKind};
 use crate::stored::snapshot;
-use crate::{analyze, export, paths, site};
+use crate::support::paths;
+use crate::{analyze, export, site};
 use args::{BuildArgs, CheckArgs, CheckFormat, Cli, Command, ExportFormat, Shared};
 use terminal::Terminal;
 
@@ -86,8 +90,8 @@ fn on_threads(
     Ok(status)
 }
 
-/// The process is about to end, which frees a million small allocations at once.
-fn load_for_good(
+/// The report is a million small allocations, which the end of the process frees much faster.
+fn load_without_freeing(
     settings: &Settings,
     terminal: &Terminal,
 ) -> Result<Option<ManuallyDrop<analyze::Report>>> {
@@ -109,7 +113,9 @@ fn build(args: &BuildArgs, settings: &Settings, terminal: &Terminal) -> Result<S
     {
         bail!("{} is inside the site; choose another file with --zip", zip.display());
     }
-    let Some(report) = load_for_good(settings, terminal)? else { return Ok(Status::CouldNotRun) };
+    let Some(report) = load_without_freeing(settings, terminal)? else {
+        return Ok(Status::CouldNotRun);
+    };
     args.zip
         .iter()
         .try_for_each(|zip| save::check_is_free(zip, "--zip", &report.inputs, settings))?;
@@ -117,7 +123,7 @@ fn build(args: &BuildArgs, settings: &Settings, terminal: &Terminal) -> Result<S
     let written = site::write(&report, settings, !args.no_source)?;
     if let Some(zip) = &args.zip {
         terminal.stage("Writing the zip", None);
-        save::to_file(zip, |out| export::archive::write(&settings.out, out))?;
+        save::to_file(zip, |out| site::archive::write(&settings.out, out))?;
     }
     terminal.problems(&written.problems);
     written.size.warnings().for_each(|warning| terminal.warn(&warning));
@@ -137,7 +143,9 @@ fn build(args: &BuildArgs, settings: &Settings, terminal: &Terminal) -> Result<S
 
 fn check(args: &CheckArgs, settings: &Settings, terminal: &Terminal) -> Result<Status> {
     let focus = args.focus(&settings.project)?;
-    let Some(report) = load_for_good(settings, terminal)? else { return Ok(Status::CouldNotRun) };
+    let Some(report) = load_without_freeing(settings, terminal)? else {
+        return Ok(Status::CouldNotRun);
+    };
     args.out
         .iter()
         .try_for_each(|file| save::check_is_free(file, "-o", &report.inputs, settings))?;
@@ -154,9 +162,10 @@ fn check(args: &CheckArgs, settings: &Settings, terminal: &Terminal) -> Result<S
         CheckFormat::Text => export::check::text::write(&check, !focus.is_open(), out),
         CheckFormat::Json => export::check::json::write(&check, out),
         CheckFormat::Markdown => {
-            let urls = || site::Urls::new(&report, settings.max_pages);
-            let links =
-                base_url.map(|base_url| export::check::markdown::Links { base_url, urls: urls() });
+            let urls = base_url.map(|_| site::Urls::new(&report, settings.max_pages));
+            let links = base_url
+                .zip(urls.as_ref())
+                .map(|(base_url, pages)| export::check::markdown::Links { base_url, pages });
             export::check::markdown::write(&check, links.as_ref(), out)
         }
         CheckFormat::Sarif => {
@@ -174,7 +183,9 @@ fn export(
     settings: &Settings,
     terminal: &Terminal,
 ) -> Result<Status> {
-    let Some(report) = load_for_good(settings, terminal)? else { return Ok(Status::CouldNotRun) };
+    let Some(report) = load_without_freeing(settings, terminal)? else {
+        return Ok(Status::CouldNotRun);
+    };
     file.iter().try_for_each(|file| save::check_is_free(file, "-o", &report.inputs, settings))?;
     terminal.absent_sources(&report, settings);
     terminal.stage("Exporting", None);
@@ -205,6 +216,6 @@ fn export_snapshot(
     terminal.stage("Exporting", None);
     terminal.clear();
     let status = status(&model.problems, settings);
-    save::to_stream_or_file(file, |out| snapshot::write(model, &sources, out))?;
+    save::to_stream_or_file(file, |out| snapshot::write(&model, &sources, out))?;
     Ok(status)
 }

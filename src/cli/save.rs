@@ -9,7 +9,7 @@ use anyhow::{Context, Result, bail};
 use crate::config::Settings;
 use crate::discover::UNFINISHED;
 use crate::model::Input;
-use crate::{lock, paths};
+use crate::support::{lock, paths};
 
 /// Fails if writing `file` would destroy something that this run reads.
 pub fn check_is_free(file: &Path, flag: &str, inputs: &[Input], settings: &Settings) -> Result<()> {

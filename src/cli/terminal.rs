@@ -10,10 +10,10 @@ use itertools::Itertools;
 
 use crate::analyze::Report;
 use crate::config::Settings;
-use crate::model::{Availability, Kind, Problem, ProblemKind, Severity, Source};
+use crate::model::{Availability, Kind, Problem, ProblemKind, Source, dialect};
 use crate::site::Written;
-use crate::text::{self, counted};
-use crate::{limits, paths};
+use crate::support::text::{self, counted};
+use crate::support::{limits, paths};
 
 pub const RECORD_FLAGS: &str = r#"  clang, GCC   -O2 -g -fsave-optimization-record
   CMake        `perfsite init --cmake` writes a file to include
@@ -188,7 +188,7 @@ impl Terminal {
             let count = report
                 .routines
                 .iter()
-                .filter(|routine| routine.kind == *kind)
+                .filter(|routine| routine.kind() == *kind)
                 .unique_by(|routine| routine.identity)
                 .count();
             (count > 0).then(|| format!(", {}", counted(count, noun)))
@@ -200,9 +200,13 @@ impl Terminal {
             families.format("")
         )];
         let warnings =
-            report.findings.iter().take_while(|finding| finding.severity < Severity::Note).count();
-        let is_unoptimized = report.routines.iter().all(|routine| routine.kind == Kind::Function)
-            && report.totals.decisions.iter().all(|(pass, _)| pass == "sdagisel");
+            report.findings.iter().take_while(|finding| !finding.severity.is_note()).count();
+        let is_unoptimized = report.routines.iter().all(|routine| routine.kind() == Kind::Function)
+            && report
+                .totals
+                .decisions
+                .iter()
+                .all(|(pass, _)| dialect::runs_without_optimization(pass));
         lines.push(match (warnings, report.findings.len()) {
             (_, 0) if is_unoptimized => {
                 "No findings, and no optimizer's decisions: was it compiled with -O2?".to_owned()

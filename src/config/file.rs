@@ -6,7 +6,7 @@ use anyhow::{Context, Result, bail};
 use serde::Deserialize;
 
 use super::selection::{self, Budget, Selector};
-use crate::text;
+use crate::support::text;
 
 const KEYS: &[&str] = &[
     "inputs",

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use foldhash::HashMap;
 use serde::Deserialize;
 
-use crate::{paths, text};
+use crate::support::{paths, text};
 
 /// One `compile_commands.json`: working directories by object file, less its extension.
 #[derive(Default)]

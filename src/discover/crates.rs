@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use foldhash::HashSet;
 use serde::Deserialize;
 
-use crate::text;
+use crate::support::text;
 
 const STD_DEPENDENCIES: [&str; 7] =
     ["addr2line", "adler2", "gimli", "hashbrown", "miniz_oxide", "object", "rustc_demangle"];

@@ -13,7 +13,7 @@ use super::compile_commands::CompileCommands;
 use super::crates::{self, Dependencies};
 use crate::config::Settings;
 use crate::model::{Availability, Source};
-use crate::{limits, paths, text};
+use crate::support::{limits, paths, text};
 
 /// Toolchains and package stores, by how their paths start.
 const LIBRARY_STARTS: [&str; 19] = [
@@ -138,7 +138,9 @@ impl<'s> Locator<'s> {
         let mut sources = lock(&self.sources);
         let known = sources.entry(source.path).or_insert_with(|| source.clone());
         // Keeping the best makes the result independent of which thread came first.
-        if (&source.availability, source.library) < (&known.availability, known.library) {
+        if (source.availability.preference(), source.library)
+            < (known.availability.preference(), known.library)
+        {
             *known = source;
         }
         known.path

@@ -9,7 +9,7 @@ use itertools::Itertools;
 use memchr::memmem::Finder;
 use ustr::Ustr;
 
-use crate::paths;
+use crate::support::paths;
 
 const PROJECT: &str = ".";
 const HOME: &str = "~";

@@ -3,7 +3,7 @@
 use itertools::Itertools;
 use serde_json::{Value, json};
 
-use super::json::Metric;
+use super::metrics::Metric;
 use crate::analyze::Report;
 use crate::analyze::compare::{Figure, Owner, RoutineEntry};
 
@@ -19,7 +19,7 @@ pub fn of<'f>(report: &Report, figures: impl Iterator<Item = &'f Figure>) -> Opt
             "routine": routine.map(|routine| routine.name),
             "target": routine.and_then(|routine| routine.target),
             "run": run,
-            "metric": figure.name,
+            "metric": figure.metric.name(),
             "before": Metric::of(figure.before),
             "after": Metric::of(figure.after),
         })

@@ -8,7 +8,7 @@ use itertools::Itertools;
 use crate::analyze::Report;
 use crate::analyze::flame::{self, Budget};
 use crate::model::{Kind, OrderedMap, Subject, Tree, Width};
-use crate::{limits, text};
+use crate::support::{limits, text};
 
 const BUDGET: Budget =
     Budget { frames: limits::FOLDED_FRAMES, depth: limits::FOLDED_DEPTH, narrowest: 0.0 };
@@ -65,21 +65,21 @@ fn roots(report: &Report) -> Vec<(String, &Tree)> {
         inner.extend(
             callees
                 .filter(|callee| *callee != routine.identity)
-                .map(|callee| (routine.target, callee)),
+                .map(|callee| (routine.target(), callee)),
         );
     }
     let has_kernels: HashSet<_> = report
         .routines
         .iter()
-        .filter(|routine| routine.kind == Kind::Kernel)
-        .map(|kernel| kernel.target)
+        .filter(|routine| routine.kind() == Kind::Kernel)
+        .map(|kernel| kernel.target())
         .collect();
     let routines = report.routines.iter().filter_map(|routine| {
         let tree = routine.trees.first()?;
-        let is_outer = !inner.contains(&(routine.target, routine.identity));
-        let is_root = match routine.kind {
+        let is_outer = !inner.contains(&(routine.target(), routine.identity));
+        let is_root = match routine.kind() {
             Kind::Kernel => true,
-            Kind::Function if has_kernels.contains(&routine.target) => false,
+            Kind::Function if has_kernels.contains(&routine.target()) => false,
             Kind::Function => is_outer || !routine.metrics.is_empty(),
             Kind::Wasm => is_outer,
             Kind::Method => tree.width == Width::Signatures,

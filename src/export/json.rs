@@ -4,13 +4,14 @@ use std::collections::BTreeMap;
 use std::io::{self, Write};
 
 use itertools::Itertools;
-use serde::{Serialize, Serializer};
+use serde::Serialize;
 use ustr::Ustr;
 
+use super::Pages;
+use super::metrics::Metrics;
 use crate::analyze::Report;
 use crate::analyze::compare::{FindingEntry, Summary};
-use crate::model::{self, Amount, Availability, Effect, KernelEvidence, Kind, Position, RoutineId};
-use crate::site::Urls;
+use crate::model::{self, Availability, Effect, KernelEvidence, Kind, Position, RoutineId};
 
 pub const SCHEMA: u32 = 1;
 
@@ -165,38 +166,10 @@ struct Problem {
     offset: Option<u64>,
 }
 
-struct Metrics<'r>(&'r model::Metrics);
-
-#[derive(Serialize)]
-pub struct Metric {
-    value: serde_json::Value,
-    unit: &'static str,
-    quality: &'static str,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    samples: Option<u64>,
-}
-
-impl Metric {
-    pub fn of(Amount { value, measure, quality, samples }: Amount) -> Self {
-        let value = match value {
-            _ if value == value as u64 as f64 => (value as u64).into(),
-            _ if value == value as i64 as f64 => (value as i64).into(),
-            _ => value.into(),
-        };
-        Metric { value, unit: measure.name(), quality: quality.name(), samples }
-    }
-}
-
-impl Serialize for Metrics<'_> {
-    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        serializer.collect_map(self.0.iter().map(|(name, amount)| (name, Metric::of(amount))))
-    }
-}
-
-pub fn write(report: &Report, urls: &Urls, mut out: impl Write) -> io::Result<()> {
+pub fn write(report: &Report, pages: &dyn Pages, mut out: impl Write) -> io::Result<()> {
     let inputs = report.inputs.iter().map(|input| Input {
         path: input.path,
-        format: input.format.name(),
+        format: input.format,
         records: input.records,
         by_kind: &input.by_kind,
         by_pass: &input.by_pass,
@@ -205,7 +178,7 @@ pub fn write(report: &Report, urls: &Urls, mut out: impl Write) -> io::Result<()
     let sources = report.sources.values().map(|source| Source {
         path: source.path,
         found: matches!(source.availability, Availability::Found(_)),
-        page: urls.source(source.path),
+        page: pages.source(source.path),
     });
     let changes = report.changes.as_ref();
     let gone = changes
@@ -215,7 +188,7 @@ pub fn write(report: &Report, urls: &Urls, mut out: impl Write) -> io::Result<()
         schema: SCHEMA,
         inputs: inputs.collect(),
         sources: sources.collect(),
-        routines: report.routines().map(|(id, _)| routine(id, report, urls)).collect(),
+        routines: report.routines().map(|(id, _)| routine(id, report, pages)).collect(),
         runs: report
             .runs
             .iter()
@@ -234,7 +207,7 @@ pub fn write(report: &Report, urls: &Urls, mut out: impl Write) -> io::Result<()
     writeln!(out)
 }
 
-fn routine<'r>(id: RoutineId, report: &'r Report, urls: &'r Urls) -> Routine<'r> {
+fn routine<'r>(id: RoutineId, report: &'r Report, pages: &'r dyn Pages) -> Routine<'r> {
     let routine = report.routine(id);
     let hints = routine.hints().iter().map(|hint| Hint {
         section: hint.section,
@@ -251,14 +224,14 @@ fn routine<'r>(id: RoutineId, report: &'r Report, urls: &'r Urls) -> Routine<'r>
             })
             .collect(),
     });
-    let wasm = routine.wasm.as_deref();
+    let wasm = routine.wasm();
     let site = |&model::CallSite { offset, callee, rate, basis }| CallSite {
         offset,
         callee,
         rate,
         basis: basis.name(),
     };
-    let arguments = routine.gpu.arguments.iter().map(|argument| Argument {
+    let arguments = routine.arguments().iter().map(|argument| Argument {
         index: argument.index,
         name: argument.name,
         description: argument.description,
@@ -268,26 +241,26 @@ fn routine<'r>(id: RoutineId, report: &'r Report, urls: &'r Urls) -> Routine<'r>
     });
     let signatures = routine.signatures().iter().map(|signature| signature.text).unique();
     Routine {
-        kind: routine.kind.name(),
+        kind: routine.kind().name(),
         name: report.names.qualified(routine.identity.symbol),
         symbol: routine.identity.symbol,
-        target: routine.target,
+        target: routine.target(),
         copy: routine.copy,
         file: routine.place.map(|place| place.file),
         line: routine.place.map(|place| place.line).filter(|&line| line > 0),
-        page: urls.routine(id),
+        page: pages.routine(id),
         metrics: Metrics(&routine.metrics),
-        kind_is_guessed: routine.gpu.evidence == Some(KernelEvidence::NobodyCallsIt),
-        arguments: (!routine.gpu.arguments.is_empty()).then(|| arguments.collect()),
-        index: routine.wasm.as_ref().map(|wasm| wasm.index),
-        hints: (routine.kind == Kind::Wasm).then(|| hints.collect()),
+        kind_is_guessed: routine.kernel_evidence() == Some(KernelEvidence::NobodyCallsIt),
+        arguments: (!routine.arguments().is_empty()).then(|| arguments.collect()),
+        index: routine.wasm().map(|wasm| wasm.index),
+        hints: (routine.kind() == Kind::Wasm).then(|| hints.collect()),
         call_sites: wasm.map(|wasm| wasm.sites.iter().map(site).collect()),
         compilation_hint: wasm.and_then(|wasm| wasm.tiering).map(|tiering| {
             let [strategy, baseline_tier, top_tier] = tiering.fields();
             Tiering { payload: format!("{:02x}", tiering.0), strategy, baseline_tier, top_tier }
         }),
         module: wasm.map(|wasm| wasm.module),
-        signatures: (routine.kind == Kind::Method).then(|| signatures.collect()),
+        signatures: (routine.kind() == Kind::Method).then(|| signatures.collect()),
     }
 }
 
@@ -307,7 +280,7 @@ pub fn finding(finding: &model::Finding, report: &Report) -> Finding {
         rule: finding.rule,
         severity: finding.severity.name(),
         routine: routine.map(|routine| report.names.qualified(routine.identity.symbol)),
-        target: routine.and_then(|routine| routine.target),
+        target: routine.and_then(|routine| routine.target()),
         file: finding.place.map(|place| place.file).or(input),
         line: finding.place.map(|place| place.line),
         column: finding.place.map(|place| place.column).filter(|&column| column > 0),
@@ -336,7 +309,7 @@ pub fn fixed(finding: &FindingEntry, cause: Option<&model::Phrase>, baseline: &S
         file: finding.place.map(|place| place.file).or(input),
         line: finding.place.map(|place| place.line),
         column: finding.place.map(|place| place.column).filter(|&column| column > 0),
-        message: format!("{}.", finding.title()),
+        message: format!("{}.", finding.title),
         change: Some("fixed"),
         cause: cause.map(|cause| format!("{cause}.")),
         input,

@@ -1,7 +1,21 @@
 //! The report in formats for other programs.
 
-pub mod archive;
 mod changes;
 pub mod check;
 pub mod folded;
 pub mod json;
+mod metrics;
+
+use ustr::Ustr;
+
+use crate::model::{RoutineId, Scope};
+
+/// Where the site has its pages, from its root. An export links to them.
+pub trait Pages {
+    /// `None` for a routine that has no page.
+    fn routine(&self, id: RoutineId) -> Option<&str>;
+    fn source(&self, path: Ustr) -> Option<&str>;
+    fn scope(&self, scope: Scope) -> &str;
+    fn overview(&self) -> &str;
+    fn changes(&self) -> &str;
+}

@@ -1,13 +1,15 @@
 //! Merges inputs into one model as they arrive, so memory follows what is distinct.
 
+use std::mem::{Discriminant, discriminant};
+
 use itertools::Itertools;
 use ustr::Ustr;
 
 use super::{
-    Format, Identity, Input, Kind, Model, OrderedMap, OrderedSet, Position, Problem, ProblemKind,
-    Remark, Routine, Run, WasmModule,
+    Compiler, Family, Format, Identity, Input, Model, OrderedMap, OrderedSet, Position, Problem,
+    ProblemKind, Remark, Revisions, Routine, Run, WasmModule,
 };
-use crate::{limits, paths, text};
+use crate::support::{limits, paths, text};
 
 /// What one input holds.
 #[derive(Debug)]
@@ -47,11 +49,22 @@ impl Unit {
     }
 }
 
+/// What the copies of one routine have in common.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 struct Key {
-    kind: Kind,
+    family: Discriminant<Family>,
     identity: Identity,
     target: Option<Ustr>,
+}
+
+impl Key {
+    fn of(routine: &Routine) -> Self {
+        Key {
+            family: discriminant(&routine.family),
+            identity: routine.identity,
+            target: routine.target(),
+        }
+    }
 }
 
 #[derive(Default)]
@@ -74,20 +87,23 @@ impl Builder {
             modules,
             runs: Vec::from_iter(run),
             problems,
+            readers: None,
         });
     }
 
     /// Takes in what [`Builder::pause`] gave, here or on another machine.
-    pub fn add_model(&mut self, part: Model) {
-        self.model.inputs.extend(part.inputs);
-        self.model.modules.extend(part.modules);
-        self.model.runs.extend(part.runs);
-        self.model.problems.extend(part.problems);
-        for routine in part.routines {
-            let key =
-                Key { kind: routine.kind, identity: routine.identity, target: routine.target };
+    pub fn add_model(&mut self, mut part: Model) {
+        let routines = std::mem::take(&mut part.routines);
+        self.model.append(part);
+        for routine in routines {
+            let key = Key::of(&routine);
             add_copy(self.copies.entry(key).or_insert_with(|| Vec::with_capacity(1)), routine);
         }
+    }
+
+    /// Says which readers read a part of the build.
+    pub fn add_readers(&mut self, readers: Revisions) {
+        self.model.append(Model { readers: Some(readers), ..Model::default() });
     }
 
     /// The model before the joins that need to see the whole build.
@@ -99,8 +115,9 @@ impl Builder {
         self.copies.values().flatten()
     }
 
-    pub fn copies(&self, kind: Kind, identity: Identity, target: Option<Ustr>) -> &[Routine] {
-        self.copies.get(&Key { kind, identity, target }).map_or(&[], Vec::as_slice)
+    /// The copies so far of `identity`, in the family and on the target of `like`.
+    pub fn copies(&self, identity: Identity, like: &Routine) -> &[Routine] {
+        self.copies.get(&Key { identity, ..Key::of(like) }).map_or(&[], Vec::as_slice)
     }
 
     pub fn inputs(&self) -> &[Input] {
@@ -150,8 +167,8 @@ impl Builder {
         let methods = || {
             self.copies
                 .iter()
-                .filter(|(key, _)| key.kind == Kind::Method)
                 .filter_map(|(key, copies)| Some((*key, copies.first()?)))
+                .filter(|(_, routine)| routine.julia().is_some())
         };
         let qualified = methods().filter(|(_, method)| !method.library);
         let by_name = qualified
@@ -190,7 +207,7 @@ impl Builder {
 fn add_copy(copies: &mut Vec<Routine>, routine: Routine) {
     let same = copies.iter_mut().rev().filter(|copy| is_same_copy(copy, &routine));
     match same.max_by_key(|copy| {
-        (is_recorded(copy) || copy.from_gcc)
+        (is_recorded(copy) || is_from_gcc(copy))
             .then(|| paths::shared_depth(&copy.input, &routine.input))
     }) {
         Some(copy) => copy.merge(routine),
@@ -200,7 +217,12 @@ fn add_copy(copies: &mut Vec<Routine>, routine: Routine) {
 
 /// A method from a recording belongs to that run, even if it was only seen on a stack.
 fn is_recorded(routine: &Routine) -> bool {
-    routine.julia.as_ref().is_some_and(|method| method.run.is_some())
+    routine.julia().is_some_and(|method| method.run.is_some())
+}
+
+/// GCC's records have no numbers, so only the compiler tells its copies from LLVM's.
+fn is_from_gcc(routine: &Routine) -> bool {
+    matches!(routine.family, Family::Cpu(Compiler::Gcc))
 }
 
 fn is_measured(routine: &Routine) -> bool {
@@ -211,11 +233,11 @@ fn is_same_copy(known: &Routine, new: &Routine) -> bool {
     is_measured(known) == is_measured(new)
         && !is_recorded(new)
         && !known.metrics.contradicts(&new.metrics)
-        && known.from_gcc == new.from_gcc
-        && !(new.from_gcc && is_another_build(known, new))
+        && is_from_gcc(known) == is_from_gcc(new)
+        && !(is_from_gcc(new) && is_another_build(known, new))
 }
 
-/// Without numbers to go by: one source was compiled in two folders, with different results.
+/// Whether one source was compiled in two folders, and the compiler said different things.
 fn is_another_build(known: &Routine, new: &Routine) -> bool {
     let said =
         |routine: &Routine| routine.remarks.iter().map(Remark::digest).collect::<OrderedSet<_>>();
@@ -228,12 +250,13 @@ fn is_another_build(known: &Routine, new: &Routine) -> bool {
 /// measured copy from the nearest folder. One source compiled in two folders is two builds, such
 /// as Debug and Release, and those stay apart.
 fn fold_unmeasured(copies: &mut Vec<Routine>) {
-    let Some(index) = copies.iter().position(|copy| !is_measured(copy) && !copy.from_gcc) else {
+    let Some(index) = copies.iter().position(|copy| !is_measured(copy) && !is_from_gcc(copy))
+    else {
         return;
     };
     let stray = copies.remove(index);
     let nearness = |copy: &&mut Routine| paths::shared_depth(&copy.input, &stray.input);
-    match copies.iter_mut().rev().filter(|copy| !copy.from_gcc).max_by_key(nearness) {
+    match copies.iter_mut().rev().filter(|copy| !is_from_gcc(copy)).max_by_key(nearness) {
         Some(nearest) if paths::file_name(&nearest.input) != paths::file_name(&stray.input) => {
             nearest.merge(stray)
         }

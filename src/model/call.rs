@@ -1,13 +1,11 @@
 //! Edges between routines.
 
-use serde::{Deserialize, Serialize};
 use ustr::Ustr;
 
 use super::{Amount, Identity, OrderedMap, Place};
 
 /// What a call reaches, or a flame frame stands for.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
-#[serde(rename_all = "kebab-case")]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Subject {
     Routine(Identity),
     File(Ustr),
@@ -32,8 +30,7 @@ impl Subject {
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
-#[serde(rename_all = "kebab-case")]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum CallKind {
     Inlined,
     /// The inliner refused it. Later passes may still have removed it.
@@ -43,7 +40,7 @@ pub enum CallKind {
     Dispatched,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Call {
     pub callee: Subject,
     pub kind: CallKind,

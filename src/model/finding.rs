@@ -2,14 +2,11 @@
 
 use std::fmt;
 
-use serde::{Deserialize, Serialize};
 use ustr::Ustr;
 
-use super::{Amount, Identity, Place, RoutineId};
+use super::{About, Amount, Identity, Place, RoutineId, Symptom};
 
-/// Ordered by rank.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-#[serde(rename_all = "kebab-case")]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Severity {
     /// An engine drops or misapplies a whole section of hints.
     Error,
@@ -21,6 +18,23 @@ pub enum Severity {
 }
 
 impl Severity {
+    /// Findings are listed with the lowest rank first.
+    pub fn rank(self) -> u8 {
+        match self {
+            Severity::Error => 0,
+            Severity::Warning => 1,
+            Severity::Note => 2,
+        }
+    }
+
+    pub fn is_worse_than(self, other: Severity) -> bool {
+        self.rank() < other.rank()
+    }
+
+    pub fn is_note(self) -> bool {
+        self == Severity::Note
+    }
+
     pub fn name(self) -> &'static str {
         match self {
             Severity::Error => "error",
@@ -64,8 +78,8 @@ pub struct Finding {
     pub priority: f64,
     /// A few words with the finding's main number, such as "ran 2.0 M times".
     pub figure: Option<String>,
-    /// What tells it from others of its rule in its routine, in every build: no line or figure.
-    pub about: Option<Ustr>,
+    pub about: Option<About>,
+    pub symptoms: Vec<Symptom>,
     /// The callees that cause it.
     pub blames: Vec<Identity>,
     pub hint: Option<HintAt>,
@@ -126,6 +140,23 @@ impl Phrase {
     pub fn then(mut self, span: Span) -> Self {
         self.0.push(span);
         self
+    }
+
+    /// For a sentence about another build, whose routines and lines may be gone.
+    pub fn without_links(&self) -> Phrase {
+        let spans = self.0.iter().map(|span| match span {
+            Span::Code(name) | Span::Routine { name, .. } => Span::Code(*name),
+            span => Span::Words(span.to_string()),
+        });
+        Phrase(spans.collect())
+    }
+
+    /// The names of code and of routines in it, in order.
+    pub fn names(&self) -> impl Iterator<Item = Ustr> {
+        self.0.iter().filter_map(|span| match span {
+            Span::Code(name) | Span::Routine { name, .. } => Some(*name),
+            _ => None,
+        })
     }
 
     /// Adds "a, b and 3 more".

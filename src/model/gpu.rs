@@ -1,13 +1,11 @@
 //! What only GPU code has.
 
-use serde::{Deserialize, Serialize};
 use ustr::Ustr;
 
-use super::{Identity, Place};
+use super::{Identity, Metric, Place};
 
-/// Why a GPU function is taken for a kernel, strongest first.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-#[serde(rename_all = "kebab-case")]
+/// Why a GPU function is taken for a kernel.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum KernelEvidence {
     ResourceUsage,
     SyclRecord,
@@ -21,13 +19,32 @@ pub enum KernelEvidence {
     NobodyCallsIt,
 }
 
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+impl KernelEvidence {
+    /// The one that a page should give as its reason.
+    pub fn strongest(evidence: impl IntoIterator<Item = Option<Self>>) -> Option<Self> {
+        evidence.into_iter().flatten().min_by_key(|evidence| match evidence {
+            KernelEvidence::ResourceUsage => 0,
+            KernelEvidence::SyclRecord => 1,
+            KernelEvidence::EntryFunction => 2,
+            KernelEvidence::CallingConvention => 3,
+            KernelEvidence::HostStub => 4,
+            KernelEvidence::OpenMpName => 5,
+            KernelEvidence::OpenClTwin => 6,
+            KernelEvidence::LaunchBounds => 7,
+            KernelEvidence::NobodyCallsIt => 8,
+        })
+    }
+}
+
+#[derive(Clone, Debug)]
 pub struct Gpu {
+    /// An architecture such as `sm_80`, or just its vendor's name.
+    pub target: Ustr,
     pub evidence: Option<KernelEvidence>,
     /// What kernel-info calls the function, as a callee and in logs.
     pub info_name: Option<Ustr>,
     /// Metrics that the compiler reported without a value.
-    pub unknown: Vec<Ustr>,
+    pub unknown: Vec<Metric>,
     pub arithmetic: Option<Arithmetic>,
     pub arguments: Vec<Argument>,
     /// The SYCL kernel that this one wraps to round its range up. They share a page.
@@ -35,7 +52,7 @@ pub struct Gpu {
 }
 
 /// A function's own floating-point work.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug)]
 pub struct Arithmetic {
     pub counter: Counter,
     pub sites: Vec<FloatSite>,
@@ -43,9 +60,8 @@ pub struct Arithmetic {
     pub has_even_split: bool,
 }
 
-/// Who counted, the preferred first.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
-#[serde(rename_all = "kebab-case")]
+/// Who counted the floating-point work.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Counter {
     /// perfsite, from IR with a profile.
     Ir,
@@ -56,7 +72,7 @@ pub enum Counter {
 }
 
 /// One floating-point instruction.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug)]
 pub struct FloatSite {
     pub place: Option<Place>,
     /// `float` or `double`, also for a vector of them.
@@ -67,7 +83,7 @@ pub struct FloatSite {
 }
 
 /// One argument of a SYCL kernel.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug)]
 pub struct Argument {
     pub index: u32,
     pub name: Ustr,
@@ -80,28 +96,72 @@ pub struct Argument {
     pub capture: Ustr,
 }
 
+impl Arithmetic {
+    /// Of two counts of one function, the one with the lower number is kept.
+    fn preference(&self) -> (bool, u8) {
+        let lacks_a_profile = self.sites.iter().any(|site| site.amount.is_none());
+        let counter = match self.counter {
+            Counter::Ir => 0,
+            Counter::Patch => 1,
+            Counter::EarlyPatch => 2,
+        };
+        (lacks_a_profile, counter)
+    }
+}
+
 impl Gpu {
+    pub fn on(target: Ustr) -> Self {
+        Gpu {
+            target,
+            evidence: None,
+            info_name: None,
+            unknown: Vec::new(),
+            arithmetic: None,
+            arguments: Vec::new(),
+            rounds: None,
+        }
+    }
+
     pub(super) fn merge(&mut self, other: Gpu) {
-        self.evidence = self.evidence.into_iter().chain(other.evidence).min();
+        self.evidence = KernelEvidence::strongest([self.evidence, other.evidence]);
         self.info_name = self.info_name.or(other.info_name);
         let new: Vec<_> =
             other.unknown.into_iter().filter(|name| !self.unknown.contains(name)).collect();
         self.unknown.extend(new);
         let both = self.arithmetic.take().into_iter().chain(other.arithmetic);
-        let is_unprofiled = |work: &Arithmetic| work.sites.iter().any(|site| site.amount.is_none());
-        self.arithmetic = both.min_by_key(|work| (is_unprofiled(work), work.counter));
+        self.arithmetic = both.min_by_key(Arithmetic::preference);
         if self.arguments.is_empty() {
             self.arguments = other.arguments;
         }
     }
 }
 
-/// The vendor of a target, or `gpu` if it is not AMD or NVIDIA.
-pub fn vendor(target: &str) -> &'static str {
-    let vendors =
-        [("gfx", "amdgcn"), ("amdgcn", "amdgcn"), ("sm_", "nvptx64"), ("nvptx", "nvptx64")];
-    vendors
-        .into_iter()
-        .find(|(start, _)| target.starts_with(start))
-        .map_or("gpu", |(_, vendor)| vendor)
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Vendor {
+    Amd,
+    Nvidia,
+    /// Another vendor, or one that the input does not show.
+    Unknown,
+}
+
+impl Vendor {
+    pub fn of(target: &str) -> Self {
+        let starts_with = |starts: [&str; 2]| starts.iter().any(|start| target.starts_with(start));
+        if starts_with(["gfx", "amdgcn"]) {
+            Vendor::Amd
+        } else if starts_with(["sm_", "nvptx"]) {
+            Vendor::Nvidia
+        } else {
+            Vendor::Unknown
+        }
+    }
+
+    /// The target of code whose architecture is not known.
+    pub fn name(self) -> &'static str {
+        match self {
+            Vendor::Amd => "amdgcn",
+            Vendor::Nvidia => "nvptx64",
+            Vendor::Unknown => "gpu",
+        }
+    }
 }

@@ -3,49 +3,37 @@
 use std::collections::BTreeMap;
 use std::fmt;
 
-use serde::{Deserialize, Serialize};
 use ustr::Ustr;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "kebab-case")]
-pub enum Format {
-    LlvmYaml,
-    LlvmBitstream,
-    GccJson,
-    LlvmIr,
-    BuildLog,
-    Wasm,
-    /// V8's hint sections, without their module.
-    WasmHints,
-    JuliaTrace,
-    JuliaRecording,
-    JuliaIr,
-    JuliaFolded,
+use super::Compiler;
+
+/// The table of readers in `read/mod.rs` lists the formats.
+#[derive(Clone, Copy, Debug)]
+pub struct Format {
+    /// What exports and stored files call it.
+    pub name: &'static str,
+    pub content: Content,
 }
 
-impl Format {
-    pub fn name(self) -> &'static str {
-        match self {
-            Format::LlvmYaml => "llvm-yaml",
-            Format::LlvmBitstream => "llvm-bitstream",
-            Format::GccJson => "gcc-json",
-            Format::LlvmIr => "llvm-ir",
-            Format::BuildLog => "build-log",
-            Format::Wasm => "wasm",
-            Format::WasmHints => "wasm-hints",
-            Format::JuliaTrace => "julia-trace",
-            Format::JuliaRecording => "julia-recording",
-            Format::JuliaIr => "julia-ir",
-            Format::JuliaFolded => "julia-folded",
-        }
-    }
+/// All that the stages after reading need to know about a format.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Content {
+    /// A compiler's optimization records.
+    Records(Compiler),
+    /// Lines among other output. They may repeat a record file, and seldom name their function.
+    Log,
+    /// A module, which need not have any hints.
+    Module,
+    Other,
 }
 
 /// Counts records as the producer wrote them: in its words, repeats included.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug)]
 pub struct Input {
     pub path: Ustr,
-    pub format: Format,
+    /// The format's name.
+    pub format: &'static str,
+    pub content: Content,
     pub records: u64,
     pub by_kind: BTreeMap<Ustr, u64>,
     pub by_pass: BTreeMap<Ustr, u64>,
@@ -57,7 +45,8 @@ impl Input {
     pub fn new(path: Ustr, format: Format) -> Self {
         Input {
             path,
-            format,
+            format: format.name,
+            content: format.content,
             records: 0,
             by_kind: BTreeMap::new(),
             by_pass: BTreeMap::new(),
@@ -71,8 +60,7 @@ impl Input {
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "kebab-case")]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum ProblemKind {
     /// Part of the input is lost. `--strict` fails on these.
     Damaged,
@@ -92,14 +80,13 @@ impl ProblemKind {
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "kebab-case")]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Position {
     Line(u64),
     Byte(u64),
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Problem {
     pub path: Ustr,
     pub kind: ProblemKind,

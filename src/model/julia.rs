@@ -1,12 +1,11 @@
 //! What only Julia has: runs, and a method's dynamic calls, allocations, signatures and typed IR.
 
-use serde::{Deserialize, Serialize};
 use ustr::Ustr;
 
 use super::{Amount, Identity, Metrics, OrderedMap, Place, Subject, Tree};
 
 /// One recording, or one file of folded stacks.
-#[derive(Debug, Default, Serialize, Deserialize)]
+#[derive(Debug, Default)]
 pub struct Run {
     pub path: Ustr,
     /// The runtime and the workload, in words.
@@ -16,16 +15,14 @@ pub struct Run {
     /// Whether the workload ran before it was measured, so that nothing should be left to compile.
     pub is_warm: bool,
     pub metrics: Metrics,
-    /// Sampled time by thread, and then in the order of [`State::ALL`].
-    pub threads: OrderedMap<u64, [Option<Amount>; State::ALL.len()]>,
+    /// Sampled time by thread and state.
+    pub threads: OrderedMap<u64, OrderedMap<State, Amount>>,
     pub tasks: Vec<Task>,
     pub notes: Vec<String>,
-    /// Trees share frames, so a snapshot stores them in a table of its own.
-    #[serde(skip)]
     pub trees: Vec<Tree>,
 }
 
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Debug)]
 pub struct Task {
     pub name: Ustr,
     pub running: Option<Amount>,
@@ -34,7 +31,7 @@ pub struct Task {
 }
 
 /// What a thread was doing.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum State {
     Run,
     Dispatch,
@@ -58,11 +55,19 @@ impl State {
     ];
 
     pub fn name(self) -> &'static str {
-        ["run", "dispatch", "alloc", "gc", "compile", "spin", "sleep"][self as usize]
+        match self {
+            State::Run => "run",
+            State::Dispatch => "dispatch",
+            State::Alloc => "alloc",
+            State::Gc => "gc",
+            State::Compile => "compile",
+            State::Spin => "spin",
+            State::Sleep => "sleep",
+        }
     }
 }
 
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default)]
 pub struct Method {
     /// The run that it was seen in. Runs are never added up.
     pub run: Option<Ustr>,
@@ -75,7 +80,7 @@ pub struct Method {
 }
 
 /// The argument types that a method was seen with.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct Signature {
     pub text: Ustr,
     /// False when it is only known to have been compiled.
@@ -98,7 +103,7 @@ impl Signature {
     }
 }
 
-#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug)]
 pub struct Dispatch {
     pub site: Option<Place>,
     /// A label where only the lookup was sampled.
@@ -111,7 +116,7 @@ pub struct Dispatch {
     pub amount: Amount,
 }
 
-#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug)]
 pub struct Allocation {
     pub class: Class,
     pub type_name: Ustr,
@@ -124,8 +129,7 @@ pub struct Allocation {
     pub bytes: Amount,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
-#[serde(rename_all = "kebab-case")]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Class {
     /// An immutable value that a dynamic call on its line takes. This one is a guess.
     BoxedInput,
@@ -149,7 +153,14 @@ impl Class {
     ];
 
     pub fn name(self) -> &'static str {
-        ["box_arg", "box_return", "box_other", "capture", "object", "unknown"][self as usize]
+        match self {
+            Class::BoxedInput => "box_arg",
+            Class::BoxedReturn => "box_return",
+            Class::BoxedOther => "box_other",
+            Class::Capture => "capture",
+            Class::Object => "object",
+            Class::Unknown => "unknown",
+        }
     }
 
     pub fn is_box(self) -> bool {
@@ -158,13 +169,13 @@ impl Class {
 }
 
 /// What `@code_typed` printed for one specialization.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct TypedIr {
     pub signature: Option<Ustr>,
     pub lines: Vec<IrLine>,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct IrLine {
     pub text: String,
     pub mark: Option<Mark>,
@@ -172,8 +183,7 @@ pub struct IrLine {
     pub place: Option<Place>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "kebab-case")]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Mark {
     Dynamic,
     /// A dynamic call that only throws.

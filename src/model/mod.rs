@@ -3,36 +3,48 @@
 //! Strings are [`ustr::Ustr`]: stored once, copied as a pointer, and ordered by their text, so
 //! nothing depends on which thread saw a string first.
 
+mod about;
+mod amount;
 mod builder;
 mod call;
+pub mod dialect;
+mod fact;
 mod finding;
 mod gpu;
 pub mod graph;
+mod identity;
 mod input;
 mod julia;
 mod metric;
 mod openmp;
 mod profile;
 mod remark;
+mod revisions;
 mod routine;
 mod source;
 mod stacks;
+pub mod symbols;
 mod tree;
 mod wasm;
 
+pub use about::{About, Symptom};
+pub use amount::{Amount, Measure, Quality};
 pub use builder::{Builder, Unit};
 pub use call::{Call, CallKind, Subject};
+pub use fact::{Cause, Decision, Extent, Fact, OpenMpFault, Region, Request, Verdict};
 pub use finding::{Finding, HintAt, Phrase, Scope, Severity, Span};
-pub use gpu::{Argument, Arithmetic, Counter, FloatSite, Gpu, KernelEvidence};
-pub use input::{Format, Input, Position, Problem, ProblemKind};
+pub use gpu::{Argument, Arithmetic, Counter, FloatSite, Gpu, KernelEvidence, Vendor};
+pub use identity::{Home, Identity, without_unit_hash};
+pub use input::{Content, Format, Input, Position, Problem, ProblemKind};
 pub use julia::{
     Allocation, Class, Dispatch, IrLine, Mark, Method, Run, Signature, State, Task, TypedIr,
 };
-pub use metric::{Amount, Measure, Metrics, Quality};
+pub use metric::{Metric, Metrics};
 pub use openmp::OpenMpSymbol;
 pub use profile::Profile;
 pub use remark::{Arg, Message, Outcome, Remark};
-pub use routine::{Identity, Kind, Routine, RoutineId, without_unit_hash};
+pub use revisions::Revisions;
+pub use routine::{Compiler, Family, Kind, Routine, RoutineId};
 pub use source::{Availability, Place, Source};
 pub use stacks::{Stacks, Step};
 pub use tree::{Branch, Frame, Tone, Tree, Width};
@@ -53,4 +65,19 @@ pub struct Model {
     pub modules: Vec<WasmModule>,
     pub runs: Vec<Run>,
     pub problems: Vec<Problem>,
+    /// The readers of the release that read it. `None` until something has been read.
+    pub readers: Option<Revisions>,
+}
+
+impl Model {
+    /// Puts another part of the build after this one, without merging any routines.
+    pub fn append(&mut self, mut part: Model) {
+        self.inputs.append(&mut part.inputs);
+        self.routines.append(&mut part.routines);
+        self.modules.append(&mut part.modules);
+        self.runs.append(&mut part.runs);
+        self.problems.append(&mut part.problems);
+        self.readers =
+            self.readers.take().into_iter().chain(part.readers).reduce(Revisions::oldest);
+    }
 }

@@ -5,14 +5,12 @@ use std::hash::{BuildHasher, Hash, Hasher};
 use std::sync::Arc;
 
 use internment::Intern;
-use serde::{Deserialize, Serialize};
 use ustr::Ustr;
 
-use super::{Identity, Place};
+use super::dialect::Label;
+use super::{Fact, Identity, Place};
 
-/// Ordered as lists show them.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
-#[serde(rename_all = "kebab-case")]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Outcome {
     Missed,
     Applied,
@@ -20,24 +18,25 @@ pub enum Outcome {
 }
 
 impl Outcome {
-    pub fn of(kind: &str, pass: &str) -> Self {
-        match (kind, pass) {
-            // These write `Passed` for what is only information.
-            (_, "kernel-info" | "sycl" | "TTI") => Outcome::Info,
-            ("Passed", _) => Outcome::Applied,
-            ("Missed" | "Failure", _) => Outcome::Missed,
-            _ => Outcome::Info,
+    /// Lists show what was missed first.
+    pub fn position(self) -> u8 {
+        match self {
+            Outcome::Missed => 0,
+            Outcome::Applied => 1,
+            Outcome::Info => 2,
         }
     }
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Remark {
     /// The producer's word for the record, such as `AnalysisFPCommute`.
     pub kind: Ustr,
-    pub outcome: Outcome,
     pub pass: Ustr,
     pub name: Ustr,
+    /// These two follow from the three names above. Match on them, and only show the names.
+    pub outcome: Outcome,
+    pub fact: Fact,
     pub place: Option<Place>,
     /// Equal in the vectorizer's verdict on a loop and in its reasons for it; otherwise 0.
     pub attempt: u64,
@@ -49,8 +48,27 @@ pub struct Remark {
 }
 
 impl Remark {
-    pub fn is(&self, pass: &str, name: &str) -> bool {
-        self.name == name && self.pass == pass
+    /// A remark that was said once.
+    pub fn new(kind: Ustr, pass: Ustr, name: Ustr, place: Option<Place>, message: Message) -> Self {
+        let label = Label { kind: &kind, pass: &pass, name: &name };
+        let (outcome, fact) = (label.outcome(), label.fact(&message));
+        Remark {
+            kind,
+            pass,
+            name,
+            outcome,
+            fact,
+            place,
+            attempt: 0,
+            message,
+            hotness: None,
+            count: 1,
+        }
+    }
+
+    /// The function that an inliner's remark is about.
+    pub fn callee(&self) -> Option<Identity> {
+        self.message.arg("Callee").map(Arg::identity)
     }
 
     /// Equal for repeats.
@@ -80,7 +98,7 @@ impl Remark {
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Arg {
     pub key: Ustr,
     pub value: Ustr,
@@ -91,7 +109,7 @@ impl Arg {
     /// The routine that a `Callee` or `Caller` argument names.
     pub fn identity(&self) -> Identity {
         let declared = self.place.filter(|place| place.line > 0);
-        Identity { symbol: self.value, home: declared.map(|place| place.file) }
+        Identity::in_file(self.value, declared.map(|place| place.file))
     }
 }
 
@@ -138,18 +156,6 @@ impl Message {
 
     pub fn text(&self) -> String {
         self.args.iter().map(|arg| arg.value.as_str()).collect()
-    }
-}
-
-impl Serialize for Message {
-    fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        serializer.collect_seq(self.args.iter().map(|arg| &**arg))
-    }
-}
-
-impl<'de> Deserialize<'de> for Message {
-    fn deserialize<D: serde::Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        Vec::deserialize(deserializer).map(|args| Message::new(&args))
     }
 }
 

@@ -1,19 +1,19 @@
 //! A function, kernel, wasm function or Julia method, for one target.
 
-use serde::{Deserialize, Serialize};
 use ustr::Ustr;
 
 use super::{
-    Call, Dispatch, Gpu, Hint, Method, Metrics, OrderedMap, OrderedSet, Place, Remark, Signature,
-    Tree, WasmFunction,
+    Argument, Arithmetic, Call, Dispatch, Gpu, Hint, Identity, KernelEvidence, Method, Metric,
+    Metrics, OrderedMap, OrderedSet, Place, Remark, Signature, Tree, Vendor, WasmFunction,
+    without_unit_hash,
 };
 
 /// An index into [`super::Model::routines`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct RoutineId(pub usize);
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
-#[serde(rename_all = "kebab-case")]
+/// What users are told that a routine is. A GPU's function is a kernel if anything shows it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Kind {
     Function,
     Kernel,
@@ -34,39 +34,26 @@ impl Kind {
     }
 }
 
-/// Names a routine whatever its target or copy. Routines of one identity share a page.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
-pub struct Identity {
-    pub symbol: Ustr,
-    /// Tells namesakes apart: a function's file, a wasm function's module, a method's
-    /// signature. `None` means whichever routine has this symbol.
-    pub home: Option<Ustr>,
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Compiler {
+    Llvm,
+    Gcc,
 }
 
-/// With `-fgpu-rdc`, clang ends a static kernel's symbol with a hash of the command line. Its file
-/// tells it from its namesakes just as well, and is the same in every build.
-pub fn without_unit_hash(symbol: Ustr) -> Ustr {
-    let name = symbol.trim_end_matches(|digit: char| digit.is_ascii_hexdigit());
-    let name = name.strip_suffix(".intern.").or_else(|| name.strip_suffix("__intern__"));
-    name.map_or(symbol, Ustr::from)
+/// What runs a routine, with the details that only its family has.
+#[derive(Clone, Debug)]
+pub enum Family {
+    /// Records do not name the processor.
+    Cpu(Compiler),
+    Gpu(Box<Gpu>),
+    Wasm(Box<WasmFunction>),
+    Julia(Box<Method>),
 }
 
-impl Identity {
-    /// The identity before ThinLTO appended `.llvm.N` or GCC `.lto_priv.N`, if one did.
-    pub fn before_renaming(self) -> Option<Identity> {
-        memchr::memchr(b'.', self.symbol.as_bytes())?;
-        let (symbol, _) =
-            self.symbol.split_once(".llvm.").or(self.symbol.split_once(".lto_priv."))?;
-        Some(Identity { symbol: symbol.into(), ..self })
-    }
-}
-
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug)]
 pub struct Routine {
-    pub kind: Kind,
     pub identity: Identity,
-    /// A GPU architecture, or just its vendor's. Records do not name a CPU.
-    pub target: Option<Ustr>,
+    pub family: Family,
     /// The folder or file that tells this copy from others whose numbers differ.
     pub copy: Option<Ustr>,
     /// The first input that described it.
@@ -74,65 +61,122 @@ pub struct Routine {
     pub place: Option<Place>,
     /// Part of a toolchain or a dependency, so the user cannot edit it.
     pub library: bool,
-    /// GCC's records have no numbers, by which its copies could be told from LLVM's.
-    #[serde(default)]
-    pub from_gcc: bool,
     pub metrics: Metrics,
     /// Machine instructions by opcode.
     pub opcodes: OrderedMap<Ustr, u64>,
     pub remarks: Vec<Remark>,
     pub calls: Vec<Call>,
-    /// Trees share frames, so a snapshot stores them in a table of its own.
-    #[serde(skip)]
     pub trees: Vec<Tree>,
-    pub gpu: Gpu,
-    pub wasm: Option<Box<WasmFunction>>,
-    pub julia: Option<Box<Method>>,
 }
 
 impl Routine {
-    pub fn new(kind: Kind, identity: Identity, input: Ustr) -> Self {
+    pub fn new(family: Family, identity: Identity, input: Ustr) -> Self {
         Routine {
-            kind,
             identity: Identity { symbol: without_unit_hash(identity.symbol), ..identity },
-            target: None,
+            family,
             copy: None,
             input,
             place: None,
             library: false,
-            from_gcc: false,
             metrics: Metrics::default(),
             opcodes: OrderedMap::default(),
             remarks: Vec::new(),
             calls: Vec::new(),
             trees: Vec::new(),
-            gpu: Gpu::default(),
-            wasm: None,
-            julia: None,
         }
     }
 
-    pub fn hints(&self) -> &[Hint] {
-        self.wasm.as_ref().map_or(&[], |wasm| &wasm.hints)
+    pub fn kind(&self) -> Kind {
+        match &self.family {
+            Family::Gpu(gpu) if gpu.evidence.is_some() => Kind::Kernel,
+            Family::Cpu(_) | Family::Gpu(_) => Kind::Function,
+            Family::Wasm(_) => Kind::Wasm,
+            Family::Julia(_) => Kind::Method,
+        }
     }
 
-    pub fn julia_mut(&mut self) -> &mut Method {
-        self.julia.get_or_insert_default()
+    pub fn is_on_cpu(&self) -> bool {
+        matches!(self.family, Family::Cpu(_))
+    }
+
+    pub fn is_on_gpu(&self) -> bool {
+        matches!(self.family, Family::Gpu(_))
+    }
+
+    /// Whether a compiler made machine code of it, for a CPU or a GPU.
+    pub fn is_native(&self) -> bool {
+        self.is_on_cpu() || self.is_on_gpu()
+    }
+
+    pub fn gpu(&self) -> Option<&Gpu> {
+        if let Family::Gpu(gpu) = &self.family { Some(gpu) } else { None }
+    }
+
+    pub fn gpu_mut(&mut self) -> Option<&mut Gpu> {
+        if let Family::Gpu(gpu) = &mut self.family { Some(gpu) } else { None }
+    }
+
+    pub fn wasm(&self) -> Option<&WasmFunction> {
+        if let Family::Wasm(function) = &self.family { Some(function) } else { None }
+    }
+
+    pub fn julia(&self) -> Option<&Method> {
+        if let Family::Julia(method) = &self.family { Some(method) } else { None }
+    }
+
+    pub fn julia_mut(&mut self) -> Option<&mut Method> {
+        if let Family::Julia(method) = &mut self.family { Some(method) } else { None }
+    }
+
+    /// The GPU that it was compiled for.
+    pub fn target(&self) -> Option<Ustr> {
+        self.gpu().map(|gpu| gpu.target)
+    }
+
+    pub fn kernel_evidence(&self) -> Option<KernelEvidence> {
+        self.gpu()?.evidence
+    }
+
+    /// What kernel-info calls it, if that pass described it.
+    pub fn info_name(&self) -> Option<Ustr> {
+        self.gpu()?.info_name
+    }
+
+    /// The SYCL kernel that this one wraps.
+    pub fn rounds(&self) -> Option<Identity> {
+        self.gpu()?.rounds
+    }
+
+    pub fn arithmetic(&self) -> Option<&Arithmetic> {
+        self.gpu()?.arithmetic.as_ref()
+    }
+
+    /// The metrics that the compiler reported without a value.
+    pub fn unknown_metrics(&self) -> &[Metric] {
+        self.gpu().map_or(&[], |gpu| &gpu.unknown)
+    }
+
+    pub fn arguments(&self) -> &[Argument] {
+        self.gpu().map_or(&[], |gpu| &gpu.arguments)
+    }
+
+    pub fn hints(&self) -> &[Hint] {
+        self.wasm().map_or(&[], |wasm| &wasm.hints)
     }
 
     pub fn signatures(&self) -> &[Signature] {
-        self.julia.as_ref().map_or(&[], |method| &method.signatures)
+        self.julia().map_or(&[], |method| &method.signatures)
     }
 
     pub fn dispatches(&self) -> &[Dispatch] {
-        self.julia.as_ref().map_or(&[], |method| &method.dispatches)
+        self.julia().map_or(&[], |method| &method.dispatches)
     }
 
     /// Where it is declared, and where the things said of it are.
     pub fn places(&self) -> impl Iterator<Item = Place> {
         let remarks = self.remarks.iter().map(|remark| remark.place);
         let hints = self.hints().iter().flat_map(|hint| &hint.frames).map(|frame| frame.place);
-        let julia = self.julia.iter().flat_map(|method| {
+        let julia = self.julia().into_iter().flat_map(|method| {
             let marked = method.ir.iter().flat_map(|ir| &ir.lines).map(|line| line.place);
             method.allocations.iter().map(|made| made.site).chain(marked)
         });
@@ -149,18 +193,17 @@ impl Routine {
         self.remarks.len()
             + self.hints().len()
             + self.signatures().len()
-            + self.gpu.arguments.len()
+            + self.arguments().len()
             + self.dispatches().len()
     }
 
-    /// `amdgcn`, `nvptx64` or `gpu`; `None` for code that is not a GPU's.
-    pub fn vendor(&self) -> Option<&'static str> {
-        self.target.map(|target| super::gpu::vendor(&target))
+    pub fn vendor(&self) -> Option<Vendor> {
+        self.target().map(|target| Vendor::of(&target))
     }
 
     /// The target and copy, for a column's heading. Empty for a CPU function with one copy.
     pub fn variant(&self) -> String {
-        itertools::join(self.target.iter().chain(&self.copy), " · ")
+        itertools::join(self.target().iter().chain(&self.copy), " · ")
     }
 
     /// Takes in what another input says about the same code. Numbers are never added.
@@ -169,13 +212,17 @@ impl Routine {
             self.place = other.place.or(self.place);
             self.library |= other.library;
         }
-        for (name, amount) in other.metrics.iter() {
-            self.metrics.set(name, amount);
+        for (metric, amount) in other.metrics.iter() {
+            self.metrics.set(metric, amount);
         }
         if self.opcodes.is_empty() {
             self.opcodes = other.opcodes;
         }
-        self.gpu.merge(other.gpu);
+        match (&mut self.family, other.family) {
+            (Family::Gpu(ours), Family::Gpu(theirs)) => ours.merge(*theirs),
+            (Family::Julia(ours), Family::Julia(theirs)) => ours.merge(*theirs),
+            _ => {}
+        }
 
         let known: OrderedMap<_, usize> = self
             .remarks
@@ -193,10 +240,6 @@ impl Routine {
         let edge = |call: &Call| (call.callee, call.kind, call.site);
         let mut known: OrderedSet<_> = self.calls.iter().map(edge).collect();
         self.calls.extend(other.calls.into_iter().filter(|call| known.insert(edge(call))));
-
-        if let Some(method) = other.julia {
-            self.julia_mut().merge(*method);
-        }
 
         for tree in other.trees {
             match self.trees.iter_mut().find(|ours| ours.width == tree.width) {

@@ -2,10 +2,9 @@
 
 use std::path::PathBuf;
 
-use serde::{Deserialize, Serialize};
 use ustr::Ustr;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct Place {
     /// A [`Source::path`].
     pub file: Ustr,
@@ -34,8 +33,7 @@ pub struct Source {
     pub library: bool,
 }
 
-/// Ordered from best to worst.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Availability {
     /// On disk under a source root, so its text may be published.
     Found(PathBuf),
@@ -48,4 +46,18 @@ pub enum Availability {
         /// A `FROM=TO` that would find a file of this name.
         path_map: Option<String>,
     },
+}
+
+impl Availability {
+    /// Sorts the most useful first. The details only make the order the same in every run.
+    pub fn preference(&self) -> impl Ord {
+        match self {
+            Availability::Found(disk) => (0, Some(disk), "", None),
+            Availability::Withheld(disk) => (1, Some(disk), "", None),
+            Availability::Refused(reason) => (2, None, *reason, None),
+            Availability::Missing { looked_in, path_map } => {
+                (3, None, "", Some((looked_in, path_map)))
+            }
+        }
+    }
 }

@@ -50,7 +50,7 @@ impl Stacks {
 
     /// `stack` is outermost first.
     pub fn add(&mut self, stack: &[Step], weight: Amount) {
-        self.quality = self.quality.max(weight.quality);
+        self.quality = self.quality.weaker(weight.quality);
         if let Some(samples) = weight.samples {
             self.sampled = (self.sampled.0 + weight.value, self.sampled.1 + samples as f64);
         }

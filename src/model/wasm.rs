@@ -1,12 +1,11 @@
 //! What only WebAssembly has: modules, their hints, and the faults in those.
 
-use serde::{Deserialize, Serialize};
 use ustr::Ustr;
 
 use super::{Identity, Place};
 
 /// A core module that has hint sections.
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Debug)]
 pub struct WasmModule {
     pub path: Ustr,
     /// Which of a component's core modules it is, from 0.
@@ -35,13 +34,13 @@ impl WasmModule {
 }
 
 /// How many instructions of a kind there are, and how many of them have a hint that is not stale.
-#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default)]
 pub struct Coverage {
     pub all: u64,
     pub hinted: u64,
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug)]
 pub struct HintSection {
     pub name: Ustr,
     /// Of its content, in the file that holds it.
@@ -60,8 +59,7 @@ pub fn short_section(name: &str) -> &str {
 }
 
 /// What V8 does with a hint.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "kebab-case")]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Effect {
     Used,
     /// It is meant for another tool.
@@ -73,7 +71,7 @@ pub enum Effect {
     Stale,
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug)]
 pub struct WasmFunction {
     /// The [`WasmModule::label`].
     pub module: Ustr,
@@ -91,14 +89,14 @@ pub struct WasmFunction {
 }
 
 /// What it takes to disassemble one function.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug)]
 pub struct Code {
     /// From the locals to the last `end`.
     pub body: Box<[u8]>,
     pub local_names: Vec<(u32, Ustr)>,
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug)]
 pub struct Hint {
     pub section: Ustr,
     /// From the start of the function's locals; 0 means the whole function.
@@ -118,15 +116,14 @@ impl Hint {
     }
 }
 
-#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug)]
 pub struct SourceFrame {
     /// A source map names none.
     pub function: Option<Ustr>,
     pub place: Place,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "kebab-case")]
+#[derive(Clone, Debug, PartialEq)]
 pub enum Meaning {
     Likely(bool),
     Frequency(Frequency),
@@ -159,7 +156,7 @@ impl Meaning {
 }
 
 /// A valid byte of `instr_freq`.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Frequency(pub u8);
 
 impl Frequency {
@@ -176,7 +173,7 @@ impl Frequency {
     }
 }
 
-#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug)]
 pub struct Tiering(pub u8);
 
 impl Tiering {
@@ -186,7 +183,7 @@ impl Tiering {
     }
 }
 
-#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug)]
 pub struct CallSite {
     pub offset: u32,
     /// `None` for an indirect call.
@@ -197,8 +194,7 @@ pub struct CallSite {
 }
 
 /// Where a call's rate comes from. V8 knows only the first.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "kebab-case")]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Basis {
     Hint,
     /// From the hint at this earlier offset, with no branch in between.
@@ -220,7 +216,7 @@ impl Basis {
     }
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug)]
 pub struct Fault {
     pub lint: Lint,
     /// An index into [`WasmModule::sections`].
@@ -235,9 +231,7 @@ pub struct Fault {
 
 macro_rules! lints {
     ($($lint:ident $name:literal)*) => {
-        #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
-        #[serde(rename_all = "kebab-case")]
-        pub enum Lint { $($lint),* }
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)] pub enum Lint { $($lint),* }
 
         impl Lint {
             pub const ALL: &[Lint] = &[$(Lint::$lint),*];
@@ -276,11 +270,36 @@ lints! {
 impl Lint {
     /// Whether V8 discards the whole section for it.
     pub fn loses_section(self) -> bool {
-        self <= Lint::PriorityLayout
+        use Lint::*;
+        matches!(
+            self,
+            Malformed
+                | FunctionOrder
+                | OffsetOrder
+                | BadLength
+                | BadValue
+                | TargetsOver100
+                | PriorityOffset
+                | PriorityLayout
+        )
     }
 
     /// Whether the hint misses the function or instruction that it was made for.
     pub fn is_misplacement(self) -> bool {
-        (Lint::FunctionImport..=Lint::FreqNotOnCall).contains(&self)
+        use Lint::*;
+        matches!(
+            self,
+            FunctionImport
+                | FunctionRange
+                | OffsetPastEnd
+                | OffsetMidInstruction
+                | WrongInstruction
+                | FreqNotOnCall
+        )
+    }
+
+    /// Whether V8 skips one of a call's targets, and still uses the rest of the hint.
+    pub fn loses_one_target(self) -> bool {
+        matches!(self, Lint::TargetRange | Lint::TargetSignature)
     }
 }

@@ -2,8 +2,8 @@
 
 use std::io::{self, BufRead, BufReader, Read};
 
-use crate::limits;
 use crate::model::{Position, Problem, Unit};
+use crate::support::limits;
 
 const OVERLONG: &str =
     "the line is longer than 16 MiB, and its end was skipped; split or remove it";

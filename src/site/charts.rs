@@ -5,7 +5,7 @@ use plotters::prelude::*;
 use plotters::style::text_anchor::{HPos, Pos, VPos};
 
 use super::html::Html;
-use crate::text;
+use crate::support::text;
 
 /// Pixels.
 const LONGEST_BAR: i32 = 224;

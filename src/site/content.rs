@@ -8,15 +8,16 @@ use std::sync::Arc;
 use include_dir::{Dir, include_dir};
 use itertools::Itertools;
 
+use super::href::Href;
 use super::html::Html;
 use super::live::{self, Expanded, Facts};
 use super::markdown::{self, Link};
-use super::page::{Href, Page};
+use super::page::Page;
 use super::urls::{self, Namer};
-use super::{Site, folder, pages};
+use super::{Site, folder};
 use crate::analyze::rules;
 use crate::model::{Position, Problem, ProblemKind};
-use crate::{limits, paths, text};
+use crate::support::{limits, paths, text};
 
 static GUIDE: Dir = include_dir!("$CARGO_MANIFEST_DIR/content/guide");
 /// Opens the overview.
@@ -101,7 +102,7 @@ impl Files {
             let label = paths::file_name(stem);
             let name = match path.strip_prefix("guide/") {
                 Some(file) if GUIDE.get_file(file).is_some() => urls::guide(label),
-                _ if path == INDEX => pages::OVERVIEW.to_owned(),
+                _ if path == INDEX => urls::OVERVIEW.to_owned(),
                 _ if self.markdown.contains_key(path) => namer.name("page", label, path, "html"),
                 _ => namer.name("file", label, path, &extension.to_lowercase()),
             };
@@ -152,7 +153,7 @@ impl Content {
         let mut articles = Vec::new();
         for (&path, expanded) in &texts {
             let page = &targets.names[path];
-            let embeds = live::draw(&Page::new(site, page, pages::NOTES), &expanded.embeds);
+            let embeds = live::draw(&Page::new(site, page, urls::NOTES), &expanded.embeds);
             let rendered = markdown::render(&expanded.text, path == INDEX, &embeds, |link| {
                 let (target, address) = targets.resolve(path, link)?;
                 if let Some(disk) = files.others.get(&target) {

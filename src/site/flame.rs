@@ -3,12 +3,13 @@
 use askama::Template;
 use itertools::Itertools;
 
+use super::href::Href;
 use super::html::Html;
-use super::page::{Href, Page, clip_name};
+use super::page::{Page, clip_name};
 use crate::analyze::flame::{self, Budget, Node};
+use crate::model::symbols;
 use crate::model::{Routine, Tone, Tree, Width};
-use crate::symbols;
-use crate::{limits, text};
+use crate::support::{limits, text};
 
 /// Pixels.
 const ROW: usize = 22;

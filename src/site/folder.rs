@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use walkdir::{DirEntry, WalkDir};
 
 use crate::model::{Problem, ProblemKind};
-use crate::{paths, text};
+use crate::support::{paths, text};
 
 /// The files under the project's folder `name`, by their path from it. Links are not followed and
 /// hidden files not entered, so nothing private is published.

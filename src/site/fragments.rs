@@ -8,8 +8,8 @@ use std::borrow::Cow;
 use askama::Template;
 
 use super::highlight::Code;
+use super::href::Href;
 use super::html::Html;
-use super::page::Href;
 use crate::model::Amount;
 
 /// A piece of a sentence, with its link if it has one.

@@ -7,7 +7,7 @@ use crate::model::{
     Basis, CallSite, Effect, Frequency, Hint, Lint, Meaning, Subject, Tiering, WasmModule,
     short_section,
 };
-use crate::text::compact;
+use crate::support::text::compact;
 
 /// A payload has room for any number.
 const TARGETS: usize = 16;

@@ -10,7 +10,7 @@ use super::fragments::Rows;
 use super::html::Html;
 use super::page::Page;
 use super::{data, paging};
-use crate::text::thousands;
+use crate::support::text::thousands;
 
 /// Something to filter by, besides a row's text.
 pub struct Facet<'a> {

@@ -15,7 +15,7 @@ use super::highlight::{Code, Language, OpenBlock};
 use super::urls::{self, Urls};
 use crate::analyze::Report;
 use crate::model::{Availability, Source};
-use crate::{limits, text};
+use crate::support::{limits, text};
 
 pub struct Listing {
     language: &'static Language,

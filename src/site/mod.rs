@@ -1,5 +1,6 @@
 //! The report as a static site. Pages know nothing of file formats.
 
+pub mod archive;
 mod charts;
 mod content;
 mod data;
@@ -9,6 +10,7 @@ mod folder;
 mod fragments;
 mod highlight;
 mod hints;
+mod href;
 pub mod html;
 mod list;
 mod listing;
@@ -32,13 +34,13 @@ use minijinja::{Value, context};
 use ustr::Ustr;
 
 pub use output::check as check_output;
-pub use pages::{CHANGES, OVERVIEW};
 pub use theme::default_theme_files;
 pub use urls::Urls;
+pub use urls::{CHANGES, OVERVIEW};
 
 use crate::analyze::Report;
 use crate::config::Settings;
-use crate::model::{Finding, Kind, Problem, RoutineId, Severity};
+use crate::model::{Finding, Kind, Problem, RoutineId};
 use content::Content;
 use listing::Listing;
 use output::Output;
@@ -77,7 +79,7 @@ pub fn write(report: &Report, settings: &Settings, with_source: bool) -> Result<
         settings.repository_url.as_deref().map(|url| Repository::new(url, &settings.project));
     let globals = context! {
         title => clip_name(&settings.title),
-        description => settings.description.as_deref().map(|text| crate::text::clip(text, crate::limits::MESSAGE_CHARS)),
+        description => settings.description.as_deref().map(|text| crate::support::text::clip(text, crate::support::limits::MESSAGE_CHARS)),
         base_url => settings.base_url.as_deref(),
         repository_url => repository.as_ref().map(|repository| repository.home.as_str()),
         tabs => tabs.iter().map(|&(page, label)| context! { page, label }).collect::<Value>(),
@@ -117,7 +119,7 @@ fn findings_of(report: &Report) -> HashMap<RoutineId, Vec<usize>> {
         // A note about inlined code would fill the page of every function that uses it.
         let identity = report.holder(finding).map(|routine| routine.identity);
         let is_shown = |id: &&RoutineId| {
-            finding.severity < Severity::Note || Some(report.routine(**id).identity) == identity
+            !finding.severity.is_note() || Some(report.routine(**id).identity) == identity
         };
         for id in finding.also_in.iter().filter(is_shown).chain(&finding.routine).unique() {
             findings_of.entry(*id).or_default().push(rank);
@@ -129,16 +131,16 @@ fn findings_of(report: &Report) -> HashMap<RoutineId, Vec<usize>> {
 /// Pages and their labels. A family with no data has no tab.
 fn tabs(report: &Report, has_notes: bool) -> Vec<(&'static str, &'static str)> {
     let families = Kind::ALL.into_iter().filter(|kind| {
-        report.routines.iter().any(|routine| routine.kind == *kind)
+        report.routines.iter().any(|routine| routine.kind() == *kind)
             || report.scopes(*kind).next().is_some()
     });
-    [(pages::OVERVIEW, "Overview"), (pages::FINDINGS, "Findings")]
+    [(urls::OVERVIEW, "Overview"), (urls::FINDINGS, "Findings")]
         .into_iter()
-        .chain(report.changes.is_some().then_some((pages::CHANGES, "Changes")))
+        .chain(report.changes.is_some().then_some((urls::CHANGES, "Changes")))
         .chain(families.map(|kind| (urls::table(kind), vocabulary::family(kind).0)))
-        .chain((!report.sources.is_empty()).then_some((pages::SOURCES, "Sources")))
-        .chain(has_notes.then_some((pages::NOTES, "Notes")))
-        .chain([(pages::GUIDE, "Guide"), (pages::INPUTS, "Inputs")])
+        .chain((!report.sources.is_empty()).then_some((urls::SOURCES, "Sources")))
+        .chain(has_notes.then_some((urls::NOTES, "Notes")))
+        .chain([(urls::GUIDE, "Guide"), (urls::INPUTS, "Inputs")])
         .collect()
 }
 

@@ -12,7 +12,7 @@ use walkdir::WalkDir;
 
 use crate::config::Settings;
 use crate::discover::{RETIRED, SITE_MARKER, UNFINISHED};
-use crate::{lock, paths};
+use crate::support::{lock, paths};
 
 const MARKER_HEADING: &str =
     "# perfsite wrote these files, and replaces this folder on its next build.";

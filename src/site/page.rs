@@ -1,7 +1,6 @@
 //! A page being rendered: makes links from where it lies, and writes it.
 
 use std::borrow::Cow;
-use std::fmt;
 
 use anyhow::Result;
 use minijinja::{Value, context};
@@ -9,9 +8,10 @@ use ustr::Ustr;
 
 use super::Site;
 use super::fragments::{Inline, Spans};
+use super::href::Href;
 use super::html::Html;
 use crate::model::{Identity, Phrase, Place, Routine, RoutineId, Scope, Span, Subject};
-use crate::{limits, paths, text};
+use crate::support::{limits, paths, text};
 
 /// Bounds a sentence that lists what the input lists.
 const SPANS: usize = 120;
@@ -25,40 +25,6 @@ pub struct Page<'s> {
     pub tab: &'s str,
     /// Places in this file are written without its name.
     pub file: Option<Ustr>,
-}
-
-/// A relative link to a page or to one of its lines. Page names need no escaping.
-#[derive(Clone, Copy)]
-pub struct Href<'s> {
-    up: bool,
-    page: &'s str,
-    line: Option<u32>,
-}
-
-impl<'s> Href<'s> {
-    pub fn new(from: &str, to: &'s str) -> Self {
-        let folder = from.find('/').map(|slash| &from[..=slash]);
-        let sibling = folder.and_then(|folder| to.strip_prefix(folder));
-        Href { up: folder.is_some() && sibling.is_none(), page: sibling.unwrap_or(to), line: None }
-    }
-}
-
-impl fmt::Display for Href<'_> {
-    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
-        askama::FastWritable::write_into(self, out, askama::NO_VALUES).map_err(|_| fmt::Error)
-    }
-}
-
-impl askama::FastWritable for Href<'_> {
-    fn write_into(&self, out: &mut dyn fmt::Write, _: &dyn askama::Values) -> askama::Result<()> {
-        out.write_str(if self.up { "../" } else { "" })?;
-        out.write_str(self.page)?;
-        if let Some(line) = self.line {
-            out.write_str("#L")?;
-            out.write_str(itoa::Buffer::new().format(line))?;
-        }
-        Ok(())
-    }
 }
 
 pub fn clip_name(name: &str) -> Cow<'_, str> {
@@ -82,12 +48,7 @@ impl<'s> Page<'s> {
 
     pub fn place_href(&self, place: Place) -> Option<Href<'s>> {
         let page = self.site.listings.get(&place.file)?.page_of(place.line)?;
-        let href = if page == self.path {
-            Href { up: false, page: "", line: None }
-        } else {
-            self.href(page)
-        };
-        Some(Href { line: Some(place.line), ..href })
+        Some(Href::to_line(self.path, page, place.line))
     }
 
     /// The routine's page, or else its line.

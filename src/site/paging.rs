@@ -12,7 +12,7 @@ use super::fragments::{Column, Fold, Moved, Rows, Section, Summary};
 use super::html::Html;
 use super::page::Page;
 use super::urls;
-use crate::{limits, text};
+use crate::support::{limits, text};
 
 /// The most that the link in place of moved rows takes.
 pub const MOVED_LINK_BYTES: usize = 170;

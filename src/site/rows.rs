@@ -1,7 +1,6 @@
 //! Findings, remarks and metrics as rows, the same on every page that shows them.
 
 use itertools::Itertools;
-use ustr::Ustr;
 
 use super::fragments::{
     Cell, FindingRow, Fold, Inline, IrRow, RemarkRow, Rows, SourceLine, Summary, table_row,
@@ -9,13 +8,13 @@ use super::fragments::{
 use super::html::Html;
 use super::page::{Page, clip_name};
 use super::paging::Overflow;
-use super::{urls, vocabulary};
+use super::urls;
 use crate::analyze::rules;
 use crate::model::{
-    Amount, Finding, Identity, Mark, Metrics, Outcome, Place, Remark, Routine, RoutineId, Scope,
+    Amount, Finding, Identity, Mark, Metric, Outcome, Place, Remark, Routine, RoutineId, Scope,
     Severity, TypedIr,
 };
-use crate::{limits, text};
+use crate::support::{limits, text};
 
 /// Bounds on what one row lists.
 const REASONS: usize = 12;
@@ -209,29 +208,28 @@ fn message<'p>(
     pieces
 }
 
-/// A row for each metric that any column has: those with a plain name, and then the others.
-/// A column comes with the names that it has no value for.
-pub fn metrics(columns: &[(&Metrics, &[Ustr])]) -> Vec<Html> {
-    let names = columns
-        .iter()
-        .flat_map(|(metrics, unknown)| {
-            metrics.iter().map(|(name, _)| name).chain(unknown.iter().copied())
-        })
-        .unique();
-    let row = |name: Ustr| {
-        let label = Cell::words(clip_name(vocabulary::metric(name.as_str())));
-        let values = columns.iter().map(|(metrics, unknown)| metric(metrics, unknown, &name));
+/// A row for each metric that any of the routines has, with a column for each routine.
+pub fn metrics(routines: &[&Routine]) -> Vec<Html> {
+    let all = routines.iter().flat_map(|routine| {
+        let measured = routine.metrics.iter().map(|(metric, _)| metric);
+        measured.chain(routine.unknown_metrics().iter().copied())
+    });
+    let row = |wanted: Metric| {
+        let label = Cell::words(clip_name(wanted.label()));
+        let values = routines.iter().map(|routine| metric(routine, wanted));
         table_row(&[label].into_iter().chain(values).collect_vec())
     };
-    names.sorted_by_key(|name| vocabulary::order(name)).map(row).collect()
+    all.unique().sorted_by_cached_key(|metric| metric.position()).map(row).collect()
 }
 
-pub fn metric(metrics: &Metrics, unknown: &[Ustr], name: &str) -> Cell<'static> {
-    match metrics.get(name) {
-        Some(limit) if limit.value == f64::from(u32::MAX) && name.starts_with("amdgpu-") => {
+pub fn metric(routine: &Routine, metric: Metric) -> Cell<'static> {
+    match routine.metrics.get(metric) {
+        Some(limit)
+            if limit.value == f64::from(u32::MAX) && metric.name().starts_with("amdgpu-") =>
+        {
             Cell::Figure("no limit".into())
         }
-        None if unknown.iter().any(|unknown| *unknown == name) => Cell::Figure("unknown".into()),
+        None if routine.unknown_metrics().contains(&metric) => Cell::Figure("unknown".into()),
         amount => Cell::Number(amount),
     }
 }

@@ -8,11 +8,11 @@ use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 use rayon::prelude::*;
 
 use super::page::{Page, clip_name};
-use super::pages::{FINDINGS, OVERVIEW};
 use super::urls::{self, Group};
+use super::urls::{FINDINGS, OVERVIEW};
 use super::{Site, data};
 use crate::model::{Finding, Kind, Place, Scope};
-use crate::text;
+use crate::support::text;
 
 /// The part of a Markdown page that can be searched.
 const ARTICLE_CHARS: usize = 100_000;

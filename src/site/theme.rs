@@ -12,7 +12,7 @@ use minijinja::{Environment, Error, ErrorKind, UndefinedBehavior, Value};
 use super::output::Output;
 use super::{folder, html};
 use crate::model::{OrderedMap, Problem, ProblemKind};
-use crate::{limits, paths};
+use crate::support::{limits, paths};
 
 static LAYOUTS: Dir = include_dir!("$CARGO_MANIFEST_DIR/themes/default/layouts");
 static ASSETS: Dir = include_dir!("$CARGO_MANIFEST_DIR/themes/default/assets");

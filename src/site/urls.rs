@@ -9,9 +9,17 @@ use ustr::Ustr;
 use xxhash_rust::xxh3::xxh3_64;
 
 use crate::analyze::Report;
-use crate::model::{Kind, OrderedMap, RoutineId, Scope};
-use crate::paths;
-use crate::symbols;
+use crate::model::symbols;
+use crate::model::{Home, Kind, Metric, OrderedMap, RoutineId, Scope};
+use crate::support::paths;
+
+pub const OVERVIEW: &str = "index.html";
+pub const FINDINGS: &str = "findings.html";
+pub const CHANGES: &str = "changes.html";
+pub const SOURCES: &str = "sources.html";
+pub const NOTES: &str = "notes.html";
+pub const GUIDE: &str = "guide.html";
+pub const INPUTS: &str = "inputs.html";
 
 /// Links are a fifth of a site's bytes.
 const SLUG_BYTES: usize = 12;
@@ -96,7 +104,7 @@ impl Urls {
                 format!(
                     "{}\0{}",
                     symbols::stable(&identity.symbol),
-                    identity.home.unwrap_or_default()
+                    identity.home.map(Home::text).unwrap_or_default()
                 )
             })
             .collect();
@@ -149,18 +157,17 @@ fn ranked_groups(report: &Report) -> Vec<Group> {
     let mut groups: OrderedMap<_, Vec<RoutineId>> = OrderedMap::default();
     for (id, routine) in report.routines() {
         let members = groups
-            .entry((routine.kind, routine.gpu.rounds.unwrap_or(routine.identity)))
+            .entry((routine.kind(), routine.rounds().unwrap_or(routine.identity)))
             .or_default();
         members.insert(
-            members
-                .partition_point(|member| report.routine(*member).gpu.rounds <= routine.gpu.rounds),
+            members.partition_point(|member| report.routine(*member).rounds() <= routine.rounds()),
             id,
         );
     }
     let rank = |id: &RoutineId| {
         let routine = report.routine(*id);
-        let size = routine.metrics.value("instructions").unwrap_or(0.0) as u64;
-        let is_function = routine.kind == Kind::Function;
+        let size = routine.metrics.value(Metric::Instructions).unwrap_or(0.0) as u64;
+        let is_function = routine.kind() == Kind::Function;
         (routine.library, best_finding[id.0], is_function, Reverse((size, routine.record_count())))
     };
     (groups.into_iter())

@@ -1,4 +1,4 @@
-//! The data that every site carries for a later comparison: a [`Summary`] as JSON.
+//! The data that every site carries for a later comparison.
 
 use std::fs::File;
 use std::io::{self, Read};
@@ -6,10 +6,11 @@ use std::path::Path;
 
 use anyhow::{Context, Result, bail, ensure};
 
-use super::{Container, DAMAGED, compress, next_line};
+use super::container::{Container, DAMAGED, compress, next_line};
+use super::v1;
 use crate::analyze::compare::Summary;
 use crate::discover::SITE_MARKER;
-use crate::paths;
+use crate::support::paths;
 
 /// In a site's top folder.
 pub const FILE_NAME: &str = "baseline.perfsite";
@@ -19,7 +20,7 @@ const NO_DATA: &str =
 
 pub fn encode(summary: &Summary) -> io::Result<Vec<u8>> {
     // Every build pays for this, so speed counts for more than size.
-    let packed = compress(2, |out| Ok(serde_json::to_writer(out, summary)?))?;
+    let packed = compress(2, |out| v1::write_baseline(summary, out))?;
     Ok([CONTAINER.heading().into_bytes(), packed].concat())
 }
 
@@ -50,11 +51,15 @@ pub fn read(path: &Path) -> Result<Option<Summary>> {
 }
 
 fn decode(file: impl Read) -> Result<Summary> {
-    let mut content = CONTAINER.open(file)?;
+    let (version, mut content) = CONTAINER.open(file)?;
+    let read = match version {
+        1 => v1::read_baseline,
+        newer => return Err(CONTAINER.too_new(newer)),
+    };
     let text = next_line(&mut content)?.context(DAMAGED)?;
     // Reading to the end checks gzip's sum.
     ensure!(next_line(&mut content)?.is_none(), DAMAGED);
-    let summary: Summary = serde_json::from_str(&text).context(DAMAGED)?;
+    let summary = read(&text).context(DAMAGED)?;
     ensure!(summary.is_consistent(), DAMAGED);
     Ok(summary)
 }

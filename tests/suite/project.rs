@@ -139,6 +139,18 @@ impl Project {
         run
     }
 
+    /// Changes the JSON in a file of baseline data.
+    pub fn edit_baseline(&self, path: &str, edit: impl FnOnce(&mut Value)) {
+        let bytes = fs::read(self.path(path)).unwrap();
+        let (heading, packed) =
+            bytes.split_at(bytes.iter().position(|byte| *byte == b'\n').unwrap() + 1);
+        let mut json = serde_json::from_reader(flate2::read::MultiGzDecoder::new(packed)).unwrap();
+        edit(&mut json);
+        let mut file = flate2::write::GzEncoder::new(heading.to_vec(), flate2::Compression::fast());
+        serde_json::to_writer(&mut file, &json).unwrap();
+        self.write(path, file.finish().unwrap());
+    }
+
     /// Builds `site`, and checks every link in it.
     pub fn build(&self, args: &[&str]) -> Run {
         let run = self.succeed(&["build"], args);

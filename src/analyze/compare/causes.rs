@@ -3,16 +3,24 @@
 use foldhash::{HashMap, HashSet};
 use itertools::Itertools;
 
+use super::figures::Figure;
+use super::stable;
 use super::summary::{FindingEntry, Summary};
-use super::{Changes, Owner, stable};
-use crate::model::{OrderedMap, Phrase, RoutineId, Span};
+use crate::model::{Metric, OrderedMap, Phrase, Span};
 
 /// Findings of one routine that are tried as a cause, which keeps the search linear.
 const NEIGHBOURS: usize = 1_000;
 /// The figures that bring about a rule's finding when they grow.
-const DRIVERS: [(&str, &[&str]); 1] = [(
+const DRIVERS: [(&str, &[Metric]); 1] = [(
     "low-occupancy",
-    &["NumVGPR", "NumAGPR", "NumSGPR", "BytesLDS", "registers", "shared_bytes"],
+    &[
+        Metric::VectorRegisters,
+        Metric::AccumulatorRegisters,
+        Metric::ScalarRegisters,
+        Metric::LdsBytes,
+        Metric::Registers,
+        Metric::SharedBytes,
+    ],
 )];
 
 /// Answers what was inlined into a routine, directly or with another callee.
@@ -44,15 +52,13 @@ impl<'s> Inlining<'s> {
 }
 
 /// For a new finding, a figure of its routine that grew.
-pub fn grown_driver(finding: &FindingEntry, changes: &Changes) -> Option<Phrase> {
+pub fn grown_driver(finding: &FindingEntry, figures: &[&Figure]) -> Option<Phrase> {
     let (_, drivers) = DRIVERS.iter().find(|(rule, _)| finding.rule == *rule)?;
-    let figures = changes.figures_of(Owner::Routine(RoutineId(finding.routine?)));
-    let grown = figures
-        .into_iter()
-        .find(|figure| figure.grew() && drivers.contains(&figure.name.as_str()))?;
+
+    let grown = figures.iter().find(|figure| figure.grew() && drivers.contains(&figure.metric))?;
     Some(
         Phrase::default()
-            .code(grown.name)
+            .code(grown.metric.name())
             .words(format!(" grew from {} to {}", grown.before, grown.after)),
     )
 }

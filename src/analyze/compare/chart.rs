@@ -3,12 +3,18 @@
 use itertools::Itertools;
 use ustr::Ustr;
 
-use super::{Changes, Owner, RoutineEntry};
+use super::Changes;
+use super::figures::Owner;
+use super::summary::RoutineEntry;
 use crate::analyze::Report;
-use crate::model::{Amount, OrderedMap, RoutineId, Stacks, Step, Subject, Tone, Tree, Width};
+use crate::model::{
+    Amount, Metric, OrderedMap, RoutineId, Stacks, Step, Subject, Tone, Tree, Width,
+};
 
-const SIZES: [(&str, Width); 2] =
-    [("instructions", Width::InstructionsChanged), ("dispatch_calls", Width::DispatchesChanged)];
+const SIZES: [(Metric, Width); 2] = [
+    (Metric::Instructions, Width::InstructionsChanged),
+    (Metric::DispatchCalls, Width::DispatchesChanged),
+];
 /// More would crowd the chart's switch.
 const CHARTS: usize = 5;
 
@@ -53,7 +59,7 @@ impl Changes {
 
         for (metric, width) in SIZES {
             let whole = |who: Who<'_>, sign: f64| Some(sign * who.1.metrics.value(metric)?);
-            let changed = figures().filter(|(_, figure)| figure.name == metric);
+            let changed = figures().filter(|(_, figure)| figure.metric == metric);
             changed.for_each(|(who, figure)| {
                 add(width, who, figure.after.value - figure.before.value)
             });

@@ -2,10 +2,8 @@
 
 use std::borrow::Cow;
 
-use ustr::Ustr;
-
-use super::{RoutineEntry, Summary};
-use crate::model::{Amount, Measure, Metrics, RoutineId};
+use super::summary::{RoutineEntry, Summary};
+use crate::model::{Amount, Measure, Metric, Metrics, RoutineId};
 
 /// A comparison looks at hundreds of sampled numbers. At two standard errors, one in twenty
 /// would change by chance.
@@ -34,7 +32,7 @@ impl Owner {
 /// A metric that was measured in both builds, and differs.
 pub struct Figure {
     pub owner: Owner,
-    pub name: Ustr,
+    pub metric: Metric,
     pub before: Amount,
     pub after: Amount,
 }
@@ -87,18 +85,19 @@ pub fn is_faint(weight: Option<Amount>) -> bool {
 }
 
 pub fn changed(owner: Owner, before: &Metrics, after: &Metrics) -> impl Iterator<Item = Figure> {
-    after.iter().filter_map(move |(name, after)| {
-        let before = before.get(&name).filter(|before| differ(*before, after))?;
-        Some(Figure { owner, name, before, after })
+    after.iter().filter_map(move |(metric, after)| {
+        let before = before.get(metric).filter(|before| differ(*before, after))?;
+        Some(Figure { owner, metric, before, after })
     })
 }
 
 /// In a run whose calls were all counted, a method without a count was entered no times.
 pub fn with_counted_zero<'s>(summary: &Summary, routine: &'s RoutineEntry) -> Cow<'s, Metrics> {
     let mut metrics = Cow::Borrowed(&routine.metrics);
-    let total = routine.scope.and_then(|scope| summary.scopes[scope].metrics.get("dispatch.calls"));
-    if let (Some(total), None) = (total, metrics.get("dispatch_calls")) {
-        metrics.to_mut().set("dispatch_calls", Amount { value: 0.0, ..total });
+    let total =
+        routine.scope.and_then(|scope| summary.scopes[scope].metrics.get(Metric::RunDispatches));
+    if let (Some(total), None) = (total, metrics.get(Metric::DispatchCalls)) {
+        metrics.to_mut().set(Metric::DispatchCalls, Amount { value: 0.0, ..total });
     }
     metrics
 }

@@ -6,20 +6,26 @@ mod figures;
 mod identity;
 mod notices;
 mod pairing;
+mod side;
 mod stable;
 mod summary;
+mod upgrade;
 
 use foldhash::{HashMap, HashSet};
 use itertools::Itertools;
 
 pub use figures::{Figure, Owner, tolerance};
-pub use summary::{FindingEntry, RoutineEntry, Summary};
+use side::Both;
+pub use summary::{FindingEntry, NthLoop, RoutineEntry, ScopeEntry, Summary};
 
 use super::Report;
 use crate::config::Selector;
-use crate::model::{Amount, Finding, Phrase, RoutineId, Severity};
+use crate::model::{Amount, Finding, Metric, Phrase, RoutineId};
+use crate::support::text::counted;
 use causes::{Inlining, causes_first};
-use pairing::{AFTER, BEFORE, Pairing};
+use identity::Pairings;
+use side::Side;
+use upgrade::Upgrade;
 
 pub struct Changes {
     pub before: Summary,
@@ -29,15 +35,18 @@ pub struct Changes {
     /// Ranks in the report. A cause comes just before what it explains.
     pub new: Vec<usize>,
     fixed: Vec<Fixed>,
-    /// The runs', then the user's routines', the largest share first.
+    /// The findings that only one build has, where an upgrade of perfsite may be the reason.
+    pub not_compared: Both<Vec<usize>>,
+    /// The runs' come first, and then those of the user's routines, the largest change first.
     pub figures: Vec<Figure>,
+    /// The routines whose figures an upgrade of perfsite may have changed.
+    reread: HashSet<RoutineId>,
     pub added: Vec<RoutineId>,
     /// Routines of the baseline whose input was built again without them.
     pub removed: Vec<usize>,
     /// Those whose input or target was not built this time. Their findings are not fixed.
     pub absent: Vec<usize>,
-    scopes: Pairing,
-    routines: Pairing,
+    pairs: Pairings,
     figures_by_owner: HashMap<Owner, Vec<usize>>,
     fixed_by_routine: HashMap<RoutineId, Vec<usize>>,
 }
@@ -51,44 +60,80 @@ struct Fixed {
 /// Marks the report's new findings, and gives it its changes.
 pub fn run(report: &mut Report, before: Summary) {
     let after = Summary::of(report, true);
-    let sides = [&before, &after];
-    let scopes = identity::scopes(sides);
-    let mut routines = identity::routines(sides, &scopes);
-    let rebuilt = identity::rebuilt_inputs(sides, &routines);
-    identity::part_namesakes(sides, &mut routines, &rebuilt);
-    let findings = identity::findings(sides, &scopes, &routines);
-    let targets: HashSet<_> = after.routines.iter().map(|routine| routine.target).collect();
-    let (removed, absent) = routines.unpaired(BEFORE).sorted().partition(|&index| {
-        let routine = &before.routines[index];
-        match routine.scope {
-            Some(scope) => scopes.partner(BEFORE, scope).is_some(),
-            None => {
-                rebuilt.contains(&routine.input)
-                    && (routine.target.is_none() || targets.contains(&routine.target))
-            }
-        }
+    let builds = Both { before: &before, after: &after };
+    let pairs = Pairings::of(builds);
+    let upgrade = Upgrade::new(builds, &pairs, &report.inputs);
+
+    let mut not_compared = Both::<Vec<usize>>::default();
+    let mut one_sided = Both::of(|side| {
+        let findings = &builds[side].findings;
+        let one_sided =
+            (0..findings.len()).filter(|&index| is_only_on(side, index, builds, &pairs));
+        let comparable;
+        (comparable, not_compared[side]) =
+            one_sided.partition(|&index| upgrade.can_compare(side, &findings[index]));
+        comparable
     });
+    // The ignored findings come after the ranked ones.
+    one_sided.after.retain(|&rank| rank < report.findings.len());
+
+    let mut notices = notices::of(builds, &pairs.scopes);
+    notices.extend(notices::of_upgrade(&after, &not_compared.after));
+    let reread = (0..after.routines.len()).filter(|&index| !upgrade.can_compare_figures(index));
+    let reread = reread.map(RoutineId).collect();
+    let (mut removed, absent) = split_missing_routines(builds, &pairs);
+    removed.retain(|&index| !before.routines[index].stands_for_a_file());
+    let added = pairs
+        .routines
+        .unpaired(Side::After)
+        .filter(|&index| !after.routines[index].stands_for_a_file());
+
     let mut changes = Changes {
-        notices: notices::of(sides, &scopes),
-        new: Vec::new(),
+        notices,
+        new: causes_first(one_sided.after, &after),
         fixed: Vec::new(),
+        not_compared,
         figures: Vec::new(),
-        added: routines.unpaired(AFTER).sorted().map(RoutineId).collect(),
+        reread,
+        added: added.map(RoutineId).collect(),
         removed,
         absent,
         before,
         after,
-        scopes,
-        routines,
+        pairs,
         figures_by_owner: HashMap::default(),
         fixed_by_routine: HashMap::default(),
     };
-    changes.added.retain(|id| !changes.after.routines[id.0].stands_for_a_file());
-    changes.removed.retain(|&index| !changes.before.routines[index].stands_for_a_file());
     changes.find_figures(report.modules.len());
-    changes.find_fixed(&findings, &report.ignore);
-    changes.find_new(&findings, &mut report.findings);
+    changes.find_fixed(one_sided.before, &report.ignore);
+    changes.mark_new(&mut report.findings);
     report.changes = Some(changes);
+}
+
+/// Whether a finding has no partner, or is worse than its partner. A warning that became a note is
+/// still there, unless it is dispatch that went down to a few calls.
+fn is_only_on(side: Side, index: usize, builds: Both<&Summary>, pairs: &Pairings) -> bool {
+    let finding = &builds[side].findings[index];
+    let is_alone = pairs.findings.partner(side, index).is_none_or(|partner| {
+        let other = builds[side.other()].findings[partner].severity;
+        let is_dispatch_fixed = other.is_note() && finding.rule == "dynamic-dispatch";
+        finding.severity.is_worse_than(other) && (side == Side::After || is_dispatch_fixed)
+    });
+    is_alone && !figures::is_faint(finding.weight)
+}
+
+/// The baseline's routines that this build lacks: those that were removed, and those that were
+/// not built this time.
+fn split_missing_routines(builds: Both<&Summary>, pairs: &Pairings) -> (Vec<usize>, Vec<usize>) {
+    let targets: HashSet<_> = builds.after.routines.iter().map(|routine| routine.target).collect();
+    pairs.routines.unpaired(Side::Before).partition(|&index| {
+        let routine = &builds.before.routines[index];
+        let is_target_built = routine.target.is_none() || targets.contains(&routine.target);
+        match routine.scope {
+            Some(scope) => pairs.scopes.partner(Side::Before, scope).is_some(),
+            None => pairs.rebuilt.contains(&routine.input) && is_target_built,
+        }
+    })
 }
 
 impl Changes {
@@ -102,26 +147,26 @@ impl Changes {
 
     /// The routine as it was in the baseline.
     pub fn earlier(&self, id: RoutineId) -> Option<&RoutineEntry> {
-        self.routines.partner(AFTER, id.0).map(|index| &self.before.routines[index])
+        self.pairs.routines.partner(Side::After, id.0).map(|index| &self.before.routines[index])
     }
 
     /// What a routine of the baseline is now.
     pub fn later(&self, index: usize) -> Option<RoutineId> {
-        self.routines.partner(BEFORE, index).map(RoutineId)
+        self.pairs.routines.partner(Side::Before, index).map(RoutineId)
+    }
+
+    pub fn can_compare_figures(&self, id: RoutineId) -> bool {
+        !self.reread.contains(&id)
     }
 
     /// A run's metric in the baseline. `scope` is an index into [`Summary::scopes`].
-    pub fn earlier_in_run(&self, scope: usize, metric: &str) -> Option<Amount> {
-        self.before.scopes[self.scopes.partner(AFTER, scope)?].metrics.get(metric)
+    pub fn earlier_in_run(&self, scope: usize, metric: Metric) -> Option<Amount> {
+        self.before.scopes[self.pairs.scopes.partner(Side::After, scope)?].metrics.get(metric)
     }
 
     pub fn figures_of(&self, owner: Owner) -> Vec<&Figure> {
-        self.figures_by_owner
-            .get(&owner)
-            .into_iter()
-            .flatten()
-            .map(|&index| &self.figures[index])
-            .collect()
+        let indices = self.figures_by_owner.get(&owner).into_iter().flatten();
+        indices.map(|&index| &self.figures[index]).collect()
     }
 
     pub fn fixed(&self) -> impl Iterator<Item = (&FindingEntry, Option<&Phrase>)> {
@@ -132,11 +177,8 @@ impl Changes {
         &self,
         id: RoutineId,
     ) -> impl Iterator<Item = (&FindingEntry, Option<&Phrase>)> {
-        self.fixed_by_routine
-            .get(&id)
-            .into_iter()
-            .flatten()
-            .map(|&position| self.fixed_at(position))
+        let positions = self.fixed_by_routine.get(&id).into_iter().flatten();
+        positions.map(|&position| self.fixed_at(position))
     }
 
     fn fixed_at(&self, position: usize) -> (&FindingEntry, Option<&Phrase>) {
@@ -144,9 +186,8 @@ impl Changes {
         (&self.before.findings[*index], cause.as_ref())
     }
 
-    /// "1 new finding, 2 fixed, 5 changed figures"
+    /// "1 new finding, 2 fixed findings, 5 changed figures"
     pub fn headline(&self) -> String {
-        let counted = crate::text::counted;
         let parts = [
             (self.new.len(), "new finding"),
             (self.fixed.len(), "fixed finding"),
@@ -154,35 +195,28 @@ impl Changes {
             (self.added.len(), "added routine"),
             (self.removed.len(), "removed routine"),
         ];
-        let parts = parts
-            .into_iter()
-            .filter(|(count, _)| *count > 0)
-            .map(|(count, noun)| counted(count, noun));
+        let parts = parts.into_iter().filter(|(count, _)| *count > 0);
+        let parts = parts.map(|(count, noun)| counted(count, noun));
         if self.is_empty() { "No change".to_owned() } else { parts.format(", ").to_string() }
     }
 
     fn find_figures(&mut self, modules: usize) {
         let mut figures = Vec::new();
         for (scope, run) in self.after.scopes.iter().enumerate().skip(modules) {
-            let earlier = self.scopes.partner(AFTER, scope).map(|index| &self.before.scopes[index]);
-            let owner = Owner::Run(scope - modules);
-            figures.extend(
-                earlier
-                    .into_iter()
-                    .flat_map(|old| figures::changed(owner, &old.metrics, &run.metrics)),
-            );
+            let Some(earlier) = self.pairs.scopes.partner(Side::After, scope) else { continue };
+            let earlier = &self.before.scopes[earlier].metrics;
+            figures.extend(figures::changed(Owner::Run(scope - modules), earlier, &run.metrics));
         }
-        for (index, routine) in self.after.routines.iter().enumerate() {
-            let Some(old) = self.earlier(RoutineId(index)) else { continue };
-            let [before, after] = [(&self.before, old), (&self.after, routine)]
-                .map(|(summary, routine)| figures::with_counted_zero(summary, routine));
-            figures.extend(figures::changed(Owner::Routine(RoutineId(index)), &before, &after));
+        for (routine, id) in self.after.routines.iter().zip((0..).map(RoutineId)) {
+            let Some(old) = self.earlier(id).filter(|_| self.can_compare_figures(id)) else {
+                continue;
+            };
+            let before = figures::with_counted_zero(&self.before, old);
+            let after = figures::with_counted_zero(&self.after, routine);
+            figures.extend(figures::changed(Owner::Routine(id), &before, &after));
         }
         figures.sort_by_cached_key(|figure| {
-            let library = match figure.owner {
-                Owner::Run(_) => None,
-                Owner::Routine(id) => Some(self.after.routines[id.0].library),
-            };
+            let library = figure.owner.routine().map(|id| self.after.routines[id.0].library);
             (library, std::cmp::Reverse(figure.share().to_bits()))
         });
         for (index, figure) in figures.iter().enumerate() {
@@ -191,74 +225,49 @@ impl Changes {
         self.figures = figures;
     }
 
-    /// Whether a finding has no partner, or got worse. A warning that became a note is still
-    /// there, unless it is dispatch that went down to a few calls.
-    fn stands_alone(&self, pairs: &Pairing, side: usize, index: usize) -> bool {
-        let sides = [&self.before, &self.after];
-        let finding = &sides[side].findings[index];
-        let is_alone = pairs.partner(side, index).is_none_or(|partner| {
-            let other = sides[1 - side].findings[partner].severity;
-            finding.severity < other
-                && (side == AFTER
-                    || other == Severity::Note && finding.rule.as_str() == "dynamic-dispatch")
-        });
-        is_alone && !figures::is_faint(finding.weight)
+    /// Whether this build has all the inputs, whole, that could have shown a finding of the baseline.
+    fn could_have_seen(&self, finding: &FindingEntry, absent: &HashSet<usize>) -> bool {
+        let routine = finding.routine.and_then(|index| self.later(index));
+        let scope = finding.scope.and_then(|scope| self.pairs.scopes.partner(Side::Before, scope));
+        let mut inputs = (routine.map(|id| self.after.routines[id.0].input).into_iter())
+            .chain(scope.map(|scope| self.after.scopes[scope].label));
+        !finding.holders().any(|routine| absent.contains(&routine))
+            && scope.is_some() == finding.scope.is_some()
+            && !inputs.any(|input| self.after.damaged.contains(&input))
     }
 
-    fn find_fixed(&mut self, pairs: &Pairing, ignore: &[Selector]) {
+    /// `gone` are the baseline's findings that this build lacks.
+    fn find_fixed(&mut self, mut gone: Vec<usize>, ignore: &[Selector]) {
         let absent: HashSet<usize> = self.absent.iter().copied().collect();
-        let is_in_damage = |finding: &FindingEntry| {
-            let routine = finding
-                .routine
-                .and_then(|index| self.later(index))
-                .map(|id| self.after.routines[id.0].input);
-            let scope = finding
-                .scope
-                .and_then(|scope| self.scopes.partner(BEFORE, scope))
-                .map(|scope| self.after.scopes[scope].label);
-            routine.into_iter().chain(scope).any(|input| self.after.damaged.contains(&input))
-        };
-        let is_fixed = |&index: &usize| {
+        gone.retain(|&index| {
             let finding = &self.before.findings[index];
-
-            self.stands_alone(pairs, BEFORE, index)
-                && !finding.holders().any(|routine| absent.contains(&routine))
-                && finding.scope.is_none_or(|scope| self.scopes.partner(BEFORE, scope).is_some())
-                && !is_in_damage(finding)
-                && !Selector::hides(ignore, &finding.rule, self.before.traits_of(finding))
-        };
-        let fixed =
-            causes_first((0..self.before.findings.len()).filter(is_fixed).collect(), &self.before);
+            let is_ignored = Selector::hides(ignore, &finding.rule, self.before.traits_of(finding));
+            !is_ignored && self.could_have_seen(finding, &absent)
+        });
         let inlining = Inlining::of(&self.after);
-        let with_cause = |index: usize| {
+        for index in causes_first(gone, &self.before) {
             let finding = &self.before.findings[index];
-            let now = finding.routine.and_then(|routine| self.routines.partner(BEFORE, routine));
-            Fixed {
-                index,
-                cause: inlining.blamed(finding, now).map(|callee| callee.words(" is now inlined")),
+            let now = finding.routine.and_then(|routine| self.later(routine));
+            let callee = inlining.blamed(finding, now.map(|id| id.0));
+            if let Some(id) = now {
+                self.fixed_by_routine.entry(id).or_default().push(self.fixed.len());
             }
-        };
-        self.fixed = fixed.into_iter().map(with_cause).collect();
-        for (position, fixed) in self.fixed.iter().enumerate() {
-            if let Some(id) =
-                self.before.findings[fixed.index].routine.and_then(|index| self.later(index))
-            {
-                self.fixed_by_routine.entry(id).or_default().push(position);
-            }
+            self.fixed
+                .push(Fixed { index, cause: callee.map(|callee| callee.words(" is now inlined")) });
         }
     }
 
-    fn find_new(&mut self, pairs: &Pairing, findings: &mut [Finding]) {
-        let new = (0..findings.len()).filter(|&rank| self.stands_alone(pairs, AFTER, rank));
-        self.new = causes_first(new.collect(), &self.after);
+    fn mark_new(&self, findings: &mut [Finding]) {
         let inlining = Inlining::of(&self.before);
         for &rank in &self.new {
             let entry = &self.after.findings[rank];
-            let earlier = entry.routine.and_then(|routine| self.routines.partner(AFTER, routine));
+            let earlier =
+                entry.routine.and_then(|routine| self.pairs.routines.partner(Side::After, routine));
             let callee =
                 inlining.blamed(entry, earlier).map(|callee| callee.words(" is no longer inlined"));
+            let figures = || Some(self.figures_of(Owner::Routine(RoutineId(entry.routine?))));
             findings[rank].is_new = true;
-            findings[rank].cause = callee.or_else(|| causes::grown_driver(entry, self));
+            findings[rank].cause = callee.or_else(|| causes::grown_driver(entry, &figures()?));
         }
     }
 }

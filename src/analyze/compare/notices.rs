@@ -2,38 +2,53 @@
 
 use itertools::Itertools;
 
-use super::Summary;
-use super::pairing::{AFTER, BEFORE, Pairing};
-use crate::model::Kind;
+use super::pairing::Pairing;
+use super::side::{Both, Side};
+use super::summary::Summary;
+use crate::support::text::counted;
 
-pub fn of(sides: [&Summary; 2], scopes: &Pairing) -> Vec<String> {
-    let mut notices = Vec::new();
-    let targets = sides.map(|side| {
-        side.routines.iter().filter_map(|routine| routine.target).sorted().dedup().join(", ")
+pub fn of(builds: Both<&Summary>, scopes: &Pairing) -> Vec<String> {
+    let targets = builds.map(|build| {
+        build.routines.iter().filter_map(|routine| routine.target).sorted().dedup().join(", ")
     });
-    if targets[BEFORE] != targets[AFTER] && !targets.contains(&String::new()) {
-        notices.push(format!(
-            "The builds have different targets: {} before, and {} now.",
-            targets[BEFORE], targets[AFTER]
-        ));
-    }
-    let compilers = sides.map(|side| side.compilers.iter().join(" and "));
-    if compilers[BEFORE] != compilers[AFTER] && !compilers.contains(&String::new()) {
-        notices.push(format!("The builds come from different compilers, which record different things: {} before, and {} now.", compilers[BEFORE], compilers[AFTER]));
-    }
-    let [old, new] = sides.map(|side| &side.opcodes);
-    let shared = old.iter().filter(|opcode| new.contains(opcode)).count();
-    if 8 * shared < old.len().min(new.len()) {
-        notices.push("The builds have almost no machine instructions in common, so they are for different targets.".to_owned());
-    }
-    let runs =
-        sides[AFTER].scopes.iter().enumerate().filter(|(_, scope)| scope.kind == Kind::Method);
-    let runtimes = runs.filter_map(|(index, run)| {
-        sides[BEFORE].scopes[scopes.partner(AFTER, index)?].runtime.zip(run.runtime)
+    let targets =
+        difference(targets).map(|words| format!("The builds have different targets: {words}."));
+    let compilers =
+        difference(builds.map(|build| build.compilers.iter().join(" and "))).map(|words| {
+            format!(
+                "The builds come from different compilers, which record different things: {words}."
+            )
+        });
+    let processors = have_different_opcodes(builds).then(|| {
+        "The builds have almost no machine instructions in common, so they are for different targets.".to_owned()
     });
-    for (before, after) in runtimes.filter(|(before, after)| before != after).unique() {
-        notices
-            .push(format!("The runs have different runtimes: {before} before, and {after} now."));
-    }
-    notices
+    let runtimes = builds.after.scopes.iter().enumerate().filter_map(|(index, run)| {
+        let earlier = &builds.before.scopes[scopes.partner(Side::After, index)?];
+        difference(Both { before: earlier.runtime?.to_string(), after: run.runtime?.to_string() })
+    });
+    let runtimes =
+        runtimes.unique().map(|words| format!("The runs have different runtimes: {words}."));
+    [targets, compilers, processors].into_iter().flatten().chain(runtimes).collect()
+}
+
+/// Says that an upgrade kept some findings of this build from being compared, if it did.
+pub fn of_upgrade(build: &Summary, not_compared: &[usize]) -> Option<String> {
+    let rules =
+        not_compared.iter().map(|&index| build.findings[index].rule).sorted().dedup().join(", ");
+    (!not_compared.is_empty()).then(|| {
+        let findings = counted(not_compared.len(), "finding");
+        format!("Another release of perfsite made the baseline, so {findings} could not be compared ({rules}).")
+    })
+}
+
+/// `None` if they are equal, or one is not known.
+fn difference(Both { before, after }: Both<String>) -> Option<String> {
+    let differs = before != after && !before.is_empty() && !after.is_empty();
+    differs.then(|| format!("{before} before, and {after} now"))
+}
+
+fn have_different_opcodes(builds: Both<&Summary>) -> bool {
+    let Both { before, after } = builds.map(|build| &build.opcodes);
+    let shared = before.iter().filter(|opcode| after.contains(opcode)).count();
+    8 * shared < before.len().min(after.len())
 }

@@ -1,102 +1,133 @@
-//! Pairs the items of two lists, by one key after another, the strictest first.
+//! Pairs the items of two lists, by one key after another.
 
 use std::collections::VecDeque;
 use std::hash::Hash;
 
 use foldhash::HashMap;
 
-pub const BEFORE: usize = 0;
-pub const AFTER: usize = 1;
+use super::side::{Both, Side};
 
+/// Which item of one side is which of the other, by their indices.
 pub struct Pairing {
-    /// For each side, its items in the order that equal keys are paired in.
-    order: [Vec<usize>; 2],
-    /// For each side, each item's partner on the other.
-    partners: [Vec<Option<usize>>; 2],
+    partners: Both<Vec<Option<usize>>>,
+}
+
+/// Equal for two items on different sides only if they are a pair.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub enum Link {
+    /// The index of the pair's later item.
+    Paired(usize),
+    Unpaired(Side),
 }
 
 impl Pairing {
-    pub fn new<K: Ord>(lengths: [usize; 2], order: impl Fn(usize, usize) -> K) -> Self {
-        let sorted = |side: usize| {
-            let mut items: Vec<usize> = (0..lengths[side]).collect();
-            items.sort_by_cached_key(|&item| order(side, item));
-            items
-        };
-        Pairing {
-            order: [BEFORE, AFTER].map(sorted),
-            partners: lengths.map(|length| vec![None; length]),
-        }
-    }
-
-    pub fn partner(&self, side: usize, item: usize) -> Option<usize> {
+    pub fn partner(&self, side: Side, item: usize) -> Option<usize> {
         self.partners[side][item]
     }
 
-    /// One number for both items of a pair.
-    pub fn shared(&self, side: usize, item: usize) -> Option<usize> {
-        self.partner(side, item).map(|partner| if side == AFTER { item } else { partner })
+    pub fn link(&self, side: Side, item: usize) -> Link {
+        match (self.partner(side, item), side) {
+            (None, _) => Link::Unpaired(side),
+            (Some(later), Side::Before) => Link::Paired(later),
+            (Some(_), Side::After) => Link::Paired(item),
+        }
     }
 
-    pub fn unpaired(&self, side: usize) -> impl Iterator<Item = usize> {
-        self.order[side].iter().copied().filter(move |&item| self.partner(side, item).is_none())
+    pub fn unpaired(&self, side: Side) -> impl Iterator<Item = usize> {
+        (0..self.partners[side].len()).filter(move |&item| self.partner(side, item).is_none())
     }
 
+    /// Does nothing if either item has a partner already.
     pub fn join(&mut self, before: usize, after: usize) {
-        if self.partner(BEFORE, before).is_none() && self.partner(AFTER, after).is_none() {
-            self.partners[BEFORE][before] = Some(after);
-            self.partners[AFTER][after] = Some(before);
+        if self.partners.before[before].is_none() && self.partners.after[after].is_none() {
+            self.partners.before[before] = Some(after);
+            self.partners.after[after] = Some(before);
         }
     }
 
     pub fn part(&mut self, before: usize) {
-        if let Some(after) = self.partners[BEFORE][before].take() {
-            self.partners[AFTER][after] = None;
+        if let Some(after) = self.partners.before[before].take() {
+            self.partners.after[after] = None;
         }
     }
+}
 
-    /// `key` takes a side and an item. An item without a key waits for the next pass.
-    pub fn by<K: Hash + Eq>(&mut self, key: impl Fn(usize, usize) -> Option<K>) {
+/// Makes a [`Pairing`] in passes. Each pass sees only the items that are still unpaired, so the
+/// strictest comes first. An item for which a pass has no key waits for the next.
+pub struct Matcher<'i, T> {
+    items: &'i Both<Vec<T>>,
+    /// The order in which items with equal keys are paired.
+    order: Both<Vec<usize>>,
+    pairing: Pairing,
+}
+
+impl<'i, T> Matcher<'i, T> {
+    pub fn new<K: Ord>(items: &'i Both<Vec<T>>, order: impl Fn(&T) -> K) -> Self {
+        let sorted = |side| {
+            let mut indices: Vec<usize> = (0..items[side].len()).collect();
+            indices.sort_by_cached_key(|&index| order(&items[side][index]));
+            indices
+        };
+        let partners = Both::of(|side| vec![None; items[side].len()]);
+        Matcher { items, order: Both::of(sorted), pairing: Pairing { partners } }
+    }
+
+    pub fn finish(self) -> Pairing {
+        self.pairing
+    }
+
+    pub fn by<K: Hash + Eq>(&mut self, key: impl Fn(&'i T) -> Option<K>) {
         self.by_if(key, |_, _| true);
     }
 
-    /// `fits` takes an item of each side.
+    /// `fits` takes the earlier item and then the later one.
     pub fn by_if<K: Hash + Eq>(
         &mut self,
-        key: impl Fn(usize, usize) -> Option<K>,
-        fits: impl Fn(usize, usize) -> bool,
+        key: impl Fn(&'i T) -> Option<K>,
+        fits: impl Fn(&T, &T) -> bool,
     ) {
         /// Keeps a pass linear when thousands of items share a key and none fits.
         const TRIED: usize = 64;
-        let mut waiting = self.groups(BEFORE, &key);
-        for after in self.unpaired(AFTER).collect::<Vec<_>>() {
-            let Some(group) = key(AFTER, after).and_then(|key| waiting.get_mut(&key)) else {
-                continue;
-            };
-            let position = group.iter().take(TRIED).position(|&before| fits(before, after));
+        let items = self.items;
+        let mut waiting = self.groups(Side::Before, &key);
+        for after in self.unpaired(Side::After).collect::<Vec<_>>() {
+            let later = &items.after[after];
+            let Some(group) = key(later).and_then(|key| waiting.get_mut(&key)) else { continue };
+            let position =
+                group.iter().take(TRIED).position(|&before| fits(&items.before[before], later));
             if let Some(before) = position.and_then(|position| group.remove(position)) {
-                self.join(before, after);
+                self.pairing.join(before, after);
             }
         }
     }
 
-    /// Only where one item on each side has the key.
-    pub fn by_unique<K: Hash + Eq>(&mut self, key: impl Fn(usize, usize) -> Option<K>) {
-        let [before, after] = [BEFORE, AFTER].map(|side| self.groups(side, &key));
+    /// Pairs only where exactly one item on each side has the key.
+    pub fn by_unique<K: Hash + Eq>(&mut self, key: impl Fn(&'i T) -> Option<K>) {
+        let Both { before, after } = Both::of(|side| self.groups(side, &key));
         for (key, olds) in before {
             if let Some(news) = after.get(&key).filter(|news| news.len() == 1 && olds.len() == 1) {
-                self.join(olds[0], news[0]);
+                self.pairing.join(olds[0], news[0]);
             }
         }
+    }
+
+    fn unpaired(&self, side: Side) -> impl Iterator<Item = usize> {
+        self.order[side]
+            .iter()
+            .copied()
+            .filter(move |&item| self.pairing.partner(side, item).is_none())
     }
 
     fn groups<K: Hash + Eq>(
         &self,
-        side: usize,
-        key: impl Fn(usize, usize) -> Option<K>,
+        side: Side,
+        key: impl Fn(&'i T) -> Option<K>,
     ) -> HashMap<K, VecDeque<usize>> {
         let mut groups: HashMap<K, VecDeque<usize>> = HashMap::default();
-        for (key, item) in self.unpaired(side).filter_map(|item| Some((key(side, item)?, item))) {
-            groups.entry(key).or_default().push_back(item);
+        for index in self.unpaired(side) {
+            if let Some(key) = key(&self.items[side][index]) {
+                groups.entry(key).or_default().push_back(index);
+            }
         }
         groups
     }

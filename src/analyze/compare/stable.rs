@@ -5,9 +5,8 @@ use std::sync::LazyLock;
 use regex::Regex;
 use xxhash_rust::xxh3::xxh3_64;
 
-use super::RoutineEntry;
-use crate::model::{Kind, OpenMpSymbol};
-use crate::symbols;
+use crate::model::OpenMpSymbol;
+use crate::model::symbols;
 
 /// Julia's `#3`, Rust's `{closure#3}`, and C++'s `{lambda()#3}`, `$_3` and `'lambda3'`.
 pub fn without_closure_numbers(name: &str) -> String {
@@ -20,7 +19,7 @@ pub fn may_be_closure(name: &str) -> bool {
     name.contains(['#', '$', '{', '\''])
 }
 
-/// `f<…>: Cause` for each instantiation of `f`.
+/// Turns `f<int>: Cause` into `f: Cause`, so that all instantiations of `f` have one key.
 fn without_type_arguments(name: &str) -> String {
     match name.split_once('<').zip(name.rsplit_once('>')) {
         Some(((start, _), (_, end))) if !start.is_empty() => [start, end].concat(),
@@ -32,18 +31,10 @@ pub fn stable_about(about: &str) -> String {
     without_type_arguments(&without_closure_numbers(&stable(about)))
 }
 
-fn stable(symbol: &str) -> String {
+pub fn stable(symbol: &str) -> String {
     match OpenMpSymbol::parse(symbol) {
         Some(OpenMpSymbol { host, part, .. }) => format!("{host}_l{part}"),
         None => symbols::stable(symbol.split(".__uniq.").next().unwrap_or(symbol)),
-    }
-}
-
-pub fn stable_symbol(routine: &RoutineEntry) -> String {
-    match routine.kind {
-        Kind::Method => without_closure_numbers(&routine.symbol),
-        _ if may_be_closure(&routine.name) => without_closure_numbers(&routine.name),
-        _ => stable(&routine.symbol),
     }
 }
 

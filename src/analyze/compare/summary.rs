@@ -1,26 +1,28 @@
-//! What a comparison needs of one build. Sites store it, so fields may be added and never changed.
+//! What a comparison needs of one build. Sites store it as their baseline data.
 
 use std::collections::BTreeSet;
 
 use itertools::Itertools;
 use rayon::prelude::*;
-use serde::{Deserialize, Serialize};
+
 use ustr::Ustr;
 use xxhash_rust::xxh3::{Xxh3, xxh3_64};
 
 use super::stable;
-use crate::analyze::Report;
+use crate::analyze::{Report, rules};
 use crate::config::{Selector, Traits};
 use crate::model::{
-    Amount, CallKind, Finding, Format, Kind, Metrics, OrderedMap, Phrase, Place, ProblemKind,
-    Routine, Scope, Severity, Span, TypedIr,
+    About, Amount, CallKind, Compiler, Content, Extent, Fact, Finding, Kind, Metrics, OrderedMap,
+    Outcome, Phrase, Place, ProblemKind, Revisions, Routine, Scope, Severity, TypedIr, Verdict,
 };
 
 /// Enough to tell one instruction set from another.
 const OPCODES: usize = 24;
 
-#[derive(Serialize, Deserialize)]
 pub struct Summary {
+    /// The rules and the readers of the release that made it.
+    pub rules: Revisions,
+    pub readers: Revisions,
     pub inputs: Vec<Ustr>,
     /// The inputs of which a part was lost.
     pub damaged: BTreeSet<Ustr>,
@@ -35,7 +37,6 @@ pub struct Summary {
     pub findings: Vec<FindingEntry>,
 }
 
-#[derive(Serialize, Deserialize)]
 pub struct ScopeEntry {
     pub kind: Kind,
     pub label: Ustr,
@@ -43,54 +44,55 @@ pub struct ScopeEntry {
     pub metrics: Metrics,
 }
 
-#[derive(Serialize, Deserialize)]
 pub struct RoutineEntry {
     pub kind: Kind,
     pub symbol: Ustr,
     pub name: Ustr,
     /// A method's or a wasm function's types.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub signature: Option<Ustr>,
-    #[serde(skip_serializing_if = "Option::is_none")]
+
     pub target: Option<Ustr>,
-    #[serde(skip_serializing_if = "Option::is_none")]
+
     pub copy: Option<Ustr>,
     pub input: Ustr,
     pub scope: Option<usize>,
     pub place: Option<Place>,
     pub library: bool,
     pub metrics: Metrics,
-    /// For a closure, whose name may be another's next time: a hash of what its remarks say where.
-    #[serde(skip_serializing_if = "Option::is_none")]
+    /// A hash of a closure's remarks and their columns. Its name may be another closure's next time.
     pub shape: Option<u32>,
     /// Each callee's [`stable::callee_key`].
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub inlined: Vec<u32>,
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    /// How many distinct optimizations the compiler carried out in it. The first release did not say.
+    pub applied: Option<usize>,
+
     pub ir: Vec<TypedIr>,
 }
 
-#[derive(Serialize, Deserialize)]
 pub struct FindingEntry {
     pub rule: Ustr,
     pub severity: Severity,
     pub routine: Option<usize>,
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+
     pub also_in: Vec<usize>,
     pub scope: Option<usize>,
     pub place: Option<Place>,
+    /// The keys of [`Finding::about`] and [`Finding::symptoms`].
     pub about: Option<Ustr>,
-    /// Which of its routine's loops it is at, and how many there are.
-    pub nth_loop: Option<(usize, usize)>,
+    pub symptoms: Vec<Ustr>,
+    pub nth_loop: Option<NthLoop>,
     /// Each callee's name and [`stable::callee_key`].
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub blames: Vec<(Ustr, u32)>,
-    /// Words and code, in turns.
-    pub title: Vec<String>,
-    /// A hash of its sentences without their figures and places.
-    pub wording: u32,
+    pub title: Phrase,
     pub weight: Option<Amount>,
     pub figure: Option<String>,
+}
+
+/// Which of its routine's loops a finding is at, counting from 0 in the order of their places.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub struct NthLoop {
+    pub index: usize,
+    pub of: usize,
 }
 
 impl Summary {
@@ -108,14 +110,16 @@ impl Summary {
             metrics: run.metrics.clone(),
         });
         let damage = report.problems.iter().filter(|problem| problem.kind == ProblemKind::Damaged);
-        let compilers = report.inputs.iter().filter_map(|input| match input.format {
-            Format::GccJson => Some("GCC"),
-            Format::LlvmYaml | Format::LlvmBitstream => Some("LLVM"),
+        let compilers = report.inputs.iter().filter_map(|input| match input.content {
+            Content::Records(Compiler::Gcc) => Some("GCC"),
+            Content::Records(Compiler::Llvm) => Some("LLVM"),
             _ => None,
         });
         let loops: Vec<_> = report.routines.par_iter().map(loop_places).collect();
         let findings = report.findings.par_iter().chain(&report.ignored);
         Summary {
+            rules: rules::revisions(),
+            readers: report.readers.clone(),
             inputs: report.inputs.iter().map(|input| input.path).collect(),
             damaged: damage.map(|problem| problem.path).collect(),
             compilers: compilers.sorted().dedup().map(Ustr::from).collect(),
@@ -185,7 +189,7 @@ fn scope_index(scope: Scope, report: &Report) -> usize {
 
 fn commonest_opcodes(report: &Report) -> Vec<Ustr> {
     let mut counts: OrderedMap<Ustr, u64> = OrderedMap::default();
-    let on_cpu = report.routines.iter().filter(|routine| routine.target.is_none());
+    let on_cpu = report.routines.iter().filter(|routine| routine.is_on_cpu());
     for (opcode, count) in on_cpu.flat_map(|routine| &routine.opcodes) {
         let sum = counts.entry(*opcode).or_default();
         *sum = sum.saturating_add(*count);
@@ -199,7 +203,11 @@ fn commonest_opcodes(report: &Report) -> Vec<Ustr> {
 
 fn loop_places(routine: &Routine) -> Vec<Place> {
     let verdicts = routine.remarks.iter().filter(|remark| {
-        matches!(remark.name.as_str(), "Vectorized" | "MissedDetails" | "FullyUnrolled")
+        matches!(
+            remark.fact,
+            Fact::Verdict(Verdict::Vectorized | Verdict::NotVectorized)
+                | Fact::Unrolled(Extent::Full)
+        )
     });
     verdicts.filter_map(|remark| remark.place).sorted().dedup().collect()
 }
@@ -214,29 +222,38 @@ fn shape(routine: &Routine) -> u32 {
 }
 
 impl RoutineEntry {
-    /// It holds the remarks that name no function.
+    /// Whether it is no function, but holds a file's remarks that name none.
     pub fn stands_for_a_file(&self) -> bool {
         self.place.is_some_and(|place| {
-            self.symbol.ends_with(crate::paths::file_name(&place.file)) && self.metrics.is_empty()
+            self.symbol.ends_with(crate::support::paths::file_name(&place.file))
+                && self.metrics.is_empty()
         })
     }
 
+    /// The same in every build of one source.
+    pub fn stable_symbol(&self) -> String {
+        match self.kind {
+            Kind::Method => stable::without_closure_numbers(&self.symbol),
+            _ if stable::may_be_closure(&self.name) => stable::without_closure_numbers(&self.name),
+            _ => stable::stable(&self.symbol),
+        }
+    }
+
     fn of(routine: &Routine, report: &Report, with_source: bool) -> Self {
-        let (wasm, method) = (routine.wasm.as_deref(), routine.julia.as_deref());
+        let (wasm, method) = (routine.wasm(), routine.julia());
         let module = wasm.and_then(|wasm| report.module_index(wasm)).map(Scope::Module);
         let run = method.and_then(|method| method.run);
         let run = run.and_then(|path| report.runs.iter().position(|run| run.path == path));
         let inlined = routine.calls.iter().filter(|call| call.kind == CallKind::Inlined);
         let inlined = inlined.filter_map(|call| Some(call.callee.routine()?.symbol));
-        let types =
-            routine.identity.home.filter(|home| method.is_some() && home.starts_with("Tuple{"));
+        let applied = routine.remarks.iter().filter(|remark| remark.outcome == Outcome::Applied);
         let name = report.names.qualified(routine.identity.symbol);
         RoutineEntry {
-            kind: routine.kind,
+            kind: routine.kind(),
             symbol: routine.identity.symbol,
             name,
-            signature: wasm.map(|wasm| wasm.signature).or(types),
-            target: routine.target,
+            signature: wasm.map(|wasm| wasm.signature).or(routine.identity.signature()),
+            target: routine.target(),
             copy: routine.copy,
             input: routine.input,
             scope: module.or(run.map(Scope::Run)).map(|scope| scope_index(scope, report)),
@@ -246,6 +263,7 @@ impl RoutineEntry {
             shape: (stable::may_be_closure(&name) && !routine.remarks.is_empty())
                 .then(|| shape(routine)),
             inlined: inlined.unique().map(|symbol| stable::callee_key(&symbol)).collect(),
+            applied: routine.is_native().then(|| applied.count()),
             ir: method.filter(|_| with_source).map_or(Vec::new(), |method| method.ir.clone()),
         }
     }
@@ -254,7 +272,7 @@ impl RoutineEntry {
 impl FindingEntry {
     fn of(finding: &Finding, loops: &[Vec<Place>], report: &Report) -> Self {
         let nth_loop = finding.routine.zip(finding.place).and_then(|(id, place)| {
-            Some((loops[id.0].binary_search(&place).ok()?, loops[id.0].len()))
+            Some(NthLoop { index: loops[id.0].binary_search(&place).ok()?, of: loops[id.0].len() })
         });
         let blames = finding.blames.iter().map(|callee| callee.symbol);
         FindingEntry {
@@ -264,13 +282,13 @@ impl FindingEntry {
             also_in: finding.also_in.iter().map(|id| id.0).collect(),
             scope: finding.scope.map(|scope| scope_index(scope, report)),
             place: finding.place,
-            about: finding.about.or(finding.hint.map(|hint| hint.section)),
+            about: finding.about.map(About::key),
+            symptoms: finding.symptoms.iter().map(|symptom| symptom.key().into()).collect(),
             nth_loop,
             blames: blames
                 .map(|symbol| (report.names.short(symbol), stable::callee_key(&symbol)))
                 .collect(),
-            title: in_turns(&finding.title),
-            wording: wording(finding),
+            title: finding.title.without_links(),
             weight: finding.weight,
             figure: finding.figure.clone(),
         }
@@ -280,46 +298,11 @@ impl FindingEntry {
         self.routine.iter().chain(&self.also_in).copied()
     }
 
-    pub fn title(&self) -> Phrase {
-        let span = |(index, text): (usize, &String)| match index % 2 {
-            0 => Span::Words(text.clone()),
-            _ => Span::Code(text.as_str().into()),
-        };
-        Phrase(self.title.iter().enumerate().map(span).collect())
-    }
-
     /// Equal in every build, for findings of one kind in one routine.
     pub fn fingerprint(&self, summary: &Summary) -> u64 {
-        let routine = summary.holder(self).map(stable::stable_symbol).unwrap_or_default();
-        let file = crate::paths::file_name(summary.traits_of(self).file.unwrap_or(""));
+        let routine = summary.holder(self).map(RoutineEntry::stable_symbol).unwrap_or_default();
+        let file = crate::support::paths::file_name(summary.traits_of(self).file.unwrap_or(""));
         let about = stable::stable_about(&self.about.unwrap_or_default());
         xxh3_64([&self.rule, routine.as_str(), file, &about].join("\0").as_bytes())
     }
-}
-
-fn in_turns(phrase: &Phrase) -> Vec<String> {
-    let (mut turns, mut words) = (Vec::new(), String::new());
-    for span in &phrase.0 {
-        match span {
-            Span::Code(name) | Span::Routine { name, .. } => {
-                turns.extend([std::mem::take(&mut words), name.to_string()])
-            }
-            span => words += &span.to_string(),
-        }
-    }
-    turns.push(words);
-    turns
-}
-
-fn wording(finding: &Finding) -> u32 {
-    let mut hasher = Xxh3::new();
-    for span in [&finding.title].into_iter().chain(&finding.reasons).flat_map(|phrase| &phrase.0) {
-        let text = match span {
-            Span::Words(words) | Span::Quote(words) => words.as_str(),
-            Span::Code(name) | Span::Routine { name, .. } => name.as_str(),
-            Span::Place(_) => "",
-        };
-        text.as_bytes().split(u8::is_ascii_digit).for_each(|part| hasher.update(part));
-    }
-    hasher.digest() as u32
 }

@@ -3,19 +3,19 @@
 use foldhash::HashMap;
 
 use super::subject;
+use crate::model::symbols;
 use crate::model::{Branch, Frame, Routine, Subject, Tone, Tree, Width};
-use crate::symbols;
 
 const WRAPPER: &str = "::RoundedRangeKernel<";
 
 pub fn add(routines: &mut [Routine]) {
-    let sycl = || routines.iter().filter(|routine| !routine.gpu.arguments.is_empty());
+    let sycl = || routines.iter().filter(|routine| !routine.arguments().is_empty());
     let by_name: HashMap<_, _> = sycl()
         .map(|kernel| {
             (symbols::qualified(&kernel.identity.symbol), (kernel.identity, kernel.place))
         })
         .collect();
-    for kernel in routines.iter_mut().filter(|routine| !routine.gpu.arguments.is_empty()) {
+    for kernel in routines.iter_mut().filter(|routine| !routine.arguments().is_empty()) {
         // A lone frame for the kernel says nothing beside the arguments.
         kernel.trees.retain(|tree| tree.width != Width::Functions || tree.total() > 1.0);
         kernel.trees.insert(0, tree(kernel));
@@ -30,14 +30,15 @@ pub fn add(routines: &mut [Routine]) {
             .match_indices(", ")
             .find_map(|(at, _)| by_name.get(arguments[at + 2..].trim_end()));
         if let Some(&(identity, place)) = wrapped {
-            (kernel.gpu.rounds, kernel.place, kernel.library) = (Some(identity), place, false);
+            kernel.gpu_mut().into_iter().for_each(|gpu| gpu.rounds = Some(identity));
+            (kernel.place, kernel.library) = (place, false);
             kernel.copy = Some("rounded range".into());
         }
     }
 }
 
 fn tree(kernel: &Routine) -> Tree {
-    let arguments = &kernel.gpu.arguments;
+    let arguments = kernel.arguments();
     let has_sizes = arguments.iter().all(|argument| argument.bytes.is_some());
     let captures = arguments.chunk_by(|a, b| a.capture == b.capture).map(|parts| {
         let leaves =

@@ -13,12 +13,12 @@ use rayon::prelude::*;
 
 use super::subject;
 use crate::analyze::Names;
-use crate::limits;
 use crate::model::graph::Edge;
 use crate::model::{
-    Branch, Frame, Kind, Measure, OpenMpSymbol, OrderedMap, Routine, RoutineId, Subject, Tone,
-    Tree, Width,
+    Branch, Frame, Kind, Measure, Metric, OpenMpSymbol, OrderedMap, Routine, RoutineId, Subject,
+    Tone, Tree, Vendor, Width,
 };
+use crate::support::limits;
 
 struct Node<'r> {
     /// `None` for an indirect, external or ambiguous callee.
@@ -43,7 +43,7 @@ pub fn add_to_kernels(
     names: &Names,
 ) -> HashMap<RoutineId, Vec<RoutineId>> {
     let kernels =
-        routines.par_iter().enumerate().filter(|(_, routine)| routine.kind == Kind::Kernel);
+        routines.par_iter().enumerate().filter(|(_, routine)| routine.kind() == Kind::Kernel);
     let drawn = (limits::KERNEL_FRAMES / kernels.clone().count().max(1)).max(limits::FLAME_FRAMES);
     let found: Vec<_> = kernels
         .map(|(kernel, _)| {
@@ -72,7 +72,10 @@ fn was_inlined(routine: &Routine) -> bool {
 }
 
 fn frame_bytes(routine: &Routine) -> Option<f64> {
-    routine.metrics.value("stack_bytes").or_else(|| routine.metrics.value("AllocasStaticSizeSum"))
+    routine
+        .metrics
+        .value(Metric::StackBytes)
+        .or_else(|| routine.metrics.value(Metric::StackVariableBytes))
 }
 
 impl<'r> Reach<'r> {
@@ -107,7 +110,10 @@ impl<'r> Reach<'r> {
         let (deepest, is_recursive) = self.deepest_stack();
         let is_open_ended = |node: &Node| {
             node.routine.is_none_or(|routine| {
-                routine.metrics.value("AllocasDyn").is_some_and(|count| count > 0.0)
+                routine
+                    .metrics
+                    .value(Metric::DynamicStackVariables)
+                    .is_some_and(|count| count > 0.0)
             })
         };
         let bound =
@@ -116,7 +122,7 @@ impl<'r> Reach<'r> {
             "Sibling calls reuse the same stack: the deepest path takes {bound}{}.",
             Measure::Bytes.show(deepest)
         );
-        let ptx_note = (self.nodes[0].routine.and_then(Routine::vendor) == Some("nvptx64"))
+        let ptx_note = (self.nodes[0].routine.and_then(Routine::vendor) == Some(Vendor::Nvidia))
             .then(|| "These are PTX instructions, not the final code.".to_owned());
         let recursion = is_recursive.then(|| {
             "It is recursive; each function is drawn once, so the totals are lower bounds."
@@ -141,7 +147,7 @@ impl<'r> Reach<'r> {
         let weighed = [
             measured(
                 Width::Instructions,
-                |routine| routine.metrics.value("instructions"),
+                |routine| routine.metrics.value(Metric::Instructions),
                 ptx_note,
             ),
             measured(Width::StackBytes, frame_bytes, Some(stack_note)),
@@ -214,13 +220,13 @@ impl<'r> Reach<'r> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::model::Identity;
+    use crate::model::{Compiler, Family, Identity};
 
     #[test]
     fn calls_past_the_limit_are_one_frame_of_their_whole_width() {
         let function = |index: usize| {
             let identity = Identity { symbol: format!("f{index}").into(), home: None };
-            Routine::new(Kind::Function, identity, "a".into())
+            Routine::new(Family::Cpu(Compiler::Llvm), identity, "a".into())
         };
         let routines = (0..10).map(function).collect_vec();
         let call_to = |callee| Edge { callee: Ok(callee), times: 1.0, guessed: false };

@@ -2,18 +2,18 @@
 
 use super::{CallGraph, subject};
 use crate::model::graph::{self, Edge};
-use crate::model::{Amount, Kind, Measure, Quality, Routine, Tree, Width};
+use crate::model::{Amount, Family, Kind, Measure, Metric, Quality, Routine, Tree, Width};
 
 /// perfsite's own names, and the patch's for where that is all there is.
-const FALLBACKS: [(&str, &str); 3] = [
-    ("flops", "ProfileFloatingPointOpCount"),
-    ("flops", "FloatingPointOpProfileCount"),
-    ("fp_bytes", "ProfileFloatingPointBytesMoved"),
+const FALLBACKS: [(Metric, Metric); 3] = [
+    (Metric::Flops, Metric::PatchFlops),
+    (Metric::Flops, Metric::EarlyPatchFlops),
+    (Metric::FpBytes, Metric::PatchFpBytes),
 ];
 
 pub fn add(routines: &mut [Routine], graph: &CallGraph) {
     routines.iter_mut().for_each(add_own);
-    if routines.iter().all(|routine| routine.metrics.get("flops").is_none()) {
+    if routines.iter().all(|routine| !routine.metrics.has(Metric::Flops)) {
         return;
     }
     let (edges, is_split_evenly) = shares(routines, graph);
@@ -24,19 +24,19 @@ pub fn add(routines: &mut [Routine], graph: &CallGraph) {
             .collect();
         graph::frames(&functions, &edges, 0.0)
     };
-    let (flops, bytes) = (frames("flops"), frames("fp_bytes"));
+    let (flops, bytes) = (frames(Metric::Flops), frames(Metric::FpBytes));
     let qualities = qualities(routines, &edges, &graph.cycles);
-    for (index, routine) in routines
-        .iter_mut()
-        .enumerate()
-        .filter(|(_, routine)| routine.metrics.get("flops").is_some())
+    for (index, routine) in
+        routines.iter_mut().enumerate().filter(|(_, routine)| routine.metrics.has(Metric::Flops))
     {
         let quality = qualities[index];
         let amount =
             |value: f64, measure| Amount { value: value.round(), measure, quality, samples: None };
-        routine.metrics.set("flops_inclusive", amount(flops[index].total, Measure::Count));
-        if routine.metrics.get("fp_bytes").is_some() {
-            routine.metrics.set("fp_bytes_inclusive", amount(bytes[index].total, Measure::Bytes));
+        routine.metrics.set(Metric::FlopsInclusive, amount(flops[index].total, Measure::Count));
+        if routine.metrics.has(Metric::FpBytes) {
+            routine
+                .metrics
+                .set(Metric::FpBytesInclusive, amount(bytes[index].total, Measure::Bytes));
         }
         let notes = [
             (!edges[index].is_empty()).then_some(
@@ -49,7 +49,7 @@ pub fn add(routines: &mut [Routine], graph: &CallGraph) {
         ];
         let note = Some(itertools::join(notes.into_iter().flatten(), " ").into());
         if flops[index].total > 0.0 {
-            let position = if routine.kind == Kind::Kernel { 0 } else { routine.trees.len() };
+            let position = if routine.kind() == Kind::Kernel { 0 } else { routine.trees.len() };
             routine.trees.insert(
                 position,
                 Tree { quality, note, ..Tree::new(Width::Flops, flops[index].clone()) },
@@ -59,22 +59,21 @@ pub fn add(routines: &mut [Routine], graph: &CallGraph) {
 }
 
 fn add_own(routine: &mut Routine) {
+    let Routine { metrics, family: Family::Gpu(gpu), .. } = routine else { return };
     for (ours, patchs) in FALLBACKS {
-        match (routine.metrics.get(ours), routine.metrics.get(patchs)) {
-            (None, Some(amount)) => routine.metrics.set(ours, amount),
-            (None, None) if routine.gpu.unknown.contains(&patchs.into()) => {
-                routine.gpu.unknown.push(ours.into())
-            }
+        match (metrics.get(ours), metrics.get(patchs)) {
+            (None, Some(amount)) => metrics.set(ours, amount),
+            (None, None) if gpu.unknown.contains(&patchs) => gpu.unknown.push(ours),
             _ => {}
         }
     }
-    if routine.gpu.unknown.contains(&"flops".into()) {
-        routine.gpu.unknown.push("flops_inclusive".into());
+    if gpu.unknown.contains(&Metric::Flops) {
+        gpu.unknown.push(Metric::FlopsInclusive);
     }
     if let (Some(flops), Some(bytes @ 1.0..)) =
-        (routine.metrics.get("flops"), routine.metrics.value("fp_bytes"))
+        (routine.metrics.get(Metric::Flops), routine.metrics.value(Metric::FpBytes))
     {
-        routine.metrics.set("flops_per_byte", Amount { value: flops.value / bytes, ..flops });
+        routine.metrics.set(Metric::FlopsPerByte, Amount { value: flops.value / bytes, ..flops });
     }
 }
 
@@ -122,8 +121,11 @@ fn shares(routines: &[Routine], graph: &CallGraph) -> (Vec<Vec<Edge>>, Vec<bool>
             let Entrances { sites, calls, is_recursive } = entrances[cycle_of[callee]];
             // A recursive function's entries include its own calls, which get no share.
             let enters_cycle = is_recursive && cycle_of[caller] != cycle_of[callee];
-            let runs =
-                if enters_cycle { calls } else { routines[callee].metrics.value("entry_count") };
+            let runs = if enters_cycle {
+                calls
+            } else {
+                routines[callee].metrics.value(Metric::EntryCount)
+            };
             let counted = call.as_ref().and_then(|call| call.amount).zip(runs);
             is_split_evenly[caller] |= counted.is_none() && sites > 1;
             let times = counted.map_or(1.0 / f64::from(sites.max(1)), |(calls, runs)| {
@@ -152,10 +154,14 @@ fn qualities(routines: &[Routine], edges: &[Vec<Edge>], cycles: &[Vec<usize>]) -
                 quality => quality.unwrap_or(Quality::AtLeast),
             }
         });
-        let own =
-            routines[index].metrics.get("flops").map_or(Quality::AtLeast, |flops| flops.quality);
+        let own = routines[index]
+            .metrics
+            .get(Metric::Flops)
+            .map_or(Quality::AtLeast, |flops| flops.quality);
+        let is_lower_bound =
+            own == Quality::AtLeast || below.clone().any(|part| part == Quality::AtLeast);
         qualities[index] =
-            below.chain([own]).max_by_key(|quality| (*quality == Quality::AtLeast, *quality));
+            Some(if is_lower_bound { Quality::AtLeast } else { below.fold(own, Quality::weaker) });
     }
     qualities.into_iter().flatten().collect()
 }

@@ -6,7 +6,8 @@ use itertools::Itertools;
 use super::kernels::HOST_STUB;
 use crate::analyze::Names;
 use crate::model::{
-    Format, Input, KernelEvidence, Kind, OpenMpSymbol, Problem, ProblemKind, Routine,
+    Compiler, Content, Input, KernelEvidence, Kind, Metric, OpenMpSymbol, Problem, ProblemKind,
+    Routine, Vendor,
 };
 
 const OVERWRITTEN: &str = "has the host's records and none from its kernels: with -o, the host's overwrite each device's. \
@@ -18,16 +19,16 @@ const NO_RESOURCES: &str = "has no registers, spills or occupancy; add -Rpass-an
 
 pub fn find(routines: &[Routine], inputs: &[Input], names: &Names) -> Vec<Problem> {
     let (devices, hosts): (Vec<_>, Vec<_>) =
-        routines.iter().partition(|routine| routine.target.is_some());
+        routines.iter().partition(|routine| routine.is_on_gpu());
     // The name that a kernel and its trace in the host's code have in common.
     let launched = |routine: &Routine| match OpenMpSymbol::parse(&routine.identity.symbol) {
         Some(region) => format!("{}_l{}", region.host, region.line),
         None => names.qualified(routine.identity.symbol).replace(HOST_STUB, ""),
     };
-    let paths_of = |format| -> HashSet<_> {
-        inputs.iter().filter(|input| input.format == format).map(|input| input.path).collect()
+    let paths_of = |content| -> HashSet<_> {
+        inputs.iter().filter(|input| input.content == content).map(|input| input.path).collect()
     };
-    let logs = paths_of(Format::BuildLog);
+    let logs = paths_of(Content::Log);
     let recorded = devices.iter().filter(|routine| !logs.contains(&routine.input));
     let on_devices: HashSet<String> = recorded.map(|routine| launched(routine)).collect();
     let launches = |routine: &&Routine| {
@@ -44,25 +45,27 @@ pub fn find(routines: &[Routine], inputs: &[Input], names: &Names) -> Vec<Proble
     });
     let mut gaps = overwritten.unique().map(|input| (input, OVERWRITTEN)).collect_vec();
 
-    // One word for each target is enough. A vendor alone is OpenCL or a log, which have no device link.
-    let record_files = &paths_of(Format::LlvmYaml) | &paths_of(Format::LlvmBitstream);
+    // Each target is reported once. One that is only a vendor's name has no device link to fix.
+    let record_files = paths_of(Content::Records(Compiler::Llvm));
     let is_offloaded = |routine: &&Routine| {
         record_files.contains(&routine.input)
             && routine
-                .target
+                .target()
                 .is_some_and(|target| target.starts_with("sm_") || target.starts_with("gfx"))
     };
-    for first in devices.iter().copied().filter(is_offloaded).unique_by(|routine| routine.target) {
-        let on_target = || devices.iter().filter(|routine| routine.target == first.target);
-        if on_target().all(|routine| routine.gpu.info_name.is_none()) {
+    for first in devices.iter().copied().filter(is_offloaded).unique_by(|routine| routine.target())
+    {
+        let on_target = || devices.iter().filter(|routine| routine.target() == first.target());
+        if on_target().all(|routine| routine.info_name().is_none()) {
             gaps.push((first.input, NO_KERNEL_INFO));
         }
-        let is_amd = first.vendor() == Some("amdgcn");
+        let is_amd = first.vendor() == Some(Vendor::Amd);
         let has_resources = |routine: &&Routine| {
-            routine.kind == Kind::Kernel && routine.metrics.get("BytesLDS").is_some()
+            routine.kind() == Kind::Kernel && routine.metrics.has(Metric::LdsBytes)
         };
-        let is_from_ir =
-            |routine: &&Routine| routine.gpu.evidence == Some(KernelEvidence::CallingConvention);
+        let is_from_ir = |routine: &&Routine| {
+            routine.kernel_evidence() == Some(KernelEvidence::CallingConvention)
+        };
         if is_amd && !on_target().any(|routine| has_resources(routine) || is_from_ir(routine)) {
             gaps.push((first.input, NO_RESOURCES));
         }

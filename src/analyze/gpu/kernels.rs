@@ -4,8 +4,8 @@ use foldhash::{HashMap, HashSet};
 use ustr::Ustr;
 
 use crate::analyze::Names;
-use crate::model::{KernelEvidence, Kind, OpenMpSymbol, Routine};
-use crate::symbols;
+use crate::model::symbols;
+use crate::model::{KernelEvidence, Metric, OpenMpSymbol, Routine};
 
 pub const HOST_STUB: &str = "__device_stub__";
 /// clang 22 gives each OpenCL kernel a twin with this prefix, which is not a kernel.
@@ -20,7 +20,7 @@ pub fn classify(routines: &mut [Routine], names: &Names) {
         .filter(|symbol| symbol.contains(HOST_STUB))
         .map(|symbol| signature(symbol).replace(HOST_STUB, ""))
         .collect();
-    let on_gpu = || routines.iter().filter(|routine| routine.target.is_some());
+    let on_gpu = || routines.iter().filter(|routine| routine.is_on_gpu());
     let twins: HashSet<&str> = on_gpu()
         .filter_map(|routine| routine.identity.symbol.as_str().strip_prefix(OPENCL_TWIN))
         .collect();
@@ -33,7 +33,7 @@ pub fn classify(routines: &mut [Routine], names: &Names) {
     let fully_listed: HashSet<Ustr> = on_gpu()
         .filter(|routine| {
             matches!(
-                routine.gpu.evidence,
+                routine.kernel_evidence(),
                 Some(
                     KernelEvidence::ResourceUsage
                         | KernelEvidence::EntryFunction
@@ -47,26 +47,24 @@ pub fn classify(routines: &mut [Routine], names: &Names) {
     let mut strongest = HashMap::default();
     for routine in on_gpu() {
         let symbol = routine.identity.symbol;
-        let is_uncalled = routine.metrics.value("ExternalNotKernel") == Some(0.0)
+        let is_uncalled = routine.metrics.value(Metric::ExternalNotKernel) == Some(0.0)
             && !called.contains(&symbol)
             && !fully_listed.contains(&routine.input)
             && OpenMpSymbol::parse(&symbol).is_none()
             && !symbol.starts_with("_ZL");
         let evidence = [
-            routine.gpu.evidence,
+            routine.kernel_evidence(),
             (!stubs.is_empty() && stubs.contains(&signature(symbol)))
                 .then_some(KernelEvidence::HostStub),
             twins.contains(symbol.as_str()).then_some(KernelEvidence::OpenClTwin),
             is_uncalled.then_some(KernelEvidence::NobodyCallsIt),
             strongest.get(&routine.identity).copied(),
         ];
-        strongest.extend(evidence.into_iter().flatten().min().map(|best| (routine.identity, best)));
+        strongest.extend(KernelEvidence::strongest(evidence).map(|best| (routine.identity, best)));
     }
-    for routine in routines.iter_mut().filter(|routine| routine.target.is_some()) {
-        let is_ruled_out = routine.metrics.value("ExternalNotKernel") == Some(1.0);
-        routine.gpu.evidence = strongest.get(&routine.identity).copied().filter(|_| !is_ruled_out);
-        if routine.gpu.evidence.is_some() {
-            routine.kind = Kind::Kernel;
-        }
+    for routine in routines.iter_mut().filter(|routine| routine.is_on_gpu()) {
+        let is_ruled_out = routine.metrics.value(Metric::ExternalNotKernel) == Some(1.0);
+        let evidence = strongest.get(&routine.identity).copied().filter(|_| !is_ruled_out);
+        routine.gpu_mut().into_iter().for_each(|gpu| gpu.evidence = evidence);
     }
 }

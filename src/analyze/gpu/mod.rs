@@ -37,7 +37,7 @@ struct CallGraph {
 
 /// Adds metrics and trees to the GPU routines.
 pub fn complete(routines: &mut [Routine], index: &Index, names: &Names) -> Devices {
-    if routines.iter().all(|routine| routine.target.is_none()) {
+    if routines.iter().all(|routine| !routine.is_on_gpu()) {
         return Devices::default();
     }
     let graph = CallGraph::of(routines, index);
@@ -75,12 +75,12 @@ impl CallGraph {
                     .callee
                     .routine()
                     .and_then(|callee| index.find(routines, callee, Some(routine)));
-                let found = found.filter(|callee| routines[callee.0].target == routine.target);
+                let found = found.filter(|callee| routines[callee.0].target() == routine.target());
                 (edge(found.map(|callee| callee.0).ok_or(call.callee)), Some(call.clone()))
             });
             let outlined = parts
-                .get(&(routine.identity.symbol.as_str(), routine.target))
-                .filter(|_| routine.kind == Kind::Kernel);
+                .get(&(routine.identity.symbol.as_str(), routine.target()))
+                .filter(|_| routine.kind() == Kind::Kernel);
             let (own_edges, own_calls) = own
                 .chain(outlined.into_iter().flatten().map(|&part| (edge(Ok(part)), None)))
                 .unzip();
@@ -93,13 +93,13 @@ impl CallGraph {
 
 /// kernel-info and IR list the calls in the final code.
 fn lists_calls(routine: &Routine) -> bool {
-    routine.gpu.info_name.is_some() || routine.gpu.arithmetic.is_some()
+    routine.info_name().is_some() || routine.arithmetic().is_some()
 }
 
 /// Without such a list, the inliner's refusals stand in.
 fn final_calls(routine: &Routine) -> impl Iterator<Item = &Call> {
     let kind = if lists_calls(routine) { CallKind::Called } else { CallKind::NotInlined };
-    routine.calls.iter().filter(move |call| routine.target.is_some() && call.kind == kind)
+    routine.calls.iter().filter(move |call| routine.is_on_gpu() && call.kind == kind)
 }
 
 /// By kernel symbol and target. OpenMP reaches these through its runtime, so no call names them.
@@ -111,7 +111,7 @@ fn outlined_parts(routines: &[Routine]) -> HashMap<(&str, Option<ustr::Ustr>), V
             OpenMpSymbol::parse(symbol).filter(|name| name.part.starts_with(['_', '.']))
         {
             parts
-                .entry((&symbol[..symbol.len() - name.part.len()], routine.target))
+                .entry((&symbol[..symbol.len() - name.part.len()], routine.target()))
                 .or_default()
                 .push(index);
         }

@@ -2,7 +2,7 @@
 //!
 //! The block size and dynamic shared memory are chosen at launch, so this is an estimate.
 
-use crate::model::{Amount, Measure, Routine};
+use crate::model::{Amount, Measure, Metric, Routine};
 
 const WARP: u64 = 32;
 const LARGEST_BLOCK: u64 = 1024;
@@ -36,21 +36,19 @@ pub struct Occupancy {
 
 /// The launch bound, or else the usual size.
 pub fn block_size(kernel: &Routine) -> u64 {
-    let bounds = ["maxntidx", "maxntidy", "maxntidz"]
-        .into_iter()
-        .filter_map(|name| kernel.metrics.value(name));
-    let bound = bounds
-        .reduce(|threads, more| threads * more)
-        .or(kernel.metrics.value("omp_target_thread_limit"));
+    let bounds =
+        Metric::LAUNCH_BOUNDS.into_iter().filter_map(|metric| kernel.metrics.value(metric));
+    let bound =
+        bounds.reduce(|threads, more| threads * more).or(kernel.metrics.value(Metric::ThreadLimit));
     bound.map_or(USUAL_BLOCK, |threads| (threads as u64).clamp(1, LARGEST_BLOCK))
 }
 
 /// `None` without ptxas's figures, or for an architecture that is not in the table.
 pub fn estimate(kernel: &Routine, threads: u64) -> Option<Occupancy> {
     let architecture =
-        kernel.target?.strip_prefix("sm_")?.trim_end_matches(['a', 'f']).parse().ok()?;
-    let figure = |name| kernel.metrics.value(name).map(|value| u64::from(value as u32));
-    resident(architecture, figure("registers")?, figure("shared_bytes")?, threads)
+        kernel.target()?.strip_prefix("sm_")?.trim_end_matches(['a', 'f']).parse().ok()?;
+    let figure = |metric| kernel.metrics.value(metric).map(|value| u64::from(value as u32));
+    resident(architecture, figure(Metric::Registers)?, figure(Metric::SharedBytes)?, threads)
 }
 
 fn resident(
@@ -83,7 +81,7 @@ pub fn add_metric(kernel: &mut Routine) {
     if let Some(occupancy) = estimate(kernel, block_size(kernel)) {
         kernel
             .metrics
-            .set("resident_warps", Amount::estimated(occupancy.warps as f64, Measure::Count));
+            .set(Metric::ResidentWarps, Amount::estimated(occupancy.warps as f64, Measure::Count));
     }
 }
 

@@ -1,62 +1,32 @@
-//! Why a loop is not vectorized: the compilers' many reasons, as the few that have their own fix.
+//! What each cause of a scalar loop means, and how to remove it.
 
-use crate::model::Remark;
-
-/// Roughly from the easiest to remove to the hardest.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
-pub enum Cause {
-    FloatOrder,
-    Errno,
-    Overlap,
-    /// No remark says this. It is what lies behind some of `UnknownCount` and `UnknownRange`.
-    Reload,
-    OneAddress,
-    Call,
-    NoGain,
-    UnknownCount,
-    UnknownRange,
-    Dependence,
-    Scatter,
-    EarlyExit,
-    Branch,
-    CarriedValue,
-    Switch,
-    Volatile,
-    Operation,
-    NoCounter,
-    Disabled,
-    Unknown,
-}
+use crate::model::Cause;
 
 impl Cause {
-    pub fn of(remark: &Remark) -> Cause {
-        let says = |words| remark.message.args().iter().any(|arg| arg.value.contains(words));
-        match remark.name.as_str() {
-            "CantReorderFPOps" => Cause::FloatOrder,
-            "CantReorderMemOps" | "TooManyMemoryRuntimeChecks" | "CantCheckMemDepsAtRunTime" => {
-                Cause::Overlap
-            }
-            "CantVectorizeLibcall" if says("-fno-math-errno") => Cause::Errno,
-            "CantVectorizeLibcall" | "CantVectorizeCall" => Cause::Call,
-            "CantVectorizeStoreToLoopInvariantAddress" => Cause::OneAddress,
-            "VectorizationNotBeneficial" => Cause::NoGain,
-            "CantComputeNumberOfIterations" | "UnsupportedUncountableLoop" => Cause::UnknownCount,
-            "CantIdentifyArrayBounds" => Cause::UnknownRange,
-            "UnsafeDep" if says("indirect dependence") => Cause::Scatter,
-            "UnsafeDep" | "UnsafeMemDep" => Cause::Dependence,
-            "NoCFGForSelect" | "CFGNotUnderstood" | "LoopContainsUnsupportedTerminator" => {
-                Cause::Branch
-            }
-            "NonReductionValueUsedOutsideLoop" => Cause::CarriedValue,
-            "LoopContainsUnsupportedSwitch" | "LoopContainsSwitch" => Cause::Switch,
-            "NonSimpleLoad" | "NonSimpleStore" => Cause::Volatile,
-            "CantVectorizeInstructionReturnType" | "CantVectorizeStore" => Cause::Operation,
-            "NoInductionVariable" | "NoIntegerInductionVariable" => Cause::NoCounter,
-            "MissedExplicitlyDisabled" | "AllDisabled" => Cause::Disabled,
-            exit if exit.contains("EarlyExit") || exit.contains("PotentiallyFaulting") => {
-                Cause::EarlyExit
-            }
-            _ => Cause::Unknown,
+    /// A loop lists its obstacles in this order: roughly the hardest to remove first, and then the two
+    /// that come with most others and say less.
+    pub fn position(self) -> u8 {
+        match self {
+            Cause::Disabled => 0,
+            Cause::NoCounter => 1,
+            Cause::Operation => 2,
+            Cause::Volatile => 3,
+            Cause::Switch => 4,
+            Cause::Branch => 5,
+            Cause::EarlyExit => 6,
+            Cause::Scatter => 7,
+            Cause::Dependence => 8,
+            Cause::UnknownRange => 9,
+            Cause::UnknownCount => 10,
+            Cause::NoGain => 11,
+            Cause::Call => 12,
+            Cause::OneAddress => 13,
+            Cause::Reload => 14,
+            Cause::Overlap => 15,
+            Cause::Errno => 16,
+            Cause::FloatOrder => 17,
+            Cause::Unknown => 18,
+            Cause::CarriedValue => 19,
         }
     }
 
@@ -128,12 +98,5 @@ impl Cause {
             Cause::NoCounter | Cause::Scatter => 0.02,
             Cause::Disabled => 0.0,
         }
-    }
-}
-
-impl Remark {
-    /// What one of the vectorizer's reasons says of its loop, in plain words.
-    pub fn obstacle(&self) -> Option<&'static str> {
-        Some(Cause::of(self)).filter(|cause| *cause != Cause::Unknown).map(Cause::words)
     }
 }

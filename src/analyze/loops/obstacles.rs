@@ -6,53 +6,54 @@ use std::cell::OnceCell;
 use foldhash::HashMap;
 use itertools::Itertools;
 
+use super::SourceLoop;
 use super::reloads::{self, Reload};
-use super::{Cause, SourceLoop, is_own_verdict, is_reason};
 use crate::analyze::Report;
-use crate::analyze::rules::Copy;
-use crate::model::{OrderedMap, Outcome, Phrase, Place, Remark, Routine, RoutineId, Span};
+use crate::analyze::occurrence::Occurrence;
+use crate::model::{
+    Cause, Fact, OrderedMap, Phrase, Place, Remark, Routine, RoutineId, Span, Verdict,
+};
 
 /// The reasons that come to one cause, from all copies of a loop.
 pub struct Obstacle<'r> {
     pub cause: Cause,
-    pub said: Vec<Copy<'r>>,
+    pub said: Vec<Occurrence<'r>>,
     /// For a call: the inliner's remark at each site whose callee is known.
-    pub refusals: Vec<Copy<'r>>,
+    pub refusals: Vec<Occurrence<'r>>,
     pub reloads: Vec<Reload<'r>>,
 }
 
 /// One routine's remarks, arranged for look-up.
-struct Facts<'r> {
+struct Evidence<'r> {
     /// By attempt.
     reasons: HashMap<u64, Vec<&'r Remark>>,
     refusals: HashMap<Place, Vec<&'r Remark>>,
     reloads: OnceCell<Vec<Reload<'r>>>,
 }
 
-impl<'r> Facts<'r> {
+impl<'r> Evidence<'r> {
     fn of(routine: &'r Routine) -> Self {
-        let mut facts = Facts {
+        let mut evidence = Evidence {
             reasons: HashMap::default(),
             refusals: HashMap::default(),
             reloads: OnceCell::new(),
         };
         for remark in &routine.remarks {
-            if is_reason(remark) && remark.attempt != 0 {
-                facts.reasons.entry(remark.attempt).or_default().push(remark);
+            if remark.fact.is_obstacle() && remark.attempt != 0 {
+                evidence.reasons.entry(remark.attempt).or_default().push(remark);
             } else if let Some(site) = remark.place
-                && remark.pass == "inline"
-                && remark.outcome == Outcome::Missed
+                && matches!(remark.fact, Fact::Inlining(decision) if decision.is_refused())
             {
-                facts.refusals.entry(site).or_default().push(remark);
+                evidence.refusals.entry(site).or_default().push(remark);
             }
         }
-        facts
+        evidence
     }
 
     fn reasons(&self, verdict: &'r Remark) -> impl Iterator<Item = &'r Remark> {
-        // A reason that is its own verdict has the attempt of the next loop.
-        let joined = self.reasons.get(&verdict.attempt).filter(|_| !is_own_verdict(verdict));
-        let own = (Cause::of(verdict) != Cause::Unknown).then_some(verdict);
+        let has_earlier_reasons = !matches!(verdict.fact, Fact::Verdict(Verdict::RefusedAtOnce(_)));
+        let joined = self.reasons.get(&verdict.attempt).filter(|_| has_earlier_reasons);
+        let own = (verdict.fact.cause() != Cause::Unknown).then_some(verdict);
         joined.into_iter().flatten().copied().chain(own)
     }
 
@@ -60,7 +61,7 @@ impl<'r> Facts<'r> {
     fn cause(&self, reason: &Remark, verdict: &Remark) -> Cause {
         let is_at_call =
             || reason.place != verdict.place && self.refusal_at(reason.place).is_some();
-        match Cause::of(reason) {
+        match reason.fact.cause() {
             Cause::Unknown if is_at_call() => Cause::Call,
             cause => cause,
         }
@@ -70,7 +71,7 @@ impl<'r> Facts<'r> {
     fn refusal_at(&self, site: Option<Place>) -> Option<&'r Remark> {
         let refusals = self.refusals.get(&site?)?;
         let callees = refusals.iter().map(|refusal| {
-            let callee = refusal.message.arg("Callee")?.identity();
+            let callee = refusal.callee()?;
             Some(callee.before_renaming().unwrap_or(callee).symbol)
         });
         callees.dedup().exactly_one().ok()??;
@@ -79,32 +80,30 @@ impl<'r> Facts<'r> {
 }
 
 pub fn fill<'r>(loops: &mut [SourceLoop<'r>], report: &Report) {
-    let mut facts: HashMap<RoutineId, Facts> = HashMap::default();
+    let mut evidence: HashMap<RoutineId, Evidence> = HashMap::default();
     for source_loop in loops {
         let mut obstacles: OrderedMap<Cause, Obstacle> = OrderedMap::default();
         for &copy in &source_loop.refused {
-            let facts = facts.entry(copy.id).or_insert_with(|| Facts::of(copy.routine));
-            let causes = facts
+            let evidence = evidence.entry(copy.id).or_insert_with(|| Evidence::of(copy.routine));
+            let causes = evidence
                 .reasons(copy.remark)
-                .map(|reason| facts.cause(reason, copy.remark))
+                .map(|reason| evidence.cause(reason, copy.remark))
                 .collect_vec();
             // A call may change anything, and without a counter there is no bound to reload.
             let may_be_reload =
                 !causes.contains(&Cause::Call) && !causes.contains(&Cause::NoCounter);
-            for (remark, cause) in facts.reasons(copy.remark).zip(causes.iter().copied()) {
-                // This follows a more precise reason, and then says nothing more.
-                if remark.name == "CantVectorizeInstruction"
-                    && cause == Cause::Unknown
-                    && causes.len() > 1
+            for (remark, cause) in evidence.reasons(copy.remark).zip(causes.iter().copied()) {
+                // Beside a more precise reason, a vague one adds nothing.
+                if remark.fact == Fact::VagueObstacle && cause == Cause::Unknown && causes.len() > 1
                 {
                     continue;
                 }
-                // Every use of a library's accessor shares its line, which so proves nothing.
+                // All uses of a library's accessor share its line, so a load there may be another's.
                 let reloads = match (cause, remark.place.filter(|place| !report.is_library(*place)))
                 {
                     (Cause::UnknownCount | Cause::UnknownRange, Some(place)) if may_be_reload => {
                         reloads::on_line(
-                            facts.reloads.get_or_init(|| reloads::of(copy.routine)),
+                            evidence.reloads.get_or_init(|| reloads::of(copy.routine)),
                             place,
                         )
                     }
@@ -117,18 +116,15 @@ pub fn fill<'r>(loops: &mut [SourceLoop<'r>], report: &Report) {
                     refusals: Vec::new(),
                     reloads: Vec::new(),
                 });
-                obstacle.said.push(Copy { remark, ..copy });
+                obstacle.said.push(Occurrence { remark, ..copy });
                 obstacle.reloads.extend(reloads);
                 if cause == Cause::Call {
-                    let refusal = facts.refusal_at(remark.place);
-                    obstacle.refusals.extend(refusal.map(|remark| Copy { remark, ..copy }));
+                    let refusal = evidence.refusal_at(remark.place);
+                    obstacle.refusals.extend(refusal.map(|remark| Occurrence { remark, ..copy }));
                 }
             }
         }
-        // These two come with most other causes, and say less.
-        obstacles.sort_by_key(|&cause, _| {
-            (matches!(cause, Cause::Unknown | Cause::CarriedValue), std::cmp::Reverse(cause))
-        });
+        obstacles.sort_by_key(|cause, _| cause.position());
         source_loop.obstacles = obstacles.into_values().collect();
     }
 }
@@ -137,7 +133,7 @@ impl Obstacle<'_> {
     /// In plain words, with the other places that it was given for.
     pub fn summary(&self, loop_place: Option<Place>, report: &Report) -> Phrase {
         let callees = (self.refusals.iter())
-            .filter_map(|refusal| Some(refusal.remark.message.arg("Callee")?.identity()))
+            .filter_map(|refusal| refusal.remark.callee())
             .unique_by(|callee| report.names.short(callee.symbol))
             .collect_vec();
         let phrase = match callees.is_empty() {

@@ -2,7 +2,7 @@
 
 use foldhash::{HashMap, HashSet};
 
-use crate::model::{Place, Remark, Routine};
+use crate::model::{Fact, Place, Remark, Routine};
 
 #[derive(Clone, Copy)]
 pub struct Reload<'r> {
@@ -14,8 +14,7 @@ pub struct Reload<'r> {
 
 /// In the order of their places. One pass says that the load stays, and another names the store.
 pub fn of(routine: &Routine) -> Vec<Reload<'_>> {
-    let kept = (routine.remarks.iter())
-        .filter(|remark| remark.is("licm", "LoadWithLoopInvariantAddressInvalidated"));
+    let kept = (routine.remarks.iter()).filter(|remark| remark.fact == Fact::LoadKeptInLoop);
     let kept: HashMap<Place, &Remark> =
         kept.filter_map(|remark| Some((remark.place?, remark))).collect();
     if kept.is_empty() {
@@ -28,8 +27,8 @@ pub fn of(routine: &Routine) -> Vec<Reload<'_>> {
             continue;
         };
         let is = |key, value: &str| later.message.arg(key).filter(|arg| arg.value == value);
-        match later.name.as_str() {
-            "LoadClobbered" => {
+        match later.fact {
+            Fact::LoadClobbered => {
                 // A store on an earlier line may be outside the loop. One on a later line can only
                 // come before the load by going round it.
                 let store = is("ClobberedBy", "store").and_then(|store| store.place);
@@ -38,10 +37,7 @@ pub fn of(routine: &Routine) -> Vec<Reload<'_>> {
                 reloads.extend(store.map(|store| Reload { remark, load, store }));
             }
             // The passes run several times, so a load that stayed may be gone in the end.
-            "Hoisted" if is("Inst", "load").is_none() => {}
-            "Hoisted" | "LoadElim" | "LoadPRE" | "PromoteLoopAccessesToScalar" => {
-                _ = gone.insert(load)
-            }
+            Fact::LoadReplaced | Fact::MovedOutOfLoop { is_load: true } => _ = gone.insert(load),
             _ => {}
         }
     }

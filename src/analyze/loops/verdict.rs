@@ -4,11 +4,11 @@ use itertools::Itertools;
 
 use super::SourceLoop;
 use crate::analyze::Report;
-use crate::analyze::rules::Copy;
-use crate::model::{OrderedMap, Outcome, Phrase, Place, Remark, RoutineId};
-use crate::text::{clip, counted};
+use crate::analyze::occurrence::Occurrence;
+use crate::model::{Extent, Fact, OrderedMap, Outcome, Phrase, Place, Remark, RoutineId, Verdict};
+use crate::support::text::{clip, counted};
 
-pub struct Verdict {
+pub struct LoopVerdict {
     pub place: Option<Place>,
     /// The routines that hold a copy, each with what became of that copy.
     pub holders: Vec<(RoutineId, Outcome)>,
@@ -16,18 +16,16 @@ pub struct Verdict {
     pub outcomes: Vec<Phrase>,
 }
 
-impl Report {
-    pub fn verdicts(&self) -> Vec<Verdict> {
-        super::diagnosed(self).iter().filter_map(|source_loop| source_loop.verdict(self)).collect()
-    }
+pub fn verdicts(loops: &[SourceLoop], report: &Report) -> Vec<LoopVerdict> {
+    loops.iter().filter_map(|source_loop| source_loop.verdict(report)).collect()
 }
 
 impl Remark {
     /// What was done to a loop, in a few words.
     pub fn loop_success(&self) -> Option<String> {
         let number = |key| self.message.number::<u32>(key);
-        Some(match self.name.as_str() {
-            "Vectorized" => {
+        Some(match self.fact {
+            Fact::Verdict(Verdict::Vectorized) => {
                 match (self.message.arg("VectorizationFactor"), number("VectorBytes")) {
                     // A scalable width is written `vscale x 4`.
                     (Some(width), _) => {
@@ -42,22 +40,27 @@ impl Remark {
                     (None, None) => "vectorized".to_owned(),
                 }
             }
-            "FullyUnrolled" => "fully unrolled".to_owned(),
-            "PartialUnrolled" => match number("UnrollCount") {
-                Some(times) => format!("unrolled {times}"),
-                None => "unrolled".to_owned(),
-            },
+            Fact::Unrolled(Extent::Full) | Fact::Jammed(Extent::Full) => {
+                "fully unrolled".to_owned()
+            }
+            Fact::Unrolled(Extent::Partial) | Fact::Jammed(Extent::Partial) => {
+                match number("UnrollCount") {
+                    Some(times) => format!("unrolled {times}"),
+                    None => "unrolled".to_owned(),
+                }
+            }
             _ => return None,
         })
     }
 }
 
 impl SourceLoop<'_> {
-    fn verdict(&self, report: &Report) -> Option<Verdict> {
+    fn verdict(&self, report: &Report) -> Option<LoopVerdict> {
         let copies = || self.vectorized.iter().chain(&self.refused).chain(&self.unrolled);
         let first = copies().next()?;
-        // A library's loops share a place, so this cannot be joined to the vectorizer's verdict.
-        let is_partly_unrolled = |copy: &Copy| copy.remark.name == "PartialUnrolled";
+        // All uses of a library's loop share a place, so an unrolling there may be of any of them.
+        let is_partly_unrolled =
+            |copy: &Occurrence| copy.remark.fact == Fact::Unrolled(Extent::Partial);
         if first.is_from_library(report) && copies().all(is_partly_unrolled) {
             return None;
         }
@@ -81,7 +84,7 @@ impl SourceLoop<'_> {
             let holders = holders.unique_by(|holder| report.names.short(holder.symbol));
             Phrase::new(words).words(" in ").list(holders.map(|holder| report.mention(holder)))
         });
-        // The loop's finding has them all.
+        // Only the first obstacle is named here. The loop's finding has them all.
         let why = self.obstacles.first().map(|why| {
             let summary = why.summary(first.remark.place, report);
             match self.obstacles.len() - 1 {
@@ -92,7 +95,7 @@ impl SourceLoop<'_> {
         let holders = by_routine.iter().map(|(id, outcomes)| {
             (*id, if outcomes[0] == REFUSED { Outcome::Missed } else { Outcome::Applied })
         });
-        Some(Verdict {
+        Some(LoopVerdict {
             place: self.place_of(first, report),
             holders: holders.collect(),
             outcomes: outcomes.chain(why).collect(),

@@ -5,8 +5,8 @@ use itertools::Itertools;
 use ustr::Ustr;
 
 use crate::analyze::Report;
-use crate::model::{CallKind, Identity, Kind, Routine};
-use crate::symbols;
+use crate::model::symbols;
+use crate::model::{CallKind, Identity, Metric};
 
 /// From the strictest match to the loosest.
 #[derive(Default)]
@@ -29,16 +29,12 @@ pub struct Match {
     pub bare_name: Ustr,
 }
 
-pub fn is_on_cpu(routine: &Routine) -> bool {
-    routine.kind == Kind::Function && routine.target.is_none()
-}
-
 impl Matcher {
     pub fn new(report: &Report) -> Self {
         let mut matcher = Matcher::default();
         let mut inlined = HashSet::default();
-        for routine in report.routines.iter().filter(|routine| is_on_cpu(routine)) {
-            let candidate = (routine.identity, routine.metrics.get("instructions").is_some());
+        for routine in report.routines.iter().filter(|routine| routine.is_on_cpu()) {
+            let candidate = (routine.identity, routine.metrics.has(Metric::Instructions));
             let name = plain(&report.names.qualified(routine.identity.symbol));
             matcher.by_symbol.entry(routine.identity.symbol).or_default().push(candidate);
             matcher.by_bare_name.entry(bare(&name)).or_default().push(candidate);

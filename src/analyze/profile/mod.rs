@@ -7,9 +7,12 @@ use itertools::Itertools;
 use ustr::Ustr;
 
 use super::Report;
-use crate::model::{Amount, Identity, Profile, Quality, Stacks, Step, Subject, Tone, Tree, Width};
-use crate::text::compact;
-use crate::{limits, symbols};
+use crate::model::symbols;
+use crate::model::{
+    Amount, Identity, Metric, Profile, Quality, Stacks, Step, Subject, Tone, Tree, Width,
+};
+use crate::support::limits;
+use crate::support::text::compact;
 use matching::{Match, Matcher};
 
 /// Weights are in the unit of `width`. A function is known here by the profiler's name for it.
@@ -84,8 +87,8 @@ pub fn apply(report: &mut Report, mut profile: Profile) -> Matched {
     matched.stacks = whole;
 
     // Nothing says which copy of a function ran, so the first one with code takes the samples.
-    let [own_name, total_name] = matched.metric_names();
-    let routines = report.routines.iter_mut().filter(|routine| matching::is_on_cpu(routine));
+    let [own_name, total_name] = matched.metrics();
+    let routines = report.routines.iter_mut().filter(|routine| routine.is_on_cpu());
     for routine in routines.sorted_by_key(|routine| routine.metrics.is_empty()) {
         let Some(tree) = trees.swap_remove(&routine.identity) else { continue };
         let own = matched.in_functions([routine.identity].into_iter(), None);
@@ -144,10 +147,10 @@ impl Matched {
     }
 
     /// The metrics for a function's own code, and for that with its callees.
-    pub fn metric_names(&self) -> [&'static str; 2] {
+    pub fn metrics(&self) -> [Metric; 2] {
         match self.width {
-            Width::Time => ["self_time", "total_time"],
-            _ => ["self_samples", "total_samples"],
+            Width::Time => [Metric::SelfTime, Metric::TotalTime],
+            _ => [Metric::SelfSamples, Metric::TotalSamples],
         }
     }
 
@@ -227,7 +230,7 @@ impl Matched {
         if let Some((event, true)) = self.event {
             text += &format!(
                 ". Only its first event, {}, is counted",
-                crate::text::clip(&event, limits::NAME_CHARS)
+                crate::support::text::clip(&event, limits::NAME_CHARS)
             );
         }
         text + "."

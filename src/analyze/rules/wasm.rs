@@ -6,14 +6,14 @@ use itertools::Itertools;
 use super::Rule;
 use crate::analyze::Report;
 use crate::model::{
-    Effect, Fault, Finding, HintAt, Lint, Phrase, RoutineId, Scope, Severity, WasmModule,
+    About, Effect, Fault, Finding, HintAt, Lint, Phrase, RoutineId, Scope, Severity, WasmModule,
     short_section,
 };
-use crate::text::{counted, thousands};
-use crate::{limits, paths};
+use crate::support::text::{counted, thousands};
+use crate::support::{limits, paths};
 
 const STALE: &str = "wasm/stale";
-pub const RULES: &[Rule] = &[Rule { name: STALE, tag: "stale", find }];
+pub const RULES: &[Rule] = &[Rule { name: STALE, tag: "stale", revision: 1, find }];
 
 /// The guide's page for one of these rules.
 pub fn guide(rule: &str) -> Option<&'static str> {
@@ -138,6 +138,7 @@ impl Subject<'_> {
                 .hints
                 .filter(|_| is_lost)
                 .map(|hints| format!("{} lost", counted(hints, "hint"))),
+            about: Some(About::Name(section.name)),
             hint: Some(HintAt {
                 section: section.name,
                 function: fault.function,

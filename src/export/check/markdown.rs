@@ -7,10 +7,10 @@ use itertools::Itertools;
 use super::{owner_of, place_of};
 use crate::analyze::check::Check;
 use crate::analyze::compare::Owner;
-use crate::limits;
+use crate::export::Pages;
 use crate::model::{Phrase, Place, RoutineId, Span};
-use crate::site::{self, Urls};
-use crate::text::{clip, one_line, thousands};
+use crate::support::limits;
+use crate::support::text::{clip, one_line, thousands};
 
 /// GitHub refuses a comment of 65,536 characters.
 const MOST_BYTES: usize = 58_000;
@@ -22,7 +22,7 @@ const SPANS: usize = 40;
 
 pub struct Links<'l> {
     pub base_url: &'l str,
-    pub urls: Urls,
+    pub pages: &'l dyn Pages,
 }
 
 pub fn write(check: &Check, links: Option<&Links>, mut out: impl Write) -> io::Result<()> {
@@ -34,14 +34,14 @@ pub fn write(check: &Check, links: Option<&Links>, mut out: impl Write) -> io::R
         None => label,
     };
     let page_of = |routine: Option<RoutineId>| {
-        links.zip(routine).and_then(|(links, id)| links.urls.routine(id))
+        links.zip(routine).and_then(|(links, id)| links.pages.routine(id))
     };
     let at = |place: Option<Place>, page| {
         place.map_or(String::new(), |place| link(code(&place.to_string()), page) + " ")
     };
     let finding = |&rank: &usize| {
         let finding = &report.findings[rank];
-        let scope = links.zip(finding.scope).map(|(links, scope)| links.urls.scope(scope));
+        let scope = links.zip(finding.scope).map(|(links, scope)| links.pages.scope(scope));
         let place = at(place_of(finding, report), page_of(finding.routine).or(scope));
         let sentences = finding.sentences().take(3).map(phrase).join(". ");
         format!("- {place}{sentences}. ({} {})", code(finding.rule), finding.severity.name())
@@ -50,7 +50,7 @@ pub fn write(check: &Check, links: Option<&Links>, mut out: impl Write) -> io::R
         format!("- {}{}.", at(breach.place, page_of(breach.routine)), phrase(&breach.message))
     });
     let fixed = check.fixed.iter().map(|(finding, cause)| {
-        let sentences = [&finding.title()].into_iter().chain(*cause).map(phrase).join(". ");
+        let sentences = [&finding.title].into_iter().chain(*cause).map(phrase).join(". ");
         format!("- {}{sentences}. ({})", at(finding.place, None), code(&finding.rule))
     });
     let figures = check.figures.iter().map(|figure| {
@@ -58,7 +58,7 @@ pub fn write(check: &Check, links: Option<&Links>, mut out: impl Write) -> io::R
             Owner::Routine(id) => page_of(Some(id)),
             Owner::Run(_) => None,
         };
-        let [owner, name] = [&owner_of(figure, report), figure.name.as_str()]
+        let [owner, name] = [&owner_of(figure, report), figure.metric.name()]
             .map(|name| code(name).replace('|', "\\|"));
         format!(
             "| {} | {name} | {} | {} | {} |",
@@ -70,8 +70,8 @@ pub fn write(check: &Check, links: Option<&Links>, mut out: impl Write) -> io::R
     });
 
     let mut page = format!("## perfsite\n\n**{}**\n", check.headline());
-    if links.is_some() {
-        let first = if report.changes.is_some() { site::CHANGES } else { site::OVERVIEW };
+    if let Some(Links { pages, .. }) = links {
+        let first = if report.changes.is_some() { pages.changes() } else { pages.overview() };
         page += &format!("\n{}\n", link("Open the report".to_owned(), Some(first)));
     }
     for notice in check.caveats().iter().take(6) {

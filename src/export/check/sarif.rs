@@ -12,7 +12,7 @@ use super::place_of;
 use crate::analyze::check::Check;
 use crate::analyze::rules;
 use crate::model::{Place, Severity};
-use crate::{limits, paths, text};
+use crate::support::{limits, paths, text};
 
 /// GitHub keeps this many results of a run.
 const RESULTS: usize = 5_000;
@@ -60,8 +60,7 @@ pub fn write(
             ));
         }
     }
-    let warnings =
-        check.ranks.iter().filter(|&&rank| report.findings[rank].severity < Severity::Note);
+    let warnings = check.ranks.iter().filter(|&&rank| !report.findings[rank].severity.is_note());
     for &rank in check.failing.iter().chain(warnings).chain(&check.others).unique() {
         let finding = &report.findings[rank];
         let mut result = result(

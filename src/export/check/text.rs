@@ -4,9 +4,9 @@ use std::io::{self, Write};
 
 use super::{owner_of, place_of};
 use crate::analyze::check::Check;
-use crate::limits;
 use crate::model::Place;
-use crate::text::{clip, counted, one_line};
+use crate::support::limits;
+use crate::support::text::{clip, counted, one_line};
 
 /// What does not fail the check is cut short, unless the user asked for it by name.
 const LISTED: usize = 20;
@@ -35,11 +35,16 @@ pub fn write(check: &Check, is_narrowed: bool, mut out: impl Write) -> io::Resul
     });
     let fixed = check.fixed.iter().map(|(finding, cause)| {
         let cause = cause.map_or(String::new(), |cause| format!(" {cause}."));
-        format!("{}fixed: {}.{cause} [{}]", at(finding.place), finding.title(), finding.rule)
+        format!("{}fixed: {}.{cause} [{}]", at(finding.place), finding.title, finding.rule)
     });
     let figures = check.figures.iter().map(|figure| {
         let (owner, difference) = (owner_of(figure, report), figure.difference());
-        format!("{owner}: {} {} → {}  {difference}", figure.name, figure.before, figure.after)
+        format!(
+            "{owner}: {} {} → {}  {difference}",
+            figure.metric.name(),
+            figure.before,
+            figure.after
+        )
     });
 
     let room = if is_narrowed { usize::MAX } else { LISTED };

@@ -13,9 +13,9 @@ use serde::{Deserialize, Deserializer};
 use ustr::Ustr;
 
 use super::record::Record;
-use crate::limits;
 use crate::model::Position;
 use crate::read::wording;
+use crate::support::limits;
 
 #[derive(Deserialize)]
 struct Metadata {

@@ -11,15 +11,14 @@ use std::sync::LazyLock;
 use foldhash::HashSet;
 use ustr::Ustr;
 
-use super::record::{NOTE, Record};
+use super::record::Record;
+use crate::model::dialect::{GCC_NOTE, VECTORIZER};
 use crate::model::{Arg, Place, Remark};
 use crate::read::wording::{Wordings, arg};
 
-const PASS: &str = "loop-vectorize";
-
 /// LLVM's nearest name for a reason, by a part of GCC's text. The first match wins.
 const REASONS: [(&str, &[&str]); 11] = [
-    (NOTE, &["__asm__"]),
+    (GCC_NOTE, &["__asm__"]),
     ("CantVectorizeLibcall", &["clobbers memory", "contains function calls", "can throw"]),
     ("CantReorderMemOps", &["versioning for alias", "runtime alias check", "run-time tests"]),
     ("UnsafeDep", &["dependence", "possible alias"]),
@@ -85,7 +84,7 @@ impl Loops {
                 return None;
             }
             self.analysis = None;
-            vec![record.remark("Passed", PASS, "Vectorized", args)]
+            vec![record.remark("Passed", VECTORIZER, "Vectorized", args)]
         } else if self.vectorized.contains(&this_loop) {
             // That loop has the same place, and is usually the one that is unrolled.
             return None;
@@ -106,14 +105,14 @@ impl Loops {
                 Some(Analysis { is_outer: true, .. }) => return None,
                 analysis => analysis.and_then(|analysis| analysis.first_failure),
             };
-            let verdict = record.remark("Missed", PASS, "MissedDetails", args);
+            let verdict = record.remark("Missed", VECTORIZER, "MissedDetails", args);
             return Some(first_failure.into_iter().chain([verdict]).collect());
         }
         let analysis = self.analysis.as_mut()?;
         analysis.is_outer |= is_about_outer_loop(text);
         let is_the_reason =
             !analysis.is_outer && analysis.first_failure.is_none() && !text.is_empty();
-        is_the_reason.then(|| vec![record.remark("Analysis", PASS, reason_name(text), args)])
+        is_the_reason.then(|| vec![record.remark("Analysis", VECTORIZER, reason_name(text), args)])
     }
 }
 
@@ -142,7 +141,7 @@ impl<'r> Attempt<'r> {
     fn reason(&self) -> Option<Remark> {
         let (record, words) = self.summary.as_ref()?;
         let reason =
-            record.remark("Analysis", PASS, reason_name(words), vec![arg("String", words)]);
+            record.remark("Analysis", VECTORIZER, reason_name(words), vec![arg("String", words)]);
         Some(Remark { place: self.blamed.or(reason.place), ..reason })
     }
 }
@@ -173,5 +172,5 @@ fn is_about_outer_loop(text: &str) -> bool {
 
 fn reason_name(text: &str) -> &'static str {
     let known = REASONS.iter().find(|(_, parts)| parts.iter().any(|part| text.contains(part)));
-    known.map_or(NOTE, |(name, _)| name)
+    known.map_or(GCC_NOTE, |(name, _)| name)
 }

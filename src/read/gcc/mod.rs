@@ -9,23 +9,35 @@ mod loops;
 mod names;
 mod record;
 
-use std::io::Read;
+use std::io;
 
 use foldhash::HashMap;
 use ustr::Ustr;
 
+use super::head::{Head, Recognition};
 use super::llvm::Functions;
-use crate::discover::Origin;
-use crate::model::{Format, OrderedMap, Place, ProblemKind, Unit};
-use crate::paths;
+use super::open;
+use crate::discover::{Candidate, Origin};
+use crate::model::{
+    Cause, Compiler, Content, Fact, Family, Format, OrderedMap, Place, ProblemKind, Unit,
+};
+use crate::support::paths;
 use calls::{Blamed, Decision};
 use json::Stop;
 use loops::Loops;
 use names::Names;
 use record::Record;
 
-pub fn read(text: impl Read, path: Ustr, origin: &Origin) -> Unit {
-    let unit = Unit::new(path, Format::GccJson);
+pub const FORMAT: Format = Format { name: "gcc-json", content: Content::Records(Compiler::Gcc) };
+
+pub fn recognise(head: &Head) -> Option<Recognition> {
+    let has_its_keys = head.first_line().starts_with('[')
+        && ["\"generator\"", "\"optgroups\""].iter().all(|key| head.text.contains(key));
+    (has_its_keys || head.name.ends_with(".opt-record.json")).then_some(Recognition::Ours)
+}
+
+pub fn read(file: &Candidate, origin: &Origin) -> io::Result<Unit> {
+    let (text, unit) = (open::text(&file.disk)?, Unit::new(file.path, FORMAT));
     let mut compile = Compile {
         origin,
         functions: Functions::new(&unit.input),
@@ -49,7 +61,7 @@ pub fn read(text: impl Read, path: Ustr, origin: &Origin) -> Unit {
             format!("{cause} (counting in the unpacked JSON), so later records are lost; compile this file again"),
         ),
     }
-    compile.finish()
+    Ok(compile.finish())
 }
 
 struct Compile<'o> {
@@ -80,7 +92,8 @@ impl Compile<'_> {
             return self.add_notes(function, &top);
         };
         for remark in remarks {
-            if let Some(call) = remark.place.filter(|_| remark.name == "CantVectorizeLibcall") {
+            if let Some(call) = remark.place.filter(|_| remark.fact == Fact::Obstacle(Cause::Call))
+            {
                 self.blamed.entry(call).or_default().insert(function);
             }
             self.functions.add(function, remark);
@@ -143,7 +156,10 @@ impl Compile<'_> {
             self.add_notes(self.likely_owner(&record), &record);
         }
         self.unit.routines = self.functions.finish(self.origin);
-        self.unit.routines.iter_mut().for_each(|routine| routine.from_gcc = true);
+        self.unit
+            .routines
+            .iter_mut()
+            .for_each(|routine| routine.family = Family::Cpu(Compiler::Gcc));
         self.unit
     }
 }

@@ -15,11 +15,9 @@ use serde::{Deserialize, Deserializer};
 use ustr::Ustr;
 
 use crate::discover::PrivateFolders;
-use crate::model::{Arg, Message, Outcome, Place, Remark};
+use crate::model::dialect::GCC_NOTE;
+use crate::model::{Arg, Message, Place, Remark};
 use crate::read::wording::arg;
-
-/// The name of a remark that has no counterpart among LLVM's.
-pub const NOTE: &str = "GccNote";
 
 #[derive(Deserialize)]
 pub struct Record {
@@ -27,6 +25,7 @@ pub struct Record {
     pub pass: Option<Ustr>,
     /// A symbol. Passes over the whole file give none.
     pub function: Option<Ustr>,
+    #[serde(default, deserialize_with = "place")]
     pub location: Option<Place>,
     pub message: Vec<Item>,
     count: Option<Count>,
@@ -49,6 +48,7 @@ pub struct Link {
     /// A signature as the source would have it.
     pub fndecl: Ustr,
     /// Where this function calls the one before it.
+    #[serde(default, deserialize_with = "place")]
     site: Option<Place>,
 }
 
@@ -64,7 +64,22 @@ pub struct Object {
     code: String,
     /// A function, as `signature/number`.
     symtab_node: Option<Ustr>,
+    #[serde(default, deserialize_with = "place")]
     location: Option<Place>,
+}
+
+fn place<'de, D: Deserializer<'de>>(json: D) -> Result<Option<Place>, D::Error> {
+    #[derive(Deserialize)]
+    struct Location {
+        file: Ustr,
+        line: u32,
+        column: u32,
+    }
+    Ok(Option::deserialize(json)?.map(|Location { file, line, column }| Place {
+        file,
+        line,
+        column,
+    }))
 }
 
 /// A function that a message names, and where it is declared.
@@ -168,16 +183,11 @@ impl Record {
         // The other qualities are guesses.
         let is_measured =
             |count: &&Count| count.quality == "precise" || count.quality == "adjusted";
+        let hotness = self.count.as_ref().filter(is_measured).map(|count| count.value as u64);
+        let message = Message::new(&args);
         Remark {
-            kind: kind.into(),
-            outcome: Outcome::of(kind, pass),
-            pass: pass.into(),
-            name: name.into(),
-            place: self.location,
-            attempt: 0,
-            message: Message::new(&args),
-            hotness: self.count.as_ref().filter(is_measured).map(|count| count.value as u64),
-            count: 1,
+            hotness,
+            ..Remark::new(kind.into(), pass.into(), name.into(), self.location, message)
         }
     }
 
@@ -185,7 +195,8 @@ impl Record {
     /// are steps of an analysis, which may yet succeed.
     pub fn note(&self, text: &str) -> Option<Remark> {
         let (text, pass) = (text.trim(), self.pass.map_or("gcc", |pass| pass.as_str()));
-        (!text.is_empty()).then(|| self.remark(&self.kind, pass, NOTE, vec![arg("String", text)]))
+        (!text.is_empty())
+            .then(|| self.remark(&self.kind, pass, GCC_NOTE, vec![arg("String", text)]))
     }
 }
 

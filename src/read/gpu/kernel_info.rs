@@ -12,8 +12,9 @@ use std::sync::LazyLock;
 use itertools::Itertools;
 use ustr::Ustr;
 
+use super::detail::as_gpu;
 use crate::model::{
-    Amount, Arithmetic, Call, CallKind, Counter, FloatSite, Identity, Measure, Message, OrderedMap,
+    Amount, Arithmetic, Call, CallKind, Counter, FloatSite, Identity, Message, Metric, OrderedMap,
     Remark, Routine, Subject,
 };
 use crate::read::wording::Wordings;
@@ -21,21 +22,21 @@ use crate::read::wording::Wordings;
 pub const PASS: &str = "kernel-info";
 /// The last property of a function, but for the totals below.
 pub const LAST_PROPERTY: &str = "FlatAddrspaceAccesses";
-const OPERATIONS: &str = "ProfileFloatingPointOpCount";
-const BYTES: &str = "ProfileFloatingPointBytesMoved";
-const EARLY_OPERATIONS: &str = "FloatingPointOpProfileCount";
-pub const FLOP_TOTALS: [&str; 3] = [OPERATIONS, BYTES, EARLY_OPERATIONS];
+/// The patch names each remark after the total that it adds to.
+pub const FLOP_TOTALS: [Metric; 3] =
+    [Metric::PatchFlops, Metric::PatchFpBytes, Metric::EarlyPatchFlops];
 
 static WORDINGS: LazyLock<Wordings<&'static str>> = LazyLock::new(|| {
     let float = r"(?:<[^>]* x )?(?<Type>\w+)>? '(?<Inst>[^']*)'.*";
+    let [operations, bytes, early_operations] = FLOP_TOTALS.map(Metric::name);
     let endings = [
         ("", r"(?<Property>\S+) = (?<Value>\d+)$".to_owned()),
         ("Alloca", r"(?:artificial )?alloca .*?(?:for '(?<Variable>.*)' |without debug info )with (?:static size of (?<Bytes>\d+) bytes|dynamic size)$".to_owned()),
         ("Call", r"(?<Kind>(?:in)?direct (?:call|invoke)[a-z ]*), callee is (?:artificial )?'(?<Target>.*)'$".to_owned()),
         ("FlatAddrspaceAccess", r".* accesses memory in flat address space$".to_owned()),
-        (OPERATIONS, format!(r"{float} executed (?<Runs>\d+) flops(?: x (?<Weight>\d+))?$")),
-        (EARLY_OPERATIONS, format!(r"{float} executed (?<Runs>\d+) times$")),
-        (BYTES, format!(r"{float} moved (?<Moved>\d+) fp bytes$")),
+        (operations, format!(r"{float} executed (?<Runs>\d+) flops(?: x (?<Weight>\d+))?$")),
+        (early_operations, format!(r"{float} executed (?<Runs>\d+) times$")),
+        (bytes, format!(r"{float} moved (?<Moved>\d+) fp bytes$")),
         ("NoProfile", format!("{float} has no profile data$")),
         ("Other", String::new()),
     ];
@@ -58,8 +59,10 @@ pub fn parse(text: &str) -> Option<(Ustr, Message)> {
             .map(|word| word[..1].to_uppercase() + &word[1..])
             .collect::<String>()
             .into(),
-        "NoProfile" if matches!(value("Inst"), "load" | "store") => BYTES.into(),
-        "NoProfile" => OPERATIONS.into(),
+        "NoProfile" if matches!(value("Inst"), "load" | "store") => {
+            Metric::PatchFpBytes.name().into()
+        }
+        "NoProfile" => Metric::PatchFlops.name().into(),
         name => name.into(),
     };
     Some((name, message))
@@ -70,30 +73,28 @@ pub fn parse(text: &str) -> Option<(Ustr, Message)> {
 pub fn take(routine: &mut Routine, remark: &mut Remark) -> bool {
     let Some((_, message)) = parse(&remark.message.text()) else { return false };
     remark.message = message;
-    routine.gpu.info_name =
-        routine.gpu.info_name.or(remark.message.arg("Name").map(|name| name.value));
+    let gpu = as_gpu(routine);
+    gpu.info_name = gpu.info_name.or(remark.message.arg("Name").map(|name| name.value));
     let (Some(property), Some(value)) =
         (remark.message.arg("Property"), remark.message.number("Value"))
     else {
         return false;
     };
-    let is_bytes = matches!(property.value.as_str(), "AllocasStaticSizeSum" | BYTES);
-    routine.metrics.set(
-        property.value,
-        Amount::exact(value, if is_bytes { Measure::Bytes } else { Measure::Count }),
-    );
+    routine.metrics.set_exact(Metric::named(&property.value), value);
     if let Some(entries) = remark.hotness {
-        routine.metrics.set("entry_count", Amount::count(entries));
+        routine.metrics.set_exact(Metric::EntryCount, entries);
     }
     true
 }
 
 /// Gathers the patch's remarks. Its totals are 0 for a function without a profile: unknown.
 pub fn add_arithmetic(routine: &mut Routine) {
-    let counter = match (routine.metrics.get(OPERATIONS), routine.metrics.get(EARLY_OPERATIONS)) {
-        (Some(_), _) => Counter::Patch,
-        (_, Some(_)) => Counter::EarlyPatch,
-        _ => return,
+    let counter = if routine.metrics.has(Metric::PatchFlops) {
+        Counter::Patch
+    } else if routine.metrics.has(Metric::EarlyPatchFlops) {
+        Counter::EarlyPatch
+    } else {
+        return;
     };
     let sites = routine.remarks.iter().filter(|remark| remark.pass == PASS).filter_map(|remark| {
         let number = |key| remark.message.number::<u64>(key).map(|number| number as f64);
@@ -102,16 +103,17 @@ pub fn add_arithmetic(routine: &mut Routine) {
         Some(FloatSite {
             place: remark.place,
             scalar: remark.message.arg("Type")?.value,
-            is_memory: remark.name == BYTES,
+            is_memory: remark.name == Metric::PatchFpBytes.name(),
             amount: amount.map(|amount| amount * remark.count as f64),
         })
     });
     let sites: Vec<_> = sites.collect();
     if sites.iter().any(|site| site.amount.is_none()) {
-        let totals = FLOP_TOTALS.into_iter().filter(|total| routine.metrics.remove(total));
-        routine.gpu.unknown.extend(totals.map(Ustr::from));
+        let totals =
+            FLOP_TOTALS.into_iter().filter(|total| routine.metrics.remove(*total)).collect_vec();
+        as_gpu(routine).unknown.extend(totals);
     }
-    routine.gpu.arithmetic = Some(Arithmetic { counter, sites, has_even_split: false });
+    as_gpu(routine).arithmetic = Some(Arithmetic { counter, sites, has_even_split: false });
 }
 
 /// Adds the calls that are left in the final code. A callee is named, not given by symbol.
@@ -120,7 +122,7 @@ pub fn link_calls(routines: &mut [Routine]) {
     for routine in &*routines {
         let by_symbol = Ustr::from(&format!("@{}", routine.identity.symbol));
         for name in
-            routine.gpu.info_name.filter(|name| *name != by_symbol).into_iter().chain([by_symbol])
+            routine.info_name().filter(|name| *name != by_symbol).into_iter().chain([by_symbol])
         {
             named.entry(name).or_default().push(routine.identity);
         }
@@ -153,7 +155,7 @@ fn callee(
     Some(match remark.name.replace("Invoke", "Call").as_str() {
         "IndirectCall" => Subject::indirect(),
         "DirectCall" if !name.starts_with("@llvm.") => {
-            Subject::Routine(Identity { symbol: bare.into(), home: None })
+            Subject::Routine(Identity::homeless(bare.into()))
         }
         "DirectCallToDefinedFunction" => match named.get(&name).map(Vec::as_slice) {
             Some([only]) => Subject::Routine(*only),

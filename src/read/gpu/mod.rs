@@ -1,5 +1,6 @@
 //! What compilers say about GPU code: its target, its numbers, its calls and its kernels.
 
+mod detail;
 pub mod ir;
 pub mod kernel_info;
 pub mod ptxas;
@@ -10,6 +11,7 @@ pub mod target;
 use ustr::Ustr;
 
 use crate::model::{KernelEvidence, OpenMpSymbol, Remark, Routine};
+use detail::as_gpu;
 
 /// Turns a record that holds one number into a metric. True if it says nothing more.
 pub fn take_numbers(routine: &mut Routine, remark: &mut Remark) -> bool {
@@ -24,10 +26,12 @@ pub fn take_numbers(routine: &mut Routine, remark: &mut Remark) -> bool {
 pub fn describe(routines: &mut [Routine], target: Ustr) {
     kernel_info::link_calls(routines);
     for routine in routines {
-        routine.target = Some(target);
+        as_gpu(routine).target = target;
         kernel_info::add_arithmetic(routine);
         sycl::take_arguments(routine);
-        routine.gpu.evidence = routine.gpu.evidence.or_else(|| evidence(routine));
+        let inferred = evidence(routine);
+        let gpu = as_gpu(routine);
+        gpu.evidence = gpu.evidence.or(inferred);
     }
 }
 
@@ -37,7 +41,7 @@ fn evidence(routine: &Routine) -> Option<KernelEvidence> {
         |name: &str| name.starts_with("maxntid") || name.starts_with("omp_target_");
     if OpenMpSymbol::parse(&routine.identity.symbol).is_some_and(|name| name.part.is_empty()) {
         Some(KernelEvidence::OpenMpName)
-    } else if routine.metrics.iter().any(|(name, _)| is_launch_bound(&name)) {
+    } else if routine.metrics.iter().any(|(metric, _)| is_launch_bound(metric.name())) {
         Some(KernelEvidence::LaunchBounds)
     } else {
         None

@@ -7,18 +7,19 @@
 //! ptxas info    : Used 26 registers, used 1 barriers, 2048 bytes smem, 368 bytes cmem[0]
 //! ```
 
-use ustr::Ustr;
+use super::detail::as_gpu;
+use crate::model::{
+    Family, Gpu, Identity, KernelEvidence, Kind, Metric, OrderedMap, Routine, Unit, Vendor,
+};
 
-use crate::model::{Amount, Identity, KernelEvidence, Kind, Measure, OrderedMap, Routine, Unit};
-
-const FIGURES: [(&str, &str, Measure); 7] = [
-    ("registers", "registers", Measure::Count),
-    ("barriers", "barriers", Measure::Count),
-    ("bytes smem", "shared_bytes", Measure::Bytes),
-    ("bytes stack frame", "stack_bytes", Measure::Bytes),
-    ("bytes cumulative stack size", "cumulative_stack_bytes", Measure::Bytes),
-    ("bytes spill stores", "spill_store_bytes", Measure::Bytes),
-    ("bytes spill loads", "spill_load_bytes", Measure::Bytes),
+const FIGURES: [(&str, Metric); 7] = [
+    ("registers", Metric::Registers),
+    ("barriers", Metric::Barriers),
+    ("bytes smem", Metric::SharedBytes),
+    ("bytes stack frame", Metric::StackBytes),
+    ("bytes cumulative stack size", Metric::CumulativeStackBytes),
+    ("bytes spill stores", Metric::SpillStoreBytes),
+    ("bytes spill loads", Metric::SpillLoadBytes),
 ];
 
 #[derive(Default)]
@@ -51,13 +52,11 @@ impl Ptxas {
                 rest.trim_end().trim_end_matches('\'').split_once("' for '")
         {
             let entry = self.open(symbol, unit);
-            self.functions[entry].gpu.evidence = Some(KernelEvidence::EntryFunction);
+            as_gpu(&mut self.functions[entry]).evidence = Some(KernelEvidence::EntryFunction);
             // With -fgpu-rdc, device functions come before the run names its architecture.
-            let unplaced = self.functions[self.run..]
-                .iter_mut()
-                .rev()
-                .take_while(|function| function.target.is_none());
-            unplaced.for_each(|function| function.target = Some(target.into()));
+            let latest_first = self.functions[self.run..].iter_mut().rev().map(as_gpu);
+            let unplaced = latest_first.take_while(|gpu| gpu.target == Vendor::Nvidia.name());
+            unplaced.for_each(|gpu| gpu.target = target.into());
             self.entry = Some(entry);
         } else if let Some(symbol) =
             said.strip_prefix("Function properties for ").map(str::trim_end)
@@ -65,22 +64,24 @@ impl Ptxas {
             let entry = self.entry.filter(|&entry| self.functions[entry].identity.symbol == symbol);
             self.framed = entry.or_else(|| {
                 let function = self.open(symbol, unit);
-                self.functions[function].target =
-                    self.entry.and_then(|entry| self.functions[entry].target);
+                if let Some(target) = self.entry.and_then(|entry| self.functions[entry].target()) {
+                    as_gpu(&mut self.functions[function]).target = target;
+                }
                 Some(function)
             });
         } else if let (Some(figures), Some(entry)) = (said.strip_prefix("Used "), self.entry) {
             // ptxas leaves shared memory out when there is none.
-            self.functions[entry].metrics.set("shared_bytes", Amount::exact(0, Measure::Bytes));
+            self.functions[entry].metrics.set_exact(Metric::SharedBytes, 0);
             add_figures(&mut self.functions[entry], figures);
         }
     }
 
     fn open(&mut self, symbol: &str, unit: &mut Unit) -> usize {
         unit.input.count("ptxas".into(), 1);
+        let family = Family::Gpu(Box::new(Gpu::on(Vendor::Nvidia.name().into())));
         self.functions.push(Routine::new(
-            Kind::Function,
-            Identity { symbol: symbol.into(), home: None },
+            family,
+            Identity::homeless(symbol.into()),
             unit.input.path,
         ));
         self.functions.len() - 1
@@ -88,15 +89,12 @@ impl Ptxas {
 
     /// A device function is printed under each kernel that reaches it; its largest frame is kept.
     pub fn finish(self) -> Vec<Routine> {
-        let mut distinct: OrderedMap<(Ustr, Ustr, usize), Routine> = OrderedMap::default();
-        for (position, mut function) in self.functions.into_iter().enumerate() {
-            let target = *function.target.get_or_insert("nvptx64".into());
-            let frame = |function: &Routine| function.metrics.value("stack_bytes");
-            let key = (
-                function.identity.symbol,
-                target,
-                if function.gpu.evidence.is_some() { position + 1 } else { 0 },
-            );
+        let mut distinct: OrderedMap<_, Routine> = OrderedMap::default();
+        for (position, function) in self.functions.into_iter().enumerate() {
+            let frame = |function: &Routine| function.metrics.value(Metric::StackBytes);
+            // Each compile of a kernel is kept, since two files may have kernels of one name.
+            let compile = (function.kind() == Kind::Kernel).then_some(position);
+            let key = (function.identity.symbol, function.target(), compile);
             if distinct.get(&key).is_none_or(|known| frame(known) < frame(&function)) {
                 distinct.insert(key, function);
             }
@@ -108,10 +106,10 @@ impl Ptxas {
 /// A list such as `26 registers, used 1 barriers`, in which anything may be missing.
 fn add_figures(function: &mut Routine, list: &str) {
     for item in list.split(',') {
-        let figure = FIGURES.iter().find_map(|&(words, name, measure)| {
+        let figure = FIGURES.iter().find_map(|&(words, metric)| {
             let number = item.trim_end().strip_suffix(words)?.split_whitespace().next_back()?;
-            Some((name, Amount::exact(number.parse().ok()?, measure)))
+            Some((metric, number.parse().ok()?))
         });
-        figure.into_iter().for_each(|(name, amount)| function.metrics.set(name, amount));
+        figure.into_iter().for_each(|(metric, value)| function.metrics.set_exact(metric, value));
     }
 }

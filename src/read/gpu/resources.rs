@@ -2,55 +2,62 @@
 
 use ustr::Ustr;
 
-use crate::model::{Amount, KernelEvidence, Measure, Message, Quality, Remark, Routine};
+use super::detail::as_gpu;
+use crate::model::{Amount, KernelEvidence, Message, Metric, Quality, Remark, Routine};
 use crate::read::wording::arg;
 
 pub const PASS: &str = "kernel-resource-usage";
 /// Opens a kernel's records, and gives its symbol.
 pub const FIRST: &str = "FunctionName";
 
-const LABELS: [(&str, &str); 11] = [
-    ("Function Name", FIRST),
-    ("TotalSGPRs", "NumSGPR"),
-    ("SGPRs", "NumSGPR"),
-    ("VGPRs", "NumVGPR"),
-    ("AGPRs", "NumAGPR"),
-    ("ScratchSize [bytes/lane]", "ScratchSize"),
-    ("Dynamic Stack", "DynamicStack"),
-    ("Occupancy [waves/SIMD]", "Occupancy"),
-    ("SGPRs Spill", "SGPRSpill"),
-    ("VGPRs Spill", "VGPRSpill"),
-    ("LDS Size [bytes/block]", "BytesLDS"),
+const FIRST_LABEL: &str = "Function Name";
+/// A log's words for each number. A record has the metric's name.
+const LABELS: [(&str, Metric); 10] = [
+    ("TotalSGPRs", Metric::ScalarRegisters),
+    ("SGPRs", Metric::ScalarRegisters),
+    ("VGPRs", Metric::VectorRegisters),
+    ("AGPRs", Metric::AccumulatorRegisters),
+    ("ScratchSize [bytes/lane]", Metric::ScratchBytes),
+    ("Dynamic Stack", Metric::DynamicStack),
+    ("Occupancy [waves/SIMD]", Metric::Waves),
+    ("SGPRs Spill", Metric::ScalarSpills),
+    ("VGPRs Spill", Metric::VectorSpills),
+    ("LDS Size [bytes/block]", Metric::LdsBytes),
 ];
 
 /// The name and arguments that a record file gives this text.
 pub fn parse(text: &str) -> Option<(Ustr, Message)> {
     let (label, value) = text.split_once(": ")?;
-    let (_, name) = LABELS.iter().find(|(known, _)| *known == label.trim_start())?;
-    Some(((*name).into(), Message::new(&[arg("String", &format!("{label}: ")), arg(name, value)])))
+    let name = match label.trim_start() {
+        FIRST_LABEL => FIRST,
+        label => LABELS.iter().find(|(known, _)| *known == label)?.1.name(),
+    };
+    Some((name.into(), Message::new(&[arg("String", &format!("{label}: ")), arg(name, value)])))
 }
 
 /// False for a value such as `k.num_vgpr`, which only the linker can work out. That stays a
 /// remark, and the metric is unknown.
 pub fn take(routine: &mut Routine, remark: &Remark) -> bool {
-    routine.gpu.evidence = Some(KernelEvidence::ResourceUsage);
+    as_gpu(routine).evidence = Some(KernelEvidence::ResourceUsage);
     let Some(value) = remark.message.arg(&remark.name).map(|arg| arg.value) else { return false };
-    let amount = match (remark.name.as_str(), value.parse()) {
-        (FIRST, _) => return true,
-        ("DynamicStack", _) if value == "False" => Amount::exact(0, Measure::Flag),
-        ("DynamicStack", _) if value == "True" => {
-            if let Some(scratch) = routine.metrics.get("ScratchSize") {
-                routine.metrics.set("ScratchSize", Amount { quality: Quality::AtLeast, ..scratch });
-            }
-            Amount::exact(1, Measure::Flag)
-        }
-        ("ScratchSize" | "BytesLDS", Ok(bytes)) => Amount::exact(bytes, Measure::Bytes),
-        (_, Ok(count)) => Amount::count(count),
-        (_, Err(_)) => {
-            routine.gpu.unknown.push(remark.name);
-            return false;
-        }
+    if remark.name == FIRST {
+        return true;
+    }
+    let metric = Metric::named(&remark.name);
+    let number = match (metric, value.as_str()) {
+        (Metric::DynamicStack, "False") => Some(0),
+        (Metric::DynamicStack, "True") => Some(1),
+        _ => value.parse().ok(),
     };
-    routine.metrics.set(remark.name, amount);
+    let Some(number) = number else {
+        as_gpu(routine).unknown.push(metric);
+        return false;
+    };
+    if (metric, number) == (Metric::DynamicStack, 1)
+        && let Some(scratch) = routine.metrics.get(Metric::ScratchBytes)
+    {
+        routine.metrics.set(Metric::ScratchBytes, Amount { quality: Quality::AtLeast, ..scratch });
+    }
+    routine.metrics.set_exact(metric, number);
     true
 }

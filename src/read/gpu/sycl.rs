@@ -10,7 +10,8 @@
 use itertools::Itertools;
 use ustr::Ustr;
 
-use crate::model::{Amount, Argument, KernelEvidence, Measure, Place, Remark, Routine};
+use super::detail::as_gpu;
+use crate::model::{Argument, Fact, KernelEvidence, Metric, Place, Remark, Routine};
 
 const WRAPPER: &str = "__wrapper_class";
 /// What later compilers print in the wrapper's place.
@@ -26,7 +27,7 @@ pub fn take_arguments(routine: &mut Routine) {
         return;
     }
     arguments.sort_by_key(|argument| argument.index);
-    let is_removal = |remark: &Remark| remark.is("deadargelim", "ArgumentRemoved");
+    let is_removal = |remark: &Remark| remark.fact == Fact::ArgumentRemoved;
     for index in routine
         .remarks
         .iter()
@@ -43,7 +44,7 @@ pub fn take_arguments(routine: &mut Routine) {
     });
     routine.place = declared.map(|place| Place { column: 0, ..place }).or(routine.place);
 
-    routine.metrics.set("arguments", Amount::count(arguments.len() as u64));
+    routine.metrics.set_exact(Metric::Arguments, arguments.len() as u64);
     let bytes = |keeps: fn(&&Argument) -> bool| {
         arguments
             .iter()
@@ -51,11 +52,12 @@ pub fn take_arguments(routine: &mut Routine) {
             .try_fold(0u64, |sum, argument| Some(sum.saturating_add(argument.bytes?)))
     };
     if let (Some(declared), Some(used)) = (bytes(|_| true), bytes(|argument| !argument.removed)) {
-        routine.metrics.set("argument_bytes", Amount::exact(declared, Measure::Bytes));
-        routine.metrics.set("argument_bytes_used", Amount::exact(used, Measure::Bytes));
+        routine.metrics.set_exact(Metric::ArgumentBytes, declared);
+        routine.metrics.set_exact(Metric::ArgumentBytesUsed, used);
     }
-    routine.gpu.arguments = arguments;
-    routine.gpu.evidence = Some(KernelEvidence::SyclRecord);
+    let gpu = as_gpu(routine);
+    gpu.arguments = arguments;
+    gpu.evidence = Some(KernelEvidence::SyclRecord);
 }
 
 fn argument(remark: &Remark) -> Option<Argument> {

@@ -2,8 +2,8 @@
 
 use ustr::Ustr;
 
-use crate::model::Unit;
-use crate::paths;
+use crate::model::{Unit, Vendor};
+use crate::support::paths;
 
 /// From names such as `k-hip-amdgcn-amd-amdhsa-gfx90a:xnack+.opt.yaml` and
 /// `libk.so.nvptx64.sm_80.img.opt.ld.yaml`. Stems contain `-` and `.` too, so the last match wins.
@@ -52,7 +52,7 @@ pub fn from_content(unit: &Unit) -> Option<Ustr> {
         has_pass("kernel-info")
             && unit.routines.iter().any(|routine| {
                 let mut args = routine.remarks.iter().flat_map(|remark| remark.message.args());
-                routine.metrics.iter().any(|(name, _)| name.starts_with(property))
+                routine.metrics.iter().any(|(metric, _)| metric.name().starts_with(property))
                     || args.any(|arg| arg.value.starts_with(intrinsic))
             })
     };
@@ -60,13 +60,13 @@ pub fn from_content(unit: &Unit) -> Option<Ustr> {
         || has_opcode("S_ENDPGM")
         || mentions("amdgpu-", "@llvm.amdgcn.")
     {
-        "amdgcn"
+        Vendor::Amd.name()
     } else if has_opcode("ret;") || mentions("maxntid", "@llvm.nvvm.") {
-        "nvptx64"
+        Vendor::Nvidia.name()
     } else if has_pass("sycl") {
         "spir64"
     } else if has_pass("kernel-info") {
-        "gpu"
+        Vendor::Unknown.name()
     } else {
         return None;
     };

@@ -2,14 +2,14 @@
 
 use ustr::Ustr;
 
-use crate::model::{Amount, Run, State, Task};
+use crate::model::{Amount, Metric, Run, State, Task};
 
 /// Each of the fork's gauges is the difference of two of its counters.
-const GAUGES: [[&str; 3]; 4] = [
-    ["sched.threads_awake", "sched.thread_wakes", "sched.thread_sleeps"],
-    ["sched.tasks_alive", "sched.tasks_created", "sched.tasks_finished"],
-    ["sched.queue_length", "sched.queue_pushes", "sched.queue_pops"],
-    ["sched.tasks_running", "sched.task_resumes", "sched.task_suspends"],
+const GAUGES: [(Metric, &str, &str); 4] = [
+    (Metric::SchedThreadsAwake, "sched.thread_wakes", "sched.thread_sleeps"),
+    (Metric::SchedTasksAlive, "sched.tasks_created", "sched.tasks_finished"),
+    (Metric::SchedQueueLength, "sched.queue_pushes", "sched.queue_pops"),
+    (Metric::SchedTasksRunning, "sched.task_resumes", "sched.task_suspends"),
 ];
 
 /// A task's counters are adjacent. Tasks may share a name, and are then numbered.
@@ -18,7 +18,7 @@ pub fn add_to_task(run: &mut Run, task: Ustr, counter: Ustr, amount: Amount) {
         known.name == task
             || known.name.strip_prefix(task.as_str()).is_some_and(|rest| rest.starts_with(" #"))
     };
-    let key = |name: Ustr| Ustr::from(&format!("{counter}[{name}]"));
+    let key = |name: Ustr| Metric::named(&format!("{counter}[{name}]"));
     if !run.tasks.last().is_some_and(|last| is_its(last) && !run.metrics.has(key(last.name))) {
         let name = if run.metrics.has(key(task)) {
             format!("{task} #{}", run.tasks.len() + 1).into()
@@ -38,13 +38,14 @@ pub fn add_to_task(run: &mut Run, task: Ustr, counter: Ustr, amount: Amount) {
 }
 
 pub fn add_to_thread(run: &mut Run, thread: u64, state: State, amount: Amount) {
-    let sum = &mut run.threads.entry(thread).or_default()[state as usize];
-    *sum = Some(sum.map_or(amount, |sum| sum.plus(amount)));
-    run.metrics.add(format!("time.{}", state.name()), amount);
+    let states = run.threads.entry(thread).or_default();
+    states.entry(state).and_modify(|sum| *sum = sum.plus(amount)).or_insert(amount);
+    run.metrics.add(Metric::named(&format!("time.{}", state.name())), amount);
 }
 
 pub fn add_gauges(run: &mut Run) {
-    for [gauge, up, down] in GAUGES {
+    for (gauge, up, down) in GAUGES {
+        let [up, down] = [up, down].map(Metric::named);
         if let Some((up, down)) = run.metrics.get(up).zip(run.metrics.get(down)) {
             run.metrics.set(gauge, up.plus(Amount { value: -down.value, ..down }));
         }

@@ -4,7 +4,7 @@ use ustr::Ustr;
 
 use crate::discover::Origin;
 use crate::model::Place;
-use crate::paths;
+use crate::support::paths;
 
 /// `may_be_base` is whether a relative path is Base's, and not the user's.
 pub fn place(origin: &Origin, file: &str, line: u32, may_be_base: bool) -> Place {

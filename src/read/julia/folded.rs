@@ -1,7 +1,7 @@
 //! Folded stacks of a Julia profile: `main;work;ijl_apply_generic 12`. A frame may have a file and
 //! a line, in any of the spellings that people use.
 
-use std::io::Read;
+use std::io;
 use std::sync::LazyLock;
 
 use foldhash::HashMap;
@@ -10,10 +10,16 @@ use ustr::Ustr;
 
 use super::files;
 use super::methods::{Event, Frame, Methods, Stack};
-use crate::discover::Origin;
-use crate::model::{Amount, Format, Identity, Measure, Position, Quality, Run, State, Unit, Width};
+use crate::discover::{Candidate, Origin};
+use crate::model::{
+    Amount, Content, Format, Identity, Measure, Metric, Position, Quality, Run, State, Unit, Width,
+};
+use crate::read::head::{Head, Recognition};
 use crate::read::lines::Lines;
+use crate::read::open;
 use crate::read::wording::pattern;
+
+pub const FORMAT: Format = Format { name: "julia-folded", content: Content::Other };
 
 /// A path may hold spaces where brackets or ` at ` set it off. The line may follow the name instead.
 static FILE: LazyLock<Regex> = LazyLock::new(|| {
@@ -48,8 +54,15 @@ pub fn is_folded(head: &str) -> bool {
     lines.next().is_some_and(|line| split(line).is_some())
 }
 
-pub fn has_julia_frames(head: &str) -> bool {
-    [".jl", ";ijl_", ";jl_"].iter().any(|mark| head.contains(mark))
+/// A file that the user named is taken for Julia's, unless it is plainly of native code.
+pub fn recognise(head: &Head) -> Option<Recognition> {
+    let has_any = |marks: [&str; 3]| marks.iter().any(|mark| head.text.contains(mark));
+    let is_offered =
+        head.name.ends_with(".folded") || head.file.named && head.first_line().contains(';');
+    let is_julias = has_any([".jl", ";ijl_", ";jl_"])
+        || head.file.named && !has_any(["::", "__libc_start", "_start;"]);
+    let recognition = if is_julias { Recognition::Ours } else { Recognition::Foreign };
+    (is_offered && is_folded(&head.text)).then_some(recognition)
 }
 
 fn split(line: &str) -> Option<(&str, u64)> {
@@ -57,8 +70,9 @@ fn split(line: &str) -> Option<(&str, u64)> {
     Some((stack.trim_end(), count.strip_suffix(".0").unwrap_or(count).parse().ok()?))
 }
 
-pub fn read(text: impl Read, path: Ustr, origin: &Origin) -> Unit {
-    let mut unit = Unit::new(path, Format::JuliaFolded);
+pub fn read(file: &Candidate, origin: &Origin) -> io::Result<Unit> {
+    let (text, path) = (open::text(&file.disk)?, file.path);
+    let mut unit = Unit::new(path, FORMAT);
     let mut run = Run { path, description: "Folded stacks".to_owned(), ..Run::default() };
     let mut methods = Methods::new(path);
     let mut known: HashMap<(Ustr, bool), Frame> = HashMap::default();
@@ -92,10 +106,10 @@ pub fn read(text: impl Read, path: Ustr, origin: &Origin) -> Unit {
             ..Amount::exact(count, Measure::Samples)
         };
         unit.input.count("stack".into(), 1);
-        run.metrics.add("samples", Amount::exact(count, Measure::Samples));
-        run.metrics.add(format!("samples.{}", state.name()), amount);
+        run.metrics.add(Metric::Samples, Amount::exact(count, Measure::Samples));
+        run.metrics.add(Metric::named(&format!("samples.{}", state.name())), amount);
         if frames.iter().any(|frame| frame.name.contains("jl_apply_generic")) {
-            run.metrics.add("samples.in_apply_generic", amount);
+            run.metrics.add(Metric::SamplesInApplyGeneric, amount);
         }
         if !matches!(state, State::Sleep) {
             methods.stacks.push(Stack { frames, event: Event::Sample(state), amount });
@@ -104,11 +118,11 @@ pub fn read(text: impl Read, path: Ustr, origin: &Origin) -> Unit {
     lines.finish(&mut unit);
     if !known.values().any(|frame| frame.is_native) {
         run.notes.push("The stacks have no frames of the runtime, so dispatch, allocation and GC cannot be told from running. Fold them with C frames.".to_owned());
-        run.metrics.remove("samples.run");
+        run.metrics.remove(Metric::SamplesRun);
     }
     (unit.routines, run.trees) = methods.finish(Width::Samples);
     unit.run = Some(run);
-    unit
+    Ok(unit)
 }
 
 fn is_runtimes(text: &str) -> bool {
@@ -135,10 +149,8 @@ fn frame(text: &str, is_native: bool, origin: &Origin, methods: &mut Methods) ->
     let name = Some(name.trim_matches([' ', ':'])).filter(|name| !name.is_empty()).unwrap_or(text);
     let name = Ustr::from(&origin.private().hide(name));
     let is_users = !is_native && place.is_none_or(|place| !origin.is_library(place.file));
-    let method = (!is_native && name != "macro expansion").then(|| Identity {
-        symbol: name,
-        home: Some(place.map(|place| place.file).unwrap_or_default()),
-    });
+    let method = (!is_native && name != "macro expansion")
+        .then(|| Identity::in_file(name, Some(place.map(|place| place.file).unwrap_or_default())));
     method.into_iter().for_each(|method| methods.define(method, place, !is_users));
     Frame { name, place, method, is_users, is_native }
 }

@@ -17,11 +17,11 @@ use ustr::Ustr;
 use super::{files, statement};
 use crate::discover::Origin;
 use crate::model::{
-    Amount, Identity, IrLine, Kind, Mark, OrderedMap, Place, Position, ProblemKind, Routine,
+    Family, Identity, IrLine, Mark, Metric, OrderedMap, Place, Position, ProblemKind, Routine,
     TypedIr, Unit,
 };
 use crate::read::wording::pattern;
-use crate::{limits, paths};
+use crate::support::{limits, paths};
 
 static GUTTER: LazyLock<Regex> = LazyLock::new(|| pattern(r"^\s*(?:\d+ [─┄])?[─┄│└┌\s]*"));
 static ANNOTATION: LazyLock<Regex> =
@@ -93,11 +93,10 @@ impl Dumps {
         let (ir, first) = parse(text, None, origin);
         let stem = || paths::file_name(unit.input.path.as_str()).split('.').next().map(Ustr::from);
         let name = first.map(|(name, _)| name).or(self.heading).or_else(stem).unwrap_or_default();
-        let identity = Identity { symbol: name, home: None };
-        let method = self
-            .methods
-            .entry(identity)
-            .or_insert_with(|| Routine::new(Kind::Method, identity, unit.input.path));
+        let identity = Identity::homeless(name);
+        let method = self.methods.entry(identity).or_insert_with(|| {
+            Routine::new(Family::Julia(Box::default()), identity, unit.input.path)
+        });
         method.place = method.place.or(first.map(|(_, place)| place));
         attach(ir, method);
         unit.input.count("code_typed".into(), 1);
@@ -112,9 +111,11 @@ impl Dumps {
 /// Of several specializations, the one with the most dynamic calls gives the method's figure.
 pub fn attach(ir: TypedIr, method: &mut Routine) {
     let sites =
-        ir.dynamic_sites().max(method.metrics.value("dynamic_sites").unwrap_or(0.0) as usize);
-    method.metrics.set("dynamic_sites", Amount::count(sites as u64));
-    method.julia_mut().ir.push(ir);
+        ir.dynamic_sites().max(method.metrics.value(Metric::DynamicSites).unwrap_or(0.0) as usize);
+    method.metrics.set_exact(Metric::DynamicSites, sites as u64);
+    if let Some(method) = method.julia_mut() {
+        method.ir.push(ir);
+    }
 }
 
 /// The dump, and the name and line of its first annotation.

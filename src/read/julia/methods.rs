@@ -4,8 +4,9 @@ use foldhash::HashMap;
 use ustr::Ustr;
 
 use crate::model::{
-    Allocation, Amount, Call, CallKind, Class, Dispatch, Identity, Kind, OrderedMap, OrderedSet,
-    Place, Quality, Routine, Signature, Stacks, State, Step, Subject, Tone, Tree, Width,
+    Allocation, Amount, Call, CallKind, Class, Dispatch, Family, Identity, Method, Metric,
+    OrderedMap, OrderedSet, Place, Quality, Routine, Signature, Stacks, State, Step, Subject, Tone,
+    Tree, Width,
 };
 
 /// A frame, with its file resolved.
@@ -74,12 +75,20 @@ impl Methods {
         &mut self.routines[&method]
     }
 
+    fn change(&mut self, method: Identity, change: impl FnOnce(&mut Method)) {
+        if let Some(method) = self.routine(method).julia_mut() {
+            change(method);
+        }
+    }
+
     pub fn define(&mut self, identity: Identity, place: Option<Place>, library: bool) {
         self.routines.entry(identity).or_insert_with(|| {
-            let mut routine =
-                Routine { place, library, ..Routine::new(Kind::Method, identity, self.input) };
-            routine.julia_mut().run = Some(self.input);
-            routine
+            let method = Method { run: Some(self.input), ..Method::default() };
+            Routine {
+                place,
+                library,
+                ..Routine::new(Family::Julia(Box::new(method)), identity, self.input)
+            }
         });
     }
 
@@ -110,8 +119,7 @@ impl Methods {
             .or(frames.len().checked_sub(1))?;
         let Frame { name, place, is_users, .. } = frames[innermost];
         let method = self.holder(&frames[..=innermost]);
-        let method =
-            method.unwrap_or(Identity { symbol: name, home: place.map(|place| place.file) });
+        let method = method.unwrap_or(Identity::in_file(name, place.map(|place| place.file)));
         self.define(method, place, !is_users);
         Some((method, place.filter(|place| place.line > 0)))
     }
@@ -210,23 +218,16 @@ impl Methods {
         }
         let mut seen = OrderedSet::default();
         for (((caller, site), callee, signature, through), amount) in sums {
-            self.routines[&caller].julia_mut().dispatches.push(Dispatch {
-                site,
-                callee,
-                signature,
-                through,
-                amount,
+            self.change(caller, |method| {
+                method.dispatches.push(Dispatch { site, callee, signature, through, amount })
             });
         }
         for stack in stacks {
             if let Event::Call { callee, signature: Some(text) } = stack.event
                 && seen.insert((callee, text))
             {
-                self.routines[&callee].julia_mut().signatures.push(Signature {
-                    text,
-                    dispatched: true,
-                    ..Signature::default()
-                });
+                let signature = Signature { text, dispatched: true, ..Signature::default() };
+                self.change(callee, |method| method.signatures.push(signature));
             }
         }
         for routine in self.routines.values_mut() {
@@ -258,19 +259,19 @@ impl Methods {
             for owner in
                 [Some(holder), callee.filter(|callee| *callee != holder)].into_iter().flatten()
             {
-                self.routines[&owner].julia_mut().allocations.push(allocation);
+                self.change(owner, |method| method.allocations.push(allocation));
             }
-            let (owner, names) = match class {
-                Class::BoxedInput => (holder, ["boxed_inputs", "boxed_input_bytes"]),
+            let (owner, metrics) = match class {
+                Class::BoxedInput => (holder, [Metric::BoxedInputs, Metric::BoxedInputBytes]),
                 Class::BoxedReturn => {
-                    (callee.unwrap_or(holder), ["boxed_returns", "boxed_return_bytes"])
+                    (callee.unwrap_or(holder), [Metric::BoxedReturns, Metric::BoxedReturnBytes])
                 }
                 _ => continue,
             };
-            names
+            metrics
                 .into_iter()
                 .zip([count, bytes])
-                .for_each(|(name, amount)| self.routines[&owner].metrics.add(name, amount));
+                .for_each(|(metric, amount)| self.routines[&owner].metrics.add(metric, amount));
         }
     }
 

@@ -6,13 +6,13 @@ pub mod folded;
 mod ir;
 mod line;
 mod methods;
-mod recording;
+pub mod recording;
 mod signature;
 mod statement;
 mod trace;
 
 pub use ir::Dumps;
-pub use recording::read as read_recording;
+
 pub use trace::Trace;
 
 /// What to save in place of Julia output that perfsite does not read.

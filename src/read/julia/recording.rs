@@ -1,6 +1,6 @@
 //! A `.dispatch.jsonl` recording: its lines, the ids between them, and the run's totals.
 
-use std::io::Read;
+use std::io;
 
 use foldhash::HashMap;
 use itertools::Itertools;
@@ -9,13 +9,31 @@ use ustr::Ustr;
 use super::line::{self, Line};
 use super::methods::{Event, Frame, Methods, Stack};
 use super::{counters, files, ir};
-use crate::discover::Origin;
+use crate::discover::{Candidate, Origin};
 use crate::model::{
-    Amount, Class, Format, Identity, Measure, Place, Position, ProblemKind, Run, State, Unit, Width,
+    Amount, Class, Content, Format, Home, Identity, Measure, Metric, Place, Position, ProblemKind,
+    Run, State, Unit, Width,
 };
+use crate::read::head::{Head, NOT_TEXT, Recognition};
 use crate::read::lines::Lines;
+use crate::read::open;
 use crate::read::wording;
-use crate::text;
+use crate::support::text;
+
+pub const FORMAT: Format = Format { name: "julia-recording", content: Content::Other };
+
+const NO_HEADER: &str = "does not start with a recording's header; record it again";
+
+pub fn recognise(head: &Head) -> Option<Recognition> {
+    let is_json = head.first_line().starts_with('{') || head.name.ends_with(".jsonl");
+    if is_json && head.text.contains("\"perfsite-dispatch\"") {
+        Some(Recognition::Ours)
+    } else if head.name.ends_with(".dispatch.jsonl") && !head.first_line().is_empty() {
+        Some(Recognition::Damaged(if head.text.contains('\0') { NOT_TEXT } else { NO_HEADER }))
+    } else {
+        None
+    }
+}
 
 struct Recording<'o> {
     origin: &'o Origin<'o>,
@@ -26,9 +44,9 @@ struct Recording<'o> {
     methods: Methods,
 }
 
-pub fn read(text: impl Read, path: Ustr, origin: &Origin) -> Unit {
-    let mut recording = Recording::new(path, origin);
-    let mut lines = Lines::new(text);
+pub fn read(file: &Candidate, origin: &Origin) -> io::Result<Unit> {
+    let mut recording = Recording::new(file.path, origin);
+    let mut lines = Lines::new(open::text(&file.disk)?);
     let mut bytes = Vec::new();
     let mut has_end = false;
     while lines.read_into(&mut bytes) {
@@ -43,7 +61,7 @@ pub fn read(text: impl Read, path: Ustr, origin: &Origin) -> Unit {
                     header.version
                 );
                 recording.unit.problem(ProblemKind::Damaged, reason);
-                return recording.unit;
+                return Ok(recording.unit);
             }
             Ok((_, Line::End(line::End { records }))) => {
                 has_end = true;
@@ -81,14 +99,14 @@ pub fn read(text: impl Read, path: Ustr, origin: &Origin) -> Unit {
         );
     }
     lines.finish(&mut recording.unit);
-    recording.finish()
+    Ok(recording.finish())
 }
 
 impl<'o> Recording<'o> {
     fn new(path: Ustr, origin: &'o Origin<'o>) -> Self {
         Recording {
             origin,
-            unit: Unit::new(path, Format::JuliaRecording),
+            unit: Unit::new(path, FORMAT),
             run: Run { path, ..Run::default() },
             method_ids: HashMap::default(),
             frame_ids: HashMap::default(),
@@ -147,7 +165,7 @@ impl<'o> Recording<'o> {
                     Some(task) => {
                         counters::add_to_task(&mut self.run, task, name, value.of(measure))
                     }
-                    None => self.run.metrics.set(name, value.of(measure)),
+                    None => self.run.metrics.set(Metric::named(&name), value.of(measure)),
                 }
             }
             Line::Note(line::Note { text }) => self.run.notes.push(text),
@@ -167,10 +185,11 @@ impl<'o> Recording<'o> {
             method.scope.map_or(method.name, |scope| format!("{scope}.{}", method.name).into());
         let is_standard = method.scope.is_some() && super::is_standard(&name);
         let place = self.place(method.file, method.line, is_standard);
-        let home = method.sig.unwrap_or_else(|| match place {
-            Some(place) => format!("{}:{}", place.file, place.line).into(),
-            None => name,
-        });
+        let home = match (method.sig, place) {
+            (Some(types), _) => Home::Signature(types),
+            (None, Some(place)) => Home::File(format!("{}:{}", place.file, place.line).into()),
+            (None, None) => Home::File(name),
+        };
         let identity = Identity { symbol: name, home: Some(home) };
         self.method_ids.insert(method.id, identity);
         let library = is_standard || place.is_some_and(|place| self.origin.is_library(place.file));
@@ -183,14 +202,14 @@ impl<'o> Recording<'o> {
         // The fork counts the same calls again, so its figures are kept apart.
         if call.source.is_some_and(|source| source == "fork") {
             let metrics = &mut self.methods.routine(callee).metrics;
-            metrics.add("num_dynamic_dispatches", count);
+            metrics.add(Metric::ForkDispatches, count);
             if let Some(lookup) = call.lookup_ns {
-                metrics.add("dynamic_dispatch_ns", lookup.of(Measure::Nanoseconds));
+                metrics.add(Metric::ForkLookupTime, lookup.of(Measure::Nanoseconds));
             }
             return Some(());
         }
         self.add_stack(&call.site, Event::Call { callee, signature: call.sig }, count)?;
-        self.methods.routine(callee).metrics.add("dispatch_calls", count);
+        self.methods.routine(callee).metrics.add(Metric::DispatchCalls, count);
         Some(())
     }
 
@@ -208,7 +227,9 @@ impl<'o> Recording<'o> {
         self.add_stack(&line.stack, Event::Allocation { class, type_name, callee, count }, bytes)?;
         let payload = line.payload.map(|payload| ("payload", payload.of(Measure::Bytes)));
         for (figure, amount) in [("count", count), ("bytes", bytes)].into_iter().chain(payload) {
-            self.run.metrics.add(format!("alloc.{}.{figure}", class.name()), amount);
+            self.run
+                .metrics
+                .add(Metric::named(&format!("alloc.{}.{figure}", class.name())), amount);
         }
         Some(())
     }

@@ -11,9 +11,9 @@ use ustr::Ustr;
 
 use super::signature::{self, Unfinished};
 use crate::model::{
-    Amount, Identity, Kind, Measure, OrderedMap, Position, Routine, Signature, Unit,
+    Family, Identity, Method, Metric, Metrics, OrderedMap, Position, Routine, Signature, Unit,
 };
-use crate::{limits, paths};
+use crate::support::{limits, paths};
 
 const CALL: &str = "precompile(";
 const TUPLE: &str = "Tuple{";
@@ -144,19 +144,17 @@ fn go_by_name(unit: &mut Unit) -> bool {
 }
 
 fn method(name: Ustr, signatures: Vec<Signature>, input: Ustr) -> Routine {
-    let mut routine = Routine::new(Kind::Method, Identity { symbol: name, home: None }, input);
-    routine.library = super::is_standard(&name);
+    let mut metrics = Metrics::default();
     if let Some(time) =
         signatures.iter().filter_map(|seen| seen.compile_time).reduce(|sum, time| sum + time)
     {
-        routine.metrics.set("compile_time", Amount::exact(time as u64, Measure::Nanoseconds));
+        metrics.set_exact(Metric::CompileTime, time as u64);
     }
     if signatures.iter().any(|seen| seen.compilations > 0) {
-        routine.metrics.set(
-            "recompilations",
-            Amount::count(signatures.iter().map(|seen| seen.recompilations).sum()),
-        );
+        let recompilations = signatures.iter().map(|seen| seen.recompilations).sum();
+        metrics.set_exact(Metric::Recompilations, recompilations);
     }
-    routine.julia_mut().signatures = signatures;
-    routine
+    let family = Family::Julia(Box::new(Method { signatures, ..Method::default() }));
+    let library = super::is_standard(&name);
+    Routine { metrics, library, ..Routine::new(family, Identity::homeless(name), input) }
 }

@@ -4,7 +4,7 @@ use std::io::{self, Read};
 
 use memchr::memmem;
 
-use crate::limits;
+use crate::support::limits;
 
 pub struct Chunk {
     pub bytes: Vec<u8>,

@@ -8,7 +8,7 @@ use super::functions::{self, Functions};
 use super::scanned::{Entry, Scanned};
 use super::yaml::STRAY;
 use crate::discover::{Origin, is_in_dsym};
-use crate::model::{Format, Position, Problem, ProblemKind, Remark, Routine, Unit};
+use crate::model::{Format, Metric, Position, Problem, ProblemKind, Remark, Routine, Unit};
 use crate::read::gpu;
 
 const LINKED: &str = "dsymutil sorts records and drops repeats, so the order of inlining and the loop that a reason is about are inferred.";
@@ -90,7 +90,7 @@ impl RecordFile {
 /// Equal blocks give equal records, of which dsymutil keeps one.
 fn forget_partial_mix(routine: &mut Routine) {
     let counted: f64 = routine.opcodes.values().map(|count| *count as f64).sum();
-    if routine.metrics.value("instructions") != Some(counted) {
+    if routine.metrics.value(Metric::Instructions) != Some(counted) {
         routine.opcodes.clear();
     }
 }

@@ -5,7 +5,8 @@ use itertools::Itertools;
 use ustr::Ustr;
 
 use crate::model::{
-    Amount, Call, CallKind, Identity, Kind, Measure, Outcome, Place, Remark, Routine, Subject,
+    Call, CallKind, Compiler, Fact, Family, Home, Identity, Metric, Place, Region, Remark, Routine,
+    Subject,
 };
 use crate::read::gpu;
 
@@ -19,7 +20,7 @@ pub struct Function {
 
 impl Function {
     pub fn new(symbol: Ustr, input: Ustr) -> Self {
-        let routine = Routine::new(Kind::Function, Identity { symbol, home: None }, input);
+        let routine = Routine::new(Family::Cpu(Compiler::Llvm), Identity::homeless(symbol), input);
         Function { routine, positions: HashMap::default(), seen_in: None }
     }
 
@@ -44,12 +45,10 @@ impl Function {
 
     /// True if the remark says nothing more.
     fn take_numbers(&mut self, remark: &mut Remark) -> bool {
-        let (name, key, measure) = match (remark.pass.as_str(), remark.name.as_str()) {
-            ("asm-printer", "InstructionCount") => {
-                ("instructions", "NumInstructions", Measure::Count)
-            }
-            ("prologepilog", "StackSize") => ("stack_bytes", "NumStackBytes", Measure::Bytes),
-            ("asm-printer", "InstructionMix") => {
+        let (metric, key) = match remark.fact {
+            Fact::InstructionCount => (Metric::Instructions, "NumInstructions"),
+            Fact::FrameSize => (Metric::StackBytes, "NumStackBytes"),
+            Fact::InstructionMix => {
                 self.add_opcodes(remark);
                 return true;
             }
@@ -63,9 +62,9 @@ impl Function {
         };
         let Some(value) = remark.message.number(key) else { return false };
         self.declared_at(remark.place);
-        self.routine.metrics.set(name, Amount::exact(value, measure));
-        if let ("instructions", Some(entries)) = (name, remark.hotness) {
-            self.routine.metrics.set("entry_count", Amount::count(entries));
+        self.routine.metrics.set_exact(metric, value);
+        if let (Metric::Instructions, Some(entries)) = (metric, remark.hotness) {
+            self.routine.metrics.set_exact(Metric::EntryCount, entries);
         }
         true
     }
@@ -83,11 +82,12 @@ impl Function {
         let mut routine = self.routine;
         let declared = routine.place.or(declaration.map(|place| Place { column: 0, ..place }));
         routine.place = declared.or(self.seen_in.map(|file| Place { file, line: 0, column: 0 }));
-        routine.identity.home = match declared {
+        let home = match declared {
             Some(place) => Some(place.file),
             None if is_unique_in_program(&routine.identity.symbol) => None,
             None => self.seen_in.or(Some(routine.input)),
         };
+        routine.identity.home = home.map(Home::File);
         routine.opcodes = routine
             .opcodes
             .iter()
@@ -95,11 +95,8 @@ impl Function {
             .collect();
 
         // AMDGPU allocates each class of registers in a run of its own, with its own record.
-        let allocations =
-            routine.remarks.iter().filter(|remark| remark.is("regalloc", "SpillReloadCopies"));
-        for remark in allocations {
-            let spills = remark.message.number("NumSpills").unwrap_or(0);
-            routine.metrics.add("spills", Amount::count(spills));
+        for spills in routine.remarks.iter().filter_map(|remark| remark.spills(Region::Function)) {
+            routine.metrics.add(Metric::Spills, Metric::Spills.exact(spills.stores));
         }
         routine.calls = inliner_calls(&routine.remarks);
         routine.calls.shrink_to_fit();
@@ -108,7 +105,7 @@ impl Function {
     }
 }
 
-/// C++ and Rust names are, unless they are `static` or in an anonymous namespace.
+/// C++ and Rust symbols are unique, unless they are `static` or in an anonymous namespace.
 fn is_unique_in_program(symbol: &str) -> bool {
     let is_mangled = ["_Z", "_R", "?"].iter().any(|start| symbol.starts_with(start));
     is_mangled && !symbol.starts_with("_ZL") && !symbol.contains("_GLOBAL__N")
@@ -116,14 +113,10 @@ fn is_unique_in_program(symbol: &str) -> bool {
 
 /// The calls that the inliner decided on. One refused at first and inlined later was inlined.
 fn inliner_calls(remarks: &[Remark]) -> Vec<Call> {
-    let decisions = remarks.iter().filter(|remark| remark.pass.ends_with("inline"));
+    let decisions = remarks.iter().filter(|remark| matches!(remark.fact, Fact::Inlining(_)));
     let calls = decisions.filter_map(|remark| {
-        let callee = Subject::Routine(remark.message.arg("Callee")?.identity());
-        let kind = if remark.outcome == Outcome::Applied {
-            CallKind::Inlined
-        } else {
-            CallKind::NotInlined
-        };
+        let callee = Subject::Routine(remark.callee()?);
+        let kind = if remark.fact.is_inlined() { CallKind::Inlined } else { CallKind::NotInlined };
         Some(Call { callee, kind, site: remark.place, amount: None })
     });
     (calls.sorted_by_key(|call| call.kind != CallKind::Inlined))

@@ -8,7 +8,8 @@ use super::function::Function;
 use super::inlining::{Inliner, Inlining};
 use crate::discover::Origin;
 use crate::model::{
-    Format, Identity, Input, OrderedMap, Outcome, Place, Remark, Routine, Tree, Width,
+    Content, Fact, Identity, Input, OrderedMap, Outcome, Place, Remark, Routine, Tree, Width,
+    dialect,
 };
 
 pub struct Functions {
@@ -22,18 +23,9 @@ pub struct Functions {
     reasons: Vec<(Ustr, Remark)>,
 }
 
-pub fn is_inlining(remark: &Remark) -> bool {
-    remark.outcome == Outcome::Applied && remark.pass.ends_with("inline")
-}
-
-/// Under `#pragma clang loop vectorize(enable)` the reasons have an empty pass.
-pub fn is_vectorizers(remark: &Remark) -> bool {
-    remark.pass == "loop-vectorize" || remark.pass.is_empty()
-}
-
 /// Whether each repeat must be added by itself, where it stands.
 pub fn is_ordered(remark: &Remark) -> bool {
-    is_inlining(remark) || is_vectorizers(remark)
+    remark.fact.is_inlined() || remark.is_from_vectorizer()
 }
 
 /// Code that the compiler made, such as rustc's allocator shim, which may have no location.
@@ -47,7 +39,7 @@ impl Functions {
     pub fn new(input: &Input) -> Self {
         Functions {
             input: input.path,
-            names_functions: input.format != Format::BuildLog,
+            names_functions: input.content != Content::Log,
             functions: OrderedMap::default(),
             declarations: HashMap::default(),
             inlining: Inlining::default(),
@@ -56,18 +48,19 @@ impl Functions {
     }
 
     pub fn add(&mut self, function: Ustr, remark: Remark) {
-        if is_vectorizers(&remark) {
+        if remark.is_from_vectorizer() {
+            // Its pass may be empty in the record.
             return self
-                .add_vectorizers(function, Remark { pass: "loop-vectorize".into(), ..remark });
+                .add_vectorizers(function, Remark { pass: dialect::VECTORIZER.into(), ..remark });
         }
-        if remark.pass.ends_with("inline") {
+        if matches!(remark.fact, Fact::Inlining(_)) {
             for arg in remark.message.args() {
                 if let Some(place) = arg.place.filter(|place| place.line > 0) {
                     self.declare(arg.value, place);
                 }
             }
         }
-        if is_inlining(&remark) {
+        if remark.fact.is_inlined() {
             self.inlining.add(function, &remark);
         }
         self.function(function).add(remark);
@@ -102,8 +95,7 @@ impl Functions {
         if self.reasons.last().is_some_and(is_another_function) {
             self.release_reasons(None, 0);
         }
-        // `AllDisabled` is about a loop that gets no verdict.
-        if remark.outcome == Outcome::Info && remark.name != "AllDisabled" {
+        if remark.outcome == Outcome::Info && remark.fact != Fact::LoopSkipped {
             return self.reasons.push((function, remark));
         }
         remark.attempt =
@@ -130,7 +122,7 @@ impl Functions {
             Some(routine) => (routine.identity, routine.place),
             None => {
                 let place = declarations.get(&symbol).copied();
-                (Identity { symbol, home: place.map(|place| place.file) }, place)
+                (Identity::in_file(symbol, place.map(|place| place.file)), place)
             }
         });
         let routines = routines.into_values().zip(roots).map(|(mut routine, root)| {

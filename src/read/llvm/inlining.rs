@@ -10,8 +10,8 @@ use foldhash::HashMap;
 use foldhash::quality::FixedState;
 use ustr::Ustr;
 
-use crate::limits;
 use crate::model::{Branch, Frame, Identity, Message, OrderedMap, Place, Remark, Subject};
+use crate::support::limits;
 
 #[derive(Default)]
 pub struct Inlining {
@@ -61,7 +61,7 @@ type Site = (Ustr, Ustr, Ustr);
 
 impl Inlining {
     pub fn add(&mut self, caller: Ustr, remark: &Remark) {
-        let Some(callee) = remark.message.arg("Callee").map(|arg| arg.value) else { return };
+        let Some(callee) = remark.callee().map(|callee| callee.symbol) else { return };
         let digest = remark.digest();
         let repeat = self.bodies.get_mut(&caller).and_then(|body| body.calls.get_mut(&digest));
         if let Some(call) = repeat {
@@ -83,7 +83,7 @@ impl Inlining {
     }
 
     pub fn add_through(&mut self, caller: Ustr, remark: &Remark, through: Vec<Ustr>, by: Inliner) {
-        let Some(callee) = remark.message.arg("Callee").map(|arg| arg.value) else { return };
+        let Some(callee) = remark.callee().map(|callee| callee.symbol) else { return };
         if by == Inliner::Late && !self.early.contains_key(&caller) {
             let before = self.snapshot(caller);
             self.early.insert(caller, before);

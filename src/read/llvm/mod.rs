@@ -1,6 +1,6 @@
 //! LLVM optimization records, in YAML or as a bitstream.
 //!
-//! A file is cut into [`Chunks`], each is [`scan`]ned on any thread, and a [`RecordFile`] takes
+//! A file is cut into [`Pieces`], each is scanned on any thread, and a [`RecordFile`] takes
 //! the results in order, since inlining and the vectorizer's reasons depend on it.
 
 pub mod bitstream;
@@ -17,17 +17,15 @@ mod scanner;
 #[cfg(test)]
 mod tests;
 mod twins;
-mod yaml;
+pub mod yaml;
 
 use ustr::Ustr;
 
-pub use chunks::{Chunk, Chunks};
 pub use file::RecordFile;
 pub use functions::Functions;
 pub use inlining::Inliner;
-pub use scanned::Scanned;
+pub use scanned::{Piece, Pieces, Scanned};
 pub use twins::Twins;
-pub use yaml::scan;
 
 use crate::discover::PrivateFolders;
 use crate::model::{Arg, Place};
@@ -51,10 +49,4 @@ impl Record {
         private.hide_in(&mut self.function);
         self.args.iter_mut().for_each(|arg| private.hide_in(&mut arg.value));
     }
-}
-
-/// Whether a line is `--- !Tag`. Other tools' tags have a second `!`, a colon or a slash.
-pub fn starts_record(line: &str) -> bool {
-    let tag = line.strip_prefix(RECORD_START).and_then(|rest| rest.split_whitespace().next());
-    tag.is_some_and(|tag| tag.bytes().all(|byte| byte.is_ascii_alphanumeric()))
 }

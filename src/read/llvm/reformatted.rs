@@ -4,7 +4,7 @@ use ustr::Ustr;
 
 use super::Record;
 use crate::model::{Arg, Place};
-use crate::yaml::{self, Node};
+use crate::support::yaml::{self, Node};
 
 pub fn record(text: &str) -> Option<Record> {
     let (tag, fields) = yaml::tagged_document(text).ok()?;

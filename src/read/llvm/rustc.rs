@@ -4,14 +4,15 @@ use foldhash::HashSet;
 use itertools::Itertools;
 use ustr::Ustr;
 
-use crate::model::{Builder, Input, Problem, ProblemKind, Remark};
+use crate::model::{Builder, Input, Problem, ProblemKind, Remark, dialect};
 
 const LOST: &str = "has no vectorizer records, nor has any other file in its folder; rustc loses them with its default codegen units and with LTO, so optimize with -Ccodegen-units=1 -Clto=off (`perfsite init --cargo` sets this up)";
 
 /// One problem for each folder of rustc's records that shows loops and no vectorizer.
 pub fn lost_vectorizer(builder: &Builder) -> Vec<Problem> {
     let inputs = || builder.inputs().iter();
-    let has_vectorizer = |input: &&Input| input.by_pass.keys().any(|it| it.ends_with("-vectorize"));
+    let has_vectorizer =
+        |input: &&Input| input.by_pass.keys().any(|pass| dialect::makes_vectors(pass));
     let whole: HashSet<_> = inputs().filter(has_vectorizer).map(|it| folder(it.path)).collect();
     let suspects = inputs()
         .filter(|input| {
@@ -24,7 +25,7 @@ pub fn lost_vectorizer(builder: &Builder) -> Vec<Problem> {
     }
     // Code without loops gives the vectorizer nothing to say.
     let with_loops: HashSet<_> = (builder.routines())
-        .filter(|routine| routine.remarks.iter().any(shows_a_loop))
+        .filter(|routine| routine.remarks.iter().any(Remark::shows_a_loop))
         .map(|routine| folder(routine.input))
         .collect();
     let lost = suspects.into_iter().filter(|input| with_loops.contains(folder(input.path)));
@@ -33,10 +34,4 @@ pub fn lost_vectorizer(builder: &Builder) -> Vec<Problem> {
 
 fn folder(path: Ustr) -> &'static str {
     path.as_str().rsplit_once('/').map_or("", |(folder, _)| folder)
-}
-
-fn shows_a_loop(remark: &Remark) -> bool {
-    remark.pass == "licm"
-        || remark.is("regalloc", "LoopSpillReloadCopies")
-        || remark.message.arg("Pass").is_some_and(|pass| pass.value == "Loop Strength Reduction")
 }

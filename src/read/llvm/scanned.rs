@@ -1,11 +1,23 @@
 //! The distinct records in a part of a file, whichever format they came in.
 
+use std::io;
+
 use foldhash::HashMap;
 use ustr::Ustr;
 
 use super::{Record, functions};
 use crate::discover::Origin;
-use crate::model::{Message, Outcome, Place, Position, Remark};
+use crate::model::{Message, Place, Position, Remark};
+
+/// A file's pieces in order. There is at least one.
+pub type Pieces = Box<dyn Iterator<Item = Piece> + Send>;
+type Scan = dyn FnOnce(&Origin) -> io::Result<Scanned> + Send;
+
+/// A part of a file that any thread can scan.
+pub struct Piece {
+    pub bytes: u64,
+    pub scan: Box<Scan>,
+}
 
 #[derive(Default)]
 pub struct Scanned {
@@ -59,17 +71,8 @@ impl<'o> Collector<'o> {
         for arg in &mut record.args {
             resolve(&mut arg.place, if arg.key == "Callee" { arg.value } else { function });
         }
-        let remark = Remark {
-            kind: tag,
-            outcome: Outcome::of(&tag, &pass),
-            pass,
-            name,
-            place: record.place,
-            attempt: 0,
-            message: Message::new(&record.args),
-            hotness,
-            count: 0,
-        };
+        let remark = Remark::new(tag, pass, name, record.place, Message::new(&record.args));
+        let remark = Remark { hotness, count: 0, ..remark };
         let is_ordered = functions::is_ordered(&remark);
         self.scanned.entries.push(Entry { function, remark, is_ordered });
         self.count(self.scanned.entries.len() - 1);

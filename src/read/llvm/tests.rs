@@ -7,11 +7,13 @@ use proptest::collection::vec;
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 
+use super::chunks::Chunks;
 use super::scanner::Scanner;
-use super::{Chunks, Record, RecordFile, reformatted, scan};
+use super::yaml::{FORMAT, scan};
+use super::{Record, RecordFile, reformatted};
 use crate::config::{Overrides, Settings};
 use crate::discover::Locator;
-use crate::model::{Arg, Format, Place, Unit};
+use crate::model::{Arg, Place, Unit};
 
 fn fixture(path: &str) -> String {
     let path = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/fixtures").join(path);
@@ -121,7 +123,7 @@ fn read(text: &[u8], chunk_bytes: usize) -> Unit {
     let settings = Settings::load(Overrides::default(), &folder).unwrap();
     let locator = Locator::new(&settings);
     let origin = locator.origin(&folder.join("a.opt.yaml"));
-    let mut file = RecordFile::new("a.opt.yaml".into(), Format::LlvmYaml);
+    let mut file = RecordFile::new("a.opt.yaml".into(), FORMAT);
     for chunk in Chunks::new(text, chunk_bytes) {
         file.add(chunk.map(|chunk| scan(&chunk, &origin)));
     }

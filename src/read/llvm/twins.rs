@@ -4,30 +4,30 @@ use foldhash::{HashMap, HashSet};
 use itertools::Itertools;
 use ustr::Ustr;
 
-use crate::model::{Builder, Format, Identity, Kind, Remark, Routine, Unit};
-use crate::text::counted;
+use crate::model::{Builder, Identity, Remark, Routine, Unit};
+use crate::support::text::counted;
 
-/// A format, and whether the file is a dSYM's.
-pub type Form = (Format, bool);
+/// A format's name, and whether the file is a dSYM's.
+type Form = (&'static str, bool);
 
 /// The forms that each symbol has been taken from.
 #[derive(Default)]
-pub struct Twins(HashMap<Ustr, Vec<(Form, Kind, Identity)>>);
+pub struct Twins(HashMap<Ustr, Vec<(Form, Identity)>>);
 
 impl Twins {
     /// Leaves out the functions of which a file in another form has said the same.
-    pub fn leave_out(&mut self, unit: &mut Unit, form: Form, builder: &Builder) {
+    pub fn leave_out(&mut self, unit: &mut Unit, is_in_dsym: bool, builder: &Builder) {
+        let form = (unit.input.format, is_in_dsym);
         let described = unit.routines.len();
         unit.routines.retain(|routine| {
             let taken = self.0.entry(routine.identity.symbol).or_default();
             // A function without a place has its record file for a home.
-            let twins = taken.iter().filter(|(other, _, identity)| {
+            let twins = taken.iter().filter(|(other, identity)| {
                 *other != form && (*identity == routine.identity || routine.place.is_none())
             });
-            let copies = twins
-                .flat_map(|(_, kind, identity)| builder.copies(*kind, *identity, routine.target));
+            let copies = twins.flat_map(|(_, identity)| builder.copies(*identity, routine));
             let is_new = !is_covered(routine, &copies.collect_vec());
-            let source = (form, routine.kind, routine.identity);
+            let source = (form, routine.identity);
             if is_new && !taken.contains(&source) {
                 taken.push(source);
             }
@@ -44,7 +44,7 @@ impl Twins {
 fn is_covered(routine: &Routine, copies: &[&Routine]) -> bool {
     let has_its_numbers = |copy: &&Routine| {
         !copy.metrics.contradicts(&routine.metrics)
-            && routine.metrics.iter().all(|(name, _)| copy.metrics.get(&name).is_some())
+            && routine.metrics.iter().all(|(metric, _)| copy.metrics.has(metric))
     };
     if !copies.iter().any(has_its_numbers) {
         return false;

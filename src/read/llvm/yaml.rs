@@ -3,13 +3,22 @@
 use foldhash::{HashMap, HashMapExt};
 use memchr::{memchr_iter, memmem};
 
-use super::scanned::{Collector, Scanned};
+use super::chunks::{Chunk, Chunks};
+use super::scanned::{Collector, Piece, Pieces, Scanned};
 use super::scanner::Scanner;
-use super::{Chunk, RECORD_START, Record, reformatted};
-use crate::discover::Origin;
-use crate::limits;
-use crate::model::Position;
+use super::{RECORD_START, Record, reformatted};
+use crate::discover::{Candidate, Origin};
+use crate::model::{Compiler, Content, Format, Position, Problem};
+use crate::read::head::{Head, Recognition};
+use crate::read::open;
+use crate::support::limits;
 
+pub const FORMAT: Format = Format { name: "llvm-yaml", content: Content::Records(Compiler::Llvm) };
+
+const STRING_TABLE: &str =
+    "holds string numbers in place of strings; compile with -fsave-optimization-record=yaml";
+const TEXT_REPORT: &str =
+    "is icpx's text report, which is not read; compile with -fsave-optimization-record";
 const CUT: &str = "the record is cut short and was skipped; compile this file again";
 const MALFORMED: &str = "the record is not valid YAML, or lacks a field, and was skipped; compile again, with one record file for each compile";
 const TOO_LARGE: &str = "the record is larger than 16 MiB, or than 64 KiB in another layout than LLVM's, and was skipped; compile this file again";
@@ -20,6 +29,34 @@ pub(super) const STRAY: &str =
 
 /// Sizes the table of records, since growing it hashes all their text again.
 const BYTES_FOR_A_DISTINCT_RECORD: usize = 400;
+
+pub fn recognise(head: &Head) -> Option<Recognition> {
+    if head.name.ends_with(".yaml-strtab") {
+        return Some(Recognition::Unsupported(STRING_TABLE));
+    } else if head.name.ends_with(".optrpt") {
+        return Some(Recognition::Unsupported(TEXT_REPORT));
+    }
+    let is_ours = has_records(head) || head.file.has_record_name && head.name.ends_with(".yaml");
+    is_ours.then(|| head.lone_returns().unwrap_or(Recognition::Ours))
+}
+
+pub(super) fn has_records(head: &Head) -> bool {
+    head.text.lines().any(starts_record) && head.text.contains("Pass:")
+}
+
+/// Whether a line is `--- !Tag`. Other tools' tags have a second `!`, a colon or a slash.
+fn starts_record(line: &str) -> bool {
+    let tag = line.strip_prefix(RECORD_START).and_then(|rest| rest.split_whitespace().next());
+    tag.is_some_and(|tag| tag.bytes().all(|byte| byte.is_ascii_alphanumeric()))
+}
+
+pub fn pieces(file: &Candidate) -> Result<Pieces, Problem> {
+    let text = open::text(&file.disk).map_err(|error| Problem::unreadable(file.path, &error))?;
+    Ok(Box::new(Chunks::new(text, limits::CHUNK_BYTES).map(|chunk| Piece {
+        bytes: chunk.as_ref().map_or(0, |chunk| chunk.bytes.len() as u64),
+        scan: Box::new(|origin| chunk.map(|chunk| scan(&chunk, origin))),
+    })))
+}
 
 struct Scan<'t> {
     text: &'t str,
@@ -32,7 +69,7 @@ struct Scan<'t> {
     collector: Collector<'t>,
 }
 
-pub fn scan(chunk: &Chunk, origin: &Origin) -> Scanned {
+pub(super) fn scan(chunk: &Chunk, origin: &Origin) -> Scanned {
     let (text, _) = encoding_rs::UTF_8.decode_without_bom_handling(&chunk.bytes);
     let mut scan = Scan {
         text: &text,

@@ -9,9 +9,9 @@ use foldhash::HashMap;
 use itertools::Itertools;
 use ustr::Ustr;
 
-use crate::model::{self, OrderedMap, Place, Remark, Routine};
+use crate::model::symbols;
+use crate::model::{self, Metric, OrderedMap, Place, Remark, Routine, Vendor};
 use crate::read::gpu::{kernel_info, resources};
-use crate::symbols;
 
 /// What a log says about one function on one target.
 pub struct Block {
@@ -20,7 +20,7 @@ pub struct Block {
     /// The name again, unless another line gives the symbol.
     pub symbol: Ustr,
     pub place: Option<Place>,
-    pub vendor: &'static str,
+    pub vendor: Vendor,
     pub target: Ustr,
     /// Whether the log has this function for several targets.
     pub has_siblings: bool,
@@ -37,7 +37,7 @@ pub fn gather(remarks: Vec<Remark>, ptxas: &[Routine]) -> (Vec<Block>, Vec<Remar
         let value = |key| remark.message.arg(key).map(|arg| arg.value);
         if let (kernel_info::PASS, Some(name)) = (remark.pass.as_str(), value("Name")) {
             let is_total = value("Property")
-                .is_some_and(|name| kernel_info::FLOP_TOTALS.contains(&name.as_str()));
+                .is_some_and(|name| kernel_info::FLOP_TOTALS.contains(&Metric::named(&name)));
             let (index, is_closed) = open_infos.entry(name).or_insert((usize::MAX, true));
             if *index == usize::MAX || *is_closed && !is_total {
                 (*index, *is_closed) = (infos.len(), false);
@@ -72,7 +72,7 @@ impl Block {
             name,
             symbol: model::without_unit_hash(symbol),
             place: None,
-            vendor: "",
+            vendor: Vendor::Unknown,
             target: Ustr::default(),
             has_siblings: false,
             remarks: Vec::new(),
@@ -85,9 +85,9 @@ impl Block {
         self.place = self.place.or(declared);
         let callee = remark.message.arg("Target").map_or("", |callee| callee.value.as_str());
         if remark.pass == resources::PASS || remark.name.starts_with("amdgpu-") {
-            self.vendor = "amdgcn";
+            self.vendor = Vendor::Amd;
         } else if remark.name.starts_with("maxntid") || callee.starts_with("@llvm.nvvm.") {
-            self.vendor = "nvptx64";
+            self.vendor = Vendor::Nvidia;
         }
         self.remarks.push(remark);
     }
@@ -106,7 +106,7 @@ fn join_usages(infos: &mut Vec<Block>, usages: Vec<Block>) {
     infos
         .iter()
         .enumerate()
-        .filter(|(_, info)| info.vendor == "amdgcn")
+        .filter(|(_, info)| info.vendor == Vendor::Amd)
         .for_each(|(index, info)| waiting.entry(info.place).or_default().push(index));
     for mut usage in usages {
         let (name, candidates) = (info_name(usage.symbol), waiting.entry(usage.place).or_default());
@@ -150,8 +150,8 @@ fn drop_copies(blocks: &mut Vec<Block>) {
 
 fn name_targets(blocks: &mut [Block], ptxas: &[Routine]) {
     // AMD's bounds are printed for every function, so a block without them is not AMD's.
-    let has_nvidia = !ptxas.is_empty() || blocks.iter().any(|block| block.vendor == "nvptx64");
-    let architectures = ptxas.iter().filter_map(|function| function.target).unique().collect_vec();
+    let has_nvidia = !ptxas.is_empty() || blocks.iter().any(|block| block.vendor == Vendor::Nvidia);
+    let architectures = ptxas.iter().filter_map(Routine::target).unique().collect_vec();
     let symbols = ptxas
         .iter()
         .map(|function| function.identity.symbol)
@@ -160,8 +160,8 @@ fn name_targets(blocks: &mut [Block], ptxas: &[Routine]) {
 
     let mut repeats: OrderedMap<_, Vec<usize>> = OrderedMap::default();
     for (index, block) in blocks.iter_mut().enumerate() {
-        if block.vendor.is_empty() {
-            block.vendor = if has_nvidia { "nvptx64" } else { "gpu" };
+        if block.vendor == Vendor::Unknown && has_nvidia {
+            block.vendor = Vendor::Nvidia;
         }
         repeats.entry((block.vendor, block.symbol, block.place)).or_default().push(index);
     }
@@ -176,16 +176,16 @@ fn name_targets(blocks: &mut [Block], ptxas: &[Routine]) {
             let block = &mut blocks[index];
             block.has_siblings = indices.len() > 1;
             block.target = match architectures.get(occurrence) {
-                Some(architecture) if vendor == "nvptx64" => *architecture,
-                _ if most[vendor] == 1 => vendor.into(),
-                _ => format!("{vendor} #{}", occurrence + 1).into(),
+                Some(architecture) if vendor == Vendor::Nvidia => *architecture,
+                _ if most[&vendor] == 1 => vendor.name().into(),
+                _ => format!("{} #{}", vendor.name(), occurrence + 1).into(),
             };
             match (symbols.get(&symbol.replace(' ', "")).map(Vec::as_slice), place) {
                 // Overloads share a name, and only their lines tell them apart.
                 (_, Some(place)) if namesakes[&(vendor, symbol)] > 1 && symbol == block.name => {
                     block.symbol = format!("{symbol} (line {})", place.line).into();
                 }
-                (Some([only]), _) if vendor == "nvptx64" => block.symbol = *only,
+                (Some([only]), _) if vendor == Vendor::Nvidia => block.symbol = *only,
                 _ => {}
             }
         }

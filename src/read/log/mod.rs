@@ -4,18 +4,29 @@ mod blocks;
 mod remark;
 mod twins;
 
-use std::io::Read;
+use std::io;
 
 use ustr::Ustr;
 
 use super::gpu::{self, ptxas::Ptxas};
+use super::head::{Head, Recognition};
 use super::julia::{Dumps, Trace};
 use super::lines::Lines;
 use super::llvm::Functions;
-use crate::discover::Origin;
-use crate::model::{Format, OrderedMap, Remark, Routine, Unit};
-use crate::paths;
+use super::open;
+use crate::discover::{Candidate, Origin};
+use crate::model::{Compiler, Content, Family, Format, OrderedMap, Remark, Routine, Unit};
+use crate::support::paths;
 pub use twins::Recorded;
+
+pub const BUILD_LOG: Format = Format { name: "build-log", content: Content::Log };
+pub const JULIA_TRACE: Format = Format { name: "julia-trace", content: Content::Log };
+pub const JULIA_IR: Format = Format { name: "julia-ir", content: Content::Log };
+
+/// Any file may be a log, since our lines may start anywhere in one.
+pub fn recognise(_: &Head) -> Option<Recognition> {
+    Some(Recognition::Ours)
+}
 
 /// A log's remarks wait until the record files have been read, since those win.
 pub struct Log {
@@ -25,8 +36,8 @@ pub struct Log {
 }
 
 /// `None` if the text holds nothing of ours.
-pub fn read(text: impl Read, path: Ustr, origin: &Origin) -> Option<Log> {
-    let mut unit = Unit::new(path, Format::BuildLog);
+pub fn read(file: &Candidate, origin: &Origin) -> io::Result<Option<Log>> {
+    let (text, mut unit) = (open::text(&file.disk)?, Unit::new(file.path, BUILD_LOG));
     let (mut trace, mut ptxas, mut remarks) = (Trace::default(), Ptxas::default(), Vec::new());
     let mut dumps = Dumps::default();
     let (mut lines, mut bytes) = (Lines::new(text), Vec::new());
@@ -60,9 +71,9 @@ pub fn read(text: impl Read, path: Ustr, origin: &Origin) -> Option<Log> {
     lines.finish(&mut unit);
     let ptxas = ptxas.finish();
     if remarks.is_empty() && ptxas.is_empty() {
-        unit.input.format = if is_only_ir { Format::JuliaIr } else { Format::JuliaTrace };
+        unit.input.format = if is_only_ir { JULIA_IR.name } else { JULIA_TRACE.name };
     }
-    holds_ours.then_some(Log { unit, remarks, ptxas })
+    Ok(holds_ours.then_some(Log { unit, remarks, ptxas }))
 }
 
 /// GitHub Actions starts each line with one such as `2026-01-02T03:04:05.6789012Z `.
@@ -107,7 +118,10 @@ impl Log {
             let file = || paths::file_name(&remark.place.map_or(path, |place| place.file)).into();
             functions.add(named.map_or_else(file, |function| function.value), remark);
         }
-        unit.routines.extend(functions.finish(origin));
+        let mut files = functions.finish(origin);
+        // A GPU's line that belongs to no block does not make its whole file GPU code.
+        files.iter_mut().for_each(|file| file.family = Family::Cpu(Compiler::Llvm));
+        unit.routines.append(&mut files);
         unit.routines.extend(ptxas);
         unit
     }

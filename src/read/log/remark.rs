@@ -12,7 +12,7 @@ use regex::Regex;
 use ustr::Ustr;
 
 use crate::discover::Origin;
-use crate::model::{Arg, Message, Outcome, Place, Remark};
+use crate::model::{Arg, Message, Place, Remark};
 use crate::read::gpu::{kernel_info, resources};
 use crate::read::wording::{Wordings, arg, pattern, plain};
 
@@ -136,17 +136,8 @@ pub fn parse(line: &str, origin: &Origin) -> Option<Remark> {
         line,
         column,
     });
-    Some(Remark {
-        kind: kind.into(),
-        outcome: Outcome::of(kind, pass),
-        pass: pass.into(),
-        name,
-        place,
-        attempt: 0,
-        message,
-        hotness: hotness.and_then(|hotness| hotness.parse().ok()),
-        count: 1,
-    })
+    let hotness = hotness.and_then(|hotness| hotness.parse().ok());
+    Some(Remark { hotness, ..Remark::new(kind.into(), pass.into(), name, place, message) })
 }
 
 /// Splits off a final `open ... close`, and returns what is inside it.

@@ -5,7 +5,7 @@ use itertools::Itertools;
 use ustr::Ustr;
 
 use super::blocks::Block;
-use crate::model::{Identity, Kind, Place, Remark, Routine};
+use crate::model::{Compiler, Family, Identity, Metric, Place, Remark, Routine, Vendor};
 use crate::read::gpu;
 
 /// A column of 0 in a record is 1 in clang's log, so only lines are compared.
@@ -36,12 +36,12 @@ impl<'r> Recorded<'r> {
             {
                 recorded.texts.entry(line(remark.place)).or_default().insert(remark.message.text());
             }
-            if routine.target.is_some() {
+            if routine.is_on_gpu() {
                 recorded.on_gpu.entry(line(routine.place)).or_default().push(routine);
             }
             recorded
                 .framed
-                .extend(routine.metrics.get("stack_bytes").map(|_| routine.identity.symbol));
+                .extend(routine.metrics.get(Metric::StackBytes).map(|_| routine.identity.symbol));
         }
         recorded
     }
@@ -67,39 +67,38 @@ impl<'r> Recorded<'r> {
     /// that function's symbol and target. One whose numbers differ is another build's.
     pub fn reconcile(&self, mut block: Block, input: Ustr) -> Option<Block> {
         let mut logged =
-            Routine::new(Kind::Function, Identity { symbol: block.symbol, home: None }, input);
+            Routine::new(Family::Cpu(Compiler::Llvm), Identity::homeless(block.symbol), input);
         let listed = block
             .remarks
             .iter()
             .filter(|remark| !gpu::take_numbers(&mut logged, &mut (*remark).clone()))
             .collect_vec();
         let twins = self.on_gpu.get(&line(block.place)).into_iter().flatten().filter(|routine| {
-            let is_named = routine.identity.symbol == block.symbol
-                || routine.gpu.info_name == Some(block.name);
-            let vendor = routine.vendor().unwrap_or("gpu");
+            let is_named =
+                routine.identity.symbol == block.symbol || routine.info_name() == Some(block.name);
+            let vendor = routine.vendor().unwrap_or(Vendor::Unknown);
             is_named
-                && (vendor == block.vendor || [vendor, block.vendor].contains(&"gpu"))
+                && (vendor == block.vendor || [vendor, block.vendor].contains(&Vendor::Unknown))
                 && !routine.metrics.contradicts(&logged.metrics)
         });
         let twins = twins.collect_vec();
         let covers = |twin: &&Routine| {
-            logged.metrics.iter().all(|(name, _)| {
-                twin.metrics.get(&name).is_some() || twin.gpu.unknown.contains(&name)
+            logged.metrics.iter().all(|(metric, _)| {
+                twin.metrics.has(metric) || twin.unknown_metrics().contains(&metric)
             })
         };
         if twins.iter().copied().any(covers) && listed.iter().all(|remark| self.says(remark)) {
             return None;
         }
-        let shares_a_number = |twin: &Routine| {
-            logged.metrics.iter().any(|(name, _)| twin.metrics.get(&name).is_some())
-        };
+        let shares_a_number =
+            |twin: &Routine| logged.metrics.iter().any(|(metric, _)| twin.metrics.has(metric));
         // A target's compile file has no numbers, and its link file has them.
         let measured = twins.iter().copied().filter(|twin| shares_a_number(twin)).collect_vec();
         let candidates = if measured.is_empty() && !block.has_siblings { twins } else { measured };
         if let Ok(twin) =
-            candidates.into_iter().unique_by(|twin| (twin.identity, twin.target)).exactly_one()
+            candidates.into_iter().unique_by(|twin| (twin.identity, twin.target())).exactly_one()
         {
-            (block.symbol, block.target) = (twin.identity.symbol, twin.target?);
+            (block.symbol, block.target) = (twin.identity.symbol, twin.target()?);
             block.remarks.retain(|remark| !self.says(remark));
         }
         Some(block)

@@ -1,8 +1,8 @@
 //! One stack a line, as flame graph tools write it: `main;histogram;tally_[i] 12`.
 
 use super::without_offset;
-use crate::limits;
 use crate::model::Profile;
+use crate::support::limits;
 
 pub fn split(line: &str) -> Option<(&str, f64)> {
     let (stack, count) = line.trim().rsplit_once([' ', '\t'])?;

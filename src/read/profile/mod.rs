@@ -8,11 +8,12 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, bail, ensure};
 
 use super::lines::Lines;
-use super::sniff;
+use super::open;
 use crate::discover::PrivateFolders;
-use crate::model::{Format, Position, Profile, Unit};
+use crate::model::{Content, Format, Position, Profile, Unit};
 use perf::PerfScript;
 
+const FORMAT: Format = Format { name: "profile", content: Content::Other };
 const FORMATS: &str =
     "--profile takes folded stacks (`main;work 12`) or the output of `perf script`";
 
@@ -39,10 +40,10 @@ enum Syntax {
 
 fn read_into(profile: &mut Profile, path: &Path) -> Result<()> {
     ensure!(!path.is_dir(), "it is a folder; {FORMATS}");
-    let mut lines = Lines::new(sniff::open_text(path)?);
+    let mut lines = Lines::new(open::text(path)?);
     // Only its problems are kept. They go on the site, so they do not name the folder.
     let name = path.file_name().unwrap_or_default().to_string_lossy();
-    let mut unit = Unit::new(name.as_ref().into(), Format::BuildLog);
+    let mut unit = Unit::new(name.as_ref().into(), FORMAT);
     let before = profile.samples();
     let (mut bytes, mut syntax, mut perf) = (Vec::new(), None, PerfScript::default());
     let (mut first_damage, mut damaged) = (None, 0_u64);
@@ -82,7 +83,7 @@ fn read_into(profile: &mut Profile, path: &Path) -> Result<()> {
         }
     }
     if let Some(line) = first_damage {
-        let skipped = crate::text::counted(damaged, "line");
+        let skipped = crate::support::text::counted(damaged, "line");
         unit.damaged(
             Position::Line(line),
             format!("not a sample, so {skipped} skipped; {FORMATS}"),

@@ -13,8 +13,8 @@ use super::body::Body;
 use super::module::Module;
 use crate::discover::Origin;
 use crate::model::{Place, SourceFrame};
-use crate::read::sniff;
-use crate::{limits, paths, text};
+use crate::read::open;
+use crate::support::{limits, paths, text};
 
 /// How many of a source map's segments are held against the code.
 const SEGMENTS_TRIED: usize = 64;
@@ -44,7 +44,7 @@ fn named_file(module: &Module, section: &str, disk: &Path) -> Option<PathBuf> {
 
 /// The bytes of the module that holds this one's DWARF, if it names one.
 pub fn external_dwarf(module: &Module, disk: &Path) -> Option<Vec<u8>> {
-    sniff::read_whole(File::open(named_file(module, "external_debug_info", disk)?).ok()?).ok()
+    open::read_whole(File::open(named_file(module, "external_debug_info", disk)?).ok()?).ok()
 }
 
 impl<'a> Lines<'a> {
@@ -152,7 +152,7 @@ fn source_map(module: &Module, disk: &Path) -> Result<Option<sourcemap::SourceMa
         format!("its source map {name} cannot be read ({error}); write it again")
     };
     let bytes = File::open(&path)
-        .and_then(|file| sniff::read_whole(text::decode(file)))
+        .and_then(|file| open::read_whole(text::decode(file)))
         .map_err(|error| unreadable(&error))?;
     // The module may name any file, so the parser's error, which quotes it, is not shown.
     let Ok(DecodedMap::Regular(map)) = sourcemap::decode_slice(&bytes) else {

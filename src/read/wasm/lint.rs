@@ -221,7 +221,7 @@ fn check_function(module: &Module, index: usize, mut entries: Vec<(usize, &Entry
             let unusable = faults[first_fault..]
                 .iter()
                 .map(|fault| fault.lint)
-                .find(|lint| *lint < Lint::TargetRange);
+                .find(|lint| !lint.loses_one_target());
             let import = (index < module.imported()).then_some(Lint::FunctionImport);
             let hint = Hint {
                 section: name,

@@ -10,9 +10,9 @@ use wasmparser::{BinaryReader, BinaryReaderError, CustomSectionReader};
 use super::module::{self, Module};
 use super::section::Placement;
 use crate::discover::{Candidate, is_loose_hints};
-use crate::model::{Format, Lint, Position, ProblemKind, Unit};
-use crate::paths;
-use crate::read::sniff;
+use crate::model::{Lint, Position, ProblemKind, Unit};
+use crate::read::open;
+use crate::support::paths;
 
 /// Which file belongs to which module.
 #[derive(Default)]
@@ -64,7 +64,7 @@ impl Joins {
     /// The file's own line among the inputs.
     pub fn read(&self, loose: &Candidate) -> io::Result<Unit> {
         let (bytes, mut sections) = (load(loose)?, Module::default());
-        let mut unit = Unit::new(loose.path, Format::WasmHints);
+        let mut unit = Unit::new(loose.path, super::LOOSE);
         if let Err(error) = add_sections(&bytes, &mut sections) {
             let reason =
                 format!("{}, so the file was skipped; generate the hints again", error.message());
@@ -79,7 +79,7 @@ impl Joins {
 }
 
 fn load(candidate: &Candidate) -> io::Result<Vec<u8>> {
-    sniff::read_whole(sniff::open(&candidate.disk)?)
+    open::read_whole(open::bytes(&candidate.disk)?)
 }
 
 fn add_sections<'b>(bytes: &'b [u8], module: &mut Module<'b>) -> Result<(), BinaryReaderError> {
@@ -126,8 +126,7 @@ fn fits<'b>(hints: &'b [u8], bytes: &'b [u8]) -> bool {
     let [module @ Module { ordinal: None, .. }] = &mut modules[..] else { return false };
     let own = module.sections.len();
     let is_misfit = |lint: Lint| {
-        lint.is_misplacement()
-            || matches!(lint, Lint::DuplicateSection | Lint::TargetRange | Lint::TargetSignature)
+        lint.is_misplacement() || lint.loses_one_target() || lint == Lint::DuplicateSection
     };
     add_sections(hints, module).is_ok()
         && !super::lint::check(module)

@@ -18,19 +18,34 @@ use ustr::Ustr;
 
 pub use loose::Joins;
 
-use super::sniff;
-use crate::discover::{Candidate, Origin};
-use crate::model::{Coverage, Format, HintSection, Position, ProblemKind, Unit, WasmModule};
+use super::head::{Head, Recognition};
+use super::open;
+use crate::discover::{Candidate, Origin, is_loose_hints};
+use crate::model::{
+    Content, Coverage, Format, HintSection, Position, ProblemKind, Unit, WasmModule,
+};
 use lines::Lines;
 use module::Module;
 use section::{Placement, Section};
 
+pub const MODULE: Format = Format { name: "wasm", content: Content::Module };
+/// V8's hint sections, without their module.
+pub const LOOSE: Format = Format { name: "wasm-hints", content: Content::Other };
+
+pub fn recognise_module(head: &Head) -> Option<Recognition> {
+    head.text.starts_with("\0asm").then(|| head.too_large().unwrap_or(Recognition::Ours))
+}
+
+pub fn recognise_loose_hints(head: &Head) -> Option<Recognition> {
+    is_loose_hints(head.name).then(|| head.too_large().unwrap_or(Recognition::Ours))
+}
+
 pub fn read(candidate: &Candidate, joins: &Joins, origin: &Origin) -> io::Result<Unit> {
-    let mut unit = Unit::new(candidate.path, Format::Wasm);
+    let mut unit = Unit::new(candidate.path, MODULE);
     if !joins.has(candidate.path) && headers::is_whole_and_unhinted(&candidate.disk) {
         return Ok(unit);
     }
-    let bytes = sniff::read_whole(sniff::open(&candidate.disk)?)?;
+    let bytes = open::read_whole(open::bytes(&candidate.disk)?)?;
     let (modules, error) = module::parse(&bytes);
     if let Some(error) = error {
         let reason = format!("{}; the rest was skipped. Build the module again", error.message());

@@ -11,7 +11,7 @@ use super::hint::Kind;
 use super::section::{Placement, Section};
 use super::types::Types;
 use crate::discover::PrivateFolders;
-use crate::model::{Code, Identity};
+use crate::model::{Code, Home, Identity};
 
 #[derive(Default)]
 pub struct Module<'b> {
@@ -174,7 +174,7 @@ impl<'b> Module<'b> {
                 1 => label,
                 count => format!("{label} ({count})").into(),
             };
-            Identity { symbol, home: Some(home) }
+            Identity { symbol, home: Some(Home::Module(home)) }
         };
         (0..self.function_count()).map(identity).collect()
     }

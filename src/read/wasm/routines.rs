@@ -11,8 +11,8 @@ use super::module::Module;
 use crate::discover::Origin;
 use crate::model::graph::Edge;
 use crate::model::{
-    Amount, Call, CallKind, CallSite, Effect, Identity, Kind, Meaning, Measure, Routine, Subject,
-    Tiering, WasmFunction, WasmModule,
+    Amount, Call, CallKind, CallSite, Effect, Family, Identity, Meaning, Measure, Metric, Metrics,
+    Routine, Subject, Tiering, WasmFunction, WasmModule,
 };
 
 /// Those that have hints, and the defined functions that their charts reach.
@@ -40,22 +40,17 @@ pub fn of(module: &Module, functions: Vec<Function>, described: &mut WasmModule)
         },
     );
 
-    let (label, [hints_metric, size_metric]) =
-        (described.label(), ["hints", "code_bytes"].map(ustr::ustr));
+    let label = described.label();
     let parts = (functions, sites, edges, trees).into_par_iter().enumerate();
     let routines = parts.filter(|(index, _)| is_wanted[*index]).map(
         |(index, (function, sites, edges, tree))| {
-            let mut routine = Routine::new(Kind::Wasm, identities[index], described.path);
-            routine.metrics.set(hints_metric, Amount::count(function.hints.len() as u64));
             let code = module.code(index);
+            let mut metrics = Metrics::default();
+            metrics.set_exact(Metric::Hints, function.hints.len() as u64);
             if let Some(code) = &code {
-                routine
-                    .metrics
-                    .set(size_metric, Amount::exact(code.body.len() as u64, Measure::Bytes));
+                metrics.set_exact(Metric::CodeBytes, code.body.len() as u64);
             }
-            routine.calls = calls(&edges, &identities);
-            routine.trees = vec![tree];
-            routine.wasm = Some(Box::new(WasmFunction {
+            let family = Family::Wasm(Box::new(WasmFunction {
                 module: label,
                 index: index as u32,
                 signature: module
@@ -68,7 +63,12 @@ pub fn of(module: &Module, functions: Vec<Function>, described: &mut WasmModule)
                 tiering: tiering(index),
                 code,
             }));
-            routine
+            Routine {
+                metrics,
+                calls: calls(&edges, &identities),
+                trees: vec![tree],
+                ..Routine::new(family, identities[index], described.path)
+            }
         },
     );
     routines.collect()
@@ -136,7 +136,7 @@ fn calls(edges: &[Edge], identities: &[Identity]) -> Vec<Call> {
 
 /// Gives a routine and its hints their source lines. A stale hint's would be another statement's.
 pub fn locate(routine: &mut Routine, module: &Module, lines: &mut Lines, origin: &Origin) {
-    let Some(function) = &mut routine.wasm else { return };
+    let Family::Wasm(function) = &mut routine.family else { return };
     let Some(code) = module.body(function.index as usize) else { return };
     routine.place = lines.declaration(code);
     routine.library = routine.place.is_some_and(|place| origin.is_library(place.file));

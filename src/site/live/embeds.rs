@@ -1,19 +1,18 @@
-//! Markup that expressions ask for, and the marks that hold its place in the Markdown.
+//! Markup that expressions ask for.
 
 use askama::Template;
 use itertools::Itertools;
 
 use crate::model::RoutineId;
 use crate::site::flame::Chart;
+use crate::site::href::Href;
 use crate::site::html::Html;
-use crate::site::page::{Href, Page, clip_name};
-use crate::site::pages::FINDINGS;
+use crate::site::markdown::marks::{self, Drawn};
+use crate::site::page::{Page, clip_name};
 use crate::site::rows::{self, Detail};
-use crate::text::thousands;
+use crate::site::urls::FINDINGS;
+use crate::support::text::thousands;
 
-/// Around an embed's number. Escaping removes control characters, so no input can write a mark.
-const OPEN: char = '\u{2}';
-const CLOSE: char = '\u{3}';
 /// The overview numbers its own charts from 0.
 const FIRST_CHART_ID: usize = 1_000;
 
@@ -28,12 +27,6 @@ pub enum Embed {
     },
 }
 
-pub struct Drawn {
-    pub html: Html,
-    /// What it says in a title or a summary. `None` for a block, which is never part of one.
-    pub words: Option<String>,
-}
-
 #[derive(Template)]
 #[template(path = "embed.html")]
 struct Block<'a> {
@@ -46,7 +39,7 @@ impl Embed {
     /// A block is made a paragraph of its own.
     pub(super) fn mark(&self, index: usize) -> String {
         let gap = if matches!(self, Embed::Link(_)) { "" } else { "\n\n" };
-        format!("{gap}{OPEN}{index}{CLOSE}{gap}")
+        format!("{gap}{}{gap}", marks::mark(index))
     }
 }
 
@@ -75,20 +68,4 @@ pub fn draw(page: &Page, embeds: &[Embed]) -> Vec<Drawn> {
         }
     });
     drawn.collect_vec()
-}
-
-pub enum Piece<'t> {
-    Text(&'t str),
-    Embed(&'t Drawn),
-}
-
-/// Cuts text at its marks.
-pub fn pieces<'t>(text: &'t str, drawn: &'t [Drawn]) -> impl Iterator<Item = Piece<'t>> {
-    let pieces = text.split(OPEN).flat_map(|piece| {
-        let marked = piece.split_once(CLOSE).and_then(|(index, rest)| {
-            Some([Piece::Embed(drawn.get(index.parse::<usize>().ok()?)?), Piece::Text(rest)])
-        });
-        marked.unwrap_or([Piece::Text(piece), Piece::Text("")])
-    });
-    pieces.filter(|piece| !matches!(piece, Piece::Text("")))
 }

@@ -5,10 +5,9 @@ use itertools::Itertools;
 use ustr::Ustr;
 
 use crate::analyze::Report;
-use crate::model::{Identity, Metrics, RoutineId};
+use crate::model::{Home, Identity, Metric, Metrics, RoutineId};
 use crate::site::page::clip_name;
-use crate::site::pages::family_of;
-use crate::site::vocabulary;
+use crate::site::vocabulary::family_of;
 
 /// Choices named in a message.
 const LISTED: usize = 8;
@@ -65,11 +64,11 @@ impl Facts {
                 id,
                 identity: routine.identity,
                 selectors: [
-                    routine.kind.name(),
+                    routine.kind().name(),
                     text(file),
-                    text(routine.target),
+                    text(routine.target()),
                     text(routine.copy),
-                    text(home),
+                    text(home.map(Home::text)),
                 ],
                 metrics: routine.metrics.clone(),
                 weights: routine.trees.iter().map(|tree| tree.width.words().0).collect(),
@@ -79,9 +78,8 @@ impl Facts {
         let runs: HashMap<_, _> =
             report.runs.iter().map(|run| (run.path.as_str(), run.metrics.clone())).collect();
         let measured = routines.iter().map(|routine| &routine.metrics).chain(runs.values());
-        let metrics = (measured.flat_map(Metrics::iter).map(|(name, _)| name.as_str()))
-            .chain(vocabulary::METRICS.iter().map(|(name, _)| *name))
-            .collect();
+        let measured = measured.flat_map(Metrics::iter).map(|(metric, _)| metric);
+        let metrics = measured.chain(Metric::KNOWN.iter().copied()).map(Metric::name).collect();
         let name =
             |id: RoutineId| report.names.qualified(report.routine(id).identity.symbol).as_str();
         let findings = report.findings.iter().map(|finding| FindingFacts {

@@ -10,9 +10,9 @@ use minijinja::{Environment, Error, ErrorKind, State, Value};
 use super::embeds::Embed;
 use super::facts::{self, Facts, RoutineFacts, SELECTORS};
 use crate::analyze::rules;
-use crate::limits;
-use crate::model::Amount;
-use crate::site::pages::FAMILIES;
+use crate::model::{Amount, Metric};
+use crate::site::vocabulary::FAMILIES;
+use crate::support::limits;
 
 const DEFAULT_FINDINGS: usize = 10;
 /// What the work behind a call costs, in the template's steps.
@@ -108,10 +108,10 @@ impl Functions {
             return Err(mistake(format!("no metric is called `{name}`; {way_out}")));
         }
         if let Some(run) = self.facts.runs.get(of) {
-            return args.assert_all_used().map(|()| run.get(name));
+            return args.assert_all_used().map(|()| run.get(Metric::named(name)));
         }
         match &self.variants(state, of, args)?[..] {
-            [only] => Ok(only.metrics.get(name)),
+            [only] => Ok(only.metrics.get(Metric::named(name))),
             several => Err(ambiguous(of, several)),
         }
     }

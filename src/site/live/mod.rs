@@ -12,11 +12,11 @@ use std::sync::{Arc, Mutex, PoisonError};
 
 use minijinja::{AutoEscape, Environment, Error, ErrorKind, OutputSpanKind, UndefinedBehavior};
 
-pub use embeds::{Drawn, Embed, Piece, draw, pieces};
+pub use embeds::{Embed, draw};
 pub use facts::Facts;
 
 use super::{markdown, theme};
-use crate::limits;
+use crate::support::limits;
 
 /// Stands for a `{` that opens no expression. It has the same length, so offsets hold.
 const INERT_BRACE: &str = "\u{1}";

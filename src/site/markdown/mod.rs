@@ -1,6 +1,7 @@
 //! Markdown to HTML that keeps the site's promises: no script, no dead link, no network.
 
 mod cleaner;
+pub mod marks;
 
 use std::ops::Range;
 
@@ -10,10 +11,11 @@ use pulldown_cmark::{Event, HeadingLevel, Options, Parser, Tag, TagEnd};
 use serde::Deserialize;
 
 use super::html::Html;
-use super::live::{self, Drawn, Piece};
+
 use super::page::clip_name;
-use crate::{limits, yaml};
+use crate::support::{limits, yaml};
 use cleaner::Cleaner;
+use marks::{Drawn, Piece};
 
 const OPTIONS: Options = Options::ENABLE_TABLES
     .union(Options::ENABLE_STRIKETHROUGH)
@@ -183,7 +185,7 @@ impl Rendered {
 
     /// Takes the title and summary from a block that starts with `first`.
     fn describe(&mut self, first: &Event, words: &str, embeds: &[Drawn], is_embedded: bool) {
-        let words = live::pieces(words, embeds).map(|piece| match piece {
+        let words = marks::pieces(words, embeds).map(|piece| match piece {
             Piece::Text(text) => text,
             Piece::Embed(embed) => embed.words.as_deref().unwrap_or(""),
         });
@@ -214,7 +216,7 @@ fn to_html(events: &[Event], embeds: &[Drawn], room: &mut Option<usize>) -> Stri
             filled.push(event.clone());
             continue;
         };
-        filled.extend(live::pieces(text, embeds).filter_map(|piece| match piece {
+        filled.extend(marks::pieces(text, embeds).filter_map(|piece| match piece {
             Piece::Text(text) => Some(Event::Text(text.into())),
             Piece::Embed(Drawn { html, words }) => {
                 holds_block |= words.is_none();

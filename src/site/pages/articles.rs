@@ -4,13 +4,13 @@ use anyhow::{Context, Result};
 use itertools::Itertools;
 use minijinja::context;
 
-use super::{GUIDE, NOTES};
-use crate::limits;
 use crate::site::content::Article;
 use crate::site::fragments::{Cell, Column, Inline, Rows, table_row};
 use crate::site::html::Html;
 use crate::site::page::{Page, clip_name};
+use crate::site::urls::{GUIDE, NOTES};
 use crate::site::{Site, paging, urls};
+use crate::support::limits;
 
 pub fn write_all(site: &Site) -> Result<()> {
     for (name, disk) in &site.content.attachments {

@@ -5,7 +5,6 @@ use itertools::Itertools;
 use minijinja::{Value, context};
 use rayon::prelude::*;
 
-use super::CHANGES;
 use crate::analyze::compare::{Changes, Figure, FindingEntry, Owner, RoutineEntry};
 use crate::analyze::rules;
 use crate::model::{IrLine, Phrase, RoutineId, Scope, TypedIr};
@@ -15,8 +14,9 @@ use crate::site::html::Html;
 use crate::site::page::{Page, clip_name};
 use crate::site::paging::Overflow;
 use crate::site::rows::{self, Detail};
-use crate::site::{Site, list, urls, vocabulary};
-use crate::text::thousands;
+use crate::site::urls::CHANGES;
+use crate::site::{Site, list, urls};
+use crate::support::text::thousands;
 
 const WITH_EXCERPT: usize = 5;
 const OPEN_ROWS: usize = 25;
@@ -169,7 +169,7 @@ fn fixed_row(page: &Page, finding: &FindingEntry, cause: Option<&Phrase>) -> Htm
         severity: "fixed",
         is_new: false,
         tag: rules::tag(&finding.rule),
-        title: page.phrase(&finding.title(), None),
+        title: page.phrase(&finding.title, None),
         reasons: cause.map(|cause| page.phrase(cause, None)).into_iter().collect(),
         location: was_at.map(Inline::words),
         figure: finding.figure.as_deref().map(clip_name).as_deref(),
@@ -197,7 +197,7 @@ fn figure_row(page: &Page, figure: &Figure) -> Html {
             ),
             Owner::Run(index) => Cell::Inline(page.scope(Scope::Run(index))),
         },
-        Cell::words(clip_name(vocabulary::metric(figure.name.as_str()))),
+        Cell::words(clip_name(figure.metric.label())),
         Cell::Number(Some(figure.before)),
         Cell::Number(Some(figure.after)),
         Cell::Difference(figure.after.value - figure.before.value, figure.difference()),

@@ -5,12 +5,14 @@ use itertools::Itertools;
 use minijinja::context;
 use rayon::prelude::*;
 
-use crate::model::{Amount, CallKind, KernelEvidence, Kind, Quality, Routine, RoutineId, Width};
+use crate::model::{
+    Amount, CallKind, KernelEvidence, Kind, Metric, Quality, Routine, RoutineId, Width,
+};
 use crate::site::fragments::{Cell, Column, Rows, table_row};
 use crate::site::html::Html;
 use crate::site::page::{Page, clip_name};
 use crate::site::{Site, charts, list, rows, urls, vocabulary};
-use crate::text::counted;
+use crate::support::text::counted;
 
 /// Bounds the Kernels table, since kernel-info may have any number of properties.
 const METRIC_COLUMNS: usize = 64;
@@ -21,7 +23,7 @@ const PLOTTED_KERNELS: usize = 60;
 /// A numeric column. One that no routine has a value for is left out.
 #[derive(Clone, Copy)]
 enum Figure {
-    Metric(&'static str),
+    Measured(Metric),
     Derived(&'static str, fn(&Routine) -> Option<Amount>),
 }
 
@@ -34,15 +36,15 @@ fn tree_total(routine: &Routine, width: Width) -> Option<Amount> {
 }
 
 fn figures(kind: Kind) -> &'static [Figure] {
-    use Figure::{Derived, Metric};
+    use Figure::{Derived, Measured};
     match kind {
         Kind::Function => &[
-            Metric("self_time"),
-            Metric("self_samples"),
-            Metric("entry_count"),
-            Metric("instructions"),
-            Metric("stack_bytes"),
-            Metric("spills"),
+            Measured(Metric::SelfTime),
+            Measured(Metric::SelfSamples),
+            Measured(Metric::EntryCount),
+            Measured(Metric::Instructions),
+            Measured(Metric::StackBytes),
+            Measured(Metric::Spills),
             Derived("Inlined calls", |routine| {
                 count(routine.calls.iter().filter(|call| call.kind == CallKind::Inlined).count())
             }),
@@ -51,17 +53,17 @@ fn figures(kind: Kind) -> &'static [Figure] {
         // These come from the kernels themselves.
         Kind::Kernel => &[],
         Kind::Wasm => &[
-            Derived("Index", |routine| count(routine.wasm.as_ref()?.index as usize)),
-            Metric("hints"),
-            Metric("code_bytes"),
+            Derived("Index", |routine| count(routine.wasm()?.index as usize)),
+            Measured(Metric::Hints),
+            Measured(Metric::CodeBytes),
             Derived("Calls, with callees", |routine| tree_total(routine, Width::EstimatedCalls)),
         ],
         Kind::Method => &[
-            Metric("dispatch_calls"),
-            Metric("dynamic_sites"),
-            Metric("boxed_inputs"),
-            Metric("boxed_returns"),
-            Metric("compile_time"),
+            Measured(Metric::DispatchCalls),
+            Measured(Metric::DynamicSites),
+            Measured(Metric::BoxedInputs),
+            Measured(Metric::BoxedReturns),
+            Measured(Metric::CompileTime),
             Derived("Samples, with callees", |routine| tree_total(routine, Width::Samples)),
             Derived("Time, with callees", |routine| tree_total(routine, Width::Time)),
             Derived("Allocated, with callees", |routine| tree_total(routine, Width::Allocated)),
@@ -75,21 +77,21 @@ fn figures(kind: Kind) -> &'static [Figure] {
 impl Figure {
     fn heading(&self) -> &'static str {
         match self {
-            Figure::Metric(name) => vocabulary::metric(name),
+            Figure::Measured(metric) => metric.label(),
             Figure::Derived(heading, _) => heading,
         }
     }
 
     fn cell(&self, routine: &Routine) -> Cell<'static> {
         match self {
-            Figure::Metric(name) => rows::metric(&routine.metrics, &routine.gpu.unknown, name),
+            Figure::Measured(metric) => rows::metric(routine, *metric),
             Figure::Derived(_, derive) => Cell::Number(derive(routine)),
         }
     }
 
     fn of(&self, routine: &Routine) -> Option<Amount> {
         match self {
-            Figure::Metric(name) => routine.metrics.get(name),
+            Figure::Measured(metric) => routine.metrics.get(*metric),
             Figure::Derived(_, derive) => derive(routine),
         }
     }
@@ -115,11 +117,11 @@ fn write(site: &Site, kind: Kind) -> Result<()> {
     let kernels =
         || members.iter().map(|id| site.report.routine(*id)).filter(|_| kind == Kind::Kernel);
     let metrics =
-        kernels().flat_map(|kernel| kernel.metrics.iter()).map(|(name, _)| name.as_str()).unique();
+        kernels().flat_map(|kernel| kernel.metrics.iter()).map(|(metric, _)| metric).unique();
     let metrics = metrics
-        .sorted_by_key(|name| vocabulary::order(name))
+        .sorted_by_key(|metric| metric.position())
         .take(METRIC_COLUMNS)
-        .map(Figure::Metric);
+        .map(Figure::Measured);
     let figures = figures(kind).iter().filter(is_filled).copied().chain(metrics).collect_vec();
     let columns = [Column::text("Name"), Column::text("Where"), Column::number("Findings")];
     let columns = columns
@@ -130,7 +132,7 @@ fn write(site: &Site, kind: Kind) -> Result<()> {
     let rows: Vec<_> = (members.par_iter())
         .map(|&id| {
             let routine = site.report.routine(id);
-            let guess = (routine.gpu.evidence == Some(KernelEvidence::NobodyCallsIt))
+            let guess = (routine.kernel_evidence() == Some(KernelEvidence::NobodyCallsIt))
                 .then(|| "probably a kernel".to_owned());
             let notes = [routine.variant()]
                 .into_iter()
@@ -177,8 +179,10 @@ fn intensity_chart<'r>(
     kernels: impl Iterator<Item = &'r Routine>,
 ) -> Result<Option<Html>> {
     let points = kernels.filter_map(|kernel| {
-        let (flops, bytes) =
-            (kernel.metrics.get("flops_inclusive")?, kernel.metrics.value("fp_bytes_inclusive")?);
+        let (flops, bytes) = (
+            kernel.metrics.get(Metric::FlopsInclusive)?,
+            kernel.metrics.value(Metric::FpBytesInclusive)?,
+        );
         // A lower bound divided by a lower bound is no figure at all.
         let is_placeable = flops.quality != Quality::AtLeast && flops.value > 0.0 && bytes > 0.0;
         is_placeable.then(|| {

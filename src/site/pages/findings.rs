@@ -5,27 +5,16 @@ use itertools::Itertools;
 use minijinja::{Value, context};
 use rayon::prelude::*;
 
-use super::FINDINGS;
 use crate::analyze::{Report, rules};
-use crate::model::{Finding, Kind, Scope, Severity};
+use crate::model::{Finding, Severity};
 use crate::site::fragments::Rows;
 use crate::site::list::{self, Facet};
 use crate::site::page::Page;
 use crate::site::rows;
+use crate::site::urls::FINDINGS;
+use crate::site::vocabulary::family_of;
 use crate::site::{Site, paging, urls};
-use crate::text::{counted, thousands};
-
-pub const FAMILIES: [&str; 4] = ["CPU", "GPU", "Wasm", "Julia"];
-
-pub fn family_of(report: &Report, finding: &Finding) -> &'static str {
-    let [cpu, gpu, wasm, julia] = FAMILIES;
-    match (report.holder(finding).map(|routine| (routine.kind, routine.vendor())), finding.scope) {
-        (Some((Kind::Wasm, _)), _) | (_, Some(Scope::Module(_))) => wasm,
-        (Some((Kind::Method, _)), _) | (_, Some(Scope::Run(_))) => julia,
-        (Some((Kind::Kernel, _) | (_, Some(_))), _) => gpu,
-        _ => cpu,
-    }
-}
+use crate::support::text::{counted, thousands};
 
 pub fn write(site: &Site) -> Result<()> {
     let all = &site.report.findings;

@@ -4,15 +4,16 @@ use anyhow::Result;
 use itertools::Itertools;
 use minijinja::context;
 
-use super::{INPUTS, remarks, sources};
-use crate::limits;
-use crate::model::{Format, Input, Kind, Problem, short_section};
+use super::{remarks, sources};
+use crate::model::{Content, Input, Kind, Problem, short_section};
 use crate::site::fragments::{Cell, Column, Inline, Rows, table_row};
 use crate::site::html::Html;
 use crate::site::page::{Page, clip_name};
 use crate::site::paging::Overflow;
+use crate::site::urls::INPUTS;
 use crate::site::{Site, list};
-use crate::text::{self, counted, thousands};
+use crate::support::limits;
+use crate::support::text::{self, counted, thousands};
 
 const KINDS_LISTED: usize = 8;
 
@@ -51,7 +52,7 @@ pub fn write(site: &Site) -> Result<()> {
         let first = scopes.get(&input.path).map(|scopes| site.urls.scope(scopes[0]));
         table_row(&[
             Cell::Inline(Inline::Text(clip_name(&input.path), first.map(|path| page.href(path)))),
-            Cell::words(input.format.name()),
+            Cell::words(input.format),
             Cell::count(input.records as usize),
             Cell::Noted(
                 Inline::words(kinds(input)),
@@ -94,7 +95,7 @@ pub fn message(problem: &Problem) -> String {
 }
 
 fn kinds(input: &Input) -> String {
-    if input.format == Format::Wasm && input.records == 0 {
+    if input.content == Content::Module && input.records == 0 {
         return "no hints".to_owned();
     }
     let kinds = input

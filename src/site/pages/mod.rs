@@ -16,19 +16,9 @@ mod sources;
 use anyhow::Result;
 use rayon::prelude::*;
 
-pub use findings::{FAMILIES, family_of};
-
 use super::{Site, search};
 use crate::analyze::compare::Summary;
 use crate::stored::baseline;
-
-pub const OVERVIEW: &str = "index.html";
-pub const FINDINGS: &str = "findings.html";
-pub const CHANGES: &str = "changes.html";
-pub const SOURCES: &str = "sources.html";
-pub const NOTES: &str = "notes.html";
-pub const GUIDE: &str = "guide.html";
-pub const INPUTS: &str = "inputs.html";
 
 pub fn write_all(site: &Site) -> Result<()> {
     let writers: [fn(&Site) -> Result<()>; 13] = [

@@ -16,7 +16,7 @@ use crate::site::html::Html;
 use crate::site::page::{Page, clip_name};
 use crate::site::paging::Overflow;
 use crate::site::{Site, charts, hints, rows, urls};
-use crate::text::{compact, counted, thousands};
+use crate::support::text::{compact, counted, thousands};
 
 /// The tiles, the histogram, and the links in place of moved sections.
 const RESERVED_BYTES: usize = 40_000;

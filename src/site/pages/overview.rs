@@ -4,7 +4,6 @@ use anyhow::Result;
 use itertools::Itertools;
 use minijinja::{Value, context};
 
-use super::{FINDINGS, OVERVIEW};
 use crate::analyze::{FIX_FIRST, Totals};
 use crate::model::Kind;
 use crate::site::flame::Chart;
@@ -13,8 +12,9 @@ use crate::site::html::Html;
 use crate::site::page::{Page, clip_name};
 use crate::site::paging::Overflow;
 use crate::site::rows::{self, Detail};
+use crate::site::urls::{FINDINGS, OVERVIEW};
 use crate::site::{Site, charts, urls};
-use crate::text::{compact, counted, thousands};
+use crate::support::text::{compact, counted, thousands};
 
 const PASSES: usize = 10;
 const TILES: usize = 5;

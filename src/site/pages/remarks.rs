@@ -2,13 +2,13 @@
 
 use itertools::Itertools;
 
-use crate::model::{OrderedMap, Outcome, Place, Remark, RoutineId};
+use crate::model::{OrderedMap, Place, Remark, RoutineId};
 use crate::site::fragments::{Inline, RemarkRow, Rows, Summary};
 use crate::site::html::Html;
 use crate::site::page::{Page, clip_name};
 use crate::site::paging::Overflow;
 use crate::site::{explanations, rows};
-use crate::text::thousands;
+use crate::support::text::thousands;
 
 /// Kinds with a fold of their own. The input may invent any number.
 const KINDS: usize = 100;
@@ -24,11 +24,13 @@ pub fn of_routines(page: &Page, members: &[RoutineId], overflow: &mut Overflow) 
     let mut kinds: OrderedMap<_, Vec<Said>> = OrderedMap::default();
     for &id in members {
         for remark in &page.site.report.routine(id).remarks {
-            let key = (explanations::is_noise(remark), remark.outcome, remark.pass, remark.name);
+            let key = (remark.is_noise(), remark.outcome, remark.pass, remark.name);
             kinds.entry(key).or_default().push((id, remark));
         }
     }
-    kinds.sort_unstable_keys();
+    kinds.sort_by_cached_key(|&(is_noise, outcome, pass, name), _| {
+        (is_noise, outcome.position(), pass, name)
+    });
     let rest = kinds.split_off(kinds.len().min(KINDS)).into_values().flatten().collect_vec();
 
     let mut folds = Vec::new();
@@ -40,7 +42,7 @@ pub fn of_routines(page: &Page, members: &[RoutineId], overflow: &mut Overflow) 
         let summary =
             Html::of(&Summary { class: rows::class(outcome), label: &heading, detail: &detail });
         // The chart and the table of calls already name what was inlined.
-        let is_inlining = pass == "inline" && outcome == Outcome::Applied;
+        let is_inlining = said[0].1.fact.is_inlined();
         let rows = if is_noise || is_inlining || said.len() > IN_FULL {
             by_line(page, said)
         } else {
@@ -108,7 +110,8 @@ fn by_line(page: &Page, said: Vec<Said>) -> Vec<Html> {
                 if count == 1 { Inline::words(" ") } else { Inline::words(format!("×{count} ")) };
             [Inline::Text(label.into(), page.place_href(first)), after]
         });
-        let lead = Inline::words(clip_name(crate::paths::file_name(lines[0].0.file.as_str())));
+        let lead =
+            Inline::words(clip_name(crate::support::paths::file_name(lines[0].0.file.as_str())));
         Html::of(&RemarkRow {
             class: "info",
             lead,

@@ -6,23 +6,23 @@ use minijinja::{Value, context};
 use rayon::prelude::*;
 
 use crate::analyze::compare::Owner;
-use crate::model::{Amount, Kind, Quality, Run, Scope, State};
+use crate::model::{Amount, Kind, Metric, Quality, Run, Scope, State};
 use crate::site::flame::Chart;
 use crate::site::fragments::{Cell, Column, Rows, table_row};
 use crate::site::html::Html;
 use crate::site::page::{Page, clip_name};
 use crate::site::paging::Overflow;
 use crate::site::{Site, charts, rows, urls, vocabulary};
-use crate::{limits, text};
+use crate::support::{limits, text};
 
-const TILES: [&str; 7] = [
-    "wall",
-    "samples",
-    "dispatch.calls",
-    "alloc.count",
-    "gc.time",
-    "gc.time_to_safepoint",
-    "lock.conflicts",
+const TILES: [Metric; 7] = [
+    Metric::WallTime,
+    Metric::Samples,
+    Metric::RunDispatches,
+    Metric::AllocCount,
+    Metric::GcTime,
+    Metric::GcTimeToSafepoint,
+    Metric::LockConflicts,
 ];
 const CHARTED_THREADS: usize = 64;
 const OPEN_ROWS: usize = 40;
@@ -49,9 +49,8 @@ fn write(site: &Site, run: &Run, index: usize) -> Result<()> {
         .iter()
         .map(|note| table_row(&[Cell::words(text::clip(note, limits::MESSAGE_CHARS))]))
         .collect_vec();
-    let tiles = TILES.iter().filter_map(|name| {
-        let amount = run.metrics.get(name)?;
-        Some(context! { label => vocabulary::metric(name), value => amount.to_string(), detail => quality(amount) })
+    let tiles = TILES.iter().filter_map(|&metric| { let amount = run.metrics.get(metric)?;
+        Some(context! { label => metric.label(), value => amount.to_string(), detail => quality(amount) })
     });
     let is_forks = |name: &str| name.starts_with("box.") || name.starts_with("sched.");
     let context = context! {
@@ -80,10 +79,10 @@ fn quality(amount: Amount) -> String {
 }
 
 fn counters(run: &Run, is_wanted: impl Fn(&str) -> bool, overflow: &mut Overflow) -> Option<Html> {
-    let wanted = run.metrics.iter().filter(|(name, _)| is_wanted(name));
-    let rows = wanted.sorted_by_key(|(name, _)| vocabulary::order(name)).map(|(name, amount)| {
+    let wanted = run.metrics.iter().filter(|(metric, _)| is_wanted(metric.name()));
+    let rows = wanted.sorted_by_key(|(metric, _)| metric.position()).map(|(metric, amount)| {
         table_row(&[
-            Cell::words(clip_name(vocabulary::metric(name.as_str()))),
+            Cell::words(clip_name(metric.label())),
             Cell::Number(Some(amount)),
             Cell::Figure(quality(amount).into()),
         ])
@@ -102,7 +101,7 @@ fn thread_chart(run: &Run) -> Result<Option<Html>> {
         .map(|(thread, states)| {
             (
                 format!("Thread {thread}"),
-                states.map(|time| time.map_or(0, |time| time.value as u64)),
+                State::ALL.map(|state| states.get(&state).map_or(0, |time| time.value as u64)),
             )
         })
         .collect_vec();
@@ -114,8 +113,10 @@ fn thread_chart(run: &Run) -> Result<Option<Html>> {
 
 fn threads(run: &Run, overflow: &mut Overflow) -> Option<Html> {
     let rows = run.threads.iter().sorted_by_key(|(thread, _)| **thread).map(|(thread, states)| {
-        let times = states.map(|time| {
-            time.map_or(Cell::Figure("no sample".into()), |time| Cell::Number(Some(time)))
+        let times = State::ALL.map(|state| {
+            states
+                .get(&state)
+                .map_or(Cell::Figure("no sample".into()), |time| Cell::Number(Some(*time)))
         });
         table_row(&[Cell::words(thread.to_string())].into_iter().chain(times).collect_vec())
     });

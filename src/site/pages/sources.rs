@@ -5,13 +5,13 @@ use foldhash::HashMap;
 use itertools::Itertools;
 use minijinja::context;
 
-use super::SOURCES;
-use crate::limits;
 use crate::model::{Availability, Source, Subject};
 use crate::site::fragments::{Cell, Column, Inline, Rows, table_row};
 use crate::site::page::{Page, clip_name};
+use crate::site::urls::SOURCES;
 use crate::site::{Site, data, list};
-use crate::text::{self, counted};
+use crate::support::limits;
+use crate::support::text::{self, counted};
 
 const FOLDERS_LISTED: usize = 8;
 

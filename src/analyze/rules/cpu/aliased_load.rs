@@ -7,11 +7,11 @@ use super::Survey;
 use super::heat::Heat;
 use super::weight::Weight;
 use crate::analyze::Report;
+use crate::analyze::loops::SourceLoop;
 use crate::analyze::loops::reloads::{self, Reload};
-use crate::analyze::loops::{Cause, SourceLoop};
-use crate::analyze::rules::{Copy, copies};
-use crate::model::{Finding, OrderedMap, Phrase, Place, RoutineId, Severity, Span};
-use crate::text::counted;
+use crate::analyze::occurrence::{self, Occurrence};
+use crate::model::{About, Cause, Finding, OrderedMap, Phrase, Place, RoutineId, Severity, Span};
+use crate::support::text::counted;
 
 pub const NAME: &str = "aliased-load";
 
@@ -81,7 +81,7 @@ fn finding(
         loads.iter().chain(&stores).map(|place| place.line).max()? - first.remark.place?.line;
 
     let holder = first.written_in(report);
-    let said = reloads.iter().map(|&(id, Reload { remark, .. })| Copy {
+    let said = reloads.iter().map(|&(id, Reload { remark, .. })| Occurrence {
         id,
         routine: report.routine(id),
         remark,
@@ -99,17 +99,22 @@ fn finding(
         rule: NAME,
         severity: if is_warning { Severity::Warning } else { Severity::Note },
         routine: Some(first.id),
-        also_in: copies::other_holders(&copies),
+        also_in: occurrence::other_holders(&copies),
         place: Some(loads[0]),
         title: first.loop_name(holder, report).words(title),
-        reasons: [reason, advice].into_iter().chain(copies::elsewhere(&copies, report)).collect(),
+        reasons: [reason, advice]
+            .into_iter()
+            .chain(occurrence::elsewhere(&copies, report))
+            .collect(),
         weight: weight.amount,
         priority: (0.4 + 0.1 * loads.len().min(3) as f64)
             * heat.of_copies(&copies)
             * if is_counted { 1.0 } else { 0.6 }
             / (1.0 + f64::from(lines) / f64::from(LOOP_LINES)),
         figure: weight.figure,
-        about: Some(report.names.qualified(holder.unwrap_or(first.routine.identity).symbol)),
+        about: Some(About::Name(
+            report.names.qualified(holder.unwrap_or(first.routine.identity).symbol),
+        )),
         ..Finding::default()
     })
 }

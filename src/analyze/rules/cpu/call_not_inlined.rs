@@ -8,9 +8,9 @@ use super::loop_not_vectorized;
 use super::refusal::Refusal;
 use super::weight::Weight;
 use crate::analyze::Report;
-use crate::analyze::rules::{Copy, copies, group_copies};
-use crate::model::{CallKind, Finding, Phrase, Place, Quality, Routine, Severity};
-use crate::text::counted;
+use crate::analyze::occurrence::{self, Occurrence, group_copies};
+use crate::model::{About, CallKind, Finding, Phrase, Place, Quality, Routine, Severity};
+use crate::support::text::counted;
 
 pub const NAME: &str = "call-not-inlined";
 
@@ -50,16 +50,16 @@ fn has_own_code(routine: &Routine) -> bool {
 }
 
 fn finding(
-    copies: &[Copy],
+    copies: &[Occurrence],
     heat: &Heat,
     blamed: &HashSet<Place>,
     report: &Report,
 ) -> Option<Finding> {
-    let Copy { id, routine, remark } = *copies.first()?;
+    let Occurrence { id, routine, remark } = *copies.first()?;
     let refusal = Refusal::of(remark)?;
     let callee = refusal.callee;
     let body = refusal.inspect(routine, report);
-    let in_loops: Vec<Copy> =
+    let in_loops: Vec<Occurrence> =
         copies.iter().copied().filter(|copy| heat.part_of_loop(copy) > 0.0).collect();
     let is_in_loop = !in_loops.is_empty();
     let (reason, is_fixable) = refusal.why(None);
@@ -88,19 +88,19 @@ fn finding(
         rule: NAME,
         severity: if is_warning { Severity::Warning } else { Severity::Note },
         routine: Some(id),
-        also_in: copies::other_holders(copies),
+        also_in: occurrence::other_holders(copies),
         place: remark.place,
         title: if is_first_in_loop { title.words(", in a loop") } else { title },
         reasons: [reason]
             .into_iter()
             .chain(copy_in_loop)
-            .chain(copies::elsewhere(copies, report))
+            .chain(occurrence::elsewhere(copies, report))
             .collect(),
         weight: weight.amount,
         priority: 0.9 * body.gain() * likelihood * if is_fixable { 1.0 } else { 0.3 },
         figure: (weight.figure)
             .or(body.size.map(|size| format!("callee: {}", counted(size as u64, "instruction")))),
-        about: Some(report.names.qualified(callee.symbol)),
+        about: Some(About::Name(report.names.qualified(callee.symbol))),
         blames: vec![callee],
         ..Finding::default()
     })

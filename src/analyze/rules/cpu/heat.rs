@@ -5,8 +5,10 @@ use itertools::Itertools;
 
 use super::refusal::Refusal;
 use crate::analyze::Report;
-use crate::analyze::rules::Copy;
-use crate::model::{CallKind, Identity, Place, Remark, Routine, RoutineId};
+use crate::analyze::occurrence::Occurrence;
+use crate::model::{
+    CallKind, Cause, Decision, Fact, Identity, Metric, Place, Remark, Routine, RoutineId,
+};
 
 /// With this many instructions for each call, a function does its own work.
 const INSTRUCTIONS_PER_CALL: f64 = 100.0;
@@ -30,7 +32,7 @@ impl Heat {
             let mut blaming = Vec::new();
             for remark in &routine.remarks {
                 blaming.extend(call_in_a_loop(remark).map(|site| (remark.attempt, site)));
-                is_tuned[id.0] |= remark.name == "AlwaysInline"
+                is_tuned[id.0] |= remark.fact == Fact::Inlining(Decision::AlwaysInlined)
                     && (remark.message.arg("Callee").and_then(|callee| callee.place))
                         .is_some_and(|callee| !report.is_library(callee));
                 if let Some(refusal) = Refusal::of(remark) {
@@ -61,14 +63,14 @@ impl Heat {
     }
 
     /// From 0 to 1. Code that was inlined into several functions is used more.
-    pub fn of_copies(&self, copies: &[Copy]) -> f64 {
+    pub fn of_copies(&self, copies: &[Occurrence]) -> f64 {
         let hottest = copies.iter().map(|copy| self.guesses[copy.id.0]).fold(0.0, f64::max);
         let holders = copies.iter().map(|copy| copy.routine.place).unique().take(4).count();
         hottest * (0.8 + 0.05 * holders as f64)
     }
 
     /// From 0 for a call in no known loop, to 1 for the only call of an innermost one.
-    pub fn part_of_loop(&self, call: &Copy) -> f64 {
+    pub fn part_of_loop(&self, call: &Occurrence) -> f64 {
         let part = call.remark.place.and_then(|site| self.calls_in_loops.get(&(call.id, site)));
         part.copied().unwrap_or(0.0)
     }
@@ -88,16 +90,16 @@ fn parts_of_loops(sites: Vec<(u64, Place)>) -> HashMap<Place, f64> {
 
 /// No record says that a call is in a loop, except those that blame it for something.
 fn call_in_a_loop(remark: &Remark) -> Option<Place> {
-    match remark.name.as_str() {
-        "DontUnroll" => remark.message.arg("Call")?.place,
-        "CantVectorizeLibcall" => remark.place,
+    match remark.fact {
+        Fact::CallInLoop => remark.message.arg("Call")?.place,
+        Fact::Obstacle(Cause::Call | Cause::Errno) => remark.place,
         _ => None,
     }
 }
 
 /// From 0 for a function that mostly calls others, to 1 for one that computes.
 pub fn own_work(routine: &Routine) -> f64 {
-    let Some(instructions) = routine.metrics.value("instructions") else { return 0.5 };
+    let Some(instructions) = routine.metrics.value(Metric::Instructions) else { return 0.5 };
     let is_call = |opcode: &str| opcode.contains("CALL") || matches!(opcode, "BL" | "BLR");
     let calls = routine.opcodes.iter().filter(|(opcode, _)| is_call(opcode));
     match calls.map(|(_, count)| *count as f64).sum::<f64>() {

@@ -3,7 +3,7 @@
 use itertools::Itertools;
 
 use super::Survey;
-use crate::model::{CallKind, Finding, OrderedMap, Phrase, Severity, Subject};
+use crate::model::{About, CallKind, Finding, Metric, OrderedMap, Phrase, Severity, Subject};
 
 pub const NAME: &str = "large-stack-frame";
 
@@ -15,9 +15,9 @@ const LARGE_BYTES: f64 = 16384.0;
 pub(super) fn find(survey: &Survey) -> Vec<Finding> {
     let Survey { report, .. } = survey;
     let mut by_declaration: OrderedMap<_, Vec<_>> = OrderedMap::default();
-    for (id, routine) in report.routines().filter(|(_, routine)| routine.target.is_none()) {
+    for (id, routine) in report.routines().filter(|(_, routine)| routine.is_on_cpu()) {
         if let Some(frame) =
-            routine.metrics.get("stack_bytes").filter(|frame| frame.value >= PAGE_BYTES)
+            routine.metrics.get(Metric::StackBytes).filter(|frame| frame.value >= PAGE_BYTES)
         {
             let declaration = routine.place.filter(|place| place.line > 0).ok_or(routine.identity);
             by_declaration.entry(declaration).or_default().push((id, routine, frame));
@@ -44,9 +44,9 @@ pub(super) fn find(survey: &Survey) -> Vec<Finding> {
             place: declaration.ok(),
             title: title.words(format!(" has a stack frame of {frame}{variant}")),
             reasons: vec![Phrase::new(reason)],
-            // It doubles eight times on the way to a whole stack of 1 MiB.
+            // The priority grows with each doubling, up to a frame that fills a stack of 1 MiB.
             priority: (0.3 + (frame.value / PAGE_BYTES).log2() / 16.0).min(0.8),
-            about: Some("frame".into()),
+            about: Some(About::Frame),
             ..Finding::default()
         }
     });

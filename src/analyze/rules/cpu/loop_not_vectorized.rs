@@ -5,14 +5,16 @@ use itertools::Itertools;
 
 use super::Survey;
 use super::heat::Heat;
-use super::pragma_ignored;
+
 use super::refusal::{Callee, Refusal};
 use super::weight::Weight;
 use crate::analyze::Report;
-use crate::analyze::loops::{Cause, Obstacle, SourceLoop};
-use crate::analyze::rules::copies;
-use crate::model::{Finding, Identity, Phrase, Place, Severity, Span};
-use crate::text::counted;
+use crate::analyze::loops::{Obstacle, SourceLoop};
+use crate::analyze::occurrence;
+use crate::model::{
+    About, Cause, Extent, Fact, Finding, Identity, Phrase, Place, Request, Severity, Span, Symptom,
+};
+use crate::support::text::counted;
 
 pub const NAME: &str = "loop-not-vectorized";
 
@@ -22,7 +24,7 @@ const LEAST_CHANCE: f64 = 0.1;
 
 pub(super) fn find(survey: &Survey) -> Vec<Finding> {
     let Survey { report, loops, heat } = survey;
-    let forced = pragma_ignored::forced_loops(report);
+    let forced = forced_loops(report);
     let findings = loops.iter().filter_map(|source_loop| {
         let mut finding = finding(source_loop, heat, report)?;
         // The pragma's own warning gives the same reasons.
@@ -32,6 +34,13 @@ pub(super) fn find(survey: &Survey) -> Vec<Finding> {
         Some(finding)
     });
     findings.collect()
+}
+
+/// The loops that a pragma wanted vectorized in vain.
+fn forced_loops(report: &Report) -> HashSet<Place> {
+    let remarks = report.routines.iter().flat_map(|routine| &routine.remarks);
+    let failures = remarks.filter(|remark| remark.fact == Fact::PragmaIgnored(Request::Vectorize));
+    failures.filter_map(|remark| remark.place).collect()
 }
 
 /// The sites of the calls that a loop's warning names.
@@ -45,8 +54,7 @@ pub fn blamed_calls(loops: &[SourceLoop], report: &Report) -> HashSet<Place> {
 
 /// The callees that block a loop, whether or not the compiler had their code.
 pub fn blames(source_loop: &SourceLoop) -> Vec<Identity> {
-    let callees = source_loop.blocking_calls().filter_map(|call| call.remark.message.arg("Callee"));
-    callees.map(|callee| callee.identity()).collect()
+    source_loop.blocking_calls().filter_map(|call| call.remark.callee()).collect()
 }
 
 /// Each obstacle with the compiler's words, then why the calls among them were not inlined.
@@ -79,7 +87,7 @@ fn chance(obstacle: &Obstacle, report: &Report) -> f64 {
         }
         Cause::Call if is_every_callee_known => of_calls.fold(1.0, f64::min),
         Cause::Call => 0.05,
-        // There it is mostly a bounds check, and elsewhere a search.
+        // In Rust an early exit is mostly a bounds check. In other languages it is a search.
         Cause::EarlyExit if is_rust => 0.5,
         cause => cause.chance(),
     }
@@ -104,7 +112,7 @@ fn weigh(source_loop: &SourceLoop, report: &Report) -> Weight {
 fn is_warning(source_loop: &SourceLoop, weight: &Weight, report: &Report) -> bool {
     let is_gone = source_loop.refused.iter().all(|copy| {
         (source_loop.unrolled.iter())
-            .any(|later| later.id == copy.id && later.remark.name == "FullyUnrolled")
+            .any(|later| later.id == copy.id && later.remark.fact == Fact::Unrolled(Extent::Full))
     });
     let is_within_reach = source_loop.obstacles.len() < MANY_OBSTACLES
         && least_chance(source_loop, report) >= LEAST_CHANCE;
@@ -134,7 +142,7 @@ fn finding(source_loop: &SourceLoop, heat: &Heat, report: &Report) -> Option<Fin
         phrases
             .push(Phrase::new("The loop is inlined from a library, at ").then(Span::Place(place)));
     }
-    phrases.extend(copies::elsewhere(refused, report));
+    phrases.extend(occurrence::elsewhere(refused, report));
     if let Some(copy) = vectorized.first() {
         let variant = copy.routine.copy.map_or(String::new(), |label| format!(" ({label})"));
         let places = counted(vectorized.len(), "other place");
@@ -149,7 +157,7 @@ fn finding(source_loop: &SourceLoop, heat: &Heat, report: &Report) -> Option<Fin
         rule: NAME,
         severity: if is_warning { Severity::Warning } else { Severity::Note },
         routine: Some(first.id),
-        also_in: copies::other_holders(refused),
+        also_in: occurrence::other_holders(refused),
         place: source_loop.place_of(first, report),
         title,
         reasons: phrases,
@@ -158,7 +166,8 @@ fn finding(source_loop: &SourceLoop, heat: &Heat, report: &Report) -> Option<Fin
             / obstacles.len().max(1) as f64,
         figure: (weight.figure)
             .or_else(|| (!obstacles.is_empty()).then(|| counted(obstacles.len(), "obstacle"))),
-        about: Some(format!("{}: {cause:?}", report.names.qualified(holder.symbol)).into()),
+        about: Some(About::Loop { function: report.names.qualified(holder.symbol), cause }),
+        symptoms: obstacles.iter().map(|why| Symptom::Obstacle(why.cause)).collect(),
         blames: blames(source_loop),
         ..Finding::default()
     })

@@ -14,30 +14,39 @@ use rayon::prelude::*;
 
 use super::Rule;
 use crate::analyze::Report;
-use crate::analyze::loops::{self, SourceLoop};
+use crate::analyze::loops::SourceLoop;
 use crate::model::Finding;
 use heat::Heat;
 
 type Find = fn(&Survey) -> Vec<Finding>;
 
 pub const RULES: &[Rule<Find>] = &[
-    Rule { name: loop_not_vectorized::NAME, tag: "vectorize", find: loop_not_vectorized::find },
-    Rule { name: call_not_inlined::NAME, tag: "inline", find: call_not_inlined::find },
-    Rule { name: register_spills::NAME, tag: "spills", find: register_spills::find },
-    Rule { name: aliased_load::NAME, tag: "aliasing", find: aliased_load::find },
-    Rule { name: pragma_ignored::NAME, tag: "pragma", find: pragma_ignored::find },
-    Rule { name: large_stack_frame::NAME, tag: "stack", find: large_stack_frame::find },
+    Rule {
+        name: loop_not_vectorized::NAME,
+        tag: "vectorize",
+        revision: 1,
+        find: loop_not_vectorized::find,
+    },
+    Rule { name: call_not_inlined::NAME, tag: "inline", revision: 1, find: call_not_inlined::find },
+    Rule { name: register_spills::NAME, tag: "spills", revision: 1, find: register_spills::find },
+    Rule { name: aliased_load::NAME, tag: "aliasing", revision: 1, find: aliased_load::find },
+    Rule { name: pragma_ignored::NAME, tag: "pragma", revision: 1, find: pragma_ignored::find },
+    Rule {
+        name: large_stack_frame::NAME,
+        tag: "stack",
+        revision: 1,
+        find: large_stack_frame::find,
+    },
 ];
 
 /// What several rules need, and takes a pass over every remark.
 pub struct Survey<'r> {
     report: &'r Report,
-    loops: Vec<SourceLoop<'r>>,
+    loops: &'r [SourceLoop<'r>],
     heat: Heat,
 }
 
-pub fn find_all(report: &Report) -> Vec<Finding> {
-    let (loops, heat) = rayon::join(|| loops::diagnosed(report), || Heat::of(report));
-    let survey = Survey { report, loops, heat };
+pub fn find_all(report: &Report, loops: &[SourceLoop]) -> Vec<Finding> {
+    let survey = Survey { report, loops, heat: Heat::of(report) };
     RULES.par_iter().flat_map_iter(|rule| (rule.find)(&survey)).collect()
 }

@@ -1,7 +1,7 @@
 //! Why the inliner kept a call, and what inlining it would be worth.
 
 use crate::analyze::Report;
-use crate::model::{CallKind, Identity, Outcome, Phrase, Remark, Routine, Span};
+use crate::model::{CallKind, Decision, Fact, Identity, Metric, Phrase, Remark, Routine, Span};
 
 /// LLVM's threshold for a call that it expects to be rare.
 const COLD_THRESHOLD: i64 = 45;
@@ -46,11 +46,9 @@ pub struct Refusal<'r> {
 impl<'r> Refusal<'r> {
     /// A callee whose code is in another file is left out: that is most calls, and is expected.
     pub fn of(remark: &'r Remark) -> Option<Self> {
-        let is_refusal = remark.outcome == Outcome::Missed
-            && remark.pass == "inline"
-            && remark.name != "NoDefinition";
-        let callee = is_refusal.then(|| remark.message.arg("Callee"))??;
-        Some(Refusal { remark, callee: callee.identity() })
+        let Fact::Inlining(decision) = remark.fact else { return None };
+        let is_refusal = decision.is_refused() && decision != Decision::NoDefinition;
+        Some(Refusal { remark, callee: is_refusal.then(|| remark.callee())?? })
     }
 
     pub fn looks_rare(&self) -> bool {
@@ -62,13 +60,13 @@ impl<'r> Refusal<'r> {
         let Some(callee) = report.find(self.callee, Some(caller)) else { return Callee::default() };
         let callee = report.routine(callee);
         let has = |part: &str| callee.opcodes.keys().any(|opcode| opcode.contains(part));
-        let size = callee.metrics.value("instructions");
+        let size = callee.metrics.value(Metric::Instructions);
         let is_large = size.is_some_and(|size| size >= LARGE_CALLEE);
         Callee {
             size,
             is_large,
             calls: is_large || callee.calls.iter().any(|call| call.kind != CallKind::Inlined),
-            loops: is_large || callee.remarks.iter().any(|remark| remark.pass == "loop-vectorize"),
+            loops: is_large || callee.remarks.iter().any(Remark::is_from_vectorizer),
             never_returns: !is_large && has("CALL") && !has("RET") && !has("TAIL"),
         }
     }
@@ -99,7 +97,7 @@ impl<'r> Refusal<'r> {
             "varargs" => ("takes a variable number of arguments", false),
             recursive if recursive.starts_with("recursive") => ("is recursive", false),
             // GCC gives no figures.
-            _ if self.remark.name == "TooCostly" => ("is too large", true),
+            _ if self.remark.fact == Fact::Inlining(Decision::TooCostly) => ("is too large", true),
             _ => ("was refused by the inliner", false),
         };
         let subject = name.map_or(Phrase::new("It"), |name| Phrase::default().then(name));

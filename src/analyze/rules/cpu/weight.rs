@@ -1,8 +1,8 @@
 //! What a profile says of a finding: samples from `--profile`, or else the records' own counts.
 
 use crate::analyze::Report;
+use crate::analyze::occurrence::Occurrence;
 use crate::analyze::profile::{Matched, percent};
-use crate::analyze::rules::Copy;
 use crate::model::{Amount, Identity};
 
 /// With this share of the samples, code is worth a look whatever its obstacles.
@@ -18,7 +18,7 @@ pub struct Weight {
 impl Weight {
     /// Of code written in `holder`, with the time in the `callees` that it would be rid of.
     pub fn of_code(
-        copies: &[Copy],
+        copies: &[Occurrence],
         holder: Option<Identity>,
         callees: &[Identity],
         report: &Report,
@@ -30,7 +30,7 @@ impl Weight {
         Weight::sampled(own + called, part, report).unwrap_or_else(|| Weight::unsampled(copies))
     }
 
-    pub fn of_call(copies: &[Copy], callee: Identity, report: &Report) -> Self {
+    pub fn of_call(copies: &[Occurrence], callee: Identity, report: &Report) -> Self {
         let Some(profile) = profile_of(copies, report) else { return Weight::counted(copies) };
         let called = profile.in_callees(routines(copies), &[callee]);
         Weight::sampled(called, "callee", report).unwrap_or_else(|| Weight::unsampled(copies))
@@ -47,13 +47,13 @@ impl Weight {
     }
 
     /// Counts cannot be ranked among samples, but code that never ran still goes last.
-    fn unsampled(copies: &[Copy]) -> Self {
+    fn unsampled(copies: &[Occurrence]) -> Self {
         let counted = Weight::counted(copies);
         Weight { amount: counted.amount.filter(|runs| runs.value == 0.0), is_hot: false, ..counted }
     }
 
     /// The hottest copy's count.
-    fn counted(copies: &[Copy]) -> Self {
+    fn counted(copies: &[Occurrence]) -> Self {
         let amount = copies.iter().filter_map(|copy| copy.remark.hotness).max().map(Amount::count);
         let figure = amount.map(|runs| match runs.value {
             0.0 => "never ran".to_owned(),
@@ -64,11 +64,11 @@ impl Weight {
     }
 }
 
-fn profile_of<'r>(copies: &[Copy], report: &'r Report) -> Option<&'r Matched> {
-    let is_on_cpu = copies.iter().any(|copy| copy.routine.target.is_none());
+fn profile_of<'r>(copies: &[Occurrence], report: &'r Report) -> Option<&'r Matched> {
+    let is_on_cpu = copies.iter().any(|copy| copy.routine.is_on_cpu());
     report.profile.as_ref().filter(|profile| is_on_cpu && profile.matches_any())
 }
 
-fn routines(copies: &[Copy]) -> impl Iterator<Item = Identity> {
+fn routines(copies: &[Occurrence]) -> impl Iterator<Item = Identity> {
     copies.iter().map(|copy| copy.routine.identity)
 }

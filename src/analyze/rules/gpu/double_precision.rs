@@ -3,29 +3,30 @@
 
 use itertools::Itertools;
 
-use super::{Sight, across_targets};
+use super::{Observation, across_targets};
 use crate::analyze::Report;
 use crate::analyze::rules::Rule;
-use crate::model::{Amount, FloatSite, Measure, Phrase, Routine, Span};
-use crate::symbols;
+use crate::model::symbols;
+use crate::model::{Amount, FloatSite, Measure, Phrase, Routine, Span, Vendor};
 
 pub const RULE: Rule = Rule {
     name: "double-precision",
     tag: "double",
+    revision: 1,
     find: |report| across_targets(report, RULE.name, |_, routine| look(routine, report)),
 };
 
 /// In the mnemonics of both vendors.
 const ARITHMETIC: [&str; 6] = ["add", "sub", "mul", "fma", "div", "sqrt"];
 
-fn look(routine: &Routine, report: &Report) -> Option<Sight> {
+fn look(routine: &Routine, report: &Report) -> Option<Observation> {
     let title = Phrase::new(" computes in double precision on single-precision data");
-    let Some(arithmetic) = &routine.gpu.arithmetic else {
+    let Some(arithmetic) = routine.arithmetic() else {
         let reason = Phrase::new(format!(
             "A guess from its instructions: {}",
             sign_in_opcodes(routine, report)?
         ));
-        return Some(Sight::warning(None, title, reason, 0.7));
+        return Some(Observation::warning(None, title, reason, 0.7));
     };
     let sites = |is_memory, scalar| {
         arithmetic
@@ -47,7 +48,10 @@ fn look(routine: &Routine, report: &Report) -> Option<Sight> {
     let figure = flops.map(|flops| {
         format!("{} FLOPs in double", Amount::estimated(flops.round(), Measure::Count))
     });
-    Some(Sight { figure, ..Sight::warning(places.first().copied(), title, reason, 0.7) })
+    Some(Observation {
+        figure,
+        ..Observation::warning(places.first().copied(), title, reason, 0.7)
+    })
 }
 
 /// For a build without IR. AMD's mnemonics name a conversion's types, and PTX's do not.
@@ -56,7 +60,7 @@ fn sign_in_opcodes(routine: &Routine, report: &Report) -> Option<&'static str> {
     let has = |part: &str| opcodes.iter().any(|opcode| opcode.contains(part));
     let mut doubles = opcodes.iter().filter(|opcode| opcode.contains("f64"));
     doubles.find(|opcode| ARITHMETIC.iter().any(|operation| opcode.contains(operation)))?;
-    if routine.vendor() == Some("amdgcn") {
+    if routine.vendor() == Some(Vendor::Amd) {
         let converts = has("cvt_f64_f32") && has("cvt_f32_f64");
         return converts.then_some("it converts floats to doubles, computes, and converts back");
     }

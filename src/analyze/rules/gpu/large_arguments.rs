@@ -1,12 +1,13 @@
 //! A SYCL kernel that copies a large block of arguments at every launch.
 
-use super::{Sight, across_targets};
+use super::{Observation, across_targets};
 use crate::analyze::rules::Rule;
-use crate::model::{Argument, Measure, Phrase, Routine, Severity};
+use crate::model::{Argument, Measure, Metric, Phrase, Routine, Severity};
 
 pub const RULE: Rule = Rule {
     name: "large-arguments",
     tag: "arguments",
+    revision: 1,
     find: |report| across_targets(report, RULE.name, |_, kernel| look(kernel)),
 };
 
@@ -14,9 +15,9 @@ const NOTABLE_BYTES: f64 = 256.0;
 /// The least that a SYCL device has to accept.
 const PORTABLE_BYTES: f64 = 1024.0;
 
-fn look(kernel: &Routine) -> Option<Sight> {
+fn look(kernel: &Routine) -> Option<Observation> {
     let used =
-        kernel.metrics.get("argument_bytes_used").filter(|used| used.value > NOTABLE_BYTES)?;
+        kernel.metrics.get(Metric::ArgumentBytesUsed).filter(|used| used.value > NOTABLE_BYTES)?;
     let bytes = |parts: &[Argument]| {
         parts
             .iter()
@@ -26,17 +27,16 @@ fn look(kernel: &Routine) -> Option<Sight> {
             .sum::<f64>()
     };
     let largest = kernel
-        .gpu
-        .arguments
+        .arguments()
         .chunk_by(|a, b| a.capture == b.capture)
         .max_by(|a, b| bytes(a).total_cmp(&bytes(b)))?;
     let reason = Phrase::new("Its largest capture is ")
         .code(largest[0].capture)
         .words(format!(", with {}", Measure::Bytes.show(bytes(largest))));
     let severity = if used.value > PORTABLE_BYTES { Severity::Warning } else { Severity::Note };
-    Some(Sight {
+    Some(Observation {
         severity,
-        ..Sight::warning(
+        ..Observation::warning(
             None,
             Phrase::new(format!(" copies {used} of arguments at every launch")),
             reason,

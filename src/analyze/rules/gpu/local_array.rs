@@ -1,12 +1,13 @@
 //! A thread's own array that stays in scratch memory, off the chip.
 
-use super::{Sight, across_targets, is_positive};
+use super::{Observation, across_targets, is_positive};
 use crate::analyze::rules::Rule;
-use crate::model::{Measure, OpenMpSymbol, Phrase, Routine};
+use crate::model::{Fact, Measure, Metric, OpenMpSymbol, Phrase, Routine};
 
 pub const RULE: Rule = Rule {
     name: "local-array",
     tag: "scratch",
+    revision: 1,
     find: |report| across_targets(report, RULE.name, |_, routine| look(routine)),
 };
 
@@ -19,13 +20,13 @@ fn priority(bytes: f64) -> f64 {
     0.85 - 1.0 / bytes.sqrt()
 }
 
-fn look(routine: &Routine) -> Vec<Sight> {
-    if routine.gpu.info_name.is_none() {
+fn look(routine: &Routine) -> Vec<Observation> {
+    if routine.info_name().is_none() {
         return from_totals(routine).into_iter().collect();
     }
     let is_openmp = OpenMpSymbol::parse(&routine.identity.symbol).is_some();
-    let allocas = routine.remarks.iter().filter(|remark| remark.is("kernel-info", "Alloca"));
-    let sights = allocas.filter_map(|alloca| {
+    let allocas = routine.remarks.iter().filter(|remark| remark.fact == Fact::StackVariable);
+    let observations = allocas.filter_map(|alloca| {
         let bytes = alloca.message.number::<u64>("Bytes").map(|bytes| bytes as f64).filter(|bytes| *bytes > SCALAR_BYTES)?;
         if is_openmp && alloca.message.arg("Variable").is_none() && bytes <= OPENMP_ARGUMENT_BYTES {
             return None;
@@ -36,29 +37,29 @@ fn look(routine: &Routine) -> Vec<Sight> {
             None => Phrase::new(format!(" keeps a variable of {size} in scratch memory")),
         };
         let reason = Phrase::new("An array cannot stay in registers if its index is not constant, or a call takes its address");
-        Some(Sight { figure: Some(format!("{size} a thread")), ..Sight::warning(alloca.place, title, reason, priority(bytes)) })
+        Some(Observation { figure: Some(format!("{size} a thread")), ..Observation::warning(alloca.place, title, reason, priority(bytes)) })
     });
-    sights.collect()
+    observations.collect()
 }
 
 /// Without kernel-info, scratch that no spill explains is the only sign.
-fn from_totals(routine: &Routine) -> Option<Sight> {
-    let scratch = routine
+fn from_totals(routine: &Routine) -> Option<Observation> {
+    let scratch = routine.metrics.get(Metric::ScratchBytes).or(routine
         .metrics
-        .get("ScratchSize")
-        .or(routine.metrics.get("spill_store_bytes").and(routine.metrics.get("stack_bytes")))?;
-    let is_explained = ["VGPRSpill", "spill_store_bytes", "DynamicStack"]
-        .iter()
+        .get(Metric::SpillStoreBytes)
+        .and(routine.metrics.get(Metric::StackBytes)))?;
+    let is_explained = [Metric::VectorSpills, Metric::SpillStoreBytes, Metric::DynamicStack]
+        .into_iter()
         .any(|metric| is_positive(routine, metric));
     (scratch.value > SCALAR_BYTES && !is_explained).then(|| {
         let reason =
             Phrase::new("It spills nothing, so that is a local array or the frame of a call");
-        let sight = Sight::warning(
+        let observation = Observation::warning(
             None,
             Phrase::new(" uses scratch memory"),
             reason,
             priority(scratch.value),
         );
-        Sight { figure: Some(format!("{scratch} a thread")), ..sight }
+        Observation { figure: Some(format!("{scratch} a thread")), ..observation }
     })
 }

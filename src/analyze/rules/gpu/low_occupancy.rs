@@ -2,14 +2,14 @@
 
 use foldhash::HashSet;
 
-use super::{Sight, across_targets};
+use super::{Observation, across_targets};
 use crate::analyze::Report;
 use crate::analyze::gpu::occupancy;
 use crate::analyze::rules::Rule;
-use crate::model::{Finding, Phrase, Routine};
-use crate::text::counted;
+use crate::model::{Finding, Metric, Phrase, Routine};
+use crate::support::text::counted;
 
-pub const RULE: Rule = Rule { name: "low-occupancy", tag: "occupancy", find };
+pub const RULE: Rule = Rule { name: "low-occupancy", tag: "occupancy", revision: 1, find };
 
 /// A share of the most that the target holds.
 const LOW: f64 = 0.25;
@@ -23,28 +23,28 @@ const LITTLE_LDS: f64 = 8192.0;
 fn find(report: &Report) -> Vec<Finding> {
     // A log does not name its targets, but only RDNA holds more than 10 waves.
     let holds_many = |routine: &&Routine| {
-        let waves = ["Occupancy", "amdgpu-waves-per-eu[1]"].map(|name| routine.metrics.value(name));
+        let waves = [Metric::Waves, Metric::MostWaves].map(|metric| routine.metrics.value(metric));
         waves.into_iter().flatten().any(|waves| waves > 10.0)
     };
     let rdna: HashSet<_> =
-        report.routines.iter().filter(holds_many).map(|routine| routine.target).collect();
+        report.routines.iter().filter(holds_many).map(|routine| routine.target()).collect();
     across_targets(report, RULE.name, |_, kernel| {
-        let is_rdna = rdna.contains(&kernel.target)
-            || kernel.target.is_some_and(|target| target.starts_with("gfx1"));
+        let is_rdna = rdna.contains(&kernel.target())
+            || kernel.target().is_some_and(|target| target.starts_with("gfx1"));
         on_amd(kernel, is_rdna).or_else(|| on_nvidia(kernel))
     })
 }
 
-fn on_amd(kernel: &Routine, is_rdna: bool) -> Option<Sight> {
-    let waves = kernel.metrics.value("Occupancy")?;
+fn on_amd(kernel: &Routine, is_rdna: bool) -> Option<Observation> {
+    let waves = kernel.metrics.value(Metric::Waves)?;
     if waves > LOW * if is_rdna { 16.0 } else { AMD_LEAST_TOP } {
         return None;
     }
-    let registers = kernel.metrics.value("NumVGPR").unwrap_or(0.0)
-        + kernel.metrics.value("NumAGPR").unwrap_or(0.0);
+    let registers = kernel.metrics.value(Metric::VectorRegisters).unwrap_or(0.0)
+        + kernel.metrics.value(Metric::AccumulatorRegisters).unwrap_or(0.0);
     let lds = kernel
         .metrics
-        .get("BytesLDS")
+        .get(Metric::LdsBytes)
         .filter(|lds| lds.value > if registers > FEW_REGISTERS { LITTLE_LDS } else { 0.0 });
     let by_registers = (registers > FEW_REGISTERS)
         .then(|| counted(registers as u64, "vector register") + " a thread");
@@ -57,10 +57,10 @@ fn on_amd(kernel: &Routine, is_rdna: bool) -> Option<Sight> {
         }
     };
     let title = Phrase::new(format!(" has a low occupancy of {}", counted(waves as u64, "wave")));
-    Some(Sight::warning(None, title, Phrase::new(reason), 0.75))
+    Some(Observation::warning(None, title, Phrase::new(reason), 0.75))
 }
 
-fn on_nvidia(kernel: &Routine) -> Option<Sight> {
+fn on_nvidia(kernel: &Routine) -> Option<Observation> {
     let threads = occupancy::block_size(kernel);
     let estimate = occupancy::estimate(kernel, threads)
         .filter(|estimate| estimate.warps as f64 <= LOW * estimate.most_warps as f64)?;
@@ -73,8 +73,10 @@ fn on_nvidia(kernel: &Routine) -> Option<Sight> {
     let reason =
         Phrase::new(format!("At {threads} threads a block, the limit is its {}", estimate.limit));
     let figure = match estimate.limit {
-        "registers" => kernel.metrics.get("registers").map(|count| format!("{count} registers")),
-        _ => kernel.metrics.get("shared_bytes").map(|bytes| format!("{bytes} shared")),
+        "registers" => {
+            kernel.metrics.get(Metric::Registers).map(|count| format!("{count} registers"))
+        }
+        _ => kernel.metrics.get(Metric::SharedBytes).map(|bytes| format!("{bytes} shared")),
     };
-    Some(Sight { figure, ..Sight::warning(None, title, reason, 0.75) })
+    Some(Observation { figure, ..Observation::warning(None, title, reason, 0.75) })
 }

@@ -4,21 +4,27 @@
 use itertools::Itertools;
 
 use crate::analyze::Report;
-use crate::analyze::rules::{Copy, Rule, copies};
-use crate::model::{Finding, OpenMpSymbol, OrderedMap, Phrase, Severity, Span};
+use crate::analyze::occurrence::{self, Occurrence};
+use crate::analyze::rules::Rule;
+use crate::model::{
+    Fact, Finding, OpenMpFault, OpenMpSymbol, OrderedMap, Phrase, Severity, Span, Symptom,
+};
 
 pub const GLOBALIZATION: Rule =
-    Rule { name: "openmp-globalization", tag: "globalized", find: globalization };
+    Rule { name: "openmp-globalization", tag: "globalized", revision: 1, find: globalization };
 pub const GENERIC_MODE: Rule =
-    Rule { name: "openmp-generic-mode", tag: "generic mode", find: generic_mode };
+    Rule { name: "openmp-generic-mode", tag: "generic mode", revision: 1, find: generic_mode };
 
-/// The remarks with these codes, each charged to the kernel that it is part of, if that is known.
-fn remarks<'r>(report: &'r Report, codes: &'r [&str]) -> impl Iterator<Item = Copy<'r>> {
+/// The remarks about these faults, each charged to the kernel that it is part of, if that is known.
+fn remarks<'r>(
+    report: &'r Report,
+    faults: &'r [OpenMpFault],
+) -> impl Iterator<Item = Occurrence<'r>> {
     report.routines().flat_map(move |(id, routine)| {
         let said = routine
             .remarks
             .iter()
-            .filter(|remark| remark.pass == "openmp-opt" && codes.contains(&remark.name.as_str()));
+            .filter(|remark| matches!(remark.fact, Fact::OpenMp(fault) if faults.contains(&fault)));
         said.map(move |remark| {
             let kernel = report
                 .devices
@@ -26,25 +32,25 @@ fn remarks<'r>(report: &'r Report, codes: &'r [&str]) -> impl Iterator<Item = Co
                 .get(&id)
                 .and_then(|kernels| kernels.iter().exactly_one().ok());
             let id = kernel.copied().unwrap_or(id);
-            Copy { id, routine: report.routine(id), remark }
+            Occurrence { id, routine: report.routine(id), remark }
         })
     })
 }
 
 fn finding(
     rule: &'static str,
-    said: &[Copy],
+    said: &[Occurrence],
     report: &Report,
     ending: &str,
     reason: Phrase,
 ) -> Finding {
-    let Copy { id, routine, remark } = said[0];
+    let Occurrence { id, routine, remark } = said[0];
     // A compile file may have only the outlined parts, and a log no function at all.
     let name = match OpenMpSymbol::parse(&routine.identity.symbol) {
         Some(region) if !region.part.is_empty() => {
-            Phrase::new("The target region of ").code(crate::symbols::qualified(region.host))
+            Phrase::new("The target region of ").code(crate::model::symbols::qualified(region.host))
         }
-        _ if routine.target.is_none() => {
+        _ if routine.is_on_cpu() => {
             Phrase::new("A kernel in ").then(report.mention(routine.identity))
         }
         _ => Phrase::default().then(report.mention(routine.identity)),
@@ -53,7 +59,7 @@ fn finding(
         rule,
         severity: Severity::Warning,
         routine: Some(id),
-        also_in: copies::other_holders(said),
+        also_in: occurrence::other_holders(said),
         place: remark.place,
         title: name.words(ending),
         reasons: vec![reason],
@@ -63,35 +69,38 @@ fn finding(
 }
 
 fn globalization(report: &Report) -> Vec<Finding> {
-    let mut by_place: OrderedMap<_, Vec<Copy>> = OrderedMap::default();
-    for copy in remarks(report, &["OMP112", "OMP113"]) {
+    let mut by_place: OrderedMap<_, Vec<Occurrence>> = OrderedMap::default();
+    for copy in remarks(report, &[OpenMpFault::SharedVariable, OpenMpFault::EscapingVariable]) {
         by_place
-            .entry((copy.remark.name, copy.remark.place.ok_or(copy.routine.identity)))
+            .entry((copy.remark.fact, copy.remark.place.ok_or(copy.routine.identity)))
             .or_default()
             .push(copy);
     }
     let findings = by_place.values().map(|said| {
-        let (ending, reason) = match said[0].remark.name.as_str() {
-            "OMP112" => (
+        let (symptom, ending, reason) = match said[0].remark.fact {
+            Fact::OpenMp(OpenMpFault::SharedVariable) => (
+                Symptom::SharedVariable,
                 " keeps a variable in slow memory",
                 "Threads may share it, so the runtime allocates it",
             ),
-            _ => (" cannot keep a variable on the stack", "This call may keep its address"),
+            _ => (
+                Symptom::EscapingVariable,
+                " cannot keep a variable on the stack",
+                "This call may keep its address",
+            ),
         };
-        finding(
-            GLOBALIZATION.name,
-            said,
-            report,
-            ending,
-            Phrase::new(reason).then(Span::Quote(said[0].remark.message.text())),
-        )
+        let reason = Phrase::new(reason).then(Span::Quote(said[0].remark.message.text()));
+        Finding {
+            symptoms: vec![symptom],
+            ..finding(GLOBALIZATION.name, said, report, ending, reason)
+        }
     });
     findings.collect()
 }
 
 /// A log files its remarks under their source file, so the pragma above tells regions apart.
-fn region_above(report: &Report, copy: Copy) -> Option<u32> {
-    let place = copy.remark.place.filter(|_| copy.routine.target.is_none())?;
+fn region_above(report: &Report, copy: Occurrence) -> Option<u32> {
+    let place = copy.remark.place.filter(|_| copy.routine.is_on_cpu())?;
     let lines = report.routines.iter().filter_map(|routine| {
         let region = OpenMpSymbol::parse(&routine.identity.symbol)?;
         (routine.place?.file == place.file && region.line <= place.line).then_some(region.line)
@@ -100,8 +109,8 @@ fn region_above(report: &Report, copy: Copy) -> Option<u32> {
 }
 
 fn generic_mode(report: &Report) -> Vec<Finding> {
-    let mut by_region: OrderedMap<_, Vec<Copy>> = OrderedMap::default();
-    for copy in remarks(report, &["OMP121"]) {
+    let mut by_region: OrderedMap<_, Vec<Occurrence>> = OrderedMap::default();
+    for copy in remarks(report, &[OpenMpFault::GenericMode]) {
         let symbol = copy.routine.identity.symbol.as_str();
         let unnamed = || (symbol, region_above(report, copy).unwrap_or(0));
         let region =
@@ -114,7 +123,7 @@ fn generic_mode(report: &Report) -> Vec<Finding> {
         let reason = if places.is_empty() { reason } else { reason.words(" at ").list(places) };
         // At link time the remark is on the function with the side effect, whose kernel may be unknown.
         let routine = said[0].routine;
-        let is_callee = routine.target.is_some() && OpenMpSymbol::parse(&routine.identity.symbol).is_none();
+        let is_callee = routine.is_on_gpu() && OpenMpSymbol::parse(&routine.identity.symbol).is_none();
         let ending = if is_callee { " keeps a kernel in generic mode" } else { " is left in generic mode" };
         finding(GENERIC_MODE.name, said, report, ending, reason)
     });

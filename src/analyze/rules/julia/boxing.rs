@@ -9,7 +9,7 @@ use crate::model::{
     Allocation, Amount, Class, Finding, Measure, Method, OrderedMap, Phrase, Place, RoutineId, Span,
 };
 
-pub const RULE: Rule = Rule { name: "boxing", tag: "boxing", find };
+pub const RULE: Rule = Rule { name: "boxing", tag: "boxing", revision: 1, find };
 
 fn find(report: &Report) -> Vec<Finding> {
     let mut findings = Vec::new();

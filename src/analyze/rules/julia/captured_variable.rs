@@ -5,7 +5,7 @@ use crate::analyze::Report;
 use crate::analyze::rules::Rule;
 use crate::model::{Amount, Class, Finding, Mark, OrderedMap, Phrase, RoutineId, Severity};
 
-pub const RULE: Rule = Rule { name: "captured-variable", tag: "Core.Box", find };
+pub const RULE: Rule = Rule { name: "captured-variable", tag: "Core.Box", revision: 1, find };
 
 fn find(report: &Report) -> Vec<Finding> {
     // A run and saved IR may know one line under two names, so a line is its own key.

@@ -7,12 +7,12 @@ use super::{in_method, many, methods};
 use crate::analyze::Report;
 use crate::analyze::rules::Rule;
 use crate::model::{
-    Amount, Dispatch, Finding, Mark, Measure, Method, OrderedMap, Phrase, Place, Routine,
+    About, Amount, Dispatch, Finding, Mark, Measure, Method, OrderedMap, Phrase, Place, Routine,
     RoutineId, Severity, Span,
 };
-use crate::text::counted;
+use crate::support::text::counted;
 
-pub const RULE: Rule = Rule { name: "dynamic-dispatch", tag: "dispatch", find };
+pub const RULE: Rule = Rule { name: "dynamic-dispatch", tag: "dispatch", revision: 1, find };
 
 fn find(report: &Report) -> Vec<Finding> {
     let mut findings = Vec::new();
@@ -111,7 +111,7 @@ fn from_library(id: RoutineId, caller: &Routine, calls: Amount, report: &Report)
         reasons: vec![Phrase::new(reason)],
         priority: 0.5,
         figure: Some(many(calls, "call", "calls")),
-        about: Some(caller.identity.symbol),
+        about: Some(About::Name(caller.identity.symbol)),
         ..in_method(RULE.name, id, ending, Some(calls), report)
     }
 }
@@ -161,7 +161,7 @@ fn from_trace(id: RoutineId, method: &Method, report: &Report) -> Option<Finding
         ],
         priority: 0.5 - 0.4 / count as f64,
         figure: Some(counted(count, "signature")),
-        about: Some("entered".into()),
+        about: Some(About::EnteredByDispatch),
         ..in_method(RULE.name, id, Phrase::new(" is entered by dynamic dispatch"), None, report)
     })
 }

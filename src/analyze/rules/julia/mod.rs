@@ -23,7 +23,7 @@ pub const RULES: &[Rule] = &[
 const FEW: f64 = 100.0;
 
 fn methods(report: &Report) -> impl Iterator<Item = (RoutineId, &Routine, &Method)> {
-    report.routines().filter_map(|(id, routine)| Some((id, routine, routine.julia.as_deref()?)))
+    report.routines().filter_map(|(id, routine)| Some((id, routine, routine.julia()?)))
 }
 
 /// A finding in a method, whose title goes on from the method's name.
@@ -35,7 +35,7 @@ fn in_method(
     report: &Report,
 ) -> Finding {
     let method = report.routine(id);
-    let run = method.julia.as_ref().and_then(|julia| julia.run);
+    let run = method.julia().and_then(|julia| julia.run);
     let copy = method.copy.map_or(String::new(), |run| format!(" ({run})"));
     // One sample could be chance.
     let is_small = |weight: Amount| {

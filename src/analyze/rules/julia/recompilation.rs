@@ -5,10 +5,10 @@ use itertools::Itertools;
 use super::{in_method, methods, runtime};
 use crate::analyze::Report;
 use crate::analyze::rules::Rule;
-use crate::model::{Amount, Finding, Measure, Phrase, Scope, Span};
-use crate::text::counted;
+use crate::model::{Amount, Finding, Measure, Metric, Phrase, Scope, Span};
+use crate::support::text::counted;
 
-pub const RULE: Rule = Rule { name: "recompilation", tag: "recompiled", find };
+pub const RULE: Rule = Rule { name: "recompilation", tag: "recompiled", revision: 1, find };
 
 fn find(report: &Report) -> Vec<Finding> {
     let traced = methods(report).filter_map(|(id, routine, method)| {
@@ -31,7 +31,7 @@ fn find(report: &Report) -> Vec<Finding> {
         })
     });
     let recorded = report.runs.iter().enumerate().filter(|(_, run)| run.is_warm).filter_map(|(index, run)| {
-        let (time, percent) = runtime::large_share(run, "compile.time")?;
+        let (time, percent) = runtime::large_share(run, Metric::RunCompileTime)?;
         Some(Finding {
             rule: RULE.name,
             scope: Some(Scope::Run(index)),

@@ -3,26 +3,27 @@
 use super::{FEW, many, methods};
 use crate::analyze::Report;
 use crate::analyze::rules::Rule;
-use crate::model::{Amount, Finding, OrderedMap, Phrase, Run, Scope, Severity, Span};
+use crate::model::{Amount, Finding, Metric, OrderedMap, Phrase, Run, Scope, Severity, Span};
 
-pub const GC_SHARE: Rule = Rule { name: "high-gc-share", tag: "GC", find: gc_share };
+pub const GC_SHARE: Rule = Rule { name: "high-gc-share", tag: "GC", revision: 1, find: gc_share };
 pub const LOCK_CONTENTION: Rule =
-    Rule { name: "lock-contention", tag: "locks", find: lock_contention };
+    Rule { name: "lock-contention", tag: "locks", revision: 1, find: lock_contention };
 
 const LARGE_PERCENT: f64 = 10.0;
 /// One collection can take this long, and fall in any run by chance.
 const LEAST_NANOSECONDS: f64 = 20e6;
 
 /// A time and its percentage of the run, if that is worth a finding.
-pub fn large_share(run: &Run, counter: &str) -> Option<(Amount, f64)> {
+pub fn large_share(run: &Run, counter: Metric) -> Option<(Amount, f64)> {
     let time = run.metrics.get(counter)?;
-    let percent = 100.0 * time.value / run.metrics.value("wall").filter(|wall| *wall > 0.0)?;
+    let percent =
+        100.0 * time.value / run.metrics.value(Metric::WallTime).filter(|wall| *wall > 0.0)?;
     (percent >= LARGE_PERCENT && time.value >= LEAST_NANOSECONDS).then_some((time, percent))
 }
 
 fn gc_share(report: &Report) -> Vec<Finding> {
     let findings = report.runs.iter().enumerate().filter_map(|(index, run)| {
-        let (time, percent) = large_share(run, "gc.time")?;
+        let (time, percent) = large_share(run, Metric::GcTime)?;
         let mut sites: OrderedMap<_, Amount> = OrderedMap::default();
         for (_, routine, method) in
             methods(report).filter(|(.., method)| method.run == Some(run.path))
@@ -45,7 +46,7 @@ fn gc_share(report: &Report) -> Vec<Finding> {
         );
         let total = run
             .metrics
-            .get("alloc.bytes")
+            .get(Metric::AllocBytes)
             .map(|bytes| Phrase::new(format!("The run allocates {bytes}")));
         Some(Finding {
             rule: GC_SHARE.name,
@@ -63,7 +64,7 @@ fn gc_share(report: &Report) -> Vec<Finding> {
 fn lock_contention(report: &Report) -> Vec<Finding> {
     let findings = report.runs.iter().enumerate().filter_map(|(index, run)| {
         let conflicts =
-            run.metrics.get("lock.conflicts").filter(|conflicts| conflicts.value > 0.0)?;
+            run.metrics.get(Metric::LockConflicts).filter(|conflicts| conflicts.value > 0.0)?;
         Some(Finding {
             rule: LOCK_CONTENTION.name,
             severity: if conflicts.value < FEW { Severity::Note } else { Severity::Warning },

@@ -3,8 +3,8 @@
 //! The counts are a linear system. It is solved by removing blocks one at a time and routing
 //! their predecessors to their successors, which keeps a control-flow graph sparse.
 
-use crate::limits;
 use crate::model::{OrderedMap, OrderedSet};
+use crate::support::limits;
 
 /// `None` if a loop that ran has no way out, or the graph is too tangled.
 pub fn block_counts(successors: &[Vec<(usize, f64)>], entries: f64) -> Option<Vec<f64>> {

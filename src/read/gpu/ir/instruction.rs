@@ -96,12 +96,8 @@ pub fn effect(line: &str) -> Option<Effect> {
             let Some(intrinsic) =
                 callee["name"].strip_prefix("llvm.").filter(|_| &callee["sigil"] == "@")
             else {
-                let named = || {
-                    Subject::Routine(Identity {
-                        symbol: global_name(&callee["name"]).into(),
-                        home: None,
-                    })
-                };
+                let named =
+                    || Subject::Routine(Identity::homeless(global_name(&callee["name"]).into()));
                 return Some(Effect::Call(if &callee["sigil"] == "@" {
                     named()
                 } else {

@@ -3,8 +3,8 @@
 use foldhash::HashMap;
 
 use crate::discover::Origin;
-use crate::limits;
 use crate::model::Place;
+use crate::support::limits;
 
 pub struct Metadata<'t> {
     /// The text after `!12 = `, by `!12`.

@@ -4,7 +4,7 @@ mod frequency;
 mod instruction;
 mod metadata;
 
-use std::io::{self, Read};
+use std::io;
 use std::sync::LazyLock;
 
 use foldhash::HashMap;
@@ -12,15 +12,19 @@ use itertools::Itertools;
 use regex::Regex;
 use ustr::Ustr;
 
-use crate::discover::Origin;
+use super::detail::as_gpu;
+use crate::discover::{Candidate, Origin};
 use crate::model::{
-    Amount, Arithmetic, Call, CallKind, Counter, FloatSite, Format, Identity, KernelEvidence, Kind,
-    Measure, Position, ProblemKind, Routine, Subject, Unit,
+    Amount, Arithmetic, Call, CallKind, Content, Counter, Family, FloatSite, Format, Gpu, Identity,
+    KernelEvidence, Measure, Metric, Position, ProblemKind, Routine, Subject, Unit, Vendor,
 };
-use crate::read::sniff;
+use crate::read::head::{Head, Recognition};
+use crate::read::open;
 use crate::read::wording::pattern;
 use instruction::Effect;
 use metadata::{Metadata, attachment};
+
+pub const FORMAT: Format = Format { name: "llvm-ir", content: Content::Other };
 
 const NO_PROFILE: &str = "has no profile, so its FLOPs are unknown; compile with -fprofile-use=FILE, or for NVIDIA with \
     -Xclang -fprofile-instrument-use=llvm -Xclang -fprofile-instrument-use-path=FILE";
@@ -28,8 +32,17 @@ const NO_PROFILE: &str = "has no profile, so its FLOPs are unknown; compile with
 static LABEL_USE: LazyLock<Regex> = LazyLock::new(|| pattern(r#"label %("[^"]*"|[-\w.$]+)"#));
 static ATTRIBUTE_GROUP: LazyLock<Regex> = LazyLock::new(|| pattern(r" (#\d+)"));
 
+/// IR for a CPU is passed over, since its FLOPs are not counted.
+pub fn recognise(head: &Head) -> Option<Recognition> {
+    let is_ir = head.name.ends_with(".ll") || head.text.starts_with("; ModuleID");
+    is_ir.then(|| match vendor(&head.text) {
+        Some(_) => head.too_large().or(head.lone_returns()).unwrap_or(Recognition::Ours),
+        None => Recognition::Foreign,
+    })
+}
+
 /// The vendor, if this is the start of a GPU's IR.
-pub fn vendor(head: &str) -> Option<&str> {
+fn vendor(head: &str) -> Option<&str> {
     let (_, triple) = head.split_once("target triple = \"")?;
     triple
         .split('-')
@@ -43,10 +56,10 @@ struct Definition<'t> {
     blocks: Vec<(&'t str, Vec<&'t str>)>,
 }
 
-pub fn read(stream: impl Read, path: Ustr, origin: &Origin) -> io::Result<Unit> {
-    let bytes = sniff::read_whole(stream)?;
+pub fn read(file: &Candidate, origin: &Origin) -> io::Result<Unit> {
+    let bytes = open::read_whole(open::text(&file.disk)?)?;
     let text = String::from_utf8_lossy(&bytes);
-    let mut unit = Unit::new(path, Format::LlvmIr);
+    let mut unit = Unit::new(file.path, FORMAT);
     let (mut definitions, mut attributes) = (Vec::new(), HashMap::default());
     let mut metadata = Metadata::new(origin);
     let mut open: Option<(u64, Definition)> = None;
@@ -94,15 +107,16 @@ pub fn read(stream: impl Read, path: Ustr, origin: &Origin) -> io::Result<Unit> 
             .and_then(|group| attributes.get(&group[1]).copied());
         let attribute =
             |name: &str| Some(group?.split_once(&format!("\"{name}\"=\""))?.1.split_once('"')?.0);
-        let Some(mut routine) = definition.routine(path, &metadata) else { continue };
-        routine.target = attribute("target-cpu").or(vendor).map(Ustr::from);
+        let target = attribute("target-cpu").or(vendor).unwrap_or(Vendor::Unknown.name());
+        let Some(mut routine) = definition.routine(file.path, target.into(), &metadata) else {
+            continue;
+        };
         routine.library = routine.place.is_some_and(|place| origin.is_library(place.file));
         let bounds = attribute("nvvm.maxntid").into_iter().flat_map(|bounds| bounds.split(','));
-        for (threads, name) in bounds
-            .map_while(|threads| threads.parse().ok())
-            .zip(["maxntidx", "maxntidy", "maxntidz"])
+        for (threads, metric) in
+            bounds.map_while(|threads| threads.parse().ok()).zip(Metric::LAUNCH_BOUNDS)
         {
-            routine.metrics.set(name, Amount::count(threads));
+            routine.metrics.set_exact(metric, threads);
         }
         unit.input.count("define".into(), 1);
         unit.routines.push(routine);
@@ -110,7 +124,7 @@ pub fn read(stream: impl Read, path: Ustr, origin: &Origin) -> io::Result<Unit> 
     house_callees(&mut unit.routines);
     if !unit.routines.is_empty()
         && unit.problems.is_empty()
-        && unit.routines.iter().all(|routine| routine.metrics.get("entry_count").is_none())
+        && unit.routines.iter().all(|routine| !routine.metrics.has(Metric::EntryCount))
     {
         unit.problem(ProblemKind::Missing, NO_PROFILE);
     }
@@ -178,18 +192,17 @@ impl<'t> Definition<'t> {
         (successors.collect(), has_even_split)
     }
 
-    fn routine(&self, input: Ustr, metadata: &Metadata) -> Option<Routine> {
+    fn routine(&self, input: Ustr, target: Ustr, metadata: &Metadata) -> Option<Routine> {
         let (before, rest) = self.header.split_once('@')?;
         let place = attachment(self.header, "!dbg").and_then(|id| metadata.place(id));
-        let identity = Identity {
-            symbol: instruction::global_name(rest).into(),
-            home: place.map(|place| place.file),
-        };
-        let mut routine = Routine { place, ..Routine::new(Kind::Function, identity, input) };
+        let symbol = instruction::global_name(rest).into();
+        let identity = Identity::in_file(symbol, place.map(|place| place.file));
+        let mut routine = Routine::new(Family::Gpu(Box::new(Gpu::on(target))), identity, input);
+        routine.place = place;
         let is_kernel = ["ptx_kernel", "amdgpu_kernel", "spir_kernel"]
             .iter()
             .any(|convention| before.contains(convention));
-        routine.gpu.evidence = is_kernel.then_some(KernelEvidence::CallingConvention);
+        as_gpu(&mut routine).evidence = is_kernel.then_some(KernelEvidence::CallingConvention);
 
         let entries = attachment(self.header, "!prof").and_then(|id| metadata.entry_count(id));
         let (successors, has_even_split) = self.successors(metadata);
@@ -229,7 +242,7 @@ impl<'t> Definition<'t> {
         }
         routine.calls = Call::by_site(calls);
         if let Some(entries) = entries {
-            routine.metrics.set("entry_count", Amount::count(entries));
+            routine.metrics.set_exact(Metric::EntryCount, entries);
         }
         if counts.is_some() {
             let total = |is_memory| {
@@ -239,14 +252,15 @@ impl<'t> Definition<'t> {
                     .filter_map(|site| site.amount)
                     .fold(0.0, |sum, amount| sum + amount)
             };
-            routine.metrics.set("flops", estimate(total(false), Measure::Count));
-            routine.metrics.set("fp_bytes", estimate(total(true), Measure::Bytes));
-            routine.metrics.set("flops_weighted", estimate(weighted, Measure::Count));
+            routine.metrics.set(Metric::Flops, estimate(total(false), Measure::Count));
+            routine.metrics.set(Metric::FpBytes, estimate(total(true), Measure::Bytes));
+            routine.metrics.set(Metric::FlopsWeighted, estimate(weighted, Measure::Count));
         } else {
-            routine.gpu.unknown.push("flops".into());
+            as_gpu(&mut routine).unknown.push(Metric::Flops);
         }
         let has_even_split = has_even_split && counts.is_some();
-        routine.gpu.arithmetic = Some(Arithmetic { counter: Counter::Ir, sites, has_even_split });
+        as_gpu(&mut routine).arithmetic =
+            Some(Arithmetic { counter: Counter::Ir, sites, has_even_split });
         Some(routine)
     }
 }

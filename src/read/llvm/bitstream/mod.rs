@@ -13,14 +13,18 @@ use std::sync::Arc;
 use foldhash::HashMap;
 use ustr::Ustr;
 
-use super::Record;
-use super::scanned::{Collector, Scanned};
+use super::scanned::{Collector, Piece, Pieces, Scanned};
+use super::{Record, yaml};
 use crate::discover::{Candidate, Origin, is_in_dsym};
-use crate::limits;
-use crate::model::{Arg, Place, Position, Problem, ProblemKind};
-use crate::read::sniff;
+use crate::model::{Arg, Compiler, Content, Format, Place, Position, Problem, ProblemKind};
+use crate::read::head::{Head, Recognition};
+use crate::read::open;
+use crate::support::limits;
 use bits::{Abbreviation, Block, Entry};
 use container::Container;
+
+pub const FORMAT: Format =
+    Format { name: "llvm-bitstream", content: Content::Records(Compiler::Llvm) };
 
 const KINDS: [&str; 7] =
     ["Unknown", "Passed", "Missed", "Analysis", "AnalysisFPCommute", "AnalysisAliasing", "Failure"];
@@ -42,23 +46,26 @@ struct File {
     is_sorted: bool,
 }
 
-/// Some of a file's remarks.
-pub struct Piece {
-    file: Arc<File>,
-    remarks: Range<usize>,
+pub fn recognise(head: &Head) -> Option<Recognition> {
+    let has_its_name = head.file.has_record_name && head.name.ends_with(".bitstream");
+    let is_ours = head.text.starts_with("RMRK") || has_its_name && !yaml::has_records(head);
+    is_ours.then(|| head.too_large().unwrap_or(Recognition::Ours))
 }
 
-/// At least one piece, in the file's order.
-pub fn open(candidate: &Candidate) -> Result<Vec<Piece>, Problem> {
-    let bytes = sniff::open(&candidate.disk).and_then(sniff::read_whole);
+pub fn pieces(candidate: &Candidate) -> Result<Pieces, Problem> {
+    let bytes = open::bytes(&candidate.disk).and_then(open::read_whole);
     let bytes = bytes.map_err(|error| Problem::unreadable(candidate.path, &error))?;
     // A compile that had nothing to say leaves an empty file.
     let outline = if bytes.is_empty() { File::default() } else { outline(&bytes, candidate)? };
     let file = Arc::new(File { bytes, ..outline });
     let count = file.remarks.len();
     let size = if file.is_sorted { count.max(1) } else { limits::CHUNK_REMARKS };
-    let piece = |start| Piece { file: file.clone(), remarks: start..count.min(start + size) };
-    Ok((0..count.max(1)).step_by(size).map(piece).collect())
+    let starts = (0..count.max(1)).step_by(size);
+    let bytes = candidate.bytes.div_ceil(starts.len() as u64);
+    Ok(Box::new(starts.map(move |start| {
+        let (file, remarks) = (file.clone(), start..count.min(start + size));
+        Piece { bytes, scan: Box::new(move |origin| Ok(scan(&file, remarks, origin))) }
+    })))
 }
 
 fn outline(bytes: &[u8], candidate: &Candidate) -> Result<File, Problem> {
@@ -90,35 +97,31 @@ fn outline(bytes: &[u8], candidate: &Candidate) -> Result<File, Problem> {
     Ok(File { bytes: Vec::new(), layouts, strings, remarks, damage, is_sorted })
 }
 
-impl Piece {
-    pub fn scan(&self, origin: &Origin) -> Scanned {
-        let file = &*self.file;
-        let mut collector = Collector::new(origin, self.remarks.end == file.remarks.len());
-        let (mut seen, mut record) = (HashMap::default(), Record::default());
-        let mut damage = Vec::new();
-        for block in &file.remarks[self.remarks.clone()] {
-            // Blocks are aligned, so a repeat has the same bytes.
-            let bytes = &file.bytes[block.bytes.clone()];
-            if let Some(&index) = seen.get(bytes) {
-                collector.count(index);
-            } else if file.decode(block, &mut record).is_some() {
-                record.hide(origin.private());
-                seen.insert(bytes, collector.add(&mut record));
-            } else {
-                damage.push((block.bytes.start, BAD_RECORD));
-            }
+fn scan(file: &File, remarks: Range<usize>, origin: &Origin) -> Scanned {
+    let mut collector = Collector::new(origin, remarks.end == file.remarks.len());
+    let (mut seen, mut record) = (HashMap::default(), Record::default());
+    let mut damage = Vec::new();
+    for block in &file.remarks[remarks] {
+        // Blocks are aligned, so a repeat has the same bytes.
+        let bytes = &file.bytes[block.bytes.clone()];
+        if let Some(&index) = seen.get(bytes) {
+            collector.count(index);
+        } else if file.decode(block, &mut record).is_some() {
+            record.hide(origin.private());
+            seen.insert(bytes, collector.add(&mut record));
+        } else {
+            damage.push((block.bytes.start, BAD_RECORD));
         }
-        let mut scanned = collector.scanned;
-        damage.extend(file.damage.iter().filter(|_| scanned.is_last));
-        scanned.damage =
-            damage.into_iter().map(|(at, reason)| (Position::Byte(at as u64), reason)).collect();
-        if file.is_sorted {
-            scanned.order = sorted::likely_order(&scanned.entries);
-        }
-        scanned
     }
+    let mut scanned = collector.scanned;
+    damage.extend(file.damage.iter().filter(|_| scanned.is_last));
+    scanned.damage =
+        damage.into_iter().map(|(at, reason)| (Position::Byte(at as u64), reason)).collect();
+    if file.is_sorted {
+        scanned.order = sorted::likely_order(&scanned.entries);
+    }
+    scanned
 }
-
 impl File {
     fn decode(&self, block: &Block, record: &mut Record) -> Option<()> {
         let string = |index: u64| self.strings.get(usize::try_from(index).ok()?).copied();

@@ -7,8 +7,8 @@ use petgraph::graph::DiGraph;
 use petgraph::visit::DfsPostOrder;
 use ustr::Ustr;
 
-use crate::model::{Outcome, Place};
-use crate::read::llvm::functions::{is_inlining, is_vectorizers};
+use crate::model::{Fact, Outcome, Place, Verdict};
+
 use crate::read::llvm::scanned::Entry;
 
 /// Indices of the entries. As in any file's order, only one that `is_ordered` repeats.
@@ -21,10 +21,10 @@ pub fn likely_order(entries: &[Entry]) -> Vec<usize> {
 
 /// The inliner works from the leaves of the call graph up.
 fn callees_first(entries: &[Entry]) -> Vec<usize> {
-    let inlined = entries.iter().positions(|entry| is_inlining(&entry.remark)).collect_vec();
+    let inlined = entries.iter().positions(|entry| entry.remark.fact.is_inlined()).collect_vec();
     let (mut graph, mut nodes) = (DiGraph::<Ustr, ()>::new(), HashMap::default());
     for Entry { function, remark, .. } in inlined.iter().map(|index| &entries[*index]) {
-        let callee = remark.message.arg("Callee").map_or(*function, |callee| callee.value);
+        let callee = remark.callee().map_or(*function, |callee| callee.symbol);
         let [from, to] = [*function, callee]
             .map(|symbol| *nodes.entry(symbol).or_insert_with(|| graph.add_node(symbol)));
         graph.add_edge(from, to, ());
@@ -45,12 +45,12 @@ fn callees_first(entries: &[Entry]) -> Vec<usize> {
 /// function's only refusal. One with neither goes last, where it joins no loop.
 fn reasons_first(entries: &[Entry]) -> Vec<usize> {
     let (reasons, verdicts): (Vec<_>, Vec<_>) = (entries.iter())
-        .positions(|entry| is_vectorizers(&entry.remark))
+        .positions(|entry| entry.remark.is_from_vectorizer())
         .partition(|index| entries[*index].remark.outcome == Outcome::Info);
     let line =
         |index: usize| entries[index].remark.place.map(|Place { file, line, .. }| (file, line));
     let refusals = (verdicts.iter().copied())
-        .filter(|index| entries[*index].remark.name == "MissedDetails")
+        .filter(|index| entries[*index].remark.fact == Fact::Verdict(Verdict::NotVectorized))
         .sorted_by_key(|index| line(*index))
         .into_group_map_by(|index| entries[*index].function);
     let owner = |reason: usize| {

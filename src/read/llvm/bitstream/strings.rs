@@ -8,8 +8,8 @@ use memchr::memmem;
 use ustr::Ustr;
 
 use super::container::{Container, MAGIC};
-use crate::read::sniff;
-use crate::{limits, paths};
+use crate::read::open;
+use crate::support::{limits, paths};
 
 pub fn split(table: &[u8]) -> Vec<Ustr> {
     let strings = table.split_inclusive(|byte| *byte == 0);
@@ -22,7 +22,7 @@ pub fn from_object(records: &Path) -> Option<Vec<Ustr>> {
     let (stem, _) = name.rsplit_once(".opt.")?;
     let object = |stem: &str| {
         let path = Some(records.with_file_name(format!("{stem}.o"))).filter(|it| it.is_file())?;
-        sniff::read_whole(File::open(path).ok()?).ok()
+        open::read_whole(File::open(path).ok()?).ok()
     };
     if let Some(object) = object(stem) {
         // Files that were renamed together still belong together.

@@ -118,7 +118,7 @@ impl Sections<'_> {
             table_row(&cells[..2 + usize::from(has_amounts)])
         });
         let rows = rows.collect_vec();
-        let amounts = Column::number(if self.routines[0].kind == Kind::Wasm {
+        let amounts = Column::number(if self.routines[0].kind() == Kind::Wasm {
             "Each call"
         } else {
             "Recorded"

@@ -5,13 +5,13 @@ use std::fmt::Write;
 use itertools::Itertools;
 
 use super::Sections;
-use crate::disassembly::{self, Line};
+use super::disassembly::{self, Line};
 use crate::model::{CallSite, Effect, Hint, Lint, WasmFunction, WasmModule};
 use crate::site::fragments::{CodeRow, HintNote, Inline, Rows, Stretch};
 use crate::site::hints;
 use crate::site::html::Html;
 use crate::site::page::{Page, clip_name};
-use crate::text::counted;
+use crate::support::text::counted;
 
 /// Unhinted instructions that stay in view before a hinted one. They are its operands.
 const CONTEXT: usize = 2;
@@ -31,7 +31,7 @@ struct Listing<'p> {
 
 impl Sections<'_> {
     pub fn code(&mut self) -> Option<Html> {
-        let function = self.routines[0].wasm.as_deref()?;
+        let function = self.routines[0].wasm()?;
         let module = self.page.site.report.module_of(function)?;
         let mut listing = Listing { page: self.page, module, function, rows: Vec::new() };
         let mut storage = String::new();

@@ -8,7 +8,7 @@ use crate::site::fragments::{Cell, Column, Rows, Summary, table_row};
 use crate::site::html::Html;
 use crate::site::page::clip_name;
 use crate::site::rows;
-use crate::text::counted;
+use crate::support::text::counted;
 
 /// One copy's opcodes need no table, unless there are more than any real target has.
 const OPCODES_IN_A_LINE: usize = 1_000;
@@ -43,15 +43,13 @@ impl Sections<'_> {
         let mut shares = operations.iter().take(OPERATIONS).map(|(operation, count)| {
             format!("{} {:.0}%", clip_name(operation), 100.0 * count / total)
         });
-        (routine.target.is_none() && !operations.is_empty()).then(|| shares.join(" · "))
+        (routine.is_on_cpu() && !operations.is_empty()).then(|| shares.join(" · "))
     }
 
     pub fn metrics(&mut self) -> Option<Html> {
         let shown = self.routines.iter().copied().take(COLUMNS).collect_vec();
         let columns = self.variant_columns("");
-        let figures = rows::metrics(
-            &shown.iter().map(|routine| (&routine.metrics, &routine.gpu.unknown[..])).collect_vec(),
-        );
+        let figures = rows::metrics(&shown);
 
         let opcodes = shown
             .iter()

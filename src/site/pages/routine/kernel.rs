@@ -5,11 +5,11 @@ use minijinja::Value;
 
 use super::{COLUMNS, OPEN_ROWS, Sections, section};
 use crate::analyze::gpu::occupancy;
-use crate::limits;
-use crate::model::{Amount, Counter, FloatSite, Measure, Place, Routine};
+use crate::model::{Amount, Counter, FloatSite, Measure, Metric, Place, Routine};
 use crate::site::fragments::{Cell, Column, Inline, table_row};
 use crate::site::html::Html;
 use crate::site::page::clip_name;
+use crate::support::limits;
 
 const BLOCK_SIZES: [u64; 6] = [32, 64, 128, 256, 512, 1024];
 
@@ -21,14 +21,14 @@ fn row(label: Cell, values: impl Iterator<Item = Cell<'static>>) -> Html {
 
 impl Sections<'_> {
     pub fn gpu(&mut self) -> Value {
-        if self.routines.iter().all(|routine| routine.target.is_none()) {
+        if self.routines.iter().all(|routine| !routine.is_on_gpu()) {
             return Value::from(Vec::<Value>::new());
         }
         [self.occupancy(), self.flops(), self.arguments()].into_iter().flatten().collect()
     }
 
     fn occupancy(&mut self) -> Option<Value> {
-        self.routines.iter().find(|routine| routine.metrics.get("resident_warps").is_some())?;
+        self.routines.iter().find(|routine| routine.metrics.has(Metric::ResidentWarps))?;
         let rows = BLOCK_SIZES.map(|threads| {
             let cells =
                 self.routines.iter().map(|kernel| match occupancy::estimate(kernel, threads) {
@@ -63,7 +63,7 @@ impl Sections<'_> {
     }
 
     fn flops(&mut self) -> Option<Value> {
-        let works = || self.routines.iter().filter_map(|routine| routine.gpu.arithmetic.as_ref());
+        let works = || self.routines.iter().filter_map(|routine| routine.arithmetic());
         let operations = || works().flat_map(|work| &work.sites).filter(|site| !site.is_memory);
         let cells = |picks: &dyn Fn(&FloatSite) -> bool| {
             self.routines
@@ -104,8 +104,8 @@ impl Sections<'_> {
     }
 
     fn arguments(&mut self) -> Option<Value> {
-        let kernel = self.routines.iter().find(|routine| !routine.gpu.arguments.is_empty())?;
-        let captures = kernel.gpu.arguments.chunk_by(|a, b| a.capture == b.capture);
+        let kernel = self.routines.iter().find(|routine| !routine.arguments().is_empty())?;
+        let captures = kernel.arguments().chunk_by(|a, b| a.capture == b.capture);
         let rows =
             captures.flat_map(|parts| parts.iter().enumerate()).map(|(position, argument)| {
                 let code = |text: &'static str| Inline::Code(clip_name(text), None);
@@ -141,10 +141,10 @@ impl Sections<'_> {
 }
 
 fn flops_where(routine: &Routine, picks: &dyn Fn(&FloatSite) -> bool) -> Cell<'static> {
-    let Some(work) = &routine.gpu.arithmetic else { return Cell::Number(None) };
+    let Some(work) = routine.arithmetic() else { return Cell::Number(None) };
     let picked = work.sites.iter().filter(|site| !site.is_memory && picks(site));
     match (
-        routine.metrics.get("flops"),
+        routine.metrics.get(Metric::Flops),
         picked.map(|site| site.amount).try_fold(0.0, |sum, amount| Some(sum + amount?)),
     ) {
         (Some(total), Some(flops)) => {

@@ -4,16 +4,15 @@ use foldhash::HashMap;
 use itertools::Itertools;
 
 use super::{OPEN_ROWS, Sections};
-use crate::analyze::Report;
-use crate::model::{Outcome, Phrase, Place, RoutineId};
+use crate::analyze::{LoopVerdict, Report};
+use crate::model::{Outcome, RoutineId};
 use crate::site::fragments::{Inline, RemarkRow};
 use crate::site::html::Html;
 use crate::site::rows;
 
-/// Each loop's place and sentences, and for each routine its loops with what became of its copy.
+/// For each routine, the indices of its loops' verdicts, with what became of its own copy.
 #[derive(Default)]
 pub struct Loops {
-    verdicts: Vec<(Option<Place>, Vec<Phrase>)>,
     of_routine: HashMap<RoutineId, Vec<(usize, Outcome)>>,
 }
 
@@ -23,11 +22,10 @@ const SENTENCES: usize = 8;
 impl Loops {
     pub fn of(report: &Report) -> Self {
         let mut loops = Loops::default();
-        for (index, verdict) in report.verdicts().into_iter().enumerate() {
-            for (holder, outcome) in verdict.holders {
+        for (index, verdict) in report.verdicts.iter().enumerate() {
+            for &(holder, outcome) in &verdict.holders {
                 loops.of_routine.entry(holder).or_default().push((index, outcome));
             }
-            loops.verdicts.push((verdict.place, verdict.outcomes));
         }
         loops
     }
@@ -35,12 +33,13 @@ impl Loops {
 
 impl Sections<'_> {
     pub fn loops(&mut self, loops: &Loops) -> Option<Html> {
+        let verdicts = &self.page.site.report.verdicts;
         let own = self.members.iter().filter_map(|id| loops.of_routine.get(id)).flatten();
-        let own =
-            own.sorted_by_key(|(index, outcome)| (loops.verdicts[*index].0, *index, *outcome));
+        let own = own
+            .sorted_by_key(|(index, outcome)| (verdicts[*index].place, *index, outcome.position()));
         let rows = own.dedup_by(|(a, _), (b, _)| a == b).map(|&(index, outcome)| {
-            let (place, sentences) = &loops.verdicts[index];
-            let sentences = sentences.iter().take(SENTENCES).cloned();
+            let LoopVerdict { place, outcomes, .. } = &verdicts[index];
+            let sentences = outcomes.iter().take(SENTENCES).cloned();
             let text =
                 sentences.reduce(|text, more| text.words(" · ").and(more)).unwrap_or_default();
             Html::of(&RemarkRow {

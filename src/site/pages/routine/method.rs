@@ -9,16 +9,13 @@ use crate::site::fragments::{Cell, Column, Inline, Spans, table_row};
 use crate::site::html::Html;
 use crate::site::page::{Page, clip_name};
 use crate::site::rows;
-use crate::{limits, text};
+use crate::support::{limits, text};
 
 pub const QUALITIES: &str = "≈ with ± is sampled, with one standard error; ≈ alone is an estimate; ≥ is a lower bound; any other number is exact.";
 
 impl<'p> Sections<'p> {
     fn methods(&self) -> Vec<(&'p Routine, &'p Method)> {
-        self.routines
-            .iter()
-            .filter_map(|&routine| Some((routine, routine.julia.as_deref()?)))
-            .collect()
+        self.routines.iter().filter_map(|&routine| Some((routine, routine.julia()?))).collect()
     }
 
     pub fn julia(&mut self) -> Value {

@@ -2,6 +2,7 @@
 
 mod calls;
 mod code;
+mod disassembly;
 mod figures;
 mod kernel;
 mod loops;
@@ -14,8 +15,8 @@ use rayon::prelude::*;
 
 use super::{changes, remarks};
 use crate::analyze::compare::Owner;
-use crate::limits;
-use crate::model::{Finding, Kind, Routine, RoutineId, Scope, Severity, Width};
+use crate::model::symbols;
+use crate::model::{Finding, Kind, Metric, Routine, RoutineId, Scope, Vendor, Width};
 use crate::site::flame::Chart;
 use crate::site::fragments::Rows;
 use crate::site::html::Html;
@@ -24,8 +25,8 @@ use crate::site::paging::Overflow;
 use crate::site::rows::{self, Detail};
 use crate::site::urls::{self, Group};
 use crate::site::{Site, vocabulary};
-use crate::symbols;
-use crate::text;
+use crate::support::limits;
+use crate::support::text;
 use calls::Callers;
 use loops::Loops;
 
@@ -80,14 +81,9 @@ fn write(
     let symbol = first.identity.symbol;
     let (name, short) = (site.report.names.qualified(symbol), site.report.names.short(symbol));
     let parameters = match group.kind {
-        Kind::Method => first
-            .identity
-            .home
-            .filter(|home| home.starts_with("Tuple{"))
-            .unwrap_or_default()
-            .to_string(),
+        Kind::Method => first.identity.signature().unwrap_or_default().to_string(),
         Kind::Wasm => {
-            let signature = first.wasm.as_ref().map(|wasm| wasm.signature).unwrap_or_default();
+            let signature = first.wasm().map(|wasm| wasm.signature).unwrap_or_default();
             format!("{} {signature}", symbols::parameters(&symbol, &name)).trim().to_owned()
         }
         _ => symbols::parameters(&symbol, &name),
@@ -105,9 +101,9 @@ fn write(
         declaration => is_long.then(|| clip(&format!("{name}{parameters}"))),
         location => match first.place {
             Some(place) => Some(Html::of(&page.location(place))),
-            None => first.wasm.is_none().then(|| Html::text(&clip_name(&first.input))),
+            None => first.wasm().is_none().then(|| Html::text(&clip_name(&first.input))),
         },
-        module => (first.wasm.as_ref())
+        module => (first.wasm())
             .and_then(|wasm| site.report.module_index(wasm))
             .map(|index| Html::of(&page.scope(Scope::Module(index)))),
         facts => facts(first, sections.routines.len()),
@@ -119,7 +115,7 @@ fn write(
         charts => sections.charts(is_full),
         chart_title => match group.kind {
             Kind::Function if first.trees.len() == 1 => "What was inlined",
-            Kind::Kernel if !first.gpu.arguments.is_empty() => "The argument block",
+            Kind::Kernel if !first.arguments().is_empty() => "The argument block",
             Kind::Kernel | Kind::Wasm => "Call tree",
             Kind::Function | Kind::Method => "Flame chart",
         },
@@ -143,16 +139,15 @@ fn section(title: &str, note: &str, body: Option<Html>) -> Option<Value> {
 fn facts(routine: &Routine, variants: usize) -> Value {
     let facts = [
         routine
-            .gpu
-            .evidence
+            .kernel_evidence()
             .map(|evidence| format!("A kernel, since {}", vocabulary::kernel_evidence(evidence))),
-        (routine.kind == Kind::Function && routine.target.is_some())
+        (routine.kind() == Kind::Function && routine.is_on_gpu())
             .then(|| "A device function".to_owned()),
-        (routine.kind == Kind::Kernel
-            && routine.vendor() == Some("nvptx64")
-            && routine.metrics.get("registers").is_none())
+        (routine.kind() == Kind::Kernel
+            && routine.vendor() == Some(Vendor::Nvidia)
+            && !routine.metrics.has(Metric::Registers))
         .then(|| "For NVIDIA's registers, save the log of -Xcuda-ptxas -v".to_owned()),
-        routine.wasm.as_ref().map(|wasm| format!("Function {}", wasm.index)),
+        routine.wasm().map(|wasm| format!("Function {}", wasm.index)),
         routine.library.then(|| "Library code".to_owned()),
         (variants > COLUMNS).then(|| {
             format!("The first {COLUMNS} of {variants} copies are shown; the table lists all")
@@ -165,7 +160,7 @@ impl Sections<'_> {
     fn findings(&mut self) -> Option<Html> {
         let findings = self.page.site.findings(self.members).into_iter().enumerate();
         let detail = |index, finding: &Finding| match index < WITH_EXCERPT
-            && (index == 0 || finding.severity < Severity::Note)
+            && (index == 0 || !finding.severity.is_note())
         {
             true => Detail::WithExcerpt,
             false => Detail::Full,
@@ -184,7 +179,8 @@ impl Sections<'_> {
             .flat_map(|routine| routine.trees.iter().map(move |tree| (*routine, tree)));
         // What a profile measured opens the page.
         let trees = trees.sorted_by_key(|(routine, tree)| {
-            !(routine.kind == Kind::Function && matches!(tree.width, Width::Time | Width::Samples))
+            !(routine.kind() == Kind::Function
+                && matches!(tree.width, Width::Time | Width::Samples))
         });
         let charts = trees.enumerate().map(|(id, (routine, tree))| {
             let chart = Chart { id, name: tree.width.words().0, tree, owner: Some(routine) };

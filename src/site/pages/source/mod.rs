@@ -11,16 +11,16 @@ use minijinja::{Value, context};
 use rayon::prelude::*;
 use ustr::Ustr;
 
-use super::SOURCES;
 use crate::model::{Place, Source};
-use crate::paths;
 use crate::site::Site;
 use crate::site::html::Html;
 use crate::site::listing::Listing;
 use crate::site::page::{Page, clip_name};
 use crate::site::paging::{self, MOVED_LINK_BYTES, Overflow};
 use crate::site::rows::{self, Detail};
-use crate::text::counted;
+use crate::site::urls::SOURCES;
+use crate::support::paths;
+use crate::support::text::counted;
 use notes::{ByLine, badges, fold, line};
 
 pub fn write_all(site: &Site) -> Result<()> {

@@ -6,17 +6,17 @@ use ustr::Ustr;
 
 use crate::analyze::Report;
 use crate::model::{
-    Finding, Hint, Identity, Measure, OrderedMap, Outcome, Place, Remark, RoutineId, Severity,
+    Finding, Hint, Identity, Measure, Metric, OrderedMap, Outcome, Place, Remark, RoutineId,
     SourceFrame,
 };
 use crate::site::fragments::{Badges, Inline, RemarkRow, Rows, SourceLine, Spans, Summary};
+use crate::site::hints;
 use crate::site::html::Html;
 use crate::site::listing::Listing;
 use crate::site::page::{Page, clip_name};
 use crate::site::paging::Overflow;
 use crate::site::rows::{self, Detail};
-use crate::site::{explanations, hints};
-use crate::text::counted;
+use crate::support::text::counted;
 
 /// Warnings shown under one line. More, and notes, are folded with the remarks.
 const OPEN_FINDINGS: usize = 2;
@@ -96,7 +96,7 @@ impl<'r> Notes<'r> {
             .iter()
             .copied()
             .take(OPEN_FINDINGS)
-            .take_while(|finding| finding.severity < Severity::Note)
+            .take_while(|finding| !finding.severity.is_note())
     }
 }
 
@@ -121,9 +121,11 @@ pub fn badges(page: &Page, notes: &Notes) -> Html {
             let metrics = &report.routine(id).metrics;
             let figures = match notes.declared.len() {
                 1 => [
-                    metrics.value("instructions").map(|count| counted(count as u64, "instruction")),
                     metrics
-                        .value("stack_bytes")
+                        .value(Metric::Instructions)
+                        .map(|count| counted(count as u64, "instruction")),
+                    metrics
+                        .value(Metric::StackBytes)
                         .map(|bytes| format!("{} of stack", Measure::Bytes.show(bytes))),
                 ],
                 copies => [Some(format!("and {} more", copies - 1)), None],
@@ -136,7 +138,7 @@ pub fn badges(page: &Page, notes: &Notes) -> Html {
     let applied = notes
         .remarks
         .iter()
-        .filter_map(|(_, remark)| explanations::badge(remark))
+        .filter_map(|(_, remark)| remark.loop_success())
         .chain(notes.hints.iter().filter_map(|(_, hint, _)| hints::badge(hint)))
         .unique()
         .take(BADGES);
@@ -159,7 +161,7 @@ pub fn fold(
             .push((id, remark));
     }
     same.sort_by_cached_key(|(column, ..), said| {
-        (explanations::is_noise(said[0].1), said[0].1.outcome, *column)
+        (said[0].1.is_noise(), said[0].1.outcome.position(), *column)
     });
     let findings = &notes.findings[shown..];
     let first = same.values().next().map(|said| said[0].1);
@@ -184,7 +186,7 @@ pub fn fold(
     );
     let (class, label) = match first {
         _ if !findings.is_empty() => ("note", counted(findings.len(), "finding")),
-        Some(remark) if explanations::is_noise(remark) || remark.outcome == Outcome::Info => {
+        Some(remark) if remark.is_noise() || remark.outcome == Outcome::Info => {
             ("info", clip_name(&remark.pass).into_owned())
         }
         Some(remark) => (rows::class(remark.outcome), clip_name(&remark.pass).into_owned()),
@@ -202,7 +204,7 @@ pub fn fold(
 
 fn hint_row(page: &Page, id: RoutineId, hint: &Hint, depth: usize) -> Option<Html> {
     let report = page.site.report;
-    let module = report.module_of(report.routine(id).wasm.as_ref()?)?;
+    let module = report.module_of(report.routine(id).wasm()?)?;
     let instruction = hint.instruction.unwrap_or_default();
     let mut places = vec![
         Inline::words(format!("{instruction} at ")),

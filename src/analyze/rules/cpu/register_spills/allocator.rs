@@ -4,11 +4,15 @@ use itertools::Itertools;
 
 use super::NAME;
 use crate::analyze::Report;
+use crate::analyze::occurrence::{self, Occurrence};
 use crate::analyze::rules::cpu::heat::{self, Heat};
 use crate::analyze::rules::cpu::weight::Weight;
-use crate::analyze::rules::{Copy, copies};
-use crate::model::{Finding, OrderedMap, Phrase, Remark, Routine, RoutineId, Severity, Span};
-use crate::text::counted;
+use crate::model::dialect::Spills;
+use crate::model::{
+    About, Finding, Kind, Metric, OrderedMap, Phrase, Region, Remark, Routine, RoutineId, Severity,
+    Span,
+};
+use crate::support::text::counted;
 
 /// Fewer stores and loads than this in a loop are not worth rewriting it for.
 const FEW_MOVES: u64 = 2;
@@ -17,31 +21,20 @@ const FEW_MOVES: u64 = 2;
 #[derive(Clone, Copy)]
 struct Traffic<'r> {
     remark: &'r Remark,
+    /// Folded ones included.
     spills: u64,
+    folded: Option<u64>,
     reloads: u64,
     /// Spills and reloads, each weighed by how often LLVM expects it to run in one call.
     cost: f64,
 }
 
 impl<'r> Traffic<'r> {
-    fn all(routine: &'r Routine, name: &'static str) -> impl Iterator<Item = Self> {
-        let records = routine.remarks.iter().filter(move |remark| remark.is("regalloc", name));
-        records.map(|remark| {
-            let sum = |keys: &[&str]| {
-                keys.iter().filter_map(|key| remark.message.number::<f64>(key)).sum::<f64>()
-            };
-            let costs = [
-                "TotalSpillsCost",
-                "TotalFoldedSpillsCost",
-                "TotalReloadsCost",
-                "TotalFoldedReloadsCost",
-            ];
-            Traffic {
-                remark,
-                spills: sum(&["NumSpills", "NumFoldedSpills"]) as u64,
-                reloads: sum(&["NumReloads", "NumFoldedReloads"]) as u64,
-                cost: sum(&costs).max(0.0),
-            }
+    fn all(routine: &'r Routine, region: Region) -> impl Iterator<Item = Self> {
+        routine.remarks.iter().filter_map(move |remark| {
+            let Spills { stores, folded_stores, reloads, cost } = remark.spills(region)?;
+            let spills = stores.saturating_add(folded_stores.unwrap_or(0));
+            Some(Traffic { remark, spills, folded: folded_stores, reloads, cost })
         })
     }
 
@@ -51,8 +44,7 @@ impl<'r> Traffic<'r> {
 
     fn words(&self) -> String {
         // The `spills` metric leaves out those that are part of another instruction.
-        let folded = self.remark.message.number::<u64>("NumFoldedSpills");
-        let folded = folded.map_or(String::new(), |count| format!(" ({count} folded)"));
+        let folded = self.folded.map_or(String::new(), |count| format!(" ({count} folded)"));
         format!("{}{folded} and {}", counted(self.spills, "spill"), counted(self.reloads, "reload"))
     }
 }
@@ -66,18 +58,18 @@ struct Spiller<'r> {
 
 impl<'r> Spiller<'r> {
     fn of(id: RoutineId, routine: &'r Routine) -> Option<Self> {
-        let whole = Traffic::all(routine, "SpillReloadCopies").max_by_key(|whole| whole.spills);
+        let whole = Traffic::all(routine, Region::Function).max_by_key(|whole| whole.spills);
         let whole = whole.filter(|whole| whole.spills > 0)?;
         // A loop's record includes its inner loops. The smallest with most of the cost is the culprit.
-        let loops = Traffic::all(routine, "LoopSpillReloadCopies");
+        let loops = Traffic::all(routine, Region::Loop);
         let loops = loops.filter(|traffic| traffic.moves() >= FEW_MOVES).collect_vec();
         let most = loops.iter().map(|traffic| traffic.cost).fold(0.0, f64::max);
         let costly = loops.into_iter().filter(|traffic| traffic.cost >= most / 2.0);
         Some(Spiller { id, routine, whole, worst_loop: costly.min_by_key(Traffic::moves) })
     }
 
-    fn copy(&self) -> Copy<'r> {
-        Copy {
+    fn copy(&self) -> Occurrence<'r> {
+        Occurrence {
             id: self.id,
             routine: self.routine,
             remark: self.worst_loop.unwrap_or(self.whole).remark,
@@ -93,11 +85,11 @@ pub fn findings(routines: &[RoutineId], heat: &Heat, report: &Report) -> Vec<Fin
         let holder = worst_loop.and_then(|_| spiller.copy().declaration(report));
         let holder = holder.map(|(start, _)| start).filter(|start| !report.is_library(*start));
         let place = holder.or(routine.place).filter(|place| place.line > 0);
-        let key = (place.ok_or(id), worst_loop.is_some(), routine.target, routine.copy);
+        let key = (place.ok_or(id), worst_loop.is_some(), routine.target(), routine.copy);
         groups.entry(key).or_default().push(spiller);
     }
     let findings = groups.into_iter().map(|((holder, ..), mut spillers)| {
-        // Not by their figures, so that the next build names the same function.
+        // The order ignores their figures, so that the next build names the same function.
         spillers.sort_by_cached_key(|Spiller { routine, .. }| {
             (routine.place != holder.ok(), report.names.qualified(routine.identity.symbol))
         });
@@ -111,7 +103,7 @@ fn finding(spillers: &[Spiller], heat: &Heat, report: &Report) -> Finding {
     let copies = spillers.iter().map(Spiller::copy).collect_vec();
     let variant = routine.variant();
     let ending = if variant.is_empty() { variant } else { format!(" ({variant})") };
-    let subject = Phrase::new(if routine.gpu.evidence.is_some() { "Kernel " } else { "" });
+    let subject = Phrase::new(if routine.kind() == Kind::Kernel { "Kernel " } else { "" });
     let title = subject.then(report.mention(routine.identity));
     let title = title.words(format!(" runs out of registers: {}{ending}", whole.words()));
     let reason = match worst_loop {
@@ -142,16 +134,20 @@ fn finding(spillers: &[Spiller], heat: &Heat, report: &Report) -> Finding {
         rule: NAME,
         severity: if worst_loop.is_some() { Severity::Warning } else { Severity::Note },
         routine: Some(id),
-        also_in: copies::other_holders(&copies),
+        also_in: occurrence::other_holders(&copies),
         place: users_loop.or(start),
         title,
         reasons: [reason].into_iter().chain(others).collect(),
         weight: weight.amount,
         priority: (0.05 + 0.55 * pressure.fold(0.0, f64::max)) * heat.of_copies(&copies),
         figure: (weight.figure).or_else(|| {
-            routine.metrics.get("stack_bytes").map(|frame| format!("{frame} of stack"))
+            routine.metrics.get(Metric::StackBytes).map(|frame| format!("{frame} of stack"))
         }),
-        about: Some(if worst_loop.is_some() { "in a loop" } else { "outside loops" }.into()),
+        about: Some(if worst_loop.is_some() {
+            About::SpillsInLoop
+        } else {
+            About::SpillsOutsideLoops
+        }),
         ..Finding::default()
     }
 }

@@ -4,8 +4,8 @@ mod allocator;
 
 use super::Survey;
 use crate::analyze::gpu::OPENCL_TWIN;
-use crate::model::{Finding, Phrase, Routine, RoutineId, Severity};
-use crate::text::counted;
+use crate::model::{Finding, Kind, Metric, Phrase, Routine, RoutineId, Severity};
+use crate::support::text::counted;
 
 pub const NAME: &str = "register-spills";
 
@@ -17,15 +17,13 @@ pub(super) fn find(survey: &Survey) -> Vec<Finding> {
     let findings = report.routines().filter_map(|(id, routine)| {
         let variant = routine.variant();
         let title = |words: String| {
-            let subject = Phrase::new(if routine.gpu.evidence.is_some() { "Kernel " } else { "" });
+            let subject = Phrase::new(if routine.kind() == Kind::Kernel { "Kernel " } else { "" });
             let ending = if variant.is_empty() { String::new() } else { format!(" ({variant})") };
             subject.then(report.mention(routine.identity)).words(words + &ending)
         };
-        match routine.metrics.value("VGPRSpill") {
+        match routine.metrics.value(Metric::VectorSpills) {
             Some(vector) => from_resource_usage(id, routine, vector, title),
-            None if routine.metrics.get("spill_store_bytes").is_some() => {
-                from_ptxas(id, routine, title)
-            }
+            None if routine.metrics.has(Metric::SpillStoreBytes) => from_ptxas(id, routine, title),
             // Nothing calls the twin unless one kernel calls another.
             None if routine.identity.symbol.starts_with(OPENCL_TWIN) => None,
             None => {
@@ -49,15 +47,16 @@ fn from_resource_usage(
     if vector == 0.0 {
         return None;
     }
-    let budget = kernel.metrics.value("NumVGPR").zip(kernel.metrics.value("Occupancy")).map(
-        |(registers, waves)| {
-            Phrase::new(format!(
-                "It has {} a thread, at an occupancy of {}",
-                counted(registers as u64, "vector register"),
-                counted(waves as u64, "wave")
-            ))
-        },
-    );
+    let budget =
+        kernel.metrics.value(Metric::VectorRegisters).zip(kernel.metrics.value(Metric::Waves)).map(
+            |(registers, waves)| {
+                Phrase::new(format!(
+                    "It has {} a thread, at an occupancy of {}",
+                    counted(registers as u64, "vector register"),
+                    counted(waves as u64, "wave")
+                ))
+            },
+        );
     Some(Finding {
         rule: NAME,
         severity: Severity::Warning,
@@ -68,7 +67,7 @@ fn from_resource_usage(
         priority: 1.0 - 0.15 / vector.sqrt(),
         figure: kernel
             .metrics
-            .get("ScratchSize")
+            .get(Metric::ScratchBytes)
             .map(|scratch| format!("{scratch} of scratch a lane")),
         ..Finding::default()
     })
@@ -80,14 +79,15 @@ fn from_ptxas(
     routine: &Routine,
     title: impl Fn(String) -> Phrase,
 ) -> Option<Finding> {
-    let stored = routine.metrics.get("spill_store_bytes").filter(|stored| stored.value > 0.0)?;
-    let registers = routine.metrics.value("registers");
+    let stored =
+        routine.metrics.get(Metric::SpillStoreBytes).filter(|stored| stored.value > 0.0)?;
+    let registers = routine.metrics.value(Metric::Registers);
     let budget = registers.map(|registers| {
         Phrase::new(format!("It has {} a thread", counted(registers as u64, "register")))
     });
     let loaded = routine
         .metrics
-        .get("spill_load_bytes")
+        .get(Metric::SpillLoadBytes)
         .map(|loaded| Phrase::new(format!("Its reloads read {loaded}")));
     Some(Finding {
         rule: NAME,
@@ -103,7 +103,7 @@ fn from_ptxas(
         priority: 1.0 - 0.3 / stored.value.sqrt(),
         figure: routine
             .metrics
-            .get("stack_bytes")
+            .get(Metric::StackBytes)
             .map(|frame| format!("{frame} of stack a thread")),
         ..Finding::default()
     })

@@ -4,7 +4,7 @@ use foldhash::HashSet;
 use serde::de::DeserializeOwned;
 use serde_yaml::Value;
 
-use crate::limits;
+use crate::support::limits;
 
 /// A YAML value in which every scalar is text, as in LLVM's records.
 #[derive(Debug, PartialEq)]

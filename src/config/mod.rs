@@ -10,7 +10,7 @@ use globset::{Glob, GlobSet, GlobSetBuilder};
 
 pub use selection::{Budget, Growth, Pattern, Selector, Traits};
 
-use crate::{limits, paths};
+use crate::support::{limits, paths};
 use file::{File, PathMaps};
 
 pub const DEFAULT_TITLE: &str = "Performance report";

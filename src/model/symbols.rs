@@ -5,8 +5,8 @@ use std::fmt;
 use cpp_demangle::DemangleOptions;
 use msvc_demangler::DemangleFlags;
 
-use crate::limits;
-use crate::model::OpenMpSymbol;
+use super::OpenMpSymbol;
+use crate::support::limits;
 
 /// What optimizers append to the name of a copy.
 const SUFFIXES: [&str; 10] = [

@@ -4,7 +4,7 @@ use std::io::{self, BufRead, Read, Take};
 
 use flate2::bufread::MultiGzDecoder;
 
-use crate::limits;
+use crate::support::limits;
 
 pub const MAGIC: &[u8] = b"\x1f\x8b";
 

@@ -29,7 +29,7 @@ fn stages(settings: &Settings, writes_site: bool) -> anyhow::Result<()> {
     let profile = read::profile::read(&settings.profiles, &settings.project)?;
     let earlier = settings.baseline.as_deref().map(baseline::read).transpose()?.flatten();
     let (snapshots, candidates): (Vec<_>, Vec<_>) =
-        discover::crawl(settings).0.into_iter().partition(snapshot::is_snapshot);
+        discover::crawl(settings, read::match_name).0.into_iter().partition(snapshot::is_snapshot);
     let (locator, mut builder) = (Locator::new(settings), Builder::default());
     read::all(&candidates, &locator, &mut builder, &|_| ());
     builder.add_model(snapshot::read_all(&snapshots)?.model);

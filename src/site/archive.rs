@@ -9,7 +9,7 @@ use zip::write::SimpleFileOptions;
 use zip::{CompressionMethod, DateTime, ZipWriter};
 
 use crate::discover::SITE_MARKER;
-use crate::{lock, paths};
+use crate::support::{lock, paths};
 
 /// `index.html` is at the top of the archive.
 pub fn write(site: &Path, out: impl Write + Seek) -> io::Result<()> {

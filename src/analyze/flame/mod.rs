@@ -1,5 +1,8 @@
 //! Expands a tree into the frames of one chart, widest first, within a budget.
 
+#[cfg(test)]
+mod tests;
+
 use std::collections::BinaryHeap;
 
 use crate::model::{Frame, OrderedMap, Place, Subject, Tone, Tree};
@@ -118,8 +121,10 @@ impl Node {
     }
 
     fn folded(siblings: &[(Node, Members)]) -> Self {
-        let label =
-            Subject::label(&format!("(+{} more)", crate::text::thousands(siblings.len() as u64)));
+        let label = Subject::label(&format!(
+            "(+{} more)",
+            crate::support::text::thousands(siblings.len() as u64)
+        ));
         Node::leaf(label, siblings.iter().map(|(node, _)| node.width).sum())
     }
 

@@ -15,7 +15,7 @@ pub use private::PrivateFolders;
 
 use crate::config::Settings;
 use crate::model::{Problem, ProblemKind};
-use crate::paths;
+use crate::support::paths;
 
 /// Marks a site that perfsite wrote, and lists its files.
 pub const SITE_MARKER: &str = "perfsite.manifest";
@@ -24,9 +24,17 @@ pub const SITE_MARKER: &str = "perfsite.manifest";
 pub const UNFINISHED: &str = "perfsite-new";
 pub const RETIRED: &str = "perfsite-old";
 
-const LOOSE_HINTS: &str = ".wasm-no-header";
-const CANDIDATE_ENDINGS: [&str; 10] =
-    [".wasm", LOOSE_HINTS, ".ll", ".optrpt", ".jsonl", ".folded", ".log", ".txt", ".out", ".err"];
+/// Ends V8's name for hint sections without their module.
+pub const LOOSE_HINTS: &str = ".wasm-no-header";
+
+/// What a file's name says about its content.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum NameMatch {
+    /// Only a compiler's records have such a name.
+    Records,
+    /// Other files have such names too.
+    Possible,
+}
 
 /// A file whose name suggests records. Its content decides.
 #[derive(Clone, Debug)]
@@ -37,10 +45,21 @@ pub struct Candidate {
     pub bytes: u64,
     /// The user named it, so they are told if it holds nothing.
     pub named: bool,
+    pub has_record_name: bool,
+}
+
+impl Candidate {
+    /// Whether the user would expect it in the report, and so must hear why it is not there.
+    pub fn is_expected(&self) -> bool {
+        self.named || self.has_record_name
+    }
 }
 
 /// Lists candidates in the order of their paths, each once.
-pub fn crawl(settings: &Settings) -> (Vec<Candidate>, Vec<Problem>) {
+pub fn crawl(
+    settings: &Settings,
+    match_name: fn(&Path) -> Option<NameMatch>,
+) -> (Vec<Candidate>, Vec<Problem>) {
     let shown = |path: &Path| Ustr::from(&paths::relative(path, &settings.project));
     let mut candidates = Vec::new();
     let mut problems = Vec::new();
@@ -56,11 +75,14 @@ pub fn crawl(settings: &Settings) -> (Vec<Candidate>, Vec<Problem>) {
                 }
             };
             let named = entry.depth() == 0;
-            if entry.file_type().is_dir()
-                || !named && (!is_candidate(entry.path()) || is_excluded(entry.path(), settings))
-            {
+            if entry.file_type().is_dir() {
                 continue;
             }
+            let name = match_name(entry.path());
+            if !named && (name.is_none() || is_excluded(entry.path(), settings)) {
+                continue;
+            }
+            let has_record_name = name == Some(NameMatch::Records);
             let path = shown(entry.path());
             match entry.path().metadata() {
                 Ok(file) if file.is_file() => {
@@ -69,9 +91,15 @@ pub fn crawl(settings: &Settings) -> (Vec<Candidate>, Vec<Problem>) {
                     } else {
                         entry.into_path()
                     };
-                    candidates.push(Candidate { disk, path, bytes: file.len(), named });
+                    candidates.push(Candidate {
+                        disk,
+                        path,
+                        bytes: file.len(),
+                        named,
+                        has_record_name,
+                    });
                 }
-                _ if !named && !has_record_name(&path) => {}
+                _ if !named && !has_record_name => {}
                 // Opening a named pipe would wait for a writer.
                 Ok(_) => problems.push(Problem::new(
                     path,
@@ -88,12 +116,6 @@ pub fn crawl(settings: &Settings) -> (Vec<Candidate>, Vec<Problem>) {
     problems.sort_by_key(|problem| problem.path);
     problems.dedup();
     (candidates, problems)
-}
-
-/// Whether a compiler would give this name to its optimization records.
-pub fn has_record_name(path: &str) -> bool {
-    let name = paths::file_name(path);
-    [".opt.", "opt.ld.", ".opt-record.json", ".thin."].iter().any(|part| name.contains(part))
 }
 
 /// Whether this is where dsymutil gathers the records of a whole program.
@@ -114,14 +136,6 @@ fn modules_beside(input: &Path) -> Vec<PathBuf> {
         .map(|entry| entry.path())
         .filter(|path| path.extension().is_some_and(|ending| ending == "wasm"))
         .collect()
-}
-
-fn is_candidate(path: &Path) -> bool {
-    let name = path.file_name().unwrap_or_default().to_string_lossy();
-    let name = name.strip_suffix(".gz").unwrap_or(&name);
-    has_record_name(name)
-        || CANDIDATE_ENDINGS.iter().any(|ending| name.ends_with(ending))
-        || is_in_dsym(path)
 }
 
 fn enters(entry: &DirEntry, settings: &Settings) -> bool {

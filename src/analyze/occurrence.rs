@@ -9,15 +9,16 @@ use foldhash::HashSet;
 use itertools::Itertools;
 
 use crate::analyze::Report;
+use crate::model::symbols;
 use crate::model::{
-    Frame, Identity, OrderedMap, Outcome, Phrase, Place, Remark, Routine, RoutineId, Subject, Width,
+    Frame, Identity, OrderedMap, Phrase, Place, Remark, Routine, RoutineId, Subject, Width,
 };
-use crate::symbols;
 
 const FRAMES_SEARCHED: usize = 5_000;
 
+/// A remark about one compiled copy of some code, with the routine that holds that copy.
 #[derive(Clone, Copy)]
-pub struct Copy<'r> {
+pub struct Occurrence<'r> {
     pub id: RoutineId,
     pub routine: &'r Routine,
     pub remark: &'r Remark,
@@ -28,8 +29,8 @@ pub struct Copy<'r> {
 pub fn group_copies<'r, K: Hash + Eq>(
     report: &'r Report,
     select: impl Fn(&Routine, &Remark) -> Option<K>,
-) -> impl Iterator<Item = Vec<Copy<'r>>> {
-    let mut groups: OrderedMap<_, Vec<Copy>> = OrderedMap::default();
+) -> impl Iterator<Item = Vec<Occurrence<'r>>> {
+    let mut groups: OrderedMap<_, Vec<Occurrence>> = OrderedMap::default();
     for (id, routine) in report.routines() {
         for remark in &routine.remarks {
             let Some(key) = select(routine, remark) else { continue };
@@ -39,7 +40,7 @@ pub fn group_copies<'r, K: Hash + Eq>(
             let owner = (!is_shared)
                 .then(|| routine.place.filter(|place| place.line > 0).ok_or(routine.identity));
             let owner = owner.map(|owner| (owner, remark.attempt, inlined_at(remark)));
-            groups.entry((key, remark.place, owner)).or_default().push(Copy {
+            groups.entry((key, remark.place, owner)).or_default().push(Occurrence {
                 id,
                 routine,
                 remark,
@@ -60,7 +61,7 @@ pub fn group_copies<'r, K: Hash + Eq>(
     })
 }
 
-impl Copy<'_> {
+impl Occurrence<'_> {
     /// The function whose source holds the remark: of the routine and all that was inlined into
     /// it, the one that starts last before that line. `None` if no record declares it.
     pub fn written_in(&self, report: &Report) -> Option<Identity> {
@@ -124,11 +125,8 @@ impl Copy<'_> {
         let callees: HashSet<_> =
             callees.filter_map(|callee| Some(callee.subject.routine()?.symbol)).collect();
         let inlinings = self.routine.remarks.iter().filter(|remark| {
-            remark.outcome == Outcome::Applied
-                && remark
-                    .message
-                    .arg("Callee")
-                    .is_some_and(|callee| callees.contains(&callee.value))
+            remark.fact.is_inlined()
+                && remark.callee().is_some_and(|callee| callees.contains(&callee.symbol))
         });
         let sites = inlinings.filter_map(|inlining| {
             let site = inlining.place.filter(|site| !report.is_library(*site));
@@ -191,12 +189,12 @@ fn outermost_site(inlining: &Remark, start: Place) -> Option<Place> {
     Some(Place { line, column: last("Column")?, ..start })
 }
 
-pub fn other_holders(copies: &[Copy]) -> Vec<RoutineId> {
+pub fn other_holders(copies: &[Occurrence]) -> Vec<RoutineId> {
     copies.iter().map(|copy| copy.id).unique().skip(1).collect()
 }
 
 /// Names the other routines that hold a copy, if there are any.
-pub fn elsewhere(copies: &[Copy], report: &Report) -> Option<Phrase> {
+pub fn elsewhere(copies: &[Occurrence], report: &Report) -> Option<Phrase> {
     let identities = copies.iter().map(|copy| copy.routine.identity);
     let others =
         identities.unique_by(|identity| report.names.short(identity.symbol)).skip(1).collect_vec();

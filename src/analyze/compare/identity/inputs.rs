@@ -1,0 +1,63 @@
+//! Pairs the files, modules and runs of two builds.
+
+use std::cmp::Reverse;
+
+use foldhash::{HashMap, HashSet};
+use itertools::Itertools;
+use ustr::Ustr;
+
+use super::path_end::{PATH_ENDS, path_end};
+use crate::analyze::compare::pairing::{Matcher, Pairing};
+use crate::analyze::compare::side::{Both, Side};
+use crate::analyze::compare::summary::Summary;
+
+/// Modules pair with modules and runs with runs, by their paths. If each build has just one
+/// module, or just one run, those pair whatever they are called.
+pub fn pair_scopes(builds: Both<&Summary>) -> Pairing {
+    let scopes = builds.map(|build| {
+        let of_kind = build.scopes.iter().counts_by(|scope| scope.kind);
+        build.scopes.iter().map(|scope| (scope, of_kind[&scope.kind] == 1)).collect()
+    });
+    let mut matcher = Matcher::new(&scopes, |_| ());
+    for parts in PATH_ENDS {
+        matcher.by_unique(|(scope, _)| Some((scope.kind, path_end(scope.label, parts))));
+    }
+    matcher.by_unique(|(scope, is_alone)| is_alone.then_some(scope.kind));
+    matcher.finish()
+}
+
+/// The inputs of the baseline that were written again and are whole.
+pub fn rebuilt(builds: Both<&Summary>, routines: &Pairing) -> HashSet<Ustr> {
+    let paths = builds.map(|build| build.inputs.clone());
+    let mut matcher = Matcher::new(&paths, |_| ());
+    for parts in PATH_ENDS {
+        matcher.by_unique(|path| Some(path_end(*path, parts)));
+    }
+    let mut inputs = matcher.finish();
+    follow_routines(&mut inputs, builds, routines);
+
+    let is_whole = |after: usize| !builds.after.damaged.contains(&paths.after[after]);
+    let is_rebuilt = |before: &usize| inputs.partner(Side::Before, *before).is_some_and(is_whole);
+    (0..paths.before.len()).filter(is_rebuilt).map(|before| paths.before[before]).collect()
+}
+
+/// A file with a hash in its name gets a new name in each build. It pairs with the file that more
+/// than half of its routines are in now.
+fn follow_routines(inputs: &mut Pairing, builds: Both<&Summary>, routines: &Pairing) {
+    let indices: Both<HashMap<Ustr, usize>> =
+        builds.map(|build| build.inputs.iter().copied().zip(0..).collect());
+    let input_of =
+        |side, routine: usize| indices[side].get(&builds[side].routines[routine].input).copied();
+    let moves = (0..builds.before.routines.len()).filter_map(|before| {
+        let after = routines.partner(Side::Before, before)?;
+        input_of(Side::Before, before).zip(input_of(Side::After, after))
+    });
+    let sizes = builds.before.routines.iter().counts_by(|routine| routine.input);
+    let largest_first =
+        moves.counts().into_iter().sorted_by_key(|&(files, count)| (Reverse(count), files));
+    for ((before, after), moved) in largest_first {
+        if 2 * moved > sizes[&builds.before.inputs[before]] {
+            inputs.join(before, after);
+        }
+    }
+}

@@ -1,0 +1,215 @@
+//! The one place that knows what compilers call their passes and remarks. When a compiler renames
+//! one, add the new spelling beside the old.
+//!
+//! The names are LLVM's. The readers of GCC's records and of logs give their remarks these names.
+
+mod glossary;
+
+use super::{
+    Cause, Decision, Extent, Fact, Message, OpenMpFault, Outcome, Region, Remark, Request, Verdict,
+};
+
+pub const VECTORIZER: &str = "loop-vectorize";
+/// The name of a record of GCC's that has no counterpart among LLVM's.
+pub const GCC_NOTE: &str = "GccNote";
+
+/// A remark's three names, as the compiler wrote them.
+#[derive(Clone, Copy)]
+pub struct Label<'l> {
+    pub kind: &'l str,
+    pub pass: &'l str,
+    pub name: &'l str,
+}
+
+impl Label<'_> {
+    pub(super) fn outcome(self) -> Outcome {
+        match (self.kind, self.pass) {
+            // These write `Passed` for what is only information.
+            (_, "kernel-info" | "sycl" | "TTI") => Outcome::Info,
+            ("Passed", _) => Outcome::Applied,
+            ("Missed" | "Failure", _) => Outcome::Missed,
+            _ => Outcome::Info,
+        }
+    }
+
+    pub(super) fn fact(self, message: &Message) -> Fact {
+        if let Some(request) = self.ignored_request() {
+            return Fact::PragmaIgnored(request);
+        }
+        let is_of_a_load = || message.arg("Inst").is_some_and(|moved| moved.value == "load");
+        match (self.pass, self.name) {
+            (pass, _) if is_vectorizer(pass) => self.vectorizers_fact(message),
+            (pass, _) if pass.ends_with("inline") => Fact::Inlining(self.decision()),
+            ("loop-unroll", "FullyUnrolled") => Fact::Unrolled(Extent::Full),
+            ("loop-unroll", "PartialUnrolled") => Fact::Unrolled(Extent::Partial),
+            ("loop-unroll-and-jam", "FullyUnrolled") => Fact::Jammed(Extent::Full),
+            ("loop-unroll-and-jam", "PartialUnrolled") => Fact::Jammed(Extent::Partial),
+            ("TTI", "DontUnroll") => Fact::CallInLoop,
+            ("regalloc", "SpillReloadCopies") => Fact::Spills(Region::Function),
+            ("regalloc", "LoopSpillReloadCopies") => Fact::Spills(Region::Loop),
+            ("gvn", "LoadClobbered") => Fact::LoadClobbered,
+            ("gvn", "LoadElim" | "LoadPRE") => Fact::LoadReplaced,
+            ("licm", "LoadWithLoopInvariantAddressInvalidated") => Fact::LoadKeptInLoop,
+            ("licm", "Hoisted") => Fact::MovedOutOfLoop { is_load: is_of_a_load() },
+            ("licm", "PromoteLoopAccessesToScalar") => Fact::MovedOutOfLoop { is_load: true },
+            ("licm", "InstSunk") => Fact::MovedOutOfLoop { is_load: false },
+            ("asm-printer", "InstructionCount") => Fact::InstructionCount,
+            ("asm-printer", "InstructionMix") => Fact::InstructionMix,
+            ("prologepilog", "StackSize") => Fact::FrameSize,
+            ("deadargelim", "ArgumentRemoved") => Fact::ArgumentRemoved,
+            ("kernel-info", "Alloca") => Fact::StackVariable,
+            ("kernel-info", "FlatAddrspaceAccess") => Fact::FlatAccess,
+            ("openmp-opt", "OMP112") => Fact::OpenMp(OpenMpFault::SharedVariable),
+            ("openmp-opt", "OMP113") => Fact::OpenMp(OpenMpFault::EscapingVariable),
+            ("openmp-opt", "OMP121") => Fact::OpenMp(OpenMpFault::GenericMode),
+            _ => Fact::Other,
+        }
+    }
+
+    fn ignored_request(self) -> Option<Request> {
+        if self.outcome() != Outcome::Missed {
+            return None;
+        }
+        Some(match (self.pass, self.name) {
+            (_, "FailedRequestedVectorization") => Request::Vectorize,
+            (_, "FailedRequestedInterleaving") => Request::Interleave,
+            (_, "FailedRequestedDistribution") => Request::Distribute,
+            (_, "FailedRequestedUnrollAndJamming") => Request::UnrollAndJam,
+            (_, "FailedRequestedUnrolling") => Request::Unroll,
+            // The unroller refuses some counts itself, and then no `Failure` follows.
+            ("loop-unroll", name) if name.contains("Directed") => Request::Unroll,
+            ("transform-warning", _) => Request::Other,
+            _ => return None,
+        })
+    }
+
+    fn vectorizers_fact(self, message: &Message) -> Fact {
+        let cause = cause(self.name, message);
+        match (self.name, self.outcome()) {
+            // A refusal by the cost model comes with a second record, about interleaving.
+            (name, _) if name.starts_with("Interleaving") => Fact::Other,
+            _ if self.kind == "Failure" => Fact::Other,
+            ("Vectorized", _) => Fact::Verdict(Verdict::Vectorized),
+            ("MissedDetails", _) => Fact::Verdict(Verdict::NotVectorized),
+            // clang 22 gives these reasons with no verdict after them.
+            ("TooManyMemoryRuntimeChecks" | "PotentiallyFaultingLoadsNotSupported", _) => {
+                Fact::Verdict(Verdict::RefusedAtOnce(cause))
+            }
+            ("AllDisabled", _) => Fact::LoopSkipped,
+            ("CantVectorizeInstruction", _) => Fact::VagueObstacle,
+            (_, Outcome::Info) => Fact::Obstacle(cause),
+            (GCC_NOTE, _) => Fact::Other,
+            _ => Fact::Verdict(Verdict::Refused(cause)),
+        }
+    }
+
+    fn decision(self) -> Decision {
+        match (self.outcome(), self.name) {
+            (Outcome::Applied, "AlwaysInline") => Decision::AlwaysInlined,
+            (Outcome::Applied, _) => Decision::Inlined,
+            (Outcome::Missed, "TooCostly") => Decision::TooCostly,
+            (Outcome::Missed, "NeverInline") => Decision::NeverInlined,
+            (Outcome::Missed, "NoDefinition") => Decision::NoDefinition,
+            (Outcome::Missed, _) => Decision::Refused,
+            (Outcome::Info, _) => Decision::Considered,
+        }
+    }
+}
+
+/// Under `#pragma clang loop vectorize(enable)` the vectorizer's reasons have an empty pass.
+fn is_vectorizer(pass: &str) -> bool {
+    pass == VECTORIZER || pass.is_empty()
+}
+
+/// Whether the pass says something even at `-O0`.
+pub fn runs_without_optimization(pass: &str) -> bool {
+    pass == "sdagisel"
+}
+
+/// Whether the pass vectorizes loops or straight code.
+pub fn makes_vectors(pass: &str) -> bool {
+    pass.ends_with("-vectorize")
+}
+
+fn cause(name: &str, message: &Message) -> Cause {
+    let says = |words| message.args().iter().any(|arg| arg.value.contains(words));
+    match name {
+        "CantReorderFPOps" => Cause::FloatOrder,
+        "CantReorderMemOps" | "TooManyMemoryRuntimeChecks" | "CantCheckMemDepsAtRunTime" => {
+            Cause::Overlap
+        }
+        "CantVectorizeLibcall" if says("-fno-math-errno") => Cause::Errno,
+        "CantVectorizeLibcall" | "CantVectorizeCall" => Cause::Call,
+        "CantVectorizeStoreToLoopInvariantAddress" => Cause::OneAddress,
+        "VectorizationNotBeneficial" => Cause::NoGain,
+        "CantComputeNumberOfIterations" | "UnsupportedUncountableLoop" => Cause::UnknownCount,
+        "CantIdentifyArrayBounds" => Cause::UnknownRange,
+        "UnsafeDep" if says("indirect dependence") => Cause::Scatter,
+        "UnsafeDep" | "UnsafeMemDep" => Cause::Dependence,
+        "NoCFGForSelect" | "CFGNotUnderstood" | "LoopContainsUnsupportedTerminator" => {
+            Cause::Branch
+        }
+        "NonReductionValueUsedOutsideLoop" => Cause::CarriedValue,
+        "LoopContainsUnsupportedSwitch" | "LoopContainsSwitch" => Cause::Switch,
+        "NonSimpleLoad" | "NonSimpleStore" => Cause::Volatile,
+        "CantVectorizeInstructionReturnType" | "CantVectorizeStore" => Cause::Operation,
+        "NoInductionVariable" | "NoIntegerInductionVariable" => Cause::NoCounter,
+        "MissedExplicitlyDisabled" => Cause::Disabled,
+        exit if exit.contains("EarlyExit") || exit.contains("PotentiallyFaulting") => {
+            Cause::EarlyExit
+        }
+        _ => Cause::Unknown,
+    }
+}
+
+/// The figures of a [`Fact::Spills`]. A folded spill or reload is part of another instruction.
+#[derive(Clone, Copy)]
+pub struct Spills {
+    pub stores: u64,
+    pub folded_stores: Option<u64>,
+    /// Folded ones included.
+    pub reloads: u64,
+    /// All of those, each weighed by how often LLVM expects it to run in one call.
+    pub cost: f64,
+}
+
+impl Remark {
+    pub fn is_from_vectorizer(&self) -> bool {
+        is_vectorizer(&self.pass)
+    }
+
+    /// Whether it only says that a pragma failed. Another remark may say why.
+    pub fn is_bare_failure(&self) -> bool {
+        self.kind == "Failure"
+    }
+
+    /// These have an empty pass, as the vectorizer's reasons do, so only their text tells.
+    pub fn says_why_not_distributed(&self) -> bool {
+        self.outcome == Outcome::Info && self.message.text().starts_with("loop not distributed")
+    }
+
+    /// Whether it comes from a pass that runs only on loops.
+    pub fn shows_a_loop(&self) -> bool {
+        self.pass == "licm"
+            || self.fact == Fact::Spills(Region::Loop)
+            || self.message.arg("Pass").is_some_and(|pass| pass.value == "Loop Strength Reduction")
+    }
+
+    pub fn spills(&self, region: Region) -> Option<Spills> {
+        let count = |key| self.message.number::<u64>(key);
+        let costs = [
+            "TotalSpillsCost",
+            "TotalFoldedSpillsCost",
+            "TotalReloadsCost",
+            "TotalFoldedReloadsCost",
+        ];
+        let costs = costs.into_iter().filter_map(|key| self.message.number::<f64>(key));
+        let reloads = ["NumReloads", "NumFoldedReloads"].into_iter().filter_map(count);
+        (self.fact == Fact::Spills(region)).then(|| Spills {
+            stores: count("NumSpills").unwrap_or(0),
+            folded_stores: count("NumFoldedSpills"),
+            reloads: reloads.fold(0, u64::saturating_add),
+            cost: costs.sum::<f64>().max(0.0),
+        })
+    }
+}

@@ -1,0 +1,196 @@
+//! Parses inputs in parallel, and merges them in the order of their paths.
+//!
+//! Jobs move in waves: while one wave is parsed, the next is loaded and the last is merged. So
+//! memory holds three waves however large the input is, and the order of merging is fixed.
+
+use std::io;
+use std::sync::Arc;
+
+use itertools::Itertools;
+use rayon::prelude::*;
+
+use super::head::{Head, NOT_TEXT, Recognition};
+use super::reader::{Read, Reader};
+use super::{julia, llvm, log, wasm};
+use crate::discover::{Candidate, Locator, Origin, is_in_dsym};
+use crate::model::{Builder, Format, Problem, ProblemKind, Unit};
+
+/// A step that one thread does alone.
+type Job<'a> = Box<dyn FnOnce() -> Option<Parsed<'a>> + Send + 'a>;
+type Jobs<'a> = Box<dyn Iterator<Item = Job<'a>> + Send + 'a>;
+
+enum Parsed<'a> {
+    Piece {
+        of: &'a Candidate,
+        format: Format,
+        origin: Arc<Origin<'a>>,
+        scanned: io::Result<llvm::Scanned>,
+    },
+    Unit(Box<Unit>),
+    Log(&'a Candidate, Box<log::Log>),
+    Problem(Problem),
+}
+
+pub fn read_all(
+    readers: &[Reader],
+    candidates: &[Candidate],
+    locator: &Locator,
+    builder: &mut Builder,
+    progress: &(dyn Fn(u64) + Sync),
+) {
+    let wave_size = 4 * rayon::current_num_threads();
+    let planner = Planner { readers, locator, joins: wasm::Joins::find(candidates), progress };
+    // A dSYM says less than the files that it was made from, so those come first.
+    let in_order = candidates.iter().sorted_by_key(|candidate| is_in_dsym(&candidate.disk));
+    let mut jobs = in_order.flat_map(|candidate| planner.jobs_for(candidate));
+    let mut merger =
+        Merger { builder, open: None, twins: llvm::Twins::default(), logs: Vec::new() };
+    let (mut loaded, mut parsed): (Vec<Job>, Vec<Parsed>) = (Vec::new(), Vec::new());
+    loop {
+        let load = || jobs.by_ref().take(wave_size).collect();
+        let merge = || parsed.into_iter().for_each(|parsed| merger.merge(parsed));
+        let parse = || loaded.into_par_iter().with_max_len(1).filter_map(|job| job()).collect();
+        ((loaded, ()), parsed) = rayon::join(|| rayon::join(load, merge), parse);
+        if loaded.is_empty() && parsed.is_empty() {
+            return merger.finish(locator);
+        }
+    }
+}
+
+/// Finds each file's reader, and makes the jobs that read it.
+struct Planner<'a> {
+    readers: &'a [Reader],
+    locator: &'a Locator<'a>,
+    joins: wasm::Joins,
+    progress: &'a (dyn Fn(u64) + Sync),
+}
+
+impl Planner<'_> {
+    fn jobs_for<'a>(&'a self, file: &'a Candidate) -> Jobs<'a> {
+        self.plan(file)
+            .unwrap_or_else(|problem| self.one_job(file, || Some(Parsed::Problem(problem))))
+    }
+
+    fn plan<'a>(&'a self, file: &'a Candidate) -> Result<Jobs<'a>, Problem> {
+        let head = Head::of(file).map_err(|error| Problem::unreadable(file.path, &error))?;
+        let recognise = |reader: &'a Reader| Some((reader, (reader.recognise)(&head)?));
+        let refusal = |kind, reason| Err(Problem::new(file.path, kind, reason));
+        let reader = match self.readers.iter().find_map(recognise) {
+            Some((reader, Recognition::Ours)) => reader,
+            Some((_, Recognition::Unsupported(reason))) => {
+                return refusal(ProblemKind::Skipped, reason);
+            }
+            Some((_, Recognition::Damaged(reason))) => {
+                return refusal(ProblemKind::Damaged, reason);
+            }
+            Some((_, Recognition::Foreign)) | None => {
+                return Ok(self.one_job(file, || nothing_in(file).map(Parsed::Problem)));
+            }
+        };
+        let origin = || self.locator.origin(&file.disk);
+        let unreadable = |error| Parsed::Problem(Problem::unreadable(file.path, &error));
+        let parsed = move |unit: io::Result<Unit>| {
+            Some(unit.map_or_else(unreadable, |unit| Parsed::Unit(Box::new(unit))))
+        };
+        Ok(match reader.read {
+            Read::Whole(read) => self.one_job(file, move || parsed(read(file, &origin()))),
+            Read::WithHints(read) => {
+                self.one_job(file, move || parsed(read(file, &self.joins, &origin())))
+            }
+            Read::InPieces(cut) => self.piece_jobs(file, reader.formats[0], cut(file)?),
+            Read::Log => self.one_job(file, move || match log::read(file, &origin()) {
+                Ok(Some(log)) => Some(Parsed::Log(file, Box::new(log))),
+                Ok(None) => nothing_in(file).map(Parsed::Problem),
+                Err(error) => Some(unreadable(error)),
+            }),
+        })
+    }
+
+    fn one_job<'a>(
+        &self,
+        file: &Candidate,
+        job: impl FnOnce() -> Option<Parsed<'a>> + Send + 'a,
+    ) -> Jobs<'a> {
+        (self.progress)(file.bytes);
+        Box::new(std::iter::once(Box::new(job) as Job))
+    }
+
+    fn piece_jobs<'a>(
+        &'a self,
+        of: &'a Candidate,
+        format: Format,
+        pieces: llvm::Pieces,
+    ) -> Jobs<'a> {
+        let origin = Arc::new(self.locator.origin(&of.disk));
+        // A gzipped file gives more bytes than it has.
+        let mut unreported = of.bytes;
+        Box::new(pieces.map(move |llvm::Piece { bytes, scan }| {
+            (self.progress)(bytes.min(unreported));
+            unreported = unreported.saturating_sub(bytes);
+            let origin = origin.clone();
+            Box::new(move || Some(Parsed::Piece { of, format, scanned: scan(&origin), origin }))
+                as Job
+        }))
+    }
+}
+
+/// A file that holds nothing of ours is only worth a word if the user named it.
+fn nothing_in(file: &Candidate) -> Option<Problem> {
+    let head = file.named.then(|| Head::of(file).map(|head| head.text).unwrap_or_default())?;
+    let reason = match julia::way_out(&head) {
+        Some(way_out) => way_out,
+        None if julia::folded::is_folded(&head) && head.contains(';') => {
+            "holds folded stacks of native code; name it with --profile"
+        }
+        None if head.contains('\0') => NOT_TEXT,
+        None => "holds no remarks, ptxas output, GPU IR, wasm module, Julia trace or recording",
+    };
+    Some(Problem::new(file.path, ProblemKind::Skipped, reason))
+}
+
+struct Merger<'b, 'a> {
+    builder: &'b mut Builder,
+    /// The record file whose pieces are arriving.
+    open: Option<llvm::RecordFile>,
+    twins: llvm::Twins,
+    logs: Vec<(&'a Candidate, log::Log)>,
+}
+
+impl<'a> Merger<'_, 'a> {
+    fn merge(&mut self, parsed: Parsed<'a>) {
+        match parsed {
+            Parsed::Piece { of, format, origin, scanned } => {
+                let mut file =
+                    self.open.take().unwrap_or_else(|| llvm::RecordFile::new(of.path, format));
+                let is_last = scanned.as_ref().map_or(true, |scanned| scanned.is_last);
+                file.add(scanned);
+                if !is_last {
+                    self.open = Some(file);
+                } else if file.is_foreign() {
+                    nothing_in(of)
+                        .into_iter()
+                        .for_each(|problem| self.builder.add_problem(problem));
+                } else {
+                    let mut unit = file.finish(&origin);
+                    self.twins.leave_out(&mut unit, is_in_dsym(&of.disk), self.builder);
+                    self.builder.add(unit);
+                }
+            }
+            Parsed::Unit(unit) => self.builder.add(*unit),
+            Parsed::Log(candidate, log) => self.logs.push((candidate, *log)),
+            Parsed::Problem(problem) => self.builder.add_problem(problem),
+        }
+    }
+
+    fn finish(self, locator: &Locator) {
+        let lost = llvm::rustc::lost_vectorizer(self.builder);
+        lost.into_iter().for_each(|problem| self.builder.add_problem(problem));
+        let passes = self.logs.iter().flat_map(|(_, log)| log.passes()).collect();
+        let recorded = log::Recorded::of(self.builder.routines(), &passes);
+        let finish = |(candidate, log): (&Candidate, log::Log)| {
+            log.finish(&recorded, &locator.origin(&candidate.disk))
+        };
+        let units: Vec<Unit> = self.logs.into_par_iter().map(finish).collect();
+        units.into_iter().for_each(|unit| self.builder.add(unit));
+    }
+}

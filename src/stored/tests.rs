@@ -1,0 +1,121 @@
+//! The files that the first release wrote decode whole. No rule runs here: what is read is stored
+//! again, and must give the same JSON.
+
+use std::collections::BTreeMap;
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use flate2::read::MultiGzDecoder;
+use itertools::Itertools;
+use serde_json::Value;
+
+use super::{baseline, snapshot};
+use crate::discover::Candidate;
+use crate::model::{Availability, Family, Home, Lint, Source};
+
+fn fixture(path: &str) -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/fixtures/stored").join(path)
+}
+
+fn json_lines(file: &[u8]) -> Vec<Value> {
+    let packed = &file[memchr::memchr(b'\n', file).unwrap() + 1..];
+    let lines = serde_json::Deserializer::from_reader(MultiGzDecoder::new(packed));
+    lines.into_iter().map(Result::unwrap).collect()
+}
+
+fn read_snapshot(path: &str) -> snapshot::Merged {
+    let file = Candidate {
+        disk: fixture(path),
+        path: path.into(),
+        bytes: 0,
+        named: true,
+        has_record_name: false,
+    };
+    snapshot::read_all(&[file]).unwrap()
+}
+
+/// The lines with each frame's index replaced by a hash of that frame, in an order of their own.
+/// Reading may put routines, and so their frames, in another order.
+fn without_order(lines: Vec<Value>) -> Vec<String> {
+    let mut frames: Vec<Value> = Vec::new();
+    let lines = lines.into_iter().map(|mut line| {
+        let (kind, value) = line.as_object_mut().unwrap().iter_mut().next().unwrap();
+        let indices: Vec<&mut Value> = match kind.as_str() {
+            "frame" => list(&mut value["branches"]).map(|branch| &mut branch[0]).collect(),
+            "run" | "routine" => {
+                list(&mut value["trees"]).flat_map(|tree| list(&mut tree["roots"])).collect()
+            }
+            _ => Vec::new(),
+        };
+        for index in indices {
+            *index = frames[index.as_u64().unwrap() as usize].clone();
+        }
+        if kind == "frame" {
+            frames.push(xxhash_rust::xxh3::xxh3_64(value.to_string().as_bytes()).into());
+        }
+        line.to_string()
+    });
+    lines.sorted().collect()
+}
+
+fn list(value: &mut Value) -> impl Iterator<Item = &mut Value> {
+    value.as_array_mut().unwrap().iter_mut()
+}
+
+#[test]
+fn snapshots_of_version_1_decode_whole() {
+    for path in ["v1-variants/all.snapshot", "v1/build.snapshot"] {
+        let merged = read_snapshot(path);
+        let source = |&(path, library)| {
+            (path, Source { path, library, availability: Availability::Refused("") })
+        };
+        let sources: BTreeMap<_, _> = merged.sources.iter().map(source).collect();
+        let mut again = Vec::new();
+        snapshot::write(&merged.model, &sources, &mut again).unwrap();
+        let [stored, again] =
+            [fs::read(fixture(path)).unwrap(), again].map(|file| without_order(json_lines(&file)));
+        assert_eq!(stored.len(), again.len(), "{path}");
+        stored.iter().zip(&again).for_each(|(stored, again)| assert_eq!(stored, again));
+    }
+}
+
+#[test]
+fn baselines_of_version_1_decode_whole() {
+    for path in ["v1-variants/baseline.perfsite", "v1/baseline.perfsite"] {
+        let summary = baseline::read(&fixture(path)).unwrap().unwrap();
+        let mut stored = json_lines(&fs::read(fixture(path)).unwrap()).remove(0);
+        let again = json_lines(&baseline::encode(&summary).unwrap()).remove(0);
+        list(&mut stored["findings"]).for_each(|finding| finding["wording"] = 0.into());
+        for (key, value) in stored.as_object().unwrap() {
+            assert_eq!(*value, again[key], "{path}: {key}");
+        }
+    }
+}
+
+#[test]
+fn the_fixtures_hold_every_format_lint_and_rule_of_the_first_release() {
+    let model = read_snapshot("v1-variants/all.snapshot").model;
+    let formats = model.inputs.iter().map(|input| input.format).sorted().dedup();
+    assert!(formats.eq(model.readers.as_ref().unwrap().0.keys().map(|name| name.as_str())));
+    let faults = model.modules.iter().flat_map(|module| &module.faults);
+    assert_eq!(faults.map(|fault| fault.lint).unique().map(Lint::rule).count(), 21);
+
+    let summary = baseline::read(&fixture("v1-variants/baseline.perfsite")).unwrap().unwrap();
+    let rules = summary.findings.iter().map(|finding| finding.rule).sorted().dedup();
+    assert!(rules.eq(summary.rules.0.keys().copied()));
+}
+
+#[test]
+fn a_stored_home_gets_its_kind_back() {
+    let routines = read_snapshot("v1-variants/all.snapshot").model.routines;
+    let homes =
+        routines.iter().filter_map(|routine| Some((&routine.family, routine.identity.home?)));
+    let kinds = homes.map(|(family, home)| match (family, home) {
+        (Family::Cpu(_) | Family::Gpu(_), Home::File(_)) => "function",
+        (Family::Wasm(_), Home::Module(_)) => "wasm",
+        (Family::Julia(_), Home::Signature(types)) if types.starts_with("Tuple") => "typed method",
+        (Family::Julia(_), Home::File(file)) if !file.starts_with("Tuple") => "placed method",
+        (_, home) => panic!("{home:?} is of the wrong kind"),
+    });
+    assert_eq!(kinds.unique().count(), 4);
+}

@@ -1,0 +1,85 @@
+//! The GPU details of a routine in a snapshot.
+
+use serde::{Deserialize, Serialize};
+use ustr::Ustr;
+
+use super::mirror::{Context, Stored, stored_enum, stored_struct};
+use super::values::{Identity, Place};
+use crate::model;
+
+/// Every routine has one. It is empty unless the routine has a target.
+#[derive(Default, Serialize, Deserialize)]
+pub struct Gpu {
+    evidence: Option<KernelEvidence>,
+    info_name: Option<Ustr>,
+    unknown: Vec<Ustr>,
+    arithmetic: Option<Arithmetic>,
+    arguments: Vec<Argument>,
+    rounds: Option<Identity>,
+}
+
+impl Gpu {
+    pub fn store(gpu: &model::Gpu) -> Self {
+        Gpu {
+            evidence: Stored::store(&gpu.evidence),
+            info_name: gpu.info_name,
+            unknown: Stored::store(&gpu.unknown),
+            arithmetic: Stored::store(&gpu.arithmetic),
+            arguments: Stored::store(&gpu.arguments),
+            rounds: Stored::store(&gpu.rounds),
+        }
+    }
+
+    pub fn restore(self, target: Ustr, context: &Context) -> model::Gpu {
+        model::Gpu {
+            target,
+            evidence: self.evidence.restore(context),
+            info_name: self.info_name,
+            unknown: self.unknown.restore(context),
+            arithmetic: self.arithmetic.restore(context),
+            arguments: self.arguments.restore(context),
+            rounds: self.rounds.restore(context),
+        }
+    }
+}
+
+stored_enum!(KernelEvidence for model::KernelEvidence {
+    ResourceUsage = "resource-usage",
+    SyclRecord = "sycl-record",
+    EntryFunction = "entry-function",
+    CallingConvention = "calling-convention",
+    HostStub = "host-stub",
+    OpenMpName = "open-mp-name",
+    OpenClTwin = "open-cl-twin",
+    LaunchBounds = "launch-bounds",
+    NobodyCallsIt = "nobody-calls-it",
+});
+
+stored_struct!(Arithmetic for model::Arithmetic {
+    counter: Counter,
+    sites: Vec<FloatSite>,
+    has_even_split: bool,
+});
+
+stored_enum!(Counter for model::Counter {
+    Ir = "ir",
+    Patch = "patch",
+    EarlyPatch = "early-patch",
+});
+
+stored_struct!(FloatSite for model::FloatSite {
+    place: Option<Place>,
+    scalar: Ustr,
+    is_memory: bool,
+    amount: Option<f64>,
+});
+
+stored_struct!(Argument for model::Argument {
+    index: u32,
+    name: Ustr,
+    description: Ustr,
+    type_name: Ustr,
+    bytes: Option<u64>,
+    removed: bool,
+    capture: Ustr,
+});

@@ -1,0 +1,130 @@
+//! Converts between a stored type and the model's.
+//!
+//! While both have the same fields, a macro writes the conversion. When the model's type changes,
+//! that stops compiling, and the conversion is then written by hand.
+
+use std::collections::BTreeMap;
+
+use ustr::Ustr;
+
+use super::homes::Homes;
+
+/// What restoring a part of a file needs to know about the whole.
+pub struct Context<'c> {
+    pub homes: Homes,
+    /// Gives an input's path in the merged build.
+    pub rename: &'c (dyn Fn(Ustr) -> Ustr + Sync),
+}
+
+pub trait Stored<Model> {
+    fn store(model: &Model) -> Self;
+    fn restore(self, context: &Context) -> Model;
+}
+
+macro_rules! stored_as_they_are {
+    ($($plain:ty),*) => {$(
+        impl Stored<$plain> for $plain {
+            fn store(model: &$plain) -> Self {
+                Clone::clone(model)
+            }
+
+            fn restore(self, _: &Context) -> $plain {
+                self
+            }
+        }
+    )*};
+}
+
+stored_as_they_are!(bool, u8, u32, u64, usize, f64, String, Ustr, Box<[u8]>, BTreeMap<Ustr, u64>);
+
+impl<M, S: Stored<M>> Stored<Option<M>> for Option<S> {
+    fn store(model: &Option<M>) -> Self {
+        model.as_ref().map(S::store)
+    }
+
+    fn restore(self, context: &Context) -> Option<M> {
+        self.map(|stored| stored.restore(context))
+    }
+}
+
+impl<M, S: Stored<M>> Stored<Vec<M>> for Vec<S> {
+    fn store(model: &Vec<M>) -> Self {
+        model.iter().map(S::store).collect()
+    }
+
+    fn restore(self, context: &Context) -> Vec<M> {
+        self.into_iter().map(|stored| stored.restore(context)).collect()
+    }
+}
+
+impl<M, S: Stored<M>> Stored<Box<[M]>> for Vec<S> {
+    fn store(model: &Box<[M]>) -> Self {
+        model.iter().map(S::store).collect()
+    }
+
+    fn restore(self, context: &Context) -> Box<[M]> {
+        self.into_iter().map(|stored| stored.restore(context)).collect()
+    }
+}
+
+impl<A: Copy, B: Copy> Stored<(A, B)> for (A, B) {
+    fn store(model: &(A, B)) -> Self {
+        *model
+    }
+
+    fn restore(self, _: &Context) -> (A, B) {
+        self
+    }
+}
+
+/// Declares a stored struct with the same fields as the model's.
+macro_rules! stored_struct {
+    ($name:ident for $model:path { $($(#[$option:meta])* $field:ident: $type:ty,)* }) => {
+        #[derive(serde::Serialize, serde::Deserialize)]
+        pub struct $name {
+            $($(#[$option])* pub $field: $type,)*
+        }
+
+        impl $crate::stored::v1::mirror::Stored<$model> for $name {
+            fn store(model: &$model) -> Self {
+                $name { $($field: $crate::stored::v1::mirror::Stored::store(&model.$field),)* }
+            }
+
+            fn restore(self, context: &$crate::stored::v1::mirror::Context) -> $model {
+                type Model = $model;
+                Model { $($field: $crate::stored::v1::mirror::Stored::restore(self.$field, context),)* }
+            }
+        }
+    };
+}
+
+/// Declares a stored enum with the same variants as the model's, each with its name in the file.
+/// A variant may hold one value.
+macro_rules! stored_enum {
+    ($name:ident for $model:path { $($variant:ident $(($value:ident: $type:ty))? = $text:literal,)* }) => {
+        #[derive(serde::Serialize, serde::Deserialize)]
+        pub enum $name {
+            $(#[serde(rename = $text)] $variant $(($type))?,)*
+        }
+
+        impl $crate::stored::v1::mirror::Stored<$model> for $name {
+            fn store(model: &$model) -> Self {
+                type Model = $model;
+                match model {
+                    $(Model::$variant $(($value))? =>
+                        $name::$variant $(($crate::stored::v1::mirror::Stored::store($value)))?,)*
+                }
+            }
+
+            fn restore(self, _context: &$crate::stored::v1::mirror::Context) -> $model {
+                type Model = $model;
+                match self {
+                    $($name::$variant $(($value))? =>
+                        Model::$variant $(($crate::stored::v1::mirror::Stored::restore($value, _context)))?,)*
+                }
+            }
+        }
+    };
+}
+
+pub(super) use {stored_enum, stored_struct};

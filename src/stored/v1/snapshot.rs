@@ -1,0 +1,216 @@
+//! The lines of a snapshot.
+
+use std::collections::BTreeMap;
+use std::io::{self, BufRead, Write};
+
+use anyhow::{Context as _, Result, bail, ensure};
+use itertools::Itertools;
+use rayon::prelude::*;
+use serde::{Deserialize, Serialize};
+use ustr::Ustr;
+
+use super::first_release;
+use super::frames::{Frame, Restored, Table, Tree};
+use super::homes::Homes;
+use super::julia::Run;
+use super::mirror::{Context, Stored, stored_enum, stored_struct};
+use super::routine::Routine;
+use super::values::InputPath;
+use super::wasm::Module;
+use crate::model::{self, Model, Revisions, Source};
+use crate::read;
+use crate::stored::container::{DAMAGED, compress, next_line};
+
+/// Lines that one thread compresses, or that all threads parse, at a time.
+const BATCH: usize = 256;
+
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+enum Line {
+    Readers(BTreeMap<Ustr, u32>),
+    Input(Input),
+    Problem(Problem),
+    Source {
+        path: Ustr,
+        library: bool,
+    },
+    Frame(Frame),
+    Module(Module),
+    Run(Box<WithTrees<Run>>),
+    Routine(Box<WithTrees<Routine>>),
+    /// How many lines came before. A file that was cut between gzip members lacks it.
+    End(usize),
+}
+
+#[derive(Serialize, Deserialize)]
+struct WithTrees<T> {
+    data: T,
+    trees: Vec<Tree>,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Input {
+    path: InputPath,
+    format: Ustr,
+    records: u64,
+    by_kind: BTreeMap<Ustr, u64>,
+    by_pass: BTreeMap<Ustr, u64>,
+    note: Option<Ustr>,
+}
+
+impl Input {
+    fn store(input: &model::Input) -> Self {
+        let model::Input { path, format, records, by_kind, by_pass, note, .. } = input.clone();
+        Input { path: InputPath(path), format: format.into(), records, by_kind, by_pass, note }
+    }
+
+    fn restore(self, context: &Context) -> Option<model::Input> {
+        let Input { path, format, records, by_kind, by_pass, note } = self;
+        let input = model::Input::new(path.restore(context), read::format_named(&format)?);
+        Some(model::Input { records, by_kind, by_pass, note, ..input })
+    }
+}
+
+stored_struct!(Problem for model::Problem {
+    path: InputPath,
+    kind: ProblemKind,
+    at: Option<Position>,
+    reason: String,
+});
+
+stored_enum!(ProblemKind for model::ProblemKind {
+    Damaged = "damaged",
+    Skipped = "skipped",
+    Missing = "missing",
+});
+
+stored_enum!(Position for model::Position {
+    Line(number: u64) = "line",
+    Byte(offset: u64) = "byte",
+});
+
+/// Every line but the last.
+pub struct Snapshot(Vec<Line>);
+
+impl Snapshot {
+    pub fn of(model: &Model, sources: &BTreeMap<Ustr, Source>) -> Self {
+        let mut table = Table::default();
+        let runs = model.runs.iter().map(|run| {
+            Line::Run(WithTrees { data: Run::store(run), trees: table.store(&run.trees) }.into())
+        });
+        let runs = runs.collect_vec();
+        let trees = model.routines.iter().map(|routine| table.store(&routine.trees)).collect_vec();
+
+        // The first release cannot read this line, so it is left out while it adds nothing.
+        let readers = model.readers.clone().filter(|readers| *readers != first_release::readers());
+        let mut lines = Vec::from_iter(readers.map(|readers| Line::Readers(readers.0)));
+        lines.extend(model.inputs.iter().map(|input| Line::Input(Input::store(input))));
+        lines.extend(model.problems.iter().map(|problem| Line::Problem(Problem::store(problem))));
+        lines.extend(
+            sources.values().map(|&Source { path, library, .. }| Line::Source { path, library }),
+        );
+        lines.extend(table.frames.into_iter().map(Line::Frame));
+        lines.extend(model.modules.iter().map(|module| Line::Module(Module::store(module))));
+        lines.extend(runs);
+        lines.par_extend(model.routines.par_iter().zip(trees).map(|(routine, trees)| {
+            Line::Routine(WithTrees { data: Routine::store(routine), trees }.into())
+        }));
+        Snapshot(lines)
+    }
+
+    pub fn write(self, mut out: impl Write) -> io::Result<()> {
+        let mut lines = self.0;
+        lines.push(Line::End(lines.len()));
+        let members = lines.par_chunks(BATCH).map(|lines| {
+            let mut text = Vec::new();
+            for line in lines {
+                serde_json::to_writer(&mut text, line)?;
+                text.push(b'\n');
+            }
+            compress(6, |out| out.write_all(&text))
+        });
+        members.collect::<io::Result<Vec<_>>>()?.iter().try_for_each(|member| out.write_all(member))
+    }
+
+    pub fn read(mut content: impl BufRead) -> Result<Self> {
+        let mut lines = Vec::new();
+        for batch in &std::iter::from_fn(|| next_line(&mut content).transpose()).chunks(BATCH) {
+            let batch: Vec<String> = batch.try_collect()?;
+            let parsed: Result<Vec<Line>, _> =
+                batch.par_iter().map(|line| serde_json::from_str(line)).collect();
+            lines.extend(parsed.context(DAMAGED)?);
+        }
+        ensure!(matches!(lines.pop(), Some(Line::End(count)) if count == lines.len()), DAMAGED);
+        for line in &lines {
+            if let Line::Input(Input { format, .. }) = line
+                && read::format_named(format).is_none()
+            {
+                bail!(
+                    "it has an input in the format `{format}`, which is unknown; upgrade perfsite"
+                );
+            }
+        }
+        Ok(Snapshot(lines))
+    }
+
+    pub fn inputs(&self) -> impl Iterator<Item = Ustr> {
+        self.0.iter().filter_map(|line| match line {
+            Line::Input(input) => Some(input.path.0),
+            _ => None,
+        })
+    }
+
+    /// Each source's path, and whether it is a library's.
+    pub fn sources(&self) -> impl Iterator<Item = (Ustr, bool)> {
+        self.0.iter().filter_map(|line| match *line {
+            Line::Source { path, library } => Some((path, library)),
+            _ => None,
+        })
+    }
+
+    fn homes(&self) -> Homes {
+        let mut homes = Homes::default();
+        for line in &self.0 {
+            match line {
+                Line::Routine(routine) => routine.data.add_home(&mut homes),
+                Line::Module(module) => {
+                    let functions = module.functions.iter().filter_map(|function| function.home);
+                    functions.dedup().for_each(|home| homes.add_module(home));
+                }
+                _ => {}
+            }
+        }
+        homes
+    }
+
+    /// `rename` gives each input's path in the merged build. `None` if the lines do not fit together.
+    pub fn into_model(self, rename: &(dyn Fn(Ustr) -> Ustr + Sync)) -> Option<Model> {
+        let context = &Context { homes: self.homes(), rename };
+        let mut model = Model { readers: Some(first_release::readers()), ..Model::default() };
+        let (mut frames, mut runs, mut routines) = (Vec::new(), Vec::new(), Vec::new());
+        for line in self.0 {
+            match line {
+                Line::Readers(readers) => model.readers = Some(Revisions(readers)),
+                Line::Input(input) => model.inputs.push(input.restore(context)?),
+                Line::Problem(problem) => model.problems.push(problem.restore(context)),
+                Line::Source { .. } => {}
+                Line::Frame(frame) => frames.push(frame),
+                Line::Module(module) if module.is_consistent() => {
+                    model.modules.push(module.restore(context))
+                }
+                Line::Run(run) => runs.push(*run),
+                Line::Routine(routine) => routines.push(*routine),
+                Line::Module(_) | Line::End(_) => return None,
+            }
+        }
+        let frames = Restored::of(frames, context)?;
+        for WithTrees { data, trees } in runs {
+            model.runs.push(data.restore(frames.trees(trees, context)?, context));
+        }
+        let restore = |WithTrees { data, trees }: WithTrees<Routine>| {
+            data.restore(frames.trees(trees, context)?, context)
+        };
+        model.routines = routines.into_par_iter().map(restore).collect::<Option<_>>()?;
+        Some(model)
+    }
+}

@@ -1,0 +1,7 @@
+//! What several stages need. Nothing here knows the model.
+
+pub mod limits;
+pub mod lock;
+pub mod paths;
+pub mod text;
+pub mod yaml;
