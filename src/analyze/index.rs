@@ -9,7 +9,7 @@ use crate::support::paths;
 
 pub struct Index {
     by_identity: HashMap<Identity, Vec<RoutineId>>,
-    /// Compiled functions only: a C `main` never calls a wasm `main`.
+    /// Holds native code only, so that a call to a C `main` never resolves to a wasm `main`.
     by_symbol: HashMap<Ustr, Vec<RoutineId>>,
 }
 
@@ -59,7 +59,8 @@ impl Index {
             Some(copies) => (copies.iter().copied().find(is_beside))
                 .or_else(|| copies.iter().copied().rev().max_by_key(nearness)),
             None if identity.home.is_some() => None,
-            // Of several namesakes, only one that is nearer than the rest can be meant.
+            // Only the symbol is known. Take the nearest routine that has it, and give up on a tie
+            // between different functions.
             None => {
                 let nearest =
                     self.by_symbol.get(&identity.symbol)?.iter().copied().max_set_by_key(nearness);

@@ -26,7 +26,7 @@ pub struct Totals {
     pub targets: Vec<Ustr>,
     pub hints: usize,
     pub hinted_functions: usize,
-    /// The most that one recording counted, since runs are never added.
+    /// The largest count of dynamic calls in any one recording. Runs are never added together.
     pub dispatches: Option<Amount>,
     pub dispatched_methods: usize,
     /// Distinct applied and missed remarks by pass, the busiest first.
@@ -62,7 +62,7 @@ impl Totals {
             decisions.entry(remark.pass).or_default()
                 [usize::from(remark.outcome == Outcome::Missed)] += 1;
         }
-        // The targets and copies of a routine are never added up; the one with the most calls counts.
+        // Targets and copies of a routine are not added up: only the one with most calls counts.
         let firsts = routines()
             .filter(|routine| routine.is_native())
             .sorted_by_key(|routine| std::cmp::Reverse(routine.calls.len()))

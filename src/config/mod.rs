@@ -52,7 +52,7 @@ pub struct Settings {
     pub budgets: Vec<Budget>,
     pub ignore: Vec<Selector>,
     pub is_strict: bool,
-    /// The config's own, without the baseline.
+    /// The config's `exclude` patterns. Unlike the field `exclude`, they do not cover the baseline.
     own_exclude: Vec<String>,
 }
 
@@ -152,8 +152,8 @@ fn existing(given: &[PathBuf], base: &Path, role: &str) -> Result<Vec<PathBuf>> 
     given.iter().map(resolve).collect()
 }
 
-/// The project when there is no config to mark it. It goes by the inputs as typed: a build folder
-/// that links to a scratch disk does not make that disk the project.
+/// The project folder when there is no config file. Links in the inputs are not resolved first, so
+/// a build folder that links to a scratch disk does not make that disk the project.
 fn project_of(typed: &[PathBuf], working_dir: &Path) -> PathBuf {
     let inputs: Vec<PathBuf> =
         typed.iter().map(|input| paths::normalize(&working_dir.join(input))).collect();
@@ -166,7 +166,8 @@ fn project_of(typed: &[PathBuf], working_dir: &Path) -> PathBuf {
     candidates.find(|folder| folder.parent().is_some()).unwrap_or_else(|| paths::real(first))
 }
 
-/// `other_build` is the baseline in a crawl of the inputs, and the inputs in a crawl of the baseline.
+/// The paths to skip: `patterns` and `other_build`. The latter is the baseline while the inputs are
+/// crawled, and the inputs while the baseline is crawled.
 fn globs(patterns: &[String], other_build: &[PathBuf], project: &Path) -> Result<GlobSet> {
     let mut set = GlobSetBuilder::new();
     for path in other_build {

@@ -32,12 +32,12 @@ enum WrittenGrowth {
 #[derive(Clone)]
 pub struct Pattern {
     pub text: String,
-    /// `None` where the text is no glob, as `operator[]` is not.
+    /// `None` if the text is not a valid glob, such as `operator[]`.
     glob: Option<GlobMatcher>,
 }
 
 impl Pattern {
-    /// A name matches itself, whatever characters it has.
+    /// A pattern always matches its own text literally, even if that has glob characters.
     pub fn name(text: &str) -> Self {
         Pattern {
             text: text.to_owned(),
@@ -56,7 +56,7 @@ impl Pattern {
         self.text == text || self.glob.as_ref().is_some_and(|glob| glob.is_match(text))
     }
 
-    /// A folder stands for all that is in it.
+    /// A pattern that names a folder also matches everything inside it.
     fn matches_path(&self, path: &str) -> bool {
         self.matches(path)
             || path.strip_prefix(&self.text).is_some_and(|rest| rest.starts_with('/'))
@@ -78,7 +78,7 @@ pub struct Selector {
     pub routine: Option<Pattern>,
     pub file: Option<Pattern>,
     pub target: Option<Pattern>,
-    /// In the config.
+    /// The line of the config file where its table starts.
     pub line: usize,
 }
 
@@ -103,7 +103,7 @@ impl Selector {
         })
     }
 
-    /// Whether it takes every routine.
+    /// Whether it matches every routine.
     pub fn is_open(&self) -> bool {
         self.routine.is_none() && self.file.is_none() && self.target.is_none()
     }
@@ -140,7 +140,7 @@ impl Selector {
 #[derive(Clone)]
 pub struct Budget {
     pub selector: Selector,
-    /// `None` counts the findings of the selector's rule.
+    /// If `None`, the budget limits the number of findings of the selector's rule.
     pub metric: Option<String>,
     pub max: Option<f64>,
     pub min: Option<f64>,

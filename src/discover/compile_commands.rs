@@ -1,4 +1,4 @@
-//! The directory that a compiler ran in, which no record names.
+//! Finds the directory that a compiler ran in. Optimization records do not name it.
 
 use std::fs::File;
 use std::io::BufReader;
@@ -9,7 +9,7 @@ use serde::Deserialize;
 
 use crate::support::{paths, text};
 
-/// One `compile_commands.json`: working directories by object file, less its extension.
+/// The working directories in one `compile_commands.json`, by object path without its extension.
 #[derive(Default)]
 pub struct CompileCommands(HashMap<PathBuf, PathBuf>);
 

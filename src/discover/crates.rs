@@ -55,7 +55,8 @@ pub fn in_std(recorded: &str) -> Option<&str> {
         .then_some(file)
 }
 
-/// Where such a file lies if a source root is a sysroot, its `rust-src` or that one's `library`.
+/// Paths where a file of the standard library may be. A source root may be a sysroot, a copy of
+/// `rust-src`, or the `library` folder inside that.
 pub fn std_places(recorded: &str, roots: &[PathBuf]) -> Vec<PathBuf> {
     let Some(file) = in_std(recorded) else { return Vec::new() };
     let libraries = roots.iter().flat_map(|root| match root.ends_with("library") {

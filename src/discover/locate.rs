@@ -37,7 +37,7 @@ const LIBRARY_STARTS: [&str; 19] = [
     "library/std/",
     "library/stdarch/",
 ];
-/// The same, by what their paths contain.
+/// Toolchains and package stores, by a part anywhere in their paths.
 const LIBRARY_PARTS: [&str; 10] = [
     "/.cargo/",
     "/.rustup/",
@@ -98,7 +98,8 @@ impl<'s> Locator<'s> {
             let database = database.or_insert_with(|| Arc::new(CompileCommands::load(folder)));
             database.directory_of(input).map(Path::to_owned)
         });
-        // clang cuts the prefix that a path shares with its working directory, hence ancestors.
+        // clang drops the prefix that a path shares with its working directory, so a relative path
+        // may start from any ancestor of that directory.
         let near = compiled_in
             .iter()
             .flat_map(|directory| directory.ancestors())
@@ -150,7 +151,8 @@ impl<'s> Locator<'s> {
         std::iter::once(&self.settings.project).chain(&self.settings.source_roots)
     }
 
-    /// A file that exists, if it lies under a source root. `real` has no links in it.
+    /// The report's path for an existing file, and whether it may be published. `None` outside the
+    /// project and the source roots. `real` must have its links resolved.
     fn under_root(&self, real: &Path) -> Option<(String, Availability)> {
         let (index, root) = self.roots().find_position(|root| real.starts_with(root))?;
         let inside = paths::relative(real, root);
@@ -171,7 +173,7 @@ impl<'s> Locator<'s> {
         ))
     }
 
-    /// From a project elsewhere, the way to the home folder would spell that folder out.
+    /// The path relative to the project, unless that would spell out the home folder's path.
     fn seen_from_project(&self, path: &Path) -> String {
         let relative = paths::relative(path, &self.settings.project);
         if self.private.hide(&relative) == relative {
@@ -188,7 +190,7 @@ impl<'s> Locator<'s> {
 }
 
 impl Origin<'_> {
-    /// What a reader takes out of names and messages.
+    /// The folders that readers must hide in names and messages.
     pub fn private(&self) -> &PrivateFolders {
         &self.locator.private
     }
@@ -205,7 +207,7 @@ impl Origin<'_> {
         path
     }
 
-    /// The same where the compiler's directory is known. It may be another machine's.
+    /// Like `resolve`, but tries the compiler's `directory` first. That may be on another machine.
     pub fn resolve_from(&self, directory: &str, file: &str) -> Ustr {
         let whole = self.resolve(paths::with_slashes(&Path::new(directory).join(file)).into());
         let is_found = lock(&self.locator.sources)
@@ -214,8 +216,8 @@ impl Origin<'_> {
         if is_found { whole } else { self.resolve(file.into()) }
     }
 
-    /// The same for a file that looks like the user's Rust, but belongs to the crate that defines
-    /// `symbol` or to the dependency being compiled. `None` for any other file.
+    /// Like `resolve`, for a relative Rust path that looks like the user's but belongs to the crate
+    /// that defines `symbol`, or to the dependency being compiled. `None` for any other file.
     pub fn resolve_in_other_crate(&self, recorded: &str, symbol: &str) -> Option<Ustr> {
         let is_in_a_crate = recorded.ends_with(".rs")
             && !recorded.starts_with("library/")
@@ -271,7 +273,8 @@ impl Origin<'_> {
         };
         let availability = match outside {
             Some(real) => Availability::Withheld(real),
-            // Every file of a Cargo project exists, so this was inlined from a dependency of std.
+            // The project's own files all exist, so a missing `src/…` must have been inlined from a
+            // dependency of the standard library.
             None if self.is_dependency.is_some() && recorded.starts_with("src/") => {
                 let availability = Availability::Missing { looked_in: Vec::new(), path_map: None };
                 return Source {
@@ -288,7 +291,8 @@ impl Origin<'_> {
         source(path, availability, recorded)
     }
 
-    /// Folders above the project are searched too, but their number depends on where it lies.
+    /// The searched folders to list in the report. Those above the project are left out, so that
+    /// the report does not depend on where the project is checked out.
     fn bases_in_project(&self) -> Vec<Ustr> {
         let project = &self.locator.settings.project;
         let listed =
@@ -296,7 +300,8 @@ impl Origin<'_> {
         listed.map(|base| self.locator.seen_from_project(base).into()).collect()
     }
 
-    /// Only ever suggested: a file of the same name may be another file.
+    /// A path map under which the file would be found. It is suggested and never applied, since a
+    /// file of the same name may be a different file.
     fn likely_path_map(&self, recorded: &Path) -> Option<String> {
         let prefixes = recorded.ancestors().skip(1).collect_vec();
         prefixes.into_iter().rev().find_map(|from| {
@@ -316,7 +321,8 @@ fn source(path: String, availability: Availability, recorded: &str) -> Source {
     let is_users =
         matches!(availability, Availability::Found(_)) && !recorded.starts_with("library/");
     let rooted = format!("/{path}");
-    // In a project under /usr, clang cuts that from the system's headers too.
+    // In a project under /usr, clang drops that prefix from system headers too, so the real path is
+    // checked as well.
     let real = match &availability {
         Availability::Withheld(real) => paths::with_slashes(real),
         _ => String::new(),

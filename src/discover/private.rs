@@ -15,7 +15,7 @@ const PROJECT: &str = ".";
 const HOME: &str = "~";
 const SEPARATORS: [char; 2] = ['/', '\\'];
 
-/// Each spelling of a folder with what stands for it, longest first.
+/// Each spelling of a private folder with its replacement, longest first.
 pub struct PrivateFolders(Vec<(Finder<'static>, &'static str)>);
 
 impl PrivateFolders {
@@ -45,7 +45,7 @@ impl PrivateFolders {
     #[inline]
     pub fn hide<'t>(&self, text: &'t str) -> Cow<'t, str> {
         let mut text = Cow::Borrowed(text);
-        // Nearly all text has no separator, and this is quicker to see.
+        // A fast path: nearly all text has no path separator, and so cannot hold a folder.
         if memchr::memchr2(b'/', b'\\', text.as_bytes()).is_none() {
             return text;
         }
@@ -70,7 +70,7 @@ fn replace(text: &str, folder: &Finder, short: &str) -> String {
     let (mut public, mut copied) = (String::new(), 0);
     for start in folder.find_iter(text.as_bytes()) {
         let (before, after) = (&text[..start], &text[start + folder.needle().len()..]);
-        // `/src` is not in `/usr/src`, `/src2` or `/src.old`, but it is in `-I/src`.
+        // A folder `/src` matches in `-I/src`, but not in `/usr/src`, `/src2` or `/src.old`.
         let word = before.trim_end_matches(|character: char| character.is_ascii_alphabetic());
         let is_flag = word.strip_suffix('-').is_some_and(|rest| !rest.ends_with(is_in_name));
         if before.ends_with(is_in_name) && !is_flag

@@ -1,4 +1,4 @@
-//! Merges inputs into one model as they arrive, so memory follows what is distinct.
+//! Merges inputs into one model as they arrive, so that repeated data takes no extra memory.
 
 use std::mem::{Discriminant, discriminant};
 
@@ -91,7 +91,7 @@ impl Builder {
         });
     }
 
-    /// Takes in what [`Builder::pause`] gave, here or on another machine.
+    /// Merges a partial model from [`Builder::pause`], which may come from another machine.
     pub fn add_model(&mut self, mut part: Model) {
         let routines = std::mem::take(&mut part.routines);
         self.model.append(part);
@@ -101,7 +101,7 @@ impl Builder {
         }
     }
 
-    /// Says which readers read a part of the build.
+    /// Records the revisions of the readers that read a part of the build.
     pub fn add_readers(&mut self, readers: Revisions) {
         self.model.append(Model { readers: Some(readers), ..Model::default() });
     }
@@ -141,8 +141,8 @@ impl Builder {
         self.model
     }
 
-    /// Joins two identities of one function: one that an input left without a home, and its only
-    /// namesake; and a static function, and the `f.llvm.N` that ThinLTO renamed it to.
+    /// Merges identities that are the same function. One without a home joins the only function
+    /// with its symbol, and a static function joins the `f.llvm.N` that ThinLTO renamed it to.
     fn join_aliases(&mut self) {
         let mut owners: OrderedMap<Key, Vec<Key>> = OrderedMap::default();
         for key in self.copies.keys() {
@@ -161,8 +161,8 @@ impl Builder {
         }
     }
 
-    /// Saved IR names a method without its module. Such a name joins the only
-    /// method of the user's that ends in it, or the one that starts last before its line.
+    /// Saved Julia IR names a method without its module. This merges it into the user's method of
+    /// that name or, if there are several, the last one that starts at or before its line.
     fn join_unqualified_methods(&mut self) {
         let methods = || {
             self.copies
@@ -220,7 +220,7 @@ fn is_recorded(routine: &Routine) -> bool {
     routine.julia().is_some_and(|method| method.run.is_some())
 }
 
-/// GCC's records have no numbers, so only the compiler tells its copies from LLVM's.
+/// GCC's records have no metrics to compare, so its copies are told from LLVM's by the compiler.
 fn is_from_gcc(routine: &Routine) -> bool {
     matches!(routine.family, Family::Cpu(Compiler::Gcc))
 }
@@ -246,9 +246,9 @@ fn is_another_build(known: &Routine, new: &Routine) -> bool {
         && !said(new).is_subset(&said(known))
 }
 
-/// Remarks without numbers (before linking, or from a file that inlined every call) join the
-/// measured copy from the nearest folder. One source compiled in two folders is two builds, such
-/// as Debug and Release, and those stay apart.
+/// Merges the copy without metrics (from before linking, or from a file that inlined every call)
+/// into the measured copy from the nearest folder. If their inputs have the same file name, they
+/// are two builds, such as Debug and Release, and stay apart.
 fn fold_unmeasured(copies: &mut Vec<Routine>) {
     let Some(index) = copies.iter().position(|copy| !is_measured(copy) && !is_from_gcc(copy))
     else {

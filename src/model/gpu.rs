@@ -15,7 +15,7 @@ pub enum KernelEvidence {
     OpenMpName,
     OpenClTwin,
     LaunchBounds,
-    /// A guess.
+    /// No function calls it. Unlike the other kinds of evidence, this is only a guess.
     NobodyCallsIt,
 }
 
@@ -41,7 +41,7 @@ pub struct Gpu {
     /// An architecture such as `sm_80`, or just its vendor's name.
     pub target: Ustr,
     pub evidence: Option<KernelEvidence>,
-    /// What kernel-info calls the function, as a callee and in logs.
+    /// The name that kernel-info uses for the function in callee remarks and in logs.
     pub info_name: Option<Ustr>,
     /// Metrics that the compiler reported without a value.
     pub unknown: Vec<Metric>,
@@ -60,14 +60,14 @@ pub struct Arithmetic {
     pub has_even_split: bool,
 }
 
-/// Who counted the floating-point work.
+/// Which tool counted the floating-point work.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Counter {
     /// perfsite, from IR with a profile.
     Ir,
-    /// LLVM PR 110586.
+    /// LLVM's FLOP-counting patch to kernel-info (PR 110586).
     Patch,
-    /// Its early revisions, which weigh every operation 1.
+    /// Early revisions of that patch, which give every operation a weight of 1.
     EarlyPatch,
 }
 
@@ -97,7 +97,7 @@ pub struct Argument {
 }
 
 impl Arithmetic {
-    /// Of two counts of one function, the one with the lower number is kept.
+    /// A sort key. When a function was counted twice, the count with the lower key is kept.
     fn preference(&self) -> (bool, u8) {
         let lacks_a_profile = self.sites.iter().any(|site| site.amount.is_none());
         let counter = match self.counter {

@@ -15,7 +15,7 @@ pub struct Edge {
     pub guessed: bool,
 }
 
-/// The cycles of a graph, callees first. A function in no cycle is one of its own.
+/// The strongly connected components, callees first. A function in no cycle is alone in its own.
 pub fn cycles(edges: &[Vec<Edge>]) -> Vec<Vec<usize>> {
     let mut graph = DiGraph::<(), (), usize>::default();
     edges.iter().for_each(|_| _ = graph.add_node(()));

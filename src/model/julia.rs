@@ -94,7 +94,8 @@ pub struct Signature {
 }
 
 impl Signature {
-    /// Takes in another trace's view of it. Traces are of different runs, so nothing is added.
+    /// Merges the same signature from another trace. Traces are of different runs, so the counts
+    /// are not added: the more detailed one is kept.
     fn merge(&mut self, other: Signature) {
         let dispatched = self.dispatched || other.dispatched;
         let detail = |seen: &Signature| (seen.compile_time.is_some(), seen.compilations);
@@ -106,11 +107,11 @@ impl Signature {
 #[derive(Clone, Copy, Debug)]
 pub struct Dispatch {
     pub site: Option<Place>,
-    /// A label where only the lookup was sampled.
+    /// The method called, or a plain label if the run only has samples of method lookup.
     pub callee: Subject,
-    /// The types that arrived.
+    /// The types of the arguments at run time.
     pub signature: Option<Ustr>,
-    /// The library method that makes the call, where samples show `site` calling that.
+    /// The library method that makes the call, when samples show that `site` leads to it.
     pub through: Option<Identity>,
     /// Calls; or, if those were not counted, the time or the samples in method lookup.
     pub amount: Amount,
@@ -121,7 +122,7 @@ pub struct Allocation {
     pub class: Class,
     pub type_name: Ustr,
     pub site: Option<Place>,
-    /// The method whose line `site` is.
+    /// The method that contains `site`.
     pub holder: Identity,
     /// The method whose result was boxed.
     pub callee: Option<Identity>,
@@ -131,7 +132,7 @@ pub struct Allocation {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Class {
-    /// An immutable value that a dynamic call on its line takes. This one is a guess.
+    /// An immutable value that seems to be an argument of a dynamic call on its line (a guess).
     BoxedInput,
     BoxedReturn,
     /// Any other immutable value.
@@ -179,7 +180,7 @@ pub struct TypedIr {
 pub struct IrLine {
     pub text: String,
     pub mark: Option<Mark>,
-    /// Of a marked statement: the innermost line of the user's.
+    /// For a marked statement, its innermost source line that is in the user's code.
     pub place: Option<Place>,
 }
 

@@ -34,11 +34,12 @@ pub struct Remark {
     pub kind: Ustr,
     pub pass: Ustr,
     pub name: Ustr,
-    /// These two follow from the three names above. Match on them, and only show the names.
+    /// `outcome` and `fact` are derived from the three names above. Code should match on these two,
+    /// and use the names only for display.
     pub outcome: Outcome,
     pub fact: Fact,
     pub place: Option<Place>,
-    /// Equal in the vectorizer's verdict on a loop and in its reasons for it; otherwise 0.
+    /// An id shared by the vectorizer's verdict on a loop and its reasons. 0 for other remarks.
     pub attempt: u64,
     pub message: Message,
     /// How often the code ran in a profile; the highest figure among the repeats.
@@ -71,7 +72,7 @@ impl Remark {
         self.message.arg("Callee").map(Arg::identity)
     }
 
-    /// Equal for repeats.
+    /// A hash that is equal for repeats of the same remark.
     pub fn digest(&self) -> u64 {
         digest((self.kind, self.pass, self.name, self.place, self.attempt, &self.message))
     }
@@ -116,7 +117,7 @@ impl Arg {
 /// The text of a remark is its arguments' values, joined.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Message {
-    /// Stored once each: in real builds, 24 of 25 arguments are also in another message.
+    /// Interned, since in real builds 24 of 25 arguments also occur in another message.
     args: Arc<[Intern<Arg>]>,
     /// Computed on the thread that parsed the record, so that merging compares one number.
     digest: u64,
@@ -124,7 +125,7 @@ pub struct Message {
 
 impl Message {
     pub fn new(args: &[Arg]) -> Self {
-        // The shared table has one lock, so each thread remembers what it met last.
+        // The intern table has a single lock, so each thread caches its recent arguments.
         const SLOTS: usize = 1 << 13;
         thread_local!(static RECENT: RefCell<Vec<Option<Intern<Arg>>>> = RefCell::new(vec![None; SLOTS]));
         let mut whole = foldhash::quality::FixedState::default().build_hasher();

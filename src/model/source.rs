@@ -49,7 +49,7 @@ pub enum Availability {
 }
 
 impl Availability {
-    /// Sorts the most useful first. The details only make the order the same in every run.
+    /// A sort key with the most useful first. The other fields break ties, for a stable result.
     pub fn preference(&self) -> impl Ord {
         match self {
             Availability::Found(disk) => (0, Some(disk), "", None),

@@ -10,7 +10,7 @@ pub struct WasmModule {
     pub path: Ustr,
     /// Which of a component's core modules it is, from 0.
     pub ordinal: Option<u32>,
-    /// The file of V8's that was joined to it.
+    /// The `.wasm-no-header` file of hints from V8 that was matched to this module.
     pub joined: Option<Ustr>,
     /// By index. Imported functions come first.
     pub functions: Vec<Identity>,
@@ -43,7 +43,7 @@ pub struct Coverage {
 #[derive(Clone, Debug)]
 pub struct HintSection {
     pub name: Ustr,
-    /// Of its content, in the file that holds it.
+    /// The byte offset of its content, in the file that holds it.
     pub position: u64,
     pub bytes: u64,
     /// `None` if it is malformed or a duplicate.
@@ -118,7 +118,7 @@ impl Hint {
 
 #[derive(Clone, Copy, Debug)]
 pub struct SourceFrame {
-    /// A source map names none.
+    /// `None` for lines from a source map, which has no function names.
     pub function: Option<Ustr>,
     pub place: Place,
 }
@@ -129,12 +129,12 @@ pub enum Meaning {
     Frequency(Frequency),
     /// Function indices, with percentages.
     Targets(Box<[(u32, u32)]>),
-    /// Lower is sooner, and hotter.
+    /// A lower number means that the function is compiled sooner, or is hotter.
     Priority {
         compilation: u32,
         optimization: Option<u32>,
     },
-    /// The older priority, in which higher is hotter and 0 runs once.
+    /// The older form of priority. A higher `hotness` is hotter, and 0 means that it runs once.
     Order {
         order: u32,
         hotness: Option<u32>,
@@ -161,13 +161,13 @@ pub struct Frequency(pub u8);
 
 impl Frequency {
     pub const NEVER: Frequency = Frequency(0);
-    /// Includes code that did not run.
+    /// The lowest range of rates, which includes code that never ran.
     pub const LOWEST: Frequency = Frequency(1);
-    /// Has no upper end.
+    /// The highest range of rates, which has no upper end.
     pub const HIGHEST: Frequency = Frequency(64);
 
-    /// The low end of the runs for each call of the function; the high end is twice that.
-    /// `None` for the two orders, which are not counts.
+    /// The least number of runs per call of the function; the range ends at twice that. `None` for
+    /// 0 and 127, which mean "never optimize" and "always optimize" and are not counts.
     pub fn rate(self) -> Option<f64> {
         (Self::LOWEST..=Self::HIGHEST).contains(&self).then(|| 2f64.powi(i32::from(self.0) - 32))
     }
@@ -188,20 +188,20 @@ pub struct CallSite {
     pub offset: u32,
     /// `None` for an indirect call.
     pub callee: Option<u32>,
-    /// Runs for each call of the function, at the low end of its range.
+    /// How often it runs per call of the function, at the low end of its range.
     pub rate: f64,
     pub basis: Basis,
 }
 
-/// Where a call's rate comes from. V8 knows only the first.
+/// Where a call's rate comes from. V8 itself uses only `Hint`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Basis {
     Hint,
     /// From the hint at this earlier offset, with no branch in between.
     Inherited(u32),
-    /// No branch comes before it.
+    /// No branch comes before it, so it runs once per call of the function.
     Entry,
-    /// Unknown, and taken for 1.
+    /// The rate is unknown, and is assumed to be 1.
     Assumed,
 }
 
@@ -225,7 +225,7 @@ pub struct Fault {
     pub offset: Option<u32>,
     /// What is wrong, as the end of a sentence about the section or the hint.
     pub detail: Ustr,
-    /// It breaks no rule and costs nothing, as a frequency on a `loop`.
+    /// It breaks no rule and costs nothing. An example is a frequency on a `loop`.
     pub is_harmless: bool,
 }
 

@@ -9,7 +9,7 @@ use crate::support::limits;
 pub const MAGIC: &[u8] = b"\x1f\x8b";
 
 pub struct Unpacked<R> {
-    /// `Take` counts the packed bytes, down from the largest number.
+    /// `Take` only counts the compressed bytes read: its limit goes down from `u64::MAX`.
     decoder: MultiGzDecoder<Take<R>>,
     bytes: u64,
 }

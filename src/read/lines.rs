@@ -15,7 +15,7 @@ pub struct Lines<R> {
     next: Option<usize>,
     overlong: Vec<u64>,
     error: Option<io::Error>,
-    /// Of the line last returned, from 1. Only line feeds count, as in an editor.
+    /// The number of the line last returned, from 1. Only line feeds count, as in an editor.
     pub number: u64,
 }
 
@@ -60,7 +60,7 @@ impl<R: Read> Lines<R> {
         true
     }
 
-    /// Reports the lines that were cut, and the failed read that ended them early.
+    /// Reports the lines that were too long, and any read error that ended the input early.
     pub fn finish(self, unit: &mut Unit) {
         self.overlong.into_iter().for_each(|line| unit.damaged(Position::Line(line), OVERLONG));
         let at = Some(Position::Line(self.number + 1));

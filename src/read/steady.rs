@@ -4,11 +4,11 @@ use std::fs::File;
 use std::io::{self, Read, Take};
 use std::path::Path;
 
-/// Gives the bytes that the file had when it was opened. If its size is then another, an error
-/// takes the place of the end.
+/// Reads as many bytes as the file had when it was opened. If its size has changed by then, the
+/// read fails instead of reporting the end of the file.
 pub struct Steady {
     file: Take<File>,
-    /// A pipe has none.
+    /// The size when it was opened. `None` for a pipe.
     size: Option<u64>,
 }
 

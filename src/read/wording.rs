@@ -29,7 +29,7 @@ impl<T: Copy> Wordings<T> {
     }
 }
 
-/// For the literals in this crate, each of which a test compiles.
+/// Compiles a pattern written in this crate. Tests compile each of them, so it does not panic.
 pub fn pattern(source: &str) -> Regex {
     Regex::new(source).expect("a pattern in perfsite's own source")
 }
@@ -42,8 +42,8 @@ pub fn plain(text: &str) -> Message {
     Message::new(&[arg("String", text)])
 }
 
-/// What is wrong with some JSON, without its place. A value is never quoted: through a link, the
-/// file could be one that must not be published.
+/// A JSON error without its position. Values are never quoted, since the input could be a symbolic
+/// link to a file that must not be published.
 pub fn json_fault(error: &serde_json::Error) -> String {
     let whole = error.to_string();
     let fault = whole.rsplit_once(" at line ").map_or(&*whole, |(fault, _)| fault);

@@ -20,7 +20,7 @@ use crate::model::{Position, Problem, ProblemKind};
 use crate::support::{limits, paths, text};
 
 static GUIDE: Dir = include_dir!("$CARGO_MANIFEST_DIR/content/guide");
-/// Opens the overview.
+/// The page whose text is shown at the top of the overview.
 const INDEX: &str = "index.md";
 /// Files that a page may link to. Anything else could be a script, or a secret.
 const ATTACHMENTS: [&str; 10] =

@@ -12,9 +12,9 @@ use serde::Serialize;
 use super::output::Output;
 use super::paging;
 
-/// JSON in one script. Even if it did not compress at all, its base64 would stay under 1 MB.
+/// The most JSON in one script. Even if it did not compress, its base64 would stay under 1 MB.
 const PART_BYTES: usize = 700_000;
-/// Fast, since rows repeat so much that any level packs them well.
+/// A fast compression level. Rows repeat so much that any level packs them well.
 const LEVEL: u32 = 2;
 
 /// Writes `data/NAME-1.js` and as many more as the rows need, for `loadRows` in `site.js`.

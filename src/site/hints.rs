@@ -9,7 +9,7 @@ use crate::model::{
 };
 use crate::support::text::compact;
 
-/// A payload has room for any number.
+/// The most call targets to list, since a hint may hold any number of them.
 const TARGETS: usize = 16;
 
 pub fn frequency(frequency: Frequency) -> String {
@@ -115,7 +115,7 @@ pub fn effect(effect: Effect) -> (&'static str, String) {
     }
 }
 
-/// `places` say where it is, in the terms that the page does not show already.
+/// Renders a hint. `places` gives the parts of its location that the page does not already show.
 pub fn note(page: &Page, hint: &Hint, module: &WasmModule, places: &[Inline]) -> Html {
     let (class, effect) = effect(hint.effect);
     Html::of(&HintNote {

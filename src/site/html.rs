@@ -37,7 +37,8 @@ impl Html {
         &self.0
     }
 
-    /// For markup that moves off the page whose lines it links to. Text cannot hold a `"`.
+    /// Points `#L…` links at `page`, for markup that is moved to another page. Escaped text has no
+    /// `"`, so only real links match.
     pub fn with_line_links_to(&self, page: &impl fmt::Display) -> Self {
         Html(self.0.replace("href=\"#L", &format!("href=\"{page}#L")))
     }
@@ -75,7 +76,8 @@ impl From<Html> for minijinja::Value {
     }
 }
 
-/// Safe between tags and in double-quoted attributes. A control character becomes its picture.
+/// Escapes text for use between tags and in double-quoted attributes. A control character other
+/// than tab or newline becomes its Unicode symbol, such as `␀`.
 pub fn escape(mut out: impl Write, text: &str) -> fmt::Result {
     let mut rest = text;
     while let Some(at) = rest.bytes().position(|byte| IS_SPECIAL[usize::from(byte)]) {

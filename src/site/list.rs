@@ -16,7 +16,7 @@ use crate::support::text::thousands;
 pub struct Facet<'a> {
     /// Its key in the address's fragment, and its label.
     pub name: &'static str,
-    /// Chosen from a menu; otherwise a part of it is typed.
+    /// True if the user picks a value from a menu, and false if they type a part of one.
     pub is_menu: bool,
     /// One for each row.
     pub values: Vec<&'a str>,
@@ -34,9 +34,9 @@ pub fn write(
     paging::write_list(page, layout, context! { list, ..context }, rows)
 }
 
-/// Hands the rows to the script, and returns what `list.html` knows as `list`.
+/// Writes the rows as data for the script, and returns the `list` variable of `list.html`.
 pub fn publish(page: &Page, rows: Rows, facets: &[Facet]) -> Result<Value> {
-    // The script reads a table of one page from the page itself.
+    // A table that fits on one page needs no data file: the script reads it from the page.
     let is_in_page =
         facets.is_empty() && !rows.columns.is_empty() && paging::list_parts(rows).len() == 1;
     let name = (!is_in_page).then(|| page.path.trim_end_matches(".html").replace('/', "-"));

@@ -36,7 +36,7 @@ pub struct Size {
 }
 
 impl Size {
-    /// The limits of hosts that it passes, each with the way out.
+    /// A warning for each hosting limit that the site exceeds, with advice on how to shrink it.
     pub fn warnings(&self) -> impl Iterator<Item = String> {
         const WAY_OUT: &str = "lower max-pages in the config, or use --no-source";
         let megabytes = self.bytes / 1_000_000;
@@ -116,7 +116,8 @@ impl Output {
             staging: parent.join(format!(".{}.{UNFINISHED}", name.display())),
             files: Mutex::default(),
         };
-        // A killed build leaves these, and where a swap takes two steps, no site in between.
+        // Clean up after a killed build. If it died between the two renames of a swap, the old site
+        // is still in the retired folder, so put it back first.
         if !destination.exists() && !output.retired().is_symlink() {
             _ = fs::rename(output.retired(), destination);
         }

@@ -14,7 +14,7 @@ use super::page::Page;
 use super::urls;
 use crate::support::{limits, text};
 
-/// The most that the link in place of moved rows takes.
+/// An upper bound on the size of the link that replaces rows moved to another page.
 pub const MOVED_LINK_BYTES: usize = 170;
 
 /// Cuts items into runs of bounded length and size. There is always at least one run.
@@ -81,7 +81,8 @@ pub fn write_list(page: &Page, layout: &str, context: Value, rows: Rows) -> Resu
     })
 }
 
-/// Gives a page's room to whatever asks first. The rest moves to further pages, behind a link.
+/// Hands out a page's bytes in order of request. What does not fit moves to further pages, and a
+/// link takes its place.
 pub struct Overflow<'p> {
     page: &'p Page<'p>,
     room: usize,
@@ -90,7 +91,7 @@ pub struct Overflow<'p> {
 }
 
 impl<'p> Overflow<'p> {
-    /// `reserved` is what the page uses besides.
+    /// `reserved` is the number of bytes that the rest of the page needs.
     pub fn new(page: &'p Page<'p>, reserved: usize) -> Self {
         Overflow { page, room: limits::PAGE_BYTES.saturating_sub(reserved), moved: Vec::new() }
     }
@@ -106,13 +107,14 @@ impl<'p> Overflow<'p> {
         self.keep_if_room(Html::of(&rows)).unwrap_or_else(|| self.relocate(&about(), rows))
     }
 
-    /// The same, closed under a summary.
+    /// Like `rows`, but collapsed under a summary.
     pub fn fold(&mut self, about: &dyn Fn() -> String, summary: &Html, rows: Rows) -> Html {
         self.keep_if_room(Html::of(&Fold { summary, rows }))
             .unwrap_or_else(|| self.relocate(&about(), rows))
     }
 
-    /// The first `open_rows`, and a fold with the rest. `None` for no rows, so that the layout leaves the section out.
+    /// The first `open_rows` rows, and a fold with the rest. `None` if there are no rows, so that
+    /// the layout leaves the section out.
     pub fn table(
         &mut self,
         noun: &str,

@@ -22,7 +22,8 @@ impl Repository {
     pub fn new(url: &str, project: &Path) -> Self {
         let checkout = project.ancestors().find(|folder| folder.join(".git").exists());
         let folder = checkout.and_then(|checkout| project.strip_prefix(checkout).ok());
-        // GitHub and GitLab both serve `blob/REVISION/PATH`. An owner may be called `tree` too.
+        // GitHub and GitLab both serve `blob/REVISION/PATH`. The slashes are counted because an
+        // owner or a repository may itself be named `tree`.
         let revision =
             url.match_indices("/tree/").find(|(at, _)| url[..*at].matches('/').count() > 3);
         let (home, pattern) = match (url.split_once("{path}"), revision) {

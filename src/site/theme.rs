@@ -17,7 +17,7 @@ use crate::support::{limits, paths};
 static LAYOUTS: Dir = include_dir!("$CARGO_MANIFEST_DIR/themes/default/layouts");
 static ASSETS: Dir = include_dir!("$CARGO_MANIFEST_DIR/themes/default/assets");
 
-/// A built-in layout keeps this name too, so that its replacement can extend it.
+/// Built-in layouts are also registered under this prefix, so that a replacement can extend one.
 const BUILT_IN: &str = "default/";
 /// Each folder's files are appended to one asset, so that a page loads two files in all.
 const BUNDLES: [(&str, &str, &str); 2] =
@@ -181,7 +181,7 @@ fn environment(site: Value) -> Environment<'static> {
     layouts
 }
 
-/// One that is never closed is left to the parser, which says so.
+/// The line of the first overlong expression. An unclosed one is left for the parser to report.
 pub fn line_of_long_expression(template: &str) -> Option<usize> {
     let starts = [("{{", "}}"), ("{%", "%}")].into_iter().filter_map(|(open, close)| {
         let is_long = |length| length > limits::EXPRESSION_BYTES;

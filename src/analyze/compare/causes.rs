@@ -1,4 +1,4 @@
-//! Where one change explains another. Only what the records show is claimed.
+//! Finds changes that explain other changes. A cause is claimed only if the records show it.
 
 use foldhash::{HashMap, HashSet};
 use itertools::Itertools;
@@ -8,9 +8,9 @@ use super::stable;
 use super::summary::{FindingEntry, Summary};
 use crate::model::{Metric, OrderedMap, Phrase, Span};
 
-/// Findings of one routine that are tried as a cause, which keeps the search linear.
+/// The most findings of one routine to try as a cause. The cap keeps the search linear.
 const NEIGHBOURS: usize = 1_000;
-/// The figures that bring about a rule's finding when they grow.
+/// For each rule, the metrics whose growth can trigger its finding.
 const DRIVERS: [(&str, &[Metric]); 1] = [(
     "low-occupancy",
     &[

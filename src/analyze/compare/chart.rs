@@ -15,14 +15,14 @@ const SIZES: [(Metric, Width); 2] = [
     (Metric::Instructions, Width::InstructionsChanged),
     (Metric::DispatchCalls, Width::DispatchesChanged),
 ];
-/// More would crowd the chart's switch.
+/// The most charts to draw. More would crowd the control that switches between them.
 const CHARTS: usize = 5;
 
 /// A routine of this build, or one that only the baseline has.
 type Who<'c> = (Subject, &'c RoutineEntry);
 
 impl Changes {
-    /// Each tree with its name for the chart's switch.
+    /// Each tree, with the label of the button that switches to it.
     pub fn trees(&self, report: &Report) -> Vec<(String, Tree)> {
         let now = |id: RoutineId| {
             (Subject::Routine(report.routine(id).identity), &self.after.routines[id.0])

@@ -7,7 +7,7 @@ use std::collections::BinaryHeap;
 
 use crate::model::{Frame, OrderedMap, Place, Subject, Tone, Tree};
 
-/// A chart this small has room for its narrowest frames.
+/// Up to this many frames, a chart draws all of them, however narrow.
 const ALWAYS_DRAWN: usize = 24;
 
 #[derive(Clone, Copy)]
@@ -27,7 +27,7 @@ pub struct Node {
     pub guessed: bool,
     pub parent: Option<usize>,
     pub depth: usize,
-    /// From the left edge, in the tree's unit.
+    /// The distance from the chart's left edge, in the tree's unit.
     pub start: f64,
     pub width: f64,
     /// The width that no drawn child covers.

@@ -1,4 +1,4 @@
-//! A SYCL kernel's argument block as a tree, and the wrapper that rounds its range.
+//! Charts a SYCL kernel's arguments, and links each range-rounding wrapper to the kernel in it.
 
 use foldhash::HashMap;
 
@@ -16,7 +16,7 @@ pub fn add(routines: &mut [Routine]) {
         })
         .collect();
     for kernel in routines.iter_mut().filter(|routine| !routine.arguments().is_empty()) {
-        // A lone frame for the kernel says nothing beside the arguments.
+        // Drop a call tree that holds only the kernel itself, since the argument tree says more.
         kernel.trees.retain(|tree| tree.width != Width::Functions || tree.total() > 1.0);
         kernel.trees.insert(0, tree(kernel));
 

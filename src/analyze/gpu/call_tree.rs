@@ -66,7 +66,7 @@ pub fn add_to_kernels(
     reached_by
 }
 
-/// An outlined part without numbers was inlined before the link.
+/// An outlined part of an OpenMP region that has no metrics was inlined before the link.
 fn was_inlined(routine: &Routine) -> bool {
     routine.metrics.is_empty() && OpenMpSymbol::parse(&routine.identity.symbol).is_some()
 }
@@ -161,7 +161,7 @@ impl<'r> Reach<'r> {
 
     fn frames(&self, weight: impl Fn(&Node) -> Option<f64>) -> Arc<Frame> {
         let own = |index: usize| weight(&self.nodes[index]).unwrap_or(0.0);
-        // The whole width of each node that gets no frame, and 0 for the others.
+        // For a node that gets no frame, its width with all its descendants. For the others, 0.
         let mut undrawn = vec![0.0; self.nodes.len()];
         let undrawn_below = |index: usize, undrawn: &[f64]| -> f64 {
             self.nodes[index].children.iter().map(|&child| undrawn[child]).sum()

@@ -1,10 +1,11 @@
-//! FLOPs with callees. A function's count covers all its callers, so each gets a share.
+//! Totals each function's FLOPs with those of its callees. A callee's count covers the calls from
+//! all its callers, so each caller gets a share of it.
 
 use super::{CallGraph, subject};
 use crate::model::graph::{self, Edge};
 use crate::model::{Amount, Family, Kind, Measure, Metric, Quality, Routine, Tree, Width};
 
-/// perfsite's own names, and the patch's for where that is all there is.
+/// Pairs of a metric and its fallback, which LLVM's FLOP-counting patch (PR 110586) reports.
 const FALLBACKS: [(Metric, Metric); 3] = [
     (Metric::Flops, Metric::PatchFlops),
     (Metric::Flops, Metric::EarlyPatchFlops),
@@ -110,8 +111,8 @@ fn entrances(graph: &CallGraph) -> (Vec<usize>, Vec<Entrances>) {
     (cycle_of, entrances)
 }
 
-/// Each edge with its share of the callee's runs, and for each routine whether a share below it
-/// lacked counts.
+/// Weighs each edge by its share of the callee's runs. Also returns, for each routine, whether a
+/// share in it or its callees had to be split evenly for lack of call counts.
 fn shares(routines: &[Routine], graph: &CallGraph) -> (Vec<Vec<Edge>>, Vec<bool>) {
     let (cycle_of, entrances) = entrances(graph);
     let mut is_split_evenly = vec![false; routines.len()];
@@ -119,7 +120,8 @@ fn shares(routines: &[Routine], graph: &CallGraph) -> (Vec<Vec<Edge>>, Vec<bool>
         let edges = edges.iter().zip(calls).map(|(edge, call)| {
             let Ok(callee) = edge.callee else { return Edge { ..*edge } };
             let Entrances { sites, calls, is_recursive } = entrances[cycle_of[callee]];
-            // A recursive function's entries include its own calls, which get no share.
+            // A recursive function's entry count includes its calls to itself, so divide by the
+            // calls from outside the cycle instead.
             let enters_cycle = is_recursive && cycle_of[caller] != cycle_of[callee];
             let runs = if enters_cycle {
                 calls

@@ -20,7 +20,7 @@ const NO_RESOURCES: &str = "has no registers, spills or occupancy; add -Rpass-an
 pub fn find(routines: &[Routine], inputs: &[Input], names: &Names) -> Vec<Problem> {
     let (devices, hosts): (Vec<_>, Vec<_>) =
         routines.iter().partition(|routine| routine.is_on_gpu());
-    // The name that a kernel and its trace in the host's code have in common.
+    // The name shared by a kernel and the host function that launches it.
     let launched = |routine: &Routine| match OpenMpSymbol::parse(&routine.identity.symbol) {
         Some(region) => format!("{}_l{}", region.host, region.line),
         None => names.qualified(routine.identity.symbol).replace(HOST_STUB, ""),
@@ -45,7 +45,8 @@ pub fn find(routines: &[Routine], inputs: &[Input], names: &Names) -> Vec<Proble
     });
     let mut gaps = overwritten.unique().map(|input| (input, OVERWRITTEN)).collect_vec();
 
-    // Each target is reported once. One that is only a vendor's name has no device link to fix.
+    // Each target is reported once. A target known only by its vendor is skipped, since it has no
+    // device link whose flags could be fixed.
     let record_files = paths_of(Content::Records(Compiler::Llvm));
     let is_offloaded = |routine: &&Routine| {
         record_files.contains(&routine.input)

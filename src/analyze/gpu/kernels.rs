@@ -8,7 +8,7 @@ use crate::model::symbols;
 use crate::model::{KernelEvidence, Metric, OpenMpSymbol, Routine};
 
 pub const HOST_STUB: &str = "__device_stub__";
-/// clang 22 gives each OpenCL kernel a twin with this prefix, which is not a kernel.
+/// For each OpenCL kernel, clang 22 also emits a plain function named with this prefix.
 pub const OPENCL_TWIN: &str = "__clang_ocl_kern_imp_";
 
 pub fn classify(routines: &mut [Routine], names: &Names) {
@@ -29,7 +29,8 @@ pub fn classify(routines: &mut [Routine], names: &Names) {
             routine.calls.iter().filter_map(|call| Some(call.callee.routine()?.symbol))
         })
         .collect();
-    // These are given for every kernel, so in an input that has any, nothing is guessed.
+    // An input with one of these kinds of evidence has it for all its kernels, so its other
+    // functions need not be guessed at.
     let fully_listed: HashSet<Ustr> = on_gpu()
         .filter(|routine| {
             matches!(

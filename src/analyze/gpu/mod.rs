@@ -16,7 +16,7 @@ use crate::model::{Call, CallKind, Kind, OpenMpSymbol, Routine, RoutineId, Subje
 pub use gaps::find as gaps;
 pub use kernels::{OPENCL_TWIN, classify};
 
-/// How the device functions hang together.
+/// What the call graph shows about the device functions.
 #[derive(Default)]
 pub struct Devices {
     /// For each function or outlined part, the kernels that reach it.
@@ -31,7 +31,7 @@ struct CallGraph {
     edges: Vec<Vec<Edge>>,
     /// The call behind each edge. An OpenMP kernel's link to its outlined part has none.
     calls: Vec<Vec<Option<Call>>>,
-    /// Callees first.
+    /// The graph's strongly connected components, callees before callers.
     cycles: Vec<Vec<usize>>,
 }
 
@@ -54,7 +54,8 @@ pub fn complete(routines: &mut [Routine], index: &Index, names: &Names) -> Devic
             let back = edges.filter(|(edge, _)| {
                 edge.callee.is_ok_and(|callee| cycle.binary_search(&callee).is_ok())
             });
-            // The inliner's refusals may since have become a loop.
+            // Count only calls in the final code. A recursive call that the inliner refused may
+            // have been turned into a loop later.
             let calls = back
                 .filter_map(|(_, call)| call.clone())
                 .filter(|call| call.kind == CallKind::Called);
@@ -96,13 +97,14 @@ fn lists_calls(routine: &Routine) -> bool {
     routine.info_name().is_some() || routine.arithmetic().is_some()
 }
 
-/// Without such a list, the inliner's refusals stand in.
+/// The calls in the final code or, if no input lists those, the calls that the inliner refused.
 fn final_calls(routine: &Routine) -> impl Iterator<Item = &Call> {
     let kind = if lists_calls(routine) { CallKind::Called } else { CallKind::NotInlined };
     routine.calls.iter().filter(move |call| routine.is_on_gpu() && call.kind == kind)
 }
 
-/// By kernel symbol and target. OpenMP reaches these through its runtime, so no call names them.
+/// The outlined parts of each OpenMP kernel, keyed by its symbol and target. The OpenMP runtime
+/// calls them, so no call in the records names them.
 fn outlined_parts(routines: &[Routine]) -> HashMap<(&str, Option<ustr::Ustr>), Vec<usize>> {
     let mut parts: HashMap<_, Vec<usize>> = HashMap::default();
     for (index, routine) in routines.iter().enumerate() {

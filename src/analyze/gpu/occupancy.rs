@@ -6,14 +6,15 @@ use crate::model::{Amount, Measure, Metric, Routine};
 
 const WARP: u64 = 32;
 const LARGEST_BLOCK: u64 = 1024;
-/// Assumed without a launch bound.
+/// The threads per block to assume for a kernel that has no launch bound.
 const USUAL_BLOCK: u64 = 256;
 /// A multiprocessor has four partitions, each with its own registers.
 const PARTITIONS: u64 = 4;
 const REGISTERS_IN_A_PARTITION: u64 = 16_384;
 const REGISTER_GRANULE: u64 = 256;
 
-/// Warps, blocks and KB of shared memory in a multiprocessor, as in the CUDA toolkit's `arch_traits.h`.
+/// The most warps, blocks and KB of shared memory in a multiprocessor, by architecture. The figures
+/// are those of the CUDA toolkit's `arch_traits.h`.
 const MULTIPROCESSORS: [(&[u32], [u64; 3]); 8] = [
     (&[75], [32, 16, 64]),
     (&[80], [64, 32, 164]),

@@ -48,7 +48,7 @@ impl Subject<'_> {
         findings
     }
 
-    /// Past a limit, the faults of one kind in one section are counted.
+    /// One finding for each fault, up to a limit for each kind and section. The rest are counted.
     fn each(&self, faults: &[&Fault]) -> Vec<Finding> {
         let kind = |fault: &Fault| (fault.lint, fault.section, fault.is_harmless);
         let totals = faults.iter().counts_by(|fault| kind(fault));
@@ -103,7 +103,7 @@ impl Subject<'_> {
                 .filter(|hint| hint.offset == offset)
         });
 
-        // No engine loses a section that it never reads.
+        // A fault cannot make V8 discard a section that it does not read in the first place.
         let is_read =
             !matches!(section.effect, Effect::NotRead | Effect::Unused(Lint::LegacySection));
         let consequence = match fault.lint {
@@ -117,7 +117,8 @@ impl Subject<'_> {
             rule: fault.lint.rule(),
             severity: match fault.lint {
                 _ if fault.is_harmless => Severity::Note,
-                // That module follows the proposal, and V8 does not.
+                // Only a warning, since the module follows the proposal and it is V8 that departs
+                // from it.
                 Lint::PriorityLayout => Severity::Warning,
                 _ if is_lost => Severity::Error,
                 _ => Severity::Warning,

@@ -6,7 +6,8 @@
 //! | `inline` | `not inlinable: g -> f, REASON` | The refusal that stands |
 //! | `inline` | `Inlining f to g with frequency 1.00` | Done to `g` as it is compiled, outermost call first |
 //!
-//! `Inlined f into g` is only the plan for the last, and leaves out functions that are called once.
+//! `Inlined f into g` is not used: it only announces the last row's decision, and is missing for
+//! functions that are called once.
 
 use foldhash::HashMap;
 use ustr::Ustr;
@@ -36,7 +37,7 @@ impl Decision {
     }
 }
 
-/// The functions with a loop that the call at each place keeps from vectorizing.
+/// For each call site, the functions with a loop that the call keeps from being vectorized.
 pub type Blamed = HashMap<Place, OrderedSet<Ustr>>;
 
 /// Adds the decisions, once every record has been seen and the symbols are known.
@@ -73,7 +74,8 @@ fn add(
     let Some(function) = record.function.or(caller) else { return };
     match decision {
         Decision::Refused => {
-            // The caller may be inlined afterwards, and take the call and its loop elsewhere.
+            // The caller may itself be inlined later, so the refusal is also added to every
+            // function whose loop this call blocks.
             let holders = record.location.and_then(|site| blamed.get(&site)).into_iter().flatten();
             let refusal = refusal(record, args);
             for holder in holders.filter(|holder| **holder != function) {

@@ -64,7 +64,7 @@ pub fn read(text: impl Read, take: impl FnMut(Record)) -> Result<(), Stop> {
 #[derive(Default)]
 struct Progress {
     read: Cell<u64>,
-    /// What had been read when the last whole record ended.
+    /// The value of `read` at the end of the last complete record.
     taken: Cell<u64>,
 }
 

@@ -34,7 +34,7 @@ const REASONS: [(&str, &[&str]); 11] = [
     ),
 ];
 
-/// What GCC says only of a loop that holds another.
+/// Phrases that GCC uses only for a loop that contains another loop.
 const OUTER: [&str; 4] = [
     "Considering outer-loop",
     "multiple nested loops",
@@ -48,16 +48,16 @@ static VECTORIZED: LazyLock<Wordings<()>> = LazyLock::new(|| {
 
 #[derive(Default)]
 pub struct Loops {
-    /// Of the loop that awaits its verdict.
+    /// The analysis of the loop whose verdict has not been read yet.
     analysis: Option<Analysis>,
     vectorized: HashSet<(Option<Ustr>, Option<Place>)>,
 }
 
 struct Analysis {
-    /// Its inner loop has a verdict of its own, which is the only one that LLVM would give.
+    /// An outer loop's failure is dropped, to match LLVM, which reports only on inner loops.
     is_outer: bool,
-    /// The last attempt has the narrowest vectors, and often fails for that alone. This is why the
-    /// first one failed, if that was for something else.
+    /// Why the first attempt failed, if that differs from the last. GCC reports the last attempt,
+    /// which has the narrowest vectors and often fails for that reason alone.
     first_failure: Option<Remark>,
 }
 
@@ -79,14 +79,14 @@ impl Loops {
         } else if record.kind != "success" {
             return None;
         } else if let Some(((), args)) = VECTORIZED.parse(&text) {
-            // Without an analysis of its own, this is the loop for the remaining iterations.
+            // A second success at one place, with no new analysis, is the remainder loop.
             if !self.vectorized.insert(this_loop) && self.analysis.is_none() {
                 return None;
             }
             self.analysis = None;
             vec![record.remark("Passed", VECTORIZER, "Vectorized", args)]
         } else if self.vectorized.contains(&this_loop) {
-            // That loop has the same place, and is usually the one that is unrolled.
+            // Unrolling at the place of a vectorized loop is usually about its remainder loop.
             return None;
         } else if text.contains("completely unrolled") {
             vec![record.remark("Passed", "loop-unroll", "FullyUnrolled", args)]
@@ -119,14 +119,15 @@ impl Loops {
 /// The analysis of a loop for one vector size.
 #[derive(Default)]
 struct Attempt<'r> {
-    /// Its last word on the failure.
+    /// The last record that summarizes the failure, with its first line.
     summary: Option<(&'r Record, String)>,
     blamed: Option<Place>,
 }
 
 impl<'r> Attempt<'r> {
     fn add_failure(&mut self, record: &'r Record, line: &str) {
-        // The precise words are held back for the top level, and leave an empty record.
+        // GCC prints the precise reason at the top level. Here it leaves an empty record, whose
+        // location is the statement at fault.
         if line.is_empty() {
             self.blamed = record.location;
         } else if ["bad ", "not vectorized", "can't "].iter().any(|it| line.starts_with(it)) {

@@ -71,10 +71,10 @@ struct Compile<'o> {
     functions: Functions,
     names: Names,
     loops: Loops,
-    /// For a function that no message names: its file, and its line if that is known.
+    /// Fallback places for functions that no message names. The line is 0 if it is not known.
     starts: OrderedMap<Ustr, Place>,
     blamed: Blamed,
-    /// These two wait for the symbols of the functions that they name.
+    /// `decisions` and `unowned` are handled at the end, once the functions' symbols are known.
     decisions: Vec<(Decision, Record)>,
     unowned: Vec<Record>,
 }
@@ -121,7 +121,7 @@ impl Compile<'_> {
     fn note_start(&mut self, function: Ustr, record: &Record) {
         let Some(place) = record.inlined_at().or(record.location) else { return };
         if record.is("scope", "lversion") && record.text().starts_with("=== analyze_blocks") {
-            // This scope alone is placed at its function's name.
+            // This is the only record that GCC places at the function's own name.
             self.starts.insert(function, place);
         } else {
             self.starts.entry(function).or_insert(Place { line: 0, ..place });
@@ -134,7 +134,7 @@ impl Compile<'_> {
         }
     }
 
-    /// The function that a record of a pass over the whole file is about, or else its file.
+    /// For a record of a whole-file pass: the function that it is about, or else the file's name.
     fn likely_owner(&self, record: &Record) -> Ustr {
         let holder = record.inlining_chain.last().map(|link| (link.fndecl, None));
         match record.nodes().last().or(holder) {

@@ -1,5 +1,5 @@
-//! Messages name a function by its signature, such as `int n::mid(int)/156`, and only a record's
-//! `function` is a symbol. Records that have both tell which is which.
+//! Maps signatures to symbols. Messages name a function by signature, as in `int n::mid(int)/156`,
+//! and only a record's `function` field is a symbol. Records that have both give the mapping.
 
 use std::sync::LazyLock;
 
@@ -18,7 +18,7 @@ static MANGLED: LazyLock<Regex> = LazyLock::new(|| pattern(r"\b_Z\w+"));
 #[derive(Default)]
 pub struct Names {
     by_node: HashMap<Ustr, Ustr>,
-    /// Clones of overloads share a signature, as do the variants of a constructor.
+    /// Holds sets, since clones of overloads share a signature, as do a constructor's variants.
     by_signature: HashMap<Ustr, OrderedSet<Ustr>>,
     nodes: OrderedMap<Ustr, Option<Place>>,
     /// The signature declared at each place, which clones share with their origin.
@@ -69,7 +69,8 @@ impl Names {
             origin.is_none_or(|origin| !origin.starts_with("_Z") || origin == without_suffix(clone))
         };
         clones.find(is_its_clone).unwrap_or_else(|| {
-            // The clone was inlined away. Only a part is different code from its origin.
+            // The clone was inlined away and has no symbol, so use its origin's. A `.part` suffix
+            // is kept, because such a clone holds only a piece of the origin's code.
             let origin = origin.unwrap_or_else(|| without_suffix(qualified(&own)).into());
             format!("{origin}{}", PART_SUFFIX.find(&own).map_or("", |part| part.as_str())).into()
         })
@@ -82,7 +83,7 @@ impl Names {
     }
 }
 
-/// The function whose whole body a symbol such as `f.isra.0` has a copy of.
+/// The origin of a clone such as `f.isra.0`. `None` for a `.part` clone, which is not a full copy.
 pub fn cloned_from(symbol: &str) -> Option<Ustr> {
     (is_clone(symbol) && !PART_SUFFIX.is_match(symbol)).then(|| without_suffix(symbol).into())
 }

@@ -23,7 +23,7 @@ use crate::read::wording::arg;
 pub struct Record {
     pub kind: Ustr,
     pub pass: Option<Ustr>,
-    /// A symbol. Passes over the whole file give none.
+    /// The function's symbol. Passes that work on the whole file give none.
     pub function: Option<Ustr>,
     #[serde(default, deserialize_with = "place")]
     pub location: Option<Place>,
@@ -180,7 +180,7 @@ impl Record {
         args.extend(
             self.inlined_at().map(|site| Arg { place: Some(site), ..arg("InlinedAt", "") }),
         );
-        // The other qualities are guesses.
+        // GCC's other qualities mark counts that it guessed and did not measure.
         let is_measured =
             |count: &&Count| count.quality == "precise" || count.quality == "adjusted";
         let hotness = self.count.as_ref().filter(is_measured).map(|count| count.value as u64);

@@ -1,4 +1,5 @@
-//! A record file shows only along the way that it is a GPU's, and names its target last.
+//! Turns a routine into GPU code. A record file is first read as CPU code, since only some of its
+//! records show that it is for a GPU, and its target is determined last.
 
 use crate::model::{Family, Gpu, Routine, Vendor};
 

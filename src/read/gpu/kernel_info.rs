@@ -20,7 +20,7 @@ use crate::model::{
 use crate::read::wording::Wordings;
 
 pub const PASS: &str = "kernel-info";
-/// The last property of a function, but for the totals below.
+/// The last property that kernel-info prints for a function. Only the FLOP totals follow it.
 pub const LAST_PROPERTY: &str = "FlatAddrspaceAccesses";
 /// The patch names each remark after the total that it adds to.
 pub const FLOP_TOTALS: [Metric; 3] =
@@ -68,8 +68,8 @@ pub fn parse(text: &str) -> Option<(Ustr, Message)> {
     Some((name, message))
 }
 
-/// Keys the remark's arguments, and takes any `Name = number`, so that properties from later
-/// releases are kept. True if the remark says nothing more.
+/// Gives the remark keyed arguments, and turns any `Name = number` into a metric, even one that a
+/// later LLVM adds. True if the remark holds nothing else and can be dropped.
 pub fn take(routine: &mut Routine, remark: &mut Remark) -> bool {
     let Some((_, message)) = parse(&remark.message.text()) else { return false };
     remark.message = message;
@@ -87,7 +87,8 @@ pub fn take(routine: &mut Routine, remark: &mut Remark) -> bool {
     true
 }
 
-/// Gathers the patch's remarks. Its totals are 0 for a function without a profile: unknown.
+/// Collects the FLOP patch's remarks. Without a profile the patch reports totals of 0, so those are
+/// marked as unknown.
 pub fn add_arithmetic(routine: &mut Routine) {
     let counter = if routine.metrics.has(Metric::PatchFlops) {
         Counter::Patch
@@ -116,7 +117,7 @@ pub fn add_arithmetic(routine: &mut Routine) {
     as_gpu(routine).arithmetic = Some(Arithmetic { counter, sites, has_even_split: false });
 }
 
-/// Adds the calls that are left in the final code. A callee is named, not given by symbol.
+/// Adds the calls left in the final code. kernel-info gives a callee's name, not its symbol.
 pub fn link_calls(routines: &mut [Routine]) {
     let mut named: OrderedMap<Ustr, Vec<Identity>> = OrderedMap::default();
     for routine in &*routines {
@@ -160,7 +161,7 @@ fn callee(
         "DirectCallToDefinedFunction" => match named.get(&name).map(Vec::as_slice) {
             Some([only]) => Subject::Routine(*only),
             Some(several) => {
-                // The inliner names by symbol the callee that it left at this site.
+                // To choose among overloads, use the symbol in the inliner's refusal at this site.
                 let left = known.iter().filter(|call| {
                     call.kind == CallKind::NotInlined
                         && call.site.is_some()

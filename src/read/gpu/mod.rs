@@ -13,7 +13,7 @@ use ustr::Ustr;
 use crate::model::{KernelEvidence, OpenMpSymbol, Remark, Routine};
 use detail::as_gpu;
 
-/// Turns a record that holds one number into a metric. True if it says nothing more.
+/// Turns a record that holds one number into a metric. True if the remark can then be dropped.
 pub fn take_numbers(routine: &mut Routine, remark: &mut Remark) -> bool {
     match remark.pass.as_str() {
         kernel_info::PASS => kernel_info::take(routine, remark),

@@ -25,9 +25,9 @@ const FIGURES: [(&str, Metric); 7] = [
 #[derive(Default)]
 pub struct Ptxas {
     functions: Vec<Routine>,
-    /// Where the run of ptxas that is printing began, in `functions`.
+    /// The index in `functions` where the current invocation of ptxas starts.
     run: usize,
-    /// The last entry function, which `Used` belongs to.
+    /// The latest entry function, which the next `Used …` line describes.
     entry: Option<usize>,
     /// The function whose frame is on the next line.
     framed: Option<usize>,

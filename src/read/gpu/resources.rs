@@ -7,11 +7,11 @@ use crate::model::{Amount, KernelEvidence, Message, Metric, Quality, Remark, Rou
 use crate::read::wording::arg;
 
 pub const PASS: &str = "kernel-resource-usage";
-/// Opens a kernel's records, and gives its symbol.
+/// The name of a kernel's first record, which gives its symbol.
 pub const FIRST: &str = "FunctionName";
 
 const FIRST_LABEL: &str = "Function Name";
-/// A log's words for each number. A record has the metric's name.
+/// The label of each number in a log. In a record file, the record is named after the metric.
 const LABELS: [(&str, Metric); 10] = [
     ("TotalSGPRs", Metric::ScalarRegisters),
     ("SGPRs", Metric::ScalarRegisters),
@@ -35,8 +35,8 @@ pub fn parse(text: &str) -> Option<(Ustr, Message)> {
     Some((name.into(), Message::new(&[arg("String", &format!("{label}: ")), arg(name, value)])))
 }
 
-/// False for a value such as `k.num_vgpr`, which only the linker can work out. That stays a
-/// remark, and the metric is unknown.
+/// Turns the remark into a metric. Returns false for a value such as `k.num_vgpr`, which only the
+/// linker can work out: that stays a remark, and the metric is marked as unknown.
 pub fn take(routine: &mut Routine, remark: &Remark) -> bool {
     as_gpu(routine).evidence = Some(KernelEvidence::ResourceUsage);
     let Some(value) = remark.message.arg(&remark.name).map(|arg| arg.value) else { return false };

@@ -14,7 +14,7 @@ use super::detail::as_gpu;
 use crate::model::{Argument, Fact, KernelEvidence, Metric, Place, Remark, Routine};
 
 const WRAPPER: &str = "__wrapper_class";
-/// What later compilers print in the wrapper's place.
+/// The type name that newer compilers print instead of `WRAPPER`.
 const GENERATED: &str = "Compiler generated";
 
 /// Turns a kernel's records of arguments, and of their removal, into its arguments.

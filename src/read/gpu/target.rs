@@ -1,4 +1,4 @@
-//! Which GPU a record file is for. No record says.
+//! Works out which GPU a record file is for, since no record states it.
 
 use ustr::Ustr;
 
@@ -41,7 +41,7 @@ fn architecture(text: &str) -> Option<&str> {
     Some(&text[..text.len() - rest.len()])
 }
 
-/// The content gives only the vendor.
+/// Guesses from the records themselves, which show the vendor but not the architecture.
 pub fn from_content(unit: &Unit) -> Option<Ustr> {
     let has_pass = |pass: &str| unit.input.by_pass.contains_key(&pass.into());
     let has_opcode = |opcode: &str| {

@@ -4,7 +4,7 @@ use ustr::Ustr;
 
 use crate::model::{Amount, Metric, Run, State, Task};
 
-/// Each of the fork's gauges is the difference of two of its counters.
+/// Gauges for the instrumented fork of Julia. Each is the first counter minus the second.
 const GAUGES: [(Metric, &str, &str); 4] = [
     (Metric::SchedThreadsAwake, "sched.thread_wakes", "sched.thread_sleeps"),
     (Metric::SchedTasksAlive, "sched.tasks_created", "sched.tasks_finished"),

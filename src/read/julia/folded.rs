@@ -21,7 +21,8 @@ use crate::read::wording::pattern;
 
 pub const FORMAT: Format = Format { name: "julia-folded", content: Content::Other };
 
-/// A path may hold spaces where brackets or ` at ` set it off. The line may follow the name instead.
+/// Matches a frame's file and line. The path may hold spaces if it is in brackets or follows
+/// ` at `. The function's name may come between the two, as in `a.jl:name:12`.
 static FILE: LazyLock<Regex> = LazyLock::new(|| {
     let (bounded, bare) = (
         r"(?: at | ?[(\[])((?:[A-Za-z]:)?[^@(\[:]+\.jl|REPL\[\d+\])",
@@ -30,8 +31,8 @@ static FILE: LazyLock<Regex> = LazyLock::new(|| {
     pattern(&format!(r"(?:{bounded}|{bare})(?::(\d+)|:([^:]+):(\d+))?[)\]]?"))
 });
 const RUNTIME_STARTS: [&str; 6] = ["jl_", "ijl_", "_jl_", "jfptr", "gc_", "_ZN"];
-/// The runtime's functions that may call Julia code, by a part of their names. Under any other,
-/// frames are the runtime's too.
+/// Parts of the names of runtime functions that may call Julia code. Frames below any other runtime
+/// function belong to the runtime too.
 const CALLING: [&str; 12] = [
     "apply",
     "invoke",
@@ -132,7 +133,7 @@ fn is_runtimes(text: &str) -> bool {
         || text.contains(".so")
 }
 
-/// Without a file there is no telling Base's methods from the user's.
+/// A frame without a file is taken for the user's, since nothing tells it from one of Base's.
 fn frame(text: &str, is_native: bool, origin: &Origin, methods: &mut Methods) -> Frame {
     let found = FILE.captures(text);
     let place = found.as_ref().map(|found| {

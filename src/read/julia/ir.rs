@@ -40,7 +40,7 @@ fn is_start(line: &str) -> bool {
 /// Finds the dumps in a text.
 #[derive(Default)]
 pub struct Dumps {
-    /// From a `# name` line, until something else follows it.
+    /// The name in the last `# name` line. It is cleared if unrelated text follows that line.
     heading: Option<Ustr>,
     /// The dump being read, and the line that it starts in.
     open: Option<(String, u64)>,
@@ -72,7 +72,8 @@ impl Dumps {
             // Other output may fall between a dump's lines, or follow one that was cut.
             return is_start(trimmed) || trimmed.contains(['─', '┄', '│', '└']);
         }
-        // With no return type it is `@code_lowered`, which says nothing about dispatch.
+        // The dump has ended. One that ends in a bare `)` is from `@code_lowered`, and is dropped
+        // because it says nothing about dispatch.
         (self.open, self.heading) = (None, None);
         true
     }
@@ -133,7 +134,7 @@ pub fn parse(
         if gutter.contains(|character: char| character.is_ascii_digit()) {
             block_start = lines.len();
         }
-        // What a block does on its way to an error runs at most once.
+        // A block that ends in `unreachable` throws, so its dynamic calls run at most once.
         if content.trim_end() == "unreachable" {
             let calls =
                 lines[block_start..].iter_mut().filter(|line| line.mark == Some(Mark::Dynamic));

@@ -49,7 +49,8 @@ impl Line {
     }
 }
 
-/// A line and its kind. Only the paths that lead to a source keep their private folders.
+/// Parses a line and returns it with its kind. Private folders are hidden everywhere except in the
+/// fields whose paths are still needed to find source files.
 pub fn parse(bytes: &[u8], private: &PrivateFolders) -> serde_json::Result<(Ustr, Line)> {
     let Kind { t: kind } = from_slice(bytes)?;
     let line = Line::of(&kind, bytes)?;

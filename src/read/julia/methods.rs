@@ -38,7 +38,7 @@ pub enum Event {
 }
 
 pub struct Stack {
-    /// Outermost first. A call's are one chain of inlined frames, and the others are whole.
+    /// Outermost first. A call has only its chain of inlined frames; other events have them all.
     pub frames: Vec<Frame>,
     pub event: Event,
     pub amount: Amount,
@@ -70,7 +70,7 @@ impl Methods {
         }
     }
 
-    /// Of a method that was declared.
+    /// Panics unless the method has been declared or defined.
     pub fn routine(&mut self, method: Identity) -> &mut Routine {
         &mut self.routines[&method]
     }
@@ -92,7 +92,8 @@ impl Methods {
         });
     }
 
-    /// A frame's own method; for an inlined one, the namesake that starts last before its line.
+    /// The frame's method. An inlined frame has none, so it gets the last method of its name and
+    /// file that starts at or before its line.
     fn method_of(&self, frame: &Frame) -> Option<Identity> {
         frame.method.or_else(|| {
             let place = frame.place.filter(|_| frame.is_users)?;
@@ -111,7 +112,7 @@ impl Methods {
         outer.find_map(|frame| self.method_of(frame))
     }
 
-    /// The innermost line of the user's, so that Base's frames stay under a method that can be changed.
+    /// The innermost frame in the user's code, so that costs in Base go to a line they can edit.
     fn site(&mut self, frames: &[Frame]) -> Option<Site> {
         let innermost = (frames.iter().rposition(|frame| frame.is_users))
             .or_else(|| frames.iter().rposition(|frame| !frame.is_native))
@@ -124,8 +125,9 @@ impl Methods {
         Some((method, place.filter(|place| place.line > 0)))
     }
 
-    /// A counted call knows only its own method. Where that is a library's, the samples say which
-    /// of the user's lines led there. They may miss a line, so each share is an estimate.
+    /// A counted call records only the method that made it. If that is a library's, the count is
+    /// shared among the user's lines that samples show leading to it. Samples may miss a line, so
+    /// each share is an estimate.
     fn put_under_users(&self, stacks: Vec<Stack>) -> Vec<Stack> {
         let key =
             |frame: &Frame| frame.method.map(Ok).or(frame.is_native.then_some(Err(frame.name)));
@@ -275,7 +277,8 @@ impl Methods {
         }
     }
 
-    /// The leaf says what the runtime was doing, and stands for its own frames at the end.
+    /// The path of a stack in a flame tree. `leaf` says what the runtime was doing, and replaces
+    /// the runtime's own frames at the end of the stack.
     fn steps(&self, frames: &[Frame], leaf: Option<(Subject, Tone)>) -> Vec<Step> {
         let in_runtime =
             frames.iter().rev().take_while(|frame| leaf.is_some() && frame.is_native).count();

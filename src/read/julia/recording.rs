@@ -138,7 +138,7 @@ impl<'o> Recording<'o> {
                 self.frame_ids.insert(frame.id, resolved);
             }
             Line::Sample(line::Sample { thread, state, stack, ns }) => {
-                // A state from a later recorder is still time on that stack.
+                // An unknown state, from a newer recorder, still counts as time on that stack.
                 let state = State::ALL
                     .into_iter()
                     .find(|known| known.name() == state.as_str())
@@ -199,7 +199,7 @@ impl<'o> Recording<'o> {
     fn add_call(&mut self, call: line::Call) -> Option<()> {
         let callee = *self.method_ids.get(&call.callee)?;
         let count = call.count.of(Measure::Count);
-        // The fork counts the same calls again, so its figures are kept apart.
+        // The instrumented fork of Julia counts the same calls again, so keep its figures apart.
         if call.source.is_some_and(|source| source == "fork") {
             let metrics = &mut self.methods.routine(callee).metrics;
             metrics.add(Metric::ForkDispatches, count);

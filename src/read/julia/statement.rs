@@ -15,7 +15,7 @@ const DISPATCHING: [&str; 7] = [
     "invoke",
     "invokelatest",
 ];
-/// The builtins that are not only spelled `Core.`.
+/// Builtins and intrinsics that may be printed without the `Core.` prefix.
 const BUILTINS: &str = "=== <: isa typeof typeassert throw tuple getfield setfield! swapfield! modifyfield! replacefield! \
     setfieldonce! fieldtype nfields isdefined applicable getglobal setglobal! arrayref const_arrayref arrayset arraysize \
     arraylen memoryref memoryrefnew memoryrefget memoryrefset! memoryrefoffset memoryref_isassigned bitcast pointerref \
@@ -24,7 +24,7 @@ const BUILTINS: &str = "=== <: isa typeof typeassert throw tuple getfield setfie
     atomic_pointerreplace";
 const INTRINSIC_ENDINGS: [&str; 5] = ["_int", "_float", "_llvm", "_float_fast", "_llvm_fast"];
 
-/// Remembers what it takes to know a union split.
+/// Remembers enough about earlier statements to recognise the fallback call of a union split.
 #[derive(Default)]
 pub struct Statements<'t> {
     /// `%2` and `Main.two`, from `%2 = Main.two::typeof(two)`.

@@ -17,17 +17,17 @@ use crate::support::{limits, paths};
 
 const CALL: &str = "precompile(";
 const TUPLE: &str = "Tuple{";
-/// A quoted name may hold newlines. One that is still open after this many was torn.
+/// A quoted name may hold newlines. A record still open after this many lines counts as torn.
 const LINES_IN_A_RECORD: usize = 4;
 const TORN: &str = "a trace line is incomplete and was skipped; use --trace-dispatch=FILE to keep other output out of it";
 
 #[derive(Default)]
 pub struct Trace {
-    /// Each signature, and how many of its lines could be of either trace.
+    /// By method and signature. The number counts lines that could be from either kind of trace.
     methods: OrderedMap<Ustr, OrderedMap<Ustr, (Signature, u64)>>,
     /// A record that goes on in the next line, and the line that it starts in.
     open: Option<(String, u64)>,
-    /// Reported only if the log turns out to hold a trace.
+    /// The line numbers of incomplete records. They are reported only if the log holds a trace.
     torn: Vec<u64>,
 }
 
@@ -131,7 +131,8 @@ fn timing(before: &str) -> Option<f64> {
     (0.0..1e12).contains(&milliseconds).then(|| (milliseconds * 1e6).round())
 }
 
-/// Without timings the two kinds of trace look the same. True if the file is named as a compile trace.
+/// Without timings, compile and dispatch traces look the same. True if the file's name says that it
+/// is a compile trace.
 fn go_by_name(unit: &mut Unit) -> bool {
     let name = paths::file_name(&unit.input.path).to_lowercase();
     let (is_compile, is_dispatch) = (name.contains("compile"), name.contains("dispatch"));

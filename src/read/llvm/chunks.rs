@@ -42,7 +42,7 @@ impl<R: Read> Iterator for Chunks<R> {
                     return Some(Ok(Chunk { bytes, is_last: self.error.is_none() }));
                 }
             }
-            // Past the limit the pieces are not whole records, and the scan reports them.
+            // A record over the size limit is cut anyway, and the scanner reports it as damaged.
             let end = (memmem::rfind(&bytes, b"\n--- !").map(|newline| newline + 1))
                 .or((bytes.len() > limits::RECORD_BYTES).then_some(bytes.len()));
             if let Some(end) = end {

@@ -87,7 +87,8 @@ impl RecordFile {
     }
 }
 
-/// Equal blocks give equal records, of which dsymutil keeps one.
+/// Drops opcode counts that do not add up to the instruction count. Identical basic blocks give
+/// identical records, and dsymutil keeps only one of those.
 fn forget_partial_mix(routine: &mut Routine) {
     let counted: f64 = routine.opcodes.values().map(|count| *count as f64).sum();
     if routine.metrics.value(Metric::Instructions) != Some(counted) {

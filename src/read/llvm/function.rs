@@ -43,7 +43,7 @@ impl Function {
         self.routine.place = self.routine.place.or(place);
     }
 
-    /// True if the remark says nothing more.
+    /// Turns the remark's numbers into metrics. True if it holds nothing else and can be dropped.
     fn take_numbers(&mut self, remark: &mut Remark) -> bool {
         let (metric, key) = match remark.fact {
             Fact::InstructionCount => (Metric::Instructions, "NumInstructions"),
@@ -69,7 +69,7 @@ impl Function {
         true
     }
 
-    /// Equal blocks give equal records, so repeats count here.
+    /// Identical basic blocks give identical records, so each count is multiplied by the repeats.
     fn add_opcodes(&mut self, remark: &Remark) {
         for arg in remark.message.args().iter().filter(|arg| arg.key.starts_with("INST_")) {
             let count = arg.value.parse::<u32>().map_or(0, u64::from).saturating_mul(remark.count);

@@ -23,7 +23,7 @@ pub struct Functions {
     reasons: Vec<(Ustr, Remark)>,
 }
 
-/// Whether each repeat must be added by itself, where it stands.
+/// Whether the remark's position in the file matters, so that its repeats cannot be merged early.
 pub fn is_ordered(remark: &Remark) -> bool {
     remark.fact.is_inlined() || remark.is_from_vectorizer()
 }
@@ -66,7 +66,8 @@ impl Functions {
         self.function(function).add(remark);
     }
 
-    /// For a compiler that lists what a call is written in, innermost first, apart from its message.
+    /// For GCC, which gives the inlined functions around a call (`through`, innermost first)
+    /// separately from the message.
     pub fn add_inlined(&mut self, function: Ustr, remark: Remark, through: Vec<Ustr>, by: Inliner) {
         self.inlining.add_through(function, &remark, through, by);
         self.function(function).add(remark);
@@ -89,7 +90,8 @@ impl Functions {
     }
 
     fn add_vectorizers(&mut self, function: Ustr, mut remark: Remark) {
-        // A log names no function, and files a reason in a header under another name than its loop.
+        // Pending reasons are normally released when the function changes. A log groups remarks by
+        // file instead, and a reason may be in a header while its loop is not.
         let is_another_function =
             |(earlier, _): &(Ustr, Remark)| *earlier != function && self.names_functions;
         if self.reasons.last().is_some_and(is_another_function) {

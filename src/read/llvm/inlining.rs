@@ -22,7 +22,7 @@ pub struct Inlining {
     callees: HashMap<Site, Ustr>,
     /// The snapshot of each function from before the late inliner changed it.
     early: HashMap<Ustr, usize>,
-    /// Calls, with the functions that they are written in, copied for a second snapshot or later.
+    /// How many calls and `through` entries repeated snapshots have copied, to enforce a limit.
     recopied: usize,
 }
 
@@ -115,7 +115,8 @@ impl Inlining {
         *body.latest.insert(index)
     }
 
-    /// The same, or past the limit the latest one; and whether that is out of date.
+    /// Like `snapshot`, but once the copying limit is reached it reuses the function's latest
+    /// snapshot. Also returns whether the snapshot is out of date.
     fn affordable_snapshot(&mut self, function: Ustr) -> (usize, bool) {
         if let Some(Body { calls, snapshot: None, latest: Some(latest) }) =
             self.bodies.get(&function)
@@ -144,7 +145,8 @@ impl Inlining {
                     times: call.count as f64,
                     guessed: call.is_outdated,
                 };
-                // These have no width of their own; a chart joins them with the call that has.
+                // The enclosing functions get frames of zero width. A chart merges each with the
+                // frame of the call that inlined that function.
                 (call.through.into_iter())
                     .fold(callee, |inner, outer| Branch::once(frame(outer, 0.0, vec![inner])))
             });

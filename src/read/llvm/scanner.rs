@@ -21,7 +21,7 @@ use crate::model::{Arg, Place};
 
 const BLOCK_INDENT: &str = "      ";
 
-/// Remembers what it has unquoted, which also keeps it off the shared string table's locks.
+/// Caches the text that it has parsed, which also avoids the locks of the shared string table.
 pub struct Scanner<'t> {
     scalars: HashMap<&'t str, Ustr>,
     arg_lines: HashMap<&'t str, (Ustr, Ustr)>,

@@ -21,7 +21,8 @@ impl Twins {
         let described = unit.routines.len();
         unit.routines.retain(|routine| {
             let taken = self.0.entry(routine.identity.symbol).or_default();
-            // A function without a place has its record file for a home.
+            // A function without a place has its record file as its home, so its identity differs
+            // between forms and only the symbol can be compared.
             let twins = taken.iter().filter(|(other, identity)| {
                 *other != form && (*identity == routine.identity || routine.place.is_none())
             });

@@ -27,7 +27,7 @@ const NOT_TEXT: &str = "bytes that are not text were skipped; compile this file 
 pub(super) const STRAY: &str =
     "text outside any record was skipped; give each compile its own record file";
 
-/// Sizes the table of records, since growing it hashes all their text again.
+/// An estimate for presizing the table of records, since growing it rehashes all their text.
 const BYTES_FOR_A_DISTINCT_RECORD: usize = 400;
 
 pub fn recognise(head: &Head) -> Option<Recognition> {
@@ -188,7 +188,7 @@ fn has_ending(text: &str) -> bool {
     text.lines().any(|line| line.trim_end() == "...")
 }
 
-/// Other tools leave `...` out. In LLVM's own padded layout its absence means a cut.
+/// Other tools omit the closing `...`, but in LLVM's own layout its absence means a cut record.
 fn parse_reformatted(text: &str) -> Option<Record> {
     let is_cut = has_llvms_padding(text) && !has_ending(text);
     let is_worth_trying = !is_cut && text.len() <= limits::REFORMATTED_RECORD_BYTES;

@@ -17,7 +17,7 @@ use crate::read::gpu::{kernel_info, resources};
 pub struct Block {
     /// kernel-info's name, which has no namespace or parameters. Empty without kernel-info.
     pub name: Ustr,
-    /// The name again, unless another line gives the symbol.
+    /// The function's symbol if some line gives it, and otherwise the same as `name`.
     pub symbol: Ustr,
     pub place: Option<Place>,
     pub vendor: Vendor,
@@ -31,7 +31,7 @@ pub struct Block {
 pub fn gather(remarks: Vec<Remark>, ptxas: &[Routine]) -> (Vec<Block>, Vec<Remark>) {
     let (mut infos, mut usages, mut others) =
         (Vec::<Block>::new(), Vec::<Block>::new(), Vec::new());
-    // Keyed, so that the lines of parallel jobs may interleave.
+    // Open blocks are keyed by name or place, since the lines of parallel jobs may interleave.
     let (mut open_infos, mut open_usages) = (HashMap::default(), HashMap::default());
     for remark in remarks {
         let value = |key| remark.message.arg(key).map(|arg| arg.value);
@@ -100,7 +100,8 @@ fn info_name(symbol: Ustr) -> String {
     symbols::last_part(&name).replace(' ', "")
 }
 
-/// Resource lines join the first block of their place and name that has none yet.
+/// Merges each resource-usage block into the first unmatched kernel-info block that has the same
+/// place and name.
 fn join_usages(infos: &mut Vec<Block>, usages: Vec<Block>) {
     let mut waiting: HashMap<Option<Place>, Vec<usize>> = HashMap::default();
     infos
@@ -127,8 +128,8 @@ fn join_usages(infos: &mut Vec<Block>, usages: Vec<Block>) {
     }
 }
 
-/// A template in a header is described again by each file that uses it. Most functions are in one
-/// file, so the commonest number of repeats is the number of targets.
+/// Drops repeats of a header's template, which every file that uses it describes again. Most
+/// functions are in one file, so the commonest repeat count is taken as the number of targets.
 fn drop_copies(blocks: &mut Vec<Block>) {
     let repeats = (0..blocks.len()).into_group_map_by(|&index| {
         (blocks[index].vendor, blocks[index].symbol, blocks[index].place)

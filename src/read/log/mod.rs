@@ -28,7 +28,7 @@ pub fn recognise(_: &Head) -> Option<Recognition> {
     Some(Recognition::Ours)
 }
 
-/// A log's remarks wait until the record files have been read, since those win.
+/// A parsed log. Its remarks are added after the record files, which take priority over it.
 pub struct Log {
     unit: Unit,
     remarks: Vec<Remark>,
@@ -46,7 +46,7 @@ pub fn read(file: &Candidate, origin: &Origin) -> io::Result<Option<Log>> {
         if whole.contains('\x1b') {
             whole = anstream::adapter::strip_str(&whole).to_string().into();
         }
-        // A log that was copied from a web page has these.
+        // A log that was copied from a web page has non-breaking spaces.
         if whole.contains('\u{a0}') {
             whole = whole.replace('\u{a0}', " ").into();
         }

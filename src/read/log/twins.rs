@@ -46,8 +46,9 @@ impl<'r> Recorded<'r> {
         recorded
     }
 
-    /// A log has only the start of some messages, and clang adds advice to the end of others. It
-    /// prints a remark without a line at the start of its function.
+    /// Whether a record file has this remark. Texts match by prefix, since a log cuts some messages
+    /// short and clang adds advice to others. Records without a line are searched too, because a
+    /// log prints those at the start of their function.
     pub fn says(&self, remark: &Remark) -> bool {
         if let Some(function) = remark.message.arg("Function") {
             return self.framed.contains(&function.value);
@@ -63,8 +64,9 @@ impl<'r> Recorded<'r> {
         })
     }
 
-    /// Drops a block that a record file covers. One that adds to a record file's function takes
-    /// that function's symbol and target. One whose numbers differ is another build's.
+    /// Returns `None` if a record file already covers the block. A block that adds to a recorded
+    /// function takes that function's symbol and target. A block with different numbers is from
+    /// another build, and is kept as it is.
     pub fn reconcile(&self, mut block: Block, input: Ustr) -> Option<Block> {
         let mut logged =
             Routine::new(Family::Cpu(Compiler::Llvm), Identity::homeless(block.symbol), input);
@@ -92,7 +94,7 @@ impl<'r> Recorded<'r> {
         }
         let shares_a_number =
             |twin: &Routine| logged.metrics.iter().any(|(metric, _)| twin.metrics.has(metric));
-        // A target's compile file has no numbers, and its link file has them.
+        // Prefer a routine that shares a metric: a link's records have numbers, a compile's none.
         let measured = twins.iter().copied().filter(|twin| shares_a_number(twin)).collect_vec();
         let candidates = if measured.is_empty() && !block.has_siblings { twins } else { measured };
         if let Ok(twin) =

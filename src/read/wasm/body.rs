@@ -1,4 +1,5 @@
-//! Walks a function's code, keeping the instructions that are hinted, call, or end a rate.
+//! Walks a function's code, keeping the instructions that have a hint, make a call, or change how
+//! often the code after them runs.
 
 use ustr::Ustr;
 use wasmparser::{BinaryReaderError, FunctionBody, Operator, VisitOperator, VisitSimdOperator};
@@ -71,7 +72,7 @@ impl Body {
                 next_wanted = wanted.next().unwrap_or(u32::MAX);
             }
             self.conditions += u64::from(role == Role::Condition);
-            // Of several jumps in a row the first is enough to end the rate.
+            // One jump makes the rate unknown, so later ones are skipped until a hint may set it.
             let ends_rate = matches!(role, Role::Loop | Role::Condition | Role::Jump);
             if offset == next_wanted || role.is_call() || ends_rate && !rate_has_ended {
                 self.instructions.push(Instruction { offset, role, visitor });
@@ -135,7 +136,7 @@ impl Role {
 
 impl Instruction {
     pub fn name(self) -> Ustr {
-        // Nearly every hint is on one, and interning takes a lock.
+        // Cached, because nearly every hint is on a `call` and interning a string takes a lock.
         static CALL: std::sync::LazyLock<Ustr> = std::sync::LazyLock::new(|| "call".into());
         let name = &self.visitor["visit_".len()..];
         match name.split_once('_') {

@@ -8,7 +8,7 @@ use crate::model::{Basis, CallSite, Effect, Identity, Meaning, Quality, Subject,
 const NOTE: &str = "Each hinted level shows the low end of its range and may be up to twice as much, so trust \
     the shape, not the figures. A hatched call has no hint and is counted once. Recursion is not followed.";
 
-/// What stands for a callee that has no frame.
+/// Labels for callees that are not known functions.
 pub struct Labels {
     indirect: Subject,
     others: Subject,
@@ -25,8 +25,8 @@ impl Labels {
     }
 }
 
-/// A frequency sets the rate of its instruction and those after it, until control flow ends that.
-/// The edges are those of the graph of `functions` functions.
+/// A function's call sites and its edges in the call graph, which has `functions` nodes. A
+/// frequency hint applies to its instruction and to those after it, up to the next branch or loop.
 pub fn sites(function: &Function, functions: usize, labels: &Labels) -> (Vec<CallSite>, Vec<Edge>) {
     let (mut sites, mut edges) = (Vec::new(), Vec::new());
     let mut hints = function

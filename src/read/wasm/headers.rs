@@ -1,4 +1,4 @@
-//! Tells a module without hints from its section headers, without reading the sections.
+//! Detects a module without hints from its section headers alone, without reading the sections.
 
 use std::fs::File;
 use std::io::{Read, Seek, SeekFrom};
@@ -11,7 +11,7 @@ use super::hint::Kind;
 /// An id, a size, and enough of a name to know it.
 const HEADER_BYTES: u64 = 64;
 
-/// False too for whatever needs a closer look: a component, an archive, or a damaged module.
+/// Also false for anything that needs a full read: a component, an archive, or a damaged module.
 pub fn is_whole_and_unhinted(path: &Path) -> bool {
     scan(path).is_some()
 }

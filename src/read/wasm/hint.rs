@@ -60,7 +60,7 @@ impl Kind {
         )
     }
 
-    /// Whether offset 0, the whole function, is no place for it.
+    /// Whether it must be on an instruction, and cannot apply to the whole function (offset 0).
     pub fn needs_instruction(self) -> bool {
         matches!(self, Kind::Branch | Kind::Frequency | Kind::Targets)
     }
@@ -128,7 +128,7 @@ impl Kind {
     }
 }
 
-/// The whole numbers at the start of `bytes`.
+/// The LEB128 numbers at the start of `bytes`, up to the first that is incomplete or invalid.
 pub fn numbers(bytes: &[u8]) -> impl Iterator<Item = u32> {
     let mut reader = BinaryReader::new(bytes, 0);
     std::iter::from_fn(move || reader.read_var_u32().ok()).fuse()

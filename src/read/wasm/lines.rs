@@ -16,7 +16,7 @@ use crate::model::{Place, SourceFrame};
 use crate::read::open;
 use crate::support::{limits, paths, text};
 
-/// How many of a source map's segments are held against the code.
+/// How many of a source map's segments are sampled to check that it matches the code.
 const SEGMENTS_TRIED: usize = 64;
 
 pub struct Lines<'a> {
@@ -30,8 +30,8 @@ enum Table<'a> {
     Map(Box<sourcemap::SourceMap>),
 }
 
-/// The file that a custom section names. Of an address only the last part is used, as the name of
-/// a file beside the module: nothing is ever fetched.
+/// The file that a custom section names. For a URL, only the last part is used, as the name of a
+/// file beside the module. Nothing is ever fetched.
 fn named_file(module: &Module, section: &str, disk: &Path) -> Option<PathBuf> {
     let name = BinaryReader::new(module.custom.get(section)?, 0).read_unlimited_string().ok()?;
     let name = name.split(['?', '#']).next()?.replace('\\', "/");
@@ -48,8 +48,8 @@ pub fn external_dwarf(module: &Module, disk: &Path) -> Option<Vec<u8>> {
 }
 
 impl<'a> Lines<'a> {
-    /// `debug` is the module itself, or its [`external_dwarf`]. `Err` says why there are no lines,
-    /// where the module promises some.
+    /// `debug` is the module itself, or its [`external_dwarf`]. `Err` says why the debug
+    /// information that the module has or names cannot be used.
     pub fn open(
         module: &Module,
         debug: &Module<'a>,
@@ -104,7 +104,7 @@ impl<'a> Lines<'a> {
                     })
                 }));
             }
-            // The map's one line has a column for each byte of the file.
+            // A wasm source map has a single line, whose columns are byte offsets in the module.
             Table::Map(map) => {
                 let segment = map.lookup_token(0, position as u32);
                 let segment = segment.filter(|segment| u64::from(segment.get_dst_col()) >= start);

@@ -1,4 +1,4 @@
-//! Holds each hint against the code, and finds what V8 would drop.
+//! Checks each hint against the code, and finds what V8 would drop.
 
 use std::fmt::Display;
 
@@ -16,7 +16,7 @@ use crate::model::{Effect, Fault, Frequency, Hint, Lint, Meaning};
 pub struct Checked {
     /// By index.
     pub functions: Vec<Function>,
-    /// Sections' own first, then by function.
+    /// The faults of whole sections come first, then those of each function.
     pub faults: Vec<Fault>,
     /// By section.
     pub effects: Vec<Effect>,
@@ -51,7 +51,8 @@ pub fn check(module: &Module) -> Checked {
     let mut effects = module.sections.iter().map(usual_effect).collect_vec();
     for fault in &faults {
         let (section, effect) = (&module.sections[fault.section], &mut effects[fault.section]);
-        // A tool that rewrites code moves the sections it does not know to the end, as they are.
+        // A tool that rewrites code moves unknown sections to the end unchanged. So a section after
+        // the code whose hints miss their instructions is taken to be stale.
         if section.placement == Placement::AfterCode
             && section.kind != Kind::Unknown
             && fault.lint.is_misplacement()
@@ -85,7 +86,7 @@ fn fault(
     Fault { lint, section, function, offset, detail: detail.to_string().into(), is_harmless: false }
 }
 
-/// What can be seen without the code.
+/// The checks that do not need the functions' code.
 fn check_section(module: &Module, index: usize, faults: &mut Vec<Fault>) {
     let section = &module.sections[index];
     let of_section = |lint, detail: &dyn Display| fault(lint, index, None, None, detail);
@@ -157,7 +158,7 @@ fn check_section(module: &Module, index: usize, faults: &mut Vec<Fault>) {
                 );
                 report(Lint::FunctionRange, None, &detail);
             }
-            // V8 decodes these too, so a bad payload still costs the section.
+            // V8 decodes hints for missing functions too, so a bad payload still loses the section.
             for entry in entries {
                 meaning(section.kind, entry, |lint, detail| {
                     report(lint, Some(entry.offset), &detail)
@@ -188,7 +189,7 @@ fn check_function(module: &Module, index: usize, mut entries: Vec<(usize, &Entry
     let code = module.body(index);
     let offsets = entries.iter().map(|(_, entry)| entry.offset);
     let body = code.map_or_else(Body::default, |code| Body::walk(code, offsets));
-    // Nothing is said about where a hint sits in code that could not be read.
+    // `None` if the code could not be read, which skips the checks of where a hint sits.
     let size = code.filter(|_| body.error.is_none()).map(|code| code.as_bytes().len());
     let (mut hints, mut faults) = (Vec::with_capacity(entries.len()), Vec::new());
 
@@ -324,7 +325,8 @@ fn check_indirect(
     }
 }
 
-/// A hint shares its section's fate, and an indirect call needs both of its hints to survive.
+/// If V8 does not use a section, it uses none of its hints. On an indirect call it uses the
+/// frequency and the targets only if both remain.
 fn settle_effects(module: &Module, effects: &[Effect], function: &mut Function) {
     for (section, hint) in
         function.hints.iter_mut().filter(|(section, _)| effects[*section] != Effect::Used)

@@ -28,7 +28,7 @@ impl Joins {
         let mut joins = Joins::default();
         let mut claims: Vec<(Ustr, (Ustr, Vec<u8>))> = Vec::new();
         for loose in candidates.iter().filter(|candidate| is_loose_hints(&candidate.path)) {
-            // Its own reader reports a file that cannot be read.
+            // An unreadable file is reported later, by `Joins::read`.
             let Ok(bytes) = load(loose) else { continue };
             let is_beside = |other: &&Candidate| {
                 other.disk.parent() == loose.disk.parent()
@@ -61,7 +61,7 @@ impl Joins {
         add_sections(bytes, module).ok().map(|()| *file)
     }
 
-    /// The file's own line among the inputs.
+    /// Reads the file of hints as an input of its own, so that it is listed with its problems.
     pub fn read(&self, loose: &Candidate) -> io::Result<Unit> {
         let (bytes, mut sections) = (load(loose)?, Module::default());
         let mut unit = Unit::new(loose.path, super::LOOSE);
@@ -92,7 +92,7 @@ fn add_sections<'b>(bytes: &'b [u8], module: &mut Module<'b>) -> Result<(), Bina
     Ok(())
 }
 
-/// The one module that the hints fit, or what to do.
+/// The one module that the hints fit. The error tells the user what to do.
 fn choose<'c>(hints: &[u8], modules: impl Iterator<Item = &'c Candidate>) -> Result<Ustr, String> {
     if hints.is_empty() {
         return Err(

@@ -29,7 +29,7 @@ pub struct Module<'b> {
     local_names: HashMap<u32, NameMap<'b>>,
     exports: HashMap<u32, &'b str>,
     pub sections: Vec<Section<'b>>,
-    /// The other custom sections.
+    /// The content of every custom section, by name. Of several with one name, the first is kept.
     pub custom: HashMap<&'b str, &'b [u8]>,
     /// The file ends, or stops making sense, inside this module.
     pub is_cut: bool,
@@ -158,7 +158,8 @@ impl<'b> Module<'b> {
         })
     }
 
-    /// By index. Namesakes are numbered among themselves, so that an identity outlasts renumbering.
+    /// Each function's identity, by index. Functions that share a name are numbered among
+    /// themselves, so that an identity stays the same when function indices shift.
     pub fn identities(&self, label: Ustr, private: &PrivateFolders) -> Vec<Identity> {
         let mut seen: HashMap<Ustr, usize> = HashMap::default();
         let identity = |index: usize| {

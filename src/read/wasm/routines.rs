@@ -15,7 +15,7 @@ use crate::model::{
     Routine, Subject, Tiering, WasmFunction, WasmModule,
 };
 
-/// Those that have hints, and the defined functions that their charts reach.
+/// Makes routines of the functions that have hints, and of the defined functions that those reach.
 pub fn of(module: &Module, functions: Vec<Function>, described: &mut WasmModule) -> Vec<Routine> {
     let labels = call_tree::Labels::new();
     let (sites, edges): (Vec<_>, Vec<_>) = functions
@@ -118,7 +118,7 @@ fn add_coverage(function: &Function, sites: &[CallSite], module: &mut WasmModule
     module.branches.hinted += on_branches.map(|hint| hint.offset).dedup().count() as u64;
 }
 
-/// A callee that any site calls an unknown number of times has no figure.
+/// One call per callee. It has no amount if the rate of any of its call sites is unknown.
 fn calls(edges: &[Edge], identities: &[Identity]) -> Vec<Call> {
     let by_callee = edges.chunk_by(|a, b| a.callee == b.callee).map(|edges| Call {
         callee: edges[0]
@@ -134,7 +134,8 @@ fn calls(edges: &[Edge], identities: &[Identity]) -> Vec<Call> {
     by_callee.collect()
 }
 
-/// Gives a routine and its hints their source lines. A stale hint's would be another statement's.
+/// Gives a routine and its hints their source lines. Stale hints get none, since their offsets now
+/// point at other code.
 pub fn locate(routine: &mut Routine, module: &Module, lines: &mut Lines, origin: &Origin) {
     let Family::Wasm(function) = &mut routine.family else { return };
     let Some(code) = module.body(function.index as usize) else { return };

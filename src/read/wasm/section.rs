@@ -14,11 +14,11 @@ use super::hint::Kind;
 pub struct Section<'b> {
     pub name: Ustr,
     pub kind: Kind,
-    /// Of its content, in the file that holds it.
+    /// The byte offset of its content, in the file that holds it.
     pub position: u64,
     pub data: &'b [u8],
     pub placement: Placement,
-    /// Priorities only: whether each function has the count that V8 does not expect.
+    /// Whether each function has the count `n`. Only priorities may lack it, as V8 expects them to.
     pub is_counted: bool,
     pub entries: Vec<Entry<'b>>,
     /// Each function as it is listed, with its entries.
@@ -65,7 +65,7 @@ impl<'b> Section<'b> {
         match kind {
             _ if placement == Placement::Duplicate => unread(),
             Kind::Priority | Kind::Order => {
-                // In V8's flat layout the offset, which is 0, follows the function.
+                // The third number is `n`, or in V8's flat layout the offset, which is always 0.
                 let looks_counted =
                     super::hint::numbers(custom.data()).nth(2).is_some_and(|next| next > 0);
                 let likely = read(looks_counted);

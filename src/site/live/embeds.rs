@@ -13,7 +13,7 @@ use crate::site::rows::{self, Detail};
 use crate::site::urls::FINDINGS;
 use crate::support::text::thousands;
 
-/// The overview numbers its own charts from 0.
+/// Embedded charts get ids from here on, to avoid the overview's own, which start at 0.
 const FIRST_CHART_ID: usize = 1_000;
 
 pub enum Embed {
@@ -36,7 +36,7 @@ struct Block<'a> {
 }
 
 impl Embed {
-    /// A block is made a paragraph of its own.
+    /// The placeholder for this embed. Blank lines make all but a link a paragraph of its own.
     pub(super) fn mark(&self, index: usize) -> String {
         let gap = if matches!(self, Embed::Link(_)) { "" } else { "\n\n" };
         format!("{gap}{}{gap}", marks::mark(index))

@@ -9,7 +9,7 @@ use crate::model::{Home, Identity, Metric, Metrics, RoutineId};
 use crate::site::page::clip_name;
 use crate::site::vocabulary::family_of;
 
-/// Choices named in a message.
+/// The most choices that an error message lists.
 const LISTED: usize = 8;
 
 pub struct Facts {

@@ -15,7 +15,7 @@ use crate::site::vocabulary::FAMILIES;
 use crate::support::limits;
 
 const DEFAULT_FINDINGS: usize = 10;
-/// What the work behind a call costs, in the template's steps.
+/// What each kind of work costs in template steps (minijinja's fuel), which are limited.
 const CHART_STEPS: usize = 2_000;
 const GLOB_STEPS: usize = 200;
 const ROW_STEPS: usize = 50;
@@ -36,7 +36,7 @@ pub fn add(environment: &mut Environment, facts: Arc<Facts>, embeds: Arc<Mutex<V
         Outcome::Ok(amount.map_or_else(|| "not measured".to_owned(), |amount| amount.to_string()))
     });
     environment.add_function("value", move |state: &State, of: &str, name: &str, args: Kwargs| {
-        // `none < 64` would be true, and the page would claim what nobody measured.
+        // This is an error because `none < 64` is true, which would let a page make a false claim.
         let absent = || {
             mistake(format!("`{name}` was not measured for `{of}`; use metric(), which says so"))
         };

@@ -1,7 +1,7 @@
 //! Live data: the `{{ … }}` and `{% … %}` of a Markdown page, evaluated before it is parsed.
 //!
-//! Only the page is a template. What an expression gives is escaped, or else is markup that
-//! stands in the text as a numbered mark until the Markdown has been rendered.
+//! Only the page is a template. An expression's result is escaped or, if it is markup, replaced by
+//! a numbered mark until the Markdown has been rendered.
 
 mod embeds;
 mod facts;
@@ -25,7 +25,8 @@ const INERT_BRACE: &str = "\u{1}";
 pub struct Expanded {
     pub text: String,
     pub embeds: Vec<Embed>,
-    /// Where each stretch of `text` starts, its line in the file, and whether it is the file's text.
+    /// For each stretch of `text`: its offset, its line in the file, and whether it was copied from
+    /// the file (true) or produced by an expression.
     origins: Vec<(usize, usize, bool)>,
 }
 
@@ -74,7 +75,8 @@ pub fn expand(
     Ok(Expanded { text: text.replace(INERT_BRACE, "{"), embeds, origins: origins.collect() })
 }
 
-/// Leaves code alone, where `{{1, 2}}` is C++, and also `\{` and a heading's `{#name}`.
+/// Hides the braces that start no expression: those in code (`{{1, 2}}` is valid C++), in `\{`, and
+/// in a heading's `{#name}`.
 fn protect(source: &str, verbatim: &[Range<usize>]) -> String {
     let mut template = source.to_owned();
     for (at, _) in source.match_indices('{') {
@@ -105,7 +107,7 @@ fn environment<'s>() -> Environment<'s> {
     environment
 }
 
-/// Text as Markdown that means only that text.
+/// Escapes text so that Markdown shows it literally.
 fn escape(text: &str) -> String {
     let mut markdown = String::with_capacity(text.len());
     for character in text.chars() {

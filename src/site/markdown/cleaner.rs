@@ -1,4 +1,4 @@
-//! Keeps a page's events within the site's promises: raw HTML is text, and every link leads somewhere.
+//! Cleans a page's Markdown events, so that raw HTML becomes text and no link is dead.
 
 use percent_encoding::percent_decode_str;
 use pulldown_cmark::{CowStr, Event, HeadingLevel, Tag, TagEnd};

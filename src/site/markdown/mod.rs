@@ -109,7 +109,8 @@ fn is_comment(html: &str) -> bool {
     html.starts_with("<!--") && html.trim_end().ends_with("-->")
 }
 
-/// The ids that a link may name. A page that may be split has none, as they could move.
+/// The heading ids that links may name. A page long enough to be split offers none, since its
+/// headings could move to another page.
 pub fn anchors(text: &str) -> Vec<String> {
     let blocks = if text.len() > limits::PAGE_BYTES / 16 { Vec::new() } else { parse(text) };
     let ids = blocks.into_iter().filter_map(|block| match &block[0].0 {
@@ -165,7 +166,7 @@ pub fn render(
 }
 
 impl Rendered {
-    /// `block` is the YAML with the rules around it, and lies at `start`.
+    /// `block` is the YAML with its `---` lines, and `start` is its offset in the text.
     fn read_front_matter(&mut self, yaml: &str, block: &str, start: usize) {
         match yaml::parse::<Option<FrontMatter>>(yaml).map(Option::unwrap_or_default) {
             Ok(FrontMatter { title, description, order }) => {
@@ -173,7 +174,7 @@ impl Rendered {
                     (title, description.unwrap_or_default(), order);
             }
             Err(error) => {
-                // The parser counts lines from the one after the opening rule.
+                // The parser counts lines from the one after the opening `---`.
                 let (fault, place) = error.split_once(" at line ").unwrap_or((&error, ""));
                 let line = place.split(' ').next().and_then(|line| line.parse().ok()).unwrap_or(0);
                 let offset: usize = block.split_inclusive('\n').take(line).map(str::len).sum();

@@ -18,7 +18,7 @@ use crate::site::paging::Overflow;
 use crate::site::{Site, charts, hints, rows, urls};
 use crate::support::text::{compact, counted, thousands};
 
-/// The tiles, the histogram, and the links in place of moved sections.
+/// Room kept on the page for the tiles, the histogram, and links to sections that are moved.
 const RESERVED_BYTES: usize = 40_000;
 const OPEN_ROWS: usize = 20;
 
@@ -108,7 +108,8 @@ fn sections(module: &WasmModule, overflow: &mut Overflow) -> Html {
     overflow.rows(&|| "Sections".to_owned(), Rows { columns: &columns, rows: &rows.collect_vec() })
 }
 
-/// A bar for each value between the lowest and the highest count, and for each order.
+/// A bar for each frequency from the lowest used to the highest, and for "never" and "always" if
+/// they are used.
 fn histogram(hints: &[(RoutineId, &Hint)]) -> Result<Option<Html>> {
     let mut counts: BTreeMap<Frequency, [u64; 1]> = BTreeMap::new();
     for (_, hint) in hints {

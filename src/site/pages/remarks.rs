@@ -10,9 +10,9 @@ use crate::site::paging::Overflow;
 use crate::site::{explanations, rows};
 use crate::support::text::thousands;
 
-/// Kinds with a fold of their own. The input may invent any number.
+/// The most kinds that get a fold of their own, since an input may have any number of kinds.
 const KINDS: usize = 100;
-/// More of one kind are listed by their lines, where the source page has them in full.
+/// A kind with more remarks than this is listed as links to the source page, which has their text.
 const IN_FULL: usize = 3;
 /// Lines this near each other share a link.
 const NEARBY_LINES: u32 = 60;
@@ -88,7 +88,7 @@ fn by_line(page: &Page, said: Vec<Said>) -> Vec<Html> {
         .iter()
         .filter_map(|(_, remark)| remark.place)
         .map(|place| Place { column: 0, ..place });
-    // Each is its first line, its last, and how many remarks they have.
+    // A span is its first place, its last line, and the number of remarks in it.
     let spans =
         lines.sorted().map(|place| (place, place.line, 1)).coalesce(|span, next| {
             match span.0.file == next.0.file && next.1 - span.0.line <= NEARBY_LINES {

@@ -26,7 +26,7 @@ const TILES: [Metric; 7] = [
 ];
 const CHARTED_THREADS: usize = 64;
 const OPEN_ROWS: usize = 40;
-/// The tiles and the chart of threads.
+/// Room kept on the page for the tiles and the chart of threads.
 const RESERVED_BYTES: usize = 100_000;
 
 pub fn write_all(site: &Site) -> Result<()> {

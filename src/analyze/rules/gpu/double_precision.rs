@@ -16,7 +16,7 @@ pub const RULE: Rule = Rule {
     find: |report| across_targets(report, RULE.name, |_, routine| look(routine, report)),
 };
 
-/// In the mnemonics of both vendors.
+/// These words appear in the arithmetic opcodes of both AMD and NVIDIA.
 const ARITHMETIC: [&str; 6] = ["add", "sub", "mul", "fma", "div", "sqrt"];
 
 fn look(routine: &Routine, report: &Report) -> Option<Observation> {
@@ -54,7 +54,8 @@ fn look(routine: &Routine, report: &Report) -> Option<Observation> {
     })
 }
 
-/// For a build without IR. AMD's mnemonics name a conversion's types, and PTX's do not.
+/// Guesses from opcodes, for a build without IR. AMD's opcodes name a conversion's types. PTX's do
+/// not, so for NVIDIA the parameter types are used instead.
 fn sign_in_opcodes(routine: &Routine, report: &Report) -> Option<&'static str> {
     let opcodes = routine.opcodes.keys().map(|opcode| opcode.to_lowercase()).collect_vec();
     let has = |part: &str| opcodes.iter().any(|opcode| opcode.contains(part));

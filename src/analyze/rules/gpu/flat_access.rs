@@ -1,5 +1,5 @@
-//! Accesses whose kind of memory is found at run time. On NVPTX kernel-info runs before most of
-//! them are resolved, so only AMD's are reported.
+//! Memory accesses whose address space is known only at run time. Only AMD's are reported, because
+//! on NVPTX kernel-info runs before the compiler has resolved most of them.
 
 use itertools::Itertools;
 

@@ -12,7 +12,7 @@ pub const RULE: Rule = Rule {
 };
 
 const NOTABLE_BYTES: f64 = 256.0;
-/// The least that a SYCL device has to accept.
+/// Every SYCL device must accept this many bytes of arguments, but need not accept more.
 const PORTABLE_BYTES: f64 = 1024.0;
 
 fn look(kernel: &Routine) -> Option<Observation> {

@@ -11,7 +11,7 @@ pub const RULE: Rule = Rule {
     find: |report| across_targets(report, RULE.name, |_, routine| look(routine)),
 };
 
-/// Anything this small is a scalar whose address a call takes.
+/// A variable up to this size is taken for a scalar whose address is passed to a call.
 const SCALAR_BYTES: f64 = 16.0;
 /// clang passes a region's variables to the runtime in a small unnamed array of pointers.
 const OPENMP_ARGUMENT_BYTES: f64 = 128.0;
@@ -42,7 +42,7 @@ fn look(routine: &Routine) -> Vec<Observation> {
     observations.collect()
 }
 
-/// Without kernel-info, scratch that no spill explains is the only sign.
+/// Without kernel-info, the only sign of a local array is scratch memory that no spill explains.
 fn from_totals(routine: &Routine) -> Option<Observation> {
     let scratch = routine.metrics.get(Metric::ScratchBytes).or(routine
         .metrics

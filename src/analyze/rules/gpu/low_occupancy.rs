@@ -11,13 +11,13 @@ use crate::support::text::counted;
 
 pub const RULE: Rule = Rule { name: "low-occupancy", tag: "occupancy", revision: 1, find };
 
-/// A share of the most that the target holds.
+/// Occupancy is low at or below this share of the most waves that the target can hold.
 const LOW: f64 = 0.25;
-/// The lowest top occupancy among AMD's targets, for when the kernel's is not known.
+/// The smallest maximum of waves among AMD's targets, assumed unless the target is RDNA.
 const AMD_LEAST_TOP: f64 = 8.0;
-/// No AMD target is down to a quarter of its waves at this many vector registers.
+/// Up to this many vector registers, no AMD target falls to a quarter of its waves.
 const FEW_REGISTERS: f64 = 84.0;
-/// Nor at this much LDS, unless its blocks are very small.
+/// Up to this many bytes of LDS do not cause low occupancy, unless the blocks are very small.
 const LITTLE_LDS: f64 = 8192.0;
 
 fn find(report: &Report) -> Vec<Finding> {

@@ -30,7 +30,7 @@ pub const RULES: &[Rule] = &[
     openmp::GENERIC_MODE,
 ];
 
-/// What a rule saw in one routine. Its title goes on from the routine's name.
+/// What a rule saw in one routine. The title continues a sentence that starts with its name.
 pub struct Observation {
     severity: Severity,
     place: Option<Place>,

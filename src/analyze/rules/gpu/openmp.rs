@@ -1,5 +1,5 @@
-//! What openmp-opt could not do. Its remarks sit on a kernel's outlined parts, and repeat between
-//! the compile and the link.
+//! Optimizations that LLVM's openmp-opt pass missed. Its remarks are attached to a kernel's
+//! outlined parts, and the compile and the link may both report the same one.
 
 use itertools::Itertools;
 
@@ -45,7 +45,8 @@ fn finding(
     reason: Phrase,
 ) -> Finding {
     let Occurrence { id, routine, remark } = said[0];
-    // A compile file may have only the outlined parts, and a log no function at all.
+    // The routine may not be a kernel: a compile's records may hold only the outlined parts, and a
+    // log names no function at all.
     let name = match OpenMpSymbol::parse(&routine.identity.symbol) {
         Some(region) if !region.part.is_empty() => {
             Phrase::new("The target region of ").code(crate::model::symbols::qualified(region.host))
@@ -98,7 +99,8 @@ fn globalization(report: &Report) -> Vec<Finding> {
     findings.collect()
 }
 
-/// A log files its remarks under their source file, so the pragma above tells regions apart.
+/// The line of the nearest target region at or above a remark. A log's remarks are grouped by
+/// source file and not by function, so only this line tells their regions apart.
 fn region_above(report: &Report, copy: Occurrence) -> Option<u32> {
     let place = copy.remark.place.filter(|_| copy.routine.is_on_cpu())?;
     let lines = report.routines.iter().filter_map(|routine| {
@@ -121,7 +123,8 @@ fn generic_mode(report: &Report) -> Vec<Finding> {
         let places = said.iter().filter_map(|copy| copy.remark.place).unique().map(Span::Place).collect_vec();
         let reason = Phrase::new("One thread runs the serial parts while the others wait, because of possible side effects");
         let reason = if places.is_empty() { reason } else { reason.words(" at ").list(places) };
-        // At link time the remark is on the function with the side effect, whose kernel may be unknown.
+        // At link time the remark is on the function that has the side effect, and the kernel that
+        // calls it may be unknown.
         let routine = said[0].routine;
         let is_callee = routine.is_on_gpu() && OpenMpSymbol::parse(&routine.identity.symbol).is_none();
         let ending = if is_callee { " keeps a kernel in generic mode" } else { " is left in generic mode" };

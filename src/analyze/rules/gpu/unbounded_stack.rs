@@ -31,7 +31,7 @@ fn find(report: &Report) -> Vec<Finding> {
     })
 }
 
-/// An alloca of no size is printed as dynamic too, but is not counted in `AllocasDyn`.
+/// Checks the `AllocasDyn` count, because remarks also describe a zero-sized alloca as dynamic.
 fn dynamic_alloca(routine: &Routine) -> Option<Observation> {
     let mut allocas = routine.remarks.iter().filter(|remark| {
         remark.fact == Fact::StackVariable && remark.message.arg("Bytes").is_none()

@@ -8,7 +8,7 @@ use crate::model::{Amount, Class, Finding, Mark, OrderedMap, Phrase, RoutineId, 
 pub const RULE: Rule = Rule { name: "captured-variable", tag: "Core.Box", revision: 1, find };
 
 fn find(report: &Report) -> Vec<Finding> {
-    // A run and saved IR may know one line under two names, so a line is its own key.
+    // Keyed by line, since a recording and saved IR may give the same method different names.
     let mut sites: OrderedMap<_, (RoutineId, Option<Amount>)> = OrderedMap::default();
     for (id, _, method) in methods(report) {
         for made in method.allocations.iter().filter(|made| made.class == Class::Capture) {

@@ -95,7 +95,8 @@ fn from_run(
     })
 }
 
-/// No sample shows the user's line that led to the call, so the method that it enters stands in.
+/// For a dynamic call from library code into the user's. No sample shows which of the user's lines
+/// led to it, so the finding is placed on the method that is called.
 fn from_library(id: RoutineId, caller: &Routine, calls: Amount, report: &Report) -> Finding {
     let ending =
         Phrase::new(" is entered by dynamic dispatch from ").then(report.mention(caller.identity));

@@ -26,7 +26,7 @@ fn methods(report: &Report) -> impl Iterator<Item = (RoutineId, &Routine, &Metho
     report.routines().filter_map(|(id, routine)| Some((id, routine, routine.julia()?)))
 }
 
-/// A finding in a method, whose title goes on from the method's name.
+/// A finding in a method. Its title is the method's name followed by `ending`.
 fn in_method(
     rule: &'static str,
     id: RoutineId,

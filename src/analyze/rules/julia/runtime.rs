@@ -10,7 +10,7 @@ pub const LOCK_CONTENTION: Rule =
     Rule { name: "lock-contention", tag: "locks", revision: 1, find: lock_contention };
 
 const LARGE_PERCENT: f64 = 10.0;
-/// One collection can take this long, and fall in any run by chance.
+/// Shorter times are not reported: a single collection can take this long in any run.
 const LEAST_NANOSECONDS: f64 = 20e6;
 
 /// A time and its percentage of the run, if that is worth a finding.

@@ -23,13 +23,14 @@ pub fn block_counts(successors: &[Vec<(usize, f64)>], entries: f64) -> Option<Ve
         incoming[to].insert(from);
     }
 
-    // For each block: the blocks still present that lead to it, and its runs for each of theirs.
+    // For each block, its predecessors at the time of its removal, each with how often the block
+    // runs per run of that predecessor.
     let mut feeders: Vec<Vec<(usize, f64)>> = vec![Vec::new(); start];
     let mut steps = 0;
     for block in (0..start).rev() {
         outgoing[block].swap_remove(&block);
         let onward = std::mem::take(&mut outgoing[block]);
-        // Summing the ways out keeps its precision where 1 minus a loop's chance would not.
+        // Sum the exits' chances. Computing 1 minus the loop's chance would lose precision.
         let leaves: f64 = onward.values().fold(0.0, |sum, chance| sum + chance);
         for from in std::mem::take(&mut incoming[block]) {
             let Some(chance) = outgoing[from].swap_remove(&block) else { continue };

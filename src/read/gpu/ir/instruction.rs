@@ -10,7 +10,7 @@ use crate::model::{Identity, Subject};
 use crate::read::wording::pattern;
 
 const FLOAT: &str = r"(?:<(?<lanes>\d{1,6}) x )?\b(?<scalar>half|bfloat|float|double|fp128)\b>?";
-/// Intrinsics that the patch does not count.
+/// Intrinsics that LLVM's FLOP-counting patch (PR 110586) does not count.
 const FREE: [&str; 6] = ["copysign", "fabs", "floor", "ldexp", "minnum", "rint"];
 
 /// The opcode, and what follows its flags.

@@ -65,7 +65,7 @@ impl<'t> Metadata<'t> {
         Some(self.numbers(id, "branch_weights")?.map(|weight| f64::from(weight as u32)).collect())
     }
 
-    /// Of a function or an instruction. Inlined library code is placed at the user's call.
+    /// A function's or an instruction's place. Inlined library code is placed at the user's call.
     pub fn place(&self, id: &str) -> Option<Place> {
         let chain = std::iter::successors(self.nodes.get(id), |node| {
             self.nodes.get(field(node, "inlinedAt")?)

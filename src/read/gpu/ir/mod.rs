@@ -131,7 +131,7 @@ pub fn read(file: &Candidate, origin: &Origin) -> io::Result<Unit> {
     Ok(unit)
 }
 
-/// A call gives only a symbol, and the module's own function of that name is meant.
+/// A call in IR names only a symbol. If this module defines it, use that function's identity.
 fn house_callees(routines: &mut [Routine]) {
     let own: HashMap<Ustr, Identity> =
         routines.iter().map(|routine| (routine.identity.symbol, routine.identity)).collect();
@@ -143,7 +143,7 @@ fn house_callees(routines: &mut [Routine]) {
 }
 
 impl<'t> Definition<'t> {
-    /// Also whether it ends here. In IR that a person wrote, a short function may take one line.
+    /// Starts a definition, and says whether it also ends on this line, as handwritten IR may.
     fn start(line: &'t str) -> (Self, bool) {
         let parts = line.strip_suffix(" }").and_then(|rest| rest.rsplit_once("{ "));
         let header = parts.map_or(line, |(header, _)| header);

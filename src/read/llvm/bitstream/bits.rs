@@ -1,11 +1,12 @@
 //! The part of LLVM's bit stream that remarks use: flat blocks, whose records have a few numbers
 //! and at most one blob. `None` always means damage.
 //!
-//! The llvm-bitcode crate allocates and recurses by counts in the file, so damage can abort it.
+//! The llvm-bitcode crate is not used: it allocates and recurses by counts in the file, so a
+//! damaged file could abort the process.
 
 use std::ops::Range;
 
-/// Blocks start and end on these.
+/// Blocks are aligned to words of this size.
 pub const WORD_BYTES: usize = 4;
 pub const HEADER_BYTES: usize = 2 * WORD_BYTES;
 /// The longest record has a code and five operands.
@@ -82,7 +83,7 @@ impl Fields<'_> {
         &self.numbers[..self.length]
     }
 
-    /// Only the names of blocks and records are too long, and they are not needed.
+    /// Drops numbers that do not fit. Only the unused names of blocks and records are that long.
     fn push(&mut self, number: u64) {
         if let Some(slot) = self.numbers.get_mut(self.length) {
             *slot = number;
@@ -101,7 +102,7 @@ pub enum Entry<'b> {
 pub struct Block {
     pub id: u64,
     id_width: usize,
-    /// With the header. A damaged length may pass the end of the file.
+    /// Its bytes, header included. If the length is damaged, the range may pass the file's end.
     pub bytes: Range<usize>,
 }
 

@@ -50,7 +50,8 @@ impl<'b> Container<'b> {
             if start > read_to {
                 damage.push((read_to, MALFORMED));
             }
-            // A length that leads to no block is not trusted, so that it hides no whole one.
+            // If no block starts where this one claims to end, its length may be damaged. Search
+            // from its header on, so that no intact block is skipped.
             next = block_at(end);
             if next.is_none() && end != file.len() {
                 next = next_from(start + HEADER_BYTES);

@@ -11,7 +11,7 @@ use crate::model::{Fact, Outcome, Place, Verdict};
 
 use crate::read::llvm::scanned::Entry;
 
-/// Indices of the entries. As in any file's order, only one that `is_ordered` repeats.
+/// Indices into `entries`. As in `Scanned::order`, only an entry that `is_ordered` is repeated.
 pub fn likely_order(entries: &[Entry]) -> Vec<usize> {
     let plain = entries.iter().positions(|entry| !entry.is_ordered);
     let ordered = callees_first(entries).into_iter().chain(reasons_first(entries));
@@ -36,13 +36,13 @@ fn callees_first(entries: &[Entry]) -> Vec<usize> {
             ranks.insert(graph[node], ranks.len());
         }
     }
-    // A longer chain of call sites lies inside a shorter one.
+    // Within a function, shorter call-site chains go first, since a nested call is inlined later.
     let turn = |entry: &Entry| (ranks[&entry.function], entry.remark.message.args().len());
     inlined.into_iter().sorted_by_key(|index| turn(&entries[*index])).collect()
 }
 
-/// A reason goes before the refusal that starts last at or before its line, or else before its
-/// function's only refusal. One with neither goes last, where it joins no loop.
+/// Puts each of the vectorizer's reasons before its verdict: the nearest refusal at or above its
+/// line, or else the function's only refusal. A reason with neither goes last and joins no loop.
 fn reasons_first(entries: &[Entry]) -> Vec<usize> {
     let (reasons, verdicts): (Vec<_>, Vec<_>) = (entries.iter())
         .positions(|entry| entry.remark.is_from_vectorizer())

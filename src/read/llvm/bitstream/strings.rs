@@ -25,7 +25,7 @@ pub fn from_object(records: &Path) -> Option<Vec<Ustr>> {
         open::read_whole(File::open(path).ok()?).ok()
     };
     if let Some(object) = object(stem) {
-        // Files that were renamed together still belong together.
+        // If both files were renamed, the stored name is stale, so take the object's only table.
         let only = || Some(sections(&object).exactly_one().ok()?.1);
         return table_for(name, &object).or_else(only).map(split);
     }
@@ -37,8 +37,8 @@ fn table_for<'b>(name: &str, object: &'b [u8]) -> Option<&'b [u8]> {
     sections(object).find(|(path, _)| is_named(path)).map(|(_, table)| table)
 }
 
-/// The path and the table in each `__LLVM,__remarks`. Found by their signature, they need no
-/// parser for thin and universal objects.
+/// The remarks path and string table of each `__LLVM,__remarks` section. Searching for the magic
+/// bytes avoids having to parse thin and universal Mach-O files.
 fn sections(object: &[u8]) -> impl Iterator<Item = (&[u8], &[u8])> {
     memmem::find_iter(object, MAGIC).take(limits::OBJECT_SECTIONS).filter_map(|start| {
         let section = Container::start(&object[start..]).ok()?;
