@@ -4,7 +4,7 @@ use itertools::Itertools;
 use ustr::Ustr;
 
 use super::Report;
-use super::compare::{self, FindingEntry, Summary};
+use super::compare::{self, FindingEntry, Owner, Summary};
 use crate::config::{Budget, Growth, Selector, Traits};
 use crate::model::{Amount, Kind, Metric, Phrase, Place, RoutineId, Span};
 use crate::support::text::compact;
@@ -27,6 +27,7 @@ struct Reading {
     place: Option<Place>,
     subject: Phrase,
     now: Option<Amount>,
+    /// The same as `now` where an upgrade of perfsite may have changed the figure.
     before: Option<Amount>,
 }
 
@@ -105,11 +106,14 @@ impl Checker<'_> {
             place: None,
             subject: Phrase::default().code(metric.name()).words(" of ").code(run.label),
             now: run.metrics.get(metric),
-            before: self
-                .report
-                .changes
-                .as_ref()
-                .and_then(|changes| changes.earlier_in_run(index, metric)),
+            before: self.report.changes.as_ref().and_then(|changes| {
+                let owner = Owner::Run(index - self.report.modules.len());
+                if changes.can_compare_figures(owner) {
+                    changes.earlier_in_run(index, metric)
+                } else {
+                    run.metrics.get(metric)
+                }
+            }),
         });
         Some(readings.collect_vec())
             .filter(|readings| readings.iter().any(|reading| reading.now.is_some()))
@@ -140,8 +144,7 @@ impl Checker<'_> {
                     .words(variant.map_or(String::new(), |variant| format!(" ({variant})"))),
                 now: routine.metrics.get(metric),
                 before: self.report.changes.as_ref().and_then(|changes| {
-                    // What an upgrade of perfsite may have changed has not grown.
-                    if changes.can_compare_figures(id) {
+                    if changes.can_compare_figures(Owner::Routine(id)) {
                         changes.earlier(id)?.metrics.get(metric)
                     } else {
                         routine.metrics.get(metric)

@@ -80,7 +80,8 @@ impl Builder {
             let more = text::counted(unit.unlisted_damage, "more damaged record");
             unit.problem(ProblemKind::Damaged, format!("{more} skipped"));
         }
-        let Unit { input, routines, modules, run, problems, .. } = unit;
+        let Unit { input, mut routines, modules, run, problems, .. } = unit;
+        routines.iter_mut().for_each(|routine| routine.formats = vec![input.format]);
         self.add_model(Model {
             inputs: vec![input],
             routines,

@@ -78,6 +78,6 @@ impl Model {
         self.runs.append(&mut part.runs);
         self.problems.append(&mut part.problems);
         self.readers =
-            self.readers.take().into_iter().chain(part.readers).reduce(Revisions::oldest);
+            self.readers.take().into_iter().chain(part.readers).reduce(Revisions::combine);
     }
 }

@@ -10,18 +10,21 @@ use ustr::Ustr;
 pub struct Revisions(pub BTreeMap<Ustr, u32>);
 
 impl Revisions {
+    /// Real revisions start at 1. This one equals none of them, and not itself either.
+    pub const UNCERTAIN: u32 = 0;
+
     pub fn get(&self, name: Ustr) -> Option<u32> {
         self.0.get(&name).copied()
     }
 
-    /// What can be said of a build whose parts were read by two releases: only the formats that
-    /// both read, at the older revision.
-    pub fn oldest(self, other: Revisions) -> Revisions {
-        let shared = self
-            .0
-            .into_iter()
-            .filter_map(|(name, ours)| other.get(name).map(|theirs| (name, ours.min(theirs))));
-        Revisions(shared.collect())
+    /// For a build whose parts were read by two releases.
+    pub fn combine(self, other: Revisions) -> Revisions {
+        let names = self.0.keys().chain(other.0.keys());
+        let revision = |&name: &Ustr| {
+            let agreed = self.get(name).filter(|ours| other.get(name) == Some(*ours));
+            (name, agreed.unwrap_or(Revisions::UNCERTAIN))
+        };
+        Revisions(names.map(revision).collect())
     }
 }
 

@@ -58,6 +58,8 @@ pub struct Routine {
     pub copy: Option<Ustr>,
     /// The first input that described it.
     pub input: Ustr,
+    /// The formats of all the inputs that described it.
+    pub formats: Vec<&'static str>,
     pub place: Option<Place>,
     /// Part of a toolchain or a dependency, so the user cannot edit it.
     pub library: bool,
@@ -76,6 +78,7 @@ impl Routine {
             family,
             copy: None,
             input,
+            formats: Vec::new(),
             place: None,
             library: false,
             metrics: Metrics::default(),
@@ -214,6 +217,11 @@ impl Routine {
         }
         for (metric, amount) in other.metrics.iter() {
             self.metrics.set(metric, amount);
+        }
+        for format in other.formats {
+            if !self.formats.contains(&format) {
+                self.formats.push(format);
+            }
         }
         if self.opcodes.is_empty() {
             self.opcodes = other.opcodes;

@@ -19,7 +19,7 @@ mod wording;
 use std::path::Path;
 
 use crate::discover::{Candidate, LOOSE_HINTS, Locator, NameMatch};
-use crate::model::{Builder, Format, Revisions};
+use crate::model::{Builder, Content, Format, Revisions, dialect};
 use reader::{Name, Read, Reader};
 
 /// A file goes to the first reader that recognises it.
@@ -129,7 +129,10 @@ pub fn format_named(name: &str) -> Option<Format> {
 /// The revision of each format's reader.
 pub fn revisions() -> Revisions {
     let of_reader = |reader: &'static Reader| {
-        reader.formats.iter().map(|format| (format.name, reader.revision))
+        reader.formats.iter().map(|format| {
+            let has_remarks = matches!(format.content, Content::Records(_) | Content::Log);
+            (format.name, reader.revision + if has_remarks { dialect::REVISION } else { 0 })
+        })
     };
     READERS.iter().flat_map(of_reader).collect()
 }

@@ -78,6 +78,12 @@ fn write_records(project: &Project, is_broken: bool) {
     );
 }
 
+fn write_frame(project: &Project, instructions: u32, bytes: u32) -> &Project {
+    let bytes = format!("NumStackBytes: '{bytes}'");
+    let frame = record("Analysis", "prologepilog/StackSize", "a.c:1:0", "f", &[&bytes]);
+    project.write("a.opt.yaml", size("a.c:1:0", "f", instructions) + &frame)
+}
+
 /// A project whose baseline is what `edit` makes of today's.
 fn upgraded_from(edit: impl FnOnce(&mut Value)) -> Project {
     let project = Project::new();
@@ -182,19 +188,60 @@ fn a_format_that_the_baseline_could_not_read_is_not_compared() {
 #[test]
 fn a_figure_that_a_revised_reader_corrects_has_not_grown() {
     let project = Project::new();
-    let write = |instructions, bytes: u32| {
-        let bytes = format!("NumStackBytes: '{bytes}'");
-        let frame = record("Analysis", "prologepilog/StackSize", "a.c:1:0", "f", &[&bytes]);
-        project.write("a.opt.yaml", size("a.c:1:0", "f", instructions) + &frame);
-    };
-    write(10, 8);
+
+    write_frame(&project, 10, 8);
     project
         .write("perfsite.toml", "[[perfsite.budget]]\nmetric = 'stack_bytes'\nmax-growth = 0")
         .build(&[]);
-    write(10, 64);
+    write_frame(&project, 10, 64);
     assert_eq!(outcome(&project).0, 1);
     project.edit_baseline(BASELINE, |baseline| baseline["readers"]["llvm-yaml"] = 0.into());
     assert_eq!(outcome(&project).0, 0);
-    write(11, 64);
+    write_frame(&project, 11, 64);
     assert_eq!(outcome(&project).0, 1);
+}
+
+#[test]
+fn a_new_format_may_add_to_routines_that_the_baseline_has() {
+    let project = Project::new();
+    project.write("a.opt.yaml", size("a.c:1:0", "f", 9)).build(&[]);
+    project.write(
+        "build.log",
+        "a.c:1:0: remark: 65536 stack bytes in function 'f' [-Rpass-analysis=prologepilog]\n",
+    );
+    assert_eq!(project.export(&[]).all("routines").len(), 1);
+    assert_eq!(outcome(&project).0, 1);
+    project.edit_baseline(BASELINE, |baseline| {
+        _ = baseline["readers"].as_object_mut().unwrap().remove("build-log")
+    });
+    assert_eq!(outcome(&project).0, 0);
+}
+
+#[test]
+fn a_revised_rule_still_sees_a_note_become_a_warning() {
+    let project = Project::new();
+    write_frame(&project, 5, 9_000).build(&[]);
+    project.edit_baseline(BASELINE, |baseline| baseline["rules"]["large-stack-frame"] = 0.into());
+    assert_eq!(outcome(write_frame(&project, 10, 640_000)), (1, vec![1], vec![]));
+}
+
+#[test]
+fn a_revised_rule_still_sees_a_fault_in_another_module() {
+    let module = |case| std::fs::read(fixture(case)).unwrap();
+    let project = Project::new();
+    project.write("a.wasm", module("wasm/dag/dag.wasm")).build(&[]);
+    project
+        .edit_baseline(BASELINE, |baseline| baseline["rules"]["wasm/priority-layout"] = 0.into());
+    let run = project.write("a.wasm", module("wasm/priority-counted/counted.wasm")).run(&[
+        "check",
+        "--baseline",
+        "site",
+    ]);
+    assert!(
+        run.stdout
+            .lines()
+            .any(|line| line.contains("new warning") && line.contains("priority-layout")),
+        "{}",
+        run.stdout
+    );
 }

@@ -39,8 +39,8 @@ pub struct Changes {
     pub not_compared: Both<Vec<usize>>,
     /// The runs' come first, and then those of the user's routines, the largest change first.
     pub figures: Vec<Figure>,
-    /// The routines whose figures an upgrade of perfsite may have changed.
-    reread: HashSet<RoutineId>,
+    /// The routines and runs whose figures an upgrade of perfsite may have changed.
+    reread: HashSet<Owner>,
     pub added: Vec<RoutineId>,
     /// Routines of the baseline whose input was built again without them.
     pub removed: Vec<usize>,
@@ -62,7 +62,7 @@ pub fn run(report: &mut Report, before: Summary) {
     let after = Summary::of(report, true);
     let builds = Both { before: &before, after: &after };
     let pairs = Pairings::of(builds);
-    let upgrade = Upgrade::new(builds, &pairs, &report.inputs);
+    let upgrade = Upgrade::new(builds, &pairs, report);
 
     let mut not_compared = Both::<Vec<usize>>::default();
     let mut one_sided = Both::of(|side| {
@@ -79,8 +79,7 @@ pub fn run(report: &mut Report, before: Summary) {
 
     let mut notices = notices::of(builds, &pairs.scopes);
     notices.extend(notices::of_upgrade(&after, &not_compared.after));
-    let reread = (0..after.routines.len()).filter(|&index| !upgrade.can_compare_figures(index));
-    let reread = reread.map(RoutineId).collect();
+    let reread = upgrade.reread(report.modules.len());
     let (mut removed, absent) = split_missing_routines(builds, &pairs);
     removed.retain(|&index| !before.routines[index].stands_for_a_file());
     let added = pairs
@@ -155,8 +154,8 @@ impl Changes {
         self.pairs.routines.partner(Side::Before, index).map(RoutineId)
     }
 
-    pub fn can_compare_figures(&self, id: RoutineId) -> bool {
-        !self.reread.contains(&id)
+    pub fn can_compare_figures(&self, owner: Owner) -> bool {
+        !self.reread.contains(&owner)
     }
 
     /// A run's metric in the baseline. `scope` is an index into [`Summary::scopes`].
@@ -203,12 +202,21 @@ impl Changes {
     fn find_figures(&mut self, modules: usize) {
         let mut figures = Vec::new();
         for (scope, run) in self.after.scopes.iter().enumerate().skip(modules) {
-            let Some(earlier) = self.pairs.scopes.partner(Side::After, scope) else { continue };
-            let earlier = &self.before.scopes[earlier].metrics;
-            figures.extend(figures::changed(Owner::Run(scope - modules), earlier, &run.metrics));
+            let owner = Owner::Run(scope - modules);
+            let earlier = self.pairs.scopes.partner(Side::After, scope);
+            let Some(earlier) = earlier.filter(|_| self.can_compare_figures(owner)) else {
+                continue;
+            };
+            figures.extend(figures::changed(
+                owner,
+                &self.before.scopes[earlier].metrics,
+                &run.metrics,
+            ));
         }
         for (routine, id) in self.after.routines.iter().zip((0..).map(RoutineId)) {
-            let Some(old) = self.earlier(id).filter(|_| self.can_compare_figures(id)) else {
+            let Some(old) =
+                self.earlier(id).filter(|_| self.can_compare_figures(Owner::Routine(id)))
+            else {
                 continue;
             };
             let before = figures::with_counted_zero(&self.before, old);

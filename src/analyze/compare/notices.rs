@@ -37,7 +37,7 @@ pub fn of_upgrade(build: &Summary, not_compared: &[usize]) -> Option<String> {
         not_compared.iter().map(|&index| build.findings[index].rule).sorted().dedup().join(", ");
     (!not_compared.is_empty()).then(|| {
         let findings = counted(not_compared.len(), "finding");
-        format!("Another release of perfsite made the baseline, so {findings} could not be compared ({rules}).")
+        format!("Another release of perfsite made the baseline, so {findings} could not be compared. Make the baseline again to compare {rules}.")
     })
 }
 

@@ -13,7 +13,7 @@ use crate::analyze::{Report, rules};
 use crate::config::{Selector, Traits};
 use crate::model::{
     About, Amount, CallKind, Compiler, Content, Extent, Fact, Finding, Kind, Metrics, OrderedMap,
-    Outcome, Phrase, Place, ProblemKind, Revisions, Routine, Scope, Severity, TypedIr, Verdict,
+    Phrase, Place, ProblemKind, Revisions, Routine, Scope, Severity, TypedIr, Verdict,
 };
 
 /// Enough to tell one instruction set from another.
@@ -63,7 +63,7 @@ pub struct RoutineEntry {
     pub shape: Option<u32>,
     /// Each callee's [`stable::callee_key`].
     pub inlined: Vec<u32>,
-    /// How many distinct optimizations the compiler carried out in it. The first release did not say.
+    /// How many of its loops were vectorized or unrolled, and calls inlined. The first release did not say.
     pub applied: Option<usize>,
 
     pub ir: Vec<TypedIr>,
@@ -246,7 +246,10 @@ impl RoutineEntry {
         let run = run.and_then(|path| report.runs.iter().position(|run| run.path == path));
         let inlined = routine.calls.iter().filter(|call| call.kind == CallKind::Inlined);
         let inlined = inlined.filter_map(|call| Some(call.callee.routine()?.symbol));
-        let applied = routine.remarks.iter().filter(|remark| remark.outcome == Outcome::Applied);
+        let applied = routine.remarks.iter().filter(|remark| {
+            remark.fact.is_inlined()
+                || matches!(remark.fact, Fact::Verdict(Verdict::Vectorized) | Fact::Unrolled(_))
+        });
         let name = report.names.qualified(routine.identity.symbol);
         RoutineEntry {
             kind: routine.kind(),

@@ -9,6 +9,10 @@ use super::{
     Cause, Decision, Extent, Fact, Message, OpenMpFault, Outcome, Region, Remark, Request, Verdict,
 };
 
+/// Raise it with any change to the facts found here. Readers work from facts too, so this counts
+/// towards the revision of each reader of remarks.
+pub const REVISION: u32 = 0;
+
 pub const VECTORIZER: &str = "loop-vectorize";
 /// The name of a record of GCC's that has no counterpart among LLVM's.
 pub const GCC_NOTE: &str = "GccNote";

@@ -18,6 +18,9 @@ pub struct Routine {
     target: Option<Ustr>,
     copy: Option<Ustr>,
     input: InputPath,
+    /// Left out where the format of `input` is the only one.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    formats: Vec<Ustr>,
     place: Option<Place>,
     library: bool,
     #[serde(default)]
@@ -44,6 +47,10 @@ impl Routine {
             target: routine.target(),
             copy: routine.copy,
             input: InputPath(routine.input),
+            formats: match &routine.formats[..] {
+                [_] => Vec::new(),
+                several => several.iter().copied().map(Ustr::from).collect(),
+            },
             place: Stored::store(&routine.place),
             library: routine.library,
             from_gcc: matches!(routine.family, Family::Cpu(Compiler::Gcc)),
@@ -85,6 +92,7 @@ impl Routine {
             family,
             copy: self.copy,
             input: self.input.restore(context),
+            formats: self.formats.iter().map(Ustr::as_str).collect(),
             place: self.place.restore(context),
             library: self.library,
             metrics: self.metrics.restore(context),

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::io::{self, BufRead, Write};
 
 use anyhow::{Context as _, Result, bail, ensure};
+use foldhash::HashMap;
 use itertools::Itertools;
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
@@ -211,6 +212,11 @@ impl Snapshot {
             data.restore(frames.trees(trees, context)?, context)
         };
         model.routines = routines.into_par_iter().map(restore).collect::<Option<_>>()?;
+        let formats: HashMap<_, _> =
+            model.inputs.iter().map(|input| (input.path, input.format)).collect();
+        for routine in model.routines.iter_mut().filter(|routine| routine.formats.is_empty()) {
+            routine.formats.extend(formats.get(&routine.input));
+        }
         Some(model)
     }
 }
