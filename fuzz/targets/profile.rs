@@ -1,4 +1,4 @@
-//! What `--profile` takes: folded stacks and `perf script` text.
+//! Every format that `--profile` takes.
 #![no_main]
 
 use perfsite_fuzz::{fixture, run};

@@ -1,6 +1,7 @@
 //! From what was read to what it means: names, kernels, call trees and ranked findings.
 
 pub mod budget;
+pub mod built;
 pub mod check;
 pub mod compare;
 pub mod flame;
@@ -9,7 +10,7 @@ mod index;
 mod loops;
 mod names;
 mod occurrence;
-mod profile;
+pub mod profile;
 mod rank;
 pub mod rules;
 mod totals;
@@ -23,13 +24,17 @@ use ustr::Ustr;
 
 use crate::config::{Selector, Settings, Traits};
 use crate::model::{
-    Branch, Finding, Frame, Identity, Input, Kind, Model, Place, Problem, Profile, Revisions,
-    Routine, RoutineId, Run, Scope, Source, Span, Subject, Tree, WasmFunction, WasmModule, Width,
+    Branch, Finding, Frame, Identity, Input, Kind, MachineFunction, Model, Place, Problem, Profile,
+    Revisions, Routine, RoutineId, Run, Scope, Source, Span, Subject, Tree, WasmFunction,
+    WasmModule, Width,
 };
+use built::Built;
 use index::Index;
 pub use loops::LoopVerdict;
 pub use names::Names;
-pub use rank::FIX_FIRST;
+use profile::Measured;
+use rank::FIX_FIRST;
+pub use rank::HOT_SHARE;
 pub use totals::Totals;
 
 /// Frozen once built, so that pages render in parallel without locks.
@@ -47,8 +52,9 @@ pub struct Report {
     pub names: Names,
     pub index: Index,
     pub devices: gpu::Devices,
-    /// What `--profile` gave.
-    pub profile: Option<profile::Matched>,
+    pub built: Built,
+    /// What `--profile` or a snapshot gave.
+    pub profile: Option<Measured>,
     /// In rank order.
     pub findings: Vec<Finding>,
     /// The config's `[[perfsite.ignore]]`, and the findings that it hides.
@@ -83,16 +89,15 @@ pub fn check_rule_names(settings: &Settings) -> anyhow::Result<()> {
     Ok(())
 }
 
-pub fn run(
-    model: Model,
-    names: Names,
-    mut sources: BTreeMap<Ustr, Source>,
-    profile: Option<Profile>,
-    ignore: &[Selector],
-) -> Report {
-    let Model { inputs, mut routines, modules, runs, mut problems, readers } = model;
-    let files = files_in_use(&routines);
+pub fn run(model: Model, mut sources: BTreeMap<Ustr, Source>, ignore: &[Selector]) -> Report {
+    let Model { inputs, mut routines, modules, runs, code, mut profile, mut problems, readers } =
+        model;
+    let mut files = files_in_use(&routines);
+    files.extend(profile.iter().flat_map(Profile::places).map(|place| place.file));
+    files.extend(code.iter().flat_map(MachineFunction::places).map(|place| place.file));
     sources.retain(|path, _| files.contains(path));
+    let built = Built::new(built::find_or_add(all_code(profile.as_mut(), code), &mut routines));
+    let names = Names::of(&routines);
     gpu::classify(&mut routines, &names);
     let index = Index::of(&routines);
     let devices = gpu::complete(&mut routines, &index, &names);
@@ -114,6 +119,7 @@ pub fn run(
         names,
         index,
         devices,
+        built: Built::default(),
         profile: None,
         ignore: ignore.to_vec(),
         ignored: Vec::new(),
@@ -123,18 +129,36 @@ pub fn run(
         verdicts: Vec::new(),
         totals: Totals::default(),
     };
-    report.profile = profile.map(|profile| profile::apply(&mut report, profile));
-    let loops = loops::all(&report);
+    // The loops borrow the report, so they are gathered again once it holds the built code.
+    if !built.functions.is_empty() {
+        report.built = built.with_loops(&loops::all(&report), &report);
+    }
+    report.profile = profile.as_ref().map(|profile| Measured::of(profile, &report));
+    let said = loops::all(&report);
     let ranked = || {
         let (ignored, findings) =
-            rules::run(&report, &loops).into_iter().partition(|finding| report.is_ignored(finding));
+            rules::run(&report, &said).into_iter().partition(|finding| report.is_ignored(finding));
         (rank::sorted(findings, &report), ignored)
     };
-    let summed_up = || (loops::verdicts(&loops, &report), Totals::of(&report, &loops));
+    let summed_up = || (loops::verdicts(&said, &report), Totals::of(&report, &said));
     let results = rayon::join(ranked, summed_up);
-    drop(loops);
+    drop(said);
     ((report.findings, report.ignored), (report.verdicts, report.totals)) = results;
+    if let Some(profile) = &profile {
+        profile::draw(&mut report, profile);
+    }
     report
+}
+
+/// The profile's functions, and then the others of the binaries that were named.
+fn all_code(profile: Option<&mut Profile>, named: Vec<MachineFunction>) -> Vec<MachineFunction> {
+    let mut code = profile.map_or(Vec::new(), |profile| std::mem::take(&mut profile.functions));
+    let key = |function: &MachineFunction| {
+        (function.symbol, function.instructions.first().map(|first| first.address))
+    };
+    let sampled: foldhash::HashSet<_> = code.iter().map(key).collect();
+    code.extend(named.into_iter().filter(|function| !sampled.contains(&key(function))));
+    code
 }
 
 impl Report {
@@ -156,18 +180,53 @@ impl Report {
         finding.routine.map(|id| self.routine(id))
     }
 
+    /// The profile, unless it is of another program.
+    pub fn matched_profile(&self) -> Option<&Measured> {
+        self.profile.as_ref().filter(|profile| profile.matches_any())
+    }
+
+    /// The lines that have samples, or a loop of machine code.
+    pub fn measured_places(&self) -> impl Iterator<Item = Place> {
+        let sampled = self.profile.iter().flat_map(|profile| profile.lines.keys());
+        let sampled = sampled.map(|&(file, line)| Place { file, line, column: 0 });
+        sampled.chain(self.built.loops.iter().map(|built| built.place))
+    }
+
+    /// The findings that the overview leads with. A profile may leave few of them, or none.
+    pub fn fix_first(&self) -> &[Finding] {
+        let top = &self.findings[..FIX_FIRST.min(self.findings.len())];
+        match self.matched_profile() {
+            Some(_) => {
+                &top[..top.iter().take_while(|finding| rank::is_worth_fixing(finding)).count()]
+            }
+            None => top,
+        }
+    }
+
+    /// The warnings that a CPU profile cannot weigh, in rank order. Empty without a profile.
+    pub fn beyond_the_profile(&self) -> impl Iterator<Item = &Finding> {
+        let findings = if self.matched_profile().is_some() { &self.findings[..] } else { &[] };
+        findings.iter().filter(|finding| {
+            !finding.severity.is_note() && !self.holder(finding).is_some_and(Routine::is_on_cpu)
+        })
+    }
+
+    /// A selector may name a finding as it is shown, or as it is without a profile.
     fn is_ignored(&self, finding: &Finding) -> bool {
-        let holder = self.holder(finding);
-        let file =
-            finding.place.or(holder.and_then(|routine| routine.place)).map(|place| place.file);
-        let traits = Traits {
-            routine: holder.map(|routine| self.names.qualified(routine.identity.symbol).as_str()),
-            file: file
-                .or(finding.scope.map(|scope| self.label_of(scope)))
-                .map(|file| file.as_str()),
-            target: holder.and_then(|routine| routine.target()).map(|target| target.as_str()),
-        };
-        Selector::hides(&self.ignore, finding.rule, traits)
+        let anchored = finding.anchor.as_ref().map(|anchor| (anchor.routine, anchor.place));
+        [(finding.routine, finding.place)].into_iter().chain(anchored).any(|(routine, place)| {
+            let holder = routine.map(|id| self.routine(id));
+            let file = place.or(holder.and_then(|routine| routine.place)).map(|place| place.file);
+            let traits = Traits {
+                routine: holder
+                    .map(|routine| self.names.qualified(routine.identity.symbol).as_str()),
+                file: file
+                    .or(finding.scope.map(|scope| self.label_of(scope)))
+                    .map(|file| file.as_str()),
+                target: holder.and_then(|routine| routine.target()).map(|target| target.as_str()),
+            };
+            Selector::hides(&self.ignore, finding.rule, traits)
+        })
     }
 
     /// The modules or recordings of a family.

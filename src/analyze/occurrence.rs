@@ -105,11 +105,26 @@ impl Occurrence<'_> {
         if !self.is_from_library(report) {
             return self.remark.place;
         }
-        (inlined_at(self.remark).filter(|site| !report.is_library(*site)))
-            .or_else(|| self.users_call(report))
+        self.users_site(report)
             .or_else(|| related.find(|place| !report.is_library(*place)))
             .or(self.routine.place.filter(|place| place.line > 0))
             .or(self.remark.place)
+    }
+
+    /// For a library's code, the user's call that it was inlined through, if the records show it.
+    pub fn users_site(&self, report: &Report) -> Option<Place> {
+        let named = inlined_at(self.remark).filter(|site| !report.is_library(*site));
+        named.or_else(|| self.is_from_library(report).then(|| self.users_call(report))?)
+    }
+
+    /// Whether the remark is about code that is written in another function than its routine.
+    pub fn is_inlined_code(&self, report: &Report) -> bool {
+        let has_places =
+            self.routine.place.is_some_and(|start| start.line > 0) && self.remark.place.is_some();
+        let is_outside = has_places && self.distance() == u32::MAX;
+        is_outside
+            || inlined_at(self.remark).is_some()
+            || self.written_in(report).is_some_and(|holder| holder != self.routine.identity)
     }
 
     /// The user's one call that brought the code in, if the records show just one.

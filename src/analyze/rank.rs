@@ -4,10 +4,13 @@ use foldhash::HashMap;
 use itertools::Itertools;
 
 use super::Report;
-use crate::model::{Finding, Identity, Measure, Quality, Severity};
+use super::profile::Measured;
+use crate::model::{About, Finding, Identity, Measure, Severity};
 
 /// How many findings the overview shows.
 pub const FIX_FIRST: usize = 6;
+/// With less of the run than this, nothing is worth fixing first.
+pub const HOT_SHARE: f64 = 0.01;
 /// How many of those one rule may take while another rule's warning waits.
 const FROM_ONE_RULE: usize = 3;
 /// What each further finding on one topic, and of one rule, keeps of its priority.
@@ -19,6 +22,8 @@ const REPEATS: i32 = 20;
 #[derive(PartialEq)]
 enum Evidence {
     Ran,
+    /// The profile has samples in it, but few.
+    Sampled,
     NotMeasured,
     NeverRan,
 }
@@ -27,22 +32,51 @@ impl Evidence {
     fn rank(self) -> u8 {
         match self {
             Evidence::Ran => 0,
-            Evidence::NotMeasured => 1,
-            Evidence::NeverRan => 2,
+            Evidence::Sampled => 1,
+            Evidence::NotMeasured => 2,
+            Evidence::NeverRan => 3,
         }
     }
 }
 
 fn evidence(finding: &Finding) -> Evidence {
-    match finding.weight {
-        Some(weight) if weight.value > 0.0 => Evidence::Ran,
-        Some(_) => Evidence::NeverRan,
-        None => Evidence::NotMeasured,
+    match (finding.share, finding.weight) {
+        (Some(share), _) if share.value > 0.0 => Evidence::Sampled,
+        (Some(_), _) => Evidence::NeverRan,
+        (None, Some(weight)) if weight.value > 0.0 => Evidence::Ran,
+        (None, Some(_)) => Evidence::NeverRan,
+        (None, None) => Evidence::NotMeasured,
     }
+}
+
+fn hot_share(finding: &Finding) -> Option<f64> {
+    finding.share.map(|share| share.value).filter(|share| *share >= HOT_SHARE)
+}
+
+/// What lifts a finding above those that are not hot. It is never shown.
+fn heat(finding: &Finding, profile: &Measured) -> Option<f64> {
+    // A note about a call of a hot function says nothing about why that function is slow.
+    let is_about_loop = matches!(finding.about, Some(About::Loop { .. }));
+    if finding.severity.is_note() && !finding.has_remedy && !is_about_loop {
+        return None;
+    }
+    // Without a binary, a loop that was inlined into a hot function has no share, but may be hot.
+    let host = finding
+        .routine
+        .filter(|host| is_about_loop && finding.share.is_none() && !profile.is_located(*host));
+    let of_host = host.map(|host| profile.of_routine(host)).filter(|share| *share >= HOT_SHARE);
+    hot_share(finding).or(of_host)
+}
+
+pub fn is_worth_fixing(finding: &Finding) -> bool {
+    finding.has_remedy && hot_share(finding).is_some()
 }
 
 /// Counts and times have no common unit; a microsecond ranks as one event.
 fn magnitude(finding: &Finding) -> f64 {
+    if let Some(share) = finding.share {
+        return share.value;
+    }
     finding.weight.map_or(0.0, |weight| match weight.measure {
         Measure::Nanoseconds => weight.value / 1e3,
         // Profilers take about a thousand a second.
@@ -54,10 +88,11 @@ fn magnitude(finding: &Finding) -> f64 {
 pub fn sorted(mut findings: Vec<Finding>, report: &Report) -> Vec<Finding> {
     let is_library = |finding: &Finding| {
         // A fault in a hint is the module's, whoever wrote the function.
-        finding.hint.is_none() && report.holder(finding).is_some_and(|routine| routine.library)
+        let holder = finding.anchor.as_ref().map_or(finding.routine, |anchor| anchor.routine);
+        finding.hint.is_none() && holder.is_some_and(|id| report.routine(id).library)
     };
     for finding in findings.iter_mut().filter(|finding| is_library(finding)) {
-        finding.severity = Severity::Note;
+        (finding.severity, finding.has_remedy) = (Severity::Note, false);
     }
     let order = |finding: &Finding, [of_topic, of_rule]: [i32; 2]| {
         let magnitude = magnitude(finding) / f64::from(1 + of_topic);
@@ -84,30 +119,34 @@ pub fn sorted(mut findings: Vec<Finding>, report: &Report) -> Vec<Finding> {
     let orders = orders.collect_vec();
     let ranked = orders.into_iter().zip(findings).sorted_by(|(a, _), (b, _)| a.cmp(b));
     let mut findings: Vec<Finding> = ranked.map(|(_, finding)| finding).collect();
-    share_the_top(&mut findings);
+    if let Some(profile) = report.matched_profile() {
+        // The sort is stable, so the findings that are not hot keep their order.
+        findings.sort_by_key(|finding| {
+            let heat = heat(finding, profile).map(f64::to_bits);
+            let is_hot_note = heat.is_some() && finding.severity.is_note() && !finding.has_remedy;
+            (!is_worth_fixing(finding), heat.is_none(), is_hot_note, std::cmp::Reverse(heat))
+        });
+    } else {
+        share_the_top(&mut findings);
+    }
     findings
 }
 
 /// What several findings may have in common, so that all but the first say less.
 #[derive(PartialEq, Eq, Hash)]
 enum Topic {
-    /// A profile gives all findings of a function the same samples.
-    Samples(Identity),
     Callee(Identity),
     RuleIn(&'static str, Identity),
     Rule(&'static str),
 }
 
-/// Only a CPU function's findings have one, and not those with a count of their own.
+/// Only a CPU function's findings have one, and not those with a count or a share of their own.
 fn topic(finding: &Finding, report: &Report) -> Option<Topic> {
     let routine = report.holder(finding)?;
-    if !routine.is_on_cpu() {
+    if !routine.is_on_cpu() || finding.share.is_some() {
         return None;
     }
     match (finding.weight, &finding.blames[..]) {
-        (Some(weight), _) if weight.quality == Quality::Sampled => {
-            Some(Topic::Samples(routine.identity))
-        }
         (Some(_), _) => None,
         (None, [callee]) => Some(Topic::Callee(*callee)),
         (None, _) => Some(Topic::RuleIn(finding.rule, routine.identity)),

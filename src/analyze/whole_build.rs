@@ -4,7 +4,7 @@ use foldhash::{HashMap, HashSet};
 use itertools::Itertools;
 use ustr::Ustr;
 
-use super::{Report, rank};
+use super::Report;
 use crate::model::{Amount, Metric, Routine, RoutineId, Stacks, Step, Subject, Tone, Tree, Width};
 use crate::support::paths;
 
@@ -16,7 +16,7 @@ const RUNS: usize = 2;
 
 /// Each tree with its name for the chart's switch.
 pub fn trees(report: &Report, title: &str) -> Vec<(String, Tree)> {
-    let top = report.findings.iter().take(rank::FIX_FIRST);
+    let top = report.fix_first().iter();
     let top: HashSet<_> =
         top.filter_map(|finding| Some(report.holder(finding)?.identity)).collect();
     // Folders that hold everything would only add rows.
@@ -94,8 +94,8 @@ pub fn trees(report: &Report, title: &str) -> Vec<(String, Tree)> {
     {
         trees[..=records].rotate_right(1);
     }
-    if let Some(profile) = report.profile.as_ref().filter(|profile| profile.matches_any()) {
-        let mut stacks = Stacks::new(profile.width, Subject::label(title));
+    if let Some(profile) = report.matched_profile() {
+        let mut stacks = Stacks::new(profile.width(), Subject::label(title));
         for routine in &report.routines {
             if let Some(own) = routine.metrics.get(profile.metrics()[0]) {
                 stacks.add(&path_to(routine, shared, top.contains(&routine.identity)), own);

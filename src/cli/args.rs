@@ -149,7 +149,7 @@ pub struct Shared {
     /// An earlier build to compare with: its folder, its snapshot, or its site as a folder or a zip
     #[arg(long, value_name = "PATH")]
     baseline: Option<PathBuf>,
-    /// Folded stacks or `perf script` text, to rank by where time goes; can be repeated
+    /// A profile to rank by: perf.data, samply's JSON, callgrind's output, `perf script` text or folded stacks; can be repeated
     #[arg(long, value_name = "FILE")]
     profile: Vec<PathBuf>,
     /// The address where the site will be published

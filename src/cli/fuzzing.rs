@@ -26,7 +26,6 @@ pub fn fuzz(folder: &Path, files: &[(&str, &[u8])], writes_site: bool) {
 }
 
 fn stages(settings: &Settings, writes_site: bool) -> anyhow::Result<()> {
-    let profile = read::profile::read(&settings.profiles, &settings.project)?;
     let earlier = settings.baseline.as_deref().map(baseline::read).transpose()?.flatten();
     let (snapshots, candidates): (Vec<_>, Vec<_>) =
         discover::crawl(settings, read::match_name).0.into_iter().partition(snapshot::is_snapshot);
@@ -34,9 +33,15 @@ fn stages(settings: &Settings, writes_site: bool) -> anyhow::Result<()> {
     read::all(&candidates, &locator, &mut builder, &|_| ());
     builder.add_model(snapshot::read_all(&snapshots)?.model);
 
-    let model = builder.finish();
-    let names = analyze::Names::of(&model.routines);
-    let mut report = analyze::run(model, names, locator.into_sources(), profile, &[]);
+    if !settings.profiles.is_empty() {
+        read::profile::resolve(
+            read::profile::read(&settings.profiles)?,
+            settings,
+            &locator,
+            &mut builder,
+        );
+    }
+    let mut report = analyze::run(builder.finish(), locator.into_sources(), &[]);
     match earlier {
         Some(earlier) => compare::run(&mut report, earlier),
         None => drop(Summary::of(&report, true)),

@@ -8,7 +8,7 @@ use ustr::Ustr;
 
 use super::terminal::Terminal;
 use crate::analyze::compare::{self, Summary};
-use crate::analyze::{self, Names, Report};
+use crate::analyze::{self, Report};
 use crate::config::Settings;
 use crate::discover::{self, Locator};
 use crate::model::{Availability, Builder, Problem, ProblemKind, Source};
@@ -18,6 +18,11 @@ use crate::stored::{baseline, snapshot};
 pub type Sources = BTreeMap<Ustr, Source>;
 
 pub fn inputs(settings: &Settings, terminal: &Terminal) -> Result<(Builder, Sources)> {
+    let profile = (!settings.profiles.is_empty()).then(|| {
+        terminal.stage("Reading the profile", None);
+        read::profile::read(&settings.profiles)
+    });
+    let profile = profile.transpose()?;
     terminal.stage("Looking for records", None);
     let (candidates, problems) = discover::crawl(settings, read::match_name);
     let (snapshots, candidates): (Vec<_>, Vec<_>) =
@@ -31,6 +36,10 @@ pub fn inputs(settings: &Settings, terminal: &Terminal) -> Result<(Builder, Sour
     read::all(&candidates, &locator, &mut builder, &|bytes| terminal.advance(bytes));
 
     builder.add_model(stored.model);
+    if let Some(profile) = profile {
+        terminal.stage("Reading binaries", None);
+        read::profile::resolve(profile, settings, &locator, &mut builder);
+    }
 
     let mut sources = locator.into_sources();
     for source in locate_again(&stored.sources, settings) {
@@ -57,7 +66,7 @@ fn locate_again(stored: &[(Ustr, bool)], settings: &Settings) -> Vec<Source> {
 /// `None` if there is nothing to report, which the terminal has then said.
 pub fn report(settings: &Settings, terminal: &Terminal) -> Result<Option<Report>> {
     analyze::check_rule_names(settings)?;
-    let profile = read::profile::read(&settings.profiles, &settings.project)?;
+
     let earlier = settings.baseline.as_deref().map(|path| {
         earlier(path, settings, terminal)
             .with_context(|| format!("cannot use the baseline {}", path.display()))
@@ -66,10 +75,9 @@ pub fn report(settings: &Settings, terminal: &Terminal) -> Result<Option<Report>
 
     let (builder, sources) = inputs(settings, terminal)?;
     let model = builder.finish();
-    terminal.stage("Demangling", None);
-    let names = Names::of(&model.routines);
+
     terminal.stage("Analyzing", None);
-    let mut report = analyze::run(model, names, sources, profile, &settings.ignore);
+    let mut report = analyze::run(model, sources, &settings.ignore);
     report.problems.extend(earlier_problems.into_iter().flatten());
     terminal.problems(&report.problems);
     if report.is_empty() {
@@ -96,8 +104,8 @@ fn earlier(
     }
     let (builder, sources) = inputs(&settings.of_baseline(path), &Terminal::new(true))?;
     let model = builder.finish();
-    let names = Names::of(&model.routines);
-    let report = analyze::run(model, names, sources, None, &[]);
+
+    let report = analyze::run(model, sources, &[]);
     if report.is_empty() {
         bail!(
             "it holds no records; name a build folder, a snapshot, or a site as a folder or a zip"

@@ -208,7 +208,7 @@ fn export_snapshot(
     let (builder, sources) = load::inputs(settings, terminal)?;
     let model = builder.pause();
     terminal.problems(&model.problems);
-    if model.routines.is_empty() && model.modules.is_empty() && model.runs.is_empty() {
+    if model.is_empty() {
         terminal.nothing_found(settings, model.inputs.len());
         return Ok(Status::CouldNotRun);
     }

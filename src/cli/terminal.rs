@@ -10,7 +10,7 @@ use itertools::Itertools;
 
 use crate::analyze::Report;
 use crate::config::Settings;
-use crate::model::{Availability, Kind, Problem, ProblemKind, Source, dialect};
+use crate::model::{Availability, Kind, Problem, ProblemKind, Routine, Source, dialect};
 use crate::site::Written;
 use crate::support::text::{self, counted};
 use crate::support::{limits, paths};
@@ -199,23 +199,35 @@ impl Terminal {
             counted(report.totals.records, "record"),
             families.format("")
         )];
-        let warnings =
-            report.findings.iter().take_while(|finding| !finding.severity.is_note()).count();
+        let has_profile = report.matched_profile().is_some();
+        let top = report.fix_first().iter().take(TOP_FINDINGS);
+        let top =
+            top.take_while(|finding| has_profile || !finding.severity.is_note()).collect_vec();
         let is_unoptimized = report.routines.iter().all(|routine| routine.kind() == Kind::Function)
             && report
                 .totals
                 .decisions
                 .iter()
                 .all(|(pass, _)| dialect::runs_without_optimization(pass));
-        lines.push(match (warnings, report.findings.len()) {
+        lines.push(match (top.len(), report.findings.len()) {
+            (_, 0)
+                if report.routines.iter().all(Routine::is_only_built)
+                    && report.profile.is_some() =>
+            {
+                "No findings, since no records were found; see `perfsite init`".to_owned()
+            }
             (_, 0) if is_unoptimized => {
                 "No findings, and no optimizer's decisions: was it compiled with -O2?".to_owned()
             }
             (_, 0) => "No findings".to_owned(),
+            (0, count) if has_profile => format!(
+                "Nothing to fix first: of {}, none has both a remedy and 1% of the run",
+                counted(count, "finding")
+            ),
             (0, notes) => format!("No warnings; {}", counted(notes, "note")),
             (_, count) => format!("Fix first, of {}:", counted(count, "finding")),
         });
-        for finding in &report.findings[..warnings.min(TOP_FINDINGS)] {
+        for finding in top {
             let place = finding
                 .place
                 .map(|place| format!("{}:{}: ", place.file, place.line))

@@ -139,7 +139,7 @@ impl Settings {
             _ => project_of(&inputs, path),
         };
         let exclude = globs(&self.own_exclude, &self.inputs, &project).unwrap_or_default();
-        Settings { project, inputs, exclude, baseline: None, ..self.clone() }
+        Settings { project, inputs, exclude, baseline: None, profiles: Vec::new(), ..self.clone() }
     }
 }
 

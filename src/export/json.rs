@@ -11,7 +11,7 @@ use super::Pages;
 use super::metrics::Metrics;
 use crate::analyze::Report;
 use crate::analyze::compare::{FindingEntry, Summary};
-use crate::model::{self, Availability, Effect, KernelEvidence, Kind, Position, RoutineId};
+use crate::model::{self, Availability, Effect, Grain, KernelEvidence, Kind, Position, RoutineId};
 
 pub const SCHEMA: u32 = 1;
 
@@ -26,6 +26,8 @@ struct Document<'r> {
     problems: Vec<Problem>,
     #[serde(skip_serializing_if = "Option::is_none")]
     changes: Option<serde_json::Value>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    profile: Option<super::profile::Profile>,
 }
 
 #[derive(Serialize)]
@@ -145,6 +147,12 @@ pub struct Finding {
     column: Option<u32>,
     message: String,
     change: Option<&'static str>,
+    share: Option<f64>,
+    /// Where only functions were sampled.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    function_share: Option<f64>,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    fix_first: bool,
     #[serde(skip_serializing_if = "Option::is_none")]
     cause: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -202,6 +210,7 @@ pub fn write(report: &Report, pages: &dyn Pages, mut out: impl Write) -> io::Res
             .collect(),
         changes: changes.and_then(|changes| super::changes::of(report, changes.figures.iter())),
         problems: report.problems.iter().map(problem).collect(),
+        profile: super::profile::of(report),
     };
     serde_json::to_writer_pretty(&mut out, &document)?;
     writeln!(out)
@@ -286,6 +295,16 @@ pub fn finding(finding: &model::Finding, report: &Report) -> Finding {
         column: finding.place.map(|place| place.column).filter(|&column| column > 0),
         message: finding.message(),
         change: finding.is_new.then_some("new"),
+        share: finding
+            .share
+            .filter(|share| share.grain != Grain::Function)
+            .map(|share| share.value),
+        function_share: finding
+            .share
+            .filter(|share| share.grain != Grain::Code)
+            .map(|share| share.value),
+        fix_first: report.matched_profile().is_some()
+            && report.fix_first().iter().any(|first| std::ptr::eq(first, finding)),
         cause: finding.cause.as_ref().map(|cause| format!("{cause}.")),
         input,
         hint: finding.hint.map(|model::HintAt { section, function, offset }| HintAt {
@@ -311,6 +330,9 @@ pub fn fixed(finding: &FindingEntry, cause: Option<&model::Phrase>, baseline: &S
         column: finding.place.map(|place| place.column).filter(|&column| column > 0),
         message: format!("{}.", finding.title),
         change: Some("fixed"),
+        share: None,
+        function_share: None,
+        fix_first: false,
         cause: cause.map(|cause| format!("{cause}.")),
         input,
         hint: None,

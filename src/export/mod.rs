@@ -5,6 +5,7 @@ pub mod check;
 pub mod folded;
 pub mod json;
 mod metrics;
+mod profile;
 
 use ustr::Ustr;
 

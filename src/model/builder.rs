@@ -6,8 +6,8 @@ use itertools::Itertools;
 use ustr::Ustr;
 
 use super::{
-    Compiler, Family, Format, Identity, Input, Model, OrderedMap, OrderedSet, Position, Problem,
-    ProblemKind, Remark, Revisions, Routine, Run, WasmModule,
+    Compiler, Family, Format, Identity, Input, MachineFunction, Model, OrderedMap, OrderedSet,
+    Position, Problem, ProblemKind, Profile, Remark, Revisions, Routine, Run, WasmModule,
 };
 use crate::support::{limits, paths, text};
 
@@ -18,6 +18,7 @@ pub struct Unit {
     pub routines: Vec<Routine>,
     pub modules: Vec<WasmModule>,
     pub run: Option<Run>,
+    pub code: Vec<MachineFunction>,
     pub problems: Vec<Problem>,
     unlisted_damage: u64,
 }
@@ -30,6 +31,7 @@ impl Unit {
             routines: Vec::new(),
             modules: Vec::new(),
             run: None,
+            code: Vec::new(),
             problems: Vec::new(),
             unlisted_damage: 0,
         }
@@ -80,15 +82,16 @@ impl Builder {
             let more = text::counted(unit.unlisted_damage, "more damaged record");
             unit.problem(ProblemKind::Damaged, format!("{more} skipped"));
         }
-        let Unit { input, mut routines, modules, run, problems, .. } = unit;
+        let Unit { input, mut routines, modules, run, code, problems, .. } = unit;
         routines.iter_mut().for_each(|routine| routine.formats = vec![input.format]);
         self.add_model(Model {
             inputs: vec![input],
             routines,
             modules,
             runs: Vec::from_iter(run),
+            code,
             problems,
-            readers: None,
+            ..Model::default()
         });
     }
 
@@ -105,6 +108,10 @@ impl Builder {
     /// Records the revisions of the readers that read a part of the build.
     pub fn add_readers(&mut self, readers: Revisions) {
         self.model.append(Model { readers: Some(readers), ..Model::default() });
+    }
+
+    pub fn add_profile(&mut self, profile: Profile) {
+        self.model.append(Model { profile: Some(profile), ..Model::default() });
     }
 
     /// The model before the joins that need to see the whole build.

@@ -59,6 +59,33 @@ pub struct HintAt {
     pub offset: Option<u32>,
 }
 
+/// The part of a profile that a finding's code has.
+#[derive(Clone, Copy, Debug)]
+pub struct Share {
+    /// From 0 to 1.
+    pub value: f64,
+    pub grain: Grain,
+}
+
+/// What a share was measured of.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Grain {
+    /// The very loop or call.
+    Code,
+    /// Only functions were sampled, but the finding is about the function's only loop.
+    OnlyLoop,
+    /// Only functions were sampled, and the time may be anywhere in this one.
+    Function,
+}
+
+/// Where the records alone put a finding. A baseline knows it by this, with or without a profile.
+#[derive(Clone, Debug)]
+pub struct Anchor {
+    pub routine: Option<RoutineId>,
+    pub also_in: Vec<RoutineId>,
+    pub place: Option<Place>,
+}
+
 #[derive(Clone, Debug, Default)]
 pub struct Finding {
     pub rule: &'static str,
@@ -74,6 +101,11 @@ pub struct Finding {
     pub reasons: Vec<Phrase>,
     /// How often the code ran, or how long it took, where that was measured.
     pub weight: Option<Amount>,
+    pub share: Option<Share>,
+    /// A change is known that would help. Among the findings with a share, only these are to fix first.
+    pub has_remedy: bool,
+    /// Set where a binary or a profile may have moved it.
+    pub anchor: Option<Box<Anchor>>,
     /// From 0 to 1: the rule's order for findings that have no weight. Never shown.
     pub priority: f64,
     /// A few words with the finding's main number, such as "ran 2.0 M times".
@@ -92,6 +124,12 @@ pub struct Finding {
 }
 
 impl Finding {
+    pub fn anchor(&self) -> Anchor {
+        let unmoved =
+            || Anchor { routine: self.routine, also_in: self.also_in.clone(), place: self.place };
+        self.anchor.as_deref().cloned().unwrap_or_else(unmoved)
+    }
+
     pub fn sentences(&self) -> impl Iterator<Item = &Phrase> {
         std::iter::once(&self.title).chain(&self.cause).chain(&self.reasons)
     }

@@ -75,6 +75,8 @@ metrics! {
     TotalTime "total_time" Nanoseconds "Time with callees";
     SelfSamples "self_samples" Samples "Samples in its own code";
     TotalSamples "total_samples" Samples "Samples with callees";
+    SelfEvents "self_events" Count "Counted events in its own code";
+    TotalEvents "total_events" Count "Counted events with callees";
     Instructions "instructions" Count "Instructions";
     StackBytes "stack_bytes" Bytes "Stack frame";
     Spills "spills" Count "Spills";

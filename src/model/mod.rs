@@ -15,13 +15,16 @@ pub mod graph;
 mod identity;
 mod input;
 mod julia;
+mod machine;
 mod metric;
 mod openmp;
 mod profile;
 mod remark;
 mod revisions;
 mod routine;
+mod sampling;
 mod source;
+pub mod spelling;
 mod stacks;
 pub mod symbols;
 mod tree;
@@ -32,19 +35,21 @@ pub use amount::{Amount, Measure, Quality};
 pub use builder::{Builder, Unit};
 pub use call::{Call, CallKind, Subject};
 pub use fact::{Cause, Decision, Extent, Fact, OpenMpFault, Region, Request, Verdict};
-pub use finding::{Finding, HintAt, Phrase, Scope, Severity, Span};
+pub use finding::{Anchor, Finding, Grain, HintAt, Phrase, Scope, Severity, Share, Span};
 pub use gpu::{Argument, Arithmetic, Counter, FloatSite, Gpu, KernelEvidence, Vendor};
 pub use identity::{Home, Identity, without_unit_hash};
 pub use input::{Content, Format, Input, Position, Problem, ProblemKind};
 pub use julia::{
     Allocation, Class, Dispatch, IrLine, Mark, Method, Run, Signature, State, Task, TypedIr,
 };
+pub use machine::{Chain, CodeFrame, Instruction, MachineFunction, Role};
 pub use metric::{Metric, Metrics};
 pub use openmp::OpenMpSymbol;
-pub use profile::Profile;
+pub use profile::{CodeIndex, CountedCall, Profile, Spot};
 pub use remark::{Arg, Message, Outcome, Remark};
 pub use revisions::Revisions;
 pub use routine::{Compiler, Family, Kind, Routine, RoutineId};
+pub use sampling::{Cost, StackTable, Weighing};
 pub use source::{Availability, Place, Source};
 pub use stacks::{Stacks, Step};
 pub use tree::{Branch, Frame, Tone, Tree, Width};
@@ -64,19 +69,46 @@ pub struct Model {
     pub routines: Vec<Routine>,
     pub modules: Vec<WasmModule>,
     pub runs: Vec<Run>,
+    /// The functions of the binaries that were named as inputs.
+    pub code: Vec<MachineFunction>,
+    pub profile: Option<Profile>,
     pub problems: Vec<Problem>,
     /// The readers of the release that read it. `None` until something has been read.
     pub readers: Option<Revisions>,
 }
 
 impl Model {
+    /// Whether no input held anything to report.
+    pub fn is_empty(&self) -> bool {
+        let has_code = !self.code.is_empty()
+            || self.profile.as_ref().is_some_and(|profile| !profile.functions.is_empty());
+        self.routines.is_empty() && self.modules.is_empty() && self.runs.is_empty() && !has_code
+    }
+
     /// Puts another part of the build after this one, without merging any routines.
     pub fn append(&mut self, mut part: Model) {
         self.inputs.append(&mut part.inputs);
         self.routines.append(&mut part.routines);
         self.modules.append(&mut part.modules);
         self.runs.append(&mut part.runs);
+        self.code.append(&mut part.code);
         self.problems.append(&mut part.problems);
+        match (&mut self.profile, part.profile) {
+            (_, None) => {}
+            (Some(ours), Some(theirs)) if ours.weighing == theirs.weighing => ours.append(theirs),
+            (Some(ours), Some(theirs)) => {
+                let (kept, dropped) = (ours.weighing.words(), theirs.weighing.words());
+                let reason = format!(
+                    "of {dropped} was left out, since another is of {kept}; give profiles of one kind"
+                );
+                self.problems.push(Problem::new(
+                    "a snapshot's profile".into(),
+                    ProblemKind::Skipped,
+                    reason,
+                ));
+            }
+            (none, theirs) => *none = theirs,
+        }
         self.readers =
             self.readers.take().into_iter().chain(part.readers).reduce(Revisions::combine);
     }

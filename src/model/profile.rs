@@ -1,37 +1,85 @@
-//! Where a native program's time went.
+//! Where a native program's time went, with its addresses resolved.
 
 use ustr::Ustr;
 
-use super::{OrderedMap, Problem};
+use super::{Chain, MachineFunction, Place, StackTable, Weighing};
 
-#[derive(Default)]
+#[derive(Clone)]
 pub struct Profile {
-    /// Each distinct stack, outermost frame first.
-    pub stacks: OrderedMap<Vec<(Ustr, Inlined)>, Samples>,
-    /// The event that was sampled, and whether the profile had others, which were left out.
-    pub event: Option<(Ustr, bool)>,
-    pub problems: Vec<Problem>,
+    pub weighing: Weighing,
+    /// The profile has further events, which were left out.
+    pub has_other_events: bool,
+    pub spots: Vec<Spot>,
+    /// Its frames are indices into `spots`.
+    pub stacks: StackTable,
+    pub calls: Vec<CountedCall>,
+    /// The functions of the build that the spots lie in.
+    pub functions: Vec<MachineFunction>,
+    /// The symbols of the build that the profiled binaries hold. One without samples did not run.
+    pub linked: Vec<Ustr>,
 }
 
-/// Whether the profiler marked a frame as part of the one before it.
-type Inlined = bool;
+/// One distinct frame of the stacks: an address, or as much as the profiler said of one.
+#[derive(Clone, Debug)]
+pub struct Spot {
+    /// The file name of its executable or library, or [`Spot::KERNEL`].
+    pub object: Option<Ustr>,
+    /// It is known to be outside the build, whatever its function is called.
+    pub is_foreign: bool,
+    /// A symbol, or the profiler's name for a function.
+    pub function: Option<Ustr>,
+    /// The profiler says that this function was inlined into the frame before it.
+    pub is_inlined: bool,
+    pub chain: Chain,
+    pub code: Option<CodeIndex>,
+    /// The profile gave only a line, so `code` is one instruction that stands for that line.
+    pub is_by_line: bool,
+}
 
-#[derive(Clone, Copy)]
-pub struct Samples {
-    pub count: f64,
-    /// Only a clock's samples have a length.
-    pub nanoseconds: Option<f64>,
+impl Spot {
+    pub const KERNEL: &str = "[kernel]";
+}
+
+/// An instruction, by its indices in a list of functions and in that function.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct CodeIndex {
+    pub function: u32,
+    pub instruction: u32,
+}
+
+/// A call whose cost the profiler counted.
+#[derive(Clone, Copy, Debug)]
+pub struct CountedCall {
+    /// An index into [`Profile::spots`].
+    pub site: u32,
+    pub callee: Ustr,
+    /// Of the callee and all that it called.
+    pub weight: f64,
 }
 
 impl Profile {
-    pub fn add(&mut self, stack: Vec<(Ustr, Inlined)>, count: f64, nanoseconds: Option<f64>) {
-        let known =
-            self.stacks.entry(stack).or_insert(Samples { count: 0.0, nanoseconds: Some(0.0) });
-        known.count += count;
-        known.nanoseconds = known.nanoseconds.zip(nanoseconds).map(|(sum, more)| sum + more);
+    /// The lines that a site shows samples on, or shows beside machine code.
+    pub fn places(&self) -> impl Iterator<Item = Place> {
+        let sampled = self.stacks.innermost().map(|(spot, _)| &self.spots[spot as usize]);
+        let sampled = sampled.flat_map(|spot| &spot.chain).map(|frame| frame.place);
+        sampled.chain(self.functions.iter().flat_map(MachineFunction::places))
     }
 
-    pub fn samples(&self) -> f64 {
-        self.stacks.values().map(|samples| samples.count).sum()
+    /// Adds the samples of another profile that has the same weighing.
+    pub fn append(&mut self, mut other: Profile) {
+        let (spots, functions) = (self.spots.len() as u32, self.functions.len() as u32);
+        for (stack, cost) in other.stacks.iter() {
+            self.stacks.add(&stack.iter().map(|spot| spot + spots).collect::<Vec<_>>(), cost);
+        }
+        for code in other.spots.iter_mut().filter_map(|spot| spot.code.as_mut()) {
+            code.function += functions;
+        }
+        other.calls.iter_mut().for_each(|call| call.site += spots);
+        self.has_other_events |= other.has_other_events;
+        self.stacks.is_cut |= other.stacks.is_cut;
+        self.spots.append(&mut other.spots);
+        self.calls.append(&mut other.calls);
+        self.functions.append(&mut other.functions);
+        self.linked.append(&mut other.linked);
     }
 }

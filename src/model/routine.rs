@@ -38,6 +38,8 @@ impl Kind {
 pub enum Compiler {
     Llvm,
     Gcc,
+    /// The function has no records, and is known only from a binary.
+    Unknown,
 }
 
 /// What runs a routine, with the details that only its family has.
@@ -100,6 +102,10 @@ impl Routine {
 
     pub fn is_on_cpu(&self) -> bool {
         matches!(self.family, Family::Cpu(_))
+    }
+
+    pub fn is_only_built(&self) -> bool {
+        matches!(self.family, Family::Cpu(Compiler::Unknown))
     }
 
     pub fn is_on_gpu(&self) -> bool {

@@ -4,6 +4,8 @@ use std::path::PathBuf;
 
 use ustr::Ustr;
 
+use crate::support::paths;
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct Place {
     /// A [`Source::path`].
@@ -12,6 +14,18 @@ pub struct Place {
     pub line: u32,
     /// From 1, in bytes (rustc: characters). 0 means the whole line.
     pub column: u32,
+}
+
+impl Place {
+    /// Records and debug information spell a library's path in different ways, so only the
+    /// names of the files are compared.
+    pub fn is_in_file_of(self, other: Place) -> bool {
+        self.file == other.file || paths::file_name(&self.file) == paths::file_name(&other.file)
+    }
+
+    pub fn is_on_line_of(self, other: Place) -> bool {
+        self.line == other.line && self.is_in_file_of(other)
+    }
 }
 
 impl std::fmt::Display for Place {

@@ -83,6 +83,11 @@ pub fn stable(symbol: &str) -> String {
     }
 }
 
+/// The symbol of the function that a clone or a renamed copy was made from.
+pub fn without_suffix(symbol: &str) -> &str {
+    split_suffix(symbol).0
+}
+
 fn split_suffix(symbol: &str) -> (&str, &str) {
     if memchr::memchr2(b'.', b'$', symbol.as_bytes()).is_none() {
         return (symbol, "");

@@ -53,6 +53,7 @@ pub enum Width {
     EstimatedCalls,
     Time,
     Samples,
+    Events,
     Dispatches,
     Allocated,
     Signatures,
@@ -81,6 +82,9 @@ impl Width {
             Width::EstimatedCalls => ("Calls", "estimated calls per call of the root; not time"),
             Width::Time => ("Time", "sampled time"),
             Width::Samples => ("Samples", "samples of a profile"),
+            Width::Events => {
+                ("Events", "events that the profiler counted, such as instructions run; not time")
+            }
             Width::Dispatches => ("Dispatches", "dynamic calls, by call site; not time"),
             Width::Allocated => ("Allocations", "bytes allocated"),
             Width::Signatures => ("Signatures", "one for each signature seen; not calls or time"),

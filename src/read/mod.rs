@@ -1,5 +1,6 @@
 //! Bytes to model. A new format is a reader in this folder and a row in [`READERS`].
 
+mod binary;
 mod gcc;
 mod gpu;
 pub mod gzip;
@@ -30,6 +31,13 @@ const READERS: &[Reader] = &[
         names: &[Name::Ending(".wasm")],
         recognise: wasm::recognise_module,
         read: Read::WithHints(wasm::read),
+    },
+    Reader {
+        formats: &[binary::FORMAT],
+        revision: 1,
+        names: &[],
+        recognise: binary::recognise,
+        read: Read::Whole(binary::read),
     },
     Reader {
         formats: &[wasm::LOOSE],

@@ -77,6 +77,8 @@ pub struct SourceLine<'a> {
     /// Other lines get their link from the script, which saves a twentieth of a site.
     pub is_noted: bool,
     pub is_hot: bool,
+    /// Of the profile, for the gutter.
+    pub share: Option<f64>,
     pub code: Option<(Code<'a>, bool)>,
     pub badges: Option<Html>,
 }
@@ -86,6 +88,8 @@ pub struct SourceLine<'a> {
 pub struct Badges<'a> {
     pub declared: Option<(Inline<'a>, String)>,
     pub applied: &'a [String],
+    /// The share of the line with the code that was inlined at it.
+    pub with_inlined: Option<f64>,
 }
 
 /// What one hint says, and what V8 does with it.
@@ -116,6 +120,42 @@ pub struct CodeRow<'a> {
 pub struct Stretch<'a> {
     pub summary: Option<String>,
     pub text: &'a str,
+}
+
+/// Starts a stretch of machine code that is in one loop, or in none.
+#[derive(Template)]
+#[template(path = "machine_heading.html")]
+pub struct MachineHeading<'a> {
+    pub depth: usize,
+    pub place: Option<Inline<'a>>,
+    pub share: Option<String>,
+    pub verdict: Option<Html>,
+}
+
+/// One instruction, or the words that stand for a stretch of cold ones.
+#[derive(Template, Default)]
+#[template(path = "machine_row.html")]
+pub struct MachineRow<'a> {
+    pub is_gap: bool,
+    pub is_hot: bool,
+    pub share: Option<f64>,
+    pub address: String,
+    pub text: Cow<'a, str>,
+    pub callee: Option<Inline<'a>>,
+    pub is_vector: bool,
+    pub uses_stack: bool,
+    /// Only where the source line changes.
+    pub place: Option<Inline<'a>>,
+    pub source: Option<Code<'a>>,
+}
+
+fn is_high(&share: &f64) -> bool {
+    share >= crate::analyze::HOT_SHARE
+}
+
+/// For a narrow column of shares, whose decimal points line up.
+fn short_percent(&share: &f64) -> String {
+    if share < 0.0005 { "<0.1%".to_owned() } else { format!("{:.1}%", 100.0 * share) }
 }
 
 #[derive(Template)]
@@ -164,6 +204,8 @@ pub enum Cell<'a> {
     Figure(Cow<'a, str>),
     /// `None` was not measured.
     Number(Option<Amount>),
+    /// A part of a profile, from 0 to 1.
+    Share(f64),
     /// A signed change, and its words.
     Difference(f64, String),
 }

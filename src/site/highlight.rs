@@ -218,6 +218,13 @@ impl fmt::Display for Code<'_> {
     }
 }
 
+impl Code<'_> {
+    /// For a line that is shown alone, and has no marks.
+    pub fn without_indent(self) -> Self {
+        Code { line: self.line.trim_ascii_start(), ..self }
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -46,6 +46,7 @@ pub fn load_all(report: &Report, urls: &Urls, with_text: bool) -> HashMap<Ustr, 
         .routines
         .iter()
         .flat_map(|routine| routine.places())
+        .chain(report.measured_places())
         .filter(|place| place.line > 0)
         .dedup()
     {

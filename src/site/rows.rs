@@ -9,6 +9,7 @@ use super::html::Html;
 use super::page::{Page, clip_name};
 use super::paging::Overflow;
 use super::urls;
+use crate::analyze::built::BuiltLoop;
 use crate::analyze::rules;
 use crate::model::{
     Amount, Finding, Identity, Mark, Metric, Outcome, Place, Remark, Routine, RoutineId, Scope,
@@ -123,9 +124,26 @@ fn excerpt(page: &Page, place: Place) -> Option<Html> {
         let is_hot = number == place.line;
         let code = Some(listing.code(number, if is_hot { &column } else { &[] })?);
         let href = page.place_href(Place { line: number, ..place });
-        Some(Html::of(&SourceLine { number, href, is_noted: false, is_hot, code, badges: None }))
+        Some(Html::of(&SourceLine {
+            number,
+            href,
+            is_noted: false,
+            is_hot,
+            share: None,
+            code,
+            badges: None,
+        }))
     });
     Some(lines.collect_vec().iter().collect())
+}
+
+/// What the compiler said of a loop in the machine code.
+pub fn verdict(page: &Page, built: &BuiltLoop) -> Html {
+    match &built.verdict {
+        Some(verdict) => page.phrase(&verdict.words, Some(page.site.report.routine(built.routine))),
+        None if built.is_innermost => Html::text("no verdict found"),
+        None => Html::text("an outer loop"),
+    }
 }
 
 pub fn class(outcome: Outcome) -> &'static str {

@@ -16,7 +16,7 @@ use super::v1;
 use crate::discover::{Candidate, is_in_dsym};
 use crate::model::{Content, Model, Source};
 
-const CONTAINER: Container = Container { name: "perfsite-snapshot", version: 1 };
+const CONTAINER: Container = Container { name: "perfsite-snapshot", version: 2 };
 
 /// The snapshots that were named, as one.
 #[derive(Default)]
@@ -31,8 +31,9 @@ pub fn write(
     sources: &BTreeMap<Ustr, Source>,
     mut out: impl Write,
 ) -> io::Result<()> {
-    out.write_all(CONTAINER.heading().as_bytes())?;
-    v1::Snapshot::of(model, sources).write(out)
+    let snapshot = v1::Snapshot::of(model, sources);
+    out.write_all(Container { version: snapshot.version(), ..CONTAINER }.heading().as_bytes())?;
+    snapshot.write(out)
 }
 
 pub fn is_snapshot(candidate: &Candidate) -> bool {
@@ -60,7 +61,7 @@ pub fn read_all(files: &[Candidate]) -> Result<Merged> {
 
 fn open(path: &Path) -> Result<v1::Snapshot> {
     match CONTAINER.open(File::open(path)?)? {
-        (1, content) => v1::Snapshot::read(content),
+        (1 | 2, content) => v1::Snapshot::read(content),
         (newer, _) => Err(CONTAINER.too_new(newer)),
     }
 }

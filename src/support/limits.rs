@@ -38,6 +38,14 @@ pub const RECOPIED_CALLS: usize = 200_000;
 pub const KERNEL_FRAMES: usize = 1_000_000;
 /// The count of one stack in a profile. Sums of larger ones would not stay exact.
 pub const STACK_SAMPLES: f64 = 1e18;
+/// Distinct stacks of a profile, with those of their callers. Further samples keep only two frames.
+pub const PROFILE_STACKS: usize = 300_000;
+/// The machine code of one function. SQLite's interpreter has 50 kB.
+pub const FUNCTION_BYTES: usize = 4 * MIB;
+/// A function with more blocks gets no loops, since finding them can take the square of that.
+pub const FUNCTION_BLOCKS: usize = 20_000;
+/// The cases of one switch, and the instructions searched for the address of its table.
+pub const JUMP_TABLE_ENTRIES: usize = 20_000;
 /// Remark sections looked for in an object file. A universal one has one for each architecture.
 pub const OBJECT_SECTIONS: usize = 64;
 /// Torn traces in one line of a log. Each is scanned to the line's end.
@@ -94,3 +102,9 @@ pub const FLAME_DEPTH: usize = 48;
 pub const FOLDED_FRAMES: usize = 20_000;
 /// Frames in one folded stack, which repeats all its ancestors.
 pub const FOLDED_DEPTH: usize = 512;
+/// Records of a perf.data that wait to be put in order of time. Each core adds about 1 MB.
+pub const UNSORTED_RECORD_BYTES: usize = 128 * MIB;
+/// A part of a perf.data's header, such as its table of build ids, which is held whole.
+pub const PERF_SECTION_BYTES: u64 = 16 * MIB as u64;
+/// Stretches of code mapped by all live processes of a recording. Each fork copies its parent's.
+pub const MAPPINGS: usize = 2_000_000;

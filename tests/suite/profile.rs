@@ -47,7 +47,10 @@ fn every_form_of_profile_gives_perfs_own_counts() {
 fn samples_reorder_the_findings() {
     let project = Project::of("profile");
     assert_eq!(first_routines(&project.export(&[RECORDS])), [ENERGY, "unused"]);
-    assert_eq!(first_routines(&export(&project, "stacks.perf")), ["histogram", ENERGY]);
+    // The loop in `histogram` was inlined there, so the function's samples are not known to be its.
+    let measured = export(&project, "stacks.perf");
+    assert_eq!(first_routines(&measured), [ENERGY, "histogram"]);
+    assert_eq!(measured.all("findings")[1]["share"], json!(null));
     project.write(
         "other.folded",
         "main;float dsp::energy<float>(float const*, int) 2\nmain;unused 7\n",
@@ -63,7 +66,11 @@ fn the_site_says_what_matched_and_charts_it() {
     let summary = "85% of the profile's 20 samples matched functions of this build, and 5% more";
     assert_contains(run.stderr, summary);
     assert_contains(project.select("index.html", ".notice").concat(), summary);
-    assert_contains(&project.select("index.html", ".finding")[0], "function: 55% of samples");
+    assert_contains(&project.select("index.html", ".finding")[0], "function: 30% of samples");
+    assert_contains(
+        project.select("index.html", ".notice").concat(),
+        "only functions were sampled",
+    );
     let export = export(&project, "stacks.perf");
     for page in ["index.html", export.page("histogram")] {
         assert_contains(&project.select(page, "figcaption")[0], "sampled time");
@@ -80,7 +87,7 @@ fn an_inlined_frame_counts_for_its_host_and_narrows_the_weight() {
             metrics(export(&project, "p.folded").routine("histogram"), ["self_samples"]),
             [Some(100)]
         );
-        assert_contains(&project.select("index.html", ".finding")[0], "30% of samples");
+        assert_contains(&project.select("findings.html", ".finding")[0], "30% of samples");
     }
 }
 
@@ -170,7 +177,7 @@ fn a_profile_reads_the_same_however_it_was_saved() {
 fn a_bad_profile_names_the_file_and_the_way_out() {
     let project = Project::of("profile");
     for (content, words) in [
-        ("PERFILE2\0\0", "convert it with `perf script -i bad"),
+        ("PERFILE2\0\0", "its header is cut or damaged; record it again"),
         ("", "it holds no samples"),
         ("main;work 0\n", "it holds no samples"),
         ("\nmain;work NaN\n", "line 2 is not a sample; --profile takes folded stacks"),

@@ -82,7 +82,7 @@ fn a_damaged_or_newer_snapshot_is_refused_by_name() {
     let cuts =
         (18..good.len()).step_by(good.len() / 12).map(|end| (good[..end].to_vec(), "damaged"));
     let flips = [40, good.len() / 2, good.len() - 6].map(|at| (flipped(at), "damaged"));
-    let newer = ([b"perfsite-snapshot 2", &good[19..]].concat(), "version 2");
+    let newer = ([b"perfsite-snapshot 3", &good[19..]].concat(), "version 3");
     for (bytes, why) in cuts.chain(flips).chain([newer]) {
         let run = project.write("bad", bytes).run(&["export", "good", "bad"]);
         assert_eq!(run.status, 2);

@@ -12,8 +12,8 @@ use super::stable;
 use crate::analyze::{Report, rules};
 use crate::config::{Selector, Traits};
 use crate::model::{
-    About, Amount, CallKind, Compiler, Content, Extent, Fact, Finding, Kind, Metrics, OrderedMap,
-    Phrase, Place, ProblemKind, Revisions, Routine, Scope, Severity, TypedIr, Verdict,
+    About, Amount, Anchor, CallKind, Compiler, Content, Extent, Fact, Finding, Kind, Metrics,
+    OrderedMap, Phrase, Place, ProblemKind, Revisions, Routine, Scope, Severity, TypedIr, Verdict,
 };
 
 /// Enough to tell one instruction set from another.
@@ -125,9 +125,15 @@ impl Summary {
             compilers: compilers.sorted().dedup().map(Ustr::from).collect(),
             opcodes: commonest_opcodes(report),
             scopes: modules.chain(runs).collect(),
-            routines: (report.routines.par_iter())
-                .map(|routine| RoutineEntry::of(routine, report, with_source))
-                .collect(),
+            // Those that only a binary shows come last. They are not there without the profile.
+            routines: (report
+                .routines
+                .par_iter()
+                .filter(|routine| !routine.is_only_built())
+                .collect::<Vec<_>>()
+                .into_par_iter())
+            .map(|routine| RoutineEntry::of(routine, report, with_source))
+            .collect(),
             findings: findings.map(|finding| FindingEntry::of(finding, &loops, report)).collect(),
         }
     }
@@ -274,17 +280,18 @@ impl RoutineEntry {
 
 impl FindingEntry {
     fn of(finding: &Finding, loops: &[Vec<Place>], report: &Report) -> Self {
-        let nth_loop = finding.routine.zip(finding.place).and_then(|(id, place)| {
+        let Anchor { routine, also_in, place } = finding.anchor();
+        let nth_loop = routine.zip(place).and_then(|(id, place)| {
             Some(NthLoop { index: loops[id.0].binary_search(&place).ok()?, of: loops[id.0].len() })
         });
         let blames = finding.blames.iter().map(|callee| callee.symbol);
         FindingEntry {
             rule: finding.rule.into(),
             severity: finding.severity,
-            routine: finding.routine.map(|id| id.0),
-            also_in: finding.also_in.iter().map(|id| id.0).collect(),
+            routine: routine.map(|id| id.0),
+            also_in: also_in.iter().map(|id| id.0).collect(),
             scope: finding.scope.map(|scope| scope_index(scope, report)),
-            place: finding.place,
+            place,
             about: finding.about.map(About::key),
             symptoms: finding.symptoms.iter().map(|symptom| symptom.key().into()).collect(),
             nth_loop,

@@ -9,7 +9,7 @@ use itertools::Itertools;
 
 use super::Report;
 use super::occurrence::{Occurrence, group_copies};
-use crate::model::{Cause, Fact, Place, Verdict};
+use crate::model::{Cause, Extent, Fact, Place, RoutineId, Verdict};
 pub use obstacles::Obstacle;
 pub use verdict::{LoopVerdict, verdicts};
 
@@ -48,6 +48,13 @@ impl<'r> SourceLoop<'r> {
     /// Whether the vectorizer looked at it. It passes over outer loops, and those already unrolled away.
     pub fn was_considered(&self) -> bool {
         !self.vectorized.is_empty() || !self.refused.is_empty()
+    }
+
+    /// Whether a copy in this routine was fully unrolled.
+    pub fn is_unrolled_away(&self, routine: RoutineId) -> bool {
+        self.unrolled
+            .iter()
+            .any(|copy| copy.id == routine && copy.remark.fact == Fact::Unrolled(Extent::Full))
     }
 
     pub fn has(&self, cause: Cause) -> bool {

@@ -9,15 +9,22 @@ use crate::model::{Extent, Fact, OrderedMap, Outcome, Phrase, Place, Remark, Rou
 use crate::support::text::{clip, counted};
 
 pub struct LoopVerdict {
+    /// An index into the source loops.
+    pub source_loop: usize,
     pub place: Option<Place>,
     /// The routines that hold a copy, each with what became of that copy.
     pub holders: Vec<(RoutineId, Outcome)>,
+    pub vectorized_in: Vec<RoutineId>,
     /// One sentence for each outcome. Where there are several, each names its routines.
     pub outcomes: Vec<Phrase>,
 }
 
 pub fn verdicts(loops: &[SourceLoop], report: &Report) -> Vec<LoopVerdict> {
-    loops.iter().filter_map(|source_loop| source_loop.verdict(report)).collect()
+    loops
+        .iter()
+        .enumerate()
+        .filter_map(|(index, source_loop)| source_loop.verdict(index, report))
+        .collect()
 }
 
 impl Remark {
@@ -55,7 +62,31 @@ impl Remark {
 }
 
 impl SourceLoop<'_> {
-    fn verdict(&self, report: &Report) -> Option<LoopVerdict> {
+    /// What became of its copies in one routine that had this outcome.
+    pub fn words_in(&self, routine: RoutineId, outcome: Outcome, report: &Report) -> Phrase {
+        let decided = if outcome == Outcome::Missed { &self.refused } else { &self.vectorized };
+        let copies = decided.iter().chain(&self.unrolled).filter(|copy| copy.id == routine);
+        // This copy is still a loop, so it is not the one that was fully unrolled.
+        let copies = copies.filter(|copy| copy.remark.fact != Fact::Unrolled(Extent::Full));
+        let words =
+            copies.map(|copy| copy.remark.loop_success().unwrap_or_else(|| REFUSED.to_owned()));
+        let words = Phrase::new(words.unique().join(", "));
+        match self.first_obstacle(report).filter(|_| outcome == Outcome::Missed) {
+            Some(why) => words.words(" · ").and(why),
+            None => words,
+        }
+    }
+
+    /// The loop's finding names them all.
+    fn first_obstacle(&self, report: &Report) -> Option<Phrase> {
+        let summary = self.obstacles.first()?.summary(self.refused.first()?.remark.place, report);
+        Some(match self.obstacles.len() - 1 {
+            0 => summary,
+            more => summary.words(format!(" (+{})", counted(more, "obstacle"))),
+        })
+    }
+
+    fn verdict(&self, index: usize, report: &Report) -> Option<LoopVerdict> {
         let copies = || self.vectorized.iter().chain(&self.refused).chain(&self.unrolled);
         let first = copies().next()?;
         // All uses of a library's loop share a place, so an unrolling there may be of any of them.
@@ -84,21 +115,15 @@ impl SourceLoop<'_> {
             let holders = holders.unique_by(|holder| report.names.short(holder.symbol));
             Phrase::new(words).words(" in ").list(holders.map(|holder| report.mention(holder)))
         });
-        // Only the first obstacle is named here. The loop's finding has them all.
-        let why = self.obstacles.first().map(|why| {
-            let summary = why.summary(first.remark.place, report);
-            match self.obstacles.len() - 1 {
-                0 => summary,
-                more => summary.words(format!(" (+{})", counted(more, "obstacle"))),
-            }
-        });
         let holders = by_routine.iter().map(|(id, outcomes)| {
             (*id, if outcomes[0] == REFUSED { Outcome::Missed } else { Outcome::Applied })
         });
         Some(LoopVerdict {
+            source_loop: index,
             place: self.place_of(first, report),
             holders: holders.collect(),
-            outcomes: outcomes.chain(why).collect(),
+            vectorized_in: self.vectorized.iter().map(|copy| copy.id).collect(),
+            outcomes: outcomes.chain(self.first_obstacle(report)).collect(),
         })
     }
 }

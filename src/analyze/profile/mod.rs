@@ -1,247 +1,218 @@
-//! Charges a profile's samples to the routines.
+//! What ran: a profile's weight on each function, line, loop and instruction.
 
+mod calls;
+mod charts;
 mod matching;
+mod outside;
+mod shares;
+mod summary;
 
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 use itertools::Itertools;
 use ustr::Ustr;
 
 use super::Report;
-use crate::model::symbols;
-use crate::model::{
-    Amount, Identity, Metric, Profile, Quality, Stacks, Step, Subject, Tone, Tree, Width,
-};
-use crate::support::limits;
-use crate::support::text::compact;
-use matching::{Match, Matcher};
+use crate::model::{CodeIndex, Cost, OrderedMap, Place, Profile, RoutineId, Spot, Tree, Weighing};
+use calls::Calls;
+pub use charts::draw;
+use matching::Function;
+pub use outside::Outside;
+pub use shares::Reading;
+pub use summary::percent;
 
-/// Weights are in the unit of `width`. A function is known here by the profiler's name for it.
-pub struct Matched {
-    pub width: Width,
+/// All its weights are shares of the whole profile, from 0 to 1.
+pub struct Measured {
+    pub weighing: Weighing,
     /// The call stacks of the whole profile.
     pub stacks: Option<Tree>,
-    samples: f64,
-    total: f64,
-    /// The weight in the build's functions, in code that they call, and in names that fit several.
-    matched: f64,
+    /// By file and line.
+    pub lines: OrderedMap<(Ustr, u32), LineShare>,
+    pub instructions: HashMap<CodeIndex, Cost>,
+    /// For each of the built loops.
+    loops: Vec<LoopShare>,
+    total: Cost,
+    has_other_events: bool,
+    has_lost_callers: bool,
+    functions: Vec<Function>,
+    function_of_spot: Vec<usize>,
+    functions_of: HashMap<RoutineId, Vec<usize>>,
+    /// For each function, its own code with all that was inlined into it.
+    own: Vec<f64>,
+    /// The part of that in an inlined function, by bare name, where the profiler named those.
+    inlined: HashMap<(usize, Ustr), f64>,
+    /// Code from outside the build, while a function of the build was calling it.
     below: f64,
-    ambiguous: f64,
-    event: Option<(Ustr, bool)>,
-    has_callers: bool,
-    names: HashMap<Identity, Vec<Ustr>>,
-    /// The weight in a function's own code, with all that was inlined into it.
-    own: HashMap<Ustr, f64>,
-    /// The part of that in one inlined function, by its bare name.
-    inlined: HashMap<(Ustr, Ustr), f64>,
-    /// The weight in a callee's own code, by its caller and its bare name.
-    called: HashMap<(Ustr, Ustr), f64>,
+    calls: Calls,
+    linked: HashSet<Ustr>,
+    /// The profile gave lines and no addresses for these built functions.
+    by_line: HashSet<u32>,
 }
 
-/// Runs before the rules.
-pub fn apply(report: &mut Report, mut profile: Profile) -> Matched {
-    report.problems.append(&mut profile.problems);
-    let matcher = Matcher::new(report);
-    let frames = profile.stacks.keys().flatten().map(|(name, _)| *name).unique().collect_vec();
-    let matches: HashMap<Ustr, Match> =
-        frames.iter().map(|&name| (name, matcher.find(name))).collect();
-    let is_timed =
-        profile.stacks.values().all(|samples| samples.nanoseconds.is_some_and(|time| time > 0.0));
-    let mut matched = Matched {
-        width: if is_timed { Width::Time } else { Width::Samples },
-        stacks: None,
-        samples: profile.samples(),
-        total: 0.0,
-        matched: 0.0,
-        below: 0.0,
-        ambiguous: 0.0,
-        event: profile.event,
-        has_callers: false,
-        names: HashMap::default(),
-        own: HashMap::default(),
-        inlined: HashMap::default(),
-        called: HashMap::default(),
-    };
-    let mut steps = HashMap::default();
-    for &name in &frames {
-        let routines = &matches[&name].routines;
-        routines.iter().for_each(|routine| matched.names.entry(*routine).or_default().push(name));
-        let (subject, tone) = match routines[..] {
-            [only] => (Subject::Routine(only), Tone::Code),
-            _ => (Subject::label(&symbols::names(&name).1), Tone::Group),
+#[derive(Clone, Copy, Default)]
+pub struct LineShare {
+    /// Where the line is the innermost frame.
+    pub own: f64,
+    /// Also the code that was inlined at it.
+    pub with_inlined: f64,
+}
+
+#[derive(Clone, Copy, Default)]
+struct LoopShare {
+    whole: f64,
+    on_stack: f64,
+}
+
+impl Measured {
+    /// The functions of `profile` have moved to the report's built code.
+    pub fn of(profile: &Profile, report: &Report) -> Self {
+        let (functions, function_of_spot) = matching::functions(&profile.spots, report);
+        let mut functions_of: HashMap<RoutineId, Vec<usize>> = HashMap::default();
+        for (index, function) in functions.iter().enumerate() {
+            function
+                .routines
+                .iter()
+                .for_each(|id| functions_of.entry(*id).or_default().push(index));
+        }
+        let mut measured = Measured {
+            weighing: profile.weighing,
+            stacks: None,
+            lines: OrderedMap::default(),
+            instructions: HashMap::default(),
+            loops: vec![LoopShare::default(); report.built.loops.len()],
+            total: profile.stacks.total(),
+            has_other_events: profile.has_other_events,
+            has_lost_callers: profile.stacks.is_cut,
+            own: vec![0.0; functions.len()],
+            functions,
+            function_of_spot,
+            functions_of,
+            inlined: HashMap::default(),
+            below: 0.0,
+            calls: Calls::default(),
+            linked: profile.linked.iter().copied().collect(),
+            by_line: HashSet::default(),
         };
-        steps.insert(name, Step { subject, place: None, tone });
-    }
-
-    let mut stacks = Stacks::new(matched.width, Subject::label("all samples"));
-    for (stack, samples) in &profile.stacks {
-        let stack = &stack[stack.len().saturating_sub(limits::FOLDED_DEPTH)..];
-        let value = samples.nanoseconds.filter(|_| is_timed).unwrap_or(samples.count);
-        matched.charge(stack, value, &matches);
-        // A folded count may be a sum of periods, which says nothing of the error.
-        let samples = is_timed.then_some(samples.count as u64);
-        let weight =
-            Amount { value, measure: matched.width.measure(), quality: Quality::Sampled, samples };
-        stacks.add(&stack.iter().map(|(name, _)| steps[name]).collect_vec(), weight);
-    }
-    let (whole, mut trees) = stacks.into_trees();
-    matched.stacks = whole;
-
-    // Nothing says which copy of a function ran, so the first one with code takes the samples.
-    let [own_name, total_name] = matched.metrics();
-    let routines = report.routines.iter_mut().filter(|routine| routine.is_on_cpu());
-    for routine in routines.sorted_by_key(|routine| routine.metrics.is_empty()) {
-        let Some(tree) = trees.swap_remove(&routine.identity) else { continue };
-        let own = matched.in_functions([routine.identity].into_iter(), None);
-        if own > 0.0 {
-            routine.metrics.set(own_name, tree.amount(own));
+        let mut costs = vec![Cost::default(); profile.spots.len()];
+        for (stack, cost) in profile.stacks.iter() {
+            let cost = Cost { weight: cost.weight / measured.total.weight, ..cost };
+            measured.charge_functions(&stack, cost.weight, &profile.spots, report);
+            costs[stack[stack.len() - 1] as usize] += cost;
         }
-        if matched.has_callers {
-            routine.metrics.set(total_name, tree.amount(tree.total()));
+        for (spot, cost) in profile.spots.iter().zip(costs).filter(|(_, cost)| cost.weight > 0.0) {
+            measured.charge_lines(spot, cost.weight);
+            measured.charge_code(spot, cost, report);
         }
-        routine.trees.push(tree);
+        measured.complete_calls(profile, report);
+        measured
     }
-    matched
-}
 
-impl Matched {
-    fn charge(&mut self, stack: &[(Ustr, bool)], value: f64, matches: &HashMap<Ustr, Match>) {
-        self.total += value;
-        // The last frame that is a function of its own, and the one that called it.
-        let (mut host, mut caller): (Option<usize>, Option<usize>) = (None, None);
-        for (depth, (name, is_marked)) in stack.iter().enumerate() {
-            let found = &matches[name];
+    fn function(&self, spot: u32) -> &Function {
+        &self.functions[self.function_of_spot[spot as usize]]
+    }
+
+    /// The depths in `stack` of the last frame that is a function of its own, and of its caller.
+    fn host_and_caller(&self, stack: &[u32], spots: &[Spot]) -> (usize, Option<usize>) {
+        let (mut host, mut caller) = (0, None);
+        for (depth, &spot) in stack.iter().enumerate().skip(1) {
+            let (function, outer) = (self.function(spot), self.function(stack[host]));
             // Folding tools may drop the mark, but a function with no code cannot have been called.
-            let has_no_code = |host: &Match| {
-                !host.routines.is_empty()
-                    && (found.routines.is_empty() || host.has_code && !found.has_code)
-            };
-            let is_inlined = host.is_some_and(|host| {
-                *is_marked || found.was_inlined && has_no_code(&matches[&stack[host].0])
-            });
-            if !is_inlined {
-                caller = host.replace(depth);
+            let has_no_code = function.routines.is_empty() || outer.has_code && !function.has_code;
+            let looks_inlined = function.was_inlined && has_no_code && !outer.routines.is_empty();
+            if !spots[spot as usize].is_inlined && !looks_inlined {
+                (host, caller) = (depth, Some(host));
             }
         }
-        let Some(host) = host else { return };
-        let name = stack[host].0;
+        (host, caller)
+    }
+
+    fn charge_functions(&mut self, stack: &[u32], share: f64, spots: &[Spot], report: &Report) {
+        let (depth, caller) = self.host_and_caller(stack, spots);
+        let host = self.function_of_spot[stack[depth] as usize];
+        self.own[host] += share;
         if let Some(caller) = caller {
-            self.has_callers = true;
-            *self.called.entry((stack[caller].0, matches[&name].bare_name)).or_default() += value;
+            self.charge_call(stack[caller], host, share, spots, report);
         }
-        match matches[&name].routines.len() {
-            0 if stack.iter().any(|(name, _)| !matches[name].routines.is_empty()) => {
-                self.below += value
-            }
-            0 => {}
-            routines => {
-                self.matched += value;
-                self.ambiguous += if routines > 1 { value } else { 0.0 };
-                *self.own.entry(name).or_default() += value;
-                for inner in
-                    stack[host + 1..].iter().map(|(inner, _)| matches[inner].bare_name).unique()
-                {
-                    *self.inlined.entry((name, inner)).or_default() += value;
-                }
+        let is_of_build = |spot: &u32| !self.function(*spot).routines.is_empty();
+        if !is_of_build(&stack[depth]) && stack.iter().any(is_of_build) {
+            self.below += share;
+        }
+        let inlined = stack[depth + 1..].iter().map(|spot| self.function(*spot).bare_name);
+        for name in inlined.unique().collect_vec() {
+            *self.inlined.entry((host, name)).or_default() += share;
+        }
+    }
+
+    fn charge_lines(&mut self, spot: &Spot, share: f64) {
+        let lines = spot.chain.iter().map(|frame| (frame.place.file, frame.place.line));
+        for (depth, line) in lines.unique().enumerate().filter(|(_, (_, line))| *line > 0) {
+            let shares = self.lines.entry(line).or_default();
+            shares.with_inlined += share;
+            if depth == 0 {
+                shares.own += share;
             }
         }
     }
 
-    /// The metrics for a function's own code, and for that with its callees.
-    pub fn metrics(&self) -> [Metric; 2] {
-        match self.width {
-            Width::Time => [Metric::SelfTime, Metric::TotalTime],
-            _ => [Metric::SelfSamples, Metric::TotalSamples],
+    fn charge_code(&mut self, spot: &Spot, cost: Cost, report: &Report) {
+        let Some(code) = spot.code else { return };
+        let function = &report.built.functions[code.function as usize];
+        let instruction = &function.code.instructions[code.instruction as usize];
+        *self.instructions.entry(code).or_default() += cost;
+        if spot.is_by_line {
+            self.by_line.insert(code.function);
+        }
+        for index in function.nest(instruction.in_loop) {
+            self.loops[index].whole += cost.weight;
+            if instruction.uses_stack {
+                self.loops[index].on_stack += cost.weight;
+            }
         }
     }
 
+    fn functions_of(&self, routine: RoutineId) -> impl Iterator<Item = usize> {
+        self.functions_of.get(&routine).into_iter().flatten().copied()
+    }
+
+    /// The share of the functions that pass `test`.
+    fn share_where(&self, test: impl Fn(&Function) -> bool) -> f64 {
+        let chosen = self.functions.iter().zip(&self.own).filter(|(function, _)| test(function));
+        chosen.fold(0.0, |sum, (_, share)| sum + share)
+    }
+
+    /// Whether it is a profile of this build. Any other ranks nothing.
     pub fn matches_any(&self) -> bool {
-        self.matched + self.below > 0.0
+        !self.functions_of.is_empty()
     }
 
-    fn names_of(&self, routines: impl Iterator<Item = Identity>) -> impl Iterator<Item = Ustr> {
-        routines.filter_map(|routine| self.names.get(&routine)).flatten().copied().unique()
+    /// The share of a routine's own code. A name that fits several routines counts for none.
+    pub fn of_routine(&self, routine: RoutineId) -> f64 {
+        let certain =
+            self.functions_of(routine).filter(|index| self.functions[*index].routines.len() == 1);
+        certain.fold(0.0, |sum, index| sum + self.own[index])
     }
 
-    /// The weight in the routines' own code; or in `holder` inside them, where the profile shows it.
-    pub fn in_functions(
-        &self,
-        routines: impl Iterator<Item = Identity>,
-        holder: Option<Identity>,
-    ) -> f64 {
-        let holder = holder.map(|holder| matching::bare_name(holder.symbol));
-        let weights = self.names_of(routines).filter_map(|name| {
-            holder.and_then(|holder| self.inlined.get(&(name, holder))).or(self.own.get(&name))
-        });
-        weights.sum()
+    /// The routines with samples in their own code, the hottest first.
+    pub fn hottest_routines(&self) -> Vec<(RoutineId, f64)> {
+        hottest_first(self.functions_of.keys().sorted().map(|id| (*id, self.of_routine(*id))))
     }
 
-    /// The weight in the callees' own code when the routines called them. Without stacks, that is
-    /// all of the callees' weight, if a caller ran.
-    pub fn in_callees(
-        &self,
-        routines: impl Iterator<Item = Identity>,
-        callees: &[Identity],
-    ) -> f64 {
-        let callers = self.names_of(routines).collect_vec();
-        if callers.is_empty() {
-            return 0.0;
-        } else if !self.has_callers {
-            return self.in_functions(callees.iter().copied(), None);
-        }
-        let callees = callees.iter().map(|callee| matching::bare_name(callee.symbol)).unique();
-        let pairs = callees.flat_map(|callee| callers.iter().map(move |caller| (*caller, callee)));
-        pairs.filter_map(|pair| self.called.get(&pair)).sum()
+    /// The indices of the built loops with samples, the hottest first.
+    pub fn hottest_loops(&self) -> Vec<(usize, f64)> {
+        hottest_first(self.loops.iter().map(|share| share.whole).enumerate())
     }
 
-    pub fn amount(&self, value: f64) -> Amount {
-        let unscaled = Amount {
-            value,
-            measure: self.width.measure(),
-            quality: Quality::Sampled,
-            samples: None,
-        };
-        self.stacks.as_ref().map_or(unscaled, |tree| tree.amount(value))
-    }
-
-    pub fn share(&self, value: f64) -> f64 {
-        value / self.total
-    }
-
-    /// A sentence for the terminal and the overview.
-    pub fn summary(&self) -> String {
-        let share = |value| percent(self.share(value));
-        let samples = compact(self.samples);
-        let mut text = format!(
-            "{} of the profile's {samples} samples matched functions of this build",
-            share(self.matched)
-        );
-        if self.below > 0.0 {
-            text += &format!(", and {} more are in other code that those call", share(self.below));
-        }
-        if !self.matches_any() {
-            text += ", so it ranks nothing. Profile the program that these records are of, with its symbols";
-        }
-        if self.ambiguous > 0.0 {
-            text += &format!(
-                ". {} have a name that fits several functions; `perf script --no-demangle` tells C++ and Rust names apart",
-                share(self.ambiguous)
-            );
-        }
-        if let Some((event, true)) = self.event {
-            text += &format!(
-                ". Only its first event, {}, is counted",
-                crate::support::text::clip(&event, limits::NAME_CHARS)
-            );
-        }
-        text + "."
+    pub fn hottest_lines(&self) -> Vec<(Place, f64)> {
+        let lines = self
+            .lines
+            .iter()
+            .map(|(&(file, line), share)| (Place { file, line, column: 0 }, share.own));
+        hottest_first(lines.sorted_by_key(|(place, _)| *place))
     }
 }
 
-/// Never rounds a part to nothing or to the whole.
-pub fn percent(share: f64) -> String {
-    match 100.0 * share {
-        percent if percent > 0.0 && percent < 0.1 => "under 0.1%".to_owned(),
-        percent if percent > 99.9 && percent < 100.0 - 1e-9 => "over 99.9%".to_owned(),
-        percent => format!("{}%", compact((percent * 10.0).round() / 10.0)),
-    }
+fn hottest_first<T>(shares: impl Iterator<Item = (T, f64)>) -> Vec<(T, f64)> {
+    // The parts of a whole can add up to a little more than 1.
+    let sampled =
+        shares.filter(|(_, share)| *share > 0.0).map(|(item, share)| (item, share.min(1.0)));
+    sampled.sorted_by(|(_, a), (_, b)| b.total_cmp(a)).collect()
 }

@@ -1,112 +1,137 @@
-//! Folded stacks and `perf script` text, for `--profile`.
+//! The profiles that `--profile` names. Each file is first read as it is, and then each distinct
+//! address is resolved once, through its binary.
 
+mod addresses;
+mod callgrind;
+mod files;
 mod folded;
-mod perf;
+mod locate;
+mod object;
+mod perf_data;
+mod perf_event;
+mod perf_script;
+mod raw;
+mod samply;
+mod stack_text;
+#[cfg(test)]
+mod testing;
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
-use anyhow::{Context, Result, bail, ensure};
+use foldhash::HashSet;
+use itertools::Itertools;
+use ustr::Ustr;
 
-use super::lines::Lines;
-use super::open;
-use crate::discover::PrivateFolders;
-use crate::model::{Content, Format, Position, Profile, Unit};
-use perf::PerfScript;
+use crate::config::Settings;
+use crate::discover::{Locator, Origin};
+use crate::model::{
+    Builder, CodeFrame, CountedCall, Place, Profile, Spot, StackTable, Weighing, spelling,
+};
+use crate::support::paths;
+pub use files::read;
+use object::{Resolver, Sampled};
+use raw::Location;
+pub use raw::RawProfile;
 
-const FORMAT: Format = Format { name: "profile", content: Content::Other };
-const FORMATS: &str =
-    "--profile takes folded stacks (`main;work 12`) or the output of `perf script`";
+/// Comes after the records have been read, since those tell which binaries are of this build.
+pub fn resolve(raw: RawProfile, settings: &Settings, locator: &Locator, builder: &mut Builder) {
+    let known: HashSet<Ustr> = builder
+        .routines()
+        .filter(|routine| routine.is_on_cpu())
+        .map(|routine| routine.identity.symbol)
+        .collect();
+    let origin = locator.origin(settings.profiles.first().unwrap_or(&settings.project));
+    let mut spots =
+        raw.locations.iter().map(|location| as_given(location, &raw, &origin)).collect_vec();
+    let (mut shares, total) = (vec![0.0; spots.len()], raw.stacks.total().weight);
+    raw.stacks
+        .innermost()
+        .for_each(|(location, cost)| shares[location as usize] += cost.weight / total);
 
-/// `None` if no file is named. The samples of several files are added up.
-pub fn read(paths: &[PathBuf], project: &Path) -> Result<Option<Profile>> {
-    let mut profile = Profile::default();
-    for path in itertools::Itertools::unique(paths.iter()) {
-        read_into(&mut profile, path)
-            .with_context(|| format!("cannot use the profile {}", path.display()))?;
-    }
-    let private = PrivateFolders::new(project);
-    for (mut stack, samples) in std::mem::take(&mut profile.stacks) {
-        stack.iter_mut().for_each(|(name, _)| private.hide_in(name));
-        profile.add(stack, samples.count, samples.nanoseconds);
-    }
-    Ok((!paths.is_empty()).then_some(profile))
-}
-
-#[derive(Clone, Copy, PartialEq)]
-enum Syntax {
-    Folded,
-    Perf,
-}
-
-fn read_into(profile: &mut Profile, path: &Path) -> Result<()> {
-    ensure!(!path.is_dir(), "it is a folder; {FORMATS}");
-    let mut lines = Lines::new(open::text(path)?);
-    // Only its problems are kept. They go on the site, so they do not name the folder.
-    let name = path.file_name().unwrap_or_default().to_string_lossy();
-    let mut unit = Unit::new(name.as_ref().into(), FORMAT);
-    let before = profile.samples();
-    let (mut bytes, mut syntax, mut perf) = (Vec::new(), None, PerfScript::default());
-    let (mut first_damage, mut damaged) = (None, 0_u64);
-    while lines.read_into(&mut bytes) {
-        if lines.number == 1 && bytes.starts_with(b"PERFILE") {
-            bail!("it is perf's binary format; convert it with `perf script -i {name} > perf.txt`");
-        }
-        let text = String::from_utf8_lossy(&bytes);
-        let line = text.trim_end();
-        if line.starts_with('#') {
-            continue;
-        }
-        syntax = syntax.or_else(|| recognise(line));
-        let is_understood = match syntax {
-            Some(Syntax::Perf) => perf.add(line, profile),
-            _ if line.is_empty() => true,
-            Some(Syntax::Folded) => folded::add(line, profile),
-            None => false,
-        };
-        if !is_understood {
-            first_damage.get_or_insert(lines.number);
-            damaged += 1;
-        }
-    }
-    perf.end_sample(profile);
-    lines.finish(&mut unit);
-    if profile.samples() <= before || syntax == Some(Syntax::Perf) && !perf.has_frames {
-        if let (Some((event, true)), false) = (profile.event, perf.has_frames) {
-            bail!(
-                "it has no named samples of {event}, the first event; give profiles of one event"
-            );
-        }
-        match (unit.problems.first(), first_damage) {
-            (Some(problem), _) => bail!("it {}", problem.reason),
-            (_, Some(line)) => bail!("line {line} is not a sample; {FORMATS}"),
-            _ => bail!("it holds no samples with a function's name; {FORMATS}"),
-        }
-    }
-    if let Some(line) = first_damage {
-        let skipped = crate::support::text::counted(damaged, "line");
-        unit.damaged(
-            Position::Line(line),
-            format!("not a sample, so {skipped} skipped; {FORMATS}"),
+    let mut resolver = Resolver {
+        settings,
+        locator,
+        known: &known,
+        functions: Vec::new(),
+        linked: Vec::new(),
+        problems: raw.problems.clone(),
+    };
+    let sampled = itertools::izip!(&raw.locations, shares, &mut spots)
+        .map(|(&location, share, spot)| Sampled { location, share, spot });
+    let mut by_object = sampled.into_group_map_by(|sampled| sampled.location.object);
+    let mut strays = by_object.remove(&None).unwrap_or_default();
+    for (index, object) in raw.objects.iter().enumerate().filter(|(_, object)| object.is_file()) {
+        resolver.resolve(
+            object,
+            &mut by_object.remove(&Some(index)).unwrap_or_default(),
+            &mut strays,
         );
     }
-    profile.problems.append(&mut unit.problems);
-    Ok(())
+
+    let Resolver { functions, linked, problems, .. } = resolver;
+    drop((by_object, strays));
+    problems.into_iter().for_each(|problem| builder.add_problem(problem));
+    let calls = raw.calls.iter().map(|call| CountedCall {
+        site: call.site,
+        callee: public_name(call.callee, &origin),
+        weight: call.weight,
+    });
+    builder.add_profile(Profile {
+        weighing: raw.weighing.unwrap_or(Weighing::Unstated),
+        has_other_events: raw.has_other_events,
+        stacks: without_repeated_inlining(raw.stacks, &spots),
+        calls: calls.collect(),
+        spots,
+        functions,
+        linked,
+    });
 }
 
-fn recognise(line: &str) -> Option<Syntax> {
-    match (perf::is_timed_header(line), folded::split(line).is_some()) {
-        (false, true) => Some(Syntax::Folded),
-        (true, _) => Some(Syntax::Perf),
-        _ => perf::starts_sample(line).then_some(Syntax::Perf),
+/// What the profile itself says of a location.
+fn as_given(location: &Location, raw: &RawProfile, origin: &Origin) -> Spot {
+    let object = location.object.map(|index| locate::recorded_path(&raw.objects[index]));
+    let function = location.function.map(|name| public_name(name, origin));
+    let line = location.line.filter(|_| !object.as_deref().is_some_and(locate::is_systems));
+    let frame = line.map(|(file, line)| {
+        let file = origin.resolve(file);
+        CodeFrame {
+            function,
+            place: Place { file, line, column: 0 },
+            library: origin.is_library(file),
+        }
+    });
+    Spot {
+        is_foreign: object.as_deref() == Some(Path::new(Spot::KERNEL)),
+        object: object.map(|path| paths::file_name(&paths::with_slashes(&path)).into()),
+        function,
+        is_inlined: location.is_inlined,
+        chain: frame.into_iter().collect(),
+        code: None,
+        is_by_line: false,
     }
 }
 
-/// `work` of `work+0x1f`.
-fn without_offset(symbol: &str) -> &str {
-    let split = symbol.rsplit_once("+0x").filter(|(_, offset)| is_hex(offset));
-    split.map_or(symbol, |(name, _)| name)
+fn public_name(name: Ustr, origin: &Origin) -> Ustr {
+    origin.private().hide(&spelling::from_profiler(&name)).as_ref().into()
 }
 
-fn is_hex(text: &str) -> bool {
-    !text.is_empty() && text.bytes().all(|byte| byte.is_ascii_hexdigit())
+/// Where the binary has given a frame's inlined calls, the profiler's own list of them is dropped.
+fn without_repeated_inlining(stacks: StackTable, spots: &[Spot]) -> StackTable {
+    if !spots.iter().any(|spot| spot.is_inlined) {
+        return stacks;
+    }
+    let mut shorter = StackTable::default();
+    shorter.is_cut = stacks.is_cut;
+    for (mut stack, cost) in stacks.iter() {
+        let mut is_host_resolved = false;
+        stack.retain(|&index| {
+            let spot = &spots[index as usize];
+            if !spot.is_inlined {
+                is_host_resolved = spot.code.is_some();
+            }
+            !(spot.is_inlined && is_host_resolved)
+        });
+        shorter.add(&stack, cost);
+    }
+    shorter
 }

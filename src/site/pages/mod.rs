@@ -12,6 +12,7 @@ mod routine;
 mod run;
 mod source;
 mod sources;
+mod time;
 
 use anyhow::Result;
 use rayon::prelude::*;

@@ -4,8 +4,8 @@ use anyhow::Result;
 use itertools::Itertools;
 use minijinja::{Value, context};
 
-use crate::analyze::{FIX_FIRST, Totals};
-use crate::model::Kind;
+use crate::analyze::Totals;
+use crate::model::{Finding, Kind};
 use crate::site::flame::Chart;
 use crate::site::fragments::Rows;
 use crate::site::html::Html;
@@ -20,19 +20,21 @@ const PASSES: usize = 10;
 const TILES: usize = 5;
 const PROBLEMS: usize = 3;
 const NOTES: usize = 8;
+const UNMEASURED: usize = 4;
 
 pub fn write(site: &Site) -> Result<()> {
     let Site { report, settings, content, .. } = site;
     let page = Page::new(site, OVERVIEW, OVERVIEW);
-    let mut overflow = Overflow::new(&page, 50_000);
+    let mut overflow = Overflow::new(&page, 120_000);
 
-    let top = report
-        .findings
-        .iter()
-        .take(FIX_FIRST)
-        .map(|finding| rows::finding(&page, finding, Detail::Brief))
-        .collect_vec();
+    let brief = |finding: &Finding| rows::finding(&page, finding, Detail::Brief);
+    let top = report.fix_first().iter().map(brief).collect_vec();
     let top = overflow.rows(&|| "Fix first".to_owned(), Rows::plain(&top));
+    let unmeasured = report.beyond_the_profile().take(UNMEASURED).map(brief).collect_vec();
+    let unmeasured = overflow.rows(&|| "Not measured".to_owned(), Rows::plain(&unmeasured));
+    let is_of_cpu =
+        |finding: &Finding| report.holder(finding).is_some_and(|routine| routine.is_on_cpu());
+    let is_guess = report.matched_profile().is_none() && report.findings.iter().any(is_of_cpu);
     let charts = (report.whole_build(&settings.title).iter().enumerate())
         .map(|(id, (name, tree))| Chart { id, name, tree, owner: None }.draw(&page))
         .collect_vec();
@@ -67,7 +69,10 @@ pub fn write(site: &Site) -> Result<()> {
 changes => report.changes.as_ref().map(|changes| super::changes::in_brief(&page, changes)),
             notes => notes.map(|note| context! { href => &note.page, title => clip_name(&note.title) }).collect::<Value>(),
             tiles => tiles(&report.totals),
-            top,
+                        top,
+            unmeasured,
+            is_guess,
+            time => report.matched_profile().map(|profile| super::time::overview(&page, profile)),
             findings => counted(report.findings.len(), "finding"),
             decisions,
             charts,

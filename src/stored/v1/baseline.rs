@@ -12,7 +12,7 @@ use super::julia::TypedIr;
 use super::mirror::{Context, Stored, stored_enum, stored_struct};
 use super::values::{Amount, Kind, Metrics, Place};
 use crate::analyze::compare::{FindingEntry, NthLoop, RoutineEntry, ScopeEntry, Summary};
-use crate::model::{self, Phrase, Revisions, Span};
+use crate::model::{self, Metric, Phrase, Revisions, Span};
 
 #[derive(Serialize, Deserialize)]
 struct Baseline {
@@ -45,15 +45,29 @@ pub fn write_baseline(summary: &Summary, out: impl Write) -> io::Result<()> {
 pub fn read_baseline(json: &str) -> serde_json::Result<Summary> {
     let baseline: Baseline = serde_json::from_str(json)?;
     let context = &Context { homes: Homes::default(), rename: &|path| path };
+    let routines: Vec<RoutineEntry> = baseline.routines.restore(context);
+    let is_sampled = |routine: &RoutineEntry| {
+        routine.kind == model::Kind::Function
+            && [Metric::SelfTime, Metric::SelfSamples]
+                .into_iter()
+                .any(|metric| routine.metrics.has(metric))
+    };
+    let first_rules = || {
+        if routines.iter().any(is_sampled) {
+            first_release::rules_beside_a_profile()
+        } else {
+            first_release::rules()
+        }
+    };
     Ok(Summary {
-        rules: baseline.rules.map_or_else(first_release::rules, Revisions),
+        rules: baseline.rules.map_or_else(first_rules, Revisions),
         readers: baseline.readers.map_or_else(first_release::readers, Revisions),
         inputs: baseline.inputs,
         damaged: baseline.damaged,
         compilers: baseline.compilers,
         opcodes: baseline.opcodes,
         scopes: baseline.scopes.restore(context),
-        routines: baseline.routines.restore(context),
+        routines,
         findings: baseline.findings.restore(context),
     })
 }

@@ -19,6 +19,14 @@ pub fn rules() -> Revisions {
     at_revision_1(RULES)
 }
 
+/// A profile changed the severities of these rules, so what they found beside one is uncertain.
+pub fn rules_beside_a_profile() -> Revisions {
+    let swayed = ["loop-not-vectorized", "call-not-inlined", "aliased-load"];
+    let mut rules = rules();
+    rules.0.extend(swayed.map(|rule| (rule.into(), Revisions::UNCERTAIN)));
+    rules
+}
+
 pub fn readers() -> Revisions {
     at_revision_1(FORMATS)
 }

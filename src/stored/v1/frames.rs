@@ -40,6 +40,7 @@ stored_enum!(Width for model::Width {
     EstimatedCalls = "estimated-calls",
     Time = "time",
     Samples = "samples",
+    Events = "events",
     Dispatches = "dispatches",
     Allocated = "allocated",
     Signatures = "signatures",

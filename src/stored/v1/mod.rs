@@ -7,6 +7,7 @@ mod frames;
 mod gpu;
 mod homes;
 mod julia;
+mod measured;
 mod mirror;
 mod routine;
 mod snapshot;

@@ -14,6 +14,7 @@ use super::first_release;
 use super::frames::{Frame, Restored, Table, Tree};
 use super::homes::Homes;
 use super::julia::Run;
+use super::measured::{Function, Profile};
 use super::mirror::{Context, Stored, stored_enum, stored_struct};
 use super::routine::Routine;
 use super::values::InputPath;
@@ -39,6 +40,9 @@ enum Line {
     Module(Module),
     Run(Box<WithTrees<Run>>),
     Routine(Box<WithTrees<Routine>>),
+    /// These two are only in version 2.
+    Code(Function),
+    Profile(Box<Profile>),
     /// How many lines came before. A file that was cut between gzip members lacks it.
     End(usize),
 }
@@ -103,7 +107,12 @@ impl Snapshot {
         let trees = model.routines.iter().map(|routine| table.store(&routine.trees)).collect_vec();
 
         // The first release cannot read this line, so it is left out while it adds nothing.
-        let readers = model.readers.clone().filter(|readers| *readers != first_release::readers());
+        let first = first_release::readers();
+        let formats =
+            first.0.keys().copied().chain(model.inputs.iter().map(|input| input.format.into()));
+        let readers = model.readers.clone().filter(|readers| {
+            formats.clone().any(|format| readers.get(format) != first.get(format))
+        });
         let mut lines = Vec::from_iter(readers.map(|readers| Line::Readers(readers.0)));
         lines.extend(model.inputs.iter().map(|input| Line::Input(Input::store(input))));
         lines.extend(model.problems.iter().map(|problem| Line::Problem(Problem::store(problem))));
@@ -116,7 +125,20 @@ impl Snapshot {
         lines.par_extend(model.routines.par_iter().zip(trees).map(|(routine, trees)| {
             Line::Routine(WithTrees { data: Routine::store(routine), trees }.into())
         }));
+        lines.extend(model.code.iter().map(|function| Line::Code(Function::store(function))));
+        lines.extend(
+            model.profile.iter().map(|profile| Line::Profile(Profile::store(profile).into())),
+        );
         Snapshot(lines)
+    }
+
+    /// The lowest that has all of its lines, so that older releases open as much as they can.
+    pub fn version(&self) -> u32 {
+        if self.0.iter().any(|line| matches!(line, Line::Code(_) | Line::Profile(_))) {
+            2
+        } else {
+            1
+        }
     }
 
     pub fn write(self, mut out: impl Write) -> io::Result<()> {
@@ -201,8 +223,19 @@ impl Snapshot {
                 }
                 Line::Run(run) => runs.push(*run),
                 Line::Routine(routine) => routines.push(*routine),
-                Line::Module(_) | Line::End(_) => return None,
+                Line::Code(function) if function.is_consistent() => {
+                    model.code.push(function.restore(context))
+                }
+                Line::Profile(profile) if profile.is_consistent() => {
+                    model.profile = Some(profile.restore(context))
+                }
+                Line::Module(_) | Line::Code(_) | Line::Profile(_) | Line::End(_) => return None,
             }
+        }
+        // It cannot have an input of a format that came later, so for those it is as good as today's.
+        if let Some(readers) = &mut model.readers {
+            readers.0 =
+                read::revisions().0.into_iter().chain(std::mem::take(&mut readers.0)).collect();
         }
         let frames = Restored::of(frames, context)?;
         for WithTrees { data, trees } in runs {

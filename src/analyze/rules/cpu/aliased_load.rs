@@ -5,6 +5,7 @@ use itertools::Itertools;
 
 use super::Survey;
 use super::heat::Heat;
+use super::measure::{self, Measurement};
 use super::weight::Weight;
 use crate::analyze::Report;
 use crate::analyze::loops::SourceLoop;
@@ -53,9 +54,37 @@ pub(super) fn find(survey: &Survey) -> Vec<Finding> {
         }
     }
     let findings = loops.iter().enumerate().filter_map(|(index, source_loop)| {
-        finding(source_loop, by_loop.get(&index)?, heat, report)
+        let reloads = by_loop.get(&index)?;
+        let holders: HashSet<RoutineId> = reloads.iter().map(|(id, _)| *id).collect();
+        let copies = source_loop
+            .refused
+            .iter()
+            .copied()
+            .filter(|copy| holders.contains(&copy.id))
+            .collect_vec();
+        let said = finding(source_loop, &copies, reloads, heat, report)?;
+        let measurements =
+            copies.iter().map(|copy| measurement(copy, index, reloads, report)).collect_vec();
+        let reword =
+            |lead| finding(source_loop, &measure::led_by(&copies, lead), reloads, heat, report);
+        Some(measure::apply(said, &copies, &measurements, measure::LOOP, report, reword))
     });
     findings.collect()
+}
+
+/// The records only guess that a load is in the loop. If the built loop lacks it, it has no share.
+fn measurement(
+    copy: &Occurrence,
+    source_loop: usize,
+    reloads: &[(RoutineId, Reload)],
+    report: &Report,
+) -> Measurement {
+    let mut loops = report.built.refused_loops(copy.id, source_loop);
+    let loads = reloads.iter().filter(|(id, _)| *id == copy.id).map(|(_, reload)| reload.load);
+    let with_load =
+        loads.flat_map(|load| report.built.loops_with(copy.id, load, |_| true)).collect_vec();
+    loops.retain(|index| with_load.contains(index));
+    Measurement { place: None, ..Measurement::of_loops(copy, &loops, report) }
 }
 
 /// A call costs more than a load, and a load that stops the vectorizer is in that rule's finding.
@@ -67,13 +96,11 @@ fn is_candidate(source_loop: &SourceLoop) -> bool {
 
 fn finding(
     source_loop: &SourceLoop,
+    copies: &[Occurrence],
     reloads: &[(RoutineId, Reload)],
     heat: &Heat,
     report: &Report,
 ) -> Option<Finding> {
-    let holders: HashSet<RoutineId> = reloads.iter().map(|(id, _)| *id).collect();
-    let copies =
-        source_loop.refused.iter().copied().filter(|copy| holders.contains(&copy.id)).collect_vec();
     let first = copies.first()?;
     let loads = reloads.iter().map(|(_, reload)| reload.load).sorted().dedup().collect_vec();
     let stores = reloads.iter().map(|(_, reload)| reload.store).sorted().dedup().collect_vec();
@@ -86,7 +113,7 @@ fn finding(
         routine: report.routine(id),
         remark,
     });
-    let weight = Weight::of_code(&said.collect_vec(), holder, &[], report);
+    let weight = Weight::of(&said.collect_vec());
     let places = |places: &[Place]| places.iter().copied().map(Span::Place).collect_vec();
     let reason = Phrase::new("What is loaded at ").list(places(&loads));
     let reason = reason.words(" may be changed by the store at ").list(places(&stores));
@@ -99,16 +126,17 @@ fn finding(
         rule: NAME,
         severity: if is_warning { Severity::Warning } else { Severity::Note },
         routine: Some(first.id),
-        also_in: occurrence::other_holders(&copies),
+        also_in: occurrence::other_holders(copies),
         place: Some(loads[0]),
         title: first.loop_name(holder, report).words(title),
         reasons: [reason, advice]
             .into_iter()
-            .chain(occurrence::elsewhere(&copies, report))
+            .chain(occurrence::elsewhere(copies, report))
             .collect(),
         weight: weight.amount,
+        has_remedy: is_warning,
         priority: (0.4 + 0.1 * loads.len().min(3) as f64)
-            * heat.of_copies(&copies)
+            * heat.of_copies(copies)
             * if is_counted { 1.0 } else { 0.6 }
             / (1.0 + f64::from(lines) / f64::from(LOOP_LINES)),
         figure: weight.figure,

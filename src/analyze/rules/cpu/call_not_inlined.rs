@@ -5,11 +5,12 @@ use foldhash::HashSet;
 use super::Survey;
 use super::heat::Heat;
 use super::loop_not_vectorized;
+use super::measure::{self, Measurement, Nouns};
 use super::refusal::Refusal;
 use super::weight::Weight;
 use crate::analyze::Report;
 use crate::analyze::occurrence::{self, Occurrence, group_copies};
-use crate::model::{About, CallKind, Finding, Phrase, Place, Quality, Routine, Severity};
+use crate::model::{About, CallKind, Finding, Phrase, Place, Routine, Severity};
 use crate::support::text::counted;
 
 pub const NAME: &str = "call-not-inlined";
@@ -40,13 +41,26 @@ pub(super) fn find(survey: &Survey) -> Vec<Finding> {
                 !inlined.contains(&(judge, copy.remark.place, refusal.callee.symbol))
             })
         });
-        finding(&copies, heat, &blamed, report)
+        let said = finding(&copies, heat, &blamed, report)?;
+        let Some(profile) = report.matched_profile() else { return Some(said) };
+        let readings = profile.of_calls(&copies, said.blames[0], report);
+        let measurements: Vec<_> =
+            readings.into_iter().map(|reading| Measurement { reading, place: None }).collect();
+        let reword = |lead| finding(&measure::led_by(&copies, lead), heat, &blamed, report);
+        Some(measure::apply(
+            said,
+            &copies,
+            &measurements,
+            Nouns("this call", "callee"),
+            report,
+            reword,
+        ))
     });
     findings.collect()
 }
 
 fn has_own_code(routine: &Routine) -> bool {
-    routine.metrics.iter().any(|(_, amount)| amount.quality != Quality::Sampled)
+    !routine.metrics.is_empty()
 }
 
 fn finding(
@@ -63,14 +77,14 @@ fn finding(
         copies.iter().copied().filter(|copy| heat.part_of_loop(copy) > 0.0).collect();
     let is_in_loop = !in_loops.is_empty();
     let (reason, is_fixable) = refusal.why(None);
-    let weight = Weight::of_call(copies, callee, report);
+    let weight = Weight::of(copies);
 
     let is_users = remark.place.is_none_or(|site| !report.is_library(site));
-    let is_counted = weight.amount.is_some_and(|amount| amount.quality == Quality::Exact);
-    let runs_often = weight.is_hot || is_in_loop && !is_counted;
+    let runs_often = weight.is_hot || is_in_loop && weight.amount.is_none();
     // The loop's own warning already says this.
     let is_blamed = remark.place.is_some_and(|site| blamed.contains(&site));
-    let is_warning = is_fixable && is_users && runs_often && !body.is_large && !is_blamed;
+    let may_help = is_fixable && is_users && !body.is_large && !is_blamed;
+    let is_warning = may_help && runs_often;
     // Inlining pays in the copies that are in a loop, and costs space in all of them.
     let share =
         in_loops.iter().map(|copy| heat.part_of_loop(copy)).sum::<f64>() / copies.len() as f64;
@@ -97,6 +111,8 @@ fn finding(
             .chain(occurrence::elsewhere(copies, report))
             .collect(),
         weight: weight.amount,
+        // The time of a callee that loops or calls is in its work, and inlining does not save that.
+        has_remedy: may_help && body.is_simple(),
         priority: 0.9 * body.gain() * likelihood * if is_fixable { 1.0 } else { 0.3 },
         figure: (weight.figure)
             .or(body.size.map(|size| format!("callee: {}", counted(size as u64, "instruction")))),

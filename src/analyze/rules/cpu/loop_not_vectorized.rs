@@ -6,34 +6,80 @@ use itertools::Itertools;
 use super::Survey;
 use super::heat::Heat;
 
+use super::measure::{self, Measurement};
 use super::refusal::{Callee, Refusal};
 use super::weight::Weight;
 use crate::analyze::Report;
 use crate::analyze::loops::{Obstacle, SourceLoop};
-use crate::analyze::occurrence;
+use crate::analyze::occurrence::{self, Occurrence};
+use crate::analyze::profile::Reading;
 use crate::model::{
-    About, Cause, Extent, Fact, Finding, Identity, Phrase, Place, Request, Severity, Span, Symptom,
+    About, Cause, Fact, Finding, Identity, Phrase, Place, Request, Severity, Span, Symptom,
 };
 use crate::support::text::counted;
 
 pub const NAME: &str = "loop-not-vectorized";
 
-/// With this many, or one that is harder than this, a loop is a note unless a profile says that it matters.
+/// With this many, or one that is harder than this, a loop is a note unless its records count it as hot.
 const MANY_OBSTACLES: usize = 3;
 const LEAST_CHANCE: f64 = 0.1;
 
 pub(super) fn find(survey: &Survey) -> Vec<Finding> {
     let Survey { report, loops, heat } = survey;
     let forced = forced_loops(report);
-    let findings = loops.iter().filter_map(|source_loop| {
-        let mut finding = finding(source_loop, heat, report)?;
+    let findings = loops.iter().enumerate().filter_map(|(index, source_loop)| {
+        let copies = &source_loop.refused;
+        let mut said = finding(source_loop, copies, heat, report)?;
         // The pragma's own warning gives the same reasons.
-        if source_loop.refused[0].remark.place.is_some_and(|place| forced.contains(&place)) {
-            finding.severity = Severity::Note;
+        if copies[0].remark.place.is_some_and(|place| forced.contains(&place)) {
+            (said.severity, said.has_remedy) = (Severity::Note, false);
         }
-        Some(finding)
+        let (measurements, nouns) = measurements(index, source_loop, report);
+        let reword = |lead| finding(source_loop, &measure::led_by(copies, lead), heat, report);
+        Some(measure::apply(said, copies, &measurements, nouns, report, reword))
     });
     findings.collect()
+}
+
+/// A loop's share includes the small callees that block it. The time in a large one is not the loop's to gain.
+fn measurements(
+    index: usize,
+    source_loop: &SourceLoop,
+    report: &Report,
+) -> (Vec<Measurement>, measure::Nouns) {
+    let of_copy = |copy: &Occurrence| {
+        Measurement::of_loops(copy, &report.built.refused_loops(copy.id, index), report)
+    };
+    let mut measurements = source_loop.refused.iter().map(of_copy).collect_vec();
+    let Some(profile) = report.matched_profile() else { return (measurements, measure::LOOP) };
+
+    let mut nouns = measure::LOOP;
+    let calls = source_loop.obstacles.iter().flat_map(|obstacle| &obstacle.refusals).copied();
+    let calls = calls.unique_by(|call| (call.id, call.remark.place, call.remark.callee()));
+    let small = calls.filter_map(|call| {
+        let refusal = Refusal::of(call.remark)
+            .filter(|refusal| refusal.inspect(call.routine, report).is_simple())?;
+        Some((refusal.callee, call))
+    });
+    for (callee, calls) in small.into_group_map().into_iter().sorted_by_key(|(callee, _)| *callee) {
+        // A profile of functions has one figure for all of a routine's calls.
+        let readings = calls.iter().zip(profile.of_calls(&calls, callee, report));
+        for (call, called) in readings.unique_by(|(call, called)| {
+            (call.id, matches!(called, Reading::Exact(_)).then_some(call.remark.place))
+        }) {
+            let holder = source_loop.refused.iter().position(|copy| copy.id == call.id);
+            if let Some(Measurement {
+                reading: Reading::Exact(share) | Reading::Function(share),
+                ..
+            }) = holder.map(|index| &mut measurements[index])
+                && called.value() > 0.0
+            {
+                *share += called.value();
+                nouns = measure::Nouns("this loop and its callee", "function with callee");
+            }
+        }
+    }
+    (measurements, nouns)
 }
 
 /// The loops that a pragma wanted vectorized in vain.
@@ -46,7 +92,8 @@ fn forced_loops(report: &Report) -> HashSet<Place> {
 /// The sites of the calls that a loop's warning names.
 pub fn blamed_calls(loops: &[SourceLoop], report: &Report) -> HashSet<Place> {
     let blocked = loops.iter().filter(|source_loop| {
-        source_loop.has(Cause::Call) && is_warning(source_loop, &weigh(source_loop, report), report)
+        source_loop.has(Cause::Call)
+            && is_warning(source_loop, &Weight::of(&source_loop.refused), report)
     });
     let refusals = blocked.flat_map(|blocked| &blocked.obstacles).flat_map(|call| &call.refusals);
     refusals.filter_map(|refusal| refusal.remark.place).collect()
@@ -99,31 +146,33 @@ fn least_chance(source_loop: &SourceLoop, report: &Report) -> f64 {
     chances.reduce(f64::min).unwrap_or(Cause::Unknown.chance())
 }
 
-fn weigh(source_loop: &SourceLoop, report: &Report) -> Weight {
-    let holder = report.profile.as_ref().and_then(|_| source_loop.refused[0].written_in(report));
-    // The time in a large callee is not the loop's to gain.
-    let small = source_loop.blocking_calls().filter_map(|call| {
-        Refusal::of(call.remark).filter(|refusal| refusal.inspect(call.routine, report).is_simple())
-    });
-    let callees = small.map(|refusal| refusal.callee).collect_vec();
-    Weight::of_code(&source_loop.refused, holder, &callees, report)
+/// Every obstacle must go. One may be a long shot, but a loop with two is serial by its nature.
+fn has_remedy(source_loop: &SourceLoop, report: &Report) -> bool {
+    let obstacles = &source_loop.obstacles;
+    let long_shots = obstacles.iter().filter(|why| chance(why, report) <= LEAST_CHANCE).count();
+    !obstacles.is_empty()
+        && long_shots <= 1
+        && obstacles.iter().all(|why| why.cause.advice().is_some())
 }
 
 fn is_warning(source_loop: &SourceLoop, weight: &Weight, report: &Report) -> bool {
-    let is_gone = source_loop.refused.iter().all(|copy| {
-        (source_loop.unrolled.iter())
-            .any(|later| later.id == copy.id && later.remark.fact == Fact::Unrolled(Extent::Full))
-    });
+    let is_gone = source_loop.refused.iter().all(|copy| source_loop.is_unrolled_away(copy.id));
     let is_within_reach = source_loop.obstacles.len() < MANY_OBSTACLES
         && least_chance(source_loop, report) >= LEAST_CHANCE;
     !is_gone && !source_loop.has(Cause::Disabled) && (is_within_reach || weight.is_hot)
 }
 
-fn finding(source_loop: &SourceLoop, heat: &Heat, report: &Report) -> Option<Finding> {
-    let SourceLoop { vectorized, refused, obstacles, .. } = source_loop;
+/// `refused` are the loop's refused copies, with the one to name first.
+fn finding(
+    source_loop: &SourceLoop,
+    refused: &[Occurrence],
+    heat: &Heat,
+    report: &Report,
+) -> Option<Finding> {
+    let SourceLoop { vectorized, obstacles, .. } = source_loop;
     let first = refused.first()?;
     let holder = first.written_in(report);
-    let weight = weigh(source_loop, report);
+    let weight = Weight::of(refused);
     let is_warning = is_warning(source_loop, &weight, report);
 
     let mut title = first.loop_name(holder, report).words(" is not vectorized");
@@ -162,6 +211,7 @@ fn finding(source_loop: &SourceLoop, heat: &Heat, report: &Report) -> Option<Fin
         title,
         reasons: phrases,
         weight: weight.amount,
+        has_remedy: is_warning && has_remedy(source_loop, report),
         priority: discount * least_chance(source_loop, report) * heat.of_copies(refused)
             / obstacles.len().max(1) as f64,
         figure: (weight.figure)

@@ -5,6 +5,7 @@ mod call_not_inlined;
 mod heat;
 mod large_stack_frame;
 mod loop_not_vectorized;
+mod measure;
 mod pragma_ignored;
 mod refusal;
 mod register_spills;

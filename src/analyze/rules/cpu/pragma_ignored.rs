@@ -5,6 +5,7 @@ use itertools::Itertools;
 
 use super::Survey;
 use super::loop_not_vectorized;
+use super::measure::{self, Measurement};
 use super::weight::Weight;
 
 use crate::analyze::occurrence::{self, Occurrence, group_copies};
@@ -37,7 +38,7 @@ pub(super) fn find(survey: &Survey) -> Vec<Finding> {
             source_loop.refused.iter().map(|copy| ((copy.id, copy.remark.place), source_loop)),
         );
     }
-    let findings = groups.iter().filter_map(|copies| {
+    let finding = |copies: &[Occurrence]| {
         let first = copies.first()?;
         let request = request(first.remark)?;
         let source_loop =
@@ -51,7 +52,7 @@ pub(super) fn find(survey: &Survey) -> Vec<Finding> {
         }
         reasons.extend(occurrence::elsewhere(copies, report));
         let holder = first.written_in(report);
-        let weight = Weight::of_code(copies, holder, &[], report);
+        let weight = Weight::of(copies);
         let written_in = report.names.qualified(holder.unwrap_or(first.routine.identity).symbol);
         Some(Finding {
             rule: NAME,
@@ -63,6 +64,7 @@ pub(super) fn find(survey: &Survey) -> Vec<Finding> {
                 .words(format!(" is not {} as its pragma asks", words(request))),
             reasons,
             weight: weight.amount,
+            has_remedy: !first.is_from_library(report),
             // Whoever wrote the pragma knew that the loop matters.
             priority: if first.is_from_library(report) { 0.3 } else { 0.9 },
             figure: weight.figure,
@@ -72,6 +74,15 @@ pub(super) fn find(survey: &Survey) -> Vec<Finding> {
                 .unwrap_or_default(),
             ..Finding::default()
         })
+    };
+    let findings = groups.iter().filter_map(|copies| {
+        let measured = |copy: &Occurrence| {
+            let loops = copy.remark.place.map(|place| report.built.loops_at(copy.id, place));
+            Measurement::of_loops(copy, &loops.unwrap_or_default()[..], report)
+        };
+        let measurements = copies.iter().map(measured).collect_vec();
+        let reword = |lead| finding(&measure::led_by(copies, lead));
+        Some(measure::apply(finding(copies)?, copies, &measurements, measure::LOOP, report, reword))
     });
     findings.collect()
 }

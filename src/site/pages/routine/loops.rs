@@ -4,8 +4,9 @@ use foldhash::HashMap;
 use itertools::Itertools;
 
 use super::{OPEN_ROWS, Sections};
+use crate::analyze::profile::percent;
 use crate::analyze::{LoopVerdict, Report};
-use crate::model::{Outcome, RoutineId};
+use crate::model::{Outcome, Place, RoutineId};
 use crate::site::fragments::{Inline, RemarkRow};
 use crate::site::html::Html;
 use crate::site::rows;
@@ -32,9 +33,35 @@ impl Loops {
 }
 
 impl Sections<'_> {
+    /// The loops of the machine code, the hottest first, and then the verdicts that fit none of them.
     pub fn loops(&mut self, loops: &Loops) -> Option<Html> {
-        let verdicts = &self.page.site.report.verdicts;
+        let report = self.page.site.report;
+        let verdicts = &report.verdicts;
+        let built = self.members.iter().flat_map(|id| report.built.loops_of(*id)).map(|&index| {
+            (
+                &report.built.loops[index],
+                report.matched_profile().and_then(|profile| profile.of_built_loop(index, report)),
+            )
+        });
+        let built = built
+            .sorted_by_key(|(built, share)| {
+                (std::cmp::Reverse(share.map(f64::to_bits)), built.place)
+            })
+            .collect_vec();
+        let joined: foldhash::HashSet<usize> = built
+            .iter()
+            .filter_map(|(built, _)| Some(built.verdict.as_ref()?.source_loop))
+            .collect();
+        let built = built.into_iter().map(|(built, share)| {
+            let share = share.map(|share| Inline::words(format!("{} · ", percent(share))));
+            let message =
+                share.into_iter().chain([Inline::Markup(rows::verdict(self.page, built))]);
+            let outcome = built.verdict.as_ref().map_or(Outcome::Info, |verdict| verdict.outcome);
+            self.loop_row(Some(built.place), outcome, &message.collect_vec())
+        });
+
         let own = self.members.iter().filter_map(|id| loops.of_routine.get(id)).flatten();
+        let own = own.filter(|(index, _)| !joined.contains(&verdicts[*index].source_loop));
         let own = own
             .sorted_by_key(|(index, outcome)| (verdicts[*index].place, *index, outcome.position()));
         let rows = own.dedup_by(|(a, _), (b, _)| a == b).map(|&(index, outcome)| {
@@ -42,17 +69,25 @@ impl Sections<'_> {
             let sentences = outcomes.iter().take(SENTENCES).cloned();
             let text =
                 sentences.reduce(|text, more| text.words(" · ").and(more)).unwrap_or_default();
-            Html::of(&RemarkRow {
-                class: rows::class(outcome),
-                lead: place.map_or(Inline::words("no line"), |place| self.page.place(place)),
-                message: &[Inline::Markup(self.page.phrase(&text, Some(self.routines[0])))],
-                count: 1,
-                hotness: None,
-                owners: &[],
-                more_owners: 0,
-            })
+            self.loop_row(
+                *place,
+                outcome,
+                &[Inline::Markup(self.page.phrase(&text, Some(self.routines[0])))],
+            )
         });
-        let rows = rows.collect_vec();
+        let rows = built.chain(rows).collect_vec();
         self.overflow.table("loop", &[], &rows, OPEN_ROWS)
+    }
+
+    fn loop_row(&self, place: Option<Place>, outcome: Outcome, message: &[Inline]) -> Html {
+        Html::of(&RemarkRow {
+            class: rows::class(outcome),
+            lead: place.map_or(Inline::words("no line"), |place| self.page.place(place)),
+            message,
+            count: 1,
+            hotness: None,
+            owners: &[],
+            more_owners: 0,
+        })
     }
 }

@@ -6,6 +6,7 @@ mod disassembly;
 mod figures;
 mod kernel;
 mod loops;
+mod machine_code;
 mod method;
 
 use anyhow::Result;
@@ -114,7 +115,7 @@ fn write(
         mix => sections.mix(),
         charts => sections.charts(is_full),
         chart_title => match group.kind {
-            Kind::Function if first.trees.len() == 1 => "What was inlined",
+            Kind::Function if matches!(&first.trees[..], [only] if only.width == Width::Bodies) => "What was inlined",
             Kind::Kernel if !first.arguments().is_empty() => "The argument block",
             Kind::Kernel | Kind::Wasm => "Call tree",
             Kind::Function | Kind::Method => "Flame chart",
@@ -122,7 +123,7 @@ fn write(
         gpu => sections.gpu(),
         hints => sections.code(),
         signatures => sections.signatures(),
-        sections => sections.julia(),
+        sections => sections.machine_code().map_or_else(|| sections.julia(), |code| Value::from(vec![code])),
         calls => (group.kind != Kind::Method).then(|| sections.callees()),
         callers => sections.callers(callers),
         callers_title => if group.kind == Kind::Function { "Called by or inlined into" } else { "Called by" },
@@ -180,7 +181,7 @@ impl Sections<'_> {
         // What a profile measured opens the page.
         let trees = trees.sorted_by_key(|(routine, tree)| {
             !(routine.kind() == Kind::Function
-                && matches!(tree.width, Width::Time | Width::Samples))
+                && matches!(tree.width, Width::Time | Width::Samples | Width::Events))
         });
         let charts = trees.enumerate().map(|(id, (routine, tree))| {
             let chart = Chart { id, name: tree.width.words().0, tree, owner: Some(routine) };

@@ -5,6 +5,7 @@ use itertools::Itertools;
 use ustr::Ustr;
 
 use crate::analyze::Report;
+use crate::analyze::profile::LineShare;
 use crate::model::{
     Finding, Hint, Identity, Measure, Metric, OrderedMap, Outcome, Place, Remark, RoutineId,
     SourceFrame,
@@ -22,15 +23,18 @@ use crate::support::text::counted;
 const OPEN_FINDINGS: usize = 2;
 const BADGES: usize = 3;
 const MARKS: usize = 4;
+/// A line gets a badge if the code that was inlined at it has this share of the run.
+const INLINED_SHARE: f64 = 0.005;
 
 /// What there is to say about one line.
 #[derive(Default)]
 pub struct Notes<'r> {
-    /// In rank order.
+    /// Warnings and then notes, each in rank order.
     pub findings: Vec<&'r Finding>,
     pub remarks: Vec<(RoutineId, &'r Remark)>,
     /// Each with the depth of this line among its frames.
     pub hints: Vec<(RoutineId, &'r Hint, usize)>,
+    share: LineShare,
     declared: Vec<RoutineId>,
     /// The routine that starts last before it in its file, which goes without saying.
     within: Option<Identity>,
@@ -60,6 +64,13 @@ pub fn by_line(report: &Report) -> ByLine<'_> {
     {
         notes.entry((place.file, place.line)).or_default().findings.push(finding);
     }
+    for (line, share) in report.profile.iter().flat_map(|profile| &profile.lines) {
+        notes.entry(*line).or_default().share = *share;
+    }
+    // A profile may rank a note above a warning, but a line opens with its warnings.
+    notes
+        .values_mut()
+        .for_each(|notes| notes.findings.sort_by_key(|finding| finding.severity.is_note()));
     let starts = report.routines.iter().filter_map(|routine| {
         Some((routine.place.filter(|place| place.line > 0)?, routine.identity))
     });
@@ -90,7 +101,7 @@ pub fn by_line(report: &Report) -> ByLine<'_> {
 }
 
 impl<'r> Notes<'r> {
-    /// Warnings rank before notes, so these are the first findings.
+    /// These are the first findings.
     pub fn warnings(&self) -> impl Iterator<Item = &'r Finding> {
         self.findings
             .iter()
@@ -109,6 +120,7 @@ pub fn line(listing: &Listing, number: u32, notes: Option<&Notes>, badges: Optio
         href: None,
         is_noted: notes.is_some(),
         is_hot,
+        share: notes.map(|notes| notes.share.own).filter(|share| *share > 0.0),
         code: listing.code(number, &columns),
         badges,
     })
@@ -142,7 +154,9 @@ pub fn badges(page: &Page, notes: &Notes) -> Html {
         .chain(notes.hints.iter().filter_map(|(_, hint, _)| hints::badge(hint)))
         .unique()
         .take(BADGES);
-    Html::of(&Badges { declared, applied: &applied.collect_vec() })
+    let LineShare { own, with_inlined } = notes.share;
+    let with_inlined = (with_inlined - own >= INLINED_SHARE).then_some(with_inlined);
+    Html::of(&Badges { declared, with_inlined, applied: &applied.collect_vec() })
 }
 
 /// The findings after the first `shown`, then the remarks. Copies that say the same share a row.

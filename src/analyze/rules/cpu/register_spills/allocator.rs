@@ -2,10 +2,13 @@
 
 use itertools::Itertools;
 
-use super::NAME;
+use super::{NAME, measured};
 use crate::analyze::Report;
 use crate::analyze::occurrence::{self, Occurrence};
+use crate::analyze::profile::percent;
+use crate::analyze::rank::HOT_SHARE;
 use crate::analyze::rules::cpu::heat::{self, Heat};
+use crate::analyze::rules::cpu::measure::{self, Measurement};
 use crate::analyze::rules::cpu::weight::Weight;
 use crate::model::dialect::Spills;
 use crate::model::{
@@ -49,6 +52,7 @@ impl<'r> Traffic<'r> {
     }
 }
 
+#[derive(Clone, Copy)]
 struct Spiller<'r> {
     id: RoutineId,
     routine: &'r Routine,
@@ -66,6 +70,25 @@ impl<'r> Spiller<'r> {
         let most = loops.iter().map(|traffic| traffic.cost).fold(0.0, f64::max);
         let costly = loops.into_iter().filter(|traffic| traffic.cost >= most / 2.0);
         Some(Spiller { id, routine, whole, worst_loop: costly.min_by_key(Traffic::moves) })
+    }
+
+    /// The same with the loop that the profile shows to be worst, and that loop's figures.
+    fn as_it_ran(&self, report: &Report) -> (Self, Measurement, Option<f64>) {
+        let loops = Traffic::all(self.routine, Region::Loop)
+            .filter(|traffic| traffic.moves() >= FEW_MOVES)
+            .collect_vec();
+        let records =
+            loops.iter().map(|traffic| Occurrence { remark: traffic.remark, ..self.copy() });
+        if let Some(worst) = measured::costliest(&records.collect_vec(), report) {
+            return (
+                Spiller { worst_loop: Some(loops[worst.index]), ..*self },
+                worst.measurement,
+                worst.on_stack,
+            );
+        }
+        let place = self.worst_loop.and_then(|traffic| traffic.remark.place);
+        let loops = place.map(|place| report.built.loops_at(self.id, place)).unwrap_or_default();
+        (*self, Measurement::of_loops(&self.copy(), &loops, report), None)
     }
 
     fn copy(&self) -> Occurrence<'r> {
@@ -93,9 +116,30 @@ pub fn findings(routines: &[RoutineId], heat: &Heat, report: &Report) -> Vec<Fin
         spillers.sort_by_cached_key(|Spiller { routine, .. }| {
             (routine.place != holder.ok(), report.names.qualified(routine.identity.symbol))
         });
-        finding(&spillers, heat, report)
+        let said = finding(&spillers, heat, report);
+        let may_be_measured =
+            spillers[0].worst_loop.is_some() && report.matched_profile().is_some();
+        if may_be_measured { with_share(said, &spillers, heat, report) } else { said }
     });
     findings.collect()
+}
+
+fn with_share(said: Finding, spillers: &[Spiller], heat: &Heat, report: &Report) -> Finding {
+    let (spillers, measurements, on_stack): (Vec<_>, Vec<_>, Vec<_>) =
+        spillers.iter().map(|spiller| spiller.as_it_ran(report)).multiunzip();
+    let copies = spillers.iter().map(Spiller::copy).collect_vec();
+    let reword = |lead| Some(finding(&measure::led_by(&spillers, lead), heat, report));
+    let mut finding = measure::apply(said, &copies, &measurements, measure::LOOP, report, reword);
+    let on_stack = on_stack.into_iter().flatten().reduce(|sum, share| sum + share);
+    if let (Some(on_stack), Some(share)) = (on_stack, finding.share) {
+        let part = percent(on_stack / share.value);
+        finding.reasons[0] = finding.reasons[0]
+            .clone()
+            .words(format!(", and {part} of its time is on its stack accesses"));
+    }
+    // Fewer spills can save no more than the stack accesses cost.
+    finding.has_remedy = on_stack.is_none_or(|share| share >= HOT_SHARE);
+    finding
 }
 
 fn finding(spillers: &[Spiller], heat: &Heat, report: &Report) -> Finding {
@@ -120,7 +164,7 @@ fn finding(spillers: &[Spiller], heat: &Heat, report: &Report) -> Finding {
         Phrase::new("The same code spills in ")
             .list(others.into_iter().map(|other| report.mention(other)))
     });
-    let weight = Weight::of_code(&copies, None, &[], report);
+    let weight = Weight::of(&copies);
     let start = routine.place.filter(|place| place.line > 0);
     let users_loop = worst_loop.and_then(|_| copies[0].users_place(std::iter::empty(), report));
     // Around a call, values go to the stack whatever the code looks like, and the call costs more.

@@ -1,6 +1,7 @@
 //! One finding for each routine that keeps values in memory for want of registers.
 
 mod allocator;
+mod measured;
 
 use super::Survey;
 use crate::analyze::gpu::OPENCL_TWIN;

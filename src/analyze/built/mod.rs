@@ -1,0 +1,166 @@
+//! What was built: the loops of the machine code, joined to the routines and to what the compiler
+//! said about them.
+
+mod join;
+mod routines;
+mod sites;
+
+use foldhash::HashMap;
+use itertools::Itertools;
+use rayon::prelude::*;
+
+use super::Report;
+use super::loops::SourceLoop;
+use crate::model::{Instruction, MachineFunction, OrderedMap, Outcome, Phrase, Place, RoutineId};
+use join::Claim;
+pub use routines::find_or_add;
+
+#[derive(Default)]
+pub struct Built {
+    /// A profile's functions come first, at the indices that its spots use.
+    pub functions: Vec<Function>,
+    pub loops: Vec<BuiltLoop>,
+    functions_of: HashMap<RoutineId, Vec<usize>>,
+    loops_of: HashMap<RoutineId, Vec<usize>>,
+}
+
+pub struct Function {
+    pub code: MachineFunction,
+    /// `None` for a library's function that has no records.
+    pub routine: Option<RoutineId>,
+    /// For each loop of `code`, an index into [`Built::loops`], if the loop has a line.
+    loops: Vec<Option<usize>>,
+}
+
+/// One source loop in one routine. It may be several loops of machine code: a vector body and its
+/// remainder, or the copies that inlining made.
+pub struct BuiltLoop {
+    pub routine: RoutineId,
+    /// The user's own line, also where the loop itself is a library's.
+    pub place: Place,
+    pub is_innermost: bool,
+    pub verdict: Option<JoinedVerdict>,
+}
+
+#[derive(Clone)]
+pub struct JoinedVerdict {
+    /// An index into the source loops.
+    pub source_loop: usize,
+    pub outcome: Outcome,
+    pub words: Phrase,
+}
+
+impl Built {
+    /// Each function comes with its routine. The loops are added by [`Built::with_loops`].
+    pub fn new(functions: Vec<(MachineFunction, Option<RoutineId>)>) -> Self {
+        let mut built = Built::default();
+        for (index, (code, routine)) in functions.into_iter().enumerate() {
+            if let Some(routine) = routine {
+                built.functions_of.entry(routine).or_default().push(index);
+            }
+            built.functions.push(Function { loops: vec![None; code.loops.len()], code, routine });
+        }
+        built
+    }
+
+    pub fn with_loops(mut self, source_loops: &[SourceLoop], report: &Report) -> Self {
+        let claims =
+            Claim::by_routine(source_loops, |id| self.functions_of.contains_key(&id), report);
+        let joined = self.functions.par_iter().map(|function| {
+            let Some(routine) = function.routine else { return Vec::new() };
+            let claims = claims.get(&routine).map_or(&[][..], Vec::as_slice);
+            let sites = sites::of(&function.code);
+            let chosen = join::choose(&sites, claims);
+            let loops = sites.into_iter().zip(chosen).map(|(site, claim)| {
+                let users_place = claim.filter(|claim| !claim.is_library).map(|claim| claim.place);
+                let place = users_place.unwrap_or(site.place);
+                let verdict = claim.map(|claim| claim.verdict(source_loops, report));
+                (site.loops, BuiltLoop { routine, place, is_innermost: site.is_innermost, verdict })
+            });
+            loops.collect_vec()
+        });
+        let joined: Vec<_> = joined.collect();
+
+        let mut distinct = OrderedMap::default();
+        for (function, loops) in self.functions.iter_mut().zip(joined) {
+            for (parts, found) in loops {
+                let said =
+                    found.verdict.as_ref().map(|said| (said.source_loop, said.outcome.position()));
+                let Place { file, line, .. } = found.place;
+                let entry = distinct.entry((found.routine, file, line, found.is_innermost, said));
+                parts.iter().for_each(|part| function.loops[*part as usize] = Some(entry.index()));
+                entry.or_insert(found);
+            }
+        }
+        self.loops = distinct.into_values().collect();
+        for (index, found) in self.loops.iter().enumerate() {
+            self.loops_of.entry(found.routine).or_default().push(index);
+        }
+        self
+    }
+
+    /// Indices into `functions`. A clone or a cold part is a further function of its routine.
+    pub fn functions_of(&self, routine: RoutineId) -> &[usize] {
+        self.functions_of.get(&routine).map_or(&[], Vec::as_slice)
+    }
+
+    /// Indices into `loops`.
+    pub fn loops_of(&self, routine: RoutineId) -> &[usize] {
+        self.loops_of.get(&routine).map_or(&[], Vec::as_slice)
+    }
+
+    /// What a source loop became in a routine, where the vectorizer refused it.
+    pub fn refused_loops(&self, routine: RoutineId, source_loop: usize) -> Vec<usize> {
+        let is_it = |said: &JoinedVerdict| {
+            said.source_loop == source_loop && said.outcome == Outcome::Missed
+        };
+        let loops = self.loops_of(routine).iter().copied();
+        loops.filter(|&index| self.loops[index].verdict.as_ref().is_some_and(is_it)).collect()
+    }
+
+    /// The loops of a routine that start at `place`, for a remark that is no verdict.
+    pub fn loops_at(&self, routine: RoutineId, place: Place) -> Vec<usize> {
+        let starts_there = |index: &usize| self.loops[*index].place.is_on_line_of(place);
+        let by_start = self.loops_of(routine).iter().copied().filter(starts_there).collect_vec();
+        if !by_start.is_empty() {
+            // An outer loop holds the inner loops of its line, which must not count twice.
+            return by_start.into_iter().min_set_by_key(|index| self.loops[*index].is_innermost);
+        }
+        // A library's line may control many loops, and then none of them is known to be meant.
+        let controlled =
+            self.loops_with(routine, place, |instruction| instruction.role.controls_loop());
+        if controlled.len() == 1 { controlled } else { Vec::new() }
+    }
+
+    /// The loops of a routine whose own code has a wanted instruction from the line of `place`.
+    pub fn loops_with(
+        &self,
+        routine: RoutineId,
+        place: Place,
+        is_wanted: impl Fn(&Instruction) -> bool,
+    ) -> Vec<usize> {
+        let mut loops = Vec::new();
+        for function in self.functions_of(routine).iter().map(|index| &self.functions[*index]) {
+            for instruction in
+                function.code.instructions.iter().filter(|instruction| is_wanted(instruction))
+            {
+                if function
+                    .code
+                    .chain(instruction)
+                    .iter()
+                    .any(|frame| frame.place.is_on_line_of(place))
+                {
+                    loops.extend(function.nest(instruction.in_loop).next());
+                }
+            }
+        }
+        loops.into_iter().unique().collect()
+    }
+}
+
+impl Function {
+    /// The built loops that hold a machine loop, innermost first.
+    pub fn nest(&self, innermost: Option<u32>) -> impl Iterator<Item = usize> {
+        self.code.nest(innermost).filter_map(|index| self.loops[index as usize]).unique()
+    }
+}

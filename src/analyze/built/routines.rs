@@ -1,0 +1,78 @@
+//! Finds the routine that each function of a binary is the code of.
+
+use foldhash::HashMap;
+use itertools::Itertools;
+
+use crate::model::{
+    Compiler, Family, Frame, Identity, MachineFunction, Place, Routine, RoutineId, Subject, Tree,
+    Width, symbols,
+};
+use crate::support::paths;
+
+/// A function of the user's that has no records is added to `routines`.
+pub fn find_or_add(
+    functions: Vec<MachineFunction>,
+    routines: &mut Vec<Routine>,
+) -> Vec<(MachineFunction, Option<RoutineId>)> {
+    if functions.is_empty() {
+        return Vec::new();
+    }
+    let mut by_name: HashMap<&str, Vec<RoutineId>> = HashMap::default();
+    for (index, routine) in routines.iter().enumerate().filter(|(_, routine)| routine.is_on_cpu()) {
+        let name = symbols::without_suffix(routine.identity.symbol.as_str());
+        by_name.entry(name).or_default().push(RoutineId(index));
+    }
+    let with_routines = functions.into_iter().map(|function| {
+        let namesakes =
+            by_name.entry(symbols::without_suffix(function.symbol.as_str())).or_default();
+        let routine = best_of(namesakes, &function, routines).or_else(|| {
+            routines.push(without_records(&function)?);
+            namesakes.push(RoutineId(routines.len() - 1));
+            namesakes.last().copied()
+        });
+        (function, routine)
+    });
+    with_routines.collect()
+}
+
+/// The file tells static functions apart, the suffix clones, and the folder builds.
+fn best_of(
+    namesakes: &[RoutineId],
+    function: &MachineFunction,
+    routines: &[Routine],
+) -> Option<RoutineId> {
+    let own_frames = function.chains.iter().filter_map(|chain| chain.last());
+    let files = own_frames.map(|frame| frame.place).unique_by(|place| place.file).collect_vec();
+    let is_in_its_file = |id: &RoutineId| {
+        let declared = routines[id.0].place;
+        declared.is_none_or(|declared| files.iter().any(|place| place.is_in_file_of(declared)))
+    };
+    let fit = |id: &RoutineId| {
+        let routine = &routines[id.0];
+        let has_same_path = routine
+            .place
+            .is_some_and(|declared| files.iter().any(|place| place.file == declared.file));
+        let symbol = routine.identity.symbol;
+        let matched_bytes = function.symbol.starts_with(symbol.as_str()).then_some(symbol.len());
+        (
+            has_same_path,
+            matched_bytes,
+            paths::shared_depth(&routine.input, &function.binary),
+            !routine.metrics.is_empty(),
+        )
+    };
+    namesakes.iter().copied().filter(is_in_its_file).rev().max_by_key(fit)
+}
+
+fn without_records(function: &MachineFunction) -> Option<Routine> {
+    let start = function.start().filter(|start| !start.library)?.place;
+    let identity =
+        Identity::in_file(symbols::without_suffix(&function.symbol).into(), Some(start.file));
+    let alone = Frame::new(Subject::Routine(identity), 1.0, Vec::new());
+    let note = Some("No record describes this function. It was found in the binary.".into());
+    Some(Routine {
+        place: Some(Place { column: 0, ..start }),
+        trees: vec![Tree { note, ..Tree::new(Width::Functions, alone.into()) }],
+        ..Routine::new(Family::Cpu(Compiler::Unknown), identity, function.binary)
+    })
+}

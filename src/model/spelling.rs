@@ -1,0 +1,88 @@
+//! Profilers spell one function's name in many ways. These forms are the same for all of them.
+
+use super::symbols;
+
+/// The digits of the hash that ends a name in Rust's legacy scheme.
+const HASH_DIGITS: usize = 16;
+
+/// perf may read a legacy Rust symbol as C++, which leaves `a::b$LT$T$GT$::h0123…`. That is made
+/// a symbol again. Any other name comes back unchanged.
+pub fn from_profiler(name: &str) -> String {
+    let is_half_demangled = without_hash(name).is_some()
+        && name.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"_$.:".contains(&byte));
+    if !is_half_demangled {
+        return name.to_owned();
+    }
+    let parts: String = name.split("::").map(|part| format!("{}{part}", part.len())).collect();
+    format!("_ZN{parts}E")
+}
+
+fn without_hash(name: &str) -> Option<&str> {
+    let (path, hash) = name.rsplit_once("::h")?;
+    (hash.len() == HASH_DIGITS && hash.bytes().all(|byte| byte.is_ascii_hexdigit())).then_some(path)
+}
+
+/// A demangled name without what demanglers disagree on: return type, parameters, spaces and hash.
+pub fn plain(name: &str) -> String {
+    let name = symbols::qualified(name);
+    let name =
+        name.split(" [clone ").next().unwrap_or(&name).replace("(anonymous namespace)::", "");
+    let name = without_hash(&name).unwrap_or(&name);
+    let name = name.trim_end_matches([' ', '&']).trim_end_matches(" const");
+    let name = match last_outside_brackets(name, '(').filter(|_| name.ends_with(')')) {
+        Some(parameters) if !name[..parameters].ends_with("operator") => &name[..parameters],
+        _ => name,
+    };
+    let start = last_outside_brackets(name.split("operator").next().unwrap_or(name), ' ');
+    name[start.map_or(0, |space| space + 1)..].replace(' ', "")
+}
+
+fn last_outside_brackets(name: &str, wanted: char) -> Option<usize> {
+    let mut depth = 0;
+    name.rfind(|character| {
+        depth += i32::from(matches!(character, ')' | '>' | '}' | ']'));
+        depth -= i32::from(matches!(character, '(' | '<' | '{' | '['));
+        character == wanted && depth == 0
+    })
+}
+
+/// Without template arguments and tags. Rust's `<T as Trait>::f` keeps its outer brackets.
+pub fn bare(name: &str) -> String {
+    let name = plain(name);
+    let outer = i32::from(name.starts_with('<'));
+    let mut depth = 0;
+    let kept = name.chars().filter(|character| {
+        depth += i32::from(matches!(character, '<' | '['));
+        let is_kept = depth <= outer;
+        depth -= i32::from(matches!(character, '>' | ']'));
+        is_kept
+    });
+    let kept: String = kept.collect();
+    // The bracket of `operator<` never closes.
+    if depth == 0 { kept } else { name }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// The spellings are those of perf, c++filt and rustfilt.
+    #[test]
+    fn a_profilers_spelling_meets_the_symbols() {
+        for (symbol, spelled) in [
+            ("_ZN3dsp6energyIfEET_PKS1_i", "dsp::energy<float>"),
+            ("_ZN3dsp6energyIfEET_PKS1_i", "float dsp::energy<float>(float const*, int)"),
+            ("_ZNK4geom4GridIfE5traceEv", "geom::Grid<float>::trace() const"),
+            ("_ZN12_GLOBAL__N_13mixEi", "(anonymous namespace)::mix(int) [clone .cold]"),
+            ("_ZNK1aclEi", "a::operator()(int) const"),
+            ("_ZNK1aclEi", "a::operator()"),
+            ("_ZN6slices4both17hefcecbb46c6d03afE", "slices::both::hefcecbb46c6d03af"),
+            ("_RNvCskBB6tVf1v4y_6slices4both", "slices[efcecbb46c6d03af]::both"),
+            ("scramble", "scramble.isra.0"),
+        ] {
+            assert_eq!(bare(symbol), bare(spelled), "{spelled}");
+        }
+        assert_ne!(bare("a::operator<"), bare("a::operator<<"));
+        assert_ne!(bare("<a as b>::next"), bare("<c as b>::next"));
+    }
+}

@@ -1,0 +1,173 @@
+//! Finds the loops in a function: first its blocks, then their dominators, and then each natural
+//! loop, which is all that leads back to a block that dominates it.
+
+use itertools::Itertools;
+use petgraph::Direction::Incoming;
+use petgraph::algo::dominators;
+use petgraph::graph::{DiGraph, NodeIndex};
+
+use super::decoded::{Decoded, Flow};
+use crate::model::Role;
+use crate::support::limits;
+
+pub struct Loops {
+    /// For each loop, the one around it, which comes before it.
+    pub outer: Vec<Option<u32>>,
+    /// For each instruction, its innermost loop and its role there.
+    pub instructions: Vec<(Option<u32>, Role)>,
+}
+
+/// A node is a block, and holds the index of its first instruction.
+type Blocks = DiGraph<usize, ()>;
+
+pub fn loops(code: &[Decoded]) -> Loops {
+    let blocks = blocks(code);
+    let mut bodies = if blocks.node_count() <= limits::FUNCTION_BLOCKS {
+        natural_loops(&blocks)
+    } else {
+        Vec::new()
+    };
+    // A loop is larger than any inside it, so this paints the outer ones first.
+    bodies.sort_by_key(|body| std::cmp::Reverse(body.len()));
+    let (mut innermost, mut outer) = (vec![None; blocks.node_count()], Vec::new());
+    for (body, index) in bodies.iter().zip(0..) {
+        outer.push(innermost[body[0].index()]);
+        body.iter().for_each(|block| innermost[block.index()] = Some(index));
+    }
+
+    let mut instructions = Vec::with_capacity(code.len());
+    let ends = blocks.node_weights().copied().skip(1).chain([code.len()]);
+    for (block, end) in blocks.node_indices().zip(ends) {
+        let own = innermost[block.index()];
+        instructions.resize(end, (own, Role::Plain));
+        let Some(own) = own else { continue };
+        let is_inside = |next: NodeIndex| {
+            std::iter::successors(innermost[next.index()], |index| outer[*index as usize])
+                .contains(&own)
+        };
+        if blocks.neighbors(block).contains(&bodies[own as usize][0]) {
+            instructions[end - 1].1 = Role::BackEdge;
+        } else if !blocks.neighbors(block).all(is_inside) {
+            instructions[end - 1].1 = Role::Exit;
+        }
+    }
+    Loops { outer, instructions }
+}
+
+fn blocks(code: &[Decoded]) -> Blocks {
+    let successors = |index: usize| {
+        let (targets, goes_on) = match &code[index].flow {
+            Flow::Next | Flow::Padding | Flow::Call(_) => (&[][..], true),
+            Flow::Branch(target) => (std::slice::from_ref(target), true),
+            Flow::Jump(target) => (std::slice::from_ref(target), false),
+            Flow::Switch(targets) => (&targets[..], false),
+            Flow::Stop => (&[][..], false),
+        };
+        // A jump out of the function is a tail call, or goes to a cold part of it.
+        let inside = targets
+            .iter()
+            .filter_map(|target| code.binary_search_by_key(target, |it| it.address).ok());
+        inside.chain(Some(index + 1).filter(|next| goes_on && *next < code.len()))
+    };
+    let ends_block =
+        |index: &usize| !matches!(code[*index].flow, Flow::Next | Flow::Padding | Flow::Call(_));
+    let starts =
+        (0..code.len()).filter(ends_block).flat_map(|last| successors(last).chain([last + 1]));
+    let starts = starts
+        .chain([0])
+        .filter(|start| *start < code.len())
+        .sorted_unstable()
+        .dedup()
+        .collect_vec();
+
+    let mut blocks = Blocks::with_capacity(starts.len(), 2 * starts.len());
+    starts.iter().for_each(|start| _ = blocks.add_node(*start));
+    let block_at = |index| NodeIndex::new(starts.partition_point(|start| *start <= index) - 1);
+    let ranges = || starts.iter().copied().chain([code.len()]).tuple_windows();
+    for (start, end) in ranges() {
+        for next in successors(end - 1).sorted_unstable().dedup() {
+            blocks.add_edge(block_at(start), block_at(next), ());
+        }
+    }
+
+    // Code that nothing leads to is taken for a case of the last switch whose table is unknown.
+    let mut switch = None;
+    for (start, end) in ranges() {
+        let is_padding =
+            code[start..end].iter().all(|instruction| instruction.flow == Flow::Padding);
+        let is_stranded = blocks.neighbors_directed(block_at(start), Incoming).next().is_none();
+        if let Some(switch) = switch.filter(|_| is_stranded && !is_padding) {
+            blocks.add_edge(switch, block_at(start), ());
+        }
+        if code[end - 1].flow == Flow::Switch(Vec::new()) {
+            switch = Some(block_at(start));
+        }
+    }
+    blocks
+}
+
+/// The blocks of each loop, with its header first.
+fn natural_loops(blocks: &Blocks) -> Vec<Vec<NodeIndex>> {
+    let Some(entry) = blocks.node_indices().next() else { return Vec::new() };
+    let tree = dominators::simple_fast(blocks, entry);
+    let is_reached = |block: &NodeIndex| tree.dominators(*block).is_some();
+    let predecessors = |block| blocks.neighbors_directed(block, Incoming).filter(is_reached);
+    // The header of the loop that each block was last found in.
+    let mut found_in = vec![None; blocks.node_count()];
+    let loops = blocks.node_indices().filter_map(|header| {
+        let leads_back = |latch: &NodeIndex| {
+            tree.dominators(*latch).is_some_and(|mut all| all.contains(&header))
+        };
+        let mut pending = predecessors(header).filter(leads_back).collect_vec();
+        let mut body = (!pending.is_empty()).then(|| vec![header])?;
+        found_in[header.index()] = Some(header);
+        while let Some(block) = pending.pop() {
+            if found_in[block.index()].replace(header) != Some(header) {
+                body.push(block);
+                pending.extend(predecessors(block));
+            }
+        }
+        Some(body)
+    });
+    loops.collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::Flow::{Branch, Jump, Next, Padding, Stop, Switch};
+    use super::*;
+
+    /// The depth of each instruction, whose address is its index.
+    fn depths(flows: Vec<Flow>) -> Vec<usize> {
+        let decoded = |(flow, address)| Decoded {
+            address,
+            flow,
+            is_vector: false,
+            uses_stack: false,
+            text: None,
+        };
+        let Loops { outer, instructions } =
+            loops(&flows.into_iter().zip(0..).map(decoded).collect_vec());
+        let depth = |(own, _): &(Option<u32>, Role)| {
+            std::iter::successors(*own, |index| outer[*index as usize]).count()
+        };
+        instructions.iter().map(depth).collect()
+    }
+
+    #[test]
+    fn loops_nest_wherever_their_blocks_lie() {
+        assert_eq!(depths(vec![Next, Next, Next, Branch(2), Branch(1), Stop]), [0, 1, 2, 2, 1, 0]);
+        // A cold block after the return, and a jump backwards that is no loop.
+        assert_eq!(depths(vec![Next, Branch(4), Branch(1), Stop, Jump(2)]), [0, 1, 1, 0, 1]);
+        assert_eq!(depths(vec![Branch(3), Next, Stop, Jump(1)]), [0, 0, 0, 0]);
+    }
+
+    #[test]
+    fn the_cases_of_a_switch_are_in_its_loop() {
+        for table in [vec![3, 4, 5], Vec::new()] {
+            let code = vec![Next, Switch(table), Padding, Jump(1), Jump(1), Stop];
+            // Without its table, the first case is one block with the padding before it.
+            assert_eq!(depths(code)[3..], [1, 1, 0]);
+        }
+    }
+}

@@ -1,0 +1,276 @@
+//! Resolves the locations of a profile that lie in one executable or library.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+
+use foldhash::{HashMap, HashSet};
+use itertools::Itertools;
+use ustr::Ustr;
+
+use super::addresses::{Addresses, Target};
+use super::locate::{self, Search};
+use super::raw::{Location, Object};
+use crate::config::Settings;
+use crate::discover::Locator;
+use crate::model::{CodeIndex, MachineFunction, Problem, ProblemKind, Spot};
+use crate::read::binary::{DebugFile, Detail, Program, Reading, Symbol};
+use crate::support::paths;
+
+/// A function with this share of the run keeps its disassembly.
+const HOT_SHARE: f64 = 0.005;
+/// A binary with less of the run than this gets no problem for being absent.
+const NOTABLE_SHARE: f64 = 0.01;
+/// A binary is another build if more of the sampled addresses than this do not fit it.
+const MISFITS: f64 = 0.02;
+
+const OTHER_BUILD: &str = "it is not the build that was profiled; record the profile again";
+const ABSENT: &str =
+    "it was not found; name it as an input, or say where it is with --path-map FROM=TO";
+
+/// One location, and what is being made of it.
+pub struct Sampled<'s> {
+    pub location: Location,
+    /// The share of the run that ends there. It is 0 for a location that is only a caller.
+    pub share: f64,
+    pub spot: &'s mut Spot,
+}
+
+/// Gathers what the binaries of one profile give.
+pub struct Resolver<'r> {
+    pub settings: &'r Settings,
+    pub locator: &'r Locator<'r>,
+    /// The symbols that the records describe.
+    pub known: &'r HashSet<Ustr>,
+    pub functions: Vec<MachineFunction>,
+    pub linked: Vec<Ustr>,
+    pub problems: Vec<Problem>,
+}
+
+impl Resolver<'_> {
+    /// `strays` are the locations that name no object, as perf prints those of a clone. The ones
+    /// that fit this binary move to `sampled`.
+    pub fn resolve<'s>(
+        &mut self,
+        object: &Object,
+        sampled: &mut Vec<Sampled<'s>>,
+        strays: &mut Vec<Sampled<'s>>,
+    ) {
+        let recorded = locate::recorded_path(object);
+        let search = locate::find(object, self.settings);
+        let path = if let Search::Found(path, _) = &search { path } else { &recorded };
+        let is_under_a_root = locate::is_under_a_root(path, self.settings);
+        let is_systems = locate::is_systems(path) && !is_under_a_root;
+        // A system's library that cannot be read is not matched by name: its `read` is not the user's.
+        let is_foreign =
+            is_systems && locate::is_library(path) && !matches!(search, Search::Found(..));
+        sampled.iter_mut().for_each(|sampled| sampled.spot.is_foreign = is_foreign);
+        let outcome = match &search {
+            Search::Found(path, bytes) => self.read(path, bytes, &recorded, sampled, strays),
+            Search::OtherBuild => Err((ProblemKind::Missing, OTHER_BUILD.to_owned())),
+            Search::Unreadable(error) => {
+                Err((ProblemKind::Missing, format!("it cannot be read: {error}")))
+            }
+            Search::Nothing => Err((ProblemKind::Missing, ABSENT.to_owned())),
+        };
+        let Err((kind, reason)) = outcome else { return };
+        if let Some(Ok(mut program)) = locate::in_perfs_cache(object).as_deref().map(Program::parse)
+        {
+            program.prefer_names(|name| self.known.contains(&name));
+            let targets = targets(&program, sampled);
+            name_functions(sampled, &targets);
+        }
+        if !is_systems && sampled.iter().map(|sampled| sampled.share).sum::<f64>() >= NOTABLE_SHARE
+        {
+            let gives = match sampled
+                .iter()
+                .filter(|sampled| sampled.share > 0.0)
+                .map(|sampled| &sampled.spot)
+            {
+                spots if spots.clone().any(|spot| !spot.chain.is_empty()) => "no loops",
+                spots if spots.clone().any(|spot| spot.function.is_some()) => "functions only",
+                _ => "no names or lines",
+            };
+            let reason = format!("gives the profile {gives}, because {reason}");
+            self.problems.push(Problem::new(self.shown(path), kind, reason));
+        }
+    }
+
+    fn shown(&self, path: &Path) -> Ustr {
+        self.locator.origin(path).private().hide(&paths::with_slashes(path)).as_ref().into()
+    }
+
+    /// `Err` says why the binary gives no lines. It may still have given names.
+    fn read<'s>(
+        &mut self,
+        path: &Path,
+        bytes: &[u8],
+        recorded: &Path,
+        sampled: &mut Vec<Sampled<'s>>,
+        strays: &mut Vec<Sampled<'s>>,
+    ) -> Result<(), (ProblemKind, String)> {
+        let mut program = Program::parse(bytes)
+            .map_err(|refusal| (refusal.kind, format!("it {}", refusal.reason)))?;
+        let debug = DebugFile::find(path, &mut program);
+        program.prefer_names(|name| self.known.contains(&name));
+        if !locate::is_systems(path) {
+            let mut addresses = Addresses::new(&program);
+            sampled.extend(
+                strays.extract_if(.., |stray| {
+                    matches!(addresses.find(&stray.location), Target::At(..))
+                }),
+            );
+        }
+        let targets = targets(&program, sampled);
+        let linked = program
+            .symbols()
+            .iter()
+            .map(|symbol| symbol.name)
+            .filter(|name| self.known.contains(name))
+            .collect_vec();
+        let may_publish = locate::is_under_a_root(path, self.settings);
+        // Every program has a `main`, so that one does not show that it is of this build.
+        let shares_a_function = linked.iter().any(|name| name != "main");
+        // The build may have been installed, but a system's library also has some common names.
+        let shares_most = 2 * linked.len() >= self.known.len().min(program.symbols().len());
+        let is_of_build = shares_a_function && (shares_most || !locate::is_systems(path));
+        if !may_publish && !is_of_build {
+            name_functions(sampled, &targets);
+            sampled.iter_mut().for_each(|sampled| sampled.spot.is_foreign = true);
+            return Ok(());
+        }
+
+        let (origin, moved) = (self.locator.origin(path), locate::moved_folder(recorded, path));
+        let reading = Reading {
+            program: &program,
+            debug: &debug,
+            name: self.shown(path),
+            origin: &origin,
+            moved: moved.as_ref(),
+        };
+        let wanted = wanted_functions(sampled, &targets, may_publish);
+        let functions = reading.functions(&wanted);
+        let starts = wanted.iter().map(|(symbol, _)| symbol.address);
+        let mut functions: BTreeMap<u64, MachineFunction> = starts
+            .zip(functions)
+            .filter_map(|(start, function)| Some((start, function?)))
+            .collect();
+        if is_another_build(sampled, &targets, &functions) {
+            return Err((ProblemKind::Missing, OTHER_BUILD.to_owned()));
+        }
+        name_functions(sampled, &targets);
+        self.linked.extend(linked);
+        functions.retain(|_, function| function.start().is_some());
+        if functions.is_empty() && !wanted.is_empty() {
+            return Err((ProblemKind::Missing, reading.why_no_lines()));
+        }
+        self.place(sampled, &targets, functions);
+        Ok(())
+    }
+
+    /// Gives each spot its instruction. `functions` are by their addresses.
+    fn place(
+        &mut self,
+        sampled: &mut [Sampled],
+        targets: &[Target],
+        functions: BTreeMap<u64, MachineFunction>,
+    ) {
+        let indices: HashMap<u64, usize> =
+            functions.keys().copied().zip(self.functions.len()..).collect();
+        self.functions.extend(functions.into_values());
+        for (Sampled { spot, .. }, target) in sampled.iter_mut().zip(targets) {
+            let (Target::At(symbol, _) | Target::Within(symbol)) = target else { continue };
+            let Some(&index) = indices.get(&symbol.address) else { continue };
+            let function = &self.functions[index];
+            let instruction = match target {
+                Target::At(_, address) => instruction_at(function, *address),
+                _ => instruction_for_line(function, spot),
+            };
+            let Some(instruction) = instruction else { continue };
+            spot.code = Some(CodeIndex { function: index as u32, instruction: instruction as u32 });
+            spot.is_by_line = matches!(target, Target::Within(_));
+            if !spot.is_by_line {
+                spot.chain = function.chain(&function.instructions[instruction]).into();
+            }
+        }
+    }
+}
+
+fn targets(program: &Program, sampled: &[Sampled]) -> Vec<Target> {
+    let mut addresses = Addresses::new(program);
+    sampled.iter().map(|sampled| addresses.find(&sampled.location)).collect()
+}
+
+fn name_functions(sampled: &mut [Sampled], targets: &[Target]) {
+    for (sampled, target) in sampled.iter_mut().zip(targets) {
+        if let Target::At(symbol, _) | Target::Within(symbol) = target {
+            sampled.spot.function = Some(symbol.name);
+        }
+    }
+}
+
+/// In the order of their addresses.
+fn wanted_functions(
+    sampled: &[Sampled],
+    targets: &[Target],
+    may_publish: bool,
+) -> Vec<(Symbol, Detail)> {
+    let located = sampled.iter().zip(targets).filter_map(|(sampled, target)| match *target {
+        Target::At(symbol, address) => Some((symbol, Some(address), sampled.share)),
+        Target::Within(symbol) => Some((symbol, None, sampled.share)),
+        Target::Unknown | Target::Misfit => None,
+    });
+    let located =
+        located.sorted_by_key(|(symbol, address, _)| (symbol.address, *address)).collect_vec();
+    let wanted = located.chunk_by(|a, b| a.0.address == b.0.address).map(|in_function| {
+        let is_hot = in_function.iter().map(|(.., share)| share).sum::<f64>() >= HOT_SHARE;
+        let detail = match in_function.iter().map(|(_, address, _)| *address).collect() {
+            None => Detail::All { with_text: false },
+            Some(_) if is_hot && may_publish => Detail::All { with_text: true },
+            Some(addresses) => Detail::Sampled(addresses),
+        };
+        (in_function[0].0, detail)
+    });
+    wanted.collect()
+}
+
+/// Not every profile has a build id. But a sample is always at the start of an instruction, and
+/// in another build that is so only by chance.
+fn is_another_build(
+    sampled: &[Sampled],
+    targets: &[Target],
+    functions: &BTreeMap<u64, MachineFunction>,
+) -> bool {
+    let innermost = sampled.iter().zip(targets).filter(|(sampled, _)| sampled.share > 0.0);
+    let fits = innermost.filter_map(|(_, target)| match target {
+        Target::At(symbol, address) => {
+            let instructions = &functions.get(&symbol.address)?.instructions;
+            Some(
+                instructions
+                    .binary_search_by_key(address, |instruction| instruction.address)
+                    .is_ok(),
+            )
+        }
+        Target::Misfit => Some(false),
+        Target::Within(_) | Target::Unknown => None,
+    });
+    let fits = fits.collect_vec();
+    fits.iter().filter(|fits| !**fits).count() as f64 > MISFITS * fits.len() as f64
+}
+
+fn instruction_at(function: &MachineFunction, address: u64) -> Option<usize> {
+    function
+        .instructions
+        .partition_point(|instruction| instruction.address <= address)
+        .checked_sub(1)
+}
+
+/// Of the instructions of a spot's line, the one in the deepest loop, where most of its cost is.
+fn instruction_for_line(function: &MachineFunction, spot: &Spot) -> Option<usize> {
+    let line = spot.chain.first()?.place;
+    let on_line = function.instructions.iter().enumerate().filter(|(_, instruction)| {
+        function.chain(instruction).first().is_some_and(|frame| frame.place.is_on_line_of(line))
+    });
+    on_line
+        .max_by_key(|(_, instruction)| function.nest(instruction.in_loop).count())
+        .map(|(index, _)| index)
+}

@@ -1,0 +1,142 @@
+//! A profile as its file gives it, before any binary is opened. Every format fills one of these.
+
+use ustr::Ustr;
+
+use crate::model::{Cost, OrderedSet, Problem, StackTable, Weighing};
+
+/// An executable or a library that the profile names.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Object {
+    /// As it was on the machine that ran it. [`Object::KERNEL`] stands for the operating system.
+    pub path: Ustr,
+    /// An ELF build id or a Mach-O UUID.
+    pub id: Option<Box<[u8]>>,
+}
+
+impl Object {
+    pub const KERNEL: &str = "[kernel]";
+    /// Memory that no file backs, where a JIT puts its code.
+    pub const ANONYMOUS: &str = "[anonymous]";
+
+    /// From a path as a profiler spells it. Whatever is not a file gets a name in brackets.
+    pub fn new(path: &str, id: Option<Box<[u8]>>) -> Self {
+        let starts_with = |starts: &[&str]| starts.iter().any(|start| path.starts_with(start));
+        let (path, id) = if starts_with(&["[kernel", "[guest.kernel"]) {
+            (Object::KERNEL, None)
+        } else if path.is_empty()
+            || starts_with(&["//anon", "[anon", "/anon_hugepage", "/dev/zero", "/memfd:", "/SYSV"])
+            || path.starts_with("/tmp/perf-") && path.ends_with(".map")
+        {
+            (Object::ANONYMOUS, None)
+        } else {
+            (path.strip_suffix(" (deleted)").unwrap_or(path), id)
+        };
+        Object { path: path.into(), id }
+    }
+
+    pub fn is_file(&self) -> bool {
+        !self.path.starts_with('[')
+    }
+}
+
+/// Where an instruction is in its object. A caller's lies inside the call instruction: it is the
+/// return address less one.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Address {
+    /// From the start of the file.
+    InFile(u64),
+    /// As the symbol table and a disassembly give it.
+    Linked(u64),
+    /// From the lowest address of the loaded image.
+    InImage(u64),
+    /// From the start of the function that the location names. Loading moves a function by whole
+    /// pages, so `start_in_page` tells it from its namesakes, and from another build's.
+    InFunction { offset: u64, start_in_page: Option<u16> },
+}
+
+/// One frame of a stack, with whatever the profile says about it.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Location {
+    /// An index into [`RawProfile::objects`].
+    pub object: Option<usize>,
+    pub address: Option<Address>,
+    /// A symbol, or a name that the profiler has demangled.
+    pub function: Option<Ustr>,
+    /// The profiler says that this function was inlined into the frame before it.
+    pub is_inlined: bool,
+    /// A file as the profile spells it, and a line.
+    pub line: Option<(Ustr, u32)>,
+}
+
+/// A call whose cost the profiler counted.
+pub struct RawCall {
+    /// An index into [`RawProfile::locations`].
+    pub site: u32,
+    pub callee: Ustr,
+    /// Of the callee and all that it called.
+    pub weight: f64,
+}
+
+#[derive(Default)]
+pub struct RawProfile {
+    /// `None` until the first sample.
+    pub weighing: Option<Weighing>,
+    /// The profile has further events, which were left out.
+    pub has_other_events: bool,
+    pub objects: OrderedSet<Object>,
+    pub locations: OrderedSet<Location>,
+    /// Its frames are indices into `locations`.
+    pub stacks: StackTable,
+    pub calls: Vec<RawCall>,
+    pub problems: Vec<Problem>,
+}
+
+impl RawProfile {
+    pub fn object(&mut self, object: Object) -> usize {
+        self.objects.insert_full(object).0
+    }
+
+    pub fn location(&mut self, location: Location) -> u32 {
+        self.locations.insert_full(location).0 as u32
+    }
+
+    /// Adds another file's profile, whose stacks then cost what `reweigh` says. Only the locations
+    /// and objects that it uses come along.
+    pub fn add(&mut self, mut part: RawProfile, reweigh: impl Fn(Cost) -> Cost) {
+        self.has_other_events |= part.has_other_events;
+        self.stacks.is_cut |= part.stacks.is_cut;
+        self.problems.append(&mut part.problems);
+        let mut renumbered = vec![None; part.locations.len()];
+        let mut renumber = |whole: &mut RawProfile, index: u32| {
+            *renumbered[index as usize].get_or_insert_with(|| {
+                let location = part.locations[index as usize];
+                let object = location.object.map(|index| whole.object(part.objects[index].clone()));
+                whole.location(Location { object, ..location })
+            })
+        };
+        for (mut frames, cost) in part.stacks.iter() {
+            frames.iter_mut().for_each(|frame| *frame = renumber(self, *frame));
+            self.stacks.add(&frames, reweigh(cost));
+        }
+        for call in &part.calls {
+            let site = renumber(self, call.site);
+            self.calls.push(RawCall { site, ..*call });
+        }
+    }
+}
+
+/// `work` and 31 of `work+0x1f`.
+pub fn split_offset(symbol: &str) -> (&str, Option<u64>) {
+    let split = symbol.rsplit_once("+0x").and_then(|(name, offset)| Some((name, hex(offset)?)));
+    split.map_or((symbol, None), |(name, offset)| (name, Some(offset)))
+}
+
+pub fn hex(digits: &str) -> Option<u64> {
+    u64::from_str_radix(digits, 16).ok().filter(|_| !digits.starts_with('+'))
+}
+
+/// Profilers call a function without a symbol by its address, or by a placeholder.
+pub fn function_name(name: &str) -> Option<Ustr> {
+    let is_address = name.strip_prefix("0x").and_then(hex).is_some();
+    (!is_address && !matches!(name, "" | "???" | "[unknown]")).then(|| name.into())
+}
