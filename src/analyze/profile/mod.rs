@@ -89,7 +89,7 @@ impl Measured {
             inlined: HashMap::default(),
             below: 0.0,
             calls: Calls::default(),
-            linked: profile.linked.iter().copied().collect(),
+            linked: linked_without_namesakes(profile, report),
             by_line: HashSet::default(),
         };
         let mut costs = vec![Cost::default(); profile.spots.len()];
@@ -208,6 +208,18 @@ impl Measured {
             .map(|(&(file, line), share)| (Place { file, line, column: 0 }, share.own));
         hottest_first(lines.sorted_by_key(|(place, _)| *place))
     }
+}
+
+/// A symbol that several functions have, such as `main`, does not say which of them was linked.
+fn linked_without_namesakes(profile: &Profile, report: &Report) -> HashSet<Ustr> {
+    let identities = report
+        .routines
+        .iter()
+        .filter(|routine| routine.is_on_cpu())
+        .map(|routine| routine.identity);
+    let shared: HashSet<Ustr> =
+        identities.unique().map(|identity| identity.symbol).duplicates().collect();
+    profile.linked.iter().copied().filter(|symbol| !shared.contains(symbol)).collect()
 }
 
 fn hottest_first<T>(shares: impl Iterator<Item = (T, f64)>) -> Vec<(T, f64)> {

@@ -8,13 +8,14 @@ use super::{Measured, hottest_first};
 use crate::model::{OrderedMap, Spot};
 
 /// Parts of the names of allocators' functions and libraries.
-const ALLOCATOR_WORDS: [&str; 11] = [
+const ALLOCATOR_WORDS: [&str; 12] = [
     "malloc",
     "calloc",
     "realloc",
     "memalign",
     "_int_free",
     "tcache",
+    "systrim",
     "unlink_chunk",
     "operatornew",
     "operatordelete",

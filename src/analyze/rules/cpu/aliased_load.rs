@@ -65,8 +65,9 @@ pub(super) fn find(survey: &Survey) -> Vec<Finding> {
         let said = finding(source_loop, &copies, reloads, heat, report)?;
         let measurements =
             copies.iter().map(|copy| measurement(copy, index, reloads, report)).collect_vec();
-        let reword =
-            |lead| finding(source_loop, &measure::led_by(&copies, lead), reloads, heat, report);
+        let reword = |order: &[usize]| {
+            finding(source_loop, &measure::in_order(&copies, order), reloads, heat, report)
+        };
         Some(measure::apply(said, &copies, &measurements, measure::LOOP, report, reword))
     });
     findings.collect()

@@ -46,7 +46,8 @@ pub(super) fn find(survey: &Survey) -> Vec<Finding> {
         let readings = profile.of_calls(&copies, said.blames[0], report);
         let measurements: Vec<_> =
             readings.into_iter().map(|reading| Measurement { reading, place: None }).collect();
-        let reword = |lead| finding(&measure::led_by(&copies, lead), heat, &blamed, report);
+        let reword =
+            |order: &[usize]| finding(&measure::in_order(&copies, order), heat, &blamed, report);
         Some(measure::apply(
             said,
             &copies,

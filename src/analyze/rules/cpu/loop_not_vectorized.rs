@@ -35,7 +35,8 @@ pub(super) fn find(survey: &Survey) -> Vec<Finding> {
             (said.severity, said.has_remedy) = (Severity::Note, false);
         }
         let (measurements, nouns) = measurements(index, source_loop, report);
-        let reword = |lead| finding(source_loop, &measure::led_by(copies, lead), heat, report);
+        let reword =
+            |order: &[usize]| finding(source_loop, &measure::in_order(copies, order), heat, report);
         Some(measure::apply(said, copies, &measurements, nouns, report, reword))
     });
     findings.collect()

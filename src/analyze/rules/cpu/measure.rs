@@ -42,21 +42,21 @@ pub struct Nouns(pub &'static str, pub &'static str);
 pub const LOOP: Nouns = Nouns("this loop", "function");
 
 /// `said` is the finding for `copies` in their own order, and `measurements` has one for each of
-/// them. `reword` makes the finding again with the copy of a given index first.
+/// them. `reword` makes the finding again with the copies in a given order.
 pub fn apply(
     said: Finding,
     copies: &[Occurrence],
     measurements: &[Measurement],
     nouns: Nouns,
     report: &Report,
-    reword: impl FnOnce(usize) -> Option<Finding>,
+    reword: impl FnOnce(&[usize]) -> Option<Finding>,
 ) -> Finding {
     // A routine that holds the code twice has one measurement for both.
     let distinct = (0..measurements.len()).unique_by(|index| copies[*index].id).collect_vec();
     let readings = distinct.iter().map(|index| measurements[*index].reading).collect_vec();
     let heat = |index: &usize| measurements[*index].reading.value();
-    let lead =
-        distinct.iter().copied().rev().max_by(|a, b| heat(a).total_cmp(&heat(b))).unwrap_or(0);
+    let order = (0..measurements.len()).sorted_by(|a, b| heat(b).total_cmp(&heat(a))).collect_vec();
+    let lead = order.first().copied().unwrap_or(0);
     let place = measurements.get(lead).and_then(|lead| lead.place);
     let share = sum(&readings).map(|value| Share { value, grain: grain(&readings, &copies[lead]) });
     if share.is_none() && place.is_none() {
@@ -64,7 +64,7 @@ pub fn apply(
     }
 
     let anchor = Anchor { routine: said.routine, also_in: said.also_in.clone(), place: said.place };
-    let mut finding = match reword(lead) {
+    let mut finding = match reword(&order) {
         Some(Finding { routine, also_in, place, title, reasons, .. }) => {
             Finding { routine, also_in, place, title, reasons, ..said }
         }
@@ -72,6 +72,10 @@ pub fn apply(
     };
     if let (Some(share), Some(profile)) = (share, &report.profile) {
         let noun = if share.grain == Grain::Code { nouns.0 } else { nouns.1 };
+        let noun = match readings.iter().filter(|reading| reading.value() > 0.0).count() {
+            0 | 1 => noun.to_owned(),
+            holders => format!("{noun}, in {holders} functions"),
+        };
         finding.figure = Some(match share.value {
             0.0 => format!("{noun}: no {}", profile.unit()),
             value => format!("{noun}: {} of {}", percent(value), profile.unit()),
@@ -80,11 +84,8 @@ pub fn apply(
     Finding { share, place: place.or(finding.place), anchor: Some(anchor.into()), ..finding }
 }
 
-/// `items` with the one at `lead` moved to the front.
-pub fn led_by<T: Clone>(items: &[T], lead: usize) -> Vec<T> {
-    let mut items = items.to_vec();
-    items[..=lead].rotate_right(1);
-    items
+pub fn in_order<T: Copy>(items: &[T], order: &[usize]) -> Vec<T> {
+    order.iter().map(|index| items[*index]).collect()
 }
 
 fn sum(readings: &[Reading]) -> Option<f64> {

@@ -81,7 +81,7 @@ pub(super) fn find(survey: &Survey) -> Vec<Finding> {
             Measurement::of_loops(copy, &loops.unwrap_or_default()[..], report)
         };
         let measurements = copies.iter().map(measured).collect_vec();
-        let reword = |lead| finding(&measure::led_by(copies, lead));
+        let reword = |order: &[usize]| finding(&measure::in_order(copies, order));
         Some(measure::apply(finding(copies)?, copies, &measurements, measure::LOOP, report, reword))
     });
     findings.collect()

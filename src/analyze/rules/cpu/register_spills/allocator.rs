@@ -128,7 +128,8 @@ fn with_share(said: Finding, spillers: &[Spiller], heat: &Heat, report: &Report)
     let (spillers, measurements, on_stack): (Vec<_>, Vec<_>, Vec<_>) =
         spillers.iter().map(|spiller| spiller.as_it_ran(report)).multiunzip();
     let copies = spillers.iter().map(Spiller::copy).collect_vec();
-    let reword = |lead| Some(finding(&measure::led_by(&spillers, lead), heat, report));
+    let reword =
+        |order: &[usize]| Some(finding(&measure::in_order(&spillers, order), heat, report));
     let mut finding = measure::apply(said, &copies, &measurements, measure::LOOP, report, reword);
     let on_stack = on_stack.into_iter().flatten().reduce(|sum, share| sum + share);
     if let (Some(on_stack), Some(share)) = (on_stack, finding.share) {
