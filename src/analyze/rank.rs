@@ -57,7 +57,10 @@ fn hot_share(finding: &Finding) -> Option<f64> {
 fn heat(finding: &Finding, profile: &Measured) -> Option<f64> {
     // A note about a call of a hot function says nothing about why that function is slow.
     let is_about_loop = matches!(finding.about, Some(About::Loop { .. }));
-    if finding.severity.is_note() && !finding.has_remedy && !is_about_loop {
+    // Spills that were measured to cost little are not lifted by their loop's other work.
+    let may_matter =
+        !finding.severity.is_note() && !matches!(finding.about, Some(About::SpillsInLoop));
+    if !may_matter && !finding.has_remedy && !is_about_loop {
         return None;
     }
     // Without a binary, a loop that was inlined into a hot function has no share, but may be hot.

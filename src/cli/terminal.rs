@@ -200,7 +200,8 @@ impl Terminal {
             families.format("")
         )];
         let has_profile = report.matched_profile().is_some();
-        let top = report.fix_first().iter().take(TOP_FINDINGS);
+        let top =
+            report.fix_first().iter().take(if has_profile { usize::MAX } else { TOP_FINDINGS });
         let top =
             top.take_while(|finding| has_profile || !finding.severity.is_note()).collect_vec();
         let is_unoptimized = report.routines.iter().all(|routine| routine.kind() == Kind::Function)

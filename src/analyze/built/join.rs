@@ -23,6 +23,8 @@ pub struct Claim {
     pub place: Place,
     pub is_library: bool,
     outcome: Outcome,
+    /// Uses of a library's loop with the very same verdict are one remark, with a count.
+    uses: u64,
     is_vectorized: bool,
     /// Some copy was unrolled away, and has left its lines in the loop around it.
     may_be_gone: bool,
@@ -82,6 +84,7 @@ impl Claim {
             is_library: report.is_library(place),
             outcome,
             is_vectorized: outcome == Outcome::Applied && source_loop.was_considered(),
+            uses: copy.remark.count,
             may_be_gone: source_loop.is_unrolled_away(copy.id),
             causes: obstacles.map(|obstacle| obstacle.cause).collect(),
             clues: clues.filter(|clue| *clue != place).unique().collect(),
@@ -207,8 +210,15 @@ impl Join<'_> {
                 let sayings = rivals.iter().map(|claim| &self.claims[*claim]);
                 // Verdicts that say the same are right in any order.
                 let say_the_same = sayings.map(|claim| (claim.outcome, &claim.causes)).all_equal();
-                if say_the_same && rivals.len() >= sites.len() {
-                    sites.into_iter().zip(&rivals).for_each(|(site, claim)| self.set(site, *claim));
+                let repeated = |&claim: &usize| (1..self.claims[claim].uses).map(move |_| claim);
+                let uses = rivals
+                    .iter()
+                    .copied()
+                    .chain(rivals.iter().flat_map(repeated))
+                    .take(sites.len())
+                    .collect_vec();
+                if say_the_same && uses.len() == sites.len() {
+                    sites.into_iter().zip(uses).for_each(|(site, claim)| self.set(site, claim));
                 }
                 // The others stay unjoined: a worse fit would only be a guess.
                 rivals.into_iter().for_each(|claim| self.is_used[claim] = true);

@@ -4,15 +4,21 @@ use foldhash::{HashMap, HashSet};
 use itertools::Itertools;
 use ustr::Ustr;
 
-use super::{Measured, Reading};
+use super::{Function, Measured, Reading};
 use crate::analyze::Report;
 use crate::analyze::occurrence::Occurrence;
-use crate::model::{CallKind, CodeIndex, Identity, Profile, Role, Spot, spelling, symbols};
+use crate::model::{
+    CallKind, CodeIndex, Identity, Instruction, Profile, Role, RoutineId, Spot, Weighing, spelling,
+    symbols,
+};
 
 /// A call counts as having run if there is a sample within this many instructions of it.
 const NEARBY_INSTRUCTIONS: u32 = 12;
-/// Stacks are trusted if they miss the caller for no more than this part of a function's time.
-const LOST_CALLERS: f64 = 0.1;
+/// Stacks are trusted if they show the caller for this part of a function's time.
+const FOUND_CALLERS: f64 = 0.5;
+/// A call through a pointer may reach any function. Such calls are ruled out only if they have
+/// less than this part of the samples that are around a direct call.
+const POINTER_CALLS: f64 = 0.25;
 
 #[derive(Default)]
 pub struct Calls {
@@ -24,16 +30,22 @@ pub struct Calls {
     by_site: HashMap<CodeIndex, f64>,
     /// The direct calls in the profile's machine code, by the callee's symbol without its suffix.
     sites: HashMap<&'static str, Vec<CodeIndex>>,
-    /// Callees of functions that have no samples, and so may have callers that `sites` lacks.
-    called_from_elsewhere: HashSet<Ustr>,
+    /// By the callee's function, its time under calls through a pointer.
+    through_pointers: HashMap<usize, f64>,
+    near_pointer_calls: f64,
+    /// By callee, the callers that the records name and `sites` lacks: those that jump to it as
+    /// their last step, and those whose code was not read since they have no samples.
+    unseen_callers: HashMap<Ustr, Vec<RoutineId>>,
 }
 
-fn callee_at(site: CodeIndex, report: &Report) -> Option<&'static str> {
-    let code = &report.built.functions[site.function as usize].code;
-    let Role::Call(Some(callee)) = code.instructions[site.instruction as usize].role else {
-        return None;
-    };
-    Some(symbols::without_suffix(callee.as_str()))
+impl Calls {
+    fn sites_of(&self, callee: Ustr) -> &[CodeIndex] {
+        self.sites.get(symbols::without_suffix(&callee)).map_or(&[], Vec::as_slice)
+    }
+}
+
+fn instruction_at(code: CodeIndex, report: &Report) -> &Instruction {
+    &report.built.functions[code.function as usize].code.instructions[code.instruction as usize]
 }
 
 impl Measured {
@@ -45,38 +57,55 @@ impl Measured {
         spots: &[Spot],
         report: &Report,
     ) {
-        let callee = &self.functions[callee];
+        let Function { name, bare_name, .. } = self.functions[callee];
         self.calls.has_stacks = true;
         *self
             .calls
             .by_name
-            .entry((self.function_of_spot[caller as usize], callee.bare_name))
+            .entry((self.function_of_spot[caller as usize], bare_name))
             .or_default() += share;
-        if let (Some(site), Some(name)) = (spots[caller as usize].code, callee.name)
-            && callee_at(site, report) == Some(symbols::without_suffix(&name))
-        {
-            *self.calls.by_site.entry(site).or_default() += share;
+        let (Some(site), Some(name)) = (spots[caller as usize].code, name) else { return };
+        match instruction_at(site, report).role {
+            Role::Call(Some(called))
+                if symbols::without_suffix(&called) == symbols::without_suffix(&name) =>
+            {
+                *self.calls.by_site.entry(site).or_default() += share;
+            }
+            Role::Call(None) => *self.calls.through_pointers.entry(callee).or_default() += share,
+            _ => {}
         }
     }
 
-    pub(super) fn complete_calls(&mut self, profile: &Profile, report: &Report) {
-        for (function, built) in report.built.functions.iter().enumerate() {
-            for instruction in 0..built.code.instructions.len() as u32 {
-                let site = CodeIndex { function: function as u32, instruction };
-                if let Some(callee) = callee_at(site, report) {
-                    self.calls.sites.entry(callee).or_default().push(site);
+    pub(super) fn find_callers(&mut self, report: &Report) {
+        let (mut through_pointers, mut seen) = (Vec::new(), HashSet::default());
+        for (built, function) in report.built.functions.iter().zip(0..) {
+            for (Instruction { role, .. }, instruction) in built.code.instructions.iter().zip(0..) {
+                let site = CodeIndex { function, instruction };
+                match role {
+                    Role::Call(Some(callee)) => {
+                        let callee = symbols::without_suffix(callee.as_str());
+                        self.calls.sites.entry(callee).or_default().push(site);
+                        seen.insert((built.routine, callee));
+                    }
+                    Role::Call(None) => through_pointers.push(site),
+                    _ => {}
                 }
             }
         }
-        let unsampled = report.routines().filter(|(id, routine)| {
-            self.linked.contains(&routine.identity.symbol) && !self.has_samples(*id)
-        });
-        let calls = unsampled
-            .flat_map(|(_, routine)| &routine.calls)
-            .filter(|call| call.kind != CallKind::Inlined);
-        self.calls.called_from_elsewhere =
-            calls.filter_map(|call| Some(call.callee.routine()?.symbol)).collect();
+        self.calls.near_pointer_calls = self.near(&through_pointers, report);
+        for (id, routine) in
+            report.routines().filter(|(_, routine)| self.linked.contains(&routine.identity.symbol))
+        {
+            let calls = routine.calls.iter().filter(|call| call.kind != CallKind::Inlined);
+            for callee in calls.filter_map(|call| Some(call.callee.routine()?.symbol)) {
+                if !seen.contains(&(Some(id), symbols::without_suffix(callee.as_str()))) {
+                    self.calls.unseen_callers.entry(callee).or_default().push(id);
+                }
+            }
+        }
+    }
 
+    pub(super) fn charge_counted_calls(&mut self, profile: &Profile, report: &Report) {
         // A counted call includes what the callee calls, so only its part of all the calls is used.
         let mut own_by_name: HashMap<Ustr, f64> = HashMap::default();
         for (function, share) in self.functions.iter().zip(&self.own) {
@@ -123,46 +152,70 @@ impl Measured {
             return copies.iter().map(|copy| self.of_call_by_name(copy, callee, whole)).collect();
         }
 
-        let all = self
-            .calls
-            .sites
-            .get(symbols::without_suffix(&callee.symbol))
-            .map_or(&[][..], Vec::as_slice);
+        let all = self.calls.sites_of(callee.symbol);
         let of_copy = |copy: &Occurrence| {
             all.iter().copied().filter(|site| is_site_of(*site, copy, report)).collect_vec()
         };
         let ours = copies.iter().map(of_copy).collect_vec();
-        let on_stacks = |sites: &[CodeIndex]| {
-            sites
-                .iter()
-                .filter_map(|site| self.calls.by_site.get(site))
-                .fold(0.0, |sum, share| sum + share)
-        };
-        if on_stacks(all) >= (1.0 - LOST_CALLERS) * whole {
+        let through_pointers: f64 = self
+            .functions_of(target)
+            .filter_map(|index| self.calls.through_pointers.get(&index))
+            .sum();
+        let has_callers = matches!(self.weighing, Weighing::Counted(_))
+            || ours.iter().any(|sites| self.on_stacks(sites) > 0.0)
+            || self.on_stacks(all) + through_pointers >= FOUND_CALLERS * whole;
+        if has_callers {
             let reading = |(copy, sites): (&Occurrence, &Vec<CodeIndex>)| match sites.is_empty() {
                 true if self.has_samples(copy.id) => Reading::Unknown,
-                _ => Reading::Exact(on_stacks(sites)),
+                _ => Reading::Exact(self.on_stacks(sites)),
             };
             return copies.iter().zip(&ours).map(reading).collect();
         }
+        if !self.are_the_only_callers(&ours.concat(), target, report) {
+            return vec![Reading::Unknown; copies.len()];
+        }
+        // Their sum is measured, so the copy with most samples around its call takes it.
+        let heat = |sites: &Vec<CodeIndex>| (!sites.is_empty(), self.near(sites, report).to_bits());
+        let lead = ours.iter().map(heat).position_max();
+        (0..copies.len())
+            .map(|index| Reading::Exact(if Some(index) == lead { whole } else { 0.0 }))
+            .collect()
+    }
 
-        // Without stacks, the callee's time is this call's if no other call of it ran. A callee
-        // with a loop can be hot from a single call, in a function that has no samples.
-        let nearby = |sites: &[CodeIndex]| sites.iter().map(|site| self.near(*site)).sum::<f64>();
-        let has_loops = !report.built.loops_of(target).is_empty();
-        let ours_only = ours.iter().flatten().copied().unique().collect_vec();
-        let others = all.iter().copied().filter(|site| !ours_only.contains(site)).collect_vec();
-        let may_have_other_callers = match has_loops {
-            true => !others.is_empty() || self.calls.called_from_elsewhere.contains(&callee.symbol),
-            false => nearby(&others) > 0.0,
+    fn on_stacks(&self, sites: &[CodeIndex]) -> f64 {
+        sites
+            .iter()
+            .filter_map(|site| self.calls.by_site.get(site))
+            .fold(0.0, |sum, share| sum + share)
+    }
+
+    /// Without stacks, a callee's time is that of some calls only if nothing else can have caused it.
+    fn are_the_only_callers(&self, ours: &[CodeIndex], callee: RoutineId, report: &Report) -> bool {
+        let symbol = report.routine(callee).identity.symbol;
+        let others = self
+            .calls
+            .sites_of(symbol)
+            .iter()
+            .copied()
+            .filter(|site| !ours.contains(site))
+            .collect_vec();
+        let unseen = self.calls.unseen_callers.get(&symbol).map_or(&[][..], Vec::as_slice);
+        let near_ours = self.near(ours, report);
+        if ours.is_empty() || self.calls.near_pointer_calls > POINTER_CALLS * near_ours {
+            return false;
+        } else if others.is_empty() && unseen.is_empty() {
+            return true;
+        }
+        // A callee with a loop can be hot from one call, which leaves no samples around it.
+        let needs_many_calls = report.built.loops_of(callee).is_empty();
+        let has_run = |caller: &RoutineId| {
+            let calls_of_it = self.calls.sites_of(report.routine(*caller).identity.symbol);
+            self.has_samples(*caller) || self.near(calls_of_it, report) > 0.0
         };
-        let near_ours = nearby(&ours_only);
-        let reading = |sites: &Vec<CodeIndex>| match may_have_other_callers || near_ours == 0.0 {
-            true => Reading::Unknown,
-            // The split between the copies only chooses the one to name. Their sum is measured.
-            false => Reading::Exact(whole * nearby(sites) / near_ours),
-        };
-        ours.iter().map(reading).collect()
+        needs_many_calls
+            && near_ours > 0.0
+            && self.near(&others, report) == 0.0
+            && !unseen.iter().any(has_run)
     }
 
     /// Without stacks, that is all of the callee's time, if the caller ran.
@@ -181,12 +234,19 @@ impl Measured {
         shares.reduce(|sum, share| sum + share).map_or(Reading::Unknown, Reading::Function)
     }
 
-    fn near(&self, site: CodeIndex) -> f64 {
-        let around = site.instruction.saturating_sub(NEARBY_INSTRUCTIONS)
-            ..=site.instruction + NEARBY_INSTRUCTIONS;
-        let costs = around
-            .filter_map(|instruction| self.instructions.get(&CodeIndex { instruction, ..site }));
-        costs.map(|cost| cost.weight).sum()
+    /// The share of the instructions around some calls, as far as they are in the same loops.
+    fn near(&self, sites: &[CodeIndex], report: &Report) -> f64 {
+        let around = sites.iter().flat_map(|&site| {
+            let range = site.instruction.saturating_sub(NEARBY_INSTRUCTIONS)
+                ..=site.instruction + NEARBY_INSTRUCTIONS;
+            let sampled = range.filter_map(move |instruction| {
+                self.instructions.get_key_value(&CodeIndex { instruction, ..site })
+            });
+            sampled.filter(move |(code, _)| {
+                instruction_at(**code, report).in_loop == instruction_at(site, report).in_loop
+            })
+        });
+        around.fold(0.0, |sum, (_, cost)| sum + cost.weight)
     }
 }
 

@@ -14,6 +14,7 @@ pub struct Function {
     pub bare_name: Ustr,
     /// Its executable or library.
     pub object: Option<Ustr>,
+    pub is_foreign: bool,
     /// Several if the name cannot tell overloads, instantiations or static functions apart.
     pub routines: Vec<RoutineId>,
     /// Its addresses were found in a binary, so its lines and loops are measured too.
@@ -36,6 +37,7 @@ pub fn functions(spots: &[Spot], report: &Report) -> (Vec<Function>, Vec<usize>)
                 name: spot.function,
                 bare_name: spot.function.as_deref().map(spelling::bare).unwrap_or_default().into(),
                 object: spot.object,
+                is_foreign: spot.is_foreign,
                 routines: located.flatten().into_iter().collect(),
                 is_located: located.is_some(),
                 has_code: true,

@@ -59,6 +59,8 @@ pub struct LineShare {
 #[derive(Clone, Copy, Default)]
 struct LoopShare {
     whole: f64,
+    /// Without its inner loops.
+    own: f64,
     on_stack: f64,
 }
 
@@ -102,7 +104,8 @@ impl Measured {
             measured.charge_lines(spot, cost.weight);
             measured.charge_code(spot, cost, report);
         }
-        measured.complete_calls(profile, report);
+        measured.find_callers(report);
+        measured.charge_counted_calls(profile, report);
         measured
     }
 
@@ -161,7 +164,10 @@ impl Measured {
         if spot.is_by_line {
             self.by_line.insert(code.function);
         }
-        for index in function.nest(instruction.in_loop) {
+        for (depth, index) in function.nest(instruction.in_loop).enumerate() {
+            if depth == 0 {
+                self.loops[index].own += cost.weight;
+            }
             self.loops[index].whole += cost.weight;
             if instruction.uses_stack {
                 self.loops[index].on_stack += cost.weight;
@@ -199,6 +205,11 @@ impl Measured {
     /// The indices of the built loops with samples, the hottest first.
     pub fn hottest_loops(&self) -> Vec<(usize, f64)> {
         hottest_first(self.loops.iter().map(|share| share.whole).enumerate())
+    }
+
+    /// Whether nearly all of a loop's time is in its inner loops, so that it adds nothing to a list of them.
+    pub fn only_holds_others(&self, index: usize) -> bool {
+        self.loops[index].own < 0.2 * self.loops[index].whole
     }
 
     pub fn hottest_lines(&self) -> Vec<(Place, f64)> {

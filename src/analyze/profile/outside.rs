@@ -64,6 +64,9 @@ fn label(function: &Function) -> Ustr {
         {
             "Allocator".into()
         }
+        Some(object) if function.name.is_none() && !function.is_foreign => {
+            format!("Call stubs and unnamed code in {object}").into()
+        }
         Some(object) => object,
         None => "Other code".into(),
     }

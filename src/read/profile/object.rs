@@ -23,7 +23,11 @@ const NOTABLE_SHARE: f64 = 0.01;
 /// A binary is another build if more of the sampled addresses than this do not fit it.
 const MISFITS: f64 = 0.02;
 
+/// The same for a profile of lines, whose tool may give a few instructions another line than we do.
+const MISPLACED_LINES: f64 = 0.2;
+
 const OTHER_BUILD: &str = "it is not the build that was profiled; record the profile again";
+const STRIPPED: &str = "it has no symbols; profile a build that is not stripped";
 const ABSENT: &str =
     "it was not found; name it as an input, or say where it is with --path-map FROM=TO";
 
@@ -154,7 +158,11 @@ impl Resolver<'_> {
             .zip(functions)
             .filter_map(|(start, function)| Some((start, function?)))
             .collect();
-        if is_another_build(sampled, &targets, &functions) {
+        if wanted.is_empty() && linked.is_empty() {
+            return Err((ProblemKind::Missing, STRIPPED.to_owned()));
+        } else if is_another_build(sampled, &targets, &functions)
+            || has_other_lines(sampled, &targets, &functions)
+        {
             return Err((ProblemKind::Missing, OTHER_BUILD.to_owned()));
         }
         name_functions(sampled, &targets);
@@ -255,6 +263,26 @@ fn is_another_build(
     });
     let fits = fits.collect_vec();
     fits.iter().filter(|fits| !**fits).count() as f64 > MISFITS * fits.len() as f64
+}
+
+/// Whether much of the run is on lines that its functions do not have, as after an edit.
+fn has_other_lines(
+    sampled: &[Sampled],
+    targets: &[Target],
+    functions: &BTreeMap<u64, MachineFunction>,
+) -> bool {
+    let (mut whole, mut misplaced) = (0.0, 0.0);
+    for (Sampled { share, spot, .. }, target) in sampled.iter().zip(targets) {
+        if let Target::Within(symbol) = target
+            && let Some(function) =
+                functions.get(&symbol.address).filter(|function| function.start().is_some())
+            && spot.chain.first().is_some_and(|frame| frame.place.line > 0)
+        {
+            whole += share;
+            misplaced += if instruction_for_line(function, spot).is_none() { *share } else { 0.0 };
+        }
+    }
+    misplaced > MISPLACED_LINES * whole
 }
 
 fn instruction_at(function: &MachineFunction, address: u64) -> Option<usize> {

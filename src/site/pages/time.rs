@@ -26,7 +26,8 @@ pub fn overview(page: &Page, profile: &Measured) -> Value {
             [Column::number("Share")].into_iter().chain(headings.iter().copied().map(Column::text));
         (!rows.is_empty()).then(|| Html::of(&Rows { columns: &columns.collect_vec(), rows: &rows }))
     };
-    let hot_loops = profile.hottest_loops();
+    let mut hot_loops = profile.hottest_loops();
+    hot_loops.retain(|(index, _)| !profile.only_holds_others(*index));
     let loops = hot_loops.iter().take(LOOPS).filter(|(_, share)| *share >= LEAST_SHARE).map(
         |&(index, share)| {
             let built = &report.built.loops[index];

@@ -21,6 +21,15 @@ pub struct Measurement {
 impl Measurement {
     /// Of a copy that became these built loops.
     pub fn of_loops(copy: &Occurrence, loops: &[usize], report: &Report) -> Self {
+        // One finding may stand for several uses of a library's loop. It is shown for the hottest.
+        let share = |index: &usize| {
+            report
+                .matched_profile()
+                .and_then(|profile| profile.of_built_loop(*index, report))
+                .map(f64::to_bits)
+        };
+        let hottest = loops.iter().copied().rev().max_by_key(share);
+        let loops = if copy.is_from_library(report) { hottest.as_slice() } else { loops };
         let written_in = || match copy.is_inlined_code(report) {
             true => copy.written_in(report).filter(|holder| *holder != copy.routine.identity),
             false => Some(copy.routine.identity),
