@@ -11,7 +11,7 @@ use anyhow::Result;
 
 use harness::{Options, PERFSITE, measure, median, run, say};
 
-/// Each sample of the large recording holds 32 kB of stack, so 1 GB takes about ten seconds.
+/// Each sample of the large recording holds 32 kB of stack, so a short run gives over 1 GB.
 const RECORDINGS: [&str; 2] = [
     "perf record -N -e cpu-clock -o perf.data ./app ../sqlite/sqlite3.c",
     "perf record -N -e cpu-clock -m 32M --call-graph dwarf,32768 -o large.data ./app ../sqlite/sqlite3.c 3",

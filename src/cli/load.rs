@@ -84,7 +84,9 @@ pub fn report(settings: &Settings, terminal: &Terminal) -> Result<Option<Report>
         terminal.nothing_found(settings, report.inputs.len());
         return Ok(None);
     }
-    terminal.profile(&report);
+    if !settings.profiles.is_empty() {
+        terminal.profile(&report);
+    }
     if let Some(earlier) = earlier {
         terminal.stage("Comparing", None);
         compare::run(&mut report, earlier);

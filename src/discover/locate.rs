@@ -238,6 +238,14 @@ impl Origin<'_> {
         self.locator.remember(Source { path, availability, library: true })
     }
 
+    /// Where a resolved source is, if it is under a root.
+    pub fn on_disk(&self, path: Ustr) -> Option<PathBuf> {
+        match &lock(&self.locator.sources).get(&path)?.availability {
+            Availability::Found(disk) => Some(disk.clone()),
+            _ => None,
+        }
+    }
+
     pub fn is_library(&self, path: Ustr) -> bool {
         lock(&self.locator.sources).get(&path).is_some_and(|source| source.library)
     }

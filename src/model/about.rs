@@ -74,6 +74,7 @@ impl Cause {
             Cause::OneAddress => "OneAddress",
             Cause::Call => "Call",
             Cause::NoGain => "NoGain",
+            Cause::CheapOnly => "CheapOnly",
             Cause::UnknownCount => "UnknownCount",
             Cause::UnknownRange => "UnknownRange",
             Cause::Dependence => "Dependence",

@@ -83,7 +83,7 @@ impl Builder {
             unit.problem(ProblemKind::Damaged, format!("{more} skipped"));
         }
         let Unit { input, mut routines, modules, run, code, problems, .. } = unit;
-        routines.iter_mut().for_each(|routine| routine.formats = vec![input.format]);
+        routines.iter_mut().for_each(|routine| routine.formats.insert(0, input.format));
         self.add_model(Model {
             inputs: vec![input],
             routines,

@@ -125,6 +125,8 @@ pub enum Cause {
     OneAddress,
     Call,
     NoGain,
+    /// GCC has a stricter cost model at `-O2`.
+    CheapOnly,
     UnknownCount,
     UnknownRange,
     Dependence,

@@ -1,6 +1,7 @@
 //! Bytes to model. A new format is a reader in this folder and a row in [`READERS`].
 
 mod binary;
+mod foreign;
 mod gcc;
 mod gpu;
 pub mod gzip;
@@ -124,6 +125,10 @@ pub fn all(
 /// Whether a file of this name is worth opening. The crawl asks this of every file.
 pub fn match_name(path: &Path) -> Option<NameMatch> {
     let name = path.file_name().unwrap_or_default().to_string_lossy();
+    // macOS keeps a file's attributes in one of this name, on other systems' disks and in archives.
+    if name.starts_with("._") {
+        return None;
+    }
     let name = name.strip_suffix(".gz").unwrap_or(&name);
     let patterns = READERS.iter().flat_map(|reader| reader.names);
     let matches = patterns.filter_map(|pattern| pattern.matches(name, path));
@@ -142,5 +147,9 @@ pub fn revisions() -> Revisions {
             (format.name, reader.revision + if has_remarks { dialect::REVISION } else { 0 })
         })
     };
-    READERS.iter().flat_map(of_reader).collect()
+    READERS
+        .iter()
+        .flat_map(of_reader)
+        .chain([(dialect::LATER_SPELLINGS, dialect::LATER_REVISION)])
+        .collect()
 }

@@ -9,7 +9,8 @@ use std::sync::Arc;
 use itertools::Itertools;
 use rayon::prelude::*;
 
-use super::head::{Head, NOT_TEXT, Recognition};
+use super::foreign::{not_text, other_binary};
+use super::head::{Head, Recognition};
 use super::reader::{Read, Reader};
 use super::{julia, llvm, log, wasm};
 use crate::discover::{Candidate, Locator, Origin, is_in_dsym};
@@ -142,7 +143,8 @@ fn nothing_in(file: &Candidate) -> Option<Problem> {
         None if julia::folded::is_folded(&head) && head.contains(';') => {
             "holds folded stacks of native code; name it with --profile"
         }
-        None if head.contains('\0') => NOT_TEXT,
+        None if let Some(what) = other_binary(file) => what,
+        None if head.contains('\0') => not_text(&head),
         None => "holds no remarks, ptxas output, GPU IR, wasm module, Julia trace or recording",
     };
     Some(Problem::new(file.path, ProblemKind::Skipped, reason))

@@ -18,7 +18,7 @@ impl Cause {
             Cause::Dependence => 8,
             Cause::UnknownRange => 9,
             Cause::UnknownCount => 10,
-            Cause::NoGain => 11,
+            Cause::NoGain | Cause::CheapOnly => 11,
             Cause::Call => 12,
             Cause::OneAddress => 13,
             Cause::Reload => 14,
@@ -41,6 +41,7 @@ impl Cause {
             Cause::Reload => "It loads its bound or an address again in every iteration",
             Cause::OneAddress => "Every iteration writes to one address",
             Cause::Call => "It contains a call",
+            Cause::CheapOnly => "At -O2, GCC vectorizes only loops that leave no iterations over",
             Cause::NoGain => "The cost model expects no gain on this target",
             Cause::UnknownCount => "Its number of iterations is not known when it starts",
             Cause::UnknownRange => "The range of a memory access is unknown",
@@ -71,6 +72,7 @@ impl Cause {
             Cause::Reload => "Copy the value into a local variable before the loop",
             Cause::OneAddress => "Keep the value in a local variable, and store it after the loop",
             Cause::Call => "Let the call be inlined, or move it out of the loop",
+            Cause::CheapOnly => "Compile with -O3, or with -fvect-cost-model=dynamic",
             Cause::NoGain => "Allow wider vectors, or give the values one width",
             Cause::UnknownCount => "Work out the count before the loop",
             Cause::UnknownRange => "If it only reads through an index, mark the output restrict",
@@ -87,7 +89,7 @@ impl Cause {
         match self {
             Cause::FloatOrder | Cause::Errno => 0.9,
             Cause::Overlap | Cause::Reload => 0.8,
-            Cause::OneAddress => 0.6,
+            Cause::OneAddress | Cause::CheapOnly => 0.6,
             Cause::Call => 0.4,
             // In real code these are mostly strings, histograms and sums that must be serial.
             Cause::UnknownCount | Cause::UnknownRange | Cause::Dependence | Cause::CarriedValue => {

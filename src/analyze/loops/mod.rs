@@ -25,7 +25,8 @@ pub struct SourceLoop<'r> {
 /// GPU code is left out: its threads are its lanes, and nobody expects its loops to vectorize.
 pub fn all(report: &Report) -> Vec<SourceLoop<'_>> {
     let groups = group_copies(report, |routine, remark| {
-        let is_decision = matches!(remark.fact, Fact::Verdict(_) | Fact::Unrolled(_));
+        let is_decision = matches!(remark.fact, Fact::Verdict(_) | Fact::Unrolled(_))
+            || remark.stands_for_a_verdict();
         (is_decision && routine.is_on_cpu()).then_some(())
     });
     let loops = groups.map(|copies| {

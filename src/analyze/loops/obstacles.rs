@@ -53,7 +53,7 @@ impl<'r> Evidence<'r> {
     fn reasons(&self, verdict: &'r Remark) -> impl Iterator<Item = &'r Remark> {
         let has_earlier_reasons = !matches!(verdict.fact, Fact::Verdict(Verdict::RefusedAtOnce(_)));
         let joined = self.reasons.get(&verdict.attempt).filter(|_| has_earlier_reasons);
-        let own = (verdict.fact.cause() != Cause::Unknown).then_some(verdict);
+        let own = (verdict.fact != Fact::Verdict(Verdict::NotVectorized)).then_some(verdict);
         joined.into_iter().flatten().copied().chain(own)
     }
 
@@ -95,6 +95,14 @@ pub fn fill<'r>(loops: &mut [SourceLoop<'r>], report: &Report) {
             for (remark, cause) in evidence.reasons(copy.remark).zip(causes.iter().copied()) {
                 // Beside a more precise reason, a vague one adds nothing.
                 if remark.fact == Fact::VagueObstacle && cause == Cause::Unknown && causes.len() > 1
+                {
+                    continue;
+                }
+                let is_precise_there = |other: &Remark| {
+                    other.place == remark.place && other.fact.cause() != Cause::Unknown
+                };
+                if remark.fact == Fact::VagueObstacle
+                    && evidence.reasons(copy.remark).any(is_precise_there)
                 {
                     continue;
                 }

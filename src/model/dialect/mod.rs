@@ -9,9 +9,19 @@ use super::{
     Cause, Decision, Extent, Fact, Message, OpenMpFault, Outcome, Region, Remark, Request, Verdict,
 };
 
-/// Raise it with any change to the facts found here. Readers work from facts too, so this counts
-/// towards the revision of each reader of remarks.
+/// Raise it when a remark that had a fact gets another one. Readers work from facts too, so this
+/// counts towards the revision of each reader of remarks.
 pub const REVISION: u32 = 0;
+
+/// A routine with a spelling that the first release did not understand has this among its formats.
+/// After an upgrade, only such routines can then have other findings for the same code. Raise the
+/// revision with each spelling that is added.
+pub const LATER_SPELLINGS: &str = "later-spellings";
+pub const LATER_REVISION: u32 = 1;
+
+/// Our names for two reasons that LLVM has none for.
+pub const CHEAP_ONLY: &str = "GccCheapCostModel";
+pub const SWITCHED_OFF: &str = "SwitchedOffByPragma";
 
 pub const VECTORIZER: &str = "loop-vectorize";
 /// The name of a record of GCC's that has no counterpart among LLVM's.
@@ -49,8 +59,8 @@ impl Label<'_> {
             ("loop-unroll-and-jam", "FullyUnrolled") => Fact::Jammed(Extent::Full),
             ("loop-unroll-and-jam", "PartialUnrolled") => Fact::Jammed(Extent::Partial),
             ("TTI", "DontUnroll") => Fact::CallInLoop,
-            ("regalloc", "SpillReloadCopies") => Fact::Spills(Region::Function),
-            ("regalloc", "LoopSpillReloadCopies") => Fact::Spills(Region::Loop),
+            ("regalloc", "SpillReloadCopies" | "SpillReload") => Fact::Spills(Region::Function),
+            ("regalloc", "LoopSpillReloadCopies" | "LoopSpillReload") => Fact::Spills(Region::Loop),
             ("gvn", "LoadClobbered") => Fact::LoadClobbered,
             ("gvn", "LoadElim" | "LoadPRE") => Fact::LoadReplaced,
             ("licm", "LoadWithLoopInvariantAddressInvalidated") => Fact::LoadKeptInLoop,
@@ -59,7 +69,7 @@ impl Label<'_> {
             ("licm", "InstSunk") => Fact::MovedOutOfLoop { is_load: false },
             ("asm-printer", "InstructionCount") => Fact::InstructionCount,
             ("asm-printer", "InstructionMix") => Fact::InstructionMix,
-            ("prologepilog", "StackSize") => Fact::FrameSize,
+            ("prologepilog" | "prolog-epilog", "StackSize") => Fact::FrameSize,
             ("deadargelim", "ArgumentRemoved") => Fact::ArgumentRemoved,
             ("kernel-info", "Alloca") => Fact::StackVariable,
             ("kernel-info", "FlatAddrspaceAccess") => Fact::FlatAccess,
@@ -97,6 +107,9 @@ impl Label<'_> {
             ("MissedDetails", _) => Fact::Verdict(Verdict::NotVectorized),
             // clang 22 gives these reasons with no verdict after them.
             ("TooManyMemoryRuntimeChecks" | "PotentiallyFaultingLoadsNotSupported", _) => {
+                Fact::Verdict(Verdict::RefusedAtOnce(cause))
+            }
+            (name, _) if name.starts_with("UncountableEarlyExit") => {
                 Fact::Verdict(Verdict::RefusedAtOnce(cause))
             }
             ("AllDisabled", _) => Fact::LoopSkipped,
@@ -143,7 +156,7 @@ fn cause(name: &str, message: &Message) -> Cause {
             Cause::Overlap
         }
         "CantVectorizeLibcall" if says("-fno-math-errno") => Cause::Errno,
-        "CantVectorizeLibcall" | "CantVectorizeCall" => Cause::Call,
+        "CantVectorizeLibcall" | "CantVectorizeCall" | "GccCall" => Cause::Call,
         "CantVectorizeStoreToLoopInvariantAddress" => Cause::OneAddress,
         "VectorizationNotBeneficial" => Cause::NoGain,
         "CantComputeNumberOfIterations" | "UnsupportedUncountableLoop" => Cause::UnknownCount,
@@ -155,10 +168,11 @@ fn cause(name: &str, message: &Message) -> Cause {
         }
         "NonReductionValueUsedOutsideLoop" => Cause::CarriedValue,
         "LoopContainsUnsupportedSwitch" | "LoopContainsSwitch" => Cause::Switch,
-        "NonSimpleLoad" | "NonSimpleStore" => Cause::Volatile,
+        "NonSimpleLoad" | "NonSimpleStore" | "GccVolatile" => Cause::Volatile,
         "CantVectorizeInstructionReturnType" | "CantVectorizeStore" => Cause::Operation,
         "NoInductionVariable" | "NoIntegerInductionVariable" => Cause::NoCounter,
-        "MissedExplicitlyDisabled" => Cause::Disabled,
+        "MissedExplicitlyDisabled" | "MissedForceOnly" | SWITCHED_OFF => Cause::Disabled,
+        CHEAP_ONLY => Cause::CheapOnly,
         exit if exit.contains("EarlyExit") || exit.contains("PotentiallyFaulting") => {
             Cause::EarlyExit
         }
@@ -180,6 +194,23 @@ pub struct Spills {
 impl Remark {
     pub fn is_from_vectorizer(&self) -> bool {
         is_vectorizer(&self.pass)
+    }
+
+    /// See [`LATER_SPELLINGS`].
+    pub fn has_later_spelling(&self) -> bool {
+        let name = self.name.as_str();
+        matches!(name, "SpillReload" | "LoopSpillReload" | "MissedForceOnly")
+            || name.starts_with("UncountableEarlyExit")
+            || name.starts_with("Gcc") && name != GCC_NOTE
+            || self.pass == "prolog-epilog"
+            || self.stands_for_a_verdict()
+    }
+
+    /// A reason that we do not know, with no verdict after it. Each release of LLVM adds some.
+    pub fn stands_for_a_verdict(&self) -> bool {
+        self.fact == Fact::Obstacle(Cause::Unknown)
+            && self.attempt == 0
+            && self.message.text().starts_with("loop not vectorized")
     }
 
     /// Whether it only says that a pragma failed. Another remark may say why.

@@ -12,19 +12,23 @@ use foldhash::HashSet;
 use ustr::Ustr;
 
 use super::record::Record;
-use crate::model::dialect::{GCC_NOTE, VECTORIZER};
+use crate::model::dialect::{CHEAP_ONLY, GCC_NOTE, VECTORIZER};
 use crate::model::{Arg, Place, Remark};
 use crate::read::wording::{Wordings, arg};
 
-/// LLVM's nearest name for a reason, by a part of GCC's text. The first match wins.
-const REASONS: [(&str, &[&str]); 11] = [
+/// LLVM's nearest name for a reason, or one of ours, by a part of GCC's text. The first match wins.
+const REASONS: [(&str, &[&str]); 15] = [
     (GCC_NOTE, &["__asm__"]),
+    (CHEAP_ONLY, &CHEAP_COST_MODEL),
+    ("GccCall", &["function is not vectorizable"]),
+    ("GccVolatile", &["volatile type"]),
+    ("GccEarlyExit", &["early exit", "early break"]),
     ("CantVectorizeLibcall", &["clobbers memory", "contains function calls", "can throw"]),
     ("CantReorderMemOps", &["versioning for alias", "runtime alias check", "run-time tests"]),
     ("UnsafeDep", &["dependence", "possible alias"]),
     ("CantReorderFPOps", &["unsafe fp math", "in-order", "not commutative/associative"]),
     ("CantComputeNumberOfIterations", &["number of iterations cannot be computed"]),
-    ("VectorizationNotBeneficial", &["profitable", "costings", "iteration count", "be peeled"]),
+    ("VectorizationNotBeneficial", &["profitable", "costings", "iteration count"]),
     ("NoCFGForSelect", &["control flow in loop"]),
     ("NonReductionValueUsedOutsideLoop", &["unsupported use in stmt"]),
     ("CantIdentifyArrayBounds", &["not affine", "data ref analysis", "not suitable for"]),
@@ -33,6 +37,10 @@ const REASONS: [(&str, &[&str]); 11] = [
         &["stmt not supported", "no vectype", "data-type", "bad operation"],
     ),
 ];
+
+/// What only the cost model of `-O2` objects to.
+const CHEAP_COST_MODEL: [&str; 2] =
+    ["would need to be peeled", "one iteration of the vector loop would be more expensive"];
 
 /// Phrases that GCC uses only for a loop that contains another loop.
 const OUTER: [&str; 4] = [
@@ -43,7 +51,7 @@ const OUTER: [&str; 4] = [
 ];
 
 static VECTORIZED: LazyLock<Wordings<()>> = LazyLock::new(|| {
-    Wordings::new(&[((), r"^loop vectorized using (?:\D*(?<VectorBytes>\d+) byte)?")])
+    Wordings::new(&[((), r"^(?:epilogue )?loop vectorized using (?:\D*(?<VectorBytes>\d+) byte)?")])
 });
 
 #[derive(Default)]
@@ -78,22 +86,22 @@ impl Loops {
             self.failure(record, &text, args)?
         } else if record.kind != "success" {
             return None;
-        } else if let Some(((), args)) = VECTORIZED.parse(&text) {
-            // A second success at one place, with no new analysis, is the remainder loop.
-            if !self.vectorized.insert(this_loop) && self.analysis.is_none() {
+        } else {
+            let (pass, name, parsed) = success(&text)?;
+            // A second success at one place, with no new analysis, is about the remainder loop.
+            let is_remainder = match pass {
+                VECTORIZER => !self.vectorized.insert(this_loop) & self.analysis.take().is_none(),
+                _ => self.vectorized.contains(&this_loop),
+            };
+            if is_remainder {
                 return None;
             }
-            self.analysis = None;
-            vec![record.remark("Passed", VECTORIZER, "Vectorized", args)]
-        } else if self.vectorized.contains(&this_loop) {
-            // Unrolling at the place of a vectorized loop is usually about its remainder loop.
-            return None;
-        } else if text.contains("completely unrolled") {
-            vec![record.remark("Passed", "loop-unroll", "FullyUnrolled", args)]
-        } else if text.starts_with("loop unrolled") {
-            vec![record.remark("Passed", "loop-unroll", "PartialUnrolled", args)]
-        } else {
-            return None;
+            vec![record.remark(
+                "Passed",
+                pass,
+                name,
+                if pass == VECTORIZER { parsed } else { args },
+            )]
         };
         remarks.extend(record.note(&rest));
         Some(remarks)
@@ -130,7 +138,11 @@ impl<'r> Attempt<'r> {
         // location is the statement at fault.
         if line.is_empty() {
             self.blamed = record.location;
-        } else if ["bad ", "not vectorized", "can't "].iter().any(|it| line.starts_with(it)) {
+        } else if line.starts_with("can't operate on partial vectors") {
+            // This only rules out one way to handle the remainder, and the analysis goes on.
+        } else if ["bad ", "not vectorized", "can't "].iter().any(|it| line.starts_with(it))
+            || is_decisive(line)
+        {
             self.summary = Some((record, line.to_owned()));
         }
     }
@@ -160,6 +172,7 @@ impl Analysis {
             }
         }
         let first_failure = match &attempts[..] {
+            [first, ..] if first.words().is_some_and(is_decisive) => first.reason(),
             [first, .., last] if first.words() != last.words() => first.reason(),
             _ => None,
         };
@@ -167,11 +180,27 @@ impl Analysis {
     }
 }
 
-fn is_about_outer_loop(text: &str) -> bool {
+/// These end an attempt, and GCC then prints only a vague reason at the top level.
+fn is_decisive(text: &str) -> bool {
+    matches!(reason_name(text), CHEAP_ONLY | "GccCall")
+}
+
+/// LLVM's pass and name for what GCC did to a loop, with the text as arguments.
+pub fn success(text: &str) -> Option<(&'static str, &'static str, Vec<Arg>)> {
+    let unrolled = |name| Some(("loop-unroll", name, vec![arg("String", text)]));
+    match VECTORIZED.parse(text) {
+        Some(((), args)) => Some((VECTORIZER, "Vectorized", args)),
+        None if text.contains("completely unrolled") => unrolled("FullyUnrolled"),
+        None if text.starts_with("loop unrolled") => unrolled("PartialUnrolled"),
+        None => None,
+    }
+}
+
+pub fn is_about_outer_loop(text: &str) -> bool {
     OUTER.iter().any(|words| text.contains(words))
 }
 
-fn reason_name(text: &str) -> &'static str {
+pub fn reason_name(text: &str) -> &'static str {
     let known = REASONS.iter().find(|(_, parts)| parts.iter().any(|part| text.contains(part)));
     known.map_or(GCC_NOTE, |(name, _)| name)
 }

@@ -31,12 +31,28 @@ pub struct Ptxas {
     entry: Option<usize>,
     /// The function whose frame is on the next line.
     framed: Option<usize>,
+    /// What `--warn-on-spills` said, which `-v` may say too.
+    warned: Vec<Routine>,
+    pub has_later_spellings: bool,
 }
 
 impl Ptxas {
     pub fn add_line(&mut self, line: &str, unit: &mut Unit) {
+        if let Some((_, rest)) =
+            line.split_once("Registers are spilled to local memory in function '")
+            && let Some((symbol, figures)) = rest.split_once('\'')
+        {
+            let mut function = unplaced(symbol, unit);
+            add_figures(&mut function, figures);
+            self.warned.push(function);
+            self.has_later_spellings = true;
+            return;
+        }
+        // Older toolkits, and those for Windows, write `ptxas : info : `.
+        let older = line.split_once("ptxas : info");
+        self.has_later_spellings |= older.is_some();
         let Some((_, said)) =
-            line.split_once("ptxas info").and_then(|(_, rest)| rest.split_once(": "))
+            older.or(line.split_once("ptxas info")).and_then(|(_, rest)| rest.split_once(": "))
         else {
             if line.contains("bytes stack frame")
                 && let Some(function) = self.framed.take()
@@ -77,20 +93,18 @@ impl Ptxas {
     }
 
     fn open(&mut self, symbol: &str, unit: &mut Unit) -> usize {
-        unit.input.count("ptxas".into(), 1);
-        let family = Family::Gpu(Box::new(Gpu::on(Vendor::Nvidia.name().into())));
-        self.functions.push(Routine::new(
-            family,
-            Identity::homeless(symbol.into()),
-            unit.input.path,
-        ));
+        self.functions.push(unplaced(symbol, unit));
         self.functions.len() - 1
     }
 
     /// A device function is printed under each kernel that reaches it; its largest frame is kept.
     pub fn finish(self) -> Vec<Routine> {
         let mut distinct: OrderedMap<_, Routine> = OrderedMap::default();
-        for (position, function) in self.functions.into_iter().enumerate() {
+        let described: foldhash::HashSet<_> =
+            self.functions.iter().map(|function| function.identity).collect();
+        let only_warned =
+            self.warned.into_iter().filter(|function| !described.contains(&function.identity));
+        for (position, function) in self.functions.into_iter().chain(only_warned).enumerate() {
             let frame = |function: &Routine| function.metrics.value(Metric::StackBytes);
             // Each compile of a kernel is kept, since two files may have kernels of one name.
             let compile = (function.kind() == Kind::Kernel).then_some(position);
@@ -101,6 +115,13 @@ impl Ptxas {
         }
         distinct.into_values().collect()
     }
+}
+
+/// A function whose architecture is not known yet.
+fn unplaced(symbol: &str, unit: &mut Unit) -> Routine {
+    unit.input.count("ptxas".into(), 1);
+    let family = Family::Gpu(Box::new(Gpu::on(Vendor::Nvidia.name().into())));
+    Routine::new(family, Identity::homeless(symbol.into()), unit.input.path)
 }
 
 /// A list such as `26 registers, used 1 barriers`, in which anything may be missing.

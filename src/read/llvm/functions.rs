@@ -134,6 +134,8 @@ impl Functions {
                 .map_or_else(|| is_generated(&routine), |place| origin.is_library(place.file));
             routine
         });
-        routines.collect()
+        let mut routines: Vec<Routine> = routines.collect();
+        super::pragmas::mark_switched_off(&mut routines, origin);
+        routines
     }
 }

@@ -9,6 +9,7 @@ mod file;
 mod function;
 mod functions;
 mod inlining;
+mod pragmas;
 mod reformatted;
 pub mod rustc;
 mod scalar;

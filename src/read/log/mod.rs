@@ -1,6 +1,8 @@
 //! Text logs, in which remarks, ptxas and Julia's traces and IR may be mixed with any other output.
 
 mod blocks;
+mod gcc;
+mod prefix;
 mod remark;
 mod twins;
 
@@ -15,8 +17,9 @@ use super::lines::Lines;
 use super::llvm::Functions;
 use super::open;
 use crate::discover::{Candidate, Origin};
-use crate::model::{Compiler, Content, Family, Format, OrderedMap, Remark, Routine, Unit};
+use crate::model::{Compiler, Content, Family, Format, OrderedMap, Remark, Routine, Unit, dialect};
 use crate::support::paths;
+use remark::Diagnostic;
 pub use twins::Recorded;
 
 pub const BUILD_LOG: Format = Format { name: "build-log", content: Content::Log };
@@ -33,13 +36,16 @@ pub struct Log {
     unit: Unit,
     remarks: Vec<Remark>,
     ptxas: Vec<Routine>,
+    /// Some of its remarks are in lines that the first release misread or passed over.
+    has_later_spellings: bool,
 }
 
 /// `None` if the text holds nothing of ours.
 pub fn read(file: &Candidate, origin: &Origin) -> io::Result<Option<Log>> {
     let (text, mut unit) = (open::text(&file.disk)?, Unit::new(file.path, BUILD_LOG));
     let (mut trace, mut ptxas, mut remarks) = (Trace::default(), Ptxas::default(), Vec::new());
-    let mut dumps = Dumps::default();
+    let (mut dumps, mut gcc, mut has_later_spellings) =
+        (Dumps::default(), gcc::Lines::default(), false);
     let (mut lines, mut bytes) = (Lines::new(text), Vec::new());
     while lines.read_into(&mut bytes) {
         let mut whole = String::from_utf8_lossy(&bytes);
@@ -50,19 +56,32 @@ pub fn read(file: &Candidate, origin: &Origin) -> io::Result<Option<Log>> {
         if whole.contains('\u{a0}') {
             whole = whole.replace('\u{a0}', " ").into();
         }
-        let line = without_timestamp(&whole);
+        let line = prefix::strip(&whole);
         if dumps.add_line(line, lines.number, origin, &mut unit) {
             continue;
         }
         let public = origin.private().hide(line);
         trace.add_line(&public, lines.number);
         ptxas.add_line(&public, &mut unit);
-        if let Some(remark) = remark::parse(line, origin) {
-            unit.input.count(remark.kind, 1);
-            *unit.input.by_pass.entry(remark.pass).or_default() += 1;
+        let Some(diagnostic) = Diagnostic::of(line) else { continue };
+        if let Some(remark) = diagnostic.remark(origin) {
+            has_later_spellings |= diagnostic.is_later_spelling
+                || remark.is_bare_failure()
+                || line.len() < whole.len();
             remarks.push(remark);
+        } else if let Some(said) =
+            gcc.add(|| diagnostic.place(origin), &origin.private().hide(diagnostic.said))
+        {
+            has_later_spellings = true;
+            remarks.extend(said);
         }
     }
+    remarks.extend(gcc.finish());
+    for remark in &remarks {
+        unit.input.count(remark.kind, 1);
+        *unit.input.by_pass.entry(remark.pass).or_default() += 1;
+    }
+    has_later_spellings |= ptxas.has_later_spellings;
     let before_trace = unit.input.records;
     trace.finish(&mut unit);
     let is_only_ir = before_trace == unit.input.records;
@@ -73,19 +92,7 @@ pub fn read(file: &Candidate, origin: &Origin) -> io::Result<Option<Log>> {
     if remarks.is_empty() && ptxas.is_empty() {
         unit.input.format = if is_only_ir { JULIA_IR.name } else { JULIA_TRACE.name };
     }
-    Ok(holds_ours.then_some(Log { unit, remarks, ptxas }))
-}
-
-/// GitHub Actions starts each line with one such as `2026-01-02T03:04:05.6789012Z `.
-fn without_timestamp(line: &str) -> &str {
-    match (line.as_bytes(), line.split_once(' ')) {
-        ([b'2', _, _, _, b'-', _, _, b'-', _, _, b'T', ..], Some((time, rest)))
-            if time.ends_with('Z') =>
-        {
-            rest
-        }
-        _ => line,
-    }
+    Ok(holds_ours.then_some(Log { unit, remarks, ptxas, has_later_spellings }))
 }
 
 impl Log {
@@ -95,7 +102,7 @@ impl Log {
 
     /// Leaves out whatever the record files say too.
     pub fn finish(self, recorded: &Recorded, origin: &Origin) -> Unit {
-        let Log { mut unit, remarks, ptxas } = self;
+        let Log { mut unit, remarks, ptxas, has_later_spellings } = self;
         let path = unit.input.path;
         let (blocks, others) = blocks::gather(remarks, &ptxas);
 
@@ -123,6 +130,11 @@ impl Log {
         files.iter_mut().for_each(|file| file.family = Family::Cpu(Compiler::Llvm));
         unit.routines.append(&mut files);
         unit.routines.extend(ptxas);
+        if has_later_spellings {
+            unit.routines
+                .iter_mut()
+                .for_each(|routine| routine.formats = vec![dialect::LATER_SPELLINGS]);
+        }
         unit
     }
 }

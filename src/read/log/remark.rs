@@ -1,9 +1,12 @@
-//! One remark line, in any of three spellings.
+//! One remark line, in any of these spellings.
 //!
 //! ```text
 //! k.cu:15:1: remark: MESSAGE [-Rpass-analysis=PASS]    clang
 //! remark: k.cu:15:0: MESSAGE                           opt, and the NVPTX device link
 //! k.cu:15:0: MESSAGE                                   the AMDGPU device link
+//! k.c(15,1): remark: MESSAGE                           clang-cl
+//! k.c:15:1: warning: MESSAGE [-Wpass-failed=PASS]      clang, when a pragma fails
+//! note: k.rs:15:1 PASS (missed): MESSAGE               rustc
 //! ```
 
 use std::sync::LazyLock;
@@ -16,7 +19,10 @@ use crate::model::{Arg, Message, Place, Remark};
 use crate::read::gpu::{kernel_info, resources};
 use crate::read::wording::{Wordings, arg, pattern, plain};
 
-static PLACE: LazyLock<Regex> = LazyLock::new(|| pattern(r":(\d+):(\d+): "));
+static PLACE: LazyLock<Regex> = LazyLock::new(|| pattern(r":(\d+):(\d+): |\((\d+),(\d+)\) ?: "));
+static RUSTC_PLACE: LazyLock<Regex> = LazyLock::new(|| pattern(r":(\d+):(\d+) "));
+static RUSTC_LABEL: LazyLock<Regex> =
+    LazyLock::new(|| pattern(r"^([\w-]*) \((success|missed|analysis|failure)\): "));
 static CALL_SITE: LazyLock<Regex> = LazyLock::new(|| pattern(r"(\S+):(\d+):(\d+)(.*)"));
 
 /// Kind, pass and name, as a record file would give them.
@@ -26,7 +32,17 @@ static WORDINGS: LazyLock<Wordings<Label>> = LazyLock::new(|| {
     let inline = |kind, name| (kind, "inline", name);
     let reason = |name| ("Analysis", "loop-vectorize", name);
     let missed = |name| ("Missed", "loop-vectorize", name);
+    let failed = |name| ("Failure", "transform-warning", name);
     Wordings::new(&[
+        (failed("FailedRequestedVectorization"), "^loop not vectorized: the optimizer was unable"),
+        (failed("FailedRequestedInterleaving"), "^loop not interleaved: the optimizer was unable"),
+        (failed("FailedRequestedDistribution"), "^loop not distributed: the optimizer was unable"),
+        (
+            failed("FailedRequestedUnrollAndJamming"),
+            "^loop not unroll-and-jammed: the optimizer was unable",
+        ),
+        (failed("FailedRequestedUnrolling"), "^loop not unrolled: the optimizer was unable"),
+        (missed("MissedForceOnly"), "^loop not vectorized: only vectorizing loops that explicitly"),
         (
             inline("Passed", "AlwaysInline"),
             r"^'(?<Callee>.*)' inlined into '(?<Caller>.*)' with \(cost=always\).*?(?: at callsite (?<Chain>.*))?$",
@@ -89,6 +105,14 @@ static WORDINGS: LazyLock<Wordings<Label>> = LazyLock::new(|| {
             reason("NonReductionValueUsedOutsideLoop"),
             "^loop not vectorized: value that could not be identified",
         ),
+        (
+            reason("UncountableEarlyExitUnsupported"),
+            "^loop not vectorized: Auto-vectorization of .*early exit",
+        ),
+        (
+            reason("PotentiallyFaultingLoadsNotSupported"),
+            "^loop not vectorized: Auto-vectorization of .*faulting load",
+        ),
         (reason("EarlyExit"), "^loop not vectorized: .*[Ee]arly exit"),
         (reason("Reason"), "^loop not vectorized: "),
         (
@@ -107,37 +131,106 @@ static WORDINGS: LazyLock<Wordings<Label>> = LazyLock::new(|| {
     ])
 });
 
-pub fn parse(line: &str, origin: &Origin) -> Option<Remark> {
-    let opens = line.strip_prefix("remark: ");
-    let line = opens.unwrap_or(line);
-    let position = PLACE.captures(line)?;
-    let (file, rest) = (&line[..position.get(0)?.start()], &line[position.get(0)?.end()..]);
-    let rest = &*origin.private().hide(rest);
-    let follows = rest.strip_prefix("remark: ");
-    let (text, flag) = split_ending(follows.unwrap_or(rest), " [-Rpass", ']');
-    let (text, hotness) = split_ending(text, " (hotness: ", ')');
+/// A line that has a place in the source.
+pub struct Diagnostic<'l> {
+    file: &'l str,
+    line: u32,
+    column: u32,
+    /// What follows the place.
+    pub said: &'l str,
+    /// The word `remark` came before the place.
+    is_opened: bool,
+    /// The first release did not read a line of this shape.
+    pub is_later_spelling: bool,
+}
 
-    let is_marked = opens.or(follows).is_some();
-    let (kind, pass, name, message) =
-        gpu_wording(text).or_else(|| is_marked.then(|| other_wording(text)))?;
-    let (kind, pass) = match flag.and_then(|flag| flag.split_once('=').or(Some((flag, "")))) {
-        Some((flag, named)) => {
-            let kinds = [("", "Passed"), ("-missed", "Missed")];
-            (
-                kinds.iter().find(|(known, _)| *known == flag).map_or("Analysis", |(_, kind)| kind),
-                if named.is_empty() { pass } else { named },
-            )
-        }
-        None => (kind, pass),
+impl<'l> Diagnostic<'l> {
+    pub fn of(whole: &'l str) -> Option<Self> {
+        let text = whole.trim_start();
+        let (opened, noted) = (text.strip_prefix("remark: "), text.strip_prefix("note: "));
+        let text = opened.or(noted).unwrap_or(text);
+        let position = if noted.is_some() { &RUSTC_PLACE } else { &PLACE }.captures(text)?;
+        let mut numbers =
+            position.iter().skip(1).flatten().map(|number| number.as_str().parse().ok());
+        let span = position.get(0)?;
+        Some(Diagnostic {
+            file: &text[..span.start()],
+            line: numbers.next()??,
+            column: numbers.next()??,
+            said: &text[span.end()..],
+            is_opened: opened.is_some(),
+            is_later_spelling: noted.is_some()
+                || whole.starts_with([' ', '\t'])
+                || span.as_str().starts_with('('),
+        })
+    }
+
+    pub fn place(&self, origin: &Origin) -> Option<Place> {
+        let is_known = !self.file.is_empty() && !self.file.starts_with("<unknown");
+        is_known.then(|| Place {
+            file: origin.resolve(self.file.into()),
+            line: self.line,
+            column: self.column,
+        })
+    }
+
+    /// `None` unless it is one of LLVM's remarks.
+    pub fn remark(&self, origin: &Origin) -> Option<Remark> {
+        let said = &*origin.private().hide(self.said);
+        let (said, label) = split_label(said);
+        let (text, hotness) = split_ending(said, " (hotness: ", ')');
+        let is_marked = self.is_opened || label.is_some();
+        let (kind, pass, name, message) =
+            gpu_wording(text).or_else(|| is_marked.then(|| other_wording(text)))?;
+        let stated = label.unwrap_or_default();
+        let (kind, pass) = (stated.kind.unwrap_or(kind), stated.pass.unwrap_or(pass));
+        let hotness = hotness.and_then(|hotness| hotness.parse().ok());
+        Some(Remark {
+            hotness,
+            ..Remark::new(kind.into(), pass.into(), name, self.place(origin), message)
+        })
+    }
+}
+
+/// What a line says of a remark's kind and pass, besides its wording.
+#[derive(Default)]
+struct Stated<'t> {
+    kind: Option<&'static str>,
+    pass: Option<&'t str>,
+}
+
+/// The message alone, and what was around it if that marks it as a remark.
+fn split_label(said: &str) -> (&str, Option<Stated<'_>>) {
+    if let Some(parts) = RUSTC_LABEL.captures(said)
+        && let (Some(label), Some(pass)) = (parts.get(0), parts.get(1))
+    {
+        let kind = match &parts[2] {
+            "success" => "Passed",
+            "missed" => "Missed",
+            "failure" => "Failure",
+            _ => "Analysis",
+        };
+        return (
+            said[label.end()..].trim_end(),
+            Some(Stated { kind: Some(kind), pass: Some(pass.as_str()) }),
+        );
+    }
+    if let (text, Some(flags)) = split_ending(said, " [-W", ']')
+        && let Some((_, pass)) = flags.split_once("pass-failed")
+    {
+        let text = text.split_once(": ").map_or(text, |(_severity, text)| text);
+        return (text, Some(Stated { kind: Some("Failure"), pass: pass.strip_prefix('=') }));
+    }
+    let follows = said.strip_prefix("remark: ");
+    let (text, flag) = split_ending(follows.unwrap_or(said), " [-Rpass", ']');
+    let Some(flag) = flag else { return (text, follows.map(|_| Stated::default())) };
+    let (flag, pass) = flag.split_once('=').unwrap_or((flag, ""));
+    let kind = match flag {
+        "" => "Passed",
+        "-missed" => "Missed",
+        _ => "Analysis",
     };
-    let (line, column) = (position[1].parse().ok()?, position[2].parse().ok()?);
-    let place = (file != "<unknown>" && !file.is_empty()).then(|| Place {
-        file: origin.resolve(file.into()),
-        line,
-        column,
-    });
-    let hotness = hotness.and_then(|hotness| hotness.parse().ok());
-    Some(Remark { hotness, ..Remark::new(kind.into(), pass.into(), name, place, message) })
+    (text, Some(Stated { kind: Some(kind), pass: Some(pass).filter(|pass| !pass.is_empty()) }))
 }
 
 /// Splits off a final `open ... close`, and returns what is inside it.

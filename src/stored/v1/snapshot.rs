@@ -108,8 +108,18 @@ impl Snapshot {
 
         // The first release cannot read this line, so it is left out while it adds nothing.
         let first = first_release::readers();
-        let formats =
-            first.0.keys().copied().chain(model.inputs.iter().map(|input| input.format.into()));
+        let formats = first
+            .0
+            .keys()
+            .copied()
+            .chain(model.inputs.iter().map(|input| input.format.into()))
+            .chain(
+                model
+                    .routines
+                    .iter()
+                    .flat_map(|routine| &routine.formats)
+                    .map(|format| Ustr::from(format)),
+            );
         let readers = model.readers.clone().filter(|readers| {
             formats.clone().any(|format| readers.get(format) != first.get(format))
         });
