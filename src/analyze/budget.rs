@@ -7,7 +7,7 @@ use super::Report;
 use super::compare::{self, FindingEntry, Owner, Summary};
 use crate::config::{Budget, Growth, Selector, Traits};
 use crate::model::{Amount, Kind, Metric, Phrase, Place, RoutineId, Span};
-use crate::support::text::compact;
+use crate::support::text::{compact, counted};
 
 pub struct Verdict<'b> {
     pub budget: &'b Budget,
@@ -90,9 +90,27 @@ impl Checker<'_> {
                     Some(_) => " has a max-growth, and was not measured in the baseline",
                 })));
             }
+            breaches.extend(self.without_input(budget, &takes).into_iter().flat_map(whole));
             breaches
         };
         Some(Verdict { budget, breaches })
+    }
+
+    /// A count of findings says nothing while the input of some that the baseline had is missing.
+    fn without_input(&self, budget: &Budget, takes: &dyn Fn(Traits) -> bool) -> Option<Phrase> {
+        let changes = self.report.changes.as_ref().filter(|_| budget.metric.is_none())?;
+        let unseen = changes.unseen.iter().map(|&index| &changes.before.findings[index]);
+        let unseen = unseen.filter(|finding| {
+            budget.selector.takes_rule(&finding.rule)
+                && changes.before.selects(finding, takes, &self.report.ignore)
+        });
+        let count = unseen.count();
+        (count > 0).then(|| {
+            Phrase::default().code(budget.subject()).words(format!(
+                " cannot be checked, since the input for {} of the baseline is not in this build; build again from clean",
+                counted(count, "finding")
+            ))
+        })
     }
 
     /// `None` unless the metric is a run's.

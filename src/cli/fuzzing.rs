@@ -43,7 +43,7 @@ fn stages(settings: &Settings, writes_site: bool) -> anyhow::Result<()> {
     }
     let mut report = analyze::run(builder.finish(), locator.into_sources(), &[]);
     match earlier {
-        Some(earlier) => compare::run(&mut report, earlier),
+        Some(earlier) => compare::run(&mut report, earlier, &|_| true),
         None => drop(Summary::of(&report, true)),
     }
     export::folded::write(&report, &mut io::sink())?;

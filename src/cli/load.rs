@@ -89,7 +89,7 @@ pub fn report(settings: &Settings, terminal: &Terminal) -> Result<Option<Report>
     }
     if let Some(earlier) = earlier {
         terminal.stage("Comparing", None);
-        compare::run(&mut report, earlier);
+        compare::run(&mut report, earlier, &|source| settings.project.join(source).is_file());
     }
     Ok(Some(report))
 }

@@ -3,7 +3,7 @@
 use itertools::Itertools;
 use serde_json::json;
 
-use crate::project::{Project, assert_contains, message, metrics};
+use crate::project::{Project, assert_contains, message, metrics, missed_loop, size};
 
 const LOG: &str = "\
 my src/a.c:5:9: remark: loop not vectorized: cannot prove it is safe to reorder floating-point operations [-Rpass-analysis=loop-vectorize]
@@ -94,4 +94,40 @@ fn a_binary_file_is_called_what_it_is() {
         let export = project.write("named", bytes).export(&["build.log", "named"]);
         assert_contains(message(export.one("problems", json!({ "path": "named" }))), words);
     }
+}
+
+#[test]
+fn a_log_that_an_incremental_build_emptied_fixes_nothing() {
+    let project = Project::new();
+    project.write("build/k-cuda-nvptx64-nvidia-cuda-sm_80.opt.yaml", size("k.cu:1:0", "walk", 20));
+    project.write("book.toml", "[[perfsite.budget]]\nrule = \"register-spills\"\nmax = 0\n");
+    project.write("build/build.log", LOG).build(&["build"]);
+    let check = ["check", "build", "--baseline", "site"];
+    let run = project.write("build/build.log", "").run(&check);
+    assert_eq!(run.status, 1);
+    assert_contains(run.stdout, "cannot be checked");
+    let export = project.export(&check[1..]);
+    assert_eq!(export.matching("findings", json!({ "change": "fixed" })).len(), 0);
+
+    let without_spills = LOG.replace("8 bytes spill", "0 bytes spill");
+    assert_eq!(project.write("build/build.log", without_spills).run(&check).status, 0);
+}
+
+#[test]
+fn a_budget_fails_for_missing_records_but_not_for_a_deleted_source() {
+    let project = Project::new();
+    let slow = |file: &str, name| {
+        size(&format!("{file}:1:0"), name, 9) + &missed_loop(&format!("{file}:2:1"), name)
+    };
+    project
+        .write("a.opt.yaml", slow("a.c", "f"))
+        .write("b.opt.yaml", slow("b.c", "g"))
+        .write("b.c", "");
+    project
+        .write("book.toml", "[[perfsite.budget]]\nrule = \"loop-not-vectorized\"\nmax = 2\n")
+        .build(&[]);
+    std::fs::remove_file(project.path("b.opt.yaml")).unwrap();
+    assert_eq!(project.run(&["check", "--baseline", "site"]).status, 1);
+    std::fs::remove_file(project.path("b.c")).unwrap();
+    assert_eq!(project.run(&["check", "--baseline", "site"]).status, 0);
 }

@@ -219,3 +219,55 @@ fn loops_are_found_in_aarch64_and_mach_o_code() {
         );
     }
 }
+
+#[test]
+#[ignore = "needs perf, valgrind and clang-22"]
+fn a_rare_call_never_gets_the_time_of_other_callers() {
+    let callgrind = "valgrind -q --tool=callgrind --callgrind-out-file=perf.data";
+    let with_stacks = format!("{RECORD} --call-graph dwarf,1024");
+    for hot in ["pointer", "tail"] {
+        for (profiler, calls) in
+            [(RECORD, 100_000_000), (&with_stacks, 100_000_000), (callgrind, 1_000_000)]
+        {
+            let build = format!(
+                "{CLANG} -gdwarf-4 -DHOT={hot} -DCALLS={calls} -c callers.c; cc callers.o -o app"
+            );
+            let export =
+                after(&format!("{build}; {profiler} ./app")).export(&["--profile", "perf.data"]);
+            let call = export.one("findings", json!({ "rule": "call-not-inlined", "line": 10 }));
+            assert!(
+                call["share"].as_f64().is_none_or(|share| share < 0.05),
+                "{hot}, {profiler}: {call}"
+            );
+            assert!(profiler != callgrind || share(call) > 0.0);
+        }
+    }
+}
+
+#[test]
+#[ignore = "needs perf and clang-22"]
+fn of_two_uses_of_one_algorithm_the_hot_one_has_the_finding() {
+    let project = after(&format!("{CLANG} -c twice.cpp; c++ twice.o -o app; {RECORD} ./app"));
+    let export = project.export(&["--profile", "perf.data"]);
+    let first = &export.all("findings")[0];
+    assert!(first["line"] == 6 && share(first) > 0.9, "{first}");
+}
+
+#[test]
+#[ignore = "needs perf, valgrind and gcc"]
+fn a_stripped_or_edited_program_is_named() {
+    let build = format!("{GCC} cold-loop.c -o app");
+    let stripped = format!("{build}; strip app; {RECORD} ./app");
+    let counted = "valgrind -q --tool=callgrind --callgrind-out-file=perf.data ./app";
+    let edited = format!(
+        r"sed -i s/400000000u/4000000u/ cold-loop.c; {build}; {counted}; sed -i '1s/^/\n\n\n\n\n\n/' cold-loop.c; {build}"
+    );
+    for (script, why) in
+        [(stripped, "it has no symbols"), (edited, "not the build that was profiled")]
+    {
+        assert_contains(
+            after(&script).export(&["--profile", "perf.data"]).0["problems"].to_string(),
+            why,
+        );
+    }
+}

@@ -27,6 +27,10 @@ use identity::Pairings;
 use side::Side;
 use upgrade::Upgrade;
 
+/// A log always gives these for the GPU code that it describes, and record files may not.
+const FROM_LOGS: [Metric; 3] =
+    [Metric::Registers, Metric::SpillStoreBytes, Metric::VectorRegisters];
+
 pub struct Changes {
     pub before: Summary,
     pub after: Summary,
@@ -44,8 +48,11 @@ pub struct Changes {
     pub added: Vec<RoutineId>,
     /// Routines of the baseline whose input was built again without them.
     pub removed: Vec<usize>,
-    /// Those whose input or target was not built this time. Their findings are not fixed.
+    /// Those whose input or target was not built this time, or whose log is gone. Their findings
+    /// are not fixed.
     pub absent: Vec<usize>,
+    /// The baseline's findings that this build has no input for, although their source is still there.
+    pub unseen: Vec<usize>,
     pairs: Pairings,
     figures_by_owner: HashMap<Owner, Vec<usize>>,
     fixed_by_routine: HashMap<RoutineId, Vec<usize>>,
@@ -57,8 +64,9 @@ struct Fixed {
     cause: Option<Phrase>,
 }
 
-/// Marks the report's new findings, and gives it its changes.
-pub fn run(report: &mut Report, before: Summary) {
+/// Marks the report's new findings, and gives it its changes. `exists` tells whether a source file
+/// of the baseline is still in the project.
+pub fn run(report: &mut Report, before: Summary, exists: &dyn Fn(&str) -> bool) {
     let after = Summary::of(report, true);
     let builds = Both { before: &before, after: &after };
     let pairs = Pairings::of(builds);
@@ -80,7 +88,8 @@ pub fn run(report: &mut Report, before: Summary) {
     let mut notices = notices::of(builds, &pairs.scopes);
     notices.extend(notices::of_upgrade(&after, &not_compared.after));
     let reread = upgrade.reread(report.modules.len());
-    let (mut removed, absent) = split_missing_routines(builds, &pairs);
+    let (mut removed, mut absent) = split_missing_routines(builds, &pairs);
+    absent.extend(without_their_log(builds, &pairs));
     removed.retain(|&index| !before.routines[index].stands_for_a_file());
     let added = pairs
         .routines
@@ -97,6 +106,7 @@ pub fn run(report: &mut Report, before: Summary) {
         added: added.map(RoutineId).collect(),
         removed,
         absent,
+        unseen: Vec::new(),
         before,
         after,
         pairs,
@@ -104,7 +114,7 @@ pub fn run(report: &mut Report, before: Summary) {
         fixed_by_routine: HashMap::default(),
     };
     changes.find_figures(report.modules.len());
-    changes.find_fixed(one_sided.before, &report.ignore);
+    changes.find_fixed(one_sided.before, &report.ignore, exists);
     changes.mark_new(&mut report.findings);
     report.changes = Some(changes);
 }
@@ -133,6 +143,21 @@ fn split_missing_routines(builds: Both<&Summary>, pairs: &Pairings) -> (Vec<usiz
             None => pairs.rebuilt.contains(&routine.input) && is_target_built,
         }
     })
+}
+
+/// The baseline's routines that a record file still describes, while the log that had their
+/// figures is missing or empty, as after an incremental build.
+fn without_their_log(builds: Both<&Summary>, pairs: &Pairings) -> Vec<usize> {
+    if builds.before.inputs.iter().all(|input| pairs.rebuilt.contains(input)) {
+        return Vec::new();
+    }
+    let has_lost_figures = |index: &usize| {
+        let Some(now) = pairs.routines.partner(Side::Before, *index) else { return false };
+        let (earlier, now) =
+            (&builds.before.routines[*index].metrics, &builds.after.routines[now].metrics);
+        FROM_LOGS.into_iter().any(|metric| earlier.has(metric) && !now.has(metric))
+    };
+    (0..builds.before.routines.len()).filter(has_lost_figures).collect()
 }
 
 impl Changes {
@@ -245,13 +270,27 @@ impl Changes {
     }
 
     /// `gone` are the baseline's findings that this build lacks.
-    fn find_fixed(&mut self, mut gone: Vec<usize>, ignore: &[Selector]) {
+    fn find_fixed(
+        &mut self,
+        mut gone: Vec<usize>,
+        ignore: &[Selector],
+        exists: &dyn Fn(&str) -> bool,
+    ) {
         let absent: HashSet<usize> = self.absent.iter().copied().collect();
         gone.retain(|&index| {
             let finding = &self.before.findings[index];
             let is_ignored = Selector::hides(ignore, &finding.rule, self.before.traits_of(finding));
-            !is_ignored && self.could_have_seen(finding, &absent)
+            !is_ignored
         });
+        let (gone, mut unseen): (Vec<_>, Vec<_>) = gone
+            .into_iter()
+            .partition(|&index| self.could_have_seen(&self.before.findings[index], &absent));
+        unseen.retain(|&index| {
+            let finding = &self.before.findings[index];
+            let is_still_built = finding.routine.and_then(|routine| self.later(routine)).is_some();
+            is_still_built || finding.place.is_some_and(|place| exists(&place.file))
+        });
+        self.unseen = unseen;
         let inlining = Inlining::of(&self.after);
         for index in causes_first(gone, &self.before) {
             let finding = &self.before.findings[index];

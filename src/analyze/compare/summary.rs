@@ -24,7 +24,7 @@ pub struct Summary {
     pub rules: Revisions,
     pub readers: Revisions,
     pub inputs: Vec<Ustr>,
-    /// The inputs of which a part was lost.
+    /// The inputs of which a part was lost, and the record files that are empty.
     pub damaged: BTreeSet<Ustr>,
     /// `GCC`, `LLVM` or both, where there are optimization records.
     pub compilers: Vec<Ustr>,
@@ -110,6 +110,10 @@ impl Summary {
             metrics: run.metrics.clone(),
         });
         let damage = report.problems.iter().filter(|problem| problem.kind == ProblemKind::Damaged);
+        let empty = report
+            .inputs
+            .iter()
+            .filter(|input| input.records == 0 && matches!(input.content, Content::Records(_)));
         let compilers = report.inputs.iter().filter_map(|input| match input.content {
             Content::Records(Compiler::Gcc) => Some("GCC"),
             Content::Records(Compiler::Llvm) => Some("LLVM"),
@@ -121,7 +125,10 @@ impl Summary {
             rules: rules::revisions(),
             readers: report.readers.clone(),
             inputs: report.inputs.iter().map(|input| input.path).collect(),
-            damaged: damage.map(|problem| problem.path).collect(),
+            damaged: damage
+                .map(|problem| problem.path)
+                .chain(empty.map(|input| input.path))
+                .collect(),
             compilers: compilers.sorted().dedup().map(Ustr::from).collect(),
             opcodes: commonest_opcodes(report),
             scopes: modules.chain(runs).collect(),
