@@ -109,7 +109,8 @@ fn a_log_that_an_incremental_build_emptied_fixes_nothing() {
     let export = project.export(&check[1..]);
     assert_eq!(export.matching("findings", json!({ "change": "fixed" })).len(), 0);
 
-    let without_spills = LOG.replace("8 bytes spill", "0 bytes spill");
+    let without_spills =
+        LOG.replace("64 bytes stack frame, 8 bytes", "0 bytes stack frame, 0 bytes");
     assert_eq!(project.write("build/build.log", without_spills).run(&check).status, 0);
 }
 

@@ -15,7 +15,7 @@ const OVERWRITTEN: &str = "has the host's records and none from its kernels: wit
 const NO_KERNEL_INFO: &str = "has no kernel-info, which lists calls and stack variables and runs only in device LTO; \
     compile and link with clang 22 and -fgpu-rdc -foffload-lto -Rpass=kernel-info";
 const NO_RESOURCES: &str = "has no registers, spills or occupancy; add -Rpass-analysis=kernel-resource-usage, \
-    and with LTO -Xoffload-linker --lto-partitions=1";
+    and with LTO -Xoffload-linker --lto-partitions=1. Without LTO, clang 23 also needs --no-offload-new-driver";
 
 pub fn find(routines: &[Routine], inputs: &[Input], names: &Names) -> Vec<Problem> {
     let (devices, hosts): (Vec<_>, Vec<_>) =
