@@ -13,6 +13,7 @@ const files = readdirSync(site, { recursive: true }).sort();
 const pages = [
   ...["index", "findings-loop", "functions", "kernels", "sources", "guide.", "inputs", "guide/gpu", "page/tour"],
   ...["function/tally", "kernel/blur", "wasm/run", "method/main-energy", "module/", "run/", "source/histo"],
+  ...["function/energy", "function/amplify", "source/filter-c"],
 ].map((start) => files.find((name) => name.startsWith(start)) ?? assert.fail(`the demo has no ${start}`));
 
 async function violations(page) {

@@ -43,14 +43,15 @@ for (const [where, root] of [["from disk", fromDisk(site)], ["under /repo/", awa
 
     test("a finding leads to its source line, the next finding and another file", async (context) => {
       const page = await open(context, root, "index.html");
-      await follow(page, "histo.c:17");
-      assert.match(await page.locator(":target").innerText(), /for \(int i = 0; i < n; i\+\+\)/);
+      await follow(page, "filter.c:14");
+      assert.match(await page.locator(":target").innerText(), /for \(int i = 0; i < count; i\+\+\)/);
       await page.keyboard.press("n");
-      await page.waitForURL((url) => Number(url.hash.slice(2)) > 17);
-      await eventually(() => page.getByText("Previous finding").getAttribute("href"), "#L17");
+      await page.waitForURL((url) => Number(url.hash.slice(2)) > 14);
+      await eventually(() => page.getByText("Previous finding").getAttribute("href"), "#L14");
       await page.getByRole("button", { name: "Everything" }).click();
       assert.equal(await page.locator(".listing details:not([open])").count(), 0);
-      assert.match(await page.locator(".tree [aria-current]").innerText(), /^histo\.c/);
+      assert.match(await page.locator(".tree [aria-current]").innerText(), /^filter\.c/);
+      await page.locator(".tree summary", { hasText: /^llvm/ }).click();
       await page.locator(".tree summary", { hasText: "diff/after" }).click();
       await page.locator(".tree a", { hasText: "tone.c" }).click();
       await eventually(() => page.locator("h1").innerText(), "tone.c");
@@ -111,7 +112,7 @@ test("under Jenkins' content policy only the script is blocked", async (context)
   const page = await open(context, await serve(site, JENKINS), "index.html", { expected });
   assert.equal(await page.locator("input").count(), 0);
   assert.ok((await page.locator(".flame rect").first().boundingBox()).width > 1000);
-  await follow(page, "histo.c:17");
+  await follow(page, "filter.c:14");
   assert.ok((await page.locator(".tree").boundingBox()).width < 300, "the style sheet applies");
   await follow(page, "Notes");
   await follow(page, "A tour of the demo");
