@@ -5,6 +5,8 @@
 
 mod analyze;
 mod cli;
+#[cfg(any(target_os = "linux", target_os = "macos"))]
+mod collect;
 mod config;
 mod discover;
 mod export;

@@ -1,5 +1,6 @@
 //! The command line. Scripts depend on these names.
 
+use std::ffi::OsString;
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
 
@@ -18,7 +19,7 @@ pub struct Cli {
 
 const EXAMPLES: &str = "\
 Examples:
-  perfsite init --cmake                       Make a CMake build write records
+  perfsite collect -- make -j8                Run a build so that it writes records
   perfsite build build --open                 Write site/ from the records in build/, and open it
   perfsite build --baseline v1.2.zip          Show what changed since that release's report
   perfsite check --baseline site              Fail on a new warning or a broken budget
@@ -29,6 +30,15 @@ Exit status: 0 done; 1 a check failed, or --strict met damage; 2 could not run, 
 
 #[derive(Subcommand)]
 pub enum Command {
+    /// Run a build with records and line tables on, and exit with its status
+    #[command(
+        after_help = "Examples:\n  perfsite collect -- make -j8\n  perfsite collect -- cmake --build build --clean-first\n  perfsite collect -- cargo build --release"
+    )]
+    Collect {
+        /// The build's command and its arguments
+        #[arg(value_name = "COMMAND", required = true, trailing_var_arg = true)]
+        command: Vec<OsString>,
+    },
     /// Write the site
     #[command(
         after_help = "Examples:\n  perfsite build build --open\n  perfsite build --baseline v1.2.zip --zip v1.3.zip --no-source"

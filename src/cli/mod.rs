@@ -1,6 +1,8 @@
 //! The commands, each a short list of stages, and their exit status.
 
 mod args;
+#[cfg(any(target_os = "linux", target_os = "macos"))]
+mod collect;
 #[cfg(fuzzing)]
 pub mod fuzzing;
 mod init;
@@ -39,16 +41,22 @@ enum Status {
 
 /// Runs `perfsite` with the process's arguments.
 pub fn run() -> ExitCode {
-    let status = dispatch(Cli::parse().command).unwrap_or_else(|error| {
+    dispatch().unwrap_or_else(|error| {
         terminal::error(&error);
-        Status::CouldNotRun
-    });
-    ExitCode::from(status as u8)
+        ExitCode::from(Status::CouldNotRun as u8)
+    })
 }
 
-fn dispatch(command: Command) -> Result<Status> {
+fn dispatch() -> Result<ExitCode> {
+    #[cfg(any(target_os = "linux", target_os = "macos"))]
+    crate::collect::stand_in()?;
+    let command = Cli::parse().command;
     let here = std::env::current_dir().context("cannot open the working directory")?;
-    match command {
+    let status = match command {
+        #[cfg(any(target_os = "linux", target_os = "macos"))]
+        Command::Collect { command } => return collect::run(&command, &here),
+        #[cfg(not(any(target_os = "linux", target_os = "macos")))]
+        Command::Collect { .. } => bail!("collect needs Linux or macOS; see `perfsite init --help`"),
         Command::Build(args) => {
             let settings = Settings::load(args.shared.overrides(args.out.clone()), &here)?;
             on_threads(&args.shared, |terminal| build(&args, &settings, terminal))
@@ -70,7 +78,8 @@ fn dispatch(command: Command) -> Result<Status> {
             clap_complete::generate(shell, &mut Cli::command(), "perfsite", &mut script);
             save::to_stream_or_file(None, |out| out.write_all(&script)).map(|()| Status::Done)
         }
-    }
+    };
+    status.map(|status| ExitCode::from(status as u8))
 }
 
 fn on_threads(

@@ -15,7 +15,8 @@ use crate::site::Written;
 use crate::support::text::{self, counted};
 use crate::support::{limits, paths};
 
-pub const RECORD_FLAGS: &str = r#"  clang, GCC   -O2 -g -fsave-optimization-record
+pub const RECORD_FLAGS: &str = r#"  Any build    perfsite collect -- COMMAND
+  clang, GCC   -O2 -g -fsave-optimization-record
   CMake        `perfsite init --cmake` writes a file to include
   Cargo        `perfsite init --cargo`; or RUSTC_BOOTSTRAP=1 RUSTFLAGS="-Cremark=all -Zremark-dir=$PWD/target/remarks -Cdebuginfo=1 -Ccodegen-units=1"
   nvcc         -Xptxas -v, with the output saved to build.log
@@ -46,7 +47,7 @@ pub fn error(error: &anyhow::Error) {
 }
 
 /// A path as the user would type it from here.
-fn typed(path: &Path) -> String {
+pub fn typed(path: &Path) -> String {
     let here = std::env::current_dir().map(|here| paths::real(&here)).unwrap_or_default();
     if path.starts_with(&here) { paths::relative(path, &here) } else { path.display().to_string() }
 }
@@ -102,7 +103,7 @@ impl Terminal {
         self.bar.finish_and_clear();
     }
 
-    fn tell(&self, line: &str) {
+    pub fn tell(&self, line: &str) {
         let line = text::one_line(&text::clip(line, limits::MESSAGE_CHARS));
         self.bar.suspend(|| _ = writeln!(io::stderr(), "{line}"));
     }

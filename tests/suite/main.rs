@@ -5,6 +5,7 @@ mod advice;
 mod bitstream;
 mod check;
 mod cli;
+mod collect;
 mod compare;
 mod compilers;
 mod config;

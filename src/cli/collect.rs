@@ -1,0 +1,64 @@
+//! `perfsite collect`, and what it says when the build has ended.
+
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
+use std::process::ExitCode;
+
+use anyhow::{Context, Result};
+use itertools::Itertools;
+
+use super::terminal::{self, Terminal};
+use crate::collect::{self, Outcome};
+use crate::config::{Overrides, Settings};
+use crate::support::paths;
+use crate::support::text::counted;
+
+const REBUILD: &str = "\
+A build that is up to date compiles nothing. Clean it, and collect again:
+  Make    perfsite collect -- make -B
+  CMake   perfsite collect -- cmake --build build --clean-first
+  Meson   meson compile -C build --clean
+  Cargo   cargo clean --release; only an optimized build, such as --release, is collected";
+
+pub fn run(command: &[OsString], here: &Path) -> Result<ExitCode> {
+    let (program, args) = command.split_first().context("name the build's command after --")?;
+    let outcome = collect::run(program, args, here)?;
+    // Standard output is the build's alone.
+    let terminal = Terminal::new(true);
+    outcome.notes.iter().for_each(|note| terminal.tell(&format!("note: {note}")));
+    summary(&outcome, here).lines().for_each(|line| terminal.tell(line));
+    Ok(collect::exit_like(outcome.status))
+}
+
+fn summary(outcome: &Outcome, here: &Path) -> String {
+    let Outcome { status, written, kept, .. } = outcome;
+    let files = |files: &[PathBuf]| counted(files.len(), "record file");
+    let next = next_command(written.iter().chain(kept), here);
+    match (written.len(), kept.len()) {
+        _ if !status.success() => {
+            format!("The build failed ({status}) after writing {}.", files(written))
+        }
+        (0, 0) => format!("Collected nothing: no compiler wrote records.\n{REBUILD}"),
+        (0, _) => format!("Collected nothing new, and kept {}.\n{REBUILD}\n{next}", files(kept)),
+        (_, 0) => format!("Collected {}.\n{next}", files(written)),
+        (_, earlier) => format!("Collected {}, and kept {earlier} from before.\n{next}", files(written)),
+    }
+}
+
+/// Names the inputs only if a plain `perfsite build` would miss some records.
+fn next_command<'a>(files: impl Iterator<Item = &'a PathBuf>, here: &Path) -> String {
+    let settings = Settings::load(Overrides::default(), here);
+    let crawled = settings.map_or_else(|_| vec![paths::real(here)], |settings| settings.inputs);
+    let (inside, missed): (Vec<_>, Vec<_>) =
+        files.partition(|file| crawled.iter().any(|input| file.starts_with(input)));
+    let shared = missed.first().and_then(|first| {
+        first.ancestors().skip(1).find(|folder| missed.iter().all(|file| file.starts_with(folder)))
+    });
+    let also = crawled.iter().map(PathBuf::as_path).filter(|_| !inside.is_empty());
+    let inputs = shared.map(|shared| also.chain([shared])).into_iter().flatten();
+    let inputs = inputs.map(terminal::typed).map(|input| match shlex::try_quote(&input) {
+        Ok(quoted) => format!(" {quoted}"),
+        Err(_) => format!(" {input}"),
+    });
+    format!("Next: perfsite build{} --open", inputs.format(""))
+}

@@ -1,0 +1,65 @@
+//! Which record files a build wrote, from a listing before it and one after.
+
+use std::collections::BTreeMap;
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
+use std::time::SystemTime;
+
+use itertools::Itertools;
+use walkdir::{DirEntry, WalkDir};
+
+use super::nvcc;
+use crate::discover::NameMatch;
+use crate::read;
+use crate::support::paths;
+
+/// Arguments that name where a build happens, in Make, Ninja, CMake, Meson and Cargo.
+const FOLDER_FLAGS: [&str; 6] = ["-C", "-B", "--build", "--directory", "--target-dir", "setup"];
+
+/// When each record file was written.
+pub struct Records(BTreeMap<PathBuf, Option<SystemTime>>);
+
+/// The working directory and the build folders that the command names. They need not exist yet.
+pub fn folders(here: &Path, args: &[OsString]) -> Vec<PathBuf> {
+    let args = args.iter().filter_map(|arg| arg.to_str());
+    let apart = args.clone().tuple_windows().filter(|(flag, _)| FOLDER_FLAGS.contains(flag));
+    let joined = args.filter_map(|arg| {
+        let mut flags = FOLDER_FLAGS.iter().filter(|flag| flag.starts_with('-'));
+        flags.find_map(|flag| arg.strip_prefix(flag)).map(|rest| rest.trim_start_matches('='))
+    });
+    let named = apart.map(|(_, folder)| folder).chain(joined).map(|folder| here.join(folder));
+    let target = std::env::var_os("CARGO_TARGET_DIR").map(|folder| here.join(folder));
+    named.chain(target).chain([here.to_owned()]).collect()
+}
+
+impl Records {
+    pub fn find(folders: &[PathBuf]) -> Self {
+        let mut folders = folders.iter().unique().map(|it| paths::real(it)).sorted().collect_vec();
+        folders.dedup_by(|inner, outer| inner.starts_with(outer));
+        let enters = |entry: &DirEntry| {
+            entry.depth() == 0 || entry.file_name() != ".git" && entry.file_name() != "node_modules"
+        };
+        let entries = folders
+            .iter()
+            .flat_map(|folder| WalkDir::new(folder).into_iter().filter_entry(enters).flatten());
+        let files = entries.filter(|entry| entry.file_type().is_file() && is_records(entry.path()));
+        let dated = files.map(|file| {
+            let written = file.metadata().ok().and_then(|file| file.modified().ok());
+            (file.into_path(), written)
+        });
+        Records(dated.collect())
+    }
+
+    /// The files that are new or rewritten, and the rest.
+    pub fn split_since(self, before: &Records) -> (Vec<PathBuf>, Vec<PathBuf>) {
+        self.0.into_iter().partition_map(|(file, written)| match before.0.get(&file) {
+            Some(earlier) if *earlier == written => itertools::Either::Right(file),
+            _ => itertools::Either::Left(file),
+        })
+    }
+}
+
+fn is_records(file: &Path) -> bool {
+    read::match_name(file) == Some(NameMatch::Records)
+        || file.as_os_str().as_encoded_bytes().ends_with(nvcc::LOG_ENDING.as_bytes())
+}
