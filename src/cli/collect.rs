@@ -14,7 +14,7 @@ use crate::support::paths;
 use crate::support::text::counted;
 
 const REBUILD: &str = "\
-A build that is up to date compiles nothing. Clean it, and collect again:
+If the build was up to date, clean it and collect again:
   Make    perfsite collect -- make -B
   CMake   perfsite collect -- cmake --build build --clean-first
   Meson   meson compile -C build --clean
@@ -41,7 +41,9 @@ fn summary(outcome: &Outcome, here: &Path) -> String {
         (0, 0) => format!("Collected nothing: no compiler wrote records.\n{REBUILD}"),
         (0, _) => format!("Collected nothing new, and kept {}.\n{REBUILD}\n{next}", files(kept)),
         (_, 0) => format!("Collected {}.\n{next}", files(written)),
-        (_, earlier) => format!("Collected {}, and kept {earlier} from before.\n{next}", files(written)),
+        (_, earlier) => {
+            format!("Collected {}, and kept {earlier} from before.\n{next}", files(written))
+        }
     }
 }
 

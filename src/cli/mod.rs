@@ -56,7 +56,9 @@ fn dispatch() -> Result<ExitCode> {
         #[cfg(any(target_os = "linux", target_os = "macos"))]
         Command::Collect { command } => return collect::run(&command, &here),
         #[cfg(not(any(target_os = "linux", target_os = "macos")))]
-        Command::Collect { .. } => bail!("collect needs Linux or macOS; see `perfsite init --help`"),
+        Command::Collect { .. } => {
+            bail!("collect needs Linux or macOS; see `perfsite init --help`")
+        }
         Command::Build(args) => {
             let settings = Settings::load(args.shared.overrides(args.out.clone()), &here)?;
             on_threads(&args.shared, |terminal| build(&args, &settings, terminal))

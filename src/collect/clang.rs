@@ -8,7 +8,7 @@ use std::process::Command;
 
 const VARIABLE: &str = "CCC_OVERRIDE_OPTIONS";
 
-const FLAGS: [&str; 6] = [
+const FLAGS: [&str; 10] = [
     // Otherwise `-Werror` fails a step that has no use for them, such as assembling.
     "--start-no-unused-arguments",
     "-g",
@@ -16,6 +16,12 @@ const FLAGS: [&str; 6] = [
     // The host's records would overwrite the device's. Another format has another file name.
     "-Xarch_device",
     "-fsave-optimization-record=bitstream",
+    // Only Mach-O has a section for that format, and clang warns elsewhere.
+    "-Xarch_device",
+    "-mllvm=-remarks-section=false",
+    // AMD's registers are recorded only if they are printed too.
+    "-Xarch_device",
+    "-Rpass-analysis=kernel-resource-usage",
     "--end-no-unused-arguments",
 ];
 

@@ -45,7 +45,9 @@ pub fn is_from_ptxas(line: &str) -> bool {
 /// Whether GCC was given a source that nvcc wrote.
 pub fn is_generated(args: &[OsString]) -> bool {
     let mut args = args.iter().map(|arg| arg.to_string_lossy());
-    args.any(|arg| arg.contains(TEMPORARY) || arg.ends_with(HOST_SOURCE) || arg.ends_with("link.stub"))
+    args.any(|arg| {
+        arg.contains(TEMPORARY) || arg.ends_with(HOST_SOURCE) || arg.ends_with("link.stub")
+    })
 }
 
 /// The device functions of the CUDA source whose host code GCC is about to compile.
@@ -150,7 +152,9 @@ pub fn write_logs(objects: &[(PathBuf, Vec<String>)], printed: &[String]) -> Res
     }
     if !unclaimed.is_empty() {
         let kernels = counted(unclaimed.len(), "kernel");
-        notes.push(format!("found no object for {kernels} of ptxas; save a clean build's output to build.log"));
+        notes.push(format!(
+            "found no object for {kernels} of ptxas; save a clean build's output to build.log"
+        ));
     }
     if printed.is_empty() && objects.iter().any(|(_, symbols)| !symbols.is_empty()) {
         notes.push("nvcc ran, but ptxas's figures were not seen; put nvcc on PATH, and let the build print its output".to_owned());

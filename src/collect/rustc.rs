@@ -55,7 +55,12 @@ pub fn command(args: &[OsString], journal: &Journal) -> Option<Result<Command>> 
     })
 }
 
-fn add_flags(rustc: &mut Command, args: &Arguments, folder: &Path, journal: &Journal) -> Result<()> {
+fn add_flags(
+    rustc: &mut Command,
+    args: &Arguments,
+    folder: &Path,
+    journal: &Journal,
+) -> Result<()> {
     // The files' names change with the crate's features, so the old ones would stay.
     _ = fs::remove_dir_all(folder);
     fs::create_dir_all(folder).with_context(|| format!("cannot make {}", folder.display()))?;

@@ -11,7 +11,8 @@ use crate::project::{Export, Project, assert_contains};
 
 const CARRY: &str =
     "void carry(int *a, int n) {\n  for (int i = 1; i < n; i++)\n    a[i] = a[i - 1] / a[i];\n}\n";
-const MAIN: &str = "void carry(int *, int);\nint main(int n, char **v) {\n  carry((int *)v, n);\n  return 0;\n}\n";
+const MAIN: &str =
+    "void carry(int *, int);\nint main(int n, char **v) {\n  carry((int *)v, n);\n  return 0;\n}\n";
 const COMPILERS: [&str; 2] = ["gcc", "clang-22"];
 
 /// Runs commands with `$CC` as an absolute path, and returns their standard error.
@@ -67,7 +68,8 @@ fn signals_pass_both_ways() {
         perfsite.output().unwrap().status
     };
     assert_eq!(status("kill -TERM $$").signal(), Some(15));
-    let script = "trap 'exit 9' TERM; sleep 1; kill -TERM $PPID; for i in 1 2 3 4 5; do sleep 1; done";
+    let script =
+        "trap 'exit 9' TERM; sleep 1; kill -TERM $PPID; for i in 1 2 3 4 5; do sleep 1; done";
     assert_eq!(status(script).code(), Some(9));
 }
 
@@ -79,18 +81,26 @@ fn make_gives_the_same_code_and_an_incremental_build_the_same_report() {
 CFLAGS += $(shell $(CC) -Werror -c -x c /dev/null -o /dev/null || echo --broken)
 CFLAGS += $(shell echo 'int a;' | $(CC) -S -x c - -o - >/dev/null || echo --broken)
 app: src/carry.o src/main.o src/empty.o\n\t$(CC) $(CFLAGS) $^ -o $@
-%.o: %.s\n\t$(CC) $(CFLAGS) -c $< -o $@\n";
+%.o: %.s\n\t$(CC) -Werror -c $< -o $@\n";
     let code = "objdump -d app; objdump -s -j .rodata -j .data app";
     for compiler in COMPILERS {
         let project = c_project();
         project.write("Makefile", makefile).write("src/empty.s", ".text\n");
-        succeed(&project, compiler, &format!("make; ({code}) > plain; ! readelf -S src/main.o | grep debug_line"));
+        succeed(
+            &project,
+            compiler,
+            &format!("make; ({code}) > plain; ! readelf -S src/main.o | grep debug_line"),
+        );
         let said = succeed(&project, compiler, "perfsite collect -- make");
         assert_contains(said, "Collected nothing: no compiler wrote records");
 
         let said = succeed(&project, compiler, "perfsite collect -- make -B -j4");
         assert_contains(said, "Collected 2 record files.\nNext: perfsite build --open");
-        succeed(&project, compiler, &format!("({code}) | cmp - plain; readelf -S src/main.o | grep debug_line"));
+        succeed(
+            &project,
+            compiler,
+            &format!("({code}) | cmp - plain; readelf -S src/main.o | grep debug_line"),
+        );
         let clean = check_report(&project);
 
         let said = succeed(&project, compiler, "rm src/main.o; perfsite collect -- make");
@@ -104,7 +114,9 @@ app: src/carry.o src/main.o src/empty.o\n\t$(CC) $(CFLAGS) $^ -o $@
 fn a_link_with_lto_writes_records() {
     for (compiler, flags) in [("gcc", "-flto"), ("clang-22", "-flto=thin -fuse-ld=lld-22")] {
         let project = c_project();
-        let build = format!("$CC -O3 -flto -fPIC -c src/carry.c && $CC -O3 {flags} -shared carry.o -o a.so");
+        let build = format!(
+            "$CC -O3 -flto -fPIC -c src/carry.c && $CC -O3 {flags} -shared carry.o -o a.so"
+        );
         succeed(&project, compiler, &format!("perfsite collect -- sh -c '{build}'"));
         project.export(&[]).one("findings", json!({ "rule": "loop-not-vectorized", "line": 2 }));
     }
@@ -152,15 +164,24 @@ add_compile_options(-Werror)\nadd_executable(app src/carry.c src/main.c)\n";
 #[test]
 #[ignore = "needs cmake, make, ccache, gcc and clang-22"]
 fn cmake_writes_records_through_a_warm_ccache() {
-    let start = "export CCACHE_DIR=$PWD/../cache CMAKE_C_COMPILER_LAUNCHER=ccache CMAKE_BUILD_TYPE=Release";
+    let start =
+        "export CCACHE_DIR=$PWD/../cache CMAKE_C_COMPILER_LAUNCHER=ccache CMAKE_BUILD_TYPE=Release";
     let build = "cmake -B build $INCLUDE && cmake --build build -j4";
     for compiler in COMPILERS {
         for commands in [
-            format!("export CFLAGS='-g -fsave-optimization-record'; {build}; rm -r build; perfsite collect -- sh -c '{build}'"),
-            format!("perfsite init --cmake; INCLUDE=-DCMAKE_PROJECT_INCLUDE=$PWD/perfsite.cmake; {build}; rm -r build; {build}"),
+            format!(
+                "export CFLAGS='-g -fsave-optimization-record'; {build}; rm -r build; perfsite collect -- sh -c '{build}'"
+            ),
+            format!(
+                "perfsite init --cmake; INCLUDE=-DCMAKE_PROJECT_INCLUDE=$PWD/perfsite.cmake; {build}; rm -r build; {build}"
+            ),
         ] {
             let project = c_project();
-            succeed(project.write("CMakeLists.txt", LISTS), compiler, &format!("{start}\n{commands}"));
+            succeed(
+                project.write("CMakeLists.txt", LISTS),
+                compiler,
+                &format!("{start}\n{commands}"),
+            );
             if commands.contains("collect") {
                 check_report(&project);
             } else {
@@ -187,16 +208,20 @@ fn a_build_folder_elsewhere_is_named_in_the_next_command() {
 #[ignore = "runs cargo"]
 fn cargo_needs_no_nightly_and_keeps_one_set_of_records() {
     let project = Project::new();
-    let total = "#[inline(never)]\npub fn total(values: &[f32]) -> f32 {\n    values.iter().sum()\n}\n";
+    let total =
+        "#[inline(never)]\npub fn total(values: &[f32]) -> f32 {\n    values.iter().sum()\n}\n";
     let main = "fn main() {\n    let values = std::hint::black_box(vec![1.0]);\n    println!(\"{}\", total(&values) + theirs::total(&values));\n}\n";
     let package = |name| format!("[package]\nname = '{name}'\nedition = '2024'\n");
     let rest = "[dependencies]\ntheirs.path = '../theirs'\n[features]\nmore = []\n[profile.release]\nlto = true\nstrip = true\n";
-    project.write("Cargo.toml", package("sums") + rest).write("src/main.rs", format!("{total}{main}"));
+    project
+        .write("Cargo.toml", package("sums") + rest)
+        .write("src/main.rs", format!("{total}{main}"));
     project.write("build.rs", "fn main() { assert!(std::env::var(\"RUSTC_BOOTSTRAP\").is_err()) }");
     project.write("../theirs/Cargo.toml", package("theirs")).write("../theirs/src/lib.rs", total);
 
     let collect = "RUSTFLAGS=-Dwarnings perfsite collect -- cargo build --release";
-    let said = succeed(&project, "cc", &format!("RUSTFLAGS=-Dwarnings cargo build --release; {collect}"));
+    let said =
+        succeed(&project, "cc", &format!("RUSTFLAGS=-Dwarnings cargo build --release; {collect}"));
     assert_contains(said, "one codegen unit and without LTO");
     let clean = project.export(&["--strict"]);
     clean.one("findings", json!({ "rule": "loop-not-vectorized", "routine": "sums::total" }));
@@ -228,12 +253,15 @@ fn hip_keeps_the_devices_records_beside_the_hosts() {
 fn nvcc_keeps_a_log_for_each_source() {
     let project = Project::new();
     let kernel = |name| {
-        format!("__device__ __noinline__ float {name}_of(float a) {{ return a * a; }}\n__global__ void {name}(float *a) {{ *a = {name}_of(*a); }}\n")
+        format!(
+            "__device__ __noinline__ float {name}_of(float a) {{ return a * a; }}\n__global__ void {name}(float *a) {{ *a = {name}_of(*a); }}\n"
+        )
     };
     project.write("a.cu", kernel("first")).write("b.cu", kernel("second"));
     let targets = "-gencode arch=compute_80,code=sm_80 -gencode arch=compute_90,code=sm_90";
     project.write("Makefile", format!("all: a.o b.o\n%.o: %.cu\n\t$(CC) {targets} -c $< -o $@\n"));
-    let kernels = || project.export(&["--strict"]).matching("routines", json!({ "kind": "kernel" })).len();
+    let kernels =
+        || project.export(&["--strict"]).matching("routines", json!({ "kind": "kernel" })).len();
 
     let said = succeed(&project, "nvcc", "perfsite collect -- make -O -j2");
     assert_contains(&said, "Collected 2 record files.");

@@ -63,6 +63,7 @@ fn data_flows_one_way() {
         ("site", "read"),
         ("read", "analyze"),
         ("support", "model"),
+        ("collect", "analyze"),
     ] {
         assert!(!edges.contains(&(from.into(), to.into())), "{from} imports {to}");
     }
