@@ -11,7 +11,7 @@ use crate::analyze::compare::{self, Summary};
 use crate::analyze::{self, Report};
 use crate::config::Settings;
 use crate::discover::{self, Locator};
-use crate::model::{Availability, Builder, Problem, ProblemKind, Source};
+use crate::model::{Availability, Builder, Problem, Source};
 use crate::read;
 use crate::stored::{baseline, snapshot};
 
@@ -113,11 +113,10 @@ fn earlier(
             "it holds no records; name a build folder, a snapshot, or a site as a folder or a zip"
         );
     }
-    let damage = report.problems.iter().filter(|problem| problem.kind == ProblemKind::Damaged).map(
-        |problem| Problem {
+    let damage =
+        report.problems.iter().filter(|problem| problem.kind.is_serious()).map(|problem| Problem {
             reason: format!("in the baseline: {}", problem.reason),
             ..problem.clone()
-        },
-    );
+        });
     Ok((Summary::of(&report, true), damage.collect()))
 }

@@ -21,7 +21,7 @@ use clap::{CommandFactory, Parser};
 use crate::analyze::check::Check;
 use crate::analyze::compare::Summary;
 use crate::config::Settings;
-use crate::model::{Problem, ProblemKind};
+use crate::model::Problem;
 use crate::stored::snapshot;
 use crate::support::paths;
 use crate::{analyze, export, site};
@@ -110,7 +110,7 @@ fn load_without_freeing(
 }
 
 fn status(problems: &[Problem], settings: &Settings) -> Status {
-    if settings.is_strict && problems.iter().any(|problem| problem.kind == ProblemKind::Damaged) {
+    if settings.is_strict && problems.iter().any(|problem| problem.kind.is_serious()) {
         Status::Failed
     } else {
         Status::Done

@@ -10,7 +10,7 @@ use itertools::Itertools;
 
 use crate::analyze::Report;
 use crate::config::Settings;
-use crate::model::{Availability, Kind, Problem, ProblemKind, Routine, Source, dialect};
+use crate::model::{Availability, Kind, Problem, Routine, Source, dialect};
 use crate::site::Written;
 use crate::support::text::{self, counted};
 use crate::support::{limits, paths};
@@ -113,11 +113,8 @@ impl Terminal {
     }
 
     pub fn problems(&self, problems: &[Problem]) {
-        let shown = problems
-            .iter()
-            .filter(|problem| !self.is_quiet || problem.kind == ProblemKind::Damaged);
-        let shown =
-            shown.sorted_by_key(|problem| problem.kind != ProblemKind::Damaged).collect_vec();
+        let shown = problems.iter().filter(|problem| !self.is_quiet || problem.kind.is_serious());
+        let shown = shown.sorted_by_key(|problem| !problem.kind.is_serious()).collect_vec();
         for problem in shown.iter().take(PROBLEMS) {
             self.tell(&format!("warning: {}: {}", problem.path, problem.message()));
         }

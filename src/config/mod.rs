@@ -52,6 +52,8 @@ pub struct Settings {
     pub budgets: Vec<Budget>,
     pub ignore: Vec<Selector>,
     pub is_strict: bool,
+    /// These settings read an earlier build.
+    pub is_baseline: bool,
     /// The config's `exclude` patterns. Unlike the field `exclude`, they do not cover the baseline.
     own_exclude: Vec<String>,
 }
@@ -117,6 +119,7 @@ impl Settings {
             budgets,
             ignore,
             is_strict: flags.is_strict,
+            is_baseline: false,
             out: paths::real(&out),
             source_roots,
             path_map,
@@ -139,7 +142,15 @@ impl Settings {
             _ => project_of(&inputs, path),
         };
         let exclude = globs(&self.own_exclude, &self.inputs, &project).unwrap_or_default();
-        Settings { project, inputs, exclude, baseline: None, profiles: Vec::new(), ..self.clone() }
+        Settings {
+            project,
+            inputs,
+            exclude,
+            baseline: None,
+            profiles: Vec::new(),
+            is_baseline: true,
+            ..self.clone()
+        }
     }
 }
 

@@ -130,6 +130,23 @@ impl<'s> Locator<'s> {
         Origin { locator: self, bases, key, compiled_crate, is_dependency }
     }
 
+    /// The `compile_commands.json` of each folder above an input that was read.
+    pub fn databases(&self) -> Vec<Arc<CompileCommands>> {
+        lock(&self.databases).values().cloned().collect()
+    }
+
+    /// Whether the crawl covers a file at this path.
+    pub fn is_crawled(&self, path: &Path) -> bool {
+        let Settings { inputs, exclude, project, .. } = self.settings;
+        let mut holders = path.ancestors().map(|holder| paths::relative(holder, project));
+        inputs.iter().any(|input| path.starts_with(input))
+            && !holders.any(|it| exclude.is_match(it))
+    }
+
+    pub fn is_baseline(&self) -> bool {
+        self.settings.is_baseline
+    }
+
     /// Every source that was asked for, by path.
     pub fn into_sources(self) -> BTreeMap<Ustr, Source> {
         self.sources.into_inner().unwrap_or_else(PoisonError::into_inner)
@@ -244,6 +261,16 @@ impl Origin<'_> {
             Availability::Found(disk) => Some(disk.clone()),
             _ => None,
         }
+    }
+
+    pub fn is_missing(&self, path: Ustr) -> bool {
+        let sources = lock(&self.locator.sources);
+        sources.get(&path).is_some_and(|it| matches!(it.availability, Availability::Missing { .. }))
+    }
+
+    /// Whether the input describes one of a Cargo project's own crates.
+    pub fn is_of_cargo_workspace(&self) -> bool {
+        self.is_dependency == Some(false)
     }
 
     pub fn is_library(&self, path: Ustr) -> bool {

@@ -3,6 +3,7 @@
 mod compile_commands;
 mod crates;
 mod locate;
+mod objects;
 mod private;
 
 use std::path::{Path, PathBuf};
@@ -11,6 +12,7 @@ use ustr::Ustr;
 use walkdir::{DirEntry, WalkDir};
 
 pub use locate::{Locator, Origin};
+pub use objects::{object_of, stem_of};
 pub use private::PrivateFolders;
 
 use crate::config::Settings;

@@ -62,20 +62,33 @@ impl Input {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum ProblemKind {
-    /// Part of the input is lost. `--strict` fails on these.
+    /// Part of the input is lost.
     Damaged,
     /// The input is whole, but perfsite does not read it.
     Skipped,
     /// The input lacks something that a flag would supply.
     Missing,
+    /// A source was compiled and has no records. The problem's path is the source's.
+    Unrecorded,
+    /// The records are of an earlier compile than their object.
+    Outdated,
+    /// A source has changed since. The records still describe their object.
+    Edited,
+    /// The source is gone, so the records were left out.
+    Orphaned,
 }
 
 impl ProblemKind {
+    /// Whether the report may be wrong because of it. `--strict` fails on these.
+    pub fn is_serious(self) -> bool {
+        matches!(self, ProblemKind::Damaged | ProblemKind::Outdated | ProblemKind::Edited)
+    }
     pub fn name(self) -> &'static str {
         match self {
             ProblemKind::Damaged => "damaged",
             ProblemKind::Skipped => "skipped",
-            ProblemKind::Missing => "missing",
+            ProblemKind::Missing | ProblemKind::Unrecorded => "missing",
+            ProblemKind::Outdated | ProblemKind::Edited | ProblemKind::Orphaned => "stale",
         }
     }
 }

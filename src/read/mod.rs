@@ -1,6 +1,7 @@
 //! Bytes to model. A new format is a reader in this folder and a row in [`READERS`].
 
 mod binary;
+mod completeness;
 mod foreign;
 mod gcc;
 mod gpu;
@@ -117,6 +118,9 @@ pub fn all(
     progress: &(dyn Fn(u64) + Sync),
 ) {
     waves::read_all(READERS, candidates, locator, builder, progress);
+    completeness::unrecorded(candidates, locator)
+        .into_iter()
+        .for_each(|it| builder.add_problem(it));
     if !candidates.is_empty() {
         builder.add_readers(revisions());
     }

@@ -9,6 +9,7 @@ use std::sync::Arc;
 use itertools::Itertools;
 use rayon::prelude::*;
 
+use super::completeness::Inspector;
 use super::foreign::{not_text, other_binary};
 use super::head::{Head, Recognition};
 use super::reader::{Read, Reader};
@@ -27,7 +28,7 @@ enum Parsed<'a> {
         origin: Arc<Origin<'a>>,
         scanned: io::Result<llvm::Scanned>,
     },
-    Unit(Box<Unit>),
+    Unit(&'a Candidate, Box<Unit>),
     Log(&'a Candidate, Box<log::Log>),
     Problem(Problem),
 }
@@ -44,8 +45,14 @@ pub fn read_all(
     // A dSYM says less than the files that it was made from, so those come first.
     let in_order = candidates.iter().sorted_by_key(|candidate| is_in_dsym(&candidate.disk));
     let mut jobs = in_order.flat_map(|candidate| planner.jobs_for(candidate));
-    let mut merger =
-        Merger { builder, open: None, twins: llvm::Twins::default(), logs: Vec::new() };
+    let mut merger = Merger {
+        builder,
+        locator,
+        inspector: Inspector::new(locator.is_baseline()),
+        open: None,
+        twins: llvm::Twins::default(),
+        logs: Vec::new(),
+    };
     let (mut loaded, mut parsed): (Vec<Job>, Vec<Parsed>) = (Vec::new(), Vec::new());
     loop {
         let load = || jobs.by_ref().take(wave_size).collect();
@@ -53,7 +60,7 @@ pub fn read_all(
         let parse = || loaded.into_par_iter().with_max_len(1).filter_map(|job| job()).collect();
         ((loaded, ()), parsed) = rayon::join(|| rayon::join(load, merge), parse);
         if loaded.is_empty() && parsed.is_empty() {
-            return merger.finish(locator);
+            return merger.finish();
         }
     }
 }
@@ -91,7 +98,7 @@ impl Planner<'_> {
         let origin = || self.locator.origin(&file.disk);
         let unreadable = |error| Parsed::Problem(Problem::unreadable(file.path, &error));
         let parsed = move |unit: io::Result<Unit>| {
-            Some(unit.map_or_else(unreadable, |unit| Parsed::Unit(Box::new(unit))))
+            Some(unit.map_or_else(unreadable, |unit| Parsed::Unit(file, Box::new(unit))))
         };
         Ok(match reader.read {
             Read::Whole(read) => self.one_job(file, move || parsed(read(file, &origin()))),
@@ -152,6 +159,8 @@ fn nothing_in(file: &Candidate) -> Option<Problem> {
 
 struct Merger<'b, 'a> {
     builder: &'b mut Builder,
+    locator: &'a Locator<'a>,
+    inspector: Inspector,
     /// The record file whose pieces are arriving.
     open: Option<llvm::RecordFile>,
     twins: llvm::Twins,
@@ -173,24 +182,29 @@ impl<'a> Merger<'_, 'a> {
                         .into_iter()
                         .for_each(|problem| self.builder.add_problem(problem));
                 } else {
-                    let mut unit = file.finish(&origin);
+                    let unit = self.inspector.inspect(file.finish(&origin), &of.disk, &origin);
+                    let Some(mut unit) = unit else { return };
                     self.twins.leave_out(&mut unit, is_in_dsym(&of.disk), self.builder);
                     self.builder.add(unit);
                 }
             }
-            Parsed::Unit(unit) => self.builder.add(*unit),
+            Parsed::Unit(of, unit) => {
+                let unit = self.inspector.inspect(*unit, &of.disk, &self.locator.origin(&of.disk));
+                unit.into_iter().for_each(|unit| self.builder.add(unit));
+            }
             Parsed::Log(candidate, log) => self.logs.push((candidate, *log)),
             Parsed::Problem(problem) => self.builder.add_problem(problem),
         }
     }
 
-    fn finish(self, locator: &Locator) {
+    fn finish(self) {
+        self.inspector.finish().for_each(|unit| self.builder.add(unit));
         let lost = llvm::rustc::lost_vectorizer(self.builder);
         lost.into_iter().for_each(|problem| self.builder.add_problem(problem));
         let passes = self.logs.iter().flat_map(|(_, log)| log.passes()).collect();
         let recorded = log::Recorded::of(self.builder.routines(), &passes);
         let finish = |(candidate, log): (&Candidate, log::Log)| {
-            log.finish(&recorded, &locator.origin(&candidate.disk))
+            log.finish(&recorded, &self.locator.origin(&candidate.disk))
         };
         let units: Vec<Unit> = self.logs.into_par_iter().map(finish).collect();
         units.into_iter().for_each(|unit| self.builder.add(unit));

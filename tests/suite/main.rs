@@ -8,6 +8,7 @@ mod cli;
 mod collect;
 mod compare;
 mod compilers;
+mod completeness;
 mod config;
 mod content;
 mod cpu_rules;

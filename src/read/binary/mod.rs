@@ -8,6 +8,7 @@ mod debug;
 mod decoded;
 mod flow;
 mod function;
+mod object_file;
 mod program;
 mod x86;
 
@@ -19,6 +20,7 @@ use crate::discover::{Candidate, Origin};
 use crate::model::{Content, Format, ProblemKind, Unit};
 pub use debug::DebugFile;
 pub use function::{Detail, Reading};
+pub use object_file::ObjectFile;
 pub use program::{Program, Symbol};
 
 pub const FORMAT: Format = Format { name: "binary", content: Content::Other };

@@ -87,6 +87,10 @@ stored_enum!(ProblemKind for model::ProblemKind {
     Damaged = "damaged",
     Skipped = "skipped",
     Missing = "missing",
+    Unrecorded = "unrecorded",
+    Outdated = "outdated",
+    Edited = "edited",
+    Orphaned = "orphaned",
 });
 
 stored_enum!(Position for model::Position {
@@ -144,11 +148,13 @@ impl Snapshot {
 
     /// The lowest that has all of its lines, so that older releases open as much as they can.
     pub fn version(&self) -> u32 {
-        if self.0.iter().any(|line| matches!(line, Line::Code(_) | Line::Profile(_))) {
-            2
-        } else {
-            1
-        }
+        let is_later = |line: &Line| match line {
+            Line::Problem(Problem { kind, .. }) => {
+                !matches!(kind, ProblemKind::Damaged | ProblemKind::Skipped | ProblemKind::Missing)
+            }
+            line => matches!(line, Line::Code(_) | Line::Profile(_)),
+        };
+        if self.0.iter().any(is_later) { 2 } else { 1 }
     }
 
     pub fn write(self, mut out: impl Write) -> io::Result<()> {

@@ -1,0 +1,103 @@
+//! What an object file tells about the compile that made it.
+
+use std::borrow::Cow;
+use std::fs::File;
+use std::path::{Path, PathBuf};
+
+use foldhash::HashMap;
+use gimli::{EndianSlice, Reader, RelocateReader, RunTimeEndian};
+use iced_x86::{Decoder, DecoderOptions, Mnemonic};
+use itertools::Itertools;
+use object::{
+    Architecture, BinaryFormat, Object, ObjectSection, ObjectSymbol, RelocationMap, SymbolKind,
+};
+
+use super::arm;
+use crate::read::open;
+use crate::support::paths;
+
+pub struct ObjectFile(Vec<u8>);
+
+/// From the debug information.
+#[derive(Default)]
+pub struct CompiledFrom {
+    pub directory: PathBuf,
+    pub source: PathBuf,
+    /// The MD5 of each source as it was, by its file name. clang's DWARF 5 has these.
+    pub digests: HashMap<String, Vec<[u8; 16]>>,
+}
+
+/// An object's debug sections refer to each other through relocations.
+#[derive(Debug, Default)]
+struct Relocations(RelocationMap);
+
+impl gimli::Relocate for &Relocations {
+    fn relocate_address(&self, offset: usize, value: u64) -> gimli::Result<u64> {
+        Ok(self.0.relocate(offset as u64, value))
+    }
+
+    fn relocate_offset(&self, offset: usize, value: usize) -> gimli::Result<usize> {
+        Ok(self.0.relocate(offset as u64, value as u64) as usize)
+    }
+}
+
+impl ObjectFile {
+    pub fn read(path: &Path) -> Option<Self> {
+        File::open(path).and_then(open::read_whole).ok().map(ObjectFile)
+    }
+
+    /// Each function's instructions, without padding. `None` for bitcode and other architectures.
+    pub fn instruction_counts(&self) -> Option<HashMap<&str, usize>> {
+        let file = object::File::parse(&*self.0).ok()?;
+        let count: fn(&[u8]) -> usize = match file.architecture() {
+            Architecture::X86_64 => count_x86,
+            Architecture::Aarch64 => arm::count,
+            _ => return None,
+        };
+        let functions = file.symbols().filter(|symbol| symbol.kind() == SymbolKind::Text);
+        let counts = functions.filter_map(|symbol| {
+            let section = file.section_by_index(symbol.section_index()?).ok()?;
+            let code = section.data_range(symbol.address(), symbol.size()).ok()??;
+            Some((symbol.name().ok()?, count(code)))
+        });
+        // Only ELF gives the sizes of its symbols.
+        (file.format() == BinaryFormat::Elf).then(|| counts.collect())
+    }
+
+    pub fn compiled_from(&self) -> Option<CompiledFrom> {
+        let file = object::File::parse(&*self.0).ok()?;
+        let load = |id: gimli::SectionId| -> object::Result<(Cow<[u8]>, Relocations)> {
+            let Some(section) = file.section_by_name(id.name()) else {
+                return Ok(Default::default());
+            };
+            let relocations = section.relocation_map().unwrap_or_default();
+            Ok((section.uncompressed_data()?, Relocations(relocations)))
+        };
+        let sections = gimli::DwarfSections::load(load).ok()?;
+        let endian =
+            if file.is_little_endian() { RunTimeEndian::Little } else { RunTimeEndian::Big };
+        let dwarf = sections.borrow(|(bytes, relocations)| {
+            RelocateReader::new(EndianSlice::new(bytes, endian), relocations)
+        });
+        let unit = dwarf.unit(dwarf.units().next().ok()??).ok()?;
+
+        let lines = unit.line_program.as_ref().map(|program| program.header());
+        let files = lines.filter(|lines| lines.file_has_md5()).map(|lines| lines.file_names());
+        let digests = files.unwrap_or_default().iter().filter_map(|entry| {
+            let path = text(dwarf.attr_string(&unit, entry.path_name()).ok()?)?;
+            Some((paths::file_name(&path).to_owned(), *entry.md5()))
+        });
+        let digests = digests.into_group_map().into_iter().collect();
+        let directory = PathBuf::from(text(unit.comp_dir?)?);
+        Some(CompiledFrom { source: directory.join(text(unit.name?)?), directory, digests })
+    }
+}
+
+fn text(string: impl Reader) -> Option<String> {
+    string.to_string_lossy().ok().map(Cow::into_owned)
+}
+
+fn count_x86(code: &[u8]) -> usize {
+    let instructions = Decoder::new(64, code, DecoderOptions::NONE).into_iter();
+    instructions.filter(|instruction| instruction.mnemonic() != Mnemonic::Nop).count()
+}
