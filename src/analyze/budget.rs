@@ -51,7 +51,13 @@ impl Checker<'_> {
         let readings = match &budget.metric {
             Some(name) => {
                 let metric = Metric::named(name);
-                self.in_runs(metric, &takes).unwrap_or_else(|| self.in_routines(metric, &routines))
+                match metric {
+                    Metric::RunEvents if self.focus.is_open() => vec![self.in_whole_run()],
+                    Metric::RunEvents => return None,
+                    _ => self
+                        .in_runs(metric, &takes)
+                        .unwrap_or_else(|| self.in_routines(metric, &routines)),
+                }
             }
             None => self.count(budget, &routines, &takes),
         };
@@ -90,7 +96,9 @@ impl Checker<'_> {
                     Some(_) => " has a max-growth, and was not measured in the baseline",
                 })));
             }
-            breaches.extend(self.without_input(budget, &takes).into_iter().flat_map(whole));
+            let obstacle =
+                self.without_input(budget, &takes).or_else(|| self.unsound(budget, &routines));
+            breaches.extend(obstacle.into_iter().flat_map(whole));
             breaches
         };
         Some(Verdict { budget, breaches })
@@ -107,10 +115,46 @@ impl Checker<'_> {
         let count = unseen.count();
         (count > 0).then(|| {
             Phrase::default().code(budget.subject()).words(format!(
-                " cannot be checked, since the input for {} of the baseline is not in this build; build again from clean",
+                " cannot be checked, since the input for {} of the baseline is not in this build; build again from clean, with optimization",
                 counted(count, "finding")
             ))
         })
+    }
+
+    /// Stale records say nothing of this build, and no rule finds anything in unoptimized code.
+    fn unsound(&self, budget: &Budget, routines: &[RoutineId]) -> Option<Phrase> {
+        let Summary { outdated, edited, .. } = self.summary;
+        let mut routines = routines.iter().map(|id| &self.summary.routines[id.0]);
+        let mut inputs = routines.clone().map(|routine| routine.input);
+        let reason = match inputs.find(|it| outdated.contains(it) || edited.contains(it)) {
+            Some(input) => format!("{input} is stale; build again from clean"),
+            None if budget.metric.is_none()
+                && routines.len() > 0
+                && routines.all(|it| it.is_unoptimized) =>
+            {
+                "its code was not optimized; build with -O2".to_owned()
+            }
+            None => return None,
+        };
+        Some(
+            Phrase::default()
+                .code(budget.subject())
+                .words(format!(" cannot be checked, since {reason}")),
+        )
+    }
+
+    fn in_whole_run(&self) -> Reading {
+        let counted = self.summary.ran.as_ref().filter(|ran| ran.is_exact());
+        let earlier = self.report.changes.as_ref().and_then(|it| it.profiles()?.whole_run());
+        Reading {
+            routine: None,
+            place: None,
+            subject: Phrase::default()
+                .code(Metric::RunEvents.name())
+                .words(" of a callgrind profile"),
+            now: counted.map(|ran| Metric::RunEvents.exact(ran.total as u64)),
+            before: earlier.map(|figure| figure.before),
+        }
     }
 
     /// `None` unless the metric is a run's.
@@ -198,7 +242,7 @@ impl Checker<'_> {
                 .findings
                 .iter()
                 .filter(|finding| is_counted(&changes.before, finding));
-            // Findings that an upgrade of perfsite may have brought or taken count as they are now.
+            // Findings that could not be compared count as they are now.
             all.count() - count(&changes.before, &changes.not_compared.before)
                 + count(&changes.after, &changes.not_compared.after)
         });

@@ -6,8 +6,9 @@ use itertools::Itertools;
 use super::Report;
 use super::budget::{Breach, Checker, Verdict};
 use super::compare::{Figure, FindingEntry, Owner, Summary};
+use super::source_text::ACCEPTING;
 use crate::config::{Budget, Selector, Traits};
-use crate::model::{Finding, Phrase, Severity};
+use crate::model::{Finding, Phrase, ProblemKind, Severity};
 use crate::support::text::counted;
 
 /// Everything here is narrowed to the routines and files in focus.
@@ -56,7 +57,7 @@ impl<'c> Check<'c> {
 
         let changes = report.changes.as_ref();
         let fails = |finding: &Finding| match changes {
-            Some(_) => finding.is_new && !finding.severity.is_note(),
+            Some(_) => finding.is_regression(),
             None => finding.severity == Severity::Error,
         };
         let candidates = match changes {
@@ -79,6 +80,7 @@ impl<'c> Check<'c> {
             {
                 Owner::Routine(id) => takes(summary.traits_of_routine(&summary.routines[id.0])),
                 Owner::Run(index) => takes_file(&report.runs[index].path),
+                Owner::Profile => focus.is_open(),
             });
         let checker = Checker { report, summary, focus };
         Ok(Check {
@@ -107,17 +109,42 @@ impl<'c> Check<'c> {
         let absent = absent.map(|count| {
             format!("Not in this build, and so not compared: {}.", counted(count, "routine"))
         });
-        let damaged = self.summary.damaged.first().map(|first| {
-            format!(
-                "Findings may be missing: {} damaged, starting with {first}.",
-                counted(self.summary.damaged.len(), "input")
-            )
-        });
-        damaged
+        let problems = |kinds: &[ProblemKind], effect: &str, noun: &str| {
+            let problems = self.report.own_problems().iter().filter(|it| kinds.contains(&it.kind));
+            let paths = problems.map(|problem| problem.path).unique().collect_vec();
+            let count = counted(paths.len(), noun);
+            paths.first().map(|first| format!("{effect}: {count}, starting with {first}."))
+        };
+        let flaws = [
+            problems(&[ProblemKind::Damaged], "Findings may be missing", "damaged input"),
+            problems(
+                &[ProblemKind::Outdated, ProblemKind::Edited],
+                "Not checked",
+                "stale record file",
+            ),
+            problems(
+                &[ProblemKind::Unrecorded],
+                "Compiled without records, and so not checked",
+                "source",
+            ),
+        ];
+        flaws
             .into_iter()
+            .flatten()
             .chain(absent)
             .chain(changes.into_iter().flat_map(|changes| changes.notices.clone()))
             .collect()
+    }
+
+    /// The comment that would accept the first finding that fails and has a line.
+    pub fn way_to_accept(&self) -> Option<String> {
+        let mut failing = self.failing.iter().map(|&rank| &self.report.findings[rank]);
+        failing.find(|it| it.place.is_some()).map(|it| format!("{ACCEPTING} {}", it.rule))
+    }
+
+    /// What the profiles say of the whole run, where they are exact.
+    pub fn whole_run(&self) -> Option<String> {
+        self.report.changes.as_ref()?.profiles()?.verdict()
     }
 
     pub fn passed(&self) -> bool {

@@ -13,6 +13,7 @@ mod occurrence;
 pub mod profile;
 mod rank;
 pub mod rules;
+pub mod source_text;
 mod totals;
 mod whole_build;
 
@@ -45,7 +46,9 @@ pub struct Report {
     /// By label.
     module_indices: foldhash::HashMap<Ustr, usize>,
     pub runs: Vec<Run>,
+    /// This build's, and then those of a baseline that was read from its records.
     pub problems: Vec<Problem>,
+    own_problems: usize,
     pub readers: Revisions,
     /// The files that a routine, remark or call lies in.
     pub sources: BTreeMap<Ustr, Source>,
@@ -57,11 +60,13 @@ pub struct Report {
     pub profile: Option<Measured>,
     /// In rank order.
     pub findings: Vec<Finding>,
-    /// The config's `[[perfsite.ignore]]`, and the findings that it hides.
+    /// The config's `[[perfsite.ignore]]`, and the findings that it or a source comment hides.
     pub ignore: Vec<Selector>,
     pub ignored: Vec<Finding>,
     /// What became of each source loop.
     pub verdicts: Vec<LoopVerdict>,
+    /// The same for a comparison, each with its index among the source loops.
+    pub loops: Vec<(usize, compare::LoopEntry)>,
     pub totals: Totals,
     /// Against the baseline, if there is one.
     pub changes: Option<compare::Changes>,
@@ -114,6 +119,7 @@ pub fn run(model: Model, mut sources: BTreeMap<Ustr, Source>, ignore: &[Selector
         module_indices: modules.iter().map(WasmModule::label).zip(0..).collect(),
         modules,
         runs,
+        own_problems: problems.len(),
         problems,
         sources,
         names,
@@ -127,6 +133,7 @@ pub fn run(model: Model, mut sources: BTreeMap<Ustr, Source>, ignore: &[Selector
         readers: readers.unwrap_or_default(),
         findings: Vec::new(),
         verdicts: Vec::new(),
+        loops: Vec::new(),
         totals: Totals::default(),
     };
     // The loops borrow the report, so they are gathered again once it holds the built code.
@@ -136,14 +143,19 @@ pub fn run(model: Model, mut sources: BTreeMap<Ustr, Source>, ignore: &[Selector
     report.profile = profile.as_ref().map(|profile| Measured::of(profile, &report));
     let said = loops::all(&report);
     let ranked = || {
+        let mut all = rules::run(&report, &said);
+        source_text::mark_accepted(&mut all, &report);
         let (ignored, findings) =
-            rules::run(&report, &said).into_iter().partition(|finding| report.is_ignored(finding));
+            all.into_iter().partition(|it| it.is_accepted || report.is_ignored(it));
         (rank::sorted(findings, &report), ignored)
     };
-    let summed_up = || (loops::verdicts(&said, &report), Totals::of(&report, &said));
+    let summed_up = || {
+        let entries = compare::LoopEntry::all(&said, &report);
+        (loops::verdicts(&said, &report), entries, Totals::of(&report, &said))
+    };
     let results = rayon::join(ranked, summed_up);
     drop(said);
-    ((report.findings, report.ignored), (report.verdicts, report.totals)) = results;
+    ((report.findings, report.ignored), (report.verdicts, report.loops, report.totals)) = results;
     if let Some(profile) = &profile {
         profile::draw(&mut report, profile);
     }
@@ -164,6 +176,10 @@ fn all_code(profile: Option<&mut Profile>, named: Vec<MachineFunction>) -> Vec<M
 impl Report {
     pub fn routine(&self, id: RoutineId) -> &Routine {
         &self.routines[id.0]
+    }
+
+    pub fn own_problems(&self) -> &[Problem] {
+        &self.problems[..self.own_problems]
     }
 
     pub fn routines(&self) -> impl Iterator<Item = (RoutineId, &Routine)> {

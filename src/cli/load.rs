@@ -91,6 +91,7 @@ pub fn report(settings: &Settings, terminal: &Terminal) -> Result<Option<Report>
         terminal.stage("Comparing", None);
         compare::run(&mut report, earlier, &|source| settings.project.join(source).is_file());
     }
+
     Ok(Some(report))
 }
 

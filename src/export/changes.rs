@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 
 use super::metrics::Metric;
 use crate::analyze::Report;
-use crate::analyze::compare::{Figure, Owner, RoutineEntry};
+use crate::analyze::compare::{Figure, Owner, Profiles, RoutineEntry};
 
 /// `None` without a baseline.
 pub fn of<'f>(report: &Report, figures: impl Iterator<Item = &'f Figure>) -> Option<Value> {
@@ -14,6 +14,7 @@ pub fn of<'f>(report: &Report, figures: impl Iterator<Item = &'f Figure>) -> Opt
         let (routine, run) = match figure.owner {
             Owner::Routine(id) => (Some(&changes.after.routines[id.0]), None),
             Owner::Run(index) => (None, Some(report.runs[index].path)),
+            Owner::Profile => (None, None),
         };
         json!({
             "routine": routine.map(|routine| routine.name),
@@ -27,13 +28,40 @@ pub fn of<'f>(report: &Report, figures: impl Iterator<Item = &'f Figure>) -> Opt
     let earlier = |indices: &[usize]| {
         indices.iter().map(|&index| routine(&changes.before.routines[index])).collect_vec()
     };
-    Some(json!({
+    let not_compared = changes.not_compared.after.iter().map(|&rank| {
+        let finding = &changes.after.findings[rank];
+        json!({
+            "rule": finding.rule,
+            "routine": changes.after.holder(finding).map(|routine| routine.name),
+            "file": finding.place.map(|place| place.file),
+            "line": finding.place.map(|place| place.line),
+        })
+    });
+    let moved =
+        changes.profiles().into_iter().flat_map(Profiles::moved_loops).filter_map(|(sides, _)| {
+            let named = sides.after.or(sides.before)?;
+            Some(json!({
+                "routine": named.routine,
+                "file": named.place.file,
+                "line": named.place.line,
+                "before": sides.before.map(|it| it.share),
+                "after": sides.after.map(|it| it.share),
+            }))
+        });
+    let mut all = json!({
         "notices": changes.notices,
         "metrics": metrics.collect_vec(),
         "added": changes.added.iter().map(|id| routine(&changes.after.routines[id.0])).collect_vec(),
         "removed": earlier(&changes.removed),
         "not_in_this_build": earlier(&changes.absent),
-    }))
+        });
+    if !changes.not_compared.after.is_empty() {
+        all["not_compared"] = not_compared.collect();
+    }
+    if changes.profiles().is_some() {
+        all["loops"] = moved.collect();
+    }
+    Some(all)
 }
 
 fn routine(routine: &RoutineEntry) -> Value {

@@ -114,6 +114,10 @@ pub struct Finding {
     pub symptoms: Vec<Symptom>,
     /// The callees that cause it.
     pub blames: Vec<Identity>,
+    /// For a finding about one loop, an index into the source loops.
+    pub source_loop: Option<usize>,
+    /// A comment in the source hides it.
+    pub is_accepted: bool,
     pub hint: Option<HintAt>,
     /// Lesser findings that this one explains. They are not ranked.
     pub parts: Vec<Finding>,
@@ -121,6 +125,8 @@ pub struct Finding {
     pub is_new: bool,
     /// The change since the baseline that brought it about.
     pub cause: Option<Phrase>,
+    /// What the baseline had in its place, such as vectors. With this, even a note fails a check.
+    pub lost: Option<Phrase>,
 }
 
 impl Finding {
@@ -130,8 +136,13 @@ impl Finding {
         self.anchor.as_deref().cloned().unwrap_or_else(unmoved)
     }
 
+    /// Whether it fails a check against a baseline.
+    pub fn is_regression(&self) -> bool {
+        self.is_new && (!self.severity.is_note() || self.lost.is_some())
+    }
+
     pub fn sentences(&self) -> impl Iterator<Item = &Phrase> {
-        std::iter::once(&self.title).chain(&self.cause).chain(&self.reasons)
+        std::iter::once(&self.title).chain(&self.lost).chain(&self.cause).chain(&self.reasons)
     }
 
     /// The sentences as plain text.

@@ -77,6 +77,7 @@ metrics! {
     TotalSamples "total_samples" Samples "Samples with callees";
     SelfEvents "self_events" Count "Counted events in its own code";
     TotalEvents "total_events" Count "Counted events with callees";
+    RunEvents "run_events" Count "Counted events";
     Instructions "instructions" Count "Instructions";
     StackBytes "stack_bytes" Bytes "Stack frame";
     Spills "spills" Count "Spills";
@@ -171,6 +172,12 @@ metrics! {
 impl Metric {
     pub const LAUNCH_BOUNDS: [Metric; 3] =
         [Metric::LaunchBoundX, Metric::LaunchBoundY, Metric::LaunchBoundZ];
+
+    /// Whether it says what ran, so that the same code may have it or not.
+    pub fn is_from_profile(self) -> bool {
+        use Metric::*;
+        matches!(self, SelfTime | TotalTime | SelfSamples | TotalSamples | SelfEvents | TotalEvents)
+    }
 
     /// Plain words for a page, or else the name.
     pub fn label(self) -> &'static str {

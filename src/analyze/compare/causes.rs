@@ -3,13 +3,17 @@
 use foldhash::{HashMap, HashSet};
 use itertools::Itertools;
 
+use super::entries::FindingEntry;
 use super::figures::Figure;
 use super::stable;
-use super::summary::{FindingEntry, Summary};
+use super::summary::Summary;
+use crate::analyze::rules::names;
 use crate::model::{Metric, OrderedMap, Phrase, Span};
 
 /// The most findings of one routine to try as a cause. The cap keeps the search linear.
 const NEIGHBOURS: usize = 1_000;
+/// The most holders of a finding to ask what they had inlined.
+pub const HOLDERS: usize = 16;
 /// For each rule, the metrics whose growth can trigger its finding.
 const DRIVERS: [(&str, &[Metric]); 1] = [(
     "low-occupancy",
@@ -37,15 +41,20 @@ impl<'s> Inlining<'s> {
         Inlining { summary, by_key: by_key.collect() }
     }
 
-    /// The first callee that `finding` blames and that is inlined into `routine` on this side.
-    pub fn blamed(&self, finding: &FindingEntry, routine: Option<usize>) -> Option<Phrase> {
-        let mut pending = vec![routine.filter(|_| !finding.blames.is_empty())?];
-        let mut inlined = HashSet::default();
+    /// The key of each function that is inlined into a routine.
+    pub fn all_in(&self, routine: usize) -> HashSet<u32> {
+        let (mut pending, mut inlined) = (vec![routine], HashSet::default());
         while let Some(routine) = pending.pop() {
             let new =
                 self.summary.routines[routine].inlined.iter().filter(|key| inlined.insert(**key));
             pending.extend(new.filter_map(|key| self.by_key.get(key)));
         }
+        inlined
+    }
+
+    /// The first callee that `finding` blames and that is inlined into `routine` on this side.
+    pub fn blamed(&self, finding: &FindingEntry, routine: Option<usize>) -> Option<Phrase> {
+        let inlined = self.all_in(routine.filter(|_| !finding.blames.is_empty())?);
         let (name, _) = finding.blames.iter().find(|(_, key)| inlined.contains(key))?;
         Some(Phrase::default().then(Span::Code(*name)))
     }
@@ -72,8 +81,8 @@ fn explains(cause: &FindingEntry, effect: &FindingEntry) -> bool {
     let is_in_one_routine = cause.routine == effect.routine;
     is_in_one_routine
         && match (cause.rule.as_str(), effect.rule.as_str()) {
-            ("dynamic-dispatch", "boxing") => is_at_one_line(),
-            ("call-not-inlined", "loop-not-vectorized") => {
+            (names::DISPATCH, names::BOXING) => is_at_one_line(),
+            (names::CALL, names::LOOP) => {
                 cause.blames.iter().any(|callee| effect.blames.contains(callee))
             }
             _ => false,

@@ -1,11 +1,13 @@
 //! The changes as trees of files and routines, coloured by their direction.
 
+use foldhash::HashMap;
 use itertools::Itertools;
 use ustr::Ustr;
 
 use super::Changes;
+use super::entries::RoutineEntry;
 use super::figures::Owner;
-use super::summary::RoutineEntry;
+use super::time::Profiles;
 use crate::analyze::Report;
 use crate::model::{
     Amount, Metric, OrderedMap, RoutineId, Stacks, Step, Subject, Tone, Tree, Width,
@@ -17,6 +19,7 @@ const SIZES: [(Metric, Width); 2] = [
 ];
 /// The most charts to draw. More would crowd the control that switches between them.
 const CHARTS: usize = 5;
+const JUDGED: &str = "A routine with a new warning is red, and one with a fixed warning green, whatever its size did.";
 
 /// A routine of this build, or one that only the baseline has.
 type Who<'c> = (Subject, &'c RoutineEntry);
@@ -33,9 +36,24 @@ impl Changes {
         let figures = || {
             self.figures.iter().filter_map(|figure| match figure.owner {
                 Owner::Routine(id) => Some((now(id), figure)),
-                Owner::Run(_) => None,
+                Owner::Run(_) | Owner::Profile => None,
             })
         };
+
+        // Scalar code is smaller than vector code, so findings say more than a size does.
+        let fixed = self
+            .fixed()
+            .filter(|(it, _)| !it.severity.is_note())
+            .filter_map(|(it, _)| self.later(it.routine?));
+        let failing =
+            self.new.iter().map(|&rank| &report.findings[rank]).filter(|it| it.is_regression());
+        let lost = self.losses.values().flatten().flat_map(|loss| {
+            self.later(loss.routines.before).into_iter().chain([RoutineId(loss.routines.after)])
+        });
+        let worse = failing.filter_map(|finding| finding.routine).chain(lost);
+        let judged = fixed.map(|id| (id, Tone::Shrunk)).chain(worse.map(|id| (id, Tone::Grown)));
+        let judged: HashMap<_, Tone> =
+            judged.map(|(id, tone)| ((now(id).0, now(id).1.target), tone)).collect();
 
         // Numbers are never added across targets, copies or runs.
         let mut charts: OrderedMap<(Width, Option<Ustr>, Option<Ustr>), Stacks> =
@@ -47,9 +65,10 @@ impl Changes {
                 .entry((width, apart.0, apart.1))
                 .or_insert_with(|| Stacks::new(width, Subject::label("Changes")));
             let file = routine.place.map_or(routine.input, |place| place.file);
+            let by_size = if by > 0.0 { Tone::Grown } else { Tone::Shrunk };
             let steps = [
                 (Subject::File(file), Tone::Group),
-                (subject, if by > 0.0 { Tone::Grown } else { Tone::Shrunk }),
+                (subject, judged.get(&(subject, routine.target)).copied().unwrap_or(by_size)),
             ];
             stacks.add(
                 &steps.map(|(subject, tone)| Step { subject, place: None, tone }),
@@ -87,10 +106,11 @@ impl Changes {
                 .into_iter()
                 .chain([target, copy].into_iter().flatten().map(|part| part.as_str()))
                 .join(" ");
-            Some((name, stacks.into_trees().0?))
+            Some((name, Tree { note: Some(JUDGED.into()), ..stacks.into_trees().0? }))
         });
         let (counted, sized): (Vec<_>, Vec<_>) =
             trees.partition(|(_, tree)| tree.width == Width::Changes);
-        sized.into_iter().take(CHARTS - 1).chain(counted).collect()
+        let profiles = self.profiles().into_iter().flat_map(Profiles::trees);
+        profiles.chain(sized.into_iter().take(CHARTS - 1)).chain(counted).collect()
     }
 }

@@ -2,13 +2,14 @@
 
 use std::borrow::Cow;
 
-use super::summary::{RoutineEntry, Summary};
-use crate::model::{Amount, Measure, Metric, Metrics, RoutineId};
+use super::entries::RoutineEntry;
+use super::summary::Summary;
+use crate::model::{Amount, Measure, Metric, Metrics, Quality, RoutineId};
 
 /// A comparison looks at hundreds of sampled numbers. At two standard errors, one in twenty
 /// would change by chance.
-const STANDARD_ERRORS: f64 = 3.0;
-/// A time that was measured once has no known error, and never repeats.
+pub const STANDARD_ERRORS: f64 = 3.0;
+/// A time never repeats, however well it was sampled, since the machine has other work.
 const TIME_SHARE: f64 = 0.25;
 const TIME_NANOSECONDS: f64 = 20e6;
 /// The noise of adding floating-point numbers in another order.
@@ -18,13 +19,15 @@ const ROUNDING: f64 = 1e-9;
 pub enum Owner {
     Routine(RoutineId),
     Run(usize),
+    /// The whole run of `--profile`.
+    Profile,
 }
 
 impl Owner {
     pub fn routine(self) -> Option<RoutineId> {
         match self {
             Owner::Routine(id) => Some(id),
-            Owner::Run(_) => None,
+            Owner::Run(_) | Owner::Profile => None,
         }
     }
 }
@@ -65,12 +68,14 @@ impl Figure {
 pub fn tolerance(before: Amount, after: Amount) -> f64 {
     let error = |amount: Amount| amount.relative_error().map_or(0.0, |share| share * amount.value);
     let larger = before.value.abs().max(after.value.abs());
-    match error(before).hypot(error(after)) {
-        0.0 if after.measure == Measure::Nanoseconds => (TIME_SHARE * larger).max(TIME_NANOSECONDS),
-        0.0 if before.value.fract() == 0.0 && after.value.fract() == 0.0 => 0.0,
-        0.0 => ROUNDING * larger,
-        error => STANDARD_ERRORS * error,
-    }
+    let is_sampled = [before, after].iter().any(|amount| amount.quality == Quality::Sampled);
+    let noise = match after.measure {
+        Measure::Nanoseconds if !is_sampled => (TIME_SHARE * larger).max(TIME_NANOSECONDS),
+        Measure::Nanoseconds | Measure::Samples => TIME_SHARE * larger,
+        _ if before.value.fract() == 0.0 && after.value.fract() == 0.0 => 0.0,
+        _ => ROUNDING * larger,
+    };
+    noise.max(STANDARD_ERRORS * error(before).hypot(error(after)))
 }
 
 pub fn differ(before: Amount, after: Amount) -> bool {

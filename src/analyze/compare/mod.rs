@@ -2,56 +2,70 @@
 
 mod causes;
 mod chart;
+mod entries;
 mod figures;
 mod identity;
+mod judge;
+mod loop_entry;
+mod marks;
 mod notices;
+mod optimization;
 mod pairing;
+mod ran;
 mod side;
+mod sight;
 mod stable;
 mod summary;
+mod time;
 mod upgrade;
+mod vectors;
 
 use foldhash::{HashMap, HashSet};
 use itertools::Itertools;
 
+pub use entries::{FindingEntry, NthLoop, RoutineEntry, ScopeEntry};
 pub use figures::{Figure, Owner, tolerance};
+pub use loop_entry::{LoopCopy, LoopEntry};
+pub use ran::{FrameShare, LoopShare, Ran};
 use side::Both;
-pub use summary::{FindingEntry, NthLoop, RoutineEntry, ScopeEntry, Summary};
+pub use summary::Summary;
+pub use time::Profiles;
 
 use super::Report;
 use crate::config::Selector;
-use crate::model::{Amount, Finding, Metric, Phrase, RoutineId};
+use crate::model::{Amount, Kind, Metric, Phrase, RoutineId};
 use crate::support::text::counted;
 use causes::{Inlining, causes_first};
 use identity::Pairings;
+use judge::Judge;
 use side::Side;
+use sight::Sight;
 use upgrade::Upgrade;
-
-/// A log always gives these for the GPU code that it describes, and record files may not.
-const FROM_LOGS: [Metric; 3] =
-    [Metric::Registers, Metric::SpillStoreBytes, Metric::VectorRegisters];
+use vectors::{Loops, Loss};
 
 pub struct Changes {
     pub before: Summary,
     pub after: Summary,
-    /// How the two builds differ in kind, in sentences.
+    /// How the two builds differ in kind, and what kept them from being compared, in sentences.
     pub notices: Vec<String>,
     /// Ranks in the report. A cause comes just before what it explains.
     pub new: Vec<usize>,
+    /// The copies that lost their vectors, by the rank of their loop's finding.
+    losses: HashMap<usize, Vec<Loss>>,
     fixed: Vec<Fixed>,
-    /// The findings that only one build has, where an upgrade of perfsite may be the reason.
+    /// The findings that only one build has, where the other could not have shown them or an
+    /// upgrade of perfsite may be the reason.
     pub not_compared: Both<Vec<usize>>,
     /// The runs' come first, and then those of the user's routines, the largest change first.
     pub figures: Vec<Figure>,
-    /// The routines and runs whose figures an upgrade of perfsite may have changed.
-    reread: HashSet<Owner>,
+    /// The routines and runs whose figures are stale, or may have changed with an upgrade of perfsite.
+    doubtful: HashSet<Owner>,
     pub added: Vec<RoutineId>,
     /// Routines of the baseline whose input was built again without them.
     pub removed: Vec<usize>,
-    /// Those whose input or target was not built this time, or whose log is gone. Their findings
-    /// are not fixed.
+    /// Those that this build has no whole, current and optimized records of. Their findings are not fixed.
     pub absent: Vec<usize>,
-    /// The baseline's findings that this build has no input for, although their source is still there.
+    /// The baseline's findings that this build could not show, although their source is still there.
     pub unseen: Vec<usize>,
     pairs: Pairings,
     figures_by_owner: HashMap<Owner, Vec<usize>>,
@@ -64,49 +78,68 @@ struct Fixed {
     cause: Option<Phrase>,
 }
 
+/// One side's findings that the other lacks, by what that means.
+#[derive(Default)]
+struct OneSided {
+    changed: Vec<usize>,
+    unseen: Vec<usize>,
+    upgraded: Vec<usize>,
+    losses: HashMap<usize, Vec<Loss>>,
+}
+
 /// Marks the report's new findings, and gives it its changes. `exists` tells whether a source file
 /// of the baseline is still in the project.
 pub fn run(report: &mut Report, before: Summary, exists: &dyn Fn(&str) -> bool) {
     let after = Summary::of(report, true);
     let builds = Both { before: &before, after: &after };
     let pairs = Pairings::of(builds);
-    let upgrade = Upgrade::new(builds, &pairs, report);
-
-    let mut not_compared = Both::<Vec<usize>>::default();
-    let mut one_sided = Both::of(|side| {
-        let findings = &builds[side].findings;
-        let one_sided =
-            (0..findings.len()).filter(|&index| is_only_on(side, index, builds, &pairs));
-        let comparable;
-        (comparable, not_compared[side]) =
-            one_sided.partition(|&index| upgrade.can_compare(side, &findings[index]));
-        comparable
-    });
-    // The ignored findings come after the ranked ones.
-    one_sided.after.retain(|&rank| rank < report.findings.len());
+    let (sight, upgrade) = (Sight::new(builds, &pairs), Upgrade::new(builds, &pairs, report));
+    let Both { before: mut gone, after: come } =
+        one_sided(builds, &pairs, &sight, &upgrade, report);
 
     let mut notices = notices::of(builds, &pairs.scopes);
-    notices.extend(notices::of_upgrade(&after, &not_compared.after));
-    let reread = upgrade.reread(report.modules.len());
-    let (mut removed, mut absent) = split_missing_routines(builds, &pairs);
-    absent.extend(without_their_log(builds, &pairs));
-    removed.retain(|&index| !before.routines[index].stands_for_a_file());
-    let added = pairs
-        .routines
-        .unpaired(Side::After)
-        .filter(|&index| !after.routines[index].stands_for_a_file());
+    notices.extend(notices::of_unseen(&before, come.unseen.len()));
+    notices.extend(notices::of_upgrade(&after, &come.upgraded));
+    let is_still_there = |index: &usize| {
+        let finding = &before.findings[*index];
+        let is_built =
+            finding.routine.is_some_and(|it| pairs.bodies.partner(Side::Before, it).is_some());
+        is_built || finding.place.is_some_and(|place| exists(&place.file))
+    };
+    let is_shown = |index: &usize| {
+        let finding = &before.findings[*index];
+        !finding.is_accepted
+            && !Selector::hides(&report.ignore, &finding.rule, before.traits_of(finding))
+    };
+    gone.changed.retain(is_shown);
+    gone.unseen.retain(|index| is_shown(index) && is_still_there(index));
+
+    let is_stale = |now: &usize| {
+        let earlier = pairs.routines.partner(Side::After, *now).map(|it| &before.routines[it]);
+        sight.is_stale(Side::After, &after.routines[*now])
+            || earlier.is_some_and(|it| sight.is_stale(Side::Before, it))
+    };
+    let stale = (0..after.routines.len()).filter(is_stale).map(|it| Owner::Routine(RoutineId(it)));
+    let [removed, added] = [Side::Before, Side::After].map(|side| {
+        let lone = pairs
+            .routines
+            .unpaired(side)
+            .filter(|it| !builds[side].routines[*it].stands_for_a_file());
+        lone.filter(|it| side == Side::After || sight.sees_routine(side, *it)).collect_vec()
+    });
 
     let mut changes = Changes {
         notices,
-        new: causes_first(one_sided.after, &after),
+        new: causes_first(come.changed, &after),
+        losses: come.losses,
         fixed: Vec::new(),
-        not_compared,
+        not_compared: Both { before: gone.upgraded, after: [come.unseen, come.upgraded].concat() },
         figures: Vec::new(),
-        reread,
-        added: added.map(RoutineId).collect(),
+        doubtful: stale.chain(upgrade.reread(report.modules.len())).collect(),
+        added: added.into_iter().map(RoutineId).collect(),
         removed,
-        absent,
-        unseen: Vec::new(),
+        absent: sight.absent(),
+        unseen: gone.unseen,
         before,
         after,
         pairs,
@@ -114,50 +147,46 @@ pub fn run(report: &mut Report, before: Summary, exists: &dyn Fn(&str) -> bool) 
         fixed_by_routine: HashMap::default(),
     };
     changes.find_figures(report.modules.len());
-    changes.find_fixed(one_sided.before, &report.ignore, exists);
-    changes.mark_new(&mut report.findings);
+    changes.explain_fixed(gone.changed);
+    marks::mark_new(report, &changes);
     report.changes = Some(changes);
 }
 
-/// Whether a finding has no partner, or is worse than its partner. A warning that became a note is
-/// still there, unless it is dispatch that went down to a few calls.
-fn is_only_on(side: Side, index: usize, builds: Both<&Summary>, pairs: &Pairings) -> bool {
-    let finding = &builds[side].findings[index];
-    let is_alone = pairs.findings.partner(side, index).is_none_or(|partner| {
-        let other = builds[side.other()].findings[partner].severity;
-        let is_dispatch_fixed = other.is_note() && finding.rule == "dynamic-dispatch";
-        finding.severity.is_worse_than(other) && (side == Side::After || is_dispatch_fixed)
-    });
-    is_alone && !figures::is_faint(finding.weight)
-}
-
-/// The baseline's routines that this build lacks: those that were removed, and those that were
-/// not built this time.
-fn split_missing_routines(builds: Both<&Summary>, pairs: &Pairings) -> (Vec<usize>, Vec<usize>) {
-    let targets: HashSet<_> = builds.after.routines.iter().map(|routine| routine.target).collect();
-    pairs.routines.unpaired(Side::Before).partition(|&index| {
-        let routine = &builds.before.routines[index];
-        let is_target_built = routine.target.is_none() || targets.contains(&routine.target);
-        match routine.scope {
-            Some(scope) => pairs.scopes.partner(Side::Before, scope).is_some(),
-            None => pairs.rebuilt.contains(&routine.input) && is_target_built,
+fn one_sided(
+    builds: Both<&Summary>,
+    pairs: &Pairings,
+    sight: &Sight,
+    upgrade: &Upgrade,
+    report: &Report,
+) -> Both<OneSided> {
+    let judge = Judge::new(builds, pairs);
+    let loops = pairs.loops.as_ref().map(|loops| Loops::new(builds, loops, &pairs.bodies));
+    Both::of(|side| {
+        let mut sorted = OneSided::default();
+        // This build's ignored findings come after its ranked ones.
+        let listed = if side == Side::After { report.findings.len() } else { usize::MAX };
+        for (index, finding) in builds[side].findings.iter().enumerate().take(listed) {
+            let is_hidden = || loops.as_ref().is_some_and(|it| it.hides(side, finding, report));
+            let losses =
+                loops.as_ref().filter(|_| side == Side::After).map(|it| it.losses(finding));
+            let mut losses = losses.unwrap_or_default();
+            losses.retain(|loss| sight.sees_routine(Side::After, loss.routines.after));
+            if losses.is_empty() && !judge.is_only_on(side, index) || is_hidden() {
+                continue;
+            }
+            if !losses.is_empty() {
+                sorted.losses.insert(index, losses);
+                sorted.changed.push(index);
+            } else if !sight.can_compare(side, finding) {
+                sorted.unseen.push(index);
+            } else if !upgrade.can_compare(side, finding) {
+                sorted.upgraded.push(index);
+            } else {
+                sorted.changed.push(index);
+            }
         }
+        sorted
     })
-}
-
-/// The baseline's routines that a record file still describes, while the log that had their
-/// figures is missing or empty, as after an incremental build.
-fn without_their_log(builds: Both<&Summary>, pairs: &Pairings) -> Vec<usize> {
-    if builds.before.inputs.iter().all(|input| pairs.rebuilt.contains(input)) {
-        return Vec::new();
-    }
-    let has_lost_figures = |index: &usize| {
-        let Some(now) = pairs.routines.partner(Side::Before, *index) else { return false };
-        let (earlier, now) =
-            (&builds.before.routines[*index].metrics, &builds.after.routines[now].metrics);
-        FROM_LOGS.into_iter().any(|metric| earlier.has(metric) && !now.has(metric))
-    };
-    (0..builds.before.routines.len()).filter(has_lost_figures).collect()
 }
 
 impl Changes {
@@ -167,6 +196,10 @@ impl Changes {
             && self.figures.is_empty()
             && self.added.is_empty()
             && self.removed.is_empty()
+    }
+
+    pub fn profiles(&self) -> Option<Profiles<'_>> {
+        Profiles::of(Both { before: &self.before, after: &self.after })
     }
 
     /// The routine as it was in the baseline.
@@ -180,7 +213,7 @@ impl Changes {
     }
 
     pub fn can_compare_figures(&self, owner: Owner) -> bool {
-        !self.reread.contains(&owner)
+        !self.doubtful.contains(&owner)
     }
 
     /// A run's metric in the baseline. `scope` is an index into [`Summary::scopes`].
@@ -225,7 +258,9 @@ impl Changes {
     }
 
     fn find_figures(&mut self, modules: usize) {
-        let mut figures = Vec::new();
+        let profiles = self.profiles();
+        let whole_run = profiles.and_then(Profiles::whole_run).filter(|it| it.before != it.after);
+        let mut figures = Vec::from_iter(whole_run);
         for (scope, run) in self.after.scopes.iter().enumerate().skip(modules) {
             let owner = Owner::Run(scope - modules);
             let earlier = self.pairs.scopes.partner(Side::After, scope);
@@ -246,11 +281,17 @@ impl Changes {
             };
             let before = figures::with_counted_zero(&self.before, old);
             let after = figures::with_counted_zero(&self.after, routine);
-            figures.extend(figures::changed(Owner::Routine(id), &before, &after));
+            // Profiles of different events, or from before they were stored, show no change.
+            let is_real = |figure: &Figure| {
+                routine.kind == Kind::Method
+                    || !figure.metric.is_from_profile()
+                    || profiles.is_some_and(|it| it.confirms(figure))
+            };
+            figures.extend(figures::changed(Owner::Routine(id), &before, &after).filter(is_real));
         }
         figures.sort_by_cached_key(|figure| {
             let library = figure.owner.routine().map(|id| self.after.routines[id.0].library);
-            (library, std::cmp::Reverse(figure.share().to_bits()))
+            (figure.owner != Owner::Profile, library, std::cmp::Reverse(figure.share().to_bits()))
         });
         for (index, figure) in figures.iter().enumerate() {
             self.figures_by_owner.entry(figure.owner).or_default().push(index);
@@ -258,39 +299,7 @@ impl Changes {
         self.figures = figures;
     }
 
-    /// Whether this build has all the inputs, whole, that could have shown a finding of the baseline.
-    fn could_have_seen(&self, finding: &FindingEntry, absent: &HashSet<usize>) -> bool {
-        let routine = finding.routine.and_then(|index| self.later(index));
-        let scope = finding.scope.and_then(|scope| self.pairs.scopes.partner(Side::Before, scope));
-        let mut inputs = (routine.map(|id| self.after.routines[id.0].input).into_iter())
-            .chain(scope.map(|scope| self.after.scopes[scope].label));
-        !finding.holders().any(|routine| absent.contains(&routine))
-            && scope.is_some() == finding.scope.is_some()
-            && !inputs.any(|input| self.after.damaged.contains(&input))
-    }
-
-    /// `gone` are the baseline's findings that this build lacks.
-    fn find_fixed(
-        &mut self,
-        mut gone: Vec<usize>,
-        ignore: &[Selector],
-        exists: &dyn Fn(&str) -> bool,
-    ) {
-        let absent: HashSet<usize> = self.absent.iter().copied().collect();
-        gone.retain(|&index| {
-            let finding = &self.before.findings[index];
-            let is_ignored = Selector::hides(ignore, &finding.rule, self.before.traits_of(finding));
-            !is_ignored
-        });
-        let (gone, mut unseen): (Vec<_>, Vec<_>) = gone
-            .into_iter()
-            .partition(|&index| self.could_have_seen(&self.before.findings[index], &absent));
-        unseen.retain(|&index| {
-            let finding = &self.before.findings[index];
-            let is_still_built = finding.routine.and_then(|routine| self.later(routine)).is_some();
-            is_still_built || finding.place.is_some_and(|place| exists(&place.file))
-        });
-        self.unseen = unseen;
+    fn explain_fixed(&mut self, gone: Vec<usize>) {
         let inlining = Inlining::of(&self.after);
         for index in causes_first(gone, &self.before) {
             let finding = &self.before.findings[index];
@@ -301,20 +310,6 @@ impl Changes {
             }
             self.fixed
                 .push(Fixed { index, cause: callee.map(|callee| callee.words(" is now inlined")) });
-        }
-    }
-
-    fn mark_new(&self, findings: &mut [Finding]) {
-        let inlining = Inlining::of(&self.before);
-        for &rank in &self.new {
-            let entry = &self.after.findings[rank];
-            let earlier =
-                entry.routine.and_then(|routine| self.pairs.routines.partner(Side::After, routine));
-            let callee =
-                inlining.blamed(entry, earlier).map(|callee| callee.words(" is no longer inlined"));
-            let figures = || Some(self.figures_of(Owner::Routine(RoutineId(entry.routine?))));
-            findings[rank].is_new = true;
-            findings[rank].cause = callee.or_else(|| causes::grown_driver(entry, &figures()?));
         }
     }
 }

@@ -31,6 +31,16 @@ pub fn of(builds: Both<&Summary>, scopes: &Pairing) -> Vec<String> {
     [targets, compilers, processors].into_iter().flatten().chain(runtimes).collect()
 }
 
+/// Says that the baseline could not have shown some findings of this build, if so.
+pub fn of_unseen(baseline: &Summary, unseen: usize) -> Option<String> {
+    let mut flawed = baseline.damaged.iter().chain(&baseline.outdated).chain(&baseline.unrecorded);
+    let such_as = flawed.next().map_or(String::new(), |path| format!(", such as {path}"));
+    (unseen > 0).then(|| {
+        let findings = counted(unseen, "finding");
+        format!("The baseline lacks a target or an input, or has one that is damaged, stale or not optimized{such_as}. So this is not compared: {findings}.")
+    })
+}
+
 /// Says that an upgrade kept some findings of this build from being compared, if it did.
 pub fn of_upgrade(build: &Summary, not_compared: &[usize]) -> Option<String> {
     let rules =

@@ -8,6 +8,7 @@ use foldhash::HashMap;
 use super::side::{Both, Side};
 
 /// Which item of one side is which of the other, by their indices.
+#[derive(Clone)]
 pub struct Pairing {
     partners: Both<Vec<Option<usize>>>,
 }
@@ -70,6 +71,18 @@ impl<'i, T> Matcher<'i, T> {
         };
         let partners = Both::of(|side| vec![None; items[side].len()]);
         Matcher { items, order: Both::of(sorted), pairing: Pairing { partners } }
+    }
+
+    /// Keeps the pairs that were found for the same items before.
+    pub fn start_from(&mut self, pairing: &Pairing) {
+        self.pairing = pairing.clone();
+    }
+
+    /// Keeps these items out of the passes that follow.
+    pub fn leave_out(&mut self, test: impl Fn(&T) -> bool) {
+        for side in [Side::Before, Side::After] {
+            self.order[side].retain(|item| !test(&self.items[side][*item]));
+        }
     }
 
     pub fn finish(self) -> Pairing {

@@ -15,6 +15,14 @@ pub fn without_closure_numbers(name: &str) -> String {
     NUMBER.as_ref().map_or(name.into(), |number| number.replace_all(name, "$1")).into_owned()
 }
 
+/// Without the numbers in a namespace that names a release or the architectures of a build, as in
+/// `cub::CUB_300001_SM_800_900::`, `absl::lts_20240116::`, `icu_72::`, `fmt::v10::` or `std::__1::`.
+pub fn without_versions(name: &str) -> String {
+    static VERSION: LazyLock<Option<Regex>> =
+        LazyLock::new(|| Regex::new(r"(?-u)\b(v|[A-Za-z_]*_v?)\d\w*::").ok());
+    VERSION.as_ref().map_or(name.into(), |version| version.replace_all(name, "$1::")).into_owned()
+}
+
 pub fn may_be_closure(name: &str) -> bool {
     name.contains(['#', '$', '{', '\''])
 }

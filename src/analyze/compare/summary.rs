@@ -6,15 +6,15 @@ use itertools::Itertools;
 use rayon::prelude::*;
 
 use ustr::Ustr;
-use xxhash_rust::xxh3::{Xxh3, xxh3_64};
+use xxhash_rust::xxh3::xxh3_64;
 
-use super::stable;
+use super::entries::{FindingEntry, RoutineEntry, ScopeEntry, loop_places};
+use super::loop_entry::LoopEntry;
+use super::ran::Ran;
+use super::{optimization, stable};
 use crate::analyze::{Report, rules};
 use crate::config::{Selector, Traits};
-use crate::model::{
-    About, Amount, Anchor, CallKind, Compiler, Content, Extent, Fact, Finding, Kind, Metrics,
-    OrderedMap, Phrase, Place, ProblemKind, Revisions, Routine, Scope, Severity, TypedIr, Verdict,
-};
+use crate::model::{Compiler, Content, Kind, Metrics, OrderedMap, ProblemKind, Revisions};
 
 /// Enough to tell one instruction set from another.
 const OPCODES: usize = 24;
@@ -26,6 +26,11 @@ pub struct Summary {
     pub inputs: Vec<Ustr>,
     /// The inputs of which a part was lost, and the record files that are empty.
     pub damaged: BTreeSet<Ustr>,
+    /// The record files that are older than their objects, and those whose sources were edited.
+    pub outdated: BTreeSet<Ustr>,
+    pub edited: BTreeSet<Ustr>,
+    /// The sources that were compiled without records.
+    pub unrecorded: BTreeSet<Ustr>,
     /// `GCC`, `LLVM` or both, where there are optimization records.
     pub compilers: Vec<Ustr>,
     /// The commonest on the CPU, which no record names.
@@ -35,64 +40,9 @@ pub struct Summary {
     pub routines: Vec<RoutineEntry>,
     /// In rank order, and then the ignored ones.
     pub findings: Vec<FindingEntry>,
-}
-
-pub struct ScopeEntry {
-    pub kind: Kind,
-    pub label: Ustr,
-    pub runtime: Option<Ustr>,
-    pub metrics: Metrics,
-}
-
-pub struct RoutineEntry {
-    pub kind: Kind,
-    pub symbol: Ustr,
-    pub name: Ustr,
-    /// A method's or a wasm function's types.
-    pub signature: Option<Ustr>,
-
-    pub target: Option<Ustr>,
-
-    pub copy: Option<Ustr>,
-    pub input: Ustr,
-    pub scope: Option<usize>,
-    pub place: Option<Place>,
-    pub library: bool,
-    pub metrics: Metrics,
-    /// A hash of a closure's remarks and their columns. Its name may be another closure's next time.
-    pub shape: Option<u32>,
-    /// Each callee's [`stable::callee_key`].
-    pub inlined: Vec<u32>,
-    /// How many of its loops were vectorized or unrolled, and calls inlined. The first release did not say.
-    pub applied: Option<usize>,
-
-    pub ir: Vec<TypedIr>,
-}
-
-pub struct FindingEntry {
-    pub rule: Ustr,
-    pub severity: Severity,
-    pub routine: Option<usize>,
-
-    pub also_in: Vec<usize>,
-    pub scope: Option<usize>,
-    pub place: Option<Place>,
-    /// The keys of [`Finding::about`] and [`Finding::symptoms`].
-    pub about: Option<Ustr>,
-    pub symptoms: Vec<Ustr>,
-    pub nth_loop: Option<NthLoop>,
-    /// Each callee's name and [`stable::callee_key`].
-    pub blames: Vec<(Ustr, u32)>,
-    pub title: Phrase,
-    pub weight: Option<Amount>,
-    pub figure: Option<String>,
-}
-
-/// Which of its routine's loops a finding is at, counting from 0 in the order of their places.
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
-pub struct NthLoop {
-    pub index: usize,
-    pub of: usize,
+    /// The first release stored none.
+    pub loops: Option<Vec<LoopEntry>>,
+    pub ran: Option<Ran>,
 }
 
 impl Summary {
@@ -109,7 +59,9 @@ impl Summary {
             runtime: run.runtime,
             metrics: run.metrics.clone(),
         });
-        let damage = report.problems.iter().filter(|problem| problem.kind == ProblemKind::Damaged);
+        let with =
+            |kind| report.own_problems().iter().filter(move |it| it.kind == kind).map(|it| it.path);
+        let unoptimized = optimization::find_unoptimized(report);
         let empty = report
             .inputs
             .iter()
@@ -125,23 +77,24 @@ impl Summary {
             rules: rules::revisions(),
             readers: report.readers.clone(),
             inputs: report.inputs.iter().map(|input| input.path).collect(),
-            damaged: damage
-                .map(|problem| problem.path)
-                .chain(empty.map(|input| input.path))
-                .collect(),
+            damaged: with(ProblemKind::Damaged).chain(empty.map(|input| input.path)).collect(),
+            outdated: with(ProblemKind::Outdated).collect(),
+            edited: with(ProblemKind::Edited).collect(),
+            unrecorded: with(ProblemKind::Unrecorded).collect(),
             compilers: compilers.sorted().dedup().map(Ustr::from).collect(),
             opcodes: commonest_opcodes(report),
             scopes: modules.chain(runs).collect(),
             // Those that only a binary shows come last. They are not there without the profile.
-            routines: (report
-                .routines
-                .par_iter()
-                .filter(|routine| !routine.is_only_built())
-                .collect::<Vec<_>>()
-                .into_par_iter())
-            .map(|routine| RoutineEntry::of(routine, report, with_source))
-            .collect(),
+            routines: (report.routines.par_iter().zip(unoptimized))
+                .filter(|(routine, _)| !routine.is_only_built())
+                .map(|(routine, is_unoptimized)| RoutineEntry {
+                    is_unoptimized,
+                    ..RoutineEntry::of(routine, report, with_source)
+                })
+                .collect(),
             findings: findings.map(|finding| FindingEntry::of(finding, &loops, report)).collect(),
+            loops: Some(report.loops.iter().map(|(_, entry)| entry.clone()).collect()),
+            ran: Ran::of(report),
         }
     }
 
@@ -149,9 +102,13 @@ impl Summary {
     pub fn is_consistent(&self) -> bool {
         let scopes = self.routines.iter().map(|routine| routine.scope);
         let mut scopes = scopes.chain(self.findings.iter().map(|finding| finding.scope)).flatten();
-        let mut routines = self.findings.iter().flat_map(FindingEntry::holders);
+        let loops = self.loops.as_deref().unwrap_or_default();
+        let copies = loops.iter().flat_map(|entry| &entry.copies).map(|copy| copy.routine);
+        let mut routines = self.findings.iter().flat_map(FindingEntry::holders).chain(copies);
         scopes.all(|scope| scope < self.scopes.len())
             && routines.all(|routine| routine < self.routines.len())
+            && self.findings.iter().filter_map(|it| it.in_loop).all(|index| index < loops.len())
+            && self.ran.as_ref().is_none_or(Ran::is_consistent)
     }
 
     pub fn holder(&self, finding: &FindingEntry) -> Option<&RoutineEntry> {
@@ -177,7 +134,7 @@ impl Summary {
     }
 
     /// Whether `takes` accepts the finding as it is, or as part of a routine that holds it, and
-    /// `ignore` does not hide it there.
+    /// neither `ignore` nor a comment hides it there.
     pub fn selects(
         &self,
         finding: &FindingEntry,
@@ -186,17 +143,11 @@ impl Summary {
     ) -> bool {
         let own = self.traits_of(finding);
         let holders = finding.holders().map(|index| self.traits_of_routine(&self.routines[index]));
-        [own].into_iter().chain(holders).any(|traits| {
-            takes(traits)
-                && !Selector::hides(ignore, &finding.rule, Traits { file: own.file, ..traits })
-        })
-    }
-}
-
-fn scope_index(scope: Scope, report: &Report) -> usize {
-    match scope {
-        Scope::Module(index) => index,
-        Scope::Run(index) => report.modules.len() + index,
+        !finding.is_accepted
+            && [own].into_iter().chain(holders).any(|traits| {
+                takes(traits)
+                    && !Selector::hides(ignore, &finding.rule, Traits { file: own.file, ..traits })
+            })
     }
 }
 
@@ -214,107 +165,7 @@ fn commonest_opcodes(report: &Report) -> Vec<Ustr> {
         .collect()
 }
 
-fn loop_places(routine: &Routine) -> Vec<Place> {
-    let verdicts = routine.remarks.iter().filter(|remark| {
-        matches!(
-            remark.fact,
-            Fact::Verdict(Verdict::Vectorized | Verdict::NotVectorized)
-                | Fact::Unrolled(Extent::Full)
-        )
-    });
-    verdicts.filter_map(|remark| remark.place).sorted().dedup().collect()
-}
-
-fn shape(routine: &Routine) -> u32 {
-    let mut hasher = Xxh3::new();
-    for remark in &routine.remarks {
-        hasher.update(remark.name.as_bytes());
-        hasher.update(&remark.place.map_or(0, |place| place.column).to_le_bytes());
-    }
-    hasher.digest() as u32
-}
-
-impl RoutineEntry {
-    /// Whether it is no function, but holds a file's remarks that name none.
-    pub fn stands_for_a_file(&self) -> bool {
-        self.place.is_some_and(|place| {
-            self.symbol.ends_with(crate::support::paths::file_name(&place.file))
-                && self.metrics.is_empty()
-        })
-    }
-
-    /// The same in every build of one source.
-    pub fn stable_symbol(&self) -> String {
-        match self.kind {
-            Kind::Method => stable::without_closure_numbers(&self.symbol),
-            _ if stable::may_be_closure(&self.name) => stable::without_closure_numbers(&self.name),
-            _ => stable::stable(&self.symbol),
-        }
-    }
-
-    fn of(routine: &Routine, report: &Report, with_source: bool) -> Self {
-        let (wasm, method) = (routine.wasm(), routine.julia());
-        let module = wasm.and_then(|wasm| report.module_index(wasm)).map(Scope::Module);
-        let run = method.and_then(|method| method.run);
-        let run = run.and_then(|path| report.runs.iter().position(|run| run.path == path));
-        let inlined = routine.calls.iter().filter(|call| call.kind == CallKind::Inlined);
-        let inlined = inlined.filter_map(|call| Some(call.callee.routine()?.symbol));
-        let applied = routine.remarks.iter().filter(|remark| {
-            remark.fact.is_inlined()
-                || matches!(remark.fact, Fact::Verdict(Verdict::Vectorized) | Fact::Unrolled(_))
-        });
-        let name = report.names.qualified(routine.identity.symbol);
-        RoutineEntry {
-            kind: routine.kind(),
-            symbol: routine.identity.symbol,
-            name,
-            signature: wasm.map(|wasm| wasm.signature).or(routine.identity.signature()),
-            target: routine.target(),
-            copy: routine.copy,
-            input: routine.input,
-            scope: module.or(run.map(Scope::Run)).map(|scope| scope_index(scope, report)),
-            place: routine.place,
-            library: routine.library,
-            metrics: routine.metrics.clone(),
-            shape: (stable::may_be_closure(&name) && !routine.remarks.is_empty())
-                .then(|| shape(routine)),
-            inlined: inlined.unique().map(|symbol| stable::callee_key(&symbol)).collect(),
-            applied: routine.is_native().then(|| applied.count()),
-            ir: method.filter(|_| with_source).map_or(Vec::new(), |method| method.ir.clone()),
-        }
-    }
-}
-
 impl FindingEntry {
-    fn of(finding: &Finding, loops: &[Vec<Place>], report: &Report) -> Self {
-        let Anchor { routine, also_in, place } = finding.anchor();
-        let nth_loop = routine.zip(place).and_then(|(id, place)| {
-            Some(NthLoop { index: loops[id.0].binary_search(&place).ok()?, of: loops[id.0].len() })
-        });
-        let blames = finding.blames.iter().map(|callee| callee.symbol);
-        FindingEntry {
-            rule: finding.rule.into(),
-            severity: finding.severity,
-            routine: routine.map(|id| id.0),
-            also_in: also_in.iter().map(|id| id.0).collect(),
-            scope: finding.scope.map(|scope| scope_index(scope, report)),
-            place,
-            about: finding.about.map(About::key),
-            symptoms: finding.symptoms.iter().map(|symptom| symptom.key().into()).collect(),
-            nth_loop,
-            blames: blames
-                .map(|symbol| (report.names.short(symbol), stable::callee_key(&symbol)))
-                .collect(),
-            title: finding.title.without_links(),
-            weight: finding.weight,
-            figure: finding.figure.clone(),
-        }
-    }
-
-    pub fn holders(&self) -> impl Iterator<Item = usize> {
-        self.routine.iter().chain(&self.also_in).copied()
-    }
-
     /// Equal in every build, for findings of one kind in one routine.
     pub fn fingerprint(&self, summary: &Summary) -> u64 {
         let routine = summary.holder(self).map(RoutineEntry::stable_symbol).unwrap_or_default();

@@ -8,10 +8,11 @@ use foldhash::{HashMap, HashSet};
 use itertools::Itertools;
 use ustr::Ustr;
 
+use super::entries::{FindingEntry, RoutineEntry};
 use super::figures::{Owner, differ};
 use super::identity::Pairings;
 use super::side::{Both, Side};
-use super::summary::{FindingEntry, RoutineEntry, Summary};
+use super::summary::Summary;
 use crate::analyze::Report;
 use crate::model::{Kind, Metric, Metrics, Quality, Revisions, RoutineId, Severity};
 
@@ -110,7 +111,7 @@ impl<'c> Upgrade<'c> {
 
     fn partner(&self, side: Side, holder: Holder) -> Option<Holder> {
         match holder {
-            Holder::Routine(index) => self.pairs.routines.partner(side, index).map(Holder::Routine),
+            Holder::Routine(index) => self.pairs.bodies.partner(side, index).map(Holder::Routine),
             Holder::Scope(index) => self.pairs.scopes.partner(side, index).map(Holder::Scope),
         }
     }
@@ -213,6 +214,8 @@ fn was_compiled_differently(before: &RoutineEntry, after: &RoutineEntry) -> bool
 
 /// Only exact figures count. Samples vary by chance, and analysis makes the estimates.
 fn any_figure_differs(before: &Metrics, after: &Metrics) -> bool {
-    let mut exact = after.iter().filter(|(_, amount)| amount.quality == Quality::Exact);
+    let mut exact = after
+        .iter()
+        .filter(|(metric, amount)| amount.quality == Quality::Exact && !metric.is_from_profile());
     exact.any(|(metric, now)| before.get(metric).is_some_and(|earlier| differ(earlier, now)))
 }

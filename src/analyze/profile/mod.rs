@@ -109,6 +109,10 @@ impl Measured {
         measured
     }
 
+    pub fn total(&self) -> Cost {
+        self.total
+    }
+
     fn function(&self, spot: u32) -> &Function {
         &self.functions[self.function_of_spot[spot as usize]]
     }

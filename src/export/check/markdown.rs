@@ -43,7 +43,7 @@ pub fn write(check: &Check, links: Option<&Links>, mut out: impl Write) -> io::R
         let finding = &report.findings[rank];
         let scope = links.zip(finding.scope).map(|(links, scope)| links.pages.scope(scope));
         let place = at(place_of(finding, report), page_of(finding.routine).or(scope));
-        let sentences = finding.sentences().take(3).map(phrase).join(". ");
+        let sentences = finding.sentences().take(4).map(phrase).join(". ");
         format!("- {place}{sentences}. ({} {})", code(finding.rule), finding.severity.name())
     };
     let breaches = check.breaches().map(|(_, breach)| {
@@ -56,7 +56,7 @@ pub fn write(check: &Check, links: Option<&Links>, mut out: impl Write) -> io::R
     let figures = check.figures.iter().map(|figure| {
         let page = match figure.owner {
             Owner::Routine(id) => page_of(Some(id)),
-            Owner::Run(_) => None,
+            Owner::Run(_) | Owner::Profile => None,
         };
         let [owner, name] = [&owner_of(figure, report), figure.metric.name()]
             .map(|name| code(name).replace('|', "\\|"));
@@ -74,6 +74,9 @@ pub fn write(check: &Check, links: Option<&Links>, mut out: impl Write) -> io::R
         let first = if report.changes.is_some() { pages.changes() } else { pages.overview() };
         page += &format!("\n{}\n", link("Open the report".to_owned(), Some(first)));
     }
+    if let Some(verdict) = check.whole_run() {
+        page += &format!("\n{}\n", words(&verdict));
+    }
     for notice in check.caveats().iter().take(6) {
         page += &format!("\n> {}\n", words(notice));
     }
@@ -81,6 +84,12 @@ pub fn write(check: &Check, links: Option<&Links>, mut out: impl Write) -> io::R
     let table = "| Routine or run | Figure | Before | Now | Change |\n|---|---|--:|--:|--:|\n";
     section(&mut page, "Broken budgets", "", breaches.collect(), usize::MAX);
     section(&mut page, failing, "", check.failing.iter().map(finding).collect(), usize::MAX);
+    if let Some(comment) = check.way_to_accept() {
+        page += &format!(
+            "\nTo accept a finding, put a comment such as {} on its line or the line above.\n",
+            code(&comment)
+        );
+    }
     section(&mut page, "Other findings", "", check.others.iter().map(finding).collect(), LISTED);
     section(&mut page, "Fixed", "", fixed.collect(), LISTED);
     section(&mut page, "Changed figures", table, figures.collect(), LISTED);

@@ -25,6 +25,7 @@ fn place_of(finding: &Finding, report: &Report) -> Option<Place> {
 fn owner_of(figure: &Figure, report: &Report) -> String {
     match figure.owner {
         Owner::Run(index) => report.runs[index].path.to_string(),
+        Owner::Profile => "The whole run".to_owned(),
         Owner::Routine(id) => {
             let routine = report.routine(id);
             let name = report.names.short(routine.identity.symbol);

@@ -53,8 +53,15 @@ pub fn write(check: &Check, is_narrowed: bool, mut out: impl Write) -> io::Resul
             (lines.len() > room).then(|| format!("and {}", counted(lines.len() - room, noun)));
         lines.into_iter().take(room).chain(more).collect::<Vec<_>>()
     };
-    let notes = check.caveats().iter().map(|caveat| format!("note: {caveat}")).collect();
+    let accept = check.way_to_accept().map(|comment| {
+        format!(
+            "To accept a finding, put a comment such as `{comment}` on its line or the line above."
+        )
+    });
+    let notes =
+        check.caveats().into_iter().chain(accept).map(|note| format!("note: {note}")).collect();
     let paragraphs = [
+        Vec::from_iter(check.whole_run()),
         breaches.chain(check.failing.iter().map(finding)).collect(),
         some(check.others.iter().map(finding).collect(), "more finding"),
         some(fixed.collect(), "more fixed finding"),

@@ -143,6 +143,15 @@ pub fn runs_without_optimization(pass: &str) -> bool {
     pass == "sdagisel"
 }
 
+/// By LLVM's name for an opcode, which is a mnemonic in some releases.
+pub fn is_jump(opcode: &str) -> bool {
+    matches!(opcode.trim(), "JMP_1" | "JMP_4" | "jmp" | "B" | "b" | "PseudoBR" | "j")
+}
+
+pub fn is_call(opcode: &str) -> bool {
+    matches!(opcode.trim(), "CALL64pcrel32" | "CALLpcrel32" | "callq" | "BL" | "bl" | "PseudoCALL")
+}
+
 /// Whether the pass vectorizes loops or straight code.
 pub fn makes_vectors(pass: &str) -> bool {
     pass.ends_with("-vectorize")
@@ -211,6 +220,22 @@ impl Remark {
         self.fact == Fact::Obstacle(Cause::Unknown)
             && self.attempt == 0
             && self.message.text().starts_with("loop not vectorized")
+    }
+
+    /// Whether a compiler says this at `-O0` too.
+    pub fn comes_without_optimization(&self) -> bool {
+        runs_without_optimization(&self.pass)
+            || matches!(
+                self.pass.as_str(),
+                "stack-frame-layout" | "size-info" | "annotation-remarks"
+            )
+            || self.fact == Fact::Inlining(Decision::AlwaysInlined)
+            || self.says_nothing_was_optimized()
+    }
+
+    /// GCC's only record at `-O0`.
+    pub fn says_nothing_was_optimized(&self) -> bool {
+        self.name == GCC_NOTE && self.message.text().contains("function inlining: 0->0 ")
     }
 
     /// Whether it only says that a pragma failed. Another remark may say why.

@@ -5,9 +5,12 @@ use itertools::Itertools;
 use minijinja::{Value, context};
 use rayon::prelude::*;
 
-use crate::analyze::compare::{Changes, Figure, FindingEntry, Owner, RoutineEntry};
+use crate::analyze::compare::{
+    Changes, Figure, FindingEntry, LoopShare, Owner, Profiles, RoutineEntry,
+};
+use crate::analyze::profile::percent;
 use crate::analyze::rules;
-use crate::model::{IrLine, Phrase, RoutineId, Scope, TypedIr};
+use crate::model::{IrLine, Phrase, Place, RoutineId, Scope, TypedIr};
 use crate::site::flame::Chart;
 use crate::site::fragments::{Cell, Column, FindingRow, Inline, Rows, table_row};
 use crate::site::html::Html;
@@ -34,6 +37,13 @@ pub fn write(site: &Site) -> Result<()> {
     let fixed =
         changes.fixed().map(|(finding, cause)| fixed_row(&page, finding, cause)).collect_vec();
     let fixed = overflow.table("fixed finding", &[], &fixed, OPEN_ROWS);
+    let not_compared = changes
+        .not_compared
+        .after
+        .iter()
+        .map(|&rank| rows::finding(&page, &site.report.findings[rank], Detail::Brief));
+    let not_compared = overflow.table("finding", &[], &not_compared.collect_vec(), OPEN_ROWS / 2);
+    let moved = changes.profiles().and_then(|profiles| moved_loops(&page, profiles, &mut overflow));
     let charts = (changes.trees(site.report).iter().enumerate())
         .map(|(id, (name, tree))| Chart { id, name, tree, owner: None }.draw(&page))
         .map(|chart| overflow.rows(&|| "Flame chart".to_owned(), Rows::plain(&[chart])))
@@ -87,7 +97,8 @@ pub fn write(site: &Site) -> Result<()> {
         title => "Changes",
         summary => changes.headline(),
         notices => changes.notices.iter().take(OPEN_ROWS).map(|notice| clip_name(notice).into_owned()).collect::<Value>(),
-        new, fixed, figures,
+        new, fixed, figures, not_compared, moved,
+        whole_run => changes.profiles().and_then(Profiles::verdict),
         charts => charts.iter().collect::<Html>(),
         all_figures => has_more_figures.then(|| context! { page => all_figures.as_str(), count => thousands(changes.figures.len() as u64) }),
         added => routines("added routine", changes.added.iter().map(|id| (Some(*id), &changes.after.routines[id.0])).collect()),
@@ -96,6 +107,38 @@ pub fn write(site: &Site) -> Result<()> {
     };
     page.write("changes.html", context)?;
     overflow.finish("Changes")
+}
+
+fn moved_loops(page: &Page, profiles: Profiles, overflow: &mut Overflow) -> Option<Html> {
+    let rows = profiles.moved_loops().into_iter().filter_map(|(sides, by)| {
+        let named = sides.after.or(sides.before)?;
+        let place = match sides.after {
+            Some(now) => page.place(Place { column: 0, ..now.place }),
+            None => Inline::words(format!(
+                "was at {}:{}",
+                clip_name(&named.place.file),
+                named.place.line
+            )),
+        };
+        let share =
+            |side: Option<&LoopShare>| side.map_or(Cell::Number(None), |it| Cell::Share(it.share));
+        let sign = if by > 0.0 { "+" } else { "−" };
+        Some(table_row(&[
+            Cell::Inline(place),
+            Cell::Inline(Inline::Code(clip_name(named.routine.as_str()), None)),
+            share(sides.before),
+            share(sides.after),
+            Cell::Difference(by, format!("{sign}{}", percent(by.abs()))),
+        ]))
+    });
+    let columns = [
+        Column::text("Loop"),
+        Column::text("Function"),
+        Column::number("Share before"),
+        Column::number("Share now"),
+        Column::number("Change, as a part of the run"),
+    ];
+    overflow.table("loop", &columns, &rows.collect_vec(), OPEN_ROWS / 2)
 }
 
 /// For the overview.
@@ -113,6 +156,7 @@ pub fn in_brief(page: &Page, changes: &Changes) -> Value {
         .collect_vec();
     context! {
         summary => changes.headline(),
+        whole_run => changes.profiles().and_then(Profiles::verdict),
         notice => changes.notices.first().map(|notice| clip_name(notice).into_owned()),
         findings => new.chain(fixed).take(ON_OVERVIEW).collect_vec().iter().collect::<Html>(),
         figures => (!figures.is_empty()).then(|| Html::of(&Rows { columns: &figure_columns(), rows: &figures })),
@@ -196,6 +240,7 @@ fn figure_row(page: &Page, figure: &Figure) -> Html {
                 clip_name(&page.site.report.routine(id).variant()).into_owned().into(),
             ),
             Owner::Run(index) => Cell::Inline(page.scope(Scope::Run(index))),
+            Owner::Profile => Cell::words("The whole run"),
         },
         Cell::words(clip_name(figure.metric.label())),
         Cell::Number(Some(figure.before)),

@@ -9,9 +9,10 @@ use ustr::Ustr;
 use super::first_release;
 use super::homes::Homes;
 use super::julia::TypedIr;
+use super::measured::Weighing;
 use super::mirror::{Context, Stored, stored_enum, stored_struct};
 use super::values::{Amount, Kind, Metrics, Place};
-use crate::analyze::compare::{FindingEntry, NthLoop, RoutineEntry, ScopeEntry, Summary};
+use crate::analyze::compare::{self, FindingEntry, NthLoop, RoutineEntry, ScopeEntry, Summary};
 use crate::model::{self, Metric, Phrase, Revisions, Span};
 
 #[derive(Serialize, Deserialize)]
@@ -20,11 +21,18 @@ struct Baseline {
     readers: Option<BTreeMap<Ustr, u32>>,
     inputs: Vec<Ustr>,
     damaged: BTreeSet<Ustr>,
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    outdated: BTreeSet<Ustr>,
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    unrecorded: BTreeSet<Ustr>,
     compilers: Vec<Ustr>,
     opcodes: Vec<Ustr>,
     scopes: Vec<Scope>,
     routines: Vec<Routine>,
     findings: Vec<Finding>,
+    loops: Option<Vec<Loop>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    profile: Option<Profile>,
 }
 
 pub fn write_baseline(summary: &Summary, out: impl Write) -> io::Result<()> {
@@ -33,11 +41,15 @@ pub fn write_baseline(summary: &Summary, out: impl Write) -> io::Result<()> {
         readers: Some(summary.readers.0.clone()),
         inputs: summary.inputs.clone(),
         damaged: summary.damaged.clone(),
+        outdated: summary.outdated.clone(),
+        unrecorded: summary.unrecorded.clone(),
         compilers: summary.compilers.clone(),
         opcodes: summary.opcodes.clone(),
         scopes: Stored::store(&summary.scopes),
         routines: Stored::store(&summary.routines),
         findings: Stored::store(&summary.findings),
+        loops: Stored::store(&summary.loops),
+        profile: Stored::store(&summary.ran),
     };
     Ok(serde_json::to_writer(out, &baseline)?)
 }
@@ -64,11 +76,16 @@ pub fn read_baseline(json: &str) -> serde_json::Result<Summary> {
         readers: baseline.readers.map_or_else(first_release::readers, Revisions),
         inputs: baseline.inputs,
         damaged: baseline.damaged,
+        outdated: baseline.outdated,
+        edited: BTreeSet::new(),
+        unrecorded: baseline.unrecorded,
         compilers: baseline.compilers,
         opcodes: baseline.opcodes,
         scopes: baseline.scopes.restore(context),
         routines,
         findings: baseline.findings.restore(context),
+        loops: baseline.loops.restore(context),
+        ran: baseline.profile.restore(context),
     })
 }
 
@@ -98,10 +115,54 @@ stored_struct!(Routine for RoutineEntry {
     shape: Option<u32>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     inlined: Vec<u32>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    called: Vec<u32>,
+    remarks: Option<usize>,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    is_unoptimized: bool,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    objects: Vec<Ustr>,
     #[serde(skip_serializing_if = "Option::is_none")]
     applied: Option<usize>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     ir: Vec<TypedIr>,
+});
+
+stored_struct!(Loop for compare::LoopEntry {
+    function: Ustr,
+    place: Option<Place>,
+    lines_in: Option<u32>,
+    is_from_library: bool,
+    obstacles: Vec<Ustr>,
+    copies: Vec<LoopCopy>,
+});
+
+stored_struct!(LoopCopy for compare::LoopCopy {
+    routine: usize,
+    vectorized: u64,
+    refused: u64,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    success: Option<Ustr>,
+});
+
+stored_struct!(Profile for compare::Ran {
+    weighing: Weighing,
+    total: f64,
+    samples: f64,
+    frames: Vec<FrameShare>,
+    loops: Vec<LoopShare>,
+});
+
+stored_struct!(FrameShare for compare::FrameShare {
+    caller: Option<usize>,
+    name: Ustr,
+    share: f64,
+});
+
+stored_struct!(LoopShare for compare::LoopShare {
+    routine: Ustr,
+    place: Place,
+    share: f64,
 });
 
 stored_enum!(Severity for model::Severity {
@@ -123,6 +184,10 @@ struct Finding {
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     symptoms: Vec<Ustr>,
     nth_loop: Option<(usize, usize)>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    in_loop: Option<usize>,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    is_accepted: bool,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     blames: Vec<(Ustr, u32)>,
     /// Words at the even positions, and names at the odd ones.
@@ -145,6 +210,8 @@ impl Stored<FindingEntry> for Finding {
             about: finding.about,
             symptoms: finding.symptoms.clone(),
             nth_loop: finding.nth_loop.map(|nth| (nth.index, nth.of)),
+            in_loop: finding.in_loop,
+            is_accepted: finding.is_accepted,
             blames: finding.blames.clone(),
             title: alternate_words_and_names(&finding.title),
             wording: 0,
@@ -168,6 +235,8 @@ impl Stored<FindingEntry> for Finding {
             about: self.about,
             symptoms: self.symptoms,
             nth_loop: self.nth_loop.map(|(index, of)| NthLoop { index, of }),
+            in_loop: self.in_loop,
+            is_accepted: self.is_accepted,
             blames: self.blames,
             title: Phrase(self.title.into_iter().enumerate().map(span).collect()),
             weight: self.weight.restore(context),

@@ -26,8 +26,7 @@ pub fn pair_scopes(builds: Both<&Summary>) -> Pairing {
     matcher.finish()
 }
 
-/// The inputs of the baseline that were written again and are whole.
-pub fn rebuilt(builds: Both<&Summary>, routines: &Pairing) -> HashSet<Ustr> {
+pub fn pair(builds: Both<&Summary>, routines: &Pairing) -> Pairing {
     let paths = builds.map(|build| build.inputs.clone());
     let mut matcher = Matcher::new(&paths, |_| ());
     for parts in PATH_ENDS {
@@ -35,7 +34,12 @@ pub fn rebuilt(builds: Both<&Summary>, routines: &Pairing) -> HashSet<Ustr> {
     }
     let mut inputs = matcher.finish();
     follow_routines(&mut inputs, builds, routines);
+    inputs
+}
 
+/// The inputs of the baseline that were written again and are whole.
+pub fn rebuilt(builds: Both<&Summary>, inputs: &Pairing) -> HashSet<Ustr> {
+    let paths = builds.map(|build| &build.inputs);
     let is_whole = |after: usize| !builds.after.damaged.contains(&paths.after[after]);
     let is_rebuilt = |before: &usize| inputs.partner(Side::Before, *before).is_some_and(is_whole);
     (0..paths.before.len()).filter(is_rebuilt).map(|before| paths.before[before]).collect()

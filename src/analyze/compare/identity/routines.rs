@@ -3,16 +3,17 @@
 use std::hash::Hash;
 
 use foldhash::HashSet;
-use itertools::Itertools;
+
 use rayon::prelude::*;
 use ustr::Ustr;
 
 use super::path_end::{PATH_ENDS, path_end};
+use crate::analyze::compare::entries::RoutineEntry;
 use crate::analyze::compare::pairing::{Link, Matcher, Pairing};
 use crate::analyze::compare::side::{Both, Side};
-use crate::analyze::compare::stable::without_closure_numbers;
-use crate::analyze::compare::summary::{RoutineEntry, Summary};
-use crate::model::Kind;
+use crate::analyze::compare::stable::{without_closure_numbers, without_versions};
+use crate::analyze::compare::summary::Summary;
+use crate::model::{Kind, symbols};
 
 pub fn pair(builds: Both<&Summary>, scopes: &Pairing) -> Pairing {
     let routines = Both::of(|side| Routine::all(side, builds, scopes));
@@ -23,7 +24,9 @@ pub fn pair(builds: Both<&Summary>, scopes: &Pairing) -> Pairing {
     for parts in PATH_ENDS {
         matcher.by(|routine| routine.in_the_same_copy(parts));
     }
+    matcher.by(Routine::unchanged_in_any_copy);
     matcher.by(Routine::in_any_copy);
+    matcher.by(Routine::of_another_release);
     matcher.by_unique(Routine::with_other_parameters);
     matcher.by_unique(Routine::in_any_file);
     matcher.by(Routine::unnamed_of_the_same_type);
@@ -84,26 +87,36 @@ impl<'s> Routine<'s> {
     }
 
     /// The build that it is a copy from. A run's label is no build, and the scope tells runs apart.
-    fn copy(&self) -> Option<Ustr> {
-        self.entry.copy.filter(|_| self.entry.scope.is_none())
+    fn copy(&self) -> Option<&'static str> {
+        let label = self.entry.copy.filter(|_| self.entry.scope.is_none())?;
+        // The copies in one log are numbered in the order that their jobs finished.
+        Some(label.as_str().rsplit_once(" #").map_or(label.as_str(), |(log, _)| log))
     }
 
     /// Routines of one name, such as Rust's instantiations, are told apart by their figures.
     fn unchanged(&self) -> Option<impl Hash + Eq> {
+        Some((self.unchanged_in_any_copy(), self.copy()))
+    }
+
+    fn unchanged_in_any_copy(&self) -> Option<impl Hash + Eq> {
         let Routine { entry, family, symbol, types, .. } = self;
-        let figures =
-            entry.metrics.iter().map(|(metric, amount)| (metric.name(), amount.value.to_bits()));
-        let figures = figures.sorted().collect_vec();
         Some((
             family,
             symbol,
             entry.target,
             file(entry, 1),
             types,
-            self.copy(),
-            figures,
+            entry.built_figures(),
             entry.shape,
         ))
+    }
+
+    /// A library's namespace may hold its version, or the architectures that it is built for.
+    fn of_another_release(&self) -> Option<impl Hash + Eq> {
+        let RoutineEntry { name, symbol, target, .. } = self.entry;
+        let whole =
+            name.contains("::").then(|| format!("{name}{}", symbols::parameters(symbol, name)))?;
+        Some((self.family, target, without_versions(&whole)))
     }
 
     fn closure_of_the_same_shape(&self) -> Option<impl Hash + Eq> {

@@ -63,6 +63,7 @@ pub(super) fn find(survey: &Survey) -> Vec<Finding> {
             .filter(|copy| holders.contains(&copy.id))
             .collect_vec();
         let said = finding(source_loop, &copies, reloads, heat, report)?;
+        let said = Finding { source_loop: Some(index), ..said };
         let measurements =
             copies.iter().map(|copy| measurement(copy, index, reloads, report)).collect_vec();
         let reword = |order: &[usize]| {

@@ -30,6 +30,7 @@ pub(super) fn find(survey: &Survey) -> Vec<Finding> {
     let findings = loops.iter().enumerate().filter_map(|(index, source_loop)| {
         let copies = &source_loop.refused;
         let mut said = finding(source_loop, copies, heat, report)?;
+        said.source_loop = Some(index);
         // The pragma's own warning gives the same reasons.
         if copies[0].remark.place.is_some_and(|place| forced.contains(&place)) {
             (said.severity, said.has_remedy) = (Severity::Note, false);

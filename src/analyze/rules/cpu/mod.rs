@@ -19,6 +19,13 @@ use crate::analyze::loops::SourceLoop;
 use crate::model::Finding;
 use heat::Heat;
 
+pub use aliased_load::NAME as ALIASED_LOAD;
+pub use call_not_inlined::NAME as CALL;
+pub use large_stack_frame::NAME as FRAME;
+pub use loop_not_vectorized::NAME as LOOP;
+pub use pragma_ignored::NAME as PRAGMA;
+pub use register_spills::NAME as SPILLS;
+
 type Find = fn(&Survey) -> Vec<Finding>;
 
 pub const RULES: &[Rule<Find>] = &[

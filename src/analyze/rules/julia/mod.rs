@@ -10,6 +10,9 @@ use super::Rule;
 use crate::analyze::Report;
 use crate::model::{Amount, Finding, Measure, Method, Phrase, Routine, RoutineId, Scope, Severity};
 
+pub const BOXING: &str = boxing::RULE.name;
+pub const DISPATCH: &str = dynamic_dispatch::RULE.name;
+
 pub const RULES: &[Rule] = &[
     dynamic_dispatch::RULE,
     boxing::RULE,

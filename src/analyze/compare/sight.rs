@@ -1,0 +1,177 @@
+//! What each build could see. A finding that only one build has is new or fixed only if the other
+//! would have shown it.
+
+use std::collections::BTreeSet;
+
+use foldhash::HashSet;
+use ustr::Ustr;
+
+use super::entries::{FindingEntry, RoutineEntry};
+use super::identity::Pairings;
+use super::identity::path_end::path_end;
+use super::side::{Both, Side};
+use super::stable;
+use super::summary::Summary;
+use crate::analyze::rules::names;
+use crate::model::{Kind, Metric, Severity};
+
+/// One figure from each kind of input that may describe a kernel: ptxas's log, AMD's remarks and
+/// `kernel-info`.
+const OF_AN_INPUT: [Metric; 4] =
+    [Metric::Registers, Metric::SpillStoreBytes, Metric::VectorRegisters, Metric::StackVariables];
+/// GCC's records and most logs have nothing for these.
+const NEED_LLVM: [&str; 3] = [names::SPILLS, names::FRAME, names::ALIASED_LOAD];
+
+pub struct Sight<'c> {
+    builds: Both<&'c Summary>,
+    pairs: &'c Pairings,
+    /// The inputs that lack a part, are stale, or describe no optimized code.
+    flawed: Both<HashSet<Ustr>>,
+    /// This build's inputs that the baseline has no whole counterpart of, although it should.
+    unmatched: HashSet<Ustr>,
+    /// The baseline's inputs whose counterpart in this build is flawed.
+    spoilt: HashSet<Ustr>,
+    targets: Both<HashSet<Option<Ustr>>>,
+}
+
+impl<'c> Sight<'c> {
+    pub fn new(builds: Both<&'c Summary>, pairs: &'c Pairings) -> Self {
+        let flawed: Both<HashSet<Ustr>> = Both::of(|side| {
+            let Summary { damaged, outdated, edited, routines, .. } = builds[side];
+            // An edit since then does not spoil an earlier build's records.
+            let edited = edited.iter().filter(|_| side == Side::After);
+            let idle = routines.iter().filter(|it| it.is_unoptimized && it.stands_for_a_file());
+            damaged
+                .iter()
+                .chain(outdated)
+                .chain(edited)
+                .copied()
+                .chain(idle.map(|it| it.input))
+                .collect()
+        });
+        let targets = builds.map(|build| build.routines.iter().map(|it| it.target).collect());
+        let unmatched = unmatched_inputs(builds, pairs, &flawed.before);
+        let spoilt = paired_inputs(builds, pairs).filter(|pair| flawed.after.contains(&pair.after));
+        let spoilt = spoilt.map(|pair| pair.before).collect();
+        Sight { builds, pairs, flawed, unmatched, spoilt, targets }
+    }
+
+    /// Whether the other build would have shown a finding that only `side` has.
+    pub fn can_compare(&self, side: Side, finding: &FindingEntry) -> bool {
+        // An error fails a check even without a baseline.
+        if side == Side::After && finding.severity == Severity::Error {
+            return true;
+        }
+        let has_llvm = self.builds.map(|build| build.compilers.contains(&"LLVM".into()));
+        let is_on_cpu = self.builds[side].holder(finding).is_some_and(|it| it.target.is_none());
+        let lacks_records = NEED_LLVM.contains(&finding.rule.as_str())
+            && is_on_cpu
+            && has_llvm[side]
+            && !has_llvm[side.other()];
+        let sees = |routine| self.sees_routine(side, routine);
+        let sees_holders = match side {
+            Side::Before => finding.holders().all(sees),
+            Side::After => finding.routine.is_none() || finding.holders().any(sees),
+        };
+        sees_holders && !lacks_records && finding.scope.is_none_or(|it| self.sees_scope(side, it))
+    }
+
+    /// Whether both builds have whole, current and optimized records of a routine, or the one that
+    /// lacks the routine really does.
+    pub fn sees_routine(&self, side: Side, index: usize) -> bool {
+        let (routine, other) = (&self.builds[side].routines[index], side.other());
+        if self.is_stale(side, routine) || routine.is_unoptimized {
+            return false;
+        }
+        match self.pairs.bodies.partner(side, index) {
+            Some(partner) => {
+                let partner = &self.builds[other].routines[partner];
+                !self.flawed[other].contains(&partner.input)
+                    && !partner.is_unoptimized
+                    && !has_figures_beyond(routine, partner)
+            }
+            None if let Some(scope) = routine.scope => self.sees_scope(side, scope),
+            None if routine.target.is_some() && !self.targets[other].contains(&routine.target) => {
+                false
+            }
+            None if side == Side::After => !self.unmatched.contains(&routine.input),
+            None => self.is_rebuilt(routine.input),
+        }
+    }
+
+    pub fn is_stale(&self, side: Side, routine: &RoutineEntry) -> bool {
+        let build = self.builds[side];
+        build.outdated.contains(&routine.input)
+            || side == Side::After && build.edited.contains(&routine.input)
+    }
+
+    /// The baseline's routines that this build says nothing sound about.
+    pub fn absent(&self) -> Vec<usize> {
+        let routines = self.builds.before.routines.iter().enumerate();
+        let sound =
+            routines.filter(|(_, it)| !it.is_unoptimized && !self.is_stale(Side::Before, it));
+        sound
+            .map(|(index, _)| index)
+            .filter(|index| !self.sees_routine(Side::Before, *index))
+            .collect()
+    }
+
+    fn is_rebuilt(&self, input: Ustr) -> bool {
+        self.pairs.rebuilt.contains(&input) && !self.spoilt.contains(&input)
+    }
+
+    /// A module or a run that was added beside others of its kind is new code.
+    fn sees_scope(&self, side: Side, scope: usize) -> bool {
+        let others = &self.builds[side.other()].scopes;
+        let kind: Kind = self.builds[side].scopes[scope].kind;
+        match self.pairs.scopes.partner(side, scope) {
+            Some(partner) => !self.flawed[side.other()].contains(&others[partner].label),
+            None => side == Side::After && others.iter().any(|other| other.kind == kind),
+        }
+    }
+}
+
+/// As when the log that had a kernel's figures is missing, or empty after an incremental build.
+fn has_figures_beyond(routine: &RoutineEntry, partner: &RoutineEntry) -> bool {
+    OF_AN_INPUT
+        .into_iter()
+        .any(|metric| routine.metrics.has(metric) && !partner.metrics.has(metric))
+}
+
+fn paired_inputs(builds: Both<&Summary>, pairs: &Pairings) -> impl Iterator<Item = Both<Ustr>> {
+    builds.after.inputs.iter().enumerate().filter_map(move |(index, &after)| {
+        Some(Both {
+            before: builds.before.inputs[pairs.inputs.partner(Side::After, index)?],
+            after,
+        })
+    })
+}
+
+fn unmatched_inputs(
+    builds: Both<&Summary>,
+    pairs: &Pairings,
+    flawed: &HashSet<Ustr>,
+) -> HashSet<Ustr> {
+    let Both { before, after } = builds;
+    let ending = |path: &Ustr| path.as_str().rsplit('.').next();
+    let of_flawed = paired_inputs(builds, pairs).filter(|pair| flawed.contains(&pair.before));
+
+    // An input without a counterpart is new code, unless the baseline shows that it was there: it
+    // lost a file of that kind, compiled that source without records, or called its functions.
+    let earlier: HashSet<Ustr> = paired_inputs(builds, pairs).map(|pair| pair.before).collect();
+    let lost: BTreeSet<_> =
+        before.damaged.iter().filter(|path| !earlier.contains(path)).map(ending).collect();
+    let unrecorded: HashSet<&str> =
+        before.unrecorded.iter().map(|source| path_end(*source, 1)).collect();
+    let called: HashSet<u32> = before.routines.iter().flat_map(|it| &it.called).copied().collect();
+    let lone: HashSet<Ustr> =
+        pairs.inputs.unpaired(Side::After).map(|it| after.inputs[it]).collect();
+    let added = pairs.bodies.unpaired(Side::After).map(|it| &after.routines[it]);
+    let were_there = added.filter(|routine| {
+        lone.contains(&routine.input)
+            && (lost.contains(&ending(&routine.input))
+                || routine.place.is_some_and(|place| unrecorded.contains(path_end(place.file, 1)))
+                || !routine.library && called.contains(&stable::callee_key(&routine.symbol)))
+    });
+    of_flawed.map(|pair| pair.after).chain(were_there.map(|routine| routine.input)).collect()
+}
