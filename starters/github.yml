@@ -28,7 +28,7 @@ jobs:
         run: cargo install --locked --git https://example.org/perfsite.git # EDIT: where perfsite comes from
 
       - name: Build with records
-        run: cmake -B build -DCMAKE_BUILD_TYPE=Release -DCMAKE_PROJECT_INCLUDE="$PWD/perfsite.cmake" && cmake --build build -j # EDIT: your build
+        run: cmake -B build -DCMAKE_BUILD_TYPE=Release && perfsite collect -- cmake --build build -j "$(nproc)" # EDIT: your build, after `perfsite collect --`
 
       - id: pages
         if: github.event_name != 'release'

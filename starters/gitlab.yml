@@ -6,7 +6,7 @@
   image: rust:1
   before_script:
     - 'cargo install --locked --git https://example.org/perfsite.git' # EDIT: where perfsite comes from
-    - 'apt-get update && apt-get install -y cmake && cmake -B build -DCMAKE_BUILD_TYPE=Release -DCMAKE_PROJECT_INCLUDE="$PWD/perfsite.cmake" && cmake --build build -j' # EDIT: your build
+    - 'apt-get update && apt-get install -y cmake && cmake -B build -DCMAKE_BUILD_TYPE=Release && perfsite collect -- cmake --build build -j "$(nproc)"' # EDIT: your build, after `perfsite collect --`
     # Pages with access control answer with a redirect. Set PERFSITE_TOKEN to a token with read_api.
     - |
       status=$(curl --silent --show-error --retry 3 --write-out '%{http_code}' --location \

@@ -100,7 +100,7 @@ fn cmake_project(flag: &str, workflow: &str) -> (Project, Value) {
         "CMakeLists.txt",
         "cmake_minimum_required(VERSION 3.20)\nproject(tone C)\nadd_library(tone tone.c)\n",
     );
-    project.run(&["init", "--cmake", flag]);
+    project.run(&["init", flag]);
     assert_eq!(project.read(workflow).matches("# EDIT").count(), 2);
     let workflow = serde_yaml::from_str(&project.read(workflow)).unwrap();
     (project, workflow)
