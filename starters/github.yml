@@ -1,5 +1,6 @@
 # Publishes perfsite's report on GitHub Pages, checks pull requests against it, and attaches it to
-# releases. Edit the two lines marked EDIT, and choose Settings > Pages > Source: GitHub Actions.
+# each version's release. Edit the two lines marked EDIT, and choose
+# Settings > Pages > Source: GitHub Actions.
 #
 # A Pages site is public even if the repository is private, and the report holds source code.
 # To leave that out, add --no-source to `perfsite build` below.
@@ -8,9 +9,9 @@ name: perfsite
 on:
   push:
     branches: [main, master]
+    # A release may be immutable once it is published, so the tag starts the work.
+    tags: ["v*", "[0-9]*"]
   pull_request:
-  release:
-    types: [published]
 
 permissions:
   contents: read
@@ -24,18 +25,26 @@ jobs:
     steps:
       - uses: actions/checkout@v5
 
+      # Any change to this file installs perfsite again. To choose its version, add --rev below.
+      - id: cache
+        uses: actions/cache@v5
+        with:
+          path: ~/.cargo/bin/perfsite
+          key: perfsite-${{ runner.os }}-${{ runner.arch }}-${{ hashFiles('.github/workflows/perfsite.yml') }}
+
       - name: Install perfsite
+        if: steps.cache.outputs.cache-hit != 'true'
         run: cargo install --locked --git https://example.org/perfsite.git # EDIT: where perfsite comes from
 
       - name: Build with records
         run: cmake -B build -DCMAKE_BUILD_TYPE=Release && perfsite collect -- cmake --build build -j "$(nproc)" # EDIT: your build, after `perfsite collect --`
 
       - id: pages
-        if: github.event_name != 'release'
+        if: github.ref_type != 'tag'
         uses: actions/configure-pages@v6
 
       - name: Fetch the main branch's report
-        if: github.event_name != 'release'
+        if: github.ref_type != 'tag'
         env:
           SITE: ${{ steps.pages.outputs.base_url }}
         run: |
@@ -48,10 +57,10 @@ jobs:
           esac
 
       - name: Fetch the last release's report
-        if: github.event_name == 'release'
+        if: github.ref_type == 'tag'
         env:
           GH_TOKEN: ${{ github.token }}
-          TAG: ${{ github.event.release.tag_name }}
+          TAG: ${{ github.ref_name }}
         run: |
           last=$(gh release list --exclude-drafts --json tagName --jq 'map(.tagName) - [env.TAG] | .[0] // empty')
           if [ -n "$last" ] && gh release download "$last" --pattern perfsite-report.zip --output "$RUNNER_TEMP/baseline"; then
@@ -62,13 +71,13 @@ jobs:
         run: perfsite build --out "$RUNNER_TEMP/site" --zip "$RUNNER_TEMP/perfsite-report.zip" ${BASELINE:+--baseline "$BASELINE"}
 
       - uses: actions/upload-artifact@v5
-        if: github.event_name != 'push'
+        if: github.event_name == 'pull_request' || github.ref_type == 'tag'
         with:
           name: perfsite-report
           path: ${{ runner.temp }}/perfsite-report.zip
 
       - uses: actions/upload-pages-artifact@v5
-        if: github.event_name == 'push'
+        if: github.event_name == 'push' && github.ref_type != 'tag'
         with:
           path: ${{ runner.temp }}/site
 
@@ -81,7 +90,7 @@ jobs:
           exit "$status"
 
   deploy:
-    if: github.event_name == 'push'
+    if: github.event_name == 'push' && github.ref_type != 'tag'
     needs: report
     runs-on: ubuntu-latest
     permissions:
@@ -98,7 +107,7 @@ jobs:
         uses: actions/deploy-pages@v5
 
   attach:
-    if: github.event_name == 'release'
+    if: github.ref_type == 'tag'
     needs: report
     runs-on: ubuntu-latest
     permissions:
@@ -109,9 +118,15 @@ jobs:
           name: perfsite-report
           path: ${{ runner.temp }}
 
-      - name: Attach the report to the release
+      - name: Attach the report to the release, or to a new draft
         env:
           GH_TOKEN: ${{ github.token }}
           GH_REPO: ${{ github.repository }}
-          TAG: ${{ github.event.release.tag_name }}
-        run: gh release upload "$TAG" "$RUNNER_TEMP/perfsite-report.zip" --clobber
+          TAG: ${{ github.ref_name }}
+        run: |
+          zip=$RUNNER_TEMP/perfsite-report.zip
+          case $(gh release view "$TAG" --json isImmutable --jq .isImmutable 2>&1) in
+            true) echo "::warning::$TAG is published and immutable, so its report is only an artifact of this run. Next time push the tag, and then publish the draft." ;;
+            *"release not found"*) gh release create "$TAG" "$zip" --draft --verify-tag --generate-notes ;;
+            *) gh release upload "$TAG" "$zip" --clobber ;;
+          esac

@@ -4,8 +4,14 @@
 # The report holds source code. To leave that out, add --no-source to `perfsite build` below.
 .perfsite:
   image: rust:1
+  # Cargo compiles perfsite only if the cached one is from another commit.
+  cache:
+    key: perfsite
+    paths: [.perfsite-install]
+    when: always
   before_script:
-    - 'cargo install --locked --git https://example.org/perfsite.git' # EDIT: where perfsite comes from
+    - 'export PATH="$PWD/.perfsite-install/bin:$PATH"'
+    - 'cargo install --root .perfsite-install --locked --git https://example.org/perfsite.git' # EDIT: where perfsite comes from
     - 'apt-get update && apt-get install -y cmake && cmake -B build -DCMAKE_BUILD_TYPE=Release && perfsite collect -- cmake --build build -j "$(nproc)"' # EDIT: your build, after `perfsite collect --`
     # Pages with access control answer with a redirect. Set PERFSITE_TOKEN to a token with read_api.
     - |
@@ -38,6 +44,7 @@ perfsite-check:
     paths: [perfsite-report.zip]
   rules:
     - if: $CI_PIPELINE_SOURCE == "merge_request_event"
+    - if: $CI_COMMIT_BRANCH && $CI_COMMIT_BRANCH != $CI_DEFAULT_BRANCH
 
 perfsite-release:
   extends: .perfsite

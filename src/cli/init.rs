@@ -49,6 +49,22 @@ Next, edit the workflow's two lines marked EDIT, and choose Settings > Pages > S
 The site will be public, with your source code unless you add --no-source.";
 
 const GITLAB: &str = include_str!("../../starters/gitlab.yml");
+/// What every job of that file extends.
+const GITLAB_TEMPLATE: &str = ".perfsite:\n";
+const GITLAB_INCLUDED: &str = "  \
+  # Every project has this stage, and GitLab starts no pipeline that has no other. So these jobs
+  # join your pipelines, and never make one that could pass without your tests.
+  stage: .post
+  needs: []
+";
+const GITLAB_ALONE: &str = r#"
+# One pipeline for each push. Jobs that you add run in a merge request's pipeline too.
+workflow:
+  rules:
+    - if: $CI_COMMIT_BRANCH && $CI_OPEN_MERGE_REQUESTS && $CI_PIPELINE_SOURCE == "push"
+      when: never
+    - when: always
+"#;
 const GITLAB_STEPS: &str = "
 Next, edit the pipeline's two lines marked EDIT. The site holds your source code unless you add --no-source.";
 const GITLAB_INCLUDE: &str = "Then add `include: perfsite.gitlab-ci.yml` to .gitlab-ci.yml.";
@@ -117,11 +133,13 @@ pub fn run(folder: &Path, extras: &Extras) -> Result<()> {
     if extras.gitlab {
         let is_taken = text::read_to_string(&folder.join(".gitlab-ci.yml"))
             .is_ok_and(|pipeline| !pipeline.contains(".perfsite:"));
-        create(
-            folder,
-            if is_taken { "perfsite.gitlab-ci.yml" } else { ".gitlab-ci.yml" },
-            GITLAB.as_bytes(),
-        )?;
+        let (name, pipeline) = if is_taken {
+            let template = [GITLAB_TEMPLATE, GITLAB_INCLUDED].concat();
+            ("perfsite.gitlab-ci.yml", GITLAB.replacen(GITLAB_TEMPLATE, &template, 1))
+        } else {
+            (".gitlab-ci.yml", [GITLAB, GITLAB_ALONE].concat())
+        };
+        create(folder, name, pipeline.as_bytes())?;
         steps.extend([GITLAB_STEPS].into_iter().chain(is_taken.then_some(GITLAB_INCLUDE)));
     }
     if extras.theme {

@@ -121,12 +121,19 @@ fn the_github_workflow_publishes_checks_and_attaches() {
     succeed(&project, "actionlint .github/workflows/perfsite.yml", &[]);
     let (temp, pages) = (project.path("../temp"), project.path("../pages"));
     let site = serve(pages.clone());
-    let gh = r#"gh() { case $2 in list) echo v1 ;; download) cp ../v1.zip "$7" ;; upload) cp "$4" "../$3.zip" ;; esac; }"#;
-    let status = |event: &str, version: &str| {
+    // `../release` holds what GitHub would say of v2.
+    let gh = r#"gh() { case $2 in
+        list) echo v1 ;;
+        download) cp ../v1.zip "$7" ;;
+        view) cat ../release || { echo "release not found" >&2; return 1; } ;;
+        create) [ "$5" = --draft ] && cp "$4" ../draft.zip ;;
+        upload) grep -q false ../release && cp "$4" ../uploaded.zip ;;
+    esac; }"#;
+    let status = |event: &str, ref_type: &str, version: &str| {
         check_out(&project, version);
-        let applies = |owner: &&Value| {
-            owner["if"].as_str().is_none_or(|test| test.contains("==") == test.contains(event))
-        };
+        let context = [("github.event_name", event), ("github.ref_type", ref_type)];
+        let applies =
+            |owner: &&Value| owner["if"].as_str().is_none_or(|test| holds(test, &context));
         let jobs = workflow["jobs"].as_mapping().unwrap().values().filter(applies);
         let steps = jobs.flat_map(|job| job["steps"].as_sequence().unwrap()).filter(applies);
         let scripts = steps
@@ -145,16 +152,52 @@ fn the_github_workflow_publishes_checks_and_attaches() {
         shell(&project, &format!("{gh}\n{start}\n{scripts}"), &variables).status.code().unwrap()
     };
 
-    assert_eq!(status("push", "before"), 0);
+    assert_eq!(status("push", "branch", "before"), 0);
     succeed(&project, "mv ../temp/site ../pages; mv ../temp/perfsite-report.zip ../v1.zip", &[]);
-    assert_eq!(status("pull_request", "before"), 0);
-    assert_eq!(status("pull_request", "after"), 1);
+    assert_eq!(status("pull_request", "branch", "before"), 0);
+    assert_eq!(status("pull_request", "branch", "after"), 1);
     assert_contains(project.read("../temp/summary"), "`curve` is no longer inlined");
-    assert_eq!(status("release", "after"), 0);
-    zip::ZipArchive::new(std::fs::File::open(project.path("../v2.zip")).unwrap())
-        .unwrap()
-        .by_name("changes.html")
-        .unwrap();
+
+    let attached = || ["../draft.zip", "../uploaded.zip"].map(|zip| project.path(zip).exists());
+    assert_eq!(attached(), [false, false]);
+    assert_eq!(status("push", "tag", "after"), 0);
+    let draft = std::fs::File::open(project.path("../draft.zip")).unwrap();
+    zip::ZipArchive::new(draft).unwrap().by_name("changes.html").unwrap();
+    for (is_immutable, is_uploaded) in [("true", false), ("false", true)] {
+        project.write("../release", is_immutable);
+        assert_eq!(status("push", "tag", "after"), 0);
+        assert_eq!(attached(), [true, is_uploaded]);
+    }
+}
+
+/// A workflow's `if`, made of comparisons with `&&` and `||`.
+fn holds(test: &str, context: &[(&str, &str)]) -> bool {
+    let compare = |comparison: &str| {
+        let [name, operator, value] = comparison.split(' ').collect::<Vec<_>>()[..] else {
+            panic!("{comparison}")
+        };
+        context.contains(&(name, value.trim_matches('\''))) == (operator == "==")
+    };
+    test.split(" || ").any(|all| all.split(" && ").all(compare))
+}
+
+#[test]
+fn gitlabs_jobs_never_make_a_pipeline_without_the_projects_own() {
+    let written = |project: &Project, name| -> Value {
+        project.run(&["init", "--gitlab"]);
+        serde_yaml::from_str(&project.read(name)).unwrap()
+    };
+    // GitLab drops a pipeline that has only this stage, and accepts it whatever `stages` lists.
+    let own = "stages: [verify]\nunit: { stage: verify, script: [make test] }\n";
+    let included = written(Project::new().write(".gitlab-ci.yml", own), "perfsite.gitlab-ci.yml");
+    assert_eq!(included[".perfsite"]["stage"], ".post");
+    for (name, job) in included.as_mapping().unwrap().iter().skip(1) {
+        assert!(job["extends"] == ".perfsite" && job["stage"].is_null(), "{name:?}");
+    }
+    // With `workflow:rules`, a job without rules runs in a merge request's pipeline.
+    let alone = written(&Project::new(), ".gitlab-ci.yml");
+    assert!(alone[".perfsite"]["stage"].is_null());
+    assert_eq!(alone["workflow"]["rules"][1]["when"], "always");
 }
 
 #[test]
