@@ -1,12 +1,8 @@
-# Makes clang, GCC and nvcc write the records that perfsite reads. Needs CMake 3.20.
+# Makes clang, clang-cl, GCC and nvcc write the records that perfsite reads. Needs CMake 3.20.
 # Include it after project(), or name it in CMAKE_PROJECT_INCLUDE.
 include_guard(GLOBAL)
 if(CMAKE_VERSION VERSION_LESS 3.20)
   message(FATAL_ERROR "perfsite.cmake needs CMake 3.20; add -g -fsave-optimization-record to your flags instead")
-endif()
-if(MSVC)
-  message(WARNING "perfsite.cmake does nothing for cl or clang-cl; build with clang or GCC")
-  return()
 endif()
 # CMAKE_PROJECT_INCLUDE would otherwise leave these policies set in the project.
 cmake_policy(PUSH)
@@ -15,47 +11,64 @@ cmake_policy(VERSION 3.20)
 # Tells perfsite the folder that each compiler ran in.
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 
+if(CMAKE_C_COMPILER_ID STREQUAL "MSVC" OR CMAKE_CXX_COMPILER_ID STREQUAL "MSVC")
+  message(WARNING "cl writes no records for perfsite; build C and C++ with clang-cl. nvcc's kernels are still reported")
+endif()
+
 foreach(_perfsite_language C CXX CUDA HIP)
   set(_perfsite_compilers "${_perfsite_language},Clang,AppleClang,IntelLLVM,GNU")
-  add_compile_options("$<$<COMPILE_LANG_AND_ID:${_perfsite_compilers}>:-g;-fsave-optimization-record>")
-  # With LTO, the vectorizer runs in the link.
-  add_link_options("$<HOST_LINK:$<$<LINK_LANG_AND_ID:${_perfsite_compilers}>:-fsave-optimization-record>>")
+  if(MSVC AND _perfsite_language MATCHES "^C(XX)?$")
+    add_compile_options("$<$<COMPILE_LANG_AND_ID:${_perfsite_language},Clang>:/Z7;/clang:-fsave-optimization-record>")
+  else()
+    add_compile_options("$<$<COMPILE_LANG_AND_ID:${_perfsite_compilers}>:-g;-fsave-optimization-record>")
+  endif()
+  # With LTO, the vectorizer runs in the link. Under MSVC the linker is run directly, and has no such flag.
+  if(NOT MSVC)
+    add_link_options("$<HOST_LINK:$<$<LINK_LANG_AND_ID:${_perfsite_compilers}>:-fsave-optimization-record>>")
+  endif()
 endforeach()
 add_compile_options("$<$<COMPILE_LANG_AND_ID:HIP,Clang>:-Rpass-analysis=kernel-resource-usage>")
 # ptxas prints its figures. Save the build's output to a file that ends in .log.
 add_compile_options("$<$<COMPILE_LANG_AND_ID:CUDA,NVIDIA>:-Xptxas=-v>")
 add_compile_options("$<$<COMPILE_LANG_AND_ID:CUDA,Clang>:SHELL:-Xcuda-ptxas -v>")
 
-# clang gives the host and every GPU one record file, and the host overwrites the rest.
-# This names a file for each source and architecture, under perfsite/ in the build folder.
-function(_perfsite_name_gpu_records target source)
+# clang gives the host and every GPU one record file, and the host overwrites the rest. clang-cl gives
+# all sources of one name one file. This names a file for each, under perfsite/ in the build folder.
+function(_perfsite_name_records target source)
   get_target_property(folder ${target} SOURCE_DIR)
   get_filename_component(source "${source}" ABSOLUTE BASE_DIR "${folder}")
   get_source_file_property(language "${source}" TARGET_DIRECTORY ${target} LANGUAGE)
-  if(NOT language MATCHES "^(CUDA|HIP)$")
-    return()
-  endif()
-  get_target_property(architectures ${target} ${language}_ARCHITECTURES)
-  list(TRANSFORM architectures REPLACE "^([0-9]+[a-z]?)(-real|-virtual)?$" "sm_\\1")
-  list(FILTER architectures INCLUDE REGEX "^(sm_|gfx)")
-
   get_filename_component(name "${source}" NAME)
   string(MD5 hash "${source}")
   string(SUBSTRING ${hash} 0 8 hash)
   set(records "${CMAKE_BINARY_DIR}/perfsite/${target}")
+  set(stem "${records}/${name}-${hash}-$<CONFIG>")
+
+  if(language MATCHES "^(CUDA|HIP)$")
+    get_target_property(architectures ${target} ${language}_ARCHITECTURES)
+    list(TRANSFORM architectures REPLACE "^([0-9]+[a-z]?)(-real|-virtual)?$" "sm_\\1")
+    list(FILTER architectures INCLUDE REGEX "^(sm_|gfx)")
+    set(options)
+    foreach(architecture IN LISTS architectures)
+      list(APPEND options "-Xarch_${architecture}" "-foptimization-record-file=${stem}-${architecture}.opt.yaml")
+    endforeach()
+  elseif(MSVC AND language MATCHES "^C(XX)?$")
+    set(options "/clang:-foptimization-record-file=${stem}.opt.yaml")
+  else()
+    return()
+  endif()
+
   file(MAKE_DIRECTORY "${records}")
   # Other targets may compile the same source.
   set(applies "$<AND:$<COMPILE_LANG_AND_ID:${language},Clang>,$<STREQUAL:$<TARGET_PROPERTY:NAME>,${target}>>")
-  foreach(architecture IN LISTS architectures)
-    set(file "${records}/${name}-${hash}-$<CONFIG>-${architecture}.opt.yaml")
-    set_property(SOURCE "${source}" TARGET_DIRECTORY ${target} APPEND PROPERTY COMPILE_OPTIONS
-      "$<${applies}:-Xarch_${architecture}>" "$<${applies}:-foptimization-record-file=${file}>")
+  foreach(option IN LISTS options)
+    set_property(SOURCE "${source}" TARGET_DIRECTORY ${target} APPEND PROPERTY COMPILE_OPTIONS "$<${applies}:${option}>")
   endforeach()
 endfunction()
 
 function(_perfsite_visit folder)
   get_property(languages GLOBAL PROPERTY ENABLED_LANGUAGES)
-  if(NOT languages MATCHES "CUDA|HIP")
+  if(NOT MSVC AND NOT languages MATCHES "CUDA|HIP")
     return()
   endif()
   get_property(targets DIRECTORY "${folder}" PROPERTY BUILDSYSTEM_TARGETS)
@@ -63,7 +76,7 @@ function(_perfsite_visit folder)
     get_property(sources TARGET ${target} PROPERTY SOURCES)
     string(GENEX_STRIP "${sources}" sources)
     foreach(source IN LISTS sources)
-      _perfsite_name_gpu_records(${target} "${source}")
+      _perfsite_name_records(${target} "${source}")
     endforeach()
   endforeach()
   get_property(children DIRECTORY "${folder}" PROPERTY SUBDIRECTORIES)

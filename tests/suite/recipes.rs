@@ -114,6 +114,55 @@ fn cmake_keeps_the_records_of_every_gpu() {
 }
 
 #[test]
+#[ignore = "needs cmake, ninja, clang-cl-22 and llvm-lib-22"]
+fn cmake_with_clang_cl_keeps_apart_sources_of_one_name() {
+    let project = Project::new();
+    // Without Windows' libraries, nothing can be linked.
+    let toolchain = "set(CMAKE_SYSTEM_NAME Windows)
+        set(CMAKE_TRY_COMPILE_TARGET_TYPE STATIC_LIBRARY)
+        set(CMAKE_AR llvm-lib-22)
+        set(CMAKE_RC_COMPILER llvm-rc-22)";
+    let lists = "cmake_minimum_required(VERSION 3.20)
+        project(app C)
+        add_compile_options(/WX)
+        add_library(app STATIC a/carry.c b/carry.c)";
+    project.write("windows.cmake", toolchain).write("CMakeLists.txt", lists);
+    project.write("a/carry.c", CARRIED).write("b/carry.c", CARRIED.replace("carry", "other"));
+    let toolchain = project.path("windows.cmake");
+    let environment = [
+        ("CC", "clang-cl-22"),
+        ("CMAKE_GENERATOR", "Ninja"),
+        ("CMAKE_TOOLCHAIN_FILE", toolchain.to_str().unwrap()),
+    ];
+    let export = follow(&project, "--cmake", &environment);
+    for file in ["a/carry.c", "b/carry.c"] {
+        export.one("findings", json!({ "rule": "loop-not-vectorized", "file": file, "line": 2 }));
+    }
+}
+
+#[test]
+#[ignore = "needs cmake, make, g++ and nvcc"]
+fn cmake_makes_ptxas_speak_under_msvc_too() {
+    let project = Project::new();
+    // The second line stands in for cl as the host's compiler.
+    let lists = "cmake_minimum_required(VERSION 3.20)
+        set(MSVC ON)
+        set(CMAKE_CUDA_ARCHITECTURES 80)
+        project(app CUDA)
+        add_library(app OBJECT k.cu)";
+    project.write("CMakeLists.txt", lists);
+    project.write("k.cu", "__global__ void scale(float *a) { *a *= 2; }\n");
+    let steps = "perfsite init --cmake
+        cmake -B build -DCMAKE_PROJECT_INCLUDE=$PWD/perfsite.cmake
+        cmake --build build > build/build.log 2>&1";
+    let output = crate::guide_steps::shell(&project, steps, &[]);
+    assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
+    project
+        .export(&["build/build.log"])
+        .one("routines", json!({ "name": "scale", "target": "sm_80" }));
+}
+
+#[test]
 #[ignore = "runs cargo"]
 fn cargo_writes_records_for_the_workspace_alone() {
     let project = Project::new();
