@@ -45,6 +45,7 @@ pub fn inputs(settings: &Settings, terminal: &Terminal) -> Result<(Builder, Sour
     for source in locate_again(&stored.sources, settings) {
         sources.entry(source.path).or_insert(source);
     }
+    discover::note_reads(settings, &candidates, &builder, sources.values());
     Ok((builder, sources))
 }
 

@@ -94,6 +94,7 @@ fn on_threads(
         .build()
         .context("cannot start the threads; lower -j")?;
     let terminal = Terminal::new(shared.quiet);
+    terminal.announce_waits();
     let status = threads.install(|| command(&terminal))?;
     if shared.timings {
         terminal.timings();
@@ -119,6 +120,12 @@ fn status(problems: &[Problem], settings: &Settings) -> Status {
 
 fn build(args: &BuildArgs, settings: &Settings, terminal: &Terminal) -> Result<Status> {
     site::check_output(settings)?;
+    // Without -o, `--baseline site` means the last build, which the new one is there to replace.
+    if args.out.is_some()
+        && settings.baseline.as_ref().is_some_and(|baseline| baseline.starts_with(&settings.out))
+    {
+        bail!("{} holds the baseline; choose another folder with -o", settings.out.display());
+    }
     if let Some(zip) = &args.zip
         && paths::real(&std::path::absolute(zip)?).starts_with(&settings.out)
     {
@@ -127,14 +134,12 @@ fn build(args: &BuildArgs, settings: &Settings, terminal: &Terminal) -> Result<S
     let Some(report) = load_without_freeing(settings, terminal)? else {
         return Ok(Status::CouldNotRun);
     };
-    args.zip
-        .iter()
-        .try_for_each(|zip| save::check_is_free(zip, "--zip", &report.inputs, settings))?;
+    args.zip.iter().try_for_each(|zip| save::check_is_free(zip, "--zip"))?;
     terminal.stage("Writing pages", None);
     let written = site::write(&report, settings, !args.no_source)?;
     if let Some(zip) = &args.zip {
         terminal.stage("Writing the zip", None);
-        save::to_file(zip, |out| site::archive::write(&settings.out, out))?;
+        save::to_file(zip, "--zip", |out| site::archive::write(&settings.out, out))?;
     }
     terminal.problems(&written.problems);
     written.size.warnings().for_each(|warning| terminal.warn(&warning));
@@ -157,9 +162,6 @@ fn check(args: &CheckArgs, settings: &Settings, terminal: &Terminal) -> Result<S
     let Some(report) = load_without_freeing(settings, terminal)? else {
         return Ok(Status::CouldNotRun);
     };
-    args.out
-        .iter()
-        .try_for_each(|file| save::check_is_free(file, "-o", &report.inputs, settings))?;
     terminal.stage("Checking", None);
     let mut own = None;
     let summary = match &report.changes {
@@ -197,7 +199,6 @@ fn export(
     let Some(report) = load_without_freeing(settings, terminal)? else {
         return Ok(Status::CouldNotRun);
     };
-    file.iter().try_for_each(|file| save::check_is_free(file, "-o", &report.inputs, settings))?;
     terminal.absent_sources(&report, settings);
     terminal.stage("Exporting", None);
     terminal.clear();
@@ -223,7 +224,6 @@ fn export_snapshot(
         terminal.nothing_found(settings, model.inputs.len());
         return Ok(Status::CouldNotRun);
     }
-    file.iter().try_for_each(|file| save::check_is_free(file, "-o", &model.inputs, settings))?;
     terminal.stage("Exporting", None);
     terminal.clear();
     let status = status(&model.problems, settings);

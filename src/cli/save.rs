@@ -6,18 +6,13 @@ use std::path::Path;
 
 use anyhow::{Context, Result, bail};
 
-use crate::config::Settings;
 use crate::discover::UNFINISHED;
-use crate::model::Input;
-use crate::support::{lock, paths};
+use crate::support::{lock, paths, reads};
 
-/// Fails if writing `file` would destroy something that this run reads.
-pub fn check_is_free(file: &Path, flag: &str, inputs: &[Input], settings: &Settings) -> Result<()> {
-    let real = paths::real(&std::path::absolute(file)?);
-    let read = inputs.iter().map(|input| paths::real(&settings.project.join(input.path.as_str())));
-    let named = settings.inputs.iter().chain(&settings.profiles).chain(&settings.config).cloned();
-    if read.chain(named).any(|input| input == real) {
-        bail!("{} is an input; choose another file with {flag}", file.display());
+/// Fails if writing `file` would destroy something that this run has read.
+pub fn check_is_free(file: &Path, flag: &str) -> Result<()> {
+    if file.is_file() && !reads::lost_with(&paths::real(&std::path::absolute(file)?)).is_empty() {
+        bail!("{} is an input of this run; choose another file with {flag}", file.display());
     }
     Ok(())
 }
@@ -28,7 +23,7 @@ pub fn to_stream_or_file(
     write: impl FnOnce(&mut dyn Write) -> io::Result<()>,
 ) -> Result<()> {
     if let Some(file) = file.filter(|file| *file != Path::new("-")) {
-        return to_file(file, |out| write(out));
+        return to_file(file, "-o", |out| write(out));
     }
     let mut out = BufWriter::new(io::stdout().lock());
     match write(&mut out).and_then(|()| out.flush()) {
@@ -41,8 +36,10 @@ pub fn to_stream_or_file(
 /// A failed write leaves the old file. A device or a pipe, such as `/dev/stdout`, is written in place.
 pub fn to_file(
     file: &Path,
+    flag: &str,
     write: impl FnOnce(&mut BufWriter<File>) -> io::Result<()>,
 ) -> Result<()> {
+    check_is_free(file, flag)?;
     let fill = |file: File| {
         let mut out = BufWriter::new(file);
         write(&mut out)?;

@@ -13,7 +13,7 @@ use crate::config::Settings;
 use crate::model::{Availability, Kind, Problem, Routine, Source, dialect};
 use crate::site::Written;
 use crate::support::text::{self, counted};
-use crate::support::{limits, paths};
+use crate::support::{limits, lock, paths};
 
 pub const RECORD_FLAGS: &str = r#"  Any build    perfsite collect -- COMMAND
   clang, GCC   -O2 -g -fsave-optimization-record
@@ -61,6 +61,17 @@ impl Terminal {
             bar: bar.with_finish(ProgressFinish::AndClear),
             stages: Mutex::default(),
         }
+    }
+
+    /// Even when quiet, since a silent wait looks like a hang.
+    pub fn announce_waits(&self) {
+        let bar = self.bar.downgrade();
+        lock::announce_waits(move |folder| {
+            let folder = text::one_line(&folder.display().to_string());
+            let line = format!("note: waiting for another program to release its lock on {folder}");
+            let tell = || _ = writeln!(io::stderr(), "{line}");
+            bar.upgrade().map_or_else(tell, |bar| bar.suspend(tell));
+        });
     }
 
     /// A stage that knows its `bytes` gets a bar, and any other a spinner.

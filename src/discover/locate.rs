@@ -13,7 +13,7 @@ use super::compile_commands::CompileCommands;
 use super::crates::{self, Dependencies};
 use crate::config::Settings;
 use crate::model::{Availability, Source};
-use crate::support::{limits, paths, text};
+use crate::support::{limits, paths, reads, text};
 
 /// Toolchains and package stores, by how their paths start.
 const LIBRARY_STARTS: [&str; 19] = [
@@ -95,7 +95,10 @@ impl<'s> Locator<'s> {
         let compiled_in = folders().find_map(|folder| {
             let mut databases = lock(&self.databases);
             let database = databases.entry(folder.to_owned());
-            let database = database.or_insert_with(|| Arc::new(CompileCommands::load(folder)));
+            let database = database.or_insert_with(|| {
+                reads::note(&folder.join("compile_commands.json"));
+                Arc::new(CompileCommands::load(folder))
+            });
             database.directory_of(input).map(Path::to_owned)
         });
         // clang drops the prefix that a path shares with its working directory, so a relative path

@@ -5,6 +5,7 @@ mod crates;
 mod locate;
 mod objects;
 mod private;
+mod used;
 
 use std::path::{Path, PathBuf};
 
@@ -14,6 +15,7 @@ use walkdir::{DirEntry, WalkDir};
 pub use locate::{Locator, Origin};
 pub use objects::{object_of, stem_of};
 pub use private::PrivateFolders;
+pub use used::note_reads;
 
 use crate::config::Settings;
 use crate::model::{Problem, ProblemKind};

@@ -132,6 +132,10 @@ impl Builder {
         &self.model.inputs
     }
 
+    pub fn problems(&self) -> &[Problem] {
+        &self.model.problems
+    }
+
     pub fn add_problem(&mut self, problem: Problem) {
         self.model.problems.push(problem);
     }

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use walkdir::{DirEntry, WalkDir};
 
 use crate::model::{Problem, ProblemKind};
-use crate::support::{paths, text};
+use crate::support::{paths, reads, text};
 
 /// The files under the project's folder `name`, by their path from it. Links are not followed and
 /// hidden files not entered, so nothing private is published.
@@ -29,6 +29,7 @@ pub fn files(project: &Path, name: &str, problems: &mut Vec<Problem>) -> BTreeMa
                 skip(entry.path(), "is a link, which is not followed; put a copy there".to_owned());
             }
             Ok(entry) if entry.depth() > 0 && entry.file_type().is_file() => {
+                reads::note(entry.path());
                 files.insert(paths::relative(entry.path(), &folder), entry.into_path());
             }
             Ok(_) => {}

@@ -12,7 +12,8 @@ use walkdir::WalkDir;
 
 use crate::config::Settings;
 use crate::discover::{RETIRED, SITE_MARKER, UNFINISHED};
-use crate::support::{lock, paths};
+use crate::stored::baseline;
+use crate::support::{lock, paths, reads};
 
 const MARKER_HEADING: &str =
     "# perfsite wrote these files, and replaces this folder on its next build.";
@@ -157,6 +158,14 @@ impl Output {
         let files: Vec<String> = files.into_iter().map(|(name, _)| name).collect();
         self.write(SITE_MARKER, format!("{MARKER_HEADING}\n{}\n", files.join("\n")))?;
         check_is_ours(&self.destination)?;
+        // The last build may be the baseline of the one that replaces it.
+        let is_irreplaceable = |file: &PathBuf| *file != self.destination.join(baseline::FILE_NAME);
+        if let Some(file) = reads::lost_with(&self.destination).into_iter().find(is_irreplaceable) {
+            bail!(
+                "the output folder holds {}, an input of this run; choose another folder with -o",
+                file.display()
+            );
+        }
         self.swap().with_context(|| {
             format!(
                 "cannot replace {}; if it is a mount point, choose a folder inside it with -o",

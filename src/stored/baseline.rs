@@ -1,6 +1,5 @@
 //! The data that every site carries for a later comparison.
 
-use std::fs::File;
 use std::io::{self, Read};
 use std::path::Path;
 
@@ -10,7 +9,7 @@ use super::container::{Container, DAMAGED, compress, next_line};
 use super::v1;
 use crate::analyze::compare::Summary;
 use crate::discover::SITE_MARKER;
-use crate::support::paths;
+use crate::support::{paths, reads};
 
 /// In a site's top folder.
 pub const FILE_NAME: &str = "baseline.perfsite";
@@ -28,17 +27,17 @@ pub fn encode(summary: &Summary) -> io::Result<Vec<u8>> {
 pub fn read(path: &Path) -> Result<Option<Summary>> {
     if path.is_dir() {
         return match path.join(FILE_NAME) {
-            file if file.is_file() => decode(File::open(file)?).map(Some),
+            file if file.is_file() => decode(reads::open(file)?).map(Some),
             _ if path.join(SITE_MARKER).exists() => bail!(NO_DATA),
             _ => Ok(None),
         };
     }
     let mut magic = Vec::new();
     if path.is_file() {
-        File::open(path)?.take(2).read_to_end(&mut magic)?;
+        reads::open(path)?.take(2).read_to_end(&mut magic)?;
     }
     if magic == b"PK" {
-        let mut archive = zip::ZipArchive::new(File::open(path)?).context(DAMAGED)?;
+        let mut archive = zip::ZipArchive::new(reads::open(path)?).context(DAMAGED)?;
         let names = archive
             .file_names()
             .flatten()
@@ -46,8 +45,8 @@ pub fn read(path: &Path) -> Result<Option<Summary>> {
         let name = names.min_by_key(|name| name.len()).context(NO_DATA)?.to_string();
         return decode(archive.by_name(&name).context(DAMAGED)?).map(Some);
     }
-    let is_ours = path.is_file() && CONTAINER.is_in(File::open(path)?);
-    is_ours.then(|| decode(File::open(path)?)).transpose()
+    let is_ours = path.is_file() && CONTAINER.is_in(reads::open(path)?);
+    is_ours.then(|| decode(reads::open(path)?)).transpose()
 }
 
 fn decode(file: impl Read) -> Result<Summary> {

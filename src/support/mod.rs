@@ -3,5 +3,6 @@
 pub mod limits;
 pub mod lock;
 pub mod paths;
+pub mod reads;
 pub mod text;
 pub mod yaml;

@@ -15,14 +15,26 @@ pub fn normalize(path: &Path) -> PathBuf {
     clean
 }
 
-/// The path with its links resolved, as far as it exists.
+/// The path with its links resolved, as far as it exists. A link to what is not there yet, such as
+/// the site before its first build, is followed too.
 pub fn real(path: &Path) -> PathBuf {
+    /// Linux gives up after as many, which ends a circle.
+    const LINKS: usize = 40;
+    let followed = std::iter::successors(Some(path.to_owned()), |path| past_dangling_link(path));
+    let path = followed.take(LINKS).last().unwrap_or_default();
     path.ancestors()
         .find_map(|ancestor| {
             let rest = path.strip_prefix(ancestor).ok()?;
             Some(normalize(&dunce::canonicalize(ancestor).ok()?.join(rest)))
         })
-        .unwrap_or_else(|| normalize(path))
+        .unwrap_or_else(|| normalize(&path))
+}
+
+fn past_dangling_link(path: &Path) -> Option<PathBuf> {
+    path.ancestors().take_while(|ancestor| !ancestor.exists()).find_map(|link| {
+        let target = link.parent()?.join(link.read_link().ok()?);
+        Some(target.components().chain(path.strip_prefix(link).ok()?.components()).collect())
+    })
 }
 
 pub fn with_slashes(path: &Path) -> String {

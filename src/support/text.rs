@@ -1,11 +1,12 @@
 //! Text in and out: decoding, numbers in words, and cutting to size.
 
 use std::borrow::Cow;
-use std::fs::File;
 use std::io::{self, Read};
 use std::path::Path;
 
 use encoding_rs_io::DecodeReaderBytesBuilder;
+
+use super::reads;
 
 /// Turns a stream with a byte-order mark into UTF-8 without one. Other bytes pass unchanged.
 pub fn decode(bytes: impl Read) -> impl Read {
@@ -14,7 +15,7 @@ pub fn decode(bytes: impl Read) -> impl Read {
 
 /// Reads a file that a person edits, such as the config.
 pub fn read_to_string(path: &Path) -> io::Result<String> {
-    io::read_to_string(decode(File::open(path)?))
+    io::read_to_string(decode(reads::open(path)?))
 }
 
 /// `1234567` as `1,234,567`.

@@ -145,3 +145,81 @@ fn a_link_in_the_way_is_not_written_through() {
     assert_eq!(project.run(&["export", "-o", "a.json"]).status, 0);
     assert_eq!(files(&project.path("../precious")), [("a.txt".into(), b"mine".into())].into());
 }
+
+#[cfg(unix)]
+#[test]
+fn no_command_writes_over_what_it_reads() {
+    let project = Project::of("wasm/binaryen");
+    project
+        .write("build/a.opt.yaml", missed_loop("a.c:1:1", "f"))
+        .write("build/torn.log", "a.c:1:1: remark: x\ra.c:2:1: remark: y")
+        .write("build/compile_commands.json", "[]")
+        .write("../old/a.opt.yaml", missed_loop("a.c:1:1", "f"))
+        .write("a.c", "int f;")
+        .write("run.stacks", "main;f 3\n")
+        .write("content/index.md", "Hello")
+        .write("book.toml", "");
+    project.build(&["--zip", "v1.zip"]);
+    project.run(&["export", "--format=snapshot", "-o", "v1.snapshot"]);
+    std::os::unix::fs::symlink("v1.zip", project.path("link.zip")).unwrap();
+    let before = files(&project.path(".."));
+    for command in [
+        "check --baseline v1.snapshot -o v1.snapshot",
+        "check --baseline v1.zip -o link.zip",
+        "check --baseline site -o site/baseline.perfsite",
+        "check --baseline ../old -o ../old/a.opt.yaml",
+        "check -o book.toml",
+        "export -o a.c",
+        "export -o build/torn.log",
+        "export -o annotated.wasm.map",
+        "export -o build/compile_commands.json",
+        "export --profile run.stacks -o run.stacks",
+        "export v1.snapshot --format snapshot -o v1.snapshot",
+        "build --baseline link.zip --zip v1.zip",
+        "build --baseline site -o site",
+        "build --zip content/index.md",
+    ] {
+        let run = project.run(&command.split(' ').collect::<Vec<_>>());
+        assert_eq!(run.status, 2, "{command}");
+        assert_contains(run.stderr, "choose another");
+        let after = files(&project.path(".."));
+        let is_kept = |(path, bytes)| after.get(path) == Some(bytes);
+        assert!(before.iter().all(is_kept), "{command}");
+    }
+    // The crawl opens a file of this name, and finds nothing in it.
+    for _ in 0..2 {
+        assert_eq!(project.run(&["check", "-o", "report.txt"]).status, 0);
+    }
+    assert_contains(project.build(&["--baseline", "site"]).stdout, "Since the baseline");
+}
+
+#[cfg(unix)]
+#[test]
+fn a_zip_in_the_site_is_refused_through_a_link_before_the_first_build() {
+    let project = project();
+    for (link, target) in [("public", "next"), ("next", "site"), ("a.zip", "site/a.zip")] {
+        std::os::unix::fs::symlink(target, project.path(link)).unwrap();
+    }
+    for zip in ["public/a.zip", "a.zip"] {
+        assert_contains(project.run(&["build", "--zip", zip]).stderr, "is inside the site");
+    }
+}
+
+#[cfg(unix)]
+#[test]
+fn a_wait_for_a_lock_is_announced() {
+    use std::io::{BufRead, BufReader};
+
+    let project = project();
+    for args in [&["build", "-q"][..], &["export", "-q", "-o", "a.json"]] {
+        let folder = std::fs::File::open(project.path("")).unwrap();
+        folder.lock().unwrap();
+        let mut run = Command::new(env!("CARGO_BIN_EXE_perfsite"));
+        let run = run.args(args).current_dir(project.path("")).stderr(std::process::Stdio::piped());
+        let mut run = run.spawn().unwrap();
+        let said = BufReader::new(run.stderr.take().unwrap()).lines().next().unwrap().unwrap();
+        assert_contains(said, "waiting for another program");
+        folder.unlock().unwrap();
+        assert!(run.wait().unwrap().success());
+    }
+}

@@ -3,7 +3,6 @@
 //! addr2line finds split DWARF (`.dwo` and `.dwp`) and a dSYM by itself. A separate ELF debug file
 //! is found here.
 
-use std::fs::File;
 use std::path::{Path, PathBuf};
 
 use addr2line::Loader;
@@ -16,7 +15,7 @@ use super::program::Program;
 use crate::discover::Origin;
 use crate::model::{Chain, CodeFrame, Place};
 use crate::read::open;
-use crate::support::{limits, paths};
+use crate::support::{limits, paths, reads};
 
 pub const NO_LINES: &str = "it has no line table; compile with -g (Cargo: debug = 1), do not strip it, and keep any debug file or dSYM beside it";
 const SYSTEM_DEBUG_FILES: &str = "/usr/lib/debug";
@@ -31,7 +30,7 @@ impl DebugFile {
             if program.has_own_dwarf { Vec::new() } else { separate_places(path, program) };
         let separate =
             places.into_iter().filter(|place| place != path && place.is_file()).find(|place| {
-                let Ok(bytes) = File::open(place).and_then(open::read_whole) else { return false };
+                let Ok(bytes) = reads::open(place).and_then(open::read_whole) else { return false };
                 let Ok(file) = object::File::parse(&*bytes) else { return false };
                 let is_its_own = match (program.id.as_deref(), file.build_id().ok().flatten()) {
                     (Some(ours), Some(theirs)) => ours == theirs,

@@ -1,6 +1,5 @@
 //! Finds the file of an executable or a library that a profile names.
 
-use std::fs::File;
 use std::path::{Path, PathBuf};
 
 use data_encoding::HEXLOWER;
@@ -10,7 +9,7 @@ use super::raw::Object;
 use crate::config::Settings;
 use crate::read::binary::Program;
 use crate::read::open;
-use crate::support::paths;
+use crate::support::{paths, reads};
 
 const SYSTEM_FOLDERS: [&str; 7] =
     ["/usr/lib", "/lib", "/usr/bin", "/bin", "/nix/store", "/System", "C:/Windows"];
@@ -33,7 +32,7 @@ pub fn find(object: &Object, settings: &Settings) -> Search {
         places.sort_by_key(|place| !is_under_a_root(&paths::real(place), settings));
     }
     for place in places {
-        let bytes = match File::open(&place).and_then(open::read_whole) {
+        let bytes = match reads::open(&place).and_then(open::read_whole) {
             Ok(bytes) => bytes,
             Err(error) => {
                 search = Search::Unreadable(error);
@@ -54,7 +53,7 @@ pub fn in_perfs_cache(object: &Object) -> Option<Vec<u8>> {
     let [first, rest @ ..] = object.id.as_deref()? else { return None };
     let entry = format!(".debug/.build-id/{first:02x}/{}/elf", HEXLOWER.encode(rest));
     let path = Some(std::env::home_dir()?.join(entry)).filter(|path| path.is_file())?;
-    File::open(path).and_then(open::read_whole).ok()
+    reads::open(path).and_then(open::read_whole).ok()
 }
 
 /// perf pads a short id with zeros, and cuts a long one.

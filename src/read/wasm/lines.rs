@@ -1,6 +1,5 @@
 //! From a position in a module to source lines, through DWARF or a source map on disk.
 
-use std::fs::File;
 use std::path::{Path, PathBuf};
 
 use foldhash::HashMap;
@@ -14,7 +13,7 @@ use super::module::Module;
 use crate::discover::Origin;
 use crate::model::{Place, SourceFrame};
 use crate::read::open;
-use crate::support::{limits, paths, text};
+use crate::support::{limits, paths, reads, text};
 
 /// How many of a source map's segments are sampled to check that it matches the code.
 const SEGMENTS_TRIED: usize = 64;
@@ -44,7 +43,7 @@ fn named_file(module: &Module, section: &str, disk: &Path) -> Option<PathBuf> {
 
 /// The bytes of the module that holds this one's DWARF, if it names one.
 pub fn external_dwarf(module: &Module, disk: &Path) -> Option<Vec<u8>> {
-    open::read_whole(File::open(named_file(module, "external_debug_info", disk)?).ok()?).ok()
+    open::read_whole(reads::open(named_file(module, "external_debug_info", disk)?).ok()?).ok()
 }
 
 impl<'a> Lines<'a> {
@@ -151,7 +150,7 @@ fn source_map(module: &Module, disk: &Path) -> Result<Option<sourcemap::SourceMa
     let unreadable = |error: &dyn std::fmt::Display| {
         format!("its source map {name} cannot be read ({error}); write it again")
     };
-    let bytes = File::open(&path)
+    let bytes = reads::open(&path)
         .and_then(|file| open::read_whole(text::decode(file)))
         .map_err(|error| unreadable(&error))?;
     // The module may name any file, so the parser's error, which quotes it, is not shown.

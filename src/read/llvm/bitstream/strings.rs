@@ -1,6 +1,5 @@
 //! The string table, which container version 0 leaves in the Mach-O object.
 
-use std::fs::File;
 use std::path::Path;
 
 use itertools::Itertools;
@@ -9,7 +8,7 @@ use ustr::Ustr;
 
 use super::container::{Container, MAGIC};
 use crate::read::open;
-use crate::support::{limits, paths};
+use crate::support::{limits, paths, reads};
 
 pub fn split(table: &[u8]) -> Vec<Ustr> {
     let strings = table.split_inclusive(|byte| *byte == 0);
@@ -22,7 +21,7 @@ pub fn from_object(records: &Path) -> Option<Vec<Ustr>> {
     let (stem, _) = name.rsplit_once(".opt.")?;
     let object = |stem: &str| {
         let path = Some(records.with_file_name(format!("{stem}.o"))).filter(|it| it.is_file())?;
-        open::read_whole(File::open(path).ok()?).ok()
+        open::read_whole(reads::open(path).ok()?).ok()
     };
     if let Some(object) = object(stem) {
         // If both files were renamed, the stored name is stale, so take the object's only table.

@@ -1,7 +1,6 @@
 //! Finds the callers in a sample of `perf record --call-graph dwarf`, which has only the registers
 //! and a copy of the top of the stack. The rest is in the `.eh_frame` of the files that ran.
 
-use std::fs::File;
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 
@@ -19,7 +18,7 @@ use super::processes::Memory;
 use super::records::u64_at;
 use crate::model::{OrderedMap, OrderedSet};
 use crate::read::profile::raw::Object;
-use crate::support::limits;
+use crate::support::{limits, reads};
 
 pub struct Unwinder {
     /// The recording's folder. A program that was copied along with it is found there.
@@ -132,7 +131,7 @@ impl Table {
     /// `None` unless the file has that id. A piped, compressed or cut recording may state none.
     fn read(path: &Path, id: Option<&[u8]>) -> Option<Table> {
         // Opening a pipe or a device could block.
-        let bytes = ReadCache::new(path.is_file().then(|| File::open(path).ok())??);
+        let bytes = ReadCache::new(path.is_file().then(|| reads::open(path).ok())??);
         let file = object::File::parse(&bytes).ok()?;
         if id.is_some() && file.build_id().ok()? != id {
             return None;

@@ -9,6 +9,7 @@ use ustr::Ustr;
 use super::tables::Library;
 use crate::model::{OrderedMap, ProblemKind, Unit};
 use crate::read::open;
+use crate::support::reads;
 
 /// The function at each address of each of the profile's libraries.
 pub type Names = OrderedMap<(usize, usize), Ustr>;
@@ -38,6 +39,7 @@ pub fn read(profile: &Path, libraries: &[Library], unit: &mut Unit) -> Names {
     // The second is where it is once `profile.json.gz` has been unpacked.
     let paths = [profile.with_extension("syms.json"), profile.with_extension("json.syms.json")];
     let Some(path) = paths.iter().find(|path| path.is_file()) else { return Names::default() };
+    reads::note(path);
     names(path, libraries).unwrap_or_else(|error| {
         let name = path.file_name().unwrap_or_default().to_string_lossy();
         let reason = format!("its names in {name} cannot be read: {error}; record it again");
