@@ -8,9 +8,9 @@ use foldhash::HashMap;
 use itertools::Itertools;
 use ustr::Ustr;
 
-use super::PrivateFolders;
 use super::compile_commands::CompileCommands;
 use super::crates::{self, Dependencies};
+use super::private::{PrivateFolders, public_path};
 use crate::config::Settings;
 use crate::model::{Availability, Source};
 use crate::support::{limits, paths, reads, text};
@@ -187,20 +187,12 @@ impl<'s> Locator<'s> {
         } else {
             Availability::Found(real.to_owned())
         };
-        Some((
-            if is_taken { paths::relative(real, &self.settings.project) } else { inside },
-            availability,
-        ))
+        Some((if is_taken { self.seen_from_project(real) } else { inside }, availability))
     }
 
     /// The path relative to the project, unless that would spell out the home folder's path.
     fn seen_from_project(&self, path: &Path) -> String {
-        let relative = paths::relative(path, &self.settings.project);
-        if self.private.hide(&relative) == relative {
-            relative
-        } else {
-            self.without_private_folders(path)
-        }
+        public_path(path, &self.settings.project)
     }
 
     /// An absolute path without the project's or the user's own folder in it.

@@ -14,7 +14,7 @@ use walkdir::{DirEntry, WalkDir};
 
 pub use locate::{Locator, Origin};
 pub use objects::{object_of, stem_of};
-pub use private::PrivateFolders;
+pub use private::{PrivateFolders, public_path};
 pub use used::note_reads;
 
 use crate::config::Settings;
@@ -44,7 +44,7 @@ pub enum NameMatch {
 #[derive(Clone, Debug)]
 pub struct Candidate {
     pub disk: PathBuf,
-    /// Relative to the project.
+    /// Its [`public_path`].
     pub path: Ustr,
     pub bytes: u64,
     /// The user named it, so they are told if it holds nothing.
@@ -64,7 +64,7 @@ pub fn crawl(
     settings: &Settings,
     match_name: fn(&Path) -> Option<NameMatch>,
 ) -> (Vec<Candidate>, Vec<Problem>) {
-    let shown = |path: &Path| Ustr::from(&paths::relative(path, &settings.project));
+    let shown = |path: &Path| Ustr::from(&public_path(path, &settings.project));
     let mut candidates = Vec::new();
     let mut problems = Vec::new();
     let modules: Vec<_> = settings.inputs.iter().flat_map(|input| modules_beside(input)).collect();

@@ -3,7 +3,8 @@
 
 use std::borrow::Cow;
 use std::cmp::Reverse;
-use std::path::Path;
+use std::path::{Path, PathBuf};
+use std::sync::LazyLock;
 
 use itertools::Itertools;
 use memchr::memmem::Finder;
@@ -18,11 +19,27 @@ const SEPARATORS: [char; 2] = ['/', '\\'];
 /// Each spelling of a private folder with its replacement, longest first.
 pub struct PrivateFolders(Vec<(Finder<'static>, &'static str)>);
 
+/// The home folder with its links resolved, and as it is spelled.
+static HOMES: LazyLock<Vec<PathBuf>> = LazyLock::new(|| {
+    let home = std::env::home_dir().filter(|home| home.is_absolute() && home.parent().is_some());
+    home.into_iter().flat_map(|home| [paths::real(&home), paths::normalize(&home)]).collect()
+});
+
+/// What a report calls a file or a folder: its path from the project, or from `~` if the way from
+/// the project leads into the home folder, and so would name the user.
+pub fn public_path(path: &Path, project: &Path) -> String {
+    let home = HOMES.iter().find(|home| path.starts_with(home) && !project.starts_with(home));
+    match home.map(|home| paths::relative(path, home)) {
+        Some(inside) if inside == "." => HOME.to_owned(),
+        Some(inside) => format!("{HOME}/{inside}"),
+        None => paths::relative(path, project),
+    }
+}
+
 impl PrivateFolders {
     pub fn new(project: &Path) -> Self {
-        let home = std::env::home_dir().filter(|home| home.is_absolute());
-        let homes = home.into_iter().flat_map(|home| [paths::real(&home), paths::normalize(&home)]);
-        Self::of([(project.to_owned(), PROJECT)].into_iter().chain(homes.map(|home| (home, HOME))))
+        let homes = HOMES.iter().map(|home| (home.as_path(), HOME));
+        Self::of([(project, PROJECT)].into_iter().chain(homes))
     }
 
     fn of(folders: impl Iterator<Item = (impl AsRef<Path>, &'static str)>) -> Self {

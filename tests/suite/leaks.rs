@@ -152,3 +152,27 @@ fn no_site_or_export_holds_the_projects_or_the_home_folder() {
     }
     assert_eq!(project.export(&[]).routine("m")["file"], "a.jl");
 }
+
+#[cfg(unix)]
+#[test]
+fn the_way_from_the_project_into_the_home_folder_names_no_user() {
+    let project = Project::new();
+    let home = format!("../{SECRET}");
+    let loops = ["a.c", "../lib/a.c", "../other/b.c", "gone.c"];
+    let loops = loops.map(|file| missed_loop(&format!("{file}:1:1"), "f")).concat();
+    project.write("book.toml", "").write("a.c", "");
+    project.write(format!("{home}/build/a.opt.yaml"), loops + "--- !Missed\nPass: cut");
+    project.write(format!("{home}/lib/a.c"), "").write(format!("{home}/other/b.c"), "");
+    let run = |command: &[&str]| {
+        let mut perfsite = Command::new(env!("CARGO_BIN_EXE_perfsite"));
+        let shared = [format!("{home}/build"), format!("--source-root={home}/lib")];
+        perfsite.args(command).args(shared).env("HOME", project.path(&home));
+        String::from_utf8(perfsite.current_dir(project.path("")).output().unwrap().stdout).unwrap()
+    };
+    run(&["build"]);
+    assert!(project.publishes("~/build/a.opt.yaml") && !project.publishes(SECRET));
+    for command in [&["export"][..], &["check", "--routine=*", "--format=sarif"]] {
+        let output = run(command);
+        assert!(output.contains("~/other/b.c") && !output.contains(SECRET), "{output}");
+    }
+}
