@@ -18,6 +18,7 @@ use crate::stored::{baseline, snapshot};
 pub type Sources = BTreeMap<Ustr, Source>;
 
 pub fn inputs(settings: &Settings, terminal: &Terminal) -> Result<(Builder, Sources)> {
+    settings.warnings.iter().for_each(|warning| terminal.warn(warning));
     let profile = (!settings.profiles.is_empty()).then(|| {
         terminal.stage("Reading the profile", None);
         read::profile::read(&settings.profiles)

@@ -6,6 +6,7 @@ use anyhow::{Context, Result, bail};
 use serde::Deserialize;
 
 use super::selection::{self, Budget, Selector};
+use super::strays;
 use crate::support::text;
 
 const KEYS: &[&str] = &[
@@ -30,6 +31,8 @@ pub struct File {
     pub budgets: Vec<Budget>,
     #[serde(skip)]
     pub ignore: Vec<Selector>,
+    #[serde(skip)]
+    pub warnings: Vec<String>,
 }
 
 #[derive(Default, Deserialize)]
@@ -112,6 +115,10 @@ pub fn read(path: &Path) -> Result<File> {
         );
     }
     let mut file: File = toml::from_str(&source)?;
+    for (start, warning) in strays::find(document.get_ref(), path) {
+        let name = path.file_name().unwrap_or_default().display();
+        file.warnings.push(format!("{name}: line {}: {warning}", line(start)));
+    }
     for table in std::mem::take(&mut file.perfsite.budget) {
         let line = line(table.span().start);
         file.budgets

@@ -2,6 +2,7 @@
 
 mod file;
 mod selection;
+mod strays;
 
 use std::path::{Path, PathBuf};
 
@@ -34,6 +35,8 @@ pub struct Overrides {
 #[derive(Clone)]
 pub struct Settings {
     pub config: Option<PathBuf>,
+    /// About the parts of the config that are ignored.
+    pub warnings: Vec<String>,
     pub title: String,
     pub description: Option<String>,
     /// Paths in the report are relative to this folder, and its sources may be published.
@@ -71,7 +74,7 @@ impl Settings {
         let found =
             || FILE_NAMES.iter().map(PathBuf::from).find(|name| working_dir.join(name).is_file());
         let config = flags.config.or_else(found);
-        let File { book, perfsite: table, budgets, ignore } = match &config {
+        let File { book, perfsite: table, budgets, ignore, warnings } = match &config {
             Some(path) => file::read(&working_dir.join(path))
                 .with_context(|| format!("cannot use the config {}", path.display()))?,
             None => File::default(),
@@ -106,6 +109,7 @@ impl Settings {
         let baseline = existing(flags.baseline.as_slice(), working_dir, "baseline")?.pop();
         Ok(Settings {
             config: config.map(|path| paths::real(&path)),
+            warnings,
             title: book
                 .title
                 .filter(|title| !title.is_empty())
@@ -148,6 +152,7 @@ impl Settings {
             exclude,
             baseline: None,
             profiles: Vec::new(),
+            warnings: Vec::new(),
             is_baseline: true,
             ..self.clone()
         }

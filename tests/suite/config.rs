@@ -64,3 +64,33 @@ fn a_mistake_names_the_file_the_line_and_the_way_out() {
         assert_contains(run.stderr, expected);
     }
 }
+
+#[test]
+fn a_table_that_was_meant_for_us_is_named() {
+    let said = |file: &str, config: &str| {
+        let project = project("");
+        let run =
+            project.write(file, format!("\n{config}\n")).run(&["check", "-q", "--baseline=other"]);
+        assert_eq!(run.status, 0, "{}", run.stderr);
+        run.stderr
+    };
+    for (heading, name, meant) in [
+        ("[[budgets]]", "budgets", "[[perfsite.budget]]"),
+        ("[[Perfsite.budget]]", "Perfsite", "[perfsite]"),
+        ("[[perfsight.ignore]]", "perfsight", "[perfsite]"),
+        ("[[tool.perfsite.budget]]", "tool.perfsite", "[perfsite]"),
+        ("[[perf.budget]]", "perf.budget", "[[perfsite.budget]]"),
+        ("[[book.ignore]]", "book.ignore", "[[perfsite.ignore]]"),
+        ("[Book]", "Book", "[book]"),
+    ] {
+        for file in ["book.toml", "perfsite.toml"] {
+            let warning =
+                format!("warning: {file}: line 2: `{name}` is ignored; did you mean {meant}?\n");
+            assert_eq!(said(file, heading), warning);
+        }
+    }
+    let mdbooks =
+        "[build]\n[rust]\n[preprocessor.links]\n[output.html.print]\n[output.website]\nignore = []";
+    assert_eq!(said("book.toml", mdbooks), "");
+    assert_contains(said("perfsite.toml", mdbooks), "line 2: `build` is ignored; the tables are");
+}
