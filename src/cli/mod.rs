@@ -7,6 +7,7 @@ mod collect;
 pub mod fuzzing;
 mod init;
 mod load;
+mod named;
 mod pages;
 mod save;
 mod terminal;
@@ -162,6 +163,7 @@ fn check(args: &CheckArgs, settings: &Settings, terminal: &Terminal) -> Result<S
     let Some(report) = load_without_freeing(settings, terminal)? else {
         return Ok(Status::CouldNotRun);
     };
+    named::check_all_were_read(&report, settings)?;
     terminal.stage("Checking", None);
     let mut own = None;
     let summary = match &report.changes {

@@ -18,6 +18,16 @@ pub fn unpack<R: BufRead>(packed: R) -> Unpacked<R> {
     Unpacked { decoder: MultiGzDecoder::new(packed.take(u64::MAX)), bytes: 0 }
 }
 
+/// The content of a stream that may be gzipped.
+pub fn unpack_if_packed(
+    mut file: impl BufRead + Send + 'static,
+) -> io::Result<Box<dyn Read + Send>> {
+    Ok(match file.fill_buf()?.starts_with(MAGIC) {
+        true => Box::new(unpack(file)),
+        false => Box::new(file),
+    })
+}
+
 impl<R: BufRead> Read for Unpacked<R> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         let packed = u64::MAX - self.decoder.get_ref().limit();

@@ -1,6 +1,6 @@
 //! Opens an input, which may be gzipped.
 
-use std::io::{self, BufRead, BufReader, Read};
+use std::io::{self, BufReader, Read};
 use std::path::Path;
 
 use super::gzip;
@@ -8,11 +8,7 @@ use super::steady::Steady;
 use crate::support::{limits, text};
 
 pub fn bytes(path: &Path) -> io::Result<Box<dyn Read + Send>> {
-    let mut file = BufReader::new(Steady::open(path)?);
-    Ok(match file.fill_buf()?.starts_with(gzip::MAGIC) {
-        true => Box::new(gzip::unpack(file)),
-        false => Box::new(file),
-    })
+    gzip::unpack_if_packed(BufReader::new(Steady::open(path)?))
 }
 
 pub fn text(path: &Path) -> io::Result<impl Read + Send + use<>> {

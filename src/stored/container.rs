@@ -31,7 +31,8 @@ impl Container {
     /// The file's version, and its content. Damage fails the last read, by gzip's checksum.
     pub fn open<R: Read>(&self, file: R) -> Result<(u32, impl BufRead + use<R>)> {
         let (mut file, mut heading) = (BufReader::new(file), Vec::new());
-        file.by_ref().take(64).read_until(b'\n', &mut heading)?;
+        file.by_ref().take(64).read_until(b'\n', &mut heading).context(DAMAGED)?;
+        ensure!(!heading.is_empty(), "it is empty; write it again");
         let heading = String::from_utf8_lossy(&heading);
         let version = heading.strip_prefix(self.name).and_then(|rest| rest.trim().parse().ok());
         let version = version.filter(|&version| version > 0);

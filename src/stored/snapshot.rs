@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::fs::File;
-use std::io::{self, Write};
+use std::io::{self, BufReader, Read, Write};
 use std::path::Path;
 
 use anyhow::{Context, Result};
@@ -15,6 +15,7 @@ use super::container::{Container, DAMAGED};
 use super::v1;
 use crate::discover::{Candidate, is_in_dsym};
 use crate::model::{Content, Model, Source};
+use crate::read::gzip;
 
 const CONTAINER: Container = Container { name: "perfsite-snapshot", version: 2 };
 
@@ -36,8 +37,22 @@ pub fn write(
     snapshot.write(out)
 }
 
+/// A file that is cut short counts too, by its name or by what is left of its first line.
 pub fn is_snapshot(candidate: &Candidate) -> bool {
-    candidate.named && File::open(&candidate.disk).is_ok_and(|file| CONTAINER.is_in(file))
+    let heading = format!("{} ", CONTAINER.name);
+    let mut start = Vec::new();
+    if !candidate.named {
+        return false;
+    } else if let Ok(content) = unpacked(&candidate.disk) {
+        _ = content.take(heading.len() as u64).read_to_end(&mut start);
+    }
+    let is_named_so = candidate.path.trim_end_matches(".gz").ends_with(".snapshot");
+    heading.as_bytes().starts_with(&start) && (is_named_so || !start.is_empty())
+}
+
+/// CI systems and people gzip what they store.
+fn unpacked(path: &Path) -> io::Result<impl Read + Send + use<>> {
+    gzip::unpack_if_packed(BufReader::new(File::open(path)?))
 }
 
 /// One damaged snapshot fails them all, since a part of the build would be missing.
@@ -60,7 +75,7 @@ pub fn read_all(files: &[Candidate]) -> Result<Merged> {
 }
 
 fn open(path: &Path) -> Result<v1::Snapshot> {
-    match CONTAINER.open(File::open(path)?)? {
+    match CONTAINER.open(unpacked(path)?)? {
         (1 | 2, content) => v1::Snapshot::read(content),
         (newer, _) => Err(CONTAINER.too_new(newer)),
     }

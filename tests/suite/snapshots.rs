@@ -115,3 +115,46 @@ fn what_version_1_stored_still_opens_whole() {
     project.build(&["build.snapshot"]);
     assert_no_change(&project.export(&["build.snapshot", "--baseline", "baseline.perfsite"]));
 }
+
+fn gzipped(bytes: &[u8]) -> Vec<u8> {
+    let mut packed = Vec::new();
+    let mut encoder = flate2::read::GzEncoder::new(bytes, flate2::Compression::fast());
+    std::io::Read::read_to_end(&mut encoder, &mut packed).unwrap();
+    packed
+}
+
+#[test]
+fn a_check_never_passes_without_a_file_that_was_named() {
+    let project = Project::new();
+    project
+        .write("a.opt.yaml", size("a.c:1:1", "f", 9))
+        .write("b.opt.yaml", size("b.c:1:1", "g", 9));
+    snapshot(&project, &["a.opt.yaml"], "a.snapshot");
+    let whole = std::fs::read(project.path("a.snapshot")).unwrap();
+    let packed = gzipped(&whole);
+    let check =
+        |name: &str, bytes: &[u8]| project.write(name, bytes).run(&["check", "b.opt.yaml", name]);
+
+    for (name, bytes) in [("leg.snapshot", &whole), ("leg", &whole), ("leg.gz", &packed)] {
+        for length in [0, 1, 2, 10, 17, 18, 19, 20, bytes.len() / 2, bytes.len() - 1] {
+            let run = check(name, &bytes[..length]);
+            assert_eq!(run.status, 2, "{name} of {length} bytes");
+            assert_contains(run.stderr, name);
+        }
+        assert_eq!(check(name, bytes).status, 0);
+        project.export(&[name]).routine("f");
+    }
+    for (name, bytes) in [
+        ("leg.snapshot", "<html>Not Found</html>"),
+        ("build.log", "make: Nothing to be done for 'all'."),
+        ("c.opt.yaml-strtab", "REMARKS"),
+    ] {
+        assert_contains(check(name, bytes.as_bytes()).stderr, "error: cannot check without");
+    }
+    for name in ["c.opt.yaml", "c.opt.bitstream"] {
+        assert_eq!(check(name, b"").status, 0, "{name}");
+    }
+    // Nor can the loss hide in a merged snapshot.
+    let merge = ["export", "a.snapshot", "leg.snapshot", "--format=snapshot", "-o", "all.snapshot"];
+    assert_contains(project.write("leg.snapshot", "").run(&merge).stderr, "it is empty");
+}
