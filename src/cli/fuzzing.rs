@@ -53,7 +53,7 @@ fn stages(settings: &Settings, writes_site: bool) -> anyhow::Result<()> {
             &site::Urls::new(&report, settings.max_pages),
             &mut io::sink(),
         )?;
-        site::write(&report, settings, true)?;
+        site::write(&report, settings)?;
     }
     Ok(())
 }

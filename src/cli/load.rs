@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::path::Path;
 
 use anyhow::{Context, Result, bail};
+use rayon::prelude::*;
 use ustr::Ustr;
 
 use super::terminal::Terminal;
@@ -11,7 +12,7 @@ use crate::analyze::compare::{self, Summary};
 use crate::analyze::{self, Report};
 use crate::config::Settings;
 use crate::discover::{self, Locator};
-use crate::model::{Availability, Builder, Problem, Source};
+use crate::model::{Availability, Builder, Problem, Routine, Source};
 use crate::read;
 use crate::stored::{baseline, snapshot};
 
@@ -76,7 +77,10 @@ pub fn report(settings: &Settings, terminal: &Terminal) -> Result<Option<Report>
     let (earlier, earlier_problems) = earlier.transpose()?.unzip();
 
     let (builder, sources) = inputs(settings, terminal)?;
-    let model = builder.finish();
+    let mut model = builder.finish();
+    if !settings.with_source {
+        model.routines.par_iter_mut().for_each(Routine::withhold_literals);
+    }
 
     terminal.stage("Analyzing", None);
     let mut report = analyze::run(model, sources, &settings.ignore);

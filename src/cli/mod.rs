@@ -61,7 +61,8 @@ fn dispatch() -> Result<ExitCode> {
             bail!("collect needs Linux or macOS; see `perfsite init --help`")
         }
         Command::Build(args) => {
-            let settings = Settings::load(args.shared.overrides(args.out.clone()), &here)?;
+            let mut settings = Settings::load(args.shared.overrides(args.out.clone()), &here)?;
+            settings.with_source = !args.no_source;
             on_threads(&args.shared, |terminal| build(&args, &settings, terminal))
         }
         Command::Check(args) => {
@@ -137,14 +138,14 @@ fn build(args: &BuildArgs, settings: &Settings, terminal: &Terminal) -> Result<S
     };
     args.zip.iter().try_for_each(|zip| save::check_is_free(zip, "--zip"))?;
     terminal.stage("Writing pages", None);
-    let written = site::write(&report, settings, !args.no_source)?;
+    let written = site::write(&report, settings)?;
     if let Some(zip) = &args.zip {
         terminal.stage("Writing the zip", None);
         save::to_file(zip, "--zip", |out| site::archive::write(&settings.out, out))?;
     }
     terminal.problems(&written.problems);
     written.size.warnings().for_each(|warning| terminal.warn(&warning));
-    if !args.no_source {
+    if settings.with_source {
         terminal.absent_sources(&report, settings);
     }
     terminal.summary(&report, &written, settings);

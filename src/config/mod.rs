@@ -50,6 +50,8 @@ pub struct Settings {
     pub base_url: Option<String>,
     pub repository_url: Option<String>,
     pub max_pages: usize,
+    /// False with `--no-source`.
+    pub with_source: bool,
     pub profiles: Vec<PathBuf>,
     pub baseline: Option<PathBuf>,
     pub budgets: Vec<Budget>,
@@ -124,6 +126,7 @@ impl Settings {
             ignore,
             is_strict: flags.is_strict,
             is_baseline: false,
+            with_source: true,
             out: paths::real(&out),
             source_roots,
             path_map,

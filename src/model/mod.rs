@@ -15,6 +15,7 @@ pub mod graph;
 mod identity;
 mod input;
 mod julia;
+mod literals;
 mod machine;
 mod metric;
 mod openmp;

@@ -71,7 +71,8 @@ pub struct Site<'r> {
     output: Output,
 }
 
-pub fn write(report: &Report, settings: &Settings, with_source: bool) -> Result<Written> {
+pub fn write(report: &Report, settings: &Settings) -> Result<Written> {
+    let with_source = settings.with_source;
     let mut problems = Vec::new();
     let files = content::Files::gather(&settings.project, &mut problems);
     let tabs = tabs(report, files.has_notes());

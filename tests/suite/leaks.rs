@@ -176,3 +176,53 @@ fn the_way_from_the_project_into_the_home_folder_names_no_user() {
         assert!(output.contains("~/other/b.c") && !output.contains(SECRET), "{output}");
     }
 }
+
+/// Builds with and without `--no-source`, and looks for each literal in the site.
+fn assert_withheld(project: &Project, input: &str, literals: &[&str]) {
+    project.build(&[input]);
+    assert_eq!(literals.iter().find(|literal| !project.publishes(literal)), None, "{input}");
+    let said = project.build(&[input, "--no-source", "--baseline", "site"]).stdout;
+    assert_contains(said, "Since the baseline: no ");
+    assert_eq!(literals.iter().find(|literal| project.publishes(literal)), None, "{input}");
+}
+
+#[test]
+fn no_source_leaves_out_the_literals_that_remarks_quote() {
+    let project = Project::new();
+    let statement = format!("query (\"{SECRET}\", _5, 313371);");
+    let log = format!(
+        "a.c:1:1: missed: couldn't vectorize loop\na.c:2:1: missed: statement clobbers memory: {statement}
+k.cu:4:3: in function 'k', direct call to inline assembly, callee is 'asm sideeffect \"hunter2\", \"\"'
+a.c:9:1: remark: load of type i32 eliminated in favor of 424243 [-Rpass=gvn]\n"
+    );
+    assert_withheld(project.write("a.log", log), "a.log", &[SECRET, "313371", "hunter2", "424243"]);
+
+    let gcc = json!([{ "format": "1" }, [], [{
+        "kind": "note", "function": "g", "message": ["examining ", { "stmt": statement }],
+        "location": { "file": "a.c", "line": 1, "column": 1 },
+    }]]);
+    let records = record("Passed", "gvn/LoadElim", "a.c:1:1", "f", &["InfavorOfValue: '424243'"])
+        + &record("Missed", "sdagisel/FastISelFailure", "a.c:1:1", "f", &["String: 'i32 777771'"]);
+    project.write("b/a.opt-record.json", gcc.to_string()).write("b/a.opt.yaml", records);
+    project.run(&["export", "b", "--format=snapshot", "-o", "b.snapshot"]);
+    for input in ["b", "b.snapshot"] {
+        assert_withheld(&project, input, &[SECRET, "313371", "424243", "777771"]);
+    }
+}
+
+#[test]
+#[ignore = "needs gcc and clang-22"]
+fn no_source_leaves_out_the_literals_of_real_compiles() {
+    let project = Project::new();
+    let source = r#"int query(const char *, int);
+        void f(int *id, int n) { for (int i = 0; i < n; i++) query("\"swordfish\"", id[i] + 313371); }
+        void g(double *a, int n) { for (int i = 0; i < n; i++) a[i] *= 2.718281; }
+        void h(int *a, int n) { for (int i = 0; i < n; i++) { asm volatile("nop # \"hunter2\""); a[i] = 1; } }
+        void k(unsigned *a) { for (int i = 0; i < 4096; i++) a[i] *= 777731; }"#;
+    let compile = "mkdir gcc clang; gcc -O3 -g -c a.c -o gcc/a.o -fsave-optimization-record -fopt-info-vec-all=a.log
+        clang-22 -O0 -g -c a.c -o clang/a.o -fsave-optimization-record -Rpass-missed=sdagisel; rm a.c";
+    assert!(crate::guide_steps::shell(project.write("a.c", source), compile, &[]).status.success());
+    assert_withheld(&project, "gcc", &[SECRET, "2.718281", "hunter2", "777731"]);
+    assert_withheld(&project, "a.log", &[SECRET, "hunter2"]);
+    assert_withheld(&project, "clang", &["hunter2"]);
+}

@@ -238,6 +238,17 @@ impl Remark {
         self.name == GCC_NOTE && self.message.text().contains("function inlining: 0->0 ")
     }
 
+    /// Whether its text may hold a constant, an instruction with its operands, or inline assembly.
+    pub fn prints_code(&self) -> bool {
+        // A log may name no pass.
+        let phrases = [" in favor of ", "FastISel ", " to inline assembly"];
+        let says = |words: &&str| self.message.args().iter().any(|arg| arg.value.contains(words));
+        self.fact == Fact::LoadReplaced
+            || matches!(self.pass.as_str(), "sdagisel" | "lower-matrix-intrinsics")
+            || self.pass.starts_with("gisel-")
+            || phrases.iter().any(says)
+    }
+
     /// Whether it only says that a pragma failed. Another remark may say why.
     pub fn is_bare_failure(&self) -> bool {
         self.kind == "Failure"
