@@ -184,11 +184,7 @@ fn check(args: &CheckArgs, settings: &Settings, terminal: &Terminal) -> Result<S
                 .map(|(base_url, pages)| export::check::markdown::Links { base_url, pages });
             export::check::markdown::write(&check, links.as_ref(), out)
         }
-        CheckFormat::Sarif => {
-            let config =
-                settings.config.as_ref().map(|file| paths::relative(file, &settings.project));
-            export::check::sarif::write(&check, config.as_deref(), base_url, out)
-        }
+        CheckFormat::Sarif => export::check::sarif::write(&check, settings, out),
     })?;
     Ok(if check.passed() { status(&report.problems, settings) } else { Status::Failed })
 }

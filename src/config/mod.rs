@@ -11,7 +11,7 @@ use globset::{Glob, GlobSet, GlobSetBuilder};
 
 pub use selection::{Budget, Growth, Pattern, Selector, Traits};
 
-use crate::support::{limits, paths};
+use crate::support::{git, limits, paths};
 use file::{File, PathMaps};
 
 pub const DEFAULT_TITLE: &str = "Performance report";
@@ -178,7 +178,7 @@ fn project_of(typed: &[PathBuf], working_dir: &Path) -> PathBuf {
         typed.iter().map(|input| paths::normalize(&working_dir.join(input))).collect();
     let first = inputs.first().map_or(working_dir, PathBuf::as_path);
     let holds_all = |folder: &&Path| inputs.iter().all(|input| input.starts_with(folder));
-    let repository = first.ancestors().find(|folder| folder.join(".git").exists());
+    let repository = git::checkout(first);
     let candidates = [repository, Some(working_dir).filter(holds_all), first.parent()];
     // The root of the disk is never a project: that would let a record publish any file.
     let mut candidates = candidates.into_iter().flatten().map(paths::real);

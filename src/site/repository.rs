@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 
 use crate::model::{Availability, Source};
-use crate::support::paths;
+use crate::support::{git, paths};
 
 const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'/').remove(b'.').remove(b'-').remove(b'_');
 
@@ -20,7 +20,7 @@ pub struct Repository {
 
 impl Repository {
     pub fn new(url: &str, project: &Path) -> Self {
-        let checkout = project.ancestors().find(|folder| folder.join(".git").exists());
+        let checkout = git::checkout(project);
         let folder = checkout.and_then(|checkout| project.strip_prefix(checkout).ok());
         // GitHub and GitLab both serve `blob/REVISION/PATH`. The slashes are counted because an
         // owner or a repository may itself be named `tree`.

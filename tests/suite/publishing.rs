@@ -7,7 +7,7 @@ use std::path::PathBuf;
 use serde_yaml::Value;
 
 use crate::guide_steps::shell;
-use crate::project::{Project, assert_contains, files, repository};
+use crate::project::{Project, assert_contains, files, missed_loop, repository};
 
 #[test]
 fn the_zip_holds_the_site_and_is_the_same_each_time() {
@@ -31,6 +31,38 @@ fn the_zip_holds_the_site_and_is_the_same_each_time() {
         bytes
     });
     assert_eq!(zips[0], zips[1]);
+}
+
+#[test]
+fn sarif_has_paths_from_the_repositorys_root_and_githubs_line_hashes() {
+    let project = Project::new();
+    let config = "[perfsite]\nsource-roots = ['../lib']";
+    project.write("app/perfsite.toml", config);
+    let files = ["own.c", "rooted.c", "../other/withheld.c", "gone.c", "../.git/config"];
+    let loops = files.map(|file| missed_loop(&format!("{file}:2:1"), file));
+    project.write("app/a.opt.yaml", loops.concat());
+    for file in ["app/own.c", "lib/rooted.c", "other/withheld.c", ".git/config"] {
+        project.write(file, " a\nb\n  \t\tc\n d");
+    }
+    let log = project.run(&["check", "--config=app/perfsite.toml", "--format=sarif"]).stdout;
+    let log: serde_json::Value = serde_json::from_str(&log).unwrap();
+    let results = log["runs"][0]["results"].as_array().unwrap().iter().map(|result| {
+        assert!(result["partialFingerprints"]["perfsite/v1"].is_string());
+        let uri = &result["locations"][0]["physicalLocation"]["artifactLocation"]["uri"];
+        (uri.as_str().unwrap(), result["partialFingerprints"]["primaryLocationLineHash"].as_str())
+    });
+    // What the tests of github/codeql-action expect for that line.
+    let hash = Some("54703d4cd895b18:1");
+    assert_eq!(
+        itertools::sorted(results).collect::<Vec<_>>(),
+        [
+            (".git/config", None),
+            ("app/gone.c", None),
+            ("app/own.c", hash),
+            ("lib/rooted.c", hash),
+            ("other/withheld.c", hash),
+        ]
+    );
 }
 
 #[test]

@@ -1,6 +1,8 @@
 //! The outcome of `perfsite check`, in each of its formats.
 
+mod checkout;
 pub mod json;
+mod line_hash;
 pub mod markdown;
 pub mod sarif;
 pub mod text;

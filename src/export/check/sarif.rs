@@ -8,9 +8,12 @@ use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde_json::{Value, json};
 use xxhash_rust::xxh3::xxh3_64;
 
+use super::checkout::Checkout;
 use super::place_of;
 use crate::analyze::check::Check;
 use crate::analyze::rules;
+use crate::config::Settings;
+use crate::discover::public_path;
 use crate::model::{Place, Severity};
 use crate::support::{limits, paths, text};
 
@@ -20,14 +23,12 @@ const BUDGET: &str = "budget";
 const IN_A_PATH: &AsciiSet =
     &NON_ALPHANUMERIC.remove(b'/').remove(b'.').remove(b'-').remove(b'_').remove(b'~');
 
-/// `config` is where a budget without a routine is reported.
-pub fn write(
-    check: &Check,
-    config: Option<&str>,
-    base_url: Option<&str>,
-    mut out: impl Write,
-) -> io::Result<()> {
+pub fn write(check: &Check, settings: &Settings, mut out: impl Write) -> io::Result<()> {
     let (report, summary) = (check.report, check.summary);
+    let base_url = settings.base_url.as_deref();
+    // A budget without a routine is reported at its line in the config.
+    let config = settings.config.as_ref().map(|file| public_path(file, &settings.project));
+    let mut checkout = Checkout::new(report, &settings.project);
     let mut seen: HashMap<u64, usize> = HashMap::default();
     // Findings that are alike are numbered in the order of their lines.
     let mut numbered = |hash: u64| {
@@ -39,7 +40,7 @@ pub fn write(
 
     let mut results = Vec::new();
     for verdict in &check.budgets {
-        let in_config = config.map(|file| Place {
+        let in_config = config.as_deref().map(|file| Place {
             file: file.into(),
             line: verdict.budget.selector.line as u32,
             column: 0,
@@ -57,6 +58,7 @@ pub fn write(
                 &message,
                 breach.place.or(in_config),
                 &numbered(xxh3_64(key.as_bytes())),
+                &mut checkout,
             ));
         }
     }
@@ -69,6 +71,7 @@ pub fn write(
             &finding.message(),
             place_of(finding, report),
             &fingerprints[&rank],
+            &mut checkout,
         );
         if report.changes.is_some() {
             result["baselineState"] = if finding.is_new { "new" } else { "unchanged" }.into();
@@ -108,29 +111,34 @@ fn result(
     message: &str,
     place: Option<Place>,
     fingerprint: &str,
+    checkout: &mut Checkout,
 ) -> Value {
     // In a message, `[a](b)` is a link and `{0}` a placeholder.
     let message = text::one_line(&text::clip(message, limits::MESSAGE_CHARS));
     let message = message.replace("](", "\\](").replace('{', "{{").replace('}', "}}");
+    let mut fingerprints = json!({ "perfsite/v1": fingerprint });
+    if let Some(hash) = place.and_then(|place| checkout.line_hash(place)) {
+        fingerprints["primaryLocationLineHash"] = hash.into();
+    }
     json!({
         "ruleId": rule,
         "level": severity.name(),
         "message": { "text": message },
-        "locations": Vec::from_iter(place.map(location)),
-        "partialFingerprints": { "perfsite/v1": fingerprint },
+        "locations": Vec::from_iter(place.map(|place| location(&checkout.path(place.file), place.line))),
+        "partialFingerprints": fingerprints,
     })
 }
 
 /// Without a column: records count bytes, and SARIF counts characters.
-fn location(place: Place) -> Value {
-    let path = utf8_percent_encode(&place.file, IN_A_PATH).to_string();
-    let artifact = match paths::is_absolute(&place.file) {
+fn location(file: &str, line: u32) -> Value {
+    let path = utf8_percent_encode(file, IN_A_PATH).to_string();
+    let artifact = match paths::is_absolute(file) {
         true => json!({ "uri": format!("file:///{}", path.trim_start_matches('/')) }),
         false => json!({ "uri": path, "uriBaseId": "%SRCROOT%" }),
     };
     let mut physical = json!({ "artifactLocation": artifact });
-    if place.line > 0 {
-        physical["region"] = json!({ "startLine": place.line });
+    if line > 0 {
+        physical["region"] = json!({ "startLine": line });
     }
     json!({ "physicalLocation": physical })
 }
