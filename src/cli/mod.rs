@@ -133,6 +133,7 @@ fn build(args: &BuildArgs, settings: &Settings, terminal: &Terminal) -> Result<S
     {
         bail!("{} is inside the site; choose another file with --zip", zip.display());
     }
+    let date = if args.zip.is_some() { site::archive::date(&settings.project)? } else { None };
     let Some(report) = load_without_freeing(settings, terminal)? else {
         return Ok(Status::CouldNotRun);
     };
@@ -141,7 +142,10 @@ fn build(args: &BuildArgs, settings: &Settings, terminal: &Terminal) -> Result<S
     let written = site::write(&report, settings)?;
     if let Some(zip) = &args.zip {
         terminal.stage("Writing the zip", None);
-        save::to_file(zip, "--zip", |out| site::archive::write(&settings.out, out))?;
+        save::to_file(zip, "--zip", |out| site::archive::write(&settings.out, date, out))?;
+        if date.is_none() {
+            terminal.undated_zip();
+        }
     }
     terminal.problems(&written.problems);
     written.size.warnings().for_each(|warning| terminal.warn(&warning));

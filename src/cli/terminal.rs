@@ -143,6 +143,12 @@ impl Terminal {
         }
     }
 
+    pub fn undated_zip(&self) {
+        if !self.is_quiet {
+            self.tell("note: found no Git commit, so the zip's files are dated 1980 and a web server may take them for unchanged; set SOURCE_DATE_EPOCH");
+        }
+    }
+
     pub fn nothing_found(&self, settings: &Settings, files: usize) {
         self.clear();
         let inputs = settings.inputs.iter().map(|input| typed(input)).join(", ");

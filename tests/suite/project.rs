@@ -122,6 +122,7 @@ impl Project {
         let output = Command::new(env!("CARGO_BIN_EXE_perfsite"))
             .current_dir(self.path(""))
             .env("PATH", "")
+            .env_remove("SOURCE_DATE_EPOCH")
             .args(args)
             .output()
             .unwrap();

@@ -13,7 +13,7 @@ use crate::project::{Project, assert_contains, files, missed_loop, repository};
 fn the_zip_holds_the_site_and_is_the_same_each_time() {
     let zips = [(); 2].map(|()| {
         let project = Project::of("llvm/c-pgo");
-        project.build(&["--zip", "out/report.zip"]);
+        assert_contains(project.build(&["--zip", "out/report.zip"]).stderr, "SOURCE_DATE_EPOCH");
         let bytes = std::fs::read(project.path("out/report.zip")).unwrap();
         let mut archive = zip::ZipArchive::new(std::io::Cursor::new(&bytes)).unwrap();
         let site = files(&project.path("site"));
@@ -31,6 +31,41 @@ fn the_zip_holds_the_site_and_is_the_same_each_time() {
         bytes
     });
     assert_eq!(zips[0], zips[1]);
+}
+
+#[test]
+fn source_date_epoch_dates_the_zip() {
+    let project = Project::of("llvm/c-pgo");
+    let date = |seconds: &str| {
+        let mut build = std::process::Command::new(env!("CARGO_BIN_EXE_perfsite"));
+        build.args(["build", "--zip=a.zip"]).env("SOURCE_DATE_EPOCH", seconds);
+        build.current_dir(project.path("")).output().unwrap().status.success().then(|| {
+            let zip = std::fs::File::open(project.path("a.zip")).unwrap();
+            let mut zip = zip::ZipArchive::new(zip).unwrap();
+            zip.by_name("index.html").unwrap().last_modified().unwrap().to_string()
+        })
+    };
+    assert_eq!(date("1700000000").unwrap(), "2023-11-14 22:13:20");
+    assert_eq!(date("0").unwrap(), "1980-01-01 00:00:00");
+    assert_eq!(date("yesterday"), None);
+}
+
+#[test]
+#[ignore = "needs git and unzip"]
+fn the_commit_dates_the_zip_in_every_kind_of_checkout() {
+    let commands = r#"
+        unset SOURCE_DATE_EPOCH
+        date() {
+            (cd "$1"; perfsite build -q --zip a.zip; TZ=EST5 unzip -oq a.zip -d out; stat -c %Y out/index.html)
+        }
+        git init -q; git add .
+        GIT_COMMITTER_DATE="1700000001 +0900" git -c user.name=a -c user.email=a@example.org commit -qm a
+        date .
+        git gc -q; date .
+        git worktree add -q ../worktree; date ../worktree
+        git clone -q --depth 1 "file://$PWD" ../clone; git -C ../clone checkout -q --detach; date ../clone
+        cmp a.zip ../clone/a.zip"#;
+    assert_eq!(succeed(&Project::of("llvm/c-pgo"), commands, &[]), "1700000001\n".repeat(4));
 }
 
 #[test]
