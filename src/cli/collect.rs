@@ -18,7 +18,13 @@ If the build was up to date, clean it and collect again:
   Make    perfsite collect -- make -B
   CMake   perfsite collect -- cmake --build build --clean-first
   Meson   meson compile -C build --clean
-  Cargo   cargo clean --release; only an optimized build, such as --release, is collected";
+  Cargo   cargo clean --release; only an optimized build, such as --release, is collected
+If it did compile, see the limits in the guide's \"Collecting records\".";
+
+const NOT_REACHED: &str = "\
+The compiler was not reached, or it only assembled. If it is a GCC outside /usr, put its folder on
+PATH or name it in CC. Otherwise add `-g -fsave-optimization-record` to the build's flags.
+Then clean the build, and collect again.";
 
 pub fn run(command: &[OsString], here: &Path) -> Result<ExitCode> {
     let (program, args) = command.split_first().context("name the build's command after --")?;
@@ -31,12 +37,16 @@ pub fn run(command: &[OsString], here: &Path) -> Result<ExitCode> {
 }
 
 fn summary(outcome: &Outcome, here: &Path) -> String {
-    let Outcome { status, written, kept, .. } = outcome;
+    let Outcome { status, written, kept, objects, .. } = outcome;
     let files = |files: &[PathBuf]| counted(files.len(), "record file");
     let next = next_command(written.iter().chain(kept), here);
     match (written.len(), kept.len()) {
         _ if !status.success() => {
             format!("The build failed ({status}) after writing {}.", files(written))
+        }
+        (0, _) if *objects > 0 => {
+            let objects = counted(*objects, "object file");
+            format!("The build wrote {objects} and no records.\n{NOT_REACHED}")
         }
         (0, 0) => format!("Collected nothing: no compiler wrote records.\n{REBUILD}"),
         (0, _) => format!("Collected nothing new, and kept {}.\n{REBUILD}\n{next}", files(kept)),

@@ -17,7 +17,7 @@ const COMPILERS: [&str; 4] = ["cc1", "cc1plus", "f951", "lto1"];
 const LINKS: &str = "perfsite-gcc";
 
 pub fn prepare(build: &mut Command, scratch: &Path, perfsite: &Path) -> io::Result<()> {
-    let links = scratch.join(LINKS);
+    let links = links(scratch);
     std::fs::create_dir(&links)?;
     for name in COMPILERS {
         std::os::unix::fs::symlink(perfsite, links.join(name))?;
@@ -27,15 +27,27 @@ pub fn prepare(build: &mut Command, scratch: &Path, perfsite: &Path) -> io::Resu
     Ok(())
 }
 
+pub fn links(scratch: &Path) -> PathBuf {
+    scratch.join(LINKS)
+}
+
+pub fn is_link(path: &Path) -> bool {
+    path.iter().any(|part| part == LINKS)
+}
+
+pub fn compiler_name(program: &Path) -> Option<&'static str> {
+    COMPILERS.into_iter().find(|name| program.ends_with(name))
+}
+
 fn other_folders() -> Vec<PathBuf> {
     let folders = env::var_os(VARIABLE);
-    folders.iter().flat_map(env::split_paths).filter(|folder| !folder.ends_with(LINKS)).collect()
+    folders.iter().flat_map(env::split_paths).filter(|folder| !is_link(folder)).collect()
 }
 
 /// The real compiler with our flags, if this process was started as one of GCC's.
 pub fn command(args: &[OsString], journal: &Journal) -> Option<Result<Command>> {
     let (started_as, args) = args.split_first()?;
-    let name = COMPILERS.into_iter().find(|name| Path::new(started_as).ends_with(name))?;
+    let name = compiler_name(Path::new(started_as))?;
     Some(real(name).map(|real| {
         let mut command = Command::new(real);
         command.args(args).args(flags(name, args, journal));
@@ -43,7 +55,8 @@ pub fn command(args: &[OsString], journal: &Journal) -> Option<Result<Command>> 
     }))
 }
 
-fn real(name: &str) -> Result<PathBuf> {
+/// The program that the driver would have run without perfsite.
+pub fn real(name: &str) -> Result<PathBuf> {
     let driver = env::var_os("COLLECT_GCC").unwrap_or_else(|| "gcc".into());
     let mut ask = Command::new(&driver);
     ask.arg(format!("-print-prog-name={name}"));
@@ -57,7 +70,8 @@ fn real(name: &str) -> Result<PathBuf> {
     Ok(OsStr::from_bytes(answer.stdout.trim_ascii_end()).into())
 }
 
-fn flags(name: &str, args: &[OsString], journal: &Journal) -> Vec<&'static str> {
+/// What to add to the arguments of the compiler proper.
+pub fn flags(name: &str, args: &[OsString], journal: &Journal) -> Vec<&'static str> {
     let has = |flag: &str| args.iter().any(|arg| arg == flag);
     let after = |flag: &str| args.iter().skip_while(|arg| *arg != flag).nth(1).map(Path::new);
     let here = env::current_dir().unwrap_or_default();

@@ -10,6 +10,7 @@ mod journal;
 mod nvcc;
 mod probes;
 mod records;
+mod relocated;
 mod rustc;
 
 use std::collections::BTreeSet;
@@ -34,6 +35,8 @@ pub struct Outcome {
     pub written: Vec<PathBuf>,
     /// Those of earlier builds that it left alone.
     pub kept: Vec<PathBuf>,
+    /// How many object files it wrote, with records or without.
+    pub objects: usize,
     /// Settings that were changed, and records that were missed.
     pub notes: BTreeSet<String>,
 }
@@ -47,11 +50,12 @@ pub fn run(program: &OsString, args: &[OsString], here: &Path) -> Result<Outcome
     build.args(args).envs(CACHES_OFF);
     let journal = Journal::start(&mut build, scratch.path()).context(no_scratch)?;
     gcc::prepare(&mut build, scratch.path(), &perfsite).context(no_scratch)?;
+    let mut folders = records::folders(here, args);
+    relocated::prepare(&build, &folders, scratch.path(), &perfsite).context(no_scratch)?;
     let _null = clang::prepare(&mut build, scratch.path()).context(no_scratch)?;
     rustc::prepare(&mut build, args, &perfsite);
     let has_nvcc = nvcc::prepare(&mut build);
 
-    let mut folders = records::folders(here, args);
     let before = Records::find(&folders);
     let (status, printed) = child::run(build, has_nvcc.then_some(nvcc::is_from_ptxas))?;
 
@@ -64,11 +68,13 @@ pub fn run(program: &OsString, args: &[OsString], here: &Path) -> Result<Outcome
         }
     }
     notes.extend(nvcc::write_logs(&objects, &printed)?);
-    let (written, kept) = Records::find(&folders).split_since(&before);
+    let after = Records::find(&folders);
+    let objects = after.objects_since(&before).filter(|file| !probes::is_probe(file)).count();
+    let (written, kept) = after.split_since(&before);
     let (noise, written): (Vec<_>, _) =
         written.into_iter().partition(|file| probes::is_probe(file));
     noise.iter().for_each(|file| _ = std::fs::remove_file(file));
-    Ok(Outcome { status, written, kept, notes })
+    Ok(Outcome { status, written, kept, objects, notes })
 }
 
 /// Becomes the compiler that a build started this process in place of. Returns `Ok` at once if
@@ -76,8 +82,8 @@ pub fn run(program: &OsString, args: &[OsString], here: &Path) -> Result<Outcome
 pub fn stand_in() -> Result<()> {
     let Some(journal) = Journal::of_build() else { return Ok(()) };
     let args: Vec<OsString> = std::env::args_os().collect();
-    let Some(compiler) = gcc::command(&args, &journal).or_else(|| rustc::command(&args, &journal))
-    else {
+    let kinds = [gcc::command, relocated::command, rustc::command];
+    let Some(compiler) = kinds.iter().find_map(|command| command(&args, &journal)) else {
         return Ok(());
     };
     let mut compiler = compiler?;

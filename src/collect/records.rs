@@ -1,4 +1,4 @@
-//! Which record files a build wrote, from a listing before it and one after.
+//! Which record files and objects a build wrote, from a listing before it and one after.
 
 use std::collections::BTreeMap;
 use std::ffi::OsString;
@@ -16,8 +16,14 @@ use crate::support::paths;
 /// Arguments that name where a build happens, in Make, Ninja, CMake, Meson and Cargo.
 const FOLDER_FLAGS: [&str; 6] = ["-C", "-B", "--build", "--directory", "--target-dir", "setup"];
 
-/// When each record file was written.
-pub struct Records(BTreeMap<PathBuf, Option<SystemTime>>);
+/// When each file was written.
+type Listing = BTreeMap<PathBuf, Option<SystemTime>>;
+
+pub struct Records {
+    records: Listing,
+    /// These tell a build that was up to date from one whose compiler was not reached.
+    objects: Listing,
+}
 
 /// The working directory and the build folders that the command names. They need not exist yet.
 pub fn folders(here: &Path, args: &[OsString]) -> Vec<PathBuf> {
@@ -42,21 +48,35 @@ impl Records {
         let entries = folders
             .iter()
             .flat_map(|folder| WalkDir::new(folder).into_iter().filter_entry(enters).flatten());
-        let files = entries.filter(|entry| entry.file_type().is_file() && is_records(entry.path()));
+        let files = entries.filter(|entry| entry.file_type().is_file());
+        let files = files.filter(|file| is_records(file.path()) || is_object(file.path()));
         let dated = files.map(|file| {
             let written = file.metadata().ok().and_then(|file| file.modified().ok());
             (file.into_path(), written)
         });
-        Records(dated.collect())
+        let (objects, records) = dated.partition(|(file, _)| is_object(file));
+        Records { records, objects }
+    }
+
+    pub fn objects_since(&self, before: &Records) -> impl Iterator<Item = &PathBuf> {
+        let objects = self.objects.iter();
+        objects.filter(|(file, at)| before.objects.get(*file) != Some(at)).map(|(file, _)| file)
     }
 
     /// The files that are new or rewritten, and the rest.
     pub fn split_since(self, before: &Records) -> (Vec<PathBuf>, Vec<PathBuf>) {
-        self.0.into_iter().partition_map(|(file, written)| match before.0.get(&file) {
+        self.records.into_iter().partition_map(|(file, written)| match before.records.get(&file) {
             Some(earlier) if *earlier == written => itertools::Either::Right(file),
             _ => itertools::Either::Left(file),
         })
     }
+}
+
+/// rustc's own do not count: it leaves them in a build that is not optimized.
+fn is_object(file: &Path) -> bool {
+    file.extension().is_some_and(|ending| ending == "o" || ending == "obj")
+        && !file.as_os_str().as_encoded_bytes().ends_with(b".rcgu.o")
+        && !file.iter().any(|part| part == "incremental")
 }
 
 fn is_records(file: &Path) -> bool {

@@ -273,3 +273,21 @@ fn nvcc_keeps_a_log_for_each_source() {
     succeed(project.write("b.cu", ""), "nvcc", "rm b.o; perfsite collect -- make");
     assert_eq!(kernels(), 2);
 }
+
+#[test]
+#[ignore = "needs make, gcc and binutils"]
+fn a_gcc_that_was_moved_is_reached_too() {
+    let project = c_project();
+    let commands = r#"
+        installed=$(dirname "$(gcc -print-libgcc-file-name)")
+        copy=$PWD/../moved/lib/gcc/${installed#*/gcc/}
+        mkdir -p ../moved/bin "$copy"; cp -L "$CC" ../moved/bin/gcc
+        cp -rs "$installed"/* "$copy"; ln -sf "$(gcc -print-prog-name=cc1)" "$copy"
+        build="make -B src/carry.o src/main.o CC=$PWD/../moved/bin/gcc"
+        for pipe in "" -pipe; do
+            $build CFLAGS="-O3 $pipe"; objdump -d src/*.o > plain; rm -f src/*.gz
+            perfsite collect -- $build CFLAGS="-O3 $pipe"; objdump -d src/*.o | cmp - plain
+        done"#;
+    assert_contains(succeed(&project, "gcc", commands), "compiled twice");
+    check_report(&project);
+}
