@@ -49,12 +49,12 @@ pub fn of<'f>(report: &Report, figures: impl Iterator<Item = &'f Figure>) -> Opt
             }))
         });
     let mut all = json!({
-        "notices": changes.notices,
-        "metrics": metrics.collect_vec(),
-        "added": changes.added.iter().map(|id| routine(&changes.after.routines[id.0])).collect_vec(),
-        "removed": earlier(&changes.removed),
-        "not_in_this_build": earlier(&changes.absent),
-        });
+    "notices": changes.notices,
+    "metrics": metrics.collect_vec(),
+    "added": changes.added.iter().map(|id| routine(&changes.after.routines[id.0])).collect_vec(),
+    "removed": earlier(&changes.removed),
+    "not_in_this_build": earlier(&changes.absent),
+    });
     if !changes.not_compared.after.is_empty() {
         all["not_compared"] = not_compared.collect();
     }

@@ -306,14 +306,14 @@ fn the_site_shows_changes_on_their_page_the_overview_and_the_routines() {
         assert_contains(project.select(page, "tr").concat(), "4323−20");
     }
     assert_eq!(project.select(export.page("checksum"), "#changes"), [] as [&str; 0]);
-    // `tone` lost 20 instructions, and `curve` has 4 of its own now.
+    // `tone` lost 20 instructions with its vectors, which is no gain. `curve` has 4 of its own now.
     let frames = project.select("changes.html", "figure:first-of-type svg title");
     assert_eq!(frames[2..], ["tone: 20 (83%)", "curve: 4 (17%)"]);
     assert_eq!(
         [".shrunk", ".grown"].map(|class| project
             .select("changes.html", &format!("figure:first-of-type {class}"))
             .len()),
-        [1, 1]
+        [0, 2]
     );
     project.build(&["after"]);
     assert!(!project.path("site/changes.html").exists());
@@ -386,7 +386,7 @@ fn a_static_namesake_or_a_cut_file_fixes_nothing() {
     );
     assert_contains(
         project.run(&["check", "after", "--baseline", "before", "--format", "markdown"]).stdout,
-        "1 input damaged",
+        "1 damaged input",
     );
 }
 

@@ -24,7 +24,8 @@ pub fn shell(project: &Project, commands: &str, variables: &[(&str, &str)]) -> O
     command.env("PATH", path).envs(variables.iter().copied()).output().unwrap()
 }
 
-fn succeed(project: &Project, commands: &str) {
+#[track_caller]
+pub fn succeed(project: &Project, commands: &str) {
     let output = shell(project, commands, &[]);
     assert!(output.status.success(), "{commands}\n{}", String::from_utf8_lossy(&output.stderr));
 }

@@ -116,8 +116,8 @@ fn a_revised_rule_passes_on_unchanged_code_and_catches_a_regression() {
     let revisions: [fn(&mut Vec<Value>); 3] = [
         // It found less.
         |findings| findings.retain(|finding| finding["place"]["line"] != 9),
-        // It was milder.
-        |findings| findings.iter_mut().for_each(|finding| finding["severity"] = "note".into()),
+        // It found nothing.
+        |findings| findings.clear(),
         // It made one finding of both, under another key.
         |findings| {
             findings.retain(|finding| finding["place"]["line"] != 9);

@@ -11,6 +11,8 @@ use crate::model::{
     Routine, Scope, Severity, TypedIr, Verdict,
 };
 
+use crate::support::paths;
+
 pub struct ScopeEntry {
     pub kind: Kind,
     pub label: Ustr,
@@ -110,10 +112,12 @@ fn shape(routine: &Routine) -> u32 {
 impl RoutineEntry {
     /// Whether it is no function, but holds a file's remarks that name none.
     pub fn stands_for_a_file(&self) -> bool {
-        self.place.is_some_and(|place| {
-            self.symbol.ends_with(crate::support::paths::file_name(&place.file))
-                && self.metrics.is_empty()
-        })
+        let name = paths::file_name(&self.symbol);
+        let is_named_so = match self.place {
+            Some(place) => name == paths::file_name(&place.file),
+            None => name.contains('.') && paths::file_name(&self.input).starts_with(name),
+        };
+        is_named_so && self.metrics.is_empty()
     }
 
     /// The figures that its code alone decides, in a form that can be a key.

@@ -29,6 +29,8 @@ pub struct Judge<'c> {
     /// The severities of each routine's findings, by topic.
     held: Both<HashMap<(usize, Topic<'c>), Vec<Severity>>>,
     traces: Both<OnceCell<Traces<'c>>>,
+    /// The types of the mutable objects that Julia allocated.
+    objects: Both<HashSet<Ustr>>,
 }
 
 /// The worst severity of each topic, by a function's key.
@@ -48,7 +50,16 @@ impl<'c> Judge<'c> {
             });
             held.into_group_map().into_iter().collect()
         });
-        Judge { builds, pairs, inlining: builds.map(Inlining::of), held, traces: Both::default() }
+        let objects =
+            builds.map(|build| build.routines.iter().flat_map(|it| &it.objects).copied().collect());
+        Judge {
+            builds,
+            pairs,
+            inlining: builds.map(Inlining::of),
+            held,
+            objects,
+            traces: Both::default(),
+        }
     }
 
     pub fn is_only_on(&self, side: Side, index: usize) -> bool {
@@ -107,14 +118,10 @@ impl<'c> Judge<'c> {
                     self.count(side.other(), partner, topic, Severity::Note) == 0
                         && finding.blames.iter().any(|(_, callee)| called.contains(callee))
                 }),
-                names::BOXING => partner.is_some_and(|partner| {
-                    let objects = Both::of(|it| {
-                        &routine(it, if it == side { holder } else { partner }).objects
-                    });
-                    let is_object_there = |name| {
-                        objects[side.other()].contains(&name) && !objects[side].contains(&name)
-                    };
-                    finding.title.names().any(is_object_there)
+                // A constructor may allocate it now, so any method counts.
+                names::BOXING => finding.title.names().any(|name| {
+                    self.objects[side.other()].contains(&name)
+                        && !self.objects[side].contains(&name)
                 }),
                 _ if finding.scope.is_some() => false,
                 // Findings that are alike are shown as one, so they split and merge.

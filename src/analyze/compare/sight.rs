@@ -108,12 +108,15 @@ impl<'c> Sight<'c> {
     /// The baseline's routines that this build says nothing sound about.
     pub fn absent(&self) -> Vec<usize> {
         let routines = self.builds.before.routines.iter().enumerate();
-        let sound =
-            routines.filter(|(_, it)| !it.is_unoptimized && !self.is_stale(Side::Before, it));
-        sound
-            .map(|(index, _)| index)
-            .filter(|index| !self.sees_routine(Side::Before, *index))
-            .collect()
+        let is_absent = |(index, routine): &(usize, &RoutineEntry)| {
+            let was_flawed = routine.is_unoptimized || self.flawed.before.contains(&routine.input);
+            let is_still_listed = self.pairs.bodies.partner(Side::Before, *index).is_some();
+            let is_unchanged = was_flawed && is_still_listed;
+            !is_unchanged
+                && !routine.stands_for_a_file()
+                && !self.sees_routine(Side::Before, *index)
+        };
+        routines.filter(is_absent).map(|(index, _)| index).collect()
     }
 
     fn is_rebuilt(&self, input: Ustr) -> bool {

@@ -21,6 +21,8 @@ use crate::support::text::{clip, thousands};
 
 /// More samples than this make a share no surer, since it also varies from run to run.
 const USEFUL_SAMPLES: f64 = 2_500.0;
+/// Two runs of one program can differ by a third in how they divide their time, whatever the samples.
+const NOTABLE_RATIO: f64 = 1.5;
 /// A smaller change of an exact count, as a part of the run, is not worth a row or a colour.
 const NOTABLE_SHARE: f64 = 0.001;
 
@@ -71,6 +73,10 @@ impl<'c> Profiles<'c> {
             let variance =
                 |ran: &Ran| share * (1.0 - share) / ran.samples.clamp(1.0, USEFUL_SAMPLES);
             let error = (variance(before) + variance(after)).max(0.0).sqrt();
+            let odds = shares.map(|share| share / (1.0 - share));
+            if odds.before.max(odds.after) < NOTABLE_RATIO * odds.before.min(odds.after) {
+                return 0.0;
+            }
             (shares.after - shares.before, (STANDARD_ERRORS * error).max(NOTABLE_SHARE))
         };
         if by.abs() > noise { by } else { 0.0 }

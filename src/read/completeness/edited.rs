@@ -56,7 +56,8 @@ fn has_moved_code(compile: &Compile, file: Ustr, text: &[u8]) -> bool {
     }
     let remarks = compile.unit.routines.iter().flat_map(|routine| &routine.remarks);
     let places = remarks.filter_map(|remark| remark.place).filter(|place| place.file == file);
-    let places = places.filter(|place| place.line > 0 && place.column > 0).unique().collect_vec();
+    // rustc gives column 1 for a function, however far it is indented.
+    let places = places.filter(|place| place.line > 0 && place.column > 1).unique().collect_vec();
     let strays = places.iter().filter(|place| {
         let line = lines.get(place.line as usize - 1);
         line.is_none_or(|line| is_plain(line) && !is_at_token(line, place.column as usize - 1))

@@ -4,6 +4,7 @@ use std::hash::Hash;
 
 use foldhash::{HashMap, HashSet};
 use itertools::Itertools;
+use ustr::Ustr;
 
 use super::path_end::path_end;
 use super::renames::Renames;
@@ -11,6 +12,7 @@ use crate::analyze::compare::entries::NthLoop;
 use crate::analyze::compare::loop_entry::LoopEntry;
 use crate::analyze::compare::pairing::{Link, Matcher, Pairing};
 use crate::analyze::compare::side::{Both, Side};
+use crate::analyze::compare::summary::Summary;
 
 pub fn pair(entries: Both<&[LoopEntry]>, bodies: &Pairing, renames: &Renames) -> Pairing {
     let mut loops = Both::of(|side| Loop::all(side, entries[side], bodies, renames));
@@ -32,6 +34,24 @@ pub fn pair(entries: Both<&[LoopEntry]>, bodies: &Pairing, renames: &Renames) ->
     matcher.by(Loop::in_a_renamed_function);
     matcher.by_if(Loop::in_any_function, may_have_moved);
     matcher.finish()
+}
+
+/// A loop cannot have moved out of a file that was not compiled again.
+pub fn part_namesakes(
+    entries: Both<&[LoopEntry]>,
+    baseline: &Summary,
+    loops: &mut Pairing,
+    rebuilt: &HashSet<Ustr>,
+) {
+    let file = |entry: &LoopEntry| entry.place.map(|place| path_end(place.file, 1));
+    for (before, old) in entries.before.iter().enumerate() {
+        let Some(after) = loops.partner(Side::Before, before) else { continue };
+        let mut inputs = old.copies.iter().map(|copy| baseline.routines[copy.routine].input);
+        if file(old) != file(&entries.after[after]) && !inputs.any(|input| rebuilt.contains(&input))
+        {
+            loops.part(before);
+        }
+    }
 }
 
 /// A loop may be taken out into a function of its own, or come with one that is inlined.

@@ -39,11 +39,16 @@ impl Pairings {
         let rebuilt = inputs::rebuilt(builds, &inputs);
         routines::part_namesakes(builds, &mut routines, &rebuilt);
 
-        let bodies = renames::pair_bodies(builds, &routines);
+        let mut bodies = renames::pair_bodies(builds, &routines);
+        routines::part_namesakes(builds, &mut bodies, &rebuilt);
         let renames = Renames::of(builds, &bodies);
         let entries = builds.before.loops.as_deref().zip(builds.after.loops.as_deref());
-        let loops =
-            entries.map(|(before, after)| loops::pair(Both { before, after }, &bodies, &renames));
+        let loops = entries.map(|(before, after)| {
+            let entries = Both { before, after };
+            let mut loops = loops::pair(entries, &bodies, &renames);
+            loops::part_namesakes(entries, builds.before, &mut loops, &rebuilt);
+            loops
+        });
         let topics = Both::of(|side: Side| {
             let findings = builds[side].findings.iter();
             findings

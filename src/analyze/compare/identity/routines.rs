@@ -34,8 +34,8 @@ pub fn pair(builds: Both<&Summary>, scopes: &Pairing) -> Pairing {
     matcher.finish()
 }
 
-/// Undoes [`Routine::in_any_file`] where the earlier file was not compiled again. A function cannot
-/// have moved out of such a file, so the later one is a static function of the same name.
+/// Undoes a pair across files where the earlier file was not compiled again. A function cannot have
+/// moved out of such a file, so the later one is another, such as a static function of the same name.
 pub fn part_namesakes(builds: Both<&Summary>, routines: &mut Pairing, rebuilt: &HashSet<Ustr>) {
     for (before, old) in builds.before.routines.iter().enumerate() {
         let Some(after) = routines.partner(Side::Before, before) else { continue };

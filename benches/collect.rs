@@ -1,0 +1,59 @@
+//! What `perfsite collect` adds to a build that has its flags already. See `docs/performance.md`.
+//!
+//! `cargo bench --bench collect [-- --rounds N]`
+
+mod harness;
+
+use std::fs;
+use std::process::Command;
+use std::time::Instant;
+
+use anyhow::Result;
+
+use harness::{Options, PERFSITE, median, run, say};
+
+const MAKEFILE: &str = "CFLAGS = -O2 -g -fsave-optimization-record
+all: $(patsubst %.c,%.o,$(wildcard *.c))\n";
+
+/// `collect` costs a little for each compile, so short ones show it best.
+const SOURCES: usize = 60;
+
+fn source(functions: usize) -> String {
+    let function = |index| {
+        format!("void f{index}(int *v, int n) {{ for (int i = 0; i < n; i++) v[i] *= {index}; }}\n")
+    };
+    (2..functions + 2).map(function).collect()
+}
+
+fn main() -> Result<()> {
+    let options = Options::from_args()?;
+    let folder = options.dir.join("collect");
+    say(
+        "| Compiler | Functions in each file | Plain | With `collect` | Ratio |\n|---|--:|--:|--:|--:|",
+    );
+    for (compiler, functions) in itertools::iproduct!(["clang-22", "gcc"], [1, 30]) {
+        _ = fs::remove_dir_all(&folder);
+        fs::create_dir_all(&folder)?;
+        fs::write(folder.join("Makefile"), MAKEFILE)?;
+        for index in 0..SOURCES {
+            fs::write(folder.join(format!("{index}.c")), source(functions))?;
+        }
+        let mut seconds = [Vec::new(), Vec::new()];
+        for _ in 0..options.rounds {
+            let commands = [&["env"][..], &[PERFSITE, "collect", "--"]];
+            for (command, seconds) in commands.iter().zip(&mut seconds) {
+                let mut build = Command::new(command[0]);
+                build.args(&command[1..]).args(["make", "-B", "-j2"]).env("CC", compiler);
+                let started = Instant::now();
+                run(build.current_dir(&folder))?;
+                seconds.push(started.elapsed().as_secs_f64());
+            }
+        }
+        let [plain, collected] = seconds.map(median);
+        let ratio = collected / plain;
+        say(format_args!(
+            "| {compiler} | {functions} | {plain:.2} s | {collected:.2} s | {ratio:.2} |"
+        ));
+    }
+    Ok(())
+}
