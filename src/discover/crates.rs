@@ -70,9 +70,15 @@ pub fn std_places(recorded: &str, roots: &[PathBuf]) -> Vec<PathBuf> {
 pub fn std_dependency(symbol: &str) -> Option<&'static str> {
     let mut named = STD_DEPENDENCIES.into_iter().filter(|name| symbol.contains(name)).peekable();
     named.peek()?;
-    let path = format!("{:#}", rustc_demangle::try_demangle(symbol).ok()?);
-    // `<K as hashbrown::Equivalent<K>>::equivalent` is the trait's code.
+    let owners = owners(symbol);
+named.find(|name| owners.iter().any(|owner| owner == name))
+}
+
+/// The crate of a symbol's path or type, and then that of its trait.
+pub fn owners(symbol: &str) -> Vec<String> {
+    let Ok(path) = rustc_demangle::try_demangle(symbol) else { return Vec::new() };
+    let path = format!("{path:#}");
+    // `<K as hashbrown::Equivalent<K>>::equivalent` may be the trait's code.
     let owners = [path.trim_start_matches('<')].into_iter().chain(path.split(" as ").nth(1));
-    let owners: Vec<_> = owners.filter_map(|owner| owner.split("::").next()).collect();
-    named.find(|name| owners.contains(name))
+    owners.filter_map(|owner| owner.split("::").next()).map(str::to_owned).collect()
 }
