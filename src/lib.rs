@@ -15,6 +15,8 @@ mod read;
 mod site;
 mod stored;
 mod support;
+#[cfg(any(target_os = "linux", target_os = "macos"))]
+mod trial;
 
 #[cfg(fuzzing)]
 pub use cli::fuzzing::fuzz;

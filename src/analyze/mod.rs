@@ -15,6 +15,7 @@ mod rank;
 pub mod rules;
 pub mod source_text;
 mod totals;
+pub mod tried;
 mod whole_build;
 
 use std::collections::BTreeMap;
@@ -26,7 +27,7 @@ use ustr::Ustr;
 use crate::config::{Selector, Settings, Traits};
 use crate::model::{
     Branch, Finding, Frame, Identity, Input, Kind, MachineFunction, Model, Place, Problem, Profile,
-    Revisions, Routine, RoutineId, Run, Scope, Source, Span, Subject, Tree, WasmFunction,
+    Revisions, Routine, RoutineId, Run, Scope, Source, Span, Subject, Tree, Trials, WasmFunction,
     WasmModule, Width,
 };
 use built::Built;
@@ -58,6 +59,8 @@ pub struct Report {
     pub built: Built,
     /// What `--profile` or a snapshot gave.
     pub profile: Option<Measured>,
+    /// The best first.
+    pub trials: Trials,
     /// In rank order.
     pub findings: Vec<Finding>,
     /// The config's `[[perfsite.ignore]]`, and the findings that it or a source comment hides.
@@ -95,8 +98,18 @@ pub fn check_rule_names(settings: &Settings) -> anyhow::Result<()> {
 }
 
 pub fn run(model: Model, mut sources: BTreeMap<Ustr, Source>, ignore: &[Selector]) -> Report {
-    let Model { inputs, mut routines, modules, runs, code, mut profile, mut problems, readers } =
-        model;
+    let Model {
+        inputs,
+        mut routines,
+        modules,
+        runs,
+        code,
+        mut profile,
+        mut problems,
+        readers,
+        mut trials,
+    } = model;
+    trials.sort();
     let mut files = files_in_use(&routines);
     files.extend(profile.iter().flat_map(Profile::places).map(|place| place.file));
     files.extend(code.iter().flat_map(MachineFunction::places).map(|place| place.file));
@@ -127,6 +140,7 @@ pub fn run(model: Model, mut sources: BTreeMap<Ustr, Source>, ignore: &[Selector
         devices,
         built: Built::default(),
         profile: None,
+        trials,
         ignore: ignore.to_vec(),
         ignored: Vec::new(),
         changes: None,
@@ -147,7 +161,7 @@ pub fn run(model: Model, mut sources: BTreeMap<Ustr, Source>, ignore: &[Selector
         source_text::mark_accepted(&mut all, &report);
         let (ignored, findings) =
             all.into_iter().partition(|it| it.is_accepted || report.is_ignored(it));
-        (rank::sorted(findings, &report), ignored)
+        (tried::rerank(rank::sorted(findings, &report), &report.trials.list), ignored)
     };
     let summed_up = || {
         let entries = compare::LoopEntry::all(&said, &report);
@@ -287,7 +301,10 @@ impl Report {
 
     /// Whether any input held a record.
     pub fn is_empty(&self) -> bool {
-        self.routines.is_empty() && self.modules.is_empty() && self.runs.is_empty()
+        self.routines.is_empty()
+            && self.modules.is_empty()
+            && self.runs.is_empty()
+            && self.trials.is_empty()
     }
 
     /// The whole build by folder and file, once for each weight that it has.

@@ -180,7 +180,7 @@ impl Occurrence<'_> {
 }
 
 /// A frame and those under it, each once.
-fn below(root: &Frame) -> impl Iterator<Item = &Frame> {
+pub fn below(root: &Frame) -> impl Iterator<Item = &Frame> {
     let (mut pending, mut seen) = (vec![root], HashSet::default());
     let frames = std::iter::from_fn(move || {
         let frame = pending.pop()?;

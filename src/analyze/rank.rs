@@ -72,7 +72,7 @@ fn heat(finding: &Finding, profile: &Measured) -> Option<f64> {
 }
 
 pub fn is_worth_fixing(finding: &Finding) -> bool {
-    finding.has_remedy && hot_share(finding).is_some()
+    finding.gain.is_some() || finding.has_remedy && hot_share(finding).is_some()
 }
 
 /// Counts and times have no common unit; a microsecond ranks as one event.

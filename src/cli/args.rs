@@ -49,6 +49,11 @@ pub enum Command {
         after_help = "Examples:\n  perfsite check --baseline site --format markdown\n  perfsite check --routine 'blur*'"
     )]
     Check(CheckArgs),
+    /// Try remedies for the hottest findings in a copy of the project, and measure each
+    #[command(
+        after_help = "Examples:\n  perfsite try --build 'make -j8' -- ./app input\n  perfsite try --build 'cargo build --release' --measure instructions -- target/release/app"
+    )]
+    Try(TryArgs),
     /// Write the report for other programs
     #[command(
         after_help = "Examples:\n  perfsite export build -o report.json\n  perfsite export build --format snapshot -o linux.snapshot"
@@ -85,6 +90,29 @@ pub struct BuildArgs {
     /// Leave all source text out of the site
     #[arg(long)]
     pub no_source: bool,
+}
+
+#[derive(Args)]
+pub struct TryArgs {
+    /// The shell command that builds the project
+    #[arg(long, value_name = "COMMAND")]
+    pub build: OsString,
+    /// How many findings to try remedies for, the largest share first
+    #[arg(long, value_name = "N", default_value = "10")]
+    pub top: NonZeroUsize,
+    #[arg(long, value_enum, default_value_t = Measure::Time)]
+    pub measure: Measure,
+    /// The program to measure, and its arguments
+    #[arg(value_name = "WORKLOAD", required = true, trailing_var_arg = true)]
+    pub workload: Vec<OsString>,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+pub enum Measure {
+    /// Elapsed time, in interleaved rounds
+    Time,
+    /// Instructions run, as valgrind counts them
+    Instructions,
 }
 
 #[derive(Args)]

@@ -11,14 +11,22 @@ use super::terminal::Terminal;
 use crate::analyze::compare::{self, Summary};
 use crate::analyze::{self, Report};
 use crate::config::Settings;
-use crate::discover::{self, Locator};
-use crate::model::{Availability, Builder, Problem, Routine, Source};
+use crate::discover::{self, Candidate, Locator, NameMatch};
+use crate::model::{Availability, Builder, Model, Problem, Routine, Source};
 use crate::read;
-use crate::stored::{baseline, snapshot};
+use crate::stored::{baseline, snapshot, trials};
 
 pub type Sources = BTreeMap<Ustr, Source>;
 
-pub fn inputs(settings: &Settings, terminal: &Terminal) -> Result<(Builder, Sources)> {
+/// What the inputs hold.
+pub struct Inputs {
+    pub builder: Builder,
+    pub sources: Sources,
+    /// The files that `perfsite try` wrote, which have not been read.
+    trials: Vec<Candidate>,
+}
+
+pub fn inputs(settings: &Settings, terminal: &Terminal) -> Result<Inputs> {
     settings.warnings.iter().for_each(|warning| terminal.warn(warning));
     let profile = (!settings.profiles.is_empty()).then(|| {
         terminal.stage("Reading the profile", None);
@@ -26,7 +34,11 @@ pub fn inputs(settings: &Settings, terminal: &Terminal) -> Result<(Builder, Sour
     });
     let profile = profile.transpose()?;
     terminal.stage("Looking for records", None);
-    let (candidates, problems) = discover::crawl(settings, read::match_name);
+    let (candidates, problems) = discover::crawl(settings, |path| {
+        read::match_name(path).or(trials::has_name(path).then_some(NameMatch::Possible))
+    });
+    let (trials, candidates): (Vec<_>, Vec<_>) =
+        candidates.into_iter().partition(|file| trials::has_name(&file.disk));
     let (snapshots, candidates): (Vec<_>, Vec<_>) =
         candidates.into_iter().partition(snapshot::is_snapshot);
 
@@ -48,7 +60,20 @@ pub fn inputs(settings: &Settings, terminal: &Terminal) -> Result<(Builder, Sour
         sources.entry(source.path).or_insert(source);
     }
     discover::note_reads(settings, &candidates, &builder, sources.values());
-    Ok((builder, sources))
+    Ok(Inputs { builder, sources, trials })
+}
+
+fn add_trials(files: &[Candidate], settings: &Settings, model: &mut Model) {
+    for file in files {
+        match trials::read(file, &settings.project) {
+            Ok((input, trials)) => {
+                model.inputs.push(input);
+                model.trials.notes.extend(trials.notes);
+                model.trials.list.extend(trials.list);
+            }
+            Err(problem) => model.problems.push(problem),
+        }
+    }
 }
 
 /// A snapshot has no source text, so its sources are looked for here, under this run's roots.
@@ -76,10 +101,12 @@ pub fn report(settings: &Settings, terminal: &Terminal) -> Result<Option<Report>
     });
     let (earlier, earlier_problems) = earlier.transpose()?.unzip();
 
-    let (builder, sources) = inputs(settings, terminal)?;
+    let Inputs { builder, sources, trials } = inputs(settings, terminal)?;
     let mut model = builder.finish();
+    add_trials(&trials, settings, &mut model);
     if !settings.with_source {
         model.routines.par_iter_mut().for_each(Routine::withhold_literals);
+        model.trials.withhold_source();
     }
 
     terminal.stage("Analyzing", None);
@@ -111,7 +138,8 @@ fn earlier(
     if let Some(summary) = baseline::read(path)? {
         return Ok((summary, Vec::new()));
     }
-    let (builder, sources) = inputs(&settings.of_baseline(path), &Terminal::new(true))?;
+    let Inputs { builder, sources, .. } =
+        inputs(&settings.of_baseline(path), &Terminal::new(true))?;
     let model = builder.finish();
 
     let report = analyze::run(model, sources, &[]);

@@ -11,8 +11,11 @@ mod named;
 mod pages;
 mod save;
 mod terminal;
+#[cfg(any(target_os = "linux", target_os = "macos"))]
+mod trying;
 
 use std::mem::ManuallyDrop;
+use std::num::NonZeroUsize;
 use std::path::Path;
 use std::process::ExitCode;
 
@@ -56,9 +59,13 @@ fn dispatch() -> Result<ExitCode> {
     let status = match command {
         #[cfg(any(target_os = "linux", target_os = "macos"))]
         Command::Collect { command } => return collect::run(&command, &here),
+        #[cfg(any(target_os = "linux", target_os = "macos"))]
+        Command::Try(args) => {
+            return threads(None)?.install(|| trying::run(&args, &here, &Terminal::new(true)));
+        }
         #[cfg(not(any(target_os = "linux", target_os = "macos")))]
-        Command::Collect { .. } => {
-            bail!("collect needs Linux or macOS; see `perfsite init --help`")
+        Command::Collect { .. } | Command::Try(_) => {
+            bail!("collect and try need Linux or macOS; see `perfsite init --help`")
         }
         Command::Build(args) => {
             let mut settings = Settings::load(args.shared.overrides(args.out.clone()), &here)?;
@@ -86,15 +93,16 @@ fn dispatch() -> Result<ExitCode> {
     status.map(|status| ExitCode::from(status as u8))
 }
 
+fn threads(jobs: Option<NonZeroUsize>) -> Result<rayon::ThreadPool> {
+    let threads = rayon::ThreadPoolBuilder::new().num_threads(jobs.map_or(0, usize::from));
+    threads.stack_size(THREAD_STACK_BYTES).build().context("cannot start the threads; lower -j")
+}
+
 fn on_threads(
     shared: &Shared,
     command: impl FnOnce(&Terminal) -> Result<Status> + Send,
 ) -> Result<Status> {
-    let threads = rayon::ThreadPoolBuilder::new().num_threads(shared.jobs.map_or(0, usize::from));
-    let threads = threads
-        .stack_size(THREAD_STACK_BYTES)
-        .build()
-        .context("cannot start the threads; lower -j")?;
+    let threads = threads(shared.jobs)?;
     let terminal = Terminal::new(shared.quiet);
     terminal.announce_waits();
     let status = threads.install(|| command(&terminal))?;
@@ -220,7 +228,7 @@ fn export_snapshot(
     if file.is_none() && std::io::IsTerminal::is_terminal(&std::io::stdout()) {
         bail!("a snapshot is not text; name a file with -o");
     }
-    let (builder, sources) = load::inputs(settings, terminal)?;
+    let load::Inputs { builder, sources, .. } = load::inputs(settings, terminal)?;
     let model = builder.pause();
     terminal.problems(&model.problems);
     if model.is_empty() {

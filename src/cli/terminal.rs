@@ -217,8 +217,11 @@ impl Terminal {
         let has_profile = report.matched_profile().is_some();
         let top =
             report.fix_first().iter().take(if has_profile { usize::MAX } else { TOP_FINDINGS });
-        let top =
-            top.take_while(|finding| has_profile || !finding.severity.is_note()).collect_vec();
+        let top = top
+            .take_while(|finding| {
+                has_profile || finding.gain.is_some() || !finding.severity.is_note()
+            })
+            .collect_vec();
         let is_unoptimized = report.routines.iter().all(|routine| routine.kind() == Kind::Function)
             && report
                 .totals
@@ -226,6 +229,10 @@ impl Terminal {
                 .iter()
                 .all(|(pass, _)| dialect::runs_without_optimization(pass));
         lines.push(match (top.len(), report.findings.len()) {
+            (_, 0) if report.routines.is_empty() && !report.trials.is_empty() => {
+                "Only trials were found; for the findings too, build with `perfsite collect`"
+                    .to_owned()
+            }
             (_, 0)
                 if report.routines.iter().all(Routine::is_only_built)
                     && report.profile.is_some() =>
@@ -252,6 +259,7 @@ impl Terminal {
             let figure =
                 finding.figure.as_ref().map(|figure| format!(" ({figure})")).unwrap_or_default();
             lines.push(format!("  {place}{}{figure}", finding.title));
+            lines.extend(finding.tried.first().map(|tried| format!("    {tried}")));
         }
         if let Some(changes) = &report.changes {
             lines.push(format!("Since the baseline: {}", changes.headline().to_lowercase()));

@@ -41,11 +41,24 @@ pub fn prepare(build: &mut Command, scratch: &Path) -> io::Result<Null> {
     edits.extend(FLAGS.iter().rev().map(|flag| format!("^{flag}")));
     let null = Null { folder: scratch.join("dev"), had_records: Path::new(NULL_RECORDS).exists() };
     edits.extend(null.redirect()?);
+    set(build, edits);
+    Ok(null)
+}
+
+/// Adds flags after the build's own.
+pub fn append(build: &mut Command, flags: &[&str]) {
+    let quiet = [&["--start-no-unused-arguments"], flags, &["--end-no-unused-arguments"]].concat();
+    set(
+        build,
+        ["#".to_owned()].into_iter().chain(quiet.iter().map(|flag| format!("+{flag}"))).collect(),
+    );
+}
+
+fn set(build: &mut Command, mut edits: Vec<String>) {
     if let Ok(theirs) = std::env::var(VARIABLE) {
         edits.push(theirs.trim_start_matches('#').to_owned());
     }
     build.env(VARIABLE, edits.join(" "));
-    Ok(null)
 }
 
 impl Null {

@@ -5,6 +5,7 @@
 
 mod child;
 mod clang;
+mod extra;
 mod gcc;
 mod journal;
 mod nvcc;
@@ -22,8 +23,10 @@ use std::process::{Command, ExitStatus};
 use anyhow::{Context, Result, anyhow};
 
 pub use child::exit_like;
+pub use extra::ExtraFlags;
 use journal::{Entry, Journal};
 use records::Records;
+pub use records::named_folders;
 
 /// A cache hit restores the object and not the records.
 const CACHES_OFF: [(&str, &str); 2] = [("CCACHE_DISABLE", "1"), ("SCCACHE_RECACHE", "1")];
@@ -80,12 +83,13 @@ pub fn run(program: &OsString, args: &[OsString], here: &Path) -> Result<Outcome
 /// Becomes the compiler that a build started this process in place of. Returns `Ok` at once if
 /// there is none.
 pub fn stand_in() -> Result<()> {
-    let Some(journal) = Journal::of_build() else { return Ok(()) };
     let args: Vec<OsString> = std::env::args_os().collect();
     let kinds = [gcc::command, relocated::command, rustc::command];
-    let Some(compiler) = kinds.iter().find_map(|command| command(&args, &journal)) else {
-        return Ok(());
+    let compiler = match Journal::of_build() {
+        Some(journal) => kinds.iter().find_map(|command| command(&args, &journal)),
+        None => extra::command(&args),
     };
+    let Some(compiler) = compiler else { return Ok(()) };
     let mut compiler = compiler?;
     let error = compiler.exec();
     let name = compiler.get_program().display();

@@ -25,17 +25,21 @@ pub struct Records {
     objects: Listing,
 }
 
-/// The working directory and the build folders that the command names. They need not exist yet.
+/// Where a build may write its records. These folders need not exist yet.
 pub fn folders(here: &Path, args: &[OsString]) -> Vec<PathBuf> {
+    let target = std::env::var_os("CARGO_TARGET_DIR").map(|folder| here.join(folder));
+    named_folders(here, args).into_iter().chain(target).chain([here.to_owned()]).collect()
+}
+
+/// The build folders that a command names.
+pub fn named_folders(here: &Path, args: &[OsString]) -> Vec<PathBuf> {
     let args = args.iter().filter_map(|arg| arg.to_str());
     let apart = args.clone().tuple_windows().filter(|(flag, _)| FOLDER_FLAGS.contains(flag));
     let joined = args.filter_map(|arg| {
         let mut flags = FOLDER_FLAGS.iter().filter(|flag| flag.starts_with('-'));
         flags.find_map(|flag| arg.strip_prefix(flag)).map(|rest| rest.trim_start_matches('='))
     });
-    let named = apart.map(|(_, folder)| folder).chain(joined).map(|folder| here.join(folder));
-    let target = std::env::var_os("CARGO_TARGET_DIR").map(|folder| here.join(folder));
-    named.chain(target).chain([here.to_owned()]).collect()
+    apart.map(|(_, folder)| folder).chain(joined).map(|folder| here.join(folder)).collect()
 }
 
 impl Records {

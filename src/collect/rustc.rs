@@ -19,12 +19,16 @@ const CHANGED: &str = "Rust was compiled with one codegen unit and without LTO, 
 const HAS_LTO: &str = "a Cargo profile kept LTO on, so the vectorizer's records are missing; set \
     CARGO_PROFILE_<NAME>_LTO=off";
 
-pub fn prepare(build: &mut Command, args: &[OsString], perfsite: &Path) {
+pub fn wrap(build: &mut Command, perfsite: &Path) {
     if let Some(theirs) = env::var_os(WRAPPER).filter(|it| !it.is_empty() && it != perfsite) {
         build.env(THEIR_WRAPPER, theirs);
     }
     // Cargo keeps a wrapper's artifacts apart, so the first run compiles the workspace again.
     build.env(WRAPPER, perfsite);
+}
+
+pub fn prepare(build: &mut Command, args: &[OsString], perfsite: &Path) {
+    wrap(build, perfsite);
     // Only Cargo can switch LTO off, since it compiles dependencies to bitcode alone for it.
     let words = args.iter().filter_map(|arg| arg.to_str()).flat_map(|arg| arg.split([' ', '=']));
     let named = words.skip_while(|word| *word != "--profile").nth(1);
@@ -37,6 +41,20 @@ pub fn prepare(build: &mut Command, args: &[OsString], perfsite: &Path) {
 
 /// rustc with our flags, if this process was started as its wrapper.
 pub fn command(args: &[OsString], journal: &Journal) -> Option<Result<Command>> {
+    let (mut command, args) = wrapped(args)?;
+    Some(match Arguments(args).records_folder() {
+        Some(folder) => {
+            add_flags(&mut command, &Arguments(args), &folder, journal).map(|()| command)
+        }
+        None => {
+            command.args(args);
+            Ok(command)
+        }
+    })
+}
+
+/// What this process wraps, and the arguments for it.
+pub fn wrapped(args: &[OsString]) -> Option<(Command, &[OsString])> {
     let [_, rustc, args @ ..] = args else { return None };
     // Cargo names the compiler first, where a user would name one of perfsite's commands.
     let path = Path::new(rustc);
@@ -47,11 +65,7 @@ pub fn command(args: &[OsString], journal: &Journal) -> Option<Result<Command>> 
         let theirs = env::var_os(THEIR_WRAPPER);
         let mut command = Command::new(theirs.as_ref().unwrap_or(rustc));
         command.args(theirs.is_some().then_some(rustc));
-        match Arguments(args).records_folder() {
-            Some(folder) => add_flags(&mut command, &Arguments(args), &folder, journal)?,
-            None => _ = command.args(args),
-        }
-        Ok(command)
+        (command, args)
     })
 }
 

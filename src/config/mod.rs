@@ -137,6 +137,17 @@ impl Settings {
         })
     }
 
+    /// For reading the build that `perfsite try` made in a copy of the project.
+    pub fn of_copy(&self, copy: PathBuf, profiles: Vec<PathBuf>) -> Settings {
+        Settings {
+            inputs: vec![copy.clone()],
+            project: copy,
+            profiles,
+            path_map: Vec::new(),
+            ..self.clone()
+        }
+    }
+
     /// For reading the records of an earlier build, which may lie in a checkout of its own.
     pub fn of_baseline(&self, path: &Path) -> Settings {
         let inputs = vec![path.to_owned()];

@@ -71,7 +71,7 @@ pub fn std_dependency(symbol: &str) -> Option<&'static str> {
     let mut named = STD_DEPENDENCIES.into_iter().filter(|name| symbol.contains(name)).peekable();
     named.peek()?;
     let owners = owners(symbol);
-named.find(|name| owners.iter().any(|owner| owner == name))
+    named.find(|name| owners.iter().any(|owner| owner == name))
 }
 
 /// The crate of a symbol's path or type, and then that of its trait.

@@ -269,11 +269,13 @@ impl Origin<'_> {
     }
 
     /// Whether a Rust symbol is of the crate that the input describes, and not of one that it uses.
-pub fn is_of_compiled_crate(&self, symbol: &str) -> bool {
-crates::owners(symbol).first().is_some_and(|owner| Some(owner) == self.compiled_crate.as_ref())
-}
+    pub fn is_of_compiled_crate(&self, symbol: &str) -> bool {
+        crates::owners(symbol)
+            .first()
+            .is_some_and(|owner| Some(owner) == self.compiled_crate.as_ref())
+    }
 
-pub fn is_library(&self, path: Ustr) -> bool {
+    pub fn is_library(&self, path: Ustr) -> bool {
         lock(&self.locator.sources).get(&path).is_some_and(|source| source.library)
     }
 

@@ -28,6 +28,8 @@ struct Document<'r> {
     changes: Option<serde_json::Value>,
     #[serde(skip_serializing_if = "Option::is_none")]
     profile: Option<super::profile::Profile>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    trials: Option<Vec<serde_json::Value>>,
 }
 
 #[derive(Serialize)]
@@ -211,6 +213,7 @@ pub fn write(report: &Report, pages: &dyn Pages, mut out: impl Write) -> io::Res
         changes: changes.and_then(|changes| super::changes::of(report, changes.figures.iter())),
         problems: report.problems.iter().map(problem).collect(),
         profile: super::profile::of(report),
+        trials: (!report.trials.is_empty()).then(|| super::trials::of(report)),
     };
     serde_json::to_writer_pretty(&mut out, &document)?;
     writeln!(out)
@@ -303,7 +306,7 @@ pub fn finding(finding: &model::Finding, report: &Report) -> Finding {
             .share
             .filter(|share| share.grain != Grain::Code)
             .map(|share| share.value),
-        fix_first: report.matched_profile().is_some()
+        fix_first: (report.matched_profile().is_some() || finding.gain.is_some())
             && report.fix_first().iter().any(|first| std::ptr::eq(first, finding)),
         cause: finding.cause.as_ref().map(|cause| format!("{cause}.")),
         input,

@@ -119,6 +119,13 @@ pub struct Finding {
     /// A comment in the source hides it.
     pub is_accepted: bool,
     pub hint: Option<HintAt>,
+    /// The heading in its rule's guide that is about its reason.
+    pub section: Option<&'static str>,
+    /// Indices into the trials of its remedies, and a sentence for each.
+    pub trials: Vec<usize>,
+    pub tried: Vec<Phrase>,
+    /// The best change that a trial measured, which is negative.
+    pub gain: Option<f64>,
     /// Lesser findings that this one explains. They are not ranked.
     pub parts: Vec<Finding>,
     /// The baseline does not have it.
@@ -142,7 +149,8 @@ impl Finding {
     }
 
     pub fn sentences(&self) -> impl Iterator<Item = &Phrase> {
-        std::iter::once(&self.title).chain(&self.lost).chain(&self.cause).chain(&self.reasons)
+        let since_baseline = self.lost.iter().chain(&self.cause);
+        std::iter::once(&self.title).chain(since_baseline).chain(&self.tried).chain(&self.reasons)
     }
 
     /// The sentences as plain text.

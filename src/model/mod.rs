@@ -15,12 +15,14 @@ pub mod graph;
 mod identity;
 mod input;
 mod julia;
+mod language;
 mod literals;
 mod machine;
 mod metric;
 mod openmp;
 mod profile;
 mod remark;
+mod remedy;
 mod revisions;
 mod routine;
 mod sampling;
@@ -29,6 +31,7 @@ pub mod spelling;
 mod stacks;
 pub mod symbols;
 mod tree;
+mod trial;
 mod wasm;
 
 pub use about::{About, Symptom};
@@ -43,17 +46,20 @@ pub use input::{Content, Format, Input, Position, Problem, ProblemKind};
 pub use julia::{
     Allocation, Class, Dispatch, IrLine, Mark, Method, Run, Signature, State, Task, TypedIr,
 };
+pub use language::{Language, Toolchain};
 pub use machine::{Chain, CodeFrame, Instruction, MachineFunction, Role};
 pub use metric::{Metric, Metrics};
 pub use openmp::OpenMpSymbol;
 pub use profile::{CodeIndex, CountedCall, Profile, Spot};
 pub use remark::{Arg, Message, Outcome, Remark};
+pub use remedy::{Definition, Flag, Permit, Proposal, Remedy};
 pub use revisions::Revisions;
 pub use routine::{Compiler, Family, Kind, Routine, RoutineId};
 pub use sampling::{Cost, StackTable, Weighing};
 pub use source::{Availability, Place, Source};
 pub use stacks::{Stacks, Step};
 pub use tree::{Branch, Frame, Tone, Tree, Width};
+pub use trial::{Trial, TrialOutcome, TrialResult, Trials, TriedFinding, Yardstick, source_digest};
 pub use wasm::{
     Basis, CallSite, Code, Coverage, Effect, Fault, Frequency, Hint, HintSection, Lint, Meaning,
     SourceFrame, Tiering, WasmFunction, WasmModule, short_section,
@@ -73,6 +79,8 @@ pub struct Model {
     /// The functions of the binaries that were named as inputs.
     pub code: Vec<MachineFunction>,
     pub profile: Option<Profile>,
+    /// These are added last, and are no part of a snapshot.
+    pub trials: Trials,
     pub problems: Vec<Problem>,
     /// The readers of the release that read it. `None` until something has been read.
     pub readers: Option<Revisions>,

@@ -90,6 +90,17 @@ impl Files {
         files
     }
 
+    /// Such as `guide/register-spills.html#on-a-gpu`.
+    pub fn guide_sections(&self) -> foldhash::HashSet<String> {
+        let pages = self.markdown.iter().filter_map(|(path, text)| {
+            Some((path.strip_prefix("guide/")?.strip_suffix(".md")?, text))
+        });
+        let sections = pages.flat_map(|(name, text)| {
+            markdown::anchors(text).into_iter().map(move |id| format!("{}#{id}", urls::guide(name)))
+        });
+        sections.collect()
+    }
+
     pub fn has_notes(&self) -> bool {
         self.markdown.keys().any(|path| path != INDEX && !is_guide(path))
     }

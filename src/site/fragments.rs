@@ -66,6 +66,32 @@ pub struct FindingRow<'a> {
     pub figure: Option<&'a str>,
     pub guide: Option<Href<'a>>,
     pub excerpt: Option<Html>,
+    pub patches: Vec<Html>,
+}
+
+#[derive(Template)]
+#[template(path = "trial.html")]
+pub struct TrialRow<'a> {
+    pub class: &'static str,
+    pub headline: &'a str,
+    pub is_stale: bool,
+    pub title: Html,
+    pub rule: Option<&'a str>,
+    pub places: &'a [Inline<'a>],
+    pub evidence: &'a str,
+    pub log: Option<&'a str>,
+    pub patch: Html,
+}
+
+#[derive(Template)]
+#[template(path = "patch.html")]
+pub struct Patch<'a> {
+    pub is_open: bool,
+    pub label: Option<Html>,
+    pub condition: &'a str,
+    /// Each with its class.
+    pub lines: &'a [(&'static str, &'a str)],
+    pub file: Option<Href<'a>>,
 }
 
 #[derive(Template)]

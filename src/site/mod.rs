@@ -24,11 +24,12 @@ mod repository;
 mod rows;
 mod search;
 mod theme;
+mod trial_rows;
 mod urls;
 mod vocabulary;
 
 use anyhow::Result;
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 use itertools::Itertools;
 use minijinja::{Value, context};
 use ustr::Ustr;
@@ -64,6 +65,8 @@ pub struct Site<'r> {
     urls: Urls,
     listings: HashMap<Ustr, Listing>,
     content: Content,
+    /// The address of each heading in the guide, which a project may have replaced.
+    sections: HashSet<String>,
     /// Each routine's findings, as ranks.
     findings_of: HashMap<RoutineId, Vec<usize>>,
     repository: Option<Repository>,
@@ -98,6 +101,7 @@ pub fn write(report: &Report, settings: &Settings) -> Result<Written> {
         urls,
         listings,
         content,
+        sections: if theme.shows_articles() { files.guide_sections() } else { HashSet::default() },
         findings_of,
         repository,
         theme,
@@ -138,6 +142,7 @@ fn tabs(report: &Report, has_notes: bool) -> Vec<(&'static str, &'static str)> {
     [(urls::OVERVIEW, "Overview"), (urls::FINDINGS, "Findings")]
         .into_iter()
         .chain(report.changes.is_some().then_some((urls::CHANGES, "Changes")))
+        .chain((!report.trials.is_empty()).then_some((urls::TRIALS, "Trials")))
         .chain(families.map(|kind| (urls::table(kind), vocabulary::family(kind).0)))
         .chain((!report.sources.is_empty()).then_some((urls::SOURCES, "Sources")))
         .chain(has_notes.then_some((urls::NOTES, "Notes")))

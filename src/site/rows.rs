@@ -8,7 +8,7 @@ use super::fragments::{
 use super::html::Html;
 use super::page::{Page, clip_name};
 use super::paging::Overflow;
-use super::urls;
+use super::{markdown, trial_rows, urls};
 use crate::analyze::built::BuiltLoop;
 use crate::analyze::rules;
 use crate::model::{
@@ -22,6 +22,7 @@ const REASONS: usize = 12;
 const ARGUMENTS: usize = 400;
 const OWNERS: usize = 2;
 const PARTS: usize = 50;
+const PATCHES: usize = 4;
 const OPEN_FINDINGS: usize = 8;
 
 #[derive(Clone, Copy, PartialEq)]
@@ -43,6 +44,9 @@ pub fn finding(page: &Page, finding: &Finding, detail: Detail) -> Html {
         || matches!(detail, Detail::Listed | Detail::AtLine) && finding.severity == Severity::Note;
     let reasons = finding.sentences().skip(1).take(if is_short { 1 } else { REASONS });
     let guide = urls::guide(rules::guide(finding.rule));
+    let section =
+        finding.section.map(|heading| format!("{guide}#{}", markdown::heading_id(heading)));
+    let guide = section.filter(|section| page.site.sections.contains(section)).unwrap_or(guide);
     Html::of(&FindingRow {
         severity: finding.severity.name(),
         is_new: finding.is_new,
@@ -67,11 +71,23 @@ pub fn finding(page: &Page, finding: &Finding, detail: Detail) -> Html {
             }),
         figure: finding.figure.as_deref(),
         guide: Some(page.href(&guide)),
+        patches: patches(page, finding, detail),
         excerpt: finding
             .place
             .filter(|_| detail == Detail::WithExcerpt)
             .and_then(|place| excerpt(page, place)),
     })
+}
+
+/// A brief row has only a gain's, and has it folded.
+fn patches(page: &Page, finding: &Finding, detail: Detail) -> Vec<Html> {
+    let trials = finding.trials.iter().map(|index| (*index, &page.site.report.trials.list[*index]));
+    let shown = trials.filter(|(_, trial)| detail != Detail::Brief || trial.gain().is_some());
+    let patches = shown.take(PATCHES).map(|(index, trial)| {
+        let label = (finding.trials.len() > 1).then(|| page.phrase(&trial.title(), None));
+        trial_rows::patch(page, index, label, detail == Detail::WithExcerpt)
+    });
+    patches.collect()
 }
 
 /// A finding in a list of all kinds, with the first of its parts folded under it.

@@ -94,6 +94,14 @@ impl Theme {
         Ok(theme)
     }
 
+    /// False if the project's layout leaves out an article's text, and with it the headings.
+    pub fn shows_articles(&self) -> bool {
+        let layout = self.layouts.get_template("article.html");
+        layout.is_ok_and(|it| {
+            ["body", "default/article.html"].iter().any(|word| it.source().contains(word))
+        })
+    }
+
     fn add(&mut self, path: &str, disk: &Path) -> Result<()> {
         let text = || {
             folder::read_text(disk)

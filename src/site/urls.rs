@@ -16,6 +16,7 @@ use crate::support::paths;
 pub const OVERVIEW: &str = "index.html";
 pub const FINDINGS: &str = "findings.html";
 pub const CHANGES: &str = "changes.html";
+pub const TRIALS: &str = "trials.html";
 pub const SOURCES: &str = "sources.html";
 pub const NOTES: &str = "notes.html";
 pub const GUIDE: &str = "guide.html";
@@ -88,6 +89,11 @@ pub fn table(kind: Kind) -> &'static str {
 
 pub fn guide(name: &str) -> String {
     format!("guide/{}.html", name.replace('/', "-"))
+}
+
+/// Of the trial at `index`.
+pub fn patch(index: usize) -> String {
+    format!("patch/{}.patch", index + 1)
 }
 
 pub fn findings(rule: &str) -> String {

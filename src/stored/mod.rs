@@ -8,4 +8,5 @@ mod container;
 pub mod snapshot;
 #[cfg(test)]
 mod tests;
+pub mod trials;
 mod v1;

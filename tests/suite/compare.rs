@@ -238,10 +238,17 @@ fn fixing_one_loop_does_not_hide_breaking_another() {
 #[test]
 fn spills_that_move_into_a_loop_are_not_fixed() {
     let spills = |name: &str, place| {
-        record("Missed", &format!("regalloc/{name}SpillReloadCopies"), place, "f", &["NumSpills: '5'"])
+        record(
+            "Missed",
+            &format!("regalloc/{name}SpillReloadCopies"),
+            place,
+            "f",
+            &["NumSpills: '5'"],
+        )
     };
     let (start, whole) = (size("a.c:1:0", "f", 50), spills("", "a.c:1:1"));
-    let export = of_records(&[start.clone(), whole.clone()], &[start, whole, spills("Loop", "a.c:3:3")]);
+    let export =
+        of_records(&[start.clone(), whole.clone()], &[start, whole, spills("Loop", "a.c:3:3")]);
     assert_eq!(changed(&export), [json!(["new", "register-spills", "f", 3])]);
 }
 

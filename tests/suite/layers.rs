@@ -64,6 +64,7 @@ fn data_flows_one_way() {
         ("read", "analyze"),
         ("support", "model"),
         ("collect", "analyze"),
+        ("trial", "site"),
     ] {
         assert!(!edges.contains(&(from.into(), to.into())), "{from} imports {to}");
     }

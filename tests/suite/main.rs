@@ -43,6 +43,7 @@ mod snapshots;
 mod sources;
 mod sycl;
 mod toolchain;
+mod trials;
 mod upgrades;
 mod wasm;
 mod wasm_pages;

@@ -172,7 +172,7 @@ fn a_rule_that_is_gone_fixes_nothing() {
 #[test]
 fn a_format_that_the_baseline_could_not_read_is_not_compared() {
     let project = upgraded_from(|_| ());
-    for (path, bytes) in files(&fixture("gcc/gcc12")) {
+    for (path, bytes) in files(&fixture("gcc/profile")) {
         project.write(path, bytes);
     }
     assert_eq!(outcome(&project).0, 1);

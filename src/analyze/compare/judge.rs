@@ -31,8 +31,8 @@ pub struct Judge<'c> {
     traces: Both<OnceCell<Traces<'c>>>,
     /// The types of the mutable objects that Julia allocated.
     objects: Both<HashSet<Ustr>>,
-/// The routines that have a finding about spills.
-spilling: Both<HashSet<usize>>,
+    /// The routines that have a finding about spills.
+    spilling: Both<HashSet<usize>>,
 }
 
 /// The worst severity of each topic, by a function's key.
@@ -55,14 +55,15 @@ impl<'c> Judge<'c> {
         let objects =
             builds.map(|build| build.routines.iter().flat_map(|it| &it.objects).copied().collect());
         let spilling = builds.map(|build| {
-let findings = build.findings.iter().filter(|it| it.rule == names::SPILLS);
-findings.flat_map(FindingEntry::holders).collect()
-});
-Judge {
+            let findings = build.findings.iter().filter(|it| it.rule == names::SPILLS);
+            findings.flat_map(FindingEntry::holders).collect()
+        });
+        Judge {
             builds,
             pairs,
             inlining: builds.map(Inlining::of),
-            held, spilling,
+            held,
+            spilling,
             objects,
             traces: Both::default(),
         }
@@ -130,8 +131,13 @@ Judge {
                         && !self.objects[side].contains(&name)
                 }),
                 // A routine's spills outside loops are reported only while it has none inside.
-names::SPILLS if finding.severity.is_note() && partner.is_some_and(|it| self.spilling[side.other()].contains(&it)) => true,
-_ if finding.scope.is_some() => false,
+                names::SPILLS
+                    if finding.severity.is_note()
+                        && partner.is_some_and(|it| self.spilling[side.other()].contains(&it)) =>
+                {
+                    true
+                }
+                _ if finding.scope.is_some() => false,
                 // Findings that are alike are shown as one, so they split and merge.
                 _ => {
                     held_there >= self.count(side, holder, topic, finding.severity)

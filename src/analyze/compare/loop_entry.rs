@@ -42,7 +42,7 @@ impl LoopEntry {
     }
 
     fn of(source_loop: &SourceLoop, report: &Report) -> Option<Self> {
-        let SourceLoop { vectorized, refused, unrolled, obstacles } = source_loop;
+        let SourceLoop { vectorized, refused, unrolled, obstacles, .. } = source_loop;
         let is_gone = |copy: &Occurrence| source_loop.is_unrolled_away(copy.id);
         let gone = unrolled
             .iter()

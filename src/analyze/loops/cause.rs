@@ -1,4 +1,4 @@
-//! What each cause of a scalar loop means, and how to remove it.
+//! What each cause of a scalar loop means, and how hard it is to remove.
 
 use crate::model::Cause;
 
@@ -63,27 +63,6 @@ impl Cause {
         }
     }
 
-    /// The guide has an example of each.
-    pub fn advice(self) -> Option<&'static str> {
-        Some(match self {
-            Cause::FloatOrder => "Allow reordering here, if other rounding is acceptable",
-            Cause::Errno => "Compile with -fno-math-errno, if nothing reads errno after it",
-            Cause::Overlap => "If they never overlap, say so with restrict or a pragma",
-            Cause::Reload => "Copy the value into a local variable before the loop",
-            Cause::OneAddress => "Keep the value in a local variable, and store it after the loop",
-            Cause::Call => "Let the call be inlined, or move it out of the loop",
-            Cause::CheapOnly => "Compile with -O3, or with -fvect-cost-model=dynamic",
-            Cause::NoGain => "Allow wider vectors, or give the values one width",
-            Cause::UnknownCount => "Work out the count before the loop",
-            Cause::UnknownRange => "If it only reads through an index, mark the output restrict",
-            Cause::Dependence => "Write the results to a separate array",
-            Cause::EarlyExit => "Gather the test's result, and act on it after the loop",
-            Cause::CarriedValue => "Move what depends on the last iteration to a loop of its own",
-            Cause::Volatile => "Make that access once, outside the loop",
-            _ => return None,
-        })
-    }
-
     /// From 0 to 1: a judgement of how often a small change removes it.
     pub fn chance(self) -> f64 {
         match self {
@@ -91,10 +70,10 @@ impl Cause {
             Cause::Overlap | Cause::Reload => 0.8,
             Cause::OneAddress | Cause::CheapOnly => 0.6,
             Cause::Call => 0.4,
-            // In real code these are mostly strings, histograms and sums that must be serial.
-            Cause::UnknownCount | Cause::UnknownRange | Cause::Dependence | Cause::CarriedValue => {
-                0.1
-            }
+            // In real code these are mostly histograms and sums that must be serial.
+            Cause::UnknownRange | Cause::CarriedValue => 0.1,
+            // These are mostly searches and prefix sums, which no change keeps the result of.
+            Cause::UnknownCount | Cause::Dependence => 0.05,
             Cause::NoGain | Cause::Volatile | Cause::Unknown => 0.1,
             Cause::EarlyExit | Cause::Branch | Cause::Switch | Cause::Operation => 0.05,
             Cause::NoCounter | Cause::Scatter => 0.02,

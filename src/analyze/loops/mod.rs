@@ -1,6 +1,8 @@
 //! Gathers what the compiler decided about the copies of each source loop, and why.
 
+mod advice;
 mod cause;
+mod implicit;
 mod obstacles;
 pub mod reloads;
 mod verdict;
@@ -20,6 +22,8 @@ pub struct SourceLoop<'r> {
     pub unrolled: Vec<Occurrence<'r>>,
     /// Why the refused copies were refused, the hardest to remove first.
     pub obstacles: Vec<Obstacle<'r>>,
+    /// The compiler wrote it, so the source has no loop to change.
+    pub is_implicit: bool,
 }
 
 /// GPU code is left out: its threads are its lanes, and nobody expects its loops to vectorize.
@@ -38,6 +42,8 @@ pub fn all(report: &Report) -> Vec<SourceLoop<'_>> {
                 _ => source_loop.refused.push(copy),
             }
         }
+        source_loop.is_implicit =
+            source_loop.refused.first().is_some_and(|copy| implicit::is_implicit(copy, report));
         source_loop
     });
     let mut loops = loops.collect_vec();

@@ -156,7 +156,14 @@ impl Obstacle<'_> {
             return with_places(phrase, ", because of the store at ", stores);
         }
         let places = self.said.iter().filter_map(|copy| copy.remark.place);
-        let phrase = with_places(phrase, " at ", places.filter(|place| Some(*place) != loop_place));
+        let places = places.filter(|place| Some(*place) != loop_place);
+        let is_named = |place: &Place| {
+            self.refusals.is_empty()
+                || self.refusals.iter().any(|call| call.remark.place == Some(*place))
+        };
+        let phrase = with_places(phrase, " at ", places.clone().filter(is_named));
+        let phrase =
+            with_places(phrase, ", and makes another call at ", places.filter(|it| !is_named(it)));
         let args = self.said.iter().flat_map(|copy| copy.remark.message.args());
         let others = args.filter(|arg| arg.key == "Location").filter_map(|arg| arg.place);
         with_places(phrase, "; the other access is at ", others.filter(|place| place.line > 0))

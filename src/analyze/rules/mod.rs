@@ -10,6 +10,7 @@ use rayon::prelude::*;
 use super::Report;
 use super::loops::SourceLoop;
 use crate::model::{Finding, Lint, Revisions};
+pub use cpu::remedies::of as remedies;
 
 /// The rules that a comparison treats in a way of their own.
 pub mod names {

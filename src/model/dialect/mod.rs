@@ -260,11 +260,12 @@ impl Remark {
     }
 
     /// Whether the call is written in the routine itself. `at callsite` then has one frame.
-pub fn inlines_a_direct_call(&self) -> bool {
-self.fact.is_inlined() && self.message.args().iter().filter(|arg| arg.key == "Line").count() == 1
-}
+    pub fn inlines_a_direct_call(&self) -> bool {
+        self.fact.is_inlined()
+            && self.message.args().iter().filter(|arg| arg.key == "Line").count() == 1
+    }
 
-/// Whether it comes from a pass that runs only on loops.
+    /// Whether it comes from a pass that runs only on loops.
     pub fn shows_a_loop(&self) -> bool {
         self.pass == "licm"
             || self.fact == Fact::Spills(Region::Loop)

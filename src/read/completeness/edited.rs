@@ -55,12 +55,12 @@ fn has_moved_code(compile: &Compile, file: Ustr, text: &[u8]) -> bool {
         return false;
     }
     // rustc writes `src/lib.rs` for every crate, so only a function's own calls are surely in this one.
-let is_rust = file.ends_with(".rs");
-let routines = compile.unit.routines.iter().filter(|routine| {
-    !is_rust || compile.origin.is_of_compiled_crate(&routine.identity.symbol)
-});
-let remarks = routines.flat_map(|routine| &routine.remarks);
-let remarks = remarks.filter(|remark| !is_rust || remark.inlines_a_direct_call());
+    let is_rust = file.ends_with(".rs");
+    let routines = compile.unit.routines.iter().filter(|routine| {
+        !is_rust || compile.origin.is_of_compiled_crate(&routine.identity.symbol)
+    });
+    let remarks = routines.flat_map(|routine| &routine.remarks);
+    let remarks = remarks.filter(|remark| !is_rust || remark.inlines_a_direct_call());
     let places = remarks.filter_map(|remark| remark.place).filter(|place| place.file == file);
     // rustc gives column 1 for a function, however far it is indented.
     let places = places.filter(|place| place.line > 0 && place.column > 1).unique().collect_vec();

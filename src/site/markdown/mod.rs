@@ -68,12 +68,9 @@ fn parse(text: &str) -> Vec<Block<'_>> {
     }
     let mut used: HashMap<String, usize> = HashMap::default();
     for block in &mut blocks {
-        let words = plain_text(block).to_lowercase();
+        let words = plain_text(block);
         if let Event::Start(Tag::Heading { id, .. }) = &mut block[0].0 {
-            // As on GitHub, so that links work in both places.
-            let name = words
-                .replace(' ', "-")
-                .replace(|letter: char| !letter.is_alphanumeric() && !"-_".contains(letter), "");
+            let name = heading_id(&words);
             let repeats = used.entry(name.clone()).and_modify(|count| *count += 1).or_default();
             *id = Some(
                 if *repeats == 0 && !name.is_empty() { name } else { format!("{name}-{repeats}") }
@@ -82,6 +79,12 @@ fn parse(text: &str) -> Vec<Block<'_>> {
         }
     }
     blocks
+}
+
+/// As on GitHub, so that links work in both places.
+pub fn heading_id(words: &str) -> String {
+    let is_dropped = |letter: char| !letter.is_alphanumeric() && !"-_".contains(letter);
+    words.to_lowercase().replace(' ', "-").replace(is_dropped, "")
 }
 
 fn plain_text(block: &Block) -> String {

@@ -219,6 +219,7 @@ fn fixed_row(page: &Page, finding: &FindingEntry, cause: Option<&Phrase>) -> Htm
         figure: finding.figure.as_deref().map(clip_name).as_deref(),
         guide: None,
         excerpt: None,
+        patches: Vec::new(),
     })
 }
 

@@ -13,6 +13,7 @@ mod run;
 mod source;
 mod sources;
 mod time;
+mod trials;
 
 use anyhow::Result;
 use rayon::prelude::*;
@@ -22,7 +23,7 @@ use crate::analyze::compare::Summary;
 use crate::stored::baseline;
 
 pub fn write_all(site: &Site) -> Result<()> {
-    let writers: [fn(&Site) -> Result<()>; 13] = [
+    let writers: [fn(&Site) -> Result<()>; 14] = [
         source::write_all,
         findings::write,
         family::write_all,
@@ -36,6 +37,7 @@ pub fn write_all(site: &Site) -> Result<()> {
         run::write_all,
         articles::write_all,
         inputs::write,
+        trials::write,
     ];
     writers.par_iter().with_max_len(1).try_for_each(|write| write(site))
 }

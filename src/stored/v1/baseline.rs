@@ -117,7 +117,8 @@ stored_struct!(Routine for RoutineEntry {
     inlined: Vec<u32>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     called: Vec<u32>,
-    remarks: Option<usize>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+remarks: Option<usize>,
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     is_unoptimized: bool,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]

@@ -33,7 +33,7 @@ pub fn pair(entries: Both<&[LoopEntry]>, bodies: &Pairing, renames: &Renames) ->
     matcher.by(Loop::with_other_obstacles);
     matcher.by(Loop::in_a_renamed_function);
     matcher.by_if(Loop::in_any_function, may_have_moved);
-matcher.by_if(Loop::rewritten_and_still_scalar, shares_a_holder);
+    matcher.by_if(Loop::rewritten_and_still_scalar, shares_a_holder);
     matcher.finish()
 }
 
@@ -57,14 +57,14 @@ pub fn part_namesakes(
 
 /// A loop may be taken out into a function of its own, or come with one that is inlined.
 fn may_have_moved(before: &Loop, after: &Loop) -> bool {
-    
     let is_in_one_file = before.file() == after.file();
-    shares_a_holder(before, after) || is_in_one_file && before.entry.is_from_library
+    shares_a_holder(before, after)
+        || is_in_one_file && before.entry.is_from_library
         || is_in_one_file && before.is_name_lone && after.is_name_lone
 }
 
 fn shares_a_holder(before: &Loop, after: &Loop) -> bool {
-before.holders.iter().any(|holder| after.holders.contains(holder))
+    before.holders.iter().any(|holder| after.holders.contains(holder))
 }
 
 /// A loop, with what the passes compare.
@@ -149,10 +149,10 @@ impl<'s> Loop<'s> {
     }
 
     fn rewritten_and_still_scalar(&self) -> Option<impl Hash + Eq> {
-(self.entry.is_ever_refused() && !self.entry.is_ever_vectorized()).then_some(())
-}
+        (self.entry.is_ever_refused() && !self.entry.is_ever_vectorized()).then_some(())
+    }
 
-fn in_any_function(&self) -> Option<impl Hash + Eq> {
+    fn in_any_function(&self) -> Option<impl Hash + Eq> {
         Some((self.entry.is_ever_refused(), self.entry.is_from_library, &self.entry.obstacles))
     }
 }

@@ -121,7 +121,7 @@ fn finding(
     let reason = reason.words(" may be changed by the store at ").list(places(&stores));
     let advice = Phrase::new("If it never is, keep the value in a local variable during the loop");
     let title = format!(" repeats {} from a fixed address", counted(loads.len(), "load"));
-    let is_warning = lines <= SHORT_LOOP_LINES || weight.is_hot;
+    let is_warning = (lines <= SHORT_LOOP_LINES || weight.is_hot) && !source_loop.is_implicit;
     // A list or a search is bound by its own loads.
     let is_counted = !source_loop.has(Cause::NoCounter) && !source_loop.has(Cause::EarlyExit);
     Some(Finding {

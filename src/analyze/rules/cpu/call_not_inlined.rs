@@ -119,6 +119,7 @@ fn finding(
             .or(body.size.map(|size| format!("callee: {}", counted(size as u64, "instruction")))),
         about: Some(About::Name(report.names.qualified(callee.symbol))),
         blames: vec![callee],
+        section: Some(refusal.section()),
         ..Finding::default()
     })
 }

@@ -14,7 +14,8 @@ use crate::analyze::loops::{Obstacle, SourceLoop};
 use crate::analyze::occurrence::{self, Occurrence};
 use crate::analyze::profile::Reading;
 use crate::model::{
-    About, Cause, Fact, Finding, Identity, Phrase, Place, Request, Severity, Span, Symptom,
+    About, Cause, Fact, Finding, Identity, Language, Phrase, Place, Request, Severity, Span,
+    Symptom, Toolchain,
 };
 use crate::support::text::counted;
 
@@ -113,7 +114,8 @@ pub fn reasons(source_loop: &SourceLoop, report: &Report) -> Vec<Phrase> {
         source_loop.obstacles.iter().map(|why| why.summary(place, report).then(why.quote()));
     let refusals =
         refusals(source_loop).map(|refusal| refusal.why(Some(report.mention(refusal.callee))).0);
-    obstacles.chain(refusals.take(2)).collect()
+    // Instantiations of one template may be shown under one name.
+    obstacles.chain(refusals.unique_by(Phrase::to_string).take(2)).collect()
 }
 
 fn refusals<'r>(source_loop: &SourceLoop<'r>) -> impl Iterator<Item = Refusal<'r>> {
@@ -127,7 +129,7 @@ fn chance(obstacle: &Obstacle, report: &Report) -> f64 {
         callee.filter(Callee::is_simple).map_or(0.05, |callee| 0.9 * callee.gain())
     });
     let first = obstacle.said[0];
-    let is_rust = first.remark.place.is_some_and(|place| place.file.ends_with(".rs"));
+    let is_rust = toolchain(&first).language == Language::Rust;
     let is_every_callee_known = obstacle.refusals.len() == obstacle.said.len();
     match obstacle.cause {
         // A log, and GCC's records, often leave the callee unknown.
@@ -142,6 +144,14 @@ fn chance(obstacle: &Obstacle, report: &Report) -> f64 {
     }
 }
 
+fn toolchain(copy: &Occurrence) -> Toolchain {
+    Toolchain::of(copy.routine, copy.remark.place)
+}
+
+fn advice(obstacle: &Obstacle) -> Option<&'static str> {
+    obstacle.cause.advice(toolchain(&obstacle.said[0]))
+}
+
 /// That of the hardest obstacle.
 fn least_chance(source_loop: &SourceLoop, report: &Report) -> f64 {
     let chances = source_loop.obstacles.iter().map(|obstacle| chance(obstacle, report));
@@ -152,16 +162,17 @@ fn least_chance(source_loop: &SourceLoop, report: &Report) -> f64 {
 fn has_remedy(source_loop: &SourceLoop, report: &Report) -> bool {
     let obstacles = &source_loop.obstacles;
     let long_shots = obstacles.iter().filter(|why| chance(why, report) <= LEAST_CHANCE).count();
-    !obstacles.is_empty()
-        && long_shots <= 1
-        && obstacles.iter().all(|why| why.cause.advice().is_some())
+    !obstacles.is_empty() && long_shots <= 1 && obstacles.iter().all(|why| advice(why).is_some())
 }
 
 fn is_warning(source_loop: &SourceLoop, weight: &Weight, report: &Report) -> bool {
     let is_gone = source_loop.refused.iter().all(|copy| source_loop.is_unrolled_away(copy.id));
     let is_within_reach = source_loop.obstacles.len() < MANY_OBSTACLES
         && least_chance(source_loop, report) >= LEAST_CHANCE;
-    !is_gone && !source_loop.has(Cause::Disabled) && (is_within_reach || weight.is_hot)
+    !is_gone
+        && !source_loop.is_implicit
+        && !source_loop.has(Cause::Disabled)
+        && (is_within_reach || weight.is_hot)
 }
 
 /// `refused` are the loop's refused copies, with the one to name first.
@@ -186,8 +197,10 @@ fn finding(
     }
     let mut phrases = reasons(source_loop, report);
     if is_warning {
-        phrases
-            .extend(obstacles.iter().filter_map(|why| why.cause.advice()).take(2).map(Phrase::new));
+        phrases.extend(obstacles.iter().filter_map(advice).unique().take(2).map(Phrase::new));
+    }
+    if source_loop.is_implicit {
+        phrases.insert(0, Phrase::new("The compiler wrote this loop itself"));
     }
     if let Some(place) = first.remark.place.filter(|_| first.is_from_library(report)) {
         phrases
@@ -221,6 +234,7 @@ fn finding(
         about: Some(About::Loop { function: report.names.qualified(holder.symbol), cause }),
         symptoms: obstacles.iter().map(|why| Symptom::Obstacle(why.cause)).collect(),
         blames: blames(source_loop),
+        section: Some(cause.section()),
         ..Finding::default()
     })
 }

@@ -9,6 +9,7 @@ mod measure;
 mod pragma_ignored;
 mod refusal;
 mod register_spills;
+pub mod remedies;
 mod weight;
 
 use rayon::prelude::*;

@@ -12,6 +12,9 @@ const SMALL_CALLEE: f64 = 60.0;
 /// Inlining a callee of this many instructions saves little beside what it does.
 const LARGE_CALLEE: f64 = 300.0;
 
+const TOO_COSTLY: &str = "Its cost passes the threshold";
+const MARKED: &str = "It is marked noinline";
+
 #[derive(Default)]
 pub struct Callee {
     /// In instructions.
@@ -68,6 +71,32 @@ impl<'r> Refusal<'r> {
             calls: is_large || callee.calls.iter().any(|call| call.kind != CallKind::Inlined),
             loops: is_large || callee.remarks.iter().any(Remark::is_from_vectorizer),
             never_returns: !is_large && has("CALL") && !has("RET") && !has("TAIL"),
+        }
+    }
+
+    /// Whether `always_inline` on the callee would overturn it.
+    pub fn yields_to_an_attribute(&self) -> bool {
+        matches!(self.section(), TOO_COSTLY | MARKED)
+    }
+
+    /// The heading of its reason in the guide.
+    pub fn section(&self) -> &'static str {
+        let message = &self.remark.message;
+        let reason =
+            message.arg("Reason").map_or_else(|| message.text(), |reason| reason.value.to_string());
+        match reason.as_str() {
+            _ if self.remark.fact == Fact::Inlining(Decision::TooCostly)
+                || message.arg("Threshold").is_some() =>
+            {
+                TOO_COSTLY
+            }
+            "noinline function attribute" | "noinline call site attribute" => MARKED,
+            "conflicting attributes" => "It has other CPU features than its caller",
+            "interposable" => "It may be replaced at link time",
+            _ if reason == "varargs" || reason.starts_with("recursive") => {
+                "It is recursive, or takes variable arguments"
+            }
+            _ => "Other reasons",
         }
     }
 

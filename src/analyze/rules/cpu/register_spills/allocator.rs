@@ -180,6 +180,7 @@ fn finding(spillers: &[Spiller], heat: &Heat, report: &Report) -> Finding {
         severity: if worst_loop.is_some() { Severity::Warning } else { Severity::Note },
         routine: Some(id),
         also_in: occurrence::other_holders(&copies),
+        section: Some(if routine.is_on_gpu() { super::ON_A_GPU } else { "On a CPU" }),
         place: users_loop.or(start),
         title,
         reasons: [reason].into_iter().chain(others).collect(),

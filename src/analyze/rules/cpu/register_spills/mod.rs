@@ -11,6 +11,7 @@ use crate::support::text::counted;
 pub const NAME: &str = "register-spills";
 
 const SAVED_REGISTER_BYTES: f64 = 64.0;
+const ON_A_GPU: &str = "On a GPU";
 
 pub(super) fn find(survey: &Survey) -> Vec<Finding> {
     let Survey { report, heat, .. } = survey;
@@ -66,6 +67,7 @@ fn from_resource_usage(
         title: title(format!(" spills {}", counted(vector as u64, "vector register"))),
         reasons: budget.into_iter().collect(),
         priority: 1.0 - 0.15 / vector.sqrt(),
+        section: Some(ON_A_GPU),
         figure: kernel
             .metrics
             .get(Metric::ScratchBytes)
@@ -102,6 +104,7 @@ fn from_ptxas(
         title: title(format!(" spills {stored} of registers")),
         reasons: budget.into_iter().chain(loaded).collect(),
         priority: 1.0 - 0.3 / stored.value.sqrt(),
+        section: Some(ON_A_GPU),
         figure: routine
             .metrics
             .get(Metric::StackBytes)

@@ -1,0 +1,41 @@
+//! The loops that the compiler wrote itself, such as one that destroys the elements of an array.
+
+use crate::analyze::occurrence::Occurrence;
+use crate::analyze::{Report, source_text};
+use crate::model::{Place, Toolchain, symbols};
+
+/// The functions that compilers write to set up and destroy static objects.
+const FOR_STATICS: [&str; 5] =
+    ["__cxx_global_", "_GLOBAL__sub_", "__tcf_", "__static_initialization", "__dtor_"];
+
+/// `verdict` is the vectorizer's on one copy of a loop.
+pub fn is_implicit(verdict: &Occurrence, report: &Report) -> bool {
+    let Some(place) = verdict.remark.place else { return false };
+    let name = report.names.qualified(verdict.routine.identity.symbol);
+    if FOR_STATICS.iter().any(|start| name.starts_with(start)) {
+        return true;
+    }
+    // Such a loop has no keyword, so it and its calls have the place of the array.
+    let here = verdict.routine.remarks.iter().filter(|remark| remark.place == Some(place));
+    let mut callees = here.filter_map(|remark| remark.callee());
+    Toolchain::of(verdict.routine, Some(place)).is_c_or_cpp()
+        && callees.any(|callee| is_special_member(&report.names.qualified(callee.symbol)))
+        && !is_at_keyword(place, report)
+}
+
+/// A range-based `for` also destroys its temporaries at its own place.
+fn is_at_keyword(place: Place, report: &Report) -> bool {
+    let text = source_text::read(place.file, report).unwrap_or_default();
+    let line = text.lines().nth((place.line as usize).saturating_sub(1));
+    line.is_some_and(|line| source_text::starts_a_loop(line, place.column))
+}
+
+/// Whether it is a constructor, a destructor or an assignment.
+fn is_special_member(name: &str) -> bool {
+    let bare = |part: &'_ str| part.split(['<', '[']).next().unwrap_or_default().to_owned();
+    let member = symbols::last_part(name);
+    let class = name.strip_suffix(member).and_then(|scope| scope.strip_suffix("::"));
+    member.starts_with('~')
+        || member == "operator="
+        || class.is_some_and(|class| bare(symbols::last_part(class)) == bare(member))
+}

@@ -1,0 +1,156 @@
+//! `perfsite try`: its steps, and what it says on the way.
+
+use std::path::Path;
+use std::process::ExitCode;
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result};
+use indicatif::HumanDuration;
+use itertools::Itertools;
+
+use super::args::{Measure, TryArgs};
+use super::terminal::{self, Terminal};
+use super::{load, save};
+use crate::analyze::tried;
+use crate::config::{Overrides, Settings};
+use crate::model::{Trial, Trials, Yardstick};
+use crate::stored::trials;
+use crate::support::paths;
+use crate::support::text::{counted, one_line};
+use crate::trial::{self, Bench, Change, Interrupt, Sources, Workspace};
+
+const NOTHING_TO_TRY: &str =
+    "No finding has both 0.5% of the run and a remedy that can be applied by a machine.";
+
+struct Session<'s> {
+    settings: &'s Settings,
+    terminal: &'s Terminal,
+    sources: Sources,
+    trials: Trials,
+}
+
+pub fn run(args: &TryArgs, here: &Path, terminal: &Terminal) -> Result<ExitCode> {
+    let settings = Settings::load(Overrides::default(), here)?;
+    let interrupt = Interrupt::watch()?;
+    let mut session = Session {
+        settings: &settings,
+        terminal,
+        sources: Sources::default(),
+        trials: Trials::default(),
+    };
+    // The copy has been removed by the time that this returns.
+    let outcome = session.try_all(args, &paths::real(here), interrupt.clone());
+    if let Some(signal) = interrupt.signal() {
+        terminal.tell(&format!(
+            "Interrupted, and kept {}.",
+            counted(session.trials.list.len(), "finished trial")
+        ));
+        _ = signal_hook::low_level::emulate_default_handler(signal);
+    }
+    outcome?;
+    session.sum_up();
+    Ok(ExitCode::SUCCESS)
+}
+
+impl Session<'_> {
+    fn try_all(&mut self, args: &TryArgs, here: &Path, interrupt: Interrupt) -> Result<()> {
+        let yardstick = match args.measure {
+            Measure::Time => Yardstick::Time,
+            Measure::Instructions => Yardstick::Instructions,
+        };
+        self.terminal.tell("Copying the project");
+        let workspace =
+            Workspace::new(&self.settings.project, here, &args.build, &args.workload, interrupt)?;
+        self.terminal.tell("Building and running it unchanged");
+        let mut bench = Bench::new(workspace, yardstick)?;
+        bench.notes().iter().for_each(|note| self.terminal.tell(&format!("note: {note}")));
+        self.terminal.tell("Building it with records, and profiling it");
+        let changes = self.plan(&mut bench, args.top.get())?;
+
+        let started = Instant::now();
+        for (done, change) in changes.iter().enumerate() {
+            let each = if done == 0 { bench.cost() } else { started.elapsed() / done as u32 };
+            let step = format!("{}/{}", done + 1, changes.len());
+            self.try_one(&mut bench, change, &step, each * (changes.len() - done) as u32)?;
+        }
+        let gains = changes
+            .iter()
+            .zip(&self.trials.list)
+            .filter_map(|(change, trial)| Some((change, trial.gain()?)));
+        let best_first = gains.sorted_by(|(_, a), (_, b)| a.total_cmp(b)).map(|(change, _)| change);
+        let together = Change::together(best_first);
+        if together.proposals.len() > 1 {
+            let left = bench.cost();
+            self.try_one(&mut bench, &together, "last", left)?;
+        }
+        self.save(&bench)
+    }
+
+    fn plan(&mut self, bench: &mut Bench, top: usize) -> Result<Vec<Change>> {
+        let (folder, profiles) = bench.record()?;
+        let report = load::report(&self.settings.of_copy(folder, profiles), &Terminal::new(true))?;
+        let report = report.context("the build wrote no records; check that it is optimized, and that `perfsite collect` works on it")?;
+        report.matched_profile().context(
+            "the workload ran none of the code that the build made; name a program that it makes",
+        )?;
+
+        let project = &self.settings.project;
+        let mut plan =
+            |proposal, findings| Change::of(proposal, findings, &mut self.sources, project);
+        let candidates = tried::candidates(&report, top, &mut |proposal| {
+            trial::can_run(proposal.remedy) && plan(proposal, Vec::new()).is_some()
+        });
+        let mut changes: Vec<Change> = Vec::new();
+        for change in
+            candidates.into_iter().filter_map(|(proposal, findings)| plan(proposal, findings))
+        {
+            // The instantiations of a template, and two permits of clang's, come to one edit.
+            match changes.iter_mut().find(|known| known.is_same_edit(&change)) {
+                Some(known) => known.findings.extend(change.findings),
+                None => changes.push(change),
+            }
+        }
+        Ok(changes)
+    }
+
+    fn try_one(
+        &mut self,
+        bench: &mut Bench,
+        change: &Change,
+        step: &str,
+        left: Duration,
+    ) -> Result<()> {
+        self.terminal.tell(&format!(
+            "[{step}] {} (about {} left)",
+            change.words(),
+            HumanDuration(left)
+        ));
+        let trial = bench.run(change, &self.sources)?;
+        self.terminal.tell(format!("  {}. {}", trial.headline(), trial.evidence()).trim_end());
+        self.trials.list.push(trial);
+        self.save(bench)
+    }
+
+    /// After each trial, so that nothing that is finished can be lost.
+    fn save(&mut self, bench: &Bench) -> Result<()> {
+        self.trials.notes = bench.notes();
+        self.trials.notes.extend(self.trials.list.is_empty().then(|| NOTHING_TO_TRY.to_owned()));
+        let file = self.settings.project.join(trials::FILE_NAME);
+        save::to_file(&file, "another project", |out| trials::write(&self.trials, out))
+    }
+
+    fn sum_up(mut self) {
+        self.trials.sort();
+        let Trials { notes, list } = &self.trials;
+        let gains = list.iter().filter(|trial| trial.gain().is_some()).collect_vec();
+        let line = |trial: &&Trial| format!("  {}: {}", trial.headline(), trial.remedy);
+        let file = terminal::typed(&self.settings.project.join(trials::FILE_NAME));
+        let lines =
+            [format!("{} in {}", counted(gains.len(), "gain"), counted(list.len(), "trial"))]
+                .into_iter()
+                .chain(gains.iter().map(line))
+                .chain(notes.iter().cloned())
+                .chain([format!("Wrote {file}. Next: perfsite build --open")]);
+        lines.for_each(|line| terminal::say(&one_line(&line)));
+    }
+}

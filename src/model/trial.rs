@@ -1,0 +1,202 @@
+//! What came of trying a remedy.
+
+use std::collections::BTreeMap;
+
+use itertools::Itertools;
+use ustr::Ustr;
+
+use super::{About, Finding, Phrase, Place};
+
+/// What `perfsite try` wrote.
+#[derive(Default)]
+pub struct Trials {
+    /// What limits them all, in sentences.
+    pub notes: Vec<String>,
+    pub list: Vec<Trial>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Trial {
+    /// The findings that offered the remedy, the hottest first. Empty for the gains together.
+    pub findings: Vec<TriedFinding>,
+    pub remedy: String,
+    /// What must be true for it to be safe.
+    pub condition: String,
+    /// A unified diff from the project's root. `None` for a flag.
+    pub patch: Option<String>,
+    pub yardstick: Yardstick,
+    pub result: TrialResult,
+    /// The [`source_digest`] of each file that it is about, by its path.
+    pub sources: BTreeMap<Ustr, String>,
+    /// One of those files has changed since.
+    pub is_stale: bool,
+}
+
+#[derive(Clone, Debug)]
+pub struct TrialResult {
+    pub outcome: TrialOutcome,
+    /// Relative, and negative when less. `None` if it was not measured.
+    pub change: Option<f64>,
+    /// For time, the range that holds the true change with 99% confidence.
+    pub interval: Option<[f64; 2]>,
+    /// Why it was not measured, or what limits the measurement.
+    pub detail: Option<String>,
+    /// The compiler's errors, which may quote source.
+    pub log: Option<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum TrialOutcome {
+    Faster,
+    Same,
+    Slower,
+    ChangedOutput,
+    Failed,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Yardstick {
+    Time,
+    Instructions,
+}
+
+/// What a later report knows a finding by.
+#[derive(Clone, Debug)]
+pub struct TriedFinding {
+    pub rule: Ustr,
+    pub routine: Option<Ustr>,
+    pub about: Option<Ustr>,
+    /// Where it is shown with the profile, and then where it is without one.
+    pub places: Vec<Place>,
+}
+
+/// A checkout on another system may differ in its line endings alone.
+pub fn source_digest(text: &[u8]) -> String {
+    let without_returns = text.iter().copied().filter(|byte| *byte != b'\r').collect_vec();
+    format!("{:016x}", xxhash_rust::xxh3::xxh3_64(&without_returns))
+}
+
+impl Finding {
+    fn places(&self) -> impl Iterator<Item = Place> {
+        let anchored = self.anchor.as_ref().and_then(|anchor| anchor.place);
+        self.place.into_iter().chain(anchored).dedup()
+    }
+}
+
+impl Trials {
+    pub fn is_empty(&self) -> bool {
+        self.list.is_empty() && self.notes.is_empty()
+    }
+
+    /// By outcome, and the largest gain first.
+    pub fn sort(&mut self) {
+        let position = |trial: &Trial| {
+            (trial.is_stale, TrialOutcome::ALL.iter().position(|it| *it == trial.result.outcome))
+        };
+        let change = |trial: &Trial| trial.result.change.unwrap_or(0.0);
+        self.list
+            .sort_by(|a, b| position(a).cmp(&position(b)).then(change(a).total_cmp(&change(b))));
+    }
+
+    /// For `--no-source`.
+    pub fn withhold_source(&mut self) {
+        for trial in &mut self.list {
+            (trial.patch, trial.result.log) = (None, None);
+        }
+    }
+}
+
+impl TriedFinding {
+    pub fn of(finding: &Finding, routine: Option<Ustr>) -> Self {
+        let (rule, about) = (finding.rule.into(), finding.about.map(About::key));
+        TriedFinding { rule, routine, about, places: finding.places().collect() }
+    }
+
+    pub fn is(&self, finding: &Finding) -> bool {
+        self.rule == finding.rule
+            && finding.places().any(|place| self.places.contains(&place))
+            && self.about == finding.about.map(About::key)
+    }
+}
+
+impl TrialOutcome {
+    /// In the order that they are listed in.
+    pub const ALL: [TrialOutcome; 5] = [
+        TrialOutcome::Faster,
+        TrialOutcome::Same,
+        TrialOutcome::Slower,
+        TrialOutcome::ChangedOutput,
+        TrialOutcome::Failed,
+    ];
+
+    pub fn name(self) -> &'static str {
+        match self {
+            TrialOutcome::Faster => "faster",
+            TrialOutcome::Same => "same",
+            TrialOutcome::Slower => "slower",
+            TrialOutcome::ChangedOutput => "changed-output",
+            TrialOutcome::Failed => "failed",
+        }
+    }
+}
+
+impl Yardstick {
+    pub fn name(self) -> &'static str {
+        match self {
+            Yardstick::Time => "time",
+            Yardstick::Instructions => "instructions",
+        }
+    }
+}
+
+impl TrialResult {
+    pub fn unmeasured(outcome: TrialOutcome, why: impl Into<String>) -> Self {
+        TrialResult { outcome, change: None, interval: None, detail: Some(why.into()), log: None }
+    }
+}
+
+impl Trial {
+    /// The change, if it is a gain that still describes the source.
+    pub fn gain(&self) -> Option<f64> {
+        self.result.change.filter(|_| self.result.outcome == TrialOutcome::Faster && !self.is_stale)
+    }
+
+    /// Whether it is known not to help. A build that failed shows nothing.
+    pub fn is_in_vain(&self) -> bool {
+        !self.is_stale
+            && !matches!(self.result.outcome, TrialOutcome::Faster | TrialOutcome::Failed)
+    }
+
+    /// Such as "2.8% fewer instructions". A count of instructions is never called speed.
+    pub fn headline(&self) -> String {
+        let percent = 100.0 * self.result.change.unwrap_or(0.0).abs();
+        match (self.result.outcome, self.yardstick) {
+            (TrialOutcome::Faster, Yardstick::Time) => format!("{percent:.1}% less time"),
+            (TrialOutcome::Slower, Yardstick::Time) => format!("{percent:.1}% more time"),
+            (TrialOutcome::Faster, _) => format!("{percent:.1}% fewer instructions"),
+            (TrialOutcome::Slower, _) => format!("{percent:.1}% more instructions"),
+            (TrialOutcome::Same, _) if self.result.change.is_none() => "no effect".to_owned(),
+            (TrialOutcome::Same, yardstick) => format!("no change in {}", yardstick.name()),
+            (TrialOutcome::ChangedOutput, _) => "changed the output".to_owned(),
+            (TrialOutcome::Failed, _) => "failed".to_owned(),
+        }
+    }
+
+    /// The interval and the detail, in sentences.
+    pub fn evidence(&self) -> String {
+        let interval = self.result.interval.map(|interval| {
+            let [low, high] = interval.map(|end| 100.0 * end);
+            format!("With 99% confidence, the change is between {low:+.1}% and {high:+.1}%.")
+        });
+        interval.iter().chain(&self.result.detail).join(" ")
+    }
+
+    /// The remedy, whose names are between backticks.
+    pub fn title(&self) -> Phrase {
+        let parts = self.remedy.split('`').enumerate();
+        parts.fold(Phrase::default(), |phrase, (index, part)| match index % 2 {
+            0 => phrase.words(part),
+            _ => phrase.code(part),
+        })
+    }
+}

@@ -1,0 +1,157 @@
+//! `perfsite.trials.json`. `docs/snapshots.md` describes the format.
+
+use std::collections::BTreeMap;
+use std::io::{self, Write};
+use std::path::{Component, Path};
+
+use serde::{Deserialize, Serialize};
+use ustr::Ustr;
+
+use crate::discover::Candidate;
+use crate::model::{
+    Content, Format, Input, Place, Position, Problem, ProblemKind, Trial, TrialOutcome,
+    TrialResult, Trials, TriedFinding, Yardstick, source_digest,
+};
+use crate::support::{paths, reads, text};
+
+pub const FILE_NAME: &str = "perfsite.trials.json";
+const FORMAT: Format = Format { name: "trials", content: Content::Other };
+const MARK: &str = "perfsite-trials";
+const VERSION: u32 = 1;
+
+#[derive(Deserialize)]
+struct Heading {
+    format: String,
+    version: u32,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Document {
+    format: String,
+    version: u32,
+    notes: Vec<String>,
+    trials: Vec<StoredTrial>,
+}
+
+#[derive(Serialize, Deserialize)]
+struct StoredTrial {
+    remedy: String,
+    condition: String,
+    patch: Option<String>,
+    measure: String,
+    outcome: String,
+    change: Option<f64>,
+    interval: Option<[f64; 2]>,
+    detail: Option<String>,
+    log: Option<String>,
+    findings: Vec<StoredFinding>,
+    sources: BTreeMap<Ustr, String>,
+}
+
+#[derive(Serialize, Deserialize)]
+struct StoredFinding {
+    rule: Ustr,
+    routine: Option<Ustr>,
+    about: Option<Ustr>,
+    places: Vec<(Ustr, u32, u32)>,
+}
+
+pub fn has_name(path: &Path) -> bool {
+    let name = path.file_name().unwrap_or_default().to_string_lossy();
+    name.ends_with(".trials.json") && !name.starts_with("._")
+}
+
+pub fn write(trials: &Trials, mut out: impl Write) -> io::Result<()> {
+    let document = Document {
+        format: MARK.to_owned(),
+        version: VERSION,
+        notes: trials.notes.clone(),
+        trials: trials.list.iter().cloned().map(store).collect(),
+    };
+    serde_json::to_writer_pretty(&mut out, &document)?;
+    writeln!(out)
+}
+
+/// Also finds which are stale. Their paths start at `project`.
+pub fn read(file: &Candidate, project: &Path) -> Result<(Input, Trials), Problem> {
+    let refusal = |kind, why: &str| Problem::new(file.path, kind, why);
+    let damaged = |error: serde_json::Error| Problem {
+        at: Some(Position::Line(error.line() as u64)),
+        ..refusal(
+            ProblemKind::Damaged,
+            &format!("{error}; run `perfsite try` again, or delete the file"),
+        )
+    };
+    let json =
+        text::read_to_string(&file.disk).map_err(|error| Problem::unreadable(file.path, &error))?;
+    let heading: Heading = serde_json::from_str(&json).map_err(damaged)?;
+    if heading.format != MARK || heading.version > VERSION {
+        return Err(refusal(
+            ProblemKind::Skipped,
+            "is of another format or a later release; upgrade perfsite",
+        ));
+    }
+    let document: Document = serde_json::from_str(&json).map_err(damaged)?;
+    let list: Option<Vec<Trial>> =
+        document.trials.into_iter().map(|it| restore(it, project)).collect();
+    let unknown = "has an unknown outcome or measure; run `perfsite try` again, or delete the file";
+    let list = list.ok_or_else(|| refusal(ProblemKind::Damaged, unknown))?;
+
+    let mut input = Input::new(file.path, FORMAT);
+    list.iter().for_each(|trial| input.count(trial.result.outcome.name().into(), 1));
+    Ok((input, Trials { notes: document.notes, list }))
+}
+
+fn store(trial: Trial) -> StoredTrial {
+    let TrialResult { outcome, change, interval, detail, log } = trial.result;
+    let findings =
+        trial.findings.into_iter().map(|TriedFinding { rule, routine, about, places }| {
+            let places =
+                places.iter().map(|place| (place.file, place.line, place.column)).collect();
+            StoredFinding { rule, routine, about, places }
+        });
+    StoredTrial {
+        remedy: trial.remedy,
+        condition: trial.condition,
+        patch: trial.patch,
+        measure: trial.yardstick.name().to_owned(),
+        outcome: outcome.name().to_owned(),
+        change,
+        interval,
+        detail,
+        log,
+        findings: findings.collect(),
+        sources: trial.sources,
+    }
+}
+
+fn restore(trial: StoredTrial, project: &Path) -> Option<Trial> {
+    let StoredTrial { change, interval, detail, log, .. } = trial;
+    let outcome = TrialOutcome::ALL.into_iter().find(|it| it.name() == trial.outcome)?;
+    let yardsticks = [Yardstick::Time, Yardstick::Instructions];
+    let findings =
+        trial.findings.into_iter().map(|StoredFinding { rule, routine, about, places }| {
+            let places =
+                places.iter().map(|&(file, line, column)| Place { file, line, column }).collect();
+            TriedFinding { rule, routine, about, places }
+        });
+    Some(Trial {
+        findings: findings.collect(),
+        remedy: trial.remedy,
+        condition: trial.condition,
+        patch: trial.patch,
+        yardstick: yardsticks.into_iter().find(|it| it.name() == trial.measure)?,
+        result: TrialResult { outcome, change, interval, detail, log },
+        is_stale: !trial.sources.iter().all(|(path, digest)| is_unchanged(path, digest, project)),
+        sources: trial.sources,
+    })
+}
+
+fn is_unchanged(path: &str, digest: &str, project: &Path) -> bool {
+    let is_inside = Path::new(path).components().all(|part| matches!(part, Component::Normal(_)));
+    let file = paths::real(&project.join(path));
+    reads::note(&file);
+    is_inside
+        && file.is_file()
+        && std::fs::read(file).is_ok_and(|text| source_digest(&text) == digest)
+}

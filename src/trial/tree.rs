@@ -1,0 +1,145 @@
+//! Copies of a folder tree, with the times of its files, so that a build sees them as it would the original.
+
+use std::fs::{self, File};
+use std::io::Read;
+use std::os::unix::fs::symlink;
+use std::path::{Path, PathBuf};
+use std::time::SystemTime;
+
+use anyhow::{Context, Result, bail};
+use walkdir::{DirEntry, WalkDir};
+
+use super::process::Interrupt;
+use super::relocation::Relocation;
+use crate::discover::{NameMatch, SITE_MARKER};
+use crate::support::{limits, paths};
+
+/// Dated now in the copy, so that a build that was up to date compiles them all.
+const SOURCES: [&str; 11] = ["c", "cc", "cpp", "cxx", "c++", "C", "m", "mm", "rs", "f", "f90"];
+/// A larger file is data, and is not searched for the project's path.
+const TEXT_BYTES: u64 = 64 << 20;
+
+/// A folder of the user's, and its place in the copy.
+pub struct Root {
+    pub folder: PathBuf,
+    pub below: PathBuf,
+}
+
+/// Meson keeps paths in binary files, which cannot be rewritten.
+pub fn is_meson_build(folder: &Path) -> bool {
+    folder.join("meson-private").is_dir()
+}
+
+fn entries(folder: &Path) -> impl Iterator<Item = Result<DirEntry, walkdir::Error>> {
+    let is_wanted = |entry: &DirEntry| {
+        let holds = |name: &str| entry.path().join(name).exists();
+        // A worktree's `.git` leads back to the user's repository. Cargo tags its `target`.
+        let is_left_out = entry.file_name() == ".git"
+            || entry.file_type().is_dir()
+                && (holds(SITE_MARKER) || holds("CACHEDIR.TAG") || is_meson_build(entry.path()));
+        entry.depth() == 0 || !is_left_out
+    };
+    WalkDir::new(folder).into_iter().filter_entry(is_wanted)
+}
+
+/// The project, and the folders outside it that its links lead to. A build could write through those.
+pub fn roots(project: &Path) -> Result<Vec<Root>> {
+    let mut roots = vec![Root { folder: project.to_owned(), below: PathBuf::new() }];
+    let mut next = 0;
+    while let Some(root) = roots.get(next) {
+        let (folder, below) = (root.folder.clone(), root.below.clone());
+        for link in entries(&folder).flatten().filter(DirEntry::path_is_symlink) {
+            let target = paths::real(link.path());
+            if target.is_dir() && !roots.iter().any(|root| target.starts_with(&root.folder)) {
+                if project.starts_with(&target) {
+                    bail!(
+                        "{} is a link to a folder that holds the project, so no copy can be kept apart from it; remove the link",
+                        link.path().display()
+                    );
+                }
+                roots.push(Root {
+                    folder: target,
+                    below: below.join(link.path().strip_prefix(&folder)?),
+                });
+            }
+        }
+        next += 1;
+    }
+    Ok(roots)
+}
+
+/// Copies the user's files to `copy`, as they must be when that folder is moved to `stage`.
+pub fn copy_project(
+    roots: &[Root],
+    [copy, stage]: [&Path; 2],
+    relocation: &Relocation,
+    interrupt: &Interrupt,
+) -> Result<()> {
+    for root in roots {
+        for entry in entries(&root.folder) {
+            interrupt.check()?;
+            let entry = entry.context("cannot copy the project")?;
+            let (from, real) = (entry.path(), paths::real(entry.path()));
+            let below = root.below.join(from.strip_prefix(&root.folder)?);
+            let inside = roots
+                .iter()
+                .find_map(|it| Some(it.below.join(real.strip_prefix(&it.folder).ok()?)));
+            let to = copy.join(&below);
+            let copied = match inside {
+                Some(target) if entry.path_is_symlink() && target != below => {
+                    symlink(stage.join(target), to)
+                }
+                _ if real.is_dir() => fs::create_dir_all(to),
+                _ if real.is_file() && !is_old_output(from) => {
+                    copy_relocated(&real, &to, relocation)
+                }
+                _ => Ok(()),
+            };
+            copied.with_context(|| {
+                format!("cannot copy {}; set TMPDIR to a folder with room", from.display())
+            })?;
+        }
+    }
+    Ok(())
+}
+
+fn is_old_output(file: &Path) -> bool {
+    crate::read::match_name(file) == Some(NameMatch::Records)
+        && file.extension().is_some_and(|it| it == "yaml" || it == "gz" || it == "bitstream")
+        || crate::stored::trials::has_name(file)
+}
+
+fn copy_relocated(from: &Path, to: &Path, relocation: &Relocation) -> std::io::Result<()> {
+    let metadata = from.metadata()?;
+    let mut head = Vec::new();
+    File::open(from)?.take(limits::SNIFF_BYTES as u64).read_to_end(&mut head)?;
+    let is_text = !head.contains(&0) && metadata.len() <= TEXT_BYTES;
+    match is_text.then(|| fs::read(from)).transpose()?.and_then(|text| relocation.of_text(&text)) {
+        Some(text) => {
+            fs::write(to, text).and_then(|()| fs::set_permissions(to, metadata.permissions()))?
+        }
+        None => _ = fs::copy(from, to)?,
+    }
+    let is_source = from.extension().is_some_and(|ending| SOURCES.iter().any(|it| ending == *it));
+    File::open(to)?.set_modified(if is_source { SystemTime::now() } else { metadata.modified()? })
+}
+
+/// An exact copy of one of our own trees.
+pub fn duplicate(from: &Path, to: &Path, interrupt: &Interrupt) -> Result<()> {
+    for entry in WalkDir::new(from) {
+        interrupt.check()?;
+        let entry = entry?;
+        let target = to.join(entry.path().strip_prefix(from)?);
+        let copy = || match entry.file_type() {
+            kind if kind.is_dir() => fs::create_dir_all(&target),
+            kind if kind.is_symlink() => symlink(entry.path().read_link()?, &target),
+            kind if kind.is_file() => {
+                fs::copy(entry.path(), &target)?;
+                File::open(&target)?.set_modified(entry.path().metadata()?.modified()?)
+            }
+            _ => Ok(()),
+        };
+        copy().context("cannot write to the temporary folder; set TMPDIR to one with room")?;
+    }
+    Ok(())
+}
