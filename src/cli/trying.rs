@@ -4,7 +4,7 @@ use std::path::Path;
 use std::process::ExitCode;
 use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use indicatif::HumanDuration;
 use itertools::Itertools;
 
@@ -90,9 +90,20 @@ impl Session<'_> {
         let (folder, profiles) = bench.record()?;
         let report = load::report(&self.settings.of_copy(folder, profiles), &Terminal::new(true))?;
         let report = report.context("the build wrote no records; check that it is optimized, and that `perfsite collect` works on it")?;
-        report.matched_profile().context(
-            "the workload ran none of the code that the build made; name a program that it makes",
-        )?;
+        let mut remarks = report.routines.iter().flat_map(|routine| &routine.remarks);
+        ensure!(
+            remarks.any(|it| !it.comes_without_optimization()),
+            "the build is not optimized; give --build a command that uses -O2, or Cargo's --release"
+        );
+        // A binary in the project has a path from its root.
+        let mut profiled = report.built.functions.iter().map(|function| function.code.binary);
+        let has_run =
+            profiled.any(|path| !path.starts_with(['/', '~']) && !path.starts_with("../"));
+        let is_by_name = report.built.functions.is_empty() && report.matched_profile().is_some();
+        ensure!(
+            has_run || is_by_name,
+            "the workload ran none of the code that the build made; name a program that it makes, by its path in the project"
+        );
 
         let project = &self.settings.project;
         let mut plan =
@@ -136,6 +147,9 @@ impl Session<'_> {
         self.trials.notes = bench.notes();
         self.trials.notes.extend(self.trials.list.is_empty().then(|| NOTHING_TO_TRY.to_owned()));
         let file = self.settings.project.join(trials::FILE_NAME);
+        if self.trials.list.is_empty() && file.exists() {
+            return Ok(());
+        }
         save::to_file(&file, "another project", |out| trials::write(&self.trials, out))
     }
 
@@ -143,14 +157,15 @@ impl Session<'_> {
         self.trials.sort();
         let Trials { notes, list } = &self.trials;
         let gains = list.iter().filter(|trial| trial.gain().is_some()).collect_vec();
+        let distinct = gains.iter().filter(|trial| !trial.findings.is_empty()).count();
         let line = |trial: &&Trial| format!("  {}: {}", trial.headline(), trial.remedy);
         let file = terminal::typed(&self.settings.project.join(trials::FILE_NAME));
         let lines =
-            [format!("{} in {}", counted(gains.len(), "gain"), counted(list.len(), "trial"))]
+            [format!("{} in {}", counted(distinct, "gain"), counted(list.len(), "trial"))]
                 .into_iter()
                 .chain(gains.iter().map(line))
                 .chain(notes.iter().cloned())
-                .chain([format!("Wrote {file}. Next: perfsite build --open")]);
+                .chain((!list.is_empty()).then(|| format!("Wrote {file}. Next: build with `perfsite collect`, and run `perfsite build --open`")));
         lines.for_each(|line| terminal::say(&one_line(&line)));
     }
 }

@@ -57,7 +57,12 @@ fn unpacked(path: &Path) -> io::Result<impl Read + Send + use<>> {
 
 /// One damaged snapshot fails them all, since a part of the build would be missing.
 pub fn read_all(files: &[Candidate]) -> Result<Merged> {
-    let refusal = |file: &Candidate| format!("cannot use the snapshot {}", file.path);
+    let refusal = |file: &Candidate| {
+        format!(
+            "cannot use the snapshot {}",
+            if file.path == "." { file.disk.display().to_string() } else { file.path.to_string() }
+        )
+    };
     let snapshots: Vec<_> =
         files.par_iter().map(|file| open(&file.disk).with_context(|| refusal(file))).collect();
     let snapshots: Vec<v1::Snapshot> = snapshots.into_iter().try_collect()?;

@@ -83,7 +83,9 @@ impl Change {
     }
 
     pub fn condition(&self) -> String {
-        self.proposals.iter().map(Proposal::condition).unique().join(" ")
+        let has_both = !self.edits.is_empty() && self.flags().next().is_some();
+        let flags = has_both.then_some("It needs the flags above as well as the patch.");
+        flags.into_iter().chain(self.proposals.iter().map(Proposal::condition).unique()).join(" ")
     }
 
     pub fn files<'c>(&'c self, sources: &'c Sources) -> impl Iterator<Item = (Ustr, Vec<u8>)> {
@@ -111,6 +113,10 @@ impl Change {
         let is_compiled =
             |file: &Ustr| [".c", ".cc", ".cpp", ".cxx", ".rs"].iter().any(|it| file.ends_with(it));
         self.flags().next().is_some() || !self.edits.keys().all(is_compiled)
+    }
+
+    pub fn is_of_rust(&self) -> bool {
+        self.proposals.iter().all(|proposal| !proposal.toolchain.is_c_or_cpp())
     }
 
     fn flags(&self) -> impl Iterator<Item = (Flag, Proposal)> {

@@ -9,11 +9,14 @@ use object::{Object, ObjectKind, ObjectSection, SectionKind};
 use walkdir::{DirEntry, WalkDir};
 use xxhash_rust::xxh3::Xxh3;
 
+#[derive(Default)]
 pub struct Programs {
     /// Of the code of each executable and shared library. Data is left out, since it holds line
     /// numbers and dates.
     pub digests: BTreeSet<u64>,
     pub last_written: Option<SystemTime>,
+    /// The same for object files.
+    pub last_compiled: Option<SystemTime>,
 }
 
 impl Programs {
@@ -24,12 +27,23 @@ impl Programs {
             entry.file_type().is_file()
                 && (is_executable || entry.file_name().to_string_lossy().contains(".so"))
         };
-        let mut programs = Programs { digests: BTreeSet::new(), last_written: None };
-        for file in WalkDir::new(folder).into_iter().flatten().filter(may_be_program) {
-            if let Some(digest) = digest(file.path()) {
+        let mut programs = Programs::default();
+        // CMake's tests of the compiler are programs too.
+        let is_probe = |entry: &DirEntry| {
+            entry.file_name().to_string_lossy().starts_with("CompilerId")
+                || entry.file_name().to_string_lossy().starts_with("CMakeDetermine")
+        };
+        for file in
+            WalkDir::new(folder).into_iter().filter_entry(|entry| !is_probe(entry)).flatten()
+        {
+            let written = || file.path().metadata().ok().and_then(|it| it.modified().ok());
+            if file.path().extension().is_some_and(|ending| ending == "o") {
+                programs.last_compiled = programs.last_compiled.max(written());
+            } else if let Some(digest) =
+                may_be_program(&file).then(|| digest(file.path())).flatten()
+            {
                 programs.digests.insert(digest);
-                let written = file.path().metadata().ok().and_then(|it| it.modified().ok());
-                programs.last_written = programs.last_written.max(written);
+                programs.last_written = programs.last_written.max(written());
             }
         }
         programs

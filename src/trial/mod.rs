@@ -1,5 +1,6 @@
 //! `perfsite try`: builds and measures remedies in a copy of the project.
 
+mod cargo;
 mod change;
 mod code;
 mod edit;
@@ -156,8 +157,8 @@ impl Bench {
             if programs.digests != self.programs.digests {
                 return Ok(None);
             }
-            // If nothing was linked, the build has missed the edit, and must start from clean.
-            if programs.last_written > self.programs.last_written {
+            // If nothing was compiled, the build has missed the edit, as when one source includes another.
+            if programs.last_compiled > self.programs.last_compiled || change.is_of_rust() {
                 break;
             }
         }

@@ -6,12 +6,16 @@ use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::path::{Path, PathBuf};
 
+use itertools::Itertools;
+
 use crate::support::paths;
 
 #[derive(Default)]
 pub struct Relocation {
     /// Each spelling with what replaces it, the longest first.
     spellings: Vec<(Vec<u8>, Vec<u8>)>,
+    /// The folders whose names need quoting, without any.
+    unquoted: Vec<Vec<u8>>,
 }
 
 impl Relocation {
@@ -33,7 +37,9 @@ impl Relocation {
                 .map(Path::to_owned),
         );
         let bytes = |path: &Path| path.as_os_str().as_bytes().to_vec();
-        self.spellings.extend(spellings.iter().map(|spelling| (bytes(spelling), bytes(copy))));
+        let spellings = spellings.iter().flat_map(|spelling| escaped(&bytes(spelling))).unique();
+        self.spellings.extend(spellings.map(|spelling| (spelling, bytes(copy))));
+        self.unquoted.extend((!is_plain(folder)).then(|| without_quoting(&bytes(folder))));
         self.spellings.sort_by_key(|(spelling, _)| std::cmp::Reverse(spelling.len()));
     }
 
@@ -56,9 +62,46 @@ impl Relocation {
         (done > 0).then(|| [&moved, &text[done..]].concat())
     }
 
+    /// Whether a text that has been relocated still names such a folder, quoted in some other way.
+    pub fn has_missed(&self, text: &[u8]) -> bool {
+        self.unquoted.iter().any(|folder| {
+            let text = without_quoting(text);
+            memchr::memmem::find_iter(&text, folder)
+                .any(|start| !text.get(start + folder.len()).is_some_and(is_in_name))
+        })
+    }
+
     pub fn of_word(&self, word: &OsStr) -> OsString {
         self.of_text(word.as_bytes()).map_or_else(|| word.to_owned(), OsString::from_vec)
     }
+}
+
+/// Whether it reads the same in every kind of file.
+pub fn is_plain(path: &Path) -> bool {
+    path.as_os_str().as_bytes().iter().all(|byte| is_in_name(byte) || b"/+@".contains(byte))
+}
+
+/// A path as it is, and as shells, Make, JSON, Ninja and URLs write it.
+fn escaped(path: &[u8]) -> [Vec<u8>; 6] {
+    let before = |mark: &[u8], special: &[u8]| {
+        path.iter()
+            .flat_map(|byte| mark.iter().filter(move |_| special.contains(byte)).chain([byte]))
+            .copied()
+            .collect()
+    };
+    let encoded = path.split(|byte| *byte == b' ').collect_vec().join(&b"%20"[..]);
+    [
+        path.to_vec(),
+        before(b"\\", b" "),
+        before(b"\\", b" ()&'#;,[]"),
+        before(b"\\\\", b" "),
+        before(b"$", b" :"),
+        encoded,
+    ]
+}
+
+fn without_quoting(text: &[u8]) -> Vec<u8> {
+    text.iter().copied().filter(|byte| !b"\\$\"'".contains(byte)).collect()
 }
 
 fn is_in_name(byte: &u8) -> bool {
@@ -90,5 +133,14 @@ mod tests {
         );
         let others = "./app lib/app /apple /app.c $(OUT)/app /srv/app";
         assert_eq!(moved(others), others);
+    }
+
+    #[test]
+    fn a_space_is_found_however_it_is_escaped() {
+        let mut relocation = Relocation::default();
+        relocation.add(Path::new("/my app"), Path::new("/copy"));
+        let moved = relocation.of_text(br"'/my app' /my\ app/a /my$ app /my\\ app").unwrap();
+        assert_eq!(moved, b"'/copy' /copy/a /copy /copy");
+        assert!(!relocation.has_missed(&moved) && relocation.has_missed(b"cd /'my app'/bin"));
     }
 }

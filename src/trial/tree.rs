@@ -91,7 +91,13 @@ pub fn copy_project(
                 }
                 _ if real.is_dir() => fs::create_dir_all(to),
                 _ if real.is_file() && !is_old_output(from) => {
-                    copy_relocated(&real, &to, relocation)
+                    match copy_relocated(&real, &to, relocation) {
+                        Ok(false) => bail!(
+                            "{} names the project's folder in a way that cannot be replaced, so no copy can be kept apart from it; use a relative path there",
+                            from.display()
+                        ),
+                        outcome => outcome.map(drop),
+                    }
                 }
                 _ => Ok(()),
             };
@@ -109,19 +115,27 @@ fn is_old_output(file: &Path) -> bool {
         || crate::stored::trials::has_name(file)
 }
 
-fn copy_relocated(from: &Path, to: &Path, relocation: &Relocation) -> std::io::Result<()> {
+/// False if the copy still names the project.
+fn copy_relocated(from: &Path, to: &Path, relocation: &Relocation) -> std::io::Result<bool> {
     let metadata = from.metadata()?;
     let mut head = Vec::new();
     File::open(from)?.take(limits::SNIFF_BYTES as u64).read_to_end(&mut head)?;
     let is_text = !head.contains(&0) && metadata.len() <= TEXT_BYTES;
-    match is_text.then(|| fs::read(from)).transpose()?.and_then(|text| relocation.of_text(&text)) {
+    let text = is_text.then(|| fs::read(from)).transpose()?.unwrap_or_default();
+    let moved = relocation.of_text(&text);
+    match &moved {
         Some(text) => {
             fs::write(to, text).and_then(|()| fs::set_permissions(to, metadata.permissions()))?
         }
         None => _ = fs::copy(from, to)?,
     }
     let is_source = from.extension().is_some_and(|ending| SOURCES.iter().any(|it| ending == *it));
-    File::open(to)?.set_modified(if is_source { SystemTime::now() } else { metadata.modified()? })
+    File::open(to)?.set_modified(if is_source {
+        SystemTime::now()
+    } else {
+        metadata.modified()?
+    })?;
+    Ok(!relocation.has_missed(moved.as_deref().unwrap_or(&text)))
 }
 
 /// An exact copy of one of our own trees.

@@ -16,8 +16,8 @@ use itertools::Itertools;
 use tempfile::TempDir;
 
 use super::process::{self, Ended, Interrupt};
-use super::relocation::Relocation;
-use super::tree;
+use super::relocation::{self, Relocation};
+use super::{cargo, tree};
 use crate::collect::{self, ExtraFlags};
 use crate::support::paths;
 
@@ -38,6 +38,8 @@ pub struct Workspace {
     here: PathBuf,
     on_stage: Option<Tree>,
     relocation: Relocation,
+    /// Those that must be set, to keep Cargo's output on the stage.
+    cargo_variables: Vec<&'static str>,
     build: OsString,
     workload: Vec<OsString>,
     pub interrupt: Interrupt,
@@ -70,6 +72,11 @@ impl Workspace {
             "the temporary folder {} is part of the project; set TMPDIR to another",
             temporary.display()
         );
+        ensure!(
+            relocation::is_plain(&temporary),
+            "the temporary folder {} has a name that needs quoting; set TMPDIR to another",
+            temporary.display()
+        );
         let scratch = tempfile::Builder::new().prefix("perfsite-").tempdir_in(temporary);
         let scratch =
             scratch.context("cannot write to the temporary folder; set TMPDIR to another")?;
@@ -79,12 +86,8 @@ impl Workspace {
         roots.iter().for_each(|root| {
             relocation.add(&root.folder, &paths::normalize(&stage.join(&root.below)))
         });
-        let target = env::var_os("CARGO_TARGET_DIR").map(|it| paths::real(&here.join(it)));
-        if let Some(target) =
-            target.filter(|it| !it.starts_with(project) && !project.starts_with(it))
-        {
-            relocation.add(&target, &stage.join("target"));
-        }
+        let of_cargo = cargo::folders_outside(project, here);
+        of_cargo.iter().for_each(|(_, folder)| relocation.add(folder, &stage.join("target")));
         let workspace = Workspace {
             here: paths::normalize(&stage.join(here.strip_prefix(project)?)),
             build: relocation.of_word(build),
@@ -95,6 +98,7 @@ impl Workspace {
             scratch,
             stage,
             on_stage: None,
+            cargo_variables: of_cargo.into_iter().map(|(variable, _)| variable).collect(),
             relocation,
             interrupt,
         };
@@ -106,6 +110,14 @@ impl Workspace {
 
     /// Fails if the build would happen outside the copy, or reach the project by a path that was not rewritten.
     fn check_is_apart(&self, project: &Path) -> Result<()> {
+        let is_missed = [&self.build]
+            .into_iter()
+            .chain(&self.workload)
+            .any(|word| self.relocation.has_missed(word.as_encoded_bytes()));
+        ensure!(
+            !is_missed,
+            "a command names the project's folder in a way that cannot be replaced, so it cannot be kept apart from your files; use relative paths"
+        );
         let line = self.build.to_string_lossy().replace([';', '&', '|', '(', ')'], " ");
         let words =
             shlex::split(&line).unwrap_or_default().into_iter().map(OsString::from).collect_vec();
@@ -195,6 +207,9 @@ impl Workspace {
             Command::new(if is_path { self.here.join(&words[0]).into() } else { words[0].clone() });
         let variables = env::vars_os().map(|(name, value)| (name, self.relocation.of_word(&value)));
         command.args(&words[1..]).current_dir(&self.here).envs(variables).env("PWD", &self.here);
+        command.envs(
+            self.cargo_variables.iter().map(|variable| (variable, self.stage.join("target"))),
+        );
         command
     }
 

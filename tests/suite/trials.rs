@@ -218,6 +218,55 @@ fn an_interrupt_keeps_the_finished_trials_and_cleans_up() {
 }
 
 #[test]
+#[ignore = "needs clang-22 and valgrind"]
+fn a_large_callee_is_kept_out_of_a_function_that_spills() {
+    let project = Project::new();
+    let mixes: String =
+        (0..20).map(|it| format!("s[{it}] = s[{it}] * s[{}] + x;\n", (it + 7) % 20)).collect();
+    let source = format!(
+        "#include <stdio.h>\nstatic inline void\nmix(unsigned *s,\n    unsigned x)\n{{\n{mixes}}}
+        int main(int count, char **words) {{
+            unsigned s[20] = {{1}}, x = count;
+            for (int i = 0; i < 300000; i++) {{\n{mixes} mix(s, x); x += s[3]; }}
+            printf(\"%u\\n\", x);
+        }}"
+    );
+    let trials = trials(project.write("a.c", source), BUILD, &format!("{INSTRUCTIONS} -- ./app"));
+    let trial = trials.iter().find(|trial| trial["rule"] == "register-spills").unwrap();
+    assert_contains(
+        trial["patch"].as_str().unwrap(),
+        "+__attribute__((noinline, unused)) static void\n",
+    );
+    assert!(trial["change"].is_number(), "{trial}");
+}
+
+#[test]
+#[ignore = "needs clang-22 and valgrind"]
+fn a_result_is_compared_although_a_timing_shares_its_line() {
+    let trial =
+        only_trial(r#"int getpid(); printf("%d in %d ms\n", MOVED, getpid())"#, INSTRUCTIONS);
+    assert_eq!(trial["outcome"], "changed-output");
+}
+
+#[test]
+#[ignore = "needs clang-22 and valgrind"]
+fn a_build_without_optimization_or_another_program_is_refused() {
+    let project = summing("");
+    succeed(&project, "clang-22 -O2 -g -gdwarf-4 a.c -o ../installed");
+    for (level, workload, why) in
+        [(0, "./app", "not optimized"), (2, "../installed", "ran none of the code")]
+    {
+        let build = BUILD.replace("-O2", &format!("-O{level}"));
+        let output = shell(
+            &project,
+            &format!("perfsite try {INSTRUCTIONS} --build '{build}' -- {workload}"),
+            &[],
+        );
+        assert_contains(String::from_utf8_lossy(&output.stderr), why);
+    }
+}
+
+#[test]
 fn a_build_outside_the_project_is_refused() {
     let project = summing("");
     for build in ["cmake --build ../build", "cc a.c -o /srv/app", "cd /srv && make"] {

@@ -136,7 +136,7 @@ fn moved_loops(page: &Page, profiles: Profiles, overflow: &mut Overflow) -> Opti
         Column::text("Function"),
         Column::number("Share before"),
         Column::number("Share now"),
-        Column::number("Change, as a part of the run"),
+        Column::number("Change, as a part of the longer run"),
     ];
     overflow.table("loop", &columns, &rows.collect_vec(), OPEN_ROWS / 2)
 }

@@ -34,7 +34,9 @@ pub fn write(site: &Site) -> Result<()> {
     let unmeasured = overflow.rows(&|| "Not measured".to_owned(), Rows::plain(&unmeasured));
     let is_of_cpu =
         |finding: &Finding| report.holder(finding).is_some_and(|routine| routine.is_on_cpu());
-    let is_guess = report.matched_profile().is_none() && report.findings.iter().any(is_of_cpu);
+    let is_guess = report.matched_profile().is_none()
+        && report.findings.iter().any(is_of_cpu)
+        && report.findings.iter().all(|it| it.gain.is_none());
     let charts = (report.whole_build(&settings.title).iter().enumerate())
         .map(|(id, (name, tree))| Chart { id, name, tree, owner: None }.draw(&page))
         .collect_vec();

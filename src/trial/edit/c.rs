@@ -10,6 +10,8 @@ use crate::model::{Definition, Language, Permit, Place, Toolchain};
 /// A declaration's specifiers may be this many lines above its name, and a loop's keyword above the
 /// condition that GCC points to.
 const LINES_ABOVE: usize = 3;
+/// clang's records point to a function's opening brace, which may be this far below its name.
+const PARAMETER_LINES: usize = 20;
 
 fn pattern(text: &str) -> Regex {
     Regex::new(text).expect("a pattern in perfsite's own source")
@@ -21,6 +23,9 @@ static NO_INLINE: LazyLock<Regex> = LazyLock::new(|| {
         r"(__attribute__ *\(\( *_*noinline_* *\)\)|\[\[ *(gnu|clang)::noinline *\]\]|\b[A-Z0-9_]*(NO|NEVER)_?INLINE[A-Z0-9_]*\b) *",
     )
 });
+/// The same as one of several in a list.
+static LISTED_NO_INLINE: LazyLock<Regex> =
+    LazyLock::new(|| pattern(r"\b(gnu::)?_*noinline_* *, *|, *(gnu::)?_*noinline_*\b"));
 static ALWAYS_INLINE: LazyLock<Regex> = LazyLock::new(|| {
     pattern(
         r"(__attribute__ *\(\( *_*always_inline_* *\)\)|\[\[ *(gnu|clang)::always_inline *\]\]) *",
@@ -51,11 +56,17 @@ struct Head<'s> {
 
 impl<'s> Head<'s> {
     fn of(source: &'s Source, function: Definition) -> Option<Self> {
-        let (index, line) = source.line(function.place)?;
+        let (brace, _) = source.line(function.place)?;
         let name = own_name(&function.name)?;
-        let is_defined_here =
-            |end: usize| name == "operator" || line[end..].trim_start().starts_with(['(', '<']);
-        let (at, _) = words(line).find(|(at, word)| *word == name && is_defined_here(at.end))?;
+        let (index, line, at) = (0..=brace).rev().take(PARAMETER_LINES).find_map(|index| {
+            let line = &source.lines[index];
+            let is_defined_here =
+                |end: usize| name == "operator" || line[end..].trim_start().starts_with(['(', '<']);
+            let is_prototype = line.trim_end().ends_with(';') && index < brace;
+            let (at, _) =
+                words(line).find(|(at, word)| *word == name && is_defined_here(at.end))?;
+            (!is_prototype).then_some((index, line, at))
+        })?;
         let continues = |above: &usize| {
             let text = source.lines[*above].trim();
             let is_comment = text.contains("//") || text.ends_with("*/");
@@ -63,10 +74,7 @@ impl<'s> Head<'s> {
                 && !is_comment
                 && !text.starts_with('#')
                 && !text.ends_with([';', '{', '}', ':', '\\', '>', ')'])
-                || NO_INLINE
-                    .find(text)
-                    .or(ALWAYS_INLINE.find(text))
-                    .is_some_and(|it| it.len() == text.len())
+                || text.starts_with("__attribute__") && text.ends_with("))")
         };
         let is_first_on_line = !line[..at.start].contains(['{', '}', ';']);
         let above = (0..index)
@@ -96,6 +104,10 @@ impl<'s> Head<'s> {
 
     /// Returns whether there was any.
     fn remove(&mut self, unwanted: &Regex) -> bool {
+        // Attributes in brackets are at the end of the preamble, after anything that another function has.
+        let (others, own) =
+            self.preamble.split_at(self.preamble.rfind(['{', '}', ';']).unwrap_or(0));
+        self.preamble = others.to_owned() + &unwanted.replace_all(own, "");
         let had_it = unwanted.is_match(&self.specifiers);
         self.specifiers = unwanted.replace_all(&self.specifiers, "").into_owned();
         had_it
@@ -118,6 +130,7 @@ impl<'s> Head<'s> {
 pub fn inline(source: &Source, function: Definition, toolchain: Toolchain) -> Option<Edits> {
     let mut head = Head::of(source, function)?;
     head.remove(&NO_INLINE);
+    head.remove(&LISTED_NO_INLINE);
     let is_inline = head.specifiers.to_lowercase().contains("inline") || head.has("constexpr");
     // GCC warns of the attribute without the keyword, which must not take the function from other files.
     let added = match toolchain.language {
@@ -129,7 +142,20 @@ pub fn inline(source: &Source, function: Definition, toolchain: Toolchain) -> Op
         }
         _ => "__attribute__((always_inline)) extern inline",
     };
-    head.starting_with(added)
+    let mut edits = head.starting_with(added)?;
+    // A prototype in the same file may have the attribute too.
+    let name = own_name(&function.name)?;
+    for (index, line) in source.lines.iter().enumerate() {
+        let is_prototype = line.trim_end().ends_with(';')
+            && !line.contains('{')
+            && words(line).any(|(_, word)| word == name);
+        if is_prototype && (NO_INLINE.is_match(line) || LISTED_NO_INLINE.is_match(line)) {
+            let without =
+                LISTED_NO_INLINE.replace_all(&NO_INLINE.replace_all(line, ""), "").into_owned();
+            edits.entry(index).or_insert(without);
+        }
+    }
+    Some(edits)
 }
 
 pub fn keep_out(source: &Source, function: Definition, toolchain: Toolchain) -> Option<Edits> {
@@ -142,7 +168,7 @@ pub fn keep_out(source: &Source, function: Definition, toolchain: Toolchain) -> 
         Language::Cpp => "__attribute__((noinline))",
         _ => match (
             head.remove(&INLINE_KEYWORD) || had_macro,
-            head.has("static") || head.has("extern"),
+            head.has("static") || head.has("extern") || head.specifiers.contains("STATIC"),
         ) {
             (true, false) => "__attribute__((noinline, unused)) static",
             (true, true) => "__attribute__((noinline, unused))",

@@ -35,6 +35,18 @@ fn an_attribute_goes_where_a_specifier_may_stand() {
             "\u{feff}static MY_NOINLINE int @f() {",
             "\u{feff}ATTR((always_inline)) static int f() {",
         ),
+        (
+            CLANG,
+            "__attribute__((noinline, hot)) int @f() {",
+            "ATTR((always_inline)) ATTR((hot)) int f() {",
+        ),
+        (
+            CLANG,
+            "int f(void) __attribute__((noinline));\nint @f() {",
+            "int f(void) ;\nATTR((always_inline)) int f() {",
+        ),
+        (CLANG_CPP, "[[gnu::noinline]] T @f() {", "ATTR((always_inline)) T f() {"),
+        (CLANG, "int f(int a,\n  int b)\n@{", "ATTR((always_inline)) int f(int a,\n  int b)\n{"),
         (GCC, "static int @f() {", "ATTR((always_inline)) inline static int f() {"),
         (GCC, "int *@f() {", "ATTR((always_inline)) extern inline int *f() {"),
         (

@@ -91,6 +91,8 @@ impl<'r> Refusal<'r> {
                 TOO_COSTLY
             }
             "noinline function attribute" | "noinline call site attribute" => MARKED,
+            // GCC's words for that attribute.
+            "function not inlinable" => MARKED,
             "conflicting attributes" => "It has other CPU features than its caller",
             "interposable" => "It may be replaced at link time",
             _ if reason == "varargs" || reason.starts_with("recursive") => {

@@ -6,9 +6,9 @@ use ustr::Ustr;
 
 use super::refusal::Refusal;
 use super::{ALIASED_LOAD, CALL, LOOP, SPILLS};
-use crate::analyze::Report;
 use crate::analyze::loops::SourceLoop;
 use crate::analyze::occurrence::{self, Occurrence};
+use crate::analyze::{Report, source_text};
 use crate::model::{
     Cause, Decision, Definition, Fact, Finding, Flag, Identity, Language, Permit, Place, Proposal,
     Remedy, RoutineId, Toolchain, Width,
@@ -49,6 +49,13 @@ pub fn of(finding: &Finding, loops: &[SourceLoop], report: &Report) -> Vec<Propo
 fn for_loop(source_loop: &SourceLoop, toolchain: Toolchain, report: &Report) -> Vec<Remedy> {
     let permit = |what| permit(what, source_loop, report);
     let flag = |flag| Some(Remedy::Flag(flag));
+    let mentions = |words: &[&str]| {
+        source_loop
+            .refused
+            .first()
+            .and_then(|copy| copy.remark.place)
+            .is_some_and(|place| is_near(words, place, report))
+    };
     // No permission removes these, and to promise that a dependence is not there would be false.
     let is_serial =
         [Cause::Dependence, Cause::Scatter, Cause::NoCounter, Cause::EarlyExit, Cause::Disabled]
@@ -61,8 +68,14 @@ fn for_loop(source_loop: &SourceLoop, toolchain: Toolchain, report: &Report) -> 
         Cause::Errno => [flag(Flag::NoMathErrno), None],
         _ if is_serial => [None, None],
         Cause::FloatOrder => [permit(Permit::Reorder), None],
-        // GCC's word for a sum that it may not reorder.
-        Cause::CarriedValue if toolchain.is_gcc => [permit(Permit::Reorder), None],
+        // GCC has vaguer words for a sum that it may not reorder, for errno and for too many pointers.
+        Cause::CarriedValue if toolchain.is_gcc && mentions(&["float", "double"]) => {
+            [permit(Permit::Reorder), None]
+        }
+        Cause::Branch if toolchain.is_gcc && mentions(&["sqrt"]) => [flag(Flag::NoMathErrno), None],
+        Cause::Unknown | Cause::Operation if toolchain.is_gcc => {
+            [permit(Permit::AssumeNoOverlap), None]
+        }
         Cause::Overlap | Cause::UnknownRange => [permit(Permit::AssumeNoOverlap), None],
         Cause::NoGain => [permit(Permit::IgnoreCost), flag(Flag::WiderVectors)],
         Cause::CheapOnly => [permit(Permit::IgnoreCost), flag(Flag::O3)],
@@ -70,6 +83,14 @@ fn for_loop(source_loop: &SourceLoop, toolchain: Toolchain, report: &Report) -> 
     });
     let inlined = source_loop.blocking_calls().filter_map(|call| inline(call, report));
     of_causes.flatten().chain(inlined).collect()
+}
+
+/// Whether one of the words is in the source around a place.
+fn is_near(words: &[&str], place: Place, report: &Report) -> bool {
+    const LINES: usize = 12;
+    let text = source_text::read(place.file, report).unwrap_or_default();
+    let mut around = text.lines().skip((place.line as usize).saturating_sub(LINES)).take(2 * LINES);
+    around.any(|line| words.iter().any(|word| line.contains(word)))
 }
 
 fn permit(permit: Permit, source_loop: &SourceLoop, report: &Report) -> Option<Remedy> {
