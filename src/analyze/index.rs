@@ -32,6 +32,10 @@ impl Index {
         index
     }
 
+    pub fn copies(&self, identity: Identity) -> &[RoutineId] {
+        self.by_identity.get(&identity).map_or(&[], Vec::as_slice)
+    }
+
     pub fn find(
         &self,
         routines: &[Routine],

@@ -9,6 +9,7 @@ pub mod gpu;
 mod index;
 mod loops;
 mod names;
+mod namesakes;
 mod occurrence;
 pub mod profile;
 mod rank;

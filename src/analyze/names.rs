@@ -1,17 +1,21 @@
 //! Every symbol of a report, demangled once.
 
 use foldhash::{HashMap, HashSet};
+use itertools::Itertools;
 use rayon::prelude::*;
 use ustr::Ustr;
 
+use super::namesakes;
 use crate::model::symbols;
-use crate::model::{Kind, Routine, Subject};
+use crate::model::{Finality, Kind, Routine, Subject};
 use crate::support::paths;
 
 #[derive(Clone, Copy)]
 struct Name {
     qualified: Ustr,
     short: Ustr,
+    /// The same before it was told from its namesakes, so that no other name affects it.
+    plain: Ustr,
 }
 
 pub struct Names(HashMap<Ustr, Name>);
@@ -31,6 +35,11 @@ impl Names {
             );
             let frames = routine.hints().iter().flat_map(|hint| &hint.frames);
             symbols.extend(frames.filter_map(|frame| frame.function));
+            // A binary's chart has functions that no call or remark names.
+            let charts = routine.trees.iter().filter(|_| routine.finality() != Finality::Said);
+            let frames =
+                charts.flat_map(|tree| &tree.roots).flat_map(|root| root.with_descendants());
+            symbols.extend(frames.filter_map(|frame| Some(frame.subject.routine()?.symbol)));
             symbols.insert(routine.identity.symbol);
             symbols
         });
@@ -40,9 +49,41 @@ impl Names {
         });
         let names = symbols.into_par_iter().map(|symbol| {
             let (qualified, short) = symbols::names(&symbol);
-            (symbol, Name { qualified: qualified.into(), short: short.into() })
+            (
+                symbol,
+                Name {
+                    qualified: qualified.into(),
+                    short: Ustr::from(&short),
+                    plain: short.into(),
+                },
+            )
         });
-        Names(names.collect())
+        let mut names = Names(names.collect());
+        names.tell_namesakes_apart();
+        names
+    }
+
+    fn tell_namesakes_apart(&mut self) {
+        let shortened = self.0.values().filter(|name| name.short.contains('…'));
+        let groups = shortened.map(|name| (name.short, name.qualified.as_str())).into_group_map();
+        let renamed = groups.into_par_iter().flat_map_iter(|(short, mut alike)| {
+            alike.sort_unstable();
+            alike.dedup();
+            let distinct = namesakes::tell_apart(&short, &alike);
+            alike
+                .into_iter()
+                .zip(distinct)
+                .map(move |(qualified, name)| ((short, Ustr::from(qualified)), Ustr::from(&name)))
+        });
+        let renamed: HashMap<_, _> = renamed.collect();
+        for name in self.0.values_mut() {
+            name.short = renamed.get(&(name.short, name.qualified)).copied().unwrap_or(name.short);
+        }
+    }
+
+    /// The short name as it is in any build.
+    pub fn plain(&self, symbol: Ustr) -> Ustr {
+        self.0.get(&symbol).map_or(symbol, |name| name.plain)
     }
 
     /// Qualified, without parameters or suffix. Text that is not a symbol comes back unchanged.

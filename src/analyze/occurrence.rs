@@ -3,7 +3,6 @@
 
 use std::cmp::Reverse;
 use std::hash::Hash;
-use std::sync::Arc;
 
 use foldhash::HashSet;
 use itertools::Itertools;
@@ -181,15 +180,7 @@ impl Occurrence<'_> {
 
 /// A frame and those under it, each once.
 pub fn below(root: &Frame) -> impl Iterator<Item = &Frame> {
-    let (mut pending, mut seen) = (vec![root], HashSet::default());
-    let frames = std::iter::from_fn(move || {
-        let frame = pending.pop()?;
-        let children = frame.branches.iter().map(|branch| &branch.frame);
-        pending
-            .extend(children.filter(|child| seen.insert(Arc::as_ptr(child))).map(|child| &**child));
-        Some(frame)
-    });
-    frames.take(FRAMES_SEARCHED)
+    root.with_descendants().take(FRAMES_SEARCHED)
 }
 
 /// GCC names the call in the routine itself that the remark's code came through.

@@ -37,6 +37,7 @@ pub fn inputs(settings: &Settings, terminal: &Terminal) -> Result<Inputs> {
     let (candidates, problems) = discover::crawl(settings, |path| {
         read::match_name(path).or(trials::has_name(path).then_some(NameMatch::Possible))
     });
+    let candidates = read::without_host_code(candidates);
     let (trials, candidates): (Vec<_>, Vec<_>) =
         candidates.into_iter().partition(|file| trials::has_name(&file.disk));
     let (snapshots, candidates): (Vec<_>, Vec<_>) =

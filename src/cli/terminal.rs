@@ -19,7 +19,7 @@ pub const RECORD_FLAGS: &str = r#"  Any build    perfsite collect -- COMMAND
   clang, GCC   -O2 -g -fsave-optimization-record
   CMake        `perfsite init --cmake` writes a file to include
   Cargo        `perfsite init --cargo`; or RUSTC_BOOTSTRAP=1 RUSTFLAGS="-Cremark=all -Zremark-dir=$PWD/target/remarks -Cdebuginfo=1 -Ccodegen-units=1"
-  nvcc         -Xptxas -v, with the output saved to build.log
+  nvcc         keep the objects, or name the executable; -lineinfo adds source lines
   CUDA         clang's flags, and -fgpu-rdc -foffload-lto -Rpass=kernel-info
   HIP          the same, and --offload-new-driver -Rpass-analysis=kernel-resource-usage -Xoffload-linker --lto-partitions=1
   SYCL         icpx -fsycl -O2 -fsave-optimization-record

@@ -6,8 +6,9 @@ use itertools::Itertools;
 use ustr::Ustr;
 
 use super::{
-    Compiler, Family, Format, Identity, Input, MachineFunction, Model, OrderedMap, OrderedSet,
-    Position, Problem, ProblemKind, Profile, Remark, Revisions, Routine, Run, WasmModule,
+    Compiler, Family, Finality, Format, Identity, Input, MachineFunction, Model, OrderedMap,
+    OrderedSet, Position, Problem, ProblemKind, Profile, Remark, Revisions, Routine, Run,
+    WasmModule, final_figures,
 };
 use crate::support::{limits, paths, text};
 
@@ -145,6 +146,7 @@ impl Builder {
         self.model.problems.sort_by_key(|problem| problem.path);
         self.join_aliases();
         self.join_unqualified_methods();
+        self.join_built_kernels();
         for mut copies in self.copies.into_values() {
             fold_unmeasured(&mut copies);
             label(&mut copies);
@@ -207,6 +209,21 @@ impl Builder {
             },
         );
         joins.collect_vec().into_iter().for_each(|(alias, owner)| self.move_copies(alias, owner));
+    }
+
+    fn join_built_kernels(&mut self) {
+        let is_built = |routine: &Routine| routine.finality() != Finality::Said;
+        let built: OrderedSet<Ustr> =
+            self.routines().filter(|it| is_built(it)).map(|it| it.identity.symbol).collect();
+        let mut by_symbol: OrderedMap<Ustr, Vec<Routine>> = OrderedMap::default();
+        for (key, copies) in self.copies.iter_mut().filter(|(key, _)| key.target.is_some()) {
+            if built.contains(&key.identity.symbol) {
+                by_symbol.entry(key.identity.symbol).or_default().append(copies);
+            }
+        }
+        for routine in by_symbol.into_values().flat_map(final_figures::join) {
+            self.copies.entry(Key::of(&routine)).or_default().push(routine);
+        }
     }
 
     fn move_copies(&mut self, alias: Key, owner: Key) {

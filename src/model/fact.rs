@@ -37,6 +37,10 @@ pub enum Fact {
     /// On a GPU, the kind of memory that an access goes to is found at run time.
     FlatAccess,
     OpenMp(OpenMpFault),
+    /// A cubin marks some of this line's instructions as spills or reloads.
+    SpillsAtLine,
+    /// ptxas says that it had to compile something in a slow way.
+    PerformanceLoss,
     ArgumentRemoved,
     /// No rule reads it.
     Other,

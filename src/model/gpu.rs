@@ -7,6 +7,7 @@ use super::{Identity, Metric, Place};
 /// Why a GPU function is taken for a kernel.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum KernelEvidence {
+    Binary,
     ResourceUsage,
     SyclRecord,
     EntryFunction,
@@ -23,7 +24,7 @@ impl KernelEvidence {
     /// The one that a page should give as its reason.
     pub fn strongest(evidence: impl IntoIterator<Item = Option<Self>>) -> Option<Self> {
         evidence.into_iter().flatten().min_by_key(|evidence| match evidence {
-            KernelEvidence::ResourceUsage => 0,
+            KernelEvidence::Binary | KernelEvidence::ResourceUsage => 0,
             KernelEvidence::SyclRecord => 1,
             KernelEvidence::EntryFunction => 2,
             KernelEvidence::CallingConvention => 3,
@@ -36,8 +37,35 @@ impl KernelEvidence {
     }
 }
 
+/// Where a routine's figures come from.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Finality {
+    /// Records, or a compiler's log.
+    #[default]
+    Said,
+    /// An object or a log from before a device link.
+    Unlinked,
+    LinkLog,
+    Object,
+    LinkedFile,
+}
+
+impl Finality {
+    /// Figures of a higher rank replace those of a lower one.
+    pub fn rank(self) -> u8 {
+        match self {
+            Finality::Said => 0,
+            Finality::Unlinked => 1,
+            Finality::LinkLog => 2,
+            Finality::Object => 3,
+            Finality::LinkedFile => 4,
+        }
+    }
+}
+
 #[derive(Clone, Debug)]
 pub struct Gpu {
+    pub finality: Finality,
     /// An architecture such as `sm_80`, or just its vendor's name.
     pub target: Ustr,
     pub evidence: Option<KernelEvidence>,
@@ -112,6 +140,7 @@ impl Arithmetic {
 impl Gpu {
     pub fn on(target: Ustr) -> Self {
         Gpu {
+            finality: Finality::Said,
             target,
             evidence: None,
             info_name: None,
@@ -122,7 +151,14 @@ impl Gpu {
         }
     }
 
+    /// The 90 of `sm_90a`.
+    pub fn architecture(&self) -> Option<u32> {
+        self.target.strip_prefix("sm_")?.trim_end_matches(['a', 'f']).parse().ok()
+    }
+
     pub(super) fn merge(&mut self, other: Gpu) {
+        self.finality =
+            std::cmp::max_by_key(self.finality, other.finality, |finality| finality.rank());
         self.evidence = KernelEvidence::strongest([self.evidence, other.evidence]);
         self.info_name = self.info_name.or(other.info_name);
         let new: Vec<_> =

@@ -57,7 +57,8 @@ metrics! {
     Registers "registers" Count "Registers";
     Waves "Occupancy" Count "Occupancy, waves";
     ResidentWarps "resident_warps" Count "Resident warps";
-    VectorSpills "VGPRSpill" Count "Vector spills";
+    VectorSpills "VGPRSpill" Count "Spilled vector registers";
+    SpillInstructions "spill_instructions" Count "Spill and reload instructions";
     SpillStoreBytes "spill_store_bytes" Bytes "Spill stores";
     ScratchBytes "ScratchSize" Bytes "Scratch a lane";
     DynamicStack "DynamicStack" Flag "Dynamic stack";
@@ -88,6 +89,8 @@ metrics! {
     SpillLoadBytes "spill_load_bytes" Bytes "Spill loads";
     CumulativeStackBytes "cumulative_stack_bytes" Bytes "Stack with callees";
     Barriers "barriers" Count "Barriers";
+    ParameterBytes "parameter_bytes" Bytes "Parameters";
+    WaveSize "wave_size" Count "Lanes in a wave";
     FpBytesInclusive "fp_bytes_inclusive" Bytes "FP bytes with callees";
     StackVariableBytes "AllocasStaticSizeSum" Bytes "Size of stack variables";
     StackVariables "Allocas" Count "Stack variables";

@@ -9,6 +9,7 @@ mod builder;
 mod call;
 pub mod dialect;
 mod fact;
+mod final_figures;
 mod finding;
 mod gpu;
 pub mod graph;
@@ -40,7 +41,7 @@ pub use builder::{Builder, Unit};
 pub use call::{Call, CallKind, Subject};
 pub use fact::{Cause, Decision, Extent, Fact, OpenMpFault, Region, Request, Verdict};
 pub use finding::{Anchor, Finding, Grain, HintAt, Phrase, Scope, Severity, Share, Span};
-pub use gpu::{Argument, Arithmetic, Counter, FloatSite, Gpu, KernelEvidence, Vendor};
+pub use gpu::{Argument, Arithmetic, Counter, Finality, FloatSite, Gpu, KernelEvidence, Vendor};
 pub use identity::{Home, Identity, without_unit_hash};
 pub use input::{Content, Format, Input, Position, Problem, ProblemKind};
 pub use julia::{

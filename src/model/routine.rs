@@ -160,6 +160,20 @@ impl Routine {
         self.gpu()?.arithmetic.as_ref()
     }
 
+    /// Its own counted operations. The places have no column.
+    pub fn flops_by_line(&self) -> OrderedMap<Place, f64> {
+        let mut lines = OrderedMap::default();
+        let sites = self
+            .arithmetic()
+            .into_iter()
+            .flat_map(|work| &work.sites)
+            .filter(|site| !site.is_memory);
+        for (place, flops) in sites.filter_map(|site| site.place.zip(site.amount)) {
+            *lines.entry(Place { column: 0, ..place }).or_default() += flops;
+        }
+        lines
+    }
+
     /// The metrics that the compiler reported without a value.
     pub fn unknown_metrics(&self) -> &[Metric] {
         self.gpu().map_or(&[], |gpu| &gpu.unknown)

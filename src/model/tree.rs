@@ -48,6 +48,7 @@ pub enum Width {
     ArgumentBytes,
     Arguments,
     Instructions,
+    CodeBytes,
     StackBytes,
     Functions,
     EstimatedCalls,
@@ -72,6 +73,7 @@ impl Width {
                 ("Inlining", "function bodies, one for each inlined call; not time or size")
             }
             Width::Instructions => ("Instructions", "code size in instructions; not time"),
+            Width::CodeBytes => ("Code size", "bytes of machine code; not time"),
             Width::Flops => ("FLOPs", "floating-point operations in the profiled run; not time"),
             Width::ArgumentBytes => ("Arguments", "bytes of the argument block"),
             Width::Arguments => {
@@ -109,7 +111,9 @@ impl Width {
         match self {
             Width::Time => Measure::Nanoseconds,
             Width::Samples => Measure::Samples,
-            Width::StackBytes | Width::Allocated | Width::ArgumentBytes => Measure::Bytes,
+            Width::CodeBytes | Width::StackBytes | Width::Allocated | Width::ArgumentBytes => {
+                Measure::Bytes
+            }
             _ => Measure::Count,
         }
     }
@@ -178,6 +182,20 @@ impl Frame {
     pub fn at(mut self, place: Option<Place>) -> Self {
         self.place = place;
         self
+    }
+
+    /// Each once, even if it is shared.
+    pub fn with_descendants(&self) -> impl Iterator<Item = &Frame> {
+        let mut pending = vec![self];
+        let mut seen = foldhash::HashSet::default();
+        std::iter::from_fn(move || {
+            let frame = pending.pop()?;
+            let children = frame.branches.iter().map(|branch| &branch.frame);
+            pending.extend(
+                children.filter(|child| seen.insert(Arc::as_ptr(child))).map(|child| &**child),
+            );
+            Some(frame)
+        })
     }
 
     pub fn toned(mut self, tone: Tone) -> Self {

@@ -21,6 +21,8 @@ mod wording;
 
 use std::path::Path;
 
+use rayon::prelude::*;
+
 use crate::discover::{Candidate, LOOSE_HINTS, Locator, NameMatch};
 use crate::model::{Builder, Content, Format, Revisions, dialect};
 use reader::{Name, Read, Reader};
@@ -33,6 +35,13 @@ const READERS: &[Reader] = &[
         names: &[Name::Ending(".wasm")],
         recognise: wasm::recognise_module,
         read: Read::WithHints(wasm::read),
+    },
+    Reader {
+        formats: &[gpu::binary::CUDA, gpu::binary::AMD],
+        revision: 1,
+        names: &[Name::Built],
+        recognise: gpu::binary::recognise,
+        read: Read::Whole(gpu::binary::read),
     },
     Reader {
         formats: &[binary::FORMAT],
@@ -137,6 +146,14 @@ pub fn match_name(path: &Path) -> Option<NameMatch> {
     let patterns = READERS.iter().flat_map(|reader| reader.names);
     let matches = patterns.filter_map(|pattern| pattern.matches(name, path));
     matches.max_by_key(|found| *found == NameMatch::Records)
+}
+
+/// Drops the objects and libraries that have no GPU code, which are nearly all, after a look at their headers.
+pub fn without_host_code(candidates: Vec<Candidate>) -> Vec<Candidate> {
+    let is_wanted = |file: &Candidate| {
+        file.is_expected() || !gpu::binary::has_name(&file.path) || gpu::binary::is_in(&file.disk)
+    };
+    candidates.into_par_iter().filter(is_wanted).collect()
 }
 
 pub fn format_named(name: &str) -> Option<Format> {

@@ -29,6 +29,8 @@ pub enum Name {
     /// An ending that other files have too.
     Ending(&'static str),
     InDsym,
+    /// An object, a library, or a file of GPU code.
+    Built,
 }
 
 impl Name {
@@ -37,6 +39,7 @@ impl Name {
             Name::Containing(part) => name.contains(part).then_some(NameMatch::Records),
             Name::Ending(ending) => name.ends_with(ending).then_some(NameMatch::Possible),
             Name::InDsym => is_in_dsym(path).then_some(NameMatch::Possible),
+            Name::Built => super::gpu::binary::has_name(name).then_some(NameMatch::Possible),
         }
     }
 }

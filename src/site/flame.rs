@@ -122,6 +122,23 @@ impl Chart<'_> {
         })
     }
 
+    /// The whole build has a chart for each target, which is named after it.
+    fn routine_href<'p>(&self, node: &Node, page: &Page<'p>) -> Option<Href<'p>> {
+        let (report, identity) = (page.site.report, node.subject.routine()?);
+        let of_target = || {
+            report
+                .index
+                .copies(identity)
+                .iter()
+                .copied()
+                .find(|id| report.routine(*id).target().is_some_and(|it| it == self.name))
+        };
+        page.view_href(
+            of_target().or_else(|| report.find(identity, self.owner))?,
+            Some(self.tree.width),
+        )
+    }
+
     fn frame<'p>(&self, node: &Node, total: f64, page: &Page<'p>) -> FrameView<'p> {
         let edge = |position: f64| (position / total * 1e4).round().clamp(0.0, 1e4) as u32;
         let (left, right) = (edge(node.start), edge(node.start + node.width));
@@ -159,8 +176,9 @@ impl Chart<'_> {
                 Tone::Runtime | Tone::Recursive => "aside",
             },
             guessed: node.guessed,
-            href: page
-                .subject_href(node.subject, self.owner)
+            href: self
+                .routine_href(node, page)
+                .or_else(|| page.subject_href(node.subject, self.owner))
                 .or_else(|| page.place_href(node.place?)),
             tooltip,
             label,

@@ -232,7 +232,7 @@ pub enum Cell<'a> {
     Number(Option<Amount>),
     /// A part of a profile, from 0 to 1.
     Share(f64),
-    /// A signed change, and its words.
+    /// Words that sort by a number, such as a signed change.
     Difference(f64, String),
 }
 

@@ -4,13 +4,14 @@ use std::borrow::Cow;
 
 use anyhow::Result;
 use minijinja::{Value, context};
+use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 use ustr::Ustr;
 
 use super::Site;
 use super::fragments::{Inline, Spans};
 use super::href::Href;
 use super::html::Html;
-use crate::model::{Identity, Phrase, Place, Routine, RoutineId, Scope, Span, Subject};
+use crate::model::{Identity, Phrase, Place, Routine, RoutineId, Scope, Span, Subject, Width};
 use crate::support::{limits, paths, text};
 
 /// Bounds a sentence that lists what the input lists.
@@ -57,6 +58,19 @@ impl<'s> Page<'s> {
         page.or_else(|| self.place_href(self.site.report.routine(id).place?))
     }
 
+    /// Opens a GPU routine's page on its own target, and on the chart of this weight.
+    pub fn view_href(&self, id: RoutineId, weight: Option<Width>) -> Option<Href<'s>> {
+        let routine = self.site.report.routine(id);
+        let Some(page) = self.site.urls.routine(id).filter(|_| routine.is_on_gpu()) else {
+            return self.routine_href(id);
+        };
+        let encoded = |text: &str| utf8_percent_encode(text, NON_ALPHANUMERIC).to_string();
+        let weight = weight
+            .map_or(String::new(), |width| format!("&amp;weight={}", encoded(width.words().0)));
+        let view = Ustr::from(&format!("{page}#target={}{weight}", encoded(&routine.variant())));
+        Some(self.href(view.as_str()))
+    }
+
     pub fn identity_href(&self, identity: Identity, near: Option<&Routine>) -> Option<Href<'s>> {
         self.routine_href(self.site.report.find(identity, near)?)
     }
@@ -71,7 +85,7 @@ impl<'s> Page<'s> {
 
     pub fn routine(&self, id: RoutineId) -> Inline<'s> {
         let name = self.site.report.names.short(self.site.report.routine(id).identity.symbol);
-        Inline::Code(clip_name(name.as_str()), self.routine_href(id))
+        Inline::Code(clip_name(name.as_str()), self.view_href(id, None))
     }
 
     pub fn scope(&self, scope: Scope) -> Inline<'s> {

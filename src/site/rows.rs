@@ -10,10 +10,11 @@ use super::page::{Page, clip_name};
 use super::paging::Overflow;
 use super::{markdown, trial_rows, urls};
 use crate::analyze::built::BuiltLoop;
+use crate::analyze::gpu::occupancy::{self, Occupancy};
 use crate::analyze::rules;
 use crate::model::{
-    Amount, Finding, Identity, Mark, Metric, Outcome, Place, Remark, Routine, RoutineId, Scope,
-    Severity, TypedIr,
+    Amount, Finding, Identity, Mark, Metric, Outcome, Place, Quality, Remark, Routine, RoutineId,
+    Scope, Severity, TypedIr,
 };
 use crate::support::{limits, text};
 
@@ -249,11 +250,44 @@ pub fn metrics(routines: &[&Routine]) -> Vec<Html> {
         measured.chain(routine.unknown_metrics().iter().copied())
     });
     let row = |wanted: Metric| {
-        let label = Cell::words(clip_name(wanted.label()));
+        // On a GPU it stands beside the registers that were spilled, and one store may hold several.
+        let is_ambiguous = wanted == Metric::Spills && routines.iter().any(|it| it.is_on_gpu());
+        let label = Cell::words(if is_ambiguous {
+            "Spill stores, of one or more registers each".into()
+        } else {
+            clip_name(wanted.label())
+        });
         let values = routines.iter().map(|routine| metric(routine, wanted));
         table_row(&[label].into_iter().chain(values).collect_vec())
     };
-    all.unique().sorted_by_cached_key(|metric| metric.position()).map(row).collect()
+    let has_occupancy = routines.iter().any(|routine| occupancy::at_its_bound(routine).is_some());
+    let first = has_occupancy.then(|| {
+        let cells = routines.iter().map(|routine| self::occupancy(routine));
+        table_row(&[Cell::words("Occupancy")].into_iter().chain(cells).collect_vec())
+    });
+    first
+        .into_iter()
+        .chain(all.unique().sorted_by_cached_key(|metric| metric.position()).map(row))
+        .collect()
+}
+
+/// As a percentage of what the target can hold, with what limits it.
+pub fn occupancy(kernel: &Routine) -> Cell<'static> {
+    let Some(Occupancy { warps, most_warps, limit }) = occupancy::at_its_bound(kernel) else {
+        // A log does not name AMD's target, so the most that it holds is not known.
+        let waves = kernel.metrics.value(Metric::Waves);
+        return waves.map_or(Cell::Number(None), |waves| {
+            Cell::Figure(text::counted(waves as u64, "wave").into())
+        });
+    };
+    let percent = 100.0 * warps as f64 / most_warps as f64;
+    let is_stated =
+        kernel.metrics.get(Metric::Waves).is_some_and(|it| it.quality == Quality::Exact);
+    let (about, limit) = (
+        if is_stated { "" } else { "≈" },
+        if warps < most_warps { format!(" · {limit}") } else { String::new() },
+    );
+    Cell::Difference(percent, format!("{about}{percent:.0}%{limit}"))
 }
 
 pub fn metric(routine: &Routine, metric: Metric) -> Cell<'static> {

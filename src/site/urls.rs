@@ -121,7 +121,7 @@ impl Urls {
             if shared.contains(&key) {
                 key += &report.routine(group.members[0]).identity.symbol;
             }
-            let name = report.names.short(report.routine(group.members[0]).identity.symbol);
+            let name = report.names.plain(report.routine(group.members[0]).identity.symbol);
             group.page =
                 Some(namer.name(group.kind.name(), symbols::last_part(&name), &key, "html"));
         }

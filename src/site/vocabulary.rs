@@ -27,6 +27,7 @@ pub fn family(kind: Kind) -> (&'static str, &'static str) {
 
 pub fn kernel_evidence(evidence: KernelEvidence) -> &'static str {
     match evidence {
+        KernelEvidence::Binary => "its binary marks it as one",
         KernelEvidence::ResourceUsage => "the compiler reported its resource usage",
         KernelEvidence::SyclRecord => "the compiler listed its SYCL arguments",
         KernelEvidence::EntryFunction => "ptxas compiled it as an entry function",

@@ -16,6 +16,7 @@ mod damage;
 mod edits;
 mod gcc;
 mod gpu;
+mod gpu_binaries;
 mod gpu_flops;
 mod gpu_rules;
 mod guide_steps;

@@ -202,7 +202,7 @@ impl FindingEntry {
             }),
             is_accepted: finding.is_accepted,
             blames: blames
-                .map(|symbol| (report.names.short(symbol), stable::callee_key(&symbol)))
+                .map(|symbol| (report.names.plain(symbol), stable::callee_key(&symbol)))
                 .collect(),
             title: finding.title.without_links(),
             weight: finding.weight,

@@ -1,6 +1,7 @@
 //! Charts a SYCL kernel's arguments, and links each range-rounding wrapper to the kernel in it.
 
 use foldhash::HashMap;
+use itertools::Itertools;
 
 use super::subject;
 use crate::model::symbols;
@@ -40,7 +41,14 @@ pub fn add(routines: &mut [Routine]) {
 fn tree(kernel: &Routine) -> Tree {
     let arguments = kernel.arguments();
     let has_sizes = arguments.iter().all(|argument| argument.bytes.is_some());
-    let captures = arguments.chunk_by(|a, b| a.capture == b.capture).map(|parts| {
+    let captures = arguments.chunk_by(|a, b| a.capture == b.capture);
+    let namesakes = captures.clone().counts_by(|parts| parts[0].capture);
+    let captures = captures.map(|parts| {
+        // A chart draws frames of one name as one.
+        let name = match namesakes[&parts[0].capture] {
+            1 => parts[0].capture,
+            _ => format!("{} (from argument {})", parts[0].capture, parts[0].index).into(),
+        };
         let leaves =
             parts.iter().map(|argument| {
                 let label = format!(
@@ -55,7 +63,7 @@ fn tree(kernel: &Routine) -> Tree {
                         .toned(if argument.removed { Tone::Group } else { Tone::Code }),
                 )
             });
-        Branch::once(Frame::new(Subject::Label(parts[0].capture), 0.0, leaves.collect()))
+        Branch::once(Frame::new(Subject::Label(name), 0.0, leaves.collect()))
     });
     let root = Frame::new(subject(kernel), 0.0, captures.collect());
     let note = arguments

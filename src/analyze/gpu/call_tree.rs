@@ -57,8 +57,18 @@ pub fn add_to_kernels(
         .collect();
     let mut reached_by: HashMap<_, Vec<_>> = HashMap::default();
     for (kernel, trees, reached) in found {
-        routines[kernel].trees.retain(|inlining| inlining.total() > 1.0);
-        routines[kernel].trees.splice(0..0, trees);
+        // The chart of its final code comes first, and replaces that of its PTX.
+        let (built, inlining): (Vec<_>, Vec<_>) = std::mem::take(&mut routines[kernel].trees)
+            .into_iter()
+            .partition(|tree| tree.width != Width::Bodies);
+        let says_more = |tree: &Tree| {
+            built.is_empty()
+                || tree.width != Width::Instructions
+                    && tree.roots.iter().any(|root| !root.branches.is_empty())
+        };
+        let trees = trees.into_iter().filter(says_more).collect_vec();
+        let inlining = inlining.into_iter().filter(|inlining| inlining.total() > 1.0);
+        routines[kernel].trees = built.into_iter().chain(trees).chain(inlining).collect();
         reached.into_iter().for_each(|function| {
             reached_by.entry(RoutineId(function)).or_default().push(RoutineId(kernel))
         });

@@ -11,6 +11,10 @@ pub const HOST_STUB: &str = "__device_stub__";
 /// For each OpenCL kernel, clang 22 also emits a plain function named with this prefix.
 pub const OPENCL_TWIN: &str = "__clang_ocl_kern_imp_";
 
+/// Their kernels are compiled into the user's files, and may have no line to tell them by.
+const LIBRARIES: [&str; 7] =
+    ["cub::", "thrust::", "cuda::", "cutlass::", "rocprim::", "hipcub::", "rocthrust::"];
+
 pub fn classify(routines: &mut [Routine], names: &Names) {
     let signature = |symbol: Ustr| {
         let name = names.qualified(symbol);
@@ -36,7 +40,8 @@ pub fn classify(routines: &mut [Routine], names: &Names) {
             matches!(
                 routine.kernel_evidence(),
                 Some(
-                    KernelEvidence::ResourceUsage
+                    KernelEvidence::Binary
+                        | KernelEvidence::ResourceUsage
                         | KernelEvidence::EntryFunction
                         | KernelEvidence::CallingConvention
                 )
@@ -64,6 +69,8 @@ pub fn classify(routines: &mut [Routine], names: &Names) {
         strongest.extend(KernelEvidence::strongest(evidence).map(|best| (routine.identity, best)));
     }
     for routine in routines.iter_mut().filter(|routine| routine.is_on_gpu()) {
+        let name = names.qualified(routine.identity.symbol);
+        routine.library |= LIBRARIES.iter().any(|library| name.starts_with(library));
         let is_ruled_out = routine.metrics.value(Metric::ExternalNotKernel) == Some(1.0);
         let evidence = strongest.get(&routine.identity).copied().filter(|_| !is_ruled_out);
         routine.gpu_mut().into_iter().for_each(|gpu| gpu.evidence = evidence);

@@ -6,13 +6,14 @@ mod flops;
 mod gaps;
 mod kernels;
 pub mod occupancy;
+mod waves;
 
 use foldhash::HashMap;
 
 use super::Names;
 use super::index::Index;
 use crate::model::graph::{self, Edge};
-use crate::model::{Call, CallKind, Kind, OpenMpSymbol, Routine, RoutineId, Subject};
+use crate::model::{Call, CallKind, Kind, Metric, OpenMpSymbol, Routine, RoutineId, Subject};
 pub use gaps::find as gaps;
 pub use kernels::{OPENCL_TWIN, classify};
 
@@ -21,6 +22,8 @@ pub use kernels::{OPENCL_TWIN, classify};
 pub struct Devices {
     /// For each function or outlined part, the kernels that reach it.
     pub reached_by: HashMap<RoutineId, Vec<RoutineId>>,
+    /// The reverse, for the functions that have FLOPs.
+    pub reaches: HashMap<RoutineId, Vec<RoutineId>>,
     /// Each recursive function's calls back into its own cycle.
     pub recursive: Vec<(RoutineId, Call)>,
 }
@@ -62,7 +65,14 @@ pub fn complete(routines: &mut [Routine], index: &Index, names: &Names) -> Devic
             recursive.extend(calls.map(|call| (RoutineId(caller), call)));
         }
     }
-    Devices { reached_by, recursive }
+    let mut reaches: HashMap<_, Vec<_>> = HashMap::default();
+    for function in
+        (0..routines.len()).map(RoutineId).filter(|id| routines[id.0].metrics.has(Metric::Flops))
+    {
+        let kernels = reached_by.get(&function).into_iter().flatten();
+        kernels.for_each(|kernel| reaches.entry(*kernel).or_default().push(function));
+    }
+    Devices { reached_by, reaches, recursive }
 }
 
 impl CallGraph {

@@ -1,8 +1,9 @@
-//! How many warps an NVIDIA multiprocessor holds, from ptxas's figures.
+//! How full a kernel keeps the GPU, and how many warps an NVIDIA multiprocessor holds.
 //!
 //! The block size and dynamic shared memory are chosen at launch, so this is an estimate.
 
-use crate::model::{Amount, Measure, Metric, Routine};
+use super::waves;
+use crate::model::{Amount, Finality, Measure, Metric, Routine};
 
 const WARP: u64 = 32;
 const LARGEST_BLOCK: u64 = 1024;
@@ -35,19 +36,37 @@ pub struct Occupancy {
     pub limit: &'static str,
 }
 
-/// The launch bound, or else the usual size.
-pub fn block_size(kernel: &Routine) -> u64 {
+/// The most threads that a block may have, if the kernel says.
+pub fn launch_bound(kernel: &Routine) -> Option<u64> {
     let bounds =
         Metric::LAUNCH_BOUNDS.into_iter().filter_map(|metric| kernel.metrics.value(metric));
     let bound =
         bounds.reduce(|threads, more| threads * more).or(kernel.metrics.value(Metric::ThreadLimit));
-    bound.map_or(USUAL_BLOCK, |threads| (threads as u64).clamp(1, LARGEST_BLOCK))
+    bound.map(|threads| (threads as u64).clamp(1, LARGEST_BLOCK))
 }
 
-/// `None` without ptxas's figures, or for an architecture that is not in the table.
+pub fn block_size(kernel: &Routine) -> u64 {
+    launch_bound(kernel).unwrap_or(USUAL_BLOCK)
+}
+
+/// For either vendor. AMD's waves count as warps, and the compiler's own figure for them comes first.
+pub fn at_its_bound(kernel: &Routine) -> Option<Occupancy> {
+    let of_amd = || {
+        let (estimated, most_warps, limit) = waves::estimate(kernel)?;
+        let warps = kernel.metrics.value(Metric::Waves).map_or(estimated, |waves| waves as u64);
+        Some(Occupancy {
+            warps,
+            most_warps,
+            limit: if warps == estimated { limit } else { "launch bounds or accumulators" },
+        })
+    };
+    estimate(kernel, block_size(kernel)).or_else(of_amd)
+}
+
+/// `None` without final figures, or for an architecture that is not in the table.
 pub fn estimate(kernel: &Routine, threads: u64) -> Option<Occupancy> {
     let architecture =
-        kernel.target()?.strip_prefix("sm_")?.trim_end_matches(['a', 'f']).parse().ok()?;
+        kernel.gpu().filter(|gpu| gpu.finality != Finality::Unlinked)?.architecture()?;
     let figure = |metric| kernel.metrics.value(metric).map(|value| u64::from(value as u32));
     resident(architecture, figure(Metric::Registers)?, figure(Metric::SharedBytes)?, threads)
 }
@@ -79,6 +98,11 @@ fn resident(
 }
 
 pub fn add_metric(kernel: &mut Routine) {
+    if let Some((waves, ..)) = waves::estimate(kernel)
+        .filter(|_| !kernel.metrics.has(Metric::Waves) && kernel.finality() != Finality::Said)
+    {
+        kernel.metrics.set(Metric::Waves, Amount::estimated(waves as f64, Measure::Count));
+    }
     if let Some(occupancy) = estimate(kernel, block_size(kernel)) {
         kernel
             .metrics

@@ -23,6 +23,11 @@ pub const LATER_REVISION: u32 = 1;
 pub const CHEAP_ONLY: &str = "GccCheapCostModel";
 pub const SWITCHED_OFF: &str = "SwitchedOffByPragma";
 
+/// Our names for what ptxas says in a log, and marks in a cubin.
+pub const PTXAS: &str = "ptxas";
+pub const PERFORMANCE_LOSS: &str = "PotentialPerformanceLoss";
+pub const SPILLS_AT_LINE: &str = "SpillsAtLine";
+
 pub const VECTORIZER: &str = "loop-vectorize";
 /// The name of a record of GCC's that has no counterpart among LLVM's.
 pub const GCC_NOTE: &str = "GccNote";
@@ -71,6 +76,8 @@ impl Label<'_> {
             ("asm-printer", "InstructionMix") => Fact::InstructionMix,
             ("prologepilog" | "prolog-epilog", "StackSize") => Fact::FrameSize,
             ("deadargelim", "ArgumentRemoved") => Fact::ArgumentRemoved,
+            (PTXAS, PERFORMANCE_LOSS) => Fact::PerformanceLoss,
+            (PTXAS, SPILLS_AT_LINE) => Fact::SpillsAtLine,
             ("kernel-info", "Alloca") => Fact::StackVariable,
             ("kernel-info", "FlatAddrspaceAccess") => Fact::FlatAccess,
             ("openmp-opt", "OMP112") => Fact::OpenMp(OpenMpFault::SharedVariable),

@@ -1,8 +1,10 @@
 //! What compilers say about GPU code: its target, its numbers, its calls and its kernels.
 
+pub mod binary;
 mod detail;
 pub mod ir;
 pub mod kernel_info;
+mod pending;
 pub mod ptxas;
 pub mod resources;
 mod sycl;
@@ -10,7 +12,7 @@ pub mod target;
 
 use ustr::Ustr;
 
-use crate::model::{KernelEvidence, OpenMpSymbol, Remark, Routine};
+use crate::model::{Fact, KernelEvidence, OpenMpSymbol, Remark, Routine};
 use detail::as_gpu;
 
 /// Turns a record that holds one number into a metric. True if the remark can then be dropped.
@@ -25,10 +27,13 @@ pub fn take_numbers(routine: &mut Routine, remark: &mut Remark) -> bool {
 /// Completes the routines that one compile or link gave for one target.
 pub fn describe(routines: &mut [Routine], target: Ustr) {
     kernel_info::link_calls(routines);
+    // Where no argument of any kernel is said to be removed, that pass may not have been recorded.
+    let records_removal =
+        routines.iter().flat_map(|it| &it.remarks).any(|it| it.fact == Fact::ArgumentRemoved);
     for routine in routines {
         as_gpu(routine).target = target;
         kernel_info::add_arithmetic(routine);
-        sycl::take_arguments(routine);
+        sycl::take_arguments(routine, records_removal);
         let inferred = evidence(routine);
         let gpu = as_gpu(routine);
         gpu.evidence = gpu.evidence.or(inferred);

@@ -18,7 +18,7 @@ const WRAPPER: &str = "__wrapper_class";
 const GENERATED: &str = "Compiler generated";
 
 /// Turns a kernel's records of arguments, and of their removal, into its arguments.
-pub fn take_arguments(routine: &mut Routine) {
+pub fn take_arguments(routine: &mut Routine, records_removal: bool) {
     let described = routine.remarks.iter().filter(|remark| remark.pass == "sycl");
     let declared = described.clone().find_map(|remark| remark.place);
     let mut arguments =
@@ -53,7 +53,9 @@ pub fn take_arguments(routine: &mut Routine) {
     };
     if let (Some(declared), Some(used)) = (bytes(|_| true), bytes(|argument| !argument.removed)) {
         routine.metrics.set_exact(Metric::ArgumentBytes, declared);
-        routine.metrics.set_exact(Metric::ArgumentBytesUsed, used);
+        if records_removal {
+            routine.metrics.set_exact(Metric::ArgumentBytesUsed, used);
+        }
     }
     let gpu = as_gpu(routine);
     gpu.arguments = arguments;

@@ -10,8 +10,9 @@ use itertools::Itertools;
 use ustr::Ustr;
 
 use crate::model::symbols;
-use crate::model::{self, Metric, OrderedMap, Place, Remark, Routine, Vendor};
+use crate::model::{self, Metric, OrderedMap, Place, ProblemKind, Remark, Routine, Unit, Vendor};
 use crate::read::gpu::{kernel_info, resources};
+use crate::support::text::counted;
 
 /// What a log says about one function on one target.
 pub struct Block {
@@ -28,7 +29,11 @@ pub struct Block {
 }
 
 /// The blocks, and the remarks that belong to none.
-pub fn gather(remarks: Vec<Remark>, ptxas: &[Routine]) -> (Vec<Block>, Vec<Remark>) {
+pub fn gather(
+    remarks: Vec<Remark>,
+    ptxas: &[Routine],
+    unit: &mut Unit,
+) -> (Vec<Block>, Vec<Remark>) {
     let (mut infos, mut usages, mut others) =
         (Vec::<Block>::new(), Vec::<Block>::new(), Vec::new());
     // Open blocks are keyed by name or place, since the lines of parallel jobs may interleave.
@@ -60,6 +65,7 @@ pub fn gather(remarks: Vec<Remark>, ptxas: &[Routine]) -> (Vec<Block>, Vec<Remar
             None => others.push(remark),
         }
     }
+    drop_mixed_figures(&mut usages, unit);
     join_usages(&mut infos, usages);
     drop_copies(&mut infos);
     name_targets(&mut infos, ptxas);
@@ -90,6 +96,27 @@ impl Block {
             self.vendor = Vendor::Nvidia;
         }
         self.remarks.push(remark);
+    }
+}
+
+/// Only its place tells whose a figure is, and a template's instantiations share one. Where two jobs
+/// printed those at once, one block is cut short, and the next has figures twice.
+fn drop_mixed_figures(usages: &mut [Block], unit: &mut Unit) {
+    let mut mixed = Vec::new();
+    for indices in (0..usages.len()).into_group_map_by(|index| usages[*index].place).into_values() {
+        let names = |index: usize| usages[index].remarks.iter().map(|remark| remark.name);
+        let mut is_next_mixed = false;
+        for index in indices.into_iter().rev() {
+            let is_cut = !names(index).any(|name| name == Metric::VectorSpills.name());
+            is_next_mixed = !names(index).all_unique() || is_next_mixed && is_cut;
+            mixed.extend(is_next_mixed.then_some(index));
+        }
+    }
+    // The first line is the function's name.
+    mixed.iter().for_each(|index| usages[*index].remarks.truncate(1));
+    if !mixed.is_empty() {
+        let kernels = counted(mixed.len(), "kernel");
+        unit.problem(ProblemKind::Missing, format!("has the lines of parallel jobs mixed, so the figures of {kernels} were left out; keep the objects, which have them, or build with Ninja or `make -O`"));
     }
 }
 

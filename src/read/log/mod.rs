@@ -88,7 +88,7 @@ pub fn read(file: &Candidate, origin: &Origin) -> io::Result<Option<Log>> {
     dumps.finish(&mut unit);
     let holds_ours = unit.input.records > 0 || is_only_ir && !unit.problems.is_empty();
     lines.finish(&mut unit);
-    let ptxas = ptxas.finish();
+    let ptxas = ptxas.finish(&mut unit);
     if remarks.is_empty() && ptxas.is_empty() {
         unit.input.format = if is_only_ir { JULIA_IR.name } else { JULIA_TRACE.name };
     }
@@ -104,7 +104,7 @@ impl Log {
     pub fn finish(self, recorded: &Recorded, origin: &Origin) -> Unit {
         let Log { mut unit, remarks, ptxas, has_later_spellings } = self;
         let path = unit.input.path;
-        let (blocks, others) = blocks::gather(remarks, &ptxas);
+        let (blocks, others) = blocks::gather(remarks, &ptxas, &mut unit);
 
         let mut targets: OrderedMap<Ustr, Functions> = OrderedMap::default();
         for block in blocks.into_iter().filter_map(|block| recorded.reconcile(block, path)) {

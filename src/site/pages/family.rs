@@ -14,7 +14,7 @@ use crate::site::page::{Page, clip_name};
 use crate::site::{Site, charts, list, rows, urls, vocabulary};
 use crate::support::text::counted;
 
-/// Bounds the Kernels table, since kernel-info may have any number of properties.
+/// Bounds the table of all metrics, since kernel-info may have any number of properties.
 const METRIC_COLUMNS: usize = 64;
 /// Modules or recordings above the table. The Inputs page links to all of them.
 const SCOPE_LINKS: usize = 12;
@@ -25,6 +25,9 @@ const PLOTTED_KERNELS: usize = 60;
 enum Figure {
     Measured(Metric),
     Derived(&'static str, fn(&Routine) -> Option<Amount>),
+    /// The first of these that a routine has, since each vendor has its own name for it.
+    Either(&'static str, &'static [Metric]),
+    Occupancy,
 }
 
 fn count(count: usize) -> Option<Amount> {
@@ -36,7 +39,7 @@ fn tree_total(routine: &Routine, width: Width) -> Option<Amount> {
 }
 
 fn figures(kind: Kind) -> &'static [Figure] {
-    use Figure::{Derived, Measured};
+    use Figure::{Derived, Either, Measured};
     match kind {
         Kind::Function => &[
             Measured(Metric::SelfTime),
@@ -50,8 +53,17 @@ fn figures(kind: Kind) -> &'static [Figure] {
             }),
             Derived("Remarks", |routine| count(routine.remarks.len())),
         ],
-        // These come from the kernels themselves.
-        Kind::Kernel => &[],
+        Kind::Kernel => &[
+            Figure::Occupancy,
+            Either("Registers", &[Metric::Registers, Metric::VectorRegisters]),
+            Either("Shared memory", &[Metric::SharedBytes, Metric::LdsBytes]),
+            Either("Stack", &[Metric::ScratchBytes, Metric::StackBytes]),
+            Measured(Metric::VectorSpills),
+            Measured(Metric::SpillInstructions),
+            Measured(Metric::SpillStoreBytes),
+            Measured(Metric::FlopsInclusive),
+            Measured(Metric::ArgumentBytes),
+        ],
         Kind::Wasm => &[
             Derived("Index", |routine| count(routine.wasm()?.index as usize)),
             Measured(Metric::Hints),
@@ -78,14 +90,16 @@ impl Figure {
     fn heading(&self) -> &'static str {
         match self {
             Figure::Measured(metric) => metric.label(),
-            Figure::Derived(heading, _) => heading,
+            Figure::Derived(heading, _) | Figure::Either(heading, _) => heading,
+            Figure::Occupancy => "Occupancy",
         }
     }
 
     fn cell(&self, routine: &Routine) -> Cell<'static> {
         match self {
             Figure::Measured(metric) => rows::metric(routine, *metric),
-            Figure::Derived(_, derive) => Cell::Number(derive(routine)),
+            Figure::Derived(..) | Figure::Either(..) => Cell::Number(self.of(routine)),
+            Figure::Occupancy => rows::occupancy(routine),
         }
     }
 
@@ -93,15 +107,23 @@ impl Figure {
         match self {
             Figure::Measured(metric) => routine.metrics.get(*metric),
             Figure::Derived(_, derive) => derive(routine),
+            Figure::Either(_, metrics) => {
+                metrics.iter().find_map(|metric| routine.metrics.get(*metric))
+            }
+            Figure::Occupancy => {
+                routine.metrics.get(Metric::Waves).or(routine.metrics.get(Metric::ResidentWarps))
+            }
         }
     }
 }
 
 pub fn write_all(site: &Site) -> Result<()> {
-    Kind::ALL.par_iter().try_for_each(|&kind| write(site, kind))
+    let tables = Kind::ALL.map(|kind| (kind, false)).into_par_iter().chain([(Kind::Kernel, true)]);
+    tables.try_for_each(|(kind, has_all_metrics)| write(site, kind, has_all_metrics))
 }
 
-fn write(site: &Site, kind: Kind) -> Result<()> {
+/// Kernels have too many metrics for one screen, so a second table `has_all_metrics`.
+fn write(site: &Site, kind: Kind, has_all_metrics: bool) -> Result<()> {
     let groups = site.urls.groups.iter().filter(|group| group.kind == kind).collect_vec();
     let members: Vec<RoutineId> = groups.iter().flat_map(|group| &group.members).copied().collect();
     let scopes = site.report.scopes(kind).take(SCOPE_LINKS).map(|scope| {
@@ -111,7 +133,20 @@ fn write(site: &Site, kind: Kind) -> Result<()> {
     if members.is_empty() && scopes.is_empty() {
         return Ok(());
     }
-    let page = Page::new(site, urls::table(kind), urls::table(kind));
+    let all_metrics = urls::companion(urls::table(kind), "all");
+    let page = Page::new(
+        site,
+        if has_all_metrics { &all_metrics } else { urls::table(kind) },
+        urls::table(kind),
+    );
+    let (links, links_label) = match kind {
+        Kind::Kernel if has_all_metrics => {
+            (vec![context! { page => urls::table(kind), path => "The main figures" }], "Show")
+        }
+        Kind::Kernel => (vec![context! { page => &all_metrics, path => "All figures" }], "Show"),
+        Kind::Wasm => (scopes, "Modules"),
+        _ => (scopes, "Recordings"),
+    };
     let is_filled =
         |figure: &&Figure| members.iter().any(|id| figure.of(site.report.routine(*id)).is_some());
     let kernels =
@@ -122,7 +157,11 @@ fn write(site: &Site, kind: Kind) -> Result<()> {
         .sorted_by_key(|metric| metric.position())
         .take(METRIC_COLUMNS)
         .map(Figure::Measured);
-    let figures = figures(kind).iter().filter(is_filled).copied().chain(metrics).collect_vec();
+    let figures = if has_all_metrics {
+        metrics.collect_vec()
+    } else {
+        figures(kind).iter().filter(is_filled).copied().collect()
+    };
     let columns = [Column::text("Name"), Column::text("Where"), Column::number("Findings")];
     let columns = columns
         .into_iter()
@@ -167,8 +206,8 @@ fn write(site: &Site, kind: Kind) -> Result<()> {
         summary => format!("{}, those with the top findings first · {legend}", counted(groups.len(), noun)),
         notice => without_page(site, Some(kind)),
         chart => intensity_chart(site, kernels())?,
-        runs => scopes,
-        runs_label => if kind == Kind::Wasm { "Modules" } else { "Recordings" },
+        runs => links,
+        runs_label => links_label,
     };
     list::write(&page, "table.html", context, Rows { columns: &columns, rows: &rows }, &[])
 }

@@ -36,6 +36,7 @@ stored_enum!(Width for model::Width {
     Arguments = "arguments",
     Instructions = "instructions",
     StackBytes = "stack-bytes",
+    CodeBytes = "code-bytes",
     Functions = "functions",
     EstimatedCalls = "estimated-calls",
     Time = "time",

@@ -16,6 +16,8 @@ pub struct Gpu {
     arithmetic: Option<Arithmetic>,
     arguments: Vec<Argument>,
     rounds: Option<Identity>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    finality: Option<Finality>,
 }
 
 impl Gpu {
@@ -27,6 +29,9 @@ impl Gpu {
             arithmetic: Stored::store(&gpu.arithmetic),
             arguments: Stored::store(&gpu.arguments),
             rounds: Stored::store(&gpu.rounds),
+            finality: Stored::store(
+                &Some(gpu.finality).filter(|finality| *finality != model::Finality::Said),
+            ),
         }
     }
 
@@ -39,11 +44,21 @@ impl Gpu {
             arithmetic: self.arithmetic.restore(context),
             arguments: self.arguments.restore(context),
             rounds: self.rounds.restore(context),
+            finality: self.finality.map(|finality| finality.restore(context)).unwrap_or_default(),
         }
     }
 }
 
+stored_enum!(Finality for model::Finality {
+    Said = "said",
+    Unlinked = "unlinked",
+    LinkLog = "link-log",
+    Object = "object",
+    LinkedFile = "linked-file",
+});
+
 stored_enum!(KernelEvidence for model::KernelEvidence {
+    Binary = "binary",
     ResourceUsage = "resource-usage",
     SyclRecord = "sycl-record",
     EntryFunction = "entry-function",

@@ -152,6 +152,9 @@ impl Snapshot {
             Line::Problem(Problem { kind, .. }) => {
                 !matches!(kind, ProblemKind::Damaged | ProblemKind::Skipped | ProblemKind::Missing)
             }
+            Line::Input(input) => {
+                ["cuda-binary", "amd-code-object"].contains(&input.format.as_str())
+            }
             line => matches!(line, Line::Code(_) | Line::Profile(_)),
         };
         if self.0.iter().any(is_later) { 2 } else { 1 }

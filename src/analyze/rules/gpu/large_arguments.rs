@@ -17,7 +17,8 @@ const PORTABLE_BYTES: f64 = 1024.0;
 
 fn look(kernel: &Routine) -> Option<Observation> {
     let used =
-        kernel.metrics.get(Metric::ArgumentBytesUsed).filter(|used| used.value > NOTABLE_BYTES)?;
+        kernel.metrics.get(Metric::ArgumentBytesUsed).or(kernel.metrics.get(Metric::ArgumentBytes));
+    let used = used.filter(|used| used.value > NOTABLE_BYTES)?;
     let bytes = |parts: &[Argument]| {
         parts
             .iter()

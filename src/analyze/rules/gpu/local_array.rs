@@ -47,10 +47,16 @@ fn from_totals(routine: &Routine) -> Option<Observation> {
     let scratch = routine.metrics.get(Metric::ScratchBytes).or(routine
         .metrics
         .get(Metric::SpillStoreBytes)
+        .or(routine.metrics.get(Metric::SpillInstructions))
         .and(routine.metrics.get(Metric::StackBytes)))?;
-    let is_explained = [Metric::VectorSpills, Metric::SpillStoreBytes, Metric::DynamicStack]
-        .into_iter()
-        .any(|metric| is_positive(routine, metric));
+    let is_explained = [
+        Metric::VectorSpills,
+        Metric::SpillStoreBytes,
+        Metric::SpillInstructions,
+        Metric::DynamicStack,
+    ]
+    .into_iter()
+    .any(|metric| is_positive(routine, metric));
     (scratch.value > SCALAR_BYTES && !is_explained).then(|| {
         let reason =
             Phrase::new("It spills nothing, so that is a local array or the frame of a call");

@@ -6,7 +6,7 @@ use super::{Observation, across_targets};
 use crate::analyze::Report;
 use crate::analyze::gpu::occupancy;
 use crate::analyze::rules::Rule;
-use crate::model::{Finding, Metric, Phrase, Routine};
+use crate::model::{Finality, Finding, Metric, Phrase, Routine};
 use crate::support::text::counted;
 
 pub const RULE: Rule = Rule { name: "low-occupancy", tag: "occupancy", revision: 1, find };
@@ -40,8 +40,13 @@ fn on_amd(kernel: &Routine, is_rdna: bool) -> Option<Observation> {
     if waves > LOW * if is_rdna { 16.0 } else { AMD_LEAST_TOP } {
         return None;
     }
-    let registers = kernel.metrics.value(Metric::VectorRegisters).unwrap_or(0.0)
-        + kernel.metrics.value(Metric::AccumulatorRegisters).unwrap_or(0.0);
+    // A code object's count of vector registers includes the accumulators.
+    let accumulators = kernel
+        .metrics
+        .value(Metric::AccumulatorRegisters)
+        .filter(|_| kernel.finality() == Finality::Said);
+    let registers =
+        kernel.metrics.value(Metric::VectorRegisters).unwrap_or(0.0) + accumulators.unwrap_or(0.0);
     let lds = kernel
         .metrics
         .get(Metric::LdsBytes)

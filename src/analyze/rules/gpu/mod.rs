@@ -7,6 +7,7 @@ mod large_arguments;
 mod local_array;
 mod low_occupancy;
 mod openmp;
+mod performance_loss;
 mod unbounded_stack;
 
 use itertools::Itertools;
@@ -26,6 +27,7 @@ pub const RULES: &[Rule] = &[
     low_occupancy::RULE,
     double_precision::RULE,
     large_arguments::RULE,
+    performance_loss::RULE,
     openmp::GLOBALIZATION,
     openmp::GENERIC_MODE,
 ];
@@ -61,7 +63,7 @@ fn across_targets<S: IntoIterator<Item = Observation>>(
     rule: &'static str,
     look: impl Fn(RoutineId, &Routine) -> S,
 ) -> Vec<Finding> {
-    let mut seen: OrderedMap<_, (Observation, Vec<RoutineId>)> = OrderedMap::default();
+    let mut seen: OrderedMap<_, Vec<(Observation, RoutineId)>> = OrderedMap::default();
     let is_looked_at = |routine: &Routine| {
         routine.is_on_gpu()
             && routine.rounds().is_none()
@@ -71,10 +73,14 @@ fn across_targets<S: IntoIterator<Item = Observation>>(
         for mut observation in look(id, routine) {
             observation.place = observation.place.or(routine.place).filter(|place| place.line > 0);
             let key = (routine.identity, observation.place, observation.title.clone());
-            seen.entry(key).or_insert_with(|| (observation, Vec::new())).1.push(id);
+            seen.entry(key).or_default().push((observation, id));
         }
     }
-    let findings = seen.into_iter().map(|((identity, ..), (observation, holders))| {
+    let findings = seen.into_iter().map(|((identity, ..), mut seen)| {
+        let holders = seen.iter().map(|(_, id)| *id).collect_vec();
+        let figure = figure_of(&seen, report);
+        let reasons = seen.iter().flat_map(|(it, _)| &it.reasons).unique().cloned().collect();
+        let (observation, _) = seen.swap_remove(0);
         let targets = holders.iter().map(|id| report.routine(*id).variant()).unique().join(", ");
         let mut title = Phrase::default().then(report.mention(identity));
         title.0.extend(observation.title.0);
@@ -85,14 +91,26 @@ fn across_targets<S: IntoIterator<Item = Observation>>(
             also_in: holders[1..].to_vec(),
             place: observation.place,
             title: title.words(format!(" ({targets})")),
-            reasons: observation.reasons,
+            reasons,
             priority: observation.priority,
-            figure: observation.figure,
+            figure,
             symptoms: Vec::from_iter(observation.symptom),
             ..Finding::default()
         }
     });
     findings.collect()
+}
+
+/// Each target's, where they differ.
+fn figure_of(seen: &[(Observation, RoutineId)], report: &Report) -> Option<String> {
+    const TARGETS: usize = 4;
+    if let Ok(figure) = seen.iter().map(|(it, _)| &it.figure).all_equal_value() {
+        return figure.clone();
+    }
+    let each = seen.iter().filter_map(|(it, id)| {
+        Some(format!("{} on {}", it.figure.as_ref()?, report.routine(*id).variant()))
+    });
+    Some(each.unique().take(TARGETS).join(", "))
 }
 
 fn is_positive(routine: &Routine, metric: Metric) -> bool {

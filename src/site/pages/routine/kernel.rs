@@ -32,6 +32,11 @@ impl Sections<'_> {
         let rows = BLOCK_SIZES.map(|threads| {
             let cells =
                 self.routines.iter().map(|kernel| match occupancy::estimate(kernel, threads) {
+                    Some(_)
+                        if occupancy::launch_bound(kernel).is_some_and(|bound| threads > bound) =>
+                    {
+                        Cell::Figure("above its launch bound".into())
+                    }
                     Some(estimate) if estimate.warps == 0 => {
                         Cell::Figure(format!("cannot launch · {}", estimate.limit).into())
                     }
@@ -79,11 +84,22 @@ impl Sections<'_> {
             )
         });
         let line = |site: &FloatSite| site.place.map(|place| Place { column: 0, ..place });
-        let by_line =
-            operations().filter_map(line).sorted().dedup().take(limits::TABLE_ROWS).map(|place| {
-                row(Cell::Inline(self.page.place(place)), cells(&|site| line(site) == Some(place)))
-            });
-        let rows = by_type.chain(by_line).collect_vec();
+        let flops_at = |place: &Place| {
+            operations()
+                .filter(|site| line(site) == Some(*place))
+                .filter_map(|site| site.amount)
+                .sum::<f64>()
+        };
+        let lines = operations().filter_map(line).sorted().dedup().take(limits::TABLE_ROWS);
+        let by_line = lines.map(|place| {
+            (
+                flops_at(&place),
+                row(Cell::Inline(self.page.place(place)), cells(&|site| line(site) == Some(place))),
+            )
+        });
+        let most_first =
+            by_line.chain(self.callees_lines()).sorted_by(|(a, _), (b, _)| b.total_cmp(a));
+        let rows = by_type.chain(most_first.map(|(_, row)| row)).collect_vec();
 
         let counters = works().map(|work| work.counter).unique().map(|counter| match counter {
             Counter::Ir => "Counted by perfsite from IR with a profile: 1 for each add, multiply, divide and square root, 2 for a fused multiply-add, times the vector lanes.",
@@ -101,6 +117,28 @@ impl Sections<'_> {
         let table = self.overflow.table("line", &columns, &rows, 2 * OPEN_ROWS);
         // A kernel that leaves all its arithmetic to its callees still says who counted.
         section("Own FLOPs", &note, table.or((!note.is_empty()).then(Html::default)))
+    }
+
+    /// The line with the most FLOPs in each function that the first kernel reaches.
+    fn callees_lines(&self) -> Vec<(f64, Html)> {
+        let report = self.page.site.report;
+        let callees = report.devices.reaches.get(&self.members[0]).into_iter().flatten();
+        let rows = callees.take(limits::TABLE_ROWS).filter_map(|&id| {
+            let (place, flops) = report
+                .routine(id)
+                .flops_by_line()
+                .into_iter()
+                .max_by(|(_, a), (_, b)| a.total_cmp(b))?;
+            let callee = report.names.short(report.routine(id).identity.symbol);
+            let label = Cell::Noted(
+                self.page.place(place),
+                format!("in {}, for all its callers", clip_name(&callee)).into(),
+            );
+            let first = Cell::Number(Some(Amount::estimated(flops.round(), Measure::Count)));
+            let others = self.routines[1..].iter().map(|_| Cell::words(""));
+            Some((flops, row(label, [first].into_iter().chain(others))))
+        });
+        rows.collect()
     }
 
     fn arguments(&mut self) -> Option<Value> {

@@ -17,7 +17,9 @@ use rayon::prelude::*;
 use super::{changes, remarks};
 use crate::analyze::compare::Owner;
 use crate::model::symbols;
-use crate::model::{Finding, Kind, Metric, Routine, RoutineId, Scope, Vendor, Width};
+use crate::model::{
+    Finality, Finding, KernelEvidence, Kind, Metric, Routine, RoutineId, Scope, Vendor, Width,
+};
 use crate::site::flame::Chart;
 use crate::site::fragments::Rows;
 use crate::site::html::Html;
@@ -95,40 +97,41 @@ fn write(
     let is_full = has_full_charts || matches!(group.kind, Kind::Kernel | Kind::Method);
     // The order is that in which sections get the page's room.
     let context = context! {
-        title => clip_name(&short),
-        family => vocabulary::family(group.kind).0,
-        name => clip(if is_long { &short } else { &name }),
-        parameters => (!is_long).then(|| clip(&parameters)),
-        declaration => is_long.then(|| clip(&format!("{name}{parameters}"))),
-        location => match first.place {
-            Some(place) => Some(Html::of(&page.location(place))),
-            None => first.wasm().is_none().then(|| Html::text(&clip_name(&first.input))),
-        },
-        module => (first.wasm())
-            .and_then(|wasm| site.report.module_index(wasm))
-            .map(|index| Html::of(&page.scope(Scope::Module(index)))),
-        facts => facts(first, sections.routines.len()),
-        metrics => sections.metrics(),
-        findings => sections.findings(),
-        changes => changes::of_owners(&page, &owners, &mut sections.overflow),
-        loops => sections.loops(loops),
-        mix => sections.mix(),
-        charts => sections.charts(is_full),
-        chart_title => match group.kind {
-            Kind::Function if matches!(&first.trees[..], [only] if only.width == Width::Bodies) => "What was inlined",
-            Kind::Kernel if !first.arguments().is_empty() => "The argument block",
-            Kind::Kernel | Kind::Wasm => "Call tree",
-            Kind::Function | Kind::Method => "Flame chart",
-        },
-        gpu => sections.gpu(),
-        hints => sections.code(),
-        signatures => sections.signatures(),
-        sections => sections.machine_code().map_or_else(|| sections.julia(), |code| Value::from(vec![code])),
-        calls => (group.kind != Kind::Method).then(|| sections.callees()),
-        callers => sections.callers(callers),
-        callers_title => if group.kind == Kind::Function { "Called by or inlined into" } else { "Called by" },
-        remarks => remarks::of_routines(&page, &group.members, &mut sections.overflow),
-    };
+            title => clip_name(&short),
+            family => vocabulary::family(group.kind).0,
+            name => clip(if is_long { &short } else { &name }),
+            parameters => (!is_long).then(|| clip(&parameters)),
+            declaration => is_long.then(|| clip(&format!("{name}{parameters}"))),
+            location => match first.place {
+                Some(place) => Some(Html::of(&page.location(place))),
+                None => first.wasm().is_none().then(|| Html::text(&clip_name(&first.input))),
+            },
+            module => (first.wasm())
+                .and_then(|wasm| site.report.module_index(wasm))
+                .map(|index| Html::of(&page.scope(Scope::Module(index)))),
+            facts => facts(first, sections.routines.len()),
+            metrics => sections.metrics(),
+            findings => sections.findings(),
+            changes => changes::of_owners(&page, &owners, &mut sections.overflow),
+            loops => sections.loops(loops),
+            mix => sections.mix(),
+            charts => sections.charts(is_full),
+            chart_title => match group.kind {
+                Kind::Function if matches!(&first.trees[..], [only] if only.width == Width::Bodies) => "What was inlined",
+                Kind::Kernel if !first.arguments().is_empty() => "The argument block",
+                Kind::Kernel if first.kernel_evidence() == Some(KernelEvidence::Binary) => "Its code",
+    Kind::Kernel | Kind::Wasm => "Call tree",
+                Kind::Function | Kind::Method => "Flame chart",
+            },
+            gpu => sections.gpu(),
+            hints => sections.code(),
+            signatures => sections.signatures(),
+            sections => sections.machine_code().map_or_else(|| sections.julia(), |code| Value::from(vec![code])),
+            calls => (group.kind != Kind::Method).then(|| sections.callees()),
+            callers => sections.callers(callers),
+            callers_title => if group.kind == Kind::Function { "Called by or inlined into" } else { "Called by" },
+            remarks => remarks::of_routines(&page, &group.members, &mut sections.overflow),
+        };
     page.write("routine.html", context)?;
     sections.overflow.finish(&short)
 }
@@ -147,8 +150,9 @@ fn facts(routine: &Routine, variants: usize) -> Value {
         (routine.kind() == Kind::Kernel
             && routine.vendor() == Some(Vendor::Nvidia)
             && !routine.metrics.has(Metric::Registers))
-        .then(|| "For NVIDIA's registers, save the log of -Xcuda-ptxas -v".to_owned()),
-        routine.wasm().map(|wasm| format!("Function {}", wasm.index)),
+        .then(|| "For NVIDIA's registers, keep the objects beside the records".to_owned()),
+        (routine.finality() == Finality::Unlinked).then(|| "These figures are from before the device link, which may raise them; name the linked file".to_owned()),
+routine.wasm().map(|wasm| format!("Function {}", wasm.index)),
         routine.library.then(|| "Library code".to_owned()),
         (variants > COLUMNS).then(|| {
             format!("The first {COLUMNS} of {variants} copies are shown; the table lists all")

@@ -5,7 +5,7 @@ mod notes;
 use std::ops::RangeInclusive;
 
 use anyhow::Result;
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 use itertools::Itertools;
 use minijinja::{Value, context};
 use rayon::prelude::*;
@@ -30,6 +30,8 @@ pub fn write_all(site: &Site) -> Result<()> {
         found.entry(file).or_default().extend(Some(line).filter(|line| *line > 0));
     }
     found.values_mut().for_each(|lines| lines.sort_unstable());
+    let with_flops: HashSet<Ustr> =
+        notes::flop_shares(site.report).into_iter().map(|(place, _)| place.file).collect();
     let parts = site.report.sources.values().flat_map(|source| {
         let listing = &site.listings[&source.path];
         (0..listing.parts.len()).map(move |index| (source, listing, index))
@@ -37,7 +39,7 @@ pub fn write_all(site: &Site) -> Result<()> {
     let parts = parts.collect_vec().into_par_iter().with_max_len(1);
     parts.try_for_each(|(source, listing, index)| {
         let found = found.get(&source.path).map_or(&[][..], Vec::as_slice);
-        write(site, source, listing, index, &notes, found)
+        write(site, source, listing, index, &notes, found, with_flops.contains(&source.path))
     })
 }
 
@@ -49,6 +51,7 @@ fn write(
     index: usize,
     notes: &ByLine,
     found: &[u32],
+    has_flops: bool,
 ) -> Result<()> {
     let part = &listing.parts[index];
     let page = Page { file: Some(source.path), ..Page::new(site, &part.page, SOURCES) };
@@ -96,10 +99,15 @@ fn write(
     let repository =
         site.repository.as_ref().and_then(|repository| repository.line_pattern(source));
     let name = clip_name(paths::file_name(&source.path));
+    let gutter = if has_flops {
+        " · the percentages are estimated shares of all counted FLOPs, not of time"
+    } else {
+        ""
+    };
     let context = context! {
         title => &name,
         folder => source.path.rsplit_once('/').map(|(folder, _)| clip_name(folder)),
-        summary => format!("{} · {}", counted(findings, "finding"), counted(remarks, "remark")),
+        summary => format!("{} · {}{gutter}", counted(findings, "finding"), counted(remarks, "remark")),
         notice => super::sources::explain(site, source),
         pager => paging::pager(&page, &listing.parts[0].page, index, listing.parts.len(), |index| format!("{}–", first_line(index))),
         steps => steps(&page, source.path, found, first_line(index)..=last_line),

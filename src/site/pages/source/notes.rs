@@ -1,6 +1,6 @@
 //! What is said about each line of a source, and how a line shows it.
 
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 use itertools::Itertools;
 use ustr::Ustr;
 
@@ -67,6 +67,10 @@ pub fn by_line(report: &Report) -> ByLine<'_> {
     for (line, share) in report.profile.iter().flat_map(|profile| &profile.lines) {
         notes.entry(*line).or_default().share = *share;
     }
+    for (place, share) in flop_shares(report) {
+        notes.entry((place.file, place.line)).or_default().share =
+            LineShare { own: share, with_inlined: share };
+    }
     // A profile may rank a note above a warning, but a line opens with its warnings.
     notes
         .values_mut()
@@ -98,6 +102,26 @@ pub fn by_line(report: &Report) -> ByLine<'_> {
         };
     }
     notes
+}
+
+/// Each line's part of the counted FLOPs, on the first target that has any. A file that a CPU's profile
+/// covers keeps its gutter for that.
+pub fn flop_shares(report: &Report) -> Vec<(Place, f64)> {
+    let counted =
+        report.routines.iter().filter(|routine| routine.metrics.value(Metric::Flops) > Some(0.0));
+    let target = counted.clone().next().and_then(|routine| routine.target());
+    let distinct =
+        counted.filter(|routine| routine.target() == target).unique_by(|routine| routine.identity);
+    let mut lines: OrderedMap<Place, f64> = OrderedMap::default();
+    distinct
+        .flat_map(|routine| routine.flops_by_line())
+        .for_each(|(place, flops)| *lines.entry(place).or_default() += flops);
+    let total: f64 = lines.values().sum();
+    let sampled: HashSet<Ustr> =
+        report.profile.iter().flat_map(|it| it.lines.keys()).map(|(file, _)| *file).collect();
+    let free =
+        lines.into_iter().filter(|(place, flops)| *flops > 0.0 && !sampled.contains(&place.file));
+    free.map(|(place, flops)| (place, flops / total)).collect()
 }
 
 impl<'r> Notes<'r> {

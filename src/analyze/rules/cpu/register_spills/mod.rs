@@ -3,9 +3,13 @@
 mod allocator;
 mod measured;
 
+use std::cmp::Reverse;
+
+use itertools::Itertools;
+
 use super::Survey;
 use crate::analyze::gpu::OPENCL_TWIN;
-use crate::model::{Finding, Kind, Metric, Phrase, Routine, RoutineId, Severity};
+use crate::model::{Fact, Finding, Kind, Metric, Phrase, Routine, RoutineId, Severity, Span};
 use crate::support::text::counted;
 
 pub const NAME: &str = "register-spills";
@@ -25,7 +29,13 @@ pub(super) fn find(survey: &Survey) -> Vec<Finding> {
         };
         match routine.metrics.value(Metric::VectorSpills) {
             Some(vector) => from_resource_usage(id, routine, vector, title),
-            None if routine.metrics.has(Metric::SpillStoreBytes) => from_ptxas(id, routine, title),
+            // A linked kernel's own code may have none, and its callees are routines of their own.
+            None if routine.metrics.has(Metric::SpillStoreBytes) => {
+                from_ptxas(id, routine, title).map(|finding| at_lines(finding, routine))
+            }
+            None if routine.metrics.has(Metric::SpillInstructions) => {
+                from_cubin(id, routine, title).map(|finding| at_lines(finding, routine))
+            }
             // Nothing calls the twin unless one kernel calls another.
             None if routine.identity.symbol.starts_with(OPENCL_TWIN) => None,
             None => {
@@ -74,6 +84,52 @@ fn from_resource_usage(
             .map(|scratch| format!("{scratch} of scratch a lane")),
         ..Finding::default()
     })
+}
+
+fn from_cubin(
+    id: RoutineId,
+    routine: &Routine,
+    title: impl Fn(String) -> Phrase,
+) -> Option<Finding> {
+    let count = routine.metrics.value(Metric::SpillInstructions).filter(|count| *count > 0.0)?;
+    let registers = routine.metrics.value(Metric::Registers);
+    let budget = registers
+        .map(|count| Phrase::new(format!("It has {} a thread", counted(count as u64, "register"))));
+    // Each register is stored once and loaded once.
+    let bytes = 2.0 * count;
+    Some(Finding {
+        rule: NAME,
+        severity: if registers.is_some() || bytes > SAVED_REGISTER_BYTES {
+            Severity::Warning
+        } else {
+            Severity::Note
+        },
+        routine: Some(id),
+        place: routine.place.filter(|place| place.line > 0),
+        title: title(format!(" has {}", counted(count as u64, "spill or reload instruction"))),
+        reasons: budget.into_iter().collect(),
+        priority: 1.0 - 0.3 / bytes.sqrt(),
+        section: Some(ON_A_GPU),
+        figure: routine
+            .metrics
+            .get(Metric::StackBytes)
+            .map(|frame| format!("{frame} of stack a thread")),
+        ..Finding::default()
+    })
+}
+
+/// Moves a finding to the line with the most spills, if the cubin has lines.
+fn at_lines(mut finding: Finding, routine: &Routine) -> Finding {
+    let marks = routine.remarks.iter().filter(|remark| remark.fact == Fact::SpillsAtLine);
+    let lines = marks.filter_map(|mark| {
+        Some((Reverse(mark.message.number::<u64>("NumInstructions")?), mark.place?))
+    });
+    let lines = lines.sorted().map(|(_, place)| place).unique().collect_vec();
+    if let Some(&worst) = lines.first() {
+        finding.place = Some(worst);
+        finding.reasons.push(Phrase::new("They are at ").list(lines.into_iter().map(Span::Place)));
+    }
+    finding
 }
 
 /// A device function's few spills save its caller's registers, and come with any call.

@@ -1,0 +1,85 @@
+//! Makes one routine of a kernel that a binary, a log and records all describe.
+
+use itertools::Itertools;
+
+use super::{Family, Finality, Identity, Metric, Routine, Vendor};
+use crate::support::paths;
+
+/// What a device link may raise. It adds the needs of the functions in other files.
+const RAISED_BY_LINK: [Metric; 4] =
+    [Metric::Registers, Metric::StackBytes, Metric::SharedBytes, Metric::Barriers];
+
+impl Routine {
+    pub fn finality(&self) -> Finality {
+        self.gpu().map_or(Finality::Said, |gpu| gpu.finality)
+    }
+
+    /// Says that its figures are from before a device link.
+    pub fn mark_unlinked(&mut self) {
+        self.gpu_mut().into_iter().for_each(|gpu| gpu.finality = Finality::Unlinked);
+        for metric in RAISED_BY_LINK {
+            if let Some(amount) = self.metrics.get(metric) {
+                self.metrics
+                    .set(metric, super::Amount { quality: super::Quality::AtLeast, ..amount });
+            }
+        }
+    }
+
+    /// Takes in an account of the same code whose figures are less final.
+    fn supersede(&mut self, mut earlier: Routine) {
+        earlier.metrics =
+            earlier.metrics.iter().filter(|(metric, _)| !self.metrics.has(*metric)).collect();
+        earlier.trees.retain(|tree| self.trees.iter().all(|own| own.width != tree.width));
+        if earlier.finality() == Finality::Unlinked {
+            // These are the kernel's own, and the link has added those of its callees.
+            for metric in RAISED_BY_LINK.into_iter().chain([Metric::CumulativeStackBytes]) {
+                earlier.metrics.remove(metric);
+            }
+        }
+        // Records know the declaration, and a line table only the first instruction.
+        self.place = earlier.place.filter(|place| place.line > 0).or(self.place);
+        self.merge(earlier);
+    }
+}
+
+/// `routines` are the GPU routines of one symbol.
+pub fn join(mut routines: Vec<Routine>) -> Vec<Routine> {
+    // Binaries and ptxas do not say which file a function is from, and records do.
+    if let Ok(home) =
+        routines.iter().filter_map(|routine| routine.identity.home).unique().exactly_one()
+    {
+        routines
+            .iter_mut()
+            .for_each(|it| it.identity = Identity { home: Some(home), ..it.identity });
+    }
+    routines.sort_by_key(|routine| std::cmp::Reverse(routine.finality().rank()));
+    let mut joined: Vec<Routine> = Vec::new();
+    for routine in routines {
+        let keepers = joined.iter_mut().rev().filter(|keeper| replaces(keeper, &routine));
+        let nearness = |keeper: &&mut Routine| {
+            (
+                !keeper.metrics.contradicts(&routine.metrics),
+                paths::shared_depth(&keeper.input, &routine.input),
+            )
+        };
+        match keepers.max_by_key(nearness) {
+            Some(keeper) => keeper.supersede(routine),
+            None => joined.push(routine),
+        }
+    }
+    joined
+}
+
+fn replaces(keeper: &Routine, other: &Routine) -> bool {
+    let Family::Gpu(gpu) = &other.family else { return false };
+    // A log may know only the vendor. Its figures must then agree, to show which target is meant.
+    let vendor = Vendor::of(&gpu.target);
+    let may_be_target = || {
+        gpu.target.starts_with(vendor.name())
+            && keeper.vendor() == Some(vendor)
+            && !keeper.metrics.contradicts(&other.metrics)
+    };
+    keeper.finality().rank() > other.finality().rank()
+        && keeper.identity == other.identity
+        && (keeper.target() == other.target() || may_be_target())
+}

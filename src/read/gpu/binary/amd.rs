@@ -1,0 +1,172 @@
+//! An AMD code object: an ELF file whose note describes its kernels in MessagePack.
+
+use gimli::{EndianSlice, LittleEndian};
+use object::{Object, ObjectKind, ObjectSection, ObjectSymbol};
+use serde::Deserialize;
+use ustr::Ustr;
+
+use super::Reading;
+use super::code_map::{CodeMap, Stretch};
+use super::cubin::Elf;
+use super::image::{Flaw, number};
+use crate::model::{Amount, Metric, Place, Quality, Routine, Width};
+use crate::support::limits;
+
+const MACHINE: u64 = 224;
+const METADATA_NOTE: u32 = 32;
+
+type Lines<'b> = addr2line::Context<EndianSlice<'b, LittleEndian>>;
+
+#[derive(Deserialize)]
+struct Metadata {
+    #[serde(rename = "amdhsa.kernels")]
+    kernels: Vec<Kernel>,
+    /// Such as `amdgcn-amd-amdhsa--gfx90a:xnack-`. Code objects before version 4 lack it.
+    #[serde(rename = "amdhsa.target")]
+    target: String,
+}
+
+#[derive(Deserialize)]
+struct Kernel {
+    #[serde(rename = ".name")]
+    name: String,
+    #[serde(rename = ".vgpr_count")]
+    vector_registers: u64,
+    #[serde(rename = ".agpr_count")]
+    accumulator_registers: Option<u64>,
+    #[serde(rename = ".sgpr_count")]
+    scalar_registers: u64,
+    #[serde(rename = ".vgpr_spill_count")]
+    vector_spills: Option<u64>,
+    #[serde(rename = ".sgpr_spill_count")]
+    scalar_spills: Option<u64>,
+    #[serde(rename = ".private_segment_fixed_size")]
+    scratch_bytes: u64,
+    #[serde(rename = ".group_segment_fixed_size")]
+    shared_bytes: u64,
+    #[serde(rename = ".kernarg_segment_size")]
+    parameter_bytes: u64,
+    #[serde(rename = ".max_flat_workgroup_size")]
+    launch_bound: Option<u64>,
+    #[serde(rename = ".wavefront_size")]
+    wave_size: u64,
+    #[serde(rename = ".uses_dynamic_stack")]
+    has_dynamic_stack: Option<bool>,
+}
+
+pub fn is_start(bytes: &[u8]) -> bool {
+    bytes.starts_with(b"\x7fELF") && number(bytes, 18, 2) == Ok(MACHINE)
+}
+
+pub fn read(bytes: &[u8], reading: &Reading) -> Result<Vec<Routine>, Flaw> {
+    let file = Elf::parse(bytes).map_err(|_| Flaw::Damaged)?;
+    let sizes = file
+        .symbols()
+        .chain(file.dynamic_symbols())
+        .filter_map(|it| Some((it.name().ok()?, (it.address(), it.size()))));
+    let sizes: foldhash::HashMap<_, _> = sizes.collect();
+    let lines = lines(&file);
+    let mut routines = Vec::new();
+    for note in notes(&file, bytes)? {
+        let Metadata { kernels, target } =
+            rmp_serde::from_slice(note).map_err(|_| Flaw::UnknownLayout)?;
+        let target = Ustr::from(&target[target.find("gfx").ok_or(Flaw::UnknownLayout)?..]);
+        for kernel in kernels {
+            let mut routine = reading.routine(&kernel.name, target, true);
+            kernel.set_figures(&mut routine);
+            if let Some(&(address, size)) = sizes.get(kernel.name.as_str()) {
+                let map = lines
+                    .as_ref()
+                    .and_then(|lines| code_map(lines, address, size, reading))
+                    .unwrap_or_default();
+                routine.metrics.set_exact(Metric::CodeBytes, size);
+                routine.place = map.start();
+                routine.trees.extend(
+                    map.chart(&routine, Width::CodeBytes, size, |bytes| bytes.end - bytes.start),
+                );
+            }
+            routines.push(routine);
+        }
+    }
+    Ok(routines)
+}
+
+/// A link of several parts leaves a note for each.
+fn notes<'b>(file: &Elf<'b>, bytes: &'b [u8]) -> Result<Vec<&'b [u8]>, Flaw> {
+    use object::read::elf::SectionHeader;
+    let mut found = Vec::new();
+    for section in file.elf_section_table().iter() {
+        let notes = section.notes(object::LittleEndian, bytes).map_err(|_| Flaw::Damaged)?;
+        let notes = notes.into_iter().flat_map(|notes| notes.map_while(Result::ok));
+        let ours = notes.filter(|it| {
+            it.name() == b"AMDGPU" && it.n_type(object::LittleEndian).0 == METADATA_NOTE
+        });
+        found.extend(ours.map(|note| note.desc()));
+    }
+    if found.is_empty() { Err(Flaw::UnknownLayout) } else { Ok(found) }
+}
+
+impl Kernel {
+    fn set_figures(&self, routine: &mut Routine) {
+        let figures = [
+            (Metric::VectorRegisters, Some(self.vector_registers)),
+            (Metric::AccumulatorRegisters, self.accumulator_registers),
+            (Metric::ScalarRegisters, Some(self.scalar_registers)),
+            (Metric::VectorSpills, self.vector_spills),
+            (Metric::ScalarSpills, self.scalar_spills),
+            (Metric::ScratchBytes, Some(self.scratch_bytes)),
+            (Metric::DynamicStack, self.has_dynamic_stack.map(u64::from)),
+            (Metric::LdsBytes, Some(self.shared_bytes)),
+            (Metric::ParameterBytes, Some(self.parameter_bytes)),
+            (Metric::MostWorkGroup, self.launch_bound),
+            (Metric::WaveSize, Some(self.wave_size)),
+        ];
+        for (metric, value) in figures {
+            value.into_iter().for_each(|value| routine.metrics.set_exact(metric, value));
+        }
+        if self.has_dynamic_stack == Some(true) {
+            let fixed = Metric::ScratchBytes.exact(self.scratch_bytes);
+            routine
+                .metrics
+                .set(Metric::ScratchBytes, Amount { quality: Quality::AtLeast, ..fixed });
+        }
+    }
+}
+
+/// An object that is not linked has its addresses in relocations, and gets no lines.
+fn lines<'b>(file: &Elf<'b>) -> Option<Lines<'b>> {
+    let section = |id: gimli::SectionId| {
+        let bytes = file.section_by_name(id.name()).and_then(|section| section.data().ok());
+        Ok::<_, gimli::Error>(EndianSlice::new(bytes.unwrap_or_default(), LittleEndian))
+    };
+    let is_linked = file.kind() != ObjectKind::Relocatable;
+    is_linked.then(|| Lines::from_dwarf(gimli::Dwarf::load(section).ok()?).ok())?
+}
+
+fn code_map(lines: &Lines, address: u64, size: u64, reading: &Reading) -> Option<CodeMap> {
+    let mut map = CodeMap::default();
+    for (start, length, _) in lines.find_location_range(address, address.checked_add(size)?).ok()? {
+        let mut frames = lines.find_frames(start).skip_all_loads().ok()?;
+        let frames = std::iter::from_fn(|| frames.next().ok()?).take(limits::INLINED_FRAMES);
+        let levels = frames.filter_map(|frame| {
+            let location = frame.location?;
+            let line = location.line.filter(|line| *line > 0)?;
+            let name =
+                frame.function.and_then(|it| it.raw_name().ok().map(|name| Ustr::from(&name)));
+            Some((
+                name,
+                Place { file: reading.origin.resolve(location.file?.into()), line, column: 0 },
+            ))
+        });
+        let mut levels: Vec<_> = levels.collect();
+        levels.reverse();
+        if let (Some(own), Some(offset)) = (levels.first_mut(), start.checked_sub(address)) {
+            own.0 = None;
+            map.0.push(Stretch {
+                bytes: offset..offset.saturating_add(length).min(size).max(offset),
+                levels,
+            });
+        }
+    }
+    Some(map)
+}
