@@ -9,6 +9,9 @@ use crate::support::paths;
 const RAISED_BY_LINK: [Metric; 4] =
     [Metric::Registers, Metric::StackBytes, Metric::SharedBytes, Metric::Barriers];
 
+const OF_FINISHED_CODE: [Metric; 4] =
+    [Metric::Registers, Metric::VectorRegisters, Metric::SharedBytes, Metric::CodeBytes];
+
 impl Routine {
     pub fn finality(&self) -> Finality {
         self.gpu().map_or(Finality::Said, |gpu| gpu.finality)
@@ -29,6 +32,12 @@ impl Routine {
     fn supersede(&mut self, mut earlier: Routine) {
         earlier.metrics =
             earlier.metrics.iter().filter(|(metric, _)| !self.metrics.has(*metric)).collect();
+        if self.metrics.value(Metric::DynamicStack) == Some(1.0)
+            && self.vendor() == Some(Vendor::Nvidia)
+        {
+            // The link found no bound, so an earlier size is only a part of the stack.
+            earlier.metrics.remove(Metric::StackBytes);
+        }
         earlier.trees.retain(|tree| self.trees.iter().all(|own| own.width != tree.width));
         if earlier.finality() == Finality::Unlinked {
             // These are the kernel's own, and the link has added those of its callees.
@@ -52,12 +61,14 @@ pub fn join(mut routines: Vec<Routine>) -> Vec<Routine> {
             .iter_mut()
             .for_each(|it| it.identity = Identity { home: Some(home), ..it.identity });
     }
+    part_namesakes(&mut routines);
     routines.sort_by_key(|routine| std::cmp::Reverse(routine.finality().rank()));
     let mut joined: Vec<Routine> = Vec::new();
     for routine in routines {
         let keepers = joined.iter_mut().rev().filter(|keeper| replaces(keeper, &routine));
         let nearness = |keeper: &&mut Routine| {
             (
+                !differ_in(keeper, &routine, Metric::Registers),
                 !keeper.metrics.contradicts(&routine.metrics),
                 paths::shared_depth(&keeper.input, &routine.input),
             )
@@ -70,16 +81,41 @@ pub fn join(mut routines: Vec<Routine>) -> Vec<Routine> {
     joined
 }
 
+/// Static kernels of two files may have one symbol. Their line tables tell them apart.
+fn part_namesakes(routines: &mut [Routine]) {
+    let file =
+        |routine: &Routine| Some(routine.place.filter(|_| routine.identity.home.is_none())?.file);
+    let names = routines.iter().filter_map(file).map(|file| paths::file_name(file.as_str()));
+    if !names.into_iter().all_equal() {
+        for routine in routines.iter_mut().filter(|routine| file(routine).is_some()) {
+            routine.identity = Identity::in_file(routine.identity.symbol, file(routine));
+        }
+    }
+}
+
+fn differ_in(one: &Routine, other: &Routine, metric: Metric) -> bool {
+    one.metrics.value(metric).zip(other.metrics.value(metric)).is_some_and(|(a, b)| a != b)
+}
+
 fn replaces(keeper: &Routine, other: &Routine) -> bool {
     let Family::Gpu(gpu) = &other.family else { return false };
     // A log may know only the vendor. Its figures must then agree, to show which target is meant.
     let vendor = Vendor::of(&gpu.target);
     let may_be_target = || {
+        let mut said = other.metrics.clone();
+        // A code object counts the accumulators among the vector registers, and a log does not.
+        if said.value(Metric::AccumulatorRegisters) > Some(0.0) {
+            said.remove(Metric::VectorRegisters);
+        }
         gpu.target.starts_with(vendor.name())
             && keeper.vendor() == Some(vendor)
-            && !keeper.metrics.contradicts(&other.metrics)
+            && !keeper.metrics.contradicts(&said)
     };
+    // A host's link copies finished code as it is, so other code is of another build.
+    let is_another_build = other.finality() == Finality::Object
+        && OF_FINISHED_CODE.into_iter().any(|metric| differ_in(keeper, other, metric));
     keeper.finality().rank() > other.finality().rank()
-        && keeper.identity == other.identity
+        && (keeper.identity == other.identity || other.identity.home.is_none())
+        && !is_another_build
         && (keeper.target() == other.target() || may_be_target())
 }

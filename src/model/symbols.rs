@@ -33,6 +33,7 @@ pub fn qualified(symbol: &str) -> String {
 /// The qualified name, and one for lists and charts: without long template arguments, but with
 /// the suffix.
 pub fn names(symbol: &str) -> (String, String) {
+    let symbol = without_cuda_prefix(symbol);
     let (base, suffix) = split_suffix(symbol);
     let mut qualified = qualified(symbol);
     // A SYCL kernel's name may be declared in place, deep inside a function and its lambdas.
@@ -50,7 +51,7 @@ pub fn names(symbol: &str) -> (String, String) {
 
 /// What follows the qualified name on a routine's own page: its parameters, then its suffix.
 pub fn parameters(symbol: &str, qualified: &str) -> String {
-    let (base, suffix) = split_suffix(symbol);
+    let (base, suffix) = split_suffix(without_cuda_prefix(symbol));
     let whole = demangle(base, true).unwrap_or_default();
     let parameters = whole.split_once(qualified).map_or("", |(_, parameters)| parameters);
     format!("{parameters} {suffix}").trim().to_owned()
@@ -75,12 +76,21 @@ pub fn is_lambda(name: &str) -> bool {
 
 /// The same in every build of one source: no hashes, and no OpenMP device or inode numbers.
 pub fn stable(symbol: &str) -> String {
+    let symbol = without_cuda_prefix(symbol);
     let symbol = symbol.split(".llvm.").next().unwrap_or(symbol);
     match (OpenMpSymbol::parse(symbol), rustc_demangle::try_demangle(symbol)) {
         (Some(OpenMpSymbol { host, line, part }), _) => format!("{host}_l{line}{part}"),
         (_, Ok(path)) => format!("{path:#}"),
         _ => symbol.to_owned(),
     }
+}
+
+/// With `-rdc`, nvcc names a static function `__nv_static_LENGTH_TAG_SYMBOL`. The tag has a hash of the file's path.
+fn without_cuda_prefix(symbol: &str) -> &str {
+    let tagged = symbol.strip_prefix("__nv_static_").and_then(|rest| rest.split_once('_'));
+    let rest =
+        tagged.and_then(|(length, rest)| rest.get(length.parse().ok()?..)?.strip_prefix('_'));
+    rest.unwrap_or(symbol)
 }
 
 /// The symbol of the function that a clone or a renamed copy was made from.

@@ -319,3 +319,55 @@ fn a_layout_that_is_not_known_is_a_problem_and_host_code_is_none() {
             .one("problems", json!({ "path": "kernels.fatbin", "kind": kind }));
     }
 }
+
+const SPILLING: &str = "static __global__ void k(float *o, int n) {
+    float r[SIZE];
+    _Pragma(\"unroll\") for (int i = 0; i < SIZE; i++) r[i] = o[i * 64 + threadIdx.x];
+    for (int s = 0; s < n; s++) _Pragma(\"unroll\") for (int i = 0; i < SIZE; i++) r[i] *= r[(i + 7) % SIZE];
+    _Pragma(\"unroll\") for (int i = 0; i < SIZE; i++) o[i * 64 + threadIdx.x] = r[i];
+}
+void LAUNCH(float *o) { k<<<1, 1>>>(o, 1); }\n";
+
+#[test]
+#[ignore = "needs nvcc"]
+fn a_library_does_not_absorb_another_kernel_or_another_build() {
+    let project = Project::new();
+    project.write("a.cu", SPILLING).write("b.cu", SPILLING);
+    let compile = format!("{NVCC} -arch=sm_80 -lineinfo -Xcompiler -fPIC -c");
+    succeed(
+        &project,
+        &format!(
+            "{compile} -DSIZE=100 -DLAUNCH=a -maxrregcount=32 a.cu
+            {compile} -DSIZE=2 -DLAUNCH=a a.cu -o small.o; g++ -shared small.o -o liba.so
+            {compile} -DSIZE=2 -DLAUNCH=b b.cu; g++ -shared b.o -o libb.so
+            {compile} -DSIZE=2 -DLAUNCH=b -rdc=true b.cu -o apart.o
+            ar rc both.a b.o a.o; head -c -2000 both.a > cut.a"
+        ),
+    );
+    for (library, pages) in [("liba.so", 1), ("libb.so", 2)] {
+        let export = project.export(&["a.o", library]);
+        let spill = |kernel: &&Value| metrics(kernel, ["spill_instructions"])[0] > Some(0);
+        assert_eq!(kernels(&export).iter().map(spill).sorted().collect_vec(), [false, true]);
+        assert_eq!(kernels(&export).iter().map(|it| it["page"].as_str()).unique().count(), pages);
+    }
+    assert_eq!(kernels(&project.export(&["apart.o"]))[0]["name"], "k");
+    assert_contains(message(&project.export(&["cut.a"]).all("problems")[0]), "cut short");
+}
+
+#[test]
+fn nvlinks_figures_are_read_as_it_means_them() {
+    let of_target = |(target, shared)| {
+        format!(
+            "nvlink warning : Stack size for entry function 'f' cannot be statically determined (target: {target})
+nvlink info    : Function properties for 'f': (target: {target})
+nvlink info    : used 24 registers, used 1 barriers, 0 stack, {shared} bytes smem, 0 bytes lmem (target: {target})\n"
+        )
+    };
+    let project = Project::new();
+    let log = [("sm_80", 12_000), ("sm_90", 13_024), ("sm_120", 12_000)].map(of_target).concat();
+    let export = project.write("build.log", log).export(&[]);
+    let figures =
+        kernels(&export).into_iter().map(|it| metrics(it, ["shared_bytes", "stack_bytes"]));
+    assert_eq!(figures.collect_vec(), [[Some(12_000), None]; 3]);
+    assert_eq!(export.matching("findings", json!({ "rule": "unbounded-stack" })).len(), 1);
+}

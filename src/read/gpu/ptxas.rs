@@ -51,6 +51,8 @@ pub struct Ptxas {
     losses: HashMap<Ustr, Vec<Remark>>,
     /// A device function was compiled on its own, as only `-rdc` does.
     is_relocatable: bool,
+    /// The kernels for whose stack nvlink found no bound.
+    unbounded: foldhash::HashSet<Ustr>,
     pub has_later_spellings: bool,
 }
 
@@ -65,6 +67,8 @@ impl Ptxas {
             add_figures(&mut function, figures);
             self.warned.push(function);
             self.has_later_spellings = true;
+        } else if let Some((_, rest)) = line.split_once("Stack size for entry function '") {
+            self.unbounded.extend(rest.split('\'').next().map(Ustr::from));
         } else if let Some(said) = after("ptxas info") {
             self.add_compile(said, unit);
         } else if let Some(said) = after("ptxas : info") {
@@ -221,7 +225,13 @@ impl Ptxas {
                 gpu.target = only_target
                     .filter(|_| gpu.target == Vendor::Nvidia.name())
                     .unwrap_or(gpu.target);
-                let reserves = gpu.architecture() >= Some(90);
+                // Only for this architecture does nvlink count the bytes that the system reserves.
+                let reserves = gpu.architecture() == Some(90);
+                if self.unbounded.contains(&function.identity.symbol) {
+                    // nvlink prints a stack of 0 for these.
+                    function.metrics.remove(Metric::StackBytes);
+                    function.metrics.set_exact(Metric::DynamicStack, 1);
+                }
                 if let Some(shared) =
                     function.metrics.value(Metric::SharedBytes).filter(|_| reserves)
                 {

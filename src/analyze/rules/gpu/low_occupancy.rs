@@ -61,8 +61,15 @@ fn on_amd(kernel: &Routine, is_rdna: bool) -> Option<Observation> {
             "Neither registers nor shared memory explain it; check its launch bounds".to_owned()
         }
     };
-    let title = Phrase::new(format!(" has a low occupancy of {}", counted(waves as u64, "wave")));
+    // A log does not name the target, so the most that it holds may not be known.
+    let percent = occupancy::at_its_bound(kernel).map_or(String::new(), percent);
+    let title =
+        Phrase::new(format!(" has a low occupancy of {}{percent}", counted(waves as u64, "wave")));
     Some(Observation::warning(None, title, Phrase::new(reason), 0.75))
+}
+
+fn percent(occupancy: occupancy::Occupancy) -> String {
+    format!(" ({:.0}%)", 100.0 * occupancy.warps as f64 / occupancy.most_warps as f64)
 }
 
 fn on_nvidia(kernel: &Routine) -> Option<Observation> {
@@ -72,7 +79,8 @@ fn on_nvidia(kernel: &Routine) -> Option<Observation> {
     let title = Phrase::new(match estimate.warps {
         0 => format!(" cannot launch with {threads} threads a block"),
         warps => {
-            format!(" has a low occupancy, an estimated {warps} of {} warps", estimate.most_warps)
+            let (most, percent) = (estimate.most_warps, percent(estimate));
+            format!(" has a low occupancy, an estimated {warps} of {most} warps{percent}")
         }
     });
     let reason =

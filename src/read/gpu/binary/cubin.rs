@@ -145,9 +145,10 @@ impl Cubin<'_, '_> {
             .filter(|(kind, _)| **kind == info::SPILL_OR_RELOAD)
             .map(|(_, offset)| *offset)
             .collect_vec();
-        let knows_spills = !spills.is_empty()
-            || stack == Some(0)
-            || own.first(info::TOOLKIT) >= Some(MARKS_SPILLS);
+        // A device function also saves its caller's registers, and those stores have no mark.
+        let marks_all =
+            routine.kernel_evidence().is_some() && own.first(info::TOOLKIT) >= Some(MARKS_SPILLS);
+        let knows_spills = !spills.is_empty() || stack == Some(0) || marks_all;
 
         let mut figures = vec![
             (Metric::StackBytes, stack.filter(|bytes| *bytes != UNKNOWN_STACK)),

@@ -20,6 +20,8 @@ pub struct Host {
     /// It is an executable or a shared library.
     pub is_linked: bool,
     pub has_line_table: bool,
+    /// Where an archive's first member starts that is cut short or cannot be found.
+    pub cut_at: Option<u64>,
 }
 
 impl Host {
@@ -28,10 +30,17 @@ impl Host {
         let (bytes, mut host) = (ReadCache::new(file), Host::default());
         match ArchiveFile::parse(&bytes) {
             Ok(archive) if !archive.is_thin() => {
-                for (start, length) in
-                    archive.members().map_while(Result::ok).map(|it| it.file_range())
-                {
+                let (whole, mut end) = ((&bytes).len().unwrap_or(0), 0);
+                for member in archive.members() {
+                    let range = member.ok().map(|member| member.file_range());
+                    let Some((start, length)) =
+                        range.filter(|(start, length)| start.saturating_add(*length) <= whole)
+                    else {
+                        host.cut_at = Some(end);
+                        break;
+                    };
                     host.add(bytes.range(start, length), start);
+                    end = start + length;
                 }
             }
             _ => host.add(&bytes, 0),

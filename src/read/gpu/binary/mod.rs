@@ -96,6 +96,12 @@ pub fn read(file: &Candidate, origin: &Origin) -> io::Result<Unit> {
         }
         unit.routines.extend(outcomes.into_iter().flatten().flatten());
     }
+    if let Some(at) = host.cut_at {
+        unit.damaged(
+            Position::Byte(at),
+            "the archive is cut short, so kernels may be missing; build it again",
+        );
+    }
     for routine in &unit.routines {
         unit.input.count(routine.kind().name().into(), 1);
     }
