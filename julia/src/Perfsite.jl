@@ -24,6 +24,7 @@ include("options.jl")
 include("tasks.jl")
 include("fork.jl")
 include("run.jl")
+include("repetition.jl")
 include("counters.jl")
 
 # Choosing methods and saving their typed IR

@@ -24,6 +24,25 @@ const BLIND_ALLOCATION_RATE = 0.001
 
 allocation_rate(run::Run)::Float64 = min(1, WANTED_ALLOCATION_SAMPLES / allocation_count(run))
 
+const SECONDS_A_SAMPLE = 50e-6
+
+# With less of the bytes unaccounted for, another run would change no conclusion.
+const TOLERATED_MISMATCH = 0.05
+
+"""
+A higher rate that fits in `budget` seconds, if the samples miss the run's exact bytes. That happens
+when a few large allocations hide among many small ones, since all are sampled alike.
+"""
+function better_rate(profile::AllocationProfile, run::Run, budget::Float64)::Union{Float64,Nothing}
+    estimate = sum(sample -> sample.size, profile.samples; init=0) / profile.rate
+    bytes = gc_change(run).allocd
+    abs(estimate - bytes) > TOLERATED_MISMATCH * bytes || return nothing
+    affordable = (budget - wall_ns(run) / 1e9) / SECONDS_A_SAMPLE / allocation_count(run)
+    # Sampling all of them is worth a little more time, since it is exact.
+    rate = affordable > 0.8 ? 1.0 : affordable
+    return rate > profile.rate && rate >= min(1, 2 * profile.rate) ? rate : nothing
+end
+
 function sample_allocations(@nospecialize(workload::Any), rate::Float64,
                             fork::Fork)::Tuple{Run,AllocationProfile}
     Profile.Allocs.clear()
@@ -81,6 +100,7 @@ mutable struct AllocationRow
     const kind::AllocationKind
     samples::Int
     bytes::Int64
+    squared_bytes::Float64 # the sum of each sample's size squared
 end
 
 function write_allocations(log::Log, profile::AllocationProfile, arguments::DynamicArguments,
@@ -96,9 +116,10 @@ function write_allocations(log::Log, profile::AllocationProfile, arguments::Dyna
         startswith(class, "box") && add_site!(evidence.box_samples, stack, length(samples))
         kind = allocation_kind(log, type, stack, class)
         key = (kind.stack, kind.class, kind.type, something(kind.callee, 0))
-        row = get!(() -> AllocationRow(kind, 0, 0), rows, key)
+        row = get!(() -> AllocationRow(kind, 0, 0, 0), rows, key)
         row.samples += length(samples)
         row.bytes += sum(sample -> sample.size, samples)
+        row.squared_bytes += sum(sample -> Float64(sample.size)^2, samples)
     end
     for row in sorted_by(collect(values(rows)), Int64[-row.samples for row in values(rows)])
         emit_allocation(log, row, profile.rate)
@@ -125,6 +146,8 @@ function emit_allocation(log::Log, row::AllocationRow, rate::Float64)::Nothing
         rate == 1 ? exact(value) : sampled(value / rate, row.samples)
     kind = row.kind
     payload = kind.payload_bytes === nothing ? nothing : scaled(row.samples * kind.payload_bytes)
+    # Each allocation is sampled on its own with probability `rate`, which gives this standard error.
+    se = rate == 1 ? nothing : round(Int64, sqrt((1 - rate) * row.squared_bytes) / rate)
     return emit(log, (; t="alloc", kind.stack, kind.class, kind.type, kind.callee,
-                      count=scaled(row.samples), bytes=scaled(row.bytes), payload))
+                      count=scaled(row.samples), bytes=(; scaled(row.bytes)..., se), payload))
 end

@@ -8,13 +8,14 @@ const Weights = Dict{Site,Int}
 "What the instruments saw, by site."
 struct Evidence
     calls::Weights
+    time_samples::Weights
     dispatch_samples::Weights
     box_samples::Weights
     capture_samples::Weights
     executed::Set{MethodInstance}
 end
 
-Evidence()::Evidence = Evidence(Weights(), Weights(), Weights(), Weights(), Set{MethodInstance}())
+Evidence()::Evidence = Evidence((Weights() for _ in 1:5)..., Set{MethodInstance}())
 
 "Adds `weight` to the innermost Julia site of a stack."
 function add_site!(weights::Weights, stack::Stack, weight::Int)::Nothing
@@ -110,6 +111,18 @@ function capturers(index::MethodIndex, evidence::Evidence)::Vector{MethodInstanc
                                   instances))
     end
     return unique!([ranked(index, evidence.capture_samples); by_signature(unsampled)])
+end
+
+"""
+The specializations that ran, those with most time first. A fix leaves a method without dispatch,
+and often inlined, and its IR is then wanted beside the earlier one.
+"""
+function runners(index::MethodIndex, evidence::Evidence)::Vector{MethodInstance}
+    unsampled = MethodInstance[]
+    for methods in values(index), method in methods, instance in specializations(method)
+        is_reached(instance, evidence.executed, OMITTED_FRAMES) && push!(unsampled, instance)
+    end
+    return unique!([ranked(index, evidence.time_samples); by_signature(unsampled)])
 end
 
 function boxes_a_variable(method::Method)::Bool

@@ -22,10 +22,13 @@ mutable struct Log
     const io::IOStream
     const method_ids::IdDict{Method,Int}
     const frame_ids::Dict{FrameKey,Int}
+    const declared_types::Base.IdSet{Core.TypeName}
     records::Int
 end
 
-Log(io::IOStream)::Log = Log(io, IdDict{Method,Int}(), Dict{FrameKey,Int}(), 0)
+function Log(io::IOStream)::Log
+    return Log(io, IdDict{Method,Int}(), Dict{FrameKey,Int}(), Base.IdSet{Core.TypeName}(), 0)
+end
 
 function emit(log::Log, @nospecialize(fields::NamedTuple))::Nothing
     write_json(log.io, fields)

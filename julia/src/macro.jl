@@ -9,8 +9,8 @@ const MAX_LABEL_CHARACTERS = 200
 
 Record where `workload()` dispatches, boxes and waits into the file `path`, for `perfsite`.
 
-**The workload runs three times**: to warm up, to sample time and to sample allocations.
-`counts=true` adds a fourth run. If it must run only once, pass `once=:time`, `once=:allocs` or
+**The workload runs at least three times**: to warm up, to sample time and to sample allocations.
+`counts=true` adds a run, and a short workload is repeated. If it must run only once, pass `once=:time`, `once=:allocs` or
 `once=:calls`, which records with that one instrument. **Exact counts use unsupported internals**
 of 64-bit Julia 1.12; other versions leave a note instead.
 
@@ -22,11 +22,13 @@ instruments are removed and `path` is left as it was. Earlier data in `Profile` 
 - `once=nothing`: `:time`, `:allocs` or `:calls` for a single run.
 - `label`: the name of the recording; by default the workload's source text.
 - `period=0.001`: seconds between time samples.
+- `budget=5`: the most seconds to spend on repeating a short workload, and as many on sampling
+  its allocations again if large ones were missed. `0` does neither.
 - `buffer=10^7`: words of memory for time samples.
 - `alloc_rate`: the share of allocations to sample, where `1` is exact. The default aims at
   10,000 samples, and is `0.001` with `once=:allocs`.
-- `ir=20`: save the typed IR of at most this many specializations that dispatch, and of at most
-  as many more that allocate a `Core.Box`.
+- `ir=20`: save the typed IR of at most this many specializations that dispatch, as many that
+  allocate a `Core.Box`, and as many others that ran.
 - `lib`: the `Libdl` handle to read a patched runtime's counters from; by default Julia's own.
 
 # Examples

@@ -5,6 +5,7 @@ struct Options
     counts::Bool
     once::Union{Symbol,Nothing}
     period::Float64 # seconds
+    budget::Float64 # seconds
     alloc_rate::Union{Float64,Nothing}
     buffer::Int # words
     ir::Int
@@ -25,6 +26,8 @@ function checked_options(given::Dict{Symbol,Any})::Options
     # With a shorter period the sampled thread is stopped so often that it cannot advance.
     period = option(given, :period, 0.001, "a number of seconds from 0.0001 to 60",
                     value -> is_number(value) && 0.0001 <= value <= 60)
+    budget = option(given, :budget, 5.0, "a number of seconds, 0 or more",
+                    value -> is_number(value) && 0 <= value < Inf)
     alloc_rate = option(given, :alloc_rate, nothing, "a number above 0 and at most 1",
                         value -> value === nothing || (is_number(value) && 0 < value <= 1))
     buffer = option(given, :buffer, 10^7, "a whole number from 1 to 2^31 - 1",
@@ -37,7 +40,8 @@ function checked_options(given::Dict{Symbol,Any})::Options
         throw(ArgumentError("`counts=true` needs a run of its own, which `once=:$once` rules " *
                             "out; use `once=:calls`, or leave `once` out"))
     end
-    return Options(label, counts || once === :calls, once, period, alloc_rate, buffer, ir, lib)
+    return Options(label, counts || once === :calls, once, period, budget, alloc_rate, buffer, ir,
+                   lib)
 end
 
 function option(given::Dict{Symbol,Any}, name::Symbol, @nospecialize(default::Any),

@@ -6,6 +6,7 @@ mutable struct Recording
     runs::Int
     value::Any # of the last run
     totals::Union{Run,Nothing} # the first measured run, which is the least disturbed
+    repeated::Union{Tuple{Run,Int},Nothing} # a short workload's repetitions, and their number
     time::Union{TimeProfile,Nothing}
     allocations::Union{AllocationProfile,Nothing}
     calls::Union{CallCounts,Nothing}
@@ -15,7 +16,7 @@ end
 function Recording(options::Options)::Recording
     obstacle = options.counts ? counting_obstacle() : nothing
     return Recording(options, find_fork(options.lib), 0, nothing, nothing, nothing, nothing,
-                     nothing, obstacle)
+                     nothing, nothing, obstacle)
 end
 
 # The profilers and the call hook belong to the whole process.
@@ -69,6 +70,7 @@ function run_workload!(recording::Recording, @nospecialize(workload::Any))::Noth
         GC.gc() # the warm-up's garbage is not this run's cost
         run, recording.time = sample_time(workload, options, fork)
         add_run!(recording, run)
+        options.once === nothing && repeat_if_short!(recording, Repeated(workload, options))
     end
     if options.once in (nothing, :allocs)
         earlier = recording.totals
@@ -76,6 +78,9 @@ function run_workload!(recording::Recording, @nospecialize(workload::Any))::Noth
         rate = something(options.alloc_rate, default_rate)
         run, recording.allocations = sample_allocations(workload, rate, fork)
         add_run!(recording, run)
+        if options.once === nothing && options.alloc_rate === nothing
+            resample_if_off!(recording, workload)
+        end
     end
     if options.counts && recording.counting_obstacle === nothing
         GC.gc() # the finalizers of earlier garbage would count as dynamic calls
@@ -85,6 +90,21 @@ function run_workload!(recording::Recording, @nospecialize(workload::Any))::Noth
         add_run!(recording, measure(workload, NoInstrument(), fork))
     end
     return nothing
+end
+
+function repeat_if_short!(recording::Recording, @nospecialize(repeated::Repeated))::Nothing
+    should_repeat(repeated, recording.totals) || return nothing
+    run, recording.time = sample_time(repeated, recording.options, recording.fork)
+    recording.repeated = (run, repeated.count)
+    recording.runs += repeated.count
+    return nothing
+end
+
+function resample_if_off!(recording::Recording, @nospecialize(workload::Any))::Nothing
+    rate = better_rate(recording.allocations, recording.totals, recording.options.budget)
+    rate === nothing && return nothing
+    run, recording.allocations = sample_allocations(workload, rate, recording.fork)
+    return add_run!(recording, run)
 end
 
 function add_run!(recording::Recording, run::Run)::Nothing
@@ -97,7 +117,7 @@ end
 function write_recording(log::Log, recording::Recording, entry::Method)::Nothing
     (; options, totals, time, allocations, calls) = recording
     write_header(log, recording)
-    write_counters(log, totals)
+    write_counters(log, totals, something(recording.repeated, (totals, 1))...)
     write_tasks(log, totals.tasks)
     write_fork(log, recording.fork, totals.fork_before, totals.fork_after)
     evidence = Evidence()
@@ -108,7 +128,7 @@ function write_recording(log::Log, recording::Recording, entry::Method)::Nothing
         arguments = calls === nothing ? DynamicArguments() : dynamic_arguments(calls)
         write_allocations(log, allocations, arguments, evidence)
     end
-    write_typed_ir(log, evidence, calls !== nothing, options.ir)
+    write_typed_ir(log, evidence, calls !== nothing, options.ir, entry)
     return emit(log, (; t="end", log.records))
 end
 
@@ -119,6 +139,10 @@ function write_header(log::Log, recording::Recording)::Nothing
                recording.runs, alloc_rate=allocations === nothing ? nothing : allocations.rate))
     if recording.counting_obstacle !== nothing
         emit_note(log, "counts_unavailable", recording.counting_obstacle)
+    end
+    if recording.repeated !== nothing
+        emit_note(log, "repeated", "The workload is short, so it was repeated " *
+                                   "$(recording.repeated[2]) times. Times are the mean of one run.")
     end
     if options.once !== nothing
         emit_note(log, "single_run", "One run with one instrument ($(options.once)); times " *

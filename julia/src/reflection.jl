@@ -28,12 +28,13 @@ end
 is_recorder(method::Method)::Bool = method.module === RECORDER
 
 "Whether a method lies outside Julia, its standard library and the recorder."
-function is_users(method::Method)::Bool
-    root = Base.moduleroot(method.module)
-    root === Main && return !is_recorder(method)
-    name = nameof(root)
-    name in (:Base, :Core, :Compiler) && return false
-    return !is_recorder(method) && !(name in standard_libraries())
+is_users(method::Method)::Bool = is_users(method.module)
+
+function is_users(scope::Module)::Bool
+    root = Base.moduleroot(scope)
+    scope === RECORDER && return false
+    root === Main && return true
+    return !(nameof(root) in (:Base, :Core, :Compiler) || nameof(root) in standard_libraries())
 end
 
 const STANDARD_LIBRARIES = Set{Symbol}()

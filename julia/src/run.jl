@@ -49,8 +49,10 @@ function switch_totals(on::Bool)::Nothing
     return nothing
 end
 
+@inline run_once_or_more(workload::F) where {F} = perfsite_root(workload)
+
 """
-Runs the workload once. This is specialized on both the workload and the instrument, so that the
+Runs the workload once, unless it is a `Repeated`. This is specialized on both the workload and the instrument, so that the
 recorder neither dispatches, allocates nor compiles between the two readings of the totals.
 """
 @noinline function measure(workload::F, instrument::Instrument, fork::Fork)::Run where {F}
@@ -61,7 +63,7 @@ recorder neither dispatches, allocates nor compiles between the two readings of 
     try
         start!(instrument)
         before = read_totals()
-        value = perfsite_root(workload)
+        value = run_once_or_more(workload)
         after = read_totals()
     finally
         stop!(instrument)

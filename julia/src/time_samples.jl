@@ -14,7 +14,8 @@ end
 
 struct TimeProfile
     samples::Vector{TimeSample}
-    wall_ns::Int64
+    wall_ns::Int64 # of one run of the workload
+
     buffer_full::Bool
 end
 
@@ -30,7 +31,8 @@ function sample_time(@nospecialize(workload::Any), options::Options,
         Profile.clear()
         run = measure(workload, TimeSampler(), fork)
         samples = parse_samples(Profile.fetch(; include_meta=true, limitwarn=false))
-        return run, TimeProfile(samples, wall_ns(run), Profile.is_buffer_full())
+        repetitions = workload isa Repeated ? workload.count : 1
+        return run, TimeProfile(samples, wall_ns(run) ÷ repetitions, Profile.is_buffer_full())
     finally
         Libc.systemsleep(SAMPLER_SETTLING_SECONDS)
         Profile.init(; n=users_buffer, delay=users_period)
@@ -76,6 +78,7 @@ function write_samples(log::Log, profile::TimeProfile, evidence::Evidence)::Noth
         activity = first(samples).asleep ? ("sleep", Int[]) : activity_of(log, stack)
         activity === nothing && continue
         stack === nothing || add_executed!(evidence, stack)
+        stack === nothing || add_site!(evidence.time_samples, stack, length(samples))
         activity[1] == "dispatch" && add_site!(evidence.dispatch_samples, stack, length(samples))
         for sample in samples
             push!(get!(Vector{TimeSample}, groups, (sample.thread, activity)), sample)

@@ -28,13 +28,39 @@ function typed_ir_or_note(log::Log, instance::MethodInstance)::Union{String,Noth
     end
 end
 
+"""
+Writes a constructor of each of the user's structs that `instance` takes, directly or in a field,
+and that has a field of abstract type. Julia keeps no other record of the file that declares one.
+"""
+function declare_structs(log::Log, instance::MethodInstance)::Nothing
+    pending = Any[Base.unwrap_unionall(instance.specTypes).parameters...]
+    while !isempty(pending)
+        type = Base.unwrap_unionall(pop!(pending))
+        (type isa DataType && !(type.name in log.declared_types)) || continue
+        append!(pending, type.parameters)
+        (isstructtype(type) && is_users(parentmodule(type))) || continue
+        push!(log.declared_types, type.name)
+        append!(pending, fieldtypes(type))
+        all(is_fully_typed, fieldtypes(type)) && continue
+        constructors = filter(is_users, collect(methods(type.name.wrapper)))
+        isempty(constructors) || method_id(log, argmin(each -> each.primary_world, constructors))
+    end
+    return nothing
+end
+
+function is_fully_typed(@nospecialize(type::Any))::Bool
+    return isconcretetype(type) && all(each -> !(each isa Type) || isconcretetype(each), type.parameters)
+end
+
 function emit_ir(log::Log, instance::MethodInstance, text::String)::Nothing
     method = method_id(log, instance.def)
+    declare_structs(log, instance)
     return emit(log, (; t="ir", method, sig=type_text(instance.specTypes), text))
 end
 
-"Writes up to `limit` specializations that dispatch, and up to `limit` more that box a variable."
-function write_typed_ir(log::Log, evidence::Evidence, counted::Bool, limit::Int)::Nothing
+"Writes up to `limit` specializations that dispatch, as many that box a variable, and as many others."
+function write_typed_ir(log::Log, evidence::Evidence, counted::Bool, limit::Int,
+                        entry::Method)::Nothing
     limit == 0 && return nothing
     index = index_user_methods()
     hottest = first(dispatchers(index, evidence, counted), limit)
@@ -42,14 +68,20 @@ function write_typed_ir(log::Log, evidence::Evidence, counted::Bool, limit::Int)
         text = typed_ir_or_note(log, instance)
         text === nothing || emit_ir(log, instance, text)
     end
-    remaining = limit
+    written, remaining = copy(hottest), limit
     for instance in setdiff(capturers(index, evidence), hottest)
         text = typed_ir_or_note(log, instance)
         # The optimizer removes some of the boxes that the source asks for.
         (text === nothing || !contains(text, "%new(Core.Box")) && continue
         emit_ir(log, instance, text)
+        push!(written, instance)
         remaining -= 1
         remaining == 0 && break
+    end
+    others = filter(instance -> instance.def !== entry, setdiff(runners(index, evidence), written))
+    for instance in first(others, limit)
+        text = typed_ir_or_note(log, instance)
+        text === nothing || emit_ir(log, instance, text)
     end
     return nothing
 end

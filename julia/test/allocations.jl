@@ -8,7 +8,7 @@ function rows_by_class(records)
 end
 
 @testset "every allocation is classified, with counts=$counts" for counts in [true, false]
-    Perfsite.@record OUTPUT counts=counts alloc_rate=1 Workloads.dispatching(100)
+    Perfsite.@record OUTPUT budget=0 counts=counts alloc_rate=1 Workloads.dispatching(100)
     records = load()
     rows = of_kind(records, "alloc")
     @test counter(records, "alloc.count") == exactly(300)
@@ -25,7 +25,7 @@ end
 end
 
 @testset "a captured variable is a capture" begin
-    Perfsite.@record OUTPUT Workloads.boxing()
+    Perfsite.@record OUTPUT budget=0 Workloads.boxing()
     capture = only(filter(row -> row["class"] == "capture", of_kind(load(), "alloc")))
     @test (capture["type"], capture["count"]) == ("Core.Box", exactly(1))
 end
@@ -36,7 +36,33 @@ end
     @test unique((count["q"], count["v"] / count["n"]) for count in counts) == [("sampled", 4)]
 end
 
+@noinline uneven() = foreach(index -> Base.donotdelete(zeros(index % 10 == 0 ? 200 : 2)), 1:2000)
+
+function sampled_bytes(rate)
+    Perfsite.@record OUTPUT once=:allocs alloc_rate=rate ir=0 uneven()
+    rows = [row["bytes"] for row in of_kind(load(), "alloc")]
+    return sum(row["v"] for row in rows), sqrt(sum(get(row, "se", 0)^2 for row in rows))
+end
+
+@testset "two standard errors cover the exact bytes about 95 times in 100, and one about 68" begin
+    uneven()
+    total, _ = sampled_bytes(1)
+    distances = [abs(bytes - total) / se for (bytes, se) in (sampled_bytes(0.2) for _ in 1:200)]
+    # Each bound is more than four standard deviations of such a count away from what is expected.
+    @test 105 <= count(<=(1), distances) <= 165
+    @test count(<=(2), distances) >= 173
+end
+
+@noinline few_large() = (foreach(_ -> Base.donotdelete(Ref(1)), 1:40_000); Base.donotdelete(zeros(10^6)))
+
+@testset "a large allocation among many small ones is not missed" begin
+    Perfsite.@record OUTPUT ir=0 few_large()
+    records = load()
+    bytes = sum(row["bytes"]["v"] for row in of_kind(records, "alloc"))
+    @test bytes ≈ counter(records, "alloc.bytes")["v"] rtol=0.06
+end
+
 @testset "the default rate aims at 10,000 samples" begin
-    Perfsite.@record OUTPUT Workloads.dispatching(10_000)
+    Perfsite.@record OUTPUT budget=0 Workloads.dispatching(10_000)
     @test load()[1]["alloc_rate"] == 1 / 3
 end

@@ -9,7 +9,7 @@ next_run() = RUNS[] += 1
     (once=:calls,) => 1,
 ]
     RUNS[] = 0
-    @test Perfsite.record(next_run, OUTPUT; options...) == expected
+    @test Perfsite.record(next_run, OUTPUT; budget=0, options...) == expected
     records = load()
     @test RUNS[] == records[1]["runs"] == expected
     once = get(options, :once, nothing)
@@ -18,6 +18,23 @@ next_run() = RUNS[] += 1
     wants_counts = once === :calls || haskey(options, :counts)
     @test (counter(records, "dispatch.calls") !== nothing) == (wants_counts && CAN_COUNT)
     @test ("counts_unavailable" in notes(records)) == (wants_counts && !CAN_COUNT)
+end
+
+@testset "a short workload is repeated, and its figures are those of one run" begin
+    Perfsite.@record OUTPUT (next_run(); Libc.systemsleep(0.01); Base.donotdelete(zeros(10^6)))
+    records = load()
+    @test "repeated" in notes(records)
+    @test records[1]["runs"] > 20
+    @test counter(records, "alloc.bytes")["v"] ÷ 10^6 == 8
+    @test counter(records, "gc.time")["n"] >= 10
+    wall = counter(records, "wall")["v"]
+    @test wall >= 10^7
+    @test sum(sample["ns"]["v"] for sample in of_kind(records, "sample") if sample["thread"] == 1) <= 1.01 * wall
+end
+
+@testset "a run without a collection has no time for one" begin
+    Perfsite.@record OUTPUT budget=0 Workloads.dispatching(10)
+    @test (counter(load(), "gc.pauses"), counter(load(), "gc.time")) == (exactly(0), nothing)
 end
 
 @testset "the macro sees local variables, and labels the recording" begin
@@ -52,7 +69,7 @@ end
     Profile.init(; n=50_000, delay=0.25)
     RUNS[], FAILING_RUN[] = 0, run
     @test_throws DomainError(run) Perfsite.record(failing, path; counts=true, alloc_rate=1,
-                                                  period=NO_SAMPLE)
+                                                  period=NO_SAMPLE, budget=0)
     @test readdir(directory) == ["old.jsonl"]
     @test read(path, String) == "older recording"
     @test (HOOKED_AT_FAILURE[] > 0) == (run == 4)

@@ -8,6 +8,7 @@ pub mod flame;
 pub mod gpu;
 mod index;
 mod loops;
+mod method_names;
 mod names;
 mod namesakes;
 mod occurrence;
@@ -160,8 +161,9 @@ pub fn run(model: Model, mut sources: BTreeMap<Ustr, Source>, ignore: &[Selector
     let ranked = || {
         let mut all = rules::run(&report, &said);
         source_text::mark_accepted(&mut all, &report);
-        let (ignored, findings) =
+        let (ignored, mut findings): (_, Vec<_>) =
             all.into_iter().partition(|it| it.is_accepted || report.is_ignored(it));
+        rules::group(&mut findings, &report);
         (tried::rerank(rank::sorted(findings, &report), &report.trials.list), ignored)
     };
     let summed_up = || {
@@ -225,7 +227,8 @@ impl Report {
 
     /// The findings that the overview leads with. A profile may leave few of them, or none.
     pub fn fix_first(&self) -> &[Finding] {
-        let top = &self.findings[..FIX_FIRST.min(self.findings.len())];
+        let wholes = self.findings.iter().take(FIX_FIRST).take_while(|it| it.part_of.is_none());
+        let top = &self.findings[..wholes.count()];
         match self.matched_profile() {
             Some(_) => {
                 &top[..top.iter().take_while(|finding| rank::is_worth_fixing(finding)).count()]
@@ -238,7 +241,9 @@ impl Report {
     pub fn beyond_the_profile(&self) -> impl Iterator<Item = &Finding> {
         let findings = if self.matched_profile().is_some() { &self.findings[..] } else { &[] };
         findings.iter().filter(|finding| {
-            !finding.severity.is_note() && !self.holder(finding).is_some_and(Routine::is_on_cpu)
+            !finding.severity.is_note()
+                && finding.part_of.is_none()
+                && !self.holder(finding).is_some_and(Routine::is_on_cpu)
         })
     }
 
@@ -297,7 +302,7 @@ impl Report {
 
     /// A routine's name, for a sentence.
     pub fn mention(&self, identity: Identity) -> Span {
-        Span::Routine { name: self.names.short(identity.symbol), identity }
+        Span::Routine { name: self.names.of_routine(identity), identity }
     }
 
     /// Whether any input held a record.

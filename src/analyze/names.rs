@@ -5,9 +5,9 @@ use itertools::Itertools;
 use rayon::prelude::*;
 use ustr::Ustr;
 
-use super::namesakes;
+use super::{method_names, namesakes};
 use crate::model::symbols;
-use crate::model::{Finality, Kind, Routine, Subject};
+use crate::model::{Finality, Identity, Kind, Routine, Subject};
 use crate::support::paths;
 
 #[derive(Clone, Copy)]
@@ -18,7 +18,8 @@ struct Name {
     plain: Ustr,
 }
 
-pub struct Names(HashMap<Ustr, Name>);
+/// By symbol, and for Julia's methods, of which many have one symbol, by identity.
+pub struct Names(HashMap<Ustr, Name>, HashMap<Identity, Ustr>);
 
 impl Names {
     pub fn of(routines: &[Routine]) -> Self {
@@ -58,7 +59,7 @@ impl Names {
                 },
             )
         });
-        let mut names = Names(names.collect());
+        let mut names = Names(names.collect(), method_names::of(routines));
         names.tell_namesakes_apart();
         names
     }
@@ -96,9 +97,14 @@ impl Names {
         self.0.get(&symbol).map_or(symbol, |name| name.short)
     }
 
+    /// The short name, which for a method says what its symbol does not.
+    pub fn of_routine(&self, identity: Identity) -> Ustr {
+        self.1.get(&identity).copied().unwrap_or_else(|| self.short(identity.symbol))
+    }
+
     pub fn of_subject(&self, subject: Subject) -> &'static str {
         match subject {
-            Subject::Routine(identity) => self.short(identity.symbol).as_str(),
+            Subject::Routine(identity) => self.of_routine(identity).as_str(),
             Subject::File(path) => paths::file_name(path.as_str()),
             Subject::Label(label) => label.as_str(),
         }

@@ -5,7 +5,7 @@ use itertools::Itertools;
 
 use super::Report;
 use super::profile::Measured;
-use crate::model::{About, Finding, Identity, Measure, Severity};
+use crate::model::{About, Finding, Identity, Measure, Scope, Severity};
 
 /// How many findings the overview shows.
 pub const FIX_FIRST: usize = 6;
@@ -18,6 +18,10 @@ const TOPIC_DISCOUNT: f64 = 0.7;
 const RULE_DISCOUNT: f64 = 0.93;
 /// Findings further down are discounted alike.
 const REPEATS: i32 = 20;
+/// What the whole of a Julia run ranks as, beside findings that have only a count.
+const EVENTS_IN_A_RUN: f64 = 1e8;
+/// About the size of a box, so that a box and its bytes rank alike.
+const BYTES_IN_AN_EVENT: f64 = 32.0;
 
 #[derive(PartialEq)]
 enum Evidence {
@@ -41,6 +45,7 @@ impl Evidence {
 
 fn evidence(finding: &Finding) -> Evidence {
     match (finding.share, finding.weight) {
+        (Some(_), _) if is_of_run(finding) => Evidence::Ran,
         (Some(share), _) if share.value > 0.0 => Evidence::Sampled,
         (Some(_), _) => Evidence::NeverRan,
         (None, Some(weight)) if weight.value > 0.0 => Evidence::Ran,
@@ -49,8 +54,16 @@ fn evidence(finding: &Finding) -> Evidence {
     }
 }
 
+/// Its share is then of a Julia run, and not of the profile.
+fn is_of_run(finding: &Finding) -> bool {
+    matches!(finding.scope, Some(Scope::Run(_)))
+}
+
 fn hot_share(finding: &Finding) -> Option<f64> {
-    finding.share.map(|share| share.value).filter(|share| *share >= HOT_SHARE)
+    finding
+        .share
+        .map(|share| share.value)
+        .filter(|share| *share >= HOT_SHARE && !is_of_run(finding))
 }
 
 /// What lifts a finding above those that are not hot. It is never shown.
@@ -78,12 +91,17 @@ pub fn is_worth_fixing(finding: &Finding) -> bool {
 /// Counts and times have no common unit; a microsecond ranks as one event.
 fn magnitude(finding: &Finding) -> f64 {
     if let Some(share) = finding.share {
-        return share.value;
+        if !is_of_run(finding) {
+            return share.value;
+        }
+        // Its count only orders the findings that have no sample.
+        return share.value * EVENTS_IN_A_RUN + finding.weight.map_or(0.0, |it| it.value.ln_1p());
     }
     finding.weight.map_or(0.0, |weight| match weight.measure {
         Measure::Nanoseconds => weight.value / 1e3,
         // Profilers take about a thousand a second.
         Measure::Samples => weight.value * 1e3,
+        Measure::Bytes if is_of_run(finding) => weight.value / BYTES_IN_AN_EVENT,
         _ => weight.value,
     })
 }
@@ -105,6 +123,7 @@ pub fn sorted(mut findings: Vec<Finding>, report: &Report) -> Vec<Finding> {
         let size =
             std::cmp::Reverse((magnitude.to_bits(), (finding.priority * discount).to_bits()));
         (
+            finding.part_of.is_some(),
             finding.severity.rank(),
             is_library(finding),
             evidence(finding).rank(),
@@ -162,7 +181,9 @@ fn share_the_top(findings: &mut [Finding]) {
         let has_room =
             |finding: &Finding| taken.get(finding.rule).is_none_or(|&count| count < FROM_ONE_RULE);
         let mut deserving = findings[position..].iter().take_while(|finding| {
-            !finding.severity.is_note() && evidence(finding) != Evidence::NeverRan
+            !finding.severity.is_note()
+                && finding.part_of.is_none()
+                && evidence(finding) != Evidence::NeverRan
         });
         let next = deserving.position(has_room).unwrap_or(0);
         findings[position..=position + next].rotate_right(1);

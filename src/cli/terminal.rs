@@ -222,7 +222,8 @@ impl Terminal {
                 has_profile || finding.gain.is_some() || !finding.severity.is_note()
             })
             .collect_vec();
-        let is_unoptimized = report.routines.iter().all(|routine| routine.kind() == Kind::Function)
+        let is_unoptimized = report.runs.is_empty()
+            && report.routines.iter().all(|routine| routine.kind() == Kind::Function)
             && report
                 .totals
                 .decisions

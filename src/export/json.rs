@@ -315,7 +315,7 @@ pub fn finding(finding: &model::Finding, report: &Report) -> Finding {
             function_index: function,
             offset,
         }),
-        part_of: None,
+        part_of: finding.part_of,
     }
 }
 

@@ -13,16 +13,24 @@ pub struct Metric {
     quality: &'static str,
     #[serde(skip_serializing_if = "Option::is_none")]
     samples: Option<u64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    error: Option<u64>,
 }
 
 impl Metric {
-    pub fn of(Amount { value, measure, quality, samples }: Amount) -> Self {
+    pub fn of(Amount { value, measure, quality, samples, error }: Amount) -> Self {
         let value = match value {
             _ if value == value as u64 as f64 => (value as u64).into(),
             _ if value == value as i64 as f64 => (value as i64).into(),
             _ => value.into(),
         };
-        Metric { value, unit: measure.name(), quality: quality.name(), samples }
+        Metric {
+            value,
+            unit: measure.name(),
+            quality: quality.name(),
+            samples,
+            error: error.map(|error| error.round() as u64),
+        }
     }
 }
 

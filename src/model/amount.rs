@@ -83,11 +83,13 @@ pub struct Amount {
     pub quality: Quality,
     /// How many samples a sampled value was scaled up from.
     pub samples: Option<u64>,
+    /// One standard error, where the samples differ in size, so that their number does not give it.
+    pub error: Option<f64>,
 }
 
 impl Amount {
     pub fn exact(value: u64, measure: Measure) -> Self {
-        Amount { value: value as f64, measure, quality: Quality::Exact, samples: None }
+        Amount { value: value as f64, measure, quality: Quality::Exact, samples: None, error: None }
     }
 
     pub fn count(value: u64) -> Self {
@@ -95,7 +97,7 @@ impl Amount {
     }
 
     pub fn estimated(value: f64, measure: Measure) -> Self {
-        Amount { value, measure, quality: Quality::Estimated, samples: None }
+        Amount { value, measure, quality: Quality::Estimated, samples: None, error: None }
     }
 
     /// Whether it is shown as a bare number.
@@ -105,9 +107,10 @@ impl Amount {
 
     /// One standard error, as a share of a sampled value.
     pub fn relative_error(&self) -> Option<f64> {
-        self.samples
-            .filter(|&samples| samples > 0 && self.quality == Quality::Sampled)
-            .map(|samples| (samples as f64).sqrt().recip())
+        let samples =
+            self.samples.filter(|&samples| samples > 0 && self.quality == Quality::Sampled)?;
+        let stated = self.error.filter(|_| self.value > 0.0).map(|error| error / self.value);
+        Some(stated.unwrap_or((samples as f64).sqrt().recip()))
     }
 
     /// A sum has the weakest quality of its parts and all their samples.
@@ -117,6 +120,7 @@ impl Amount {
             measure: self.measure,
             quality: self.quality.weaker(other.quality),
             samples: self.samples.into_iter().chain(other.samples).reduce(u64::saturating_add),
+            error: self.error.into_iter().chain(other.error).reduce(f64::hypot),
         }
     }
 }

@@ -5,9 +5,10 @@ use std::mem::{Discriminant, discriminant};
 use itertools::Itertools;
 use ustr::Ustr;
 
+use super::julia_syntax::split_module;
 use super::{
     Compiler, Family, Finality, Format, Identity, Input, MachineFunction, Model, OrderedMap,
-    OrderedSet, Position, Problem, ProblemKind, Profile, Remark, Revisions, Routine, Run,
+    OrderedSet, Place, Position, Problem, ProblemKind, Profile, Remark, Revisions, Routine, Run,
     WasmModule, final_figures,
 };
 use crate::support::{limits, paths, text};
@@ -163,7 +164,8 @@ impl Builder {
             let aliases =
                 [Some(Identity { home: None, ..key.identity }), key.identity.before_renaming()];
             for identity in aliases.into_iter().flatten().filter(|alias| *alias != key.identity) {
-                if self.copies.contains_key(&Key { identity, ..*key }) {
+                let copies = self.copies.get(&Key { identity, ..*key });
+                if copies.is_some_and(|copies| !copies.iter().any(is_saved_ir)) {
                     owners.entry(Key { identity, ..*key }).or_default().push(*key);
                 }
             }
@@ -175,40 +177,31 @@ impl Builder {
         }
     }
 
-    /// Saved Julia IR names a method without its module. This merges it into the user's method of
-    /// that name or, if there are several, the last one that starts at or before its line.
+    /// Saved Julia IR names a method without its module. This merges it into the user's method.
     fn join_unqualified_methods(&mut self) {
-        let methods = || {
-            self.copies
-                .iter()
-                .filter_map(|(key, copies)| Some((*key, copies.first()?)))
-                .filter(|(_, routine)| routine.julia().is_some())
-        };
-        let qualified = methods().filter(|(_, method)| !method.library);
-        let by_name = qualified
-            .filter_map(|(key, method)| {
-                Some((key.identity.symbol.as_str().rsplit_once('.')?.1, (key, method.place)))
-            })
-            .into_group_map();
-        let joins = methods().filter(|(key, _)| key.identity.home.is_none()).filter_map(
-            |(alias, method)| {
-                let owner = match (&by_name.get(alias.identity.symbol.as_str())?[..], method.place)
-                {
-                    ([(only, None)], _) | ([(only, _)], None) => only,
-                    (namesakes, within) => {
-                        let within = within?;
-                        let before = namesakes.iter().filter(|(_, start)| {
-                            start.is_some_and(|start| {
-                                start.file == within.file && start.line <= within.line
-                            })
-                        });
-                        &before.max_by_key(|(_, start)| *start)?.0
-                    }
-                };
-                Some((alias, *owner))
+        let is_method = |copies: &[Routine]| copies.first().is_some_and(|it| it.julia().is_some());
+        let methods = || self.copies.iter().filter(|(_, copies)| is_method(copies));
+        let own = methods().flat_map(|(key, copies)| copies.iter().map(move |copy| (*key, copy)));
+        let by_name = own.filter(|(_, method)| !method.library && !is_saved_ir(method)).filter_map(
+            |(key, method)| {
+                let name = split_module(key.identity.symbol.as_str()).1;
+                Some((name, Namesake { key, start: method.place, run: method.julia()?.run }))
             },
         );
-        joins.collect_vec().into_iter().for_each(|(alias, owner)| self.move_copies(alias, owner));
+        let by_name = by_name.into_group_map();
+        let aliases = methods().map(|(key, _)| *key).filter(|key| key.identity.home.is_none());
+        for alias in aliases.collect_vec() {
+            let Some(namesakes) = by_name.get(alias.identity.symbol.as_str()) else { continue };
+            for saved in std::mem::take(&mut self.copies[&alias]) {
+                match owner_of(&saved, namesakes, &self.model.runs) {
+                    Some(owner) => add_copy(
+                        &mut self.copies[&owner],
+                        Routine { identity: owner.identity, ..saved },
+                    ),
+                    None => self.copies[&alias].push(saved),
+                }
+            }
+        }
     }
 
     fn join_built_kernels(&mut self) {
@@ -229,6 +222,44 @@ impl Builder {
     fn move_copies(&mut self, alias: Key, owner: Key) {
         for routine in std::mem::take(&mut self.copies[&alias]) {
             add_copy(&mut self.copies[&owner], Routine { identity: owner.identity, ..routine });
+        }
+    }
+}
+
+fn is_saved_ir(routine: &Routine) -> bool {
+    let has_module = || split_module(&routine.identity.symbol).0.is_some();
+    routine.julia().is_some() && routine.identity.home.is_none() && !has_module()
+}
+
+/// A method that saved IR may be about.
+struct Namesake {
+    key: Key,
+    start: Option<Place>,
+    run: Option<Ustr>,
+}
+
+/// The method of the run nearest to the saved IR. Of several, it is the last that starts at or before its line.
+fn owner_of(saved: &Routine, namesakes: &[Namesake], runs: &[Run]) -> Option<Key> {
+    let nearness = |run: Ustr| paths::shared_depth(&run, &saved.input);
+    let nearest = runs.iter().map(|run| nearness(run.path)).max();
+    let near =
+        namesakes.iter().filter(|it| it.run.is_none_or(|run| Some(nearness(run)) == nearest));
+    match (&near.unique_by(|it| it.key).collect_vec()[..], saved.place) {
+        ([only], None) | ([only @ Namesake { start: None, .. }], _) => Some(only.key),
+        (several, within) => {
+            let within = within?;
+            let in_file =
+                several.iter().filter(|it| it.start.is_some_and(|start| start.file == within.file));
+            let is_before =
+                |it: &&&Namesake| it.start.is_some_and(|start| start.line <= within.line);
+            // A method that was only seen inlined starts at its first sampled line, which may be later.
+            let inlined = || in_file.clone().find(|it| it.key.identity.signature().is_none());
+            in_file
+                .clone()
+                .filter(is_before)
+                .max_by_key(|it| it.start)
+                .or_else(inlined)
+                .map(|it| it.key)
         }
     }
 }

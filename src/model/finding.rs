@@ -128,6 +128,12 @@ pub struct Finding {
     pub gain: Option<f64>,
     /// Lesser findings that this one explains. They are not ranked.
     pub parts: Vec<Finding>,
+    /// What Julia's findings with one cause have in common.
+    pub same_cause: Option<Ustr>,
+    /// The rule of the finding that stands for this one in Fix first.
+    pub part_of: Option<&'static str>,
+    /// The `figure` without the share of the run.
+    pub own_figure: Option<String>,
     /// The baseline does not have it.
     pub is_new: bool,
     /// The change since the baseline that brought it about.

@@ -77,6 +77,20 @@ pub struct Method {
     /// What it allocates, and what is boxed when it returns to a dynamic call.
     pub allocations: Vec<Allocation>,
     pub ir: Vec<TypedIr>,
+    /// Empty for every method of a run that has too few samples.
+    pub times: Vec<LineTime>,
+}
+
+/// A line's parts of the time that the run's threads were busy, each from 0 to 1.
+#[derive(Clone, Copy, Debug)]
+pub struct LineTime {
+    pub site: Place,
+    /// All of it, with the library code that the line calls.
+    pub share: f64,
+    /// In method lookup.
+    pub dispatch: f64,
+    /// In allocation and garbage collection.
+    pub memory: f64,
 }
 
 /// The argument types that a method was seen with.

@@ -158,6 +158,8 @@ metrics! {
     AllocCaptureBytes "alloc.capture.bytes" Bytes "Captured variables, bytes";
     AllocObjectCount "alloc.object.count" Count "Mutable objects";
     AllocObjectBytes "alloc.object.bytes" Bytes "Mutable objects, bytes";
+    AllocUnsampledBytes "alloc.unsampled.bytes" Bytes "Bytes that no sample accounts for";
+    MethodTime "time_with_callees" Nanoseconds "Time, with callees";
     AllocUnknownCount "alloc.unknown.count" Count "Allocations of unknown type";
     AllocUnknownBytes "alloc.unknown.bytes" Bytes "Allocations of unknown type, bytes";
     SchedThreadsAwake "sched.threads_awake" Count "Threads awake: wakes less sleeps";

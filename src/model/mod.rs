@@ -16,6 +16,7 @@ pub mod graph;
 mod identity;
 mod input;
 mod julia;
+pub mod julia_syntax;
 mod language;
 mod literals;
 mod machine;
@@ -45,7 +46,8 @@ pub use gpu::{Argument, Arithmetic, Counter, Finality, FloatSite, Gpu, KernelEvi
 pub use identity::{Home, Identity, without_unit_hash};
 pub use input::{Content, Format, Input, Position, Problem, ProblemKind};
 pub use julia::{
-    Allocation, Class, Dispatch, IrLine, Mark, Method, Run, Signature, State, Task, TypedIr,
+    Allocation, Class, Dispatch, IrLine, LineTime, Mark, Method, Run, Signature, State, Task,
+    TypedIr,
 };
 pub use language::{Language, Toolchain};
 pub use machine::{Chain, CodeFrame, Instruction, MachineFunction, Role};

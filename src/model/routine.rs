@@ -201,7 +201,8 @@ impl Routine {
         let hints = self.hints().iter().flat_map(|hint| &hint.frames).map(|frame| frame.place);
         let julia = self.julia().into_iter().flat_map(|method| {
             let marked = method.ir.iter().flat_map(|ir| &ir.lines).map(|line| line.place);
-            method.allocations.iter().map(|made| made.site).chain(marked)
+            let timed = method.times.iter().map(|time| Some(time.site));
+            method.allocations.iter().map(|made| made.site).chain(marked).chain(timed)
         });
         remarks
             .chain(self.calls.iter().map(|call| call.site))

@@ -32,6 +32,7 @@ impl Tree {
             measure: self.width.measure(),
             quality: self.quality,
             samples: self.sample_width.map(|width| ((value / width).round() as u64).max(1)),
+            error: None,
         }
     }
 

@@ -15,6 +15,8 @@ const CHARACTER: i32 = 7;
 const FIGURES: i32 = 104;
 const LABEL_CHARS: usize = 16;
 const ORANGE: RGBColor = RGBColor(0xf3, 0xa8, 0x5b);
+/// Text on a bar, which is light in both schemes.
+const ON_BAR: RGBColor = RGBColor(0x1c, 0x1c, 0x1c);
 const COLOURS: [RGBColor; 2] = [RGBColor(0x6c, 0xba, 0x88), RGBColor(0xef, 0x8a, 0x6b)];
 
 /// A bar for each row, made of its values in the order of [`COLOURS`].
@@ -90,6 +92,11 @@ fn bars(description: &str, rows: &[(&str, &[u64])], style: &Bars) -> Result<Html
                 [(left, middle - BAR / 2), (left + length, middle + BAR / 2)],
                 colour.filled(),
             ))?;
+            if !legend.is_empty() && length >= 5 * CHARACTER {
+                let whole: f64 = values.iter().map(|value| *value as f64).sum();
+                let share = format!("{:.0}%", 100.0 * value as f64 / whole);
+                area.draw(&Text::new(share, (left + 4, middle), font.color(&ON_BAR)))?;
+            }
             left += length + 1;
         }
         let figures =

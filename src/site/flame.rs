@@ -8,7 +8,7 @@ use super::html::Html;
 use super::page::{Page, clip_name};
 use crate::analyze::flame::{self, Budget, Node};
 use crate::model::symbols;
-use crate::model::{Routine, Tone, Tree, Width};
+use crate::model::{Routine, Subject, Tone, Tree, Width};
 use crate::support::{limits, text};
 
 /// Pixels.
@@ -122,16 +122,17 @@ impl Chart<'_> {
         })
     }
 
-    /// The whole build has a chart for each target, which is named after it.
+    /// The whole build has a chart for each target, which is named after it. A run's has the run as its root.
     fn routine_href<'p>(&self, node: &Node, page: &Page<'p>) -> Option<Href<'p>> {
         let (report, identity) = (page.site.report, node.subject.routine()?);
+        let root = self.tree.roots.first().map(|root| root.subject);
+        let is_charted = |routine: &Routine| {
+            let run = routine.julia().and_then(|method| method.run);
+            routine.target().is_some_and(|it| it == self.name)
+                || run.is_some() && run.map(Subject::Label) == root
+        };
         let of_target = || {
-            report
-                .index
-                .copies(identity)
-                .iter()
-                .copied()
-                .find(|id| report.routine(*id).target().is_some_and(|it| it == self.name))
+            report.index.copies(identity).iter().copied().find(|id| is_charted(report.routine(*id)))
         };
         page.view_href(
             of_target().or_else(|| report.find(identity, self.owner))?,

@@ -58,10 +58,13 @@ impl<'s> Page<'s> {
         page.or_else(|| self.place_href(self.site.report.routine(id).place?))
     }
 
-    /// Opens a GPU routine's page on its own target, and on the chart of this weight.
+    /// Opens a routine's page on its own target or run, and on the chart of this weight.
     pub fn view_href(&self, id: RoutineId, weight: Option<Width>) -> Option<Href<'s>> {
         let routine = self.site.report.routine(id);
-        let Some(page) = self.site.urls.routine(id).filter(|_| routine.is_on_gpu()) else {
+        let is_of_one_run = routine.julia().is_some() && routine.copy.is_some();
+        let Some(page) =
+            self.site.urls.routine(id).filter(|_| routine.is_on_gpu() || is_of_one_run)
+        else {
             return self.routine_href(id);
         };
         let encoded = |text: &str| utf8_percent_encode(text, NON_ALPHANUMERIC).to_string();
@@ -84,7 +87,7 @@ impl<'s> Page<'s> {
     }
 
     pub fn routine(&self, id: RoutineId) -> Inline<'s> {
-        let name = self.site.report.names.short(self.site.report.routine(id).identity.symbol);
+        let name = self.site.report.names.of_routine(self.site.report.routine(id).identity);
         Inline::Code(clip_name(name.as_str()), self.view_href(id, None))
     }
 

@@ -53,7 +53,7 @@ fn location(place: Option<Place>) -> Option<Cow<'static, str>> {
 
 fn routine(root: &Page, group: &Group) -> Entry<'static> {
     let routine = root.site.report.routine(group.members[0]);
-    let name = clip_name(root.site.report.names.short(routine.identity.symbol).as_str());
+    let name = clip_name(root.site.report.names.of_routine(routine.identity).as_str());
     let address = root.routine_href(group.members[0]).map_or_else(
         || {
             let words = utf8_percent_encode(&name, NON_ALPHANUMERIC);

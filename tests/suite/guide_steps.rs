@@ -50,6 +50,7 @@ fn julias_dispatches_are_counted_at_their_line_until_they_are_fixed() {
     );
     assert_eq!(project.select(export.page("Main.energy"), "pre.dynamic").len(), 2);
     crate::project::assert_contains(&project.select("index.html", ".finding")[0], "2,000 calls");
+    project.build(&["--out", "../before"]);
 
     succeed(
         project.write("workload.jl", workload.replace("    mass\n", "    mass::Float64\n")),
@@ -58,6 +59,12 @@ fn julias_dispatches_are_counted_at_their_line_until_they_are_fixed() {
     let export = project.export(&[]);
     assert_eq!(metrics(&export.all("runs")[0], ["dispatch.calls"]), [Some(0)]);
     assert_eq!(export.0["findings"], json!([]));
+
+    project.build(&["--baseline", "../before"]);
+    let page = project.select(export.page("Main.energy"), "main").concat();
+    for part in ["Before", "Now", "mul_float", "dynamic call", "Wall time"] {
+        crate::project::assert_contains(&page, part);
+    }
 }
 
 #[test]

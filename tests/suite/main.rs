@@ -21,6 +21,7 @@ mod gpu_flops;
 mod gpu_rules;
 mod guide_steps;
 mod julia;
+mod julia_causes;
 mod julia_inputs;
 mod layers;
 mod leaks;

@@ -113,6 +113,8 @@ fn what_version_1_stored_still_opens_whole() {
         expected["records"]
     );
     project.build(&["build.snapshot"]);
+    // The first release had no rule `allocation`, so the findings of that one are not compared.
+    project.write("perfsite.toml", "[[perfsite.ignore]]\nrule = \"allocation\"\n");
     assert_no_change(&project.export(&["build.snapshot", "--baseline", "baseline.perfsite"]));
 }
 

@@ -70,7 +70,10 @@ pub fn tolerance(before: Amount, after: Amount) -> f64 {
     let larger = before.value.abs().max(after.value.abs());
     let is_sampled = [before, after].iter().any(|amount| amount.quality == Quality::Sampled);
     let noise = match after.measure {
-        Measure::Nanoseconds if !is_sampled => (TIME_SHARE * larger).max(TIME_NANOSECONDS),
+        // An estimated time is the mean of many short runs.
+        Measure::Nanoseconds if !is_sampled && after.quality != Quality::Estimated => {
+            (TIME_SHARE * larger).max(TIME_NANOSECONDS)
+        }
         Measure::Nanoseconds | Measure::Samples => TIME_SHARE * larger,
         _ if before.value.fract() == 0.0 && after.value.fract() == 0.0 => 0.0,
         _ => ROUNDING * larger,

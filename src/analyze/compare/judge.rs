@@ -18,7 +18,8 @@ use crate::analyze::rules::names;
 use crate::model::Severity;
 
 /// The severity of these says how promising a fix is. It may rise when the code gets better.
-const RATED_BY_PROMISE: [&str; 3] = [names::LOOP, names::CALL, names::ALIASED_LOAD];
+const RATED_BY_PROMISE: [&str; 4] =
+    [names::LOOP, names::CALL, names::ALIASED_LOAD, names::ALLOCATION];
 
 type Topic<'c> = &'c (Ustr, Option<String>);
 

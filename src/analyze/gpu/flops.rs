@@ -31,8 +31,13 @@ pub fn add(routines: &mut [Routine], graph: &CallGraph) {
         routines.iter_mut().enumerate().filter(|(_, routine)| routine.metrics.has(Metric::Flops))
     {
         let quality = qualities[index];
-        let amount =
-            |value: f64, measure| Amount { value: value.round(), measure, quality, samples: None };
+        let amount = |value: f64, measure| Amount {
+            value: value.round(),
+            measure,
+            quality,
+            samples: None,
+            error: None,
+        };
         routine.metrics.set(Metric::FlopsInclusive, amount(flops[index].total, Measure::Count));
         if routine.metrics.has(Metric::FpBytes) {
             routine

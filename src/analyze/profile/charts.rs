@@ -48,7 +48,7 @@ impl Measured {
             Weighing::Unstated => (Quality::Sampled, None),
             Weighing::Time | Weighing::Sampled(_) => (Quality::Sampled, Some(cost.samples as u64)),
         };
-        Amount { value, measure: self.width().measure(), quality, samples }
+        Amount { value, measure: self.width().measure(), quality, samples, error: None }
     }
 }
 

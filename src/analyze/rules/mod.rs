@@ -11,11 +11,12 @@ use super::Report;
 use super::loops::SourceLoop;
 use crate::model::{Finding, Lint, Revisions};
 pub use cpu::remedies::of as remedies;
+pub use julia::group;
 
 /// The rules that a comparison treats in a way of their own.
 pub mod names {
     pub use super::cpu::{ALIASED_LOAD, CALL, FRAME, LOOP, PRAGMA, SPILLS};
-    pub use super::julia::{BOXING, DISPATCH};
+    pub use super::julia::{ALLOCATION, BOXING, DISPATCH};
 }
 
 pub struct Rule<Find = fn(&Report) -> Vec<Finding>> {

@@ -2,7 +2,7 @@
 
 use ustr::Ustr;
 
-use crate::model::{Amount, Metric, Run, State, Task};
+use crate::model::{Amount, Measure, Metric, Run, State, Task};
 
 /// Gauges for the instrumented fork of Julia. Each is the first counter minus the second.
 const GAUGES: [(Metric, &str, &str); 4] = [
@@ -41,6 +41,40 @@ pub fn add_to_thread(run: &mut Run, thread: u64, state: State, amount: Amount) {
     let states = run.threads.entry(thread).or_default();
     states.entry(state).and_modify(|sum| *sum = sum.plus(amount)).or_insert(amount);
     run.metrics.add(Metric::named(&format!("time.{}", state.name())), amount);
+}
+
+/// A run without a collection leaves its garbage to a later one, so its cost is not 0.
+pub fn drop_unmeasured_gc(run: &mut Run) {
+    if run.metrics.value(Metric::GcPauses) != Some(0.0) {
+        return;
+    }
+    run.metrics.remove(Metric::GcTime);
+    run.metrics.remove(Metric::GcTimeToSafepoint);
+    if run.metrics.value(Metric::AllocBytes) > Some(0.0) {
+        run.notes.push(
+            "No garbage was collected during the run, so the time for that is not measured.".into(),
+        );
+    }
+}
+
+/// The bytes by which the samples fall short of the exact total, if chance among them cannot explain it.
+/// They are then in a few large allocations, and the samples' own error says nothing about those.
+pub fn allow_for_unsampled(run: &mut Run, sampled: Amount) -> Option<f64> {
+    const LEAST_SHARE: f64 = 0.02;
+    // A single run's total also holds what the compiler allocated.
+    let total = run.metrics.value(Metric::AllocBytes).filter(|_| run.is_warm)?;
+    let missing = total - sampled.value;
+    if missing <= (2.0 * sampled.error?).max(LEAST_SHARE * total) {
+        return None;
+    }
+    let amount = Amount::estimated(missing, Measure::Bytes);
+    run.metrics.set(Metric::AllocUnsampledBytes, amount);
+    if let Some(objects) = run.metrics.get(Metric::AllocObjectBytes) {
+        let error = objects.error.map(|error| error.hypot(missing));
+        run.metrics.set(Metric::AllocObjectBytes, Amount { error, ..objects });
+    }
+    run.notes.push(format!("No sample accounts for {amount} of the bytes allocated. They are probably in a few large allocations, which alloc_rate=1 would find."));
+    Some(missing)
 }
 
 pub fn add_gauges(run: &mut Run) {

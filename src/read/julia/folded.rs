@@ -103,6 +103,7 @@ pub fn read(file: &Candidate, origin: &Origin) -> io::Result<Unit> {
         let state = state(&frames);
         let amount = Amount {
             samples: Some(count),
+            error: None,
             quality: Quality::Sampled,
             ..Amount::exact(count, Measure::Samples)
         };

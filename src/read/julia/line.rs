@@ -159,6 +159,8 @@ pub struct Quantity {
     v: f64,
     q: Ustr,
     n: Option<u64>,
+    /// One standard error. Earlier recorders give none.
+    se: Option<f64>,
 }
 
 impl Quantity {
@@ -170,6 +172,11 @@ impl Quantity {
             _ => Quality::Estimated,
         };
         // The format's values are 64-bit integers, so sums of them stay finite.
-        Amount { value: self.v.clamp(0.0, u64::MAX as f64), measure, quality, samples: self.n }
+        let bounded = |number: f64| number.clamp(0.0, u64::MAX as f64);
+        let value = bounded(self.v);
+        // One record's samples are of one type, so their sizes are alike. Those of two records are not.
+        let of_like_sizes = self.n.map(|samples| value / (samples.max(1) as f64).sqrt());
+        let error = self.se.map(bounded).or(of_like_sizes).filter(|_| measure == Measure::Bytes);
+        Amount { value, measure, quality, samples: self.n, error }
     }
 }

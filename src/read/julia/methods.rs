@@ -1,12 +1,14 @@
 //! Charges a run's stacks, dynamic calls and allocations to its methods.
 
 use foldhash::HashMap;
+use itertools::Itertools;
 use ustr::Ustr;
 
+use crate::model::julia_syntax::{Generated, type_name};
 use crate::model::{
-    Allocation, Amount, Call, CallKind, Class, Dispatch, Family, Identity, Method, Metric,
-    OrderedMap, OrderedSet, Place, Quality, Routine, Signature, Stacks, State, Step, Subject, Tone,
-    Tree, Width,
+    Allocation, Amount, Call, CallKind, Class, Dispatch, Family, Identity, LineTime, Method,
+    Metric, OrderedMap, OrderedSet, Place, Quality, Routine, Signature, Stacks, State, Step,
+    Subject, Tone, Tree, Width,
 };
 
 /// A frame, with its file resolved.
@@ -44,6 +46,9 @@ pub struct Stack {
     pub amount: Amount,
 }
 
+/// With fewer samples in a run, a line's share of them would be mostly chance.
+const LEAST_SAMPLES: u64 = 30;
+
 /// A method, and the line in it.
 type Site = (Identity, Option<Place>);
 
@@ -55,6 +60,8 @@ pub struct Methods {
     namesakes: HashMap<(Ustr, Ustr), Vec<(u32, Identity)>>,
     /// Kept until the end, when every method that an inlined frame may belong to is known.
     pub stacks: Vec<Stack>,
+    /// What the run allocated beyond that which the stacks account for.
+    pub unsampled_bytes: f64,
 }
 
 impl Methods {
@@ -102,6 +109,21 @@ impl Methods {
                 &namesakes[..namesakes.partition_point(|(first, _)| *first <= place.line)];
             earlier.last().map(|(_, method)| *method)
         })
+    }
+
+    /// Gives a method to the user's frames that were only ever seen inlined, and so were not declared.
+    fn declare_inlined(&mut self, stacks: &[Stack]) {
+        let has_a_name = |frame: &&Frame| {
+            !frame.name.contains(' ')
+                && Generated::of(&frame.name) != Some(Generated::Closure(None))
+        };
+        let frames = stacks.iter().flat_map(|stack| &stack.frames).filter(|frame| frame.is_users);
+        let unknown = frames.filter(has_a_name).filter(|frame| self.method_of(frame).is_none());
+        let places = unknown.filter_map(|frame| Some((frame.name, frame.place?))).sorted();
+        for (name, place) in places.unique_by(|(name, place)| (*name, place.file)) {
+            self.declare(name, Identity::in_file(name, Some(place.file)), Some(place), false);
+        }
+        self.namesakes.values_mut().for_each(|namesakes| namesakes.sort_unstable());
     }
 
     /// The method that the last of `frames` is written in, if it was declared.
@@ -172,7 +194,9 @@ impl Methods {
     pub fn finish(mut self, sampled: Width) -> (Vec<Routine>, Vec<Tree>) {
         self.namesakes.values_mut().for_each(|namesakes| namesakes.sort_unstable());
         let stacks = std::mem::take(&mut self.stacks);
+        self.declare_inlined(&stacks);
         let stacks = self.put_under_users(stacks);
+        self.add_times(&stacks);
         self.add_dispatches(&stacks);
         self.add_allocations(&stacks);
         let mut trees = [sampled, Width::Dispatches, Width::Allocated]
@@ -188,14 +212,50 @@ impl Methods {
             };
             trees[tree].add(&self.steps(&stack.frames, leaf), stack.amount);
         }
+        trees[2].allow_for(self.unsampled_bytes);
         let mut wholes = Vec::new();
         for (whole, by_method) in trees.map(Stacks::into_trees) {
             wholes.extend(whole);
-            by_method
-                .into_iter()
-                .for_each(|(method, tree)| self.routines[&method].trees.push(tree));
+            for (method, tree) in by_method {
+                let routine = &mut self.routines[&method];
+                if tree.width == Width::Time {
+                    routine.metrics.set(Metric::MethodTime, tree.amount(tree.total().round()));
+                }
+                routine.trees.push(tree);
+            }
         }
         (self.routines.into_values().collect(), wholes)
+    }
+
+    fn add_times(&mut self, stacks: &[Stack]) {
+        let sampled = || stacks.iter().filter(|stack| matches!(stack.event, Event::Sample(_)));
+        let total = sampled().map(|stack| stack.amount).reduce(Amount::plus);
+        let Some(total) = total.filter(|it| it.samples >= Some(LEAST_SAMPLES) && it.value > 0.0)
+        else {
+            return;
+        };
+        let mut lines: OrderedMap<(Identity, Place), LineTime> = OrderedMap::default();
+        for Stack { frames, event, amount } in sampled() {
+            let is_memory = matches!(event, Event::Sample(State::Alloc | State::Gc));
+            // A sample has no type. By convention, only the names of types start with a capital.
+            let is_constructor = |name: &str| is_memory && name.starts_with(char::is_uppercase);
+            let Some((method, Some(site))) = self.site(before_constructor(frames, is_constructor))
+            else {
+                continue;
+            };
+            let empty = LineTime { site, share: 0.0, dispatch: 0.0, memory: 0.0 };
+            let (line, share) =
+                (lines.entry((method, site)).or_insert(empty), amount.value / total.value);
+            line.share += share;
+            if is_memory {
+                line.memory += share;
+            } else if matches!(event, Event::Sample(State::Dispatch)) {
+                line.dispatch += share;
+            }
+        }
+        for ((method, _), line) in lines {
+            self.change(method, |method| method.times.push(line));
+        }
     }
 
     /// Counted calls, or else the samples in method lookup.
@@ -246,12 +306,14 @@ impl Methods {
     fn add_allocations(&mut self, stacks: &[Stack]) {
         let mut sums: OrderedMap<_, [Amount; 2]> = OrderedMap::default();
         for stack in stacks {
-            if let Event::Allocation { class, type_name, callee, count } = stack.event
-                && let Some(site) = self.site(&stack.frames)
-            {
+            let Event::Allocation { class, type_name: made, callee, count } = stack.event else {
+                continue;
+            };
+            let is_constructor = |name: &str| class == Class::Object && name == type_name(&made);
+            if let Some(site) = self.site(before_constructor(&stack.frames, is_constructor)) {
                 let add =
                     |sum: &mut [Amount; 2]| *sum = [sum[0].plus(count), sum[1].plus(stack.amount)];
-                sums.entry((site, class, type_name, callee))
+                sums.entry((site, class, made, callee))
                     .and_modify(add)
                     .or_insert([count, stack.amount]);
             }
@@ -289,6 +351,13 @@ impl Methods {
         });
         steps.chain(leaf.map(|(subject, tone)| Step { subject, place: None, tone })).collect()
     }
+}
+
+/// An object is allocated for the line that asks for it, and not for its struct's declaration.
+fn before_constructor(frames: &[Frame], is_constructor: impl Fn(&str) -> bool) -> &[Frame] {
+    let Some(last) = frames.iter().rposition(|frame| !frame.is_native) else { return frames };
+    let has_caller = frames[..last].iter().any(|frame| frame.is_users);
+    if has_caller && is_constructor(&frames[last].name) { &frames[..last] } else { frames }
 }
 
 fn label(text: &str) -> Subject {

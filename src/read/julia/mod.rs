@@ -7,7 +7,7 @@ mod ir;
 mod line;
 mod methods;
 pub mod recording;
-mod signature;
+
 mod statement;
 mod trace;
 

@@ -4,6 +4,7 @@
 use foldhash::{HashMap, HashSet};
 
 use crate::model::Mark;
+use crate::model::julia_syntax::expression::call;
 
 /// The builtins that dispatch.
 const DISPATCHING: [&str; 7] = [
@@ -101,71 +102,6 @@ impl<'t> Statements<'t> {
     fn resolve(&self, callee: &'t str) -> &'t str {
         self.aliases.get(callee).copied().unwrap_or(callee)
     }
-}
-
-/// The callee and the arguments of `f(x)`, `(f)(x)`, `(x + y)` or `-x`.
-fn call(expression: &str) -> Option<(&str, &str)> {
-    if let Some(rest) = expression.strip_prefix('(') {
-        let (inside, after) = rest.split_at(find_outside_brackets(rest, |byte| byte == b')')?);
-        if let Some(arguments) = after.strip_prefix(")(") {
-            return Some((inside, until_close(arguments)));
-        }
-        let is_tuple = find_outside_brackets(inside, |byte| byte == b',').is_some();
-        // A range is the one operator that is printed without spaces.
-        let is_range = inside.starts_with(|first: char| first == '%' || first.is_alphanumeric())
-            && !inside.contains([' ', '('])
-            && inside.split(':').count() > 1
-            && !inside.contains("::")
-            && !inside.contains(".:");
-        if is_range {
-            return Some((":", inside));
-        }
-        let operator =
-            inside[find_outside_brackets(inside, |byte| byte == b' ')? + 1..].split(' ').next()?;
-        return (!is_tuple && operator != "=" && operator != "where").then_some((operator, inside));
-    }
-    if let [b'-' | b'+' | b'!' | b'~', b'%' | b'a'..=b'z' | b'A'..=b'Z' | b'_', ..] =
-        expression.as_bytes()
-    {
-        return Some((&expression[..1], expression[1..].split("::").next()?))
-            .filter(|(_, operand)| !operand.starts_with("Inf"));
-    }
-    // The bracket of `Base.:(==)` is part of the name.
-    let name_end = match expression.split_once(":(") {
-        Some((module, rest)) if module.ends_with('.') && !module.contains(['(', ' ']) => {
-            module.len() + 3 + find_outside_brackets(rest, |byte| byte == b')')?
-        }
-        _ => 0,
-    };
-    let end = name_end
-        + find_outside_brackets(&expression[name_end..], |byte| matches!(byte, b'(' | b' '))?;
-    let (callee, arguments) = (&expression[..end], expression[end..].strip_prefix('(')?);
-    let is_call = !callee.contains("::") && !["%new", "%splatnew", "$", ":"].contains(&callee);
-    is_call.then(|| (callee, until_close(arguments)))
-}
-
-fn until_close(arguments: &str) -> &str {
-    &arguments[..find_outside_brackets(arguments, |byte| byte == b')').unwrap_or(arguments.len())]
-}
-
-/// The first wanted byte that is in no bracket and no string.
-fn find_outside_brackets(text: &str, is_wanted: impl Fn(u8) -> bool) -> Option<usize> {
-    let (mut depth, mut in_string, mut is_escaped) = (0u32, false, false);
-    let bytes = text.as_bytes();
-    (0..bytes.len()).find(|&at| {
-        let is_character = at > 0 && bytes[at - 1] == b'\'' && bytes.get(at + 1) == Some(&b'\'');
-        match bytes[at] {
-            _ if is_escaped || is_character && !in_string => is_escaped = false,
-            b'\\' => is_escaped = true,
-            b'"' => in_string = !in_string,
-            _ if in_string => {}
-            byte if depth == 0 && is_wanted(byte) => return true,
-            b'(' | b'{' | b'[' => depth += 1,
-            b')' | b'}' | b']' => depth = depth.saturating_sub(1),
-            _ => {}
-        }
-        false
-    })
 }
 
 #[cfg(test)]

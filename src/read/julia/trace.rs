@@ -9,7 +9,7 @@
 
 use ustr::Ustr;
 
-use super::signature::{self, Unfinished};
+use crate::model::julia_syntax::signature::{self, Unfinished};
 use crate::model::{
     Family, Identity, Method, Metric, Metrics, OrderedMap, Position, Routine, Signature, Unit,
 };

@@ -10,7 +10,7 @@ use crate::analyze::compare::{
 };
 use crate::analyze::profile::percent;
 use crate::analyze::rules;
-use crate::model::{IrLine, Phrase, Place, RoutineId, Scope, TypedIr};
+use crate::model::{IrLine, Metric, Phrase, Place, RoutineId, Scope, TypedIr};
 use crate::site::flame::Chart;
 use crate::site::fragments::{Cell, Column, FindingRow, Inline, Rows, table_row};
 use crate::site::html::Html;
@@ -168,7 +168,7 @@ pub fn of_owners(page: &Page, owners: &[Owner], overflow: &mut Overflow) -> Opti
     let changes = page.site.report.changes.as_ref()?;
     let routines = owners.iter().filter_map(|owner| owner.routine()).collect_vec();
     let figures = owners.iter().flat_map(|owner| changes.figures_of(*owner));
-    let figures = figures.map(|figure| figure_row(page, figure)).collect_vec();
+    let mut figures = figures.map(|figure| figure_row(page, figure)).collect_vec();
     let fixed = routines.iter().flat_map(|id| changes.fixed_in(*id));
     let fixed = fixed.map(|(finding, cause)| fixed_row(page, finding, cause)).collect_vec();
     let is_new = !routines.is_empty() && routines.iter().all(|id| changes.earlier(*id).is_none());
@@ -178,6 +178,14 @@ pub fn of_owners(page: &Page, owners: &[Owner], overflow: &mut Overflow) -> Opti
             !sides.iter().any(|ir| ir.is_empty()) && !statements(sides[0]).eq(statements(sides[1]));
         has_changed.then_some(sides)
     });
+    // A method whose code changed shows what became of its run's time.
+    let runs = routines.iter().filter(|_| ir.is_some() || !fixed.is_empty());
+    let runs = runs.filter_map(|id| {
+        let path = page.site.report.routine(*id).julia()?.run?;
+        page.site.report.runs.iter().position(|run| run.path == path)
+    });
+    let walls = runs.flat_map(|run| changes.figures_of(Owner::Run(run)));
+    figures.extend(walls.filter(|it| it.metric == Metric::WallTime).map(|it| figure_row(page, it)));
     (is_new || ir.is_some() || !figures.is_empty() || !fixed.is_empty()).then(|| {
         let mut show = |all: &[TypedIr], label: &str| -> Html {
             let each = all.iter().enumerate().map(|(index, ir)| rows::typed_ir(page, &without_places(ir), label, index == 0, overflow));

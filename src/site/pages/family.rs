@@ -6,7 +6,7 @@ use minijinja::context;
 use rayon::prelude::*;
 
 use crate::model::{
-    Amount, CallKind, KernelEvidence, Kind, Metric, Quality, Routine, RoutineId, Width,
+    Amount, CallKind, KernelEvidence, Kind, Measure, Metric, Quality, Routine, RoutineId, Width,
 };
 use crate::site::fragments::{Cell, Column, Rows, table_row};
 use crate::site::html::Html;
@@ -28,6 +28,12 @@ enum Figure {
     /// The first of these that a routine has, since each vendor has its own name for it.
     Either(&'static str, &'static [Metric]),
     Occupancy,
+    /// A method's own lines' part of its run's time.
+    OwnShare,
+}
+
+fn own_share(routine: &Routine) -> Option<f64> {
+    routine.julia()?.times.iter().map(|line| line.share).sum1()
 }
 
 fn count(count: usize) -> Option<Amount> {
@@ -71,10 +77,21 @@ fn figures(kind: Kind) -> &'static [Figure] {
             Derived("Calls, with callees", |routine| tree_total(routine, Width::EstimatedCalls)),
         ],
         Kind::Method => &[
+            Figure::OwnShare,
+            Derived("Dispatches made", |routine| {
+                let made = routine.dispatches().iter().map(|made| made.amount);
+                made.filter(|calls| calls.measure == Measure::Count).reduce(Amount::plus)
+            }),
+            Derived("Bytes boxed", |routine| {
+                let own = routine
+                    .julia()?
+                    .allocations
+                    .iter()
+                    .filter(|made| made.holder == routine.identity);
+                own.filter(|made| made.class.is_box()).map(|made| made.bytes).reduce(Amount::plus)
+            }),
             Measured(Metric::DispatchCalls),
             Measured(Metric::DynamicSites),
-            Measured(Metric::BoxedInputs),
-            Measured(Metric::BoxedReturns),
             Measured(Metric::CompileTime),
             Derived("Samples, with callees", |routine| tree_total(routine, Width::Samples)),
             Derived("Time, with callees", |routine| tree_total(routine, Width::Time)),
@@ -92,6 +109,7 @@ impl Figure {
             Figure::Measured(metric) => metric.label(),
             Figure::Derived(heading, _) | Figure::Either(heading, _) => heading,
             Figure::Occupancy => "Occupancy",
+            Figure::OwnShare => "Own time",
         }
     }
 
@@ -100,6 +118,7 @@ impl Figure {
             Figure::Measured(metric) => rows::metric(routine, *metric),
             Figure::Derived(..) | Figure::Either(..) => Cell::Number(self.of(routine)),
             Figure::Occupancy => rows::occupancy(routine),
+            Figure::OwnShare => own_share(routine).map_or(Cell::Number(None), Cell::Share),
         }
     }
 
@@ -109,6 +128,9 @@ impl Figure {
             Figure::Derived(_, derive) => derive(routine),
             Figure::Either(_, metrics) => {
                 metrics.iter().find_map(|metric| routine.metrics.get(*metric))
+            }
+            Figure::OwnShare => {
+                own_share(routine).map(|share| Amount::estimated(share, Measure::Count))
             }
             Figure::Occupancy => {
                 routine.metrics.get(Metric::Waves).or(routine.metrics.get(Metric::ResidentWarps))

@@ -6,6 +6,7 @@ use minijinja::{Value, context};
 use rayon::prelude::*;
 
 use crate::analyze::compare::Owner;
+use crate::analyze::profile::percent;
 use crate::model::{Amount, Kind, Metric, Quality, Run, Scope, State};
 use crate::site::flame::Chart;
 use crate::site::fragments::{Cell, Column, Rows, table_row};
@@ -113,14 +114,24 @@ fn thread_chart(run: &Run) -> Result<Option<Html>> {
 
 fn threads(run: &Run, overflow: &mut Overflow) -> Option<Html> {
     let rows = run.threads.iter().sorted_by_key(|(thread, _)| **thread).map(|(thread, states)| {
-        let times = State::ALL.map(|state| {
-            states
-                .get(&state)
-                .map_or(Cell::Figure("no sample".into()), |time| Cell::Number(Some(*time)))
+        let total: f64 = states.values().map(|time| time.value).sum();
+        let shares = State::ALL.map(|state| match states.get(&state).filter(|_| total > 0.0) {
+            Some(time) => Cell::Difference(
+                time.value,
+                format!("{} · {}", percent(time.value / total), time.measure.show(time.value)),
+            ),
+            None => Cell::Figure("no sample".into()),
         });
-        table_row(&[Cell::words(thread.to_string())].into_iter().chain(times).collect_vec())
+        let whole =
+            states.values().copied().reduce(Amount::plus).map(|it| Amount { samples: None, ..it });
+        table_row(
+            &[Cell::words(thread.to_string()), Cell::Number(whole)]
+                .into_iter()
+                .chain(shares)
+                .collect_vec(),
+        )
     });
-    let columns = [Column::text("Thread")]
+    let columns = [Column::text("Thread"), Column::number("Total")]
         .into_iter()
         .chain(State::ALL.map(vocabulary::state).map(Column::number));
     overflow.table("thread", &columns.collect_vec(), &rows.collect_vec(), OPEN_ROWS)

@@ -79,6 +79,15 @@ stored_struct!(Method for model::Method {
     dispatches: Vec<Dispatch>,
     allocations: Vec<Allocation>,
     ir: Vec<TypedIr>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    times: Vec<LineTime>,
+});
+
+stored_struct!(LineTime for model::LineTime {
+    site: Place,
+    share: f64,
+    dispatch: f64,
+    memory: f64,
 });
 
 stored_struct!(Signature for model::Signature {

@@ -25,6 +25,8 @@ stored_struct!(Amount for model::Amount {
     quality: Quality,
     #[serde(skip_serializing_if = "Option::is_none")]
     samples: Option<u64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    error: Option<f64>,
 });
 
 stored_enum!(Measure for model::Measure {

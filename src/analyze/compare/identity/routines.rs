@@ -13,7 +13,7 @@ use crate::analyze::compare::pairing::{Link, Matcher, Pairing};
 use crate::analyze::compare::side::{Both, Side};
 use crate::analyze::compare::stable::{without_closure_numbers, without_versions};
 use crate::analyze::compare::summary::Summary;
-use crate::model::{Kind, symbols};
+use crate::model::{Kind, julia_syntax, symbols};
 
 pub fn pair(builds: Both<&Summary>, scopes: &Pairing) -> Pairing {
     let routines = Both::of(|side| Routine::all(side, builds, scopes));
@@ -29,6 +29,7 @@ pub fn pair(builds: Both<&Summary>, scopes: &Pairing) -> Pairing {
     matcher.by(Routine::of_another_release);
     matcher.by_unique(Routine::with_other_parameters);
     matcher.by_unique(Routine::in_any_file);
+    matcher.by_unique(Routine::method_in_any_module);
     matcher.by(Routine::unnamed_of_the_same_type);
     matcher.by(Routine::on_a_replaced_target);
     matcher.finish()
@@ -140,6 +141,15 @@ impl<'s> Routine<'s> {
     /// It moved to another file, or one build has no locations.
     fn in_any_file(&self) -> Option<impl Hash + Eq> {
         self.name()
+    }
+
+    /// Saved IR names a method without its module, and belongs to no run.
+    fn method_in_any_module(&self) -> Option<impl Hash + Eq> {
+        let symbol = self
+            .symbol
+            .as_ref()
+            .filter(|_| self.entry.kind == Kind::Method && !self.entry.library)?;
+        Some(julia_syntax::split_module(symbol).1)
     }
 
     /// A wasm function without a name, whose code changed.

@@ -60,12 +60,13 @@ fn at_site(
         .reduce(Amount::plus)
         .filter(|calls| calls.measure == Measure::Count && calls.value < count.value);
     let found = in_method(RULE.name, id, Phrase::new(" boxes ").list(types), Some(count), report);
-    Some(Finding {
+    let finding = Finding {
         place: site,
         reasons: reasons.chain([Phrase::new(format!("That allocates {bytes}"))]).collect(),
         weight: cause.filter(|calls| calls.value >= super::FEW).or(found.weight),
         priority: 0.4,
         figure: Some(many(count, "box", "boxes")),
         ..found
-    })
+    };
+    Some(super::with_cost(finding, super::Cost::Memory, report))
 }

@@ -29,8 +29,9 @@ fn find(report: &Report) -> Vec<Finding> {
         place: site.ok(),
         reasons: vec![Phrase::new("A closure captures a variable that is assigned again, so its type is lost wherever it is used")],
         priority: 0.7,
+        same_cause: Some(super::cause::captured_in(id, report)),
         figure: count.map(|count| many(count, "box", "boxes")),
         ..in_method(RULE.name, id, Phrase::new(" keeps a captured variable in a ").code("Core.Box"), count, report)
     });
-    findings.collect()
+    findings.map(|finding| super::with_cost(finding, super::Cost::Memory, report)).collect()
 }

@@ -3,7 +3,8 @@
 
 use itertools::Itertools;
 
-use super::{in_method, many, methods};
+use super::cause::{Cause, Causes};
+use super::{Cost, in_method, many, methods, with_cost};
 use crate::analyze::Report;
 use crate::analyze::rules::Rule;
 use crate::model::{
@@ -14,9 +15,16 @@ use crate::support::text::counted;
 
 pub const RULE: Rule = Rule { name: "dynamic-dispatch", tag: "dispatch", revision: 1, find };
 
+/// All that can be said without the line's typed IR.
+const NOT_INFERRED: &str = "The function or the types of its arguments are not inferred";
+
 fn find(report: &Report) -> Vec<Finding> {
-    let mut findings = Vec::new();
+    let (mut findings, causes) = (Vec::new(), Causes::of(report));
     for (id, routine, method) in methods(report) {
+        let explain = |finding: Finding| {
+            let cause = causes.at(method.run, finding.place);
+            with_cost(with_cause(finding, cause), Cost::Dispatch, report)
+        };
         let mut sites: OrderedMap<Option<Place>, Vec<&Dispatch>> = OrderedMap::default();
         let mut entered: OrderedMap<RoutineId, Amount> = OrderedMap::default();
         for made in &method.dispatches {
@@ -35,14 +43,24 @@ fn find(report: &Report) -> Vec<Finding> {
         findings.extend(
             entered.into_iter().map(|(callee, calls)| from_library(callee, routine, calls, report)),
         );
-        findings
-            .extend(sites.into_iter().filter_map(|(site, made)| from_run(id, site, &made, report)));
+        let at_sites =
+            sites.into_iter().filter_map(|(site, made)| from_run(id, site, &made, report));
+        findings.extend(at_sites.map(explain));
         if method.run.is_none() {
-            findings.extend(from_ir(id, method, report));
+            findings.extend(from_ir(id, method, report).into_iter().map(explain));
             findings.extend(from_trace(id, method, report));
         }
     }
     findings
+}
+
+fn with_cause(mut finding: Finding, cause: Option<&Cause>) -> Finding {
+    if let Some(cause) = cause {
+        finding.reasons.retain(|reason| *reason != Phrase::new(NOT_INFERRED));
+        finding.reasons.splice(0..0, cause.reasons.iter().cloned());
+        (finding.same_cause, finding.section) = (Some(cause.key), Some(cause.section));
+    }
+    finding
 }
 
 fn from_run(
@@ -76,10 +94,7 @@ fn from_run(
         });
         (
             Phrase::new(" dispatches ").list(functions).words(" at run time"),
-            [Phrase::new("The types of its arguments are not inferred"), reached]
-                .into_iter()
-                .chain(through)
-                .collect(),
+            [Phrase::new(NOT_INFERRED), reached].into_iter().chain(through).collect(),
             many(weight, "call", "calls"),
         )
     } else {

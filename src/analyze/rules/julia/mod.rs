@@ -1,21 +1,31 @@
 //! The rules for Julia.
 
+mod allocation;
 mod boxing;
 mod captured_variable;
+mod cause;
 mod dynamic_dispatch;
+mod grouping;
 mod recompilation;
 mod runtime;
 
 use super::Rule;
 use crate::analyze::Report;
-use crate::model::{Amount, Finding, Measure, Method, Phrase, Routine, RoutineId, Scope, Severity};
+use crate::analyze::profile::percent;
+use crate::model::{
+    Amount, Finding, Grain, Measure, Method, Phrase, Routine, RoutineId, Scope, Severity, Share,
+};
+pub use grouping::group;
 
+pub const ALLOCATION: &str = allocation::RULE.name;
+const CAPTURE: &str = captured_variable::RULE.name;
 pub const BOXING: &str = boxing::RULE.name;
 pub const DISPATCH: &str = dynamic_dispatch::RULE.name;
 
 pub const RULES: &[Rule] = &[
     dynamic_dispatch::RULE,
     boxing::RULE,
+    allocation::RULE,
     captured_variable::RULE,
     recompilation::RULE,
     runtime::GC_SHARE,
@@ -53,6 +63,52 @@ fn in_method(
         weight,
         ..Finding::default()
     }
+}
+
+/// The part of a line's time that a fix would remove.
+#[derive(Clone, Copy, PartialEq)]
+enum Cost {
+    /// Allocation and garbage collection.
+    Memory,
+    /// Method lookup, and the same for the boxes that come with it.
+    Dispatch,
+}
+
+/// Adds a finding's share of its run, if the run has enough samples.
+fn with_cost(mut finding: Finding, cost: Cost, report: &Report) -> Finding {
+    finding.own_figure = finding.figure.clone();
+    let Some(method) = report.holder(&finding).and_then(Routine::julia) else { return finding };
+    let is_timed =
+        || methods(report).any(|(.., other)| other.run == method.run && !other.times.is_empty());
+    let line = method.times.iter().find(|line| Some(line.site) == finding.place);
+    let value = match line {
+        Some(line) if cost == Cost::Memory => line.memory,
+        Some(line) => line.memory + line.dispatch,
+        None if finding.place.is_some() && is_timed() => 0.0,
+        None => return finding,
+    };
+    finding.share = Some(Share { value, grain: Grain::Code });
+    finding.figure = cost_figure(finding.share, finding.own_figure.as_deref());
+    finding.reasons.extend(line.filter(|_| value > 0.0).map(|line| {
+        let spent = if cost == Cost::Memory {
+            "allocation and garbage collection"
+        } else {
+            "dispatch, allocation and garbage collection"
+        };
+        Phrase::new(format!(
+            "The line has {} of the run's time, and {} goes to {spent} here",
+            percent(line.share),
+            percent(value)
+        ))
+    }));
+    finding
+}
+
+fn cost_figure(share: Option<Share>, own: Option<&str>) -> Option<String> {
+    let share = share
+        .filter(|share| share.value > 0.0)
+        .map(|share| format!("{} of the run", percent(share.value)));
+    share.into_iter().chain(own.map(str::to_owned)).reduce(|share, own| format!("{share} · {own}"))
 }
 
 /// "1 call", "≈ 20.0 M calls"

@@ -5,7 +5,7 @@ use itertools::Itertools;
 use super::{in_method, methods, runtime};
 use crate::analyze::Report;
 use crate::analyze::rules::Rule;
-use crate::model::{Amount, Finding, Measure, Metric, Phrase, Scope, Span};
+use crate::model::{Amount, Finding, Grain, Measure, Metric, Phrase, Scope, Share, Span};
 use crate::support::text::counted;
 
 pub const RULE: Rule = Rule { name: "recompilation", tag: "recompiled", revision: 1, find };
@@ -38,6 +38,7 @@ fn find(report: &Report) -> Vec<Finding> {
             title: Phrase::new(format!("Compiling takes {percent:.0}% of a run that was warmed up")),
             reasons: vec![Phrase::new("The workload makes new functions or types each time, or invalidates its own code")],
             weight: Some(time),
+            share: Some(Share { value: (percent / 100.0).min(1.0), grain: Grain::Code }),
             figure: Some(time.to_string()),
             ..Finding::default()
         })

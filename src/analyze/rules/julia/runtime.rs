@@ -3,22 +3,27 @@
 use super::{FEW, many, methods};
 use crate::analyze::Report;
 use crate::analyze::rules::Rule;
-use crate::model::{Amount, Finding, Metric, OrderedMap, Phrase, Run, Scope, Severity, Span};
+use crate::model::{
+    Amount, Finding, Grain, Metric, OrderedMap, Phrase, Run, Scope, Severity, Share, Span,
+};
 
-pub const GC_SHARE: Rule = Rule { name: "high-gc-share", tag: "GC", revision: 1, find: gc_share };
+pub const GC_SHARE: Rule = Rule { name: "high-gc-share", tag: "GC", revision: 2, find: gc_share };
 pub const LOCK_CONTENTION: Rule =
     Rule { name: "lock-contention", tag: "locks", revision: 1, find: lock_contention };
 
 const LARGE_PERCENT: f64 = 10.0;
 /// Shorter times are not reported: a single collection can take this long in any run.
 const LEAST_NANOSECONDS: f64 = 20e6;
+/// The mean of a repeated workload is reported if this many collections went into it.
+const LEAST_COLLECTIONS: u64 = 10;
 
 /// A time and its percentage of the run, if that is worth a finding.
 pub fn large_share(run: &Run, counter: Metric) -> Option<(Amount, f64)> {
     let time = run.metrics.get(counter)?;
     let percent =
         100.0 * time.value / run.metrics.value(Metric::WallTime).filter(|wall| *wall > 0.0)?;
-    (percent >= LARGE_PERCENT && time.value >= LEAST_NANOSECONDS).then_some((time, percent))
+    let is_certain = time.value >= LEAST_NANOSECONDS || time.samples >= Some(LEAST_COLLECTIONS);
+    (percent >= LARGE_PERCENT && is_certain).then_some((time, percent))
 }
 
 fn gc_share(report: &Report) -> Vec<Finding> {
@@ -54,6 +59,7 @@ fn gc_share(report: &Report) -> Vec<Finding> {
             title: Phrase::new(format!("Garbage collection takes {percent:.0}% of the run")),
             reasons: most.into_iter().chain(total).collect(),
             weight: Some(time),
+            share: Some(Share { value: (percent / 100.0).min(1.0), grain: Grain::Code }),
             figure: Some(time.to_string()),
             ..Finding::default()
         })

@@ -7,7 +7,7 @@ use ustr::Ustr;
 
 use super::Reading;
 use super::code_map::{CodeMap, Stretch};
-use super::cubin::Elf;
+use super::image::Elf;
 use super::image::{Flaw, number};
 use crate::model::{Amount, Metric, Place, Quality, Routine, Width};
 use crate::support::limits;

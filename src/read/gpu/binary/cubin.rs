@@ -4,18 +4,17 @@ use std::ops::Range;
 
 use foldhash::HashMap;
 use itertools::Itertools;
-use object::read::elf::{ElfFile64, ElfSection64, ElfSymbol64};
+use object::read::elf::{ElfSection64, ElfSymbol64};
 use object::{LittleEndian, Object, ObjectSection, ObjectSymbol, SymbolKind};
 use ustr::Ustr;
 
 use super::code_map::CodeMap;
 use super::cubin_info::{self as info, Attributes};
-use super::image::{Flaw, number};
+use super::image::{Elf, Flaw, number};
 use super::{Reading, cubin_lines};
 use crate::model::{Message, Metric, Remark, Routine, Width, dialect};
 use crate::read::wording::arg;
 
-pub type Elf<'b> = ElfFile64<'b, LittleEndian>;
 type Section<'b, 'f> = ElfSection64<'b, 'f, LittleEndian>;
 type Symbol<'b, 'f> = ElfSymbol64<'b, 'f, LittleEndian>;
 

@@ -10,7 +10,7 @@ use object::{Object, ObjectSection, RelocationTarget};
 use ustr::Ustr;
 
 use super::code_map::{CodeMap, Level, Stretch};
-use super::cubin::Elf;
+use super::image::Elf;
 use super::image::number;
 use crate::discover::Origin;
 use crate::model::Place;

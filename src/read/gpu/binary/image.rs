@@ -5,6 +5,8 @@ use std::io::Read;
 
 use crate::support::limits;
 
+pub type Elf<'b> = object::read::elf::ElfFile64<'b, object::LittleEndian>;
+
 /// Why some GPU code could not be read.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Flaw {

@@ -83,6 +83,9 @@ fn write(
 
     let symbol = first.identity.symbol;
     let (name, short) = (site.report.names.qualified(symbol), site.report.names.short(symbol));
+    let title = site.report.names.of_routine(first.identity);
+    let is_generated = group.kind == Kind::Method && symbol.contains('#');
+    let name = if is_generated { title } else { name };
     let parameters = match group.kind {
         Kind::Method => first.identity.signature().unwrap_or_default().to_string(),
         Kind::Wasm => {
@@ -92,12 +95,12 @@ fn write(
         _ => symbols::parameters(&symbol, &name),
     };
     let clip = |text: &str| text::clip(text, limits::MESSAGE_CHARS).into_owned();
-    let is_long = short.len() < name.len();
+    let is_long = short.len() < name.len() && !is_generated;
     let owners = group.members.iter().map(|id| Owner::Routine(*id)).collect_vec();
     let is_full = has_full_charts || matches!(group.kind, Kind::Kernel | Kind::Method);
     // The order is that in which sections get the page's room.
     let context = context! {
-            title => clip_name(&short),
+            title => clip_name(&title),
             family => vocabulary::family(group.kind).0,
             name => clip(if is_long { &short } else { &name }),
             parameters => (!is_long).then(|| clip(&parameters)),

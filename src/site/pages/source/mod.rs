@@ -5,7 +5,7 @@ mod notes;
 use std::ops::RangeInclusive;
 
 use anyhow::Result;
-use foldhash::{HashMap, HashSet};
+use foldhash::HashMap;
 use itertools::Itertools;
 use minijinja::{Value, context};
 use rayon::prelude::*;
@@ -30,8 +30,16 @@ pub fn write_all(site: &Site) -> Result<()> {
         found.entry(file).or_default().extend(Some(line).filter(|line| *line > 0));
     }
     found.values_mut().for_each(|lines| lines.sort_unstable());
-    let with_flops: HashSet<Ustr> =
-        notes::flop_shares(site.report).into_iter().map(|(place, _)| place.file).collect();
+    let of_flops = notes::flop_shares(site.report).into_iter().map(|(place, _)| {
+        (
+            place.file,
+            " · the percentages are estimated shares of all counted FLOPs, not of time".to_owned(),
+        )
+    });
+    let of_runs = notes::run_shares(site.report).into_iter().map(|(run, line)| {
+        (line.site.file, format!(" · the percentages are shares of the sampled time of {}, with the library code that a line calls", clip_name(&run)))
+    });
+    let gutters: HashMap<Ustr, String> = of_flops.chain(of_runs).collect();
     let parts = site.report.sources.values().flat_map(|source| {
         let listing = &site.listings[&source.path];
         (0..listing.parts.len()).map(move |index| (source, listing, index))
@@ -39,11 +47,19 @@ pub fn write_all(site: &Site) -> Result<()> {
     let parts = parts.collect_vec().into_par_iter().with_max_len(1);
     parts.try_for_each(|(source, listing, index)| {
         let found = found.get(&source.path).map_or(&[][..], Vec::as_slice);
-        write(site, source, listing, index, &notes, found, with_flops.contains(&source.path))
+        write(
+            site,
+            source,
+            listing,
+            index,
+            &notes,
+            found,
+            gutters.get(&source.path).map_or("", String::as_str),
+        )
     })
 }
 
-/// `found` are the file's lines that have a finding, in order.
+/// `found` are the file's lines that have a finding, in order. `gutter` says what its percentages mean.
 fn write(
     site: &Site,
     source: &Source,
@@ -51,7 +67,7 @@ fn write(
     index: usize,
     notes: &ByLine,
     found: &[u32],
-    has_flops: bool,
+    gutter: &str,
 ) -> Result<()> {
     let part = &listing.parts[index];
     let page = Page { file: Some(source.path), ..Page::new(site, &part.page, SOURCES) };
@@ -99,11 +115,7 @@ fn write(
     let repository =
         site.repository.as_ref().and_then(|repository| repository.line_pattern(source));
     let name = clip_name(paths::file_name(&source.path));
-    let gutter = if has_flops {
-        " · the percentages are estimated shares of all counted FLOPs, not of time"
-    } else {
-        ""
-    };
+
     let context = context! {
         title => &name,
         folder => source.path.rsplit_once('/').map(|(folder, _)| clip_name(folder)),

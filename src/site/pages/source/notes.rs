@@ -7,8 +7,8 @@ use ustr::Ustr;
 use crate::analyze::Report;
 use crate::analyze::profile::LineShare;
 use crate::model::{
-    Finding, Hint, Identity, Measure, Metric, OrderedMap, Outcome, Place, Remark, RoutineId,
-    SourceFrame,
+    Finding, Hint, Identity, LineTime, Measure, Metric, OrderedMap, Outcome, Place, Remark,
+    RoutineId, SourceFrame,
 };
 use crate::site::fragments::{Badges, Inline, RemarkRow, Rows, SourceLine, Spans, Summary};
 use crate::site::hints;
@@ -71,6 +71,10 @@ pub fn by_line(report: &Report) -> ByLine<'_> {
         notes.entry((place.file, place.line)).or_default().share =
             LineShare { own: share, with_inlined: share };
     }
+    for (_, line) in run_shares(report) {
+        notes.entry((line.site.file, line.site.line)).or_default().share =
+            LineShare { own: line.share, with_inlined: line.share };
+    }
     // A profile may rank a note above a warning, but a line opens with its warnings.
     notes
         .values_mut()
@@ -122,6 +126,24 @@ pub fn flop_shares(report: &Report) -> Vec<(Place, f64)> {
     let free =
         lines.into_iter().filter(|(place, flops)| *flops > 0.0 && !sampled.contains(&place.file));
     free.map(|(place, flops)| (place, flops / total)).collect()
+}
+
+/// Each line's part of a Julia run, with the run. Runs are never added up, so a file shows the first that has it.
+pub fn run_shares(report: &Report) -> Vec<(Ustr, LineTime)> {
+    let methods = report.routines.iter().filter_map(|routine| routine.julia());
+    let lines = methods
+        .flat_map(|method| method.times.iter().filter_map(|line| Some((method.run?, *line))));
+    let mut shown: HashMap<Ustr, Ustr> = HashMap::default();
+    let mut sums: OrderedMap<Place, (Ustr, LineTime)> = OrderedMap::default();
+    for (run, line) in lines.sorted_by_key(|(run, _)| *run) {
+        if *shown.entry(line.site.file).or_insert(run) == run {
+            // A closure may share its line with the method around it.
+            sums.entry(line.site)
+                .and_modify(|(_, sum)| sum.share += line.share)
+                .or_insert((run, line));
+        }
+    }
+    sums.into_values().collect()
 }
 
 impl<'r> Notes<'r> {

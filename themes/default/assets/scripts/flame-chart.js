@@ -164,8 +164,12 @@ class FlameChart {
   find(words) {
     const covered = new Set();
     let [count, width] = [0, 0];
+    /** @param {FlameFrame} frame */
+    const hasWords = (frame) => words.length > 0 && words.every((word) => frame.name.toLowerCase().includes(word));
+    // The root is the whole width, so it would hide the share of any other match.
+    const isFoundBelowRoot = this.frames.some((frame) => frame.parent && hasWords(frame));
     for (const frame of this.frames) {
-      const isMatch = words.length > 0 && words.every((word) => frame.name.toLowerCase().includes(word));
+      const isMatch = hasWords(frame) && (frame.parent !== undefined || !isFoundBelowRoot);
       frame.node.classList.toggle("match", isMatch);
       if (isMatch) count++;
       if (isMatch && !covered.has(frame.parent)) width += frame.right - frame.left;

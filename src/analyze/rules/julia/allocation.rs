@@ -1,0 +1,92 @@
+//! One finding for each line of Julia that allocates much, whether or not its types are known.
+
+use itertools::Itertools;
+
+use super::{Cost, in_method, many, methods};
+use crate::analyze::Report;
+use crate::analyze::profile::percent;
+use crate::analyze::rules::Rule;
+use crate::model::julia_syntax::plain_type;
+use crate::model::{
+    Allocation, Amount, Finding, Metric, OrderedMap, Phrase, Place, Quality, RoutineId, Run,
+    Severity, Span,
+};
+
+pub const RULE: Rule = Rule { name: "allocation", tag: "allocation", revision: 1, find };
+
+/// It does not depend on the other lines, so that fixing one line never gives another a new finding.
+const NOTED_BYTES: f64 = 10e3;
+/// A warning needs both.
+const LARGE_BYTES: f64 = 100e3;
+const LARGE_SHARE: f64 = 0.05;
+
+fn find(report: &Report) -> Vec<Finding> {
+    let mut findings = Vec::new();
+    for (id, routine, method) in methods(report) {
+        let Some(run) = report.runs.iter().find(|run| Some(run.path) == method.run) else {
+            continue;
+        };
+        let mut sites: OrderedMap<Option<Place>, Vec<&Allocation>> = OrderedMap::default();
+        for made in method.allocations.iter().filter(|made| made.holder == routine.identity) {
+            sites.entry(made.site).or_default().push(made);
+        }
+        findings.extend(
+            sites.into_iter().filter_map(|(site, made)| at_site(id, site, &made, run, report)),
+        );
+    }
+    findings
+}
+
+fn at_site(
+    id: RoutineId,
+    site: Option<Place>,
+    made: &[&Allocation],
+    run: &Run,
+    report: &Report,
+) -> Option<Finding> {
+    let bytes = made
+        .iter()
+        .map(|made| made.bytes)
+        .reduce(Amount::plus)
+        .filter(|sum| sum.value >= NOTED_BYTES)?;
+    let count = made.iter().map(|made| made.count).reduce(Amount::plus)?;
+    let share = run.metrics.value(Metric::AllocBytes).map(|all| (bytes.value / all).min(1.0));
+    let largest_first = made.iter().sorted_by(|a, b| b.bytes.value.total_cmp(&a.bytes.value));
+    let types = largest_first
+        .map(|made| readable(&made.type_name))
+        .unique()
+        .map(|name| Span::Code(name.into()));
+
+    let unsampled = run.metrics.get(Metric::AllocUnsampledBytes);
+    let shown =
+        if unsampled.is_some() { Amount { quality: Quality::AtLeast, ..bytes } } else { bytes };
+    let of_all =
+        share.map_or(String::new(), |share| format!(", {} of the run's bytes", percent(share)));
+    let size =
+        Phrase::new(format!("The line makes {}{of_all}", many(count, "allocation", "allocations")));
+    let doubt = unsampled.map(|bytes| {
+        Phrase::new(format!("No sample caught another {bytes} of the run, which may be here too"))
+    });
+
+    let found =
+        in_method(RULE.name, id, Phrase::new(" allocates ").list(types), Some(bytes), report);
+    let is_large = bytes.value >= LARGE_BYTES && share.is_none_or(|share| share >= LARGE_SHARE);
+    let finding = Finding {
+        severity: if is_large { found.severity } else { Severity::Note },
+        place: site,
+        reasons: [size].into_iter().chain(doubt).collect(),
+        priority: 0.3,
+        figure: Some(shown.to_string()),
+        ..found
+    };
+    Some(super::with_cost(finding, Cost::Memory, report))
+}
+
+/// The profiler has a placeholder for the buffer of an array or a string.
+fn readable(type_name: &str) -> String {
+    if type_name.ends_with("Allocs.BufferType") {
+        "buffer".to_owned()
+    } else {
+        plain_type(type_name)
+    }
+}

@@ -1,0 +1,65 @@
+//! How Julia prints types, expressions and the names that it generates.
+
+pub mod expression;
+pub mod signature;
+
+/// The module and the name in `Main.step` or `Base.+`. Saved IR gives no module.
+pub fn split_module(symbol: &str) -> (Option<&str>, &str) {
+    match symbol.rsplit_once('.') {
+        Some((module, name)) if !name.is_empty() => (Some(module), name),
+        _ => (None, symbol),
+    }
+}
+
+/// What a method's name says about where it is written.
+#[derive(Debug, PartialEq)]
+pub enum Generated<'n> {
+    /// `#f##0` is in `f`. `#12` does not say.
+    Closure(Option<&'n str>),
+    /// `#f#12` holds the body of an `f` that has keyword arguments.
+    KeywordBody(&'n str),
+}
+
+impl<'n> Generated<'n> {
+    /// `name` has no module.
+    pub fn of(name: &'n str) -> Option<Self> {
+        let rest = name.strip_prefix('#')?.trim_start_matches('#');
+        let (function, numbers) = rest.split_once('#').unwrap_or((rest, ""));
+        Some(match function {
+            _ if function.bytes().all(|byte| byte.is_ascii_digit()) => Generated::Closure(None),
+            _ if numbers.starts_with('#') => Generated::Closure(Some(function)),
+            _ if numbers.is_empty() => return None,
+            _ => Generated::KeywordBody(function),
+        })
+    }
+}
+
+/// The function that a method is written in, which for most is its own.
+pub fn outer_function(symbol: &str) -> &str {
+    let name = split_module(symbol).1;
+    match Generated::of(name) {
+        Some(Generated::Closure(Some(function)) | Generated::KeywordBody(function)) => function,
+        _ => name,
+    }
+}
+
+/// The types in `Tuple{typeof(f), A, B}`, the function's first.
+pub fn signature_types(signature: &str) -> Vec<&str> {
+    let list = signature.strip_prefix("Tuple{").and_then(|list| signature::split_list(list).ok());
+    list.map_or(Vec::new(), |(types, _)| types)
+}
+
+/// A type as people write it.
+pub fn plain_type(text: &str) -> String {
+    if text.starts_with("Base.GenericIOBuffer{Memory{")
+        || text.starts_with("Base.GenericIOBuffer{Array{")
+    {
+        return "IOBuffer".to_owned();
+    }
+    text.replace("Main.", "")
+}
+
+/// `Point` of `Geo.Point{Float64}`.
+pub fn type_name(text: &str) -> &str {
+    split_module(text.split(['{', ' ']).next().unwrap_or(text)).1
+}
