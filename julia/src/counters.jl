@@ -2,7 +2,8 @@
 
 "`timed` holds `repetitions` runs of the workload. It is `run` itself unless the workload is short."
 function write_counters(log::Log, run::Run, timed::Run, repetitions::Int)::Nothing
-    mean(total::Integer)::NamedTuple = repetitions == 1 ? exact(total) : approx(total ÷ repetitions)
+    mean(total::Integer)::NamedTuple =
+        repetitions == 1 || total == 0 ? exact(total) : approx(total ÷ repetitions)
     emit_counter(log, "wall", "ns", mean(wall_ns(timed)))
     emit_counter(log, "compile.time", "ns", mean(compile_ns(timed)))
     emit_counter(log, "alloc.count", "count", exact(allocation_count(run)))

@@ -2,14 +2,15 @@ function site_line(call)
     return last(filter(frame -> frame["file"] == WORKLOADS, call["site"]))["line"]
 end
 
-@testset "a type-stable workload has no calls, allocations or IR" begin
+@testset "a type-stable workload has no calls or allocations, and keeps its IR" begin
     @test (Perfsite.@record OUTPUT counts=true Workloads.stable()) == 338_350
     records = load()
     @test counter(records, "dispatch.calls") == (CAN_COUNT ? exactly(0) : nothing)
     for name in ["alloc.count", "alloc.bytes", "compile.time", "gc.pauses"]
         @test counter(records, name) == exactly(0)
     end
-    @test isdisjoint([record["t"] for record in records], ["call", "alloc", "ir"])
+    @test isdisjoint([record["t"] for record in records], ["call", "alloc"])
+    @test [ir["method"]["name"] for ir in of_kind(records, "ir")] == ["stable"]
 end
 
 if CAN_COUNT

@@ -20,8 +20,13 @@ next_run() = RUNS[] += 1
     @test ("counts_unavailable" in notes(records)) == (wants_counts && !CAN_COUNT)
 end
 
+function spin(ns)
+    start = time_ns()
+    while time_ns() - start < ns end
+end
+
 @testset "a short workload is repeated, and its figures are those of one run" begin
-    Perfsite.@record OUTPUT (next_run(); Libc.systemsleep(0.01); Base.donotdelete(zeros(10^6)))
+    Perfsite.@record OUTPUT (spin(10^7); Base.donotdelete(zeros(10^6)))
     records = load()
     @test "repeated" in notes(records)
     @test records[1]["runs"] > 20

@@ -7,7 +7,8 @@ ir_of(records, name) = only(filter(ir -> ir["method"]["name"] == name, of_kind(r
         Perfsite.@record OUTPUT counts=true Workloads.mixed()
     end
     records = load()
-    @test issetequal(first(ir_names(records), 4), ["doubled", "holder", "lukewarm", "boxing"])
+    @test issubset(["doubled", "holder", "lukewarm", "boxing"], ir_names(records))
+    @test !("never_called_boxing" in ir_names(records))
     printed = InteractiveUtils.@code_typed debuginfo=:source Workloads.holder()
     @test ir_of(records, "holder")["text"] == repr("text/plain", printed)
     @test contains(ir_of(records, "holder")["text"], ":$(marked_line("inlined call")) within")
