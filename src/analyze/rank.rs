@@ -178,8 +178,11 @@ fn topic(finding: &Finding, report: &Report) -> Option<Topic> {
 fn share_the_top(findings: &mut [Finding]) {
     let mut taken: HashMap<&str, usize> = HashMap::default();
     for position in 0..FIX_FIRST.min(findings.len()) {
-        let has_room =
-            |finding: &Finding| taken.get(finding.rule).is_none_or(|&count| count < FROM_ONE_RULE);
+        // A measured share is never passed over for the sake of variety.
+        let has_room = |finding: &Finding| {
+            finding.share.is_some()
+                || taken.get(finding.rule).is_none_or(|&count| count < FROM_ONE_RULE)
+        };
         let mut deserving = findings[position..].iter().take_while(|finding| {
             !finding.severity.is_note()
                 && finding.part_of.is_none()

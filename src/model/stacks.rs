@@ -30,8 +30,6 @@ pub struct Stacks {
     quality: Quality,
     /// The weight that was sampled, and from how many samples.
     sampled: (f64, f64),
-    /// Of that weight, where the samples differ in size.
-    variance: Option<f64>,
     /// The root is first, and a child always follows its parent.
     nodes: Vec<Node>,
     children: HashMap<(usize, Subject, Tone), usize>,
@@ -45,7 +43,6 @@ impl Stacks {
             width,
             quality: Quality::Exact,
             sampled: (0.0, 0.0),
-            variance: None,
             nodes: vec![root],
             children: HashMap::default(),
         }
@@ -54,10 +51,8 @@ impl Stacks {
     /// `stack` is outermost first.
     pub fn add(&mut self, stack: &[Step], weight: Amount) {
         self.quality = self.quality.weaker(weight.quality);
-        if let Some(error) = weight.error {
-            *self.variance.get_or_insert_default() += error * error;
-        }
-        if let Some(samples) = weight.samples {
+        // Where samples differ in size, a frame's width does not give its error, so none is shown.
+        if let Some(samples) = weight.samples.filter(|_| weight.error.is_none()) {
             self.sampled = (self.sampled.0 + weight.value, self.sampled.1 + samples as f64);
         }
         let (mut parent, mut outer, mut in_outer) = (0, HashSet::default(), 0);
@@ -75,18 +70,10 @@ impl Stacks {
         self.nodes[parent].own += weight.value;
     }
 
-    /// Widens every error, for weight that is known to be missing from some stack.
-    pub fn allow_for(&mut self, missing: f64) {
-        self.variance = self.variance.map(|variance| variance + missing * missing);
-    }
-
     /// The whole tree, if it has any weight, and a tree for each routine in it.
     pub fn into_trees(self) -> (Option<Tree>, OrderedMap<Identity, Tree>) {
         let mut routines: OrderedMap<Identity, Tree> = OrderedMap::default();
-        // Samples of this one size would give the whole tree the error that it has.
-        let (weight, samples) = self.sampled;
-        let width = self.variance.map_or(weight / samples, |variance| variance / weight);
-        let sample_width = Some(width).filter(|width| width.is_normal());
+        let sample_width = Some(self.sampled.0 / self.sampled.1).filter(|width| width.is_normal());
         let mut frames: Vec<Option<Arc<Frame>>> = vec![None; self.nodes.len()];
         for (index, node) in self.nodes.into_iter().enumerate().rev() {
             let branches =

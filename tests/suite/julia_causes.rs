@@ -25,6 +25,7 @@ fn each_cause_is_named_with_its_declaration() {
     };
     for (mark, cause, seen) in [
         ("field", "The field `input::IO` of `Reader` is abstract", "IOBuffer"),
+        ("namesake", "The field `x::Any` of `Loose` is abstract", "Float64"),
         ("global", "The global `scale` has no fixed type", "Float64"),
         ("element", "an element of `shapes::Vector{Shape}`", "A"),
         ("result", "The result of `setting` is inferred only as `Any`", "Float64"),
@@ -42,6 +43,12 @@ fn each_cause_is_named_with_its_declaration() {
             assert_contains(said, &format!("(causes.jl:{declared})"));
         }
     }
+    assert_contains(message(at("dynamic-dispatch", "parameter")), "`wrapper::Wrapper` of `Holder`");
+    assert_contains(message(at("dynamic-dispatch", "one type")), "seen as `Float64` and `Int64`");
+    assert_eq!(
+        export.one("findings", json!({ "rule": "captured-variable" }))["part_of"],
+        "dynamic-dispatch"
+    );
     let wholes =
         ["field", "field again"].map(|mark| at("dynamic-dispatch", mark)["part_of"].is_null());
     assert_eq!(wholes.into_iter().sorted().collect_vec(), [false, true]);

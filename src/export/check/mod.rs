@@ -30,7 +30,7 @@ fn owner_of(figure: &Figure, report: &Report) -> String {
         Owner::Profile => "The whole run".to_owned(),
         Owner::Routine(id) => {
             let routine = report.routine(id);
-            let name = report.names.short(routine.identity.symbol);
+            let name = report.names.of_routine(routine.identity);
             format!("{name} {}", routine.variant()).trim_end().to_owned()
         }
     }

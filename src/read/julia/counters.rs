@@ -57,15 +57,16 @@ pub fn drop_unmeasured_gc(run: &mut Run) {
     }
 }
 
-/// The bytes by which the samples fall short of the exact total, if chance among them cannot explain it.
+/// Records the bytes by which the samples fall short of the exact total, if chance among them cannot explain it.
 /// They are then in a few large allocations, and the samples' own error says nothing about those.
-pub fn allow_for_unsampled(run: &mut Run, sampled: Amount) -> Option<f64> {
+pub fn allow_for_unsampled(run: &mut Run, sampled: Amount) {
     const LEAST_SHARE: f64 = 0.02;
     // A single run's total also holds what the compiler allocated.
-    let total = run.metrics.value(Metric::AllocBytes).filter(|_| run.is_warm)?;
+    let total = run.metrics.value(Metric::AllocBytes).filter(|_| run.is_warm);
+    let Some((total, error)) = total.zip(sampled.error) else { return };
     let missing = total - sampled.value;
-    if missing <= (2.0 * sampled.error?).max(LEAST_SHARE * total) {
-        return None;
+    if missing <= (2.0 * error).max(LEAST_SHARE * total) {
+        return;
     }
     let amount = Amount::estimated(missing, Measure::Bytes);
     run.metrics.set(Metric::AllocUnsampledBytes, amount);
@@ -74,7 +75,6 @@ pub fn allow_for_unsampled(run: &mut Run, sampled: Amount) -> Option<f64> {
         run.metrics.set(Metric::AllocObjectBytes, Amount { error, ..objects });
     }
     run.notes.push(format!("No sample accounts for {amount} of the bytes allocated. They are probably in a few large allocations, which alloc_rate=1 would find."));
-    Some(missing)
 }
 
 pub fn add_gauges(run: &mut Run) {

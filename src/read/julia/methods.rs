@@ -49,6 +49,8 @@ pub struct Stack {
 /// With fewer samples in a run, a line's share of them would be mostly chance.
 const LEAST_SAMPLES: u64 = 30;
 
+const FEW_SAMPLES: f64 = 10.0;
+
 /// A method, and the line in it.
 type Site = (Identity, Option<Place>);
 
@@ -60,8 +62,6 @@ pub struct Methods {
     namesakes: HashMap<(Ustr, Ustr), Vec<(u32, Identity)>>,
     /// Kept until the end, when every method that an inlined frame may belong to is known.
     pub stacks: Vec<Stack>,
-    /// What the run allocated beyond that which the stacks account for.
-    pub unsampled_bytes: f64,
 }
 
 impl Methods {
@@ -181,8 +181,15 @@ impl Methods {
                 event: stack.event,
                 amount: Amount {
                     value: (stack.amount.value * weight / total).round(),
-                    quality: Quality::Estimated,
-                    ..stack.amount
+                    // A stack may lose a frame, so a caller with few samples gets their error.
+                    ..match *weight < FEW_SAMPLES && callers.len() > 1 {
+                        true => Amount {
+                            quality: Quality::Sampled,
+                            samples: Some(*weight as u64),
+                            ..stack.amount
+                        },
+                        false => Amount { quality: Quality::Estimated, ..stack.amount },
+                    }
                 },
             };
             callers.iter().map(part).collect()
@@ -212,7 +219,6 @@ impl Methods {
             };
             trees[tree].add(&self.steps(&stack.frames, leaf), stack.amount);
         }
-        trees[2].allow_for(self.unsampled_bytes);
         let mut wholes = Vec::new();
         for (whole, by_method) in trees.map(Stacks::into_trees) {
             wholes.extend(whole);

@@ -246,9 +246,9 @@ impl<'o> Recording<'o> {
         let allocations =
             self.methods.stacks.iter().filter(|it| matches!(it.event, Event::Allocation { .. }));
         let sampled = allocations.map(|stack| stack.amount).reduce(Amount::plus);
-        let missing =
-            sampled.and_then(|sampled| counters::allow_for_unsampled(&mut self.run, sampled));
-        self.methods.unsampled_bytes = missing.unwrap_or(0.0);
+        sampled
+            .into_iter()
+            .for_each(|sampled| counters::allow_for_unsampled(&mut self.run, sampled));
         (self.unit.routines, self.run.trees) = self.methods.finish(Width::Time);
         self.unit.run = Some(self.run);
         self.unit

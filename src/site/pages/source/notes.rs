@@ -153,7 +153,12 @@ impl<'r> Notes<'r> {
             .iter()
             .copied()
             .take(OPEN_FINDINGS)
-            .take_while(|finding| !finding.severity.is_note())
+            .enumerate()
+            // A part adds little to the finding above it.
+            .take_while(|(index, it)| {
+                !it.severity.is_note() && (*index == 0 || it.part_of.is_none())
+            })
+            .map(|(_, finding)| finding)
     }
 }
 

@@ -1,12 +1,13 @@
 //! Finds declarations in the text of the sources, since Julia keeps no line for a field or a global.
 
 use foldhash::{HashMap, HashSet};
+use itertools::Itertools;
 use regex::Regex;
 use ustr::Ustr;
 
 use crate::analyze::{Report, source_text};
 use crate::model::Place;
-use crate::model::julia_syntax::type_name;
+use crate::model::julia_syntax::{split_module, type_name};
 
 /// Types that are abstract whatever their parameters, beside those whose name says so.
 const ABSTRACT: [&str; 16] = [
@@ -41,10 +42,13 @@ const PARAMETRIC: [&str; 11] = [
     "Rational",
     "SubString",
 ];
-const CONCRETE: [&str; 11] = [
-    "Bool", "Char", "String", "Symbol", "Nothing", "Missing", "Module", "IOBuffer", "IOStream",
-    "Box", "Expr",
+const CONCRETE: [&str; 13] = [
+    "Int", "UInt", "Bool", "Char", "String", "Symbol", "Nothing", "Missing", "Module", "IOBuffer",
+    "IOStream", "Box", "Expr",
 ];
+
+/// Bounds the search in one file.
+const MATCHES: usize = 8;
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Inference {
@@ -61,9 +65,18 @@ struct Struct {
     text: String,
 }
 
+#[derive(Clone, Copy)]
+pub struct Field {
+    pub place: Place,
+    pub is_concrete: bool,
+    /// Its type is one of the struct's parameters.
+    pub is_parameter: bool,
+}
+
 pub struct Declarations {
     sources: Vec<(Ustr, String)>,
-    structs: HashMap<String, Struct>,
+    /// Several modules may have a struct of one name.
+    structs: HashMap<String, Vec<Struct>>,
     abstract_types: HashSet<String>,
 }
 
@@ -98,10 +111,11 @@ impl Declarations {
                 let body = own_line.unwrap_or(&rest[..end.find(rest).map_or(0, |end| end.start())]);
                 let place = Place { file: *file, line, column: 0 };
                 let has_parameters = declared.get(3).is_some();
-                found.structs.insert(
-                    name.as_str().to_owned(),
-                    Struct { place, has_parameters, text: body.to_owned() },
-                );
+                found.structs.entry(name.as_str().to_owned()).or_default().push(Struct {
+                    place,
+                    has_parameters,
+                    text: body.to_owned(),
+                });
             }
         }
         found
@@ -109,7 +123,7 @@ impl Declarations {
 
     pub fn inference(&self, text: &str) -> Inference {
         let (name, is_bare) = (type_name(text), !text.contains('{'));
-        let declared = self.structs.get(name);
+        let declared = self.declaration(text);
         let lacks_parameters =
             is_bare && (PARAMETRIC.contains(&name) || declared.is_some_and(|it| it.has_parameters));
         let is_number = ["Int", "UInt", "Float"]
@@ -141,36 +155,73 @@ impl Declarations {
         }
     }
 
-    pub fn field(&self, owner: &str, field: &str) -> Option<Place> {
-        let declared = self.structs.get(type_name(owner))?;
+    fn declaration(&self, text: &str) -> Option<&Struct> {
+        let qualified = text.split(['{', ' ']).next()?;
+        let namesakes = self.structs.get(split_module(qualified).1)?;
+        self.meant(qualified, namesakes.iter().map(|declared| (declared.place, declared)))
+    }
+
+    pub fn field(&self, owner: &str, field: &str) -> Option<Field> {
+        let declared = self.declaration(owner)?;
         let pattern = format!(
-            r"(?m)(?:^|;)[ \t]*(?:const +)?({})[ \t\r]*(?:::|[;=#]|$)",
+            r"(?m)(?:^|;)[ \t]*(?:const +)?({})[ \t\r]*(?:::([^;=#\n]+)|[;=#]|$)",
             regex::escape(field)
         );
-        let start = Regex::new(&pattern).ok()?.captures(&declared.text)?.get(1)?.start();
-        Some(Place {
-            line: declared.place.line + line_ends(&declared.text[..start]),
-            ..declared.place
-        })
+        let found = Regex::new(&pattern).ok()?.captures(&declared.text)?;
+        let field_type = found.get(2).map_or("Any", |text| text.as_str().trim());
+        let heading =
+            declared.text.split(['\n', ';']).next()?.split_once('{').map_or("", |(_, list)| list);
+        let is_parameter = heading
+            .split([',', '}'])
+            .any(|it| it.split('<').next().map(str::trim) == Some(field_type));
+        let line = declared.place.line + line_ends(&declared.text[..found.get(1)?.start()]);
+        let is_concrete = self.inference(field_type) == Inference::Concrete;
+        Some(Field { place: Place { line, ..declared.place }, is_concrete, is_parameter })
     }
 
-    pub fn global(&self, name: &str) -> Option<Place> {
-        self.first(&format!(r"(?m)^(?:const +|global +)?{} *(?:::|=[^=])", regex::escape(name)))
+    pub fn global(&self, qualified: &str) -> Option<Place> {
+        let name = regex::escape(split_module(qualified).1);
+        // A global may be assigned many times in a file, and the first declares it.
+        let places = self.lines_with(&format!(r"(?m)^(?:const +|global +)?{name} *(?:::|=[^=])"));
+        let firsts = places.into_iter().unique_by(|place| (place.file, self.module_at(*place)));
+        self.meant(qualified, firsts.map(|place| (place, place)))
     }
 
-    pub fn function(&self, name: &str) -> Option<Place> {
-        self.first(&format!(
-            r"(?m)^(?:@\S+ +)*(?:function +{0}\(|{0}\(.*\).* = )",
-            regex::escape(name)
-        ))
+    /// `None` if the function has several methods.
+    pub fn function(&self, qualified: &str) -> Option<Place> {
+        let name = regex::escape(split_module(qualified).1);
+        let places =
+            self.lines_with(&format!(r"(?m)^(?:@\S+ +)*(?:function +{name}\(|{name}\(.*\).* = )"));
+        self.meant(qualified, places.into_iter().map(|place| (place, place)))
     }
 
-    fn first(&self, pattern: &str) -> Option<Place> {
-        let pattern = Regex::new(pattern).ok()?;
-        self.sources.iter().find_map(|(file, text)| {
-            let line = 1 + line_ends(&text[..pattern.find(text)?.start()]);
-            Some(Place { file: *file, line, column: 0 })
-        })
+    /// The only candidate, or else the only one in the module that the name has.
+    fn meant<T>(&self, qualified: &str, candidates: impl Iterator<Item = (Place, T)>) -> Option<T> {
+        let mut candidates = candidates.collect_vec();
+        if candidates.len() > 1 {
+            let module = split_module(qualified).0.map_or("Main", |path| split_module(path).1);
+            candidates.retain(|(place, _)| self.module_at(*place) == module);
+        }
+        candidates.into_iter().exactly_one().ok().map(|(_, found)| found)
+    }
+
+    /// The last module that starts before a place in its file. It only tells namesakes apart.
+    fn module_at(&self, place: Place) -> &str {
+        let texts = self.sources.iter().filter(|(file, _)| *file == place.file);
+        let before = texts.flat_map(|(_, text)| text.lines().take(place.line as usize));
+        let modules = before
+            .filter_map(|line| line.trim_start().strip_prefix("module ")?.split([' ', ';']).next());
+        modules.last().unwrap_or("Main")
+    }
+
+    fn lines_with(&self, pattern: &str) -> Vec<Place> {
+        let Ok(pattern) = Regex::new(pattern) else { return Vec::new() };
+        let places = self.sources.iter().flat_map(|(file, text)| {
+            let place =
+                move |start| Place { file: *file, line: 1 + line_ends(&text[..start]), column: 0 };
+            pattern.find_iter(text).take(MATCHES).map(move |found| place(found.start()))
+        });
+        places.collect()
     }
 }
 

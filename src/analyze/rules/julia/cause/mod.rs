@@ -27,10 +27,15 @@ pub struct Cause {
     pub reasons: Vec<Phrase>,
     /// The heading in the guide.
     pub section: &'static str,
+    /// The types that the value had on this line.
+    seen: Vec<&'static str>,
 }
 
 /// By run and line.
 pub struct Causes(HashMap<(Option<Ustr>, Place), Cause>);
+
+/// By run and cause, the types that were seen on any of its lines.
+type Seen = HashMap<(Option<Ustr>, Ustr), Vec<&'static str>>;
 
 /// What the words for one lost type are made from.
 struct Context<'c> {
@@ -40,18 +45,28 @@ struct Context<'c> {
     signature: Vec<&'c str>,
     /// The method that the line is written in.
     holder: RoutineId,
+    run: Option<Ustr>,
+    seen_anywhere: &'c Seen,
 }
 
 impl Causes {
     pub fn of(report: &Report) -> Self {
-        let mut causes = Causes(HashMap::default());
-        let mut dumps = methods(report)
-            .flat_map(|(id, _, method)| method.ir.iter().map(move |ir| (id, method.run, ir)))
-            .peekable();
-        if dumps.peek().is_none() {
-            return causes;
+        if methods(report).all(|(.., method)| method.ir.is_empty()) {
+            return Causes(HashMap::default());
         }
-        let declarations = Declarations::of(report);
+        // What one line saw is not all that a field held, so the lines of each cause are gathered first.
+        let (declarations, mut seen) = (Declarations::of(report), Seen::default());
+        let by_line = Causes::find(report, &declarations, &seen).0.into_iter();
+        for ((run, _), cause) in by_line.sorted_by_key(|(line, _)| *line) {
+            seen.entry((run, cause.key)).or_default().extend(cause.seen);
+        }
+        Causes::find(report, &declarations, &seen)
+    }
+
+    fn find(report: &Report, declarations: &Declarations, seen_anywhere: &Seen) -> Self {
+        let mut causes = Causes(HashMap::default());
+        let dumps = methods(report)
+            .flat_map(|(id, _, method)| method.ir.iter().map(move |ir| (id, method.run, ir)));
         let made = methods(report).flat_map(|(id, _, method)| {
             method
                 .dispatches
@@ -77,7 +92,9 @@ impl Causes {
                 let holder = holders.first().copied().unwrap_or(id);
                 let context = Context {
                     report,
-                    declarations: &declarations,
+                    declarations,
+                    run,
+                    seen_anywhere,
                     signature: types_of(ir, id, report),
                     holder,
                 };
@@ -115,8 +132,13 @@ fn of_line(
         let lost = Trace::of_call(call, statements, context.declarations);
         lost.into_iter().map(move |lost| (*call, lost))
     });
-    let described =
-        lost.map(|(call, lost)| words::describe(&lost, &seen(call, &lost, calls, made), context));
+    let described = lost.map(|(call, lost)| {
+        let (here, key) =
+            (seen(call, &lost, calls, made), words::describe(&lost, &[], context).key);
+        let elsewhere = context.seen_anywhere.get(&(context.run, key)).into_iter().flatten();
+        let all = here.iter().chain(elsewhere).copied().unique().collect_vec();
+        Cause { seen: here, ..words::describe(&lost, &all, context) }
+    });
     let mut distinct = described.unique_by(|cause| cause.key);
     let mut main = distinct.next()?;
     let others = distinct.take(OTHERS).filter_map(|other| other.reasons.into_iter().next());

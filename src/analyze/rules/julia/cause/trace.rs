@@ -106,6 +106,10 @@ impl<'t> Trace<'t> {
             (Form::Call, "getfield", [object, ":contents", ..]) => {
                 here(Origin::Captured(self.boxed_name(object)))
             }
+            // The field is unknown only because its struct is.
+            (Form::Call, "getfield", [object, ..]) if self.is_abstract(object) => {
+                indirect(self.follow(object))
+            }
             (Form::Call, "getfield", [object, field, ..]) => {
                 match (field.strip_prefix(':'), self.statements.defining(object)) {
                     (Some("x"), Some(holder)) if type_name(holder.result) == "RefValue" => {
@@ -136,6 +140,14 @@ impl<'t> Trace<'t> {
             ),
             _ => self.operands(statement),
         }
+    }
+
+    fn is_abstract(&self, value: &str) -> bool {
+        let result = self.statements.defining(value).map(|statement| statement.result);
+        // A tuple is known even if one of its elements is not.
+        result.is_some_and(|it| {
+            !it.starts_with("Tuple{") && self.declarations.inference(it) == Inference::Abstract
+        })
     }
 
     /// The name of the function that is called, which an earlier statement may have loaded.

@@ -5,7 +5,7 @@ use itertools::Itertools;
 use super::trace::{Lost, Origin};
 use super::{Cause, Context, captured_in};
 use crate::model::julia_syntax::{outer_function, plain_type, split_module, type_name};
-use crate::model::{Mark, Phrase, Place, Span};
+use crate::model::{Mark, Phrase, Place, RoutineId, Span};
 use crate::support::{limits, text};
 
 fn code(text: &str) -> Span {
@@ -27,7 +27,16 @@ pub fn describe(lost: &Lost, seen: &[&str], context: &Context) -> Cause {
             let what = owner
                 .into_iter()
                 .fold(what, |what, owner| what.words(" of ").code(type_name(owner)));
+            let field = owner.and_then(|owner| context.declarations.field(owner, name));
+            let instance = owner.filter(|_| field.is_some_and(|field| field.is_parameter));
             let fix = match (&only_seen, is_called) {
+                _ if instance.is_some() => Phrase::new(
+                    "Its type is a parameter, so make the struct with a concrete one, and not as ",
+                )
+                .list(instance.map(code)),
+                _ if inferred.starts_with("Ref{") => Phrase::new("Declare it as ").then(code(
+                    &format!("{name}::{}", inferred.replacen("Ref", "Base.RefValue", 1)),
+                )),
                 (Some(only), _) => Phrase::new("Declare it as ")
                     .then(code(&format!("{name}::{only}")))
                     .words(", or make its type a parameter of the struct"),
@@ -39,7 +48,7 @@ pub fn describe(lost: &Lost, seen: &[&str], context: &Context) -> Cause {
                 ),
             };
             let what = what.words(if is_called { " is not inferred" } else { " is abstract" });
-            (format!("field {name} {:?}", owner.map(type_name)), "An abstract field", what, fix)
+            (format!("field {name} {:?}", owner.map(plain_type)), "An abstract field", what, fix)
         }
         Origin::Global(qualified) => {
             let name = split_module(qualified).1;
@@ -67,14 +76,22 @@ pub fn describe(lost: &Lost, seen: &[&str], context: &Context) -> Cause {
                 (None, None) => what.words("a container"),
             };
             let fix = match &only_seen {
-                Some(only) => Phrase::new("Give the container the element type ").then(code(only)),
+                Some(only) => {
+                    Phrase::new("If it holds nothing else, give the container the element type ")
+                        .then(code(only))
+                        .words("; or assert the type here with ")
+                        .then(code(&format!("::{only}")))
+                }
+                None if is_called => Phrase::new(
+                    "Every function has a type of its own, so keep them in a tuple, or keep a tag for each and branch on it",
+                ),
                 None => Phrase::new(
                     "Give the container a concrete element type or a small union, or keep a container for each type",
                 ),
             };
             // Without a declaration, only the uses in one function are known to mean one container.
             let scope = declared.map_or_else(
-                || captured_in(context.holder, context.report).to_string(),
+                || context.report.routine(context.holder).identity.symbol.to_string(),
                 |place| place.to_string(),
             );
             (
@@ -92,7 +109,7 @@ pub fn describe(lost: &Lost, seen: &[&str], context: &Context) -> Cause {
             let assertion = format!("::{}", only_seen.as_deref().unwrap_or("T"));
             let fix = Phrase::new("Make it return one type, or assert the type at the call with ")
                 .then(code(&assertion));
-            (format!("result {}", split_module(function).1), "A callee's result", what, fix)
+            (format!("result {function}"), "A callee's result", what, fix)
         }
         Origin::Captured(name) => {
             let what = name
@@ -100,7 +117,8 @@ pub fn describe(lost: &Lost, seen: &[&str], context: &Context) -> Cause {
             let fix =
                 Phrase::new("Use a loop in place of the closure, or keep the value in a typed ")
                     .code("Ref");
-            let key = captured_in(context.holder, context.report).to_string();
+            let boxing_method = made_box(context).map_or(context.holder, |(method, _)| method);
+            let key = captured_in(boxing_method, context.report).to_string();
             (
                 key,
                 "A captured variable",
@@ -130,32 +148,49 @@ pub fn describe(lost: &Lost, seen: &[&str], context: &Context) -> Cause {
         [only] => what.words(", and was always ").then(code(only)),
         several => what.words(", and was seen as ").list(several.iter().map(|text| code(text))),
     };
-    Cause { key: key.into(), reasons: vec![what, fix], section }
+    Cause { key: key.into(), seen: Vec::new(), reasons: vec![what, fix], section }
 }
 
-/// For a field of an argument, the type among the method's that declares it.
+/// For a field of an argument, the one type among the method's in which that field is not concrete.
 fn owner_of<'c>(field: &str, known: Option<&'c str>, context: &'c Context) -> Option<&'c str> {
-    let mut types = context.signature.iter().copied();
-    let declaring = || types.find(|owner| context.declarations.field(owner, field).is_some());
+    let is_open =
+        |owner: &&str| context.declarations.field(owner, field).is_some_and(|it| !it.is_concrete);
+    let declaring =
+        || context.signature.iter().copied().filter(is_open).unique().exactly_one().ok();
     let only_argument = || context.signature.iter().copied().skip(1).exactly_one().ok();
     known.or_else(declaring).or_else(only_argument)
 }
 
 fn declaration(origin: &Origin, context: &Context) -> Option<Place> {
-    let Context { declarations, report, .. } = context;
+    let declarations = context.declarations;
     match origin {
-        Origin::Field { name, owner } => declarations.field(owner_of(name, *owner, context)?, name),
-        Origin::Global(name) => declarations.global(split_module(name).1),
-        Origin::Element { holder, .. } => declaration(holder.as_deref()?, context),
-        Origin::Result(function) => declarations.function(split_module(function).1),
-        Origin::Captured(_) => {
-            let function = outer_function(report.routine(context.holder).identity.symbol.as_str());
-            let around = super::methods(report)
-                .filter(|(_, routine, _)| outer_function(&routine.identity.symbol) == function);
-            let mut boxes =
-                around.flat_map(|(.., method)| &method.ir).flat_map(|ir| ir.marked(Mark::Capture));
-            boxes.find_map(|line| line.place)
+        Origin::Field { name, owner } => {
+            Some(declarations.field(owner_of(name, *owner, context)?, name)?.place)
         }
+        Origin::Global(name) => declarations.global(name),
+        Origin::Element { holder, .. } => declaration(holder.as_deref()?, context),
+        Origin::Result(function) => declarations.function(function),
+        Origin::Captured(_) => made_box(context).map(|(_, place)| place),
         Origin::Branches => None,
     }
+}
+
+/// The method and the line that make the box of a captured variable. An inner function with a name of
+/// its own does not say what it is in, so the last box before it in its file is taken.
+fn made_box(context: &Context) -> Option<(RoutineId, Place)> {
+    let user = context.report.routine(context.holder);
+    let boxes = super::methods(context.report).flat_map(|(id, routine, method)| {
+        let lines = method.ir.iter().flat_map(|ir| ir.marked(Mark::Capture));
+        lines.filter_map(move |line| Some((id, routine, line.place?)))
+    });
+    let is_around = |symbol: &str| outer_function(symbol) == outer_function(&user.identity.symbol);
+    let is_before = |made: Place| {
+        user.place.is_some_and(|start| start.file == made.file && made.line <= start.line)
+    };
+    let near = boxes
+        .filter(|(_, routine, place)| is_around(&routine.identity.symbol) || is_before(*place));
+    let best = near.max_by_key(|(_, routine, place)| {
+        (is_around(&routine.identity.symbol), is_before(*place), *place)
+    });
+    best.map(|(id, _, place)| (id, place))
 }
