@@ -142,7 +142,7 @@ impl Obstacle<'_> {
     pub fn summary(&self, loop_place: Option<Place>, report: &Report) -> Phrase {
         let callees = (self.refusals.iter())
             .filter_map(|refusal| refusal.remark.callee())
-            .unique_by(|callee| report.names.short(callee.symbol))
+            .unique_by(|callee| report.names.plain(callee.symbol))
             .collect_vec();
         let phrase = match callees.is_empty() {
             true => Phrase::new(self.cause.words()),

@@ -112,10 +112,11 @@ pub fn reasons(source_loop: &SourceLoop, report: &Report) -> Vec<Phrase> {
     let place = source_loop.refused.first().and_then(|copy| copy.remark.place);
     let obstacles =
         source_loop.obstacles.iter().map(|why| why.summary(place, report).then(why.quote()));
-    let refusals =
-        refusals(source_loop).map(|refusal| refusal.why(Some(report.mention(refusal.callee))).0);
-    // Instantiations of one template may be shown under one name.
-    obstacles.chain(refusals.unique_by(Phrase::to_string).take(2)).collect()
+    // Instantiations of one template that are refused alike are named once.
+    let refusals = refusals(source_loop)
+        .unique_by(|refusal| (report.names.plain(refusal.callee.symbol), refusal.why(None).0));
+    let refusals = refusals.map(|refusal| refusal.why(Some(report.mention(refusal.callee))).0);
+    obstacles.chain(refusals.take(2)).collect()
 }
 
 fn refusals<'r>(source_loop: &SourceLoop<'r>) -> impl Iterator<Item = Refusal<'r>> {
