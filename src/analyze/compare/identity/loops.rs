@@ -31,6 +31,7 @@ pub fn pair(entries: Both<&[LoopEntry]>, bodies: &Pairing, renames: &Renames) ->
     matcher.by(Loop::with_the_same_verdict);
     matcher.by(Loop::unmoved);
     matcher.by(Loop::with_other_obstacles);
+    matcher.by_if(Loop::alone_in_any_file, shares_a_holder);
     matcher.by(Loop::in_a_renamed_function);
     matcher.by_if(Loop::in_any_function, may_have_moved);
     matcher.by_if(Loop::rewritten_and_still_scalar, shares_a_holder);
@@ -142,6 +143,11 @@ impl<'s> Loop<'s> {
 
     fn with_other_obstacles(&self) -> Option<impl Hash + Eq> {
         Some((&self.function, self.entry.is_from_library, self.entry.is_ever_refused()))
+    }
+
+    /// A function's only loop, which may have moved to another file and got another verdict at once.
+    fn alone_in_any_file(&self) -> Option<impl Hash + Eq> {
+        (self.nth.of == 1 && !self.entry.is_from_library).then_some(&self.function)
     }
 
     fn in_a_renamed_function(&self) -> Option<impl Hash + Eq> {
