@@ -58,10 +58,10 @@ for (const [where, root] of [["from disk", fromDisk(site)], ["under /repo/", awa
     });
 
     test("a table sorts with unmeasured values last, and filters", async (context) => {
-      const page = await open(context, root, "kernels.html");
+      const page = await open(context, root, "kernels-all.html");
       const registers = () => page.locator("tbody td:nth-child(4)").allInnerTexts();
       for (const first of ["109", "2"]) {
-        await page.getByRole("button", { name: "Vector registers" }).click();
+        await page.getByRole("button", { name: "Vector registers", exact: true }).click();
         await eventually(() => registers().then((values) => [values[0], values.at(-1)]), [first, "–"]);
       }
       await page.getByRole("searchbox").fill("blur gfx");
