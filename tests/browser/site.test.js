@@ -61,7 +61,7 @@ for (const [where, root] of [["from disk", fromDisk(site)], ["under /repo/", awa
       const page = await open(context, root, "kernels-all.html");
       const registers = () => page.locator("tbody td:nth-child(4)").allInnerTexts();
       for (const first of ["109", "2"]) {
-        await page.getByRole("button", { name: "Vector registers", exact: true }).click();
+        await page.getByRole("button", { name: /^Vector registers/ }).click();
         await eventually(() => registers().then((values) => [values[0], values.at(-1)]), [first, "–"]);
       }
       await page.getByRole("searchbox").fill("blur gfx");
