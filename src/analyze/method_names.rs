@@ -19,7 +19,7 @@ pub fn of(routines: &[Routine]) -> HashMap<Identity, Ustr> {
     names.into_iter().map(|(method, name)| (method.identity, name.into())).collect()
 }
 
-fn readable(symbol: &str) -> String {
+pub fn readable(symbol: &str) -> String {
     let (module, name) = split_module(symbol);
     let qualified = |function| module.into_iter().chain([function]).join(".");
     match Generated::of(name) {

@@ -135,6 +135,7 @@ struct HintAt {
 #[derive(Serialize)]
 struct Run<'r> {
     path: Ustr,
+    page: &'r str,
     metrics: Metrics<'r>,
 }
 
@@ -202,7 +203,12 @@ pub fn write(report: &Report, pages: &dyn Pages, mut out: impl Write) -> io::Res
         runs: report
             .runs
             .iter()
-            .map(|run| Run { path: run.path, metrics: Metrics(&run.metrics) })
+            .enumerate()
+            .map(|(index, run)| Run {
+                path: run.path,
+                page: pages.scope(model::Scope::Run(index)),
+                metrics: Metrics(&run.metrics),
+            })
             .collect(),
         findings: report
             .findings

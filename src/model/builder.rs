@@ -295,6 +295,12 @@ fn is_same_copy(known: &Routine, new: &Routine) -> bool {
         && !known.metrics.contradicts(&new.metrics)
         && is_from_gcc(known) == is_from_gcc(new)
         && !(is_from_gcc(new) && is_another_build(known, new))
+        && !(is_saved_ir(new) && folder(known) != folder(new))
+}
+
+/// IR that was saved in another folder may belong to another run.
+fn folder(routine: &Routine) -> Option<&str> {
+    routine.input.rsplit_once('/').map(|(folder, _)| folder)
 }
 
 /// Whether one source was compiled in two folders, and the compiler said different things.

@@ -118,3 +118,16 @@ test("under Jenkins' content policy only the script is blocked", async (context)
   await follow(page, "A tour of the demo");
   assert.ok(await page.locator("article .flame").first().isVisible());
 });
+
+test("methods sort by their costs, and a run's chart finds its dispatch", async (context) => {
+  const page = await open(context, fromDisk(site), "methods.html");
+  for (const column of [/^Dispatches made/, /^Bytes boxed/, /^Own time/]) {
+    await page.getByRole("button", { name: /^Name/ }).click();
+    await page.getByRole("button", { name: column }).click();
+    await eventually(() => page.locator("tbody td:first-child").allInnerTexts().then((names) => names.slice(0, 2).map((name) => name.replace(/\s+/g, " "))),
+      ["Main.energy", "closure in Main.total_energy"]);
+  }
+  await page.getByRole("link", { name: /fix-before\/run/ }).click();
+  await page.getByLabel("Find frames").fill("dispatch");
+  assert.match(await page.locator(".switches [role=status]").innerText(), / 4[67]\.\d% of the whole width/);
+});

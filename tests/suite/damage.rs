@@ -28,11 +28,13 @@ fn line_endings_encodings_and_gzip_change_nothing() {
         let export = |name: &str, bytes: &[u8]| {
             let mut export = Project::new().write(name, bytes).export(&["--strict"]).0;
             // These hold a hash of the input's name.
-            export["routines"]
-                .as_array_mut()
-                .unwrap()
-                .iter_mut()
-                .for_each(|routine| routine["page"] = json!(0));
+            for list in ["routines", "runs"] {
+                export[list]
+                    .as_array_mut()
+                    .unwrap()
+                    .iter_mut()
+                    .for_each(|it| it["page"] = json!(0));
+            }
             export.to_string().replace(".gz", "")
         };
         let clean = export(name, text.as_bytes());

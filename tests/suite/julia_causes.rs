@@ -53,6 +53,11 @@ fn each_cause_is_named_with_its_declaration() {
         ["field", "field again"].map(|mark| at("dynamic-dispatch", mark)["part_of"].is_null());
     assert_eq!(wholes.into_iter().sorted().collect_vec(), [false, true]);
     assert_eq!(at("allocation", "allocation")["severity"], "warning");
+    assert_contains(
+        message(at("dynamic-dispatch", "in a library")),
+        "an element of `many::Vector{Shape}`",
+    );
+    assert_contains(message(at("dynamic-dispatch", "splat")), "The splat `values...`");
 }
 
 #[test]
@@ -63,7 +68,8 @@ fn findings_with_one_cause_are_one_and_carry_its_share() {
     let wholes =
         export.all("findings").iter().filter(|it| it["part_of"].is_null() && !it["line"].is_null());
     let wholes = wholes.collect_vec();
-    assert_eq!(wholes.iter().map(|it| &it["line"]).collect_vec(), [6, 11, 9]);
+    assert_eq!(wholes.iter().map(|it| &it["line"]).collect_vec(), [6, 11]);
+    assert_contains(message(wholes[1]), "loses its type (workload.jl:9). That is the likely cause");
     assert_contains(
         message(wholes[0]),
         "The field `mass::Any` of `Particle` is abstract (workload.jl:3)",
@@ -88,6 +94,44 @@ fn findings_with_one_cause_are_one_and_carry_its_share() {
     );
     let captions = project.select(export.page("total_energy"), "figcaption").concat();
     assert_contains(captions, "sampled time");
+}
+
+#[test]
+fn each_run_leads_to_its_own_methods_and_ir() {
+    let project = Project::of("julia");
+    let args = ["fix-before", "fix-after", "--path-map", "/srv/demo/project=."];
+    project.build(&args);
+    let export = project.export(&args);
+    for (run, is_fixed) in [("fix-before", false), ("fix-after", true)] {
+        let recording = export.one("runs", json!({ "path": format!("{run}/run.dispatch.jsonl") }));
+        let chart = project.read(&format!("site/{}", recording["page"].as_str().unwrap()));
+        // The fix changes this method's signature, so each run has a page of its own for it.
+        let methods = export.matching("routines", json!({ "name": "total_energy" }));
+        assert_eq!(methods.len(), 2);
+        for method in methods {
+            let page = method["page"].as_str().unwrap();
+            let is_its = method["file"] == format!("{run}/workload.jl");
+            assert_eq!(chart.contains(page), is_its, "{run}: {method}");
+            let has_box = project.select(page, "main").concat().contains("%new(Core.Box)");
+            assert_eq!(has_box, is_its != is_fixed, "{run}: {method}");
+        }
+    }
+}
+
+#[test]
+fn a_threads_states_are_shares_of_its_time() {
+    let project = Project::of("julia/scheduler");
+    project.build(&[]);
+    let export = project.export(&[]);
+    let labels = project.select(export.all("runs")[0]["page"].as_str().unwrap(), ".chart text");
+    let shares =
+        labels.iter().filter_map(|label| label.trim().strip_suffix('%')?.parse::<u32>().ok());
+    // Each of the two threads has two states that are wide enough for a label.
+    let totals = shares.tuples().map(|(running, sleeping)| running + sleeping).collect_vec();
+    assert!(
+        totals.len() == 2 && totals.iter().all(|total| (97..=101).contains(total)),
+        "{labels:?}"
+    );
 }
 
 #[test]

@@ -31,7 +31,8 @@ impl Changes {
             (Subject::Routine(report.routine(id).identity), &self.after.routines[id.0])
         };
         let gone = |index: usize| {
-            (Subject::Label(self.before.routines[index].name), &self.before.routines[index])
+            let routine = &self.before.routines[index];
+            (Subject::Label(routine.shown_name()), routine)
         };
         let figures = || {
             self.figures.iter().filter_map(|figure| match figure.owner {

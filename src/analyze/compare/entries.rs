@@ -5,7 +5,8 @@ use ustr::Ustr;
 use xxhash_rust::xxh3::Xxh3;
 
 use super::stable;
-use crate::analyze::Report;
+use crate::analyze::{Report, method_names};
+use crate::model::julia_syntax::split_module;
 use crate::model::{
     About, Amount, Anchor, CallKind, Extent, Fact, Finding, Kind, Metric, Metrics, Phrase, Place,
     Routine, Scope, Severity, TypedIr, Verdict,
@@ -120,6 +121,12 @@ impl RoutineEntry {
         is_named_so && self.metrics.is_empty()
     }
 
+    /// A recording lists a constructor that never ran, to say where its struct is declared.
+    pub fn stands_for_a_struct(&self) -> bool {
+        let is_constructor = split_module(&self.symbol).1.starts_with(char::is_uppercase);
+        self.kind == Kind::Method && is_constructor && self.metrics.is_empty()
+    }
+
     /// The figures that its code alone decides, in a form that can be a key.
     pub fn built_figures(&self) -> Vec<(&'static str, u64)> {
         let is_built = |(metric, amount): &(Metric, Amount)| {
@@ -127,6 +134,15 @@ impl RoutineEntry {
         };
         let figures = self.metrics.iter().filter(is_built);
         figures.map(|(metric, amount)| (metric.name(), amount.value.to_bits())).sorted().collect()
+    }
+
+    /// For one that only the baseline has.
+    pub fn shown_name(&self) -> Ustr {
+        if self.kind == Kind::Method {
+            method_names::readable(&self.name).into()
+        } else {
+            self.name
+        }
     }
 
     /// The same in every build of one source.

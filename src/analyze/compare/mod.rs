@@ -121,10 +121,8 @@ pub fn run(report: &mut Report, before: Summary, exists: &dyn Fn(&str) -> bool) 
     };
     let stale = (0..after.routines.len()).filter(is_stale).map(|it| Owner::Routine(RoutineId(it)));
     let [removed, added] = [Side::Before, Side::After].map(|side| {
-        let lone = pairs
-            .routines
-            .unpaired(side)
-            .filter(|it| !builds[side].routines[*it].stands_for_a_file());
+        let is_code = |it: &RoutineEntry| !it.stands_for_a_file() && !it.stands_for_a_struct();
+        let lone = pairs.routines.unpaired(side).filter(|it| is_code(&builds[side].routines[*it]));
         lone.filter(|it| side == Side::After || sight.sees_routine(side, *it)).collect_vec()
     });
 
@@ -267,11 +265,13 @@ impl Changes {
             let Some(earlier) = earlier.filter(|_| self.can_compare_figures(owner)) else {
                 continue;
             };
-            figures.extend(figures::changed(
-                owner,
-                &self.before.scopes[earlier].metrics,
-                &run.metrics,
-            ));
+            let changed =
+                figures::changed(owner, &self.before.scopes[earlier].metrics, &run.metrics);
+            // An idle thread sleeps for as long as the run takes, which the wall time has said.
+            figures.extend(
+                changed
+                    .filter(|it| ![Metric::TimeSleep, Metric::SamplesSleep].contains(&it.metric)),
+            );
         }
         for (routine, id) in self.after.routines.iter().zip((0..).map(RoutineId)) {
             let Some(old) =

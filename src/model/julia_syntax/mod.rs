@@ -49,6 +49,12 @@ pub fn signature_types(signature: &str) -> Vec<&str> {
     list.map_or(Vec::new(), |(types, _)| types)
 }
 
+/// `K` and `V` of `Dict{K, V}`.
+pub fn type_parameters(text: &str) -> Vec<&str> {
+    let list = text.split_once('{').and_then(|(_, list)| signature::split_list(list).ok());
+    list.map_or(Vec::new(), |(types, _)| types)
+}
+
 /// A type as people write it.
 pub fn plain_type(text: &str) -> String {
     if text.starts_with("Base.GenericIOBuffer{Memory{")

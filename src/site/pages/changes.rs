@@ -73,9 +73,10 @@ pub fn write(site: &Site) -> Result<()> {
     let mut routines = |noun: &str, listed: Vec<(Option<RoutineId>, &RoutineEntry)>| {
         let rows = listed.into_iter().sorted_by_key(|(_, routine)| routine.library).map(
             |(id, routine)| {
-                let name = id.map_or(Inline::Code(clip_name(routine.name.as_str()), None), |id| {
-                    page.routine(id)
-                });
+                let name = id
+                    .map_or(Inline::Code(clip_name(routine.shown_name().as_str()), None), |id| {
+                        page.routine(id)
+                    });
                 let file = routine.place.map_or(routine.input, |place| place.file);
                 table_row(&[
                     Cell::Noted(name, clip_name(routine.target.unwrap_or_default().as_str())),

@@ -8,8 +8,7 @@ use crate::analyze::profile::percent;
 use crate::analyze::rules::Rule;
 use crate::model::julia_syntax::plain_type;
 use crate::model::{
-    Allocation, Amount, Finding, Metric, OrderedMap, Phrase, Place, Quality, RoutineId, Run,
-    Severity, Span,
+    Allocation, Amount, Finding, Metric, Phrase, Place, Quality, RoutineId, Run, Severity, Span,
 };
 
 pub const RULE: Rule = Rule { name: "allocation", tag: "allocation", revision: 1, find };
@@ -26,10 +25,7 @@ fn find(report: &Report) -> Vec<Finding> {
         let Some(run) = report.runs.iter().find(|run| Some(run.path) == method.run) else {
             continue;
         };
-        let mut sites: OrderedMap<Option<Place>, Vec<&Allocation>> = OrderedMap::default();
-        for made in method.allocations.iter().filter(|made| made.holder == routine.identity) {
-            sites.entry(made.site).or_default().push(made);
-        }
+        let sites = super::allocations_by_line(routine, method);
         findings.extend(
             sites.into_iter().filter_map(|(site, made)| at_site(id, site, &made, run, report)),
         );

@@ -6,7 +6,7 @@ use super::{in_method, many, methods};
 use crate::analyze::Report;
 use crate::analyze::rules::Rule;
 use crate::model::{
-    Allocation, Amount, Class, Finding, Measure, Method, OrderedMap, Phrase, Place, RoutineId, Span,
+    Allocation, Amount, Class, Finding, Measure, Method, Phrase, Place, RoutineId, Span,
 };
 
 pub const RULE: Rule = Rule { name: "boxing", tag: "boxing", revision: 1, find };
@@ -14,17 +14,10 @@ pub const RULE: Rule = Rule { name: "boxing", tag: "boxing", revision: 1, find }
 fn find(report: &Report) -> Vec<Finding> {
     let mut findings = Vec::new();
     for (id, routine, method) in methods(report) {
-        let mut sites: OrderedMap<Option<Place>, Vec<&Allocation>> = OrderedMap::default();
-        for made in method
-            .allocations
-            .iter()
-            .filter(|made| made.class.is_box() && made.holder == routine.identity)
-        {
-            sites.entry(made.site).or_default().push(made);
+        for (site, mut boxes) in super::allocations_by_line(routine, method) {
+            boxes.retain(|made| made.class.is_box());
+            findings.extend(at_site(id, method, site, &boxes, report));
         }
-        findings.extend(
-            sites.into_iter().filter_map(|(site, boxes)| at_site(id, method, site, &boxes, report)),
-        );
     }
     findings
 }

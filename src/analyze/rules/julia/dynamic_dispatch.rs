@@ -18,6 +18,8 @@ pub const RULE: Rule = Rule { name: "dynamic-dispatch", tag: "dispatch", revisio
 /// All that can be said without the line's typed IR.
 const NOT_INFERRED: &str = "The function or the types of its arguments are not inferred";
 
+const STRAY_SAMPLES: u64 = 10;
+
 fn find(report: &Report) -> Vec<Finding> {
     let (mut findings, causes) = (Vec::new(), Causes::of(report));
     for (id, routine, method) in methods(report) {
@@ -101,13 +103,18 @@ fn from_run(
         let reason = Phrase::new("Samples fell in method lookup here; the run has no call counts");
         (Phrase::new(" dispatches at run time"), vec![reason], format!("{weight} in dispatch"))
     };
-    Some(Finding {
-        place: site,
-        reasons,
-        priority: 0.5,
-        figure: Some(figure),
-        ..in_method(RULE.name, id, ending, Some(weight), report)
-    })
+    let found = in_method(RULE.name, id, ending, Some(weight), report);
+    let is_stray = site.is_some_and(|site| may_be_a_callees(report.routine(id), site, weight));
+    let severity = if is_stray { Severity::Note } else { found.severity };
+    Some(Finding { severity, place: site, reasons, priority: 0.5, figure: Some(figure), ..found })
+}
+
+/// A stack may lose a frame, which puts a few of a callee's samples on a line whose IR has no dynamic call.
+fn may_be_a_callees(routine: &Routine, site: Place, weight: Amount) -> bool {
+    let dumps = routine.julia().map_or(&[][..], |method| &method.ir);
+    let mut calls = dumps.iter().flat_map(|ir| ir.marked(Mark::Dynamic));
+    let is_static = !dumps.is_empty() && calls.all(|call| call.place.is_some_and(|it| it != site));
+    is_static && weight.samples.is_some_and(|samples| samples < STRAY_SAMPLES)
 }
 
 /// For a dynamic call from library code into the user's. No sample shows which of the user's lines

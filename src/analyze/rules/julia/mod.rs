@@ -13,7 +13,8 @@ use super::Rule;
 use crate::analyze::Report;
 use crate::analyze::profile::percent;
 use crate::model::{
-    Amount, Finding, Grain, Measure, Method, Phrase, Routine, RoutineId, Scope, Severity, Share,
+    Allocation, Amount, Finding, Grain, Measure, Method, OrderedMap, Phrase, Place, Routine,
+    RoutineId, Scope, Severity, Share,
 };
 pub use grouping::group;
 
@@ -37,6 +38,18 @@ const FEW: f64 = 100.0;
 
 fn methods(report: &Report) -> impl Iterator<Item = (RoutineId, &Routine, &Method)> {
     report.routines().filter_map(|(id, routine)| Some((id, routine, routine.julia()?)))
+}
+
+/// What a method allocates on each of its own lines.
+fn allocations_by_line<'r>(
+    routine: &Routine,
+    method: &'r Method,
+) -> OrderedMap<Option<Place>, Vec<&'r Allocation>> {
+    let mut lines: OrderedMap<_, Vec<_>> = OrderedMap::default();
+    for made in method.allocations.iter().filter(|made| made.holder == routine.identity) {
+        lines.entry(made.site).or_default().push(made);
+    }
+    lines
 }
 
 /// A finding in a method. Its title is the method's name followed by `ending`.

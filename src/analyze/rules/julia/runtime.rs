@@ -3,9 +3,7 @@
 use super::{FEW, many, methods};
 use crate::analyze::Report;
 use crate::analyze::rules::Rule;
-use crate::model::{
-    Amount, Finding, Grain, Metric, OrderedMap, Phrase, Run, Scope, Severity, Share, Span,
-};
+use crate::model::{Amount, Finding, Grain, Metric, Phrase, Run, Scope, Severity, Share, Span};
 
 pub const GC_SHARE: Rule = Rule { name: "high-gc-share", tag: "GC", revision: 2, find: gc_share };
 pub const LOCK_CONTENTION: Rule =
@@ -29,26 +27,23 @@ pub fn large_share(run: &Run, counter: Metric) -> Option<(Amount, f64)> {
 fn gc_share(report: &Report) -> Vec<Finding> {
     let findings = report.runs.iter().enumerate().filter_map(|(index, run)| {
         let (time, percent) = large_share(run, Metric::GcTime)?;
-        let mut sites: OrderedMap<_, Amount> = OrderedMap::default();
-        for (_, routine, method) in
-            methods(report).filter(|(.., method)| method.run == Some(run.path))
-        {
-            for made in method.allocations.iter().filter(|made| made.holder == routine.identity) {
-                sites
-                    .entry((made.holder, made.site))
-                    .and_modify(|sum| *sum = sum.plus(made.bytes))
-                    .or_insert(made.bytes);
-            }
-        }
-        let most = sites.into_iter().max_by(|a, b| a.1.value.total_cmp(&b.1.value)).map(
-            |((method, site), bytes)| {
+        let of_run = methods(report).filter(|(.., method)| method.run == Some(run.path));
+        let lines =
+            of_run.flat_map(|(_, routine, method)| super::allocations_by_line(routine, method));
+        let sites = lines.filter_map(|(site, made)| {
+            Some((
+                (made.first()?.holder, site),
+                made.iter().map(|it| it.bytes).reduce(Amount::plus)?,
+            ))
+        });
+        let most =
+            sites.max_by(|a, b| a.1.value.total_cmp(&b.1.value)).map(|((method, site), bytes)| {
                 let phrase = Phrase::default()
                     .then(report.mention(method))
                     .words(format!(" allocates most, {bytes}"));
                 site.into_iter()
                     .fold(phrase, |phrase, site| phrase.words(", at ").then(Span::Place(site)))
-            },
-        );
+            });
         let total = run
             .metrics
             .get(Metric::AllocBytes)

@@ -5,7 +5,7 @@ mod statements;
 mod trace;
 mod words;
 
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 use itertools::Itertools;
 use ustr::Ustr;
 
@@ -27,15 +27,12 @@ pub struct Cause {
     pub reasons: Vec<Phrase>,
     /// The heading in the guide.
     pub section: &'static str,
-    /// The types that the value had on this line.
-    seen: Vec<&'static str>,
 }
 
-/// By run and line.
-pub struct Causes(HashMap<(Option<Ustr>, Place), Cause>);
+/// A line of the source, in a run or else in saved IR.
+type Line = (Option<Ustr>, Place);
 
-/// By run and cause, the types that were seen on any of its lines.
-type Seen = HashMap<(Option<Ustr>, Ustr), Vec<&'static str>>;
+pub struct Causes(HashMap<Line, Cause>);
 
 /// What the words for one lost type are made from.
 struct Context<'c> {
@@ -45,71 +42,134 @@ struct Context<'c> {
     signature: Vec<&'c str>,
     /// The method that the line is written in.
     holder: RoutineId,
-    run: Option<Ustr>,
-    seen_anywhere: &'c Seen,
+}
+
+/// A line that dispatches, and each type that it lacks, with the types that were seen in its place.
+struct Traced<'t> {
+    line: Line,
+    context: Context<'t>,
+    lost: Vec<(Lost<'t>, Vec<&'static str>)>,
+}
+
+impl Traced<'_> {
+    /// Tells one cause of one run from the others.
+    fn key(&self, lost: &Lost) -> (Option<Ustr>, Ustr) {
+        (self.line.0, words::describe(lost, &[], &self.context).key)
+    }
 }
 
 impl Causes {
     pub fn of(report: &Report) -> Self {
-        if methods(report).all(|(.., method)| method.ir.is_empty()) {
+        let dumps = methods(report).flat_map(|(id, _, method)| {
+            method.ir.iter().map(move |ir| (id, ir, Statements::of(ir)))
+        });
+        let dumps = dumps.collect_vec();
+        if dumps.is_empty() {
             return Causes(HashMap::default());
         }
-        // What one line saw is not all that a field held, so the lines of each cause are gathered first.
-        let (declarations, mut seen) = (Declarations::of(report), Seen::default());
-        let by_line = Causes::find(report, &declarations, &seen).0.into_iter();
-        for ((run, _), cause) in by_line.sorted_by_key(|(line, _)| *line) {
-            seen.entry((run, cause.key)).or_default().extend(cause.seen);
-        }
-        Causes::find(report, &declarations, &seen)
-    }
+        let declarations = Declarations::of(report);
+        let traced = trace_lines(&dumps, &declarations, report);
 
-    fn find(report: &Report, declarations: &Declarations, seen_anywhere: &Seen) -> Self {
-        let mut causes = Causes(HashMap::default());
-        let dumps = methods(report)
-            .flat_map(|(id, _, method)| method.ir.iter().map(move |ir| (id, method.run, ir)));
-        let made = methods(report).flat_map(|(id, _, method)| {
-            method
-                .dispatches
-                .iter()
-                .filter_map(move |made| Some(((method.run, made.site?), (id, made))))
+        // What one line saw is not all that a field held, so each cause gathers from all its lines.
+        let seen_by_cause = traced
+            .iter()
+            .flat_map(|line| line.lost.iter().map(|(lost, seen)| (line.key(lost), seen)))
+            .into_group_map();
+        let causes = traced.iter().filter_map(|line| {
+            let described = line.lost.iter().map(|(lost, here)| {
+                let anywhere = seen_by_cause[&line.key(lost)].iter().copied().flatten();
+                let seen = here.iter().chain(anywhere).copied().unique().collect_vec();
+                words::describe(lost, &seen, &line.context)
+            });
+            Some((line.line, first_with_others(described)?))
         });
-        let made = made.into_group_map();
-        for (id, run, ir) in dumps {
-            let statements = Statements::of(ir);
-            let calls = statements.all.iter().filter(|it| it.line.mark == Some(Mark::Dynamic));
-            // IR that was saved without its lines can only be about the method's one line that dispatches.
-            let sites = report.routine(id).dispatches().iter().filter_map(|made| made.site);
-            let only_site = sites.unique().exactly_one().ok();
-            for (place, calls) in calls
-                .filter_map(|call| Some((call.line.place.or(only_site)?, call)))
-                .into_group_map()
-            {
-                if causes.0.contains_key(&(run, place)) {
-                    continue;
-                }
-                let (holders, made): (Vec<_>, Vec<_>) =
-                    made.get(&(run, place)).into_iter().flatten().copied().unzip();
-                let holder = holders.first().copied().unwrap_or(id);
-                let context = Context {
-                    report,
-                    declarations,
-                    run,
-                    seen_anywhere,
-                    signature: types_of(ir, id, report),
-                    holder,
-                };
-                causes.0.extend(
-                    of_line(&calls, &statements, &made, &context)
-                        .map(|cause| ((run, place), cause)),
-                );
-            }
+        let mut causes: HashMap<_, _> = causes.collect();
+        for (line, cause) in in_closures_without_ir(&declarations, report) {
+            causes.entry(line).or_insert(cause);
         }
-        causes
+        Causes(causes)
     }
 
     pub fn at(&self, run: Option<Ustr>, place: Option<Place>) -> Option<&Cause> {
         self.0.get(&(run, place?))
     }
+}
+
+/// A line that is in the IR of several methods is traced in the first that shows a cause.
+fn trace_lines<'t>(
+    dumps: &'t [(RoutineId, &TypedIr, Statements<'t>)],
+    declarations: &'t Declarations,
+    report: &'t Report,
+) -> Vec<Traced<'t>> {
+    let made = methods(report).flat_map(|(id, _, method)| {
+        let placed = method.dispatches.iter().filter_map(|made| Some((made.site?, made)));
+        placed.map(move |(site, made)| ((method.run, site), (id, made)))
+    });
+    let made = made.into_group_map();
+    let (mut traced, mut explained) = (Vec::new(), HashSet::default());
+    for (id, ir, statements) in dumps {
+        let routine = report.routine(*id);
+        let run = routine.julia().and_then(|method| method.run);
+        // IR that was saved without its lines can only be about the method's one line that dispatches.
+        let sites = routine.dispatches().iter().filter_map(|made| made.site);
+        let only_site = sites.unique().exactly_one().ok();
+        let by_line =
+            statements.all.iter().filter_map(|it| Some((it.line.place.or(only_site)?, it)));
+        for (place, on_line) in by_line.into_group_map() {
+            let line = (run, place);
+            if explained.contains(&line) {
+                continue;
+            }
+            let (holders, made): (Vec<_>, Vec<_>) =
+                made.get(&line).into_iter().flatten().copied().unzip();
+            let lost = lost_on_line(&on_line, &made, statements, declarations);
+            if !lost.is_empty() {
+                let holder = holders.first().copied().unwrap_or(*id);
+                let signature = types_of(ir, *id, report);
+                let context = Context { report, declarations, signature, holder };
+                explained.insert(line);
+                traced.push(Traced { line, context, lost });
+            }
+        }
+    }
+    traced.sort_by_key(|traced| traced.line);
+    traced
+}
+
+fn lost_on_line<'t>(
+    on_line: &[&'t Statement<'t>],
+    made: &[&Dispatch],
+    statements: &'t Statements<'t>,
+    declarations: &'t Declarations,
+) -> Vec<(Lost<'t>, Vec<&'static str>)> {
+    let calls = on_line.iter().copied().filter(|it| it.line.mark == Some(Mark::Dynamic));
+    let calls = calls.collect_vec();
+    // A run shows dispatch on a line that has none in its IR when a library makes the calls.
+    let is_in_library = calls.is_empty() && !made.is_empty();
+    let passed_on = on_line.iter().filter(|_| is_in_library).flat_map(|call| {
+        Trace::of_library_call(call, statements, declarations)
+            .into_iter()
+            .map(|it| (it, Vec::new()))
+    });
+    let own = calls.iter().flat_map(|call| {
+        Trace::of_call(call, statements, declarations).into_iter().map(|lost| {
+            let types = seen(call, &lost, &calls, made);
+            (lost, types)
+        })
+    });
+    own.chain(passed_on).collect()
+}
+
+/// The first release's recorder left out the IR of closures.
+fn in_closures_without_ir(declarations: &Declarations, report: &Report) -> Vec<(Line, Cause)> {
+    let unexplained = methods(report)
+        .filter(|(.., method)| method.ir.is_empty() && !method.dispatches.is_empty());
+    let lines = unexplained.flat_map(|(holder, _, method)| {
+        let context = Context { report, declarations, signature: Vec::new(), holder };
+        let sites = method.dispatches.iter().filter_map(|made| made.site).unique();
+        sites.filter_map(move |site| Some(((method.run, site), words::likely_captured(&context)?)))
+    });
+    lines.collect()
 }
 
 /// The key of the variables that a function's closures capture.
@@ -122,23 +182,7 @@ fn types_of(ir: &TypedIr, method: RoutineId, report: &Report) -> Vec<&'static st
     signature.map_or(Vec::new(), |signature| signature_types(signature.as_str()))
 }
 
-fn of_line(
-    calls: &[&Statement],
-    statements: &Statements,
-    made: &[&Dispatch],
-    context: &Context,
-) -> Option<Cause> {
-    let lost = calls.iter().flat_map(|call| {
-        let lost = Trace::of_call(call, statements, context.declarations);
-        lost.into_iter().map(move |lost| (*call, lost))
-    });
-    let described = lost.map(|(call, lost)| {
-        let (here, key) =
-            (seen(call, &lost, calls, made), words::describe(&lost, &[], context).key);
-        let elsewhere = context.seen_anywhere.get(&(context.run, key)).into_iter().flatten();
-        let all = here.iter().chain(elsewhere).copied().unique().collect_vec();
-        Cause { seen: here, ..words::describe(&lost, &all, context) }
-    });
+fn first_with_others(described: impl Iterator<Item = Cause>) -> Option<Cause> {
     let mut distinct = described.unique_by(|cause| cause.key);
     let mut main = distinct.next()?;
     let others = distinct.take(OTHERS).filter_map(|other| other.reasons.into_iter().next());

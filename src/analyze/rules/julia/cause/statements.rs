@@ -71,6 +71,10 @@ impl<'t> Statements<'t> {
             }
             _ => content,
         };
+        // A splat has both labels: `dynamic builtin Core._apply_iterate(…)`.
+        let after_dynamic = expression.strip_prefix("dynamic ");
+        let expression =
+            after_dynamic.filter(|rest| rest.starts_with("builtin ")).unwrap_or(expression);
         let (label, labelled) = expression.split_once(' ').unwrap_or_default();
         let is_labelled = ["dynamic", "builtin", "intrinsic", "invoke", "unknown"].contains(&label);
         let (expression, result) = split_type(if is_labelled { labelled } else { expression });

@@ -7,13 +7,14 @@ use super::declarations::{Declarations, Inference};
 use super::statements::{Form, Statement, Statements};
 use crate::model::Mark;
 use crate::model::julia_syntax::expression::split_type;
-use crate::model::julia_syntax::{split_module, type_name};
+use crate::model::julia_syntax::{split_module, type_name, type_parameters};
 
 /// Bounds the search from one call, and so its recursion.
 const STEPS: usize = 200;
 /// Base's functions that take an element out of their first argument.
 const GETTERS: [&str; 9] =
     ["getindex", "get", "get!", "iterate", "first", "last", "pop!", "popfirst!", "take!"];
+const CONTAINERS: [&str; 7] = ["Vector", "Matrix", "Array", "Memory", "Dict", "IdDict", "Set"];
 /// The fields in which Base's containers keep their elements.
 const STORAGE: [&str; 4] = ["ref", "mem", "vals", "keys"];
 
@@ -33,6 +34,8 @@ pub enum Origin<'t> {
     },
     Result(&'t str),
     Captured(Option<&'t str>),
+    /// The name of what is spread into a call's arguments.
+    Splat(Option<&'t str>),
     /// A variable gets values of several types.
     Branches,
 }
@@ -58,7 +61,33 @@ impl<'t> Trace<'t> {
         statements: &'t Statements<'t>,
         declarations: &'t Declarations,
     ) -> Vec<Lost<'t>> {
-        Trace { statements, declarations, visited: HashSet::default() }.operands(call)
+        let mut trace = Trace { statements, declarations, visited: HashSet::default() };
+        let mut lost = trace.operands(call);
+        // Its operands are `iterate`, the function, and what is spread.
+        if let ("_apply_iterate", [_, _, .., spread]) = (trace.function(call), &call.operands[..]) {
+            let name = Some(*spread).filter(|name| !name.contains(['%', '(']));
+            lost.push(Lost { origin: Origin::Splat(name), inferred: "", position: None });
+        }
+        lost
+    }
+
+    /// The containers with abstract elements that a resolved call is given, as in `sum(area, shapes)`.
+    pub fn of_library_call(
+        call: &'t Statement<'t>,
+        statements: &'t Statements<'t>,
+        declarations: &'t Declarations,
+    ) -> Vec<Lost<'t>> {
+        let trace = Trace { statements, declarations, visited: HashSet::default() };
+        let operands = call.operands.iter().filter(|_| call.form == Form::Invoke);
+        let lost = operands.filter_map(|operand| {
+            let container = split_type(operand).1?;
+            let parameters = type_parameters(container).into_iter();
+            let inferred = parameters
+                .filter(|_| CONTAINERS.contains(&type_name(container)))
+                .rfind(|element| declarations.inference(element) == Inference::Abstract)?;
+            Some(Lost { origin: trace.element(operand), inferred, position: None })
+        });
+        lost.collect()
     }
 
     fn operands(&mut self, call: &'t Statement<'t>) -> Vec<Lost<'t>> {

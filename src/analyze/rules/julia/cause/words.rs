@@ -4,7 +4,7 @@ use itertools::Itertools;
 
 use super::trace::{Lost, Origin};
 use super::{Cause, Context, captured_in};
-use crate::model::julia_syntax::{outer_function, plain_type, split_module, type_name};
+use crate::model::julia_syntax::{Generated, outer_function, plain_type, split_module, type_name};
 use crate::model::{Mark, Phrase, Place, RoutineId, Span};
 use crate::support::{limits, text};
 
@@ -126,6 +126,25 @@ pub fn describe(lost: &Lost, seen: &[&str], context: &Context) -> Cause {
                 fix,
             )
         }
+        Origin::Splat(name) => {
+            let what = name.map_or(Phrase::new("A splat"), |name| {
+                Phrase::new("The splat ").code(format!("{name}..."))
+            });
+            let key = format!(
+                "splat {name:?} in {}",
+                context.report.routine(context.holder).identity.symbol
+            );
+            let fix = Phrase::new(
+                "Keep the values in a tuple, or pass the whole collection to a function such as ",
+            )
+            .code("reduce");
+            (
+                key,
+                "A splat",
+                what.words(" gives a number of arguments that is known only at run time"),
+                fix,
+            )
+        }
         Origin::Branches => {
             let what =
                 Phrase::new("A variable gets values of several types, so it is inferred only as ")
@@ -148,7 +167,24 @@ pub fn describe(lost: &Lost, seen: &[&str], context: &Context) -> Cause {
         [only] => what.words(", and was always ").then(code(only)),
         several => what.words(", and was seen as ").list(several.iter().map(|text| code(text))),
     };
-    Cause { key: key.into(), seen: Vec::new(), reasons: vec![what, fix], section }
+    Cause { key: key.into(), reasons: vec![what, fix], section }
+}
+
+/// For a closure without IR, whose function is known to box a variable.
+pub fn likely_captured(context: &Context) -> Option<Cause> {
+    let symbol = |id| context.report.routine(id).identity.symbol.as_str();
+    let Generated::Closure(Some(function)) = Generated::of(split_module(symbol(context.holder)).1)?
+    else {
+        return None;
+    };
+    made_box(context).filter(|(maker, _)| outer_function(symbol(*maker)) == function)?;
+    let lost = Lost { origin: Origin::Captured(None), inferred: "Any", position: None };
+    let mut cause = describe(&lost, &[], context);
+    cause.reasons.insert(
+        1,
+        Phrase::new("That is the likely cause: the recording has no IR of this closure"),
+    );
+    Some(cause)
 }
 
 /// For a field of an argument, the one type among the method's in which that field is not concrete.
@@ -169,10 +205,20 @@ fn declaration(origin: &Origin, context: &Context) -> Option<Place> {
         }
         Origin::Global(name) => declarations.global(name),
         Origin::Element { holder, .. } => declaration(holder.as_deref()?, context),
-        Origin::Result(function) => declarations.function(function),
+        Origin::Result(function) => {
+            declarations.function(function).or_else(|| only_recorded(function, context))
+        }
         Origin::Captured(_) => made_box(context).map(|(_, place)| place),
-        Origin::Branches => None,
+        Origin::Splat(_) | Origin::Branches => None,
     }
+}
+
+/// Of a function's several methods, the only one that the run used.
+fn only_recorded(function: &str, context: &Context) -> Option<Place> {
+    let own =
+        super::methods(context.report).map(|(_, routine, _)| routine).filter(|it| !it.library);
+    let places = own.filter(|it| it.identity.symbol == function).filter_map(|it| it.place);
+    places.unique().exactly_one().ok()
 }
 
 /// The method and the line that make the box of a captured variable. An inner function with a name of
