@@ -10,5 +10,6 @@ export default [
     // The scripts share one scope. `npm run types` sees them together, and finds undefined names.
     rules: { "no-undef": "off" },
   },
+  { files: ["starters/*.cjs"], languageOptions: { sourceType: "commonjs", globals: globals.node } },
   { files: ["tests/**/*.js"], languageOptions: { globals: { ...globals.node, ...globals.browser } } },
 ];

@@ -244,6 +244,7 @@ impl Report {
             !finding.severity.is_note()
                 && finding.part_of.is_none()
                 && !self.holder(finding).is_some_and(Routine::is_on_cpu)
+                && finding.rule != rules::names::COLD_HINT
         })
     }
 

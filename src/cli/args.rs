@@ -56,7 +56,7 @@ pub enum Command {
     Try(TryArgs),
     /// Write the report for other programs
     #[command(
-        after_help = "Examples:\n  perfsite export build -o report.json\n  perfsite export build --format snapshot -o linux.snapshot"
+        after_help = "Examples:\n  perfsite export build -o report.json\n  perfsite export build --format snapshot -o linux.snapshot\n  perfsite export app.wasm --format wasm -o hinted.wasm"
     )]
     Export {
         #[command(flatten)]
@@ -168,6 +168,8 @@ pub enum ExportFormat {
     Folded,
     /// The model in one small file, to merge or to compare with
     Snapshot,
+    /// One module with its hints before the code, where engines read them
+    Wasm,
 }
 
 #[derive(Args)]
@@ -187,7 +189,7 @@ pub struct Shared {
     /// An earlier build to compare with: its folder, its snapshot, or its site as a folder or a zip
     #[arg(long, value_name = "PATH")]
     baseline: Option<PathBuf>,
-    /// A profile to rank by: perf.data, samply's JSON, callgrind's output, `perf script` text or folded stacks; can be repeated
+    /// A profile to rank by: perf.data, samply's JSON, callgrind's output, a .cpuprofile, `perf script` text or folded stacks; can be repeated
     #[arg(long, value_name = "FILE")]
     profile: Vec<PathBuf>,
     /// The address where the site will be published

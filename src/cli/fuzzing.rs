@@ -30,16 +30,15 @@ fn stages(settings: &Settings, writes_site: bool) -> anyhow::Result<()> {
     let (snapshots, candidates): (Vec<_>, Vec<_>) =
         discover::crawl(settings, read::match_name).0.into_iter().partition(snapshot::is_snapshot);
     let (locator, mut builder) = (Locator::new(settings), Builder::default());
-    read::all(&candidates, &locator, &mut builder, &|_| ());
+    let profile = (!settings.profiles.is_empty()).then(|| read::profile::read(&settings.profiles));
+    let profile = profile.transpose()?;
+    let in_wasm = profile.as_ref().map(|it| read::profile::WasmMatch::find(it, &candidates));
+    let in_wasm = in_wasm.unwrap_or_default();
+    read::all(&candidates, &in_wasm, &locator, &mut builder, &|_| ());
     builder.add_model(snapshot::read_all(&snapshots)?.model);
 
-    if !settings.profiles.is_empty() {
-        read::profile::resolve(
-            read::profile::read(&settings.profiles)?,
-            settings,
-            &locator,
-            &mut builder,
-        );
+    if let Some(profile) = profile {
+        read::profile::resolve(profile, in_wasm, settings, &locator, &mut builder);
     }
     let mut report = analyze::run(builder.finish(), locator.into_sources(), &[]);
     match earlier {

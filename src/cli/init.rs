@@ -29,6 +29,13 @@ Next, record a workload in Julia. It runs several times; Perfsite/README.md says
   Perfsite.@record "run.dispatch.jsonl" counts=true workload()
 Then run `perfsite build`."#;
 
+const WASM: &str = include_str!("../../starters/perfsite-wasm.cjs");
+const WASM_STEPS: &str = "
+Next, record your program as it is, read the report, and write the module with its hints:
+  node -r ./perfsite-wasm.cjs app.js
+  perfsite build app.wasm --profile perfsite.cpuprofile
+  perfsite export app.wasm --format wasm -o hinted.wasm";
+
 const CMAKE: &str = include_str!("../../starters/perfsite.cmake");
 const CMAKE_STEPS: &str = r#"
 Next, build with it, or add `include(perfsite.cmake)` after `project()` in CMakeLists.txt:
@@ -78,6 +85,9 @@ pub struct Extras {
     /// Add the Julia recorder, in Perfsite/
     #[arg(long)]
     julia: bool,
+    /// Add perfsite-wasm.cjs, which records the WebAssembly of a Node program
+    #[arg(long)]
+    wasm: bool,
     /// Add perfsite.cmake, which makes clang, GCC and nvcc write records
     #[arg(long)]
     cmake: bool,
@@ -117,6 +127,10 @@ pub fn run(folder: &Path, extras: &Extras) -> Result<()> {
             )?;
         }
         steps.push(JULIA_STEPS);
+    }
+    if extras.wasm {
+        create(folder, "perfsite-wasm.cjs", WASM.as_bytes())?;
+        steps.push(WASM_STEPS);
     }
     if extras.cmake {
         create(folder, "perfsite.cmake", CMAKE.as_bytes())?;

@@ -13,7 +13,7 @@ use crate::analyze::{self, Report};
 use crate::config::Settings;
 use crate::discover::{self, Candidate, Locator, NameMatch};
 use crate::model::{Availability, Builder, Model, Problem, Routine, Source};
-use crate::read;
+use crate::read::{self, profile::WasmMatch};
 use crate::stored::{baseline, snapshot, trials};
 
 pub type Sources = BTreeMap<Ustr, Source>;
@@ -48,12 +48,14 @@ pub fn inputs(settings: &Settings, terminal: &Terminal) -> Result<Inputs> {
     let mut builder = Builder::default();
     problems.into_iter().for_each(|problem| builder.add_problem(problem));
     let stored = snapshot::read_all(&snapshots)?;
-    read::all(&candidates, &locator, &mut builder, &|bytes| terminal.advance(bytes));
+    let in_wasm = profile.as_ref().map(|profile| WasmMatch::find(profile, &candidates));
+    let in_wasm = in_wasm.unwrap_or_default();
+    read::all(&candidates, &in_wasm, &locator, &mut builder, &|bytes| terminal.advance(bytes));
 
     builder.add_model(stored.model);
     if let Some(profile) = profile {
         terminal.stage("Reading binaries", None);
-        read::profile::resolve(profile, settings, &locator, &mut builder);
+        read::profile::resolve(profile, in_wasm, settings, &locator, &mut builder);
     }
 
     let mut sources = locator.into_sources();

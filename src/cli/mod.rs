@@ -5,6 +5,7 @@ mod args;
 mod collect;
 #[cfg(fuzzing)]
 pub mod fuzzing;
+mod hinting;
 mod init;
 mod load;
 mod named;
@@ -80,6 +81,9 @@ fn dispatch() -> Result<ExitCode> {
             let settings = Settings::load(shared.overrides(None), &here)?;
             on_threads(&shared, |terminal| match format {
                 ExportFormat::Snapshot => export_snapshot(out.as_deref(), &settings, terminal),
+                ExportFormat::Wasm => {
+                    hinting::run(out.as_deref(), &settings, terminal).map(|()| Status::Done)
+                }
                 format => export(format, out.as_deref(), &settings, terminal),
             })
         }

@@ -23,7 +23,7 @@ pub const RECORD_FLAGS: &str = r#"  Any build    perfsite collect -- COMMAND
   CUDA         clang's flags, and -fgpu-rdc -foffload-lto -Rpass=kernel-info
   HIP          the same, and --offload-new-driver -Rpass-analysis=kernel-resource-usage -Xoffload-linker --lto-partitions=1
   SYCL         icpx -fsycl -O2 -fsave-optimization-record
-  WebAssembly  a module with instr_freq, call_targets or branch_hint sections
+  WebAssembly  perfsite init --wasm, and then node -r ./perfsite-wasm.cjs app.js
   Julia        Perfsite.@record, from `perfsite init --julia`; or julia --trace-dispatch=dispatch.log script.jl"#;
 
 const TOP_FINDINGS: usize = 3;
@@ -119,6 +119,12 @@ impl Terminal {
         self.bar.suspend(|| _ = writeln!(io::stderr(), "{line}"));
     }
 
+    pub fn note(&self, message: &str) {
+        if !self.is_quiet {
+            self.tell(&format!("note: {message}"));
+        }
+    }
+
     pub fn warn(&self, message: &str) {
         self.tell(&format!("warning: {message}"));
     }
@@ -138,15 +144,13 @@ impl Terminal {
     }
 
     pub fn profile(&self, report: &Report) {
-        if let Some(profile) = report.profile.as_ref().filter(|_| !self.is_quiet) {
-            self.tell(&format!("note: {}", profile.summary()));
+        if let Some(profile) = &report.profile {
+            self.note(&profile.summary());
         }
     }
 
     pub fn undated_zip(&self) {
-        if !self.is_quiet {
-            self.tell("note: found no Git commit, so the zip's files are dated 1980 and a web server may take them for unchanged; set SOURCE_DATE_EPOCH");
-        }
+        self.note("found no Git commit, so the zip's files are dated 1980 and a web server may take them for unchanged; set SOURCE_DATE_EPOCH");
     }
 
     pub fn nothing_found(&self, settings: &Settings, files: usize) {

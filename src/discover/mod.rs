@@ -67,8 +67,11 @@ pub fn crawl(
     let shown = |path: &Path| Ustr::from(&public_path(path, &settings.project));
     let mut candidates = Vec::new();
     let mut problems = Vec::new();
-    let modules: Vec<_> = settings.inputs.iter().flat_map(|input| modules_beside(input)).collect();
-    for input in settings.inputs.iter().chain(&modules) {
+    let modules = settings.inputs.iter().flat_map(|input| modules_beside(input));
+    let hints = settings.inputs.iter().map(|input| hints_beside(input));
+    let hints = hints.filter(|file| is_loose_hints(&file.to_string_lossy()) && file.is_file());
+    let companions: Vec<_> = modules.chain(hints).collect();
+    for input in settings.inputs.iter().chain(&companions) {
         for entry in WalkDir::new(input).into_iter().filter_entry(|entry| enters(entry, settings)) {
             let entry = match entry {
                 Ok(entry) => entry,
@@ -130,6 +133,13 @@ pub fn is_in_dsym(path: impl AsRef<Path>) -> bool {
 /// Whether this is V8's name for hint sections without their module.
 pub fn is_loose_hints(path: &str) -> bool {
     path.trim_end_matches(".gz").ends_with(LOOSE_HINTS)
+}
+
+/// Where our recorder leaves the hints for a module: `app.wasm-no-header` for `app.wasm`.
+pub fn hints_beside(module: &Path) -> PathBuf {
+    let mut path = module.as_os_str().to_owned();
+    path.push("-no-header");
+    path.into()
 }
 
 /// The modules that a named file of V8's may belong to.

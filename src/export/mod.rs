@@ -6,6 +6,7 @@ pub mod folded;
 pub mod json;
 mod metrics;
 mod profile;
+pub mod source_map;
 mod trials;
 
 use ustr::Ustr;

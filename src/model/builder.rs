@@ -130,6 +130,10 @@ impl Builder {
         self.copies.get(&Key { identity, ..Key::of(like) }).map_or(&[], Vec::as_slice)
     }
 
+    pub fn modules(&self) -> &[WasmModule] {
+        &self.model.modules
+    }
+
     pub fn inputs(&self) -> &[Input] {
         &self.model.inputs
     }

@@ -1,4 +1,4 @@
-//! Where a native program's time went, with its addresses resolved.
+//! Where a program's time went, with its addresses resolved.
 
 use ustr::Ustr;
 
@@ -9,6 +9,8 @@ pub struct Profile {
     pub weighing: Weighing,
     /// The profile has further events, which were left out.
     pub has_other_events: bool,
+    /// V8 ran its WebAssembly without optimizing it, as it does while it measures hints.
+    pub is_unoptimized: bool,
     pub spots: Vec<Spot>,
     /// Its frames are indices into `spots`.
     pub stacks: StackTable,
@@ -22,7 +24,7 @@ pub struct Profile {
 /// One distinct frame of the stacks: an address, or as much as the profiler said of one.
 #[derive(Clone, Debug)]
 pub struct Spot {
-    /// The file name of its executable or library, or [`Spot::KERNEL`].
+    /// The file name of its executable or library, a wasm function's home, or [`Spot::KERNEL`].
     pub object: Option<Ustr>,
     /// It is known to be outside the build, whatever its function is called.
     pub is_foreign: bool,
@@ -76,6 +78,7 @@ impl Profile {
         }
         other.calls.iter_mut().for_each(|call| call.site += spots);
         self.has_other_events |= other.has_other_events;
+        self.is_unoptimized |= other.is_unoptimized;
         self.stacks.is_cut |= other.stacks.is_cut;
         self.spots.append(&mut other.spots);
         self.calls.append(&mut other.calls);

@@ -82,7 +82,10 @@ impl Width {
             }
             Width::StackBytes => ("Stack bytes", "bytes of stack frame"),
             Width::Functions => ("Calls", "functions reached, each counted once; not time or size"),
-            Width::EstimatedCalls => ("Calls", "estimated calls per call of the root; not time"),
+            Width::EstimatedCalls => (
+                "Calls",
+                "estimated calls per call of the root, those of a frame's callees included; not time",
+            ),
             Width::Time => ("Time", "sampled time"),
             Width::Samples => ("Samples", "samples of a profile"),
             Width::Events => {

@@ -4,7 +4,7 @@ use ustr::Ustr;
 
 use super::{Identity, Place};
 
-/// A core module that has hint sections.
+/// A core module that has hint sections, or that a profile has samples in.
 #[derive(Debug)]
 pub struct WasmModule {
     pub path: Ustr,
@@ -69,6 +69,8 @@ pub enum Effect {
     Lost(Lint),
     /// The code was rewritten after its section was made.
     Stale,
+    /// The module is cut short or damaged, so no engine loads it.
+    NotLoaded,
 }
 
 #[derive(Clone, Debug)]
@@ -86,6 +88,30 @@ pub struct WasmFunction {
     pub tiering: Option<Tiering>,
     /// `None` for an import, or past the place where the file is cut.
     pub code: Option<Code>,
+}
+
+impl WasmFunction {
+    pub fn hints_at(&self, offset: u32) -> &[Hint] {
+        let rest = &self.hints[self.hints.partition_point(|hint| hint.offset < offset)..];
+        &rest[..rest.partition_point(|hint| hint.offset == offset)]
+    }
+
+    /// The functions that a call is known to reach: its callee, or the targets that its hint lists.
+    pub fn reached_by(&self, site: &CallSite) -> impl Iterator<Item = u32> {
+        let listed = self.hints_at(site.offset).iter().flat_map(|hint| match &hint.meaning {
+            Meaning::Targets(targets) if hint.effect != Effect::Stale => &targets[..],
+            _ => &[],
+        });
+        site.callee.into_iter().chain(listed.map(|(target, _)| *target))
+    }
+
+    /// Whether a hint is the 1 that V8 writes for a call that it did not count.
+    pub fn is_unmeasured(&self, hint: &Hint) -> bool {
+        let site = || self.sites.binary_search_by_key(&hint.offset, |site| site.offset).ok();
+        hint.meaning == Meaning::Frequency(Frequency::LOWEST)
+            && hint.effect != Effect::Stale
+            && site().is_some_and(|index| self.sites[index].basis != Basis::Hint)
+    }
 }
 
 /// What it takes to disassemble one function.
@@ -227,6 +253,13 @@ pub struct Fault {
     pub detail: Ustr,
     /// It breaks no rule and costs nothing. An example is a frequency on a `loop`.
     pub is_harmless: bool,
+}
+
+impl Fault {
+    /// Whether the hint cannot have been made for this code.
+    pub fn shows_other_code(&self) -> bool {
+        !self.is_harmless && (self.lint.is_misplacement() || self.lint.loses_one_target())
+    }
 }
 
 macro_rules! lints {

@@ -26,12 +26,13 @@ use rayon::prelude::*;
 use crate::discover::{Candidate, LOOSE_HINTS, Locator, NameMatch};
 use crate::model::{Builder, Content, Format, Revisions, dialect};
 use reader::{Name, Read, Reader};
+pub use wasm::{Hinted, hinted};
 
 /// A file goes to the first reader that recognises it.
 const READERS: &[Reader] = &[
     Reader {
         formats: &[wasm::MODULE],
-        revision: 1,
+        revision: 2,
         names: &[Name::Ending(".wasm")],
         recognise: wasm::recognise_module,
         read: Read::WithHints(wasm::read),
@@ -122,11 +123,12 @@ const READERS: &[Reader] = &[
 /// Reads every candidate into `builder`, telling `progress` of each share of bytes done.
 pub fn all(
     candidates: &[Candidate],
+    in_wasm: &profile::WasmMatch,
     locator: &Locator,
     builder: &mut Builder,
     progress: &(dyn Fn(u64) + Sync),
 ) {
-    waves::read_all(READERS, candidates, locator, builder, progress);
+    waves::read_all(READERS, candidates, in_wasm.sampled(), locator, builder, progress);
     completeness::unrecorded(candidates, locator)
         .into_iter()
         .for_each(|it| builder.add_problem(it));

@@ -4,13 +4,14 @@ use super::fragments::{HintNote, Inline};
 use super::html::Html;
 use super::page::{Page, clip_name};
 use crate::model::{
-    Basis, CallSite, Effect, Frequency, Hint, Lint, Meaning, Subject, Tiering, WasmModule,
-    short_section,
+    Basis, CallSite, Effect, Frequency, Hint, Lint, Meaning, Subject, Tiering, WasmFunction,
+    WasmModule, short_section,
 };
 use crate::support::text::compact;
 
 /// The most call targets to list, since a hint may hold any number of them.
 const TARGETS: usize = 16;
+pub const NOT_MEASURED: &str = "not measured";
 
 pub fn frequency(frequency: Frequency) -> String {
     match (frequency, frequency.rate()) {
@@ -29,11 +30,19 @@ fn range(low: f64) -> String {
     }
 }
 
-pub fn meaning<'p>(page: &Page<'p>, hint: &Hint, module: &WasmModule) -> Vec<Inline<'p>> {
+fn meaning<'p>(
+    page: &Page<'p>,
+    hint: &Hint,
+    owner: &WasmFunction,
+    module: &WasmModule,
+) -> Vec<Inline<'p>> {
     let whose = if hint.offset == 0 { "calls of this function" } else { "this call" };
     let words = match hint.meaning {
         Meaning::Targets(ref targets) => return self::targets(page, targets, module),
         Meaning::Likely(is_true) => format!("likely {is_true}"),
+        Meaning::Frequency(_) if owner.is_unmeasured(hint) => format!(
+            "{NOT_MEASURED}: V8 writes 1 for a call of an import, and for an indirect call that had many targets or none"
+        ),
         Meaning::Frequency(value) if value.rate().is_some() => format!("runs {}", frequency(value)),
         Meaning::Frequency(order) => frequency(order),
         Meaning::Priority { compilation, optimization } => {
@@ -95,8 +104,9 @@ pub fn function<'p>(page: &Page<'p>, module: &WasmModule, index: u32) -> Inline<
 }
 
 /// A few words for beside its source line.
-pub fn badge(hint: &Hint) -> Option<String> {
+pub fn badge(hint: &Hint, owner: &WasmFunction) -> Option<String> {
     match hint.meaning {
+        _ if owner.is_unmeasured(hint) => None,
         Meaning::Likely(is_true) => Some(format!("branch likely {is_true}")),
         Meaning::Frequency(value) => value.rate().map(|_| frequency(value)),
         _ => None,
@@ -112,14 +122,21 @@ pub fn effect(effect: Effect) -> (&'static str, String) {
         Effect::Unused(lint) => ("note", format!("V8 ignores it: {}", name(lint))),
         Effect::Lost(lint) => ("missed", format!("V8 discards the section: {}", name(lint))),
         Effect::Stale => ("missed", "stale: made for other code".to_owned()),
+        Effect::NotLoaded => ("missed", "no engine loads this damaged module".to_owned()),
     }
 }
 
 /// Renders a hint. `places` gives the parts of its location that the page does not already show.
-pub fn note(page: &Page, hint: &Hint, module: &WasmModule, places: &[Inline]) -> Html {
+pub fn note(
+    page: &Page,
+    hint: &Hint,
+    owner: &WasmFunction,
+    module: &WasmModule,
+    places: &[Inline],
+) -> Html {
     let (class, effect) = effect(hint.effect);
     Html::of(&HintNote {
-        meaning: &meaning(page, hint, module),
+        meaning: &meaning(page, hint, owner, module),
         source: &format!("{} {}", clip_name(short_section(&hint.section)), clip_name(&hint.hex())),
         class,
         effect: &effect,
@@ -131,6 +148,9 @@ pub fn note(page: &Page, hint: &Hint, module: &WasmModule, places: &[Inline]) ->
 pub fn derived_rate(site: &CallSite) -> Option<String> {
     Some(match site.basis {
         Basis::Hint => return None,
+        Basis::Inherited(offset) if Frequency::LOWEST.rate() == Some(site.rate) => {
+            format!("{}, like the call at +{offset}", frequency(Frequency::LOWEST))
+        }
         Basis::Inherited(offset) => format!(
             "{}, inherited from the hint at +{offset}; V8 inherits nothing",
             range(site.rate)

@@ -154,7 +154,7 @@ impl Urls {
     }
 }
 
-/// The user's code first; then by best finding, size and the number of records.
+/// The user's code first; then by best finding, share of the profile, size and the number of records.
 fn ranked_groups(report: &Report) -> Vec<Group> {
     let mut best_finding = vec![usize::MAX; report.routines.len()];
     for (rank, finding) in report.findings.iter().enumerate().rev() {
@@ -174,7 +174,16 @@ fn ranked_groups(report: &Report) -> Vec<Group> {
         let routine = report.routine(*id);
         let size = routine.metrics.value(Metric::Instructions).unwrap_or(0.0) as u64;
         let is_function = routine.kind() == Kind::Function;
-        (routine.library, best_finding[id.0], is_function, Reverse((size, routine.record_count())))
+        let heat = report.profile.as_ref().map(|profile| {
+            profile.metrics().map(|metric| routine.metrics.value(metric).map(f64::to_bits))
+        });
+        (
+            routine.library,
+            best_finding[id.0],
+            Reverse(heat),
+            is_function,
+            Reverse((size, routine.record_count())),
+        )
     };
     (groups.into_iter())
         .map(|((kind, _), members)| Group { kind, members, page: None })

@@ -5,15 +5,8 @@ use std::process::{Command, Output};
 
 use serde_json::json;
 
-use crate::project::{Project, fixture, metrics, repository};
-
-/// The code blocks of a guide page in one language.
-fn examples(page: &str, language: &str) -> Vec<String> {
-    let text =
-        std::fs::read_to_string(repository().join(format!("content/guide/{page}.md"))).unwrap();
-    let blocks = text.split(&format!("```{language}\n")).skip(1).collect::<Vec<_>>().into_iter();
-    blocks.map(|rest| rest.split("```").next().unwrap().to_owned()).collect()
-}
+use crate::project::{Project, fixture, metrics};
+use crate::toolchain::examples;
 
 /// Runs shell commands with `perfsite` on the path. Julia can ignore any signal but SIGKILL.
 pub fn shell(project: &Project, commands: &str, variables: &[(&str, &str)]) -> Output {
@@ -88,12 +81,10 @@ fn a_captured_variable_is_found_until_it_is_a_ref() {
 
 #[test]
 #[ignore = "needs Node 26, wabt and Binaryen"]
-fn v8s_hints_pass_the_check_until_wasm_opt_rewrites_the_module() {
+fn hints_by_hand_pass_the_check_until_wasm_opt_rewrites_the_module() {
     let steps = examples("wasm", "sh");
     let project = Project::new();
-    project.write("app.wasm", std::fs::read(fixture("wasm/no-hints/particles.wasm")).unwrap());
-    succeed(project.write("run.js", &examples("wasm", "js")[0]), &steps[0]);
-    assert!(project.export(&["dist"]).one("inputs", json!({}))["records"].as_u64() > Some(0));
+    project.write("dist/app.wasm", std::fs::read(fixture("wasm/basic/basic.wasm")).unwrap());
     succeed(&project, &steps[2]);
 
     succeed(project.write("app.wat", &examples("wasm", "wat")[0]), &steps[1]);

@@ -48,4 +48,7 @@ mod toolchain;
 mod trials;
 mod upgrades;
 mod wasm;
+mod wasm_export;
 mod wasm_pages;
+mod wasm_profiles;
+mod wasm_recorder;

@@ -9,16 +9,16 @@ use crate::project::{Project, assert_contains, fixture, message};
 
 const LOOSE: &str = "compilation-hints-wasm-47127706.wasm-no-header";
 
-fn bytes(path: &str) -> Vec<u8> {
+pub fn bytes(path: &str) -> Vec<u8> {
     fs::read(fixture(&format!("wasm/{path}"))).unwrap()
 }
 
-fn with_section(mut module: Vec<u8>, name: &str, data: &[u8]) -> Vec<u8> {
+pub fn with_section(mut module: Vec<u8>, name: &str, data: &[u8]) -> Vec<u8> {
     CustomSection { name: name.into(), data: data.into() }.append_to(&mut module);
     module
 }
 
-fn module_page(project: &Project) -> String {
+pub fn module_page(project: &Project) -> String {
     let page = fs::read_dir(project.path("site/module")).unwrap().next().unwrap().unwrap();
     format!("module/{}", page.file_name().display())
 }
@@ -143,7 +143,7 @@ fn v8s_file_is_joined_to_the_one_module_that_it_fits() {
         message(project.export(&[]).one("problems", json!({ "path": LOOSE }))).to_owned()
     };
     project.write("copy.wasm", bytes("no-hints/particles.wasm"));
-    assert_contains(refusal(&project), "fits copy.wasm and particles.wasm; append it");
+    assert_contains(refusal(&project), "fits copy.wasm and particles.wasm; name it after its own");
     ["copy.wasm", "particles.wasm"]
         .iter()
         .for_each(|name| fs::remove_file(project.path(name)).unwrap());
@@ -216,6 +216,82 @@ fn a_target_fits_if_its_type_is_equal_or_a_subtype() {
     module.section(&code);
     let export = Project::new().write("a.wasm", module.finish()).export(&[]);
     assert_contains(message(export.one("findings", json!({}))), "names function 3");
+}
+
+#[test]
+fn calls_that_v8_did_not_count_are_not_measured() {
+    let project = Project::of("wasm-recorded/uncounted");
+    project.build(&[]);
+    let export = project.export(&[]);
+    let sites = export.routine("run")["call_sites"].as_array().unwrap();
+    assert!(sites.len() >= 2 && sites.iter().all(|site| site["basis"] == "assumed"), "{sites:?}");
+    let rows = project.select(export.page("run"), ".hinted").concat();
+    assert_eq!(rows.matches("not measured").count(), sites.len());
+    assert!(!rows.contains("never"), "{rows}");
+    assert!(project.folded(&[]).values().all(|calls| *calls >= 1.0));
+    assert_contains(project.select(&module_page(&project), ".chart").concat(), "not measured");
+}
+
+#[test]
+fn many_equal_notes_are_one_finding() {
+    use wasm_encoder::*;
+    let (mut types, mut functions, mut code) =
+        (TypeSection::new(), FunctionSection::new(), CodeSection::new());
+    types.ty().function([], []);
+    let (mut body, mut hints) = (Function::new([]), vec![100]);
+    body.instructions().i32_const(0).call_indirect(0, 0).end();
+    for index in 0..100 {
+        functions.function(0);
+        code.function(&body);
+        hints.extend([index, 1, 3, 1, 1]);
+    }
+    let hints = CustomSection { name: "metadata.code.instr_freq".into(), data: hints.into() };
+    let mut module = Module::new();
+    module.section(&types).section(&functions).section(&hints).section(&code);
+    let export = Project::new().write("a.wasm", module.finish()).export(&[]);
+    assert_contains(
+        message(export.one("findings", json!({}))),
+        "100 harmless hints of one kind, in 100 functions",
+    );
+}
+
+#[test]
+fn no_page_says_that_v8_uses_what_it_refuses() {
+    let project = Project::of("wasm/truncated");
+    project.build(&["cut-in-code.wasm"]);
+    assert!(!project.publishes("V8 uses it") && !project.publishes("No hint has a fault"));
+    assert_contains(project.select(&module_page(&project), ".notice").concat(), "damaged");
+
+    let export = Project::of("wasm/linked").export(&[]);
+    let of_section = export.matching("findings", json!({ "section": "metadata.code.instr_freq" }));
+    assert_eq!(of_section.len(), 2);
+    assert!(
+        of_section.iter().all(|finding| message(finding).contains("discard")),
+        "{of_section:?}"
+    );
+}
+
+#[test]
+fn a_call_has_its_line_and_offset_and_a_row_names_its_module() {
+    let project = Project::of("wasm/c-dwarf");
+    project.build(&[]);
+    let export = project.export(&[]);
+    let calls = project.select(export.page("noisy"), "tr").join("|");
+    assert!(
+        calls.split('|').any(|row| row.contains("called at 11:47") && row.contains("offset +27")),
+        "{calls}"
+    );
+    let rows = project.select("wasm.html", "tbody tr");
+    assert!(rows.len() > 1 && rows.iter().all(|row| row.contains("particles.wasm")), "{rows:?}");
+}
+
+#[test]
+fn the_strip_of_modules_counts_those_that_it_leaves_out() {
+    let project = Project::new();
+    (0..15).for_each(|copy| _ = project.write(format!("{copy}.wasm"), bytes("basic/basic.wasm")));
+    project.build(&[]);
+    let links = project.select("wasm.html", "nav[aria-label=Modules] a");
+    assert_eq!((links.len(), links[12].as_str()), (13, "and 3 more"));
 }
 
 #[test]

@@ -73,7 +73,12 @@ impl<'c> Sight<'c> {
             Side::Before => finding.holders().all(sees),
             Side::After => finding.routine.is_none() || finding.holders().any(sees),
         };
-        sees_holders && !lacks_records && finding.scope.is_none_or(|it| self.sees_scope(side, it))
+        let lacks_profile =
+            finding.rule == names::COLD_HINT && self.builds[side.other()].ran.is_none();
+        sees_holders
+            && !lacks_records
+            && !lacks_profile
+            && finding.scope.is_none_or(|it| self.sees_scope(side, it))
     }
 
     /// Whether both builds have whole, current and optimized records of a routine, or the one that

@@ -80,10 +80,13 @@ pub fn draw(report: &mut Report, profile: &Profile) {
 
     // Of a function's copies, the one that ran gets the chart.
     let [own_name, total_name] = measured.metrics();
-    let on_cpu = report.routines().filter(|(_, routine)| routine.is_on_cpu());
-    let ids = on_cpu
+    let sampled = report.routines().filter(|(_, it)| it.is_on_cpu() || it.wasm().is_some());
+    let ids = sampled
         .sorted_by_key(|(id, routine)| (!measured.has_samples(*id), routine.metrics.is_empty()));
     for id in ids.map(|(id, _)| id).collect_vec() {
+        // Without hints, a tree of calls is all guesses.
+        let module = report.routine(id).wasm().and_then(|function| report.module_of(function));
+        let is_unhinted = module.is_some_and(|module| module.sections.is_empty());
         let routine = &mut report.routines[id.0];
         let Some(tree) = trees.swap_remove(&routine.identity) else { continue };
         let own = measured.of_routine(id) * measured.whole();
@@ -93,7 +96,7 @@ pub fn draw(report: &mut Report, profile: &Profile) {
         if measured.calls.has_stacks {
             routine.metrics.set(total_name, tree.amount(without_noise(tree.total())));
         }
-        routine.trees.retain(|tree| tree.width != Width::Functions);
+        routine.trees.retain(|tree| tree.width != Width::Functions && !is_unhinted);
         routine.trees.push(tree);
     }
     measured.stacks = whole;

@@ -5,7 +5,7 @@ use itertools::Itertools;
 use ustr::Ustr;
 
 use crate::analyze::Report;
-use crate::model::{CallKind, Metric, OrderedMap, RoutineId, Spot, spelling};
+use crate::model::{CallKind, Home, Identity, Metric, OrderedMap, RoutineId, Spot, spelling};
 
 /// A function as the profile knows it.
 pub struct Function {
@@ -22,6 +22,7 @@ pub struct Function {
     /// The records show code of its own, and that it was inlined somewhere.
     pub has_code: bool,
     pub was_inlined: bool,
+    pub is_wasm: bool,
 }
 
 /// The distinct functions, and the index of each spot's.
@@ -42,8 +43,12 @@ pub fn functions(spots: &[Spot], report: &Report) -> (Vec<Function>, Vec<usize>)
                 is_located: located.is_some(),
                 has_code: true,
                 was_inlined: false,
+                is_wasm: false,
             };
             match spot.function {
+                Some(name) if let Some(id) = wasm_function(name, spot, report) => {
+                    Function { routines: vec![id], is_wasm: true, ..unmatched }
+                }
                 Some(name) if located.is_none() && !spot.is_foreign => {
                     matcher.complete(name, unmatched, report)
                 }
@@ -54,6 +59,11 @@ pub fn functions(spots: &[Spot], report: &Report) -> (Vec<Function>, Vec<usize>)
     });
     let indices = indices.collect();
     (functions.into_values().collect(), indices)
+}
+
+fn wasm_function(symbol: Ustr, spot: &Spot, report: &Report) -> Option<RoutineId> {
+    let id = report.find(Identity { symbol, home: Some(Home::Module(spot.object?)) }, None)?;
+    report.routine(id).wasm().map(|_| id)
 }
 
 /// From the strictest match to the loosest.

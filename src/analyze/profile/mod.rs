@@ -28,6 +28,10 @@ pub struct Measured {
     /// By file and line.
     pub lines: OrderedMap<(Ustr, u32), LineShare>,
     pub instructions: HashMap<CodeIndex, Cost>,
+    /// V8 ran its WebAssembly without optimizing it.
+    pub is_unoptimized: bool,
+    /// By caller and callee, the share of a call between wasm functions, with all that it calls.
+    wasm_calls: OrderedMap<(RoutineId, RoutineId), f64>,
     /// For each of the built loops.
     loops: Vec<LoopShare>,
     total: Cost,
@@ -83,6 +87,8 @@ impl Measured {
             loops: vec![LoopShare::default(); report.built.loops.len()],
             total: profile.stacks.total(),
             has_other_events: profile.has_other_events,
+            is_unoptimized: profile.is_unoptimized,
+            wasm_calls: OrderedMap::default(),
             has_lost_callers: profile.stacks.is_cut,
             own: vec![0.0; functions.len()],
             functions,
@@ -98,6 +104,7 @@ impl Measured {
         for (stack, cost) in profile.stacks.iter() {
             let cost = Cost { weight: cost.weight / measured.total.weight, ..cost };
             measured.charge_functions(&stack, cost.weight, &profile.spots, report);
+            measured.charge_wasm_calls(&stack, cost.weight);
             costs[stack[stack.len() - 1] as usize] += cost;
         }
         for (spot, cost) in profile.spots.iter().zip(costs).filter(|(_, cost)| cost.weight > 0.0) {
@@ -147,6 +154,22 @@ impl Measured {
         for name in inlined.unique().collect_vec() {
             *self.inlined.entry((host, name)).or_default() += share;
         }
+    }
+
+    fn charge_wasm_calls(&mut self, stack: &[u32], share: f64) {
+        let in_wasm = stack
+            .iter()
+            .map(|spot| self.function(*spot))
+            .map(|function| function.routines.first().copied().filter(|_| function.is_wasm));
+        let calls = in_wasm.tuple_windows().filter_map(|(caller, callee)| caller.zip(callee));
+        for call in calls.unique().collect_vec() {
+            *self.wasm_calls.entry(call).or_default() += share;
+        }
+    }
+
+    /// Each caller and callee, with their share.
+    pub fn wasm_calls(&self) -> impl Iterator<Item = (RoutineId, RoutineId, f64)> {
+        self.wasm_calls.iter().map(|(&(caller, callee), &share)| (caller, callee, share))
     }
 
     fn charge_lines(&mut self, spot: &Spot, share: f64) {

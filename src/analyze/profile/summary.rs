@@ -40,13 +40,15 @@ impl Measured {
         }
 
         let ambiguous = self.share_where(|function| function.routines.len() > 1);
-        let unlocated =
-            self.share_where(|function| !function.routines.is_empty() && !function.is_located);
+        let unlocated = self.share_where(|function| {
+            !function.routines.is_empty() && !function.is_located && !function.is_wasm
+        });
         let sentences = [
             Some(first),
             (ambiguous > 0.0).then(|| format!("{} have a name that fits several functions; `perf script --no-demangle` tells C++ and Rust names apart", percent(ambiguous))),
             self.has_other_events.then(|| format!("Only its first event, {}, is counted", self.event())),
             (unlocated >= NOTABLE_SHARE).then(|| format!("For {} of the run only functions were sampled, not their loops; those need addresses, as perf.data has, and the binary with its line table", percent(unlocated))),
+            self.is_unoptimized.then(|| "V8 did not optimize the WebAssembly while it measured hints, so its optimized code may spend its time differently".to_owned()),
             (!is_counted && count < ENOUGH_SAMPLES).then(|| format!("The profile is too short to trust: record at least {ENOUGH_SAMPLES} samples, with a longer run or a higher rate")),
             self.has_lost_callers.then(|| "It has too many distinct stacks, so some have lost their outer callers".to_owned()),
         ];

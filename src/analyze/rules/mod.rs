@@ -17,6 +17,7 @@ pub use julia::group;
 pub mod names {
     pub use super::cpu::{ALIASED_LOAD, CALL, FRAME, LOOP, PRAGMA, SPILLS};
     pub use super::julia::{ALLOCATION, BOXING, DISPATCH};
+    pub use super::wasm::COLD_HINT;
 }
 
 pub struct Rule<Find = fn(&Report) -> Vec<Finding>> {

@@ -8,7 +8,7 @@ use itertools::Itertools;
 
 use super::raw::RawProfile;
 use super::stack_text::{self, FORMATS};
-use super::{callgrind, perf_data, samply};
+use super::{callgrind, cpuprofile, perf_data, samply};
 use crate::model::{Content, Cost, Format, Unit, Weighing};
 use crate::read::open;
 use crate::support::{limits, text};
@@ -66,7 +66,9 @@ fn read_one(path: &Path, earlier: Option<Weighing>) -> Result<RawProfile> {
     let start = String::from_utf8_lossy(&start);
     let mut profile = if perf_data::recognise(&head) {
         perf_data::read(bytes, path, &mut unit)?
-    } else if samply::recognise(&start) {
+    } else if is_json(&start) && cpuprofile::recognise(&start) {
+        cpuprofile::read(text::decode(bytes), &mut unit)?
+    } else if is_json(&start) {
         samply::read(text::decode(bytes), path, &mut unit)?
     } else if callgrind::recognise(&start) {
         callgrind::read(text::decode(bytes), &mut unit)
@@ -81,6 +83,11 @@ fn read_one(path: &Path, earlier: Option<Weighing>) -> Result<RawProfile> {
     }
     profile.problems = unit.problems;
     Ok(profile)
+}
+
+/// A folded stack may start with a brace too, as `{{closure}};work 3` does.
+fn is_json(start: &str) -> bool {
+    start.trim_start().strip_prefix('{').is_some_and(|rest| rest.trim_start().starts_with('"'))
 }
 
 /// The first bytes, and the stream from its start again. A pipe can be opened only once.
@@ -151,7 +158,9 @@ mod tests {
             ("\nmain;work NaN\n", "line 2 is not a sample; --profile takes"),
             ("PERFILE2\0\0", "its header is cut or damaged"),
             ("2ELIFREP\0\0", "big-endian"),
-            ("{\"nodes\": []}", "not a whole profile from samply"),
+            ("{\"libs\": []}", "not a whole profile from samply"),
+            ("{\"nodes\": []}", "it holds no samples"),
+            ("{\"traceEvents\": []}", "not a whole .cpuprofile"),
             ("# callgrind format\nevents: Ir\n", "it holds no whole sample"),
         ] {
             let error = format!("{:#}", testing::try_read(content).err().unwrap());

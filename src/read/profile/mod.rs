@@ -3,6 +3,7 @@
 
 mod addresses;
 mod callgrind;
+mod cpuprofile;
 mod files;
 mod folded;
 mod locate;
@@ -15,6 +16,8 @@ mod samply;
 mod stack_text;
 #[cfg(test)]
 mod testing;
+mod wasm;
+mod wasm_frames;
 
 use std::path::Path;
 
@@ -32,9 +35,16 @@ pub use files::read;
 use object::{Resolver, Sampled};
 use raw::Location;
 pub use raw::RawProfile;
+pub use wasm::WasmMatch;
 
 /// Comes after the records have been read, since those tell which binaries are of this build.
-pub fn resolve(raw: RawProfile, settings: &Settings, locator: &Locator, builder: &mut Builder) {
+pub fn resolve(
+    raw: RawProfile,
+    in_wasm: WasmMatch,
+    settings: &Settings,
+    locator: &Locator,
+    builder: &mut Builder,
+) {
     let known: HashSet<Ustr> = builder
         .routines()
         .filter(|routine| routine.is_on_cpu())
@@ -43,6 +53,7 @@ pub fn resolve(raw: RawProfile, settings: &Settings, locator: &Locator, builder:
     let origin = locator.origin(settings.profiles.first().unwrap_or(&settings.project));
     let mut spots =
         raw.locations.iter().map(|location| as_given(location, &raw, &origin)).collect_vec();
+    in_wasm.apply(&mut spots, &known, builder);
     let (mut shares, total) = (vec![0.0; spots.len()], raw.stacks.total().weight);
     raw.stacks
         .innermost()
@@ -79,6 +90,7 @@ pub fn resolve(raw: RawProfile, settings: &Settings, locator: &Locator, builder:
     builder.add_profile(Profile {
         weighing: raw.weighing.unwrap_or(Weighing::Unstated),
         has_other_events: raw.has_other_events,
+        is_unoptimized: raw.is_unoptimized,
         stacks: without_repeated_inlining(raw.stacks, &spots),
         calls: calls.collect(),
         spots,
@@ -89,6 +101,7 @@ pub fn resolve(raw: RawProfile, settings: &Settings, locator: &Locator, builder:
 
 /// What the profile itself says of a location.
 fn as_given(location: &Location, raw: &RawProfile, origin: &Origin) -> Spot {
+    let in_engine = location.object.and_then(|index| raw.objects[index].part_of_engine());
     let object = location.object.map(|index| locate::recorded_path(&raw.objects[index]));
     let function = location.function.map(|name| public_name(name, origin));
     let line = location.line.filter(|_| !object.as_deref().is_some_and(locate::is_systems));
@@ -101,8 +114,9 @@ fn as_given(location: &Location, raw: &RawProfile, origin: &Origin) -> Spot {
         }
     });
     Spot {
-        is_foreign: object.as_deref() == Some(Path::new(Spot::KERNEL)),
-        object: object.map(|path| paths::file_name(&paths::with_slashes(&path)).into()),
+        is_foreign: in_engine.is_some() || object.as_deref() == Some(Path::new(Spot::KERNEL)),
+        object: in_engine
+            .or(object.map(|path| paths::file_name(&paths::with_slashes(&path)).into())),
         function,
         is_inlined: location.is_inlined,
         chain: frame.into_iter().collect(),

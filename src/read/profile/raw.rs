@@ -17,6 +17,11 @@ impl Object {
     pub const KERNEL: &str = "[kernel]";
     /// Memory that no file backs, where a JIT puts its code.
     pub const ANONYMOUS: &str = "[anonymous]";
+    pub const JAVASCRIPT: &str = "[JavaScript]";
+    /// V8 itself, such as its garbage collector.
+    pub const ENGINE: &str = "[V8]";
+    /// Comes before the profile's name for a module.
+    const WASM: &str = "[wasm] ";
 
     /// From a path as a profiler spells it. Whatever is not a file gets a name in brackets.
     pub fn new(path: &str, id: Option<Box<[u8]>>) -> Self {
@@ -32,6 +37,23 @@ impl Object {
             (path.strip_suffix(" (deleted)").unwrap_or(path), id)
         };
         Object { path: path.into(), id }
+    }
+
+    pub fn wasm(file: &str) -> Self {
+        Object { path: [Object::WASM, file].concat().into(), id: None }
+    }
+
+    pub fn wasm_file(&self) -> Option<&'static str> {
+        self.path.as_str().strip_prefix(Object::WASM)
+    }
+
+    /// What the report calls it, if it is code that V8 ran.
+    pub fn part_of_engine(&self) -> Option<Ustr> {
+        match self.path.as_str() {
+            Object::JAVASCRIPT => Some("JavaScript".into()),
+            Object::ENGINE => Some("V8".into()),
+            _ => self.wasm_file().map(|_| "Other WebAssembly".into()),
+        }
     }
 
     pub fn is_file(&self) -> bool {
@@ -83,6 +105,8 @@ pub struct RawProfile {
     pub weighing: Option<Weighing>,
     /// The profile has further events, which were left out.
     pub has_other_events: bool,
+    /// V8 ran its WebAssembly without optimizing it.
+    pub is_unoptimized: bool,
     pub objects: OrderedSet<Object>,
     pub locations: OrderedSet<Location>,
     /// Its frames are indices into `locations`.
@@ -104,6 +128,7 @@ impl RawProfile {
     /// and objects that it uses come along.
     pub fn add(&mut self, mut part: RawProfile, reweigh: impl Fn(Cost) -> Cost) {
         self.has_other_events |= part.has_other_events;
+        self.is_unoptimized |= part.is_unoptimized;
         self.stacks.is_cut |= part.stacks.is_cut;
         self.problems.append(&mut part.problems);
         let mut renumbered = vec![None; part.locations.len()];

@@ -2,11 +2,14 @@
 
 use super::body::Role;
 use super::lint::Function;
+use super::module::Module;
 use crate::model::graph::{self, Edge};
-use crate::model::{Basis, CallSite, Effect, Identity, Meaning, Quality, Subject, Tree, Width};
+use crate::model::{
+    Basis, CallSite, Effect, Frequency, Identity, Meaning, Quality, Subject, Tree, Width,
+};
 
 const NOTE: &str = "Each hinted level shows the low end of its range and may be up to twice as much, so trust \
-    the shape, not the figures. A hatched call has no hint and is counted once. Recursion is not followed.";
+    the shape, not the figures. A hatched call has no hint or was not measured, and is counted once. Recursion is not followed.";
 
 /// Labels for callees that are not known functions.
 pub struct Labels {
@@ -27,7 +30,8 @@ impl Labels {
 
 /// A function's call sites and its edges in the call graph, which has `functions` nodes. A
 /// frequency hint applies to its instruction and to those after it, up to the next branch or loop.
-pub fn sites(function: &Function, functions: usize, labels: &Labels) -> (Vec<CallSite>, Vec<Edge>) {
+pub fn sites(function: &Function, module: &Module, labels: &Labels) -> (Vec<CallSite>, Vec<Edge>) {
+    let functions = module.function_count();
     let (mut sites, mut edges) = (Vec::new(), Vec::new());
     let mut hints = function
         .hints
@@ -39,15 +43,25 @@ pub fn sites(function: &Function, functions: usize, labels: &Labels) -> (Vec<Cal
     let mut running = (1.0, Basis::Entry);
     for instruction in &function.body.instructions {
         let offset = instruction.offset;
-        let (mut hinted, mut targets) = (None, &[][..]);
+        let (mut frequency, mut targets) = (None, &[][..]);
         while let Some(hint) = hints.next_if(|hint| hint.offset <= offset) {
             match &hint.meaning {
                 _ if hint.offset < offset => {}
-                Meaning::Frequency(frequency) => hinted = frequency.rate(),
+                Meaning::Frequency(value) => frequency = Some(*value),
                 Meaning::Targets(listed) => targets = listed,
                 _ => {}
             }
         }
+        // V8 counts no calls of an import, nor an indirect call with many targets. It writes the
+        // lowest frequency for those, as it does for a call that never ran.
+        let is_uncounted = match instruction.role {
+            Role::Call { callee } => (callee as usize) < module.imported(),
+            Role::IndirectCall { .. } => targets.is_empty(),
+            _ => false,
+        };
+        let hinted = frequency
+            .filter(|it| !(is_uncounted && *it == Frequency::LOWEST))
+            .and_then(Frequency::rate);
         running = match hinted {
             Some(rate) => (rate, Basis::Inherited(offset)),
             None if instruction.role == Role::Loop => unknown,

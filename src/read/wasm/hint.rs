@@ -5,7 +5,7 @@ use wasmparser::BinaryReader;
 
 use crate::model::{Frequency, Lint, Meaning};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Kind {
     Branch,
     Frequency,

@@ -17,6 +17,7 @@ use crate::support::{limits, paths, reads, text};
 
 /// How many of a source map's segments are sampled to check that it matches the code.
 const SEGMENTS_TRIED: usize = 64;
+const SOURCE_MAP: &str = "sourceMappingURL";
 
 pub struct Lines<'a> {
     table: Table<'a>,
@@ -29,12 +30,21 @@ enum Table<'a> {
     Map(Box<sourcemap::SourceMap>),
 }
 
+/// The path or URL that a custom section holds, without any query.
+fn address(module: &Module, section: &str) -> Option<String> {
+    let name = BinaryReader::new(module.custom.get(section)?, 0).read_unlimited_string().ok()?;
+    let name = name.split(['?', '#']).next()?.replace('\\', "/");
+    Some(percent_encoding::percent_decode_str(&name).decode_utf8_lossy().into_owned())
+}
+
+pub fn source_map_name(module: &Module) -> Option<String> {
+    address(module, SOURCE_MAP).map(|address| paths::file_name(&address).to_owned())
+}
+
 /// The file that a custom section names. For a URL, only the last part is used, as the name of a
 /// file beside the module. Nothing is ever fetched.
 fn named_file(module: &Module, section: &str, disk: &Path) -> Option<PathBuf> {
-    let name = BinaryReader::new(module.custom.get(section)?, 0).read_unlimited_string().ok()?;
-    let name = name.split(['?', '#']).next()?.replace('\\', "/");
-    let name = percent_encoding::percent_decode_str(&name).decode_utf8_lossy();
+    let name = address(module, section)?;
     let relative = Some(&*name).filter(|name| !name.contains(':') && !name.starts_with('/'));
     let mut places =
         relative.into_iter().chain([paths::file_name(&name)]).map(|name| disk.with_file_name(name));
@@ -68,7 +78,7 @@ impl<'a> Lines<'a> {
                 format!("its DWARF cannot be read ({error}); compile it again with -g")
             })?;
             Table::Dwarf { context: Box::new(context), code_start }
-        } else if let Some(map) = source_map(module, disk)? {
+        } else if let Some((_, map)) = fitting_source_map(module, disk)? {
             Table::Map(Box::new(map))
         } else if module.custom.contains_key("external_debug_info") {
             return Err("the file with its DWARF is not beside it; copy it there".to_owned());
@@ -134,23 +144,31 @@ impl<'a> Lines<'a> {
     }
 }
 
-fn source_map(module: &Module, disk: &Path) -> Result<Option<sourcemap::SourceMap>, String> {
+/// The map that the module names, or else the one named after it, as `perfsite export` may write.
+pub fn fitting_source_map(
+    module: &Module,
+    disk: &Path,
+) -> Result<Option<(PathBuf, sourcemap::SourceMap)>, String> {
     let beside = Some(disk.with_added_extension("map"))
         .filter(|path| path.is_file() && module.ordinal.is_none());
-    let Some(path) = named_file(module, "sourceMappingURL", disk).or(beside) else {
-        let absent =
-            "its source map is not beside it, and perfsite follows no address; copy the map there";
-        return if module.custom.contains_key("sourceMappingURL") {
-            Err(absent.to_owned())
-        } else {
-            Ok(None)
-        };
-    };
+    let absent =
+        "its source map is not beside it, and perfsite follows no address; copy the map there";
+    let mut refusal = module.custom.contains_key(SOURCE_MAP).then(|| absent.to_owned());
+    for path in named_file(module, SOURCE_MAP, disk).into_iter().chain(beside) {
+        match source_map(module, &path) {
+            Ok(map) => return Ok(Some((path, map))),
+            Err(reason) => refusal = Some(reason),
+        }
+    }
+    refusal.map_or(Ok(None), Err)
+}
+
+fn source_map(module: &Module, path: &Path) -> Result<sourcemap::SourceMap, String> {
     let name = path.file_name().unwrap_or_default().display();
     let unreadable = |error: &dyn std::fmt::Display| {
         format!("its source map {name} cannot be read ({error}); write it again")
     };
-    let bytes = reads::open(&path)
+    let bytes = reads::open(path)
         .and_then(|file| open::read_whole(text::decode(file)))
         .map_err(|error| unreadable(&error))?;
     // The module may name any file, so the parser's error, which quotes it, is not shown.
@@ -160,10 +178,10 @@ fn source_map(module: &Module, disk: &Path) -> Result<Option<sourcemap::SourceMa
     if !fits(&map, module) {
         return Err(format!(
             "its source map {name} does not match its code. A section added before the code moves every position; \
-             write the map again after adding hints, or use DWARF"
+             add hints with `perfsite export --format wasm`, which adjusts the map"
         ));
     }
-    Ok(Some(map))
+    Ok(map)
 }
 
 /// Whether nearly all of a sample of the map's segments start an instruction or border a function.

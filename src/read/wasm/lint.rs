@@ -63,6 +63,9 @@ pub fn check(module: &Module) -> Checked {
             *effect = Effect::Lost(fault.lint);
         }
     }
+    for effect in effects.iter_mut().filter(|effect| module.is_cut && **effect == Effect::Used) {
+        *effect = Effect::NotLoaded;
+    }
     functions.par_iter_mut().for_each(|function| settle_effects(module, &effects, function));
     Checked { functions, faults, effects }
 }

@@ -1,6 +1,7 @@
 //! V8's `.wasm-no-header` file: hint sections without their module, which is sought beside it.
 
 use std::io;
+use std::path::Path;
 
 use foldhash::HashMap;
 use itertools::Itertools;
@@ -8,51 +9,74 @@ use ustr::Ustr;
 use wasmparser::{BinaryReader, BinaryReaderError, CustomSectionReader};
 
 use super::module::{self, Module};
+
 use super::section::Placement;
-use crate::discover::{Candidate, is_loose_hints};
-use crate::model::{Lint, Position, ProblemKind, Unit};
+use crate::discover::{Candidate, hints_beside, is_loose_hints};
+use crate::model::{Position, ProblemKind, Unit};
 use crate::read::open;
 use crate::support::paths;
 
-/// Which file belongs to which module.
+/// Our recorder adds this section to V8's: the CRC-32 of the code that ran, lowest byte first.
+pub const CHECKSUM: &str = "perfsite.code_crc32";
+
+/// By a module's label, the indices of its functions that a profile has frames in.
+pub type Sampled = HashMap<Ustr, Vec<u32>>;
+
+/// What other files say about each module.
 #[derive(Default)]
 pub struct Joins {
-    /// By the module's path: the other file's path and bytes.
+    /// By the module's path: the path and bytes of its file of hints.
     by_module: HashMap<Ustr, (Ustr, Vec<u8>)>,
-    /// Why a file was not joined, by its path.
+    /// Why a file of hints was not joined, by its path.
     refusals: HashMap<Ustr, String>,
+    pub(super) sampled: Sampled,
+}
+
+/// How a file of hints suits a module.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Fit {
+    Fits,
+    /// It fits, but the module has such hints already.
+    Replaces,
+    OtherCode,
 }
 
 impl Joins {
-    pub fn find(candidates: &[Candidate]) -> Self {
-        let mut joins = Joins::default();
-        let mut claims: Vec<(Ustr, (Ustr, Vec<u8>))> = Vec::new();
+    pub fn find(candidates: &[Candidate], sampled: Sampled) -> Self {
+        let mut joins = Joins { sampled, ..Joins::default() };
+        let mut claims: Vec<(&Candidate, (&Candidate, Vec<u8>))> = Vec::new();
         for loose in candidates.iter().filter(|candidate| is_loose_hints(&candidate.path)) {
             // An unreadable file is reported later, by `Joins::read`.
-            let Ok(bytes) = load(loose) else { continue };
+            let Ok(bytes) = load(&loose.disk) else { continue };
             let is_beside = |other: &&Candidate| {
                 other.disk.parent() == loose.disk.parent()
                     && other.path.trim_end_matches(".gz").ends_with(".wasm")
             };
-            match choose(&bytes, candidates.iter().filter(is_beside)) {
-                Ok(module) => claims.push((module, (loose.path, bytes))),
+            // The recorder names its file after the module, and V8 after a hash.
+            let beside = candidates.iter().filter(is_beside);
+            match choose(&bytes, beside.max_set_by_key(|module| is_named_after(loose, module))) {
+                Ok(module) => claims.push((module, (loose, bytes))),
                 Err(reason) => drop(joins.refusals.insert(loose.path, reason)),
             }
         }
-        for (module, mut files) in claims.into_iter().into_group_map() {
-            if files.len() == 1 {
-                joins.by_module.extend(files.pop().map(|file| (module, file)));
-            }
-            let name = paths::file_name(&module);
+        for (path, claims) in claims.into_iter().into_group_map_by(|(module, _)| module.path) {
+            let (mut named, mut others): (Vec<_>, Vec<_>) =
+                claims.into_iter().partition(|(module, (loose, _))| is_named_after(loose, module));
+            let chosen = named.pop().or_else(|| (others.len() == 1).then(|| others.remove(0)));
+            joins.by_module.extend(chosen.map(|(_, (loose, bytes))| (path, (loose.path, bytes))));
+            let name = paths::file_name(&path);
             let reason =
                 format!("is one of several files of hints that fit {name}; delete the older ones");
-            joins.refusals.extend(files.into_iter().map(|(path, _)| (path, reason.clone())));
+            joins
+                .refusals
+                .extend(others.into_iter().map(|(_, (loose, _))| (loose.path, reason.clone())));
         }
         joins
     }
 
+    /// Whether the module at this path must be read even if it has no hints of its own.
     pub fn has(&self, module: Ustr) -> bool {
-        self.by_module.contains_key(&module)
+        self.by_module.contains_key(&module) || self.sampled.contains_key(&module)
     }
 
     /// Adds the sections that were found for the module at `path`, and says from which file.
@@ -63,7 +87,7 @@ impl Joins {
 
     /// Reads the file of hints as an input of its own, so that it is listed with its problems.
     pub fn read(&self, loose: &Candidate) -> io::Result<Unit> {
-        let (bytes, mut sections) = (load(loose)?, Module::default());
+        let (bytes, mut sections) = (load(&loose.disk)?, Module::default());
         let mut unit = Unit::new(loose.path, super::LOOSE);
         if let Err(error) = add_sections(&bytes, &mut sections) {
             let reason =
@@ -78,11 +102,15 @@ impl Joins {
     }
 }
 
-fn load(candidate: &Candidate) -> io::Result<Vec<u8>> {
-    open::read_whole(open::bytes(&candidate.disk)?)
+pub fn load(path: &Path) -> io::Result<Vec<u8>> {
+    open::read_whole(open::bytes(path)?)
 }
 
-fn add_sections<'b>(bytes: &'b [u8], module: &mut Module<'b>) -> Result<(), BinaryReaderError> {
+fn is_named_after(loose: &Candidate, module: &Candidate) -> bool {
+    loose.disk == hints_beside(&module.disk)
+}
+
+pub fn add_sections<'b>(bytes: &'b [u8], module: &mut Module<'b>) -> Result<(), BinaryReaderError> {
     let mut reader = BinaryReader::new(bytes, 0);
     while !reader.eof() {
         // The id of a custom section.
@@ -93,44 +121,60 @@ fn add_sections<'b>(bytes: &'b [u8], module: &mut Module<'b>) -> Result<(), Bina
 }
 
 /// The one module that the hints fit. The error tells the user what to do.
-fn choose<'c>(hints: &[u8], modules: impl Iterator<Item = &'c Candidate>) -> Result<Ustr, String> {
+fn choose<'c>(hints: &[u8], modules: Vec<&'c Candidate>) -> Result<&'c Candidate, String> {
     if hints.is_empty() {
-        return Err(
-            "is empty; run the module before calling %GenerateWasmCompilationHints".to_owned()
-        );
+        return Err("is empty; record the program again".to_owned());
     }
-    let (mut fitting, mut tried) = (Vec::new(), 0);
-    for (candidate, bytes) in
-        modules.filter_map(|candidate| Some((candidate, load(candidate).ok()?)))
-    {
+    let name = |module: &Candidate| paths::file_name(module.path.as_str());
+    let mut tried = Vec::new();
+    for module in modules {
+        let Ok(bytes) = load(&module.disk) else { continue };
         if memchr::memmem::find(&bytes, hints).is_some() {
-            let name = paths::file_name(&candidate.path);
+            let name = name(module);
             return Err(format!(
                 "is part of {name} already, and is counted there; it can be deleted"
             ));
         }
-        tried += 1;
-        fitting.extend(fits(hints, &bytes).then_some(candidate.path));
+        tried.push((module, fit(hints, &bytes)));
     }
-    let append = "append it to its own, as in `cat app.wasm *.wasm-no-header > hinted.wasm`";
-    match fitting[..] {
-        [only] => Ok(only),
-        [] if tried == 0 => Err(format!("has no module beside it; put the module in the same folder, or {append}")),
-        [] => Err("fits no module beside it: each has other code, or such hints of its own. Generate the hints again from the final module".to_owned()),
-        _ => Err(format!("fits {}; {append}", fitting.iter().map(|path| paths::file_name(path)).join(" and "))),
-    }
+    let with = |wanted| tried.iter().filter(move |(_, fit)| *fit == wanted).map(|(it, _)| *it);
+    Err(match (&with(Fit::Fits).collect_vec()[..], with(Fit::Replaces).next()) {
+        ([only], _) => return Ok(only),
+        ([], _) if tried.is_empty() => {
+            "has no module beside it; put it in its module's folder".to_owned()
+        }
+        ([], Some(hinted)) => format!(
+            "is not shown, since {0} has hints of its own; `perfsite export {0} --format wasm -o FILE` replaces them",
+            name(hinted)
+        ),
+        ([], None) => {
+            "fits no module beside it: it was measured on other code. Record the final module again"
+                .to_owned()
+        }
+        (several, _) => format!(
+            "fits {}; name it after its own, as in {}-no-header",
+            several.iter().map(|module| name(module)).join(" and "),
+            name(several[0])
+        ),
+    })
 }
 
-fn fits<'b>(hints: &'b [u8], bytes: &'b [u8]) -> bool {
-    let (mut modules, None) = module::parse(bytes) else { return false };
-    let [module @ Module { ordinal: None, .. }] = &mut modules[..] else { return false };
-    let own = module.sections.len();
-    let is_misfit = |lint: Lint| {
-        lint.is_misplacement() || lint.loses_one_target() || lint == Lint::DuplicateSection
-    };
-    add_sections(hints, module).is_ok()
-        && !super::lint::check(module)
-            .faults
-            .iter()
-            .any(|fault| fault.section >= own && is_misfit(fault.lint))
+pub fn fit<'b>(hints: &'b [u8], bytes: &'b [u8]) -> Fit {
+    let (mut modules, None) = module::parse(bytes) else { return Fit::OtherCode };
+    let [module @ Module { ordinal: None, .. }] = &mut modules[..] else { return Fit::OtherCode };
+    let own = std::mem::take(&mut module.sections);
+    module.custom.clear();
+    if add_sections(hints, module).is_err() {
+        return Fit::OtherCode;
+    }
+    let checksum = module.code_checksum().to_le_bytes();
+    if module.custom.get(CHECKSUM).is_some_and(|recorded| *recorded != checksum)
+        || super::lint::check(module).faults.iter().any(|fault| fault.shows_other_code())
+    {
+        Fit::OtherCode
+    } else if own.iter().any(|section| module.custom.contains_key(section.name.as_str())) {
+        Fit::Replaces
+    } else {
+        Fit::Fits
+    }
 }

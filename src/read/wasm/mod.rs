@@ -4,19 +4,24 @@ mod body;
 mod call_tree;
 mod headers;
 mod hint;
+mod hinted;
 mod lines;
 mod lint;
 mod loose;
 mod module;
+mod outline;
 mod routines;
 mod section;
+mod symbol_map;
 mod types;
 
 use std::io;
 
 use ustr::Ustr;
 
-pub use loose::Joins;
+pub use hinted::{Hinted, hinted};
+pub use loose::{Joins, Sampled};
+pub use outline::Outline;
 
 use super::head::{Head, Recognition};
 use super::open;
@@ -54,8 +59,13 @@ pub fn read(candidate: &Candidate, joins: &Joins, origin: &Origin) -> io::Result
     for mut module in modules {
         count(module.sections.iter(), &mut unit);
         let joined = joins.add_to(&mut module, candidate.path);
-        if module.sections.is_empty() {
+        let label = WasmModule::label_of(candidate.path, module.ordinal);
+        let sampled = joins.sampled.get(&label).map_or(&[][..], Vec::as_slice);
+        if module.sections.is_empty() && sampled.is_empty() {
             continue;
+        }
+        if let Err(reason) = symbol_map::add_names(&mut module, &candidate.disk) {
+            unit.problem(ProblemKind::Missing, reason);
         }
         let external = lines::external_dwarf(&module, &candidate.disk).unwrap_or_default();
         let (external, _) = module::parse(&external);
@@ -65,7 +75,7 @@ pub fn read(candidate: &Candidate, joins: &Joins, origin: &Origin) -> io::Result
             unit.problem(ProblemKind::Missing, format!("has no source lines, because {reason}"));
             None
         });
-        add_module(&module, joined, lines, origin, &mut unit);
+        add_module(&module, joined, sampled, lines, origin, &mut unit);
     }
     Ok(unit)
 }
@@ -88,6 +98,7 @@ fn count<'s>(sections: impl Iterator<Item = &'s Section<'s>>, unit: &mut Unit) {
 fn add_module(
     module: &Module,
     joined: Option<Ustr>,
+    sampled: &[u32],
     lines: Option<Lines>,
     origin: &Origin,
     unit: &mut Unit,
@@ -123,11 +134,11 @@ fn add_module(
         branches: Coverage::default(),
         faults,
     };
-    let mut routines = routines::of(module, functions, &mut described);
+    let mut routines = routines::of(module, functions, sampled, &mut described);
     if let Some(mut lines) = lines {
-        routines
-            .iter_mut()
-            .for_each(|routine| routines::locate(routine, module, &mut lines, origin));
+        routines.iter_mut().for_each(|routine| {
+            routines::locate(routine, module, &described.functions, &mut lines, origin)
+        });
     }
     unit.routines.append(&mut routines);
     unit.modules.push(described);

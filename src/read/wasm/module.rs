@@ -24,11 +24,16 @@ pub struct Module<'b> {
     pub type_indices: Vec<u32>,
     /// The position that DWARF's addresses count from.
     pub code_start: Option<u64>,
+    /// The content of the code section.
+    code: &'b [u8],
     pub bodies: Vec<FunctionBody<'b>>,
     names: HashMap<u32, &'b str>,
+    /// From a symbol map.
+    pub mapped_names: HashMap<u32, String>,
     local_names: HashMap<u32, NameMap<'b>>,
     exports: HashMap<u32, &'b str>,
     pub sections: Vec<Section<'b>>,
+
     /// The content of every custom section, by name. Of several with one name, the first is kept.
     pub custom: HashMap<&'b str, &'b [u8]>,
     /// The file ends, or stops making sense, inside this module.
@@ -49,7 +54,7 @@ pub fn parse(bytes: &[u8]) -> (Vec<Module<'_>>, Option<BinaryReaderError>) {
             Payload::End(_) => in_module = false,
             payload => {
                 if let Some(module) = modules.last_mut().filter(|_| in_module) {
-                    module.add(payload)?;
+                    module.add(payload, bytes)?;
                 }
             }
         }
@@ -60,7 +65,7 @@ pub fn parse(bytes: &[u8]) -> (Vec<Module<'_>>, Option<BinaryReaderError>) {
 }
 
 impl<'b> Module<'b> {
-    fn add(&mut self, payload: Payload<'b>) -> Result<(), BinaryReaderError> {
+    fn add(&mut self, payload: Payload<'b>, file: &'b [u8]) -> Result<(), BinaryReaderError> {
         match payload {
             Payload::TypeSection(types) => self.types = Types::of(&types).unwrap_or_default(),
             Payload::ImportSection(imports) => {
@@ -86,7 +91,9 @@ impl<'b> Module<'b> {
                 }
             }
             Payload::CodeSectionStart { unchecked_range, .. } => {
-                self.code_start = Some(unchecked_range.start)
+                self.code_start = Some(unchecked_range.start);
+                let range = unchecked_range.start as usize..unchecked_range.end as usize;
+                self.code = file.get(range).unwrap_or_default();
             }
             Payload::CodeSectionEntry(body) => self.bodies.push(body),
             Payload::CustomSection(custom) => {
@@ -130,6 +137,18 @@ impl<'b> Module<'b> {
         }
     }
 
+    pub fn name(&self, index: u32) -> Option<&str> {
+        self.names.get(&index).copied().or(self.mapped_names.get(&index).map(String::as_str))
+    }
+
+    pub fn export(&self, index: u32) -> Option<&str> {
+        self.exports.get(&index).copied()
+    }
+
+    pub fn code_checksum(&self) -> u32 {
+        crc32fast::hash(self.code)
+    }
+
     pub fn imported(&self) -> usize {
         self.imports.len()
     }
@@ -164,12 +183,11 @@ impl<'b> Module<'b> {
         let mut seen: HashMap<Ustr, usize> = HashMap::default();
         let identity = |index: usize| {
             let key = index as u32;
-            let mut symbol =
-                match (self.names.get(&key).or(self.exports.get(&key)), self.imports.get(index)) {
-                    (Some(name), _) => Ustr::from(name),
-                    (None, Some((module, field))) => format!("{module}.{field}").into(),
-                    (None, None) => format!("func[{index}]").into(),
-                };
+            let mut symbol = match (self.name(key).or(self.export(key)), self.imports.get(index)) {
+                (Some(name), _) => Ustr::from(name),
+                (None, Some((module, field))) => format!("{module}.{field}").into(),
+                (None, None) => format!("func[{index}]").into(),
+            };
             private.hide_in(&mut symbol);
             let home = match seen.entry(symbol).and_modify(|count| *count += 1).or_insert(1) {
                 1 => label,

@@ -1,5 +1,6 @@
 //! A checked module's functions as routines.
 
+use foldhash::HashMap;
 use itertools::Itertools;
 use rayon::prelude::*;
 
@@ -15,13 +16,17 @@ use crate::model::{
     Routine, Subject, Tiering, WasmFunction, WasmModule,
 };
 
-/// Makes routines of the functions that have hints, and of the defined functions that those reach.
-pub fn of(module: &Module, functions: Vec<Function>, described: &mut WasmModule) -> Vec<Routine> {
+/// Makes routines of the functions that have hints, of the defined functions that those reach, and
+/// of the `sampled` ones.
+pub fn of(
+    module: &Module,
+    functions: Vec<Function>,
+    sampled: &[u32],
+    described: &mut WasmModule,
+) -> Vec<Routine> {
     let labels = call_tree::Labels::new();
-    let (sites, edges): (Vec<_>, Vec<_>) = functions
-        .par_iter()
-        .map(|function| call_tree::sites(function, functions.len(), &labels))
-        .unzip();
+    let (sites, edges): (Vec<_>, Vec<_>) =
+        functions.par_iter().map(|function| call_tree::sites(function, module, &labels)).unzip();
     let tiering = module.sections.iter().find(|section| section.kind == HintKind::Tiering);
     let tiering = |index: usize| {
         Some(Tiering(tiering?.entries.get(index.checked_sub(module.imported())?)?.payload[0]))
@@ -29,7 +34,7 @@ pub fn of(module: &Module, functions: Vec<Function>, described: &mut WasmModule)
     let is_hinted = |index: usize| !functions[index].hints.is_empty() || tiering(index).is_some();
     let has_stale_hints = described.sections.iter().any(|section| section.effect == Effect::Stale);
     let identities = described.functions.clone();
-    let (trees, is_wanted) = rayon::join(
+    let (trees, mut is_wanted) = rayon::join(
         || call_tree::trees(&identities, &edges, has_stale_hints),
         || {
             functions
@@ -39,6 +44,10 @@ pub fn of(module: &Module, functions: Vec<Function>, described: &mut WasmModule)
             reached(&edges, (0..edges.len()).filter(|&index| is_hinted(index)).collect(), module)
         },
     );
+
+    for index in sampled {
+        is_wanted.get_mut(*index as usize).into_iter().for_each(|is_wanted| *is_wanted = true);
+    }
 
     let label = described.label();
     let parts = (functions, sites, edges, trees).into_par_iter().enumerate();
@@ -134,9 +143,15 @@ fn calls(edges: &[Edge], identities: &[Identity]) -> Vec<Call> {
     by_callee.collect()
 }
 
-/// Gives a routine and its hints their source lines. Stale hints get none, since their offsets now
-/// point at other code.
-pub fn locate(routine: &mut Routine, module: &Module, lines: &mut Lines, origin: &Origin) {
+/// Gives a routine, its hints and its calls their source lines. Stale hints get none, since their
+/// offsets now point at other code.
+pub fn locate(
+    routine: &mut Routine,
+    module: &Module,
+    identities: &[Identity],
+    lines: &mut Lines,
+    origin: &Origin,
+) {
     let Family::Wasm(function) = &mut routine.family else { return };
     let Some(code) = module.body(function.index as usize) else { return };
     routine.place = lines.declaration(code);
@@ -147,5 +162,15 @@ pub fn locate(routine: &mut Routine, module: &Module, lines: &mut Lines, origin:
         .filter(|hint| hint.instruction.is_some() && hint.effect != Effect::Stale)
     {
         hint.frames = lines.frames(code, hint.offset);
+    }
+    let mut first_offsets = HashMap::default();
+    for site in &function.sites {
+        for callee in function.reached_by(site).filter_map(|index| identities.get(index as usize)) {
+            first_offsets.entry(Subject::Routine(*callee)).or_insert(site.offset);
+        }
+    }
+    for call in &mut routine.calls {
+        let offset = first_offsets.get(&call.callee);
+        call.site = offset.and_then(|offset| Some(lines.frames(code, *offset).first()?.place));
     }
 }

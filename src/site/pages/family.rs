@@ -71,6 +71,10 @@ fn figures(kind: Kind) -> &'static [Figure] {
             Measured(Metric::ArgumentBytes),
         ],
         Kind::Wasm => &[
+            Measured(Metric::SelfTime),
+            Measured(Metric::SelfSamples),
+            Measured(Metric::TotalTime),
+            Measured(Metric::TotalSamples),
             Derived("Index", |routine| count(routine.wasm()?.index as usize)),
             Measured(Metric::Hints),
             Measured(Metric::CodeBytes),
@@ -151,7 +155,10 @@ fn write(site: &Site, kind: Kind, has_all_metrics: bool) -> Result<()> {
     let scopes = site.report.scopes(kind).take(SCOPE_LINKS).map(|scope| {
         context! { page => site.urls.scope(scope), path => clip_name(&site.report.label_of(scope)) }
     });
-    let scopes = scopes.collect_vec();
+    let unlinked = site.report.scopes(kind).skip(SCOPE_LINKS).count();
+    let more = (unlinked > 0)
+        .then(|| context! { page => urls::INPUTS, path => format!("and {unlinked} more") });
+    let scopes = scopes.chain(more).collect_vec();
     if members.is_empty() && scopes.is_empty() {
         return Ok(());
     }
@@ -195,10 +202,14 @@ fn write(site: &Site, kind: Kind, has_all_metrics: bool) -> Result<()> {
             let routine = site.report.routine(id);
             let guess = (routine.kernel_evidence() == Some(KernelEvidence::NobodyCallsIt))
                 .then(|| "probably a kernel".to_owned());
+            // The next cell names the module only where there is no source line.
+            let module =
+                routine.wasm().filter(|_| routine.place.is_some()).map(|it| it.module.to_string());
             let notes = [routine.variant()]
                 .into_iter()
                 .filter(|variant| !variant.is_empty())
                 .chain(guess)
+                .chain(module)
                 .join(" · ");
             let cells = [
                 Cell::Noted(page.routine(id), clip_name(&notes).into_owned().into()),

@@ -8,8 +8,8 @@ use minijinja::{Value, context};
 use rayon::prelude::*;
 
 use crate::model::{
-    Amount, Coverage, Effect, Frequency, Hint, Kind, Meaning, Measure, RoutineId, Scope,
-    WasmModule, short_section,
+    Amount, Coverage, Effect, Frequency, Hint, Kind, Meaning, Measure, ProblemKind, RoutineId,
+    Scope, WasmModule, short_section,
 };
 use crate::site::fragments::{Cell, Column, Rows, Summary, table_row};
 use crate::site::html::Html;
@@ -45,26 +45,35 @@ fn write(site: &Site, module: &WasmModule, scope: Scope) -> Result<()> {
         Some(counted(imported, "import")),
         module.joined.map(|file| {
             format!(
-                "with the hints of {}, which V8 sees only once they are appended",
+                "with the hints of {}, which engines see only after perfsite export --format wasm",
                 clip_name(&file)
             )
         }),
     ];
     let title = module.label();
     let context = context! {
-        title => clip_name(&title),
-        facts => facts.into_iter().flatten().collect::<Value>(),
-        tiles => [("Direct calls", module.direct_calls), ("Indirect calls", module.indirect_calls), ("Branches", module.branches)]
-            .into_iter()
-            .map(tile)
-            .collect::<Value>(),
-        histogram => histogram(&hints)?,
-        sections => sections(module, &mut overflow),
-        findings => rows::of_scope(&page, scope, &mut overflow),
-        order => compilation_order(&page, &hints, &mut overflow),
-    };
+            title => clip_name(&title),
+            facts => facts.into_iter().flatten().collect::<Value>(),
+            tiles => [("Direct calls", module.direct_calls), ("Indirect calls", module.indirect_calls), ("Branches", module.branches)]
+                .into_iter()
+                .map(tile)
+                .collect::<Value>(),
+            histogram => histogram(site, &hints)?,
+    damage => damage(site, module),
+    has_hints => !module.sections.is_empty(),
+            sections => sections(module, &mut overflow),
+            findings => rows::of_scope(&page, scope, &mut overflow),
+            order => compilation_order(&page, &hints, &mut overflow),
+        };
     page.write("module.html", context)?;
     overflow.finish(&title)
+}
+
+/// The first damage in the module's file.
+fn damage(site: &Site, module: &WasmModule) -> Option<String> {
+    let mut problems = site.report.own_problems().iter();
+    let found = problems.find(|it| it.path == module.path && it.kind == ProblemKind::Damaged);
+    found.map(super::inputs::message)
 }
 
 fn tile((label, Coverage { all, hinted }): (&str, Coverage)) -> Value {
@@ -108,12 +117,15 @@ fn sections(module: &WasmModule, overflow: &mut Overflow) -> Html {
     overflow.rows(&|| "Sections".to_owned(), Rows { columns: &columns, rows: &rows.collect_vec() })
 }
 
-/// A bar for each frequency from the lowest used to the highest, and for "never" and "always" if
-/// they are used.
-fn histogram(hints: &[(RoutineId, &Hint)]) -> Result<Option<Html>> {
+/// A bar for each frequency from the lowest used to the highest. "Never", "always" and "not measured"
+/// have one if they are used.
+fn histogram(site: &Site, hints: &[(RoutineId, &Hint)]) -> Result<Option<Html>> {
     let mut counts: BTreeMap<Frequency, [u64; 1]> = BTreeMap::new();
-    for (_, hint) in hints {
-        if let Meaning::Frequency(frequency) = hint.meaning {
+    let mut unmeasured = [0];
+    for (id, hint) in hints {
+        if site.report.routine(*id).wasm().is_some_and(|function| function.is_unmeasured(hint)) {
+            unmeasured[0] += 1;
+        } else if let Meaning::Frequency(frequency) = hint.meaning {
             counts.entry(frequency).or_default()[0] += 1;
         }
     }
@@ -131,6 +143,7 @@ fn histogram(hints: &[(RoutineId, &Hint)]) -> Result<Option<Html>> {
         .zip(counts.values())
         .rev()
         .map(|(label, count)| (label.as_str(), &count[..]))
+        .chain((unmeasured[0] > 0).then_some((hints::NOT_MEASURED, &unmeasured[..])))
         .collect_vec();
     (!bars.is_empty()).then(|| charts::histogram("Hints by frequency", &bars)).transpose()
 }

@@ -44,6 +44,8 @@ pub fn overview(page: &Page, profile: &Measured) -> Value {
         .into_iter()
         .take(FUNCTIONS)
         .filter(|(_, share)| *share >= LEAST_SHARE);
+    let has_records = functions.clone().any(|(id, _)| report.routine(id).wasm().is_none());
+    let in_brief_heading = if has_records { "The compiler's verdict" } else { "Hints" };
     let functions = functions.map(|(id, share)| {
         table_row(&[
             Cell::Share(share),
@@ -56,7 +58,7 @@ pub fn overview(page: &Page, profile: &Measured) -> Value {
     context! {
         unit => profile.unit(),
         loops => table(&["Loop", "In", "The compiler's verdict"], loops.collect()),
-        functions => table(&["Function's own code", "The compiler's verdict"], functions.collect()),
+        functions => table(&["Function's own code", in_brief_heading], functions.collect()),
         outside => table(&["Outside the build", "Mostly"], outside.map(|part| outside_row(&part)).collect()),
     }
 }
@@ -78,9 +80,10 @@ fn in_brief(page: &Page, id: RoutineId) -> String {
         page.site.findings(&[id]).iter().filter(|finding| !finding.severity.is_note()).count();
     let loops =
         (loops > 0).then(|| format!("{vectorized} of {} vectorized", counted(loops, "loop")));
+    let hints = report.routine(id).wasm().map(|function| counted(function.hints.len(), "hint"));
     let warnings =
         if warnings == 0 { "no warning".to_owned() } else { counted(warnings, "warning") };
-    loops.into_iter().chain([warnings]).join(" · ")
+    loops.into_iter().chain(hints).chain([warnings]).join(" · ")
 }
 
 fn outside_row(part: &Outside) -> Html {

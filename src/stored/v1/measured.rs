@@ -73,6 +73,8 @@ stored_struct!(CountedCall for model::CountedCall {
 stored_struct!(Profile for model::Profile {
     weighing: Weighing,
     has_other_events: bool,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    is_unoptimized: bool,
     spots: Vec<Spot>,
     stacks: Stacks,
     calls: Vec<CountedCall>,

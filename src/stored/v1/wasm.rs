@@ -48,6 +48,7 @@ stored_enum!(Effect for model::Effect {
     Unused(lint: Lint) = "unused",
     Lost(lint: Lint) = "lost",
     Stale = "stale",
+    NotLoaded = "not-loaded",
 });
 
 stored_struct!(Fault for model::Fault {

@@ -15,11 +15,6 @@ use crate::read::open;
 use crate::support::{limits, text};
 use tables::{Document, Library, Samples, Thread};
 
-/// A folded stack may start with a brace too, as `{{closure}};work 3` does.
-pub fn recognise(start: &str) -> bool {
-    start.trim_start().strip_prefix('{').is_some_and(|rest| rest.trim_start().starts_with('"'))
-}
-
 pub fn read(text: impl Read, path: &Path, unit: &mut Unit) -> Result<RawProfile> {
     let document: Document = serde_json::from_slice(&open::read_whole(text)?).map_err(|error| {
         anyhow!(

@@ -12,6 +12,9 @@ use crate::site::page::clip_name;
 
 const SITES: usize = 2;
 
+/// Where a wasm function calls each of its callees.
+type Offsets = HashMap<Subject, Vec<u32>>;
+
 pub type Callers<'r> = HashMap<RoutineId, Vec<(RoutineId, &'r Call)>>;
 
 pub fn callers(report: &Report) -> Callers<'_> {
@@ -34,7 +37,8 @@ impl Sections<'_> {
         let calls = self.members.iter().flat_map(|&id| {
             report.routine(id).calls.iter().map(move |call| (id, call.callee, call))
         });
-        self.calls("callee", calls)
+        let offsets = self.offsets_of_calls();
+        self.calls("callee", calls, &offsets)
     }
 
     pub fn callers(&mut self, callers: &Callers) -> Option<Html> {
@@ -43,7 +47,23 @@ impl Sections<'_> {
         self.calls(
             "caller",
             calls.map(|&(id, call)| (id, Subject::Routine(report.routine(id).identity), call)),
+            &Offsets::default(),
         )
+    }
+
+    fn offsets_of_calls(&self) -> Offsets {
+        let mut offsets = Offsets::default();
+        let Some(function) = self.routines[0].wasm() else { return offsets };
+        let Some(module) = self.page.site.report.module_of(function) else { return offsets };
+        for site in &function.sites {
+            let known =
+                function.reached_by(site).filter_map(|index| module.functions.get(index as usize));
+            let callees = known
+                .map(|identity| Subject::Routine(*identity))
+                .pad_using(1, |_| Subject::indirect());
+            callees.for_each(|callee| offsets.entry(callee).or_default().push(site.offset));
+        }
+        offsets
     }
 
     /// Each call comes with the routine that makes it, and the other end to show.
@@ -51,6 +71,7 @@ impl Sections<'_> {
         &mut self,
         noun: &str,
         calls: impl Iterator<Item = (RoutineId, Subject, &'c Call)>,
+        offsets: &Offsets,
     ) -> Option<Html> {
         let (page, report) = (self.page, self.page.site.report);
         let mut grouped: OrderedMap<_, (RoutineId, Vec<&Call>)> = OrderedMap::default();
@@ -106,6 +127,13 @@ impl Sections<'_> {
                 (sites.len() > SITES)
                     .then(|| Inline::words(format!(" and {} more", sites.len() - SITES))),
             );
+            if let Some(offsets) = offsets.get(&other) {
+                let listed =
+                    offsets.iter().take(SITES).map(|offset| format!("+{offset}")).join(", ");
+                let more = offsets.len().saturating_sub(SITES);
+                let more = if more > 0 { format!(" and {more} more") } else { String::new() };
+                pieces.push(Inline::words(format!(" · offset {listed}{more}")));
+            }
             let run = run.and_then(|run| report.routine(run).copy).unwrap_or_default();
             let cells = [
                 Cell::Noted(
@@ -119,7 +147,7 @@ impl Sections<'_> {
         });
         let rows = rows.collect_vec();
         let amounts = Column::number(if self.routines[0].kind() == Kind::Wasm {
-            "Each call"
+            "Times per call"
         } else {
             "Recorded"
         });

@@ -128,12 +128,15 @@ impl Listing<'_> {
             hints::note(
                 self.page,
                 hint,
+                self.function,
                 self.module,
                 if index + 1 == hints.len() { &places } else { &[] },
             )
         };
         let notes = hints.iter().enumerate().map(note).collect_vec();
-        let mut rate = site.and_then(hints::derived_rate);
+        // A module without hints has no chart of rates.
+        let mut rate =
+            site.filter(|_| !self.module.sections.is_empty()).and_then(hints::derived_rate);
         for notes in notes.chunks(NOTES_IN_A_ROW).pad_using(1, |_| &[]) {
             self.rows.push(Html::of(&CodeRow { offset, code: &code, notes, rate: rate.take() }));
         }

@@ -123,7 +123,8 @@ fn write(
                 Kind::Function if matches!(&first.trees[..], [only] if only.width == Width::Bodies) => "What was inlined",
                 Kind::Kernel if !first.arguments().is_empty() => "The argument block",
                 Kind::Kernel if first.kernel_evidence() == Some(KernelEvidence::Binary) => "Its code",
-    Kind::Kernel | Kind::Wasm => "Call tree",
+    Kind::Wasm if first.trees.iter().any(|tree| tree.width != Width::EstimatedCalls) => "Flame chart",
+                Kind::Kernel | Kind::Wasm => "Call tree",
                 Kind::Function | Kind::Method => "Flame chart",
             },
             gpu => sections.gpu(),
@@ -187,7 +188,7 @@ impl Sections<'_> {
             .flat_map(|routine| routine.trees.iter().map(move |tree| (*routine, tree)));
         // What a profile measured opens the page.
         let trees = trees.sorted_by_key(|(routine, tree)| {
-            !(routine.kind() == Kind::Function
+            !(matches!(routine.kind(), Kind::Function | Kind::Wasm)
                 && matches!(tree.width, Width::Time | Width::Samples | Width::Events))
         });
         let charts = trees.enumerate().map(|(id, (routine, tree))| {

@@ -202,7 +202,12 @@ pub fn badges(page: &Page, notes: &Notes) -> Html {
         .remarks
         .iter()
         .filter_map(|(_, remark)| remark.loop_success())
-        .chain(notes.hints.iter().filter_map(|(_, hint, _)| hints::badge(hint)))
+        .chain(
+            notes
+                .hints
+                .iter()
+                .filter_map(|(id, hint, _)| hints::badge(hint, report.routine(*id).wasm()?)),
+        )
         .unique()
         .take(BADGES);
     let LineShare { own, with_inlined } = notes.share;
@@ -269,7 +274,8 @@ pub fn fold(
 
 fn hint_row(page: &Page, id: RoutineId, hint: &Hint, depth: usize) -> Option<Html> {
     let report = page.site.report;
-    let module = report.module_of(report.routine(id).wasm()?)?;
+    let function = report.routine(id).wasm()?;
+    let module = report.module_of(function)?;
     let instruction = hint.instruction.unwrap_or_default();
     let mut places = vec![
         Inline::words(format!("{instruction} at ")),
@@ -283,7 +289,7 @@ fn hint_row(page: &Page, id: RoutineId, hint: &Hint, depth: usize) -> Option<Htm
     Some(Html::of(&RemarkRow {
         class: hints::effect(hint.effect).0,
         lead: Inline::words(format!("{line}:{column}")),
-        message: &[Inline::Markup(hints::note(page, hint, module, &places))],
+        message: &[Inline::Markup(hints::note(page, hint, function, module, &places))],
         count: 1,
         hotness: None,
         owners: &[],

@@ -3,7 +3,6 @@
 use foldhash::HashMap;
 use itertools::Itertools;
 
-use super::Rule;
 use crate::analyze::Report;
 use crate::model::{
     About, Effect, Fault, Finding, HintAt, Lint, Phrase, RoutineId, Scope, Severity, WasmModule,
@@ -12,19 +11,11 @@ use crate::model::{
 use crate::support::text::{counted, thousands};
 use crate::support::{limits, paths};
 
-const STALE: &str = "wasm/stale";
-pub const RULES: &[Rule] = &[Rule { name: STALE, tag: "stale", revision: 1, find }];
+pub const STALE: &str = "wasm/stale";
+/// More notes of one kind in one section than this are one finding.
+const NOTES_OF_A_KIND: usize = 3;
 
-/// The guide's page for one of these rules.
-pub fn guide(rule: &str) -> Option<&'static str> {
-    match Lint::ALL.iter().find(|lint| lint.rule() == rule) {
-        Some(lint) if lint.loses_section() => Some("wasm-lost-sections"),
-        Some(_) => Some("wasm-unused-hints"),
-        None => (rule == STALE).then_some("wasm-stale"),
-    }
-}
-
-fn find(report: &Report) -> Vec<Finding> {
+pub fn find(report: &Report) -> Vec<Finding> {
     let modules = report.modules.iter().enumerate();
     modules
         .flat_map(|(index, module)| {
@@ -49,12 +40,19 @@ impl Subject<'_> {
     }
 
     /// One finding for each fault, up to a limit for each kind and section. The rest are counted.
+    /// Many harmless faults of one kind are one note.
     fn each(&self, faults: &[&Fault]) -> Vec<Finding> {
         let kind = |fault: &Fault| (fault.lint, fault.section, fault.is_harmless);
         let totals = faults.iter().counts_by(|fault| kind(fault));
         let mut seen: HashMap<_, usize> = HashMap::default();
         let findings = faults.iter().filter_map(|fault| {
             let ordinal = *seen.entry(kind(fault)).and_modify(|count| *count += 1).or_insert(1);
+            if fault.is_harmless && totals[&kind(fault)] > NOTES_OF_A_KIND {
+                let alike = || {
+                    faults.iter().copied().filter(|other| kind(other) == kind(fault)).collect_vec()
+                };
+                return (ordinal == 1).then(|| self.many_notes(&alike()));
+            }
             let mut finding = (ordinal <= limits::FAULTS_OF_A_KIND).then(|| self.finding(fault))?;
             let unlisted = totals[&kind(fault)].saturating_sub(limits::FAULTS_OF_A_KIND);
             if unlisted > 0 && ordinal == 1 {
@@ -67,6 +65,31 @@ impl Subject<'_> {
             Some(finding)
         });
         findings.collect()
+    }
+
+    fn many_notes(&self, faults: &[&Fault]) -> Finding {
+        let first = self.finding(faults[0]);
+        let section = self.module.sections[faults[0].section].name;
+        let functions = faults.iter().filter_map(|fault| fault.function).dedup().count();
+        let spread = format!(
+            " has {} of one kind, in {}",
+            counted(faults.len(), "harmless hint"),
+            counted(functions, "function")
+        );
+        let example = Phrase::new("Each is marked beside its instruction, and this is the first: ")
+            .and(first.title);
+        Finding {
+            routine: None,
+            place: None,
+            title: Phrase::new("The ")
+                .code(short_section(&section))
+                .words(" section of ")
+                .and(self.name())
+                .words(spread),
+            reasons: first.reasons.into_iter().chain([example]).collect(),
+            hint: Some(HintAt { section, function: None, offset: None }),
+            ..first
+        }
     }
 
     fn routine(&self, index: u32) -> Option<RoutineId> {
@@ -96,17 +119,22 @@ impl Subject<'_> {
             (None, _) => Phrase::new("The ").code(name).words(" section of ").and(self.name()),
         };
         let routine = fault.function.and_then(|index| self.routine(index));
-        let hints = routine.map_or(&[][..], |id| self.report.routine(id).hints());
-        let hint = fault.offset.and_then(|offset| {
-            hints
-                .get(hints.partition_point(|hint| hint.offset < offset))
-                .filter(|hint| hint.offset == offset)
-        });
+        let function = routine.and_then(|id| self.report.routine(id).wasm());
+        let hint = function.zip(fault.offset).and_then(|(it, offset)| it.hints_at(offset).first());
 
         // A fault cannot make V8 discard a section that it does not read in the first place.
         let is_read =
             !matches!(section.effect, Effect::NotRead | Effect::Unused(Lint::LegacySection));
         let consequence = match fault.lint {
+            lint if !lint.loses_section() && matches!(section.effect, Effect::Lost(_)) => {
+                "That has no effect now, since another fault makes V8 discard the whole section"
+            }
+            _ if section.effect == Effect::NotLoaded => {
+                "No engine loads this module, since it is damaged"
+            }
+            Lint::AfterCode if section.effect == Effect::Stale => {
+                "Tools that rewrite code leave it there"
+            }
             lint if is_read || lint == Lint::LegacySection => consequence(fault, name),
             _ => {
                 "V8 does not optimize by this section; the tool that it is meant for may refuse or misread it"
@@ -214,6 +242,9 @@ fn consequence(fault: &Fault, section: &str) -> &'static str {
             "That is legal, but V8 uses a frequency only on the call itself, and passes none on"
         }
         FreqNotOnCall => "V8 uses a frequency only on a call, so not this one",
+        FreqWithoutTargets if fault.is_harmless => {
+            "V8 writes such a hint for an indirect call that never ran or had many targets, and does not inline it"
+        }
         TargetsWithoutFreq | FreqWithoutTargets => {
             "V8 needs both hints to inline an indirect call, so it uses neither here"
         }

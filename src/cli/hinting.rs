@@ -1,0 +1,78 @@
+//! `perfsite export --format wasm`: a module with its hints in place, and its source map.
+
+use std::io::{IsTerminal, Write};
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, bail};
+
+use super::save;
+use super::terminal::{Terminal, typed};
+use crate::config::Settings;
+use crate::discover::is_loose_hints;
+use crate::export::source_map;
+use crate::read::{self, Hinted};
+use crate::support::text::{self, counted};
+
+pub fn run(out: Option<&Path>, settings: &Settings, terminal: &Terminal) -> Result<()> {
+    let (hints, modules): (Vec<&PathBuf>, Vec<&PathBuf>) =
+        settings.inputs.iter().partition(|input| is_loose_hints(&input.to_string_lossy()));
+    let module = match modules[..] {
+        [module] if module.is_file() && hints.len() <= 1 => module,
+        _ => bail!("name one module, as in `perfsite export app.wasm --format wasm -o out.wasm`"),
+    };
+    let out = out.filter(|out| *out != Path::new("-"));
+    if out.is_none() && std::io::stdout().is_terminal() {
+        bail!("a module is not text; name a file with -o");
+    }
+    let hinted = read::hinted(module, hints.first().map(|file| file.as_path()))
+        .with_context(|| format!("cannot add hints to {}", typed(module)))?;
+    terminal.clear();
+    save::to_stream_or_file(out, |out| out.write_all(&hinted.bytes))?;
+
+    let from = hinted.from.as_deref().unwrap_or(module);
+    terminal.note(&format!(
+        "put {} from {} before the code",
+        counted(hinted.hints, "hint"),
+        typed(from)
+    ));
+    let moved = format!("the code has moved by {} bytes", hinted.code_shift);
+    match (&hinted.source_map, &hinted.source_map_name, out.filter(|out| out.is_file())) {
+        (Some(map), _, Some(out)) => write_source_map(map, &hinted, out, terminal)?,
+        (None, None, _) => {}
+        _ if hinted.code_shift == 0 => {}
+        (Some(_), _, None) => terminal.warn(&format!(
+            "{moved}, so the source map no longer fits; write to a file with -o to get an adjusted one"
+        )),
+        (None, Some(name), _) => terminal.warn(&format!(
+            "{moved}, and no source map that fits is beside the module, so {name} was not adjusted; \
+             put it there and export again"
+        )),
+    }
+    Ok(())
+}
+
+/// The map gets the name that the module refers to it by, unless that is the old map.
+fn write_source_map(old: &Path, hinted: &Hinted, out: &Path, terminal: &Terminal) -> Result<()> {
+    let map = text::read_to_string(old).map_err(anyhow::Error::from);
+    let map = map.and_then(|map| source_map::shifted(&map, hinted.code_shift));
+    let map = map.with_context(|| format!("cannot adjust the source map {}", typed(old)))?;
+    let named = hinted.source_map_name.as_ref().map(|name| out.with_file_name(name));
+    // The module chooses that name, so it must not be able to choose any file.
+    let is_usable = |file: &PathBuf| {
+        file != out
+            && file.extension().is_some_and(|ending| ending == "map")
+            && save::check_is_free(file, "-o").is_ok()
+    };
+    let usable = named.clone().filter(is_usable);
+    let file = usable.clone().unwrap_or_else(|| out.with_added_extension("map"));
+    save::to_file(&file, "-o", |out| out.write_all(map.as_bytes()))?;
+    terminal.note(&format!("wrote the adjusted source map to {}", typed(&file)));
+    if let (Some(name), None) = (&hinted.source_map_name, usable) {
+        terminal.warn(&format!(
+            "{} still refers to the source map {name}; serve {} under that name",
+            typed(out),
+            typed(&file)
+        ));
+    }
+    Ok(())
+}

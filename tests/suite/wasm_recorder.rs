@@ -1,0 +1,148 @@
+//! The recorder for `node -r`, with real Node. `.ci/run` installs the programs.
+
+use std::fs;
+
+use serde_json::json;
+
+use crate::guide_steps::{shell, succeed};
+use crate::project::{Project, assert_contains, fixture, repository};
+use crate::toolchain::examples;
+
+const RECORD: &str = "node -r ./perfsite-wasm.cjs";
+
+fn with_recorder() -> Project {
+    let project = Project::new();
+    for name in ["app.c", "app.js", "app.wasm"] {
+        project.write(name, fs::read(fixture("wasm-recorded/program").join(name)).unwrap());
+    }
+    project.run(&["init", "--wasm"]);
+    project
+}
+
+fn output(project: &Project, commands: &str) -> (Option<i32>, String, String) {
+    let output = shell(project, commands, &[]);
+    let text = |bytes| String::from_utf8(bytes).unwrap();
+    (output.status.code(), text(output.stdout), text(output.stderr))
+}
+
+#[test]
+#[ignore = "needs Node 26"]
+fn the_guides_steps_find_the_hot_function_and_give_a_module_that_runs() {
+    let (project, steps) = (with_recorder(), examples("wasm", "sh"));
+    succeed(&project, &steps[0]);
+    let export = project.export(&["app.wasm", "--profile", "perfsite.cpuprofile"]);
+    assert_eq!(export.0["profile"]["functions"][0]["routine"], "hot");
+    succeed(&project, &steps[2]);
+    assert_eq!(project.export(&["dist"]).0["findings"], json!([]));
+
+    let (_, expected, _) = output(&project, "node app.js");
+    assert_eq!(output(&project, &format!("{RECORD} app.js")).1, expected);
+    let hinted = "cp app.js dist/ && node --experimental-wasm-compilation-hints dist/app.js";
+    assert_eq!(output(&project, hinted), (Some(0), expected, String::new()));
+}
+
+#[test]
+#[ignore = "needs Node 26 and Chromium"]
+fn each_engine_that_the_guide_names_compiles_by_the_hints() {
+    let project = Project::of("wasm-recorded/program");
+    succeed(&project, "perfsite export app.wasm --format wasm -o out.wasm");
+    // Nothing is called, so only a hint can make V8 compile a function.
+    let module = fs::read(project.path("out.wasm")).unwrap();
+    let script = format!(
+        "new WebAssembly.Module(new Uint8Array({module:?})); for (const end = Date.now() + 500; Date.now() < end;);"
+    );
+    project.write("a.js", &script).write("a.html", format!("<script>{script}</script>"));
+    let guide = fs::read_to_string(repository().join("content/guide/wasm.md")).unwrap();
+    let command = |engine: &str| {
+        guide.lines().find(|line| line.starts_with(engine)).unwrap().split('`').nth(1).unwrap()
+    };
+    let trace = "--trace-wasm-compilation-times";
+    let browser = "--headless --no-sandbox --user-data-dir=browser --dump-dom a.html";
+    for (commands, compiles) in [
+        (format!("node {trace} a.js"), false),
+        (format!("{} {trace} a.js", command("| Node 26")), true),
+        (format!("{}' {trace}' {browser} 2>&1", command("| Chromium")), true),
+    ] {
+        assert_eq!(
+            output(&project, &commands).1.contains("Compiled function"),
+            compiles,
+            "{commands}"
+        );
+    }
+}
+
+#[test]
+#[ignore = "needs Node 26"]
+fn any_way_to_load_a_module_and_to_exit_is_recorded() {
+    let prelude = r#"import fs from "node:fs"; import { readFile } from "node:fs/promises";
+        const [imports, file] = [{ env: { log() {} } }, new URL("lib/app.wasm", import.meta.url)];
+        const run = (instance) => console.log(instance.exports.run(1000, 0), instance instanceof WebAssembly.Instance);"#;
+    let response = r#"new Response(fs.readFileSync(file), { headers: { "content-type": "application/wasm" } })"#;
+    for (program, status) in [
+        (
+            "run((await WebAssembly.instantiate(await readFile(file), imports)).instance)"
+                .to_owned(),
+            0,
+        ),
+        (
+            format!(
+                "run((await WebAssembly.instantiateStreaming({response}, imports)).instance); process.exit(3)"
+            ),
+            3,
+        ),
+        (
+            format!(
+                "run(await WebAssembly.instantiate(await WebAssembly.compileStreaming({response}), imports)); throw 1"
+            ),
+            1,
+        ),
+        (
+            "const module = await WebAssembly.compile(fs.readFileSync(file)); process.chdir('lib');
+            process.on('exit', () => run(new WebAssembly.Instance(module, imports)))"
+                .to_owned(),
+            0,
+        ),
+        (
+            "run(new WebAssembly.Instance(new WebAssembly.Module(fs.readFileSync(file)), imports));
+            setInterval(() => process.kill(process.pid, 'SIGTERM'), 1000)"
+                .to_owned(),
+            143,
+        ),
+    ] {
+        let project = with_recorder();
+        project.write("main.mjs", format!("{prelude}\n{program}"));
+        let (_, expected, _) = output(&project, "mkdir lib; mv app.wasm lib/; node main.mjs");
+        let (code, printed, said) = output(&project, &format!("{RECORD} main.mjs || exit $?"));
+        assert!(expected.contains("true"), "{program}");
+        assert_eq!((code, printed), (Some(status), expected), "{program}\n{said}");
+        assert_eq!(
+            project.export(&["lib/app.wasm"]).routine("run")["hints"].as_array().unwrap().len(),
+            5
+        );
+        assert!(project.path("perfsite.cpuprofile").is_file());
+    }
+}
+
+#[test]
+#[ignore = "needs Node 26"]
+fn a_module_that_never_ran_gets_no_hints_and_one_without_a_file_is_saved() {
+    let project = with_recorder();
+    let module = fs::read(project.path("app.wasm")).unwrap();
+    fs::remove_file(project.path("app.wasm")).unwrap();
+    project.write("a.js", format!("new WebAssembly.Instance(new WebAssembly.Module(new Uint8Array({module:?})), {{ env: {{ log() {{}} }} }})"));
+    let (code, _, said) =
+        output(&project, &format!("{RECORD} a.js && cat module-*.wasm > copy && ! ls *-no-header"));
+    assert_eq!((code, fs::read(project.path("copy")).unwrap()), (Some(0), module));
+    assert_contains(said, "there are no hints");
+}
+
+#[test]
+#[ignore = "needs Node 20, as OLD_NODE"]
+fn a_node_without_hints_says_so_and_gives_the_profile() {
+    let project = with_recorder();
+    let (code, _, said) = output(&project, "\"${OLD_NODE:?}\" -r ./perfsite-wasm.cjs app.js");
+    assert_contains(said, "cannot give hints");
+    assert_eq!((code, project.path("app.wasm-no-header").exists()), (Some(0), false));
+    let export = project.export(&["--profile", "perfsite.cpuprofile"]);
+    assert_eq!(export.0["profile"]["functions"][0]["routine"], "hot");
+}
