@@ -10,6 +10,7 @@ const crypto = require("node:crypto");
 const fs = require("node:fs");
 const inspector = require("node:inspector");
 const { syncBuiltinESMExports } = require("node:module");
+const net = require("node:net");
 const os = require("node:os");
 const path = require("node:path");
 const { fileURLToPath } = require("node:url");
@@ -25,13 +26,16 @@ const MODULES = 64;
 const INSTANCES = 8;
 /** V8 aborts if it is asked for hints after it has optimized a function, as these flags may make it. */
 const OPTIMIZING_FLAG = /^--\S*(liftoff|wasm.(dynamic|tier|eager|lazy))|^--(experimental.)?wasm.compilation.hints/;
+/** @type {NodeJS.Signals[]} */
+const STOPPING_SIGNALS = ["SIGINT", "SIGTERM", "SIGHUP"];
 const CUSTOM_SECTION = 0;
 const CODE_SECTION = 10;
 const HEADER_BYTES = 8;
 
 /** @typedef {{ bytes: Buffer, instances: WebAssembly.Instance[] }} Recorded */
+/** @typedef {import("node:inspector").Profiler.Profile} Profile */
 
-const startFolder = process.cwd();
+const [startFolder, startTime] = [process.cwd(), Date.now()];
 /** The `.wasm` files that the program has read. @type {Set<string>} */
 const filesRead = new Set();
 /** By a hash of the module's bytes. @type {Map<string, Recorded>} */
@@ -162,17 +166,24 @@ function atExit(finish) {
     return original(...args);
   });
 
-  // A server ends by a signal. A handler cannot run while the program computes, so it is set only
-  // once the program has been seen to wait, and Ctrl-C still stops a long computation at once.
-  const endBySignal = (/** @type {NodeJS.Signals} */ signal) => {
-    if (process.listenerCount(signal) > 0) return;
-    finishOnce();
-    process.kill(process.pid, signal);
-  };
-  const watchSignals = () => {
-    process.prependOnceListener("SIGINT", endBySignal).prependOnceListener("SIGTERM", endBySignal);
-  };
-  setTimeout(watchSignals, 100).unref();
+  // A program may clean up after a signal, and then send that signal to itself.
+  wrap(process, "kill", (original, args) => {
+    const [pid, signal = "SIGTERM"] = args;
+    const ends = pid === process.pid && STOPPING_SIGNALS.includes(signal) && process.listenerCount(signal) === 0;
+    if (ends) finishOnce();
+    return original(...args);
+  });
+
+  // A server ends by a signal. Only a server gets a handler, because a handler keeps Ctrl-C from
+  // stopping a program while it computes.
+  let isServer = false;
+  wrap(net.Server.prototype, "listen", (original, args) => {
+    for (const signal of isServer ? [] : STOPPING_SIGNALS) {
+      process.prependOnceListener(signal, () => process.listenerCount(signal) === 0 && process.kill(process.pid, signal));
+    }
+    isServer = true;
+    return original(...args);
+  });
 }
 
 // V8's hints
@@ -225,24 +236,37 @@ function checksumSection(module) {
 }
 
 /**
- * V8's hint sections for a module. Each instance replaces the counts of the functions that it ran.
+ * Has V8 take an instance's counts, which replace earlier ones for the functions that it ran.
+ * @param {WebAssembly.Instance} instance
+ * @param {(instance: WebAssembly.Instance) => void} generate
+ * @returns {{ hints: Buffer, weight: number } | undefined} Nothing if no function has counts. The
+ * weight grows with the calls that ran and with their frequencies.
+ */
+function count(instance, generate) {
+  generate(instance);
+  const [file] = fs.readdirSync(".");
+  if (!file) return undefined;
+  const hints = fs.readFileSync(file);
+  // If no function has counts, V8 leaves the size of the second section unwritten.
+  const frequencies = sectionAt(hints, sectionAt(hints, 0).end);
+  const isWhole = frequencies.end < hints.length && sectionAt(hints, frequencies.end).end === hints.length;
+  return isWhole ? { hints, weight: frequencies.content.reduce((sum, byte) => sum + byte, 0) } : undefined;
+}
+
+/**
+ * V8's hint sections for a module. V8 cannot add up instances, so the busiest has the last word.
  * @param {Recorded} record
  * @param {(instance: WebAssembly.Instance) => void} generate
  * @returns {Buffer | undefined} Nothing if none of its functions ran.
  */
-function hintsOf(record, generate) {
+function hintsOf({ bytes, instances }, generate) {
   // V8 writes to the working directory, under a name of its own.
   const scratch = fs.mkdtempSync(path.join(os.tmpdir(), "perfsite-"));
   process.chdir(scratch);
   try {
-    record.instances.forEach(generate);
-    const [file] = fs.readdirSync(".");
-    if (!file) return undefined;
-    const hints = fs.readFileSync(file);
-    // If no function has counts, V8 leaves the size of the second section unwritten.
-    const frequencies = sectionAt(hints, sectionAt(hints, 0).end);
-    const isWhole = frequencies.end < hints.length && sectionAt(hints, frequencies.end).end === hints.length;
-    return isWhole ? Buffer.concat([hints, checksumSection(record.bytes)]) : undefined;
+    const weights = instances.map((instance) => count(instance, generate)?.weight ?? 0);
+    const busiest = count(instances[weights.indexOf(Math.max(...weights))], generate);
+    return busiest && Buffer.concat([busiest.hints, checksumSection(bytes)]);
   } finally {
     process.chdir(startFolder);
     fs.rmSync(scratch, { recursive: true });
@@ -259,7 +283,7 @@ function hintsOf(record, generate) {
 function fileOf(bytes) {
   // Node reads a module that is imported where this script cannot see it.
   const folders = [path.dirname(path.resolve(startFolder, process.argv[1] ?? "app.js")), startFolder];
-  const nearby = folders.flatMap((folder) => fs.readdirSync(folder).map((name) => path.join(folder, name)));
+  const nearby = folders.filter(fs.existsSync).flatMap((folder) => fs.readdirSync(folder).map((name) => path.join(folder, name)));
   return [...filesRead, ...nearby.filter((file) => file.endsWith(".wasm"))].find((file) => {
     try {
       fs.accessSync(path.dirname(file), fs.constants.W_OK);
@@ -286,17 +310,38 @@ function saveCopy(bytes, hash) {
 /** A path as the user would type it. @param {string} file @returns {string} */
 function typed(file) {
   const relative = path.relative(startFolder, file);
-  return /[^\w./@\\:-]/.test(relative) ? JSON.stringify(relative) : relative;
+  return /[^\w./@\\:-]/.test(relative) ? `'${relative.replaceAll("'", "'\\''")}'` : relative;
+}
+
+/** @param {Profile} profile @returns {number} */
+function samplesInWasm(profile) {
+  const inWasm = profile.nodes.filter(({ callFrame }) => /^wasm:|\.wasm$/.test(callFrame.url));
+  return inWasm.reduce((sum, node) => sum + (node.hitCount ?? 0), 0);
 }
 
 /**
- * @param {object} profile
+ * Whether another process of this run, such as a child, has saved a profile with more WebAssembly.
+ * @param {Profile} profile
+ * @returns {boolean}
+ */
+function isOutdone(profile) {
+  try {
+    const file = path.join(startFolder, PROFILE);
+    return fs.statSync(file).mtimeMs > startTime && samplesInWasm(JSON.parse(fs.readFileSync(file, "utf8"))) > samplesInWasm(profile);
+  } catch {
+    return false;
+  }
+}
+
+/**
+ * @param {Profile} profile
  * @param {ReturnType<typeof startCounting>} generate
  */
 function save(profile, generate) {
   const used = [...recorded].filter(([, record]) => record.instances.length > 0);
   // A launcher such as npm exits last, and must not replace the recording of the program itself.
   if (used.length === 0) return say("this process ran no WebAssembly on its main thread, so it wrote nothing.");
+  if (isOutdone(profile)) return say("another process ran more WebAssembly than this one, so its recording is kept.");
   const isUnoptimized = generate !== undefined;
   fs.writeFileSync(path.join(startFolder, PROFILE), JSON.stringify({ ...profile, isUnoptimized }));
   say(`wrote ${PROFILE}`);
@@ -319,16 +364,23 @@ function save(profile, generate) {
 }
 
 function record() {
+  // A child process inherits `-r`, and may start in another folder.
+  process.execArgv = process.execArgv.map((word) => (path.resolve(word) === __filename ? __filename : word));
+  const session = new inspector.Session();
+  try {
+    session.connect();
+  } catch {
+    // The process that runs `node --test` has no profiler. Those that run the tests do.
+    return;
+  }
   const generate = startCounting();
   watchFiles();
   watchWebAssembly();
-  const session = new inspector.Session();
-  session.connect();
   session.post("Profiler.enable");
   session.post("Profiler.setSamplingInterval", { interval: SAMPLE_MICROSECONDS });
   session.post("Profiler.start");
   atExit(() => {
-    /** @type {object | undefined} */
+    /** @type {Profile | undefined} */
     let profile;
     // A session on the main thread answers before `post` returns.
     session.post("Profiler.stop", (_, result) => (profile = result?.profile));

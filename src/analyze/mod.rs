@@ -12,6 +12,8 @@ mod method_names;
 mod names;
 mod namesakes;
 mod occurrence;
+mod only_named;
+mod optimization;
 pub mod profile;
 mod rank;
 pub mod rules;
@@ -34,7 +36,7 @@ use crate::model::{
 };
 use built::Built;
 use index::Index;
-pub use loops::LoopVerdict;
+pub use loops::{Holder, LoopVerdict};
 pub use names::Names;
 use profile::Measured;
 use rank::FIX_FIRST;
@@ -117,6 +119,7 @@ pub fn run(model: Model, mut sources: BTreeMap<Ustr, Source>, ignore: &[Selector
     files.extend(code.iter().flat_map(MachineFunction::places).map(|place| place.file));
     sources.retain(|path, _| files.contains(path));
     let built = Built::new(built::find_or_add(all_code(profile.as_mut(), code), &mut routines));
+    optimization::add_absent_spills(&mut routines);
     let names = Names::of(&routines);
     gpu::classify(&mut routines, &names);
     let index = Index::of(&routines);
@@ -175,6 +178,11 @@ pub fn run(model: Model, mut sources: BTreeMap<Ustr, Source>, ignore: &[Selector
     ((report.findings, report.ignored), (report.verdicts, report.loops, report.totals)) = results;
     if let Some(profile) = &profile {
         profile::draw(&mut report, profile);
+    }
+    let mut only_named = only_named::routines(&report);
+    if !only_named.is_empty() {
+        report.routines.append(&mut only_named);
+        report.index = Index::of(&report.routines);
     }
     report
 }

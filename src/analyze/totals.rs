@@ -39,12 +39,8 @@ impl Totals {
         let loops = loops.iter().filter(|source_loop| source_loop.was_considered()).collect_vec();
         let kernels = || routines().filter(|routine| routine.kind() == Kind::Kernel);
         let kernels_spilling = |least: f64| {
-            let spilling = kernels().filter(|kernel| {
-                [Metric::VectorSpills, Metric::SpillStoreBytes]
-                    .into_iter()
-                    .find_map(|metric| kernel.metrics.value(metric))
-                    .is_some_and(|count| count >= least)
-            });
+            let spilling =
+                kernels().filter(|kernel| kernel.spills().is_some_and(|count| count >= least));
             spilling.unique_by(|kernel| kernel.identity).count()
         };
         let functions_with = |metric, least: f64| {

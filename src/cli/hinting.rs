@@ -36,17 +36,20 @@ pub fn run(out: Option<&Path>, settings: &Settings, terminal: &Terminal) -> Resu
         typed(from)
     ));
     let moved = format!("the code has moved by {} bytes", hinted.code_shift);
-    match (&hinted.source_map, &hinted.source_map_name, out.filter(|out| out.is_file())) {
-        (Some(map), _, Some(out)) => write_source_map(map, &hinted, out, terminal)?,
-        (None, None, _) => {}
+    let out = out.filter(|out| out.is_file());
+    match (&hinted.source_map, out) {
+        (Ok(Some(map)), Some(out)) => write_source_map(map, &hinted, out, terminal)?,
+        (Ok(None), _) => {}
         _ if hinted.code_shift == 0 => {}
-        (Some(_), _, None) => terminal.warn(&format!(
+        (Ok(Some(_)), None) => terminal.warn(&format!(
             "{moved}, so the source map no longer fits; write to a file with -o to get an adjusted one"
         )),
-        (None, Some(name), _) => terminal.warn(&format!(
-            "{moved}, and no source map that fits is beside the module, so {name} was not adjusted; \
-             put it there and export again"
-        )),
+        (Err(reason), _) => terminal.warn(&format!("{moved}, and the source map was not adjusted, because {reason}")),
+    }
+    if let Some((names, out)) = hinted.symbol_map.zip(out) {
+        let (copy, names) = (out.with_added_extension("symbols"), std::fs::read(names)?);
+        save::to_file(&copy, "-o", |out| out.write_all(&names))?;
+        terminal.note(&format!("copied the symbol map to {}", typed(&copy)));
     }
     Ok(())
 }

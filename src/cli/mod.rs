@@ -202,7 +202,14 @@ fn check(args: &CheckArgs, settings: &Settings, terminal: &Terminal) -> Result<S
         }
         CheckFormat::Sarif => export::check::sarif::write(&check, settings, out),
     })?;
-    Ok(if check.passed() { status(&report.problems, settings) } else { Status::Failed })
+    if !check.passed() {
+        return Ok(Status::Failed);
+    }
+    let status = status(&report.problems, settings);
+    if matches!(status, Status::Failed) {
+        terminal.tell("error: no finding fails the check, but --strict does, for the damaged or stale input above");
+    }
+    Ok(status)
 }
 
 fn export(
@@ -214,6 +221,9 @@ fn export(
     let Some(report) = load_without_freeing(settings, terminal)? else {
         return Ok(Status::CouldNotRun);
     };
+    if file.and_then(Path::extension).is_some_and(|ending| ending == "wasm") {
+        terminal.warn("this writes a report and not a module; add --format wasm");
+    }
     terminal.absent_sources(&report, settings);
     terminal.stage("Exporting", None);
     terminal.clear();

@@ -239,7 +239,7 @@ impl Terminal {
                     .to_owned()
             }
             (_, 0)
-                if report.routines.iter().all(Routine::is_only_built)
+                if report.routines.iter().all(Routine::has_no_records)
                     && report.profile.is_some() =>
             {
                 "No findings, since no records were found; see `perfsite init`".to_owned()

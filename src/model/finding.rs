@@ -97,6 +97,8 @@ pub struct Finding {
     pub also_in: Vec<RoutineId>,
     pub place: Option<Place>,
     pub title: Phrase,
+    /// The title for each routine of `also_in` whose figures are its own.
+    pub titles_elsewhere: Vec<(RoutineId, Phrase)>,
     /// Why, the main reason first.
     pub reasons: Vec<Phrase>,
     /// How often the code ran, or how long it took, where that was measured.
@@ -157,6 +159,14 @@ impl Finding {
     pub fn sentences(&self) -> impl Iterator<Item = &Phrase> {
         let since_baseline = self.lost.iter().chain(&self.cause);
         std::iter::once(&self.title).chain(since_baseline).chain(&self.tried).chain(&self.reasons)
+    }
+
+    /// The routines that its sentences name.
+    pub fn named(&self) -> impl Iterator<Item = Identity> {
+        self.sentences().flat_map(|sentence| &sentence.0).filter_map(|span| match span {
+            Span::Routine { identity, .. } => Some(*identity),
+            _ => None,
+        })
     }
 
     /// The sentences as plain text.

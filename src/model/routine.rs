@@ -38,7 +38,7 @@ impl Kind {
 pub enum Compiler {
     Llvm,
     Gcc,
-    /// The function has no records, and is known only from a binary.
+    /// The function has no records. It is known only from a binary, or from its callers' records.
     Unknown,
 }
 
@@ -104,7 +104,7 @@ impl Routine {
         matches!(self.family, Family::Cpu(_))
     }
 
-    pub fn is_only_built(&self) -> bool {
+    pub fn has_no_records(&self) -> bool {
         matches!(self.family, Family::Cpu(Compiler::Unknown))
     }
 
@@ -210,6 +210,13 @@ impl Routine {
             .chain([self.place])
             .flatten()
             .chain(hints)
+    }
+
+    /// How much it spills, in whichever unit its compiler gives. `None` if that was not measured.
+    pub fn spills(&self) -> Option<f64> {
+        let on_gpu = [Metric::VectorSpills, Metric::SpillStoreBytes, Metric::SpillInstructions];
+        let metrics = if self.is_on_gpu() { &on_gpu[..] } else { &[Metric::Spills] };
+        metrics.iter().find_map(|metric| self.metrics.value(*metric))
     }
 
     /// How many distinct things the inputs say about it.

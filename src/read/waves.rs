@@ -152,6 +152,7 @@ fn nothing_in(file: &Candidate) -> Option<Problem> {
         None if julia::folded::is_folded(&head) && head.contains(';') => {
             "holds folded stacks of native code; name it with --profile"
         }
+        None if head.contains("\"callFrame\"") => "is a profile; name it with --profile",
         None if let Some(what) = other_binary(file) => what,
         None if head.contains('\0') => not_text(&head),
         None => "holds no remarks, ptxas output, GPU IR, wasm module, Julia trace or recording",

@@ -22,6 +22,24 @@ use crate::support::{limits, paths, text};
 static GUIDE: Dir = include_dir!("$CARGO_MANIFEST_DIR/content/guide");
 /// The page whose text is shown at the top of the overview.
 const INDEX: &str = "index.md";
+/// The anchors that the generated pages always have.
+const SECTIONS: [(&str, &[&str]); 2] = [
+    (
+        urls::CHANGES,
+        &[
+            "whole-run",
+            "new",
+            "fixed",
+            "loops",
+            "figures",
+            "added",
+            "removed",
+            "not-compared",
+            "absent",
+        ],
+    ),
+    (urls::INPUTS, &["problems"]),
+];
 /// Files that a page may link to. Anything else could be a script, or a secret.
 const ATTACHMENTS: [&str; 10] =
     ["png", "jpg", "jpeg", "gif", "svg", "webp", "avif", "pdf", "csv", "txt"];
@@ -145,7 +163,11 @@ impl Targets<'_> {
             None => href.to_string(),
             Some(anchor) => {
                 let is_view = tab.is_some() && anchor.contains('=');
-                let is_known = is_view || self.anchors.get(&*target)?.iter().any(|id| id == anchor);
+                let is_section =
+                    SECTIONS.iter().any(|(page, ids)| tab == Some(page) && ids.contains(&anchor));
+                let is_known = is_view
+                    || is_section
+                    || self.anchors.get(&*target)?.iter().any(|id| id == anchor);
                 is_known.then(|| format!("{href}#{anchor}"))?
             }
         };

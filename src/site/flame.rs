@@ -2,13 +2,15 @@
 
 use askama::Template;
 use itertools::Itertools;
+use ustr::Ustr;
 
 use super::href::Href;
 use super::html::Html;
 use super::page::{Page, clip_name};
+use super::urls;
 use crate::analyze::flame::{self, Budget, Node};
 use crate::model::symbols;
-use crate::model::{Routine, Subject, Tone, Tree, Width};
+use crate::model::{Kind, Metric, Routine, Subject, Tone, Tree, Width};
 use crate::support::{limits, text};
 
 /// Pixels.
@@ -118,7 +120,7 @@ impl Chart<'_> {
             height: ROW * nodes.iter().map(|node| node.depth + 1).max().unwrap_or(1),
             row: ROW,
             has_guesses: nodes.iter().any(|node| node.guessed),
-            frames: nodes.iter().map(|node| self.frame(node, nodes[0].width, page)).collect(),
+            frames: nodes.iter().map(|node| self.frame(node, &nodes, page)).collect(),
         })
     }
 
@@ -140,7 +142,50 @@ impl Chart<'_> {
         )
     }
 
-    fn frame<'p>(&self, node: &Node, total: f64, page: &Page<'p>) -> FrameView<'p> {
+    /// Where the frames that `node` stands for are listed.
+    fn folded_href<'p>(&self, node: &Node, nodes: &[Node], page: &Page<'p>) -> Option<Href<'p>> {
+        let ((widest, drawn), parent) = (node.folded?, &nodes[node.parent?]);
+        let report = page.site.report;
+        let address = match (parent.subject, widest) {
+            (Subject::File(file), Subject::Routine(identity)) => {
+                let table = urls::table(report.routine(report.find(identity, None)?).kind());
+                let column = match self.tree.width {
+                    Width::Findings => "Findings",
+                    Width::Instructions => Metric::Instructions.label(),
+                    Width::Time => Metric::SelfTime.label(),
+                    Width::Samples => Metric::SelfSamples.label(),
+                    _ => "Remarks",
+                };
+                let view = [
+                    ("q", file.as_str()),
+                    ("sort", column),
+                    ("order", "desc"),
+                    ("row", &drawn.to_string()),
+                ];
+                urls::with_view(table, &view)
+            }
+            (Subject::Routine(identity), _) => {
+                let id = report.find(identity, self.owner)?;
+                let (routine, its_page) = (report.routine(id), page.site.urls.routine(id)?);
+                let has_table = !routine.calls.is_empty() && routine.kind() != Kind::Method;
+                (has_table && page.site.theme.lists_calls()).then(|| format!("{its_page}#calls"))?
+            }
+            (_, Subject::File(_) | Subject::Label(_))
+                if self.owner.is_none() && node.tone == Tone::Group =>
+            {
+                let is_of_files = nodes.iter().any(|node| matches!(node.subject, Subject::File(_)));
+                let folder = parent.parent.map_or("", |_| report.names.of_subject(parent.subject));
+                let folder = if folder.starts_with('(') { "" } else { folder };
+                (is_of_files && !report.sources.is_empty())
+                    .then(|| urls::with_view(urls::SOURCES, &[("q", folder)]))?
+            }
+            _ => return None,
+        };
+        Some(page.href(Ustr::from(&address).as_str()))
+    }
+
+    fn frame<'p>(&self, node: &Node, nodes: &[Node], page: &Page<'p>) -> FrameView<'p> {
+        let total = nodes[0].width;
         let edge = |position: f64| (position / total * 1e4).round().clamp(0.0, 1e4) as u32;
         let (left, right) = (edge(node.start), edge(node.start + node.width));
         let name = clip_name(page.site.report.names.of_subject(node.subject));
@@ -166,6 +211,7 @@ impl Chart<'_> {
         FrameView {
             bounds: bounds(left, right.saturating_sub(left), node.depth),
             class: match node.tone {
+                _ if node.folded.is_some() => "group rest",
                 Tone::Code if node.depth.is_multiple_of(2) => "",
                 Tone::Code | Tone::File => "odd",
                 Tone::Group => "group",
@@ -179,6 +225,7 @@ impl Chart<'_> {
             guessed: node.guessed,
             href: self
                 .routine_href(node, page)
+                .or_else(|| self.folded_href(node, nodes, page))
                 .or_else(|| page.subject_href(node.subject, self.owner))
                 .or_else(|| page.place_href(node.place?)),
             tooltip,

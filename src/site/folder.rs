@@ -4,9 +4,10 @@ use std::collections::BTreeMap;
 use std::io;
 use std::path::{Path, PathBuf};
 
+use itertools::Itertools;
 use walkdir::{DirEntry, WalkDir};
 
-use crate::model::{Problem, ProblemKind};
+use crate::model::{Input, Problem, ProblemKind};
 use crate::support::{paths, reads, text};
 
 /// The files under the project's folder `name`, by their path from it. Links are not followed and
@@ -43,6 +44,36 @@ pub fn files(project: &Path, name: &str, problems: &mut Vec<Problem>) -> BTreeMa
         }
     }
     files
+}
+
+/// The pages and themes of a project that holds some inputs, and lies inside the one that is built.
+pub fn of_inner_projects(project: &Path, inputs: &[Input]) -> Vec<Problem> {
+    let folders =
+        inputs.iter().flat_map(|input| Path::new(input.path.as_str()).ancestors().skip(1));
+    let is_project = |folder: &Path| paths::real(&project.join(folder)) == project;
+    let inner = folders.unique().filter(|folder| folder.file_name().is_some());
+    let mut problems = Vec::new();
+    for folder in inner {
+        let files_in =
+            |name: &str| project.join(folder).join(name).read_dir().into_iter().flatten().flatten();
+        let has_pages =
+            files_in("content").any(|file| file.path().extension().is_some_and(|it| it == "md"));
+        let has_theme = files_in("theme/layouts").chain(files_in("theme/assets")).next().is_some();
+        for (name, is_there) in [("content", has_pages), ("theme", has_theme)] {
+            if is_there && !is_project(folder) {
+                let folder = paths::with_slashes(folder);
+                let reason = format!(
+                    "is not used, since only the project's own {name}/ is; run perfsite in {folder}, or name its config with --config"
+                );
+                problems.push(Problem::new(
+                    format!("{folder}/{name}").into(),
+                    ProblemKind::Skipped,
+                    reason,
+                ));
+            }
+        }
+    }
+    problems
 }
 
 /// A file's text, the same whichever system saved it.

@@ -69,6 +69,29 @@ pub struct FindingRow<'a> {
     pub patches: Vec<Html>,
 }
 
+/// Names the data that holds a source page's remarks.
+#[derive(Template)]
+#[template(path = "deferred.html")]
+pub struct Deferred<'a> {
+    pub name: &'a str,
+}
+
+/// A routine's findings, followed by those that only name it.
+#[derive(Template)]
+#[template(path = "mentions.html")]
+pub struct WithMentions {
+    pub own: Option<Html>,
+    pub mentions: Html,
+}
+
+/// A finding in one line.
+#[derive(Template)]
+#[template(path = "mention.html")]
+pub struct Mention<'a> {
+    pub title: Html,
+    pub place: Option<Inline<'a>>,
+}
+
 #[derive(Template)]
 #[template(path = "trial.html")]
 pub struct TrialRow<'a> {
@@ -209,15 +232,21 @@ impl<'a> Rows<'a> {
 pub struct Column {
     pub heading: String,
     pub is_numeric: bool,
+    /// It holds the baseline's values. A narrow screen never shows it without the columns after it.
+    pub is_earlier: bool,
 }
 
 impl Column {
     pub fn text(heading: &str) -> Self {
-        Column { heading: heading.to_owned(), is_numeric: false }
+        Column { heading: heading.to_owned(), is_numeric: false, is_earlier: false }
     }
 
     pub fn number(heading: &str) -> Self {
-        Column { heading: heading.to_owned(), is_numeric: true }
+        Column { is_numeric: true, ..Column::text(heading) }
+    }
+
+    pub fn earlier(heading: &str) -> Self {
+        Column { is_earlier: true, ..Column::number(heading) }
     }
 }
 

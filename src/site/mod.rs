@@ -16,6 +16,7 @@ mod list;
 mod listing;
 mod live;
 mod markdown;
+mod mentions;
 mod output;
 mod page;
 mod pages;
@@ -32,6 +33,7 @@ use anyhow::Result;
 use foldhash::{HashMap, HashSet};
 use itertools::Itertools;
 use minijinja::{Value, context};
+use rayon::prelude::*;
 use ustr::Ustr;
 
 pub use output::check as check_output;
@@ -41,9 +43,11 @@ pub use urls::{CHANGES, OVERVIEW};
 
 use crate::analyze::Report;
 use crate::config::Settings;
-use crate::model::{Finding, Kind, Problem, RoutineId};
+use crate::model::{Kind, Metric, Problem, Routine, symbols};
+use crate::support::{limits, text};
 use content::Content;
 use listing::Listing;
+use mentions::Mentions;
 use output::Output;
 use page::clip_name;
 use repository::Repository;
@@ -62,13 +66,18 @@ pub struct Site<'r> {
     report: &'r Report,
     settings: &'r Settings,
     with_source: bool,
+    /// Raw remarks are data for a script, and routines' pages only count them.
+    defers_remarks: bool,
     urls: Urls,
     listings: HashMap<Ustr, Listing>,
     content: Content,
     /// The address of each heading in the guide, which a project may have replaced.
     sections: HashSet<String>,
-    /// Each routine's findings, as ranks.
-    findings_of: HashMap<RoutineId, Vec<usize>>,
+    mentions: Mentions,
+    /// By symbol, the parameters of each function whose name another has too.
+    overloads: HashMap<Ustr, String>,
+    /// The inputs that give the size of any function.
+    sized_inputs: HashSet<Ustr>,
     repository: Option<Repository>,
     theme: Theme,
     output: Output,
@@ -78,31 +87,37 @@ pub fn write(report: &Report, settings: &Settings) -> Result<Written> {
     let with_source = settings.with_source;
     let mut problems = Vec::new();
     let files = content::Files::gather(&settings.project, &mut problems);
+    problems.extend(folder::of_inner_projects(&settings.project, &report.inputs));
     let tabs = tabs(report, files.has_notes());
     let repository =
         settings.repository_url.as_deref().map(|url| Repository::new(url, &settings.project));
     let globals = context! {
         title => clip_name(&settings.title),
-        description => settings.description.as_deref().map(|text| crate::support::text::clip(text, crate::support::limits::MESSAGE_CHARS)),
+        description => settings.description.as_deref().map(|text| text::clip(text, limits::MESSAGE_CHARS)),
         base_url => settings.base_url.as_deref(),
         repository_url => repository.as_ref().map(|repository| repository.home.as_str()),
         tabs => tabs.iter().map(|&(page, label)| context! { page, label }).collect::<Value>(),
     };
     let theme = Theme::load(&settings.project, globals, &mut problems)?;
     let urls = Urls::new(report, settings.max_pages);
-    let (listings, findings_of) =
-        rayon::join(|| listing::load_all(report, &urls, with_source), || findings_of(report));
+    let (listings, mentions) =
+        rayon::join(|| listing::load_all(report, &urls, with_source), || Mentions::of(report));
+    let sized = report.routines.iter().filter(|routine| routine.metrics.has(Metric::Instructions));
     let output = Output::begin(&settings.out)?;
     let content = Content::default();
     let mut site = Site {
         report,
         settings,
         with_source,
+        defers_remarks: report.routines.iter().map(|it| it.remarks.len()).sum::<usize>()
+            > limits::REMARKS_IN_PAGES,
         urls,
         listings,
         content,
         sections: if theme.shows_articles() { files.guide_sections() } else { HashSet::default() },
-        findings_of,
+        mentions,
+        overloads: overloads(report),
+        sized_inputs: sized.map(|routine| routine.input).collect(),
         repository,
         theme,
         output,
@@ -118,19 +133,22 @@ pub fn write(report: &Report, settings: &Settings) -> Result<Written> {
     Ok(Written { size: site.output.commit()?, without_page, problems: site.content.problems })
 }
 
-fn findings_of(report: &Report) -> HashMap<RoutineId, Vec<usize>> {
-    let mut findings_of: HashMap<_, Vec<_>> = HashMap::default();
-    for (rank, finding) in report.findings.iter().enumerate() {
-        // A note about inlined code would fill the page of every function that uses it.
-        let identity = report.holder(finding).map(|routine| routine.identity);
-        let is_shown = |id: &&RoutineId| {
-            !finding.severity.is_note() || Some(report.routine(**id).identity) == identity
-        };
-        for id in finding.also_in.iter().filter(is_shown).chain(&finding.routine).unique() {
-            findings_of.entry(*id).or_default().push(rank);
-        }
+fn overloads(report: &Report) -> HashMap<Ustr, String> {
+    let native = report.routines.iter().filter(|routine| routine.is_native());
+    let by_name = native
+        .map(|routine| routine.identity.symbol)
+        .unique()
+        .into_group_map_by(|symbol| report.names.short(*symbol));
+    let shared = by_name.into_values().filter(|symbols| symbols.len() > 1).flatten().collect_vec();
+    let parameters = |symbol: Ustr| symbols::parameters(&symbol, &report.names.qualified(symbol));
+    shared.into_par_iter().map(|symbol| (symbol, parameters(symbol))).collect()
+}
+
+impl Site<'_> {
+    /// What tells a function from others of its name. Empty if there are none.
+    fn parameters_of_overload(&self, routine: &Routine) -> &str {
+        self.overloads.get(&routine.identity.symbol).map_or("", String::as_str)
     }
-    findings_of
 }
 
 /// Pages and their labels. A family with no data has no tab.
@@ -148,12 +166,4 @@ fn tabs(report: &Report, has_notes: bool) -> Vec<(&'static str, &'static str)> {
         .chain(has_notes.then_some((urls::NOTES, "Notes")))
         .chain([(urls::GUIDE, "Guide"), (urls::INPUTS, "Inputs")])
         .collect()
-}
-
-impl Site<'_> {
-    /// In rank order.
-    fn findings(&self, routines: &[RoutineId]) -> Vec<&Finding> {
-        let ranks = routines.iter().filter_map(|id| self.findings_of.get(id)).flatten();
-        ranks.sorted().dedup().map(|&rank| &self.report.findings[rank]).collect()
-    }
 }

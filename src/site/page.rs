@@ -4,13 +4,13 @@ use std::borrow::Cow;
 
 use anyhow::Result;
 use minijinja::{Value, context};
-use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
+
 use ustr::Ustr;
 
-use super::Site;
 use super::fragments::{Inline, Spans};
 use super::href::Href;
 use super::html::Html;
+use super::{Site, urls};
 use crate::model::{Identity, Phrase, Place, Routine, RoutineId, Scope, Span, Subject, Width};
 use crate::support::{limits, paths, text};
 
@@ -67,11 +67,10 @@ impl<'s> Page<'s> {
         else {
             return self.routine_href(id);
         };
-        let encoded = |text: &str| utf8_percent_encode(text, NON_ALPHANUMERIC).to_string();
-        let weight = weight
-            .map_or(String::new(), |width| format!("&amp;weight={}", encoded(width.words().0)));
-        let view = Ustr::from(&format!("{page}#target={}{weight}", encoded(&routine.variant())));
-        Some(self.href(view.as_str()))
+        let variant = routine.variant();
+        let weight = weight.map(|width| ("weight", width.words().0));
+        let view: Vec<_> = [("target", variant.as_str())].into_iter().chain(weight).collect();
+        Some(self.href(Ustr::from(&urls::with_view(page, &view)).as_str()))
     }
 
     pub fn identity_href(&self, identity: Identity, near: Option<&Routine>) -> Option<Href<'s>> {

@@ -62,6 +62,13 @@ fn routine(root: &Page, group: &Group) -> Entry<'static> {
         |href| href.to_string(),
     );
     let detail = location(routine.place).unwrap_or_else(|| clip_name(routine.input.as_str()));
+    let parameters = root.site.parameters_of_overload(routine);
+
+    let detail = if parameters.is_empty() {
+        detail
+    } else {
+        format!("{} · {detail}", clip_name(parameters)).into()
+    };
     (group.kind.name(), name, detail, address, "".into())
 }
 

@@ -4,6 +4,7 @@ use std::cmp::Reverse;
 
 use foldhash::{HashMap, HashSet};
 use itertools::Itertools;
+use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 use rayon::prelude::*;
 use ustr::Ustr;
 use xxhash_rust::xxh3::xxh3_64;
@@ -76,6 +77,14 @@ pub fn companion(page: &str, ending: &str) -> String {
 /// Part `index`, from 0, of a page that was split.
 pub fn part(page: &str, index: usize) -> String {
     if index == 0 { page.to_owned() } else { companion(page, &(index + 1).to_string()) }
+}
+
+/// A page's address with the state of its view, escaped for an attribute.
+pub fn with_view(page: &str, view: &[(&str, &str)]) -> String {
+    let pairs = view
+        .iter()
+        .map(|(key, value)| format!("{key}={}", utf8_percent_encode(value, NON_ALPHANUMERIC)));
+    format!("{page}#{}", pairs.format("&amp;"))
 }
 
 pub fn table(kind: Kind) -> &'static str {

@@ -81,6 +81,8 @@ pub const WHOLE_PAGE_BYTES: usize = 1_000_000;
 pub const PAGE_BYTES: usize = 900_000;
 /// Routine pages when `max-pages` is not set. GitLab Pages allows 200,000 files.
 pub const DEFAULT_MAX_PAGES: usize = 20_000;
+/// Distinct remarks that are written into the pages. With more, they are half of a site, and become data.
+pub const REMARKS_IN_PAGES: usize = 10_000;
 /// Rows on one page of a table.
 pub const TABLE_ROWS: usize = 500;
 /// Lines on one page of a source file.

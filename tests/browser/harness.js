@@ -32,7 +32,7 @@ after(async () => {
 });
 
 /** Builds a project of these files, or else the demo, and returns the site's folder. */
-export function build(files) {
+export function build(files, flags = []) {
   const project = mkdtempSync(join(scratch, "project-"));
   for (const [name, text] of Object.entries(files ?? {})) {
     mkdirSync(dirname(join(project, name)), { recursive: true });
@@ -40,7 +40,7 @@ export function build(files) {
   }
   const [site, config] = [join(project, "site"), files ? join(project, "book.toml") : "book.toml"];
   const [command, ...start] = process.env.PERFSITE ? [process.env.PERFSITE] : ["cargo", "run", "--quiet", "--"];
-  execFileSync(command, [...start, "build", "--quiet", "--config", config, "--out", site], { stdio: "inherit" });
+  execFileSync(command, [...start, "build", "--quiet", "--config", config, "--out", site, ...flags], { stdio: "inherit" });
   return site;
 }
 

@@ -3,17 +3,9 @@ import assert from "node:assert/strict";
 import { test } from "node:test";
 
 import { build, eventually, follow, fromDisk, open } from "./harness.js";
+import { inlined, loop, size } from "./records.js";
 
 const MARKUP = "<img src=x onerror=alert(1)>&lt;";
-
-/** A record in LLVM's layout. */
-function record(tag, pass, name, line, routine, ...args) {
-  const head = `--- !${tag}\nPass: ${pass}\nName: ${name}\nDebugLoc: { File: a.c, Line: ${line}, Column: 1 }`;
-  return `${head}\nFunction: '${routine}'\nArgs:\n${args.map((arg) => `  - ${arg}\n`).join("")}...\n`;
-}
-const size = (line, routine, count) => record("Analysis", "asm-printer", "InstructionCount", line, routine, `NumInstructions: '${count}'`);
-const loop = (line, routine) => record("Missed", "loop-vectorize", "MissedDetails", line, routine, "String: loop not vectorized");
-const inlined = (callee, caller) => record("Passed", "inline", "Inlined", 1, caller, `Callee: ${callee}`, "String: ' inlined into '", `Caller: ${caller}`);
 
 const numbers = Array.from({ length: 1200 }, (_, index) => index + 1);
 const root = fromDisk(build({

@@ -77,9 +77,10 @@ fn a_frame_is_a_note_from_a_page_and_a_warning_when_large_or_recursive() {
 fn one_verdict_holds_the_outcomes_of_all_copies() {
     let project = causes();
     let [far, near] = ["far", "near"].map(|routine| verdicts(&project, routine));
-    assert_eq!((far.len(), &far), (1, &near));
-    assert_contains(&far[0], "in far · not vectorized");
-    assert_contains(&far[0], "48:3 vectorized 4 × ");
+    assert_eq!([far.len(), near.len()], [1, 1]);
+    // Each page starts with its own copy.
+    assert_contains(&far[0], "48:3 vectorized 4 × 1 · not vectorized, unrolled 4 in near");
+    assert!(near[0].starts_with("48:3 not vectorized") && near[0].ends_with(" in far"), "{near:?}");
     assert_eq!(verdicts(&project, "split"), ["28:3 vectorized 4 × 2"]);
 }
 

@@ -6,7 +6,7 @@ use std::path::Path;
 use data_encoding::BASE64;
 use flate2::read::ZlibDecoder;
 use rayon::prelude::*;
-use scraper::Html;
+use scraper::{Html, Selector};
 use serde_json::Value;
 use walkdir::WalkDir;
 
@@ -17,10 +17,15 @@ struct Page {
     ids: HashSet<String>,
     /// Paths from the site's root, with their anchors.
     links: HashSet<(String, Option<String>)>,
+    /// In a list of findings, each one's title with the routines' pages that it links to.
+    findings: Vec<(String, Vec<String>)>,
+    /// The text of a routine's page.
+    text: String,
 }
 
 /// Panics on a dead link or anchor, an unreachable or oversized page, an unsafe name, an inline
-/// script or style, or anything loaded from the network.
+/// script or style, anything loaded from the network, or a finding that links to a routine's page
+/// which does not show it.
 pub fn check_site(site: &Path) {
     let files: Vec<_> = WalkDir::new(site)
         .into_iter()
@@ -59,6 +64,20 @@ pub fn check_site(site: &Path) {
             );
         }
     }
+    pages.par_iter().for_each(|(name, page)| {
+        for (title, targets) in &page.findings {
+            for target in targets {
+                let further = (2..).map(|part| format!("-more-{part}.html"));
+                let parts = [".html", "-more.html"].map(str::to_owned).into_iter().chain(further);
+                let mut parts =
+                    parts.map_while(|ending| pages.get(&target.replace(".html", &ending)));
+                assert!(
+                    parts.any(|part| part.text.contains(title)),
+                    "{name} links {title:?} to {target}, which lacks it"
+                );
+            }
+        }
+    });
     let (mut reached, mut pending) = (HashSet::from(["index.html"]), vec!["index.html"]);
     while let Some(name) = pending.pop() {
         for (target, _) in &pages[name].links {
@@ -128,5 +147,35 @@ fn parse(name: &str, text: &str) -> Page {
         };
         page.links.insert((target, anchor));
     }
+    if is_of_routine(name) {
+        page.text = document.root_element().text().collect();
+    } else if name == "index.html" || name.starts_with("findings") {
+        page.findings = findings(&document);
+    }
     page
+}
+
+fn is_of_routine(page: &str) -> bool {
+    ["function/", "kernel/", "wasm/", "method/"].iter().any(|folder| page.starts_with(folder))
+}
+
+fn findings(document: &Html) -> Vec<(String, Vec<String>)> {
+    let [rows, titles, links] =
+        ["section > .finding:not(.fixed)", "p", "p a"].map(|css| Selector::parse(css).unwrap());
+    let findings = document.select(&rows).map(|row| {
+        // The title's line also has a mark such as "new", and the finding's place.
+        let pieces = row.select(&titles).next().unwrap().children();
+        let words = pieces.filter(|it| {
+            it.value().as_element().is_none_or(|it| !["b", "small"].contains(&it.name()))
+        });
+        let title: String = words
+            .flat_map(|it| it.descendants())
+            .filter_map(|it| Some(it.value().as_text()?.to_string()))
+            .collect();
+        let targets = row
+            .select(&links)
+            .filter_map(|link| Some(split_anchor(link.attr("href")?).0.to_owned()));
+        (title.trim().to_owned(), targets.filter(|target| is_of_routine(target)).collect())
+    });
+    findings.collect()
 }

@@ -75,7 +75,7 @@ fn a_function_has_its_place_and_numbers() {
         tone["metrics"]["stack_bytes"],
         json!({ "value": 40, "unit": "bytes", "quality": "exact" })
     );
-    assert_eq!(metrics(export.routine("curve"), ["instructions", "spills"]), [Some(4), None]);
+    assert_eq!(metrics(export.routine("curve"), ["instructions", "spills"]), [Some(4), Some(0)]);
 }
 
 #[test]

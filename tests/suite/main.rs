@@ -10,6 +10,7 @@ mod compare;
 mod compilers;
 mod completeness;
 mod config;
+mod consistency;
 mod content;
 mod cpu_rules;
 mod damage;

@@ -183,6 +183,31 @@ fn a_mistake_in_a_layout_names_its_line_and_keeps_the_old_site() {
 }
 
 #[test]
+fn what_has_no_effect_is_reported() {
+    let project = Project::of("wasm/basic");
+    let base = "{% extends \"default/base.html\" %}\n{% block foter %}a{% endblock %}\n\
+        {% block banner %}{% block own %}{% include \"part.html\" %}{% endblock %}{% endblock %}";
+    project
+        .write("theme/layouts/base.html", base)
+        .write("theme/layouts/part.html", "<img src=\"{{ root }}assets/logo.svg\" alt=\"\">");
+    for file in
+        ["layouts/overveiw.html", "assets/logo.svg", "assets/brand.css", "custom.js", "README.md"]
+    {
+        project.write(format!("theme/{file}"), "");
+    }
+    let said = project.build(&[]).stderr;
+    for words in [
+        "base.html: line 2: no layout has a block `foter` to replace, so it is not shown; did you mean `footer`?",
+        "did you mean `overview.html`?",
+        "brand.css: is not used by any layout, style or script; move it to theme/assets/styles/",
+        "custom.js: is not used; move it to theme/assets/scripts/",
+    ] {
+        assert_contains(&said, words);
+    }
+    assert_eq!(said.lines().count(), 4, "{said}");
+}
+
+#[test]
 fn a_misplaced_file_is_reported_and_an_mdbook_theme_is_not() {
     let project = project();
     let run = project.write("theme/base.html", "").write("theme/index.hbs", "{{#if}}").build(&[]);

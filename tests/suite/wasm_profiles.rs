@@ -83,6 +83,11 @@ fn a_symbol_map_names_the_functions_of_a_stripped_module() {
         "ns::hot(int)"
     );
 
+    assert_contains(
+        message(&project.export(&["--profile", "a.folded"]).all("problems")[0]),
+        "only 2 of its 4",
+    );
+
     project.write("app.js.symbols", "2:hot\n99:gone\n");
     assert_contains(message(&project.export(&USUAL).all("problems")[0]), "names function 99");
     assert_eq!(hottest(), "func[2]");

@@ -104,7 +104,8 @@ fn any_way_to_load_a_module_and_to_exit_is_recorded() {
         ),
         (
             "run(new WebAssembly.Instance(new WebAssembly.Module(fs.readFileSync(file)), imports));
-            setInterval(() => process.kill(process.pid, 'SIGTERM'), 1000)"
+            (await import('node:net')).createServer().listen(0, '127.0.0.1');
+            (await import('node:child_process')).exec(`kill -TERM ${process.pid}`)"
                 .to_owned(),
             143,
         ),
@@ -134,6 +135,36 @@ fn a_module_that_never_ran_gets_no_hints_and_one_without_a_file_is_saved() {
         output(&project, &format!("{RECORD} a.js && cat module-*.wasm > copy && ! ls *-no-header"));
     assert_eq!((code, fs::read(project.path("copy")).unwrap()), (Some(0), module));
     assert_contains(said, "there are no hints");
+}
+
+#[test]
+#[ignore = "needs Node 26"]
+fn the_busiest_process_and_instance_are_recorded_and_a_signal_stops_a_computation() {
+    let project = with_recorder();
+    let start = "const bytes = require('fs').readFileSync(`${__dirname}/app.wasm`);
+        const make = () => new WebAssembly.Instance(new WebAssembly.Module(bytes), { env: { log() {} } }).exports;";
+    project.write("child.js", format!("{start} make().run(50000, 1); make().run(10, 0);"));
+    project.write(
+        "parent.js",
+        format!("{start} make().run(1, 0); require('child_process').fork('child.js');"),
+    );
+    for program in ["parent.js", "--test child.js"] {
+        succeed(&project, &format!("rm -f *.cpuprofile *-no-header; {RECORD} {program}"));
+        let export = project.export(&["app.wasm", "--profile", "perfsite.cpuprofile"]);
+        assert_eq!(
+            (&export.0["profile"]["functions"][0]["routine"], &export.0["findings"]),
+            (&json!("rare"), &json!([]))
+        );
+    }
+
+    project.write(
+        "endless.js",
+        format!("{start} setTimeout(() => {{ for (;;) make().run(1000, 0); }}, 300);"),
+    );
+    assert_eq!(
+        output(&project, &format!("timeout -s INT -k 20 2 {RECORD} endless.js")).0,
+        Some(124)
+    );
 }
 
 #[test]

@@ -9,7 +9,7 @@ mod judge;
 mod loop_entry;
 mod marks;
 mod notices;
-mod optimization;
+
 mod pairing;
 mod ran;
 mod side;

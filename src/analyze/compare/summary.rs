@@ -11,8 +11,8 @@ use xxhash_rust::xxh3::xxh3_64;
 use super::entries::{FindingEntry, RoutineEntry, ScopeEntry, loop_places};
 use super::loop_entry::LoopEntry;
 use super::ran::Ran;
-use super::{optimization, stable};
-use crate::analyze::{Report, rules};
+use super::stable;
+use crate::analyze::{Report, optimization, rules};
 use crate::config::{Selector, Traits};
 use crate::model::{Compiler, Content, Kind, Metrics, OrderedMap, ProblemKind, Revisions};
 
@@ -61,7 +61,7 @@ impl Summary {
         });
         let with =
             |kind| report.own_problems().iter().filter(move |it| it.kind == kind).map(|it| it.path);
-        let unoptimized = optimization::find_unoptimized(report);
+        let unoptimized = optimization::find_unoptimized(&report.routines);
         let empty = report
             .inputs
             .iter()
@@ -84,9 +84,9 @@ impl Summary {
             compilers: compilers.sorted().dedup().map(Ustr::from).collect(),
             opcodes: commonest_opcodes(report),
             scopes: modules.chain(runs).collect(),
-            // Those that only a binary shows come last. They are not there without the profile.
+            // Those without records come last. They come and go with a profile or a finding.
             routines: (report.routines.par_iter().zip(unoptimized))
-                .filter(|(routine, _)| !routine.is_only_built())
+                .filter(|(routine, _)| !routine.has_no_records())
                 .map(|(routine, is_unoptimized)| RoutineEntry {
                     is_unoptimized,
                     ..RoutineEntry::of(routine, report, with_source)

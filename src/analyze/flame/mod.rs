@@ -34,6 +34,8 @@ pub struct Node {
     pub own: f64,
     /// It has children that the budget left out.
     pub is_cut: bool,
+    /// If it stands for several siblings, the widest of them and how many are drawn before it.
+    pub folded: Option<(Subject, usize)>,
 }
 
 /// The frames that one node stands for, each with how many times it counts.
@@ -74,7 +76,7 @@ pub fn expand(tree: &Tree, budget: Budget) -> Vec<Node> {
             continue;
         }
         if drawn < children.len() {
-            let rest = Node::folded(&children.split_off(drawn));
+            let rest = Node::folded(&children.split_off(drawn), drawn);
             children.push((rest, Members::default()));
         }
         nodes[parent].own = own.values().map(|(frame, times)| frame.own * times).sum();
@@ -120,12 +122,13 @@ impl Node {
         Node { place, tone, guessed, ..Node::leaf(subject, width(members)) }
     }
 
-    fn folded(siblings: &[(Node, Members)]) -> Self {
+    fn folded(siblings: &[(Node, Members)], drawn: usize) -> Self {
         let label = Subject::label(&format!(
             "(+{} more)",
             crate::support::text::thousands(siblings.len() as u64)
         ));
-        Node::leaf(label, siblings.iter().map(|(node, _)| node.width).sum())
+        let width = siblings.iter().map(|(node, _)| node.width).sum();
+        Node { folded: Some((siblings[0].0.subject, drawn)), ..Node::leaf(label, width) }
     }
 
     fn leaf(subject: Subject, width: f64) -> Self {
@@ -140,6 +143,7 @@ impl Node {
             width,
             own: width,
             is_cut: false,
+            folded: None,
         }
     }
 }

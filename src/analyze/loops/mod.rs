@@ -13,7 +13,7 @@ use super::Report;
 use super::occurrence::{Occurrence, group_copies};
 use crate::model::{Cause, Extent, Fact, Place, RoutineId, Verdict};
 pub use obstacles::Obstacle;
-pub use verdict::{LoopVerdict, verdicts};
+pub use verdict::{Holder, LoopVerdict, verdicts};
 
 #[derive(Default)]
 pub struct SourceLoop<'r> {

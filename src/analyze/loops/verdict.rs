@@ -5,18 +5,46 @@ use itertools::Itertools;
 use super::SourceLoop;
 use crate::analyze::Report;
 use crate::analyze::occurrence::Occurrence;
-use crate::model::{Extent, Fact, OrderedMap, Outcome, Phrase, Place, Remark, RoutineId, Verdict};
+use crate::model::{
+    Extent, Fact, Identity, OrderedMap, Outcome, Phrase, Place, Remark, RoutineId, Verdict,
+};
 use crate::support::text::{clip, counted};
 
 pub struct LoopVerdict {
     /// An index into the source loops.
     pub source_loop: usize,
     pub place: Option<Place>,
-    /// The routines that hold a copy, each with what became of that copy.
-    pub holders: Vec<(RoutineId, Outcome)>,
+    /// The function whose source has the loop, if a record declares it.
+    pub written_in: Option<Identity>,
+    pub holders: Vec<Holder>,
     pub vectorized_in: Vec<RoutineId>,
-    /// One sentence for each outcome. Where there are several, each names its routines.
-    pub outcomes: Vec<Phrase>,
+    /// What became of the copies, such as "not vectorized", each with the routines that it holds for.
+    outcomes: Vec<(String, Phrase)>,
+    obstacle: Option<Phrase>,
+}
+
+/// A routine that holds a copy of a loop.
+#[derive(Clone, Copy)]
+pub struct Holder {
+    pub routine: RoutineId,
+    pub outcome: Outcome,
+    /// An index into the verdict's outcomes.
+    words: usize,
+}
+
+impl LoopVerdict {
+    /// What became of the loop in `holder` and why, and then what became of it elsewhere. Without a
+    /// holder, every outcome names its routines.
+    pub fn sentences(&self, holder: Option<Holder>) -> impl Iterator<Item = Phrase> {
+        let own = holder.map(|holder| holder.words);
+        let first = own.map(|index| Phrase::new(&self.outcomes[index].0));
+        let others = self.outcomes.iter().enumerate().filter(move |(index, _)| own != Some(*index));
+        let others = others
+            .map(|(_, (words, routines))| Phrase::new(words).words(" in ").and(routines.clone()));
+        let is_refused_here = holder.is_some_and(|holder| holder.outcome == Outcome::Missed);
+        let why = |is_wanted| self.obstacle.clone().filter(|_| is_wanted);
+        first.into_iter().chain(why(is_refused_here)).chain(others).chain(why(!is_refused_here))
+    }
 }
 
 pub fn verdicts(loops: &[SourceLoop], report: &Report) -> Vec<LoopVerdict> {
@@ -108,22 +136,28 @@ impl SourceLoop<'_> {
             by_outcome.entry(outcomes.join(", ")).or_default().push(*id);
         }
         let outcomes = by_outcome.iter().map(|(words, holders)| {
-            if by_outcome.len() == 1 {
-                return Phrase::new(words);
-            }
             let holders = holders.iter().map(|id| report.routine(*id).identity);
             let holders = holders.unique_by(|holder| report.names.short(holder.symbol));
-            Phrase::new(words).words(" in ").list(holders.map(|holder| report.mention(holder)))
+            (words.clone(), Phrase::default().list(holders.map(|holder| report.mention(holder))))
         });
-        let holders = by_routine.iter().map(|(id, outcomes)| {
-            (*id, if outcomes[0] == REFUSED { Outcome::Missed } else { Outcome::Applied })
+        let holders = by_outcome.iter().enumerate().flat_map(|(words, (text, routines))| {
+            let outcome =
+                if text.starts_with(REFUSED) { Outcome::Missed } else { Outcome::Applied };
+            routines.iter().map(move |&routine| Holder { routine, outcome, words })
         });
         Some(LoopVerdict {
             source_loop: index,
             place: self.place_of(first, report),
+            written_in: self
+                .refused
+                .first()
+                .unwrap_or(first)
+                .written_in(report)
+                .filter(|_| !first.is_from_library(report)),
             holders: holders.collect(),
             vectorized_in: self.vectorized.iter().map(|copy| copy.id).collect(),
-            outcomes: outcomes.chain(self.first_obstacle(report)).collect(),
+            outcomes: outcomes.collect(),
+            obstacle: self.first_obstacle(report),
         })
     }
 }

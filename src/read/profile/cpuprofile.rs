@@ -161,8 +161,9 @@ impl CallFrame {
 
     fn location(&self, profile: &mut RawProfile) -> u32 {
         let file = paths::file_name(self.url.split(['?', '#']).next().unwrap_or_default());
+        // Node wraps a module that is imported in a script of the same address, which has no name.
         let is_wasm = self.url.starts_with("wasm://")
-            || file.ends_with(".wasm")
+            || file.ends_with(".wasm") && !self.function_name.is_empty()
             || wasm_frames::has_index(&self.function_name);
         let (mut name, mut address) = (self.function_name.clone(), None);
         let object = if self.is_wrapper() || self.url.is_empty() && name.starts_with('(') {

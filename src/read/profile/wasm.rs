@@ -67,11 +67,14 @@ impl WasmMatch {
                 }
                 Err(_) if may_be_native => {}
                 Err(reason) => {
-                    let path = file.filter(|file| !file.is_empty()).unwrap_or("WebAssembly");
+                    // V8 calls a module that came from a buffer by a hash.
+                    let path =
+                        file.filter(|file| file.contains(".wasm")).unwrap_or("A wasm module");
                     found.problems.push(Problem::new(path.into(), ProblemKind::Missing, reason));
                 }
             }
         }
+        found.problems.dedup();
         found
     }
 

@@ -9,7 +9,7 @@ use wasmparser::{BinaryReader, BinaryReaderError, Parser};
 
 use super::hint::Kind;
 use super::loose::{self, Fit};
-use super::{lines, lint, module};
+use super::{lines, lint, module, symbol_map};
 use crate::discover::{hints_beside, is_loose_hints};
 use crate::model::short_section;
 use crate::support::reads;
@@ -27,8 +27,10 @@ pub struct Hinted {
     pub from: Option<PathBuf>,
     /// By how many bytes the code has moved.
     pub code_shift: i64,
-    /// The source map on disk, and the file name by which the module refers to one.
-    pub source_map: Option<PathBuf>,
+    pub symbol_map: Option<PathBuf>,
+    /// The source map on disk, or why it cannot be used.
+    pub source_map: Result<Option<PathBuf>, String>,
+    /// The file name by which the module refers to its source map.
     pub source_map_name: Option<String>,
 }
 
@@ -65,7 +67,9 @@ pub fn hinted(path: &Path, named: Option<&Path>) -> Result<Hinted> {
         hints: checked_hints(new)?,
         from,
         code_shift: new.code_start.unwrap_or_default() as i64 - old_code_start as i64,
-        source_map: lines::fitting_source_map(module, path).ok().flatten().map(|(path, _)| path),
+        symbol_map: symbol_map::beside(path),
+        source_map: lines::fitting_source_map(module, path)
+            .map(|found| found.map(|(path, _)| path)),
         source_map_name: lines::source_map_name(module),
         bytes,
     })

@@ -173,7 +173,7 @@ fn source_map(module: &Module, path: &Path) -> Result<sourcemap::SourceMap, Stri
         .map_err(|error| unreadable(&error))?;
     // The module may name any file, so the parser's error, which quotes it, is not shown.
     let Ok(DecodedMap::Regular(map)) = sourcemap::decode_slice(&bytes) else {
-        return Err(unreadable(&"it is not a plain source map"));
+        return Err(unreadable(&"it is faulty, or is not a plain source map"));
     };
     if !fits(&map, module) {
         return Err(format!(

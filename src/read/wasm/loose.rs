@@ -145,7 +145,7 @@ fn choose<'c>(hints: &[u8], modules: Vec<&'c Candidate>) -> Result<&'c Candidate
         }
         ([], Some(hinted)) => format!(
             "is not shown, since {0} has hints of its own; `perfsite export {0} --format wasm -o FILE` replaces them",
-            name(hinted)
+            hinted.path
         ),
         ([], None) => {
             "fits no module beside it: it was measured on other code. Record the final module again"
@@ -162,6 +162,7 @@ fn choose<'c>(hints: &[u8], modules: Vec<&'c Candidate>) -> Result<&'c Candidate
 pub fn fit<'b>(hints: &'b [u8], bytes: &'b [u8]) -> Fit {
     let (mut modules, None) = module::parse(bytes) else { return Fit::OtherCode };
     let [module @ Module { ordinal: None, .. }] = &mut modules[..] else { return Fit::OtherCode };
+    // The module's own hints are set aside, so that only the new ones are checked.
     let own = std::mem::take(&mut module.sections);
     module.custom.clear();
     if add_sections(hints, module).is_err() {

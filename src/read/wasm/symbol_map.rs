@@ -5,7 +5,7 @@
 //! 1538:blur\28float*\2c\20int\29
 //! ```
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use foldhash::HashMap;
 
@@ -16,14 +16,15 @@ use crate::support::{reads, text};
 const ENDINGS: [&str; 6] =
     ["wasm.symbols", "js.symbols", "mjs.symbols", "cjs.symbols", "html.symbols", "symbols"];
 
-/// The error says why the map beside the module at `disk` is not used.
+pub fn beside(module: &Path) -> Option<PathBuf> {
+    ENDINGS.into_iter().map(|ending| module.with_extension(ending)).find(|path| path.is_file())
+}
+
+/// The error says why the map beside the module at `disk` is not used, or is in doubt.
 pub fn add_names(module: &mut Module, disk: &Path) -> Result<(), String> {
-    let mut paths = ENDINGS.into_iter().map(|ending| disk.with_extension(ending));
-    let Some(path) = paths.find(|path| module.ordinal.is_none() && path.is_file()) else {
-        return Ok(());
-    };
+    let Some(path) = beside(disk).filter(|_| module.ordinal.is_none()) else { return Ok(()) };
+    let name = path.file_name().unwrap_or_default().display();
     let refusal = |why: String| {
-        let name = path.file_name().unwrap_or_default().display();
         format!(
             "its symbol map {name} is not used, because {why}; link again with --emit-symbol-map"
         )
@@ -46,8 +47,16 @@ pub fn add_names(module: &mut Module, disk: &Path) -> Result<(), String> {
             None => return Err(refusal(format!("line {number} is not like `12:main`"))),
         }
     }
+    // A map lists every function, though one that is written by hand may leave out the imports.
+    let defined = names.keys().filter(|index| **index as usize >= module.imported()).count();
+    let all = module.function_count() - module.imported();
     names.retain(|_, name| !name.is_empty());
     module.mapped_names = names;
+    if defined < all {
+        return Err(format!(
+            "its symbol map {name} names only {defined} of its {all} functions, so those names may be another build's; link again with --emit-symbol-map"
+        ));
+    }
     Ok(())
 }
 

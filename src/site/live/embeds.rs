@@ -3,7 +3,7 @@
 use askama::Template;
 use itertools::Itertools;
 
-use crate::model::RoutineId;
+use crate::model::{RoutineId, Scope};
 use crate::site::flame::Chart;
 use crate::site::href::Href;
 use crate::site::html::Html;
@@ -16,10 +16,16 @@ use crate::support::text::thousands;
 /// Embedded charts get ids from here on, to avoid the overview's own, which start at 0.
 const FIRST_CHART_ID: usize = 1_000;
 
+#[derive(Clone, Copy)]
+pub enum Owner {
+    Routine(RoutineId),
+    Run(usize),
+}
+
 pub enum Embed {
-    Link(RoutineId),
-    /// Each with the index of its routine's tree.
-    Charts(Vec<(RoutineId, usize)>),
+    Link(Owner),
+    /// Each with the index of its owner's tree.
+    Charts(Vec<(Owner, usize)>),
     /// The first of `total` that match.
     Findings {
         ranks: Vec<usize>,
@@ -48,15 +54,23 @@ pub fn draw(page: &Page, embeds: &[Embed]) -> Vec<Drawn> {
     let block = |rows, rest| Drawn { html: Html::of(&Block { rows, rest }), words: None };
     let mut ids = FIRST_CHART_ID..;
     let drawn = embeds.iter().map(|embed| match embed {
-        Embed::Link(id) => {
+        Embed::Link(Owner::Run(index)) => {
+            let words = Some(clip_name(&report.runs[*index].path).into_owned());
+            Drawn { html: Html::of(&page.scope(Scope::Run(*index))), words }
+        }
+        Embed::Link(Owner::Routine(id)) => {
             let name = report.names.short(report.routine(*id).identity.symbol);
             Drawn { html: Html::of(&page.routine(*id)), words: Some(clip_name(&name).into_owned()) }
         }
         Embed::Charts(charts) => {
-            let charts = charts.iter().zip(&mut ids).map(|(&(routine, tree), id)| {
-                let owner = report.routine(routine);
-                let tree = &owner.trees[tree];
-                Chart { id, name: tree.width.words().0, tree, owner: Some(owner) }.draw(page)
+            let charts = charts.iter().zip(&mut ids).map(|(&(owner, tree), id)| {
+                let (owner, tree) = match owner {
+                    Owner::Routine(id) => {
+                        (Some(report.routine(id)), &report.routine(id).trees[tree])
+                    }
+                    Owner::Run(index) => (None, &report.runs[index].trees[tree]),
+                };
+                Chart { id, name: tree.width.words().0, tree, owner }.draw(page)
             });
             block(charts.collect(), None)
         }

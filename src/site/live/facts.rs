@@ -17,7 +17,7 @@ pub struct Facts {
     /// By qualified name, short name and symbol.
     named: HashMap<&'static str, Vec<usize>>,
     /// Julia recordings, by path.
-    pub runs: HashMap<&'static str, Metrics>,
+    pub runs: HashMap<&'static str, RunFacts>,
     /// Every metric that perfsite knows or that an input has.
     pub metrics: HashSet<&'static str>,
     /// What a pattern for findings can match: paths, and routines' qualified names.
@@ -34,6 +34,12 @@ pub struct RoutineFacts {
     selectors: [&'static str; 5],
     pub metrics: Metrics,
     /// The name of each chart.
+    pub weights: Vec<&'static str>,
+}
+
+pub struct RunFacts {
+    pub index: usize,
+    pub metrics: Metrics,
     pub weights: Vec<&'static str>,
 }
 
@@ -75,9 +81,19 @@ impl Facts {
             }
         });
         let routines = routines.collect_vec();
-        let runs: HashMap<_, _> =
-            report.runs.iter().map(|run| (run.path.as_str(), run.metrics.clone())).collect();
-        let measured = routines.iter().map(|routine| &routine.metrics).chain(runs.values());
+        let runs: HashMap<_, _> = report
+            .runs
+            .iter()
+            .enumerate()
+            .map(|(index, run)| {
+                let weights = run.trees.iter().map(|tree| tree.width.words().0).collect();
+                (run.path.as_str(), RunFacts { index, metrics: run.metrics.clone(), weights })
+            })
+            .collect();
+        let measured = routines
+            .iter()
+            .map(|routine| &routine.metrics)
+            .chain(runs.values().map(|run| &run.metrics));
         let measured = measured.flat_map(Metrics::iter).map(|(metric, _)| metric);
         let metrics = measured.chain(Metric::KNOWN.iter().copied()).map(Metric::name).collect();
         let name =

@@ -7,7 +7,7 @@ use itertools::Itertools;
 use minijinja::value::Kwargs;
 use minijinja::{Environment, Error, ErrorKind, State, Value};
 
-use super::embeds::Embed;
+use super::embeds::{Embed, Owner};
 use super::facts::{self, Facts, RoutineFacts, SELECTORS};
 use crate::analyze::rules;
 use crate::model::{Amount, Metric};
@@ -43,7 +43,7 @@ pub fn add(environment: &mut Environment, facts: Arc<Facts>, embeds: Arc<Mutex<V
         value.amount(state, of, name, &args)?.map(|amount| number(amount.value)).ok_or_else(absent)
     });
     environment.add_function("link", move |state: &State, name: &str, args: Kwargs| {
-        Outcome::Ok(link.embed(Embed::Link(link.variants(state, name, &args)?[0].id)))
+        Outcome::Ok(link.embed(Embed::Link(link.owners(state, name, &args)?[0].0)))
     });
     environment.add_function("flame", move |state: &State, name: &str, args: Kwargs| {
         flame.charts(state, name, &args)
@@ -94,6 +94,22 @@ impl Functions {
         }
     }
 
+    /// A recording, or the targets and copies of a routine, each with the names of its charts.
+    fn owners(
+        &self,
+        state: &State,
+        name: &str,
+        args: &Kwargs,
+    ) -> Outcome<Vec<(Owner, &[&'static str])>> {
+        if let Some(run) = self.facts.runs.get(name) {
+            return args
+                .assert_all_used()
+                .map(|()| vec![(Owner::Run(run.index), &run.weights[..])]);
+        }
+        let variants = self.variants(state, name, args)?.into_iter();
+        Ok(variants.map(|routine| (Owner::Routine(routine.id), &routine.weights[..])).collect())
+    }
+
     fn amount(
         &self,
         state: &State,
@@ -108,7 +124,7 @@ impl Functions {
             return Err(mistake(format!("no metric is called `{name}`; {way_out}")));
         }
         if let Some(run) = self.facts.runs.get(of) {
-            return args.assert_all_used().map(|()| run.get(Metric::named(name)));
+            return args.assert_all_used().map(|()| run.metrics.get(Metric::named(name)));
         }
         match &self.variants(state, of, args)?[..] {
             [only] => Ok(only.metrics.get(Metric::named(name))),
@@ -118,9 +134,9 @@ impl Functions {
 
     fn charts(&self, state: &State, name: &str, args: &Kwargs) -> Outcome<Value> {
         let wanted: Option<&str> = args.get("weight")?;
-        let variants = self.variants(state, name, args)?;
-        let all = variants.iter().flat_map(|routine| {
-            routine.weights.iter().enumerate().map(|(index, weight)| (*weight, (routine.id, index)))
+        let owners = self.owners(state, name, args)?;
+        let all = owners.iter().flat_map(|(owner, weights)| {
+            weights.iter().enumerate().map(|(index, weight)| (*weight, (*owner, index)))
         });
         let charts = (all.clone())
             .filter(|(weight, _)| wanted.is_none_or(|wanted| wanted.eq_ignore_ascii_case(weight)))

@@ -62,6 +62,7 @@ pub fn expand(
     if let Some(line) = theme::line_of_long_expression(&template) {
         return Err((line, theme::LONG_EXPRESSION.to_owned()));
     }
+    let template = without_gaps_in_tables(&template);
     let embeds = Arc::new(Mutex::default());
     let mut environment = environment();
     functions::add(&mut environment, facts(), embeds.clone());
@@ -89,6 +90,24 @@ fn protect(source: &str, verbatim: &[Range<usize>]) -> String {
         }
     }
     template
+}
+
+/// A tag on a line of its own would leave an empty line, which ends a table. Its line break moves
+/// inside the tag, so that the lines keep their numbers.
+fn without_gaps_in_tables(template: &str) -> String {
+    let is_row = |line: &str| line.trim_start().starts_with('|');
+    let is_tag = |line: &str| line.trim().starts_with("{%") && line.trim().ends_with("%}");
+    let (mut closed, mut is_in_table) = (String::with_capacity(template.len()), false);
+    let mut lines = template.split_inclusive('\n').peekable();
+    while let Some(line) = lines.next() {
+        is_in_table = is_row(line) || is_in_table && is_tag(line);
+        let goes_on = lines.peek().is_some_and(|next| is_row(next) || is_tag(next));
+        match line.trim().strip_suffix("%}").filter(|tag| !tag.ends_with(['-', '+'])) {
+            Some(tag) if is_in_table && is_tag(line) && goes_on => closed.extend([tag, "\n%}"]),
+            _ => closed.push_str(line),
+        }
+    }
+    closed
 }
 
 fn environment<'s>() -> Environment<'s> {

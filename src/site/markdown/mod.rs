@@ -171,6 +171,10 @@ pub fn render(
 impl Rendered {
     /// `block` is the YAML with its `---` lines, and `start` is its offset in the text.
     fn read_front_matter(&mut self, yaml: &str, block: &str, start: usize) {
+        if let Some(offset) = ["{{", "{%"].iter().filter_map(|opening| block.find(opening)).min() {
+            let reason = "an expression in the front matter is not evaluated; put it in the page's heading or first paragraph";
+            self.mistakes.push((start + offset, reason.to_owned()));
+        }
         match yaml::parse::<Option<FrontMatter>>(yaml).map(Option::unwrap_or_default) {
             Ok(FrontMatter { title, description, order }) => {
                 (self.title, self.summary, self.order) =

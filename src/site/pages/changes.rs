@@ -135,7 +135,7 @@ fn moved_loops(page: &Page, profiles: Profiles, overflow: &mut Overflow) -> Opti
     let columns = [
         Column::text("Loop"),
         Column::text("Function"),
-        Column::number("Share before"),
+        Column::earlier("Share before"),
         Column::number("Share now"),
         Column::number("Change, as a part of the longer run"),
     ];
@@ -236,7 +236,7 @@ fn figure_columns() -> [Column; 5] {
     [
         Column::text("Routine or run"),
         Column::text("Figure"),
-        Column::number("Before"),
+        Column::earlier("Before"),
         Column::number("Now"),
         Column::number("Change"),
     ]

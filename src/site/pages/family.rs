@@ -10,6 +10,7 @@ use crate::model::{
 };
 use crate::site::fragments::{Cell, Column, Rows, table_row};
 use crate::site::html::Html;
+use crate::site::list::Facet;
 use crate::site::page::{Page, clip_name};
 use crate::site::{Site, charts, list, rows, urls, vocabulary};
 use crate::support::text::counted;
@@ -19,6 +20,7 @@ const METRIC_COLUMNS: usize = 64;
 /// Modules or recordings above the table. The Inputs page links to all of them.
 const SCOPE_LINKS: usize = 12;
 const PLOTTED_KERNELS: usize = 60;
+const OWN_CODE: &str = "own";
 
 /// A numeric column. One that no routine has a value for is left out.
 #[derive(Clone, Copy)]
@@ -205,7 +207,7 @@ fn write(site: &Site, kind: Kind, has_all_metrics: bool) -> Result<()> {
             // The next cell names the module only where there is no source line.
             let module =
                 routine.wasm().filter(|_| routine.place.is_some()).map(|it| it.module.to_string());
-            let notes = [routine.variant()]
+            let notes = [site.parameters_of_overload(routine).to_owned(), routine.variant()]
                 .into_iter()
                 .filter(|variant| !variant.is_empty())
                 .chain(guess)
@@ -217,7 +219,7 @@ fn write(site: &Site, kind: Kind, has_all_metrics: bool) -> Result<()> {
                     || Cell::words(clip_name(routine.input.as_str())),
                     |place| Cell::Inline(page.location(place)),
                 ),
-                Cell::count(site.findings_of.get(&id).map_or(0, Vec::len)),
+                Cell::count(site.mentions.in_code_of(id).count()),
             ];
             table_row(
                 &cells
@@ -228,6 +230,10 @@ fn write(site: &Site, kind: Kind, has_all_metrics: bool) -> Result<()> {
         })
         .collect();
     let (title, noun) = vocabulary::family(kind);
+    let in_rows = match rows.len() > groups.len() {
+        true => format!(" in {}, one for each target and copy", counted(rows.len(), "row")),
+        false => String::new(),
+    };
     let legend = match kind {
         Kind::Function => {
             "– is not measured: a function that was inlined everywhere has no code of its own"
@@ -236,13 +242,38 @@ fn write(site: &Site, kind: Kind, has_all_metrics: bool) -> Result<()> {
     };
     let context = context! {
         title,
-        summary => format!("{}, those with the top findings first · {legend}", counted(groups.len(), noun)),
+        summary => format!("{}{in_rows}, those with the top findings first · {legend}", counted(groups.len(), noun)),
         notice => without_page(site, Some(kind)),
         chart => intensity_chart(site, kernels())?,
         runs => links,
         runs_label => links_label,
     };
-    list::write(&page, "table.html", context, Rows { columns: &columns, rows: &rows }, &[])
+    list::write(
+        &page,
+        "table.html",
+        context,
+        Rows { columns: &columns, rows: &rows },
+        &facets(site, &members),
+    )
+}
+
+/// A filter that would offer no choice is left out.
+fn facets(site: &Site, members: &[RoutineId]) -> Vec<Facet<'static>> {
+    let facet = |name, value: fn(&Routine) -> &'static str| {
+        let values = members.iter().map(|id| value(site.report.routine(*id))).collect_vec();
+        values.iter().any(|value| !["", OWN_CODE].contains(value)).then_some(Facet {
+            name,
+            is_menu: true,
+            values,
+        })
+    };
+    let code = facet("code", |routine| if routine.library { "library" } else { OWN_CODE });
+    let spills = facet("spills", |routine| match routine.spills() {
+        Some(0.0) => "none",
+        Some(_) => "some",
+        None => "",
+    });
+    code.into_iter().chain(spills).collect()
 }
 
 /// Places the kernels with the most FLOPs by those and by FLOPs a byte, callees included.

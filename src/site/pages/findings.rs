@@ -51,7 +51,7 @@ pub fn write(site: &Site) -> Result<()> {
     })
 }
 
-fn facets(report: &Report) -> [Facet<'static>; 3] {
+fn facets(report: &Report) -> [Facet<'static>; 4] {
     let facet = |name, is_menu, value: &dyn Fn(&Finding) -> &'static str| Facet {
         name,
         is_menu,
@@ -65,6 +65,7 @@ fn facets(report: &Report) -> [Facet<'static>; 3] {
         facet("rule", true, &|finding| finding.rule),
         facet("family", true, &|finding| family_of(report, finding)),
         facet("file", false, &file),
+        facet("severity", true, &|finding| finding.severity.name()),
     ]
 }
 

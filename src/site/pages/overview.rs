@@ -4,7 +4,7 @@ use anyhow::Result;
 use itertools::Itertools;
 use minijinja::{Value, context};
 
-use crate::analyze::Totals;
+use crate::analyze::{Totals, rules};
 use crate::model::{Finding, Kind};
 use crate::site::flame::Chart;
 use crate::site::fragments::Rows;
@@ -98,19 +98,25 @@ fn tiles(totals: &Totals) -> Value {
     };
     let targets = clip_name(&totals.targets.iter().join(", ")).into_owned();
     let (kernels, methods) = (urls::table(Kind::Kernel), urls::table(Kind::Method));
+    let of_rule = |rule: &str| format!("{FINDINGS}#rule={rule}");
     let tiles = [
         (totals.loops > 0).then(|| {
             tile(
                 "Loops vectorized",
                 share(totals.vectorized_loops, totals.loops),
                 "each source loop counted once".to_owned(),
-                FINDINGS,
+                &of_rule(rules::names::LOOP),
             )
         }),
         (totals.inlined_calls + totals.too_costly_calls > 0).then(|| {
             let refused =
                 format!("{} refused as too costly", thousands(totals.too_costly_calls as u64));
-            tile("Calls inlined", thousands(totals.inlined_calls as u64), refused, FINDINGS)
+            tile(
+                "Calls inlined",
+                thousands(totals.inlined_calls as u64),
+                refused,
+                &of_rule(rules::names::CALL),
+            )
         }),
         match (totals.kernels, totals.measured_kernels) {
             (0, _) => None,
@@ -124,19 +130,24 @@ fn tiles(totals: &Totals) -> Value {
                 "Kernels that spill",
                 share(totals.spilling_kernels, measured),
                 targets,
-                kernels,
+                &format!("{kernels}#spills=some"),
             )),
         },
         (totals.hints > 0).then(|| {
             let functions = format!("in {}", counted(totals.hinted_functions, "function"));
-            tile("Wasm hints", compact(totals.hints as f64), functions, urls::table(Kind::Wasm))
+            tile(
+                "Wasm hints",
+                compact(totals.hints as f64),
+                functions,
+                &format!("{}#sort=Hints&order=desc", urls::table(Kind::Wasm)),
+            )
         }),
         match (totals.dispatches, totals.dispatched_methods) {
             (Some(calls), _) => Some(tile(
                 "Dynamic dispatches",
                 calls.to_string(),
                 "in the busiest recording".to_owned(),
-                methods,
+                &of_rule(rules::names::DISPATCH),
             )),
             (None, 0) => None,
             (None, count) => Some(tile(
@@ -152,7 +163,12 @@ fn tiles(totals: &Totals) -> Value {
                 totals.spilling_functions,
                 totals.emitted_functions.max(totals.spilling_functions),
             );
-            tile("Functions that spill", value, detail, urls::table(Kind::Function))
+            tile(
+                "Functions that spill",
+                value,
+                detail,
+                &format!("{}#spills=some&sort=Spills&order=desc", urls::table(Kind::Function)),
+            )
         }),
     ];
     tiles.into_iter().flatten().take(TILES).collect()

@@ -1,5 +1,7 @@
 //! The overview's "Where the time goes": the hottest loops and functions, and what is outside the build.
 
+use std::borrow::Cow;
+
 use itertools::Itertools;
 use minijinja::{Value, context};
 
@@ -49,7 +51,7 @@ pub fn overview(page: &Page, profile: &Measured) -> Value {
     let functions = functions.map(|(id, share)| {
         table_row(&[
             Cell::Share(share),
-            Cell::Inline(page.routine(id)),
+            Cell::Noted(page.routine(id), module_among_several(page, id)),
             Cell::words(in_brief(page, id)),
         ])
     });
@@ -63,21 +65,32 @@ pub fn overview(page: &Page, profile: &Measured) -> Value {
     }
 }
 
+/// Every module has a `func[3]`.
+fn module_among_several(page: &Page, id: RoutineId) -> Cow<'static, str> {
+    let report = page.site.report;
+    let function = report.routine(id).wasm().filter(|_| report.modules.len() > 1);
+    function.map_or("".into(), |function| clip_name(function.module.as_str()))
+}
+
 /// "2 of 5 loops vectorized · 1 warning"
 fn in_brief(page: &Page, id: RoutineId) -> String {
     let report = page.site.report;
-    if report.routine(id).is_only_built() {
+    if report.routine(id).has_no_records() {
         return "no records".to_owned();
     }
     let verdicts = report
         .verdicts
         .iter()
-        .filter(|verdict| verdict.holders.iter().any(|(holder, _)| *holder == id));
+        .filter(|verdict| verdict.holders.iter().any(|holder| holder.routine == id));
     let (loops, vectorized) = verdicts.fold((0, 0), |(loops, vectorized), verdict| {
         (loops + 1, vectorized + usize::from(verdict.vectorized_in.contains(&id)))
     });
-    let warnings =
-        page.site.findings(&[id]).iter().filter(|finding| !finding.severity.is_note()).count();
+    let warnings = page
+        .site
+        .mentions
+        .in_code_of(id)
+        .filter(|rank| !report.findings[*rank].severity.is_note())
+        .count();
     let loops =
         (loops > 0).then(|| format!("{vectorized} of {} vectorized", counted(loops, "loop")));
     let hints = report.routine(id).wasm().map(|function| counted(function.hints.len(), "hint"));

@@ -31,6 +31,13 @@ fn cold_hint<'f>(function: &'f WasmFunction, site: &CallSite) -> Option<(&'f Hin
     })
 }
 
+/// V8 gives each function that it measured the compilation priority 0, and a hint on every call.
+fn has_v8s_counts(function: &WasmFunction) -> bool {
+    let is_v8s = |hint: &Hint| matches!(hint.meaning, Meaning::Priority { compilation: 0, .. });
+    function.hints_at(0).iter().any(is_v8s)
+        && function.sites.iter().all(|site| !function.hints_at(site.offset).is_empty())
+}
+
 /// The profile does not tell one call of a function from another, so all of them must be cold.
 fn finding(
     caller: RoutineId,
@@ -44,8 +51,7 @@ fn finding(
         function.sites.iter().filter(|site| function.reached_by(site).contains(&called.index));
     let hints: Vec<_> = sites.map(|site| cold_hint(function, site)).collect::<Option<_>>()?;
     let &(hint, frequency) = hints.iter().max_by_key(|(_, frequency)| *frequency)?;
-    // Hints in a file beside the module were just measured, so a call that they count as rare is.
-    let is_counted = frequency > Frequency::LOWEST && report.module_of(function)?.joined.is_some();
+    let is_counted = frequency > Frequency::LOWEST && has_v8s_counts(function);
     if is_counted || function.module != called.module {
         return None;
     }
@@ -56,9 +62,9 @@ fn finding(
         Some(_) if frequency == Frequency::LOWEST => "that it never runs".to_owned(),
         Some(rate) => format!("that it runs at most once in {} calls", compact(0.5 / rate)),
     };
-    let offsets = hints.iter().map(|(hint, _)| format!("+{}", hint.offset)).take(3).join(", ");
+    let offset = hint.offset;
     let mut reasons = vec![Phrase::new(format!(
-        "The hint at {offsets} says {says}, so V8 does not inline it early, but {} of the run was in this call",
+        "The hint at +{offset} says {says}, so V8 does not inline it early, but {} of the run was in this call",
         percent(share)
     ))];
     let go_between = go_between(caller, callee, report).filter(|_| !profile.is_unoptimized);

@@ -5,16 +5,19 @@ use itertools::Itertools;
 
 use super::{OPEN_ROWS, Sections};
 use crate::analyze::profile::percent;
-use crate::analyze::{LoopVerdict, Report};
+use crate::analyze::{Holder, Report};
 use crate::model::{Outcome, Place, RoutineId};
 use crate::site::fragments::{Inline, RemarkRow};
 use crate::site::html::Html;
 use crate::site::rows;
 
-/// For each routine, the indices of its loops' verdicts, with what became of its own copy.
+/// For each routine, the indices of its loops' verdicts, with its own copy. It has none of a loop
+/// that is written in it and was compiled only in its callers.
 #[derive(Default)]
 pub struct Loops {
-    of_routine: HashMap<RoutineId, Vec<(usize, Outcome)>>,
+    of_routine: HashMap<RoutineId, Vec<(usize, Option<Holder>)>>,
+    /// By source loop.
+    written_in: HashMap<usize, RoutineId>,
 }
 
 /// Bounds one row. Copies seldom have more outcomes.
@@ -24,17 +27,27 @@ impl Loops {
     pub fn of(report: &Report) -> Self {
         let mut loops = Loops::default();
         for (index, verdict) in report.verdicts.iter().enumerate() {
-            for &(holder, outcome) in &verdict.holders {
-                loops.of_routine.entry(holder).or_default().push((index, outcome));
+            for holder in &verdict.holders {
+                loops.of_routine.entry(holder.routine).or_default().push((index, Some(*holder)));
+            }
+            let near = verdict.holders.first().map(|holder| report.routine(holder.routine));
+            if let Some(id) = verdict.written_in.and_then(|identity| report.find(identity, near)) {
+                loops.of_routine.entry(id).or_default().push((index, None));
+                loops.written_in.insert(verdict.source_loop, id);
             }
         }
         loops
+    }
+
+    pub fn is_written_in(&self, source_loop: usize, routines: &[RoutineId]) -> bool {
+        self.written_in.get(&source_loop).is_some_and(|id| routines.contains(id))
     }
 }
 
 impl Sections<'_> {
     /// The loops of the machine code, the hottest first, and then the verdicts that fit none of them.
-    pub fn loops(&mut self, loops: &Loops) -> Option<Html> {
+    pub fn loops(&mut self) -> Option<Html> {
+        let loops = self.loops;
         let report = self.page.site.report;
         let verdicts = &report.verdicts;
         let built = self.members.iter().flat_map(|id| report.built.loops_of(*id)).map(|&index| {
@@ -62,16 +75,23 @@ impl Sections<'_> {
 
         let own = self.members.iter().filter_map(|id| loops.of_routine.get(id)).flatten();
         let own = own.filter(|(index, _)| !joined.contains(&verdicts[*index].source_loop));
-        let own = own
-            .sorted_by_key(|(index, outcome)| (verdicts[*index].place, *index, outcome.position()));
-        let rows = own.dedup_by(|(a, _), (b, _)| a == b).map(|&(index, outcome)| {
-            let LoopVerdict { place, outcomes, .. } = &verdicts[index];
-            let sentences = outcomes.iter().take(SENTENCES).cloned();
+        let own = own.sorted_by_key(|(index, holder)| {
+            (
+                verdicts[*index].place,
+                *index,
+                holder.is_none(),
+                holder.map(|it| it.outcome.position()),
+            )
+        });
+        let rows = own.dedup_by(|(a, _), (b, _)| a == b).map(|&(index, holder)| {
+            let verdict = &verdicts[index];
+            let sentences = verdict.sentences(holder).take(SENTENCES);
             let text =
                 sentences.reduce(|text, more| text.words(" · ").and(more)).unwrap_or_default();
+            let copy = holder.or(verdict.holders.first().copied());
             self.loop_row(
-                *place,
-                outcome,
+                verdict.place,
+                copy.map_or(Outcome::Info, |copy| copy.outcome),
                 &[Inline::Markup(self.page.phrase(&text, Some(self.routines[0])))],
             )
         });

@@ -4,6 +4,7 @@ mod calls;
 mod code;
 mod disassembly;
 mod figures;
+mod findings;
 mod kernel;
 mod loops;
 mod machine_code;
@@ -18,14 +19,14 @@ use super::{changes, remarks};
 use crate::analyze::compare::Owner;
 use crate::model::symbols;
 use crate::model::{
-    Finality, Finding, KernelEvidence, Kind, Metric, Routine, RoutineId, Scope, Vendor, Width,
+    Finality, KernelEvidence, Kind, Metric, Routine, RoutineId, Scope, Vendor, Width,
 };
 use crate::site::flame::Chart;
 use crate::site::fragments::Rows;
 use crate::site::html::Html;
 use crate::site::page::{Page, clip_name};
 use crate::site::paging::Overflow;
-use crate::site::rows::{self, Detail};
+
 use crate::site::urls::{self, Group};
 use crate::site::{Site, vocabulary};
 use crate::support::limits;
@@ -37,7 +38,7 @@ use loops::Loops;
 const COLUMNS: usize = 12;
 /// Functions that rank lower get small charts. With all in full, charts were half of a C++ site.
 const FULL_CHARTS: usize = 500;
-const WITH_EXCERPT: usize = 5;
+
 /// A longer table starts folded.
 const OPEN_ROWS: usize = 12;
 /// The heading, and the links in place of moved sections.
@@ -58,6 +59,7 @@ struct Sections<'p> {
     overflow: Overflow<'p>,
     members: &'p [RoutineId],
     routines: Vec<&'p Routine>,
+    loops: &'p Loops,
 }
 
 fn write(
@@ -79,6 +81,7 @@ fn write(
         overflow: Overflow::new(&page, RESERVED_BYTES),
         members: &group.members,
         routines,
+        loops,
     };
 
     let symbol = first.identity.symbol;
@@ -99,45 +102,62 @@ fn write(
     let owners = group.members.iter().map(|id| Owner::Routine(*id)).collect_vec();
     let is_full = has_full_charts || matches!(group.kind, Kind::Kernel | Kind::Method);
     // The order is that in which sections get the page's room.
+
     let context = context! {
-            title => clip_name(&title),
-            family => vocabulary::family(group.kind).0,
-            name => clip(if is_long { &short } else { &name }),
-            parameters => (!is_long).then(|| clip(&parameters)),
-            declaration => is_long.then(|| clip(&format!("{name}{parameters}"))),
-            location => match first.place {
-                Some(place) => Some(Html::of(&page.location(place))),
-                None => first.wasm().is_none().then(|| Html::text(&clip_name(&first.input))),
-            },
-            module => (first.wasm())
-                .and_then(|wasm| site.report.module_index(wasm))
-                .map(|index| Html::of(&page.scope(Scope::Module(index)))),
-            facts => facts(first, sections.routines.len()),
-            metrics => sections.metrics(),
+                title => clip_name(&title),
+                family => vocabulary::family(group.kind).0,
+                name => clip(if is_long { &short } else { &name }),
+                parameters => (!is_long).then(|| clip(&parameters)),
+                declaration => is_long.then(|| clip(&format!("{name}{parameters}"))),
+                location => match first.place {
+                    Some(place) => Some(Html::of(&page.location(place))),
+                    None => first.wasm().is_none().then(|| Html::text(&clip_name(&first.input))),
+                },
+                module => (first.wasm())
+                    .and_then(|wasm| site.report.module_index(wasm))
+                    .map(|index| Html::of(&page.scope(Scope::Module(index)))),
+                facts => facts(first, sections.routines.len()),
+                metrics => sections.metrics(),
             findings => sections.findings(),
-            changes => changes::of_owners(&page, &owners, &mut sections.overflow),
-            loops => sections.loops(loops),
-            mix => sections.mix(),
-            charts => sections.charts(is_full),
-            chart_title => match group.kind {
-                Kind::Function if matches!(&first.trees[..], [only] if only.width == Width::Bodies) => "What was inlined",
-                Kind::Kernel if !first.arguments().is_empty() => "The argument block",
-                Kind::Kernel if first.kernel_evidence() == Some(KernelEvidence::Binary) => "Its code",
-    Kind::Wasm if first.trees.iter().any(|tree| tree.width != Width::EstimatedCalls) => "Flame chart",
-                Kind::Kernel | Kind::Wasm => "Call tree",
-                Kind::Function | Kind::Method => "Flame chart",
-            },
-            gpu => sections.gpu(),
-            hints => sections.code(),
-            signatures => sections.signatures(),
-            sections => sections.machine_code().map_or_else(|| sections.julia(), |code| Value::from(vec![code])),
-            calls => (group.kind != Kind::Method).then(|| sections.callees()),
-            callers => sections.callers(callers),
-            callers_title => if group.kind == Kind::Function { "Called by or inlined into" } else { "Called by" },
-            remarks => remarks::of_routines(&page, &group.members, &mut sections.overflow),
-        };
+    without_size => without_size(&sections.routines, site),
+                changes => changes::of_owners(&page, &owners, &mut sections.overflow),
+                loops => sections.loops(),
+                mix => sections.mix(),
+                charts => sections.charts(is_full),
+                chart_title => match group.kind {
+                    Kind::Function if matches!(&first.trees[..], [only] if only.width == Width::Bodies) => "What was inlined",
+                    Kind::Kernel if !first.arguments().is_empty() => "The argument block",
+                    Kind::Kernel if first.kernel_evidence() == Some(KernelEvidence::Binary) => "Its code",
+        Kind::Wasm if first.trees.iter().any(|tree| tree.width != Width::EstimatedCalls) => "Flame chart",
+                    Kind::Kernel | Kind::Wasm => "Call tree",
+                    Kind::Function | Kind::Method => "Flame chart",
+                },
+                gpu => sections.gpu(),
+                hints => sections.code(),
+                signatures => sections.signatures(),
+                sections => sections.machine_code().map_or_else(|| sections.julia(), |code| Value::from(vec![code])),
+                calls => (group.kind != Kind::Method).then(|| sections.callees()),
+                callers => sections.callers(callers),
+                callers_title => if group.kind == Kind::Function { "Called by or inlined into" } else { "Called by" },
+                remarks => remarks::of_routines(&page, &group.members, &mut sections.overflow),
+            };
     page.write("routine.html", context)?;
     sections.overflow.finish(&short)
+}
+
+/// Why a compiled function has no size.
+fn without_size(routines: &[&Routine], site: &Site) -> Option<&'static str> {
+    let has_size = |routine: &Routine| {
+        [Metric::Instructions, Metric::CodeBytes, Metric::StackBytes]
+            .iter()
+            .any(|it| routine.metrics.has(*it))
+    };
+    let has_none =
+        routines.iter().all(|routine| routine.kind() == Kind::Function && !has_size(routine));
+    has_none.then(|| match site.sized_inputs.contains(&routines[0].input) {
+true => "It has no size, because it has no machine code of its own: every call of it was inlined or removed.",
+false => "It has no size, because these records do not describe machine code. That is so for GCC's, for logs, and before link-time optimization.",
+})
 }
 
 fn section(title: &str, note: &str, body: Option<Html>) -> Option<Value> {
@@ -166,20 +186,6 @@ routine.wasm().map(|wasm| format!("Function {}", wasm.index)),
 }
 
 impl Sections<'_> {
-    fn findings(&mut self) -> Option<Html> {
-        let findings = self.page.site.findings(self.members).into_iter().enumerate();
-        let detail = |index, finding: &Finding| match index < WITH_EXCERPT
-            && (index == 0 || !finding.severity.is_note())
-        {
-            true => Detail::WithExcerpt,
-            false => Detail::Full,
-        };
-        let rows = findings
-            .map(|(index, finding)| rows::finding(self.page, finding, detail(index, finding)))
-            .collect_vec();
-        self.overflow.table("finding", &[], &rows, WITH_EXCERPT)
-    }
-
     fn charts(&mut self, in_full: bool) -> Html {
         let trees = self
             .routines

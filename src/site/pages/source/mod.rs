@@ -1,5 +1,6 @@
 //! A source file with its findings and remarks. One whose text is not shown keeps those rows.
 
+mod folds;
 mod notes;
 
 use std::ops::RangeInclusive;
@@ -21,7 +22,8 @@ use crate::site::rows::{self, Detail};
 use crate::site::urls::SOURCES;
 use crate::support::paths;
 use crate::support::text::counted;
-use notes::{ByLine, badges, fold, line};
+use folds::DeferredRemarks;
+use notes::{ByLine, badges, line};
 
 pub fn write_all(site: &Site) -> Result<()> {
     let notes = notes::by_line(site.report);
@@ -81,9 +83,10 @@ fn write(
         lines.iter().map(|&(number, notes)| line(listing, number, notes, None)).collect_vec();
     let mut overflow = Overflow::new(
         &page,
-        texts.iter().map(Html::len).sum::<usize>() + noted().count() * MOVED_LINK_BYTES,
+        texts.iter().map(Html::len).sum::<usize>()
+            + noted().count() * (MOVED_LINK_BYTES + folds::SUMMARY_BYTES),
     );
-    // Findings get the page's room first, then badges, then the folded remarks.
+    // Open findings get the page's room first, then folded ones, then badges, then the remarks.
     let mut open = HashMap::default();
     for (number, notes) in noted() {
         let rows = notes
@@ -94,19 +97,27 @@ fn write(
             overflow.keep_if_room(rows.iter().collect()).map(|html| (number, (rows.len(), html))),
         );
     }
+    let mut folded = HashMap::default();
+    for (number, notes) in noted() {
+        let shown = open.get(&number).map_or(0, |(shown, _)| *shown);
+        folded.insert(number, folds::findings(&page, number, notes, shown, &mut overflow));
+    }
     for (text, &(number, notes)) in texts.iter_mut().zip(&lines) {
         let badges = notes.map(|notes| badges(&page, notes)).filter(|badges| !badges.is_empty());
         if let Some(badges) = badges.and_then(|badges| overflow.keep_if_room(badges)) {
             *text = line(listing, number, notes, Some(badges));
         }
     }
-    let mut body = Vec::with_capacity(2 * texts.len());
+    let (mut body, mut deferred) =
+        (Vec::with_capacity(2 * texts.len()), DeferredRemarks::default());
     for (text, &(number, notes)) in texts.into_iter().zip(&lines) {
-        let (shown, findings) = open.remove(&number).unwrap_or_default();
         body.push(text);
-        body.extend(notes.and_then(|notes| fold(&page, number, notes, shown, &mut overflow)));
-        body.push(findings);
+        if let Some((notes, findings)) = notes.zip(folded.remove(&number)) {
+            body.extend(folds::fold(&page, number, notes, findings, &mut overflow, &mut deferred));
+            body.extend(open.remove(&number).map(|(_, findings)| findings));
+        }
     }
+    body.insert(0, deferred.write(&page)?);
 
     let findings: usize = noted().map(|(_, notes)| notes.findings.len()).sum();
     let remarks: usize = noted().map(|(_, notes)| notes.remarks.len() + notes.hints.len()).sum();

@@ -7,16 +7,15 @@ use ustr::Ustr;
 use crate::analyze::Report;
 use crate::analyze::profile::LineShare;
 use crate::model::{
-    Finding, Hint, Identity, LineTime, Measure, Metric, OrderedMap, Outcome, Place, Remark,
-    RoutineId, SourceFrame,
+    Finding, Hint, Identity, LineTime, Measure, Metric, OrderedMap, Place, Remark, RoutineId,
+    SourceFrame,
 };
-use crate::site::fragments::{Badges, Inline, RemarkRow, Rows, SourceLine, Spans, Summary};
+use crate::site::fragments::{Badges, SourceLine};
 use crate::site::hints;
 use crate::site::html::Html;
 use crate::site::listing::Listing;
-use crate::site::page::{Page, clip_name};
-use crate::site::paging::Overflow;
-use crate::site::rows::{self, Detail};
+use crate::site::page::Page;
+
 use crate::support::text::counted;
 
 /// Warnings shown under one line. More, and notes, are folded with the remarks.
@@ -37,7 +36,7 @@ pub struct Notes<'r> {
     share: LineShare,
     declared: Vec<RoutineId>,
     /// The routine that starts last before it in its file, which goes without saying.
-    within: Option<Identity>,
+    pub within: Option<Identity>,
 }
 
 pub type ByLine<'r> = HashMap<(Ustr, u32), Notes<'r>>;
@@ -213,86 +212,4 @@ pub fn badges(page: &Page, notes: &Notes) -> Html {
     let LineShare { own, with_inlined } = notes.share;
     let with_inlined = (with_inlined - own >= INLINED_SHARE).then_some(with_inlined);
     Html::of(&Badges { declared, with_inlined, applied: &applied.collect_vec() })
-}
-
-/// The findings after the first `shown`, then the remarks. Copies that say the same share a row.
-pub fn fold(
-    page: &Page,
-    number: u32,
-    notes: &Notes,
-    shown: usize,
-    overflow: &mut Overflow,
-) -> Option<Html> {
-    let mut same: OrderedMap<_, Vec<_>> = OrderedMap::default();
-    for &(id, remark) in &notes.remarks {
-        let column = remark.place.map_or(0, |place| place.column);
-        same.entry((column, remark.kind, remark.pass, remark.name, &remark.message))
-            .or_default()
-            .push((id, remark));
-    }
-    same.sort_by_cached_key(|(column, ..), said| {
-        (said[0].1.is_noise(), said[0].1.outcome.position(), *column)
-    });
-    let findings = &notes.findings[shown..];
-    let first = same.values().next().map(|said| said[0].1);
-
-    let mut rows =
-        findings.iter().map(|finding| rows::finding(page, finding, Detail::AtLine)).collect_vec();
-    // Most lines are compiled in one function only, which is then named at most once.
-    let mut owners = notes.remarks.iter().map(|(id, _)| page.site.report.routine(*id).identity);
-    let only_owner = owners
-        .all_equal_value()
-        .ok()
-        .filter(|owner| same.len() > 1 || Some(*owner) == notes.within);
-    if only_owner.is_some() && only_owner != notes.within {
-        rows.push(Html::of(&Spans(&[Inline::words("In "), page.routine(notes.remarks[0].0)])));
-    }
-    rows.extend(same.iter().map(|((column, _, pass, ..), said)| {
-        let lead = format!("{number}:{column} {}", clip_name(pass));
-        rows::remark(page, Inline::words(lead), said, only_owner.or(notes.within))
-    }));
-    rows.extend(
-        notes.hints.iter().filter_map(|&(id, hint, depth)| hint_row(page, id, hint, depth)),
-    );
-    let (class, label) = match first {
-        _ if !findings.is_empty() => ("note", counted(findings.len(), "finding")),
-        Some(remark) if remark.is_noise() || remark.outcome == Outcome::Info => {
-            ("info", clip_name(&remark.pass).into_owned())
-        }
-        Some(remark) => (rows::class(remark.outcome), clip_name(&remark.pass).into_owned()),
-        None if !notes.hints.is_empty() => ("info", counted(notes.hints.len(), "wasm hint")),
-        None => return None,
-    };
-    let detail = if same.is_empty() {
-        String::new()
-    } else {
-        format!("· {}", counted(same.len(), "remark"))
-    };
-    let summary = Html::of(&Summary { class, label: &label, detail: &detail });
-    Some(overflow.fold(&|| format!("Line {number}"), &summary, Rows::plain(&rows)))
-}
-
-fn hint_row(page: &Page, id: RoutineId, hint: &Hint, depth: usize) -> Option<Html> {
-    let report = page.site.report;
-    let function = report.routine(id).wasm()?;
-    let module = report.module_of(function)?;
-    let instruction = hint.instruction.unwrap_or_default();
-    let mut places = vec![
-        Inline::words(format!("{instruction} at ")),
-        page.routine(id),
-        Inline::words(format!("+{}", hint.offset)),
-    ];
-    if depth > 0 {
-        places.extend([Inline::words(", inlined here from "), page.place(hint.frames[0].place)]);
-    }
-    let Place { line, column, .. } = hint.frames[depth].place;
-    Some(Html::of(&RemarkRow {
-        class: hints::effect(hint.effect).0,
-        lead: Inline::words(format!("{line}:{column}")),
-        message: &[Inline::Markup(hints::note(page, hint, function, module, &places))],
-        count: 1,
-        hotness: None,
-        owners: &[],
-        more_owners: 0,
-    }))
 }

@@ -71,20 +71,35 @@ class FlameChart {
       this.line.textContent = frame?.tooltip ?? "Click a frame to zoom, and again to open it. Arrow keys move between frames.";
       return;
     }
-    const href = this.zoomed.node.getAttribute("href");
+    const href = this.linkOf(this.zoomed);
     const reset = element("button", { type: "button", onclick: () => this.zoomByHand(this.frames[0]) }, "Reset zoom");
     this.line.replaceChildren(reset, " · ", href ? element("a", { href }, this.zoomed.tooltip) : this.zoomed.tooltip);
   }
 
   /**
-   * A frame that already fills the chart, or a click with a modifier, follows the link.
+   * A frame that already fills the chart, one that stands for many, or a click with a modifier,
+   * follows the link. Space only ever zooms.
    * @param {FlameFrame} frame
    * @param {MouseEvent | KeyboardEvent} event
    */
   activate(frame, event) {
-    if (frame === this.zoomed || event.ctrlKey || event.metaKey || event.shiftKey) return;
+    if (event.ctrlKey || event.metaKey || event.shiftKey) return;
+    const isRest = frame.node.classList.contains("rest");
+    const isSpace = event instanceof KeyboardEvent && event.key === " ";
+    if (!isSpace && (isRest || (frame === this.zoomed && this.linkOf(frame)))) return;
     event.preventDefault();
-    this.zoomByHand(frame);
+    if (!isRest) this.zoomByHand(frame);
+  }
+
+  /**
+   * @param {FlameFrame} frame
+   * @returns {string | null} its address, unless that is this page, whose view a reload would drop
+   */
+  linkOf(frame) {
+    const href = frame.node.getAttribute("href");
+    const withoutEnding = (/** @type {string} */ path) => path.replace(/\.html$/, "");
+    const isHere = href && withoutEnding(new URL(href, location.href).pathname) === withoutEnding(location.pathname);
+    return isHere ? null : href;
   }
 
   /** @param {FlameFrame} frame */
@@ -100,7 +115,7 @@ class FlameChart {
    * @param {KeyboardEvent} event
    */
   move(frame, event) {
-    if (event.key === "Enter") return this.activate(frame, event);
+    if (event.key === "Enter" || event.key === " ") return this.activate(frame, event);
     if (event.key === "Escape") return this.zoomByHand(this.frames[0]);
     const shown = this.frames.filter((other) => !other.node.hasAttribute("display"));
     const row = shown.filter((other) => other.top === frame.top).sort((a, b) => a.left - b.left);

@@ -90,22 +90,26 @@ function enhanceList(list, form) {
   /**
    * @param {ListRow[]} rows
    * @param {number} from
+   * @param {number} count
    */
-  function append(rows, from) {
-    const end = Math.min(rows.length, from + ROWS_AT_ONCE);
+  function append(rows, from, count) {
+    const end = Math.min(rows.length, from + count);
     (body ?? list).insertAdjacentHTML("beforeend", rows.slice(from, end).map((row) => row.html).join(""));
     more.hidden = end === rows.length;
     more.textContent = `Show more (${(rows.length - end).toLocaleString("en")} left)`;
-    more.onclick = () => append(rows, end);
+    more.onclick = () => {
+      writeView({ shown: String(end + ROWS_AT_ONCE) });
+      append(rows, end, ROWS_AT_ONCE);
+    };
   }
 
-  /** @param {boolean} [isWanted] load the rows even if nothing is sorted or filtered */
-  async function show(isWanted) {
+  /** In the view, `shown` is how many rows were asked for, and `row` is how many come before the one to go to. */
+  async function show() {
     const [mine, view] = [++turn, readView()];
     const heading = headings.find((heading) => heading.textContent === view.get("sort"));
     const descending = view.get("order") === "desc";
     for (const other of headings) other.ariaSort = other !== heading ? null : descending ? "descending" : "ascending";
-    const isChanged = Boolean(isWanted || heading || fields.some((field, index) => field.value.trim() !== presets[index]));
+    const isChanged = Boolean(view.has("shown") || heading || fields.some((field, index) => field.value.trim() !== presets[index]));
     const pagers = [...document.querySelectorAll(".unfiltered")];
     for (const pager of pagers) pager.toggleAttribute("hidden", isChanged);
     if (!isChanged) {
@@ -115,7 +119,10 @@ function enhanceList(list, form) {
       // The first page of findings is only the top of its list.
       more.hidden = !list.hasAttribute("data-partial");
       more.textContent = "Show more";
-      more.onclick = () => show(true).then(() => more.click());
+      more.onclick = () => {
+        writeView({ shown: String(original.length + ROWS_AT_ONCE) });
+        show();
+      };
       return;
     }
     if (!loading) status.textContent = "Loading…";
@@ -124,8 +131,13 @@ function enhanceList(list, form) {
     const key = `${heading?.cellIndex} ${descending}`;
     if (sorted.key !== key) sorted = { key, rows: heading ? sortRows(all, heading, descending) : all };
     const rows = fields.reduce(filterRows, sorted.rows);
+    const [top, before] = [scrollY, Number(view.get("row")) || 0];
     rowsInView().forEach((row) => row.remove());
-    append(rows, 0);
+    append(rows, 0, Math.max(before + ROWS_AT_ONCE, Number(view.get("shown")) || 0));
+    scrollTo(0, top);
+    const asked = before > 0 ? rowsInView()[before] : undefined;
+    asked?.classList.add("first-asked");
+    if (mine > 1 || !returnToPlace()) asked?.scrollIntoView({ block: "center" });
     status.textContent = `${rows.length.toLocaleString("en")} of ${total.toLocaleString("en")}`;
   }
 
@@ -145,14 +157,22 @@ function enhanceList(list, form) {
   for (const heading of headings) {
     const onclick = () => {
       const descending = heading.ariaSort ? heading.ariaSort === "ascending" : heading.classList.contains("n");
-      writeView({ sort: heading.textContent, order: descending ? "desc" : "asc" });
+      writeView({ sort: heading.textContent, order: descending ? "desc" : "asc", shown: null, row: null });
       show();
     };
     heading.replaceChildren(element("button", { type: "button", onclick }, heading.textContent));
   }
   form.addEventListener("submit", (event) => event.preventDefault());
   form.addEventListener("input", () => {
-    writeView(Object.fromEntries(fields.map(({ name, value }, index) => [name, value === presets[index] ? null : value])));
+    // A rule's page has that rule's title and summary, so any other choice belongs on the page of all rules.
+    const leavesPage = fields.some(({ value }, index) => presets[index] && value !== presets[index]);
+    if (leavesPage) {
+      const view = new URLSearchParams(fields.filter(({ value }) => value).map(({ name, value }) => [name, value]));
+      fields.forEach((field, index) => presets[index] && (field.value = presets[index]));
+      return location.assign(`${siteAddress(`${list.dataset.rows}.html`)}#${view}`);
+    }
+    const values = fields.map(({ name, value }, index) => [name, value === presets[index] ? null : value]);
+    writeView({ ...Object.fromEntries(values), shown: null, row: null });
     show();
   });
   addEventListener("hashchange", restore);

@@ -48,6 +48,23 @@ function searchEntries(entries, words) {
 }
 
 /**
+ * For a query such as `sqlite3.c:120000`, that line of each file that it may mean. A compiler's
+ * `a.c:12:3` and a path from another folder work too.
+ * @param {SearchEntry[]} entries
+ * @param {string} query
+ * @returns {SearchEntry[]}
+ */
+function searchLines(entries, query) {
+  const [, typed, digits] = /^(.+?):(\d[\d,]*)(?::\d*){0,2}$/.exec(query.trim().toLowerCase().replaceAll("\\", "/")) ?? [];
+  const line = Number(digits?.replaceAll(",", ""));
+  if (!(line > 0)) return [];
+  const files = entries.filter((entry) => entry.kind === "file");
+  const exact = files.filter(({ name }) => `/${name}`.endsWith(`/${typed}`) || typed.endsWith(`/${name}`));
+  const found = exact.length ? exact : files.filter(({ name }) => name.includes(typed));
+  return found.map((file) => ({ ...file, kind: "line", label: `${file.label}:${line}`, address: `${file.address}#L${line}` }));
+}
+
+/**
  * @param {SearchEntry} entry
  * @param {number} index
  * @returns {HTMLAnchorElement}
@@ -84,6 +101,8 @@ function addSearch(header) {
   let pending = "Searching…";
   let isEnterWaiting = false;
   let isRefreshDue = false;
+  /** @type {Element | null} */
+  let focusedBefore = null;
 
   /** @param {boolean} isOpen */
   function setOpen(isOpen) {
@@ -105,7 +124,8 @@ function addSearch(header) {
     const words = wordsOf(input.value);
     setOpen(words.length > 0 && document.activeElement === input);
     if (popup.hidden) return;
-    const { best, total } = searchEntries(entries, words);
+    const [lines, others] = [searchLines(entries, input.value), searchEntries(entries, words)];
+    const [best, total] = [[...lines, ...others.best].slice(0, SEARCH_RESULTS), lines.length + others.total];
     options = best.map(searchOption);
     results.replaceChildren(...options);
     results.hidden = total === 0;
@@ -145,7 +165,10 @@ function addSearch(header) {
   });
   input.addEventListener("keydown", (event) => {
     if (event.isComposing) return;
-    if (event.key === "Escape") input.blur();
+    if (event.key === "Escape") {
+      input.blur();
+      if (focusedBefore instanceof HTMLElement || focusedBefore instanceof SVGElement) focusedBefore.focus({ preventScroll: true });
+    }
     if (popup.hidden) return;
     const step = { ArrowDown: 1, ArrowUp: -1 }[event.key];
     if (step && options.length) {
@@ -161,8 +184,9 @@ function addSearch(header) {
   popup.addEventListener("mousedown", (event) => event.preventDefault());
   results.addEventListener("click", () => input.blur());
   onKey("/", () => {
-    input.focus();
-    input.select();
+    focusedBefore = document.activeElement;
+    input.focus({ preventScroll: true });
+    input.setSelectionRange(0, input.value.length);
   });
   setOpen(false);
 }

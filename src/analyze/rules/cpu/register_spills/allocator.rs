@@ -47,8 +47,23 @@ impl<'r> Traffic<'r> {
 
     fn words(&self) -> String {
         // The `spills` metric leaves out those that are part of another instruction.
-        let folded = self.folded.map_or(String::new(), |count| format!(" ({count} folded)"));
-        format!("{}{folded} and {}", counted(self.spills, "spill"), counted(self.reloads, "reload"))
+        let folded = self.folded.unwrap_or(0);
+        let stores = counted(self.spills.saturating_sub(folded), "spill");
+        let reloads = counted(self.reloads, "reload");
+        match folded {
+            0 => format!("{stores} and {reloads}"),
+            _ => format!("{stores}, {} and {reloads}", counted(folded, "folded spill")),
+        }
+    }
+
+    fn plus(self, other: Self) -> Self {
+        Traffic {
+            spills: self.spills.saturating_add(other.spills),
+            folded: self.folded.into_iter().chain(other.folded).reduce(u64::saturating_add),
+            reloads: self.reloads.saturating_add(other.reloads),
+            cost: self.cost + other.cost,
+            ..self
+        }
     }
 }
 
@@ -62,7 +77,8 @@ struct Spiller<'r> {
 
 impl<'r> Spiller<'r> {
     fn of(id: RoutineId, routine: &'r Routine) -> Option<Self> {
-        let whole = Traffic::all(routine, Region::Function).max_by_key(|whole| whole.spills);
+        // AMDGPU has a record for each class of registers, which the `spills` metric adds up too.
+        let whole = Traffic::all(routine, Region::Function).reduce(Traffic::plus);
         let whole = whole.filter(|whole| whole.spills > 0)?;
         // A loop's record includes its inner loops. The smallest with most of the cost is the culprit.
         let loops = Traffic::all(routine, Region::Loop);
@@ -89,6 +105,14 @@ impl<'r> Spiller<'r> {
         let place = self.worst_loop.and_then(|traffic| traffic.remark.place);
         let loops = place.map(|place| report.built.loops_at(self.id, place)).unwrap_or_default();
         (*self, Measurement::of_loops(&self.copy(), &loops, report), None)
+    }
+
+    fn title(&self, report: &Report) -> Phrase {
+        let variant = self.routine.variant();
+        let ending = if variant.is_empty() { variant } else { format!(" ({variant})") };
+        let subject = Phrase::new(if self.routine.kind() == Kind::Kernel { "Kernel " } else { "" });
+        let name = subject.then(report.mention(self.routine.identity));
+        name.words(format!(" runs out of registers: {}{ending}", self.whole.words()))
     }
 
     fn copy(&self) -> Occurrence<'r> {
@@ -144,13 +168,8 @@ fn with_share(said: Finding, spillers: &[Spiller], heat: &Heat, report: &Report)
 }
 
 fn finding(spillers: &[Spiller], heat: &Heat, report: &Report) -> Finding {
-    let Spiller { id, routine, whole, worst_loop } = spillers[0];
+    let Spiller { id, routine, worst_loop, .. } = spillers[0];
     let copies = spillers.iter().map(Spiller::copy).collect_vec();
-    let variant = routine.variant();
-    let ending = if variant.is_empty() { variant } else { format!(" ({variant})") };
-    let subject = Phrase::new(if routine.kind() == Kind::Kernel { "Kernel " } else { "" });
-    let title = subject.then(report.mention(routine.identity));
-    let title = title.words(format!(" runs out of registers: {}{ending}", whole.words()));
     let reason = match worst_loop {
         Some(traffic) => match traffic.remark.place {
             Some(place) => Phrase::new("The loop at ").then(Span::Place(place)),
@@ -182,7 +201,11 @@ fn finding(spillers: &[Spiller], heat: &Heat, report: &Report) -> Finding {
         also_in: occurrence::other_holders(&copies),
         section: Some(if routine.is_on_gpu() { super::ON_A_GPU } else { "On a CPU" }),
         place: users_loop.or(start),
-        title,
+        title: spillers[0].title(report),
+        titles_elsewhere: spillers[1..]
+            .iter()
+            .map(|other| (other.id, other.title(report)))
+            .collect(),
         reasons: [reason].into_iter().chain(others).collect(),
         weight: weight.amount,
         priority: (0.05 + 0.55 * pressure.fold(0.0, f64::max)) * heat.of_copies(&copies),

@@ -1,0 +1,60 @@
+//! Which findings each routine's page shows. A finding is on the page of every routine that it names.
+
+use foldhash::HashMap;
+use itertools::Itertools;
+use rayon::prelude::*;
+
+use crate::analyze::Report;
+use crate::model::{Finding, RoutineId};
+
+/// What a routine has to do with a finding. A page lists them in this order.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Tie {
+    /// The finding is worded for it.
+    Own,
+    /// It holds a copy of the code, or is a kernel that calls it.
+    Copy,
+    /// The finding only names it, as it does a callee.
+    Named,
+}
+
+/// By routine, with each finding's rank.
+pub struct Mentions(HashMap<RoutineId, Vec<(Tie, usize)>>);
+
+impl Mentions {
+    pub fn of(report: &Report) -> Self {
+        let ties: Vec<_> = report.findings.par_iter().map(|it| ties(it, report)).collect();
+        let mut by_routine: HashMap<_, Vec<_>> = HashMap::default();
+        for (rank, ties) in ties.into_iter().enumerate() {
+            ties.into_iter()
+                .for_each(|(id, tie)| by_routine.entry(id).or_default().push((tie, rank)));
+        }
+        Mentions(by_routine)
+    }
+
+    /// The findings of the routines that share a page, each once, as ranks.
+    pub fn on_page_of(&self, routines: &[RoutineId]) -> Vec<(Tie, usize)> {
+        let all = routines.iter().filter_map(|id| self.0.get(id)).flatten().copied();
+        all.sorted().unique_by(|(_, rank)| *rank).collect()
+    }
+
+    /// The ranks of the findings about a routine's code.
+    pub fn in_code_of(&self, id: RoutineId) -> impl Iterator<Item = usize> {
+        let all = self.0.get(&id).into_iter().flatten();
+        all.filter(|(tie, _)| *tie != Tie::Named).map(|(_, rank)| *rank)
+    }
+}
+
+fn ties(finding: &Finding, report: &Report) -> Vec<(RoutineId, Tie)> {
+    let holder = report.holder(finding);
+    let named = finding.named().filter_map(|identity| report.find(identity, holder)).collect_vec();
+    let copies = finding.also_in.iter().filter_map(|id| {
+        let is_same_routine = holder.is_some_and(|it| it.identity == report.routine(*id).identity);
+        // A note about inlined code would fill the page of every function that uses it.
+        let is_shown = !finding.severity.is_note() || named.contains(id);
+        if is_same_routine { Some((*id, Tie::Own)) } else { is_shown.then_some((*id, Tie::Copy)) }
+    });
+    let own = finding.routine.map(|id| (id, Tie::Own));
+    let all = own.into_iter().chain(copies).chain(named.iter().map(|id| (*id, Tie::Named)));
+    all.unique_by(|(id, _)| *id).collect()
+}

@@ -1,0 +1,118 @@
+// Every control leads somewhere, and the reader keeps their place.
+import assert from "node:assert/strict";
+import { test } from "node:test";
+
+import { build, eventually, follow, fromDisk, open } from "./harness.js";
+import { inlined, loop, record, size } from "./records.js";
+
+const PHONE = { viewport: { width: 390, height: 800 } };
+const numbers = Array.from({ length: 1200 }, (_, index) => index + 1);
+const spill = record("Missed", "regalloc", "SpillReloadCopies", 4, "f1", "NumSpills: '3'");
+const remarks = (number) => [...Array(9).keys()].map((each) => record("Analysis", "gvn", "Said", 4 * number + 2, `f${number}`, `String: said ${number}.${each}`));
+const project = (scale) => ({
+  "book.toml": "",
+  "a.c": "int a;\n".repeat(5000),
+  "a.opt.yaml": [
+    ...numbers.flatMap((number) => [size(4 * number, `f${number}`, scale * number ** 2), loop(4 * number + 1, `f${number}`), ...remarks(number)]),
+    spill,
+    size(4901, "_Z7PrintToi", 1) + size(4902, "_Z7PrintTod", 1),
+    size(1, "_ZSt4copy", 1).replace("a.c", "/usr/include/c++/12/algorithm"),
+    ...numbers.slice(0, 30).map((number) => inlined(`f${number}`, "f1200")),
+  ].join(""),
+});
+const earlier = build(project(2));
+const root = fromDisk(build(project(1), ["--baseline", earlier]));
+const demo = fromDisk(build());
+
+const names = (page) => page.locator("tbody td:first-child").allTextContents();
+const scrolled = (page) => page.evaluate(() => Math.round(scrollY));
+
+test("the frame for the rest of a chart leads to the first row that it leaves out", async (context) => {
+  const page = await open(context, root, "index.html");
+  const drawn = await page.locator("figure:visible .flame a[href^='function/']").count();
+  await page.locator("figure:visible .flame .rest").first().click();
+  await eventually(() => page.locator(".first-asked td").first().innerText(), `f${1200 - drawn}`);
+  const { y } = await page.locator(".first-asked").boundingBox();
+  assert.ok(drawn > 20 && y > 0 && y < 720, `${drawn} frames, and the row is at ${y}`);
+});
+
+test("search goes to a line, and tells overloads apart", async (context) => {
+  const page = await open(context, root, "index.html");
+  await page.getByRole("combobox", { name: "Search" }).fill("PrintTo");
+  await eventually(() => page.locator("[role=option] small").allInnerTexts(), ["(int) · a.c:4901", "(double) · a.c:4902"]);
+  await page.getByRole("combobox", { name: "Search" }).fill("A.c:4,500:7");
+  await page.keyboard.press("Enter");
+  await page.waitForURL(/-3\.html#L4500$/);
+});
+
+test("a large build's remarks load when their line is opened, and its findings need no script", async (context) => {
+  const page = await open(context, root, "sources.html");
+  await follow(page, "a.c");
+  await page.locator("#L30 + details > summary").click();
+  await eventually(() => page.locator("#L30 + details > div").allInnerTexts(), [...Array(9).keys()].map((each) => `30:1 gvn said 7.${each}`));
+  const plain = await open(context, root, page.url().slice(root.length), { javaScriptEnabled: false });
+  assert.match(await plain.locator(".listing .notice").innerText(), /only with scripts/);
+  assert.equal(await plain.locator(".listing .finding").count(), 500);
+});
+
+test("opening the search, and Back after Show more, keep the reader's place", async (context) => {
+  const page = await open(context, root, "findings.html");
+  await page.getByRole("button", { name: /Show more/ }).click();
+  const link = page.locator(".list > .finding").nth(800).getByRole("link").first();
+  await link.scrollIntoViewIfNeeded();
+  const [top, name] = [await scrolled(page), await link.innerText()];
+  await page.keyboard.press("/");
+  await page.keyboard.type("f12");
+  await page.getByRole("option").first().waitFor();
+  await page.keyboard.press("Escape");
+  assert.equal(await scrolled(page), top);
+  await link.click();
+  await page.waitForURL(/function\//);
+  await page.goBack();
+  await eventually(() => page.evaluate(() => [Math.round(scrollY), document.activeElement.textContent]), [top, name]);
+});
+
+test("a chart's root keeps the view, Space zooms, and Back returns the focus", async (context) => {
+  const page = await open(context, demo, "kernels.html");
+  await follow(page, "blur");
+  await page.getByRole("button", { name: "gfx90a" }).click();
+  await page.getByLabel("Find frames").fill("smooth");
+  const view = page.url();
+  await page.locator("figure:visible .flame > a").first().click();
+  const frame = page.locator("figure:visible .flame a", { hasText: "smooth" });
+  assert.equal(page.url(), view);
+  await frame.focus();
+  await page.keyboard.press("Space");
+  assert.deepEqual([await frame.locator("rect").first().getAttribute("width"), await scrolled(page)], ["100%", 0]);
+  await page.keyboard.press("Enter");
+  await page.waitForURL(/smooth-/);
+  await page.goBack();
+  await eventually(() => frame.evaluate((node) => node === document.activeElement), true);
+});
+
+test("another rule leaves a rule's page, and tiles and filters narrow their lists", async (context) => {
+  const page = await open(context, root, "findings-loop-not-vectorized.html");
+  await page.getByLabel("Rule", { exact: true }).selectOption("register-spills");
+  await page.waitForURL(/findings\.html#rule=register-spills$/);
+  await eventually(() => page.locator(".filter small").innerText(), "1 of 1,201");
+  await page.getByLabel("Severity").selectOption("note");
+  await page.getByLabel("Rule", { exact: true }).selectOption("");
+  await eventually(() => page.locator(".list > .finding:not(.note)").count(), 0);
+  await follow(page, "Overview");
+  await page.getByRole("link", { name: /^Functions that spill/ }).click();
+  await eventually(() => names(page), ["f1"]);
+  await page.getByLabel("Spills").selectOption("");
+  await page.getByLabel("Code").selectOption("library");
+  await eventually(() => names(page), ["std::copy"]);
+});
+
+test("on a phone, figures come first, and no advice or current value is cut off", async (context) => {
+  const isWhole = (cells) => cells.length > 0 && cells.every((cell) => cell.getBoundingClientRect().right <= innerWidth);
+  const page = await open(context, root, "changes.html", PHONE);
+  assert.ok(await page.locator("#figures :is(th, td)").evaluateAll(isWhole));
+  await page.locator("#figures td a").first().click();
+  await page.waitForURL(/function\//);
+  assert.ok((await page.locator(".figures").boundingBox()).y < 400);
+  const inputs = await open(context, demo, "inputs.html", PHONE);
+  assert.ok(await inputs.locator(".advice td").evaluateAll(isWhole));
+});
