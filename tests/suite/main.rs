@@ -47,6 +47,7 @@ mod sources;
 mod sycl;
 mod toolchain;
 mod trials;
+mod tutorial;
 mod upgrades;
 mod wasm;
 mod wasm_export;
