@@ -50,18 +50,14 @@ fn main() -> Result<()> {
         builds.push(build);
     }
     let (walk, read) = (median(walks), median(reads));
-    let names = builds
-        .iter()
-        .map(|build| stage_seconds(build, "Demangling"))
-        .collect::<Result<Vec<_>>>()?;
-    let named = read + median(names);
+
     let sizes = site_sizes(&dir.join("site"))?;
     say(format_args!("{calls} hinted calls"));
     say(format_args!(
-        "wasmparser's walk: {walk:.3} s; reading and checking: {read:.3} s, {:.2} times that",
+        "wasmparser's walk: {walk:.3} s; reading, checking and demangling: {read:.3} s, {:.2} times that",
         read / walk
     ));
-    say(format_args!("With demangling: {named:.3} s, {:.2} times", named / walk));
+
     say(format_args!(
         "The whole build: {:.1} s, {:.0} MB of memory, a site of {:.0} MB whose largest page has {:.2} MB",
         median(builds.iter().map(|build| build.seconds)),

@@ -136,15 +136,3 @@ pub fn log(dir: &Path, bytes: usize) -> Result<()> {
     }
     Ok(out.flush()?)
 }
-
-/// Objects and dependency files, 100 to a folder, and one record file.
-pub fn other_files(dir: &Path, count: usize) -> Result<()> {
-    for index in 0..count {
-        let ending = ["o", "d", "cmake", "h"][index % 4];
-        create(&dir.join(format!("part{}/dir{}/file{index}.{ending}", index / 5000, index / 100)))?;
-    }
-    let record =
-        concat!(env!("CARGO_MANIFEST_DIR"), "/tests/fixtures/llvm/diff/after/tone.opt.yaml");
-    fs::copy(record, dir.join("tone.opt.yaml"))?;
-    Ok(())
-}

@@ -7,12 +7,10 @@ mod harness;
 mod inputs;
 
 use std::path::Path;
-use std::process::Command;
-use std::time::Instant;
 
 use anyhow::Result;
 
-use harness::{Measured, Options, PERFSITE, WORKLOADS, measure, median, run, say, stage_seconds};
+use harness::{Measured, Options, PERFSITE, WORKLOADS, measure, median, say};
 
 /// A folder to build, and flags.
 type Job<'j> = (&'j Path, &'j [&'j str]);
@@ -71,22 +69,6 @@ fn main() -> Result<()> {
     })?;
     sized("A 200 MB build log", "log", &|dir, times| inputs::log(dir, 20_000_000 * times))?;
 
-    let tree = made("tree", &|dir| inputs::other_files(dir, 200_000))?;
-    let (mut crawls, mut finds) = (Vec::new(), Vec::new());
-    for _ in 0..options.rounds {
-        crawls.push(stage_seconds(
-            &build((&tree, &["--timings"]), &options)?,
-            "Looking for records",
-        )?);
-        let started = Instant::now();
-        run(Command::new("find").args([".", "-name", "*.opt.yaml"]).current_dir(&tree))?;
-        finds.push(started.elapsed().as_secs_f64());
-    }
-    let (crawl, find) = (median(crawls), median(finds));
-    say(format_args!(
-        "| The crawl of 200,000 other files | {crawl:.2} s | | `find` | {find:.2} s | | {:.2} |",
-        crawl / find
-    ));
     Ok(())
 }
 

@@ -7,15 +7,18 @@ use ustr::Ustr;
 use crate::model::{Identity, Routine, RoutineId};
 use crate::support::paths;
 
+#[derive(Default)]
 pub struct Index {
     by_identity: HashMap<Identity, Vec<RoutineId>>,
     /// Holds native code only, so that a call to a C `main` never resolves to a wasm `main`.
     by_symbol: HashMap<Ustr, Vec<RoutineId>>,
+    /// The first copy on a target from an input, for each identity that has several.
+    by_input: HashMap<(Identity, Option<Ustr>, Ustr), RoutineId>,
 }
 
 impl Index {
     pub fn of(routines: &[Routine]) -> Self {
-        let mut index = Index { by_identity: HashMap::default(), by_symbol: HashMap::default() };
+        let mut index = Index::default();
         for (position, routine) in routines.iter().enumerate() {
             for identity in routine.identity.before_renaming().into_iter().chain([routine.identity])
             {
@@ -29,7 +32,23 @@ impl Index {
                     .push(RoutineId(position));
             }
         }
+        for (identity, copies) in index.by_identity.iter().filter(|(_, copies)| copies.len() > 1) {
+            for id in copies {
+                let routine = &routines[id.0];
+                index.by_input.entry((*identity, routine.target(), routine.input)).or_insert(*id);
+            }
+        }
         index
+    }
+
+    /// Of an identity's several copies, the one from this input.
+    pub fn copy_from(
+        &self,
+        identity: Identity,
+        target: Option<Ustr>,
+        input: Ustr,
+    ) -> Option<RoutineId> {
+        self.by_input.get(&(identity, target, input)).copied()
     }
 
     pub fn copies(&self, identity: Identity) -> &[RoutineId] {
@@ -51,17 +70,15 @@ impl Index {
                 )
             })
         };
-        let is_beside = |id: &RoutineId| {
-            let routine = &routines[id.0];
-            near.is_some_and(|near| {
-                (routine.target(), routine.input) == (near.target(), near.input)
-            })
-        };
-        let homeless = || self.by_identity.get(&Identity { home: None, ..identity });
-        match self.by_identity.get(&identity).or_else(homeless).map(Vec::as_slice) {
-            Some([only]) => Some(*only),
-            Some(copies) => (copies.iter().copied().find(is_beside))
-                .or_else(|| copies.iter().copied().rev().max_by_key(nearness)),
+        let homeless = || self.by_identity.get_key_value(&Identity { home: None, ..identity });
+        let found = self.by_identity.get_key_value(&identity).or_else(homeless);
+        match found.map(|(known, copies)| (*known, copies.as_slice())) {
+            Some((_, [only])) => Some(*only),
+            Some((known, copies)) => match near {
+                Some(near) => (self.copy_from(known, near.target(), near.input))
+                    .or_else(|| copies.iter().copied().rev().max_by_key(nearness)),
+                None => copies.first().copied(),
+            },
             None if identity.home.is_some() => None,
             // Only the symbol is known. Take the nearest routine that has it, and give up on a tie
             // between different functions.

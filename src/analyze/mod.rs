@@ -30,9 +30,9 @@ use ustr::Ustr;
 
 use crate::config::{Selector, Settings, Traits};
 use crate::model::{
-    Branch, Finding, Frame, Identity, Input, Kind, MachineFunction, Model, Place, Problem, Profile,
-    Revisions, Routine, RoutineId, Run, Scope, Source, Span, Subject, Tree, Trials, WasmFunction,
-    WasmModule, Width,
+    Branch, Finding, Frame, Identity, Input, Kind, MachineFunction, Metric, Model, Place, Problem,
+    Profile, Revisions, Routine, RoutineId, Run, Scope, Source, Span, Subject, Tree, Trials,
+    WasmFunction, WasmModule, Width,
 };
 use built::Built;
 use index::Index;
@@ -51,6 +51,10 @@ pub struct Report {
     /// By label.
     module_indices: foldhash::HashMap<Ustr, usize>,
     pub runs: Vec<Run>,
+    /// The inputs that give the size of any function. In those, a function without one has no machine code.
+    pub sized_inputs: foldhash::HashSet<Ustr>,
+    /// The paths of the runs that have enough samples to give lines a share.
+    timed_runs: foldhash::HashSet<Ustr>,
     /// This build's, and then those of a baseline that was read from its records.
     pub problems: Vec<Problem>,
     own_problems: usize,
@@ -131,7 +135,13 @@ pub fn run(model: Model, mut sources: BTreeMap<Ustr, Source>, ignore: &[Selector
         }
     }
 
+    let methods = routines.iter().filter_map(Routine::julia);
+    let timed_runs = methods.filter(|it| !it.times.is_empty()).filter_map(|it| it.run).collect();
+    let sized = routines.iter().filter(|routine| routine.metrics.has(Metric::Instructions));
+    let sized_inputs = sized.map(|routine| routine.input).collect();
     let mut report = Report {
+        sized_inputs,
+        timed_runs,
         inputs,
         routines,
         module_indices: modules.iter().map(WasmModule::label).zip(0..).collect(),

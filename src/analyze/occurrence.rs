@@ -14,6 +14,8 @@ use crate::model::{
 };
 
 const FRAMES_SEARCHED: usize = 5_000;
+/// A frame with more branches than this is searched through its sorted declarations.
+const WIDE_FRAME: usize = 16;
 
 /// A remark about one compiled copy of some code, with the routine that holds that copy.
 #[derive(Clone, Copy)]
@@ -71,19 +73,26 @@ impl Occurrence<'_> {
     pub fn declaration(&self, report: &Report) -> Option<(Place, Identity)> {
         let place = self.remark.place?;
         let inlining = self.routine.trees.iter().filter(|tree| tree.width == Width::Bodies);
+        let is_wide = |frame: &Frame| frame.branches.len() > WIDE_FRAME;
+        let is_before = |start: &Place| start.file == place.file && start.line <= place.line;
+        // A lambda starts inside its function, and may have ended before the line.
+        let is_lambda = |identity: Identity| {
+            identity != self.routine.identity
+                && symbols::is_lambda(&report.names.qualified(identity.symbol))
+        };
+        let roots = inlining.flat_map(|tree| &tree.roots);
+        let frames = roots.flat_map(|root| root.with_descendants_of(|frame| !is_wide(frame)));
         let mut best = None;
-        for frame in inlining.flat_map(|tree| &tree.roots).flat_map(|root| below(root)) {
-            let (Some(start), Some(identity)) = (frame.place, frame.subject.routine()) else {
-                continue;
-            };
-            // A lambda starts inside its function, and may have ended before the line.
-            let is_lambda = || {
-                identity != self.routine.identity
-                    && symbols::is_lambda(&report.names.qualified(identity.symbol))
-            };
-            let own = Some((start.line, identity == self.routine.identity, identity));
-            if start.file == place.file && start.line <= place.line && own > best && !is_lambda() {
-                best = own;
+        for frame in frames.take(FRAMES_SEARCHED) {
+            let below = if is_wide(frame) { frame.declarations() } else { &[] };
+            let end = below.partition_point(|(start, _)| *start <= Place { column: 0, ..place });
+            let nearest = below[..end].iter().rev().take_while(|(start, _)| is_before(start));
+            let nearest = nearest.copied().find(|(_, identity)| !is_lambda(*identity));
+            for (start, identity) in frame.declaration().into_iter().chain(nearest) {
+                let own = Some((start.line, identity == self.routine.identity, identity));
+                if is_before(&start) && own > best && !is_lambda(identity) {
+                    best = own;
+                }
             }
         }
         best.map(|(line, _, identity)| (Place { line, column: 0, ..place }, identity))

@@ -269,7 +269,8 @@ fn owner_of(saved: &Routine, namesakes: &[Namesake], runs: &[Run]) -> Option<Key
 }
 
 fn add_copy(copies: &mut Vec<Routine>, routine: Routine) {
-    let same = copies.iter_mut().rev().filter(|copy| is_same_copy(copy, &routine));
+    let latest = copies.iter_mut().rev().take(limits::COMPARED_COPIES);
+    let same = latest.filter(|copy| is_same_copy(copy, &routine));
     match same.max_by_key(|copy| {
         (is_recorded(copy) || is_from_gcc(copy))
             .then(|| paths::shared_depth(&copy.input, &routine.input))

@@ -2,11 +2,12 @@
 //!
 //! Frames are shared between parents, so a tree with 2^41 paths can be 81 frames.
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use ustr::Ustr;
 
-use super::{Amount, Measure, Place, Quality, Subject};
+use super::{Amount, Identity, Measure, OrderedMap, Place, Quality, Subject};
+use itertools::Itertools;
 
 #[derive(Clone, Debug)]
 pub struct Tree {
@@ -156,6 +157,19 @@ pub struct Frame {
     pub own: f64,
     pub total: f64,
     pub branches: Vec<Branch>,
+    /// Worked out when first needed. A frame that many trees share is then gone through only once.
+    siblings: OnceLock<Box<[Siblings]>>,
+    declarations: OnceLock<Box<[(Place, Identity)]>>,
+}
+
+/// The branches of a frame that are drawn as one.
+#[derive(Debug)]
+pub struct Siblings {
+    /// Indices into the frame's branches.
+    pub branches: Vec<usize>,
+    pub width: f64,
+    /// With all the narrower ones.
+    pub width_from_here: f64,
 }
 
 #[derive(Clone, Debug)]
@@ -168,6 +182,11 @@ pub struct Branch {
 }
 
 impl Branch {
+    /// What branches must have in common to be drawn as one.
+    pub fn look(&self) -> (Subject, Tone, bool) {
+        (self.frame.subject, self.frame.tone, self.guessed)
+    }
+
     pub fn once(frame: impl Into<Arc<Frame>>) -> Self {
         Branch { frame: frame.into(), times: 1.0, guessed: false }
     }
@@ -180,7 +199,48 @@ impl Frame {
     pub fn new(subject: Subject, own: f64, branches: Vec<Branch>) -> Self {
         let below: f64 = branches.iter().map(|branch| branch.times * branch.frame.total).sum();
         let total = (own + below).min(Self::WIDEST);
-        Frame { subject, place: None, tone: Tone::Code, own, total, branches }
+        Frame {
+            subject,
+            place: None,
+            tone: Tone::Code,
+            own,
+            total,
+            branches,
+            siblings: OnceLock::new(),
+            declarations: OnceLock::new(),
+        }
+    }
+
+    /// Widest first, without those that have no width.
+    pub fn siblings(&self) -> &[Siblings] {
+        self.siblings.get_or_init(|| {
+            let mut groups: OrderedMap<_, Siblings> = OrderedMap::default();
+            for (index, branch) in self.branches.iter().enumerate() {
+                let empty = || Siblings { branches: Vec::new(), width: 0.0, width_from_here: 0.0 };
+                let group = groups.entry(branch.look()).or_insert_with(empty);
+                group.branches.push(index);
+                group.width += branch.times * branch.frame.total;
+            }
+            let mut groups = groups.into_values().filter(|group| group.width > 0.0).collect_vec();
+            groups.sort_by(|a, b| b.width.total_cmp(&a.width));
+            let mut narrower = 0.0;
+            for group in groups.iter_mut().rev() {
+                narrower += group.width;
+                group.width_from_here = narrower;
+            }
+            groups.into()
+        })
+    }
+
+    /// Where this routine and each one under it starts, in order.
+    pub fn declarations(&self) -> &[(Place, Identity)] {
+        self.declarations.get_or_init(|| {
+            self.with_descendants().filter_map(Frame::declaration).sorted().dedup().collect()
+        })
+    }
+
+    pub fn declaration(&self) -> Option<(Place, Identity)> {
+        Some((Place { column: 0, ..self.place? }, self.subject.routine()?))
     }
 
     pub fn at(mut self, place: Option<Place>) -> Self {
@@ -190,11 +250,20 @@ impl Frame {
 
     /// Each once, even if it is shared.
     pub fn with_descendants(&self) -> impl Iterator<Item = &Frame> {
+        self.with_descendants_of(|_| true)
+    }
+
+    /// The same, going below only the frames that pass `test`.
+    pub fn with_descendants_of(
+        &self,
+        test: impl Fn(&Frame) -> bool,
+    ) -> impl Iterator<Item = &Frame> {
         let mut pending = vec![self];
         let mut seen = foldhash::HashSet::default();
         std::iter::from_fn(move || {
             let frame = pending.pop()?;
-            let children = frame.branches.iter().map(|branch| &branch.frame);
+            let branches = if test(frame) { &frame.branches[..] } else { &[] };
+            let children = branches.iter().map(|branch| &branch.frame);
             pending.extend(
                 children.filter(|child| seen.insert(Arc::as_ptr(child))).map(|child| &**child),
             );

@@ -9,22 +9,40 @@ use flate2::write::ZlibEncoder;
 use rayon::prelude::*;
 use serde::Serialize;
 
+use super::fragments::Packed;
+use super::html::Html;
 use super::output::Output;
-use super::paging;
+use super::parts;
 
 /// The most JSON in one script. Even if it did not compress, its base64 would stay under 1 MB.
 const PART_BYTES: usize = 700_000;
 /// A fast compression level. Rows repeat so much that any level packs them well.
 const LEVEL: u32 = 2;
 
+/// Deflated, in base64.
+fn pack(text: &str) -> String {
+    let mut packed = ZlibEncoder::new(Vec::new(), Compression::new(LEVEL));
+    // Writing to memory cannot fail.
+    _ = packed.write_all(text.as_bytes());
+    BASE64.encode(&packed.finish().unwrap_or_default())
+}
+
+/// The same markup, deflated inside its page unless it is short.
+pub fn packed(markup: Html) -> Html {
+    const WORTH_PACKING: usize = 1_000;
+    if markup.len() < WORTH_PACKING {
+        markup
+    } else {
+        Html::of(&Packed { base64: &pack(markup.as_str()) })
+    }
+}
+
 /// Writes `data/NAME-1.js` and as many more as the rows need, for `loadRows` in `site.js`.
 pub fn write(output: &Output, name: &str, rows: &[impl Serialize + Sync]) -> Result<()> {
     let rows: Vec<String> = rows.par_iter().map(serde_json::to_string).collect::<Result<_, _>>()?;
-    let parts = paging::split(rows.iter().map(|row| row.len() + 1), usize::MAX, PART_BYTES);
+    let parts = parts::split(rows.iter().map(|row| row.len() + 1), usize::MAX, PART_BYTES);
     parts.par_iter().enumerate().try_for_each(|(index, range)| {
-        let mut packed = ZlibEncoder::new(Vec::new(), Compression::new(LEVEL));
-        write!(packed, "[{}]", rows[range.clone()].join(","))?;
-        let packed = BASE64.encode(&packed.finish()?);
+        let packed = pack(&format!("[{}]", rows[range.clone()].join(",")));
         let script = format!("perfsiteData({},\"{packed}\");\n", parts.len());
         output.write(&format!("data/{name}-{}.js", index + 1), script)
     })

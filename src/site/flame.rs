@@ -10,7 +10,7 @@ use super::page::{Page, clip_name};
 use super::urls;
 use crate::analyze::flame::{self, Budget, Node};
 use crate::model::symbols;
-use crate::model::{Kind, Metric, Routine, Subject, Tone, Tree, Width};
+use crate::model::{Kind, Metric, Routine, RoutineId, Subject, Tone, Tree, Width};
 use crate::support::{limits, text};
 
 /// Pixels.
@@ -18,6 +18,8 @@ const ROW: usize = 22;
 const BUDGET: Budget =
     Budget { frames: limits::FLAME_FRAMES, depth: limits::FLAME_DEPTH, narrowest: 0.008 };
 const SKETCH_FRAMES: usize = 10;
+/// Where there are tens of thousands of pages.
+const SMALL_SKETCH_FRAMES: usize = 4;
 /// Characters across a wide screen. A narrower one clips the labels further.
 const CHARS_ACROSS: f64 = 165.0;
 
@@ -88,7 +90,8 @@ impl Chart<'_> {
 
     /// For the many pages that few will open. Each frame links to a chart that goes on from there.
     pub fn sketch(&self, page: &Page) -> Html {
-        self.draw_within(page, Budget { frames: SKETCH_FRAMES, ..BUDGET })
+        let frames = if page.site.packs_wasm { SMALL_SKETCH_FRAMES } else { SKETCH_FRAMES };
+        self.draw_within(page, Budget { frames, ..BUDGET })
     }
 
     fn draw_within(&self, page: &Page, budget: Budget) -> Html {
@@ -110,7 +113,11 @@ impl Chart<'_> {
             (Tone::Runtime, "Blue is compiling."),
         ];
         let key = key.into_iter().filter(|(tone, _)| has(*tone)).map(|(_, words)| words);
-        let note = key.chain([red, self.tree.note.as_deref(), cut].into_iter().flatten()).join(" ");
+        let notes = match budget.frames {
+            SMALL_SKETCH_FRAMES => [cut.and(Some("Only the widest calls are drawn.")), None, None],
+            _ => [red, self.tree.note.as_deref(), cut],
+        };
+        let note = key.chain(notes.into_iter().flatten()).join(" ");
         Html::of(&Figure {
             id: self.id,
             name: &clip_name(self.name),
@@ -127,17 +134,19 @@ impl Chart<'_> {
     /// The whole build has a chart for each target, which is named after it. A run's has the run as its root.
     fn routine_href<'p>(&self, node: &Node, page: &Page<'p>) -> Option<Href<'p>> {
         let (report, identity) = (page.site.report, node.subject.routine()?);
-        let root = self.tree.roots.first().map(|root| root.subject);
-        let is_charted = |routine: &Routine| {
-            let run = routine.julia().and_then(|method| method.run);
-            routine.target().is_some_and(|it| it == self.name)
-                || run.is_some() && run.map(Subject::Label) == root
-        };
-        let of_target = || {
-            report.index.copies(identity).iter().copied().find(|id| is_charted(report.routine(*id)))
+        let charted = match self.tree.roots.first().map(|root| root.subject) {
+            Some(Subject::Label(root)) => {
+                report.index.copy_from(identity, None, root).or_else(|| {
+                    let on_target = |id: &RoutineId| {
+                        report.routine(*id).target().is_some_and(|it| it == self.name)
+                    };
+                    report.index.copies(identity).iter().copied().find(on_target)
+                })
+            }
+            _ => None,
         };
         page.view_href(
-            of_target().or_else(|| report.find(identity, self.owner))?,
+            charted.or_else(|| report.find(identity, self.owner))?,
             Some(self.tree.width),
         )
     }
@@ -167,7 +176,12 @@ impl Chart<'_> {
             (Subject::Routine(identity), _) => {
                 let id = report.find(identity, self.owner)?;
                 let (routine, its_page) = (report.routine(id), page.site.urls.routine(id)?);
-                let has_table = !routine.calls.is_empty() && routine.kind() != Kind::Method;
+                let is_listed = match routine.kind() {
+                    Kind::Method => false,
+                    Kind::Wasm => !page.site.packs_wasm,
+                    Kind::Function | Kind::Kernel => page.site.urls.row(id).is_none(),
+                };
+                let has_table = is_listed && !routine.calls.is_empty();
                 (has_table && page.site.theme.lists_calls()).then(|| format!("{its_page}#calls"))?
             }
             (_, Subject::File(_) | Subject::Label(_))

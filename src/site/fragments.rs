@@ -84,6 +84,22 @@ pub struct WithMentions {
     pub mentions: Html,
 }
 
+/// Markup that a script inflates.
+#[derive(Template)]
+#[template(path = "packed.html")]
+pub struct Packed<'a> {
+    pub base64: &'a str,
+}
+
+/// A function's name on a page that it shares.
+#[derive(Template)]
+#[template(path = "anchored.html")]
+pub struct Anchored<'a> {
+    pub row: u32,
+    pub name: &'a str,
+    pub parameters: &'a str,
+}
+
 /// A finding in one line.
 #[derive(Template)]
 #[template(path = "mention.html")]

@@ -2,26 +2,43 @@
 
 use std::fmt;
 
-/// A relative link to a page or to one of its lines. Page names need no escaping.
+/// A relative link to a page, or to one of its lines or rows. Page names need no escaping.
 #[derive(Clone, Copy)]
 pub struct Href<'s> {
     up: bool,
     page: &'s str,
-    line: Option<u32>,
+    /// Such as `#L` and 12.
+    anchor: Option<(&'static str, u32)>,
 }
 
 impl<'s> Href<'s> {
     /// A line of the page `to`, which may be the page `from` itself.
     pub fn to_line(from: &str, to: &'s str, line: u32) -> Self {
-        let page =
-            if from == to { Href { up: false, page: "", line: None } } else { Href::new(from, to) };
-        Href { line: Some(line), ..page }
+        Href::to_anchor(from, to, ("#L", line))
+    }
+
+    /// A function's row on a page that it shares.
+    pub fn to_row(from: &str, to: &'s str, row: u32) -> Self {
+        Href::to_anchor(from, to, ("#F", row))
+    }
+
+    fn to_anchor(from: &str, to: &'s str, anchor: (&'static str, u32)) -> Self {
+        let page = if from == to {
+            Href { up: false, page: "", anchor: None }
+        } else {
+            Href::new(from, to)
+        };
+        Href { anchor: Some(anchor), ..page }
     }
 
     pub fn new(from: &str, to: &'s str) -> Self {
         let folder = from.find('/').map(|slash| &from[..=slash]);
         let sibling = folder.and_then(|folder| to.strip_prefix(folder));
-        Href { up: folder.is_some() && sibling.is_none(), page: sibling.unwrap_or(to), line: None }
+        Href {
+            up: folder.is_some() && sibling.is_none(),
+            page: sibling.unwrap_or(to),
+            anchor: None,
+        }
     }
 }
 
@@ -35,9 +52,9 @@ impl askama::FastWritable for Href<'_> {
     fn write_into(&self, out: &mut dyn fmt::Write, _: &dyn askama::Values) -> askama::Result<()> {
         out.write_str(if self.up { "../" } else { "" })?;
         out.write_str(self.page)?;
-        if let Some(line) = self.line {
-            out.write_str("#L")?;
-            out.write_str(itoa::Buffer::new().format(line))?;
+        if let Some((prefix, number)) = self.anchor {
+            out.write_str(prefix)?;
+            out.write_str(itoa::Buffer::new().format(number))?;
         }
         Ok(())
     }

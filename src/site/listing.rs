@@ -112,7 +112,7 @@ impl Listing {
             .collect_vec();
         sizes.resize(lines.len() + bare_lines.len(), 0);
         let ranges =
-            super::paging::split(sizes, limits::SOURCE_PAGE_LINES, limits::SOURCE_PAGE_TEXT_BYTES);
+            super::parts::split(sizes, limits::SOURCE_PAGE_LINES, limits::SOURCE_PAGE_TEXT_BYTES);
         let parts = ranges
             .into_iter()
             .enumerate()

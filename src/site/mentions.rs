@@ -5,7 +5,7 @@ use itertools::Itertools;
 use rayon::prelude::*;
 
 use crate::analyze::Report;
-use crate::model::{Finding, RoutineId};
+use crate::model::{Finding, RoutineId, Scope};
 
 /// What a routine has to do with a finding. A page lists them in this order.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -18,8 +18,11 @@ pub enum Tie {
     Named,
 }
 
-/// By routine, with each finding's rank.
-pub struct Mentions(HashMap<RoutineId, Vec<(Tie, usize)>>);
+/// Findings are given by their rank.
+pub struct Mentions {
+    by_routine: HashMap<RoutineId, Vec<(Tie, usize)>>,
+    by_scope: std::collections::HashMap<Scope, Vec<usize>>,
+}
 
 impl Mentions {
     pub fn of(report: &Report) -> Self {
@@ -29,18 +32,28 @@ impl Mentions {
             ties.into_iter()
                 .for_each(|(id, tie)| by_routine.entry(id).or_default().push((tie, rank)));
         }
-        Mentions(by_routine)
+        let scopes =
+            report.findings.iter().enumerate().filter_map(|(rank, it)| Some((it.scope?, rank)));
+        Mentions { by_routine, by_scope: scopes.into_group_map() }
+    }
+
+    pub fn of_scope(&self, scope: Scope) -> &[usize] {
+        self.by_scope.get(&scope).map_or(&[], Vec::as_slice)
+    }
+
+    pub fn has_any(&self, id: RoutineId) -> bool {
+        self.by_routine.contains_key(&id)
     }
 
     /// The findings of the routines that share a page, each once, as ranks.
     pub fn on_page_of(&self, routines: &[RoutineId]) -> Vec<(Tie, usize)> {
-        let all = routines.iter().filter_map(|id| self.0.get(id)).flatten().copied();
+        let all = routines.iter().filter_map(|id| self.by_routine.get(id)).flatten().copied();
         all.sorted().unique_by(|(_, rank)| *rank).collect()
     }
 
     /// The ranks of the findings about a routine's code.
     pub fn in_code_of(&self, id: RoutineId) -> impl Iterator<Item = usize> {
-        let all = self.0.get(&id).into_iter().flatten();
+        let all = self.by_routine.get(&id).into_iter().flatten();
         all.filter(|(tie, _)| *tie != Tie::Named).map(|(_, rank)| *rank)
     }
 }

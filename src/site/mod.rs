@@ -21,6 +21,7 @@ mod output;
 mod page;
 mod pages;
 mod paging;
+mod parts;
 mod repository;
 mod rows;
 mod search;
@@ -43,7 +44,7 @@ pub use urls::{CHANGES, OVERVIEW};
 
 use crate::analyze::Report;
 use crate::config::Settings;
-use crate::model::{Kind, Metric, Problem, Routine, symbols};
+use crate::model::{Kind, Problem, Routine, symbols};
 use crate::support::{limits, text};
 use content::Content;
 use listing::Listing;
@@ -68,6 +69,8 @@ pub struct Site<'r> {
     with_source: bool,
     /// Raw remarks are data for a script, and routines' pages only count them.
     defers_remarks: bool,
+    /// The code and the calls on wasm functions' pages are deflated.
+    packs_wasm: bool,
     urls: Urls,
     listings: HashMap<Ustr, Listing>,
     content: Content,
@@ -76,8 +79,7 @@ pub struct Site<'r> {
     mentions: Mentions,
     /// By symbol, the parameters of each function whose name another has too.
     overloads: HashMap<Ustr, String>,
-    /// The inputs that give the size of any function.
-    sized_inputs: HashSet<Ustr>,
+
     repository: Option<Repository>,
     theme: Theme,
     output: Output,
@@ -99,10 +101,11 @@ pub fn write(report: &Report, settings: &Settings) -> Result<Written> {
         tabs => tabs.iter().map(|&(page, label)| context! { page, label }).collect::<Value>(),
     };
     let theme = Theme::load(&settings.project, globals, &mut problems)?;
-    let urls = Urls::new(report, settings.max_pages);
-    let (listings, mentions) =
-        rayon::join(|| listing::load_all(report, &urls, with_source), || Mentions::of(report));
-    let sized = report.routines.iter().filter(|routine| routine.metrics.has(Metric::Instructions));
+    let mentions = Mentions::of(report);
+    let urls = Urls::given(&mentions, report, settings.max_pages);
+    let (listings, overloads) =
+        rayon::join(|| listing::load_all(report, &urls, with_source), || overloads(report));
+
     let output = Output::begin(&settings.out)?;
     let content = Content::default();
     let mut site = Site {
@@ -111,13 +114,14 @@ pub fn write(report: &Report, settings: &Settings) -> Result<Written> {
         with_source,
         defers_remarks: report.routines.iter().map(|it| it.remarks.len()).sum::<usize>()
             > limits::REMARKS_IN_PAGES,
+        packs_wasm: report.totals.hints > limits::HINTS_IN_PAGES,
         urls,
         listings,
         content,
         sections: if theme.shows_articles() { files.guide_sections() } else { HashSet::default() },
         mentions,
-        overloads: overloads(report),
-        sized_inputs: sized.map(|routine| routine.input).collect(),
+        overloads,
+
         repository,
         theme,
         output,

@@ -54,7 +54,10 @@ impl<'s> Page<'s> {
 
     /// The routine's page, or else its line.
     pub fn routine_href(&self, id: RoutineId) -> Option<Href<'s>> {
-        let page = self.site.urls.routine(id).map(|page| self.href(page));
+        let page = self.site.urls.routine(id).map(|page| match self.site.urls.row(id) {
+            Some(row) => Href::to_row(self.path, page, row),
+            None => self.href(page),
+        });
         page.or_else(|| self.place_href(self.site.report.routine(id).place?))
     }
 

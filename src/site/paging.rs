@@ -11,31 +11,12 @@ use rayon::prelude::*;
 use super::fragments::{Column, Fold, Moved, Rows, Section, Summary};
 use super::html::Html;
 use super::page::Page;
-use super::urls;
+use super::parts::split;
+use super::{data, urls};
 use crate::support::{limits, text};
 
 /// An upper bound on the size of the link that replaces rows moved to another page.
 pub const MOVED_LINK_BYTES: usize = 170;
-
-/// Cuts items into runs of bounded length and size. There is always at least one run.
-pub fn split(
-    sizes: impl IntoIterator<Item = usize>,
-    most_items: usize,
-    most_bytes: usize,
-) -> Vec<Range<usize>> {
-    let (mut runs, mut run, mut bytes) = (Vec::new(), 0..0, 0);
-    for size in sizes {
-        if !run.is_empty() && (run.len() == most_items || bytes + size > most_bytes) {
-            let next = run.end..run.end;
-            runs.push(std::mem::replace(&mut run, next));
-            bytes = 0;
-        }
-        run.end += 1;
-        bytes += size;
-    }
-    runs.push(run);
-    runs
-}
 
 /// Links to the first and last of `count` parts, and to those near `current`.
 pub fn pager(
@@ -81,6 +62,16 @@ pub fn write_list(page: &Page, layout: &str, context: Value, rows: Rows) -> Resu
     })
 }
 
+/// Which rows are deflated, and so need a script.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Packing {
+    None,
+    /// The folded rest of a table.
+    Folded,
+    /// Those on further pages.
+    Moved,
+}
+
 /// Hands out a page's bytes in order of request. What does not fit moves to further pages, and a
 /// link takes its place.
 pub struct Overflow<'p> {
@@ -88,12 +79,18 @@ pub struct Overflow<'p> {
     room: usize,
     /// Each further page's markup and size.
     moved: Vec<(Vec<Html>, usize)>,
+    pub packing: Packing,
 }
 
 impl<'p> Overflow<'p> {
     /// `reserved` is the number of bytes that the rest of the page needs.
     pub fn new(page: &'p Page<'p>, reserved: usize) -> Self {
-        Overflow { page, room: limits::PAGE_BYTES.saturating_sub(reserved), moved: Vec::new() }
+        Overflow {
+            page,
+            room: limits::PAGE_BYTES.saturating_sub(reserved),
+            moved: Vec::new(),
+            packing: Packing::None,
+        }
     }
 
     /// For markup that only repeats what is elsewhere, and so may be left out.
@@ -128,7 +125,10 @@ impl<'p> Overflow<'p> {
         let rest = (!rest.is_empty()).then(|| {
             let label = if open.is_some() { format!("{} more", rest.len()) } else { about() };
             let summary = Html::of(&Summary { class: "info", label: &label, detail: "" });
-            self.fold(&about, &summary, Rows { columns, rows: rest })
+            let rest = Rows { columns, rows: rest };
+            let packed = (self.packing == Packing::Folded).then(|| [data::packed(Html::of(&rest))]);
+            let packed = packed.filter(|[markup]| markup.len() < self.room / 2);
+            self.fold(&about, &summary, packed.as_ref().map_or(rest, |packed| Rows::plain(packed)))
         });
         (!rows.is_empty()).then(|| open.iter().chain(&rest).collect())
     }
@@ -154,13 +154,9 @@ impl<'p> Overflow<'p> {
         for range in split(rows.rows.iter().map(Html::len), usize::MAX, limits::PAGE_BYTES / 4) {
             let id = self.moved.last().map_or(0, |(sections, _)| sections.len());
             let heading = &text::clip(heading, limits::NAME_CHARS);
-            let section = |id| {
-                Html::of(&Section {
-                    id,
-                    heading,
-                    rows: Rows { rows: &rows.rows[range.clone()], ..rows },
-                })
-            };
+            let body = Html::of(&Rows { rows: &rows.rows[range], ..rows });
+            let body = [if self.packing == Packing::Moved { data::packed(body) } else { body }];
+            let section = |id| Html::of(&Section { id, heading, rows: Rows::plain(&body) });
             let html = section(id);
             match self.moved.last_mut() {
                 Some((sections, bytes)) if *bytes + html.len() <= limits::PAGE_BYTES => {

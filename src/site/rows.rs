@@ -116,12 +116,9 @@ fn parts_summary(whole: &Finding, detail: &str) -> Html {
 
 /// Every finding about a module or a recording.
 pub fn of_scope(page: &Page, scope: Scope, overflow: &mut Overflow) -> Option<Html> {
-    let findings = page
-        .site
-        .report
-        .findings
-        .iter()
-        .filter(|found| found.scope == Some(scope) && found.part_of.is_none());
+    let findings =
+        page.site.mentions.of_scope(scope).iter().map(|rank| &page.site.report.findings[*rank]);
+    let findings = findings.filter(|found| found.part_of.is_none());
     let rows = findings.map(|whole| {
         let parts = whole.parts.iter().map(|part| finding(page, part, Detail::Full)).collect_vec();
         let fold = (!parts.is_empty()).then(|| {

@@ -9,6 +9,7 @@ use rayon::prelude::*;
 use ustr::Ustr;
 use xxhash_rust::xxh3::xxh3_64;
 
+use super::mentions::Mentions;
 use crate::analyze::Report;
 use crate::model::symbols;
 use crate::model::{Home, Kind, Metric, OrderedMap, RoutineId, Scope};
@@ -25,6 +26,10 @@ pub const INPUTS: &str = "inputs.html";
 
 /// Links are a fifth of a site's bytes.
 const SLUG_BYTES: usize = 12;
+/// With fewer library functions that have nothing to say, each keeps a page of its own.
+const WORTH_SHARING: usize = 100;
+/// Rows on a shared page. Each has up to five long names.
+const SHARING_ROWS: usize = 100;
 
 /// The targets and copies of one routine, which share a page.
 pub struct Group {
@@ -32,6 +37,8 @@ pub struct Group {
     pub members: Vec<RoutineId>,
     /// `None` past `max-pages`.
     pub page: Option<String>,
+    /// Its row, if it shares its page with other library functions.
+    pub row: Option<u32>,
 }
 
 pub struct Urls {
@@ -111,6 +118,10 @@ pub fn findings(rule: &str) -> String {
 
 impl Urls {
     pub fn new(report: &Report, max_pages: usize) -> Self {
+        Urls::given(&Mentions::of(report), report, max_pages)
+    }
+
+    pub(super) fn given(mentions: &Mentions, report: &Report, max_pages: usize) -> Self {
         let mut groups = ranked_groups(report);
         let paged = max_pages.min(groups.len());
         let keys: Vec<String> = (groups[..paged].par_iter())
@@ -134,6 +145,7 @@ impl Urls {
             group.page =
                 Some(namer.name(group.kind.name(), symbols::last_part(&name), &key, "html"));
         }
+        share_library_pages(&mut groups[..paged], mentions, report, &mut namer);
         let mut group_of = vec![0; report.routines.len()];
         for (index, group) in groups.iter().enumerate() {
             group.members.iter().for_each(|member| group_of[member.0] = index);
@@ -157,9 +169,50 @@ impl Urls {
         self.groups[self.group_of[id.0]].page.as_deref()
     }
 
+    pub fn row(&self, id: RoutineId) -> Option<u32> {
+        self.groups[self.group_of[id.0]].row
+    }
+
     /// The first part of a source's page.
     pub fn source(&self, path: Ustr) -> Option<&str> {
         self.sources.get(&path).map(String::as_str)
+    }
+}
+
+/// Library functions that were inlined everywhere are over half of a C++ build. Those that no
+/// finding names share a page for each header, and their remarks are on that header's own page.
+fn share_library_pages(
+    groups: &mut [Group],
+    mentions: &Mentions,
+    report: &Report,
+    namer: &mut Namer,
+) {
+    let has_nothing_to_say = |id: &RoutineId| {
+        let routine = report.routine(*id);
+        let has_no_code =
+            routine.metrics.is_empty() && report.sized_inputs.contains(&routine.input);
+        routine.library
+            && routine.is_on_cpu()
+            && has_no_code
+            && !mentions.has_any(*id)
+            && routine.remarks.iter().all(|remark| remark.place.is_some())
+    };
+    let quiet = groups.iter_mut().filter(|group| group.members.iter().all(has_nothing_to_say));
+    let placed = quiet.filter_map(|group| {
+        let routine = report.routine(group.members[0]);
+        Some(((routine.place?, routine.identity), group))
+    });
+    let mut placed = placed.sorted_by_key(|(order, _)| *order).collect_vec();
+    if placed.len() < WORTH_SHARING {
+        return;
+    }
+    for of_header in placed.chunk_by_mut(|((a, _), _), ((b, _), _)| a.file == b.file) {
+        let header = of_header[0].0.0.file;
+        let first = namer.name(Kind::Function.name(), paths::file_name(&header), &header, "html");
+        for (index, (_, group)) in of_header.iter_mut().enumerate() {
+            group.page = Some(part(&first, index / SHARING_ROWS));
+            group.row = Some((index % SHARING_ROWS) as u32);
+        }
     }
 }
 
@@ -195,7 +248,7 @@ fn ranked_groups(report: &Report) -> Vec<Group> {
         )
     };
     (groups.into_iter())
-        .map(|((kind, _), members)| Group { kind, members, page: None })
+        .map(|((kind, _), members)| Group { kind, members, page: None, row: None })
         .sorted_by_cached_key(|group| group.members.iter().map(rank).min())
         .collect()
 }

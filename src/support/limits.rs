@@ -50,6 +50,8 @@ pub const JUMP_TABLE_ENTRIES: usize = 20_000;
 pub const OBJECT_SECTIONS: usize = 64;
 /// Torn traces in one line of a log. Each is scanned to the line's end.
 pub const TORN_IN_A_LINE: usize = 64;
+/// Differing copies of one routine that a further one is compared with. Past that, a repeat may get its own row.
+pub const COMPARED_COPIES: usize = 128;
 /// Problems listed for one input; the rest are counted.
 pub const PROBLEMS_PER_INPUT: usize = 20;
 /// Findings for one kind of fault in one hint section. A stale module has one at every call.
@@ -83,6 +85,10 @@ pub const PAGE_BYTES: usize = 900_000;
 pub const DEFAULT_MAX_PAGES: usize = 20_000;
 /// Distinct remarks that are written into the pages. With more, they are half of a site, and become data.
 pub const REMARKS_IN_PAGES: usize = 10_000;
+/// Wasm hints that are written into the pages as they are. With more, a page's code and calls are deflated.
+pub const HINTS_IN_PAGES: usize = 50_000;
+/// Wasm code that is disassembled whole, the highest ranked first. As text it is twenty times as large.
+pub const DISASSEMBLED_BYTES: usize = MIB;
 /// Rows on one page of a table.
 pub const TABLE_ROWS: usize = 500;
 /// Lines on one page of a source file.

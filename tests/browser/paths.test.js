@@ -1,5 +1,6 @@
 // Every control leads somewhere, and the reader keeps their place.
 import assert from "node:assert/strict";
+import { readFileSync } from "node:fs";
 import { test } from "node:test";
 
 import { build, eventually, follow, fromDisk, open } from "./harness.js";
@@ -17,7 +18,7 @@ const project = (scale) => ({
     spill,
     size(4901, "_Z7PrintToi", 1) + size(4902, "_Z7PrintTod", 1),
     size(1, "_ZSt4copy", 1).replace("a.c", "/usr/include/c++/12/algorithm"),
-    ...numbers.slice(0, 30).map((number) => inlined(`f${number}`, "f1200")),
+    ...numbers.slice(0, 60).map((number) => inlined(`f${number}`, "f1200")),
   ].join(""),
 });
 const earlier = build(project(2));
@@ -53,6 +54,15 @@ test("a large build's remarks load when their line is opened, and its findings n
   const plain = await open(context, root, page.url().slice(root.length), { javaScriptEnabled: false });
   assert.match(await plain.locator(".listing .notice").innerText(), /only with scripts/);
   assert.equal(await plain.locator(".listing .finding").count(), 500);
+});
+
+test("the packed rest of a long table is there when it is opened", async (context) => {
+  const page = await open(context, root, "functions.html#q=f1200");
+  await eventually(() => names(page), ["f1200"]);
+  await follow(page, "f1200");
+  assert.match(readFileSync(new URL(page.url()), "utf8"), /data-packed/);
+  await page.locator("#calls summary").click();
+  await eventually(() => page.locator("#calls tbody tr:visible").count(), 60);
 });
 
 test("opening the search, and Back after Show more, keep the reader's place", async (context) => {

@@ -91,10 +91,23 @@ pub fn check_site(site: &Path) {
     }
 }
 
+fn inflate(base64: &str) -> String {
+    std::io::read_to_string(ZlibDecoder::new(&BASE64.decode(base64.as_bytes()).unwrap()[..]))
+        .unwrap()
+}
+
+/// A page as its script leaves it.
+pub fn with_packed_markup(page: &str) -> String {
+    let mut pieces = page.split("<p class=\"soft\" data-packed=\"");
+    let start = pieces.next().unwrap().to_owned();
+    pieces.fold(start, |whole, piece| {
+        whole + &inflate(piece.split('"').next().unwrap()) + piece.split_once("</p>").unwrap().1
+    })
+}
+
 /// The rows that a script in `data/` holds.
 pub fn unpack(script: &str) -> Vec<Value> {
-    let packed = BASE64.decode(script.split('"').nth(1).unwrap().as_bytes()).unwrap();
-    serde_json::from_str(&std::io::read_to_string(ZlibDecoder::new(&packed[..])).unwrap()).unwrap()
+    serde_json::from_str(&inflate(script.split('"').nth(1).unwrap())).unwrap()
 }
 
 /// The links of the search index and the file tree. A list's rows are also on its pages.
@@ -117,7 +130,7 @@ fn split_anchor(address: &str) -> (&str, Option<String>) {
 }
 
 fn parse(name: &str, text: &str) -> Page {
-    let document = Html::parse_document(text);
+    let document = Html::parse_document(&with_packed_markup(text));
     assert_eq!(document.errors, Vec::<&str>::new(), "{name} is not valid HTML");
     let mut page = Page::default();
     for element in document.tree.values().filter_map(|node| node.as_element()) {

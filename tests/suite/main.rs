@@ -24,6 +24,7 @@ mod guide_steps;
 mod julia;
 mod julia_causes;
 mod julia_inputs;
+mod large;
 mod layers;
 mod leaks;
 mod limits;

@@ -6,6 +6,7 @@ mod tests;
 use std::collections::BinaryHeap;
 
 use crate::model::{Frame, OrderedMap, Place, Subject, Tone, Tree};
+use crate::support::text::thousands;
 
 /// Up to this many frames, a chart draws all of them, however narrow.
 const ALWAYS_DRAWN: usize = 24;
@@ -63,20 +64,21 @@ pub fn expand(tree: &Tree, budget: Budget) -> Vec<Node> {
             nodes[parent].is_cut = own.values().any(|(frame, _)| !frame.branches.is_empty());
             continue;
         }
-        let mut children = children(&own);
-        let narrowest = if nodes.len() + children.len() <= ALWAYS_DRAWN { 0.0 } else { narrowest };
+        let draws_all = |count: usize| nodes.len() + count <= ALWAYS_DRAWN;
+        let Children { widest: mut children, count, width_of_others } =
+            Children::of(&own, room.max(ALWAYS_DRAWN), narrowest);
+        let narrowest = if draws_all(count) { 0.0 } else { narrowest };
         let fitting = children.iter().take_while(|(child, _)| child.width >= narrowest).count();
-        let drawn = if fitting == children.len() && fitting <= room {
-            fitting
-        } else {
-            fitting.min(room - 1)
-        };
+        let drawn =
+            if fitting == count && fitting <= room { fitting } else { fitting.min(room - 1) };
         if drawn == 0 {
-            nodes[parent].is_cut = !children.is_empty();
+            nodes[parent].is_cut = count > 0;
             continue;
         }
-        if drawn < children.len() {
-            let rest = Node::folded(&children.split_off(drawn), drawn);
+        if drawn < count {
+            let folded = children.split_off(drawn);
+            let width = folded.iter().map(|(node, _)| node.width).sum::<f64>() + width_of_others;
+            let rest = Node::folded(folded[0].0.subject, drawn, count - drawn, width);
             children.push((rest, Members::default()));
         }
         nodes[parent].own = own.values().map(|(frame, times)| frame.own * times).sum();
@@ -99,13 +101,48 @@ pub fn expand(tree: &Tree, budget: Budget) -> Vec<Node> {
     nodes
 }
 
+/// The children of a node, of which only the widest are worked out.
+struct Children<'t> {
+    widest: Vec<(Node, Members<'t>)>,
+    count: usize,
+    width_of_others: f64,
+}
+
+impl<'t> Children<'t> {
+    /// Works out at least the `most` that are not below `narrowest`, and one more.
+    fn of(parents: &Members<'t>, most: usize, narrowest: f64) -> Self {
+        let (parent, times) = parents[0];
+        if parents.len() > 1 || parent.branches.len() <= ALWAYS_DRAWN || times == 0.0 {
+            let widest = all_children(parents);
+            return Children { count: widest.len(), widest, width_of_others: 0.0 };
+        }
+        let siblings = parent.siblings();
+        let fitting = siblings.partition_point(|group| group.width * times >= narrowest);
+        let wanted = (fitting.min(most).max(ALWAYS_DRAWN) + 1).min(siblings.len());
+        let widest = siblings[..wanted].iter().map(|group| {
+            let mut members = Members::default();
+            for branch in group.branches.iter().map(|index| &parent.branches[*index]) {
+                members.entry(&*branch.frame).or_insert((&branch.frame, 0.0)).1 +=
+                    times * branch.times;
+            }
+            (Node::new(&members, parent.branches[group.branches[0]].guessed), members)
+        });
+        let others = siblings.get(wanted).map_or(0.0, |group| group.width_from_here * times);
+        Children {
+            widest: widest.collect(),
+            count: siblings.len(),
+            width_of_others: others.min(Frame::WIDEST),
+        }
+    }
+}
+
 /// Branches with one subject become one node, widest first.
-fn children<'t>(parents: &Members<'t>) -> Vec<(Node, Members<'t>)> {
+fn all_children<'t>(parents: &Members<'t>) -> Vec<(Node, Members<'t>)> {
     let mut groups: OrderedMap<_, Members> = OrderedMap::default();
     for (parent, times) in parents.values() {
         for branch in &parent.branches {
             let frame = &*branch.frame;
-            let group = groups.entry((frame.subject, frame.tone, branch.guessed)).or_default();
+            let group = groups.entry(branch.look()).or_default();
             group.entry(frame).or_insert((frame, 0.0)).1 += times * branch.times;
         }
     }
@@ -122,13 +159,9 @@ impl Node {
         Node { place, tone, guessed, ..Node::leaf(subject, width(members)) }
     }
 
-    fn folded(siblings: &[(Node, Members)], drawn: usize) -> Self {
-        let label = Subject::label(&format!(
-            "(+{} more)",
-            crate::support::text::thousands(siblings.len() as u64)
-        ));
-        let width = siblings.iter().map(|(node, _)| node.width).sum();
-        Node { folded: Some((siblings[0].0.subject, drawn)), ..Node::leaf(label, width) }
+    fn folded(widest: Subject, drawn: usize, count: usize, width: f64) -> Self {
+        let label = Subject::label(&format!("(+{} more)", thousands(count as u64)));
+        Node { folded: Some((widest, drawn)), ..Node::leaf(label, width) }
     }
 
     fn leaf(subject: Subject, width: f64) -> Self {

@@ -12,8 +12,8 @@ use crate::model::{Branch, Frame, Subject, Tree, Width};
 
 /// Frames with few names, so that siblings join, and with branches to any earlier frame.
 fn trees() -> impl Strategy<Value = Tree> {
-    let frame = (0..6_u8, 0..50_u8, vec((any::<Index>(), 0.0..9.0, any::<bool>()), 0..6));
-    vec(frame, 1..30).prop_map(|described| {
+    let frame = (0..40_u8, 0..50_u8, vec((any::<Index>(), 0.0..9.0, any::<bool>()), 0..60));
+    vec(frame, 1..50).prop_map(|described| {
         let mut frames: Vec<Arc<Frame>> = Vec::new();
         for (name, own, branches) in described {
             let branches = branches.into_iter().filter(|_| !frames.is_empty()).map(

@@ -5,7 +5,7 @@
 
 use std::sync::Arc;
 
-use foldhash::HashMap;
+use foldhash::HashSet;
 use itertools::Itertools;
 use petgraph::graph::{DiGraph, NodeIndex};
 use petgraph::visit::{DfsPostOrder, Walker};
@@ -36,27 +36,69 @@ struct Reach<'r> {
     drawn: usize,
 }
 
-/// Returns the kernels that reach each function.
+/// Kernels that make the same calls, as the instantiations of a template often do.
+pub struct KernelGroup {
+    pub kernels: Vec<RoutineId>,
+    pub reached: Vec<RoutineId>,
+}
+
+/// What a group's kernels reach, without the kernels themselves.
+struct Callees {
+    is_empty: bool,
+    deepest_stack: f64,
+    is_recursive: bool,
+    is_open_ended: bool,
+    /// By instructions, by stack and by functions.
+    weighed: [Weighed; 3],
+}
+
+struct Weighed {
+    branches: Vec<Branch>,
+    unmeasured: Vec<Subject>,
+}
+
+type Weight = fn(Option<&Routine>) -> Option<f64>;
+const WEIGHTS: [Weight; 3] = [
+    |routine| routine?.metrics.value(Metric::Instructions),
+    |routine| frame_bytes(routine?),
+    |_| Some(1.0),
+];
+
+fn grouped_kernels(routines: &[Routine], edges: &[Vec<Edge>]) -> Vec<Vec<usize>> {
+    let called: HashSet<usize> =
+        edges.iter().flatten().filter_map(|edge| edge.callee.ok()).collect();
+    let mut groups: OrderedMap<_, Vec<usize>> = OrderedMap::default();
+    for kernel in routines.iter().positions(|routine| routine.kind() == Kind::Kernel) {
+        let callees = edges[kernel].iter().map(|edge| edge.callee).collect_vec();
+        // A kernel that is called may be among its own callees.
+        groups
+            .entry((callees, called.contains(&kernel).then_some(kernel)))
+            .or_default()
+            .push(kernel);
+    }
+    groups.into_values().collect()
+}
+
 pub fn add_to_kernels(
     routines: &mut [Routine],
     edges: &[Vec<Edge>],
     names: &Names,
-) -> HashMap<RoutineId, Vec<RoutineId>> {
-    let kernels =
-        routines.par_iter().enumerate().filter(|(_, routine)| routine.kind() == Kind::Kernel);
-    let drawn = (limits::KERNEL_FRAMES / kernels.clone().count().max(1)).max(limits::FLAME_FRAMES);
-    let found: Vec<_> = kernels
-        .map(|(kernel, _)| {
-            let reach = Reach::of(kernel, routines, edges, drawn);
-            (
-                kernel,
-                reach.trees(names),
-                reach.nodes.values().skip(1).filter_map(|node| node.index).collect_vec(),
-            )
+) -> Vec<KernelGroup> {
+    let groups = grouped_kernels(routines, edges);
+    let drawn = (limits::KERNEL_FRAMES / groups.len().max(1)).max(limits::FLAME_FRAMES);
+    let (groups, trees): (Vec<_>, Vec<_>) = (groups.into_par_iter())
+        .map(|kernels| {
+            let reach = Reach::of(kernels[0], routines, edges, drawn);
+            let callees = reach.callees();
+            let trees =
+                kernels.iter().map(|&kernel| (kernel, callees.trees(&routines[kernel], names)));
+            let trees = trees.collect_vec();
+            let reached = reach.nodes.values().skip(1).filter_map(|node| node.index.map(RoutineId));
+            let kernels = kernels.into_iter().map(RoutineId).collect();
+            (KernelGroup { kernels, reached: reached.collect() }, trees)
         })
-        .collect();
-    let mut reached_by: HashMap<_, Vec<_>> = HashMap::default();
-    for (kernel, trees, reached) in found {
+        .unzip();
+    for (kernel, trees) in trees.into_iter().flatten() {
         // The chart of its final code comes first, and replaces that of its PTX.
         let (built, inlining): (Vec<_>, Vec<_>) = std::mem::take(&mut routines[kernel].trees)
             .into_iter()
@@ -69,11 +111,8 @@ pub fn add_to_kernels(
         let trees = trees.into_iter().filter(says_more).collect_vec();
         let inlining = inlining.into_iter().filter(|inlining| inlining.total() > 1.0);
         routines[kernel].trees = built.into_iter().chain(trees).chain(inlining).collect();
-        reached.into_iter().for_each(|function| {
-            reached_by.entry(RoutineId(function)).or_default().push(RoutineId(kernel))
-        });
     }
-    reached_by
+    groups
 }
 
 /// An outlined part of an OpenMP region that has no metrics was inlined before the link.
@@ -86,6 +125,68 @@ fn frame_bytes(routine: &Routine) -> Option<f64> {
         .metrics
         .value(Metric::StackBytes)
         .or_else(|| routine.metrics.value(Metric::StackVariableBytes))
+}
+
+fn has_dynamic_stack(routine: &Routine) -> bool {
+    routine.metrics.value(Metric::DynamicStackVariables).is_some_and(|count| count > 0.0)
+}
+
+fn is_unmeasured(routine: Option<&Routine>, weight: Weight) -> bool {
+    weight(routine).is_none() && !routine.is_some_and(was_inlined)
+}
+
+impl Callees {
+    fn trees(&self, kernel: &Routine, names: &Names) -> Vec<Tree> {
+        let is_bounded = !self.is_recursive && !self.is_open_ended && !has_dynamic_stack(kernel);
+        let stack_note = format!(
+            "Sibling calls reuse the same stack: the deepest path takes {}{}.",
+            if is_bounded { "" } else { "at least " },
+            Measure::Bytes.show(self.deepest_stack + frame_bytes(kernel).unwrap_or(0.0))
+        );
+        let ptx_note = (kernel.vendor() == Some(Vendor::Nvidia))
+            .then_some("These are PTX instructions, not the final code.");
+        let unlisted = (self.is_empty && !super::lists_calls(kernel))
+            .then_some("No input lists what it calls; kernel-info would.");
+        let recursion = (self.is_recursive).then_some(
+            "It is recursive; each function is drawn once, so the totals are lower bounds.",
+        );
+
+        let charts = [
+            (Width::Instructions, ptx_note),
+            (Width::StackBytes, Some(&*stack_note)),
+            (Width::Functions, unlisted),
+        ];
+        let trees = itertools::izip!(charts, WEIGHTS, &self.weighed).map(
+            |((width, note), weight, below)| {
+                let root = Frame::new(
+                    subject(kernel),
+                    weight(Some(kernel)).unwrap_or(0.0),
+                    below.branches.clone(),
+                );
+                let own = is_unmeasured(Some(kernel), weight).then(|| subject(kernel));
+                let unmeasured = unmeasured_note(own, &below.unmeasured, names);
+                let note = [note, recursion, unmeasured.as_deref()].into_iter().flatten().join(" ");
+                Tree {
+                    note: (!note.is_empty()).then(|| note.into()),
+                    ..Tree::new(width, root.into())
+                }
+            },
+        );
+        let mut trees = trees.filter(|tree| tree.total() > 0.0).collect_vec();
+        // A kernel that calls nothing needs the chart of calls only if it has no other.
+        if self.is_empty && trees.len() > 1 {
+            trees.pop();
+        }
+        trees
+    }
+}
+
+fn unmeasured_note(kernel: Option<Subject>, callees: &[Subject], names: &Names) -> Option<String> {
+    const NAMED: usize = 4;
+    let count = callees.len() + usize::from(kernel.is_some());
+    let named = kernel.iter().chain(callees).take(NAMED).map(|it| names.of_subject(*it)).join(", ");
+    let more = if count > NAMED { format!(" and {} more", count - NAMED) } else { String::new() };
+    (count > 0).then(|| format!("Not measured, so not drawn: {named}{more}."))
 }
 
 impl<'r> Reach<'r> {
@@ -116,57 +217,22 @@ impl<'r> Reach<'r> {
         reach
     }
 
-    fn trees(&self, names: &Names) -> Vec<Tree> {
+    fn callees(&self) -> Callees {
         let (deepest, is_recursive) = self.deepest_stack();
-        let is_open_ended = |node: &Node| {
-            node.routine.is_none_or(|routine| {
-                routine
-                    .metrics
-                    .value(Metric::DynamicStackVariables)
-                    .is_some_and(|count| count > 0.0)
-            })
-        };
-        let bound =
-            if is_recursive || self.nodes.values().any(is_open_ended) { "at least " } else { "" };
-        let stack_note = format!(
-            "Sibling calls reuse the same stack: the deepest path takes {bound}{}.",
-            Measure::Bytes.show(deepest)
-        );
-        let ptx_note = (self.nodes[0].routine.and_then(Routine::vendor) == Some(Vendor::Nvidia))
-            .then(|| "These are PTX instructions, not the final code.".to_owned());
-        let recursion = is_recursive.then(|| {
-            "It is recursive; each function is drawn once, so the totals are lower bounds."
-                .to_owned()
+        let callees = || self.nodes.iter().skip(1);
+        let weighed = WEIGHTS.map(|weight| Weighed {
+            branches: self.frames(|node| weight(node.routine)).branches.clone(),
+            unmeasured: (callees().filter(|(_, node)| is_unmeasured(node.routine, weight)))
+                .map(|(subject, _)| *subject)
+                .collect(),
         });
-        let measured = |width, weight: fn(&Routine) -> Option<f64>, note: Option<String>| {
-            let root = self.frames(|node| node.routine.and_then(weight));
-            let notes = [note, recursion.clone(), self.unmeasured(weight, names)];
-            let note = Some(notes.into_iter().flatten().join(" "))
-                .filter(|note| !note.is_empty())
-                .map(Into::into);
-            (root.total > 0.0).then(|| Tree { note, ..Tree::new(width, root) })
-        };
-        let is_unlisted = self.nodes.len() == 1
-            && self.nodes[0].routine.is_some_and(|kernel| !super::lists_calls(kernel));
-        let unlisted =
-            is_unlisted.then(|| "No input lists what it calls; kernel-info would.".to_owned());
-        let calls = Tree {
-            note: recursion.clone().or(unlisted).map(Into::into),
-            ..Tree::new(Width::Functions, self.frames(|_| Some(1.0)))
-        };
-        let weighed = [
-            measured(
-                Width::Instructions,
-                |routine| routine.metrics.value(Metric::Instructions),
-                ptx_note,
-            ),
-            measured(Width::StackBytes, frame_bytes, Some(stack_note)),
-        ];
-        let mut trees = weighed.into_iter().flatten().collect_vec();
-        if trees.is_empty() || self.nodes.len() > 1 {
-            trees.push(calls);
+        Callees {
+            is_empty: self.nodes.len() == 1,
+            deepest_stack: deepest - self.nodes[0].routine.and_then(frame_bytes).unwrap_or(0.0),
+            is_recursive,
+            is_open_ended: callees().any(|(_, node)| node.routine.is_none_or(has_dynamic_stack)),
+            weighed,
         }
-        trees
     }
 
     fn frames(&self, weight: impl Fn(&Node) -> Option<f64>) -> Arc<Frame> {
@@ -196,21 +262,6 @@ impl<'r> Reach<'r> {
             built[index] = Some(Branch::once(frame(index, &mut built)));
         }
         frame(0, &mut built)
-    }
-
-    fn unmeasured(&self, weight: fn(&Routine) -> Option<f64>, names: &Names) -> Option<String> {
-        const NAMED: usize = 4;
-        let unknown = self.nodes.iter().filter(|(_, node)| node.routine.and_then(weight).is_none());
-        let unknown = unknown.filter(|(_, node)| !node.routine.is_some_and(was_inlined));
-        let unknown = unknown.map(|(subject, _)| names.of_subject(*subject)).collect_vec();
-        let more = if unknown.len() > NAMED {
-            format!(" and {} more", unknown.len() - NAMED)
-        } else {
-            String::new()
-        };
-        (!unknown.is_empty()).then(|| {
-            format!("Not measured, so not drawn: {}{more}.", unknown.iter().take(NAMED).join(", "))
-        })
     }
 
     /// The bytes of the deepest path, and whether any call goes back to a caller.

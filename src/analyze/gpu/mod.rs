@@ -9,23 +9,37 @@ pub mod occupancy;
 mod waves;
 
 use foldhash::HashMap;
+use itertools::Itertools;
 
 use super::Names;
 use super::index::Index;
 use crate::model::graph::{self, Edge};
 use crate::model::{Call, CallKind, Kind, Metric, OpenMpSymbol, Routine, RoutineId, Subject};
+use call_tree::KernelGroup;
 pub use gaps::find as gaps;
 pub use kernels::{OPENCL_TWIN, classify};
 
 /// What the call graph shows about the device functions.
 #[derive(Default)]
 pub struct Devices {
-    /// For each function or outlined part, the kernels that reach it.
-    pub reached_by: HashMap<RoutineId, Vec<RoutineId>>,
-    /// The reverse, for the functions that have FLOPs.
-    pub reaches: HashMap<RoutineId, Vec<RoutineId>>,
+    groups: Vec<KernelGroup>,
+    /// Indices into `groups`: for each function or outlined part those that reach it, and for each kernel its own.
+    reached_by: HashMap<RoutineId, Vec<usize>>,
+    group_of: HashMap<RoutineId, usize>,
     /// Each recursive function's calls back into its own cycle.
     pub recursive: Vec<(RoutineId, Call)>,
+}
+
+impl Devices {
+    pub fn kernels_reaching(&self, function: RoutineId) -> impl Iterator<Item = RoutineId> {
+        let groups = self.reached_by.get(&function).into_iter().flatten();
+        groups.flat_map(|group| &self.groups[*group].kernels).copied().sorted()
+    }
+
+    /// The functions with FLOPs that a kernel reaches.
+    pub fn counted_callees(&self, kernel: RoutineId) -> &[RoutineId] {
+        self.group_of.get(&kernel).map_or(&[], |group| &self.groups[*group].reached)
+    }
 }
 
 /// The calls in the final code of every GPU routine.
@@ -44,7 +58,7 @@ pub fn complete(routines: &mut [Routine], index: &Index, names: &Names) -> Devic
         return Devices::default();
     }
     let graph = CallGraph::of(routines, index);
-    let reached_by = call_tree::add_to_kernels(routines, &graph.edges, names);
+    let mut groups = call_tree::add_to_kernels(routines, &graph.edges, names);
     flops::add(routines, &graph);
     arguments::add(routines);
     routines.iter_mut().for_each(occupancy::add_metric);
@@ -65,14 +79,17 @@ pub fn complete(routines: &mut [Routine], index: &Index, names: &Names) -> Devic
             recursive.extend(calls.map(|call| (RoutineId(caller), call)));
         }
     }
-    let mut reaches: HashMap<_, Vec<_>> = HashMap::default();
-    for function in
-        (0..routines.len()).map(RoutineId).filter(|id| routines[id.0].metrics.has(Metric::Flops))
-    {
-        let kernels = reached_by.get(&function).into_iter().flatten();
-        kernels.for_each(|kernel| reaches.entry(*kernel).or_default().push(function));
+    let (mut reached_by, mut group_of) = (HashMap::<_, Vec<_>>::default(), HashMap::default());
+    for (index, group) in groups.iter_mut().enumerate() {
+        group_of.extend(group.kernels.iter().map(|kernel| (*kernel, index)));
+        group
+            .reached
+            .iter()
+            .for_each(|function| reached_by.entry(*function).or_default().push(index));
+        group.reached.retain(|function| routines[function.0].metrics.has(Metric::Flops));
+        group.reached.sort_unstable();
     }
-    Devices { reached_by, reaches, recursive }
+    Devices { groups, reached_by, group_of, recursive }
 }
 
 impl CallGraph {

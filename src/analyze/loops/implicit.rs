@@ -1,25 +1,46 @@
 //! The loops that the compiler wrote itself, such as one that destroys the elements of an array.
 
+use foldhash::HashMap;
+use ustr::Ustr;
+
 use crate::analyze::occurrence::Occurrence;
 use crate::analyze::{Report, source_text};
-use crate::model::{Place, Toolchain, symbols};
+use crate::model::{Place, RoutineId, Toolchain, symbols};
 
 /// The functions that compilers write to set up and destroy static objects.
 const FOR_STATICS: [&str; 5] =
     ["__cxx_global_", "_GLOBAL__sub_", "__tcf_", "__static_initialization", "__dtor_"];
 
+/// The callees that one routine calls at each place, gathered when first needed.
+#[derive(Default)]
+pub struct Callees(HashMap<RoutineId, HashMap<Place, Vec<Ustr>>>);
+
+impl Callees {
+    fn at(&mut self, copy: &Occurrence, place: Place) -> &[Ustr] {
+        let by_place = self.0.entry(copy.id).or_insert_with(|| {
+            let mut by_place: HashMap<Place, Vec<Ustr>> = HashMap::default();
+            for (site, callee) in
+                copy.routine.remarks.iter().filter_map(|it| it.place.zip(it.callee()))
+            {
+                by_place.entry(site).or_default().push(callee.symbol);
+            }
+            by_place
+        });
+        by_place.get(&place).map_or(&[], Vec::as_slice)
+    }
+}
+
 /// `verdict` is the vectorizer's on one copy of a loop.
-pub fn is_implicit(verdict: &Occurrence, report: &Report) -> bool {
+pub fn is_implicit(verdict: &Occurrence, callees: &mut Callees, report: &Report) -> bool {
     let Some(place) = verdict.remark.place else { return false };
     let name = report.names.qualified(verdict.routine.identity.symbol);
     if FOR_STATICS.iter().any(|start| name.starts_with(start)) {
         return true;
     }
     // Such a loop has no keyword, so it and its calls have the place of the array.
-    let here = verdict.routine.remarks.iter().filter(|remark| remark.place == Some(place));
-    let mut callees = here.filter_map(|remark| remark.callee());
+    let mut callees = callees.at(verdict, place).iter();
     Toolchain::of(verdict.routine, Some(place)).is_c_or_cpp()
-        && callees.any(|callee| is_special_member(&report.names.qualified(callee.symbol)))
+        && callees.any(|callee| is_special_member(&report.names.qualified(*callee)))
         && !is_at_keyword(place, report)
 }
 

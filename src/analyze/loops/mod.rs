@@ -33,6 +33,7 @@ pub fn all(report: &Report) -> Vec<SourceLoop<'_>> {
             || remark.stands_for_a_verdict();
         (is_decision && routine.is_on_cpu()).then_some(())
     });
+    let mut callees = implicit::Callees::default();
     let loops = groups.map(|copies| {
         let mut source_loop = SourceLoop::default();
         for copy in copies {
@@ -42,8 +43,10 @@ pub fn all(report: &Report) -> Vec<SourceLoop<'_>> {
                 _ => source_loop.refused.push(copy),
             }
         }
-        source_loop.is_implicit =
-            source_loop.refused.first().is_some_and(|copy| implicit::is_implicit(copy, report));
+        source_loop.is_implicit = source_loop
+            .refused
+            .first()
+            .is_some_and(|copy| implicit::is_implicit(copy, &mut callees, report));
         source_loop
     });
     let mut loops = loops.collect_vec();

@@ -55,7 +55,7 @@ impl Measured {
 /// Runs after the rules, so that a profile cannot change what they find.
 pub fn draw(report: &mut Report, profile: &Profile) {
     let Some(mut measured) = report.profile.take() else { return };
-    let mut inlined = HashMap::default();
+    let (mut inlined, mut hosts) = (HashMap::default(), HashMap::default());
     let steps = profile.spots.iter().zip(0..).map(|(spot, index)| {
         let callees = spot.chain.iter().rev().skip(1).filter_map(|frame| {
             let symbol = frame.function?;
@@ -65,15 +65,18 @@ pub fn draw(report: &mut Report, profile: &Profile) {
                     .or_insert_with(|| inlined_step(symbol, frame, report)),
             )
         });
-        (measured.function_of_spot[index], callees.collect_vec())
+        let function = &measured.functions[measured.function_of_spot[index]];
+        let host = *hosts
+            .entry((measured.function_of_spot[index], spot.function))
+            .or_insert_with(|| step(function, spot.function, report));
+        (host, callees.collect_vec())
     });
     let steps = steps.collect_vec();
-    let hosts = measured.functions.iter().map(|function| step(function, report)).collect_vec();
 
     let mut stacks = Stacks::new(measured.width(), Subject::label("all samples"));
     for (stack, cost) in profile.stacks.iter() {
         let frames = stack.iter().map(|spot| &steps[*spot as usize]);
-        let path = frames.flat_map(|(host, callees)| [&hosts[*host]].into_iter().chain(callees));
+        let path = frames.flat_map(|(host, callees)| [host].into_iter().chain(callees));
         stacks.add(&path.copied().collect_vec(), measured.amount(cost));
     }
     let (whole, mut trees) = stacks.into_trees();
@@ -108,8 +111,9 @@ fn without_noise(value: f64) -> f64 {
     if (value - value.round()).abs() < 1e-9 * value { value.round() } else { value }
 }
 
-fn step(function: &Function, report: &Report) -> Step {
-    let (subject, tone) = match (&function.routines[..], function.name, function.object) {
+/// `name` is the frame's own, since one function may stand for several names.
+fn step(function: &Function, name: Option<Ustr>, report: &Report) -> Step {
+    let (subject, tone) = match (&function.routines[..], name, function.object) {
         ([only], ..) => (Subject::Routine(report.routine(*only).identity), Tone::Code),
         (_, Some(name), _) => (Subject::label(&symbols::names(&name).1), Tone::Group),
         (.., Some(object)) if object == Spot::KERNEL => (Subject::Label(object), Tone::Group),

@@ -29,9 +29,24 @@ pub struct Function {
 pub fn functions(spots: &[Spot], report: &Report) -> (Vec<Function>, Vec<usize>) {
     let matcher = std::cell::LazyCell::new(|| Matcher::new(report));
     let mut functions = OrderedMap::default();
+    let mut templates = HashMap::default();
     let indices = spots.iter().map(|spot| {
         let located = spot.code.map(|code| report.built.functions[code.function as usize].routine);
-        let entry = functions.entry((spot.function, spot.object, spot.is_foreign, located));
+        // Names that could each be any instantiation of one template are one function.
+        let is_by_name = located.is_none()
+            && !spot.is_foreign
+            && (spot.function).is_some_and(|name| wasm_function(name, spot, report).is_none());
+        let template = spot
+            .function
+            .filter(|_| is_by_name)
+            .and_then(|name| *templates.entry(name).or_insert_with(|| matcher.template_of(name)));
+        let entry = functions.entry((
+            spot.function.filter(|_| template.is_none()),
+            template,
+            spot.object,
+            spot.is_foreign,
+            located,
+        ));
         let index = entry.index();
         entry.or_insert_with(|| {
             let unmatched = Function {
@@ -93,6 +108,16 @@ impl Matcher {
             .map(|symbol| spelling::bare(&report.names.qualified(symbol)))
             .collect();
         matcher
+    }
+
+    /// The bare name, if it is all that matches and it fits several routines.
+    fn template_of(&self, name: Ustr) -> Option<Ustr> {
+        if self.by_symbol.contains_key(&name) || self.by_name.contains_key(&spelling::plain(&name))
+        {
+            return None;
+        }
+        let bare = spelling::bare(&name);
+        (self.by_bare_name.get(&bare)?.len() > 1).then(|| bare.into())
     }
 
     fn complete(&self, name: Ustr, function: Function, report: &Report) -> Function {

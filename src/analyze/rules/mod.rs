@@ -60,8 +60,8 @@ pub fn run(report: &Report, loops: &[SourceLoop]) -> Vec<Finding> {
     // What a device function costs belongs on the page of each kernel that reaches it.
     for finding in &mut findings {
         let holders = finding.also_in.iter().chain(&finding.routine);
-        let kernels = holders.filter_map(|holder| report.devices.reached_by.get(holder));
-        let kernels: Vec<_> = kernels.flatten().copied().collect();
+        let kernels: Vec<_> =
+            holders.flat_map(|holder| report.devices.kernels_reaching(*holder)).collect();
         finding.also_in.extend(kernels);
     }
     findings

@@ -9,7 +9,7 @@ use crate::site::fragments::{Cell, Column, Inline, Rows, table_row};
 use crate::site::html::Html;
 use crate::site::page::{Page, clip_name};
 use crate::site::urls::{GUIDE, NOTES};
-use crate::site::{Site, paging, urls};
+use crate::site::{Site, paging, parts, urls};
 use crate::support::limits;
 
 pub fn write_all(site: &Site) -> Result<()> {
@@ -35,7 +35,7 @@ fn write_section(site: &Site, tab: &str, title: &str, summary: &str) -> Result<(
     }
     for (position, article) in articles.iter().enumerate() {
         let parts =
-            paging::split(article.blocks.iter().map(Html::len), usize::MAX, limits::PAGE_BYTES);
+            parts::split(article.blocks.iter().map(Html::len), usize::MAX, limits::PAGE_BYTES);
         for (index, blocks) in parts.iter().enumerate() {
             let path = urls::part(&article.page, index);
             let page = Page::new(site, &path, tab);

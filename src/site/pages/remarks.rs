@@ -3,7 +3,7 @@
 use itertools::Itertools;
 
 use crate::model::{OrderedMap, Place, Remark, RoutineId};
-use crate::site::fragments::{Inline, RemarkRow, Rows, Summary};
+use crate::site::fragments::{Inline, RemarkRow, Rows, Spans, Summary};
 use crate::site::html::Html;
 use crate::site::page::{Page, clip_name};
 use crate::site::paging::Overflow;
@@ -31,6 +31,9 @@ pub fn of_routines(page: &Page, members: &[RoutineId], overflow: &mut Overflow) 
     kinds.sort_by_cached_key(|&(is_noise, outcome, pass, name), _| {
         (is_noise, outcome.position(), pass, name)
     });
+    if page.site.defers_remarks {
+        return counted_kinds(page, kinds.into_values().collect(), overflow);
+    }
     let rest = kinds.split_off(kinds.len().min(KINDS)).into_values().flatten().collect_vec();
 
     let mut folds = Vec::new();
@@ -63,6 +66,23 @@ pub fn of_routines(page: &Page, members: &[RoutineId], overflow: &mut Overflow) 
         ));
     }
     (!folds.is_empty()).then(|| folds.iter().collect())
+}
+
+/// In a large build a remark is only beside its line. This counts each kind, and links to the lines.
+fn counted_kinds(page: &Page, kinds: Vec<Vec<Said>>, overflow: &mut Overflow) -> Option<Html> {
+    let counts = kinds.iter().take(KINDS).flat_map(|said| {
+        let Remark { pass, name, .. } = said[0].1;
+        [
+            Inline::words(clip_name(pass.as_str())),
+            Inline::words(" "),
+            Inline::words(clip_name(name.as_str())),
+            Inline::words(format!(" ×{} · ", said.len())),
+        ]
+    });
+    let counts = counts.chain([Inline::words("each is folded at its line:")]).collect_vec();
+    let counts = (!kinds.is_empty()).then(|| Html::of(&Spans(&counts)))?;
+    let rows = [counts].into_iter().chain(by_line(page, kinds.concat())).collect_vec();
+    Some(overflow.rows(&|| "Remarks".to_owned(), Rows::plain(&rows)))
 }
 
 fn in_full(page: &Page, mut said: Vec<Said>) -> Vec<Html> {

@@ -26,12 +26,7 @@ fn remarks<'r>(
             .iter()
             .filter(|remark| matches!(remark.fact, Fact::OpenMp(fault) if faults.contains(&fault)));
         said.map(move |remark| {
-            let kernel = report
-                .devices
-                .reached_by
-                .get(&id)
-                .and_then(|kernels| kernels.iter().exactly_one().ok());
-            let id = kernel.copied().unwrap_or(id);
+            let id = report.devices.kernels_reaching(id).exactly_one().unwrap_or(id);
             Occurrence { id, routine: report.routine(id), remark }
         })
     })

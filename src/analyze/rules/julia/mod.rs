@@ -91,8 +91,7 @@ enum Cost {
 fn with_cost(mut finding: Finding, cost: Cost, report: &Report) -> Finding {
     finding.own_figure = finding.figure.clone();
     let Some(method) = report.holder(&finding).and_then(Routine::julia) else { return finding };
-    let is_timed =
-        || methods(report).any(|(.., other)| other.run == method.run && !other.times.is_empty());
+    let is_timed = || method.run.is_some_and(|run| report.timed_runs.contains(&run));
     let line = method.times.iter().find(|line| Some(line.site) == finding.place);
     let value = match line {
         Some(line) if cost == Cost::Memory => line.memory,

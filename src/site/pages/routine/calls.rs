@@ -9,6 +9,7 @@ use crate::model::{Amount, Call, CallKind, Kind, OrderedMap, RoutineId, Subject}
 use crate::site::fragments::{Cell, Column, Inline, Spans, table_row};
 use crate::site::html::Html;
 use crate::site::page::clip_name;
+use crate::site::paging::Packing;
 
 const SITES: usize = 2;
 
@@ -152,6 +153,14 @@ impl Sections<'_> {
             "Recorded"
         });
         let columns = [Column::text("Name"), Column::text("How"), amounts];
-        self.overflow.table(noun, &columns[..2 + usize::from(has_amounts)], &rows, OPEN_ROWS)
+        // These rows repeat the inliner's remarks, so a large build packs their long tail too.
+        let usual = self.overflow.packing;
+        if page.site.defers_remarks && usual == Packing::None {
+            self.overflow.packing = Packing::Folded;
+        }
+        let table =
+            self.overflow.table(noun, &columns[..2 + usize::from(has_amounts)], &rows, OPEN_ROWS);
+        self.overflow.packing = usual;
+        table
     }
 }

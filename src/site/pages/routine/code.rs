@@ -30,12 +30,18 @@ struct Listing<'p> {
 }
 
 impl Sections<'_> {
-    pub fn code(&mut self) -> Option<Html> {
+    /// Unless it `is_whole`, only the calls and the hinted instructions are listed.
+    pub fn code(&mut self, is_whole: bool) -> Option<Html> {
         let function = self.routines[0].wasm()?;
         let module = self.page.site.report.module_of(function)?;
         let mut listing = Listing { page: self.page, module, function, rows: Vec::new() };
         let mut storage = String::new();
-        let code = function.code.as_ref().filter(|_| self.page.site.with_source);
+        let code = function.code.as_ref().filter(|_| self.page.site.with_source && is_whole);
+        if !is_whole {
+            let text =
+                "Only calls and hinted instructions are listed, because the module is so large.";
+            listing.rows.push(Html::of(&Stretch { summary: None, text }));
+        }
         listing.add_all(
             &code.and_then(|code| disassembly::lines(code, &mut storage)).unwrap_or_default(),
         );

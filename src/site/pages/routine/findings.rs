@@ -16,8 +16,13 @@ impl Sections<'_> {
         for (tie, rank) in site.mentions.on_page_of(self.members) {
             let finding = &site.report.findings[rank];
             let is_note = finding.severity.is_note();
-            let has_excerpt = rows.len() < WITH_EXCERPT && (rows.is_empty() || !is_note);
-            let detail = if has_excerpt { Detail::WithExcerpt } else { Detail::Full };
+            let detail = match rows.len() {
+                // A large build has thousands of notes, and each links to its line.
+                _ if is_note && site.defers_remarks => Detail::Listed,
+                0 => Detail::WithExcerpt,
+                ..WITH_EXCERPT if !is_note => Detail::WithExcerpt,
+                _ => Detail::Full,
+            };
             match tie {
                 Tie::Copy => rows.push(rows::finding(self.page, &self.as_its_own(finding), detail)),
                 Tie::Named if is_note && !self.is_written_here(finding) => {

@@ -122,7 +122,7 @@ impl Sections<'_> {
     /// The line with the most FLOPs in each function that the first kernel reaches.
     fn callees_lines(&self) -> Vec<(f64, Html)> {
         let report = self.page.site.report;
-        let callees = report.devices.reaches.get(&self.members[0]).into_iter().flatten();
+        let callees = report.devices.counted_callees(self.members[0]).iter();
         let rows = callees.take(limits::TABLE_ROWS).filter_map(|&id| {
             let (place, flops) = report
                 .routine(id)

@@ -6,6 +6,7 @@ mod disassembly;
 mod figures;
 mod findings;
 mod kernel;
+mod library;
 mod loops;
 mod machine_code;
 mod method;
@@ -25,10 +26,10 @@ use crate::site::flame::Chart;
 use crate::site::fragments::Rows;
 use crate::site::html::Html;
 use crate::site::page::{Page, clip_name};
-use crate::site::paging::Overflow;
+use crate::site::paging::{Overflow, Packing};
 
 use crate::site::urls::{self, Group};
-use crate::site::{Site, vocabulary};
+use crate::site::{Site, data, vocabulary};
 use crate::support::limits;
 use crate::support::text;
 use calls::Callers;
@@ -46,12 +47,28 @@ const RESERVED_BYTES: usize = 120_000;
 
 pub fn write_all(site: &Site) -> Result<()> {
     let (callers, loops) = rayon::join(|| calls::callers(site.report), || Loops::of(site.report));
-    site.urls.groups.par_iter().enumerate().with_max_len(16).try_for_each(|(rank, group)| {
-        match &group.page {
-            Some(path) => write(site, group, path, rank < FULL_CHARTS, &callers, &loops),
-            None => Ok(()),
+    library::write_all(site, &callers)?;
+    let mut code_bytes = 0;
+    let rooms = site.urls.groups.iter().enumerate().map(|(rank, group)| {
+        let code = site.report.routine(group.members[0]).wasm().and_then(|it| it.code.as_ref());
+        code_bytes += code.map_or(0, |code| code.body.len());
+        let has_all_code =
+            code.is_none() || code_bytes <= limits::DISASSEMBLED_BYTES || !site.packs_wasm;
+        (group, Room { has_full_charts: rank < FULL_CHARTS, has_all_code })
+    });
+    rooms.collect_vec().into_par_iter().with_max_len(16).try_for_each(|(group, room)| {
+        match (&group.page, group.row) {
+            (Some(path), None) => write(site, group, path, room, &callers, &loops),
+            _ => Ok(()),
         }
     })
+}
+
+/// What a page has room for, by its rank.
+#[derive(Clone, Copy)]
+struct Room {
+    has_full_charts: bool,
+    has_all_code: bool,
 }
 
 struct Sections<'p> {
@@ -66,7 +83,7 @@ fn write(
     site: &Site,
     group: &Group,
     path: &str,
-    has_full_charts: bool,
+    room: Room,
     callers: &Callers,
     loops: &Loops,
 ) -> Result<()> {
@@ -100,7 +117,10 @@ fn write(
     let clip = |text: &str| text::clip(text, limits::MESSAGE_CHARS).into_owned();
     let is_long = short.len() < name.len() && !is_generated;
     let owners = group.members.iter().map(|id| Owner::Routine(*id)).collect_vec();
-    let is_full = has_full_charts || matches!(group.kind, Kind::Kernel | Kind::Method);
+    let packs = site.packs_wasm && group.kind == Kind::Wasm;
+    sections.overflow.packing = if packs { Packing::Moved } else { Packing::None };
+    let pack = |markup: Html| if packs { data::packed(markup) } else { markup };
+    let is_full = room.has_full_charts || matches!(group.kind, Kind::Kernel | Kind::Method);
     // The order is that in which sections get the page's room.
 
     let context = context! {
@@ -133,11 +153,12 @@ fn write(
                     Kind::Function | Kind::Method => "Flame chart",
                 },
                 gpu => sections.gpu(),
-                hints => sections.code(),
+                hints => sections.code(room.has_all_code).map(pack),
                 signatures => sections.signatures(),
                 sections => sections.machine_code().map_or_else(|| sections.julia(), |code| Value::from(vec![code])),
-                calls => (group.kind != Kind::Method).then(|| sections.callees()),
-                callers => sections.callers(callers),
+                // A short listing of wasm code is a list of its calls already.
+            calls => (group.kind != Kind::Method && room.has_all_code).then(|| sections.callees().map(pack)),
+                callers => sections.callers(callers).map(pack),
                 callers_title => if group.kind == Kind::Function { "Called by or inlined into" } else { "Called by" },
                 remarks => remarks::of_routines(&page, &group.members, &mut sections.overflow),
             };
@@ -154,7 +175,7 @@ fn without_size(routines: &[&Routine], site: &Site) -> Option<&'static str> {
     };
     let has_none =
         routines.iter().all(|routine| routine.kind() == Kind::Function && !has_size(routine));
-    has_none.then(|| match site.sized_inputs.contains(&routines[0].input) {
+    has_none.then(|| match site.report.sized_inputs.contains(&routines[0].input) {
 true => "It has no size, because it has no machine code of its own: every call of it was inlined or removed.",
 false => "It has no size, because these records do not describe machine code. That is so for GCC's, for logs, and before link-time optimization.",
 })

@@ -1,0 +1,61 @@
+//! One page for a header's library functions that were inlined everywhere and have no finding.
+
+use anyhow::Result;
+use itertools::Itertools;
+use minijinja::context;
+use rayon::prelude::*;
+
+use super::calls::Callers;
+use crate::model::Kind;
+use crate::site::Site;
+use crate::site::fragments::{Anchored, Cell, Column, Inline, Rows, Spans, table_row};
+use crate::site::html::Html;
+use crate::site::page::{Page, clip_name};
+use crate::site::urls::{self, Group};
+use crate::support::paths;
+use crate::support::text::counted;
+
+const CALLERS: usize = 3;
+
+pub fn write_all(site: &Site, callers: &Callers) -> Result<()> {
+    let sharing = site.urls.groups.iter().filter(|group| group.row.is_some());
+    let pages = sharing.filter_map(|group| Some((group.page.as_deref()?, group))).into_group_map();
+    pages.into_par_iter().try_for_each(|(path, mut groups)| {
+        groups.sort_by_key(|group| group.row);
+        let file = site.report.routine(groups[0].members[0]).place.map(|place| place.file);
+        let page = Page { file, ..Page::new(site, path, urls::table(Kind::Function)) };
+        let rows = groups.iter().map(|group| row(&page, group, callers)).collect_vec();
+        let columns = ["Function", "Its remarks", "Inlined into"].map(Column::text);
+        let context = context! {
+            title => format!("Inlined from {}", clip_name(paths::file_name(&file.unwrap_or_default()))),
+            summary => format!(
+                "{} with no finding, and no machine code of their own: every call was inlined or removed",
+                counted(groups.len(), "library function")
+            ),
+            is_index => true,
+            rows => Html::of(&Rows { columns: &columns, rows: &rows }),
+        };
+        page.write("table.html", context)
+    })
+}
+
+fn row(page: &Page, group: &Group, callers: &Callers) -> Html {
+    let routine = page.site.report.routine(group.members[0]);
+    let name = Anchored {
+        row: group.row.unwrap_or_default(),
+        name: &clip_name(page.site.report.names.of_routine(routine.identity).as_str()),
+        parameters: &clip_name(page.site.parameters_of_overload(routine)),
+    };
+    let callers = group.members.iter().filter_map(|id| callers.get(id)).flatten();
+    let callers = callers.map(|(id, _)| *id).unique().collect_vec();
+    let named = callers.iter().take(CALLERS).enumerate().flat_map(|(index, id)| {
+        [Inline::words(if index > 0 { ", " } else { "" }), page.routine(*id).plain()]
+    });
+    let more = (callers.len() > CALLERS)
+        .then(|| Inline::words(format!(" and {} more", callers.len() - CALLERS)));
+    table_row(&[
+        Cell::Html(Html::of(&name)),
+        routine.place.map_or(Cell::words(""), |place| Cell::Inline(page.place(place))),
+        Cell::Html(Html::of(&Spans(&named.chain(more).collect_vec()))),
+    ])
+}
