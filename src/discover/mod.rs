@@ -9,6 +9,8 @@ mod used;
 
 use std::path::{Path, PathBuf};
 
+use rayon::iter::Either;
+use rayon::prelude::*;
 use ustr::Ustr;
 use walkdir::{DirEntry, WalkDir};
 
@@ -64,65 +66,68 @@ pub fn crawl(
     settings: &Settings,
     match_name: fn(&Path) -> Option<NameMatch>,
 ) -> (Vec<Candidate>, Vec<Problem>) {
-    let shown = |path: &Path| Ustr::from(&public_path(path, &settings.project));
-    let mut candidates = Vec::new();
     let mut problems = Vec::new();
     let modules = settings.inputs.iter().flat_map(|input| modules_beside(input));
     let hints = settings.inputs.iter().map(|input| hints_beside(input));
     let hints = hints.filter(|file| is_loose_hints(&file.to_string_lossy()) && file.is_file());
     let companions: Vec<_> = modules.chain(hints).collect();
+    let mut files = Vec::new();
     for input in settings.inputs.iter().chain(&companions) {
         for entry in WalkDir::new(input).into_iter().filter_entry(|entry| enters(entry, settings)) {
-            let entry = match entry {
-                Ok(entry) => entry,
+            match entry {
+                Ok(entry) if entry.file_type().is_dir() => {}
+                Ok(entry) => files.push(entry),
                 Err(error) => {
-                    let path = shown(error.path().unwrap_or(input));
+                    let path = public_path(error.path().unwrap_or(input), &settings.project).into();
                     problems.extend(error.io_error().map(|error| Problem::unreadable(path, error)));
-                    continue;
                 }
-            };
-            let named = entry.depth() == 0;
-            if entry.file_type().is_dir() {
-                continue;
-            }
-            let name = match_name(entry.path());
-            if !named && (name.is_none() || is_excluded(entry.path(), settings)) {
-                continue;
-            }
-            let has_record_name = name == Some(NameMatch::Records);
-            let path = shown(entry.path());
-            match entry.path().metadata() {
-                Ok(file) if file.is_file() => {
-                    let disk = if entry.path_is_symlink() {
-                        paths::real(entry.path())
-                    } else {
-                        entry.into_path()
-                    };
-                    candidates.push(Candidate {
-                        disk,
-                        path,
-                        bytes: file.len(),
-                        named,
-                        has_record_name,
-                    });
-                }
-                _ if !named && !has_record_name => {}
-                // Opening a named pipe would wait for a writer.
-                Ok(_) => problems.push(Problem::new(
-                    path,
-                    ProblemKind::Damaged,
-                    "is not a regular file; save the records to one",
-                )),
-                Err(error) => problems.push(Problem::unreadable(path, &error)),
             }
         }
     }
-    candidates.sort_by(|a, b| (&a.disk, b.named, a.path).cmp(&(&b.disk, a.named, b.path)));
+    let examined = files.into_par_iter().filter_map(|file| {
+        let name = match_name(file.path());
+        examine(file, name, settings)
+    });
+    let (unusable, mut candidates): (Vec<_>, Vec<Candidate>) = examined.partition_map(Either::from);
+    problems.extend(unusable);
+    // Comparing paths as text is several times faster than by their parts.
+    candidates.par_sort_by(|a, b| {
+        (a.disk.as_os_str(), b.named, a.path).cmp(&(b.disk.as_os_str(), a.named, b.path))
+    });
     candidates.dedup_by(|later, first| later.disk == first.disk);
     candidates.sort_by_key(|candidate| candidate.path);
     problems.sort_by_key(|problem| problem.path);
     problems.dedup();
     (candidates, problems)
+}
+
+/// `None` for a file that is of no interest.
+fn examine(
+    file: DirEntry,
+    name: Option<NameMatch>,
+    settings: &Settings,
+) -> Option<Result<Candidate, Problem>> {
+    let named = file.depth() == 0;
+    if !named && (name.is_none() || is_excluded(file.path(), settings)) {
+        return None;
+    }
+    let has_record_name = name == Some(NameMatch::Records);
+    let path = public_path(file.path(), &settings.project).into();
+    Some(match file.path().metadata() {
+        Ok(facts) if facts.is_file() => {
+            let disk =
+                if file.path_is_symlink() { paths::real(file.path()) } else { file.into_path() };
+            Ok(Candidate { disk, path, bytes: facts.len(), named, has_record_name })
+        }
+        _ if !named && !has_record_name => return None,
+        // Opening a named pipe would wait for a writer.
+        Ok(_) => Err(Problem::new(
+            path,
+            ProblemKind::Damaged,
+            "is not a regular file; save the records to one",
+        )),
+        Err(error) => Err(Problem::unreadable(path, &error)),
+    })
 }
 
 /// Whether this is where dsymutil gathers the records of a whole program.

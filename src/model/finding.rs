@@ -86,6 +86,14 @@ pub struct Anchor {
     pub place: Option<Place>,
 }
 
+/// A finding as another routine's page words it.
+#[derive(Clone, Debug)]
+pub struct Wording {
+    pub routine: RoutineId,
+    pub title: Phrase,
+    pub reason: Phrase,
+}
+
 #[derive(Clone, Debug, Default)]
 pub struct Finding {
     pub rule: &'static str,
@@ -97,8 +105,8 @@ pub struct Finding {
     pub also_in: Vec<RoutineId>,
     pub place: Option<Place>,
     pub title: Phrase,
-    /// The title for each routine of `also_in` whose figures are its own.
-    pub titles_elsewhere: Vec<(RoutineId, Phrase)>,
+    /// For each routine of `also_in` whose figures are its own.
+    pub wordings: Vec<Wording>,
     /// Why, the main reason first.
     pub reasons: Vec<Phrase>,
     /// How often the code ran, or how long it took, where that was measured.

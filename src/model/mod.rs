@@ -41,7 +41,7 @@ pub use amount::{Amount, Measure, Quality};
 pub use builder::{Builder, Unit};
 pub use call::{Call, CallKind, Subject};
 pub use fact::{Cause, Decision, Extent, Fact, OpenMpFault, Region, Request, Verdict};
-pub use finding::{Anchor, Finding, Grain, HintAt, Phrase, Scope, Severity, Share, Span};
+pub use finding::{Anchor, Finding, Grain, HintAt, Phrase, Scope, Severity, Share, Span, Wording};
 pub use gpu::{Argument, Arithmetic, Counter, Finality, FloatSite, Gpu, KernelEvidence, Vendor};
 pub use identity::{Home, Identity, without_unit_hash};
 pub use input::{Content, Format, Input, Position, Problem, ProblemKind};

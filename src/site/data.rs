@@ -18,10 +18,12 @@ use super::parts;
 const PART_BYTES: usize = 700_000;
 /// A fast compression level. Rows repeat so much that any level packs them well.
 const LEVEL: u32 = 2;
+/// The markup of one page is shorter, and needs a closer search.
+const PAGE_LEVEL: u32 = 6;
 
 /// Deflated, in base64.
-fn pack(text: &str) -> String {
-    let mut packed = ZlibEncoder::new(Vec::new(), Compression::new(LEVEL));
+fn pack(text: &str, level: u32) -> String {
+    let mut packed = ZlibEncoder::new(Vec::new(), Compression::new(level));
     // Writing to memory cannot fail.
     _ = packed.write_all(text.as_bytes());
     BASE64.encode(&packed.finish().unwrap_or_default())
@@ -33,7 +35,7 @@ pub fn packed(markup: Html) -> Html {
     if markup.len() < WORTH_PACKING {
         markup
     } else {
-        Html::of(&Packed { base64: &pack(markup.as_str()) })
+        Html::of(&Packed { base64: &pack(markup.as_str(), PAGE_LEVEL) })
     }
 }
 
@@ -42,7 +44,7 @@ pub fn write(output: &Output, name: &str, rows: &[impl Serialize + Sync]) -> Res
     let rows: Vec<String> = rows.par_iter().map(serde_json::to_string).collect::<Result<_, _>>()?;
     let parts = parts::split(rows.iter().map(|row| row.len() + 1), usize::MAX, PART_BYTES);
     parts.par_iter().enumerate().try_for_each(|(index, range)| {
-        let packed = pack(&format!("[{}]", rows[range.clone()].join(",")));
+        let packed = pack(&format!("[{}]", rows[range.clone()].join(",")), LEVEL);
         let script = format!("perfsiteData({},\"{packed}\");\n", parts.len());
         output.write(&format!("data/{name}-{}.js", index + 1), script)
     })

@@ -7,10 +7,10 @@ use ustr::Ustr;
 use super::href::Href;
 use super::html::Html;
 use super::page::{Page, clip_name};
-use super::urls;
+use super::undrawn;
 use crate::analyze::flame::{self, Budget, Node};
 use crate::model::symbols;
-use crate::model::{Kind, Metric, Routine, RoutineId, Subject, Tone, Tree, Width};
+use crate::model::{Routine, RoutineId, Subject, Tone, Tree, Width};
 use crate::support::{limits, text};
 
 /// Pixels.
@@ -67,6 +67,12 @@ fn bounds(left: u32, width: u32, row: usize) -> String {
     text
 }
 
+/// How much is said under a chart.
+enum Notes {
+    Brief,
+    Full,
+}
+
 pub struct Chart<'c> {
     /// Differs between the charts of a page.
     pub id: usize,
@@ -85,16 +91,19 @@ impl Chart<'_> {
             (_, Width::Bodies) => 0.02,
             _ => BUDGET.narrowest,
         };
-        self.draw_within(page, Budget { narrowest, ..BUDGET })
+        self.draw_within(page, Budget { narrowest, ..BUDGET }, Notes::Full)
     }
 
     /// For the many pages that few will open. Each frame links to a chart that goes on from there.
     pub fn sketch(&self, page: &Page) -> Html {
-        let frames = if page.site.packs_wasm { SMALL_SKETCH_FRAMES } else { SKETCH_FRAMES };
-        self.draw_within(page, Budget { frames, ..BUDGET })
+        let (frames, notes) = match page.site.packs_wasm {
+            true => (SMALL_SKETCH_FRAMES, Notes::Brief),
+            false => (SKETCH_FRAMES, Notes::Full),
+        };
+        self.draw_within(page, Budget { frames, ..BUDGET }, notes)
     }
 
-    fn draw_within(&self, page: &Page, budget: Budget) -> Html {
+    fn draw_within(&self, page: &Page, budget: Budget, notes: Notes) -> Html {
         let nodes = flame::expand(self.tree, budget);
         let cut = nodes.iter().any(|node| node.is_cut).then_some(
             "Calls that are too narrow or too deep to draw are part of the frame above them.",
@@ -113,9 +122,9 @@ impl Chart<'_> {
             (Tone::Runtime, "Blue is compiling."),
         ];
         let key = key.into_iter().filter(|(tone, _)| has(*tone)).map(|(_, words)| words);
-        let notes = match budget.frames {
-            SMALL_SKETCH_FRAMES => [cut.and(Some("Only the widest calls are drawn.")), None, None],
-            _ => [red, self.tree.note.as_deref(), cut],
+        let notes = match notes {
+            Notes::Brief => [cut.and(Some("Only the widest calls are drawn.")), None, None],
+            Notes::Full => [red, self.tree.note.as_deref(), cut],
         };
         let note = key.chain(notes.into_iter().flatten()).join(" ");
         Html::of(&Figure {
@@ -149,53 +158,6 @@ impl Chart<'_> {
             charted.or_else(|| report.find(identity, self.owner))?,
             Some(self.tree.width),
         )
-    }
-
-    /// Where the frames that `node` stands for are listed.
-    fn folded_href<'p>(&self, node: &Node, nodes: &[Node], page: &Page<'p>) -> Option<Href<'p>> {
-        let ((widest, drawn), parent) = (node.folded?, &nodes[node.parent?]);
-        let report = page.site.report;
-        let address = match (parent.subject, widest) {
-            (Subject::File(file), Subject::Routine(identity)) => {
-                let table = urls::table(report.routine(report.find(identity, None)?).kind());
-                let column = match self.tree.width {
-                    Width::Findings => "Findings",
-                    Width::Instructions => Metric::Instructions.label(),
-                    Width::Time => Metric::SelfTime.label(),
-                    Width::Samples => Metric::SelfSamples.label(),
-                    _ => "Remarks",
-                };
-                let view = [
-                    ("q", file.as_str()),
-                    ("sort", column),
-                    ("order", "desc"),
-                    ("row", &drawn.to_string()),
-                ];
-                urls::with_view(table, &view)
-            }
-            (Subject::Routine(identity), _) => {
-                let id = report.find(identity, self.owner)?;
-                let (routine, its_page) = (report.routine(id), page.site.urls.routine(id)?);
-                let is_listed = match routine.kind() {
-                    Kind::Method => false,
-                    Kind::Wasm => !page.site.packs_wasm,
-                    Kind::Function | Kind::Kernel => page.site.urls.row(id).is_none(),
-                };
-                let has_table = is_listed && !routine.calls.is_empty();
-                (has_table && page.site.theme.lists_calls()).then(|| format!("{its_page}#calls"))?
-            }
-            (_, Subject::File(_) | Subject::Label(_))
-                if self.owner.is_none() && node.tone == Tone::Group =>
-            {
-                let is_of_files = nodes.iter().any(|node| matches!(node.subject, Subject::File(_)));
-                let folder = parent.parent.map_or("", |_| report.names.of_subject(parent.subject));
-                let folder = if folder.starts_with('(') { "" } else { folder };
-                (is_of_files && !report.sources.is_empty())
-                    .then(|| urls::with_view(urls::SOURCES, &[("q", folder)]))?
-            }
-            _ => return None,
-        };
-        Some(page.href(Ustr::from(&address).as_str()))
     }
 
     fn frame<'p>(&self, node: &Node, nodes: &[Node], page: &Page<'p>) -> FrameView<'p> {
@@ -239,7 +201,11 @@ impl Chart<'_> {
             guessed: node.guessed,
             href: self
                 .routine_href(node, page)
-                .or_else(|| self.folded_href(node, nodes, page))
+                .or_else(|| {
+                    let address =
+                        undrawn::address(node, nodes, self.tree.width, self.owner, page.site)?;
+                    Some(page.href(Ustr::from(&address).as_str()))
+                })
                 .or_else(|| page.subject_href(node.subject, self.owner))
                 .or_else(|| page.place_href(node.place?)),
             tooltip,

@@ -5,17 +5,19 @@ use itertools::Itertools;
 use rayon::prelude::*;
 
 use crate::analyze::Report;
-use crate::model::{Finding, RoutineId, Scope};
+use crate::model::{Finding, Identity, RoutineId, Scope};
 
-/// What a routine has to do with a finding. A page lists them in this order.
+/// What a routine has to do with a finding, from the closest tie to the loosest.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Tie {
     /// The finding is worded for it.
     Own,
     /// It holds a copy of the code, or is a kernel that calls it.
     Copy,
-    /// The finding only names it, as it does a callee.
+    /// A warning names it, or the finding's loop is written in it.
     Named,
+    /// A note only names it, as it does a callee.
+    Mentioned,
 }
 
 /// Findings are given by their rank.
@@ -26,7 +28,14 @@ pub struct Mentions {
 
 impl Mentions {
     pub fn of(report: &Report) -> Self {
-        let ties: Vec<_> = report.findings.par_iter().map(|it| ties(it, report)).collect();
+        let verdicts =
+            report.verdicts.iter().filter_map(|it| Some((it.source_loop, it.written_in?)));
+        let written_in: HashMap<usize, Identity> = verdicts.collect();
+        let ties = report.findings.par_iter().map(|finding| {
+            let home = finding.source_loop.and_then(|index| written_in.get(&index).copied());
+            ties(finding, home, report)
+        });
+        let ties: Vec<_> = ties.collect();
         let mut by_routine: HashMap<_, Vec<_>> = HashMap::default();
         for (rank, ties) in ties.into_iter().enumerate() {
             ties.into_iter()
@@ -45,20 +54,27 @@ impl Mentions {
         self.by_routine.contains_key(&id)
     }
 
-    /// The findings of the routines that share a page, each once, as ranks.
-    pub fn on_page_of(&self, routines: &[RoutineId]) -> Vec<(Tie, usize)> {
+    /// The findings of the routines that share a page, each once. Those in their own code come first, and
+    /// among those the warnings.
+    pub fn on_page_of(&self, routines: &[RoutineId], report: &Report) -> Vec<(Tie, usize)> {
         let all = routines.iter().filter_map(|id| self.by_routine.get(id)).flatten().copied();
-        all.sorted().unique_by(|(_, rank)| *rank).collect()
+        let closest = all.sorted().unique_by(|(_, rank)| *rank);
+        closest
+            .sorted_by_key(|&(tie, rank)| {
+                (tie > Tie::Copy, report.findings[rank].severity.is_note(), tie, rank)
+            })
+            .collect()
     }
 
-    /// The ranks of the findings about a routine's code.
-    pub fn in_code_of(&self, id: RoutineId) -> impl Iterator<Item = usize> {
+    /// The findings that a routine's page shows in full.
+    pub fn listed_for(&self, id: RoutineId) -> impl Iterator<Item = usize> {
         let all = self.by_routine.get(&id).into_iter().flatten();
-        all.filter(|(tie, _)| *tie != Tie::Named).map(|(_, rank)| *rank)
+        all.filter(|(tie, _)| *tie != Tie::Mentioned).map(|(_, rank)| *rank)
     }
 }
 
-fn ties(finding: &Finding, report: &Report) -> Vec<(RoutineId, Tie)> {
+/// `home` is the function that the finding's loop is written in.
+fn ties(finding: &Finding, home: Option<Identity>, report: &Report) -> Vec<(RoutineId, Tie)> {
     let holder = report.holder(finding);
     let named = finding.named().filter_map(|identity| report.find(identity, holder)).collect_vec();
     let copies = finding.also_in.iter().filter_map(|id| {
@@ -68,6 +84,10 @@ fn ties(finding: &Finding, report: &Report) -> Vec<(RoutineId, Tie)> {
         if is_same_routine { Some((*id, Tie::Own)) } else { is_shown.then_some((*id, Tie::Copy)) }
     });
     let own = finding.routine.map(|id| (id, Tie::Own));
-    let all = own.into_iter().chain(copies).chain(named.iter().map(|id| (*id, Tie::Named)));
+    let others = named.iter().map(|&id| {
+        let is_close = !finding.severity.is_note() || home == Some(report.routine(id).identity);
+        (id, if is_close { Tie::Named } else { Tie::Mentioned })
+    });
+    let all = own.into_iter().chain(copies).chain(others);
     all.unique_by(|(id, _)| *id).collect()
 }

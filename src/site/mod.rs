@@ -18,6 +18,7 @@ mod live;
 mod markdown;
 mod mentions;
 mod output;
+mod overloads;
 mod page;
 mod pages;
 mod paging;
@@ -27,6 +28,7 @@ mod rows;
 mod search;
 mod theme;
 mod trial_rows;
+mod undrawn;
 mod urls;
 mod vocabulary;
 
@@ -34,7 +36,7 @@ use anyhow::Result;
 use foldhash::{HashMap, HashSet};
 use itertools::Itertools;
 use minijinja::{Value, context};
-use rayon::prelude::*;
+
 use ustr::Ustr;
 
 pub use output::check as check_output;
@@ -44,12 +46,13 @@ pub use urls::{CHANGES, OVERVIEW};
 
 use crate::analyze::Report;
 use crate::config::Settings;
-use crate::model::{Kind, Problem, Routine, symbols};
+use crate::model::{Kind, Problem};
 use crate::support::{limits, text};
 use content::Content;
 use listing::Listing;
 use mentions::Mentions;
 use output::Output;
+use overloads::Overloads;
 use page::clip_name;
 use repository::Repository;
 use theme::Theme;
@@ -77,8 +80,7 @@ pub struct Site<'r> {
     /// The address of each heading in the guide, which a project may have replaced.
     sections: HashSet<String>,
     mentions: Mentions,
-    /// By symbol, the parameters of each function whose name another has too.
-    overloads: HashMap<Ustr, String>,
+    overloads: Overloads,
 
     repository: Option<Repository>,
     theme: Theme,
@@ -104,7 +106,7 @@ pub fn write(report: &Report, settings: &Settings) -> Result<Written> {
     let mentions = Mentions::of(report);
     let urls = Urls::given(&mentions, report, settings.max_pages);
     let (listings, overloads) =
-        rayon::join(|| listing::load_all(report, &urls, with_source), || overloads(report));
+        rayon::join(|| listing::load_all(report, &urls, with_source), || Overloads::of(report));
 
     let output = Output::begin(&settings.out)?;
     let content = Content::default();
@@ -135,24 +137,6 @@ pub fn write(report: &Report, settings: &Settings) -> Result<Written> {
     pages::write_all(&site)?;
     let without_page = site.urls.groups.iter().filter(|group| group.page.is_none()).count();
     Ok(Written { size: site.output.commit()?, without_page, problems: site.content.problems })
-}
-
-fn overloads(report: &Report) -> HashMap<Ustr, String> {
-    let native = report.routines.iter().filter(|routine| routine.is_native());
-    let by_name = native
-        .map(|routine| routine.identity.symbol)
-        .unique()
-        .into_group_map_by(|symbol| report.names.short(*symbol));
-    let shared = by_name.into_values().filter(|symbols| symbols.len() > 1).flatten().collect_vec();
-    let parameters = |symbol: Ustr| symbols::parameters(&symbol, &report.names.qualified(symbol));
-    shared.into_par_iter().map(|symbol| (symbol, parameters(symbol))).collect()
-}
-
-impl Site<'_> {
-    /// What tells a function from others of its name. Empty if there are none.
-    fn parameters_of_overload(&self, routine: &Routine) -> &str {
-        self.overloads.get(&routine.identity.symbol).map_or("", String::as_str)
-    }
 }
 
 /// Pages and their labels. A family with no data has no tab.

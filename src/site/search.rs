@@ -62,7 +62,7 @@ fn routine(root: &Page, group: &Group) -> Entry<'static> {
         |href| href.to_string(),
     );
     let detail = location(routine.place).unwrap_or_else(|| clip_name(routine.input.as_str()));
-    let parameters = root.site.parameters_of_overload(routine);
+    let parameters = root.site.overloads.parameters(routine);
 
     let detail = if parameters.is_empty() {
         detail

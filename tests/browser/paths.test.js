@@ -51,6 +51,12 @@ test("a large build's remarks load when their line is opened, and its findings n
   await follow(page, "a.c");
   await page.locator("#L30 + details > summary").click();
   await eventually(() => page.locator("#L30 + details > div").allInnerTexts(), [...Array(9).keys()].map((each) => `30:1 gvn said 7.${each}`));
+  await page.locator("#L30 + details").evaluate((fold) => fold.scrollIntoView());
+  const top = await scrolled(page);
+  await page.locator("#L36 .badge a").click();
+  await page.waitForURL(/function\//);
+  await page.goBack();
+  await eventually(async () => [await page.locator("#L30 + details[open] > div").count(), await scrolled(page)], [9, top]);
   const plain = await open(context, root, page.url().slice(root.length), { javaScriptEnabled: false });
   assert.match(await plain.locator(".listing .notice").innerText(), /only with scripts/);
   assert.equal(await plain.locator(".listing .finding").count(), 500);
@@ -124,5 +130,5 @@ test("on a phone, figures come first, and no advice or current value is cut off"
   await page.waitForURL(/function\//);
   assert.ok((await page.locator(".figures").boundingBox()).y < 400);
   const inputs = await open(context, demo, "inputs.html", PHONE);
-  assert.ok(await inputs.locator(".advice td").evaluateAll(isWhole));
+  assert.ok(await inputs.locator("td").evaluateAll(isWhole));
 });

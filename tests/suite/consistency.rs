@@ -44,7 +44,13 @@ fn a_function_without_records_shows_the_loop_that_is_written_in_it() {
     assert_contains(project.select(page, ".loops").concat(), "not vectorized in first and second");
     assert_contains(project.select(page, ".figures").concat(), "inlined or removed");
     assert_contains(project.select("functions.html", "td:first-child").concat(), "helper");
+    let row =
+        project.select("functions.html", &format!("tr:has(td:first-child a[href='{page}']) td"));
+    assert_eq!(row[2], project.select(page, ".finding").len().to_string());
+
     // It is not a routine that a baseline gains or loses.
+    project.build(&["--baseline", "site"]);
+    assert!(project.select(page, "#changes").is_empty());
     assert_eq!(project.export(&["--baseline", "site"]).0["changes"]["added"], json!([]));
 }
 

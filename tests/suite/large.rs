@@ -61,7 +61,7 @@ fn each_of_many_remarks_is_written_once() {
         text => text.into_owned(),
     });
     let text: String = texts.collect();
-    assert_eq!(text.matches(" ends ").count(), 10_001);
+    assert_eq!(regex::Regex::new(r"remark \d+ ends").unwrap().find_iter(&text).count(), 10_001);
     assert_eq!(text.matches("remark 0 ends").count(), 1);
 }
 

@@ -190,9 +190,14 @@ fn what_has_no_effect_is_reported() {
     project
         .write("theme/layouts/base.html", base)
         .write("theme/layouts/part.html", "<img src=\"{{ root }}assets/logo.svg\" alt=\"\">");
-    for file in
-        ["layouts/overveiw.html", "assets/logo.svg", "assets/brand.css", "custom.js", "README.md"]
-    {
+    for file in [
+        "layouts/overveiw.html",
+        "assets/logo.svg",
+        "assets/brand.css",
+        "assets/con.svg",
+        "custom.js",
+        "README.md",
+    ] {
         project.write(format!("theme/{file}"), "");
     }
     let said = project.build(&[]).stderr;
@@ -204,7 +209,8 @@ fn what_has_no_effect_is_reported() {
     ] {
         assert_contains(&said, words);
     }
-    assert_eq!(said.lines().count(), 4, "{said}");
+    assert_contains(&said, "con.svg: is not used");
+    assert_eq!(said.lines().count(), 5, "{said}");
 }
 
 #[test]

@@ -6,6 +6,7 @@ mod flops;
 mod gaps;
 mod kernels;
 pub mod occupancy;
+mod reach;
 mod waves;
 
 use foldhash::HashMap;

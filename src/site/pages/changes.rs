@@ -167,7 +167,10 @@ pub fn in_brief(page: &Page, changes: &Changes) -> Value {
 /// For the page of these routines, or of this run. `None` if they did not change.
 pub fn of_owners(page: &Page, owners: &[Owner], overflow: &mut Overflow) -> Option<Value> {
     let changes = page.site.report.changes.as_ref()?;
-    let routines = owners.iter().filter_map(|owner| owner.routine()).collect_vec();
+    // A function without records of its own takes no part in a comparison.
+    let has_records = |id: &RoutineId| !page.site.report.routine(*id).has_no_records();
+    let routines =
+        owners.iter().filter_map(|owner| owner.routine()).filter(has_records).collect_vec();
     let figures = owners.iter().flat_map(|owner| changes.figures_of(*owner));
     let mut figures = figures.map(|figure| figure_row(page, figure)).collect_vec();
     let fixed = routines.iter().flat_map(|id| changes.fixed_in(*id));

@@ -207,7 +207,7 @@ fn write(site: &Site, kind: Kind, has_all_metrics: bool) -> Result<()> {
             // The next cell names the module only where there is no source line.
             let module =
                 routine.wasm().filter(|_| routine.place.is_some()).map(|it| it.module.to_string());
-            let notes = [site.parameters_of_overload(routine).to_owned(), routine.variant()]
+            let notes = [site.overloads.parameters(routine).to_owned(), routine.variant()]
                 .into_iter()
                 .filter(|variant| !variant.is_empty())
                 .chain(guess)
@@ -219,7 +219,7 @@ fn write(site: &Site, kind: Kind, has_all_metrics: bool) -> Result<()> {
                     || Cell::words(clip_name(routine.input.as_str())),
                     |place| Cell::Inline(page.location(place)),
                 ),
-                Cell::count(site.mentions.in_code_of(id).count()),
+                Cell::count(site.mentions.listed_for(id).count()),
             ];
             table_row(
                 &cells

@@ -52,19 +52,19 @@ fn write(site: &Site, module: &WasmModule, scope: Scope) -> Result<()> {
     ];
     let title = module.label();
     let context = context! {
-            title => clip_name(&title),
-            facts => facts.into_iter().flatten().collect::<Value>(),
-            tiles => [("Direct calls", module.direct_calls), ("Indirect calls", module.indirect_calls), ("Branches", module.branches)]
-                .into_iter()
-                .map(tile)
-                .collect::<Value>(),
-            histogram => histogram(site, &hints)?,
-    damage => damage(site, module),
-    has_hints => !module.sections.is_empty(),
-            sections => sections(module, &mut overflow),
-            findings => rows::of_scope(&page, scope, &mut overflow),
-            order => compilation_order(&page, &hints, &mut overflow),
-        };
+        title => clip_name(&title),
+        facts => facts.into_iter().flatten().collect::<Value>(),
+        tiles => [("Direct calls", module.direct_calls), ("Indirect calls", module.indirect_calls), ("Branches", module.branches)]
+            .into_iter()
+            .map(tile)
+            .collect::<Value>(),
+        histogram => histogram(site, &hints)?,
+        damage => damage(site, module),
+        has_hints => !module.sections.is_empty(),
+        sections => sections(module, &mut overflow),
+        findings => rows::of_scope(&page, scope, &mut overflow),
+        order => compilation_order(&page, &hints, &mut overflow),
+    };
     page.write("module.html", context)?;
     overflow.finish(&title)
 }

@@ -3,7 +3,7 @@
 use itertools::Itertools;
 
 use crate::model::{OrderedMap, Place, Remark, RoutineId};
-use crate::site::fragments::{Inline, RemarkRow, Rows, Spans, Summary};
+use crate::site::fragments::{Inline, RemarkRow, Rows, Summary};
 use crate::site::html::Html;
 use crate::site::page::{Page, clip_name};
 use crate::site::paging::Overflow;
@@ -68,21 +68,24 @@ pub fn of_routines(page: &Page, members: &[RoutineId], overflow: &mut Overflow) 
     (!folds.is_empty()).then(|| folds.iter().collect())
 }
 
-/// In a large build a remark is only beside its line. This counts each kind, and links to the lines.
+/// In a large build a remark is only beside its line. This counts each pass's, and links to the lines.
 fn counted_kinds(page: &Page, kinds: Vec<Vec<Said>>, overflow: &mut Overflow) -> Option<Html> {
-    let counts = kinds.iter().take(KINDS).flat_map(|said| {
-        let Remark { pass, name, .. } = said[0].1;
-        [
-            Inline::words(clip_name(pass.as_str())),
-            Inline::words(" "),
-            Inline::words(clip_name(name.as_str())),
-            Inline::words(format!(" ×{} · ", said.len())),
-        ]
+    let mut counts: OrderedMap<_, usize> = OrderedMap::default();
+    for said in &kinds {
+        *counts.entry((said[0].1.pass, rows::class(said[0].1.outcome))).or_default() += said.len();
+    }
+    let counts = counts.iter().take(KINDS).map(|((pass, outcome), count)| {
+        let outcome = if *outcome == "info" { "" } else { outcome };
+        format!("{} {} {outcome}", clip_name(pass), thousands(*count as u64))
     });
-    let counts = counts.chain([Inline::words("each is folded at its line:")]).collect_vec();
-    let counts = (!kinds.is_empty()).then(|| Html::of(&Spans(&counts)))?;
-    let rows = [counts].into_iter().chain(by_line(page, kinds.concat())).collect_vec();
-    Some(overflow.rows(&|| "Remarks".to_owned(), Rows::plain(&rows)))
+    let counts = counts.map(|count| count.trim_end().to_owned()).join(" · ");
+    let (placed, unplaced): (Vec<Said>, Vec<Said>) =
+        kinds.into_iter().flatten().partition(|(_, remark)| remark.place.is_some());
+    let way = if placed.is_empty() { "" } else { ". Read them at their lines:" };
+    let rows = [Html::text(&format!("{counts}{way}"))].into_iter().chain(by_line(page, placed));
+    let placed = overflow.rows(&|| "Remarks".to_owned(), Rows::plain(&rows.collect_vec()));
+    let unplaced = overflow.table("unplaced remark", &[], &in_full(page, unplaced), 0);
+    (!counts.is_empty()).then(|| [placed].iter().chain(&unplaced).collect())
 }
 
 fn in_full(page: &Page, mut said: Vec<Said>) -> Vec<Html> {

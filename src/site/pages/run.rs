@@ -55,12 +55,12 @@ fn write(site: &Site, run: &Run, index: usize) -> Result<()> {
     });
     let is_forks = |name: &str| name.starts_with("box.") || name.starts_with("sched.");
     let context = context! {
-            title => clip_name(&run.path),
-            description => clip_name(&run.description),
-            tiles => tiles.collect::<Value>(),
-            charts => charts.iter().collect::<Html>(),
-            notes => overflow.table("note", &[Column::text("")], &notes, OPEN_ROWS),
-            counters => counters(run, |name| !is_forks(name) && !name.ends_with(']'), &mut overflow),
+        title => clip_name(&run.path),
+        description => clip_name(&run.description),
+        tiles => tiles.collect::<Value>(),
+        charts => charts.iter().collect::<Html>(),
+        notes => overflow.table("note", &[Column::text("")], &notes, OPEN_ROWS),
+        counters => counters(run, |name| !is_forks(name) && !name.ends_with(']'), &mut overflow),
             fork => counters(run, is_forks, &mut overflow),
             thread_chart => thread_chart(run)?,
             threads => threads(run, &mut overflow),

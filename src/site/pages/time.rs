@@ -88,7 +88,7 @@ fn in_brief(page: &Page, id: RoutineId) -> String {
     let warnings = page
         .site
         .mentions
-        .in_code_of(id)
+        .listed_for(id)
         .filter(|rank| !report.findings[*rank].severity.is_note())
         .count();
     let loops =

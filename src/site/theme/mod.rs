@@ -9,13 +9,12 @@ use std::path::Path;
 
 use anyhow::{Context, Result, anyhow, bail};
 use include_dir::{Dir, DirEntry, include_dir};
-use itertools::Itertools;
 use minijinja::{Environment, Error, ErrorKind, UndefinedBehavior, Value};
 
 use super::output::Output;
 use super::{folder, html};
-use crate::model::{OrderedMap, Position, Problem, ProblemKind};
-use crate::support::{limits, paths, text};
+use crate::model::{OrderedMap, Problem, ProblemKind};
+use crate::support::{limits, paths};
 
 static LAYOUTS: Dir = include_dir!("$CARGO_MANIFEST_DIR/themes/default/layouts");
 static ASSETS: Dir = include_dir!("$CARGO_MANIFEST_DIR/themes/default/assets");
@@ -88,7 +87,7 @@ impl Theme {
                 }
                 (_, Some((known, _))) => format!("is not used; move it to theme/{known}"),
                 _ if unused::is_meant_for_others(&path, project) => continue,
-                _ => format!("is not used; {}", way_to_use(&path)),
+                _ => format!("is not used; {}", unused::way_to_use(&path)),
             };
             problems.push(Problem::new(
                 format!("theme/{path}").into(),
@@ -99,61 +98,6 @@ impl Theme {
         problems.extend(theme.unused_files(&new_files).chain(theme.unused_blocks()));
         theme.layouts.set_fuel((!theme.own_layouts.is_empty()).then_some(limits::LAYOUT_STEPS));
         Ok(theme)
-    }
-
-    /// Those of the project's additions that no layout, style or script names.
-    fn unused_files(&self, added: &[String]) -> impl Iterator<Item = Problem> {
-        let is_named = |path: &str| {
-            let name = paths::file_name(path);
-            let others = self.assets.iter().filter(|(other, _)| *other != path);
-            let layouts = self
-                .layouts
-                .templates()
-                .filter(|(own, _)| path.strip_prefix("layouts/") != Some(own));
-            layouts.map(|(_, layout)| layout).any(|layout| layout.source().contains(name))
-                || others
-                    .map(|(_, bytes)| bytes)
-                    .any(|bytes| memchr::memmem::find(bytes, name.as_bytes()).is_some())
-        };
-        let unused = added.iter().filter(move |path| bundle_of(path).is_none() && !is_named(path));
-        unused.map(|path| {
-            let reason =
-                format!("is not used by any layout, style or script; {}", way_to_use(path));
-            Problem::new(format!("theme/{path}").into(), ProblemKind::Skipped, reason)
-        })
-    }
-
-    /// The blocks that replace nothing, as when a name is misspelt.
-    fn unused_blocks(&self) -> Vec<Problem> {
-        let sources =
-            self.layouts.templates().map(|(name, layout)| (name, layout.source().to_owned()));
-        let sources = sources.sorted().collect_vec();
-        let offered = sources.iter().flat_map(|(_, source)| {
-            let replacing = unused::replacing_blocks(source);
-            unused::blocks(source)
-                .filter(move |block| replacing.iter().all(|(name, _)| name != block))
-        });
-        let offered = offered.sorted().dedup().collect_vec();
-        let mut problems = Vec::new();
-        for (layout, source) in
-            sources.iter().filter(|(name, _)| self.own_layouts.iter().any(|own| own == name))
-        {
-            for (block, line) in unused::replacing_blocks(source) {
-                if !offered.contains(&block) {
-                    let way_out = text::suggest(block, &offered, "blocks");
-                    let reason = format!(
-                        "no layout has a block `{block}` to replace, so it is not shown; {way_out}"
-                    );
-                    let problem = Problem::new(
-                        format!("theme/layouts/{layout}").into(),
-                        ProblemKind::Skipped,
-                        reason,
-                    );
-                    problems.push(Problem { at: Some(Position::Line(line as u64)), ..problem });
-                }
-            }
-        }
-        problems
     }
 
     /// False if the project's layout leaves out an article's text, and with it the headings.
@@ -242,18 +186,6 @@ impl Theme {
 fn bundle_of(path: &str) -> Option<&'static str> {
     let found = BUNDLES.iter().find(|(from, end, _)| path.starts_with(from) && path.ends_with(end));
     found.map(|(.., bundle)| *bundle)
-}
-
-fn way_to_use(path: &str) -> String {
-    let layouts = LAYOUTS.files().filter_map(|file| file.path().to_str()).sorted().collect_vec();
-    match BUNDLES.iter().find(|(_, ending, _)| path.ends_with(ending)) {
-        Some((folder, ..)) => format!("move it to theme/{folder} to have it on every page"),
-        None if path.ends_with(".html") => format!(
-            "include it in a layout, or give it a layout's name in theme/layouts/: {}",
-            text::suggest(paths::file_name(path), &layouts, "layouts")
-        ),
-        None => "keep it in theme/assets/, and refer to it in a layout or a style".to_owned(),
-    }
 }
 
 fn environment(site: Value) -> Environment<'static> {

@@ -74,8 +74,8 @@ pub fn apply(
 
     let anchor = Anchor { routine: said.routine, also_in: said.also_in.clone(), place: said.place };
     let mut finding = match reword(&order) {
-        Some(Finding { routine, also_in, place, title, titles_elsewhere, reasons, .. }) => {
-            Finding { routine, also_in, place, title, titles_elsewhere, reasons, ..said }
+        Some(Finding { routine, also_in, place, title, wordings, reasons, .. }) => {
+            Finding { routine, also_in, place, title, wordings, reasons, ..said }
         }
         None => said,
     };

@@ -57,7 +57,7 @@ impl Subject<'_> {
             let unlisted = totals[&kind(fault)].saturating_sub(limits::FAULTS_OF_A_KIND);
             if unlisted > 0 && ordinal == 1 {
                 let more = format!(
-                    "{} of this kind are marked only on their functions' pages",
+                    "{} of this kind are marked only on their functions' pages, and in the export",
                     counted(unlisted, "more fault")
                 );
                 finding.reasons.push(Phrase::new(more));

@@ -1,6 +1,7 @@
 //! Finds the GPU code in a file from its headers alone, since most objects have none.
 
 use std::fs::File;
+use std::io::{Cursor, Read, Seek};
 use std::ops::Range;
 
 use object::read::archive::ArchiveFile;
@@ -12,6 +13,9 @@ use crate::model::Vendor;
 /// COFF cuts a section's name at eight bytes in a linked file.
 const SECTIONS: [(&str, Vendor); 3] =
     [(".nv_fatb", Vendor::Nvidia), ("__nv_rel", Vendor::Nvidia), (".hip_fat", Vendor::Amd)];
+
+/// One read of a file this small is faster than one for each of its headers and names.
+const READ_AT_ONCE: u64 = 64 << 10;
 
 #[derive(Default)]
 pub struct Host {
@@ -26,8 +30,19 @@ pub struct Host {
 
 impl Host {
     /// A file that cannot be parsed has no parts.
-    pub fn of(file: File) -> Self {
-        let (bytes, mut host) = (ReadCache::new(file), Host::default());
+    pub fn of(mut file: File) -> Self {
+        match file.metadata().map(|facts| facts.len()) {
+            Ok(length @ ..=READ_AT_ONCE) => {
+                let mut bytes = vec![0; length as usize];
+                file.read_exact(&mut bytes)
+                    .map_or(Host::default(), |()| Host::in_stream(Cursor::new(bytes)))
+            }
+            _ => Host::in_stream(file),
+        }
+    }
+
+    fn in_stream(stream: impl Read + Seek) -> Self {
+        let (bytes, mut host) = (ReadCache::new(stream), Host::default());
         match ArchiveFile::parse(&bytes) {
             Ok(archive) if !archive.is_thin() => {
                 let (whole, mut end) = ((&bytes).len().unwrap_or(0), 0);

@@ -25,7 +25,7 @@ pub fn write_all(site: &Site, callers: &Callers) -> Result<()> {
         let file = site.report.routine(groups[0].members[0]).place.map(|place| place.file);
         let page = Page { file, ..Page::new(site, path, urls::table(Kind::Function)) };
         let rows = groups.iter().map(|group| row(&page, group, callers)).collect_vec();
-        let columns = ["Function", "Its remarks", "Inlined into"].map(Column::text);
+        let columns = ["Function", "Declared at", "Inlined into"].map(Column::text);
         let context = context! {
             title => format!("Inlined from {}", clip_name(paths::file_name(&file.unwrap_or_default()))),
             summary => format!(
@@ -44,7 +44,7 @@ fn row(page: &Page, group: &Group, callers: &Callers) -> Html {
     let name = Anchored {
         row: group.row.unwrap_or_default(),
         name: &clip_name(page.site.report.names.of_routine(routine.identity).as_str()),
-        parameters: &clip_name(page.site.parameters_of_overload(routine)),
+        parameters: &clip_name(page.site.overloads.parameters(routine)),
     };
     let callers = group.members.iter().filter_map(|id| callers.get(id)).flatten();
     let callers = callers.map(|(id, _)| *id).unique().collect_vec();

@@ -16,8 +16,6 @@ use crate::site::rows;
 #[derive(Default)]
 pub struct Loops {
     of_routine: HashMap<RoutineId, Vec<(usize, Option<Holder>)>>,
-    /// By source loop.
-    written_in: HashMap<usize, RoutineId>,
 }
 
 /// Bounds one row. Copies seldom have more outcomes.
@@ -33,21 +31,15 @@ impl Loops {
             let near = verdict.holders.first().map(|holder| report.routine(holder.routine));
             if let Some(id) = verdict.written_in.and_then(|identity| report.find(identity, near)) {
                 loops.of_routine.entry(id).or_default().push((index, None));
-                loops.written_in.insert(verdict.source_loop, id);
             }
         }
         loops
-    }
-
-    pub fn is_written_in(&self, source_loop: usize, routines: &[RoutineId]) -> bool {
-        self.written_in.get(&source_loop).is_some_and(|id| routines.contains(id))
     }
 }
 
 impl Sections<'_> {
     /// The loops of the machine code, the hottest first, and then the verdicts that fit none of them.
-    pub fn loops(&mut self) -> Option<Html> {
-        let loops = self.loops;
+    pub fn loops(&mut self, loops: &Loops) -> Option<Html> {
         let report = self.page.site.report;
         let verdicts = &report.verdicts;
         let built = self.members.iter().flat_map(|id| report.built.loops_of(*id)).map(|&index| {

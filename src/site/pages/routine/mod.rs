@@ -76,7 +76,6 @@ struct Sections<'p> {
     overflow: Overflow<'p>,
     members: &'p [RoutineId],
     routines: Vec<&'p Routine>,
-    loops: &'p Loops,
 }
 
 fn write(
@@ -98,7 +97,6 @@ fn write(
         overflow: Overflow::new(&page, RESERVED_BYTES),
         members: &group.members,
         routines,
-        loops,
     };
 
     let symbol = first.identity.symbol;
@@ -124,46 +122,54 @@ fn write(
     // The order is that in which sections get the page's room.
 
     let context = context! {
-                title => clip_name(&title),
-                family => vocabulary::family(group.kind).0,
-                name => clip(if is_long { &short } else { &name }),
-                parameters => (!is_long).then(|| clip(&parameters)),
-                declaration => is_long.then(|| clip(&format!("{name}{parameters}"))),
-                location => match first.place {
-                    Some(place) => Some(Html::of(&page.location(place))),
-                    None => first.wasm().is_none().then(|| Html::text(&clip_name(&first.input))),
-                },
-                module => (first.wasm())
-                    .and_then(|wasm| site.report.module_index(wasm))
-                    .map(|index| Html::of(&page.scope(Scope::Module(index)))),
-                facts => facts(first, sections.routines.len()),
-                metrics => sections.metrics(),
-            findings => sections.findings(),
-    without_size => without_size(&sections.routines, site),
-                changes => changes::of_owners(&page, &owners, &mut sections.overflow),
-                loops => sections.loops(),
-                mix => sections.mix(),
-                charts => sections.charts(is_full),
-                chart_title => match group.kind {
-                    Kind::Function if matches!(&first.trees[..], [only] if only.width == Width::Bodies) => "What was inlined",
-                    Kind::Kernel if !first.arguments().is_empty() => "The argument block",
-                    Kind::Kernel if first.kernel_evidence() == Some(KernelEvidence::Binary) => "Its code",
-        Kind::Wasm if first.trees.iter().any(|tree| tree.width != Width::EstimatedCalls) => "Flame chart",
-                    Kind::Kernel | Kind::Wasm => "Call tree",
-                    Kind::Function | Kind::Method => "Flame chart",
-                },
-                gpu => sections.gpu(),
-                hints => sections.code(room.has_all_code).map(pack),
-                signatures => sections.signatures(),
-                sections => sections.machine_code().map_or_else(|| sections.julia(), |code| Value::from(vec![code])),
-                // A short listing of wasm code is a list of its calls already.
-            calls => (group.kind != Kind::Method && room.has_all_code).then(|| sections.callees().map(pack)),
-                callers => sections.callers(callers).map(pack),
-                callers_title => if group.kind == Kind::Function { "Called by or inlined into" } else { "Called by" },
-                remarks => remarks::of_routines(&page, &group.members, &mut sections.overflow),
-            };
+        title => clip_name(&title),
+        family => vocabulary::family(group.kind).0,
+        name => clip(if is_long { &short } else { &name }),
+        parameters => (!is_long).then(|| clip(&parameters)),
+        declaration => is_long.then(|| clip(&format!("{name}{parameters}"))),
+        location => match first.place {
+            Some(place) => Some(Html::of(&page.location(place))),
+            None => first.wasm().is_none().then(|| Html::text(&clip_name(&first.input))),
+        },
+        module => (first.wasm())
+            .and_then(|wasm| site.report.module_index(wasm))
+            .map(|index| Html::of(&page.scope(Scope::Module(index)))),
+        facts => facts(first, sections.routines.len()),
+        metrics => sections.metrics(),
+        findings => sections.findings(),
+        without_size => without_size(&sections.routines, site),
+        changes => changes::of_owners(&page, &owners, &mut sections.overflow),
+        loops => sections.loops(loops),
+        mix => sections.mix(),
+        charts => sections.charts(is_full),
+        chart_title => chart_title(first),
+        gpu => sections.gpu(),
+        hints => sections.code(room.has_all_code).map(pack),
+        signatures => sections.signatures(),
+        sections => sections.machine_code().map_or_else(|| sections.julia(), |code| Value::from(vec![code])),
+        // A short listing of wasm code is a list of its calls already.
+        calls => (group.kind != Kind::Method && room.has_all_code).then(|| sections.callees().map(pack)),
+        callers => sections.callers(callers).map(pack),
+        callers_title => if group.kind == Kind::Function { "Called by or inlined into" } else { "Called by" },
+        remarks => remarks::of_routines(&page, &group.members, &mut sections.overflow),
+    };
     page.write("routine.html", context)?;
     sections.overflow.finish(&short)
+}
+
+fn chart_title(routine: &Routine) -> &'static str {
+    match routine.kind() {
+        Kind::Function if matches!(&routine.trees[..], [only] if only.width == Width::Bodies) => {
+            "What was inlined"
+        }
+        Kind::Kernel if !routine.arguments().is_empty() => "The argument block",
+        Kind::Kernel if routine.kernel_evidence() == Some(KernelEvidence::Binary) => "Its code",
+        Kind::Wasm if routine.trees.iter().any(|tree| tree.width != Width::EstimatedCalls) => {
+            "Flame chart"
+        }
+        Kind::Kernel | Kind::Wasm => "Call tree",
+        Kind::Function | Kind::Method => "Flame chart",
+    }
 }
 
 /// Why a compiled function has no size.

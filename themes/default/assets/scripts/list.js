@@ -138,7 +138,7 @@ function enhanceList(list, form) {
     const asked = before > 0 ? rowsInView()[before] : undefined;
     asked?.classList.add("first-asked");
     if (mine > 1 || !returnToPlace()) asked?.scrollIntoView({ block: "center" });
-    status.textContent = `${rows.length.toLocaleString("en")} of ${total.toLocaleString("en")}`;
+    status.textContent = `${rows.length.toLocaleString("en")} of ${total.toLocaleString("en")}${body ? " rows" : ""}`;
   }
 
   function restore() {

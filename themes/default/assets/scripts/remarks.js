@@ -10,6 +10,7 @@ function fillFoldsOnDemand(notice) {
   /** @type {Promise<Map<string, string>> | undefined} */
   let loading;
   const filled = new WeakSet();
+  let waiting = 0;
 
   /** @returns {Promise<Map<string, string>>} the site's own markup, by the id of its line */
   async function load() {
@@ -23,11 +24,14 @@ function fillFoldsOnDemand(notice) {
   /** @param {Element} fold */
   async function fill(fold) {
     filled.add(fold);
+    waiting++;
     try {
       fold.insertAdjacentHTML("beforeend", (await (loading ??= load())).get(fold.previousElementSibling?.id ?? "") ?? "");
     } catch (error) {
       fold.append(String(error));
     }
+    // After Back, the folds that were open are filled again, which moves the reader's place.
+    if (--waiting === 0) returnToPlace();
   }
 
   /** @param {Event} event */

@@ -61,9 +61,9 @@ function enhanceListing(listing) {
 
   function followTarget() {
     const row = document.getElementById(`L${targetLine()}`);
-    // A note is folded with its line's remarks, and is what a link to that line came for.
+    // What is folded is what a link to the line came for, unless the line has a warning.
     const fold = row?.nextElementSibling;
-    if (fold?.matches("details:has(> .finding)")) fold.setAttribute("open", "");
+    if (fold?.matches("details:has(> .finding), :not(.hot) + details")) fold.setAttribute("open", "");
     const link = listing.querySelector("a.repository");
     if (row && link instanceof HTMLAnchorElement) {
       link.href = link.dataset.pattern?.replaceAll("{line}", String(targetLine())) ?? link.href;

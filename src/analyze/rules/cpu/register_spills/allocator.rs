@@ -12,8 +12,8 @@ use crate::analyze::rules::cpu::measure::{self, Measurement};
 use crate::analyze::rules::cpu::weight::Weight;
 use crate::model::dialect::Spills;
 use crate::model::{
-    About, Finding, Kind, Metric, OrderedMap, Phrase, Region, Remark, Routine, RoutineId, Severity,
-    Span,
+    About, Finding, Metric, OrderedMap, Phrase, Region, Remark, Routine, RoutineId, Severity, Span,
+    Wording,
 };
 use crate::support::text::counted;
 
@@ -108,11 +108,20 @@ impl<'r> Spiller<'r> {
     }
 
     fn title(&self, report: &Report) -> Phrase {
-        let variant = self.routine.variant();
-        let ending = if variant.is_empty() { variant } else { format!(" ({variant})") };
-        let subject = Phrase::new(if self.routine.kind() == Kind::Kernel { "Kernel " } else { "" });
-        let name = subject.then(report.mention(self.routine.identity));
-        name.words(format!(" runs out of registers: {}{ending}", self.whole.words()))
+        super::title(
+            self.routine,
+            &format!(" runs out of registers: {}", self.whole.words()),
+            report,
+        )
+    }
+
+    fn reason(&self) -> Phrase {
+        let Some(traffic) = self.worst_loop else { return Phrase::new("Hardly any are in a loop") };
+        let subject = match traffic.remark.place {
+            Some(place) => Phrase::new("The loop at ").then(Span::Place(place)),
+            None => Phrase::new("One loop"),
+        };
+        subject.words(format!(" has {}", traffic.words()))
     }
 
     fn copy(&self) -> Occurrence<'r> {
@@ -170,14 +179,11 @@ fn with_share(said: Finding, spillers: &[Spiller], heat: &Heat, report: &Report)
 fn finding(spillers: &[Spiller], heat: &Heat, report: &Report) -> Finding {
     let Spiller { id, routine, worst_loop, .. } = spillers[0];
     let copies = spillers.iter().map(Spiller::copy).collect_vec();
-    let reason = match worst_loop {
-        Some(traffic) => match traffic.remark.place {
-            Some(place) => Phrase::new("The loop at ").then(Span::Place(place)),
-            None => Phrase::new("One loop"),
-        }
-        .words(format!(" has {}", traffic.words())),
-        None => Phrase::new("Hardly any are in a loop"),
-    };
+    let wordings = spillers[1..].iter().map(|other| Wording {
+        routine: other.id,
+        title: other.title(report),
+        reason: other.reason(),
+    });
     let others = copies[1..].iter().map(|copy| copy.routine.identity);
     let others = others.unique_by(|other| report.names.short(other.symbol)).collect_vec();
     let others = (!others.is_empty()).then(|| {
@@ -202,11 +208,8 @@ fn finding(spillers: &[Spiller], heat: &Heat, report: &Report) -> Finding {
         section: Some(if routine.is_on_gpu() { super::ON_A_GPU } else { "On a CPU" }),
         place: users_loop.or(start),
         title: spillers[0].title(report),
-        titles_elsewhere: spillers[1..]
-            .iter()
-            .map(|other| (other.id, other.title(report)))
-            .collect(),
-        reasons: [reason].into_iter().chain(others).collect(),
+        wordings: wordings.collect(),
+        reasons: [spillers[0].reason()].into_iter().chain(others).collect(),
         weight: weight.amount,
         priority: (0.05 + 0.55 * pressure.fold(0.0, f64::max)) * heat.of_copies(&copies),
         figure: (weight.figure).or_else(|| {

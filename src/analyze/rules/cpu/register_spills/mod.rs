@@ -8,6 +8,7 @@ use std::cmp::Reverse;
 use itertools::Itertools;
 
 use super::Survey;
+use crate::analyze::Report;
 use crate::analyze::gpu::OPENCL_TWIN;
 use crate::model::{Fact, Finding, Kind, Metric, Phrase, Routine, RoutineId, Severity, Span};
 use crate::support::text::counted;
@@ -21,12 +22,7 @@ pub(super) fn find(survey: &Survey) -> Vec<Finding> {
     let Survey { report, heat, .. } = survey;
     let mut others = Vec::new();
     let findings = report.routines().filter_map(|(id, routine)| {
-        let variant = routine.variant();
-        let title = |words: String| {
-            let subject = Phrase::new(if routine.kind() == Kind::Kernel { "Kernel " } else { "" });
-            let ending = if variant.is_empty() { String::new() } else { format!(" ({variant})") };
-            subject.then(report.mention(routine.identity)).words(words + &ending)
-        };
+        let title = |words: String| title(routine, &words, report);
         match routine.metrics.value(Metric::VectorSpills) {
             Some(vector) => from_resource_usage(id, routine, vector, title),
             // A linked kernel's own code may have none, and its callees are routines of their own.
@@ -47,6 +43,14 @@ pub(super) fn find(survey: &Survey) -> Vec<Finding> {
     let mut findings: Vec<Finding> = findings.collect();
     findings.extend(allocator::findings(&others, heat, report));
     findings
+}
+
+/// "Kernel `blur`", then `words`, then its target or copy.
+fn title(routine: &Routine, words: &str, report: &Report) -> Phrase {
+    let variant = routine.variant();
+    let ending = if variant.is_empty() { variant } else { format!(" ({variant})") };
+    let subject = Phrase::new(if routine.kind() == Kind::Kernel { "Kernel " } else { "" });
+    subject.then(report.mention(routine.identity)).words(format!("{words}{ending}"))
 }
 
 /// AMDGPU's own totals. Scalar registers spill into vector ones, which is too cheap to report.
@@ -92,21 +96,23 @@ fn from_cubin(
     title: impl Fn(String) -> Phrase,
 ) -> Option<Finding> {
     let count = routine.metrics.value(Metric::SpillInstructions).filter(|count| *count > 0.0)?;
+    // Each register is stored once and loaded once.
+    let title = title(format!(" has {}", counted(count as u64, "spill or reload instruction")));
+    Some(on_nvidia(id, routine, title, 2.0 * count))
+}
+
+/// A device function's few spills save its caller's registers, and come with any call.
+fn on_nvidia(id: RoutineId, routine: &Routine, title: Phrase, bytes: f64) -> Finding {
     let registers = routine.metrics.value(Metric::Registers);
     let budget = registers
         .map(|count| Phrase::new(format!("It has {} a thread", counted(count as u64, "register"))));
-    // Each register is stored once and loaded once.
-    let bytes = 2.0 * count;
-    Some(Finding {
+    let is_warning = registers.is_some() || bytes > SAVED_REGISTER_BYTES;
+    Finding {
         rule: NAME,
-        severity: if registers.is_some() || bytes > SAVED_REGISTER_BYTES {
-            Severity::Warning
-        } else {
-            Severity::Note
-        },
+        severity: if is_warning { Severity::Warning } else { Severity::Note },
         routine: Some(id),
         place: routine.place.filter(|place| place.line > 0),
-        title: title(format!(" has {}", counted(count as u64, "spill or reload instruction"))),
+        title,
         reasons: budget.into_iter().collect(),
         priority: 1.0 - 0.3 / bytes.sqrt(),
         section: Some(ON_A_GPU),
@@ -115,7 +121,7 @@ fn from_cubin(
             .get(Metric::StackBytes)
             .map(|frame| format!("{frame} of stack a thread")),
         ..Finding::default()
-    })
+    }
 }
 
 /// Moves a finding to the line with the most spills, if the cubin has lines.
@@ -132,7 +138,6 @@ fn at_lines(mut finding: Finding, routine: &Routine) -> Finding {
     finding
 }
 
-/// A device function's few spills save its caller's registers, and come with any call.
 fn from_ptxas(
     id: RoutineId,
     routine: &Routine,
@@ -140,31 +145,9 @@ fn from_ptxas(
 ) -> Option<Finding> {
     let stored =
         routine.metrics.get(Metric::SpillStoreBytes).filter(|stored| stored.value > 0.0)?;
-    let registers = routine.metrics.value(Metric::Registers);
-    let budget = registers.map(|registers| {
-        Phrase::new(format!("It has {} a thread", counted(registers as u64, "register")))
-    });
-    let loaded = routine
-        .metrics
-        .get(Metric::SpillLoadBytes)
-        .map(|loaded| Phrase::new(format!("Its reloads read {loaded}")));
-    Some(Finding {
-        rule: NAME,
-        severity: if registers.is_some() || stored.value > SAVED_REGISTER_BYTES {
-            Severity::Warning
-        } else {
-            Severity::Note
-        },
-        routine: Some(id),
-        place: routine.place.filter(|place| place.line > 0),
-        title: title(format!(" spills {stored} of registers")),
-        reasons: budget.into_iter().chain(loaded).collect(),
-        priority: 1.0 - 0.3 / stored.value.sqrt(),
-        section: Some(ON_A_GPU),
-        figure: routine
-            .metrics
-            .get(Metric::StackBytes)
-            .map(|frame| format!("{frame} of stack a thread")),
-        ..Finding::default()
-    })
+    let mut finding =
+        on_nvidia(id, routine, title(format!(" spills {stored} of registers")), stored.value);
+    let loaded = routine.metrics.get(Metric::SpillLoadBytes);
+    finding.reasons.extend(loaded.map(|loaded| Phrase::new(format!("Its reloads read {loaded}"))));
+    Some(finding)
 }
