@@ -15,7 +15,7 @@ use walkdir::WalkDir;
 use harness::{Options, PERFSITE, WORKLOADS, measure, median, run, say, site_sizes};
 
 const COMPILE_ZSTD: &str = r#"mkdir build && ls lib/common/*.c lib/compress/*.c lib/decompress/*.c lib/dictBuilder/*.c |
-    xargs -P 2 -I{} sh -c 'clang-22 -O3 -g -fsave-optimization-record -c {} -o build/$(basename {} .c).o' && touch book.toml .done"#;
+    xargs -P 2 -I{} sh -c 'clang-22 -O3 -DZSTD_DISABLE_ASM -g -fsave-optimization-record -c {} -o build/$(basename {} .c).o' && touch book.toml .done"#;
 
 fn main() -> Result<()> {
     let options = Options::from_args()?;
