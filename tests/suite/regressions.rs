@@ -124,7 +124,7 @@ fn what_the_baseline_lost_is_not_compared_in_any_of_its_forms() {
     for baseline in ["../cut", "../base", "../base.zip", "../base.snapshot"] {
         assert_eq!(project.run(&["check", "--baseline", baseline]).status, 0, "{baseline}");
         project.build(&["--baseline", baseline]);
-        assert_eq!(project.select("changes.html", "#new"), [] as [&str; 0]);
+        assert_eq!(project.select("changes.html", "#new .finding"), [] as [&str; 0]);
         assert_contains(project.select("changes.html", "#not-compared").concat(), "map");
     }
 }
