@@ -1,5 +1,6 @@
 //! A recording that is resolved through its binary. `profiled/lines.txt` is perf's own report of it,
-//! and `profiled/filter.c` says what each function is slow for.
+//! and `profiled/filter.c` says what each function is slow for. The C library's samples get names
+//! only on a machine with the very same library, so no test here may expect them.
 
 use itertools::Itertools;
 use serde_json::{Value, json};
@@ -102,7 +103,7 @@ fn the_pages_show_lines_loops_and_machine_code() {
     let export = project.export(&PROFILE);
     project.build(&PROFILE);
     let time = project.select("index.html", ".time").concat();
-    for words in ["filter.c:14", "filter.c:21", "vectorized 4", "Allocator"] {
+    for words in ["filter.c:14", "filter.c:21", "vectorized 4", "Outside the build"] {
         assert_contains(&time, words);
     }
     assert_eq!(project.select(export.source_page("filter.c"), "#L15 data"), ["32.7%"]);

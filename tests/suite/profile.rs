@@ -44,6 +44,18 @@ fn every_form_of_profile_gives_perfs_own_counts() {
 }
 
 #[test]
+fn the_allocators_functions_are_one_row_outside_the_build() {
+    let project = Project::of("profile");
+    let stacks = "main;histogram 4\nmain;malloc 2\nmain;free 1\nmain;memcpy 1\n";
+    project.write("heap.folded", stacks).build(&[RECORDS, "--profile", "heap.folded"]);
+    assert_contains(project.select("index.html", ".time").concat(), "37.5% Allocator");
+    assert_eq!(
+        export(&project, "heap.folded").0["profile"]["outside"],
+        json!([{ "name": "Allocator", "share": 0.375 }, { "name": "Other code", "share": 0.125 }])
+    );
+}
+
+#[test]
 fn samples_reorder_the_findings() {
     let project = Project::of("profile");
     assert_eq!(first_routines(&project.export(&[RECORDS])), [ENERGY, "unused"]);
