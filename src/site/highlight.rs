@@ -6,6 +6,7 @@ use std::fmt;
 use std::ops::Range;
 use std::sync::LazyLock;
 
+use encoding_rs::UTF_8;
 use foldhash::HashSet;
 use memchr::memmem;
 
@@ -74,7 +75,8 @@ enum Class {
     String,
     Number,
     Word,
-    Other,
+    /// Punctuation, or a stretch that has not been split into tokens.
+    Code,
 }
 
 /// The block that is open at the start of a line, as an index into the language's.
@@ -89,35 +91,43 @@ impl Language {
         LANGUAGES.iter().find(has_it).unwrap_or(&LANGUAGES[0])
     }
 
-    /// Calls `emit` for each token but spaces, and returns the block that is still open.
-    fn scan(
+    /// Calls `emit` for each comment and string, and for the code between them. Returns the block
+    /// that is still open.
+    fn stretches(
         &self,
         line: &[u8],
         mut open: OpenBlock,
         mut emit: impl FnMut(Class, Range<usize>),
     ) -> OpenBlock {
-        let is_word = |byte: &u8| byte.is_ascii_alphanumeric() || *byte == b'_' || *byte >= 0x80;
+        let is_delimiter = |byte: &u8| matches!(byte, b'/' | b'#' | b'"' | b'\'');
         let mut at = 0;
         while at < line.len() {
             let rest = &line[at..];
-            let run = |belongs: &dyn Fn(&u8) -> bool| {
-                rest.iter().position(|byte| !belongs(byte)).unwrap_or(rest.len())
-            };
-            let (class, length) = match (open, rest[0]) {
-                (Some(block), _) => self.block_end(block, rest, 0, &mut open),
-                (_, b' ' | b'\t') => {
-                    at += 1;
-                    continue;
-                }
-                (_, b'0'..=b'9') => (Class::Number, run(&|byte| is_word(byte) || *byte == b'.')),
-                (_, byte) if is_word(&byte) => (Class::Word, run(&is_word)),
-                (_, b'/' | b'#' | b'"' | b'\'') => self.delimited(rest, &mut open),
-                _ => (Class::Other, 1),
+            let (class, length) = match open {
+                Some(block) => self.block_end(block, rest, 0, &mut open),
+                None if is_delimiter(&rest[0]) => self.delimited(rest, &mut open),
+                None => (Class::Code, rest.iter().position(is_delimiter).unwrap_or(rest.len())),
             };
             emit(class, at..at + length);
             at += length;
         }
         open
+    }
+
+    /// Calls `emit` for each token but spaces.
+    fn tokens(&self, line: &[u8], open: OpenBlock, mut emit: impl FnMut(Class, Range<usize>)) {
+        self.stretches(line, open, |class, mut rest| {
+            if class != Class::Code {
+                return emit(class, rest);
+            }
+            while !rest.is_empty() {
+                let (class, length) = first_token(&line[rest.clone()]);
+                if let Some(class) = class {
+                    emit(class, rest.start..rest.start + length);
+                }
+                rest.start += length;
+            }
+        });
     }
 
     fn delimited(&self, rest: &[u8], open: &mut OpenBlock) -> (Class, usize) {
@@ -129,7 +139,7 @@ impl Language {
             [b'"', ..] => (Class::String, quoted_length(rest)),
             // Any other apostrophe is a lifetime, a transpose or a digit separator.
             [b'\'', b'\\', ..] | [b'\'', _, b'\'', ..] => (Class::String, quoted_length(rest)),
-            _ => (Class::Other, 1),
+            _ => (Class::Code, 1),
         }
     }
 
@@ -151,12 +161,35 @@ impl Language {
         const TAGS: usize = "<var></var>".len();
         const ENTITY: usize = "&quot;".len();
         let mut tokens = 0;
-        let open = self.scan(line, open, |class, _| tokens += usize::from(class != Class::Other));
+        let open = self.stretches(line, open, |class, range| {
+            tokens += if class == Class::Code { count_words(&line[range]) } else { 1 };
+        });
         let escaped = line
             .iter()
             .filter(|byte| matches!(byte, b'<' | b'>' | b'&' | b'"' | ..b' ' | 0x80..))
             .count();
         (line.len() + tokens * TAGS + escaped * ENTITY, open)
+    }
+}
+
+fn is_in_word(byte: u8) -> bool {
+    byte.is_ascii_alphanumeric() | (byte == b'_') | (byte >= 0x80)
+}
+
+/// Several times faster than finding each token, since it does not branch.
+fn count_words(code: &[u8]) -> usize {
+    let starts_word = |pair: &&[u8]| !is_in_word(pair[0]) & is_in_word(pair[1]);
+    usize::from(is_in_word(code[0])) + code.windows(2).filter(starts_word).count()
+}
+
+/// Its class and its length. Spaces have no class.
+fn first_token(code: &[u8]) -> (Option<Class>, usize) {
+    let run = |belongs: fn(u8) -> bool| code.iter().take_while(|byte| belongs(**byte)).count();
+    match code[0] {
+        b' ' | b'\t' => (None, run(|byte| byte == b' ' || byte == b'\t')),
+        b'0'..=b'9' => (Some(Class::Number), run(|byte| is_in_word(byte) || byte == b'.')),
+        byte if is_in_word(byte) => (Some(Class::Word), run(is_in_word)),
+        _ => (Some(Class::Code), 1),
     }
 }
 
@@ -192,10 +225,10 @@ impl fmt::Display for Code<'_> {
         let marks: Vec<usize> =
             self.columns.iter().filter_map(|&column| self.offset(column)).collect();
         let text = |out: &mut fmt::Formatter, range: Range<usize>| {
-            html::escape(out, &String::from_utf8_lossy(&self.line[range]))
+            html::escape(out, &UTF_8.decode_without_bom_handling(&self.line[range]).0)
         };
         let (mut written, mut outcome) = (0, Ok(()));
-        self.language.scan(self.line, self.open, |class, range| {
+        self.language.tokens(self.line, self.open, |class, range| {
             let (start, end) = match class {
                 _ if marks.iter().any(|mark| range.contains(mark)) => ("<mark>", "</mark>"),
                 Class::Comment => ("<i>", "</i>"),
@@ -204,7 +237,7 @@ impl fmt::Display for Code<'_> {
                 Class::Word if self.language.keywords.contains(&self.line[range.clone()]) => {
                     ("<b>", "</b>")
                 }
-                Class::Word | Class::Other => return,
+                Class::Word | Class::Code => return,
             };
             outcome = outcome.and_then(|()| {
                 text(out, written..range.start)?;
