@@ -2,6 +2,8 @@
 
 use std::fmt;
 
+use crate::support::paths;
+
 /// A relative link to a page, or to one of its lines or rows. Page names need no escaping.
 #[derive(Clone, Copy)]
 pub struct Href<'s> {
@@ -39,6 +41,11 @@ impl<'s> Href<'s> {
             page: sibling.unwrap_or(to),
             anchor: None,
         }
+    }
+
+    /// Whether this link, on the page `from`, only loads that page again.
+    pub fn is_top_of(&self, from: &str) -> bool {
+        !self.up && self.anchor.is_none() && self.page == paths::file_name(from)
     }
 }
 

@@ -132,7 +132,9 @@ impl<'s> Page<'s> {
             Span::Quote(words) => Inline::Quote(text::clip(words, 3 * limits::NAME_CHARS)),
             Span::Code(code) => Inline::Code(clip_name(code), None),
             Span::Routine { name, identity } => {
-                Inline::Code(clip_name(name), self.identity_href(*identity, near))
+                // A link to the page that the reader is on would only lose their place.
+                let href = self.identity_href(*identity, near);
+                Inline::Code(clip_name(name), href.filter(|href| !href.is_top_of(self.path)))
             }
             Span::Place(place) => self.place(*place),
         });
