@@ -37,10 +37,10 @@ impl Html {
         &self.0
     }
 
-    /// Points `#L…` links at `page`, for markup that is moved to another page. Escaped text has no
-    /// `"`, so only real links match.
-    pub fn with_line_links_to(&self, page: &impl fmt::Display) -> Self {
-        Html(self.0.replace("href=\"#L", &format!("href=\"{page}#L")))
+    /// Points links such as `#L12` at `page`, for markup that is moved to another page. Escaped text
+    /// has no `"`, so only real links match.
+    pub fn with_anchors_on(&self, page: &impl fmt::Display) -> Self {
+        Html(self.0.replace("href=\"#", &format!("href=\"{page}#")))
     }
 
     pub fn len(&self) -> usize {

@@ -149,7 +149,7 @@ impl<'p> Overflow<'p> {
     fn relocate(&mut self, heading: &str, rows: Rows) -> Html {
         let mut start = None;
         let home = self.page.href(self.page.path);
-        let moved = rows.rows.iter().map(|row| row.with_line_links_to(&home)).collect_vec();
+        let moved = rows.rows.iter().map(|row| row.with_anchors_on(&home)).collect_vec();
         let rows = Rows { rows: &moved, ..rows };
         for range in split(rows.rows.iter().map(Html::len), usize::MAX, limits::PAGE_BYTES / 4) {
             let id = self.moved.last().map_or(0, |(sections, _)| sections.len());

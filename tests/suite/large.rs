@@ -1,5 +1,7 @@
 //! What a large build writes in another way, without losing anything.
 
+use std::collections::HashSet;
+
 use serde_json::json;
 use wasm_encoder::{
     CodeSection, CustomSection, Encode, Function, FunctionSection, Module, TypeSection,
@@ -23,9 +25,10 @@ fn library_functions_with_nothing_to_say_share_their_headers_page() {
             + &inlined(&name, line, "main", "a.c:3:1")
     });
     let own = size("a.c:1:0", "main", 50) + &size(&format!("{header}:7:0"), "helper7", 9);
+    let leaf = inlined("twig", 901, "leaf", &format!("{header}:900:5"));
     let project = Project::new();
     let finding = missed_loop(&format!("{header}:8:9"), "helper8");
-    project.write("a.opt.yaml", records.chain([own, finding]).collect::<String>()).build(&[]);
+    project.write("a.opt.yaml", records.chain([own, leaf, finding]).collect::<String>()).build(&[]);
 
     let export = project.export(&[]);
     assert_eq!(export.page("helper1"), export.page("helper2"));
@@ -36,6 +39,11 @@ fn library_functions_with_nothing_to_say_share_their_headers_page() {
     // `main`, the one with code, the one with a finding, and two shared pages.
     assert_eq!(files(&project.path("site/function")).len(), 5);
     assert_eq!(project.select(export.page("helper7"), "h1"), ["helper7"]);
+
+    // Each helper has `leaf` inlined into it: three are named in its row, and the others in a fold.
+    let folds = |selector| project.select(export.page("leaf"), selector);
+    assert_contains(folds("details > summary").join("|"), "147 more");
+    assert_eq!(folds("details a").into_iter().collect::<HashSet<_>>().len(), 147);
 }
 
 #[test]

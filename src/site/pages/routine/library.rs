@@ -6,16 +6,22 @@ use minijinja::context;
 use rayon::prelude::*;
 
 use super::calls::Callers;
-use crate::model::Kind;
+use crate::model::{Kind, RoutineId};
 use crate::site::Site;
-use crate::site::fragments::{Anchored, Cell, Column, Inline, Rows, Spans, table_row};
+use crate::site::fragments::{Anchored, Cell, Column, Inline, Rows, Spans, Summary, table_row};
 use crate::site::html::Html;
 use crate::site::page::{Page, clip_name};
+use crate::site::paging::Overflow;
 use crate::site::urls::{self, Group};
 use crate::support::paths;
-use crate::support::text::counted;
+use crate::support::text::{counted, thousands};
 
+/// The callers that a row names before its fold.
 const CALLERS: usize = 3;
+/// The callers in one row of that fold, which bounds the row's size.
+const FOLDED_CALLERS: usize = 50;
+/// The rows without their folds.
+const RESERVED_BYTES: usize = 700_000;
 
 pub fn write_all(site: &Site, callers: &Callers) -> Result<()> {
     let sharing = site.urls.groups.iter().filter(|group| group.row.is_some());
@@ -24,10 +30,12 @@ pub fn write_all(site: &Site, callers: &Callers) -> Result<()> {
         groups.sort_by_key(|group| group.row);
         let file = site.report.routine(groups[0].members[0]).place.map(|place| place.file);
         let page = Page { file, ..Page::new(site, path, urls::table(Kind::Function)) };
-        let rows = groups.iter().map(|group| row(&page, group, callers)).collect_vec();
+        let mut overflow = Overflow::new(&page, RESERVED_BYTES);
+        let rows = groups.iter().map(|group| row(&page, group, callers, &mut overflow)).collect_vec();
+        let title = format!("Inlined from {}", clip_name(paths::file_name(&file.unwrap_or_default())));
         let columns = ["Function", "Declared at", "Inlined into"].map(Column::text);
         let context = context! {
-            title => format!("Inlined from {}", clip_name(paths::file_name(&file.unwrap_or_default()))),
+            title => &title,
             summary => format!(
                 "{} with no finding, and no machine code of their own: every call was inlined or removed",
                 counted(groups.len(), "library function")
@@ -35,11 +43,12 @@ pub fn write_all(site: &Site, callers: &Callers) -> Result<()> {
             is_index => true,
             rows => Html::of(&Rows { columns: &columns, rows: &rows }),
         };
-        page.write("table.html", context)
+        page.write("table.html", context)?;
+        overflow.finish(&title)
     })
 }
 
-fn row(page: &Page, group: &Group, callers: &Callers) -> Html {
+fn row(page: &Page, group: &Group, callers: &Callers, overflow: &mut Overflow) -> Html {
     let routine = page.site.report.routine(group.members[0]);
     let name = Anchored {
         row: group.row.unwrap_or_default(),
@@ -48,14 +57,25 @@ fn row(page: &Page, group: &Group, callers: &Callers) -> Html {
     };
     let callers = group.members.iter().filter_map(|id| callers.get(id)).flatten();
     let callers = callers.map(|(id, _)| *id).unique().collect_vec();
-    let named = callers.iter().take(CALLERS).enumerate().flat_map(|(index, id)| {
-        [Inline::words(if index > 0 { ", " } else { "" }), page.routine(*id).plain()]
+    let (first, rest) = callers.split_at(callers.len().min(CALLERS));
+    let fold = (!rest.is_empty()).then(|| {
+        let label = format!("{} more", thousands(rest.len() as u64));
+        let summary = Html::of(&Summary { class: "info", label: &label, detail: "" });
+        let rows = rest.chunks(FOLDED_CALLERS).enumerate();
+        let rows = rows.map(|(index, callers)| names(page, callers, index > 0)).collect_vec();
+        overflow.fold(&|| format!("{} is inlined into", name.name), &summary, Rows::plain(&rows))
     });
-    let more = (callers.len() > CALLERS)
-        .then(|| Inline::words(format!(" and {} more", callers.len() - CALLERS)));
     table_row(&[
         Cell::Html(Html::of(&name)),
         routine.place.map_or(Cell::words(""), |place| Cell::Inline(page.place(place))),
-        Cell::Html(Html::of(&Spans(&named.chain(more).collect_vec()))),
+        Cell::Html([names(page, first, false)].iter().chain(&fold).collect()),
     ])
+}
+
+/// Links with commas between them, and one before them if they continue a list.
+fn names(page: &Page, routines: &[RoutineId], continues: bool) -> Html {
+    let named = routines.iter().enumerate().flat_map(|(index, id)| {
+        [Inline::words(if index > 0 || continues { ", " } else { "" }), page.routine(*id).plain()]
+    });
+    Html::of(&Spans(&named.collect_vec()))
 }
