@@ -44,6 +44,11 @@ test("search goes to a line, and tells overloads apart", async (context) => {
   await page.getByRole("combobox", { name: "Search" }).fill("A.c:4,500:7");
   await page.keyboard.press("Enter");
   await page.waitForURL(/-3\.html#L4500$/);
+  assert.equal(await page.locator(".bar [role=status]").count(), 0);
+  await page.getByRole("combobox", { name: "Search" }).fill("a.c:99999");
+  await eventually(() => page.locator("[role=option] .tag").allInnerTexts(), ["line"]);
+  await page.keyboard.press("Enter");
+  await eventually(() => page.locator(".bar [role=status]").allInnerTexts(), ["The report has no line 99,999 of this file."]);
 });
 
 test("a large build's remarks load when their line is opened, and its findings need no script", async (context) => {

@@ -74,8 +74,10 @@ function treeEntries(files, depth, current) {
   return entries;
 }
 
+const missingLine = element("small", { role: "status" });
+
 /**
- * Sends a link to a line on to the part of the file that now holds it.
+ * Sends a link to a line on to the part of the file that now holds it, or says that none does.
  * @param {TreeFile} file
  * @param {string} here
  * @returns {void}
@@ -83,7 +85,11 @@ function treeEntries(files, depth, current) {
 function goToPart(file, here) {
   const line = targetLine();
   const part = partAddress(file, file.starts.filter((start) => start <= line).length - 1);
-  if (line > 0 && part !== here) location.replace(part + location.hash);
+  if (line > 0 && part !== here) return location.replace(part + location.hash);
+  missingLine.remove();
+  if (line === 0 || document.getElementById(`L${line}`)) return;
+  missingLine.textContent = `The report has no line ${line.toLocaleString("en")} of this file.`;
+  document.querySelector(".listing > .bar")?.append(missingLine);
 }
 
 /**
