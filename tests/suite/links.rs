@@ -110,8 +110,13 @@ pub fn unpack(script: &str) -> Vec<Value> {
     serde_json::from_str(&inflate(script.split('"').nth(1).unwrap())).unwrap()
 }
 
-/// The links of the search index and the file tree. A list's rows are also on its pages.
+/// The links of the search index, the file tree and the remarks. A list's rows are also on its pages.
 fn data(name: &str, script: &str) -> Page {
+    if let Some((source, _)) = name.strip_prefix("data/remarks-").and_then(|it| it.rsplit_once('-'))
+    {
+        let markup: String = unpack(script).iter().map(|row| row[1].as_str().unwrap()).collect();
+        return parse(&format!("source/{source}.html"), &format!("<!doctype html>{markup}"));
+    }
     let column = [("data/search-", 3), ("data/files-", 1)]
         .into_iter()
         .find(|(start, _)| name.starts_with(start));
