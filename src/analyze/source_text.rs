@@ -24,7 +24,7 @@ pub fn read(file: Ustr, report: &Report) -> Option<String> {
     };
     let mut bytes = Vec::new();
     text::decode(File::open(disk).ok()?).take(limits::SOURCE_BYTES).read_to_end(&mut bytes).ok()?;
-    Some(encoding_rs::UTF_8.decode_without_bom_handling(&bytes).0.into_owned())
+    Some(text::from_utf8(&bytes).into_owned())
 }
 
 /// Sets `is_accepted` on the findings that a comment names.

@@ -6,11 +6,11 @@ use std::fmt;
 use std::ops::Range;
 use std::sync::LazyLock;
 
-use encoding_rs::UTF_8;
 use foldhash::HashSet;
 use memchr::memmem;
 
 use super::html;
+use crate::support::text;
 
 pub struct Language {
     extensions: &'static str,
@@ -225,7 +225,7 @@ impl fmt::Display for Code<'_> {
         let marks: Vec<usize> =
             self.columns.iter().filter_map(|&column| self.offset(column)).collect();
         let text = |out: &mut fmt::Formatter, range: Range<usize>| {
-            html::escape(out, &UTF_8.decode_without_bom_handling(&self.line[range]).0)
+            html::escape(out, &text::from_utf8(&self.line[range]))
         };
         let (mut written, mut outcome) = (0, Ok(()));
         self.language.tokens(self.line, self.open, |class, range| {

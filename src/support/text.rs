@@ -13,6 +13,11 @@ pub fn decode(bytes: impl Read) -> impl Read {
     DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(bytes)
 }
 
+/// Gives what `String::from_utf8_lossy` gives. It is faster on ASCII, so use it for records and sources.
+pub fn from_utf8(bytes: &[u8]) -> Cow<'_, str> {
+    encoding_rs::UTF_8.decode_without_bom_handling(bytes).0
+}
+
 /// Reads a file that a person edits, such as the config.
 pub fn read_to_string(path: &Path) -> io::Result<String> {
     io::read_to_string(decode(reads::open(path)?))

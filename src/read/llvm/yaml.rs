@@ -11,7 +11,7 @@ use crate::discover::{Candidate, Origin};
 use crate::model::{Compiler, Content, Format, Position, Problem};
 use crate::read::head::{Head, Recognition};
 use crate::read::open;
-use crate::support::limits;
+use crate::support::{limits, text};
 
 pub const FORMAT: Format = Format { name: "llvm-yaml", content: Content::Records(Compiler::Llvm) };
 
@@ -70,7 +70,7 @@ struct Scan<'t> {
 }
 
 pub(super) fn scan(chunk: &Chunk, origin: &Origin) -> Scanned {
-    let (text, _) = encoding_rs::UTF_8.decode_without_bom_handling(&chunk.bytes);
+    let text = text::from_utf8(&chunk.bytes);
     let mut scan = Scan {
         text: &text,
         scanner: Scanner::default(),
