@@ -31,6 +31,8 @@ const STOPPING_SIGNALS = ["SIGINT", "SIGTERM", "SIGHUP"];
 const CUSTOM_SECTION = 0;
 const CODE_SECTION = 10;
 const HEADER_BYTES = 8;
+/** How V8's hints end when they list no function: a section's name, and a 0 padded to five bytes. */
+const NO_CALL_TARGETS = Buffer.from("metadata.code.call_targets\x80\x80\x80\x80\x00", "latin1");
 
 /** @typedef {{ bytes: Buffer, instances: WebAssembly.Instance[] }} Recorded */
 /** @typedef {import("node:inspector").Profiler.Profile} Profile */
@@ -247,10 +249,11 @@ function count(instance, generate) {
   const [file] = fs.readdirSync(".");
   if (!file) return undefined;
   const hints = fs.readFileSync(file);
-  // If no function has counts, V8 leaves the size of the second section unwritten.
+  // If no function has counts, the size of the frequency section is whatever was in V8's memory.
+  // The last section lists the same functions and is always whole, so it is asked first.
+  if (hints.subarray(-NO_CALL_TARGETS.length).equals(NO_CALL_TARGETS)) return undefined;
   const frequencies = sectionAt(hints, sectionAt(hints, 0).end);
-  const isWhole = frequencies.end < hints.length && sectionAt(hints, frequencies.end).end === hints.length;
-  return isWhole ? { hints, weight: frequencies.content.reduce((sum, byte) => sum + byte, 0) } : undefined;
+  return { hints, weight: frequencies.content.reduce((sum, byte) => sum + byte, 0) };
 }
 
 /**
