@@ -10,7 +10,11 @@ mod collect;
 mod config;
 mod discover;
 mod export;
+#[cfg(any(target_os = "linux", target_os = "macos"))]
+mod measure;
 mod model;
+#[cfg(any(target_os = "linux", target_os = "macos"))]
+mod process;
 mod read;
 mod remedy;
 mod site;

@@ -12,6 +12,7 @@ pub mod flame;
 pub mod gpu;
 mod hidden;
 mod index;
+pub mod limits;
 mod loops;
 mod method_names;
 mod names;
@@ -24,6 +25,7 @@ mod rank;
 mod report;
 mod row;
 pub mod rules;
+pub mod spots;
 pub mod summary;
 mod totals;
 pub mod tried;
@@ -82,9 +84,10 @@ pub fn run(mut model: Model, sources: BTreeMap<Ustr, Source>, options: Options) 
     let (program, code, profile) = Program::of(model, sources);
     let loops = loops::all(&program);
     let built = Built::of(code, &loops, &program);
-    let costs = profile.map(|profile| Costs::of(&profile, &program, &built));
+    let costs = profile.as_ref().map(|profile| Costs::of(profile, &program, &built));
     let matched_costs = costs.as_ref().filter(|costs| costs.matches_any());
     let evidence = Evidence { program: &program, built: &built, costs: matched_costs };
+    let spots = profile.zip(matched_costs).map(|(profile, costs)| spots::all(&profile, &program, &built, costs));
 
     // The findings, and a table beside them for each thing that is learnt about them later.
     let found = rules::run(evidence, &loops);
@@ -112,6 +115,7 @@ pub fn run(mut model: Model, sources: BTreeMap<Ustr, Source>, options: Options) 
         program,
         built,
         profile: costs,
+        spots: spots.unwrap_or_default(),
         findings,
         verdicts,
         totals,

@@ -7,10 +7,11 @@ use super::built::Built;
 use super::compare::Changes;
 use super::costs::Costs;
 use super::rank::FIX_FIRST;
+use super::spots::Spot;
 use super::summary::Summary;
 use super::{FindingView, LoopVerdict, Program, Totals, change_chart, whole_build};
 use crate::config::Selector;
-use crate::model::{Kind, Place, Problem, Routine, Tree, Trials};
+use crate::model::{Kind, Phrase, Place, Problem, Routine, Tree, Trials, Workload};
 
 /// Nothing changes it, so pages render in parallel without locks.
 pub struct Report {
@@ -18,6 +19,8 @@ pub struct Report {
     pub built: Built,
     /// What `--profile` or a snapshot gave, even if it is of another program. See [`Report::costs`].
     pub profile: Option<Costs>,
+    /// The costliest first. Empty without a profile of this build.
+    pub spots: Vec<Spot>,
     /// In rank order.
     pub findings: Vec<FindingView>,
     /// What became of each source loop.
@@ -54,11 +57,35 @@ impl Report {
         self.profile.as_ref().filter(|costs| costs.matches_any())
     }
 
-    /// The lines that have samples, or a loop of machine code.
+    pub fn workloads(&self) -> &[Workload] {
+        self.profile.as_ref().map_or(&[], |costs| &costs.workloads)
+    }
+
+    /// What the compiler said of the very copy of a loop that ran.
+    pub fn verdict_at(&self, spot: &Spot) -> Option<&Phrase> {
+        Some(&self.built.loops[spot.built_loop?].verdict.as_ref()?.words)
+    }
+
+    /// The findings that are about a spot's own code and worth fixing, in rank order.
+    pub fn findings_at(&self, spot: &Spot) -> impl Iterator<Item = &FindingView> {
+        let worth_fixing = self.findings.iter().filter(|it| it.is_worth_fixing && it.part_of.is_none());
+        worth_fixing.filter(move |finding| {
+            let is_on = |line: Place| finding.place.is_some_and(|place| place.is_on_line_of(line));
+            let holds = |id| spot.routines.contains(id);
+            let is_in_its_routine = finding.routine.iter().chain(&finding.also_in).any(holds);
+            // The line of an inner loop also has the code that prepares it, which is the outer one's.
+            let is_of_other_loop = self.spots.iter().any(|it| it.built_loop.is_some() && it.place.is_some_and(is_on));
+            let is_within = spot.lines.iter().any(|(line, _)| is_on(*line)) && !is_of_other_loop;
+            is_in_its_routine && (spot.place.is_some_and(is_on) || is_within && finding.source_loop.is_none())
+        })
+    }
+
+    /// The lines that have samples, a loop of machine code, a spot or one of its callers.
     pub fn measured_places(&self) -> impl Iterator<Item = Place> {
         let sampled = self.profile.iter().flat_map(|profile| profile.lines.keys());
         let sampled = sampled.map(|&(file, line)| Place { file, line, column: 0 });
-        sampled.chain(self.built.loops.iter().map(|built| built.place))
+        let of_loops = self.built.loops.iter().map(|built| built.place);
+        sampled.chain(of_loops).chain(self.spots.iter().flat_map(Spot::places))
     }
 
     /// The findings that the overview leads with. A profile may leave few of them, or none.
@@ -86,6 +113,7 @@ impl Report {
             && self.modules.is_empty()
             && self.runs.is_empty()
             && self.trials.is_empty()
+            && self.workloads().is_empty()
     }
 
     /// The whole build by folder and file, once for each weight that it has.

@@ -19,6 +19,8 @@ pub struct Cli {
 
 const EXAMPLES: &str = "\
 Examples:
+  perfsite run --build 'make -j8' -- ./app    Build, measure, and write site/ with where the time goes
+  perfsite show src/blur.c:12                 Print what is known of a line, or of a routine
   perfsite collect -- make -j8                Run a build so that it writes records
   perfsite build build --open                 Write site/ from the records in build/, and open it
   perfsite build --baseline v1.2.zip          Show what changed since that release's report
@@ -30,6 +32,20 @@ Exit status: 0 done; 1 a check failed, or --strict met damage; 2 could not run, 
 
 #[derive(Subcommand)]
 pub enum Command {
+    /// Build the project, measure a workload, and write the site. The workload runs several times
+    #[command(
+        after_help = "Examples:\n  perfsite run --build 'make -j8' -- ./app input\n  perfsite run --name large --open -- cargo run --release -- large.json"
+    )]
+    Run(RunArgs),
+    /// Print what is known of a line or a routine: its cost, callers, limit, findings and machine code
+    #[command(after_help = "Examples:\n  perfsite show src/blur.c:12\n  perfsite show Parser::next")]
+    Show {
+        /// FILE:LINE, or the name of a routine
+        #[arg(value_name = "PLACE")]
+        place: String,
+        #[command(flatten)]
+        shared: Shared,
+    },
     /// Run a build with records and line tables on, and exit with its status
     #[command(
         after_help = "Examples:\n  perfsite collect -- make -j8\n  perfsite collect -- cmake --build build --clean-first\n  perfsite collect -- cargo build --release"
@@ -90,6 +106,35 @@ pub struct BuildArgs {
     /// Leave all source text out of the site
     #[arg(long)]
     pub no_source: bool,
+}
+
+#[derive(Args)]
+pub struct RunArgs {
+    /// The shell command that builds the project, which is run through `collect`
+    #[arg(long, value_name = "COMMAND")]
+    pub build: Option<OsString>,
+    /// What the report calls the workload. Its measurement replaces the last one of that name
+    #[arg(long, default_value = "run", value_parser = workload_name)]
+    pub name: String,
+    /// Leave out the slow pass, in which valgrind counts instructions, calls and iterations
+    #[arg(long)]
+    pub no_counts: bool,
+    #[command(flatten)]
+    pub site: BuildArgs,
+    /// The program to measure, and its arguments
+    #[arg(value_name = "WORKLOAD", required = true, last = true)]
+    pub workload: Vec<OsString>,
+}
+
+/// The name becomes that of a folder.
+fn workload_name(name: &str) -> Result<String, &'static str> {
+    const MOST_BYTES: usize = 100;
+    let is_allowed = |letter: char| letter.is_alphanumeric() || "-_.+ ".contains(letter);
+    let is_plain = name.chars().all(is_allowed) && !name.starts_with('.');
+    match is_plain && (1..=MOST_BYTES).contains(&name.len()) {
+        true => Ok(name.to_owned()),
+        false => Err("use up to 100 letters, digits, spaces and `-_.+`, and do not start with a dot"),
+    }
 }
 
 #[derive(Args)]

@@ -8,6 +8,7 @@ use itertools::Itertools;
 use rayon::prelude::*;
 use ustr::Ustr;
 
+use super::measurements;
 use super::terminal::Terminal;
 use crate::analyze::{self, Baseline, Options, Report};
 use crate::config::Settings;
@@ -31,11 +32,11 @@ pub struct Inputs {
 
 pub fn inputs(settings: &Settings, terminal: &Terminal) -> Result<Inputs> {
     settings.warnings.iter().for_each(|warning| terminal.warn(warning));
-    let profile = (!settings.profiles.is_empty()).then(|| {
-        terminal.stage("Reading the profile", None);
-        read::profile::read(&settings.profiles)
-    });
-    let profile = profile.transpose()?;
+    terminal.stage("Reading the profile", None);
+    let (profile, of_measurements) = match &settings.profiles[..] {
+        [] => measurements::find(settings),
+        named => (Some(read::profile::read(named)?), Vec::new()),
+    };
     terminal.stage("Looking for records", None);
     let (candidates, problems) = discover::crawl(settings, |path| {
         read::match_name(path).or(trials::has_name(path).then_some(NameMatch::Possible))
@@ -50,7 +51,7 @@ pub fn inputs(settings: &Settings, terminal: &Terminal) -> Result<Inputs> {
     let mut builder = Builder::default();
     let collected = manifests(settings, &candidates, &mut builder);
     let locator = Locator::new(settings, &collected);
-    problems.into_iter().for_each(|problem| builder.add_problem(problem));
+    problems.into_iter().chain(of_measurements).for_each(|problem| builder.add_problem(problem));
     let stored = snapshot::read_all(&snapshots)?;
     let in_wasm = profile.as_ref().map(|profile| WasmMatch::find(profile, &candidates));
     let in_wasm = in_wasm.unwrap_or_default();
@@ -160,7 +161,7 @@ pub fn report(settings: &Settings, terminal: &Terminal) -> Result<Option<Report>
         terminal.nothing_found(settings, &report.inputs);
         return Ok(None);
     }
-    if !settings.profiles.is_empty() {
+    if !settings.profiles.is_empty() || !report.workloads().is_empty() {
         terminal.profile(&report);
     }
     Ok(Some(report))

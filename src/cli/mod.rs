@@ -8,8 +8,11 @@ pub mod fuzzing;
 mod hinting;
 mod init;
 mod load;
+mod measurements;
 mod named;
 mod pages;
+#[cfg(any(target_os = "linux", target_os = "macos"))]
+mod running;
 mod save;
 mod terminal;
 #[cfg(any(target_os = "linux", target_os = "macos"))]
@@ -53,6 +56,10 @@ pub fn run() -> ExitCode {
 
 fn dispatch() -> Result<ExitCode> {
     #[cfg(any(target_os = "linux", target_os = "macos"))]
+    if let Some(status) = crate::measure::launch()? {
+        return Ok(crate::collect::exit_like(status));
+    }
+    #[cfg(any(target_os = "linux", target_os = "macos"))]
     if let Some(status) = crate::collect::stand_in()? {
         return Ok(crate::collect::exit_like(status));
     }
@@ -65,14 +72,23 @@ fn dispatch() -> Result<ExitCode> {
         Command::Try(args) => {
             return threads(None)?.install(|| trying::run(&args, &here, &Terminal::new(true)));
         }
-        #[cfg(not(any(target_os = "linux", target_os = "macos")))]
-        Command::Collect { .. } | Command::Try(_) => {
-            bail!("collect and try need Linux or macOS; see `perfsite init --help`")
+        #[cfg(any(target_os = "linux", target_os = "macos"))]
+        Command::Run(args) => {
+            // A mistake in the flags must not cost a measurement.
+            let flags = args.site.shared.overrides(args.site.out.clone());
+            let settings = Settings::before_building(flags, &here)?;
+            check_destination(&args.site, &settings)?;
+            running::measure(&args, &settings, &here)?;
+            write_site(&args.site, &here)
         }
-        Command::Build(args) => {
-            let mut settings = Settings::load(args.shared.overrides(args.out.clone()), &here)?;
-            settings.with_source = !args.no_source;
-            on_threads(&args.shared, |terminal| build(&args, &settings, terminal))
+        #[cfg(not(any(target_os = "linux", target_os = "macos")))]
+        Command::Collect { .. } | Command::Try(_) | Command::Run(_) => {
+            bail!("collect, run and try need Linux or macOS; see `perfsite init --help`")
+        }
+        Command::Build(args) => write_site(&args, &here),
+        Command::Show { place, shared } => {
+            let settings = Settings::load(shared.overrides(None), &here)?;
+            on_threads(&shared, |terminal| show(&place, &settings, terminal))
         }
         Command::Check(args) => {
             let settings = Settings::load(args.shared.overrides(None), &here)?;
@@ -133,7 +149,14 @@ fn status(problems: &[Problem], settings: &Settings) -> Status {
     }
 }
 
-fn build(args: &BuildArgs, settings: &Settings, terminal: &Terminal) -> Result<Status> {
+fn write_site(args: &BuildArgs, here: &Path) -> Result<Status> {
+    let mut settings = Settings::load(args.shared.overrides(args.out.clone()), here)?;
+    settings.with_source = !args.no_source;
+    check_destination(args, &settings)?;
+    on_threads(&args.shared, |terminal| build(args, &settings, terminal))
+}
+
+fn check_destination(args: &BuildArgs, settings: &Settings) -> Result<()> {
     site::check_output(settings)?;
     // Without -o, `--baseline site` means the last build, which the new one is there to replace.
     if args.out.is_some()
@@ -146,6 +169,10 @@ fn build(args: &BuildArgs, settings: &Settings, terminal: &Terminal) -> Result<S
     {
         bail!("{} is inside the site; choose another file with --zip", zip.display());
     }
+    Ok(())
+}
+
+fn build(args: &BuildArgs, settings: &Settings, terminal: &Terminal) -> Result<Status> {
     let date = if args.zip.is_some() { site::archive::date(&settings.project)? } else { None };
     let Some(report) = load_without_freeing(settings, terminal)? else {
         return Ok(Status::CouldNotRun);
@@ -174,6 +201,16 @@ fn build(args: &BuildArgs, settings: &Settings, terminal: &Terminal) -> Result<S
         ));
     }
     Ok(status(&[&report.problems[..], &written.problems].concat(), settings))
+}
+
+fn show(place: &str, settings: &Settings, terminal: &Terminal) -> Result<Status> {
+    let Some(report) = load_without_freeing(settings, terminal)? else {
+        return Ok(Status::CouldNotRun);
+    };
+    terminal.clear();
+    let lines = export::show::lines(place, &report, settings)?;
+    save::to_stream_or_file(None, |out| lines.iter().try_for_each(|line| writeln!(out, "{line}")))?;
+    Ok(status(&report.problems, settings))
 }
 
 fn check(args: &CheckArgs, settings: &Settings, terminal: &Terminal) -> Result<Status> {

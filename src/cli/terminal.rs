@@ -99,6 +99,20 @@ impl Terminal {
         }
     }
 
+    /// A step that may take minutes. It gets a line, which also reaches a log, and a running clock.
+    pub fn long_step(&self, text: &str) {
+        if self.is_quiet {
+            return;
+        }
+        self.tell(text);
+        let clock = ProgressStyle::with_template("{spinner} {elapsed}");
+        self.bar.set_style(clock.unwrap_or_else(|_| ProgressStyle::default_spinner()));
+        self.bar.reset_elapsed();
+        if !self.bar.is_hidden() {
+            self.bar.enable_steady_tick(Duration::from_millis(500));
+        }
+    }
+
     pub fn timings(&self) {
         let stages = self.stages.lock().unwrap_or_else(PoisonError::into_inner).clone();
         let end = ("", Instant::now());

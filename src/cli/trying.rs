@@ -18,7 +18,8 @@ use crate::remedy::Sources;
 use crate::stored::trials;
 use crate::support::paths;
 use crate::support::text::{counted, one_line};
-use crate::trial::{Bench, Change, Commands, Interrupt, Permissions, Runner};
+use crate::process::Interrupt;
+use crate::trial::{Bench, Change, Commands, Permissions, Runner};
 
 const NOTHING_TO_TRY: &str =
     "No finding has both 0.5% of the run and a remedy that can be applied by a machine.";
@@ -45,13 +46,13 @@ pub fn run(args: &TryArgs, here: &Path, terminal: &Terminal) -> Result<ExitCode>
     };
     // The copy has been removed by the time that this returns.
     let outcome = session.try_all(args, &paths::real(here), interrupt.clone());
-    if let Some(signal) = interrupt.signal() {
+    if interrupt.signal().is_some() {
         terminal.tell(&format!(
             "Interrupted, and kept {}.",
             counted(session.trials.list.len(), "finished trial")
         ));
-        _ = signal_hook::low_level::emulate_default_handler(signal);
     }
+    interrupt.stop_watching();
     outcome?;
     session.sum_up();
     Ok(ExitCode::SUCCESS)

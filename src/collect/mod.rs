@@ -38,7 +38,7 @@ pub use child::exit_like;
 use job::Job;
 use journal::{Entry, Journal};
 use records::Records;
-pub use records::named_folders;
+pub use records::{named_folders, words_of_line};
 use recovery::{Recovery, is_writable};
 
 /// A cache hit restores the object and not the records. A cache does not see our flags either, so
@@ -131,6 +131,14 @@ pub fn run(program: &OsString, args: &[OsString], here: &Path) -> Result<Outcome
         written.into_iter().partition(|file| probes::is_probe(file));
     noise.iter().for_each(|file| _ = std::fs::remove_file(file));
     Ok(Outcome { status, written, kept, objects, notes })
+}
+
+/// Lets a Cargo that `command` starts use what `collect` built. Without this it would build the
+/// program again, with no records and no line table.
+pub fn keep_cargos_build(command: &mut Command, scratch: &Path) -> std::io::Result<()> {
+    Journal::start(command, scratch)?;
+    cargo::wrap(command, &std::env::current_exe()?);
+    Ok(())
 }
 
 /// clang's edits are separated by spaces, so its path must have none.

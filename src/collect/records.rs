@@ -1,7 +1,7 @@
 //! Which record files and objects a build wrote, from a listing before it and one after.
 
 use std::collections::BTreeMap;
-use std::ffi::OsString;
+use std::ffi::{OsStr, OsString};
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
@@ -30,7 +30,14 @@ pub struct Records {
 /// Where a build may write its records. These folders need not exist yet.
 pub fn folders(here: &Path, args: &[OsString]) -> Vec<PathBuf> {
     let target = std::env::var_os("CARGO_TARGET_DIR").map(|folder| here.join(folder));
-    named_folders(here, args).into_iter().chain(target).chain([here.to_owned()]).collect()
+    let args = args.iter().flat_map(|arg| words_of_line(arg).into_iter().chain([arg.clone()]));
+    named_folders(here, &args.collect_vec()).into_iter().chain(target).chain([here.to_owned()]).collect()
+}
+
+/// The words of a line for the shell, without its operators.
+pub fn words_of_line(line: &OsStr) -> Vec<OsString> {
+    let line = line.to_string_lossy().replace([';', '&', '|', '(', ')'], " ");
+    shlex::split(&line).unwrap_or_default().into_iter().map(OsString::from).collect()
 }
 
 /// The build folders that a command names.

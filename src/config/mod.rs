@@ -41,6 +41,8 @@ pub struct Settings {
     pub description: Option<String>,
     /// Paths in the report are relative to this folder, and its sources may be published.
     pub project: PathBuf,
+    /// The config's folder, or else the working directory. Measurements are kept there.
+    pub base: PathBuf,
     pub inputs: Vec<PathBuf>,
     /// They were given on the command line.
     pub has_named_inputs: bool,
@@ -74,6 +76,21 @@ pub struct PathMap {
 
 impl Settings {
     pub fn load(flags: Overrides, working_dir: &Path) -> Result<Self> {
+        Settings::with_inputs(flags, working_dir, existing)
+    }
+
+    /// For a project whose build has yet to make the folders that it names as inputs.
+    pub fn before_building(flags: Overrides, working_dir: &Path) -> Result<Self> {
+        Settings::with_inputs(flags, working_dir, |given, base, _| {
+            Ok(given.iter().map(|path| paths::real(&base.join(path))).collect())
+        })
+    }
+
+    fn with_inputs(
+        flags: Overrides,
+        working_dir: &Path,
+        resolve: fn(&[PathBuf], &Path, &str) -> Result<Vec<PathBuf>>,
+    ) -> Result<Self> {
         let working_dir = &paths::real(working_dir);
         let found =
             || FILE_NAMES.iter().map(PathBuf::from).find(|name| working_dir.join(name).is_file());
@@ -88,8 +105,8 @@ impl Settings {
         let base = config_dir.as_ref().unwrap_or(working_dir);
 
         let inputs = match (flags.inputs.is_empty(), table.inputs.is_empty()) {
-            (false, _) => existing(&flags.inputs, working_dir, "input")?,
-            (true, false) => existing(&table.inputs, base, "config's input")?,
+            (false, _) => resolve(&flags.inputs, working_dir, "input")?,
+            (true, false) => resolve(&table.inputs, base, "config's input")?,
             (true, true) => vec![base.clone()],
         };
         let mut source_roots = existing(&flags.source_roots, working_dir, "source root")?;
@@ -122,6 +139,7 @@ impl Settings {
             exclude: globs(&table.exclude, baseline.as_slice(), &project)?,
             own_exclude: table.exclude,
             project,
+            base: base.clone(),
             inputs,
             has_named_inputs: !flags.inputs.is_empty(),
             baseline,

@@ -35,6 +35,10 @@ struct Document<'r> {
     #[serde(skip_serializing_if = "Option::is_none")]
     profile: Option<super::profile::Profile>,
     #[serde(skip_serializing_if = "Option::is_none")]
+    workloads: Option<Vec<super::spots::Workload>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    spots: Option<Vec<super::spots::Spot>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
     trials: Option<Vec<serde_json::Value>>,
 }
 
@@ -228,6 +232,8 @@ pub fn write(report: &Report, pages: &dyn Pages, mut out: impl Write) -> io::Res
             .map(|it| it.coverage.left_out.iter().map(super::changes::left_out).collect()),
         problems: report.problems.iter().map(problem).collect(),
         profile: super::profile::of(report),
+        workloads: super::spots::workloads(report),
+        spots: super::spots::all(report),
         trials: (!report.trials.is_empty()).then(|| super::trials::of(report)),
     };
     serde_json::to_writer_pretty(&mut out, &document)?;

@@ -6,6 +6,8 @@ pub mod folded;
 pub mod json;
 mod metrics;
 mod profile;
+pub mod show;
+mod spots;
 pub mod source_map;
 mod trials;
 

@@ -77,7 +77,7 @@ pub enum ProblemKind {
     Outdated,
     /// A source has changed since. The records still describe their object.
     Edited,
-    /// The source is gone, so the records were left out.
+    /// What it describes is gone, so it was left out: the source of records, or a measured program.
     Orphaned,
 }
 

@@ -2,7 +2,7 @@
 
 use ustr::Ustr;
 
-use super::Place;
+use super::{Operation, Place};
 
 #[derive(Clone, Debug)]
 pub struct MachineFunction {
@@ -15,6 +15,8 @@ pub struct MachineFunction {
     pub chains: Vec<Chain>,
     /// For each loop, the index of the loop around it. An outer loop comes before those in it.
     pub loops: Vec<Option<u32>>,
+    /// For each loop, the address where every iteration starts. An old snapshot has none.
+    pub headers: Vec<u64>,
 }
 
 /// Where an instruction comes from, innermost first. Each later frame is the call that the one
@@ -39,11 +41,21 @@ pub struct Instruction {
     /// The innermost loop that it is in.
     pub in_loop: Option<u32>,
     pub role: Role,
+    /// The addresses that it may jump to.
+    pub targets: Box<[u64]>,
+    /// Control never goes on from it to the next instruction.
+    pub ends_path: bool,
+    /// It does nothing, and is only there to align what follows.
+    pub is_padding: bool,
+    /// It is a branch in a loop, and one of its ways ends the program for a bad index.
+    pub is_bounds_check: bool,
     pub is_vector: bool,
     /// It reads or writes a fixed place in the stack frame, as a spill or a reload does.
     pub uses_stack: bool,
     /// Only a hot function has its disassembly, and only if that may be published.
     pub text: Option<Box<str>>,
+    /// Only a hot function of x86-64 has these.
+    pub operation: Option<Operation>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -76,6 +88,34 @@ impl MachineFunction {
     /// A loop and all those around it, innermost first.
     pub fn nest(&self, innermost: Option<u32>) -> impl Iterator<Item = u32> {
         std::iter::successors(innermost, |index| self.loops[*index as usize])
+    }
+
+    /// The index of the instruction that starts at `address`.
+    pub fn position_of(&self, address: u64) -> Option<usize> {
+        self.instructions.binary_search_by_key(&address, |it| it.address).ok()
+    }
+
+    pub fn header_of(&self, machine_loop: u32) -> Option<usize> {
+        self.position_of(*self.headers.get(machine_loop as usize)?)
+    }
+
+    /// The instructions of this function that may run after the one at `position`.
+    pub fn successors(&self, position: usize) -> impl Iterator<Item = usize> {
+        let instruction = &self.instructions[position];
+        let goes_on = !instruction.ends_path && position + 1 < self.instructions.len();
+        let targets = instruction.targets.iter().filter_map(|target| self.position_of(*target));
+        targets.chain(goes_on.then_some(position + 1))
+    }
+
+    /// Whether an instruction is in a loop, or in one of its inner loops.
+    pub fn is_inside(&self, position: usize, machine_loop: u32) -> bool {
+        self.nest(self.instructions[position].in_loop).any(|index| index == machine_loop)
+    }
+
+    /// The innermost line of the user's that an instruction comes from, or else of a library's.
+    pub fn line_of(&self, instruction: &Instruction) -> Option<Place> {
+        let frames = self.chain(instruction).iter().filter(|frame| frame.place.line > 0);
+        frames.min_by_key(|frame| frame.library).map(|frame| Place { column: 0, ..frame.place })
     }
 
     /// The lines of the user's that its instructions come from.

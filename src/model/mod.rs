@@ -23,6 +23,9 @@ mod machine;
 mod manifest;
 mod metric;
 mod openmp;
+mod operation;
+mod counts;
+mod workload;
 mod phrase;
 mod profile;
 mod remark;
@@ -56,7 +59,10 @@ pub use manifest::{FileState, ManifestEntry};
 pub use metric::{Metric, Metrics};
 pub use openmp::OpenMpSymbol;
 pub use phrase::{Phrase, Span};
-pub use profile::{CodeIndex, CountedCall, Location, Profile};
+pub use counts::{Count, CountedCall, CountedJump, Counts};
+pub use operation::{Access, Operation, OperationKind, Registers};
+pub use profile::{CodeIndex, Location, Profile};
+pub use workload::{Timing, Workload};
 pub use remark::{Arg, Message, Outcome, Remark};
 pub use revisions::Revisions;
 pub use routine::{Compiler, Family, Kind, Routine, RoutineId};
@@ -98,7 +104,7 @@ impl Model {
     /// Whether no input held anything to report.
     pub fn is_empty(&self) -> bool {
         let has_code = !self.code.is_empty()
-            || self.profile.as_ref().is_some_and(|profile| !profile.functions.is_empty());
+            || self.profile.as_ref().is_some_and(|it| !it.functions.is_empty() || !it.workloads.is_empty());
         self.routines.is_empty() && self.modules.is_empty() && self.runs.is_empty() && !has_code
     }
 

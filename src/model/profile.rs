@@ -2,7 +2,7 @@
 
 use ustr::Ustr;
 
-use super::{Chain, MachineFunction, Place, StackTable, Weighing};
+use super::{Chain, Counts, MachineFunction, Place, StackTable, Weighing, Workload};
 
 #[derive(Clone)]
 pub struct Profile {
@@ -14,7 +14,10 @@ pub struct Profile {
     pub locations: Vec<Location>,
     /// Its frames are indices into `locations`.
     pub stacks: StackTable,
-    pub calls: Vec<CountedCall>,
+    /// They are of the same workloads as the stacks.
+    pub counts: Counts,
+    /// Empty for a profile that `--profile` named.
+    pub workloads: Vec<Workload>,
     /// The functions of the build that the locations lie in.
     pub functions: Vec<MachineFunction>,
     /// The symbols of the build that the profiled binaries hold. One without samples did not run.
@@ -49,14 +52,10 @@ pub struct CodeIndex {
     pub instruction: u32,
 }
 
-/// A call whose cost the profiler counted.
-#[derive(Clone, Copy, Debug)]
-pub struct CountedCall {
-    /// An index into [`Profile::locations`].
-    pub site: u32,
-    pub callee: Ustr,
-    /// Of the callee and all that it called.
-    pub weight: f64,
+impl CodeIndex {
+    pub fn new(function: usize, instruction: usize) -> Self {
+        CodeIndex { function: function as u32, instruction: instruction as u32 }
+    }
 }
 
 impl Profile {
@@ -71,19 +70,21 @@ impl Profile {
     /// Adds the samples of another profile that has the same weighing.
     pub fn append(&mut self, mut other: Profile) {
         let (locations, functions) = (self.locations.len() as u32, self.functions.len() as u32);
-        for (stack, cost) in other.stacks.iter() {
-            self.stacks
-                .add(&stack.iter().map(|location| location + locations).collect::<Vec<_>>(), cost);
+        self.stacks.add_all(&other.stacks, |location| location + locations, |cost| cost);
+        // Counts of only a part of the samples would give false figures for each call and iteration.
+        if self.counts.instructions.is_empty() != other.counts.instructions.is_empty() {
+            (self.counts, other.counts) = Default::default();
         }
+        self.counts.add(&other.counts, |location| location + locations);
+        // A workload that stood alone has no stacks of its own, so none keeps them.
+        self.workloads.append(&mut other.workloads);
+        self.workloads.iter_mut().for_each(|workload| workload.stacks = StackTable::default());
         for code in other.locations.iter_mut().filter_map(|location| location.code.as_mut()) {
             code.function += functions;
         }
-        other.calls.iter_mut().for_each(|call| call.site += locations);
         self.has_other_events |= other.has_other_events;
         self.is_unoptimized |= other.is_unoptimized;
-        self.stacks.is_cut |= other.stacks.is_cut;
         self.locations.append(&mut other.locations);
-        self.calls.append(&mut other.calls);
         self.functions.append(&mut other.functions);
         self.linked.append(&mut other.linked);
     }

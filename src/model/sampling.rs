@@ -72,6 +72,26 @@ impl StackTable {
         }
     }
 
+    /// Adds another table's stacks, whose frames `renumber` turns into ours.
+    pub fn add_all(
+        &mut self,
+        other: &StackTable,
+        mut renumber: impl FnMut(u32) -> u32,
+        reweigh: impl Fn(Cost) -> Cost,
+    ) {
+        self.is_cut |= other.is_cut;
+        for (mut frames, cost) in other.iter() {
+            frames.iter_mut().for_each(|frame| *frame = renumber(*frame));
+            self.add(&frames, reweigh(cost));
+        }
+    }
+
+    /// Every stack, also those that only lead to others: the index of its caller's stack in this
+    /// list, its innermost frame, and its cost.
+    pub fn nodes(&self) -> impl ExactSizeIterator<Item = (Option<u32>, u32, Cost)> + DoubleEndedIterator {
+        self.stacks.iter().map(|((caller, frame), cost)| (*caller, *frame, *cost))
+    }
+
     fn insert(&mut self, caller: Option<u32>, frame: u32) -> u32 {
         let entry = self.stacks.entry((caller, frame));
         let index = entry.index() as u32;

@@ -1,4 +1,4 @@
-//! What both formats share: a first line such as `perfsite-snapshot 1`, and then gzip.
+//! What the packed formats share: a first line such as `perfsite-snapshot 1`, and then gzip.
 
 use std::io::{self, BufRead, BufReader, BufWriter, Read};
 

@@ -1,4 +1,4 @@
-//! The two formats that users keep: snapshots, and a site's baseline data. Every version of either
+//! The formats that users keep, such as snapshots and a site's baseline data. Every version of each
 //! opens in every later release. `docs/snapshots.md` describes them.
 //!
 //! Each version has a folder with its own types, so that the model is free to change.
@@ -7,6 +7,7 @@ pub mod baseline;
 mod container;
 mod heading;
 pub mod manifest;
+pub mod measurement;
 pub mod snapshot;
 #[cfg(test)]
 mod tests;

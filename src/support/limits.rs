@@ -123,3 +123,6 @@ pub const UNSORTED_RECORD_BYTES: usize = 128 * MIB;
 pub const PERF_SECTION_BYTES: u64 = 16 * MIB as u64;
 /// Stretches of code mapped by all live processes of a recording. Each fork copies its parent's.
 pub const MAPPINGS: usize = 2_000_000;
+
+/// With fewer, 1% of the run is under four samples, and its standard error is over half of it.
+pub const ENOUGH_SAMPLES: f64 = 400.0;

@@ -357,7 +357,8 @@ impl Bench {
 mod tests {
     use super::*;
     use crate::remedy::Plan;
-    use crate::trial::{Commands, Interrupt, Permissions};
+    use crate::process::Interrupt;
+    use crate::trial::{Commands, Permissions};
 
     /// Only a profile tells clang which function the pointer leads to.
     const PROGRAM: &str = "#include <stdio.h>

@@ -44,9 +44,7 @@ impl Commands {
     /// Fails early if the relocated build plainly happens outside the copy and the `allowed` folders.
     /// It is the confinement that protects the user's files.
     pub fn check_builds_inside(&self, workspace: &Workspace, allowed: &[PathBuf]) -> Result<()> {
-        let line = self.build.to_string_lossy().replace([';', '&', '|', '(', ')'], " ");
-        let words =
-            shlex::split(&line).unwrap_or_default().into_iter().map(OsString::from).collect_vec();
+        let words = collect::words_of_line(&self.build);
         let mut used = collect::named_folders(&self.here, &words).into_iter().collect_vec();
         for (flag, next) in words.iter().tuple_windows() {
             // `cd build && cmake ..` and `cd ..` go back down, so only absolute paths are sure to be outside.

@@ -10,8 +10,8 @@ use anyhow::{Result, bail};
 use itertools::Itertools;
 
 use super::cargo;
-use super::os::StoppedWrite;
-use super::process::Ended;
+use crate::process::os::StoppedWrite;
+use crate::process::Ended;
 use super::runner::Runner;
 use crate::support::{limits, paths, text};
 

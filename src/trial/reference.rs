@@ -5,7 +5,7 @@ use std::time::Duration;
 use anyhow::{Context, Result, bail, ensure};
 
 use super::diagnosis;
-use super::process::Ended;
+use crate::process::Ended;
 use super::results::Expected;
 use super::runner::{Run, RunOptions, Runner};
 use super::workspace::Tree;

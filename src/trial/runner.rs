@@ -10,14 +10,15 @@ use anyhow::{Context, Result};
 use xxhash_rust::xxh3::Xxh3;
 
 use super::commands::Commands;
-use super::input::Input;
-use super::interrupt::Interrupt;
+use crate::process::Input;
+use crate::process::Interrupt;
 use super::listing::{Difference, Entry, Listing};
-use super::os::{self, Confinement};
-use super::process::{self, Ended, Job};
+use crate::process::os::{self, Confinement};
+use crate::process::{self, Ended, Job};
 use super::results::Outputs;
 use super::workspace::{Tree, Workspace};
-use super::{caches, cargo, scratch};
+use super::{caches, cargo};
+use crate::process::scratch;
 use crate::model::ExtraFlags;
 use crate::support::paths;
 

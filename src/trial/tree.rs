@@ -9,7 +9,7 @@ use std::time::SystemTime;
 use anyhow::{Context, Result, bail};
 use walkdir::{DirEntry, WalkDir};
 
-use super::interrupt::Interrupt;
+use crate::process::Interrupt;
 use super::relocation::Relocation;
 use crate::discover::{NameMatch, SITE_MARKER};
 use crate::model::Language;

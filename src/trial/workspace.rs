@@ -11,10 +11,10 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, ensure};
 use itertools::Itertools;
 
-use super::interrupt::Interrupt;
+use crate::process::Interrupt;
 use super::listing::{Difference, Entry};
 use super::relocation::{self, Relocation};
-use super::scratch::{self, Scratch};
+use crate::process::scratch::{self, Scratch};
 use super::{cargo, tree};
 use crate::support::paths;
 

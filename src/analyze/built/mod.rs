@@ -11,7 +11,7 @@ use rayon::prelude::*;
 
 use super::Program;
 use super::loops::SourceLoop;
-use crate::model::{Instruction, MachineFunction, OrderedMap, Outcome, Phrase, Place, RoutineId};
+use crate::model::{CodeIndex, Instruction, MachineFunction, OrderedMap, Outcome, Phrase, Place, RoutineId};
 use join::Claim;
 pub use routines::find_or_add;
 
@@ -101,6 +101,25 @@ impl Built {
             self.loops_of.entry(found.routine).or_default().push(index);
         }
         self
+    }
+
+    pub fn instruction(&self, code: CodeIndex) -> &Instruction {
+        &self.functions[code.function as usize].code.instructions[code.instruction as usize]
+    }
+
+    /// The innermost built loop around an instruction.
+    pub fn loop_around(&self, code: CodeIndex) -> Option<usize> {
+        self.functions[code.function as usize].nest(self.instruction(code).in_loop).next()
+    }
+
+    /// The machine loops that a built loop consists of, each with the index of its function.
+    pub fn parts_of(&self, built_loop: usize) -> Vec<(usize, u32)> {
+        let functions = self.functions_of(self.loops[built_loop].routine).iter();
+        let parts = functions.flat_map(|&function| {
+            let own = self.functions[function].loops.iter().positions(move |it| *it == Some(built_loop));
+            own.map(move |machine_loop| (function, machine_loop as u32))
+        });
+        parts.collect()
     }
 
     /// Indices into `functions`. A clone or a cold part is a further function of its routine.

@@ -4,12 +4,12 @@ use foldhash::HashMap;
 use itertools::Itertools;
 
 use crate::model::{
-    ChartFrame, Compiler, Family, Identity, MachineFunction, Place, Routine, RoutineId, Subject,
+    ChartFrame, CodeFrame, Compiler, Family, Identity, MachineFunction, Place, Routine, RoutineId, Subject,
     Tree, Width, symbols,
 };
 use crate::support::paths;
 
-/// A function of the user's that has no records is added to `routines`.
+/// A function that has code of the user's and no records is added to `routines`.
 pub fn find_or_add(
     functions: Vec<MachineFunction>,
     routines: &mut Vec<Routine>,
@@ -65,13 +65,16 @@ fn best_of(
 }
 
 fn without_records(function: &MachineFunction) -> Option<Routine> {
-    let start = function.start().filter(|start| !start.library)?.place;
+    // A library's function may hold the user's code, as the one that starts a thread does.
+    let CodeFrame { place: start, library, .. } =
+        function.start().filter(|_| function.places().next().is_some())?;
     let identity =
         Identity::in_file(symbols::without_suffix(&function.symbol).into(), Some(start.file));
     let alone = ChartFrame::new(Subject::Routine(identity), 1.0, Vec::new());
     let note = Some("No record describes this function. It was found in the binary.".into());
     Some(Routine {
         place: Some(Place { column: 0, ..start }),
+        library,
         trees: vec![Tree { note, ..Tree::new(Width::Functions, alone.into()) }],
         ..Routine::new(Family::Cpu(Compiler::Unknown), identity, function.binary)
     })

@@ -45,10 +45,6 @@ impl Calls {
     }
 }
 
-fn instruction_at(code: CodeIndex, built: &Built) -> &Instruction {
-    &built.functions[code.function as usize].code.instructions[code.instruction as usize]
-}
-
 impl Costs {
     pub(super) fn charge_call(
         &mut self,
@@ -66,7 +62,7 @@ impl Costs {
             .entry((self.function_of_location[caller as usize], bare_name))
             .or_default() += share;
         let (Some(site), Some(name)) = (locations[caller as usize].code, name) else { return };
-        match instruction_at(site, built).role {
+        match built.instruction(site).role {
             Role::Call(Some(called))
                 if symbols::without_suffix(&called) == symbols::without_suffix(&name) =>
             {
@@ -112,6 +108,7 @@ impl Costs {
             *own_by_name.entry(function.bare_name).or_default() += share;
         }
         let by_callee = profile
+            .counts
             .calls
             .iter()
             .into_group_map_by(|call| Ustr::from(&spelling::bare(&call.callee)));
@@ -250,7 +247,7 @@ impl Costs {
                 self.instructions.get_key_value(&CodeIndex { instruction, ..site })
             });
             sampled.filter(move |(code, _)| {
-                instruction_at(**code, built).in_loop == instruction_at(site, built).in_loop
+                built.instruction(**code).in_loop == built.instruction(site).in_loop
             })
         });
         around.fold(0.0, |sum, (_, cost)| sum + cost.weight)

@@ -4,6 +4,7 @@
 
 mod calls;
 mod charts;
+mod counts;
 mod matching;
 mod outside;
 mod shares;
@@ -17,11 +18,12 @@ use super::Program;
 use super::built::{Built, BuiltLoop};
 use super::program::RoutineCost;
 use crate::model::{
-    CodeIndex, Cost, Location, OrderedMap, Place, Profile, RoutineId, Tree, Weighing,
+    CodeIndex, Cost, Location, OrderedMap, Place, Profile, RoutineId, Tree, Weighing, Workload,
 };
 use calls::Calls;
-use matching::Function;
-pub use outside::Outside;
+pub use counts::CodeCounts;
+pub use matching::Function;
+pub use outside::{Outside, is_allocators};
 pub use shares::CodeShare;
 pub use summary::percent;
 
@@ -38,6 +40,9 @@ pub struct Costs {
     /// By file and line.
     pub lines: OrderedMap<(Ustr, u32), LineShare>,
     pub instructions: HashMap<CodeIndex, Cost>,
+    pub counts: CodeCounts,
+    /// Empty for a profile that `--profile` named.
+    pub workloads: Vec<Workload>,
     /// V8 ran its WebAssembly without optimizing it.
     pub is_unoptimized: bool,
     /// By caller and callee, the share of a call between wasm functions, with all that it calls.
@@ -100,6 +105,8 @@ impl Costs {
             stacks: None,
             lines: OrderedMap::default(),
             instructions: HashMap::default(),
+            counts: CodeCounts::of(profile, built),
+            workloads: profile.workloads.clone(),
             loops: built.loops.iter().map(unsampled).collect(),
             total: profile.stacks.total(),
             has_other_events: profile.has_other_events,
@@ -139,7 +146,21 @@ impl Costs {
         self.total
     }
 
-    fn function(&self, location: u32) -> &Function {
+    /// The distinct functions that the profile's locations lie in.
+    pub fn functions(&self) -> &[Function] {
+        &self.functions
+    }
+
+    /// An index into [`Costs::functions`].
+    pub fn function_index(&self, location: u32) -> usize {
+        self.function_of_location[location as usize]
+    }
+
+    pub fn of_instruction(&self, function: usize, position: usize) -> Cost {
+        self.instructions.get(&CodeIndex::new(function, position)).copied().unwrap_or_default()
+    }
+
+    pub fn function(&self, location: u32) -> &Function {
         &self.functions[self.function_of_location[location as usize]]
     }
 

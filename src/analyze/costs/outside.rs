@@ -52,16 +52,16 @@ impl Costs {
     }
 }
 
+/// Whether a function of this name allocates or frees memory.
+pub fn is_allocators(name: &str) -> bool {
+    let name = name.split('@').next().unwrap_or_default();
+    ALLOCATOR_WORDS.iter().any(|word| name.contains(word)) || ALLOCATOR_NAMES.contains(&name)
+}
+
 fn label(function: &Function) -> Ustr {
-    let name = function.bare_name.split('@').next().unwrap_or_default();
-    let has_word = |text: &str| ALLOCATOR_WORDS.iter().any(|word| text.contains(word));
     match function.object {
         Some(object) if object == Location::KERNEL => "Kernel".into(),
-        object
-            if has_word(name)
-                || ALLOCATOR_NAMES.contains(&name)
-                || has_word(&object.unwrap_or_default()) =>
-        {
+        object if is_allocators(&function.bare_name) || is_allocators(&object.unwrap_or_default()) => {
             "Allocator".into()
         }
         Some(object) if function.name.is_none() && !function.is_foreign => {

@@ -1,14 +1,13 @@
 //! How much a profile can be trusted, in words.
 
-use super::Costs;
-use crate::model::Weighing;
-use crate::support::limits;
+use super::{Costs, Function};
+use crate::model::{Location, Measure, Weighing};
+use crate::support::limits::{self, ENOUGH_SAMPLES};
 use crate::support::text::{clip, compact};
 
-/// With fewer, 1% of the run is under four samples, and its standard error is over half of it.
-const ENOUGH_SAMPLES: f64 = 400.0;
 /// A smaller part of the run is not worth a sentence.
 const NOTABLE_SHARE: f64 = 0.01;
+const NOTABLE_KERNEL: f64 = 0.1;
 
 impl Costs {
     /// What the shares are of: "samples", unless every event was counted.
@@ -50,9 +49,32 @@ impl Costs {
             (unlocated >= NOTABLE_SHARE).then(|| format!("For {} of the run only functions were sampled, not their loops; those need addresses, as perf.data has, and the binary with its line table", percent(unlocated))),
             self.is_unoptimized.then(|| "V8 did not optimize the WebAssembly while it measured hints, so its optimized code may spend its time differently".to_owned()),
             (!is_counted && count < ENOUGH_SAMPLES).then(|| format!("The profile is too short to trust: record at least {ENOUGH_SAMPLES} samples, with a longer run or a higher rate")),
+            self.unsampled_kernel().map(|time| format!("perf may not sample the kernel here, so the shares leave out the {time} that the run spent in it; `sudo sysctl kernel.perf_event_paranoid=1` allows that")),
             self.has_lost_callers.then(|| "It has too many distinct stacks, so some have lost their outer callers".to_owned()),
         ];
         itertools::join(sentences.into_iter().flatten(), ". ") + "."
+    }
+
+    /// The workloads' time in the kernel, if that matters and the shares lack it.
+    fn unsampled_kernel(&self) -> Option<String> {
+        let time: f64 = self.workloads.iter().map(|it| it.median(|run| run.system_ns) as f64).sum();
+        let is_kernel = |function: &Function| function.object.is_some_and(|it| it == Location::KERNEL);
+        let is_missing = self.weighing == Weighing::Time && self.share_where(is_kernel) == 0.0;
+        (is_missing && time >= NOTABLE_KERNEL * self.total.weight).then(|| Measure::Nanoseconds.show(time))
+    }
+
+    /// A part of the run in the profile's own unit, such as "12.5 ms". `None` if that is not known.
+    pub fn amount_of(&self, share: f64) -> Option<String> {
+        let value = share * self.total.weight;
+        // Two digits are all that a sampled time of under ten nanoseconds has.
+        let rounded = if value < 10.0 { (value * 100.0).round() / 100.0 } else { value };
+        match self.weighing {
+            Weighing::Time => Some(Measure::Nanoseconds.show(rounded)),
+            Weighing::Counted(event) => {
+                Some(format!("{} {}", compact(rounded), clip(&event, limits::NAME_CHARS)))
+            }
+            Weighing::Sampled(_) | Weighing::Unstated => None,
+        }
     }
 
     fn event(&self) -> String {

@@ -3,14 +3,14 @@
 use yaxpeax_arch::{Decoder, U8Reader};
 use yaxpeax_arm::armv8::a64::{InstDecoder, Instruction, Opcode, Operand, SIMDSizeCode};
 
-use super::decoded::{Decoded, Flow};
+use super::decoded::{Decoded, Extras, Flow};
 use super::program::Program;
 
 const FRAME_POINTER: u16 = 29;
 const STACK_POINTER: u16 = 31;
 const NOP: u32 = 0xd503_201f;
 
-pub fn decode(code: &[u8], start: u64, program: &Program, with_text: bool) -> Vec<Decoded> {
+pub fn decode(code: &[u8], start: u64, program: &Program, extras: Extras) -> Vec<Decoded> {
     let words = code.as_chunks::<4>().0;
     let instructions: Vec<Option<Instruction>> = words
         .iter()
@@ -36,16 +36,22 @@ pub fn decode(code: &[u8], start: u64, program: &Program, with_text: bool) -> Ve
                 }
                 _ => false,
             };
+            let newer = newer_branch(word, address);
             Decoded {
                 address,
                 flow: match instruction {
                     _ if word == NOP => Flow::Padding,
+                    _ if let Some((_, target)) = newer => Flow::Branch(target),
                     Some(instruction) => flow(instruction.opcode, target, program),
                     None => Flow::Next,
                 },
                 is_vector: is_scalable_vector(word) || operands().any(is_vector),
                 uses_stack: operands().any(is_in_frame),
-                text: with_text.then(|| text(instruction, word, target).into()),
+                text: extras.text.then(|| match newer {
+                    Some((name, target)) => format!(".inst {word:#010x} ({name} {target:#x})").into(),
+                    None => text(instruction, word, target).into(),
+                }),
+                operation: None,
             }
         },
     );
@@ -63,6 +69,19 @@ fn flow(opcode: Opcode, target: Option<u64>, program: &Program) -> Flow {
         (RET | RETAA | RETAB | BRK | UDF, _) => Flow::Stop,
         _ => Flow::Next,
     }
+}
+
+/// The name and the target of a conditional branch that the disassembler does not know: Armv9.6's
+/// compare-and-branch, or Armv8.8's consistent branch.
+fn newer_branch(word: u32, address: u64) -> Option<(&'static str, u64)> {
+    let (name, distance_bits) = match word {
+        _ if word >> 25 & 0b11_1111 == 0b11_1010 => ("cb", 9),
+        _ if word >> 24 == 0b0101_0100 && word & 1 << 4 != 0 => ("bc", 19),
+        _ => return None,
+    };
+    // The distance is a signed number of instructions, from bit 5 up.
+    let distance = (word << (32 - 5 - distance_bits)) as i32 >> (32 - distance_bits);
+    Some((name, address.wrapping_add_signed(4 * i64::from(distance))))
 }
 
 fn is_vector(operand: Operand) -> bool {

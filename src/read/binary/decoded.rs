@@ -2,13 +2,23 @@
 
 use ustr::Ustr;
 
+use super::failures::{self, Failure};
+use crate::model::Operation;
+
 pub struct Decoded {
     pub address: u64,
     pub flow: Flow,
     pub is_vector: bool,
     pub uses_stack: bool,
-    /// Only if it was asked for.
     pub text: Option<Box<str>>,
+    pub operation: Option<Operation>,
+}
+
+/// The parts of [`Decoded`] that take time to make.
+#[derive(Clone, Copy, Default)]
+pub struct Extras {
+    pub text: bool,
+    pub operation: bool,
 }
 
 /// Where control goes after an instruction.
@@ -26,36 +36,27 @@ pub enum Flow {
     Switch(Vec<u64>),
     /// A return or a trap.
     Stop,
+    /// A call that never returns.
+    Fail(Failure),
 }
 
 impl Flow {
     /// A call that never returns ends its block. Going on to the next would invent loops.
     pub fn of_call(callee: Option<Ustr>) -> Flow {
-        const NAMES: [&str; 9] = [
-            "abort",
-            "exit",
-            "__assert_fail",
-            "__stack_chk_fail",
-            "__cxa_throw",
-            "__cxa_rethrow",
-            "_Unwind_Resume",
-            "__clang_call_terminate",
-            "longjmp",
-        ];
-        /// Parts of the mangled names of C++'s and Rust's standard libraries.
-        const PARTS: [&str; 6] = [
-            "__throw_",
-            "4core9panicking",
-            "unwrap_failed",
-            "expect_failed",
-            "_index_fail",
-            "handle_error",
-        ];
-        let never_returns = |name: Ustr| {
-            let is_mangled = name.starts_with("_Z") || name.starts_with("_R");
-            NAMES.contains(&name.as_str())
-                || is_mangled && PARTS.iter().any(|part| name.contains(part))
-        };
-        if callee.is_some_and(never_returns) { Flow::Stop } else { Flow::Call(callee) }
+        callee.and_then(|callee| failures::of(&callee)).map_or(Flow::Call(callee), Flow::Fail)
+    }
+
+    /// The addresses that it may jump to.
+    pub fn targets(&self) -> &[u64] {
+        match self {
+            Flow::Jump(target) | Flow::Branch(target) => std::slice::from_ref(target),
+            Flow::Switch(targets) => targets,
+            _ => &[],
+        }
+    }
+
+    /// Whether the next instruction may run after it.
+    pub fn goes_on(&self) -> bool {
+        matches!(self, Flow::Next | Flow::Padding | Flow::Call(_) | Flow::Branch(_))
     }
 }

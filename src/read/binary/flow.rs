@@ -13,6 +13,8 @@ use crate::support::limits;
 pub struct Loops {
     /// For each loop, the one around it, which comes before it.
     pub outer: Vec<Option<u32>>,
+    /// For each loop, the address of its header.
+    pub headers: Vec<u64>,
     /// For each instruction, its innermost loop and its role there.
     pub instructions: Vec<(Option<u32>, Role)>,
 }
@@ -51,18 +53,13 @@ pub fn loops(code: &[Decoded]) -> Loops {
             instructions[end - 1].1 = Role::Exit;
         }
     }
-    Loops { outer, instructions }
+    let headers = bodies.iter().map(|body| code[blocks[body[0]]].address).collect();
+    Loops { outer, headers, instructions }
 }
 
 fn blocks(code: &[Decoded]) -> Blocks {
     let successors = |index: usize| {
-        let (targets, goes_on) = match &code[index].flow {
-            Flow::Next | Flow::Padding | Flow::Call(_) => (&[][..], true),
-            Flow::Branch(target) => (std::slice::from_ref(target), true),
-            Flow::Jump(target) => (std::slice::from_ref(target), false),
-            Flow::Switch(targets) => (&targets[..], false),
-            Flow::Stop => (&[][..], false),
-        };
+        let (targets, goes_on) = (code[index].flow.targets(), code[index].flow.goes_on());
         // A jump out of the function is a tail call, or goes to a cold part of it.
         let inside = targets
             .iter()
@@ -145,8 +142,9 @@ mod tests {
             is_vector: false,
             uses_stack: false,
             text: None,
+            operation: None,
         };
-        let Loops { outer, instructions } =
+        let Loops { outer, instructions, .. } =
             loops(&flows.into_iter().zip(0..).map(decoded).collect_vec());
         let depth = |(own, _): &(Option<u32>, Role)| {
             std::iter::successors(*own, |index| outer[*index as usize]).count()

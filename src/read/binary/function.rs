@@ -5,12 +5,17 @@ use rayon::prelude::*;
 use ustr::Ustr;
 
 use super::debug::{DebugFile, Lines, Moved, NO_LINES};
-use super::decoded::{Decoded, Flow};
+use super::decoded::{Decoded, Extras, Flow};
+use super::failures::Failure;
 use super::program::{Program, Symbol};
 use super::{arm, flow, x86};
 use crate::discover::Origin;
-use crate::model::{Chain, Instruction, MachineFunction, OrderedSet, Role};
+use crate::model::{Chain, CodeFrame, Instruction, MachineFunction, OrderedSet, Role};
 use crate::support::limits;
+
+/// How much code is searched for the call that a failed check leads to, after each jump.
+const FAILURE_BYTES: usize = 96;
+const FAILURE_JUMPS: usize = 3;
 
 /// Which instructions get their source lines, besides the first.
 pub enum Detail {
@@ -18,6 +23,7 @@ pub enum Detail {
     Loops,
     /// Also the calls, and the instructions that hold these addresses, which are in order.
     Sampled(Vec<u64>),
+    /// Every instruction, which then also has its operation.
     All {
         with_text: bool,
     },
@@ -57,18 +63,42 @@ impl Reading<'_> {
         }
     }
 
-    fn decode(&self, symbol: Symbol, with_text: bool) -> Option<Vec<Decoded>> {
-        let code =
-            self.program.code_of(symbol).filter(|code| code.len() <= limits::FUNCTION_BYTES)?;
+    fn decode(&self, code: &[u8], start: u64, extras: Extras) -> Option<Vec<Decoded>> {
         match self.program.architecture {
-            Architecture::X86_64 => {
-                Some(x86::decode(code, symbol.address, self.program, with_text))
-            }
-            Architecture::Aarch64 => {
-                Some(arm::decode(code, symbol.address, self.program, with_text))
-            }
+            Architecture::X86_64 => Some(x86::decode(code, start, self.program, extras)),
+            Architecture::Aarch64 => Some(arm::decode(code, start, self.program, extras)),
             _ => None,
         }
+    }
+
+    /// The failure that the code at `address` leads to without any further choice. That code may lie
+    /// in the function's cold part.
+    fn failure_at(&self, mut address: u64) -> Option<Failure> {
+        for _ in 0..FAILURE_JUMPS {
+            let bytes = self.program.bytes_from(address);
+            let bytes = &bytes[..bytes.len().min(FAILURE_BYTES)];
+            let code = self.decode(bytes, address, Extras::default())?;
+            match code.iter().find(|it| !matches!(it.flow, Flow::Next | Flow::Padding))?.flow {
+                Flow::Jump(target) => address = target,
+                Flow::Fail(failure) => return Some(failure),
+                _ => return None,
+            }
+        }
+        None
+    }
+
+    /// `ways` are the two addresses that a branch may lead to.
+    fn is_bounds_check(&self, ways: [u64; 2], chain: &[CodeFrame]) -> bool {
+        let is_indexing = chain.first().is_some_and(|frame| {
+            // `ix` is `operator[]` in a mangled name.
+            let is_subscript = |name: Ustr| name == "operator[]" || name.contains("ixE");
+            frame.function.is_some_and(is_subscript)
+        });
+        ways.into_iter().any(|way| match self.failure_at(way) {
+            Some(Failure::BadIndex) => true,
+            Some(Failure::Assertion) => is_indexing,
+            Some(Failure::Other) | None => false,
+        })
     }
 
     fn function(
@@ -77,14 +107,19 @@ impl Reading<'_> {
         detail: &Detail,
         lines: &mut Lines,
     ) -> Option<MachineFunction> {
-        let code = self.decode(symbol, matches!(detail, Detail::All { with_text: true }))?;
+        let bytes = self.program.code_of(symbol).filter(|it| it.len() <= limits::FUNCTION_BYTES)?;
+        let extras = match *detail {
+            Detail::All { with_text } => Extras { text: with_text, operation: true },
+            _ => Extras::default(),
+        };
+        let code = self.decode(bytes, symbol.address, extras)?;
         let loops = flow::loops(&code);
         let ends: Vec<u64> =
             code.iter().skip(1).map(|next| next.address).chain([symbol.end]).collect();
         let mut chains = OrderedSet::from_iter([Chain::default()]);
         let parts = code.into_iter().zip(loops.instructions).zip(ends);
         let instructions = parts.map(|((decoded, (in_loop, role)), end)| {
-            let Decoded { address, flow, is_vector, uses_stack, text } = decoded;
+            let Decoded { address, flow, is_vector, uses_stack, text, operation } = decoded;
             let role = if let Flow::Call(callee) = flow { Role::Call(callee) } else { role };
             let is_wanted = address == symbol.address
                 || in_loop.is_some()
@@ -98,7 +133,22 @@ impl Reading<'_> {
                 };
             let chain =
                 if is_wanted { chains.insert_full(lines.chain(address)).0 as u32 } else { 0 };
-            Instruction { address, chain, in_loop, role, is_vector, uses_stack, text }
+            let is_bounds_check = matches!(flow, Flow::Branch(target)
+                if role.controls_loop() && self.is_bounds_check([target, end], &chains[chain as usize]));
+            Instruction {
+                address,
+                chain,
+                in_loop,
+                role,
+                targets: flow.targets().into(),
+                ends_path: !flow.goes_on(),
+                is_padding: flow == Flow::Padding,
+                is_bounds_check,
+                is_vector,
+                uses_stack,
+                text,
+                operation,
+            }
         });
         let mut instructions: Vec<Instruction> = instructions.collect();
         if let Detail::Loops = detail {
@@ -113,6 +163,7 @@ impl Reading<'_> {
             instructions,
             chains,
             loops: loops.outer,
+            headers: loops.headers,
         })
     }
 }

@@ -6,11 +6,13 @@
 mod arm;
 mod debug;
 mod decoded;
+mod failures;
 mod flow;
 mod function;
 mod object_file;
 mod program;
 mod x86;
+mod x86_operation;
 
 use std::io;
 

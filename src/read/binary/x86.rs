@@ -2,19 +2,21 @@
 
 use foldhash::HashSet;
 use iced_x86::{
-    Decoder, DecoderOptions, FlowControl, Formatter, GasFormatter, Instruction, Mnemonic, OpKind,
+    Decoder, DecoderOptions, FlowControl, Formatter, GasFormatter, Instruction, InstructionInfoFactory, Mnemonic, OpKind,
     Register,
 };
 use ustr::Ustr;
 
-use super::decoded::{Decoded, Flow};
+use super::decoded::{Decoded, Extras, Flow};
 use super::program::Program;
+use super::x86_operation;
+use crate::model::symbols;
 use crate::support::limits;
 
 /// Instructions between the load from a jump table and its jump.
 const TABLE_LOAD_DISTANCE: usize = 12;
 
-pub fn decode(code: &[u8], start: u64, program: &Program, with_text: bool) -> Vec<Decoded> {
+pub fn decode(code: &[u8], start: u64, program: &Program, extras: Extras) -> Vec<Decoded> {
     let instructions: Vec<Instruction> =
         Decoder::with_ip(64, code, start, DecoderOptions::NONE).into_iter().collect();
     let has_frame_pointer = instructions.iter().any(|instruction| {
@@ -23,7 +25,8 @@ pub fn decode(code: &[u8], start: u64, program: &Program, with_text: bool) -> Ve
                 == (Register::RBP, Register::RSP)
     });
     let tables = Tables::of(&instructions, program);
-    let mut formatter = with_text.then(formatter);
+    let mut formatter = extras.text.then(formatter);
+    let mut effects = extras.operation.then(InstructionInfoFactory::new);
     let decoded = instructions.iter().enumerate().map(|(index, instruction)| Decoded {
         address: instruction.ip(),
         flow: match instruction.flow_control() {
@@ -45,6 +48,9 @@ pub fn decode(code: &[u8], start: u64, program: &Program, with_text: bool) -> Ve
             let mut text = String::new();
             formatter.format(instruction, &mut text);
             text.into()
+        }),
+        operation: effects.as_mut().map(|effects| {
+            x86_operation::of(instruction, effects.info(instruction), is_vector(instruction))
         }),
     });
     decoded.collect()
@@ -157,13 +163,21 @@ impl<'f> Tables<'f> {
         let entries =
             self.program.bytes_from(table).as_chunks().0.iter().zip((table..).step_by(BYTES));
         let own = entries.take_while(|(_, at)| *at == table || !self.starts.contains(at));
-        let is_instruction = |address: &u64| {
-            self.instructions.binary_search_by_key(address, Instruction::ip).is_ok()
+        let targets = own.take(limits::JUMP_TABLE_ENTRIES).map(|(entry, _)| target(*entry));
+        targets.take_while(|target| self.can_be_a_case(*target)).collect()
+    }
+
+    /// A case that is never meant to run lies in the function's cold part, or just past its end.
+    fn can_be_a_case(&self, address: u64) -> bool {
+        let Some(last) = self.instructions.last() else { return false };
+        let function_at = |address| {
+            Some(symbols::without_suffix(self.program.function_at(address)?.name.as_str()))
         };
-        own.take(limits::JUMP_TABLE_ENTRIES)
-            .map(|(entry, _)| target(*entry))
-            .take_while(is_instruction)
-            .collect()
+        if (self.instructions[0].ip()..last.next_ip()).contains(&address) {
+            return self.instructions.binary_search_by_key(&address, Instruction::ip).is_ok();
+        }
+        address == last.next_ip()
+            || function_at(address).is_some_and(|name| Some(name) == function_at(last.ip()))
     }
 }
 

@@ -10,14 +10,15 @@
 //! +5 * 10
 //! ```
 //!
-//! The line after `calls=` has the cost of that call instead.
+//! The line after `calls=` has the cost of that call instead, and the one after `jump=` or `jcnd=`
+//! says where that jump is.
 
 use std::io::Read;
 
 use ustr::Ustr;
 
-use super::raw::{Address, Object, RawCall, RawLocation, RawProfile, function_name, hex};
-use crate::model::{Cost, OrderedMap, Position, Unit, Weighing};
+use super::raw::{Address, Object, RawLocation, RawProfile, function_name, hex};
+use crate::model::{Cost, Count, CountedCall, CountedJump, OrderedMap, Position, Unit, Weighing};
 use crate::read::lines::Lines;
 use crate::support::text;
 
@@ -47,9 +48,8 @@ pub fn read(text: impl Read, unit: &mut Unit) -> RawProfile {
                       let callgrind run to its end";
         unit.damaged(end, reason);
     }
-    let calls = reader.calls.into_iter();
-    let calls = calls.map(|((site, callee), weight)| RawCall { site, callee, weight });
-    RawProfile { calls: calls.collect(), ..reader.profile }
+    reader.profile.counts.merge_repeats();
+    reader.profile
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -57,6 +57,36 @@ enum Axis {
     Instruction,
     Line,
     Other,
+}
+
+type Positions = Vec<(Axis, u64)>;
+
+/// What a column of costs adds to.
+#[derive(Clone, Copy, PartialEq)]
+enum Event {
+    Executed,
+    FirstLevelMisses,
+    LastLevelMisses,
+    Mispredictions,
+    Other,
+}
+
+impl Event {
+    fn named(name: &str) -> Self {
+        match name {
+            "Ir" => Event::Executed,
+            "D1mr" | "D1mw" => Event::FirstLevelMisses,
+            "DLmr" | "DLmw" => Event::LastLevelMisses,
+            "Bcm" | "Bim" => Event::Mispredictions,
+            _ => Event::Other,
+        }
+    }
+}
+
+#[derive(Clone, Copy)]
+enum Transfer {
+    Call { target: RawLocation, count: u64 },
+    Jump { target: RawLocation, taken: u64 },
 }
 
 /// A name is spelled out once, as `(12) work`. After that it is `(12)`.
@@ -79,17 +109,21 @@ impl Names {
 #[derive(Default)]
 struct Callgrind {
     profile: RawProfile,
-    calls: OrderedMap<(u32, Ustr), f64>,
+    events: Vec<Event>,
     objects: Names,
     files: Names,
     functions: Names,
     /// What the first columns of a line are, and their latest values.
-    positions: Vec<(Axis, u64)>,
+    positions: Positions,
     object: Option<usize>,
     file: Option<Ustr>,
     function: Option<Ustr>,
     callee: Ustr,
-    is_call_next: bool,
+    /// Of the next call, where they are not the caller's.
+    callees_object: Option<Option<usize>>,
+    callees_file: Option<Option<Ustr>>,
+    /// What the next line of costs is the place of.
+    transfer: Option<Transfer>,
     /// The sum of all costs read, and the sums that the parts of the file state.
     counted: u128,
     totals: Option<u128>,
@@ -135,6 +169,9 @@ impl Callgrind {
                 self.positions = words.map(|word| (axis(word), 0)).collect();
             }
             "events" => {
+                self.events = words.clone().map(Event::named).collect();
+                let simulated = [Event::LastLevelMisses, Event::Mispredictions];
+                self.profile.counts.is_simulated = simulated.iter().all(|it| self.events.contains(it));
                 let event = words.next()?;
                 let event = if event == "Ir" { "instructions" } else { event };
                 self.profile.weighing.get_or_insert(Weighing::Counted(event.into()));
@@ -146,66 +183,140 @@ impl Callgrind {
     }
 
     fn set_name(&mut self, key: &str, value: &str) -> Option<()> {
-        let known = |name: Ustr| (name != "???").then_some(name);
         match key {
-            "ob" => {
-                let path = known(self.objects.get(value)?);
-                self.object = path.map(|path| self.profile.object(Object::new(&path, None)));
-            }
+            "ob" => self.object = self.object_named(value)?,
             "fl" | "fi" | "fe" => self.file = known(self.files.get(value)?),
             "fn" => self.function = function_name(without_context(&self.functions.get(value)?)),
             "cfn" => self.callee = without_context(&self.functions.get(value)?).into(),
-            "calls" => self.is_call_next = true,
+            "cob" => self.callees_object = Some(self.object_named(value)?),
+            "cfi" | "cfl" => self.callees_file = Some(known(self.files.get(value)?)),
+            "calls" => self.start_call(value)?,
+            "jump" | "jcnd" => self.start_jump(value)?,
             // These matter only because they may be the first to spell a name out.
-            "cob" => _ = self.objects.get(value)?,
-            "cfi" | "cfl" | "jfi" => _ = self.files.get(value)?,
+            "jfi" => _ = self.files.get(value)?,
             "jfn" | "frfn" => _ = self.functions.get(value)?,
-            "jump" | "jcnd" | "rec" => {}
+            "rec" => {}
             _ => return None,
         }
         Some(())
     }
 
-    fn add_costs(&mut self, line: &str) -> Option<()> {
-        let is_call = std::mem::take(&mut self.is_call_next);
-        self.profile.weighing?;
-        let mut words = line.split_ascii_whitespace();
-        for (_, position) in &mut self.positions {
+    /// The inner `None` is for code in no known file.
+    fn object_named(&mut self, value: &str) -> Option<Option<usize>> {
+        let path = known(self.objects.get(value)?);
+        Some(path.map(|path| self.profile.object(Object::new(&path, None))))
+    }
+
+    /// From `10 0x1290 19`: how often, and where to.
+    fn start_call(&mut self, value: &str) -> Option<()> {
+        let mut words = value.split_ascii_whitespace();
+        let count = number(words.next()?)?;
+        let object = self.callees_object.take().unwrap_or(self.object);
+        let file = self.callees_file.take().unwrap_or(self.file);
+        // Other tools that write this format may leave the target out.
+        let positions = self.positions_after(&mut words).unwrap_or_default();
+        let target = location(&positions, object, file, function_name(&self.callee));
+        self.transfer = Some(Transfer::Call { target, count });
+        Some(())
+    }
+
+    /// The same, where a conditional jump has `7/10` for taken 7 times of 10.
+    fn start_jump(&mut self, value: &str) -> Option<()> {
+        let mut words = value.split_ascii_whitespace();
+        let taken = number(words.next()?.split('/').next()?)?;
+        let positions = self.positions_after(&mut words)?;
+        // Without its line, which may be in another file.
+        let target = location(&positions, self.object, None, self.function);
+        self.transfer = Some(Transfer::Jump { target, taken });
+        Some(())
+    }
+
+    /// Each of the first words is a position, or a step from the latest one.
+    fn positions_after<'w>(&self, words: &mut impl Iterator<Item = &'w str>) -> Option<Positions> {
+        let positions = self.positions.iter().map(|&(axis, latest)| {
             let word = words.next()?;
-            *position = match word.split_at_checked(1)? {
-                ("*", "") => *position,
-                ("+", step) => position.checked_add(number(step)?)?,
-                ("-", step) => position.checked_sub(number(step)?)?,
+            let position = match word.split_at_checked(1)? {
+                ("*", "") => latest,
+                ("+", step) => latest.checked_add(number(step)?)?,
+                ("-", step) => latest.checked_sub(number(step)?)?,
                 _ => number(word)?,
             };
-        }
+            Some((axis, position))
+        });
+        positions.collect()
+    }
+
+    fn add_costs(&mut self, line: &str) -> Option<()> {
+        let transfer = self.transfer.take();
+        self.profile.weighing?;
+        let mut words = line.split_ascii_whitespace();
+        self.positions = self.positions_after(&mut words)?;
         // Zeros at the end are left out, and the line after a jump has no counts at all.
-        let count = words.next().map_or(Some(0), number)?;
-        if count == 0 {
-            return Some(());
-        }
-        let location = self.profile.location(self.location());
-        if is_call {
-            *self.calls.entry((location, self.callee)).or_default() += count as f64;
-        } else {
-            self.counted += u128::from(count);
-            self.profile.stacks.add(&[location], Cost { weight: count as f64, samples: 0.0 });
+        let first = words.clone().next().map_or(Some(0), number)?;
+        let here = location(&self.positions, self.object, self.file, self.function);
+        match transfer {
+            Some(Transfer::Call { target, count }) => self.add_call(here, target, count, first),
+            Some(Transfer::Jump { target, taken }) if here.address.is_some() => {
+                let (from, to) = (self.profile.location(here), self.profile.location(target));
+                self.profile.counts.jumps.push(CountedJump { from, to, taken });
+            }
+            _ if first == 0 => {}
+            _ => {
+                let count = self.count(words)?;
+                let location = self.profile.location(here);
+                self.counted += u128::from(first);
+                self.profile.stacks.add(&[location], Cost { weight: first as f64, samples: 0.0 });
+                let has_addresses = self.positions.iter().any(|it| it.0 == Axis::Instruction);
+                if has_addresses && self.events.first() == Some(&Event::Executed) {
+                    *self.profile.counts.instructions.entry(location).or_default() += count;
+                }
+            }
         }
         Some(())
     }
 
-    fn location(&self) -> RawLocation {
-        let position = |wanted| self.positions.iter().find(|(axis, _)| *axis == wanted);
-        let line = position(Axis::Line).and_then(|(_, line)| u32::try_from(*line).ok());
-        // Callgrind has taken off where the object was loaded, if it knows the object.
-        let address = position(Axis::Instruction).filter(|_| self.object.is_some());
-        RawLocation {
-            object: self.object,
-            address: address.map(|(_, address)| Address::Linked(*address)),
-            function: self.function,
-            is_inlined: false,
-            line: self.file.zip(line.filter(|line| *line > 0)),
+    fn add_call(&mut self, site: RawLocation, target: RawLocation, count: u64, cost: u64) {
+        let (site, target) = (self.profile.location(site), self.profile.location(target));
+        let (callee, target, weight) = (self.callee, Some(target), cost as f64);
+        self.profile.counts.calls.push(CountedCall { site, callee, target, count, weight });
+    }
+
+    fn count<'w>(&self, words: impl Iterator<Item = &'w str>) -> Option<Count> {
+        let mut count = Count::default();
+        for (event, word) in self.events.iter().zip(words) {
+            let sum = match event {
+                Event::Executed => &mut count.executed,
+                Event::FirstLevelMisses => &mut count.first_level_misses,
+                Event::LastLevelMisses => &mut count.last_level_misses,
+                Event::Mispredictions => &mut count.mispredictions,
+                Event::Other => continue,
+            };
+            *sum = sum.saturating_add(number(word)?);
         }
+        Some(count)
+    }
+}
+
+fn known(name: Ustr) -> Option<Ustr> {
+    (name != "???").then_some(name)
+}
+
+fn location(
+    positions: &[(Axis, u64)],
+    object: Option<usize>,
+    file: Option<Ustr>,
+    function: Option<Ustr>,
+) -> RawLocation {
+    let position = |wanted| positions.iter().find(|(axis, _)| *axis == wanted);
+    let line = position(Axis::Line).and_then(|(_, line)| u32::try_from(*line).ok());
+    // Callgrind has taken off where the object was loaded, if it knows the object.
+    let address = position(Axis::Instruction).filter(|_| object.is_some());
+    RawLocation {
+        object,
+        address: address.map(|(_, address)| Address::Linked(*address)),
+        function,
+        is_inlined: false,
+        line: file.zip(line.filter(|line| *line > 0)),
     }
 }
 
@@ -237,10 +348,10 @@ mod tests {
     }
 
     fn calls(profile: &RawProfile) -> Vec<String> {
-        let describe = |call: &RawCall| {
+        let describe = |call: &CountedCall| {
             format!("{} > {} = {}", describe(profile, call.site), call.callee, call.weight)
         };
-        profile.calls.iter().map(describe).collect()
+        profile.counts.calls.iter().map(describe).collect()
     }
 
     #[test]

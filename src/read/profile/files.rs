@@ -17,7 +17,13 @@ const FORMAT: Format = Format { name: "profile", content: Content::Other };
 
 pub fn read(paths: &[PathBuf]) -> Result<RawProfile> {
     let mut parts: Vec<RawProfile> = Vec::new();
-    for path in paths.iter().unique() {
+    // With `--separate-threads`, callgrind leaves an empty file beside one for each thread.
+    let is_empty = |path: &PathBuf| path.metadata().is_ok_and(|it| it.is_file() && it.len() == 0);
+    let is_beside_its_parts = |path: &PathBuf| {
+        let start = format!("{}-", path.display());
+        paths.iter().any(|other| other.display().to_string().starts_with(&start) && !is_empty(other))
+    };
+    for path in paths.iter().unique().filter(|path| !(is_empty(path) && is_beside_its_parts(path))) {
         let part = read_next(path, &parts);
         parts.push(part.with_context(|| format!("cannot use the profile {}", path.display()))?);
     }
@@ -56,6 +62,22 @@ fn can_be_added(one: Weighing, other: Weighing) -> bool {
 }
 
 fn read_one(path: &Path, earlier: Option<Weighing>) -> Result<RawProfile> {
+    let profile = parse(path, earlier)?;
+    if profile.stacks.total().weight <= 0.0 {
+        match profile.problems.first() {
+            Some(problem) => bail!("it holds no whole sample: {}", problem.message()),
+            None => bail!("it holds no samples; record a longer run"),
+        }
+    }
+    Ok(profile)
+}
+
+/// For a file that is only a part of a run.
+pub fn read_even_if_empty(path: &Path) -> Result<RawProfile> {
+    parse(path, None)
+}
+
+fn parse(path: &Path, earlier: Option<Weighing>) -> Result<RawProfile> {
     ensure!(!path.is_dir(), "it is a folder; {FORMATS}");
     // Only its problems are kept. They go on the site, so they do not name the folder.
     let name = path.file_name().unwrap_or_default().to_string_lossy();
@@ -75,12 +97,6 @@ fn read_one(path: &Path, earlier: Option<Weighing>) -> Result<RawProfile> {
     } else {
         stack_text::read(text::decode(bytes), earlier, &mut unit)?
     };
-    if profile.stacks.total().weight <= 0.0 {
-        match unit.problems.first() {
-            Some(problem) => bail!("it holds no whole sample: {}", problem.message()),
-            None => bail!("it holds no samples; record a longer run"),
-        }
-    }
     profile.problems = unit.problems;
     Ok(profile)
 }

@@ -1,4 +1,4 @@
-//! The profiles that `--profile` names. Each file is first read as it is, and then each distinct
+//! The profiles that `--profile` names or `perfsite run` took. Each file is first read as it is, and then each distinct
 //! address is resolved once, through its binary.
 
 mod addresses;
@@ -7,6 +7,7 @@ mod cpuprofile;
 mod files;
 mod folded;
 mod locate;
+pub mod measurement;
 mod object;
 mod perf_data;
 mod perf_event;
@@ -28,13 +29,12 @@ use ustr::Ustr;
 use crate::config::Settings;
 use crate::discover::{Locator, Origin};
 use crate::model::{
-    Builder, CodeFrame, CountedCall, Location, Place, Profile, StackTable, Weighing, spelling,
+    Builder, CodeFrame, Location, Place, Profile, StackTable, Weighing, spelling,
 };
 use crate::support::paths;
-pub use files::read;
+pub use files::{read, read_even_if_empty};
 use object::{Resolver, Sampled};
-use raw::RawLocation;
-pub use raw::RawProfile;
+pub use raw::{Address, Object, RawLocation, RawProfile};
 pub use wasm::WasmMatch;
 
 /// Comes after the records have been read, since those tell which binaries are of this build.
@@ -50,6 +50,11 @@ pub fn resolve(
         .filter(|routine| routine.is_on_cpu())
         .map(|routine| routine.identity.symbol)
         .collect();
+    let users = builder.routines().filter(|routine| routine.is_on_cpu() && !routine.library);
+    let declared = users.filter_map(|routine| {
+        Some((routine.identity.symbol, paths::file_name(routine.place?.file.as_str())))
+    });
+    let declared = declared.collect();
     let origin = locator.origin(settings.profiles.first().unwrap_or(&settings.project));
     let mut locations =
         raw.locations.iter().map(|given| as_given(given, &raw, &origin)).collect_vec();
@@ -61,6 +66,7 @@ pub fn resolve(
         settings,
         locator,
         known: &known,
+        declared: &declared,
         functions: Vec::new(),
         linked: Vec::new(),
         problems: raw.problems.clone(),
@@ -80,17 +86,15 @@ pub fn resolve(
     let Resolver { functions, linked, problems, .. } = resolver;
     drop((by_object, strays));
     problems.into_iter().for_each(|problem| builder.add_problem(problem));
-    let calls = raw.calls.iter().map(|call| CountedCall {
-        site: call.site,
-        callee: public_name(call.callee, &origin),
-        weight: call.weight,
-    });
+    let mut counts = raw.counts;
+    counts.calls.iter_mut().for_each(|call| call.callee = public_name(call.callee, &origin));
     builder.add_profile(Profile {
         weighing: raw.weighing.unwrap_or(Weighing::Unstated),
         has_other_events: raw.has_other_events,
         is_unoptimized: raw.is_unoptimized,
         stacks: without_repeated_inlining(raw.stacks, &locations),
-        calls: calls.collect(),
+        counts,
+        workloads: raw.workloads,
         locations,
         functions,
         linked,

@@ -16,7 +16,7 @@ use crate::model::{CodeIndex, Location, MachineFunction, Problem, ProblemKind};
 use crate::read::binary::{DebugFile, Detail, Program, Reading, Symbol};
 use crate::support::paths;
 
-/// A function with this share of the run keeps its disassembly.
+/// A function with this share of the run keeps its disassembly, and what each instruction does.
 const HOT_SHARE: f64 = 0.005;
 /// A binary with less of the run than this gets no problem for being absent.
 const NOTABLE_SHARE: f64 = 0.01;
@@ -25,6 +25,9 @@ const MISFITS: f64 = 0.02;
 
 /// The same for a profile of lines, whose tool may give a few instructions another line than we do.
 const MISPLACED_LINES: f64 = 0.2;
+
+/// How many functions are looked up to tell whether a binary is of this build.
+const WITNESSES: usize = 16;
 
 const OTHER_BUILD: &str = "it is not the build that was profiled; record the profile again";
 const STRIPPED: &str = "it has no symbols; profile a build that is not stripped";
@@ -45,6 +48,8 @@ pub struct Resolver<'r> {
     pub locator: &'r Locator<'r>,
     /// The symbols that the records describe.
     pub known: &'r HashSet<Ustr>,
+    /// Each of those that the user wrote, with the name of its source file.
+    pub declared: &'r HashSet<(Ustr, &'static str)>,
     pub functions: Vec<MachineFunction>,
     pub linked: Vec<Ustr>,
     pub problems: Vec<Problem>,
@@ -135,17 +140,6 @@ impl Resolver<'_> {
             .filter(|name| self.known.contains(name))
             .collect_vec();
         let may_publish = locate::is_under_a_root(path, self.settings);
-        // Every program has a `main`, so that one does not show that it is of this build.
-        let shares_a_function = linked.iter().any(|name| name != "main");
-        // The build may have been installed, but a system's library also has some common names.
-        let shares_most = 2 * linked.len() >= self.known.len().min(program.symbols().len());
-        let is_of_build = shares_a_function && (shares_most || !locate::is_systems(path));
-        if !may_publish && !is_of_build {
-            name_functions(sampled, &targets);
-            sampled.iter_mut().for_each(|sampled| sampled.location.is_foreign = true);
-            return Ok(());
-        }
-
         let (origin, moved) = (self.locator.origin(path), locate::moved_folder(recorded, path));
         let reading = Reading {
             program: &program,
@@ -154,6 +148,12 @@ impl Resolver<'_> {
             origin: &origin,
             moved: moved.as_ref(),
         };
+        if !may_publish && !self.is_of_build(path, &linked, &reading) {
+            name_functions(sampled, &targets);
+            sampled.iter_mut().for_each(|sampled| sampled.location.is_foreign = true);
+            return Ok(());
+        }
+
         let wanted = wanted_functions(sampled, &targets, may_publish);
         let functions = reading.functions(&wanted);
         let starts = wanted.iter().map(|(symbol, _)| symbol.address);
@@ -176,6 +176,29 @@ impl Resolver<'_> {
         }
         self.place(sampled, &targets, functions);
         Ok(())
+    }
+
+    /// Whether a binary from outside the project holds its code, as an installed copy does. Any program
+    /// has some common names, so a function must also come from the same source file.
+    fn is_of_build(&self, path: &Path, linked: &[Ustr], reading: &Reading) -> bool {
+        // Every program has a `main`, and often in a `main.c`.
+        let shared: HashSet<&Ustr> = linked.iter().filter(|name| **name != "main").collect();
+        let symbols = reading.program.symbols();
+        let has_enough =
+            2 * linked.len() >= self.known.len().min(symbols.len()) || !locate::is_systems(path);
+        if shared.is_empty() || !has_enough {
+            return false;
+        }
+        let users: HashSet<Ustr> = self.declared.iter().map(|(symbol, _)| *symbol).collect();
+        let witnesses = symbols.iter().filter(|it| shared.contains(&it.name) && users.contains(&it.name));
+        let wanted = witnesses.take(WITNESSES).map(|it| (*it, Detail::Sampled(Vec::new())));
+        let functions = reading.functions(&wanted.collect_vec()).into_iter().flatten();
+        let sources = functions.filter_map(|it| Some((it.symbol, it.start()?.place.file))).collect_vec();
+        let is_declared = |(symbol, file): &(Ustr, Ustr)| {
+            self.declared.contains(&(*symbol, paths::file_name(file.as_str())))
+        };
+        // Without a line table, the names are all that there is to go by.
+        sources.iter().any(is_declared) || sources.is_empty() && !locate::is_systems(path)
     }
 
     /// Gives each location its instruction. `functions` are by their addresses.
@@ -237,7 +260,7 @@ fn wanted_functions(
         let is_hot = in_function.iter().map(|(.., share)| share).sum::<f64>() >= HOT_SHARE;
         let detail = match in_function.iter().map(|(_, address, _)| *address).collect() {
             None => Detail::All { with_text: false },
-            Some(_) if is_hot && may_publish => Detail::All { with_text: true },
+            Some(_) if is_hot => Detail::All { with_text: may_publish },
             Some(addresses) => Detail::Sampled(addresses),
         };
         (in_function[0].0, detail)

@@ -2,7 +2,7 @@
 
 use ustr::Ustr;
 
-use crate::model::{Cost, OrderedSet, Problem, StackTable, Weighing};
+use crate::model::{Cost, Counts, OrderedSet, Problem, StackTable, Weighing, Workload};
 
 /// An executable or a library that the profile names.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -90,15 +90,6 @@ pub struct RawLocation {
     pub line: Option<(Ustr, u32)>,
 }
 
-/// A call whose cost the profiler counted.
-pub struct RawCall {
-    /// An index into [`RawProfile::locations`].
-    pub site: u32,
-    pub callee: Ustr,
-    /// Of the callee and all that it called.
-    pub weight: f64,
-}
-
 #[derive(Default)]
 pub struct RawProfile {
     /// `None` until the first sample.
@@ -111,7 +102,8 @@ pub struct RawProfile {
     pub locations: OrderedSet<RawLocation>,
     /// Its frames are indices into `locations`.
     pub stacks: StackTable,
-    pub calls: Vec<RawCall>,
+    pub counts: Counts,
+    pub workloads: Vec<Workload>,
     pub problems: Vec<Problem>,
 }
 
@@ -124,28 +116,33 @@ impl RawProfile {
         self.locations.insert_full(location).0 as u32
     }
 
-    /// Adds another file's profile, whose stacks then cost what `reweigh` says. Only the locations
-    /// and objects that it uses come along.
+    /// Adds another file's profile, whose stacks then cost what `reweigh` says.
     pub fn add(&mut self, mut part: RawProfile, reweigh: impl Fn(Cost) -> Cost) {
         self.has_other_events |= part.has_other_events;
         self.is_unoptimized |= part.is_unoptimized;
-        self.stacks.is_cut |= part.stacks.is_cut;
         self.problems.append(&mut part.problems);
-        let mut renumbered = vec![None; part.locations.len()];
-        let mut renumber = |whole: &mut RawProfile, index: u32| {
+        let RawProfile { objects, locations, stacks, counts, .. } = self;
+        let mut renumber = part.renumbering(objects, locations, |_, location| location);
+        stacks.add_all(&part.stacks, &mut renumber, reweigh);
+        counts.add(&part.counts, renumber);
+    }
+
+    /// Gives the index of each of our locations among those of another profile, and adds it there
+    /// with its object when it is first asked for. `adapt` may change it on the way.
+    pub fn renumbering<'r>(
+        &'r self,
+        objects: &'r mut OrderedSet<Object>,
+        locations: &'r mut OrderedSet<RawLocation>,
+        adapt: impl Fn(Option<&Object>, RawLocation) -> RawLocation + 'r,
+    ) -> impl FnMut(u32) -> u32 + 'r {
+        let mut renumbered = vec![None; self.locations.len()];
+        move |index| {
             *renumbered[index as usize].get_or_insert_with(|| {
-                let location = part.locations[index as usize];
-                let object = location.object.map(|index| whole.object(part.objects[index].clone()));
-                whole.location(RawLocation { object, ..location })
+                let location = self.locations[index as usize];
+                let own = location.object.map(|index| &self.objects[index]);
+                let object = own.map(|own| objects.insert_full(own.clone()).0);
+                locations.insert_full(RawLocation { object, ..adapt(own, location) }).0 as u32
             })
-        };
-        for (mut frames, cost) in part.stacks.iter() {
-            frames.iter_mut().for_each(|frame| *frame = renumber(self, *frame));
-            self.stacks.add(&frames, reweigh(cost));
-        }
-        for call in &part.calls {
-            let site = renumber(self, call.site);
-            self.calls.push(RawCall { site, ..*call });
         }
     }
 }

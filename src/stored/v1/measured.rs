@@ -1,11 +1,11 @@
 //! The two kinds of line that a snapshot of version 2 adds: machine code, and a resolved profile.
 
-use serde::{Deserialize, Serialize};
 use ustr::Ustr;
 
-use super::mirror::{Context, Stored, stored_enum, stored_struct};
+use super::counted::{Counts, Stacks, Timing};
+use super::mirror::{stored_enum, stored_struct};
 use super::values::Place;
-use crate::model::{self, Cost, StackTable};
+use crate::model;
 
 stored_struct!(Function for model::MachineFunction {
     binary: Ustr,
@@ -13,6 +13,8 @@ stored_struct!(Function for model::MachineFunction {
     instructions: Vec<Instruction>,
     chains: Vec<Vec<ChartFrame>>,
     loops: Vec<Option<u32>>,
+    #[serde(default)]
+    headers: Vec<u64>,
 });
 
 stored_struct!(Instruction for model::Instruction {
@@ -21,12 +23,52 @@ stored_struct!(Instruction for model::Instruction {
     #[serde(skip_serializing_if = "Option::is_none")]
     in_loop: Option<u32>,
     role: Role,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    targets: Vec<u64>,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    ends_path: bool,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    is_padding: bool,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    is_bounds_check: bool,
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     is_vector: bool,
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     uses_stack: bool,
     #[serde(skip_serializing_if = "Option::is_none")]
     text: Option<Box<str>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    operation: Option<Operation>,
+});
+
+stored_struct!(Operation for model::Operation {
+    kind: OperationKind,
+    reads: u64,
+    writes: u64,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    access: Option<Access>,
+    vector_bytes: u8,
+});
+
+stored_enum!(OperationKind for model::OperationKind {
+    Copy = "copy",
+    Simple = "simple",
+    Multiply = "multiply",
+    FloatAdd = "float-add",
+    FloatMultiply = "float-multiply",
+    FloatOther = "float-other",
+    Division = "division",
+    FloatDivision = "float-division",
+    SquareRoot = "square-root",
+    Unpredictable = "unpredictable",
+});
+
+stored_struct!(Access for model::Access {
+    registers: u64,
+    offset: i64,
+    bytes: u8,
+    is_read: bool,
+    is_written: bool,
 });
 
 stored_enum!(Role for model::Role {
@@ -64,10 +106,11 @@ stored_struct!(CodeIndex for model::CodeIndex {
     instruction: u32,
 });
 
-stored_struct!(CountedCall for model::CountedCall {
-    site: u32,
-    callee: Ustr,
-    weight: f64,
+stored_struct!(Workload for model::Workload {
+    name: Ustr,
+    timings: Vec<Timing>,
+    instructions: Option<u64>,
+    stacks: Stacks,
 });
 
 stored_struct!(Profile for model::Profile {
@@ -78,33 +121,13 @@ stored_struct!(Profile for model::Profile {
     #[serde(rename = "spots")]
     locations: Vec<Location>,
     stacks: Stacks,
-    calls: Vec<CountedCall>,
+    #[serde(flatten)]
+    counts: Counts,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    workloads: Vec<Workload>,
     functions: Vec<Function>,
     linked: Vec<Ustr>,
 });
-
-#[derive(Serialize, Deserialize)]
-pub struct Stacks {
-    /// Each stack's locations, outermost first, with its weight and its number of samples.
-    sampled: Vec<(Vec<u32>, f64, f64)>,
-    is_cut: bool,
-}
-
-impl Stored<StackTable> for Stacks {
-    fn store(table: &StackTable) -> Self {
-        let sampled = table.iter().map(|(locations, cost)| (locations, cost.weight, cost.samples));
-        Stacks { sampled: sampled.collect(), is_cut: table.is_cut }
-    }
-
-    fn restore(self, _: &Context) -> StackTable {
-        let mut table = StackTable::default();
-        table.is_cut = self.is_cut;
-        for (locations, weight, samples) in self.sampled {
-            table.add(&locations, Cost { weight, samples });
-        }
-        table
-    }
-}
 
 fn is_index<T>(index: u32, items: &[T]) -> bool {
     (index as usize) < items.len()
@@ -128,21 +151,16 @@ impl Profile {
             let function = self.functions.get(code.function as usize);
             function.is_some_and(|function| is_index(code.instruction, &function.instructions))
         };
-        let stacks = self.stacks.sampled.iter();
-        let mut locations = stacks
-            .clone()
-            .flat_map(|(locations, ..)| locations)
-            .chain(self.calls.iter().map(|call| &call.site));
-        let costs = stacks.clone().flat_map(|(_, weight, samples)| [weight, samples]);
-        let mut costs = costs.chain(self.calls.iter().map(|call| &call.weight));
+        let locations = self.locations.len();
         self.functions.iter().all(Function::is_consistent)
             && self
                 .locations
                 .iter()
                 .filter_map(|location| location.code.as_ref())
                 .all(is_instruction)
-            && locations.all(|location| is_index(*location, &self.locations))
-            && costs.all(|cost| (0.0..model::ChartFrame::WIDEST).contains(cost))
-            && stacks.clone().any(|(locations, weight, _)| !locations.is_empty() && *weight > 0.0)
+            && self.stacks.is_consistent(locations)
+            && self.stacks.has_weight()
+            && self.counts.is_consistent(locations)
+            && self.workloads.iter().all(|it| it.stacks.is_consistent(locations) && !it.timings.is_empty())
     }
 }

@@ -13,7 +13,7 @@ use nix::unistd::Pid;
 
 use super::system_calls::{self, Effect};
 use crate::support::limits;
-use crate::trial::os::{Confinement, Observed, StoppedWrite};
+use crate::process::os::{Confinement, Observed, StoppedWrite};
 
 /// Words to put before a command, which make it wait until `watch` is ready.
 pub const PAUSE: [&str; 4] = ["sh", "-c", "kill -STOP $$; exec \"$@\"", "sh"];

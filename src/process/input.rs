@@ -1,4 +1,4 @@
-//! The standard input that `try` was given, for each run of the workload.
+//! The standard input that perfsite was given, for each run of the workload.
 
 use std::fs::File;
 use std::io::{self, IsTerminal, PipeWriter, Read, Seek, SeekFrom, Write};

@@ -1,4 +1,4 @@
-//! The temporary folder of one `try`, and the clearing of those that a killed `try` left.
+//! The temporary folder of one `run` or `try`, and the clearing of those that a killed one left.
 
 use std::env;
 use std::fs::{self, File, Permissions};

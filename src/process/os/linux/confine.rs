@@ -6,7 +6,7 @@ use landlock::{
     path_beneath_rules,
 };
 
-use crate::trial::os::Confinement;
+use crate::process::os::Confinement;
 
 /// The first version, of Linux 5.19, that lets a build move a file between its own folders.
 const OLDEST: ABI = ABI::V2;

@@ -1,0 +1,226 @@
+//! The evidence for a limit as a sentence, and the advice whose condition holds in that code.
+
+use itertools::Itertools;
+
+use super::chain::{self, Input};
+use super::decide::{INSTRUCTIONS_FOR_CALL, Limit};
+use super::processor::{CACHE_LINE_BYTES, MISSES};
+use super::work::Work;
+use crate::analyze::Program;
+use crate::analyze::costs::is_allocators;
+use crate::model::{Identity, OperationKind, Phrase, Role, Span, spelling};
+use crate::support::text::{compact, counted};
+
+/// With fewer iterations for each entry, the branch that ends a loop is hard to predict.
+const SHORT_LOOP: u64 = 32;
+
+pub struct Explanation {
+    pub evidence: Phrase,
+    pub advice: Option<Phrase>,
+}
+
+pub fn explain(limit: Limit, work: &Work, program: &Program) -> Option<Explanation> {
+    let (evidence, advice) = match limit {
+        Limit::Memory => memory(work)?,
+        Limit::Branches => branches(work)?,
+        Limit::Division => division(work)?,
+        Limit::Latency => latency(work),
+        Limit::Calls => calls(work, program),
+        Limit::Throughput => throughput(work),
+    };
+    Some(Explanation { evidence, advice: advice.map(Phrase::new) })
+}
+
+type Words = (Phrase, Option<&'static str>);
+
+/// Adds " at a.c:12", if the instruction has a line.
+fn at(phrase: Phrase, position: usize, work: &Work) -> Phrase {
+    match work.region.line(position) {
+        Some(line) => phrase.words(" at ").then(Span::Place(line)),
+        None => phrase,
+    }
+}
+
+fn each(work: &Work) -> &'static str {
+    if work.region.machine_loop.is_some() { "iteration" } else { "call" }
+}
+
+/// A number for each iteration, without digits that say nothing.
+fn rounded(number: f64) -> String {
+    compact(if number < 10.0 { (number * 10.0).round() / 10.0 } else { number.round() })
+}
+
+fn whole_percent(part: f64) -> String {
+    match 100.0 * part {
+        ..1.0 => "under 1%".to_owned(),
+        percent => format!("{:.0}%", percent.min(100.0)),
+    }
+}
+
+fn memory(work: &Work) -> Option<Words> {
+    let waited = |it| work.region.part_after([it].into_iter()) * f64::from(work.is_timed());
+    let worst = work.worst(|it| work.in_misses(it, MISSES) * (waited(it) + 0.01))?;
+    let [first, last] = work.misses(worst).map(|misses| whole_percent(misses / work.executed(worst)));
+    let rates = format!("misses the first cache in {first} of its runs and the last cache in {last} (simulated)");
+    let access = work.region.operation(worst).and_then(|operation| operation.access);
+    let noun = if access.is_some_and(|access| !access.is_read) { "store" } else { "load" };
+    let lead = at(Phrase::new(format!("It waits for memory: the {noun}")), worst, work);
+
+    let mut links = work.chain_with_misses.links.iter();
+    Some(if links.any(|link| link.position == worst && link.waits_for == Input::Address) {
+        let chained = " is in a chain of dependent loads, each of which gives the address of the next";
+        let advice = "Put the items that are visited in turn next to each other, or follow several chains in one loop";
+        (lead.words(format!("{chained}, and {rates}")), Some(advice))
+    } else if chain::is_indirect(work.region, &work.path, worst) {
+        let advice = "Make that data smaller, visit it in the order of its addresses, or prefetch it some iterations ahead";
+        (lead.words(format!(" takes its address from another load, and {rates}")), Some(advice))
+    } else if work.is_in_order(worst) {
+        let fetched = rounded(CACHE_LINE_BYTES * work.sum(|it| work.misses(it)[0]));
+        let advice = "Move fewer bytes: use smaller types, or do more with each block of data while it is in the cache";
+        (Phrase::new(format!("It waits for memory: it goes through more data than the cache holds, and fetches {fetched} bytes in each iteration (simulated)")), Some(advice))
+    } else {
+        let used = work.bytes_used_of_line();
+        let is_sparse = work.region.machine_loop.is_some() && used <= CACHE_LINE_BYTES / 3.0;
+        let advice = "Visit the data in the order in which it lies, or pack the parts that are used together";
+        let waste = format!(". It uses at most {} of the 64 bytes that each miss fetches", used.ceil());
+        (lead.words(format!(" {rates}{}", if is_sparse { &waste } else { "" })), is_sparse.then_some(advice))
+    })
+}
+
+fn branches(work: &Work) -> Option<Words> {
+    let worst = work.worst(|position| work.mispredictions(position))?;
+    let (instruction, region) = (work.region.instruction(worst), work.region);
+    let is_indirect = instruction.ends_path || work.is_call(worst);
+    let is_short = region.repeats().zip(region.entries()).is_some_and(|(all, entries)| all < SHORT_LOOP.saturating_mul(entries));
+    let may_leave = region.code.successors(worst).any(|next| !region.holds(next));
+    let (noun, advice) = match () {
+        () if is_indirect => ("jump through a table or a pointer", Some("Handle the items of one kind together, or do more for each jump")),
+        () if may_leave => ("branch that ends it", is_short.then_some("Its length is short and varies: handle a fixed number of items at a time, or join many short runs into one")),
+        () => ("branch", Some("If both ways are short and safe to run, compute both and select one; or order the data so that equal cases come together")),
+    };
+    let rate = whole_percent(work.mispredictions(worst) / work.executed(worst));
+    let part = work.mispredictions(worst) / work.sum(|position| work.mispredictions(position));
+    let lead = match part < 0.5 {
+        true => format!("Several of its branches are hard to predict: the worst is the {noun}"),
+        false => format!("It has a branch that is hard to predict: the {noun}"),
+    };
+    let joint = if part < 0.5 { ", which" } else { "" };
+    let evidence = at(Phrase::new(lead), worst, work);
+    Some((evidence.words(format!("{joint} is mispredicted in {rate} of its runs (simulated)")), advice))
+}
+
+fn division(work: &Work) -> Option<Words> {
+    let divides = |position| work.is_kind(position, OperationKind::divides);
+    let worst = work.worst(|position| if divides(position) { work.executed(position) } else { 0.0 })?;
+    let operation = work.region.operation(worst)?;
+    let kinds = work.region.positions.iter().filter_map(|it| Some(work.region.operation(*it)?.kind));
+    let mut roots = kinds.filter(|kind| kind.divides()).map(|kind| kind == OperationKind::SquareRoot);
+    let number = rounded(work.number(divides));
+    let noun = match (roots.all_equal_value(), number == "1") {
+        (Ok(true), true) => "square root",
+        (Ok(true), false) => "square roots",
+        (Ok(false), true) => "division",
+        (Ok(false), false) => "divisions",
+        (Err(_), _) => "divisions and square roots",
+    };
+    let lead = format!("It waits for the divider: each {} has {number} {noun}, such as the one", each(work));
+    let lead = if number == "1" { lead.trim_end_matches(", such as the one").to_owned() + "," } else { lead };
+
+    // The divisor is the operand in memory, or else the register that the instruction only reads.
+    let only_read = operation.reads & !operation.writes;
+    let is_fixed = work.region.machine_loop.is_some()
+        && operation.access.is_none()
+        && only_read.count_ones() == 1
+        && only_read & work.region.written() == 0;
+    let advice = match operation.kind {
+        OperationKind::Division if is_fixed => Some("The divisor does not change in this loop: make it a constant or a power of two, or multiply by a reciprocal that is worked out before the loop"),
+        OperationKind::FloatDivision if is_fixed => Some("The divisor does not change in this loop: multiply by its reciprocal, if a different last digit is acceptable"),
+        _ => None,
+    };
+    Some((at(Phrase::new(lead), worst, work), advice))
+}
+
+/// What a loop's chain consists of, such as "2 multiplications and 1 load".
+fn links(work: &Work) -> String {
+    let nouns = work.chain.links.iter().flat_map(|link| {
+        let load = (link.waits_for != Input::Register).then_some("load");
+        let operation = match work.region.operation(link.position).map(|it| it.kind) {
+            None | Some(OperationKind::Copy) => None,
+            Some(OperationKind::Multiply | OperationKind::FloatMultiply) => Some("multiplication"),
+            Some(OperationKind::FloatAdd) => Some("floating-point addition"),
+            Some(OperationKind::SquareRoot) => Some("square root"),
+            Some(kind) if kind.divides() => Some("division"),
+            Some(_) => Some("short operation"),
+        };
+        load.into_iter().chain(operation)
+    });
+    let nouns = nouns.collect_vec();
+    let counts = nouns.iter().unique().map(|noun| counted(nouns.iter().filter(|it| *it == noun).count(), noun));
+    Phrase::default().list(counts.map(Span::Words)).to_string()
+}
+
+fn latency(work: &Work) -> Words {
+    let all = &work.chain.links;
+    let slowest = all.iter().max_by(|a, b| work.latency(**a, [0.0; 2]).total_cmp(&work.latency(**b, [0.0; 2])));
+    let lead = Phrase::new(format!("Each iteration waits for the one before, through a chain of {}", links(work)));
+    let evidence = match slowest {
+        Some(link) => at(lead, link.position, work),
+        None => lead,
+    };
+    let only_adds = |kind| matches!(kind, OperationKind::FloatAdd | OperationKind::Copy);
+    let advice = match () {
+        () if all.iter().any(|link| link.waits_for == Input::Address) => {
+            "These are dependent loads. If there are several such chains, follow them in one loop"
+        }
+        () if all.iter().any(|link| link.waits_for == Input::Stored) => {
+            "The value goes through memory each time. If nothing else reads it meanwhile, keep it in a local variable"
+        }
+        () if all.iter().all(|link| work.is_kind(link.position, only_adds)) => {
+            "If only the total matters and its last digits may change, add into several partial sums"
+        }
+        () => "If there are several independent inputs, work on two or more of them in one loop",
+    };
+    (evidence, Some(advice))
+}
+
+fn calls(work: &Work, program: &Program) -> Words {
+    let instructions = rounded(work.instructions());
+    let Some(worst) = work.region.machine_loop.and(work.worst(|it| f64::from(work.is_call(it)) * work.executed(it))) else {
+        let evidence = format!("Each call runs only {instructions} of its instructions, so calling it is much of the work");
+        let is_leaf = work.number(|position| work.is_call(position)) == 0.0;
+        return (Phrase::new(evidence), is_leaf.then_some("Let its callers inline it, or give it many items at a time"));
+    };
+    let number = rounded(work.number(|position| work.is_call(position)));
+    let noun = if number == "1" { "call" } else { "calls" };
+    let lead = Phrase::new(format!("It does little besides calling: each iteration makes {number} {noun} in {instructions} instructions"));
+    let lead = lead.words(if number == "1" { ", " } else { ", such as " });
+    let Role::Call(Some(symbol)) = work.region.instruction(worst).role else {
+        let advice = "If the callee is mostly the same, call it directly, or choose it outside the loop";
+        return (at(lead.words("through a pointer"), worst, work), Some(advice));
+    };
+    let callee = program.find(Identity::homeless(symbol), None).or_else(|| {
+        program.find(Identity::in_file(symbol, work.region.line(worst).map(|line| line.file)), None)
+    });
+    let size = callee.and_then(|id| program.routine(id).metrics.value(crate::model::Metric::Instructions));
+    let advice = match size {
+        _ if is_allocators(&spelling::bare(&symbol)) => Some("Allocate once outside the loop, and use that memory again"),
+        Some(size) if size <= INSTRUCTIONS_FOR_CALL => Some("The callee is small: let the compiler inline it"),
+        _ => None,
+    };
+    (at(lead.words("of ").code(program.names.short(symbol)), worst, work), advice)
+}
+
+fn throughput(work: &Work) -> Words {
+    let instructions = rounded(work.instructions());
+    let evidence = match work.is_timed() {
+        true => format!("It is busy, and seldom waits: each iteration runs {instructions} instructions"),
+        false => format!("Each iteration runs {instructions} instructions, and the simulation shows little that would make them wait"),
+    };
+    (Phrase::new(evidence), None)
+}
+
+/// What is certain of a loop whose limit is not known.
+pub fn without_limit(work: &Work) -> Option<Phrase> {
+    let load = work.chain.links.iter().find(|link| link.waits_for == Input::Address)?;
+    Some(at(Phrase::new("It carries a chain of dependent loads from each iteration to the next,"), load.position, work))
+}

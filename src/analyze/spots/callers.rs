@@ -1,0 +1,190 @@
+//! Follows a spot's cost up through wrappers and recursion, to the lines where it divides.
+
+use foldhash::{HashMap, HashSet};
+use itertools::Itertools;
+use ustr::Ustr;
+
+use super::charge::NEGLIGIBLE;
+use super::graph::{CallGraph, Node};
+use super::ownership::Ownership;
+use crate::model::{CountedCall, OrderedMap, Place, Role, RoutineId, symbols};
+
+/// A line with this much of a spot's cost only passes it on.
+const NEARLY_ALL: f64 = 0.95;
+/// A spot's cost is followed up through at most this many lines, and frames of libraries between two.
+const LEVELS: usize = 24;
+const LIBRARY_FRAMES: usize = 64;
+const CALLERS: usize = 20;
+
+#[derive(Clone, Copy)]
+pub struct Caller {
+    pub routine: RoutineId,
+    pub place: Place,
+    /// The part of the spot's share that comes through this line.
+    pub share: f64,
+    /// The calls that the line makes on the way to the spot. An inlined call is not counted.
+    pub count: Option<u64>,
+    /// No stack shows it, so its share is worked out from the instructions that its calls ran.
+    pub is_estimated: bool,
+}
+
+/// One of the user's lines in a frame.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub struct Position {
+    pub node: Node,
+    /// An index into the location's lines. `None` stands below the first of them.
+    pub line: Option<usize>,
+    pub called: Called,
+}
+
+/// What a frame called on the way to the spot.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub enum Called {
+    /// The spot is in this frame's own code.
+    Nothing,
+    Group(usize),
+    /// A function that the stack does not show.
+    WithoutFrame,
+}
+
+type Positions = OrderedMap<Position, f64>;
+
+pub struct Callers<'c> {
+    graph: &'c CallGraph<'c>,
+    code: &'c Ownership<'c>,
+    /// The counted calls, under each of the user's lines that their site is on.
+    calls_by_line: HashMap<Place, Vec<&'c CountedCall>>,
+    calls_by_callee: HashMap<usize, Vec<&'c CountedCall>>,
+}
+
+impl<'c> Callers<'c> {
+    pub fn new(graph: &'c CallGraph<'c>, code: &'c Ownership<'c>) -> Self {
+        let mut callers =
+            Callers { graph, code, calls_by_line: HashMap::default(), calls_by_callee: HashMap::default() };
+        for call in code.profile.counts.calls.iter().filter(|call| !call.is_of_loader()) {
+            let Some(target) = call.target else { continue };
+            // callgrind takes a jump to or from a function's cold part for a call.
+            let entered = code.location(target);
+            let is_in_middle = !entered.is_by_line && entered.code.is_some_and(|it| it.instruction > 0);
+            if is_in_middle || call.callee.contains(".cold") {
+                continue;
+            }
+            for line in code.lines(call.site).into_iter().unique() {
+                callers.calls_by_line.entry(line).or_default().push(call);
+            }
+            callers.calls_by_callee.entry(graph.body(target)).or_default().push(call);
+        }
+        callers
+    }
+
+    /// How often the function at a location was called, by itself too.
+    pub fn calls_of(&self, location: u32) -> Option<u64> {
+        sum(self.calls_by_callee.get(&self.graph.body(location))?.iter().copied())
+    }
+
+    /// How often a line called code that is not the user's.
+    pub fn calls_of_libraries(&self, line: Place) -> Option<u64> {
+        let calls = self.calls_by_line.get(&line)?.iter().copied();
+        sum(calls.filter(|call| {
+            let is_library = |target| self.code.routine(target).is_none_or(|it| !self.code.is_users(it));
+            self.code.lines(call.site).first() == Some(&line) && call.target.is_some_and(is_library)
+        }))
+    }
+
+    /// The largest first. If the cost never divides, these are the nearest lines that make a call.
+    pub fn of(&self, start: Positions) -> Vec<Caller> {
+        let (mut positions, mut passed, mut nearest) = (start, Vec::new(), None);
+        let mut inlined_only = None;
+        for _ in 0..LEVELS {
+            let mut level = self.lines_above(positions);
+            level.sort_by(|_, a, _, b| share_of(b).total_cmp(&share_of(a)));
+            let whole: f64 = level.values().map(share_of).sum();
+            let Some((_, largest)) = level.first() else { break };
+            let listed = level.iter().filter_map(|(line, at)| self.caller(*line, at)).collect_vec();
+            if share_of(largest) < NEARLY_ALL * whole {
+                return largest_first(listed.into_iter().chain(passed));
+            }
+            positions = largest.clone();
+            let makes_call = positions.keys().any(|position| position.called != Called::Nothing);
+            let as_it_is = || largest_first(listed.iter().chain(&passed).copied());
+            if makes_call { &mut nearest } else { &mut inlined_only }.get_or_insert_with(as_it_is);
+            passed.extend(listed.into_iter().skip(1));
+        }
+        nearest.or(inlined_only).unwrap_or_default()
+    }
+
+    /// Each position's next line outwards: the call that it was inlined at, or else its callers.
+    fn lines_above(&self, positions: Positions) -> OrderedMap<Place, Positions> {
+        let mut level: OrderedMap<Place, Positions> = OrderedMap::default();
+        let mut pending = positions;
+        for _ in 0..LIBRARY_FRAMES {
+            for (position, share) in std::mem::take(&mut pending).into_iter().filter(|it| it.1 >= NEGLIGIBLE) {
+                let location = self.graph.location(position.node);
+                let next = position.line.map_or(0, |line| line + 1);
+                if let Some(line) = self.code.lines(location).get(next) {
+                    let above = Position { line: Some(next), ..position };
+                    *level.entry(*line).or_default().entry(above).or_default() += share;
+                    continue;
+                }
+                let called = Called::Group(self.graph.group(location));
+                for (node, part) in self.graph.callers_of_group(position.node) {
+                    *pending.entry(Position { node, line: None, called }).or_default() += part * share;
+                }
+            }
+        }
+        level
+    }
+
+    fn caller(&self, place: Place, positions: &Positions) -> Option<Caller> {
+        let (heaviest, _) = positions.iter().max_by(|a, b| a.1.total_cmp(b.1))?;
+        let counted = positions.iter().filter(|(it, _)| matches!(it.node, Node::Counted(_)));
+        let share = share_of(positions);
+        Some(Caller {
+            routine: self.code.routine(self.graph.location(heaviest.node))?,
+            place,
+            share,
+            count: self.count(place, positions),
+            is_estimated: counted.map(|(_, share)| share).sum::<f64>() > share / 2.0,
+        })
+    }
+
+    fn count(&self, line: Place, positions: &Positions) -> Option<u64> {
+        let calling = || positions.keys().filter(|position| position.called != Called::Nothing);
+        let called: HashSet<Called> = calling().map(|position| position.called).collect();
+        // The callee's own frame is missing if it ended with a jump, but the instruction names it.
+        let names: HashSet<Ustr> = calling().filter_map(|position| self.named_callee(position.node)).collect();
+        let leads_there = |call: &&CountedCall| {
+            let group = call.target.map(|target| self.graph.group(target));
+            let is_recursive = group == Some(self.graph.group(call.site));
+            let is_named = names.contains(&symbols::without_suffix(&call.callee).into());
+            !is_recursive && (is_named || group.is_some_and(|group| called.contains(&Called::Group(group))))
+        };
+        sum(self.calls_by_line.get(&line)?.iter().copied().filter(leads_there))
+    }
+
+    fn named_callee(&self, node: Node) -> Option<Ustr> {
+        let location = self.code.location(self.graph.location(node));
+        match self.code.built.instruction(location.code.filter(|_| !location.is_by_line)?).role {
+            Role::Call(callee) => Some(symbols::without_suffix(&callee?).into()),
+            _ => None,
+        }
+    }
+}
+
+fn share_of(positions: &Positions) -> f64 {
+    positions.values().sum()
+}
+
+/// `None` if no call was counted.
+fn sum<'c>(calls: impl Iterator<Item = &'c CountedCall>) -> Option<u64> {
+    Some(calls.fold(0, |sum: u64, call| sum.saturating_add(call.count))).filter(|sum| *sum > 0)
+}
+
+/// A line that was met on two levels is listed once.
+fn largest_first(callers: impl Iterator<Item = Caller>) -> Vec<Caller> {
+    let mut by_line: OrderedMap<Place, Caller> = OrderedMap::default();
+    for caller in callers {
+        by_line.entry(caller.place).and_modify(|known| known.share += caller.share).or_insert(caller);
+    }
+    by_line.into_values().sorted_by(|a, b| b.share.total_cmp(&a.share)).take(CALLERS).collect()
+}

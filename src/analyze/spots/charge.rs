@@ -1,0 +1,123 @@
+//! Charges each part of the run to one place in the user's source.
+
+use itertools::Itertools;
+use ustr::Ustr;
+
+use super::graph::{CallGraph, Node};
+use super::ownership::Ownership;
+use crate::model::{Identity, Location, OrderedMap, Place, Role, RoutineId, StackTable};
+
+/// Cost is followed up through at most this many frames of libraries, which also ends any circle.
+const LIBRARY_FRAMES: usize = 1000;
+/// A smaller part of the run is not followed.
+pub const NEGLIGIBLE: f64 = 1e-9;
+
+/// What is charged.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub enum Account {
+    /// An index into the built loops.
+    Loop(usize),
+    /// The code outside loops, of a group of the call graph.
+    Functions(usize),
+    Call(Place),
+}
+
+/// A part of an account's cost.
+pub struct Charge {
+    /// The user's frame that it is in, or that asked for it.
+    pub node: Node,
+    pub routine: RoutineId,
+    pub share: f64,
+    /// For a call, the function that was called, if it has a name.
+    pub callee: Option<Ustr>,
+    pub is_in_kernel: bool,
+    /// The stack has no frame for `routine`, so `node` is its caller's.
+    pub is_frame_missing: bool,
+}
+
+/// Cost from outside the user's code, on its way up to the frame that asked for it.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+struct Rising {
+    node: Node,
+    /// The function of the frame below.
+    callee: Option<Ustr>,
+    is_in_kernel: bool,
+}
+
+/// Shares are of the weight of `stacks`, which are those that `graph` was made from.
+pub fn all(stacks: &StackTable, graph: &CallGraph, code: &Ownership) -> OrderedMap<Account, Vec<Charge>> {
+    let mut accounts: OrderedMap<Account, Vec<Charge>> = OrderedMap::default();
+    let mut rising: OrderedMap<Rising, f64> = OrderedMap::default();
+    let lift = |rising: &mut OrderedMap<Rising, f64>, node: Node, is_in_kernel: bool, share: f64| {
+        let callee = code.location(graph.location(node)).function;
+        for (node, part) in graph.callers(node) {
+            *rising.entry(Rising { node, callee, is_in_kernel }).or_default() += part * share;
+        }
+    };
+
+    let total = stacks.total().weight;
+    for ((_, location, cost), index) in stacks.nodes().zip(0..).filter(|((.., cost), _)| cost.weight > 0.0) {
+        let (node, share) = (Node::Sampled(index), cost.weight / total);
+        if let Some(routine) = code.owner(location) {
+            let around = code.location(location).code.and_then(|it| code.built.loop_around(it));
+            let account = around.map_or(Account::Functions(graph.group(location)), Account::Loop);
+            accounts.entry(account).or_default().push(Charge::own(node, routine, share));
+        } else if code.costs.function(location).routines.len() < 2 {
+            let is_in_kernel = code.location(location).object.is_some_and(|it| it == Location::KERNEL);
+            lift(&mut rising, node, is_in_kernel, share);
+        }
+    }
+    for _ in 0..LIBRARY_FRAMES {
+        for (cost, share) in std::mem::take(&mut rising).into_iter().filter(|it| it.1 >= NEGLIGIBLE) {
+            match asking_line(cost, share, graph, code) {
+                Some((line, charge)) => accounts.entry(Account::Call(line)).or_default().push(charge),
+                None => lift(&mut rising, cost.node, cost.is_in_kernel, share),
+            }
+        }
+    }
+    accounts
+}
+
+impl Charge {
+    fn own(node: Node, routine: RoutineId, share: f64) -> Self {
+        Charge { node, routine, share, callee: None, is_in_kernel: false, is_frame_missing: false }
+    }
+}
+
+/// `None` if the frame is a library's too.
+fn asking_line(cost: Rising, share: f64, graph: &CallGraph, code: &Ownership) -> Option<(Place, Charge)> {
+    let location = graph.location(cost.node);
+    let (line, routine) = (*code.lines(location).first()?, code.routine(location)?);
+    let Rising { node, callee, is_in_kernel } = cost;
+    let charge = Charge { callee, is_in_kernel, ..Charge::own(node, routine, share) };
+
+    let site = code.location(location).code.filter(|_| !code.location(location).is_by_line);
+    let Some(Role::Call(Some(called))) = site.map(|site| code.built.instruction(site).role) else {
+        return Some((line, charge));
+    };
+    // A function that jumps to a library as its last step has no frame. Nor has the caller of a
+    // leaf, in a stack that was walked by frame pointers.
+    let identities = [Identity::in_file(called, Some(line.file)), Identity::homeless(called)];
+    let near = Some(code.program.routine(routine));
+    let skipped = identities.into_iter().find_map(|identity| code.program.find(identity, near));
+    let skipped = skipped.filter(|id| code.is_users(*id) && callee != Some(called));
+    Some(match skipped.and_then(|id| Some((id, line_of_calls(id, code)?))) {
+        Some((routine, line)) => (line, Charge { routine, is_frame_missing: true, ..charge }),
+        // The name that the source uses says more than that of the variant that the library chose.
+        None => (line, Charge { callee: Some(called), ..charge }),
+    })
+}
+
+/// The line of a routine's calls, if they share one, or else its first line.
+fn line_of_calls(routine: RoutineId, code: &Ownership) -> Option<Place> {
+    let functions = code.built.functions_of(routine).iter().map(|it| &code.built.functions[*it].code);
+    let lines = functions.flat_map(|function| {
+        let calls = function.instructions.iter().filter(|instruction| {
+            let leaves = instruction.targets.iter().any(|it| function.position_of(*it).is_none());
+            matches!(instruction.role, Role::Call(_)) || leaves && instruction.ends_path
+        });
+        calls.map(|call| function.line_of(call))
+    });
+    let only = lines.dedup().exactly_one().ok().flatten().filter(|it| !code.program.is_library(*it));
+    only.or(code.program.routine(routine).place).map(|place| Place { column: 0, ..place })
+}

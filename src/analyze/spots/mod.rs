@@ -1,0 +1,259 @@
+//! The places in the user's own source where a run's cost lies. No cost is in two of them.
+
+mod callers;
+mod charge;
+mod graph;
+mod ownership;
+mod words;
+
+use foldhash::HashMap;
+use itertools::Itertools;
+use rayon::prelude::*;
+
+use super::Program;
+use super::built::Built;
+use super::costs::Costs;
+use super::limits::{Code, Diagnosis, Limit};
+use crate::model::{CodeIndex, OrderedMap, Phrase, Place, Profile, RoutineId, Weighing};
+pub use callers::Caller;
+use callers::{Called, Callers, Position};
+use charge::{Account, Charge};
+use graph::CallGraph;
+use ownership::Ownership;
+use words::summed;
+
+const SPOTS: usize = 200;
+const LEAST_SHARE: f64 = 0.0001;
+/// A line is limited by its calls if each is as short as this, in nanoseconds or in instructions.
+const SHORT_CALL_NS: f64 = 100.0;
+const SHORT_CALL_INSTRUCTIONS: f64 = 500.0;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum SpotKind {
+    /// Without its inner loops.
+    Loop,
+    /// What is not in a loop, of a function or of several that call each other.
+    Function,
+    /// What a line costs in libraries, the allocator and the kernel.
+    Call,
+}
+
+impl SpotKind {
+    pub fn name(self) -> &'static str {
+        match self {
+            SpotKind::Loop => "loop",
+            SpotKind::Function => "function",
+            SpotKind::Call => "call",
+        }
+    }
+}
+
+pub struct Spot {
+    pub kind: SpotKind,
+    /// The routines that hold it, the costliest first. There is at least one.
+    pub routines: Vec<RoutineId>,
+    pub place: Option<Place>,
+    pub share: f64,
+    /// An index into the built loops.
+    pub built_loop: Option<usize>,
+    /// It is the rest of a function that has loops.
+    is_beside_loops: bool,
+    /// Where its machine code is, if that was read.
+    pub code: Option<CodeIndex>,
+    /// A loop's iterations as the machine code runs them, or the calls.
+    pub count: Option<u64>,
+    pub entries: Option<u64>,
+    pub limit: Option<Limit>,
+    /// What limits it, how often it ran, and what else its code shows.
+    pub facts: Vec<Phrase>,
+    pub advice: Option<Phrase>,
+    /// The innermost lines of the user's that have its cost, the costliest first.
+    pub lines: Vec<(Place, f64)>,
+    pub callers: Vec<Caller>,
+    /// Its share of each workload by itself. Empty unless there are several.
+    pub in_workloads: Vec<Option<f64>>,
+}
+
+impl Spot {
+    pub fn routine(&self) -> RoutineId {
+        self.routines[0]
+    }
+
+    /// "Loop in `walk`"
+    pub fn title(&self, program: &Program) -> Phrase {
+        let lead = match self.kind {
+            SpotKind::Loop => "Loop in ",
+            SpotKind::Call => "Call in ",
+            SpotKind::Function => "",
+        };
+        let others = match self.routines.len() - 1 {
+            others @ 1.. if self.kind == SpotKind::Function => format!(" and {others} more"),
+            _ => String::new(),
+        };
+        let name = program.mention(program.routine(self.routine()).identity);
+        Phrase::new(lead).then(name).words(others).words(if self.is_beside_loops { ", outside loops" } else { "" })
+    }
+
+    /// The lines that a page links to.
+    pub fn places(&self) -> impl Iterator<Item = Place> {
+        self.place.into_iter().chain(self.callers.iter().map(|caller| caller.place))
+    }
+}
+
+/// The costliest first.
+pub fn all(profile: &Profile, program: &Program, built: &Built, costs: &Costs) -> Vec<Spot> {
+    let code = Ownership::of(profile, program, built, costs);
+    let graph = CallGraph::of(&profile.stacks, profile, costs);
+    let accounts = charge::all(&profile.stacks, &graph, &code);
+    let in_workloads = profile.workloads.iter().filter(|_| profile.workloads.len() > 1).map(|workload| {
+        let graph = CallGraph::of(&workload.stacks, profile, costs);
+        let accounts = charge::all(&workload.stacks, &graph, &code);
+        let shares = accounts.iter().map(|(account, charges)| (*account, share_of(charges)));
+        (workload.stacks.total().weight > 0.0).then(|| shares.collect::<HashMap<_, _>>())
+    });
+    let in_workloads = in_workloads.collect_vec();
+
+    let by_share = summed(accounts.iter().map(|(account, charges)| (*account, share_of(charges))));
+    let largest = by_share.into_iter().take(SPOTS).filter(|(_, share)| *share >= LEAST_SHARE);
+    let describer = Describer { callers: Callers::new(&graph, &code), graph: &graph, code: &code };
+    let spots = largest.collect_vec().into_par_iter().map(|(account, _)| {
+        let part = |shares: &Option<HashMap<_, f64>>| Some(*shares.as_ref()?.get(&account).unwrap_or(&0.0));
+        Spot { in_workloads: in_workloads.iter().map(part).collect(), ..describer.spot(account, &accounts[&account]) }
+    });
+    spots.collect()
+}
+
+/// The parts of a whole can add up to a little more than 1.
+fn share_of(charges: &[Charge]) -> f64 {
+    charges.iter().map(|charge| charge.share).sum::<f64>().min(1.0)
+}
+
+struct Describer<'d> {
+    graph: &'d CallGraph<'d>,
+    code: &'d Ownership<'d>,
+    callers: Callers<'d>,
+}
+
+impl Describer<'_> {
+    fn spot(&self, account: Account, charges: &[Charge]) -> Spot {
+        let lines = charges.iter().filter_map(|charge| {
+            let frame = self.code.frames(self.graph.location(charge.node)).next()?;
+            Some((Place { column: 0, ..frame.place }, charge.share))
+        });
+        let routines = summed(charges.iter().map(|charge| (charge.routine, charge.share)));
+        let mut spot = Spot {
+            kind: SpotKind::Function,
+            routines: routines.into_iter().map(|(routine, _)| routine).collect(),
+            place: None,
+            share: share_of(charges),
+            built_loop: None,
+            is_beside_loops: false,
+            code: None,
+            count: None,
+            entries: None,
+            limit: None,
+            facts: Vec::new(),
+            advice: None,
+            lines: summed(lines),
+            callers: Vec::new(),
+            in_workloads: Vec::new(),
+        };
+        match account {
+            Account::Loop(index) => self.describe_loop(&mut spot, index),
+            Account::Functions(_) => self.describe_functions(&mut spot, charges),
+            Account::Call(line) => self.describe_call(&mut spot, line, charges),
+        }
+        spot.facts.extend(spot.place.and_then(|own| words::hottest_lines(&spot.lines, own, spot.share)));
+        spot.callers = self.callers.of(self.starts(&spot, charges));
+        spot
+    }
+
+    fn describe_loop(&self, spot: &mut Spot, index: usize) {
+        let Ownership { program, built, costs, .. } = *self.code;
+        let code = Code::of_loop(index, built, costs);
+        (spot.kind, spot.built_loop) = (SpotKind::Loop, Some(index));
+        spot.place = self.users_place(Some(built.loops[index].place), spot);
+        (spot.count, spot.entries) = (code.iterations(), code.entries());
+        spot.code = code.first_instruction();
+        let how_often = spot.count.map(|count| words::iterations(count, spot.entries, spot.share, costs));
+        spot.add(code.diagnose(spot.share, program), how_often);
+    }
+
+    fn describe_functions(&self, spot: &mut Spot, charges: &[Charge]) {
+        let Ownership { program, built, costs, .. } = *self.code;
+        let first = spot.routine();
+        let code = Code::outside_loops(first, built, costs);
+        let own = charges.iter().filter(|charge| charge.routine == first);
+        let heaviest = own.max_by(|a, b| a.share.total_cmp(&b.share)).map(|it| self.graph.location(it.node));
+        spot.place = self.users_place(program.routine(first).place, spot);
+        spot.is_beside_loops = spot.routines.iter().any(|routine| !built.loops_of(*routine).is_empty());
+        spot.count = heaviest.and_then(|location| self.callers.calls_of(location));
+        spot.code = heaviest.and_then(|location| self.code.location(location).code);
+        match spot.routines[..] {
+            [_] => {
+                let how_often = spot.count.map(|count| words::calls_of_function(count, spot.share, costs));
+                spot.add(code.diagnose(spot.share, program), how_often);
+            }
+            _ => spot.facts.push(words::group(&spot.routines, spot.count, program)),
+        }
+    }
+
+    fn describe_call(&self, spot: &mut Spot, line: Place, charges: &[Charge]) {
+        let Ownership { program, costs, .. } = *self.code;
+        let framed = charges.iter().filter(|charge| !charge.is_frame_missing);
+        let heaviest = framed.max_by(|a, b| a.share.total_cmp(&b.share));
+        (spot.kind, spot.place, spot.lines) = (SpotKind::Call, Some(line), Vec::new());
+        spot.code = heaviest.and_then(|charge| self.code.location(self.graph.location(charge.node)).code);
+        spot.count = self.callers.calls_of_libraries(line);
+        spot.facts = words::calls_of_library(charges, spot.count, costs, program);
+
+        let short_call = if costs.weighing == Weighing::Time { SHORT_CALL_NS } else { SHORT_CALL_INSTRUCTIONS };
+        let cost = spot.share * costs.total().weight;
+        if spot.count.is_some_and(|count| count > 1 && cost <= short_call * count as f64) {
+            (spot.limit, spot.advice) = (Some(Limit::Calls), words::advice_on_calls(charges));
+        }
+    }
+
+    /// Code that a library declares is shown at the user's line that has most of its cost.
+    fn users_place(&self, declared: Option<Place>, spot: &Spot) -> Option<Place> {
+        let own = declared.filter(|place| place.line > 0 && !self.code.program.is_library(*place));
+        own.or(spot.lines.first().map(|(line, _)| *line)).map(|place| Place { column: 0, ..place })
+    }
+
+    /// For each charge, the line that is the spot's own. Its callers lie above that.
+    fn starts(&self, spot: &Spot, charges: &[Charge]) -> OrderedMap<Position, f64> {
+        let locations = || charges.iter().map(|charge| self.graph.location(charge.node)).unique();
+        // A loop may be written in a function that was inlined.
+        let is_nearby = |place: &Place| spot.place.is_some_and(|own| own.is_in_file_of(*place) && place.line >= own.line);
+        let frames = locations().flat_map(|location| self.code.frames(location));
+        let written_in = frames.filter(|frame| is_nearby(&frame.place)).min_by_key(|frame| frame.place.line);
+        let written_in = written_in.map(|frame| frame.function);
+
+        let mut starts = OrderedMap::default();
+        for charge in charges {
+            let location = self.graph.location(charge.node);
+            let outermost = self.code.lines(location).len().saturating_sub(1);
+            let mut frames = self.code.frames(location);
+            let line = match spot.kind {
+                SpotKind::Call => 0,
+                SpotKind::Loop => frames.position(|it| Some(it.function) == written_in).unwrap_or(outermost),
+                SpotKind::Function => outermost,
+            };
+            let start = match charge.is_frame_missing {
+                true => Position { node: charge.node, line: None, called: Called::WithoutFrame },
+                false => Position { node: charge.node, line: Some(line), called: Called::Nothing },
+            };
+            *starts.entry(start).or_default() += charge.share;
+        }
+        starts
+    }
+}
+
+impl Spot {
+    fn add(&mut self, diagnosis: Diagnosis, how_often: Option<Phrase>) {
+        let Diagnosis { limit, mut facts, advice } = diagnosis;
+        let after_evidence = usize::from(limit.is_some());
+        facts.splice(after_evidence..after_evidence, how_often);
+        (self.limit, self.facts, self.advice) = (limit, facts, advice);
+    }
+}

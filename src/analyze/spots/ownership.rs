@@ -1,0 +1,76 @@
+//! Which of a profile's locations are the user's own code, and on which lines.
+
+use foldhash::{HashMap, HashSet};
+use itertools::Itertools;
+
+use crate::analyze::Program;
+use crate::analyze::built::Built;
+use crate::analyze::costs::Costs;
+use crate::model::{CodeFrame, Location, Place, Profile, RoutineId};
+
+/// A library's function counts as the user's if this much of its cost was inlined from their source.
+const MOSTLY: f64 = 0.5;
+
+pub struct Ownership<'o> {
+    pub program: &'o Program,
+    pub built: &'o Built,
+    pub costs: &'o Costs,
+    pub profile: &'o Profile,
+    /// Those functions of libraries, such as the one that runs a thread's closure.
+    adopted: HashSet<RoutineId>,
+}
+
+impl<'o> Ownership<'o> {
+    pub fn of(profile: &'o Profile, program: &'o Program, built: &'o Built, costs: &'o Costs) -> Self {
+        let mut ownership = Ownership { program, built, costs, profile, adopted: HashSet::default() };
+        let mut weights: HashMap<RoutineId, [f64; 2]> = HashMap::default();
+        for (location, cost) in profile.stacks.innermost() {
+            if let Some(routine) = ownership.routine(location) {
+                let [users, whole] = weights.entry(routine).or_default();
+                *whole += cost.weight;
+                *users += if ownership.frames(location).next().is_some() { cost.weight } else { 0.0 };
+            }
+        }
+        let mostly_users = weights.into_iter().filter(|(_, [users, whole])| *users >= MOSTLY * whole);
+        ownership.adopted = mostly_users.map(|(routine, _)| routine).collect();
+        ownership
+    }
+
+    pub fn location(&self, location: u32) -> &'o Location {
+        &self.profile.locations[location as usize]
+    }
+
+    /// `None` if it is in no function of the build, or its name fits several.
+    pub fn routine(&self, location: u32) -> Option<RoutineId> {
+        self.costs.function(location).routines.iter().copied().exactly_one().ok()
+    }
+
+    /// The frames in the user's source, innermost first.
+    pub fn frames(&self, location: u32) -> impl DoubleEndedIterator<Item = &'o CodeFrame> + use<'o> {
+        self.location(location).chain.iter().filter(|frame| !frame.library && frame.place.line > 0)
+    }
+
+    pub fn is_users(&self, routine: RoutineId) -> bool {
+        let found = self.program.routine(routine);
+        !found.library && found.place.is_none_or(|place| !self.program.is_library(place))
+    }
+
+    /// The routine that is charged with the location's own cost, if it is the user's.
+    pub fn owner(&self, location: u32) -> Option<RoutineId> {
+        let routine = self.routine(location)?;
+        let is_in_users_loop = || {
+            let around = self.location(location).code.and_then(|code| self.built.loop_around(code));
+            around.is_some_and(|index| !self.program.is_library(self.built.loops[index].place))
+        };
+        (self.is_users(routine) || self.adopted.contains(&routine) || is_in_users_loop()).then_some(routine)
+    }
+
+    /// The user's lines that a location is on, innermost first. Where only its function is known, that
+    /// function's first line stands for it. Empty for a library's code.
+    pub fn lines(&self, location: u32) -> Vec<Place> {
+        let Some(routine) = self.routine(location) else { return Vec::new() };
+        let lines = self.frames(location).map(|frame| frame.place).collect_vec();
+        let declared = self.program.routine(routine).place.filter(|_| lines.is_empty() && self.is_users(routine));
+        lines.into_iter().chain(declared).map(|place| Place { column: 0, ..place }).collect()
+    }
+}

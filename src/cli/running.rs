@@ -1,0 +1,79 @@
+//! The first half of `perfsite run`: it builds the project, and measures the workload.
+
+use std::ffi::OsString;
+use std::path::Path;
+
+use anyhow::{Result, bail, ensure};
+
+use super::args::RunArgs;
+use super::terminal::Terminal;
+use super::save;
+use crate::collect;
+use crate::config::Settings;
+use crate::measure::{Profilers, Progress, Runner};
+use crate::process::Interrupt;
+use crate::stored::measurement;
+
+impl Progress for Terminal {
+    fn step(&self, text: &str) {
+        self.long_step(text);
+    }
+
+    fn warn(&self, text: &str) {
+        format!("warning: {text}").lines().for_each(|line| self.tell(line));
+    }
+}
+
+pub fn measure(args: &RunArgs, settings: &Settings, here: &Path) -> Result<()> {
+    ensure!(
+        settings.profiles.is_empty(),
+        "`run` takes a profile of its own; leave --profile out, or use `perfsite build`"
+    );
+    let interrupt = Interrupt::watch()?;
+    // The temporary folder has been removed by the time that this returns.
+    let outcome = build_and_measure(args, settings, here, interrupt.clone());
+    interrupt.stop_watching();
+    outcome
+}
+
+fn build_and_measure(
+    args: &RunArgs,
+    settings: &Settings,
+    here: &Path,
+    interrupt: Interrupt,
+) -> Result<()> {
+    let terminal = Terminal::new(args.site.shared.quiet);
+    let mut runner = Runner::new(&args.workload, here, interrupt)?;
+    let profilers = Profilers::find(&runner, !args.no_counts, &terminal)?;
+    if let Some(line) = &args.build {
+        // The standard input is the workload's.
+        let mut script = OsString::from("exec < /dev/null; ");
+        script.push(line);
+        build(&["sh".into(), "-c".into(), script], here, &terminal)?;
+    }
+    if let Some(command) = runner.cargos_build() {
+        build(&command, here, &terminal)?;
+        runner.leave_out_cargo()?;
+    }
+
+    let folder = settings.base.join(measurement::FOLDER).join(&args.name);
+    let file = folder.join(measurement::FILE_NAME);
+    let measured = profilers.measure(&mut runner, args.name.as_str().into(), &settings.project, &terminal);
+    let measured = match measured {
+        Err(error) if file.exists() => {
+            bail!("{error:#}\nThe last measurement of `{}` was kept.", args.name)
+        }
+        measured => measured?,
+    };
+    save::update(&file, |out| measurement::write(&measured, &settings.project, &settings.base, out))
+}
+
+fn build(command: &[OsString], here: &Path, terminal: &Terminal) -> Result<()> {
+    let outcome = collect::run(&command[0], &command[1..], here)?;
+    outcome.notes.iter().for_each(|note| terminal.note(note));
+    ensure!(outcome.status.success(), "the build failed ({}), so nothing was measured", outcome.status);
+    if outcome.written.is_empty() && (outcome.kept.is_empty() || outcome.objects > 0) {
+        Progress::warn(terminal, &super::collect::without_records(&outcome));
+    }
+    Ok(())
+}

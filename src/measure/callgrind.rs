@@ -1,0 +1,72 @@
+//! Counts the workload's instructions, calls and jumps with valgrind's callgrind.
+
+use std::ffi::OsString;
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+use itertools::Itertools;
+
+use super::runner::{Failure, Runner};
+use crate::read::profile::{self, RawProfile};
+use crate::support::files;
+
+pub const GIVES: &str = "exact counts of instructions, calls and iterations, and what limits each loop";
+const INSTALL: &str = "install Debian's valgrind, or your system's";
+
+/// The user's own settings for valgrind are left out. The simulated caches are the same on every
+/// machine. A child of `fork` would count its parent's work again, so the counts are written out first.
+const COUNT: &str = "valgrind --quiet --command-line-only=yes --vgdb=no --tool=callgrind \
+    --trace-children=yes --fair-sched=try --demangle=no --separate-recs=1 \
+    --dump-instr=yes --dump-line=no --collect-jumps=yes --dump-before=fork --dump-before=_Fork \
+    --branch-sim=yes --cache-sim=yes --I1=32768,8,64 --D1=32768,8,64 --LL=2097152,16,64";
+/// OpenMP's idle threads would spin while valgrind runs one thread at a time.
+const WAIT_POLICY: &str = "OMP_WAIT_POLICY";
+
+/// Programs run 30 to 150 times slower.
+const SLOWDOWN: u32 = 70;
+const START: Duration = Duration::from_secs(1);
+
+/// The inner `Err` says why it cannot be used, and the way out.
+pub fn find(runner: &Runner) -> Result<Result<(), String>> {
+    let outcome = runner.run_other(&["valgrind", "--version"].map(OsString::from));
+    runner.interrupt.check()?;
+    Ok(match outcome {
+        Ok(Ok(())) => Ok(()),
+        Ok(Err(Failure(how))) => Err(format!("valgrind does not work; {INSTALL}: it {how}")),
+        Err(_) => Err(format!("valgrind was not found; {INSTALL}")),
+    })
+}
+
+/// A guess, from the time that one run spends outside the kernel.
+pub fn duration(user: Duration) -> Duration {
+    START + user * SLOWDOWN
+}
+
+/// The inner `Err` says why there are no counts. valgrind cannot run every program that works.
+pub fn count(runner: &mut Runner) -> Result<Result<RawProfile, String>> {
+    let folder = runner.path("counts");
+    std::fs::create_dir(&folder)?;
+    let pattern = folder.to_string_lossy().replace('%', "%%") + "/%p";
+    let mut words = COUNT.split_whitespace().map(OsString::from).collect_vec();
+    words.extend([format!("--callgrind-out-file={pattern}").into(), "--".into()]);
+    let policy = std::env::var_os(WAIT_POLICY).unwrap_or("passive".into());
+    if let Err(Failure(how)) = runner.run(&words, &[(WAIT_POLICY, policy)])? {
+        return Ok(Err(format!(
+            "valgrind cannot run every program: it lacks AVX-512, and an old one stumbles over DWARF 5, which --build avoids. Under it, the workload {how}"
+        )));
+    }
+
+    let mut whole = RawProfile::default();
+    // A process that became another program, or was still running at the end, leaves an empty file.
+    let written = files::entries(&folder).filter(|file| file.metadata().is_ok_and(|it| it.len() > 0));
+    for file in written.map(|file| file.path()).sorted() {
+        let part = profile::read_even_if_empty(&file).context("cannot read callgrind's output")?;
+        whole.add(part, |cost| cost);
+        whole.counts.merge_repeats();
+    }
+    Ok(match whole.problems.first() {
+        Some(problem) => Err(format!("callgrind's output is not whole: {}", problem.message())),
+        None if whole.counts.instructions.is_empty() => Err("callgrind wrote nothing".to_owned()),
+        None => Ok(whole),
+    })
+}

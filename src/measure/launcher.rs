@@ -1,0 +1,47 @@
+//! Times one run of a workload. perfsite starts itself for that, because a new process is charged
+//! with the memory of the one that started it, and a fresh perfsite has next to none.
+
+use std::env;
+use std::os::unix::process::CommandExt;
+use std::path::Path;
+use std::process::{Command, ExitStatus};
+use std::time::Instant;
+
+use anyhow::{Context, Result};
+use itertools::Itertools;
+use nix::sys::resource::{UsageWho, getrusage};
+use nix::sys::time::{TimeVal, TimeValLike};
+
+use crate::model::Timing;
+
+/// Names the file for the figures, and tells perfsite that its arguments are a command to time.
+pub const VARIABLE: &str = "PERFSITE_TIMING";
+/// The unit of the peak resident size.
+const RESIDENT_BYTES: u64 = if cfg!(target_os = "macos") { 1 } else { 1024 };
+
+/// Runs the command that this process was started to time. `None` if there is none.
+pub fn launch() -> Result<Option<ExitStatus>> {
+    let mut words = env::args_os().skip(1);
+    let Some((file, program)) = env::var_os(VARIABLE).zip(words.next()) else { return Ok(None) };
+    let mut command = Command::new(&program);
+    // Setting the group makes this a true fork, whose child does not share even our few megabytes.
+    command.args(words).env_remove(VARIABLE).gid(rustix::process::getegid().as_raw());
+    let started = Instant::now();
+    let status = command.status().with_context(|| format!("cannot run `{}`", program.display()))?;
+    let wall_ns = started.elapsed().as_nanos() as u64;
+
+    let usage = getrusage(UsageWho::RUSAGE_CHILDREN).context("cannot ask for the time used")?;
+    let nanoseconds = |time: TimeVal| time.num_nanoseconds() as u64;
+    let (user_ns, system_ns) = (nanoseconds(usage.user_time()), nanoseconds(usage.system_time()));
+    let peak_bytes = usage.max_rss() as u64 * RESIDENT_BYTES;
+    std::fs::write(file, format!("{wall_ns} {user_ns} {system_ns} {peak_bytes}"))?;
+    Ok(Some(status))
+}
+
+/// What [`launch`] wrote.
+pub fn read(file: &Path) -> Option<Timing> {
+    let text = std::fs::read_to_string(file).ok()?;
+    let numbers = text.split(' ').map_while(|word| word.parse().ok());
+    let (wall_ns, user_ns, system_ns, peak_bytes) = numbers.collect_tuple()?;
+    Some(Timing { wall_ns, user_ns, system_ns, peak_bytes })
+}

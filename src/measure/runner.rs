@@ -1,0 +1,125 @@
+//! Runs the workload once, by itself or under another program.
+
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+use std::time::Duration;
+
+use anyhow::{Context, Result, bail};
+use itertools::Itertools;
+
+use super::{cargo_run, launcher};
+use crate::collect;
+use crate::model::Timing;
+use crate::process::scratch::{self, Scratch};
+use crate::process::{Input, Interrupt, Job, os};
+use crate::support::text;
+
+/// How much of a failed command's standard error is shown.
+const LAST_LINES: usize = 10;
+const NO_SCRATCH: &str = "cannot write to the temporary folder; set TMPDIR to another";
+
+pub struct Runner {
+    words: Vec<OsString>,
+    variables: Vec<(OsString, OsString)>,
+    is_in_cargo_project: bool,
+    input: Input,
+    /// Only the user can read it. A recording of perf's holds copies of the stack.
+    scratch: Scratch,
+    pub interrupt: Interrupt,
+}
+
+/// How a command failed, with the end of its standard error.
+pub struct Failure(pub String);
+
+impl Runner {
+    pub fn new(workload: &[OsString], here: &Path, interrupt: Interrupt) -> Result<Self> {
+        let scratch = Scratch::new_in(&std::path::absolute(std::env::temp_dir())?).context(NO_SCRATCH)?;
+        Ok(Runner {
+            words: workload.to_vec(),
+            variables: Vec::new(),
+            is_in_cargo_project: here.ancestors().any(|folder| folder.join("Cargo.toml").is_file()),
+            input: Input::of_this_process(scratch.path.join("input"))
+                .context("cannot use the standard input")?,
+            scratch,
+            interrupt,
+        })
+    }
+
+    pub fn path(&self, name: &str) -> PathBuf {
+        self.scratch.path.join(name)
+    }
+
+    /// If the workload is `cargo run`, the command that only builds its program.
+    pub fn cargos_build(&self) -> Option<Vec<OsString>> {
+        cargo_run::without_running(&self.words, &self.scratch.path)
+    }
+
+    /// From now on, runs the program that `cargo run` would start.
+    pub fn leave_out_cargo(&mut self) -> Result<()> {
+        let Some(asking) = self.cargos_build() else { return Ok(()) };
+        if let Err(Failure(how)) = self.run_other(&asking)? {
+            bail!("`cargo run` {how}");
+        }
+        let started = cargo_run::started(&self.scratch.path)?;
+        (self.words, self.variables) = (started.words, started.variables);
+        Ok(())
+    }
+
+    pub fn time(&mut self) -> Result<Timing> {
+        let perfsite = std::env::current_exe().context("cannot find perfsite's own file")?;
+        let file = self.path("timing");
+        let variables = [(launcher::VARIABLE, file.as_os_str().to_owned())];
+        match self.run(&[perfsite.into()], &variables)? {
+            Ok(()) => launcher::read(&file).context(NO_SCRATCH),
+            Err(Failure(how)) => bail!("the workload {how}"),
+        }
+    }
+
+    /// Runs the workload as the last arguments of `wrapper`.
+    pub fn run(
+        &mut self,
+        wrapper: &[OsString],
+        variables: &[(&str, OsString)],
+    ) -> Result<Result<(), Failure>> {
+        let mut command = self.command(&[wrapper, &self.words].concat())?;
+        command.envs(variables.iter().cloned()).stdin(self.input.for_next_run()?);
+        self.finish(command)
+    }
+
+    /// Runs a command that is not the workload.
+    pub fn run_other(&self, words: &[OsString]) -> Result<Result<(), Failure>> {
+        self.finish(self.command(words)?)
+    }
+
+    fn command(&self, words: &[OsString]) -> Result<Command> {
+        let (program, args) = words.split_first().context("name the workload after --")?;
+        let mut command = Command::new(program);
+        command.args(args).envs(self.variables.iter().cloned()).stdin(Stdio::null());
+        command.env(scratch::VARIABLE, &self.scratch.path);
+        if self.is_in_cargo_project {
+            collect::keep_cargos_build(&mut command, &self.scratch.path).context(NO_SCRATCH)?;
+        }
+        Ok(command)
+    }
+
+    fn finish(&self, command: Command) -> Result<Result<(), Failure>> {
+        os::adopt_orphans();
+        let errors = self.path("errors");
+        let job = Job {
+            streams: [Path::new("/dev/null"), &errors],
+            limit: Duration::MAX,
+            confinement: None,
+            watched: None,
+            interrupt: &self.interrupt,
+        };
+        let how = match job.run(command)?.status {
+            Some(status) if status.success() => return Ok(Ok(())),
+            Some(status) => format!("failed ({status})"),
+            None => "printed errors without end, and was stopped".to_owned(),
+        };
+        let printed = text::read_to_string(&errors).unwrap_or_default();
+        let last = printed.lines().filter(|line| !line.trim().is_empty()).tail(LAST_LINES);
+        Ok(Err(Failure([how].into_iter().chain(last.map(|line| format!("  {line}"))).join("\n"))))
+    }
+}
