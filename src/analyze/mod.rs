@@ -13,6 +13,7 @@ pub mod gpu;
 mod hidden;
 mod index;
 pub mod limits;
+pub mod listing;
 mod loops;
 mod method_names;
 mod names;
@@ -87,7 +88,9 @@ pub fn run(mut model: Model, sources: BTreeMap<Ustr, Source>, options: Options) 
     let costs = profile.as_ref().map(|profile| Costs::of(profile, &program, &built));
     let matched_costs = costs.as_ref().filter(|costs| costs.matches_any());
     let evidence = Evidence { program: &program, built: &built, costs: matched_costs };
-    let spots = profile.zip(matched_costs).map(|(profile, costs)| spots::all(&profile, &program, &built, costs));
+    let spots = profile
+        .zip(matched_costs)
+        .map(|(profile, costs)| spots::all(&profile, &program, &built, costs));
 
     // The findings, and a table beside them for each thing that is learnt about them later.
     let found = rules::run(evidence, &loops);

@@ -131,6 +131,17 @@ impl Program {
         self.index.find(&self.routines, identity, near)
     }
 
+    /// The routine of a symbol from a binary. If it is static, it is declared in `file`.
+    pub fn find_symbol(
+        &self,
+        symbol: Ustr,
+        file: Ustr,
+        near: Option<&Routine>,
+    ) -> Option<RoutineId> {
+        let identities = [Identity::in_file(symbol, Some(file)), Identity::homeless(symbol)];
+        identities.into_iter().find_map(|identity| self.find(identity, near))
+    }
+
     /// The routine that a finding is in, if it is in one.
     pub fn routine_of(&self, finding: &Finding) -> Option<&Routine> {
         finding.routine.map(|id| self.routine(id))

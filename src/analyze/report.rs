@@ -5,13 +5,14 @@ use std::sync::Arc;
 
 use super::built::Built;
 use super::compare::Changes;
-use super::costs::Costs;
+use super::costs::{Costs, HOT_SHARE};
+use super::limits::Limit;
 use super::rank::FIX_FIRST;
 use super::spots::Spot;
 use super::summary::Summary;
 use super::{FindingView, LoopVerdict, Program, Totals, change_chart, whole_build};
 use crate::config::Selector;
-use crate::model::{Kind, Phrase, Place, Problem, Routine, Tree, Trials, Workload};
+use crate::model::{Kind, Phrase, Place, Problem, Routine, RoutineId, Tree, Trials, Workload};
 
 /// Nothing changes it, so pages render in parallel without locks.
 pub struct Report {
@@ -61,6 +62,23 @@ impl Report {
         self.profile.as_ref().map_or(&[], |costs| &costs.workloads)
     }
 
+    /// The spots that the overview and the terminal lead with.
+    pub fn leading_spots(&self) -> &[Spot] {
+        const MOST: usize = 10;
+        let hot = self.spots.iter().take(MOST).take_while(|spot| spot.share >= HOT_SHARE).count();
+        &self.spots[..hot.max(1).min(self.spots.len())]
+    }
+
+    /// The spots in some routines' code, and the loops that were inlined from them.
+    pub fn spots_of(&self, routines: &[RoutineId]) -> impl Iterator<Item = &Spot> {
+        self.spots.iter().filter(move |spot| {
+            let is_inlined = |id| {
+                spot.built_loop.is_some_and(|it| self.built.inlined_loops_of(id).contains(&it))
+            };
+            routines.iter().any(|id| spot.routines.contains(id) || is_inlined(*id))
+        })
+    }
+
     /// What the compiler said of the very copy of a loop that ran.
     pub fn verdict_at(&self, spot: &Spot) -> Option<&Phrase> {
         Some(&self.built.loops[spot.built_loop?].verdict.as_ref()?.words)
@@ -68,15 +86,20 @@ impl Report {
 
     /// The findings that are about a spot's own code and worth fixing, in rank order.
     pub fn findings_at(&self, spot: &Spot) -> impl Iterator<Item = &FindingView> {
-        let worth_fixing = self.findings.iter().filter(|it| it.is_worth_fixing && it.part_of.is_none());
-        worth_fixing.filter(move |finding| {
+        let worth_fixing =
+            self.findings.iter().filter(|it| it.is_worth_fixing && it.part_of.is_none());
+        // Fewer instructions do not help code that waits for memory.
+        let may_help = spot.limit != Some(Limit::Memory);
+        worth_fixing.filter(move |_| may_help).filter(move |finding| {
             let is_on = |line: Place| finding.place.is_some_and(|place| place.is_on_line_of(line));
             let holds = |id| spot.routines.contains(id);
             let is_in_its_routine = finding.routine.iter().chain(&finding.also_in).any(holds);
             // The line of an inner loop also has the code that prepares it, which is the outer one's.
-            let is_of_other_loop = self.spots.iter().any(|it| it.built_loop.is_some() && it.place.is_some_and(is_on));
+            let is_of_other_loop =
+                self.spots.iter().any(|it| it.built_loop.is_some() && it.place.is_some_and(is_on));
             let is_within = spot.lines.iter().any(|(line, _)| is_on(*line)) && !is_of_other_loop;
-            is_in_its_routine && (spot.place.is_some_and(is_on) || is_within && finding.source_loop.is_none())
+            is_in_its_routine
+                && (spot.place.is_some_and(is_on) || is_within && finding.source_loop.is_none())
         })
     }
 

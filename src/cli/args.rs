@@ -38,7 +38,9 @@ pub enum Command {
     )]
     Run(RunArgs),
     /// Print what is known of a line or a routine: its cost, callers, limit, findings and machine code
-    #[command(after_help = "Examples:\n  perfsite show src/blur.c:12\n  perfsite show Parser::next")]
+    #[command(
+        after_help = "Examples:\n  perfsite show src/blur.c:12\n  perfsite show Parser::next"
+    )]
     Show {
         /// FILE:LINE, or the name of a routine
         #[arg(value_name = "PLACE")]
@@ -133,7 +135,9 @@ fn workload_name(name: &str) -> Result<String, &'static str> {
     let is_plain = name.chars().all(is_allowed) && !name.starts_with('.');
     match is_plain && (1..=MOST_BYTES).contains(&name.len()) {
         true => Ok(name.to_owned()),
-        false => Err("use up to 100 letters, digits, spaces and `-_.+`, and do not start with a dot"),
+        false => {
+            Err("use up to 100 letters, digits, spaces and `-_.+`, and do not start with a dot")
+        }
     }
 }
 

@@ -64,7 +64,9 @@ fn summary(outcome: &Outcome, here: &Path) -> String {
 /// Why a build that succeeded wrote no records, and the way out.
 pub fn without_records(outcome: &Outcome) -> String {
     let way_out = if outcome.objects > 0 { NOT_REACHED } else { REBUILD };
-    format!("no compiler wrote records, so the report may lack source lines and verdicts.\n{way_out}")
+    format!(
+        "no compiler wrote records, so the report may lack source lines and verdicts.\n{way_out}"
+    )
 }
 
 fn is_empty_rust_records(file: &Path) -> bool {

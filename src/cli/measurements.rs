@@ -19,7 +19,8 @@ pub fn find(settings: &Settings) -> (Option<RawProfile>, Vec<Problem>) {
         let folders = files::entries(&base.join(FOLDER)).map(|entry| entry.path()).sorted();
         folders.map(move |folder| (base, folder))
     });
-    for (base, folder) in folders.unique_by(|(_, folder)| folder.file_name().map(ToOwned::to_owned)) {
+    for (base, folder) in folders.unique_by(|(_, folder)| folder.file_name().map(ToOwned::to_owned))
+    {
         let file = folder.join(FILE_NAME);
         let mut around = file.ancestors().take(3).map(|it| paths::relative(it, &settings.project));
         if !file.is_file() || around.any(|path| settings.exclude.is_match(path)) {
@@ -28,7 +29,11 @@ pub fn find(settings: &Settings) -> (Option<RawProfile>, Vec<Problem>) {
         match open(&file, base, settings) {
             Ok(measurement) => usable.push(measurement),
             Err((kind, reason)) => {
-                problems.push(Problem::new(public_path(&file, &settings.project).into(), kind, reason));
+                problems.push(Problem::new(
+                    public_path(&file, &settings.project).into(),
+                    kind,
+                    reason,
+                ));
             }
         }
     }
@@ -42,7 +47,11 @@ fn bases(settings: &Settings) -> impl Iterator<Item = &Path> {
     inputs.into_iter().chain(own).map(|folder| folder.as_path()).unique()
 }
 
-fn open(file: &Path, base: &Path, settings: &Settings) -> Result<Measurement, (ProblemKind, String)> {
+fn open(
+    file: &Path,
+    base: &Path,
+    settings: &Settings,
+) -> Result<Measurement, (ProblemKind, String)> {
     let measurement = measurement::read(file, base).map_err(|error| {
         (ProblemKind::Damaged, format!("was left out, because {error}, or repeat `perfsite run`"))
     })?;

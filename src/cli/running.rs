@@ -6,8 +6,8 @@ use std::path::Path;
 use anyhow::{Result, bail, ensure};
 
 use super::args::RunArgs;
-use super::terminal::Terminal;
 use super::save;
+use super::terminal::Terminal;
 use crate::collect;
 use crate::config::Settings;
 use crate::measure::{Profilers, Progress, Runner};
@@ -58,7 +58,8 @@ fn build_and_measure(
 
     let folder = settings.base.join(measurement::FOLDER).join(&args.name);
     let file = folder.join(measurement::FILE_NAME);
-    let measured = profilers.measure(&mut runner, args.name.as_str().into(), &settings.project, &terminal);
+    let measured =
+        profilers.measure(&mut runner, args.name.as_str().into(), &settings.project, &terminal);
     let measured = match measured {
         Err(error) if file.exists() => {
             bail!("{error:#}\nThe last measurement of `{}` was kept.", args.name)
@@ -71,7 +72,11 @@ fn build_and_measure(
 fn build(command: &[OsString], here: &Path, terminal: &Terminal) -> Result<()> {
     let outcome = collect::run(&command[0], &command[1..], here)?;
     outcome.notes.iter().for_each(|note| terminal.note(note));
-    ensure!(outcome.status.success(), "the build failed ({}), so nothing was measured", outcome.status);
+    ensure!(
+        outcome.status.success(),
+        "the build failed ({}), so nothing was measured",
+        outcome.status
+    );
     if outcome.written.is_empty() && (outcome.kept.is_empty() || outcome.objects > 0) {
         Progress::warn(terminal, &super::collect::without_records(&outcome));
     }

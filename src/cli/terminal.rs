@@ -241,6 +241,7 @@ impl Terminal {
             counted(report.totals.records, "record"),
             families.format("")
         )];
+        lines.extend(crate::export::show::run_in_brief(report));
         let has_profile = report.costs().is_some();
         let top =
             report.fix_first().iter().take(if has_profile { usize::MAX } else { TOP_FINDINGS });
@@ -272,7 +273,7 @@ impl Terminal {
             }
             (_, 0) => "No findings".to_owned(),
             (0, count) if has_profile => format!(
-                "Nothing to fix first: of {}, none has both a remedy and 1% of the run",
+                "Of {}, none has both a remedy and 1% of the run",
                 counted(count, "finding")
             ),
             (0, notes) => format!("No warnings; {}", counted(notes, "note")),

@@ -14,11 +14,11 @@ use super::{load, save};
 use crate::analyze::tried;
 use crate::config::{Overrides, Settings};
 use crate::model::{TrialMeasure, TrialOutcome, Trials};
+use crate::process::Interrupt;
 use crate::remedy::Sources;
 use crate::stored::trials;
 use crate::support::paths;
 use crate::support::text::{counted, one_line};
-use crate::process::Interrupt;
 use crate::trial::{Bench, Change, Commands, Permissions, Runner};
 
 const NOTHING_TO_TRY: &str =

@@ -31,7 +31,11 @@ pub struct Records {
 pub fn folders(here: &Path, args: &[OsString]) -> Vec<PathBuf> {
     let target = std::env::var_os("CARGO_TARGET_DIR").map(|folder| here.join(folder));
     let args = args.iter().flat_map(|arg| words_of_line(arg).into_iter().chain([arg.clone()]));
-    named_folders(here, &args.collect_vec()).into_iter().chain(target).chain([here.to_owned()]).collect()
+    named_folders(here, &args.collect_vec())
+        .into_iter()
+        .chain(target)
+        .chain([here.to_owned()])
+        .collect()
 }
 
 /// The words of a line for the shell, without its operators.

@@ -7,8 +7,8 @@ pub mod json;
 mod metrics;
 mod profile;
 pub mod show;
-mod spots;
 pub mod source_map;
+mod spots;
 mod trials;
 
 use ustr::Ustr;

@@ -92,6 +92,8 @@ fn one(spot: &spots::Spot, report: &Report) -> Spot {
         verdict: report.verdict_at(spot).map(Phrase::to_string),
         advice: spot.advice.as_ref().map(sentence),
         also_in: spot.routines[1..].iter().copied().map(name).collect(),
-        workloads: in_workloads.filter_map(|(it, share)| Some((it.name.as_str(), (*share)?))).collect(),
+        workloads: in_workloads
+            .filter_map(|(it, share)| Some((it.name.as_str(), (*share)?)))
+            .collect(),
     }
 }

@@ -10,7 +10,8 @@ use super::runner::{Failure, Runner};
 use crate::read::profile::{self, RawProfile};
 use crate::support::files;
 
-pub const GIVES: &str = "exact counts of instructions, calls and iterations, and what limits each loop";
+pub const GIVES: &str =
+    "exact counts of instructions, calls and iterations, and what limits each loop";
 const INSTALL: &str = "install Debian's valgrind, or your system's";
 
 /// The user's own settings for valgrind are left out. The simulated caches are the same on every
@@ -58,7 +59,8 @@ pub fn count(runner: &mut Runner) -> Result<Result<RawProfile, String>> {
 
     let mut whole = RawProfile::default();
     // A process that became another program, or was still running at the end, leaves an empty file.
-    let written = files::entries(&folder).filter(|file| file.metadata().is_ok_and(|it| it.len() > 0));
+    let written =
+        files::entries(&folder).filter(|file| file.metadata().is_ok_and(|it| it.len() > 0));
     for file in written.map(|file| file.path()).sorted() {
         let part = profile::read_even_if_empty(&file).context("cannot read callgrind's output")?;
         whole.add(part, |cost| cost);

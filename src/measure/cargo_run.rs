@@ -19,7 +19,8 @@ pub struct Started {
 /// `cargo run`.
 pub fn without_running(words: &[OsString], folder: &Path) -> Option<Vec<OsString>> {
     let is_cargo = Path::new(words.first()?).file_name()? == "cargo";
-    let is_option = |word: &OsString| word.as_bytes().starts_with(b"-") || word.as_bytes().starts_with(b"+");
+    let is_option =
+        |word: &OsString| word.as_bytes().starts_with(b"-") || word.as_bytes().starts_with(b"+");
     let command = 1 + words[1..].iter().position(|word| !is_option(word))?;
     if !is_cargo || words[command] != "run" && words[command] != "r" {
         return None;

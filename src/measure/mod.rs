@@ -47,7 +47,9 @@ impl Profilers {
             (Err(of_perf), Err(of_valgrind)) => bail!(
                 "`perfsite run` needs perf or valgrind, and does best with both (apt install linux-perf valgrind)\n{of_perf}\n{of_valgrind}"
             ),
-            (Err(why), _) => progress.warn(&format!("going on without {}, since {why}", perf::GIVES)),
+            (Err(why), _) => {
+                progress.warn(&format!("going on without {}, since {why}", perf::GIVES))
+            }
             (_, Err(why)) if wants_counts => progress.warn(&without_counts(why)),
             _ => {}
         }
@@ -63,7 +65,8 @@ impl Profilers {
     ) -> Result<Measurement> {
         progress.step("Timing the workload, in several runs");
         let timings = time(runner)?;
-        let median = |figure: fn(&Timing) -> u64| Duration::from_nanos(Timing::median(&timings, figure));
+        let median =
+            |figure: fn(&Timing) -> u64| Duration::from_nanos(Timing::median(&timings, figure));
 
         let mut samples = None;
         if let Some(perf) = &self.perf {
@@ -78,14 +81,17 @@ impl Profilers {
             let waiting = median(|run| run.wall_ns.saturating_sub(run.user_ns));
             let guess = HumanDuration(callgrind::duration(median(|run| run.user_ns)) + waiting);
             let way_out = if samples.is_some() { "; --no-counts leaves this out" } else { "" };
-            progress.step(&format!("Counting with callgrind, which may take about {guess}{way_out}"));
+            progress
+                .step(&format!("Counting with callgrind, which may take about {guess}{way_out}"));
             match callgrind::count(runner)? {
                 Ok(counted) => counts = Some(counted),
                 Err(why) if samples.is_none() => bail!("nothing was profiled, since {why}"),
                 Err(why) => progress.warn(&without_counts(&why)),
             }
         } else if samples.is_none() {
-            bail!("the workload ended before perf took a sample; give it more work, or let valgrind count it");
+            bail!(
+                "the workload ended before perf took a sample; give it more work, or let valgrind count it"
+            );
         }
         Ok(Measurement::new(name, timings, samples, counts, project))
     }

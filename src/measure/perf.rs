@@ -73,7 +73,8 @@ impl Perf {
             if let Err(Failure(how)) = runner.run(&self.words(rate, &file), &[])? {
                 bail!("under perf, the workload {how}");
             }
-            let part = profile::read_even_if_empty(&file).context("cannot read perf's recording")?;
+            let part =
+                profile::read_even_if_empty(&file).context("cannot read perf's recording")?;
             whole.add(part, |cost| cost);
             std::fs::remove_file(file)?;
         }

@@ -34,7 +34,8 @@ pub struct Failure(pub String);
 
 impl Runner {
     pub fn new(workload: &[OsString], here: &Path, interrupt: Interrupt) -> Result<Self> {
-        let scratch = Scratch::new_in(&std::path::absolute(std::env::temp_dir())?).context(NO_SCRATCH)?;
+        let scratch =
+            Scratch::new_in(&std::path::absolute(std::env::temp_dir())?).context(NO_SCRATCH)?;
         Ok(Runner {
             words: workload.to_vec(),
             variables: Vec::new(),

@@ -75,7 +75,11 @@ impl Counts {
             self.calls.push(CountedCall { site, target, ..*call });
         }
         for jump in &more.jumps {
-            self.jumps.push(CountedJump { from: renumber(jump.from), to: renumber(jump.to), ..*jump });
+            self.jumps.push(CountedJump {
+                from: renumber(jump.from),
+                to: renumber(jump.to),
+                ..*jump
+            });
         }
     }
 

@@ -7,6 +7,7 @@ mod about;
 mod amount;
 mod builder;
 mod call;
+mod counts;
 pub mod dialect;
 mod fact;
 mod final_figures;
@@ -24,8 +25,6 @@ mod manifest;
 mod metric;
 mod openmp;
 mod operation;
-mod counts;
-mod workload;
 mod phrase;
 mod profile;
 mod remark;
@@ -39,11 +38,13 @@ pub mod symbols;
 mod tree;
 mod trial;
 mod wasm;
+mod workload;
 
 pub use about::{About, Symptom, Topic};
 pub use amount::{Amount, Measure, Quality};
 pub use builder::{Builder, Unit};
 pub use call::{Call, CallKind, Subject};
+pub use counts::{Count, CountedCall, CountedJump, Counts};
 pub use fact::{Cause, Decision, Extent, Fact, OpenMpFault, Region, Request, Verdict};
 pub use finding::{Finding, Granularity, HintAt, Scope, Severity, Share};
 pub use gpu::{Argument, Arithmetic, Counter, Finality, FloatSite, Gpu, KernelEvidence, Vendor};
@@ -58,11 +59,9 @@ pub use machine::{Chain, CodeFrame, Instruction, MachineFunction, Role};
 pub use manifest::{FileState, ManifestEntry};
 pub use metric::{Metric, Metrics};
 pub use openmp::OpenMpSymbol;
-pub use phrase::{Phrase, Span};
-pub use counts::{Count, CountedCall, CountedJump, Counts};
 pub use operation::{Access, Operation, OperationKind, Registers};
+pub use phrase::{Phrase, Span};
 pub use profile::{CodeIndex, Location, Profile};
-pub use workload::{Timing, Workload};
 pub use remark::{Arg, Message, Outcome, Remark};
 pub use revisions::Revisions;
 pub use routine::{Compiler, Family, Kind, Routine, RoutineId};
@@ -78,6 +77,7 @@ pub use wasm::{
     Basis, CallSite, Code, Coverage, Effect, Fault, Frequency, Hint, HintSection, Lint, Meaning,
     SourceFrame, Tiering, WasmFunction, WasmModule, short_section,
 };
+pub use workload::{Timing, Workload};
 
 /// Iterates in insertion order, which keeps the output repeatable.
 pub type OrderedMap<K, V> = indexmap::IndexMap<K, V, foldhash::fast::RandomState>;
@@ -104,7 +104,10 @@ impl Model {
     /// Whether no input held anything to report.
     pub fn is_empty(&self) -> bool {
         let has_code = !self.code.is_empty()
-            || self.profile.as_ref().is_some_and(|it| !it.functions.is_empty() || !it.workloads.is_empty());
+            || self
+                .profile
+                .as_ref()
+                .is_some_and(|it| !it.functions.is_empty() || !it.workloads.is_empty());
         self.routines.is_empty() && self.modules.is_empty() && self.runs.is_empty() && !has_code
     }
 

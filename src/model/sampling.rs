@@ -88,7 +88,9 @@ impl StackTable {
 
     /// Every stack, also those that only lead to others: the index of its caller's stack in this
     /// list, its innermost frame, and its cost.
-    pub fn nodes(&self) -> impl ExactSizeIterator<Item = (Option<u32>, u32, Cost)> + DoubleEndedIterator {
+    pub fn nodes(
+        &self,
+    ) -> impl ExactSizeIterator<Item = (Option<u32>, u32, Cost)> + DoubleEndedIterator {
         self.stacks.iter().map(|((caller, frame), cost)| (*caller, *frame, *cost))
     }
 

@@ -25,7 +25,9 @@ impl Interrupt {
             [SIGINT, SIGQUIT, SIGTERM, SIGALRM, SIGUSR1, SIGUSR2].into_iter().chain(hangup)
         {
             signal_hook::flag::register_usize(signal, flag.clone(), signal as usize)
-                .and_then(|_| signal_hook::flag::register_conditional_default(signal, has_stopped.clone()))
+                .and_then(|_| {
+                    signal_hook::flag::register_conditional_default(signal, has_stopped.clone())
+                })
                 .context("cannot watch for an interrupt")?;
         }
         Ok(Interrupt { signal: flag, has_stopped })

@@ -193,6 +193,9 @@ pub struct Stretch<'a> {
 #[derive(Template)]
 #[template(path = "machine_heading.html")]
 pub struct MachineHeading<'a> {
+    pub anchor: Option<u32>,
+    /// An earlier stretch was of the same loop.
+    pub is_continued: bool,
     pub depth: usize,
     pub place: Option<Inline<'a>>,
     pub share: Option<String>,
@@ -211,9 +214,32 @@ pub struct MachineRow<'a> {
     pub callee: Option<Inline<'a>>,
     pub is_vector: bool,
     pub uses_stack: bool,
+    pub notes: Vec<String>,
+    pub executed: Option<String>,
     /// Only where the source line changes.
     pub place: Option<Inline<'a>>,
     pub source: Option<Code<'a>>,
+}
+
+/// Places in a routine's machine code that links lead to.
+#[derive(Template)]
+#[template(path = "anchors.html")]
+pub struct Anchors<'a>(pub &'a [u32]);
+
+/// A place where the run's cost lies.
+#[derive(Template)]
+#[template(path = "spot.html")]
+pub struct SpotRow<'a> {
+    pub share: f64,
+    pub title: Html,
+    pub location: Option<Inline<'a>>,
+    pub code: Option<Href<'a>>,
+    /// Its name, and its page in the guide.
+    pub limit: Option<(&'static str, Href<'a>)>,
+    pub source: Option<Code<'a>>,
+    pub facts: Option<Html>,
+    /// Each with its label.
+    pub details: &'a [(&'static str, Html)],
 }
 
 fn is_high(&share: &f64) -> bool {

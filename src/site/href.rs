@@ -24,6 +24,11 @@ impl<'s> Href<'s> {
         Href::to_anchor(from, to, ("#F", row))
     }
 
+    /// The machine code on a routine's page: a built loop's, or else its start.
+    pub fn to_code(from: &str, to: &'s str, built_loop: Option<usize>) -> Self {
+        Href::to_anchor(from, to, ("#C", code_anchor(built_loop)))
+    }
+
     fn to_anchor(from: &str, to: &'s str, anchor: (&'static str, u32)) -> Self {
         let page = if from == to {
             Href { up: false, page: "", anchor: None }
@@ -47,6 +52,10 @@ impl<'s> Href<'s> {
     pub fn is_top_of(&self, from: &str) -> bool {
         !self.up && self.anchor.is_none() && self.page == paths::file_name(from)
     }
+}
+
+pub fn code_anchor(built_loop: Option<usize>) -> u32 {
+    built_loop.map_or(0, |index| index as u32 + 1)
 }
 
 impl fmt::Display for Href<'_> {

@@ -61,6 +61,31 @@ impl<'s> Page<'s> {
         page.or_else(|| self.place_href(self.site.report.routine(id).place?))
     }
 
+    /// `None` if the routine's page has no machine code for that.
+    pub fn code_href(&self, id: RoutineId, built_loop: Option<usize>) -> Option<Href<'s>> {
+        let Site { report, urls, with_source, .. } = self.site;
+        let functions = match built_loop {
+            Some(index) => report.built.parts_of(index).into_iter().map(|part| part.0).collect(),
+            None => report.built.functions_of(id).to_vec(),
+        };
+        let has_text = functions.into_iter().any(|index| report.built.functions[index].has_text());
+        let has_section =
+            has_text && *with_source && report.costs().is_some() && urls.row(id).is_none();
+        Some(Href::to_code(self.path, urls.routine(id).filter(|_| has_section)?, built_loop))
+    }
+
+    /// A built loop's place, which links to its machine code if it has any, and else to its source.
+    pub fn built_loop(&self, index: usize) -> Inline<'s> {
+        let built = &self.site.report.built.loops[index];
+        let has_run = self.site.report.costs().and_then(|it| it.of_built_loop(index)) > Some(0.0);
+        match self.place(Place { column: 0, ..built.place }) {
+            Inline::Text(text, source) if has_run => {
+                Inline::Text(text, self.code_href(built.routine, Some(index)).or(source))
+            }
+            place => place,
+        }
+    }
+
     /// Opens a routine's page on its own target or run, and on the chart of this weight.
     pub fn view_href(&self, id: RoutineId, weight: Option<Width>) -> Option<Href<'s>> {
         let routine = self.site.report.routine(id);

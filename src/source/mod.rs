@@ -94,6 +94,11 @@ impl SourceFile {
         Some(&self.bytes[self.line_range(line)?])
     }
 
+    /// For people to read. `None` past the end of the file.
+    pub fn text_of_line(&self, line: u32) -> Option<String> {
+        Some(self.text(self.line_range(line)?).trim_end().to_owned())
+    }
+
     fn line_at(&self, offset: usize) -> u32 {
         self.line_starts().partition_point(|start| *start <= offset) as u32
     }

@@ -50,7 +50,9 @@ impl Roots<'_> {
     fn store(&self, path: &Path) -> String {
         let home = std::env::home_dir().map(|home| paths::real(&home));
         match home.and_then(|home| path.strip_prefix(home).ok()) {
-            _ if path.starts_with(self.project) => format!("./{}", paths::relative(path, self.base)),
+            _ if path.starts_with(self.project) => {
+                format!("./{}", paths::relative(path, self.base))
+            }
             Some(in_home) => format!("~/{}", paths::with_slashes(in_home)),
             None => paths::with_slashes(path),
         }
@@ -81,8 +83,12 @@ pub fn write(
     let locations = profile.locations.iter().map(|location| {
         let function = location.function.map(|name| functions.insert_full(name).0);
         match location.address {
-            Some(Address::InFile(offset)) => Location(location.object, function, Some(offset), None),
-            Some(Address::Linked(address)) => Location(location.object, function, None, Some(address)),
+            Some(Address::InFile(offset)) => {
+                Location(location.object, function, Some(offset), None)
+            }
+            Some(Address::Linked(address)) => {
+                Location(location.object, function, None, Some(address))
+            }
             _ => Location(location.object, function, None, None),
         }
     });
@@ -96,7 +102,9 @@ pub fn write(
         counts: Counts::store(&profile.counts),
     };
     out.write_all(CONTAINER.heading().as_bytes())?;
-    out.write_all(&container::compress(COMPRESSION, |out| Ok(serde_json::to_writer(out, &document)?))?)
+    out.write_all(&container::compress(COMPRESSION, |out| {
+        Ok(serde_json::to_writer(out, &document)?)
+    })?)
 }
 
 /// The workload is named after the file's folder.
@@ -123,7 +131,10 @@ fn restore(document: Document, name: Ustr, base: &Path) -> Option<Measurement> {
     for &Location(object, function, offset, address) in &document.locations {
         profile.location(RawLocation {
             object: object.map(|index| objects.get(index).copied().ok_or(())).transpose().ok()?,
-            function: function.map(|it| document.functions.get(it).copied().ok_or(())).transpose().ok()?,
+            function: function
+                .map(|it| document.functions.get(it).copied().ok_or(()))
+                .transpose()
+                .ok()?,
             address: offset.map(Address::InFile).or(address.map(Address::Linked)),
             ..RawLocation::default()
         });
@@ -136,10 +147,10 @@ fn restore(document: Document, name: Ustr, base: &Path) -> Option<Measurement> {
     let context = Context::unchanged();
     profile.stacks = document.samples.restore(&context);
     profile.counts = document.counts.restore(&context);
-    let programs = document.programs.into_iter().map(|(path, identity)| MeasuredProgram {
-        path: restore_path(&path, base),
-        identity,
-    });
+    let programs = document
+        .programs
+        .into_iter()
+        .map(|(path, identity)| MeasuredProgram { path: restore_path(&path, base), identity });
     let timings = document.timings.restore(&context);
     is_consistent.then(|| Measurement { name, timings, programs: programs.collect(), profile })
 }

@@ -356,8 +356,8 @@ impl Bench {
 #[cfg(all(test, target_os = "linux"))]
 mod tests {
     use super::*;
-    use crate::remedy::Plan;
     use crate::process::Interrupt;
+    use crate::remedy::Plan;
     use crate::trial::{Commands, Permissions};
 
     /// Only a profile tells clang which function the pointer leads to.

@@ -10,9 +10,9 @@ use anyhow::{Result, bail};
 use itertools::Itertools;
 
 use super::cargo;
-use crate::process::os::StoppedWrite;
-use crate::process::Ended;
 use super::runner::Runner;
+use crate::process::Ended;
+use crate::process::os::StoppedWrite;
 use crate::support::{limits, paths, text};
 
 const LINES: usize = 12;

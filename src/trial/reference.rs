@@ -5,10 +5,10 @@ use std::time::Duration;
 use anyhow::{Context, Result, bail, ensure};
 
 use super::diagnosis;
-use crate::process::Ended;
 use super::results::Expected;
 use super::runner::{Run, RunOptions, Runner};
 use super::workspace::Tree;
+use crate::process::Ended;
 
 /// Runs of the unchanged build that show what varies in its result.
 const FIRST_RUNS: usize = 4;

@@ -10,16 +10,16 @@ use anyhow::{Context, Result};
 use xxhash_rust::xxh3::Xxh3;
 
 use super::commands::Commands;
-use crate::process::Input;
-use crate::process::Interrupt;
 use super::listing::{Difference, Entry, Listing};
-use crate::process::os::{self, Confinement};
-use crate::process::{self, Ended, Job};
 use super::results::Outputs;
 use super::workspace::{Tree, Workspace};
 use super::{caches, cargo};
-use crate::process::scratch;
 use crate::model::ExtraFlags;
+use crate::process::Input;
+use crate::process::Interrupt;
+use crate::process::os::{self, Confinement};
+use crate::process::scratch;
+use crate::process::{self, Ended, Job};
 use crate::support::paths;
 
 /// Where the commands may write, beyond the copy.

@@ -9,10 +9,10 @@ use std::time::SystemTime;
 use anyhow::{Context, Result, bail};
 use walkdir::{DirEntry, WalkDir};
 
-use crate::process::Interrupt;
 use super::relocation::Relocation;
 use crate::discover::{NameMatch, SITE_MARKER};
 use crate::model::Language;
+use crate::process::Interrupt;
 use crate::support::{limits, paths};
 
 /// A folder of the user's, and its place in the copy.

@@ -11,11 +11,11 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, ensure};
 use itertools::Itertools;
 
-use crate::process::Interrupt;
 use super::listing::{Difference, Entry};
 use super::relocation::{self, Relocation};
-use crate::process::scratch::{self, Scratch};
 use super::{cargo, tree};
+use crate::process::Interrupt;
+use crate::process::scratch::{self, Scratch};
 use crate::support::paths;
 
 /// Holds the stage, as far down as the project is from the root. So a relative path that leaves the

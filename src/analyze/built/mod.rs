@@ -8,10 +8,13 @@ mod sites;
 use foldhash::HashMap;
 use itertools::Itertools;
 use rayon::prelude::*;
+use ustr::Ustr;
 
 use super::Program;
 use super::loops::SourceLoop;
-use crate::model::{CodeIndex, Instruction, MachineFunction, OrderedMap, Outcome, Phrase, Place, RoutineId};
+use crate::model::{
+    CodeIndex, Instruction, MachineFunction, OrderedMap, Outcome, Phrase, Place, RoutineId,
+};
 use join::Claim;
 pub use routines::find_or_add;
 
@@ -22,6 +25,7 @@ pub struct Built {
     pub loops: Vec<BuiltLoop>,
     functions_of: HashMap<RoutineId, Vec<usize>>,
     loops_of: HashMap<RoutineId, Vec<usize>>,
+    inlined_loops_of: HashMap<RoutineId, Vec<usize>>,
 }
 
 pub struct Function {
@@ -38,6 +42,8 @@ pub struct BuiltLoop {
     pub routine: RoutineId,
     /// The user's own line, also where the loop itself is a library's.
     pub place: Place,
+    /// The symbol or the name of the function whose source has it. That may have been inlined.
+    pub written_in: Option<Ustr>,
     pub is_innermost: bool,
     pub verdict: Option<JoinedVerdict>,
 }
@@ -79,7 +85,8 @@ impl Built {
                 let users_place = claim.filter(|claim| !claim.is_library).map(|claim| claim.place);
                 let place = users_place.unwrap_or(site.place);
                 let verdict = claim.map(|claim| claim.verdict(source_loops, program));
-                (site.loops, BuiltLoop { routine, place, is_innermost: site.is_innermost, verdict })
+                let (written_in, is_innermost) = (site.written_in, site.is_innermost);
+                (site.loops, BuiltLoop { routine, place, written_in, is_innermost, verdict })
             });
             loops.collect_vec()
         });
@@ -99,6 +106,12 @@ impl Built {
         self.loops = distinct.into_values().collect();
         for (index, found) in self.loops.iter().enumerate() {
             self.loops_of.entry(found.routine).or_default().push(index);
+            let near = Some(program.routine(found.routine));
+            let home =
+                found.written_in.and_then(|it| program.find_symbol(it, found.place.file, near));
+            if let Some(home) = home.filter(|home| *home != found.routine) {
+                self.inlined_loops_of.entry(home).or_default().push(index);
+            }
         }
         self
     }
@@ -116,7 +129,8 @@ impl Built {
     pub fn parts_of(&self, built_loop: usize) -> Vec<(usize, u32)> {
         let functions = self.functions_of(self.loops[built_loop].routine).iter();
         let parts = functions.flat_map(|&function| {
-            let own = self.functions[function].loops.iter().positions(move |it| *it == Some(built_loop));
+            let own =
+                self.functions[function].loops.iter().positions(move |it| *it == Some(built_loop));
             own.map(move |machine_loop| (function, machine_loop as u32))
         });
         parts.collect()
@@ -130,6 +144,11 @@ impl Built {
     /// Indices into `loops`.
     pub fn loops_of(&self, routine: RoutineId) -> &[usize] {
         self.loops_of.get(&routine).map_or(&[], Vec::as_slice)
+    }
+
+    /// The loops that are written in a routine, and were compiled into its callers.
+    pub fn inlined_loops_of(&self, routine: RoutineId) -> &[usize] {
+        self.inlined_loops_of.get(&routine).map_or(&[], Vec::as_slice)
     }
 
     /// What a source loop became in a routine, where the vectorizer refused it.
@@ -182,6 +201,11 @@ impl Built {
 }
 
 impl Function {
+    /// Whether it has its disassembly.
+    pub fn has_text(&self) -> bool {
+        self.code.instructions.first().is_some_and(|first| first.text.is_some())
+    }
+
     /// The built loops that hold a machine loop, innermost first.
     pub fn nest(&self, innermost: Option<u32>) -> impl Iterator<Item = usize> {
         self.code.nest(innermost).filter_map(|index| self.loops[index as usize]).unique()

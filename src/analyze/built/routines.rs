@@ -4,8 +4,8 @@ use foldhash::HashMap;
 use itertools::Itertools;
 
 use crate::model::{
-    ChartFrame, CodeFrame, Compiler, Family, Identity, MachineFunction, Place, Routine, RoutineId, Subject,
-    Tree, Width, symbols,
+    ChartFrame, CodeFrame, Compiler, Family, Identity, MachineFunction, Place, Routine, RoutineId,
+    Subject, Tree, Width, symbols,
 };
 use crate::support::paths;
 

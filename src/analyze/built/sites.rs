@@ -2,6 +2,7 @@
 
 use foldhash::HashMap;
 use itertools::Itertools;
+use ustr::Ustr;
 
 use crate::model::{CodeFrame, Instruction, MachineFunction, OrderedMap, Place, Role};
 
@@ -15,6 +16,7 @@ pub struct Site {
     pub loops: Vec<u32>,
     /// The nearest line of the user's.
     pub place: Place,
+    pub written_in: Option<Ustr>,
     /// The first line of its code in the function that `place` is in.
     pub first_line: u32,
     pub is_innermost: bool,
@@ -76,6 +78,7 @@ pub fn of(function: &MachineFunction) -> Vec<Site> {
         let site = sites.entry((places, is_innermost)).or_insert_with(|| Site {
             loops: Vec::new(),
             place,
+            written_in: frames[0].function,
             first_line: place.line,
             is_innermost,
             has_vectors: false,

@@ -9,8 +9,8 @@ use super::matching::Function;
 use crate::analyze::Program;
 use crate::analyze::program::RoutineCost;
 use crate::model::{
-    Amount, CodeFrame, Cost, Identity, Location, Metric, Metrics, Profile, Quality, Stacks, Step,
-    Subject, Tone, Weighing, Width, symbols,
+    Amount, CodeFrame, Cost, Location, Metric, Metrics, Profile, Quality, Stacks, Step, Subject,
+    Tone, Weighing, Width, symbols,
 };
 
 impl Costs {
@@ -118,9 +118,7 @@ fn step(function: &Function, name: Option<Ustr>, program: &Program) -> Step {
 }
 
 fn inlined_step(symbol: Ustr, frame: &CodeFrame, program: &Program) -> Step {
-    let find = |identity| program.find(identity, None).map(|id| program.routine(id));
-    let routine = find(Identity::in_file(symbol, Some(frame.place.file)))
-        .or_else(|| find(Identity::homeless(symbol)));
+    let routine = program.find_symbol(symbol, frame.place.file, None).map(|id| program.routine(id));
     let subject = match routine.filter(|routine| routine.is_on_cpu()) {
         Some(routine) => Subject::Routine(routine.identity),
         None => Subject::label(&symbols::names(&symbol).1),

@@ -50,7 +50,9 @@ impl CodeCounts {
         }
         for (site, made) in calls {
             let instruction = built.instruction(site);
-            if let (Role::Call(Some(_)), Some(count)) = (instruction.role, counts.instructions.get_mut(&site)) {
+            if let (Role::Call(Some(_)), Some(count)) =
+                (instruction.role, counts.instructions.get_mut(&site))
+            {
                 *count = Count { executed: count.executed.min(made), mispredictions: 0, ..*count };
             }
         }

@@ -61,7 +61,9 @@ pub fn is_allocators(name: &str) -> bool {
 fn label(function: &Function) -> Ustr {
     match function.object {
         Some(object) if object == Location::KERNEL => "Kernel".into(),
-        object if is_allocators(&function.bare_name) || is_allocators(&object.unwrap_or_default()) => {
+        object
+            if is_allocators(&function.bare_name) || is_allocators(&object.unwrap_or_default()) =>
+        {
             "Allocator".into()
         }
         Some(object) if function.name.is_none() && !function.is_foreign => {

@@ -58,9 +58,11 @@ impl Costs {
     /// The workloads' time in the kernel, if that matters and the shares lack it.
     fn unsampled_kernel(&self) -> Option<String> {
         let time: f64 = self.workloads.iter().map(|it| it.median(|run| run.system_ns) as f64).sum();
-        let is_kernel = |function: &Function| function.object.is_some_and(|it| it == Location::KERNEL);
+        let is_kernel =
+            |function: &Function| function.object.is_some_and(|it| it == Location::KERNEL);
         let is_missing = self.weighing == Weighing::Time && self.share_where(is_kernel) == 0.0;
-        (is_missing && time >= NOTABLE_KERNEL * self.total.weight).then(|| Measure::Nanoseconds.show(time))
+        (is_missing && time >= NOTABLE_KERNEL * self.total.weight)
+            .then(|| Measure::Nanoseconds.show(time))
     }
 
     /// A part of the run in the profile's own unit, such as "12.5 ms". `None` if that is not known.

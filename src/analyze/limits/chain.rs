@@ -69,18 +69,23 @@ pub fn longest(region: &Region, path: &[usize], latency: Latency) -> Chain {
     let operations = path.iter().filter_map(|it| Some((*it, region.operation(*it)?))).collect_vec();
     let mut machine = Machine { written: region.written(), ..Machine::default() };
     for round in 0..ROUNDS {
-        operations.iter().for_each(|(position, operation)| machine.run(*position, operation, round, latency));
+        operations
+            .iter()
+            .for_each(|(position, operation)| machine.run(*position, operation, round, latency));
     }
 
     let steps = &machine.steps;
     let (half, last_round) = (ROUNDS / 2 * operations.len(), (ROUNDS - 1) * operations.len());
-    let growth = |index: usize| (steps[index].finish - steps[index - half].finish) / (ROUNDS / 2) as f64;
-    let Some(slowest) = (last_round..steps.len()).max_by(|a, b| growth(*a).total_cmp(&growth(*b))) else {
+    let growth =
+        |index: usize| (steps[index].finish - steps[index - half].finish) / (ROUNDS / 2) as f64;
+    let Some(slowest) = (last_round..steps.len()).max_by(|a, b| growth(*a).total_cmp(&growth(*b)))
+    else {
         return Chain::default();
     };
     // The last rounds may also hold steps that only use the chain's result.
     let waited_for = std::iter::successors(Some(&steps[slowest]), |step| Some(&steps[step.after?]));
-    let mut links = waited_for.filter(|step| step.round == ROUNDS / 2).map(|step| step.link).collect_vec();
+    let mut links =
+        waited_for.filter(|step| step.round == ROUNDS / 2).map(|step| step.link).collect_vec();
     links.reverse();
     Chain { cycles: growth(slowest), links }
 }
@@ -99,8 +104,12 @@ impl Machine {
     fn run(&mut self, position: usize, operation: &Operation, round: usize, latency: Latency) {
         let fixed = operation.access.filter(|access| access.registers & self.written == 0);
         let load = operation.access.filter(|access| access.is_read);
-        let writers = |registers: Registers| bits(registers).filter_map(|it| self.registers.get(&it).copied());
-        let stored = fixed.filter(|it| it.is_read).and_then(|it| self.memory.get(&(it.registers, it.offset)));
+        let writers = |registers: Registers| {
+            bits(registers).filter_map(|it| self.registers.get(&it).copied())
+        };
+        let stored = fixed
+            .filter(|it| it.is_read)
+            .and_then(|it| self.memory.get(&(it.registers, it.offset)));
         let inputs = itertools::chain!(
             writers(operation.reads).map(|step| (step, Input::Register)),
             writers(load.map_or(0, |it| it.registers)).map(|step| (step, Input::Address)),
@@ -108,7 +117,12 @@ impl Machine {
         );
         let ways = inputs.map(|(before, waits_for)| {
             let link = Link { position, waits_for };
-            Step { link, round, finish: self.steps[before].finish + latency(link), after: Some(before) }
+            Step {
+                link,
+                round,
+                finish: self.steps[before].finish + latency(link),
+                after: Some(before),
+            }
         });
         let link = Link { position, waits_for: Input::Register };
         let at_once = Step { link, round, finish: 0.0, after: None };
@@ -117,7 +131,8 @@ impl Machine {
         let index = self.steps.len();
         self.steps.push(step);
         self.registers.extend(bits(operation.writes).map(|register| (register, index)));
-        self.memory.extend(fixed.filter(|it| it.is_written).map(|it| ((it.registers, it.offset), index)));
+        self.memory
+            .extend(fixed.filter(|it| it.is_written).map(|it| ((it.registers, it.offset), index)));
     }
 }
 

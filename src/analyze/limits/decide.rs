@@ -73,12 +73,19 @@ pub fn limit(work: &Work) -> Option<Limit> {
         } else if let Some(limit) = stalls.cause(cycles - needed, work) {
             return Some(limit);
         }
-        return if divides { Some(Limit::Division) } else { is_mostly_calls(work).then_some(Limit::Calls) };
+        return if divides {
+            Some(Limit::Division)
+        } else {
+            is_mostly_calls(work).then_some(Limit::Calls)
+        };
     }
     match () {
         () if divides => Some(Limit::Division),
         () if is_mostly_calls(work) => Some(Limit::Calls),
         () if work.chained_miss_cycles() >= needed => Some(Limit::Memory),
+        () if chain > issue && work.is_short() => {
+            measured.is_some_and(|cycles| cycles < CLEARLY * issue).then_some(Limit::Throughput)
+        }
         () if chain >= CLEARLY * issue => Some(Limit::Latency),
         () => (work.region.machine_loop.is_some() && chain <= issue).then_some(Limit::Throughput),
     }
@@ -113,11 +120,13 @@ impl Stalls {
             && mispredictions * FASTEST_MISPREDICTION <= waited;
 
         let positions = || work.region.positions.iter().copied();
-        let is_often = |rate: f64, position: usize| rate > 0.0 && rate >= OFTEN * work.executed(position);
+        let is_often =
+            |rate: f64, position: usize| rate > 0.0 && rate >= OFTEN * work.executed(position);
         let (memory, branches) = match work.is_timed() {
             true => (
                 work.region.part_after(positions().filter(|it| is_often(work.misses(*it)[0], *it))),
-                work.region.part_after(positions().filter(|it| is_often(work.mispredictions(*it), *it))),
+                work.region
+                    .part_after(positions().filter(|it| is_often(work.mispredictions(*it), *it))),
             ),
             false => (self.memory, self.branches),
         };
@@ -156,11 +165,16 @@ fn by_samples_alone(work: &Work) -> Option<Limit> {
     let loads = loads.filter(|it| work.region.operation(*it).is_some_and(|it| it.access.is_some()));
     match () {
         () if !work.is_timed() => None,
-        () if work.division_cycles() >= issue => (after_divisions(work) >= ENOUGH).then_some(Limit::Division),
-        () if is_mostly_calls(work) => (work.region.part_after(loads) < ENOUGH).then_some(Limit::Calls),
+        () if work.division_cycles() >= issue => {
+            (after_divisions(work) >= ENOUGH).then_some(Limit::Division)
+        }
+        () if is_mostly_calls(work) => {
+            (work.region.part_after(loads) < ENOUGH).then_some(Limit::Calls)
+        }
         () if work.chain.cycles >= STALLED * issue && has_no_load => {
             let in_chain = work.region.part_after(links.iter().map(|link| link.position));
-            (in_chain >= NEARLY_ALL && work.region.part_after(loads) < ENOUGH).then_some(Limit::Latency)
+            (in_chain >= NEARLY_ALL && work.region.part_after(loads) < ENOUGH)
+                .then_some(Limit::Latency)
         }
         () => None,
     }

@@ -66,14 +66,18 @@ impl<'c> Code<'c> {
         let all = self.regions.iter().filter_map(Region::repeats).fold(0, u64::saturating_add);
         let hottest = self.regions.first()?;
         // valgrind may take another path than the processor did.
-        hottest.repeats().filter(|repeats| *repeats > 0 || hottest.cost().weight == 0.0).map(|_| all)
+        hottest
+            .repeats()
+            .filter(|repeats| *repeats > 0 || hottest.cost().weight == 0.0)
+            .map(|_| all)
     }
 
     /// A vector loop and its remainder are entered as one. Copies of one loop are each entered.
     pub fn entries(&self) -> Option<u64> {
         self.iterations()?;
         let ran = self.regions.iter().filter(|region| region.repeats().is_some_and(|it| it > 0));
-        let ran: Vec<_> = ran.map(|region| Some((region, region.entries()?))).collect::<Option<_>>()?;
+        let ran: Vec<_> =
+            ran.map(|region| Some((region, region.entries()?))).collect::<Option<_>>()?;
         let mut apart: Vec<(&Region, u64)> = Vec::new();
         for (region, entries) in ran.into_iter().sorted_by_key(|it| std::cmp::Reverse(it.1)) {
             if !apart.iter().any(|(other, _)| are_one_after_another(region, other)) {
@@ -90,10 +94,15 @@ impl<'c> Code<'c> {
         let alike = self.regions.iter().filter(|it| it.positions.len() == hottest.positions.len());
         let stands_for_all = alike.map(|region| region.cost().weight).sum::<f64>() >= MOST * share;
         if let Some(work) = Work::of(hottest).filter(|_| stands_for_all) {
-            let explained = decide::limit(&work).and_then(|it| Some((it, words::explain(it, &work, program)?)));
+            let explained =
+                decide::limit(&work).and_then(|it| Some((it, words::explain(it, &work, program)?)));
             match explained {
                 Some((limit, words)) => {
-                    diagnosis = Diagnosis { limit: Some(limit), facts: vec![words.evidence], advice: words.advice };
+                    diagnosis = Diagnosis {
+                        limit: Some(limit),
+                        facts: vec![words.evidence],
+                        advice: words.advice,
+                    };
                 }
                 None => diagnosis.facts.extend(words::without_limit(&work)),
             }
@@ -110,12 +119,18 @@ impl<'c> Code<'c> {
         let cost = |regions: &[&Region]| regions.iter().map(|it| it.cost().weight).sum::<f64>();
         let (bytes, _) = vector.first()?.vectors();
         let scalar_part = cost(&scalar) / (cost(&scalar) + cost(&vector));
-        let is_remainder = scalar.first().is_some_and(|scalar| vector.iter().any(|it| it.leads_to(scalar)));
+        let is_remainder =
+            scalar.first().is_some_and(|scalar| vector.iter().any(|it| it.leads_to(scalar)));
         let noun = if is_remainder { "the scalar remainder" } else { "a scalar version of it" };
         Some(Phrase::new(if vector.iter().all(|region| region.repeats() == Some(0)) {
-            format!("Its code for {bytes}-byte vectors never ran, so all of its cost is in scalar code")
+            format!(
+                "Its code for {bytes}-byte vectors never ran, so all of its cost is in scalar code"
+            )
         } else if scalar_part >= NOTABLE_PART {
-            format!("It works on {bytes}-byte vectors, but {} of its cost is in {noun}", percent(scalar_part))
+            format!(
+                "It works on {bytes}-byte vectors, but {} of its cost is in {noun}",
+                percent(scalar_part)
+            )
         } else {
             format!("It works on {bytes}-byte vectors")
         }))
@@ -123,12 +138,18 @@ impl<'c> Code<'c> {
 
     fn bounds_checks(&self) -> Option<Phrase> {
         let hottest = self.regions.first()?;
-        let has_run = |position: usize| hottest.repeats().is_none() || hottest.count(position).executed > 0;
+        let has_run =
+            |position: usize| hottest.repeats().is_none() || hottest.count(position).executed > 0;
         let positions = hottest.positions.iter().copied();
-        let checks = positions.filter(|it| hottest.instruction(*it).is_bounds_check && has_run(*it)).collect_vec();
+        let checks = positions
+            .filter(|it| hottest.instruction(*it).is_bounds_check && has_run(*it))
+            .collect_vec();
         let lines = checks.iter().filter_map(|position| hottest.line(*position)).sorted().dedup();
-        let lead = Phrase::new(format!("Its code has {}, at ", counted(checks.len(), "bounds check")));
-        Some(lines.collect_vec()).filter(|lines| !lines.is_empty()).map(|it| lead.list(it.into_iter().map(Span::Place)))
+        let lead =
+            Phrase::new(format!("Its code has {}, at ", counted(checks.len(), "bounds check")));
+        Some(lines.collect_vec())
+            .filter(|lines| !lines.is_empty())
+            .map(|it| lead.list(it.into_iter().map(Span::Place)))
     }
 }
 
@@ -143,7 +164,9 @@ fn are_one_after_another(one: &Region, other: &Region) -> bool {
     let calls = |region: &Region| {
         let chains = region.positions.iter().map(|it| region.code.chain(region.instruction(*it)));
         let shortest = chains.filter(|chain| !chain.is_empty()).min_by_key(|chain| chain.len());
-        shortest.map(|chain| chain[1..].iter().filter(|it| !it.library).map(|it| it.place).collect_vec())
+        shortest.map(|chain| {
+            chain[1..].iter().filter(|it| !it.library).map(|it| it.place).collect_vec()
+        })
     };
     one.positions.len() != other.positions.len()
         && calls(one) == calls(other)

@@ -7,6 +7,8 @@ pub const CYCLES_IN_NANOSECOND: f64 = 3.3;
 pub const INSTRUCTIONS_IN_CYCLE: f64 = 4.0;
 pub const ACCESSES_IN_CYCLE: f64 = 2.0;
 pub const FLOAT_OPERATIONS_IN_CYCLE: f64 = 2.0;
+/// How far it gets ahead of an instruction that waits.
+pub const INSTRUCTIONS_IN_FLIGHT: f64 = 100.0;
 pub const CACHE_LINE_BYTES: f64 = 64.0;
 
 /// From a load's address to its value, or from a store to the load that reads it back.

@@ -4,7 +4,9 @@ use itertools::Itertools;
 
 use crate::analyze::built::Built;
 use crate::analyze::costs::Costs;
-use crate::model::{CodeIndex, Cost, Count, Instruction, MachineFunction, Operation, Place, Registers};
+use crate::model::{
+    CodeIndex, Cost, Count, Instruction, MachineFunction, Operation, Place, Registers,
+};
 
 pub struct Region<'r> {
     pub code: &'r MachineFunction,
@@ -15,13 +17,19 @@ pub struct Region<'r> {
     /// Indices into the function's instructions, in order.
     pub positions: Vec<usize>,
     pub costs: &'r Costs,
-    built: &'r Built,
+    pub built: &'r Built,
 }
 
 impl<'r> Region<'r> {
-    pub fn new(function: usize, machine_loop: Option<u32>, built: &'r Built, costs: &'r Costs) -> Self {
+    pub fn new(
+        function: usize,
+        machine_loop: Option<u32>,
+        built: &'r Built,
+        costs: &'r Costs,
+    ) -> Self {
         let code = &built.functions[function].code;
-        let positions = code.instructions.iter().positions(|it| it.in_loop == machine_loop).collect();
+        let positions =
+            code.instructions.iter().positions(|it| it.in_loop == machine_loop).collect();
         Region { code, function, machine_loop, positions, costs, built }
     }
 
@@ -94,7 +102,8 @@ impl<'r> Region<'r> {
             let is_jump = !self.instruction(position).targets.is_empty();
             next(position).filter(move |_| is_jump).chain([position])
         };
-        let after = causes.flat_map(|cause| next(cause).flat_map(past_jump).chain([cause])).unique();
+        let after =
+            causes.flat_map(|cause| next(cause).flat_map(past_jump).chain([cause])).unique();
         let own = after.filter(|position| self.instruction(*position).in_loop == self.machine_loop);
         let weight: f64 = own.map(|it| self.costs.of_instruction(self.function, it).weight).sum();
         weight / self.cost().weight
@@ -109,12 +118,15 @@ impl<'r> Region<'r> {
     /// The widest vectors that it works on, and how many of its instructions do.
     pub fn vectors(&self) -> (u8, usize) {
         let widths = self.positions.iter().filter_map(|it| Some(self.operation(*it)?.vector_bytes));
-        widths.filter(|bytes| *bytes > 0).fold((0, 0), |(widest, count), bytes| (widest.max(bytes), count + 1))
+        widths
+            .filter(|bytes| *bytes > 0)
+            .fold((0, 0), |(widest, count), bytes| (widest.max(bytes), count + 1))
     }
 
     /// Whether control can go from this loop on to another, within one iteration of the loop around it.
     pub fn leads_to(&self, other: &Region) -> bool {
-        let (Some(own), Some(start), Some(goal)) = (self.machine_loop, self.start(), other.start()) else {
+        let (Some(own), Some(start), Some(goal)) = (self.machine_loop, self.start(), other.start())
+        else {
             return false;
         };
         let mut is_seen = vec![false; self.code.instructions.len()];

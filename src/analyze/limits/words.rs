@@ -7,8 +7,9 @@ use super::decide::{INSTRUCTIONS_FOR_CALL, Limit};
 use super::processor::{CACHE_LINE_BYTES, MISSES};
 use super::work::Work;
 use crate::analyze::Program;
+use crate::analyze::built::Built;
 use crate::analyze::costs::is_allocators;
-use crate::model::{Identity, OperationKind, Phrase, Role, Span, spelling};
+use crate::model::{MachineFunction, OperationKind, Phrase, Role, Span, spelling};
 use crate::support::text::{compact, counted};
 
 /// With fewer iterations for each entry, the branch that ends a loop is hard to predict.
@@ -20,12 +21,13 @@ pub struct Explanation {
 }
 
 pub fn explain(limit: Limit, work: &Work, program: &Program) -> Option<Explanation> {
+    let built = work.region.built;
     let (evidence, advice) = match limit {
         Limit::Memory => memory(work)?,
         Limit::Branches => branches(work)?,
         Limit::Division => division(work)?,
         Limit::Latency => latency(work),
-        Limit::Calls => calls(work, program),
+        Limit::Calls => calls(work, built, program),
         Limit::Throughput => throughput(work),
     };
     Some(Explanation { evidence, advice: advice.map(Phrase::new) })
@@ -60,15 +62,18 @@ fn whole_percent(part: f64) -> String {
 fn memory(work: &Work) -> Option<Words> {
     let waited = |it| work.region.part_after([it].into_iter()) * f64::from(work.is_timed());
     let worst = work.worst(|it| work.in_misses(it, MISSES) * (waited(it) + 0.01))?;
-    let [first, last] = work.misses(worst).map(|misses| whole_percent(misses / work.executed(worst)));
-    let rates = format!("misses the first cache in {first} of its runs and the last cache in {last} (simulated)");
+    let [first, last] =
+        work.misses(worst).map(|misses| whole_percent(misses / work.executed(worst)));
+    let rates = format!(
+        "misses the first cache in {first} of its runs and the last cache in {last} (simulated)"
+    );
     let access = work.region.operation(worst).and_then(|operation| operation.access);
     let noun = if access.is_some_and(|access| !access.is_read) { "store" } else { "load" };
     let lead = at(Phrase::new(format!("It waits for memory: the {noun}")), worst, work);
 
-    let mut links = work.chain_with_misses.links.iter();
-    Some(if links.any(|link| link.position == worst && link.waits_for == Input::Address) {
-        let chained = " is in a chain of dependent loads, each of which gives the address of the next";
+    Some(if work.is_chained(worst) {
+        let chained =
+            " is in a chain of dependent loads, each of which gives the address of the next";
         let advice = "Put the items that are visited in turn next to each other, or follow several chains in one loop";
         (lead.words(format!("{chained}, and {rates}")), Some(advice))
     } else if chain::is_indirect(work.region, &work.path, worst) {
@@ -77,13 +82,22 @@ fn memory(work: &Work) -> Option<Words> {
     } else if work.is_in_order(worst) {
         let fetched = rounded(CACHE_LINE_BYTES * work.sum(|it| work.misses(it)[0]));
         let advice = "Move fewer bytes: use smaller types, or do more with each block of data while it is in the cache";
-        (Phrase::new(format!("It waits for memory: it goes through more data than the cache holds, and fetches {fetched} bytes in each iteration (simulated)")), Some(advice))
+        (
+            Phrase::new(format!(
+                "It waits for memory: it goes through more data than the cache holds, and fetches {fetched} bytes in each iteration (simulated)"
+            )),
+            Some(advice),
+        )
     } else {
         let used = work.bytes_used_of_line();
         let is_sparse = work.region.machine_loop.is_some() && used <= CACHE_LINE_BYTES / 3.0;
-        let advice = "Visit the data in the order in which it lies, or pack the parts that are used together";
-        let waste = format!(". It uses at most {} of the 64 bytes that each miss fetches", used.ceil());
-        (lead.words(format!(" {rates}{}", if is_sparse { &waste } else { "" })), is_sparse.then_some(advice))
+        let advice = "If the order is free, visit the data as it lies in memory. Otherwise make it smaller, or pack the parts that are used together";
+        let waste =
+            format!(". It uses at most {} of the 64 bytes that each miss fetches", used.ceil());
+        (
+            lead.words(format!(" {rates}{}", if is_sparse { &waste } else { "" })),
+            is_sparse.then_some(advice),
+        )
     })
 }
 
@@ -91,7 +105,10 @@ fn branches(work: &Work) -> Option<Words> {
     let worst = work.worst(|position| work.mispredictions(position))?;
     let (instruction, region) = (work.region.instruction(worst), work.region);
     let is_indirect = instruction.ends_path || work.is_call(worst);
-    let is_short = region.repeats().zip(region.entries()).is_some_and(|(all, entries)| all < SHORT_LOOP.saturating_mul(entries));
+    let is_short = region
+        .repeats()
+        .zip(region.entries())
+        .is_some_and(|(all, entries)| all < SHORT_LOOP.saturating_mul(entries));
     let may_leave = region.code.successors(worst).any(|next| !region.holds(next));
     let (noun, advice) = match () {
         () if is_indirect => ("jump through a table or a pointer", Some("Handle the items of one kind together, or do more for each jump")),
@@ -106,15 +123,21 @@ fn branches(work: &Work) -> Option<Words> {
     };
     let joint = if part < 0.5 { ", which" } else { "" };
     let evidence = at(Phrase::new(lead), worst, work);
-    Some((evidence.words(format!("{joint} is mispredicted in {rate} of its runs (simulated)")), advice))
+    Some((
+        evidence.words(format!("{joint} is mispredicted in {rate} of its runs (simulated)")),
+        advice,
+    ))
 }
 
 fn division(work: &Work) -> Option<Words> {
     let divides = |position| work.is_kind(position, OperationKind::divides);
-    let worst = work.worst(|position| if divides(position) { work.executed(position) } else { 0.0 })?;
+    let worst =
+        work.worst(|position| if divides(position) { work.executed(position) } else { 0.0 })?;
     let operation = work.region.operation(worst)?;
-    let kinds = work.region.positions.iter().filter_map(|it| Some(work.region.operation(*it)?.kind));
-    let mut roots = kinds.filter(|kind| kind.divides()).map(|kind| kind == OperationKind::SquareRoot);
+    let kinds =
+        work.region.positions.iter().filter_map(|it| Some(work.region.operation(*it)?.kind));
+    let mut roots =
+        kinds.filter(|kind| kind.divides()).map(|kind| kind == OperationKind::SquareRoot);
     let number = rounded(work.number(divides));
     let noun = match (roots.all_equal_value(), number == "1") {
         (Ok(true), true) => "square root",
@@ -123,8 +146,15 @@ fn division(work: &Work) -> Option<Words> {
         (Ok(false), false) => "divisions",
         (Err(_), _) => "divisions and square roots",
     };
-    let lead = format!("It waits for the divider: each {} has {number} {noun}, such as the one", each(work));
-    let lead = if number == "1" { lead.trim_end_matches(", such as the one").to_owned() + "," } else { lead };
+    let lead = format!(
+        "It waits for the divider: each {} has {number} {noun}, such as the one",
+        each(work)
+    );
+    let lead = if number == "1" {
+        lead.trim_end_matches(", such as the one").to_owned() + ","
+    } else {
+        lead
+    };
 
     // The divisor is the operand in memory, or else the register that the instruction only reads.
     let only_read = operation.reads & !operation.writes;
@@ -133,8 +163,12 @@ fn division(work: &Work) -> Option<Words> {
         && only_read.count_ones() == 1
         && only_read & work.region.written() == 0;
     let advice = match operation.kind {
-        OperationKind::Division if is_fixed => Some("The divisor does not change in this loop: make it a constant or a power of two, or multiply by a reciprocal that is worked out before the loop"),
-        OperationKind::FloatDivision if is_fixed => Some("The divisor does not change in this loop: multiply by its reciprocal, if a different last digit is acceptable"),
+        OperationKind::Division if is_fixed => Some(
+            "The divisor does not change in this loop: make it a constant or a power of two, or multiply by a reciprocal that is worked out before the loop",
+        ),
+        OperationKind::FloatDivision if is_fixed => Some(
+            "The divisor does not change in this loop: multiply by its reciprocal, if a different last digit is acceptable",
+        ),
         _ => None,
     };
     Some((at(Phrase::new(lead), worst, work), advice))
@@ -155,14 +189,22 @@ fn links(work: &Work) -> String {
         load.into_iter().chain(operation)
     });
     let nouns = nouns.collect_vec();
-    let counts = nouns.iter().unique().map(|noun| counted(nouns.iter().filter(|it| *it == noun).count(), noun));
+    let counts = nouns
+        .iter()
+        .unique()
+        .map(|noun| counted(nouns.iter().filter(|it| *it == noun).count(), noun));
     Phrase::default().list(counts.map(Span::Words)).to_string()
 }
 
 fn latency(work: &Work) -> Words {
     let all = &work.chain.links;
-    let slowest = all.iter().max_by(|a, b| work.latency(**a, [0.0; 2]).total_cmp(&work.latency(**b, [0.0; 2])));
-    let lead = Phrase::new(format!("Each iteration waits for the one before, through a chain of {}", links(work)));
+    let slowest = all
+        .iter()
+        .max_by(|a, b| work.latency(**a, [0.0; 2]).total_cmp(&work.latency(**b, [0.0; 2])));
+    let lead = Phrase::new(format!(
+        "Each iteration waits for the one before, through a chain of {}",
+        links(work)
+    ));
     let evidence = match slowest {
         Some(link) => at(lead, link.position, work),
         None => lead,
@@ -183,38 +225,58 @@ fn latency(work: &Work) -> Words {
     (evidence, Some(advice))
 }
 
-fn calls(work: &Work, program: &Program) -> Words {
+fn calls(work: &Work, built: &Built, program: &Program) -> Words {
     let instructions = rounded(work.instructions());
-    let Some(worst) = work.region.machine_loop.and(work.worst(|it| f64::from(work.is_call(it)) * work.executed(it))) else {
-        let evidence = format!("Each call runs only {instructions} of its instructions, so calling it is much of the work");
+    let Some(worst) = work
+        .region
+        .machine_loop
+        .and(work.worst(|it| f64::from(work.is_call(it)) * work.executed(it)))
+    else {
+        let evidence = format!(
+            "Each call runs only {instructions} of its instructions, so calling it is much of the work"
+        );
         let is_leaf = work.number(|position| work.is_call(position)) == 0.0;
-        return (Phrase::new(evidence), is_leaf.then_some("Let its callers inline it, or give it many items at a time"));
+        return (
+            Phrase::new(evidence),
+            is_leaf.then_some("Let its callers inline it, or give it many items at a time"),
+        );
     };
     let number = rounded(work.number(|position| work.is_call(position)));
     let noun = if number == "1" { "call" } else { "calls" };
-    let lead = Phrase::new(format!("It does little besides calling: each iteration makes {number} {noun} in {instructions} instructions"));
-    let lead = lead.words(if number == "1" { ", " } else { ", such as " });
+    let lead = Phrase::new(format!(
+        "It does little besides calling: each iteration makes {number} {noun} in {instructions} instructions"
+    ));
+    let lead = lead.words(if number == "1" { ", " } else { ", such as the one " });
     let Role::Call(Some(symbol)) = work.region.instruction(worst).role else {
-        let advice = "If the callee is mostly the same, call it directly, or choose it outside the loop";
+        let advice =
+            "If the callee is mostly the same, call it directly, or choose it outside the loop";
         return (at(lead.words("through a pointer"), worst, work), Some(advice));
     };
-    let callee = program.find(Identity::homeless(symbol), None).or_else(|| {
-        program.find(Identity::in_file(symbol, work.region.line(worst).map(|line| line.file)), None)
-    });
-    let size = callee.and_then(|id| program.routine(id).metrics.value(crate::model::Metric::Instructions));
-    let advice = match size {
-        _ if is_allocators(&spelling::bare(&symbol)) => Some("Allocate once outside the loop, and use that memory again"),
-        Some(size) if size <= INSTRUCTIONS_FOR_CALL => Some("The callee is small: let the compiler inline it"),
-        _ => None,
+    let is_small = |callee: &MachineFunction| {
+        let makes_calls = callee.instructions.iter().any(|it| matches!(it.role, Role::Call(_)));
+        callee.loops.is_empty()
+            && !makes_calls
+            && callee.instructions.len() as f64 <= INSTRUCTIONS_FOR_CALL
     };
-    (at(lead.words("of ").code(program.names.short(symbol)), worst, work), advice)
+    let mut namesakes = built.functions.iter().map(|it| &it.code).filter(|it| it.symbol == symbol);
+    let advice = match is_allocators(&spelling::bare(&symbol)) {
+        true => Some("Allocate once outside the loop, and use that memory again"),
+        false => {
+            namesakes.any(is_small).then_some("The callee is small: let the compiler inline it")
+        }
+    };
+    (at(lead.words("to ").code(program.names.short(symbol)), worst, work), advice)
 }
 
 fn throughput(work: &Work) -> Words {
     let instructions = rounded(work.instructions());
     let evidence = match work.is_timed() {
-        true => format!("It is busy, and seldom waits: each iteration runs {instructions} instructions"),
-        false => format!("Each iteration runs {instructions} instructions, and the simulation shows little that would make them wait"),
+        true => {
+            format!("It is busy, and seldom waits: each iteration runs {instructions} instructions")
+        }
+        false => format!(
+            "Each iteration runs {instructions} instructions, and the simulation shows little that would make them wait"
+        ),
     };
     (Phrase::new(evidence), None)
 }
@@ -222,5 +284,9 @@ fn throughput(work: &Work) -> Words {
 /// What is certain of a loop whose limit is not known.
 pub fn without_limit(work: &Work) -> Option<Phrase> {
     let load = work.chain.links.iter().find(|link| link.waits_for == Input::Address)?;
-    Some(at(Phrase::new("It carries a chain of dependent loads from each iteration to the next,"), load.position, work))
+    Some(at(
+        Phrase::new("It carries a chain of dependent loads from each iteration to the next,"),
+        load.position,
+        work,
+    ))
 }

@@ -29,10 +29,16 @@ impl<'w> Work<'w> {
         let path = chain::usual_path(region).unwrap_or_default();
         let repeats = region.repeats().filter(|repeats| *repeats > 0).map(|repeats| repeats as f64);
         let has_one_way = path.iter().sorted().eq(&region.positions);
-        let mut work =
-            Work { region, repeats, path, chain: Chain::default(), chain_with_misses: Chain::default() };
+        let mut work = Work {
+            region,
+            repeats,
+            path,
+            chain: Chain::default(),
+            chain_with_misses: Chain::default(),
+        };
         work.chain = chain::longest(region, &work.path, &|link| work.latency(link, [0.0; 2]));
-        work.chain_with_misses = chain::longest(region, &work.path, &|link| work.latency(link, MISSES));
+        work.chain_with_misses =
+            chain::longest(region, &work.path, &|link| work.latency(link, MISSES));
         (repeats.is_some() || has_one_way).then_some(work)
     }
 
@@ -54,7 +60,10 @@ impl<'w> Work<'w> {
 
     /// Of the first cache and of the last.
     pub fn misses(&self, position: usize) -> [f64; 2] {
-        [self.rate(position, |it| it.first_level_misses), self.rate(position, |it| it.last_level_misses)]
+        [
+            self.rate(position, |it| it.first_level_misses),
+            self.rate(position, |it| it.last_level_misses),
+        ]
     }
 
     pub fn mispredictions(&self, position: usize) -> f64 {
@@ -69,15 +78,52 @@ impl<'w> Work<'w> {
 
     /// An instruction that some iterations skip counts for that much less.
     pub fn latency(&self, link: Link, miss_prices: [f64; 2]) -> f64 {
-        let own = self.region.operation(link.position).map_or(0.0, |it| processor::latency(it.kind));
+        let own =
+            self.region.operation(link.position).map_or(0.0, |it| processor::latency(it.kind));
         let executed = self.executed(link.position);
         let loading = match link.waits_for {
             Input::Register => 0.0,
             Input::Stored => LOAD,
-            Input::Address if executed > 0.0 => LOAD + self.in_misses(link.position, miss_prices) / executed,
+            Input::Address if executed > 0.0 => {
+                let in_misses =
+                    self.on_line_of(link.position).map(|it| self.in_misses(it, miss_prices));
+                LOAD + in_misses.sum::<f64>() / executed
+            }
             Input::Address => LOAD,
         };
         (own + loading) * executed.min(1.0)
+    }
+
+    /// An access on the usual path, and those just before it that use the same cache line. The first of
+    /// them misses, and all wait for that.
+    fn on_line_of(&self, position: usize) -> impl Iterator<Item = usize> {
+        let own = self.region.operation(position).and_then(|operation| operation.access);
+        let before = self.path.iter().rev().skip_while(move |it| **it != position).skip(1);
+        let before = before.filter_map(|it| Some((*it, self.region.operation(*it)?)));
+        let same_address =
+            before.take_while(move |(_, it)| own.is_some_and(|own| own.registers & it.writes == 0));
+        let near = same_address.filter(move |(_, it)| {
+            it.access.zip(own).is_some_and(|(other, own)| {
+                other.registers == own.registers
+                    && (other.offset.abs_diff(own.offset) as f64) < CACHE_LINE_BYTES
+            })
+        });
+        near.map(|(position, _)| position).chain([position])
+    }
+
+    /// Whether the chain waits for the access at `position`.
+    pub fn is_chained(&self, position: usize) -> bool {
+        let mut loads =
+            self.chain_with_misses.links.iter().filter(|it| it.waits_for == Input::Address);
+        loads.any(|link| self.on_line_of(link.position).contains(&position))
+    }
+
+    /// Whether the loop is so short that a processor works on several of its runs at once.
+    pub fn is_short(&self) -> bool {
+        let iterations =
+            self.repeats.zip(self.region.entries()).map(|(all, entries)| all / entries as f64);
+        iterations
+            .is_some_and(|iterations| iterations * self.instructions() < INSTRUCTIONS_IN_FLIGHT)
     }
 
     pub fn sum(&self, figure: impl Fn(usize) -> f64) -> f64 {
@@ -104,8 +150,11 @@ impl<'w> Work<'w> {
     /// The cycles that it takes to start all its instructions, if none has to wait.
     pub fn issue_cycles(&self) -> f64 {
         use OperationKind::*;
-        let accesses = self.number(|it| self.region.operation(it).is_some_and(|it| it.access.is_some()));
-        let floats = self.number(|it| self.is_kind(it, |kind| matches!(kind, FloatAdd | FloatMultiply | FloatOther)));
+        let accesses =
+            self.number(|it| self.region.operation(it).is_some_and(|it| it.access.is_some()));
+        let floats = self.number(|it| {
+            self.is_kind(it, |kind| matches!(kind, FloatAdd | FloatMultiply | FloatOther))
+        });
         let multiplications = self.number(|it| self.is_kind(it, |kind| kind == Multiply));
         let bounds = [
             self.instructions() / INSTRUCTIONS_IN_CYCLE,
@@ -118,8 +167,10 @@ impl<'w> Work<'w> {
 
     /// In the divider, or waiting for it as a part of the chain.
     pub fn division_cycles(&self) -> f64 {
-        let in_divider = |position| self.region.operation(position).map_or(0.0, |it| in_divider(it.kind));
-        let links = self.chain.links.iter().filter(|it| self.is_kind(it.position, OperationKind::divides));
+        let in_divider =
+            |position| self.region.operation(position).map_or(0.0, |it| in_divider(it.kind));
+        let links =
+            self.chain.links.iter().filter(|it| self.is_kind(it.position, OperationKind::divides));
         let in_chain: f64 = links.map(|link| self.latency(*link, [0.0; 2])).sum();
         self.sum(|position| self.executed(position) * in_divider(position)).max(in_chain)
     }
@@ -131,25 +182,26 @@ impl<'w> Work<'w> {
 
     /// At most how many bytes it uses of each line that it fetches into the first cache.
     pub fn bytes_used_of_line(&self) -> f64 {
-        let used = self.sum(|position| match self.region.operation(position).and_then(|it| it.access) {
-            Some(access) if !self.region.instruction(position).uses_stack => {
-                self.executed(position) * f64::from(access.bytes)
-            }
-            _ => 0.0,
-        });
+        let used =
+            self.sum(|position| match self.region.operation(position).and_then(|it| it.access) {
+                Some(access) if !self.region.instruction(position).uses_stack => {
+                    self.executed(position) * f64::from(access.bytes)
+                }
+                _ => 0.0,
+            });
         (used / self.sum(|position| self.misses(position)[0])).min(CACHE_LINE_BYTES)
     }
 
     /// Whether an access that misses only moves on through memory, which the processor foresees.
     pub fn is_in_order(&self, position: usize) -> bool {
-        let is_chained = |link: &Link| link.position == position && link.waits_for == Input::Address;
-        let bytes = self.region.operation(position).and_then(|it| it.access).map_or(0, |it| it.bytes);
+        let bytes =
+            self.region.operation(position).and_then(|it| it.access).map_or(0, |it| it.bytes);
         // An unrolled loop may leave all its misses to one of its loads.
         let own_use = self.executed(position) * f64::from(bytes) / self.misses(position)[0];
         let is_dense = own_use.max(self.bytes_used_of_line()) >= MOST_OF_A_LINE * CACHE_LINE_BYTES;
         is_dense
             && self.path.contains(&position)
-            && !self.chain_with_misses.links.iter().any(is_chained)
+            && !self.is_chained(position)
             && !chain::is_indirect(self.region, &self.path, position)
     }
 

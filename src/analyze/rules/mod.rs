@@ -46,6 +46,8 @@ enum Find {
     WithCopies(for<'p> fn(&cpu::Survey<'p>) -> Vec<Found<'p>>),
     /// For a finding that is about the run itself.
     InCosts(fn(&Program, &Costs) -> Vec<Finding>),
+    /// For a finding that only the machine code shows.
+    InCode(fn(Evidence) -> Vec<Finding>),
     /// It has no finder of its own. Another rule's finder makes its findings.
     WithAnother,
 }
@@ -77,6 +79,7 @@ pub fn run<'p>(evidence: Evidence<'p>, loops: &'p [SourceLoop<'p>]) -> Vec<Found
         let findings = match (rule.find, evidence.costs) {
             (Find::WithCopies(find), _) => return find(&survey),
             (Find::InRecords(find), _) => find(program),
+            (Find::InCode(find), _) => find(evidence),
             (Find::InCosts(find), Some(costs)) => find(program, costs),
             (Find::InCosts(_), None) | (Find::WithAnother, _) => Vec::new(),
         };

@@ -7,7 +7,9 @@ use ustr::Ustr;
 use super::charge::NEGLIGIBLE;
 use super::graph::{CallGraph, Node};
 use super::ownership::Ownership;
+use crate::analyze::costs::{Costs, percent};
 use crate::model::{CountedCall, OrderedMap, Place, Role, RoutineId, symbols};
+use crate::support::text::compact;
 
 /// A line with this much of a spot's cost only passes it on.
 const NEARLY_ALL: f64 = 0.95;
@@ -26,6 +28,25 @@ pub struct Caller {
     pub count: Option<u64>,
     /// No stack shows it, so its share is worked out from the instructions that its calls ran.
     pub is_estimated: bool,
+}
+
+impl Caller {
+    /// "1,200 calls, at 3.5 µs each". The cost is that in the spot alone.
+    pub fn calls(&self, costs: &Costs) -> Option<String> {
+        let count = self.count?;
+        let each = costs.amount_of(self.share / count as f64).filter(|_| count > 1);
+        let calls = if count == 1 {
+            "1 call".to_owned()
+        } else {
+            format!("{} calls", compact(count as f64))
+        };
+        Some(each.map_or(calls.clone(), |each| format!("{calls}, at {each} each")))
+    }
+
+    /// "12.5%", or "about 12.5%" for an estimate.
+    pub fn shown_share(&self) -> String {
+        format!("{}{}", if self.is_estimated { "about " } else { "" }, percent(self.share))
+    }
 }
 
 /// One of the user's lines in a frame.
@@ -59,13 +80,18 @@ pub struct Callers<'c> {
 
 impl<'c> Callers<'c> {
     pub fn new(graph: &'c CallGraph<'c>, code: &'c Ownership<'c>) -> Self {
-        let mut callers =
-            Callers { graph, code, calls_by_line: HashMap::default(), calls_by_callee: HashMap::default() };
+        let mut callers = Callers {
+            graph,
+            code,
+            calls_by_line: HashMap::default(),
+            calls_by_callee: HashMap::default(),
+        };
         for call in code.profile.counts.calls.iter().filter(|call| !call.is_of_loader()) {
             let Some(target) = call.target else { continue };
             // callgrind takes a jump to or from a function's cold part for a call.
             let entered = code.location(target);
-            let is_in_middle = !entered.is_by_line && entered.code.is_some_and(|it| it.instruction > 0);
+            let is_in_middle =
+                !entered.is_by_line && entered.code.is_some_and(|it| it.instruction > 0);
             if is_in_middle || call.callee.contains(".cold") {
                 continue;
             }
@@ -86,7 +112,8 @@ impl<'c> Callers<'c> {
     pub fn calls_of_libraries(&self, line: Place) -> Option<u64> {
         let calls = self.calls_by_line.get(&line)?.iter().copied();
         sum(calls.filter(|call| {
-            let is_library = |target| self.code.routine(target).is_none_or(|it| !self.code.is_users(it));
+            let is_library =
+                |target| self.code.routine(target).is_none_or(|it| !self.code.is_users(it));
             self.code.lines(call.site).first() == Some(&line) && call.target.is_some_and(is_library)
         }))
     }
@@ -118,7 +145,9 @@ impl<'c> Callers<'c> {
         let mut level: OrderedMap<Place, Positions> = OrderedMap::default();
         let mut pending = positions;
         for _ in 0..LIBRARY_FRAMES {
-            for (position, share) in std::mem::take(&mut pending).into_iter().filter(|it| it.1 >= NEGLIGIBLE) {
+            for (position, share) in
+                std::mem::take(&mut pending).into_iter().filter(|it| it.1 >= NEGLIGIBLE)
+            {
                 let location = self.graph.location(position.node);
                 let next = position.line.map_or(0, |line| line + 1);
                 if let Some(line) = self.code.lines(location).get(next) {
@@ -128,7 +157,8 @@ impl<'c> Callers<'c> {
                 }
                 let called = Called::Group(self.graph.group(location));
                 for (node, part) in self.graph.callers_of_group(position.node) {
-                    *pending.entry(Position { node, line: None, called }).or_default() += part * share;
+                    *pending.entry(Position { node, line: None, called }).or_default() +=
+                        part * share;
                 }
             }
         }
@@ -152,12 +182,14 @@ impl<'c> Callers<'c> {
         let calling = || positions.keys().filter(|position| position.called != Called::Nothing);
         let called: HashSet<Called> = calling().map(|position| position.called).collect();
         // The callee's own frame is missing if it ended with a jump, but the instruction names it.
-        let names: HashSet<Ustr> = calling().filter_map(|position| self.named_callee(position.node)).collect();
+        let names: HashSet<Ustr> =
+            calling().filter_map(|position| self.named_callee(position.node)).collect();
         let leads_there = |call: &&CountedCall| {
             let group = call.target.map(|target| self.graph.group(target));
             let is_recursive = group == Some(self.graph.group(call.site));
             let is_named = names.contains(&symbols::without_suffix(&call.callee).into());
-            !is_recursive && (is_named || group.is_some_and(|group| called.contains(&Called::Group(group))))
+            !is_recursive
+                && (is_named || group.is_some_and(|group| called.contains(&Called::Group(group))))
         };
         sum(self.calls_by_line.get(&line)?.iter().copied().filter(leads_there))
     }
@@ -184,7 +216,10 @@ fn sum<'c>(calls: impl Iterator<Item = &'c CountedCall>) -> Option<u64> {
 fn largest_first(callers: impl Iterator<Item = Caller>) -> Vec<Caller> {
     let mut by_line: OrderedMap<Place, Caller> = OrderedMap::default();
     for caller in callers {
-        by_line.entry(caller.place).and_modify(|known| known.share += caller.share).or_insert(caller);
+        by_line
+            .entry(caller.place)
+            .and_modify(|known| known.share += caller.share)
+            .or_insert(caller);
     }
     by_line.into_values().sorted_by(|a, b| b.share.total_cmp(&a.share)).take(CALLERS).collect()
 }

@@ -5,7 +5,7 @@ use ustr::Ustr;
 
 use super::graph::{CallGraph, Node};
 use super::ownership::Ownership;
-use crate::model::{Identity, Location, OrderedMap, Place, Role, RoutineId, StackTable};
+use crate::model::{Location, OrderedMap, Place, Role, RoutineId, StackTable};
 
 /// Cost is followed up through at most this many frames of libraries, which also ends any circle.
 const LIBRARY_FRAMES: usize = 1000;
@@ -45,32 +45,43 @@ struct Rising {
 }
 
 /// Shares are of the weight of `stacks`, which are those that `graph` was made from.
-pub fn all(stacks: &StackTable, graph: &CallGraph, code: &Ownership) -> OrderedMap<Account, Vec<Charge>> {
+pub fn all(
+    stacks: &StackTable,
+    graph: &CallGraph,
+    code: &Ownership,
+) -> OrderedMap<Account, Vec<Charge>> {
     let mut accounts: OrderedMap<Account, Vec<Charge>> = OrderedMap::default();
     let mut rising: OrderedMap<Rising, f64> = OrderedMap::default();
-    let lift = |rising: &mut OrderedMap<Rising, f64>, node: Node, is_in_kernel: bool, share: f64| {
-        let callee = code.location(graph.location(node)).function;
-        for (node, part) in graph.callers(node) {
-            *rising.entry(Rising { node, callee, is_in_kernel }).or_default() += part * share;
-        }
-    };
+    let lift =
+        |rising: &mut OrderedMap<Rising, f64>, node: Node, is_in_kernel: bool, share: f64| {
+            let callee = code.location(graph.location(node)).function;
+            for (node, part) in graph.callers(node) {
+                *rising.entry(Rising { node, callee, is_in_kernel }).or_default() += part * share;
+            }
+        };
 
     let total = stacks.total().weight;
-    for ((_, location, cost), index) in stacks.nodes().zip(0..).filter(|((.., cost), _)| cost.weight > 0.0) {
+    for ((_, location, cost), index) in
+        stacks.nodes().zip(0..).filter(|((.., cost), _)| cost.weight > 0.0)
+    {
         let (node, share) = (Node::Sampled(index), cost.weight / total);
         if let Some(routine) = code.owner(location) {
             let around = code.location(location).code.and_then(|it| code.built.loop_around(it));
             let account = around.map_or(Account::Functions(graph.group(location)), Account::Loop);
             accounts.entry(account).or_default().push(Charge::own(node, routine, share));
         } else if code.costs.function(location).routines.len() < 2 {
-            let is_in_kernel = code.location(location).object.is_some_and(|it| it == Location::KERNEL);
+            let is_in_kernel =
+                code.location(location).object.is_some_and(|it| it == Location::KERNEL);
             lift(&mut rising, node, is_in_kernel, share);
         }
     }
     for _ in 0..LIBRARY_FRAMES {
-        for (cost, share) in std::mem::take(&mut rising).into_iter().filter(|it| it.1 >= NEGLIGIBLE) {
+        for (cost, share) in std::mem::take(&mut rising).into_iter().filter(|it| it.1 >= NEGLIGIBLE)
+        {
             match asking_line(cost, share, graph, code) {
-                Some((line, charge)) => accounts.entry(Account::Call(line)).or_default().push(charge),
+                Some((line, charge)) => {
+                    accounts.entry(Account::Call(line)).or_default().push(charge)
+                }
                 None => lift(&mut rising, cost.node, cost.is_in_kernel, share),
             }
         }
@@ -85,7 +96,12 @@ impl Charge {
 }
 
 /// `None` if the frame is a library's too.
-fn asking_line(cost: Rising, share: f64, graph: &CallGraph, code: &Ownership) -> Option<(Place, Charge)> {
+fn asking_line(
+    cost: Rising,
+    share: f64,
+    graph: &CallGraph,
+    code: &Ownership,
+) -> Option<(Place, Charge)> {
     let location = graph.location(cost.node);
     let (line, routine) = (*code.lines(location).first()?, code.routine(location)?);
     let Rising { node, callee, is_in_kernel } = cost;
@@ -97,9 +113,7 @@ fn asking_line(cost: Rising, share: f64, graph: &CallGraph, code: &Ownership) ->
     };
     // A function that jumps to a library as its last step has no frame. Nor has the caller of a
     // leaf, in a stack that was walked by frame pointers.
-    let identities = [Identity::in_file(called, Some(line.file)), Identity::homeless(called)];
-    let near = Some(code.program.routine(routine));
-    let skipped = identities.into_iter().find_map(|identity| code.program.find(identity, near));
+    let skipped = code.program.find_symbol(called, line.file, Some(code.program.routine(routine)));
     let skipped = skipped.filter(|id| code.is_users(*id) && callee != Some(called));
     Some(match skipped.and_then(|id| Some((id, line_of_calls(id, code)?))) {
         Some((routine, line)) => (line, Charge { routine, is_frame_missing: true, ..charge }),
@@ -110,7 +124,8 @@ fn asking_line(cost: Rising, share: f64, graph: &CallGraph, code: &Ownership) ->
 
 /// The line of a routine's calls, if they share one, or else its first line.
 fn line_of_calls(routine: RoutineId, code: &Ownership) -> Option<Place> {
-    let functions = code.built.functions_of(routine).iter().map(|it| &code.built.functions[*it].code);
+    let functions =
+        code.built.functions_of(routine).iter().map(|it| &code.built.functions[*it].code);
     let lines = functions.flat_map(|function| {
         let calls = function.instructions.iter().filter(|instruction| {
             let leaves = instruction.targets.iter().any(|it| function.position_of(*it).is_none());
@@ -118,6 +133,7 @@ fn line_of_calls(routine: RoutineId, code: &Ownership) -> Option<Place> {
         });
         calls.map(|call| function.line_of(call))
     });
-    let only = lines.dedup().exactly_one().ok().flatten().filter(|it| !code.program.is_library(*it));
+    let only =
+        lines.dedup().exactly_one().ok().flatten().filter(|it| !code.program.is_library(*it));
     only.or(code.program.routine(routine).place).map(|place| Place { column: 0, ..place })
 }

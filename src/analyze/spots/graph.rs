@@ -38,9 +38,11 @@ pub struct CallGraph<'g> {
 impl<'g> CallGraph<'g> {
     pub fn of(stacks: &StackTable, profile: &Profile, costs: &'g Costs) -> Self {
         let mut first_of_routine = HashMap::default();
-        let bodies = costs.functions().iter().enumerate().map(|(index, function)| match function.routines[..] {
-            [routine] => *first_of_routine.entry(routine).or_insert(index),
-            _ => index,
+        let bodies = costs.functions().iter().enumerate().map(|(index, function)| {
+            match function.routines[..] {
+                [routine] => *first_of_routine.entry(routine).or_insert(index),
+                _ => index,
+            }
         });
         let mut graph = CallGraph {
             costs,
@@ -107,7 +109,8 @@ impl<'g> CallGraph<'g> {
         if shares.is_empty() {
             for call in &profile.counts.calls {
                 let Some(target) = call.target else { continue };
-                *shares.entry((self.body(call.site), self.body(target))).or_default() += call.weight / total;
+                *shares.entry((self.body(call.site), self.body(target))).or_default() +=
+                    call.weight / total;
             }
         }
 
@@ -115,7 +118,8 @@ impl<'g> CallGraph<'g> {
         self.bodies.iter().for_each(|_| _ = calls.add_node(()));
         // The code that has no name is many functions, which do not call each other.
         let is_named = |body: usize| self.costs.functions()[body].name.is_some();
-        for (&(caller, callee), _) in shares.iter().filter(|(_, share)| **share >= RECURSIVE_SHARE) {
+        for (&(caller, callee), _) in shares.iter().filter(|(_, share)| **share >= RECURSIVE_SHARE)
+        {
             if is_named(caller) && is_named(callee) {
                 calls.add_edge(NodeIndex::new(caller), NodeIndex::new(callee), ());
             }
@@ -127,7 +131,11 @@ impl<'g> CallGraph<'g> {
         groups
     }
 
-    fn sites_by(&self, profile: &Profile, owner: fn(&Self, u32) -> usize) -> HashMap<usize, Vec<(u32, f64)>> {
+    fn sites_by(
+        &self,
+        profile: &Profile,
+        owner: fn(&Self, u32) -> usize,
+    ) -> HashMap<usize, Vec<(u32, f64)>> {
         let mut sites: HashMap<usize, Vec<(u32, f64)>> = HashMap::default();
         for call in profile.counts.calls.iter().filter(|call| call.weight > 0.0) {
             let Some(callee) = call.target.map(|target| owner(self, target)) else { continue };

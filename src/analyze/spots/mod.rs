@@ -12,9 +12,9 @@ use rayon::prelude::*;
 
 use super::Program;
 use super::built::Built;
-use super::costs::Costs;
+use super::costs::{Costs, percent};
 use super::limits::{Code, Diagnosis, Limit};
-use crate::model::{CodeIndex, OrderedMap, Phrase, Place, Profile, RoutineId, Weighing};
+use crate::model::{CodeIndex, OrderedMap, Phrase, Place, Profile, RoutineId, Weighing, Workload};
 pub use callers::Caller;
 use callers::{Called, Callers, Position};
 use charge::{Account, Charge};
@@ -91,7 +91,19 @@ impl Spot {
             _ => String::new(),
         };
         let name = program.mention(program.routine(self.routine()).identity);
-        Phrase::new(lead).then(name).words(others).words(if self.is_beside_loops { ", outside loops" } else { "" })
+        Phrase::new(lead).then(name).words(others).words(if self.is_beside_loops {
+            ", outside loops"
+        } else {
+            ""
+        })
+    }
+
+    /// "40% of small, 2% of large". `None` unless there are several workloads.
+    pub fn shares_of(&self, workloads: &[Workload]) -> Option<String> {
+        let shares = workloads.iter().zip(&self.in_workloads);
+        let mut words =
+            shares.filter_map(|(it, share)| Some(format!("{} of {}", percent((*share)?), it.name)));
+        Some(words.join(", ")).filter(|words| !words.is_empty())
     }
 
     /// The lines that a page links to.
@@ -105,20 +117,26 @@ pub fn all(profile: &Profile, program: &Program, built: &Built, costs: &Costs) -
     let code = Ownership::of(profile, program, built, costs);
     let graph = CallGraph::of(&profile.stacks, profile, costs);
     let accounts = charge::all(&profile.stacks, &graph, &code);
-    let in_workloads = profile.workloads.iter().filter(|_| profile.workloads.len() > 1).map(|workload| {
-        let graph = CallGraph::of(&workload.stacks, profile, costs);
-        let accounts = charge::all(&workload.stacks, &graph, &code);
-        let shares = accounts.iter().map(|(account, charges)| (*account, share_of(charges)));
-        (workload.stacks.total().weight > 0.0).then(|| shares.collect::<HashMap<_, _>>())
-    });
+    let in_workloads =
+        profile.workloads.iter().filter(|_| profile.workloads.len() > 1).map(|workload| {
+            let graph = CallGraph::of(&workload.stacks, profile, costs);
+            let accounts = charge::all(&workload.stacks, &graph, &code);
+            let shares = accounts.iter().map(|(account, charges)| (*account, share_of(charges)));
+            (workload.stacks.total().weight > 0.0).then(|| shares.collect::<HashMap<_, _>>())
+        });
     let in_workloads = in_workloads.collect_vec();
 
     let by_share = summed(accounts.iter().map(|(account, charges)| (*account, share_of(charges))));
     let largest = by_share.into_iter().take(SPOTS).filter(|(_, share)| *share >= LEAST_SHARE);
     let describer = Describer { callers: Callers::new(&graph, &code), graph: &graph, code: &code };
     let spots = largest.collect_vec().into_par_iter().map(|(account, _)| {
-        let part = |shares: &Option<HashMap<_, f64>>| Some(*shares.as_ref()?.get(&account).unwrap_or(&0.0));
-        Spot { in_workloads: in_workloads.iter().map(part).collect(), ..describer.spot(account, &accounts[&account]) }
+        let part = |shares: &Option<HashMap<_, f64>>| {
+            Some(*shares.as_ref()?.get(&account).unwrap_or(&0.0))
+        };
+        Spot {
+            in_workloads: in_workloads.iter().map(part).collect(),
+            ..describer.spot(account, &accounts[&account])
+        }
     });
     spots.collect()
 }
@@ -163,7 +181,8 @@ impl Describer<'_> {
             Account::Functions(_) => self.describe_functions(&mut spot, charges),
             Account::Call(line) => self.describe_call(&mut spot, line, charges),
         }
-        spot.facts.extend(spot.place.and_then(|own| words::hottest_lines(&spot.lines, own, spot.share)));
+        spot.facts
+            .extend(spot.place.and_then(|own| words::hottest_lines(&spot.lines, own, spot.share)));
         spot.callers = self.callers.of(self.starts(&spot, charges));
         spot
     }
@@ -175,7 +194,8 @@ impl Describer<'_> {
         spot.place = self.users_place(Some(built.loops[index].place), spot);
         (spot.count, spot.entries) = (code.iterations(), code.entries());
         spot.code = code.first_instruction();
-        let how_often = spot.count.map(|count| words::iterations(count, spot.entries, spot.share, costs));
+        let how_often =
+            spot.count.map(|count| words::iterations(count, spot.entries, spot.share, costs));
         spot.add(code.diagnose(spot.share, program), how_often);
     }
 
@@ -184,14 +204,17 @@ impl Describer<'_> {
         let first = spot.routine();
         let code = Code::outside_loops(first, built, costs);
         let own = charges.iter().filter(|charge| charge.routine == first);
-        let heaviest = own.max_by(|a, b| a.share.total_cmp(&b.share)).map(|it| self.graph.location(it.node));
+        let heaviest =
+            own.max_by(|a, b| a.share.total_cmp(&b.share)).map(|it| self.graph.location(it.node));
         spot.place = self.users_place(program.routine(first).place, spot);
-        spot.is_beside_loops = spot.routines.iter().any(|routine| !built.loops_of(*routine).is_empty());
+        spot.is_beside_loops =
+            spot.routines.iter().any(|routine| !built.loops_of(*routine).is_empty());
         spot.count = heaviest.and_then(|location| self.callers.calls_of(location));
         spot.code = heaviest.and_then(|location| self.code.location(location).code);
         match spot.routines[..] {
             [_] => {
-                let how_often = spot.count.map(|count| words::calls_of_function(count, spot.share, costs));
+                let how_often =
+                    spot.count.map(|count| words::calls_of_function(count, spot.share, costs));
                 spot.add(code.diagnose(spot.share, program), how_often);
             }
             _ => spot.facts.push(words::group(&spot.routines, spot.count, program)),
@@ -203,11 +226,13 @@ impl Describer<'_> {
         let framed = charges.iter().filter(|charge| !charge.is_frame_missing);
         let heaviest = framed.max_by(|a, b| a.share.total_cmp(&b.share));
         (spot.kind, spot.place, spot.lines) = (SpotKind::Call, Some(line), Vec::new());
-        spot.code = heaviest.and_then(|charge| self.code.location(self.graph.location(charge.node)).code);
+        spot.code =
+            heaviest.and_then(|charge| self.code.location(self.graph.location(charge.node)).code);
         spot.count = self.callers.calls_of_libraries(line);
         spot.facts = words::calls_of_library(charges, spot.count, costs, program);
 
-        let short_call = if costs.weighing == Weighing::Time { SHORT_CALL_NS } else { SHORT_CALL_INSTRUCTIONS };
+        let short_call =
+            if costs.weighing == Weighing::Time { SHORT_CALL_NS } else { SHORT_CALL_INSTRUCTIONS };
         let cost = spot.share * costs.total().weight;
         if spot.count.is_some_and(|count| count > 1 && cost <= short_call * count as f64) {
             (spot.limit, spot.advice) = (Some(Limit::Calls), words::advice_on_calls(charges));
@@ -222,13 +247,7 @@ impl Describer<'_> {
 
     /// For each charge, the line that is the spot's own. Its callers lie above that.
     fn starts(&self, spot: &Spot, charges: &[Charge]) -> OrderedMap<Position, f64> {
-        let locations = || charges.iter().map(|charge| self.graph.location(charge.node)).unique();
-        // A loop may be written in a function that was inlined.
-        let is_nearby = |place: &Place| spot.place.is_some_and(|own| own.is_in_file_of(*place) && place.line >= own.line);
-        let frames = locations().flat_map(|location| self.code.frames(location));
-        let written_in = frames.filter(|frame| is_nearby(&frame.place)).min_by_key(|frame| frame.place.line);
-        let written_in = written_in.map(|frame| frame.function);
-
+        let written_in = spot.built_loop.and_then(|index| self.code.built.loops[index].written_in);
         let mut starts = OrderedMap::default();
         for charge in charges {
             let location = self.graph.location(charge.node);
@@ -236,7 +255,9 @@ impl Describer<'_> {
             let mut frames = self.code.frames(location);
             let line = match spot.kind {
                 SpotKind::Call => 0,
-                SpotKind::Loop => frames.position(|it| Some(it.function) == written_in).unwrap_or(outermost),
+                SpotKind::Loop => {
+                    frames.position(|it| it.function == written_in).unwrap_or(outermost)
+                }
                 SpotKind::Function => outermost,
             };
             let start = match charge.is_frame_missing {

@@ -21,17 +21,25 @@ pub struct Ownership<'o> {
 }
 
 impl<'o> Ownership<'o> {
-    pub fn of(profile: &'o Profile, program: &'o Program, built: &'o Built, costs: &'o Costs) -> Self {
-        let mut ownership = Ownership { program, built, costs, profile, adopted: HashSet::default() };
+    pub fn of(
+        profile: &'o Profile,
+        program: &'o Program,
+        built: &'o Built,
+        costs: &'o Costs,
+    ) -> Self {
+        let mut ownership =
+            Ownership { program, built, costs, profile, adopted: HashSet::default() };
         let mut weights: HashMap<RoutineId, [f64; 2]> = HashMap::default();
         for (location, cost) in profile.stacks.innermost() {
             if let Some(routine) = ownership.routine(location) {
                 let [users, whole] = weights.entry(routine).or_default();
                 *whole += cost.weight;
-                *users += if ownership.frames(location).next().is_some() { cost.weight } else { 0.0 };
+                *users +=
+                    if ownership.frames(location).next().is_some() { cost.weight } else { 0.0 };
             }
         }
-        let mostly_users = weights.into_iter().filter(|(_, [users, whole])| *users >= MOSTLY * whole);
+        let mostly_users =
+            weights.into_iter().filter(|(_, [users, whole])| *users >= MOSTLY * whole);
         ownership.adopted = mostly_users.map(|(routine, _)| routine).collect();
         ownership
     }
@@ -46,7 +54,10 @@ impl<'o> Ownership<'o> {
     }
 
     /// The frames in the user's source, innermost first.
-    pub fn frames(&self, location: u32) -> impl DoubleEndedIterator<Item = &'o CodeFrame> + use<'o> {
+    pub fn frames(
+        &self,
+        location: u32,
+    ) -> impl DoubleEndedIterator<Item = &'o CodeFrame> + use<'o> {
         self.location(location).chain.iter().filter(|frame| !frame.library && frame.place.line > 0)
     }
 
@@ -62,7 +73,8 @@ impl<'o> Ownership<'o> {
             let around = self.location(location).code.and_then(|code| self.built.loop_around(code));
             around.is_some_and(|index| !self.program.is_library(self.built.loops[index].place))
         };
-        (self.is_users(routine) || self.adopted.contains(&routine) || is_in_users_loop()).then_some(routine)
+        (self.is_users(routine) || self.adopted.contains(&routine) || is_in_users_loop())
+            .then_some(routine)
     }
 
     /// The user's lines that a location is on, innermost first. Where only its function is known, that
@@ -70,7 +82,11 @@ impl<'o> Ownership<'o> {
     pub fn lines(&self, location: u32) -> Vec<Place> {
         let Some(routine) = self.routine(location) else { return Vec::new() };
         let lines = self.frames(location).map(|frame| frame.place).collect_vec();
-        let declared = self.program.routine(routine).place.filter(|_| lines.is_empty() && self.is_users(routine));
+        let declared = self
+            .program
+            .routine(routine)
+            .place
+            .filter(|_| lines.is_empty() && self.is_users(routine));
         lines.into_iter().chain(declared).map(|place| Place { column: 0, ..place }).collect()
     }
 }

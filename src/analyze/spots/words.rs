@@ -16,7 +16,7 @@ fn times(count: u64) -> String {
     if count == 1 { "once".to_owned() } else { format!("{} times", compact(count as f64)) }
 }
 
-/// ", and each takes 12 ns"
+/// ", at 12 ns each"
 fn each(share: f64, count: u64, costs: &Costs) -> String {
     let amount = costs.amount_of(share / count as f64).filter(|_| count > 1);
     amount.map_or(String::new(), |amount| format!(", at {amount} each"))
@@ -36,7 +36,10 @@ pub fn iterations(count: u64, entries: Option<u64>, share: f64, costs: &Costs) -
 }
 
 pub fn calls_of_function(count: u64, share: f64, costs: &Costs) -> Phrase {
-    Phrase::new(format!("It is called {}{}", times(count), each(share, count, costs)))
+    let amount = costs.amount_of(share / count as f64).filter(|_| count > 1);
+    let own = amount
+        .map_or(String::new(), |amount| format!(", and this code takes {amount} for each call"));
+    Phrase::new(format!("It is called {}{own}", times(count)))
 }
 
 pub fn group(members: &[RoutineId], calls_of_first: Option<u64>, program: &Program) -> Phrase {
@@ -56,13 +59,21 @@ pub fn callees(charges: &[Charge]) -> Vec<Ustr> {
     notable.map(|(callee, _)| callee).collect()
 }
 
-pub fn calls_of_library(charges: &[Charge], count: Option<u64>, costs: &Costs, program: &Program) -> Vec<Phrase> {
+pub fn calls_of_library(
+    charges: &[Charge],
+    count: Option<u64>,
+    costs: &Costs,
+    program: &Program,
+) -> Vec<Phrase> {
     let share: f64 = charges.iter().map(|charge| charge.share).sum();
     let in_kernel: f64 = charges.iter().filter(|it| it.is_in_kernel).map(|it| it.share).sum();
-    let names = callees(charges).into_iter().map(|name| program.names.short(name)).unique().collect_vec();
+    let names =
+        callees(charges).into_iter().map(|name| program.names.short(name)).unique().collect_vec();
     let calls = match (names.is_empty(), count) {
         (false, _) => Some(Phrase::new("The cost is in ").list(names.into_iter().map(Span::Code))),
-        (true, _) if in_kernel < share / 2.0 => Some(Phrase::new("The cost is in code outside this build")),
+        (true, _) if in_kernel < share / 2.0 => {
+            Some(Phrase::new("The cost is in code outside this build"))
+        }
         (true, _) => None,
     };
     let has_calls = calls.is_some();
@@ -77,22 +88,30 @@ pub fn calls_of_library(charges: &[Charge], count: Option<u64>, costs: &Costs, p
     });
     let kernel = match has_calls {
         true => format!("{} of that is in the kernel", percent(in_kernel / share)),
-        false => "The cost is in the kernel, as it is when memory is touched for the first time".to_owned(),
+        false => "The cost is in the kernel, as it is when memory is touched for the first time"
+            .to_owned(),
     };
-    calls.into_iter().chain((in_kernel >= NOTABLE_PART * share).then(|| Phrase::new(kernel))).collect()
+    calls
+        .into_iter()
+        .chain((in_kernel >= NOTABLE_PART * share).then(|| Phrase::new(kernel)))
+        .collect()
 }
 
 /// For a line that makes many calls.
 pub fn advice_on_calls(charges: &[Charge]) -> Option<Phrase> {
     let is_allocation = is_allocators(&spelling::bare(callees(charges).first()?));
-    is_allocation.then(|| Phrase::new("Allocate less often: use the memory again, or take it in large blocks"))
+    is_allocation.then(|| {
+        Phrase::new("Allocate less often: use the memory again, or take it in large blocks")
+    })
 }
 
-/// The lines with most of a spot's cost. `None` if no line stands out, or only the spot's own does.
+/// The lines with most of a spot's cost. `None` if it has few lines, or none but its own stands out.
 pub fn hottest_lines(lines: &[(Place, f64)], own: Place, share: f64) -> Option<Phrase> {
     const NAMED: usize = 3;
-    let notable = lines.iter().take(NAMED).filter(|(_, part)| *part >= NOTABLE_PART * share).collect_vec();
-    if notable.iter().all(|(line, _)| line.is_on_line_of(own)) {
+    const MANY_LINES: usize = 5;
+    let notable =
+        lines.iter().take(NAMED).filter(|(_, part)| *part >= NOTABLE_PART * share).collect_vec();
+    if lines.len() < MANY_LINES || notable.iter().all(|(line, _)| line.is_on_line_of(own)) {
         return None;
     }
     let mut phrase = Phrase::new("The costliest of its lines: ");

@@ -1,3 +1,242 @@
-use crate::analyze::Report;
+//! `perfsite show`: what is known of one line or routine, as a page of text.
+
+mod code;
+mod place;
+mod spot;
+
+use anyhow::Result;
+use itertools::Itertools;
+
+use crate::analyze::costs::percent;
+use crate::analyze::spots::{Spot, SpotKind};
+use crate::analyze::{FindingView, Report};
 use crate::config::Settings;
-pub fn lines(_: &str, _: &Report, _: &Settings) -> anyhow::Result<Vec<String>> { Ok(Vec::new()) }
+use crate::model::{CodeIndex, Place, RoutineId};
+use crate::support::{limits, text};
+use place::Meant;
+pub use spot::run_in_brief;
+
+/// It fits a tall terminal, and costs a coding agent little to read.
+const LINES: usize = 96;
+/// What is left for machine code, however much else there is to say.
+const LINES_FOR_CODE: usize = 36;
+const FULL_SPOTS: usize = 2;
+/// Of each kind of row that has one line.
+const ROWS: usize = 5;
+/// Lines of source before and after the one that was asked for.
+const AROUND: u32 = 2;
+
+pub fn lines(typed: &str, report: &Report, settings: &Settings) -> Result<Vec<String>> {
+    let mut page = Page { report, lines: Vec::new() };
+    match place::find(typed, report, &settings.project)? {
+        Meant::Line(line) => page.of_line(line),
+        Meant::Routines(routines) => page.of_routines(&routines),
+    }
+    Ok(page
+        .lines
+        .iter()
+        .map(|line| text::one_line(&text::clip(line, limits::MESSAGE_CHARS)))
+        .collect())
+}
+
+struct Page<'r> {
+    report: &'r Report,
+    lines: Vec<String>,
+}
+
+impl Page<'_> {
+    fn section(&mut self, title: Option<&str>, lines: impl IntoIterator<Item = String>) {
+        let mut lines = lines.into_iter().peekable();
+        if lines.peek().is_some() {
+            self.lines.extend([""].into_iter().chain(title).map(str::to_owned).chain(lines));
+        }
+    }
+
+    fn of_line(&mut self, line: Place) {
+        let report = self.report;
+        let is_here = |place: Place| (place.file, place.line) == (line.file, line.line);
+        let share = report
+            .costs()
+            .and_then(|costs| Some((costs.lines.get(&(line.file, line.line))?, costs.unit())));
+        self.lines.push(match share {
+            Some((share, unit)) => format!(
+                "{line}: {} of all {unit} are in its own code, with what was inlined at it",
+                percent(share.with_inlined)
+            ),
+            None => line.to_string(),
+        });
+        self.source(line);
+
+        // The line's own spots come before those whose code only includes it.
+        let spots = report
+            .spots
+            .iter()
+            .filter(|spot| spot.place.is_some_and(is_here) || self.holds(spot, line));
+        let spots = spots.sorted_by_key(|spot| !spot.place.is_some_and(is_here)).collect_vec();
+        self.spots(&spots);
+        self.asked_for(|_, place| is_here(place), &spots);
+        let loops = report.verdicts.iter().filter(|verdict| verdict.place.is_some_and(is_here));
+        let loops = loops.filter(|_| spots.iter().all(|spot| report.verdict_at(spot).is_none()));
+        let verdicts =
+            loops.map(|verdict| format!("  {}", verdict.sentences(None).take(ROWS).join(" · ")));
+        self.section(Some("The compiler's verdict:"), verdicts.take(ROWS));
+        self.findings(|finding| finding.place.is_some_and(is_here));
+
+        if let Some((spot, start)) = spots.iter().find_map(|spot| Some((spot, spot.code?))) {
+            let function = start.function as usize;
+            let around = |position| report.built.loop_around(CodeIndex::new(function, position));
+            let wanted = if spot.kind == SpotKind::Call {
+                report.built.loop_around(start)
+            } else {
+                spot.built_loop
+            };
+            self.machine_code(function, |position| around(position) == wanted);
+        }
+        self.end();
+    }
+
+    /// Whether a spot's code has instructions of a line, or of what was inlined at it.
+    fn holds(&self, spot: &Spot, line: Place) -> bool {
+        let Some(start) = spot.code.filter(|_| spot.kind != SpotKind::Call) else { return false };
+        let function = &self.report.built.functions[start.function as usize];
+        let own = function
+            .code
+            .instructions
+            .iter()
+            .filter(|it| function.nest(it.in_loop).next() == spot.built_loop);
+        let mut frames = own.flat_map(|instruction| function.code.chain(instruction));
+        frames.any(|frame| (frame.place.file, frame.place.line) == (line.file, line.line))
+    }
+
+    fn of_routines(&mut self, fitting: &[RoutineId]) {
+        let report = self.report;
+        let first = report.routine(fitting[0]);
+        let (copies, others): (Vec<_>, Vec<_>) =
+            fitting.iter().copied().partition(|id| report.routine(*id).identity == first.identity);
+        let place = first
+            .place
+            .map_or(String::new(), |place| format!(", {}", Place { column: 0, ..place }));
+        let share = report.costs().filter(|costs| costs.has_samples(copies[0]));
+        let share = share.map(|costs| {
+            format!(
+                ": {} of all {} are in its own code",
+                percent(costs.of_routine(copies[0])),
+                costs.unit()
+            )
+        });
+        self.lines.push(format!(
+            "`{}`{place}{}",
+            report.names.of_routine(first.identity),
+            share.unwrap_or_default()
+        ));
+        for routine in copies
+            .iter()
+            .take(ROWS)
+            .map(|id| report.routine(*id))
+            .filter(|it| !it.metrics.is_empty())
+        {
+            let figures = routine
+                .metrics
+                .iter()
+                .map(|(metric, amount)| format!("{}: {amount}", metric.label()));
+            let variant =
+                Some(routine.variant()).filter(|it| !it.is_empty()).map(|it| format!("{it} · "));
+            self.lines.push(format!("  {}{}", variant.unwrap_or_default(), figures.format(" · ")));
+        }
+
+        let spots = report.spots_of(&copies).collect_vec();
+        self.spots(&spots);
+        self.asked_for(|routine, _| copies.contains(&routine), &spots);
+        self.findings(|finding| {
+            finding.routine.iter().chain(&finding.also_in).any(|id| copies.contains(id))
+        });
+        let namesakes = others.iter().map(|id| report.routine(*id).identity).unique().take(ROWS);
+        let namesakes = namesakes
+            .map(|it| format!("  `{}`, by its symbol {}", report.names.of_routine(it), it.symbol));
+        self.section(Some("The name also fits:"), namesakes);
+
+        if let Some((spot, start)) = spots.iter().find_map(|spot| Some((spot, spot.code?))) {
+            let function = start.function as usize;
+            // Of a function that it was inlined into, only its own loop is shown.
+            let is_own =
+                report.built.functions[function].routine.is_some_and(|id| copies.contains(&id));
+            let around = |position| report.built.loop_around(CodeIndex::new(function, position));
+            self.machine_code(function, |position| is_own || around(position) == spot.built_loop);
+        }
+        self.end();
+    }
+
+    fn source(&mut self, line: Place) {
+        let Some(source) = self.report.text_of(line.file) else { return };
+        let numbers = line.line.saturating_sub(AROUND)..=line.line.saturating_add(AROUND);
+        self.lines.extend(numbers.filter_map(|number| {
+            let mark = if number == line.line { '>' } else { ' ' };
+            let text = source.text_of_line(number)?.replace('\t', "    ");
+            Some(format!("{mark}{number:>6}  {}", text::clip(&text, limits::NAME_CHARS)))
+        }));
+    }
+
+    fn spots(&mut self, spots: &[&Spot]) {
+        let (full, brief) = spots.split_at(spots.len().min(FULL_SPOTS));
+        let report = self.report;
+        full.iter().for_each(|it| self.section(None, spot::in_full(it, report)));
+        self.section(None, brief.iter().take(ROWS).map(|it| spot::heading(it, report)));
+    }
+
+    /// The spots elsewhere whose cost comes from here.
+    fn asked_for(&mut self, is_here: impl Fn(RoutineId, Place) -> bool, shown: &[&Spot]) {
+        let report = self.report;
+        let others =
+            report.spots.iter().filter(|spot| !shown.iter().any(|it| std::ptr::eq(*it, *spot)));
+        let calls = others.flat_map(|spot| spot.callers.iter().map(move |caller| (spot, caller)));
+        let calls = calls.filter(|(_, caller)| is_here(caller.routine, caller.place));
+        let rows = calls.sorted_by(|a, b| b.1.share.total_cmp(&a.1.share)).map(|(spot, caller)| {
+            let calls = report.costs().and_then(|costs| caller.calls(costs));
+            let calls = calls.map_or(String::new(), |calls| format!(", {calls}"));
+            let place = spot.place.map_or(String::new(), |place| format!("{place}: "));
+            format!(
+                "  {} {place}{}, from line {}{calls}",
+                caller.shown_share(),
+                spot.title(report),
+                caller.place.line
+            )
+        });
+        self.section(Some("Cost elsewhere that comes from here:"), rows.take(ROWS));
+    }
+
+    fn findings(&mut self, is_here: impl Fn(&FindingView) -> bool) {
+        let all = self.report.findings.iter().filter(|finding| is_here(finding)).collect_vec();
+        let rows = all.iter().take(ROWS).map(|finding| {
+            let place = finding.place.map_or(String::new(), |place| format!("{place}: "));
+            let figure =
+                finding.figure.as_ref().map_or(String::new(), |figure| format!(" ({figure})"));
+            format!(
+                "  {place}{} [{}] {}{figure}",
+                finding.severity.name(),
+                finding.rule,
+                finding.message()
+            )
+        });
+        let more = all.len().checked_sub(ROWS).filter(|more| *more > 0);
+        let more = more
+            .map(|more| format!("  and {more} more, which `perfsite check --routine NAME` lists"));
+        self.section(Some("Findings:"), rows.chain(more).collect_vec());
+    }
+
+    fn machine_code(&mut self, function: usize, wanted: impl Fn(usize) -> bool) {
+        self.lines.truncate(LINES - LINES_FOR_CODE);
+        let room = LINES - self.lines.len() - 1;
+        self.section(None, code::lines(function, wanted, room, self.report));
+    }
+
+    fn end(&mut self) {
+        self.lines.truncate(LINES);
+        let is_of_cpu = self.report.routines.iter().any(|routine| routine.is_on_cpu());
+        if self.report.costs().is_none() && is_of_cpu {
+            self.section(
+                None,
+                ["Its cost was not measured; `perfsite run -- WORKLOAD` does that.".to_owned()],
+            );
+        }
+    }
+}

@@ -48,7 +48,9 @@ pub fn decode(code: &[u8], start: u64, program: &Program, extras: Extras) -> Vec
                 is_vector: is_scalable_vector(word) || operands().any(is_vector),
                 uses_stack: operands().any(is_in_frame),
                 text: extras.text.then(|| match newer {
-                    Some((name, target)) => format!(".inst {word:#010x} ({name} {target:#x})").into(),
+                    Some((name, target)) => {
+                        format!(".inst {word:#010x} ({name} {target:#x})").into()
+                    }
                     None => text(instruction, word, target).into(),
                 }),
                 operation: None,

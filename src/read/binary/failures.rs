@@ -59,7 +59,9 @@ pub fn of(symbol: &str) -> Option<Failure> {
         return None;
     }
     let fitting = PARTS.iter().find(|(part, _)| symbols::last_part(&name).contains(part));
-    fitting.map(|(_, failure)| *failure).or(name.starts_with(RUSTS_PANICS).then_some(Failure::Other))
+    fitting
+        .map(|(_, failure)| *failure)
+        .or(name.starts_with(RUSTS_PANICS).then_some(Failure::Other))
 }
 
 #[cfg(test)]

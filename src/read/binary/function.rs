@@ -24,9 +24,7 @@ pub enum Detail {
     /// Also the calls, and the instructions that hold these addresses, which are in order.
     Sampled(Vec<u64>),
     /// Every instruction, which then also has its operation.
-    All {
-        with_text: bool,
-    },
+    All { with_text: bool },
 }
 
 /// One binary that is being read.

@@ -2,8 +2,8 @@
 
 use foldhash::HashSet;
 use iced_x86::{
-    Decoder, DecoderOptions, FlowControl, Formatter, GasFormatter, Instruction, InstructionInfoFactory, Mnemonic, OpKind,
-    Register,
+    Decoder, DecoderOptions, FlowControl, Formatter, GasFormatter, Instruction,
+    InstructionInfoFactory, Mnemonic, OpKind, Register,
 };
 use ustr::Ustr;
 

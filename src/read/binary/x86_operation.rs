@@ -56,7 +56,8 @@ fn is_write(access: OpAccess) -> bool {
 }
 
 fn access(instruction: &Instruction, effects: &InstructionInfo) -> Option<Access> {
-    let operand = (0..instruction.op_count()).find(|it| instruction.op_kind(*it) == OpKind::Memory)?;
+    let operand =
+        (0..instruction.op_count()).find(|it| instruction.op_kind(*it) == OpKind::Memory)?;
     let how = effects.op_access(operand);
     // `lea` and `nop` have an address, and access nothing.
     (!matches!(how, OpAccess::None | OpAccess::NoMemAccess)).then(|| Access {
@@ -79,7 +80,9 @@ fn kind(instruction: &Instruction) -> OperationKind {
         || instruction.mnemonic() == Mnemonic::Xchg && instruction.op0_kind() == OpKind::Memory;
     let is_microcoded = is_x87
         || instruction.is_string_instruction()
-        || starts_with(&["syscall", "pause", "cpuid", "rd", "gather", "pgather", "pcmpistr", "pcmpestr"])
+        || starts_with(&[
+            "syscall", "pause", "cpuid", "rd", "gather", "pgather", "pcmpistr", "pcmpestr",
+        ])
         || name.ends_with("fence");
     match name {
         _ if is_atomic || is_microcoded => OperationKind::Unpredictable,

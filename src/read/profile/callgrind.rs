@@ -171,7 +171,8 @@ impl Callgrind {
             "events" => {
                 self.events = words.clone().map(Event::named).collect();
                 let simulated = [Event::LastLevelMisses, Event::Mispredictions];
-                self.profile.counts.is_simulated = simulated.iter().all(|it| self.events.contains(it));
+                self.profile.counts.is_simulated =
+                    simulated.iter().all(|it| self.events.contains(it));
                 let event = words.next()?;
                 let event = if event == "Ir" { "instructions" } else { event };
                 self.profile.weighing.get_or_insert(Weighing::Counted(event.into()));

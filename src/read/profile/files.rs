@@ -21,9 +21,12 @@ pub fn read(paths: &[PathBuf]) -> Result<RawProfile> {
     let is_empty = |path: &PathBuf| path.metadata().is_ok_and(|it| it.is_file() && it.len() == 0);
     let is_beside_its_parts = |path: &PathBuf| {
         let start = format!("{}-", path.display());
-        paths.iter().any(|other| other.display().to_string().starts_with(&start) && !is_empty(other))
+        paths
+            .iter()
+            .any(|other| other.display().to_string().starts_with(&start) && !is_empty(other))
     };
-    for path in paths.iter().unique().filter(|path| !(is_empty(path) && is_beside_its_parts(path))) {
+    for path in paths.iter().unique().filter(|path| !(is_empty(path) && is_beside_its_parts(path)))
+    {
         let part = read_next(path, &parts);
         parts.push(part.with_context(|| format!("cannot use the profile {}", path.display()))?);
     }

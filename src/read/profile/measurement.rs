@@ -62,9 +62,10 @@ impl Measurement {
             counts.merge_repeats();
         }
         let own = profile.objects.iter().filter(|object| !is_systems(object));
-        let programs = own.map(locate::recorded_path).unique().filter_map(|path| {
-            Some(MeasuredProgram { identity: identity(&path)?, path })
-        });
+        let programs = own
+            .map(locate::recorded_path)
+            .unique()
+            .filter_map(|path| Some(MeasuredProgram { identity: identity(&path)?, path }));
         Measurement { name, timings, programs: programs.collect(), profile }
     }
 
@@ -98,7 +99,11 @@ impl Measurement {
         let time = Timing::median(&self.timings, sampled_time).max(1);
         let scale = time as f64 / profile.stacks.total().weight;
         let mut stacks = StackTable::default();
-        stacks.add_all(&profile.stacks, |it| it, |cost| Cost { weight: cost.weight * scale, ..cost });
+        stacks.add_all(
+            &profile.stacks,
+            |it| it,
+            |cost| Cost { weight: cost.weight * scale, ..cost },
+        );
         stacks
     }
 
@@ -114,7 +119,8 @@ impl Measurement {
 fn identity(program: &Path) -> Option<String> {
     let bytes = ReadCache::new(program.is_file().then(|| reads::open(program).ok())??);
     let id = object::File::parse(&bytes).ok().and_then(|file| file.build_id().ok()?);
-    id.map(|id| HEXLOWER.encode(id)).or_else(|| Some(format!("{:016x}", digests::of_bytes(program)?)))
+    id.map(|id| HEXLOWER.encode(id))
+        .or_else(|| Some(format!("{:016x}", digests::of_bytes(program)?)))
 }
 
 /// One profile of all the workloads, each run once. It is of time, unless the samples are too few or
@@ -125,17 +131,23 @@ pub fn combine(measurements: &[Measurement]) -> RawProfile {
     let is_well_sampled = are_all_sampled && samples >= limits::ENOUGH_SAMPLES;
     let is_by_time =
         samples > 0.0 && (is_well_sampled || !measurements.iter().all(Measurement::is_counted));
-    let is_in_stacks = |it: &&Measurement| if is_by_time { it.samples() > 0.0 } else { it.is_counted() };
+    let is_in_stacks =
+        |it: &&Measurement| if is_by_time { it.samples() > 0.0 } else { it.is_counted() };
     // Counts of only a part of the samples would give false figures for each call and iteration.
     let keeps_counts = measurements.iter().filter(is_in_stacks).all(Measurement::is_counted);
 
-    let weighing = if is_by_time { Weighing::Time } else { Weighing::Counted("instructions".into()) };
+    let weighing =
+        if is_by_time { Weighing::Time } else { Weighing::Counted("instructions".into()) };
     let mut whole = RawProfile { weighing: Some(weighing), ..RawProfile::default() };
     for measurement in measurements {
         let Measurement { name, timings, profile, .. } = measurement;
         let mut stacks = StackTable::default();
         if is_in_stacks(&measurement) {
-            let own = if is_by_time { measurement.time_stacks() } else { measurement.instruction_stacks() };
+            let own = if is_by_time {
+                measurement.time_stacks()
+            } else {
+                measurement.instruction_stacks()
+            };
             let mut renumber =
                 profile.renumbering(&mut whole.objects, &mut whole.locations, |_, it| it);
             stacks.add_all(&own, &mut renumber, |cost| cost);

@@ -28,9 +28,7 @@ use ustr::Ustr;
 
 use crate::config::Settings;
 use crate::discover::{Locator, Origin};
-use crate::model::{
-    Builder, CodeFrame, Location, Place, Profile, StackTable, Weighing, spelling,
-};
+use crate::model::{Builder, CodeFrame, Location, Place, Profile, StackTable, Weighing, spelling};
 use crate::support::paths;
 pub use files::{read, read_even_if_empty};
 use object::{Resolver, Sampled};
@@ -61,6 +59,13 @@ pub fn resolve(
     in_wasm.apply(&mut locations, &known, builder);
     let (mut shares, total) = (vec![0.0; locations.len()], raw.stacks.total().weight);
     raw.stacks.innermost().for_each(|(given, cost)| shares[given as usize] += cost.weight / total);
+    let mut in_callee = vec![0.0; locations.len()];
+    let nodes = raw.stacks.nodes().collect_vec();
+    for (caller, _, cost) in &nodes {
+        caller
+            .iter()
+            .for_each(|it| in_callee[nodes[*it as usize].1 as usize] += cost.weight / total);
+    }
 
     let mut resolver = Resolver {
         settings,
@@ -71,8 +76,8 @@ pub fn resolve(
         linked: Vec::new(),
         problems: raw.problems.clone(),
     };
-    let sampled = itertools::izip!(&raw.locations, shares, &mut locations)
-        .map(|(&given, share, location)| Sampled { given, share, location });
+    let sampled = itertools::izip!(&raw.locations, shares, in_callee, &mut locations)
+        .map(|(&given, share, in_callee, location)| Sampled { given, share, in_callee, location });
     let mut by_object = sampled.into_group_map_by(|sampled| sampled.given.object);
     let mut strays = by_object.remove(&None).unwrap_or_default();
     for (index, object) in raw.objects.iter().enumerate().filter(|(_, object)| object.is_file()) {

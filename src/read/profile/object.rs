@@ -16,7 +16,8 @@ use crate::model::{CodeIndex, Location, MachineFunction, Problem, ProblemKind};
 use crate::read::binary::{DebugFile, Detail, Program, Reading, Symbol};
 use crate::support::paths;
 
-/// A function with this share of the run keeps its disassembly, and what each instruction does.
+/// A function keeps its disassembly, and what each instruction does, if this share of the run is in it
+/// or in the functions that it calls itself.
 const HOT_SHARE: f64 = 0.005;
 /// A binary with less of the run than this gets no problem for being absent.
 const NOTABLE_SHARE: f64 = 0.01;
@@ -39,6 +40,8 @@ pub struct Sampled<'s> {
     pub given: RawLocation,
     /// The share of the run that ends there. It is 0 for a location that is only a caller.
     pub share: f64,
+    /// The share of the run in the own code of what is called there.
+    pub in_callee: f64,
     pub location: &'s mut Location,
 }
 
@@ -190,10 +193,12 @@ impl Resolver<'_> {
             return false;
         }
         let users: HashSet<Ustr> = self.declared.iter().map(|(symbol, _)| *symbol).collect();
-        let witnesses = symbols.iter().filter(|it| shared.contains(&it.name) && users.contains(&it.name));
+        let witnesses =
+            symbols.iter().filter(|it| shared.contains(&it.name) && users.contains(&it.name));
         let wanted = witnesses.take(WITNESSES).map(|it| (*it, Detail::Sampled(Vec::new())));
         let functions = reading.functions(&wanted.collect_vec()).into_iter().flatten();
-        let sources = functions.filter_map(|it| Some((it.symbol, it.start()?.place.file))).collect_vec();
+        let sources =
+            functions.filter_map(|it| Some((it.symbol, it.start()?.place.file))).collect_vec();
         let is_declared = |(symbol, file): &(Ustr, Ustr)| {
             self.declared.contains(&(*symbol, paths::file_name(file.as_str())))
         };
@@ -250,7 +255,9 @@ fn wanted_functions(
     may_publish: bool,
 ) -> Vec<(Symbol, Detail)> {
     let located = sampled.iter().zip(targets).filter_map(|(sampled, target)| match *target {
-        Target::At(symbol, address) => Some((symbol, Some(address), sampled.share)),
+        Target::At(symbol, address) => {
+            Some((symbol, Some(address), sampled.share + sampled.in_callee))
+        }
         Target::Within(symbol) => Some((symbol, None, sampled.share)),
         Target::Unknown | Target::Misfit => None,
     });

@@ -12,6 +12,7 @@ mod routine;
 mod run;
 mod source;
 mod sources;
+mod spots;
 mod time;
 mod trials;
 

@@ -1,4 +1,4 @@
-//! The first page: totals, what to fix first, and the whole build.
+//! The first page: where the time goes, totals, what to fix first, and the whole build.
 
 use anyhow::Result;
 use itertools::Itertools;
@@ -28,6 +28,7 @@ pub fn write(site: &Site) -> Result<()> {
     let page = Page::new(site, OVERVIEW, OVERVIEW);
     let mut overflow = Overflow::new(&page, 120_000);
 
+    let spots = super::spots::overview(&page, &mut overflow);
     let brief = |finding: &FindingView| rows::finding(&page, finding, Detail::Brief);
     let top = report.fix_first().iter().map(brief).collect_vec();
     let top = overflow.rows(&|| "Fix first".to_owned(), Rows::plain(&top));
@@ -72,6 +73,8 @@ pub fn write(site: &Site) -> Result<()> {
             changes => report.changes.as_ref().map(|changes| super::changes::in_brief(&page, changes)),
             notes => notes.map(|note| context! { href => &note.page, title => clip_name(&note.title) }).collect::<Value>(),
             tiles => tiles(&report.totals),
+            workloads => super::spots::workloads(&page),
+            spots,
             top,
             unmeasured,
             is_guess,

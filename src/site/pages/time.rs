@@ -1,4 +1,4 @@
-//! The overview's "Where the time goes": the hottest loops and functions, and what is outside the build.
+//! The overview's tables of a profile: the hottest loops and functions, and what is outside the build.
 
 use std::borrow::Cow;
 
@@ -6,7 +6,7 @@ use itertools::Itertools;
 use minijinja::{Value, context};
 
 use crate::analyze::costs::{Costs, Outside, percent};
-use crate::model::{Place, RoutineId, symbols};
+use crate::model::{RoutineId, symbols};
 use crate::site::fragments::{Cell, Column, Inline, Rows, Spans, table_row};
 use crate::site::html::Html;
 use crate::site::page::{Page, clip_name};
@@ -35,7 +35,7 @@ pub fn overview(page: &Page, profile: &Costs) -> Value {
             let built = &report.built.loops[index];
             table_row(&[
                 Cell::Share(share),
-                Cell::Inline(page.place(Place { column: 0, ..built.place })),
+                Cell::Inline(page.built_loop(index)),
                 Cell::Inline(page.routine(built.routine)),
                 Cell::Html(rows::verdict(page, built)),
             ])

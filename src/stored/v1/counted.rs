@@ -95,7 +95,9 @@ impl Stacks {
     /// False for data that was changed by hand. There are that many `locations`.
     pub fn is_consistent(&self, locations: usize) -> bool {
         self.sampled.iter().all(|(frames, weight, samples)| {
-            is_cost(weight) && is_cost(samples) && frames.iter().all(|it| (*it as usize) < locations)
+            is_cost(weight)
+                && is_cost(samples)
+                && frames.iter().all(|it| (*it as usize) < locations)
         })
     }
 
@@ -106,7 +108,8 @@ impl Stacks {
 
 impl Counts {
     pub fn is_consistent(&self, locations: usize) -> bool {
-        let of_calls = self.calls.iter().flat_map(|call| call.target.into_iter().chain([call.site]));
+        let of_calls =
+            self.calls.iter().flat_map(|call| call.target.into_iter().chain([call.site]));
         let of_jumps = self.jumps.iter().flat_map(|(from, to, _)| [*from, *to]);
         let mut named = self.executed.iter().map(|row| row.0).chain(of_calls).chain(of_jumps);
         named.all(|location| (location as usize) < locations)

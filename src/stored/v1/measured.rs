@@ -161,6 +161,9 @@ impl Profile {
             && self.stacks.is_consistent(locations)
             && self.stacks.has_weight()
             && self.counts.is_consistent(locations)
-            && self.workloads.iter().all(|it| it.stacks.is_consistent(locations) && !it.timings.is_empty())
+            && self
+                .workloads
+                .iter()
+                .all(|it| it.stacks.is_consistent(locations) && !it.timings.is_empty())
     }
 }

@@ -1,6 +1,7 @@
 //! The rules for compiled functions. Inlining and spills apply to GPU code too.
 
 mod aliased_load;
+mod bounds_check;
 mod call_not_inlined;
 mod heat;
 mod large_stack_frame;
@@ -26,6 +27,7 @@ pub const RULES: &[Rule] = &[
     aliased_load::RULE,
     pragma_ignored::RULE,
     large_stack_frame::RULE,
+    bounds_check::RULE,
 ];
 
 /// What several rules need, and takes a pass over every remark.

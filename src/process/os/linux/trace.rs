@@ -12,8 +12,8 @@ use nix::sys::wait::{Id, WaitPidFlag, WaitStatus, waitid, waitpid};
 use nix::unistd::Pid;
 
 use super::system_calls::{self, Effect};
-use crate::support::limits;
 use crate::process::os::{Confinement, Observed, StoppedWrite};
+use crate::support::limits;
 
 /// Words to put before a command, which make it wait until `watch` is ready.
 pub const PAUSE: [&str; 4] = ["sh", "-c", "kill -STOP $$; exec \"$@\"", "sh"];

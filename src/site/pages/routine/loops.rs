@@ -42,27 +42,44 @@ impl Sections<'_> {
     pub fn loops(&mut self, loops: &Loops) -> Option<Html> {
         let report = self.page.site.report;
         let verdicts = &report.verdicts;
-        let built = self.members.iter().flat_map(|id| report.built.loops_of(*id)).map(|&index| {
+        let built = self.members.iter().flat_map(|id| {
+            report.built.loops_of(*id).iter().chain(report.built.inlined_loops_of(*id))
+        });
+        let share_of = |index: usize| report.costs().and_then(|costs| costs.of_built_loop(index));
+        let built = built.copied().unique().sorted_by_key(|index| {
             (
-                &report.built.loops[index],
-                report.costs().and_then(|profile| profile.of_built_loop(index)),
+                std::cmp::Reverse(share_of(*index).map(f64::to_bits)),
+                report.built.loops[*index].place,
             )
         });
-        let built = built
-            .sorted_by_key(|(built, share)| {
-                (std::cmp::Reverse(share.map(f64::to_bits)), built.place)
-            })
-            .collect_vec();
+        let built = built.collect_vec();
         let joined: foldhash::HashSet<usize> = built
             .iter()
-            .filter_map(|(built, _)| Some(built.verdict.as_ref()?.source_loop))
+            .filter_map(|index| Some(report.built.loops[*index].verdict.as_ref()?.source_loop))
             .collect();
-        let built = built.into_iter().map(|(built, share)| {
-            let share = share.map(|share| Inline::words(format!("{} · ", percent(share))));
-            let message =
-                share.into_iter().chain([Inline::Markup(rows::verdict(self.page, built))]);
+        let built = built.into_iter().map(|index| {
+            let (built, page) = (&report.built.loops[index], self.page);
+            let mut message = Vec::from_iter(
+                share_of(index).map(|it| Inline::words(format!("{} · ", percent(it)))),
+            );
+            if !self.members.contains(&built.routine) {
+                message.extend([
+                    Inline::words("in "),
+                    page.routine(built.routine),
+                    Inline::words(" · "),
+                ]);
+            }
+            message.push(Inline::Markup(rows::verdict(page, built)));
+            if let Some(code) =
+                page.code_href(built.routine, Some(index)).filter(|_| share_of(index) > Some(0.0))
+            {
+                message.extend([
+                    Inline::words(" · "),
+                    Inline::Text("machine code".into(), Some(code)),
+                ]);
+            }
             let outcome = built.verdict.as_ref().map_or(Outcome::Info, |verdict| verdict.outcome);
-            self.loop_row(Some(built.place), outcome, &message.collect_vec())
+            self.loop_row(Some(built.place), outcome, &message)
         });
 
         let own = self.members.iter().filter_map(|id| loops.of_routine.get(id)).flatten();

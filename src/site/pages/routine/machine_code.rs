@@ -1,157 +1,103 @@
 //! A hot function's machine code, loop by loop, with its samples and its source.
 
+use foldhash::HashSet;
 use itertools::Itertools;
 use minijinja::Value;
 
 use super::{Sections, section};
-use crate::analyze::built::Function;
 use crate::analyze::costs::{Costs, percent};
-use crate::model::{CodeIndex, Instruction, Place, Role, symbols};
-use crate::site::fragments::{Inline, MachineHeading, MachineRow, Rows, Summary};
+use crate::analyze::listing::{Entry, Listing};
+use crate::model::{Place, symbols};
+use crate::site::fragments::{Anchors, Inline, MachineHeading, MachineRow, Rows, Summary};
+use crate::site::href::code_anchor;
 use crate::site::html::Html;
 use crate::site::page::{Page, clip_name};
 use crate::site::rows;
-use crate::support::text::counted;
+use crate::support::text::compact;
 
-/// Instructions this near to a sample are shown, since a sample often lands just after its cause.
-const CONTEXT: usize = 3;
-/// An innermost loop with this share is shown whole, unless it is very long.
-const HOT_LOOP_SHARE: f64 = 0.005;
-const WHOLE_LOOP_INSTRUCTIONS: usize = 200;
-/// Only the hottest instructions of a function bring their context.
-const SAMPLED_INSTRUCTIONS: usize = 250;
+/// For each function of a routine.
+const INSTRUCTIONS: usize = 700;
 /// An instruction with this share of the run stands out.
 const HOT_INSTRUCTION_SHARE: f64 = 0.01;
 
 impl Sections<'_> {
     pub fn machine_code(&mut self) -> Option<Value> {
         let report = self.page.site.report;
-        let profile = report.costs().filter(|_| self.page.site.with_source)?;
+        let costs = report.costs().filter(|_| self.page.site.with_source)?;
         let indices = self.members.iter().flat_map(|id| report.built.functions_of(*id));
-        let listings = indices.map(|&index| Listing {
-            page: self.page,
-            profile,
-            index,
-            function: &report.built.functions[index],
-        });
-        let listings = listings.filter(Listing::has_text).collect_vec();
-        let rows =
-            listings.iter().flat_map(|listing| listing.rows(listings.len() > 1)).collect_vec();
-        let note = format!("hot parts only · shares of all {}", profile.unit());
-        let body = (!rows.is_empty()).then(|| {
-            self.overflow.as_many_as_fit(&|| "Machine code".to_owned(), Rows::plain(&rows))
-        });
-        section("Machine code", &note, body)
+        let listings =
+            indices.filter_map(|index| Listing::of(*index, &report.built, costs)).collect_vec();
+        let first = listings.first()?;
+        let mut writer = Writer { page: self.page, costs, anchored: HashSet::default() };
+        let rows = listings.iter().flat_map(|it| writer.rows(it, listings.len() > 1)).collect_vec();
+        let body = self.overflow.as_many_as_fit(&|| "Machine code".to_owned(), Rows::plain(&rows));
+
+        // A link to a loop that is not shown, or has moved to a further page, leads to the start.
+        let loops = self.members.iter().flat_map(|id| report.built.loops_of(*id)).copied();
+        let linked = loops.filter(|index| costs.of_built_loop(*index) > Some(0.0)).map(Some);
+        let is_absent = |anchor: &u32| !body.as_str().contains(&format!(" id=\"C{anchor}\""));
+        let anchors = linked.chain([None]).map(code_anchor).filter(is_absent).collect_vec();
+        let counts = if first.executed(0).is_some() { ", and how often each ran" } else { "" };
+        let simulated = if costs.counts.is_simulated {
+            " · misses and mispredictions are simulated"
+        } else {
+            ""
+        };
+        let note = format!("hot parts only · shares of all {}{counts}{simulated}", costs.unit());
+        section("Machine code", &note, Some([Html::of(&Anchors(&anchors)), body].iter().collect()))
     }
 }
 
-struct Listing<'p> {
+struct Writer<'p> {
     page: &'p Page<'p>,
-    profile: &'p Costs,
-    /// Of `function` among the built functions.
-    index: usize,
-    function: &'p Function,
+    costs: &'p Costs,
+    /// The built loops that have had their anchor.
+    anchored: HashSet<usize>,
 }
 
-impl Listing<'_> {
-    fn has_text(&self) -> bool {
-        self.function.code.instructions.iter().any(|instruction| instruction.text.is_some())
-    }
-
-    fn share(&self, position: usize) -> f64 {
-        let code = CodeIndex { function: self.index as u32, instruction: position as u32 };
-        self.profile.instructions.get(&code).map_or(0.0, |cost| cost.weight)
-    }
-
-    fn which_are_shown(&self) -> Vec<bool> {
-        let code = &self.function.code;
-        let count = code.instructions.len();
-        let mut shown = vec![false; count];
-        let sampled = (0..count).filter(|position| self.share(*position) > 0.0);
-        for position in sampled
-            .sorted_by(|a, b| self.share(*b).total_cmp(&self.share(*a)))
-            .take(SAMPLED_INSTRUCTIONS)
-        {
-            shown[position.saturating_sub(CONTEXT)..count.min(position + CONTEXT + 1)].fill(true);
-        }
-        let bodies = (0..count)
-            .filter_map(|position| Some((code.instructions[position].in_loop?, position)));
-        for body in bodies.into_group_map().into_values() {
-            let share: f64 = body.iter().map(|position| self.share(*position)).sum();
-            if share >= HOT_LOOP_SHARE && body.len() <= WHOLE_LOOP_INSTRUCTIONS {
-                body.into_iter().for_each(|position| shown[position] = true);
-            }
-        }
-        shown
-    }
-
-    fn rows(&self, is_one_of_several: bool) -> Vec<Html> {
-        let code = &self.function.code;
-        let mut rows = Vec::new();
-        if is_one_of_several {
+impl Writer<'_> {
+    fn rows(&mut self, listing: &Listing, is_one_of_several: bool) -> Vec<Html> {
+        let code = &listing.function.code;
+        let entries = listing.entries(INSTRUCTIONS, |_| true);
+        let name = (is_one_of_several && !entries.is_empty()).then(|| {
             let label = symbols::names(&code.symbol).1;
-            rows.push(Html::of(&Summary {
+            Html::of(&Summary {
                 class: "info",
                 label: &clip_name(&label),
                 detail: &clip_name(&code.binary),
-            }));
-        }
-        let shown = self.which_are_shown();
-        // The loop and the line of the row before.
-        let (mut last_loop, mut last_line) = (None, None);
-        for (is_shown, stretch) in &(0..shown.len()).chunk_by(|position| shown[*position]) {
-            if !is_shown {
-                rows.push(self.gap(&stretch.collect_vec()));
-                last_line = None;
-                continue;
+            })
+        });
+        let rows = entries.into_iter().map(|entry| match entry {
+            Entry::Heading { position, is_continued } => {
+                self.heading(listing, position, is_continued)
             }
-            for position in stretch {
-                let instruction = &code.instructions[position];
-                if last_loop.replace(instruction.in_loop) != Some(instruction.in_loop) {
-                    rows.push(self.heading(instruction));
-                    last_line = None;
-                }
-                let line = self
-                    .users_line(instruction)
-                    .filter(|line| last_line.replace(*line) != Some(*line));
-                rows.push(self.row(position, line));
+            Entry::Gap(words) => {
+                Html::of(&MachineRow { is_gap: true, text: words.into(), ..MachineRow::default() })
             }
-        }
-        rows
+            Entry::Instruction { position, line } => self.row(listing, position, line),
+        });
+        name.into_iter().chain(rows).collect()
     }
 
-    fn users_line(&self, instruction: &Instruction) -> Option<Place> {
-        let frames =
-            self.function.code.chain(instruction).iter().filter(|frame| frame.place.line > 0);
-        frames.min_by_key(|frame| frame.library).map(|frame| Place { column: 0, ..frame.place })
-    }
-
-    fn heading(&self, instruction: &Instruction) -> Html {
-        let report = self.page.site.report;
-        let index = self.function.nest(instruction.in_loop).next();
-        let built = index.map(|index| &report.built.loops[index]);
+    fn heading(&mut self, listing: &Listing, position: usize, is_continued: bool) -> Html {
+        let in_loop = listing.instruction(position).in_loop;
+        let index = listing.function.nest(in_loop).next();
+        let built = index.map(|index| &self.page.site.report.built.loops[index]);
+        let share = index.and_then(|index| self.costs.of_built_loop(index));
         Html::of(&MachineHeading {
-            depth: self.function.code.nest(instruction.in_loop).count(),
+            anchor: index
+                .filter(|index| self.anchored.insert(*index))
+                .map(|it| code_anchor(Some(it))),
+            depth: listing.function.code.nest(in_loop).count(),
             place: built.map(|built| self.page.place(Place { column: 0, ..built.place })),
-            share: index.and_then(|index| self.profile.of_built_loop(index)).map(percent),
-            verdict: built.map(|built| rows::verdict(self.page, built)),
+            is_continued,
+            share: share.filter(|_| !is_continued).map(percent),
+            verdict: built.filter(|_| !is_continued).map(|built| rows::verdict(self.page, built)),
         })
     }
 
-    fn gap(&self, positions: &[usize]) -> Html {
-        let share: f64 = positions.iter().map(|position| self.share(*position)).sum();
-        let samples = if share > 0.0 {
-            format!("with {}", percent(share))
-        } else {
-            format!("with no {}", self.profile.unit())
-        };
-        let text = format!("… {} {samples}", counted(positions.len(), "instruction"));
-        Html::of(&MachineRow { is_gap: true, text: text.into(), ..MachineRow::default() })
-    }
-
-    fn row(&self, position: usize, line: Option<Place>) -> Html {
-        let instruction = &self.function.code.instructions[position];
-        let share = self.share(position);
+    fn row(&self, listing: &Listing, position: usize, line: Option<Place>) -> Html {
+        let (instruction, share) = (listing.instruction(position), listing.share(position));
         let source =
             line.and_then(|line| self.page.site.listings.get(&line.file)?.code(line.line, &[]));
         Html::of(&MachineRow {
@@ -160,14 +106,13 @@ impl Listing<'_> {
             share: (share > 0.0).then_some(share),
             address: format!("{:x}", instruction.address),
             text: clip_name(instruction.text.as_deref().unwrap_or_default()),
-            callee: match instruction.role {
-                Role::Call(Some(symbol)) => {
-                    Some(Inline::words(clip_name(&symbols::names(&symbol).1).into_owned()))
-                }
-                _ => None,
-            },
+            callee: listing
+                .callee(position)
+                .map(|name| Inline::words(clip_name(&name).into_owned())),
             is_vector: instruction.is_vector,
             uses_stack: instruction.uses_stack,
+            notes: listing.notes(position),
+            executed: listing.executed(position).map(|count| compact(count as f64)),
             place: line.map(|line| self.page.place(line)),
             source: source.map(|(code, _)| code.without_indent()),
         })

@@ -16,7 +16,7 @@ use itertools::Itertools;
 use minijinja::{Value, context};
 use rayon::prelude::*;
 
-use super::{changes, remarks};
+use super::{changes, remarks, spots};
 use crate::analyze::compare::Owner;
 use crate::model::symbols;
 use crate::model::{
@@ -132,6 +132,7 @@ fn write(
             .and_then(|wasm| site.report.module_index(wasm))
             .map(|index| Html::of(&page.scope(Scope::Module(index)))),
         facts => facts(first, sections.routines.len()),
+        spots => spots::of_routines(&page, &group.members, &mut sections.overflow),
         metrics => sections.metrics(),
         findings => sections.findings(),
         without_size => without_size(&sections.routines, site),

@@ -1,0 +1,100 @@
+//! What the argument of `perfsite show` means.
+
+use std::path::Path;
+
+use anyhow::{Result, bail};
+use itertools::Itertools;
+use ustr::Ustr;
+
+use crate::analyze::Report;
+use crate::model::{Place, RoutineId, spelling, symbols};
+use crate::support::{paths, text};
+
+/// How many candidates a message names.
+const NAMED: usize = 8;
+
+pub enum Meant {
+    Line(Place),
+    /// The costliest first. There is at least one.
+    Routines(Vec<RoutineId>),
+}
+
+pub fn find(typed: &str, report: &Report, project: &Path) -> Result<Meant> {
+    match file_and_line(typed) {
+        Some((file, line)) => {
+            let file = source(file, report, project)?;
+            let text = report.text_of(file);
+            if line == 0 || text.is_some_and(|text| text.text_of_line(line).is_none()) {
+                bail!("{file} has no line {line}; check the number");
+            }
+            Ok(Meant::Line(Place { file, line, column: 0 }))
+        }
+        None => routines(typed, report).map(Meant::Routines),
+    }
+}
+
+/// From `a.c:12`, or from `a.c:12:5` as a compiler writes it.
+fn file_and_line(typed: &str) -> Option<(&str, u32)> {
+    let (start, last) = typed.trim_end_matches(':').rsplit_once(':')?;
+    let number = last.parse().ok()?;
+    let earlier = start.rsplit_once(':').and_then(|(file, line)| Some((file, line.parse().ok()?)));
+    Some(earlier.unwrap_or((start, number)))
+}
+
+/// By its path from the working directory or the project, or else by the end of its path.
+fn source(typed: &str, report: &Report, project: &Path) -> Result<Ustr> {
+    let on_disk = dunce::canonicalize(typed).ok().map(|disk| paths::relative(&disk, project));
+    let spellings = on_disk.into_iter().chain([typed.to_owned()]);
+    if let Some(exact) = spellings.map(|path| Ustr::from(&path)).find(|path| report.sources.contains_key(path)) {
+        return Ok(exact);
+    }
+    let fitting = report.sources.values().filter(|source| Path::new(&source.path).ends_with(typed));
+    match fitting.min_set_by_key(|source| source.library)[..] {
+        [only] => Ok(only.path),
+        [] => bail!(
+            "no record or sample is of the file `{typed}`; check its path, and that it was built through `perfsite run --build` or `perfsite collect`"
+        ),
+        ref several => {
+            let paths = several.iter().take(NAMED).map(|source| source.path).join(", ");
+            bail!("`{typed}` fits several files; name one of {paths}")
+        }
+    }
+}
+
+/// The routines that the name fits best: as a symbol, as a whole name, or without its scopes and
+/// template arguments.
+fn routines(typed: &str, report: &Report) -> Result<Vec<RoutineId>> {
+    let (plain, bare) = (spelling::plain(typed), spelling::bare(typed));
+    let own_name = symbols::last_part(&bare);
+    let looseness = |id: RoutineId| {
+        let identity = report.routine(id).identity;
+        let name = report.names.qualified(identity.symbol);
+        let shown = report.names.of_routine(identity);
+        let is_its_end = |whole: String| {
+            whole
+                .strip_suffix(&bare)
+                .is_some_and(|scopes| scopes.is_empty() || scopes.ends_with([':', '.']))
+        };
+        match () {
+            () if identity.symbol == typed => Some(0),
+            () if !name.contains(own_name) && shown != typed => None,
+            () if shown == typed || spelling::plain(&name) == plain => Some(1),
+            () => is_its_end(spelling::bare(&name)).then_some(2),
+        }
+    };
+    let fitting =
+        report.routines().filter_map(|(id, routine)| Some((id, (looseness(id)?, routine.library))));
+    let best = fitting.min_set_by_key(|(_, fit)| *fit).into_iter().map(|(id, _)| id);
+    let share =
+        |id: &RoutineId| report.costs().map_or(0.0, |costs| costs.of_routine(*id)).to_bits();
+    let best = best.sorted_by_key(|id| std::cmp::Reverse(share(id))).collect_vec();
+    if best.is_empty() {
+        let names = report.routines().map(|(_, it)| report.names.of_routine(it.identity).as_str());
+        let closest =
+            names.max_by_key(|name| strsim::jaro(symbols::last_part(name), own_name).to_bits());
+        let hint =
+            closest.map_or(String::new(), |name| format!(", such as `{}`", text::clip(name, 200)));
+        bail!("no routine is called `{typed}`; give FILE:LINE, or a routine's name{hint}");
+    }
+    Ok(best)
+}
