@@ -3,8 +3,10 @@
 use foldhash::HashSet;
 use itertools::Itertools;
 
-use super::built::{Built, Function};
-use super::costs::Costs;
+use super::Report;
+use super::built::Function;
+use super::costs::{Costs, percent};
+use super::spots::SpotKind;
 use crate::model::{Instruction, Place, Role, symbols};
 use crate::support::text::counted;
 
@@ -34,15 +36,22 @@ pub struct Listing<'l> {
     costs: &'l Costs,
     /// Every instruction but the padding.
     positions: Vec<usize>,
+    /// The instructions that ask libraries or the kernel for work, each with the share of that.
+    calls: Vec<(usize, f64)>,
 }
 
 impl<'l> Listing<'l> {
     /// `None` if the function is not hot, or its code may not be published.
-    pub fn of(index: usize, built: &'l Built, costs: &'l Costs) -> Option<Self> {
-        let function = &built.functions[index];
-        let positions =
-            || function.code.instructions.iter().positions(|it| !it.is_padding).collect();
-        function.has_text().then(|| Listing { function, index, costs, positions: positions() })
+    pub fn of(index: usize, report: &'l Report) -> Option<Self> {
+        let function =
+            Some(&report.built.functions[index]).filter(|function| function.has_text())?;
+        let calls =
+            report.spots.iter().filter(|spot| spot.kind == SpotKind::Call).filter_map(|spot| {
+                let code = spot.code.filter(|code| code.function as usize == index)?;
+                Some((code.instruction as usize, spot.share))
+            });
+        let positions = function.code.instructions.iter().positions(|it| !it.is_padding).collect();
+        Some(Listing { function, index, costs: report.costs()?, positions, calls: calls.collect() })
     }
 
     pub fn instruction(&self, position: usize) -> &'l Instruction {
@@ -74,7 +83,10 @@ impl<'l> Listing<'l> {
                 Some(events as f64 / count.executed as f64).filter(|it| *it >= NOTABLE_RATE)?;
             Some(format!("{words} {:.0}%", 100.0 * rate.min(1.0)))
         };
+        let call =
+            self.calls.iter().find(|(site, share)| *site == position && *share >= HOT_LOOP_SHARE);
         let notes = [
+            call.map(|(_, share)| format!("its line asks for {}", percent(*share))),
             rate("cache misses", count.first_level_misses),
             rate("mispredicted", count.mispredictions),
             self.instruction(position).is_bounds_check.then(|| "bounds check".to_owned()),
@@ -86,9 +98,14 @@ impl<'l> Listing<'l> {
     pub fn entries(&self, most: usize, wanted: impl Fn(usize) -> bool) -> Vec<Entry> {
         let positions = self.positions.iter().copied().filter(|it| wanted(*it)).collect_vec();
         let shown = self.choose(&positions, most);
+        let Some((first, last)) = positions.first().zip(positions.last()) else {
+            return Vec::new();
+        };
+        let span =
+            self.positions.iter().copied().filter(|position| (first..=last).contains(&position));
         let mut entries = Vec::new();
         let (mut last_loop, mut last_line, mut begun) = (None, None, HashSet::default());
-        for (is_shown, stretch) in &positions.iter().copied().chunk_by(|it| shown.contains(it)) {
+        for (is_shown, stretch) in &span.chunk_by(|it| shown.contains(it)) {
             if !is_shown {
                 entries.push(self.gap(&stretch.collect_vec()));
                 last_line = None;
@@ -121,12 +138,13 @@ impl<'l> Listing<'l> {
         let bodies =
             bodies.sorted_by(|a, b| share_of(b).total_cmp(&share_of(a)).then(a[0].cmp(&b[0])));
 
-        let sampled =
-            (0..positions.len()).map(|at| (at, self.share(positions[at]))).filter(|it| it.1 > 0.0);
-        let neighbourhoods = sampled.sorted_by(|a, b| b.1.total_cmp(&a.1)).map(|(at, _)| {
-            let around =
-                &positions[at.saturating_sub(CONTEXT)..positions.len().min(at + CONTEXT + 1)];
-            around.iter().copied().filter(|it| in_loop(*it) == in_loop(positions[at])).collect_vec()
+        let asked_for =
+            |position: usize| self.calls.iter().find(|call| call.0 == position).map(|call| call.1);
+        let heat =
+            positions.iter().map(|it| (*it, self.share(*it) + asked_for(*it).unwrap_or(0.0)));
+        let hottest = heat.filter(|(_, heat)| *heat > 0.0).sorted_by(|a, b| b.1.total_cmp(&a.1));
+        let neighbourhoods = hottest.map(|(position, _)| {
+            self.neighbours(position).filter(|it| positions.binary_search(it).is_ok()).collect_vec()
         });
         let mut shown = HashSet::default();
         for part in bodies.chain(neighbourhoods) {
@@ -146,10 +164,21 @@ impl<'l> Listing<'l> {
         shown
     }
 
+    /// An instruction with those that run just before and after it, in its own loop.
+    fn neighbours(&self, position: usize) -> impl Iterator<Item = usize> {
+        let in_loop = self.instruction(position).in_loop;
+        let is_near = move |other: &usize| self.instruction(*other).in_loop == in_loop;
+        let goes_on = |other: usize| !self.instruction(other).ends_path;
+        let before = (0..position).rev().take_while(move |it| is_near(it) && goes_on(*it));
+        let after = (position + 1..self.function.code.instructions.len())
+            .take_while(move |it| is_near(it) && goes_on(it - 1));
+        before.take(CONTEXT).chain([position]).chain(after.take(CONTEXT))
+    }
+
     fn gap(&self, positions: &[usize]) -> Entry {
         let cost = match positions.iter().map(|position| self.share(*position)).sum::<f64>() {
             0.0 => format!("no {}", self.costs.unit()),
-            share => super::costs::percent(share),
+            share => percent(share),
         };
         Entry::Gap(format!("… {} with {cost}", counted(positions.len(), "instruction")))
     }

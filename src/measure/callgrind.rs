@@ -23,8 +23,8 @@ const COUNT: &str = "valgrind --quiet --command-line-only=yes --vgdb=no --tool=c
 /// OpenMP's idle threads would spin while valgrind runs one thread at a time.
 const WAIT_POLICY: &str = "OMP_WAIT_POLICY";
 
-/// Programs run 30 to 150 times slower.
-const SLOWDOWN: u32 = 70;
+/// Programs run 40 to 200 times slower.
+const SLOWDOWN: u32 = 100;
 const START: Duration = Duration::from_secs(1);
 
 /// The inner `Err` says why it cannot be used, and the way out.

@@ -15,9 +15,17 @@ pub struct Started {
     pub variables: Vec<(OsString, OsString)>,
 }
 
-/// The same command, changed to build the program and describe it in `folder`. `None` unless it is
-/// `cargo run`.
-pub fn without_running(words: &[OsString], folder: &Path) -> Option<Vec<OsString>> {
+/// The same command, changed to only build the program. `None` unless it is `cargo run`.
+pub fn only_building(words: &[OsString]) -> Option<Vec<OsString>> {
+    with_runner(words, vec!["true"])
+}
+
+/// The same command, changed to describe the program in `folder`.
+pub fn describing(words: &[OsString], folder: &Path) -> Option<Vec<OsString>> {
+    with_runner(words, vec!["sh", "-c", RUNNER, folder.to_str()?])
+}
+
+fn with_runner(words: &[OsString], runner: Vec<&str>) -> Option<Vec<OsString>> {
     let is_cargo = Path::new(words.first()?).file_name()? == "cargo";
     let is_option =
         |word: &OsString| word.as_bytes().starts_with(b"-") || word.as_bytes().starts_with(b"+");
@@ -25,7 +33,7 @@ pub fn without_running(words: &[OsString], folder: &Path) -> Option<Vec<OsString
     if !is_cargo || words[command] != "run" && words[command] != "r" {
         return None;
     }
-    let runner = toml::Value::from(vec!["sh", "-c", RUNNER, folder.to_str()?]);
+    let runner = toml::Value::from(runner);
     let setting = ["--config".into(), format!("target.'cfg(all())'.runner = {runner}").into()];
     Some([&words[..=command], &setting, &words[command + 1..]].concat())
 }

@@ -20,12 +20,12 @@ const RECORD: &str = "perf record --quiet --no-buildid --no-buildid-cache --buil
 const BUFFERS: [&str; 2] = ["--mmap-pages=8M", "--mmap-pages=512K"];
 const WANTED_SAMPLES: f64 = 8000.0;
 /// Samples in a second.
-const RATES: [f64; 2] = [49.0, 4999.0];
+const RATES: [f64; 2] = [49.0, 9999.0];
 /// A short workload is run again, until there are this many samples or this many runs.
 const LEAST_SAMPLES: f64 = 2000.0;
 const MOST_RUNS: f64 = 5.0;
 /// A shorter workload would get too few samples anyway.
-const WORTH_REPEATING: Duration = Duration::from_millis(20);
+const WORTH_REPEATING: Duration = Duration::from_millis(10);
 
 const PARANOIA: &str = "/proc/sys/kernel/perf_event_paranoid";
 

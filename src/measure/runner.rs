@@ -53,12 +53,14 @@ impl Runner {
 
     /// If the workload is `cargo run`, the command that only builds its program.
     pub fn cargos_build(&self) -> Option<Vec<OsString>> {
-        cargo_run::without_running(&self.words, &self.scratch.path)
+        cargo_run::only_building(&self.words)
     }
 
     /// From now on, runs the program that `cargo run` would start.
     pub fn leave_out_cargo(&mut self) -> Result<()> {
-        let Some(asking) = self.cargos_build() else { return Ok(()) };
+        let Some(asking) = cargo_run::describing(&self.words, &self.scratch.path) else {
+            return Ok(());
+        };
         if let Err(Failure(how)) = self.run_other(&asking)? {
             bail!("`cargo run` {how}");
         }

@@ -87,7 +87,11 @@ pub fn limit(work: &Work) -> Option<Limit> {
             measured.is_some_and(|cycles| cycles < CLEARLY * issue).then_some(Limit::Throughput)
         }
         () if chain >= CLEARLY * issue => Some(Limit::Latency),
-        () => (work.region.machine_loop.is_some() && chain <= issue).then_some(Limit::Throughput),
+        () => {
+            let may_stall = work.sum(|it| work.mispredictions(it)) * MISPREDICTION >= needed;
+            let is_busy = chain <= issue && (measured.is_some() || !may_stall);
+            (work.region.machine_loop.is_some() && is_busy).then_some(Limit::Throughput)
+        }
     }
 }
 
@@ -100,9 +104,15 @@ struct Stalls {
 impl Stalls {
     fn of(work: &Work) -> Self {
         let overlapped = work.sum(|position| work.in_misses(position, OVERLAPPED_MISSES));
+        // The simulation expects a jump through a table to go where it last went, which is far worse
+        // than a real processor. Only a measured time can show that such a jump is mispredicted.
+        let mispredictions = |position| match work.is_indirect_jump(position) && !work.is_timed() {
+            true => 0.0,
+            false => work.mispredictions(position),
+        };
         Stalls {
             memory: overlapped.max(work.chained_miss_cycles()),
-            branches: work.sum(|position| work.mispredictions(position)) * MISPREDICTION,
+            branches: work.sum(mispredictions) * MISPREDICTION,
         }
     }
 

@@ -26,6 +26,12 @@ const NOTABLE_PART: f64 = 0.05;
 /// The limit of one machine loop or function stands for a whole spot if it has this much of its cost.
 const MOST: f64 = 0.4;
 
+/// With fewer iterations for each entry, a loop's length is why its vector body has little to do.
+const SHORT_FOR_VECTORS: u64 = 32;
+
+const FOR_SHORT_RUNS: &str = "Its runs are too short for the vector code: give it longer ones, or pad them to a multiple of its step";
+const FOR_NARROW_VECTORS: &str = "No hot code has vectors wider than 16 bytes. If all your machines have AVX2, compile for x86-64-v3";
+
 /// The machine code of a spot: a loop's versions, or a function's clones.
 pub struct Code<'c> {
     /// The costliest first.
@@ -108,13 +114,16 @@ impl<'c> Code<'c> {
             }
         }
         if hottest.machine_loop.is_some() {
-            diagnosis.facts.extend(self.vectors().into_iter().chain(self.bounds_checks()));
+            let (on_vectors, advice) = self.vectors(diagnosis.limit).unzip();
+            diagnosis.facts.extend(on_vectors.into_iter().chain(self.bounds_checks()));
+            diagnosis.advice = advice.flatten().map(Phrase::new).or(diagnosis.advice);
         }
         diagnosis
     }
 
     /// The width that its vectors really have, and how much of its cost is in scalar versions of it.
-    fn vectors(&self) -> Option<Phrase> {
+    /// Advice on them is only for a loop that does not wait for memory.
+    fn vectors(&self, limit: Option<Limit>) -> Option<(Phrase, Option<&'static str>)> {
         let (vector, scalar): (Vec<_>, Vec<_>) = self.regions.iter().partition(|it| is_vector(it));
         let cost = |regions: &[&Region]| regions.iter().map(|it| it.cost().weight).sum::<f64>();
         let (bytes, _) = vector.first()?.vectors();
@@ -122,18 +131,39 @@ impl<'c> Code<'c> {
         let is_remainder =
             scalar.first().is_some_and(|scalar| vector.iter().any(|it| it.leads_to(scalar)));
         let noun = if is_remainder { "the scalar remainder" } else { "a scalar version of it" };
-        Some(Phrase::new(if vector.iter().all(|region| region.repeats() == Some(0)) {
-            format!(
+        let has_run = !vector.iter().all(|region| region.repeats() == Some(0));
+        let words = match has_run {
+            false => format!(
                 "Its code for {bytes}-byte vectors never ran, so all of its cost is in scalar code"
-            )
-        } else if scalar_part >= NOTABLE_PART {
-            format!(
-                "It works on {bytes}-byte vectors, but {} of its cost is in {noun}",
-                percent(scalar_part)
-            )
-        } else {
-            format!("It works on {bytes}-byte vectors")
-        }))
+            ),
+            true if scalar_part >= NOTABLE_PART => {
+                format!(
+                    "It works on {bytes}-byte vectors, but {} of its cost is in {noun}",
+                    percent(scalar_part)
+                )
+            }
+            true => format!("It works on {bytes}-byte vectors"),
+        };
+
+        let length = self
+            .iterations()
+            .zip(self.entries())
+            .and_then(|(all, entries)| all.checked_div(entries));
+        let is_short = length.is_some_and(|length| length < SHORT_FOR_VECTORS);
+        let functions = self.regions[0].built.functions.iter();
+        let mut operations =
+            functions.flat_map(|it| &it.code.instructions).filter_map(|it| it.operation);
+        let advice = match limit {
+            Some(Limit::Memory) => None,
+            _ if scalar_part >= MOST && is_short => Some(FOR_SHORT_RUNS),
+            Some(Limit::Throughput)
+                if scalar_part < MOST && operations.all(|it| it.vector_bytes <= 16) =>
+            {
+                Some(FOR_NARROW_VECTORS)
+            }
+            _ => None,
+        };
+        Some((Phrase::new(words), advice))
     }
 
     fn bounds_checks(&self) -> Option<Phrase> {

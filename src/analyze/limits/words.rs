@@ -103,8 +103,7 @@ fn memory(work: &Work) -> Option<Words> {
 
 fn branches(work: &Work) -> Option<Words> {
     let worst = work.worst(|position| work.mispredictions(position))?;
-    let (instruction, region) = (work.region.instruction(worst), work.region);
-    let is_indirect = instruction.ends_path || work.is_call(worst);
+    let (region, is_indirect) = (work.region, work.is_indirect_jump(worst));
     let is_short = region
         .repeats()
         .zip(region.entries())

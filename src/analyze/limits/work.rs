@@ -143,6 +143,11 @@ impl<'w> Work<'w> {
         matches!(self.region.instruction(position).role, Role::Call(_))
     }
 
+    /// Meant for an instruction that has mispredictions, which a direct jump or call never has.
+    pub fn is_indirect_jump(&self, position: usize) -> bool {
+        self.region.instruction(position).ends_path || self.is_call(position)
+    }
+
     pub fn instructions(&self) -> f64 {
         self.number(|_| true)
     }

@@ -8,7 +8,7 @@ use super::charge::NEGLIGIBLE;
 use super::graph::{CallGraph, Node};
 use super::ownership::Ownership;
 use crate::analyze::costs::{Costs, percent};
-use crate::model::{CountedCall, OrderedMap, Place, Role, RoutineId, symbols};
+use crate::model::{CountedCall, OrderedMap, Place, Role, RoutineId, Span, symbols};
 use crate::support::text::compact;
 
 /// A line with this much of a spot's cost only passes it on.
@@ -18,13 +18,15 @@ const LEVELS: usize = 24;
 const LIBRARY_FRAMES: usize = 64;
 const CALLERS: usize = 20;
 
-#[derive(Clone, Copy)]
+#[derive(Clone)]
 pub struct Caller {
+    /// The routine whose code has the line, and the function whose source has it.
     pub routine: RoutineId,
+    pub written_in: Span,
     pub place: Place,
     /// The part of the spot's share that comes through this line.
     pub share: f64,
-    /// The calls that the line makes on the way to the spot. An inlined call is not counted.
+    /// The calls that the line makes on the way to the spot. `None` if they were not counted, or inlined.
     pub count: Option<u64>,
     /// No stack shows it, so its share is worked out from the instructions that its calls ran.
     pub is_estimated: bool,
@@ -110,16 +112,22 @@ impl<'c> Callers<'c> {
 
     /// How often a line called code that is not the user's.
     pub fn calls_of_libraries(&self, line: Place) -> Option<u64> {
-        let calls = self.calls_by_line.get(&line)?.iter().copied();
+        self.calls_of_libraries_through(line, line)
+    }
+
+    /// The same for the copies of `line` that were inlined at `outer`.
+    fn calls_of_libraries_through(&self, line: Place, outer: Place) -> Option<u64> {
+        let is_library =
+            |target| self.code.routine(target).is_none_or(|it| !self.code.is_users(it));
+        let calls = self.calls_by_line.get(&outer)?.iter().copied();
         sum(calls.filter(|call| {
-            let is_library =
-                |target| self.code.routine(target).is_none_or(|it| !self.code.is_users(it));
             self.code.lines(call.site).first() == Some(&line) && call.target.is_some_and(is_library)
         }))
     }
 
     /// The largest first. If the cost never divides, these are the nearest lines that make a call.
-    pub fn of(&self, start: Positions) -> Vec<Caller> {
+    /// `call` is the spot's line, if it is a call of a library.
+    pub fn of(&self, start: Positions, call: Option<Place>) -> Vec<Caller> {
         let (mut positions, mut passed, mut nearest) = (start, Vec::new(), None);
         let mut inlined_only = None;
         for _ in 0..LEVELS {
@@ -127,13 +135,14 @@ impl<'c> Callers<'c> {
             level.sort_by(|_, a, _, b| share_of(b).total_cmp(&share_of(a)));
             let whole: f64 = level.values().map(share_of).sum();
             let Some((_, largest)) = level.first() else { break };
-            let listed = level.iter().filter_map(|(line, at)| self.caller(*line, at)).collect_vec();
+            let listed =
+                level.iter().filter_map(|(line, at)| self.caller(*line, at, call)).collect_vec();
             if share_of(largest) < NEARLY_ALL * whole {
                 return largest_first(listed.into_iter().chain(passed));
             }
             positions = largest.clone();
             let makes_call = positions.keys().any(|position| position.called != Called::Nothing);
-            let as_it_is = || largest_first(listed.iter().chain(&passed).copied());
+            let as_it_is = || largest_first(listed.iter().chain(&passed).cloned());
             if makes_call { &mut nearest } else { &mut inlined_only }.get_or_insert_with(as_it_is);
             passed.extend(listed.into_iter().skip(1));
         }
@@ -165,15 +174,22 @@ impl<'c> Callers<'c> {
         level
     }
 
-    fn caller(&self, place: Place, positions: &Positions) -> Option<Caller> {
+    fn caller(&self, place: Place, positions: &Positions, call: Option<Place>) -> Option<Caller> {
         let (heaviest, _) = positions.iter().max_by(|a, b| a.1.total_cmp(b.1))?;
         let counted = positions.iter().filter(|(it, _)| matches!(it.node, Node::Counted(_)));
         let share = share_of(positions);
+        let location = self.graph.location(heaviest.node);
+        let routine = self.code.routine(location)?;
+        let written_in = self.code.written_in(location, heaviest.line?);
         Some(Caller {
-            routine: self.code.routine(self.graph.location(heaviest.node))?,
+            routine,
+            written_in: written_in
+                .unwrap_or(self.code.program.mention(self.code.program.routine(routine).identity)),
             place,
             share,
-            count: self.count(place, positions),
+            count: self
+                .count(place, positions)
+                .or_else(|| self.calls_of_libraries_through(call?, place)),
             is_estimated: counted.map(|(_, share)| share).sum::<f64>() > share / 2.0,
         })
     }
@@ -216,10 +232,8 @@ fn sum<'c>(calls: impl Iterator<Item = &'c CountedCall>) -> Option<u64> {
 fn largest_first(callers: impl Iterator<Item = Caller>) -> Vec<Caller> {
     let mut by_line: OrderedMap<Place, Caller> = OrderedMap::default();
     for caller in callers {
-        by_line
-            .entry(caller.place)
-            .and_modify(|known| known.share += caller.share)
-            .or_insert(caller);
+        let none_yet = Caller { share: 0.0, ..caller.clone() };
+        by_line.entry(caller.place).or_insert(none_yet).share += caller.share;
     }
     by_line.into_values().sorted_by(|a, b| b.share.total_cmp(&a.share)).take(CALLERS).collect()
 }

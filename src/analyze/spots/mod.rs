@@ -52,12 +52,12 @@ pub struct Spot {
     pub kind: SpotKind,
     /// The routines that hold it, the costliest first. There is at least one.
     pub routines: Vec<RoutineId>,
+    /// Such as "Loop in `walk`".
+    pub title: Phrase,
     pub place: Option<Place>,
     pub share: f64,
     /// An index into the built loops.
     pub built_loop: Option<usize>,
-    /// It is the rest of a function that has loops.
-    is_beside_loops: bool,
     /// Where its machine code is, if that was read.
     pub code: Option<CodeIndex>,
     /// A loop's iterations as the machine code runs them, or the calls.
@@ -77,25 +77,6 @@ pub struct Spot {
 impl Spot {
     pub fn routine(&self) -> RoutineId {
         self.routines[0]
-    }
-
-    /// "Loop in `walk`"
-    pub fn title(&self, program: &Program) -> Phrase {
-        let lead = match self.kind {
-            SpotKind::Loop => "Loop in ",
-            SpotKind::Call => "Call in ",
-            SpotKind::Function => "",
-        };
-        let others = match self.routines.len() - 1 {
-            others @ 1.. if self.kind == SpotKind::Function => format!(" and {others} more"),
-            _ => String::new(),
-        };
-        let name = program.mention(program.routine(self.routine()).identity);
-        Phrase::new(lead).then(name).words(others).words(if self.is_beside_loops {
-            ", outside loops"
-        } else {
-            ""
-        })
     }
 
     /// "40% of small, 2% of large". `None` unless there are several workloads.
@@ -165,7 +146,7 @@ impl Describer<'_> {
             place: None,
             share: share_of(charges),
             built_loop: None,
-            is_beside_loops: false,
+            title: Phrase::default(),
             code: None,
             count: None,
             entries: None,
@@ -183,7 +164,8 @@ impl Describer<'_> {
         }
         spot.facts
             .extend(spot.place.and_then(|own| words::hottest_lines(&spot.lines, own, spot.share)));
-        spot.callers = self.callers.of(self.starts(&spot, charges));
+        let call = spot.place.filter(|_| spot.kind == SpotKind::Call);
+        spot.callers = self.callers.of(self.starts(&spot, charges), call);
         spot
     }
 
@@ -192,6 +174,10 @@ impl Describer<'_> {
         let code = Code::of_loop(index, built, costs);
         (spot.kind, spot.built_loop) = (SpotKind::Loop, Some(index));
         spot.place = self.users_place(Some(built.loops[index].place), spot);
+        let (found, host) = (&built.loops[index], program.routine(spot.routine()));
+        let written_in =
+            found.written_in.map(|symbol| self.code.mention(symbol, found.place, host));
+        spot.title = words::title_of_loop(written_in, program.mention(host.identity));
         (spot.count, spot.entries) = (code.iterations(), code.entries());
         spot.code = code.first_instruction();
         let how_often =
@@ -207,8 +193,8 @@ impl Describer<'_> {
         let heaviest =
             own.max_by(|a, b| a.share.total_cmp(&b.share)).map(|it| self.graph.location(it.node));
         spot.place = self.users_place(program.routine(first).place, spot);
-        spot.is_beside_loops =
-            spot.routines.iter().any(|routine| !built.loops_of(*routine).is_empty());
+        let has_loops = spot.routines.iter().any(|routine| !built.loops_of(*routine).is_empty());
+        spot.title = words::title_of_functions(&spot.routines, has_loops, program);
         spot.count = heaviest.and_then(|location| self.callers.calls_of(location));
         spot.code = heaviest.and_then(|location| self.code.location(location).code);
         match spot.routines[..] {
@@ -228,8 +214,13 @@ impl Describer<'_> {
         (spot.kind, spot.place, spot.lines) = (SpotKind::Call, Some(line), Vec::new());
         spot.code =
             heaviest.and_then(|charge| self.code.location(self.graph.location(charge.node)).code);
+        let written_in =
+            heaviest.and_then(|it| self.code.written_in(self.graph.location(it.node), 0));
+        let written_in =
+            written_in.unwrap_or(program.mention(program.routine(spot.routine()).identity));
+        spot.title = words::title_of_call(charges, written_in, program);
         spot.count = self.callers.calls_of_libraries(line);
-        spot.facts = words::calls_of_library(charges, spot.count, costs, program);
+        spot.facts = words::calls_of_library(charges, spot.count, costs);
 
         let short_call =
             if costs.weighing == Weighing::Time { SHORT_CALL_NS } else { SHORT_CALL_INSTRUCTIONS };

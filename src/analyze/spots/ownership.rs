@@ -2,11 +2,12 @@
 
 use foldhash::{HashMap, HashSet};
 use itertools::Itertools;
+use ustr::Ustr;
 
 use crate::analyze::Program;
 use crate::analyze::built::Built;
 use crate::analyze::costs::Costs;
-use crate::model::{CodeFrame, Location, Place, Profile, RoutineId};
+use crate::model::{CodeFrame, Location, Place, Profile, Routine, RoutineId, Span};
 
 /// A library's function counts as the user's if this much of its cost was inlined from their source.
 const MOSTLY: f64 = 0.5;
@@ -59,6 +60,23 @@ impl<'o> Ownership<'o> {
         location: u32,
     ) -> impl DoubleEndedIterator<Item = &'o CodeFrame> + use<'o> {
         self.location(location).chain.iter().filter(|frame| !frame.library && frame.place.line > 0)
+    }
+
+    /// The function that one of a location's [`Ownership::lines`] is written in. It may have been inlined.
+    pub fn written_in(&self, location: u32, line: usize) -> Option<Span> {
+        let host = self.program.routine(self.routine(location)?);
+        let Some(frame) = self.frames(location).nth(line) else {
+            return Some(self.program.mention(host.identity));
+        };
+        Some(self.mention(frame.function?, frame.place, host))
+    }
+
+    /// A function from the debug information, as a link if it has a page.
+    pub fn mention(&self, symbol: Ustr, place: Place, host: &Routine) -> Span {
+        match self.program.find_symbol(symbol, place.file, Some(host)) {
+            Some(routine) => self.program.mention(self.program.routine(routine).identity),
+            None => Span::Code(self.program.names.short(symbol)),
+        }
     }
 
     pub fn is_users(&self, routine: RoutineId) -> bool {

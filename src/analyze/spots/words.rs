@@ -12,6 +12,46 @@ use crate::support::text::compact;
 /// A smaller part of a spot's cost is not worth naming.
 const NOTABLE_PART: f64 = 0.1;
 
+pub fn title_of_loop(written_in: Option<Span>, host: Span) -> Phrase {
+    let lead = Phrase::new("Loop in ");
+    match written_in.filter(|own| own.to_string() != host.to_string()) {
+        Some(own) => lead.then(own).words(", inlined into ").then(host),
+        None => lead.then(host),
+    }
+}
+
+pub fn title_of_functions(routines: &[RoutineId], has_loops: bool, program: &Program) -> Phrase {
+    let first = Phrase::default().then(program.mention(program.routine(routines[0]).identity));
+    let others = if routines.len() > 1 {
+        format!(" and {} more", routines.len() - 1)
+    } else {
+        String::new()
+    };
+    first.words(others).words(if has_loops { ", outside loops" } else { "" })
+}
+
+/// "`malloc`, called in `parse`"
+pub fn title_of_call(charges: &[Charge], written_in: Span, program: &Program) -> Phrase {
+    let names =
+        callees(charges).into_iter().map(|name| program.names.short(name)).unique().collect_vec();
+    let lead = match names.is_empty() {
+        false => Phrase::default().list(names.into_iter().map(Span::Code)).words(", called in "),
+        true if is_the_kernels(charges) => Phrase::new("The kernel, working for "),
+        true => Phrase::new("Other code, called in "),
+    };
+    lead.then(written_in)
+}
+
+fn part_in_kernel(charges: &[Charge]) -> f64 {
+    let in_kernel = charges.iter().filter(|charge| charge.is_in_kernel);
+    in_kernel.map(|it| it.share).sum::<f64>() / charges.iter().map(|it| it.share).sum::<f64>()
+}
+
+/// Whether the line enters the kernel without calling a library.
+fn is_the_kernels(charges: &[Charge]) -> bool {
+    callees(charges).is_empty() && part_in_kernel(charges) > 0.5
+}
+
 fn times(count: u64) -> String {
     if count == 1 { "once".to_owned() } else { format!("{} times", compact(count as f64)) }
 }
@@ -52,49 +92,26 @@ pub fn group(members: &[RoutineId], calls_of_first: Option<u64>, program: &Progr
 }
 
 /// The functions that a line calls, the costliest first.
-pub fn callees(charges: &[Charge]) -> Vec<Ustr> {
+fn callees(charges: &[Charge]) -> Vec<Ustr> {
     let named = charges.iter().filter_map(|charge| Some((charge.callee?, charge.share)));
     let whole: f64 = charges.iter().map(|charge| charge.share).sum();
     let notable = summed(named).into_iter().filter(|(_, share)| *share >= NOTABLE_PART * whole);
     notable.map(|(callee, _)| callee).collect()
 }
 
-pub fn calls_of_library(
-    charges: &[Charge],
-    count: Option<u64>,
-    costs: &Costs,
-    program: &Program,
-) -> Vec<Phrase> {
+pub fn calls_of_library(charges: &[Charge], count: Option<u64>, costs: &Costs) -> Vec<Phrase> {
+    if is_the_kernels(charges) {
+        return vec![Phrase::new(
+            "The line enters the kernel, most likely by a page fault on memory that it is the first to touch",
+        )];
+    }
     let share: f64 = charges.iter().map(|charge| charge.share).sum();
-    let in_kernel: f64 = charges.iter().filter(|it| it.is_in_kernel).map(|it| it.share).sum();
-    let names =
-        callees(charges).into_iter().map(|name| program.names.short(name)).unique().collect_vec();
-    let calls = match (names.is_empty(), count) {
-        (false, _) => Some(Phrase::new("The cost is in ").list(names.into_iter().map(Span::Code))),
-        (true, _) if in_kernel < share / 2.0 => {
-            Some(Phrase::new("The cost is in code outside this build"))
-        }
-        (true, _) => None,
-    };
-    let has_calls = calls.is_some();
-    let calls = calls.map(|phrase| match count {
-        Some(1) => phrase.words(". The line makes one such call"),
-        Some(count) => phrase.words(format!(
-            ". The line makes {} calls of libraries{}",
-            compact(count as f64),
-            each(share, count, costs)
-        )),
-        None => phrase,
+    let calls = count.map(|count| {
+        format!("The line calls a library {}{}", times(count), each(share, count, costs))
     });
-    let kernel = match has_calls {
-        true => format!("{} of that is in the kernel", percent(in_kernel / share)),
-        false => "The cost is in the kernel, as it is when memory is touched for the first time"
-            .to_owned(),
-    };
-    calls
-        .into_iter()
-        .chain((in_kernel >= NOTABLE_PART * share).then(|| Phrase::new(kernel)))
-        .collect()
+    let in_kernel = Some(part_in_kernel(charges)).filter(|part| *part >= NOTABLE_PART);
+    let in_kernel = in_kernel.map(|part| format!("{} of its cost is in the kernel", percent(part)));
+    calls.into_iter().chain(in_kernel).map(Phrase::new).collect()
 }
 
 /// For a line that makes many calls.

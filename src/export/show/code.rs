@@ -17,7 +17,7 @@ pub fn lines(
     report: &Report,
 ) -> Vec<String> {
     let Some(costs) = report.costs() else { return Vec::new() };
-    let Some(listing) = Listing::of(function, &report.built, costs) else { return Vec::new() };
+    let Some(listing) = Listing::of(function, report) else { return Vec::new() };
     // Headings and gaps take lines too, so fewer instructions are asked for until all fits.
     let mut sizes = (1..room).rev().step_by(4).map(|most| listing.entries(most, &wanted));
     let Some(entries) = sizes.find(|entries| (1..room).contains(&entries.len())) else {

@@ -7,7 +7,7 @@ mod spot;
 use anyhow::Result;
 use itertools::Itertools;
 
-use crate::analyze::costs::percent;
+use crate::analyze::costs::{HOT_SHARE, percent};
 use crate::analyze::spots::{Spot, SpotKind};
 use crate::analyze::{FindingView, Report};
 use crate::config::Settings;
@@ -25,6 +25,10 @@ const FULL_SPOTS: usize = 2;
 const ROWS: usize = 5;
 /// Lines of source before and after the one that was asked for.
 const AROUND: u32 = 2;
+/// Instructions before and after a call.
+const AROUND_CALL: usize = 12;
+/// A row with less of the run is noise.
+const LEAST_SHARE: f64 = 0.001;
 
 pub fn lines(typed: &str, report: &Report, settings: &Settings) -> Result<Vec<String>> {
     let mut page = Page { report, lines: Vec::new() };
@@ -67,12 +71,16 @@ impl Page<'_> {
         });
         self.source(line);
 
-        // The line's own spots come before those whose code only includes it.
-        let spots = report
-            .spots
-            .iter()
-            .filter(|spot| spot.place.is_some_and(is_here) || self.holds(spot, line));
-        let spots = spots.sorted_by_key(|spot| !spot.place.is_some_and(is_here)).collect_vec();
+        let mut spots =
+            report.spots.iter().filter(|spot| spot.place.is_some_and(is_here)).collect_vec();
+        if spots.iter().all(|spot| spot.kind == SpotKind::Call) {
+            spots.extend(report.spots.iter().filter(|spot| self.holds(spot, line)));
+            spots.sort_by(|a, b| b.share.total_cmp(&a.share));
+            // The code around a costly call says little about it.
+            let is_call_first =
+                |spot: &&Spot| spot.kind == SpotKind::Call && spot.share >= HOT_SHARE;
+            spots.sort_by_key(|spot| !is_call_first(spot));
+        }
         self.spots(&spots);
         self.asked_for(|_, place| is_here(place), &spots);
         let loops = report.verdicts.iter().filter(|verdict| verdict.place.is_some_and(is_here));
@@ -85,12 +93,10 @@ impl Page<'_> {
         if let Some((spot, start)) = spots.iter().find_map(|spot| Some((spot, spot.code?))) {
             let function = start.function as usize;
             let around = |position| report.built.loop_around(CodeIndex::new(function, position));
-            let wanted = if spot.kind == SpotKind::Call {
-                report.built.loop_around(start)
-            } else {
-                spot.built_loop
-            };
-            self.machine_code(function, |position| around(position) == wanted);
+            self.machine_code(function, |position| match spot.kind {
+                SpotKind::Call => position.abs_diff(start.instruction as usize) <= AROUND_CALL,
+                _ => around(position) == spot.built_loop,
+            });
         }
         self.end();
     }
@@ -180,7 +186,14 @@ impl Page<'_> {
         let (full, brief) = spots.split_at(spots.len().min(FULL_SPOTS));
         let report = self.report;
         full.iter().for_each(|it| self.section(None, spot::in_full(it, report)));
-        self.section(None, brief.iter().take(ROWS).map(|it| spot::heading(it, report)));
+        self.section(
+            None,
+            brief
+                .iter()
+                .filter(|it| it.share >= LEAST_SHARE)
+                .take(ROWS)
+                .map(|it| spot::heading(it)),
+        );
     }
 
     /// The spots elsewhere whose cost comes from here.
@@ -189,16 +202,18 @@ impl Page<'_> {
         let others =
             report.spots.iter().filter(|spot| !shown.iter().any(|it| std::ptr::eq(*it, *spot)));
         let calls = others.flat_map(|spot| spot.callers.iter().map(move |caller| (spot, caller)));
-        let calls = calls.filter(|(_, caller)| is_here(caller.routine, caller.place));
+        let calls = calls.filter(|(_, caller)| {
+            caller.share >= LEAST_SHARE && is_here(caller.routine, caller.place)
+        });
         let rows = calls.sorted_by(|a, b| b.1.share.total_cmp(&a.1.share)).map(|(spot, caller)| {
             let calls = report.costs().and_then(|costs| caller.calls(costs));
             let calls = calls.map_or(String::new(), |calls| format!(", {calls}"));
             let place = spot.place.map_or(String::new(), |place| format!("{place}: "));
             format!(
-                "  {} {place}{}, from line {}{calls}",
+                "  {} {place}{}, from {}{calls}",
                 caller.shown_share(),
-                spot.title(report),
-                caller.place.line
+                spot.title,
+                caller.place
             )
         });
         self.section(Some("Cost elsewhere that comes from here:"), rows.take(ROWS));

@@ -45,7 +45,9 @@ fn file_and_line(typed: &str) -> Option<(&str, u32)> {
 fn source(typed: &str, report: &Report, project: &Path) -> Result<Ustr> {
     let on_disk = dunce::canonicalize(typed).ok().map(|disk| paths::relative(&disk, project));
     let spellings = on_disk.into_iter().chain([typed.to_owned()]);
-    if let Some(exact) = spellings.map(|path| Ustr::from(&path)).find(|path| report.sources.contains_key(path)) {
+    if let Some(exact) =
+        spellings.map(|path| Ustr::from(&path)).find(|path| report.sources.contains_key(path))
+    {
         return Ok(exact);
     }
     let fitting = report.sources.values().filter(|source| Path::new(&source.path).ends_with(typed));

@@ -17,11 +17,7 @@ pub fn run_in_brief(report: &Report) -> Vec<String> {
     let Some((costs, first)) = report.costs().zip(report.spots.first()) else { return lines };
     lines.push(format!("Where the time goes, as shares of all {}:", costs.unit()));
     lines.extend(
-        report
-            .leading_spots()
-            .iter()
-            .take(SPOTS_IN_BRIEF)
-            .map(|it| format!("  {}", heading(it, report))),
+        report.leading_spots().iter().take(SPOTS_IN_BRIEF).map(|it| format!("  {}", heading(it))),
     );
     lines.extend(first.place.map(|place| {
         format!("  For the callers, the evidence and the code: perfsite show {place}")
@@ -46,29 +42,26 @@ fn workload(workload: &Workload) -> String {
 }
 
 /// " 27% src/a.c:10: Loop in `walk` (limit: memory)"
-pub fn heading(spot: &Spot, report: &Report) -> String {
+pub fn heading(spot: &Spot) -> String {
     let place = spot.place.map_or(String::new(), |place| format!("{place}: "));
     let limit = spot.limit.map_or(String::new(), |limit| format!(" (limit: {})", limit.name()));
-    format!("{:>5} {place}{}{limit}", percent(spot.share), spot.title(report))
+    format!("{:>5} {place}{}{limit}", percent(spot.share), spot.title)
 }
 
 pub fn in_full(spot: &Spot, report: &Report) -> Vec<String> {
     let mut details = spot.facts.iter().map(|fact| format!("{fact}.")).collect_vec();
     for caller in spot.callers.iter().take(CALLERS) {
-        let name = report.names.of_routine(report.routine(caller.routine).identity);
         let calls = report.costs().and_then(|costs| caller.calls(costs));
         let calls = calls.map_or(String::new(), |calls| format!(", {calls}"));
         details.push(format!(
-            "Comes from {} in `{name}`: {}{calls}",
+            "Comes from {} in {}: {}{calls}",
             caller.place,
+            caller.written_in,
             caller.shown_share()
         ));
     }
     details.extend(spot.shares_of(report.workloads()).map(|shares| format!("Workloads: {shares}")));
     details.extend(report.verdict_at(spot).map(|verdict| format!("Compiler: {verdict}")));
     details.extend(spot.advice.iter().map(|advice| format!("Try: {advice}.")));
-    [heading(spot, report)]
-        .into_iter()
-        .chain(details.iter().map(|line| format!("      {line}")))
-        .collect()
+    [heading(spot)].into_iter().chain(details.iter().map(|line| format!("      {line}"))).collect()
 }

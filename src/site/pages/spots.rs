@@ -89,7 +89,7 @@ fn row(page: &Page, spot: &Spot, costs: &Costs) -> Html {
     let source = line.and_then(|line| page.site.listings.get(&line.file)?.code(line.line, &[]));
     Html::of(&SpotRow {
         share: spot.share,
-        title: phrase(&spot.title(report)),
+        title: phrase(&spot.title),
         location: spot.place.map(|place| page.location(place)),
         code: page.code_href(spot.routine(), spot.built_loop),
         limit: guide.as_ref().map(|(name, guide)| (*name, page.href(guide))),
@@ -112,7 +112,7 @@ fn caller(page: &Page, caller: &Caller, costs: &Costs) -> Html {
     Html::of(&Spans(&[
         page.place(Place { column: 0, ..caller.place }),
         Inline::words(" in "),
-        page.routine(caller.routine),
+        Inline::Markup(page.phrase(&Phrase::default().then(caller.written_in.clone()), None)),
         Inline::words(format!(": {}{calls}", caller.shown_share())),
     ]))
 }

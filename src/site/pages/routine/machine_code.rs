@@ -25,8 +25,7 @@ impl Sections<'_> {
         let report = self.page.site.report;
         let costs = report.costs().filter(|_| self.page.site.with_source)?;
         let indices = self.members.iter().flat_map(|id| report.built.functions_of(*id));
-        let listings =
-            indices.filter_map(|index| Listing::of(*index, &report.built, costs)).collect_vec();
+        let listings = indices.filter_map(|index| Listing::of(*index, report)).collect_vec();
         let first = listings.first()?;
         let mut writer = Writer { page: self.page, costs, anchored: HashSet::default() };
         let rows = listings.iter().flat_map(|it| writer.rows(it, listings.len() > 1)).collect_vec();
