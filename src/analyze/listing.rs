@@ -15,6 +15,8 @@ const CONTEXT: usize = 3;
 /// A loop with this share is shown whole, unless it is very long.
 const HOT_LOOP_SHARE: f64 = 0.005;
 const WHOLE_LOOP_INSTRUCTIONS: usize = 200;
+/// A path is rare if it is taken in fewer than one of this many iterations.
+const RARE: u64 = 200;
 /// So few instructions are shown, and not replaced by a line that says they were left out.
 const SHORT_GAP: usize = 4;
 /// Misses and mispredictions are noted from this part of an instruction's runs.
@@ -146,6 +148,7 @@ impl<'l> Listing<'l> {
         let neighbourhoods = hottest.map(|(position, _)| {
             self.neighbours(position).filter(|it| positions.binary_search(it).is_ok()).collect_vec()
         });
+        let bodies = bodies.map(|body| self.without_rare_paths(body));
         let mut shown = HashSet::default();
         for part in bodies.chain(neighbourhoods) {
             if shown.len() + part.iter().filter(|it| !shown.contains(*it)).count() <= most {
@@ -162,6 +165,14 @@ impl<'l> Listing<'l> {
             }
         }
         shown
+    }
+
+    /// Leaves out the instructions of a loop that cost little and were counted in few iterations.
+    fn without_rare_paths(&self, mut body: Vec<usize>) -> Vec<usize> {
+        let most = body.iter().filter_map(|position| self.executed(*position)).max().unwrap_or(0);
+        let is_usual = |position: usize| self.executed(position).is_none_or(|it| it >= most / RARE);
+        body.retain(|position| is_usual(*position) || self.share(*position) >= HOT_LOOP_SHARE);
+        body
     }
 
     /// An instruction with those that run just before and after it, in its own loop.

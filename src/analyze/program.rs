@@ -1,7 +1,7 @@
 //! The first stage: the routines of the build with their names, and what the records say of them.
 
 use std::collections::BTreeMap;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use foldhash::{HashMap, HashSet};
 use itertools::Itertools;
@@ -13,7 +13,7 @@ use super::{Names, built, gpu, optimization};
 use crate::model::{
     Availability, Branch, ChartFrame, Finding, Identity, Input, Kind, MachineFunction, Metric,
     Metrics, Model, OrderedMap, Place, Problem, Profile, Revisions, Routine, RoutineId, Run, Scope,
-    Source, Span, Subject, Tree, WasmFunction, WasmModule, Width,
+    Source, Span, Subject, Tree, WasmFunction, WasmModule, Width, spelling, symbols,
 };
 use crate::source::{self, SourceFile};
 
@@ -36,7 +36,12 @@ pub struct Program {
     /// By label.
     module_indices: HashMap<Ustr, usize>,
     texts: source::Cache,
+    /// By file, each function's first line, in order.
+    declared_in: OnceLock<HashMap<Ustr, Vec<(u32, Identity)>>>,
 }
+
+/// How many lambdas and local functions may be declared between a function's start and one of its lines.
+const NESTED_DECLARATIONS: usize = 16;
 
 /// The functions of the binaries, each with its routine if it has one.
 pub type MachineCode = Vec<(MachineFunction, Option<RoutineId>)>;
@@ -83,6 +88,7 @@ impl Program {
             input_problems: problems,
             readers: model.readers.unwrap_or_default(),
             texts: source::Cache::default(),
+            declared_in: OnceLock::new(),
             inputs,
             routines,
             modules,
@@ -140,6 +146,43 @@ impl Program {
     ) -> Option<RoutineId> {
         let identities = [Identity::in_file(symbol, Some(file)), Identity::homeless(symbol)];
         identities.into_iter().find_map(|identity| self.find(identity, near))
+    }
+
+    /// The routine whose source has a place, from what the debug information calls it. With only line
+    /// tables, that is a C++ function's last name and not its symbol.
+    pub fn find_written(
+        &self,
+        name: Ustr,
+        place: Place,
+        near: Option<&Routine>,
+    ) -> Option<RoutineId> {
+        self.find_symbol(name, place.file, near).or_else(|| {
+            let in_file = self.declared_in.get_or_init(|| self.declarations()).get(&place.file)?;
+            let above = &in_file[..in_file.partition_point(|(line, _)| *line <= place.line)];
+            let wanted = spelling::bare(&name);
+            let has_name = |identity: &Identity| {
+                symbols::last_part(&spelling::bare(&self.names.qualified(identity.symbol)))
+                    == wanted
+            };
+            let mut nearest = above.iter().rev().take(NESTED_DECLARATIONS);
+            let (line, identity) = nearest.find(|(_, identity)| has_name(identity))?;
+            // The instantiations of a template share their line, and nothing says which one is meant.
+            let is_rival = |(other_line, other): &(u32, Identity)| {
+                other_line == line && other != identity && has_name(other)
+            };
+            if nearest.any(is_rival) { None } else { self.find(*identity, near) }
+        })
+    }
+
+    fn declarations(&self) -> HashMap<Ustr, Vec<(u32, Identity)>> {
+        let mut by_file: HashMap<Ustr, Vec<(u32, Identity)>> = HashMap::default();
+        for routine in self.routines.iter().filter(|routine| routine.is_on_cpu()) {
+            if let Some(place) = routine.place {
+                by_file.entry(place.file).or_default().push((place.line, routine.identity));
+            }
+        }
+        by_file.values_mut().for_each(|declared| declared.sort_by_key(|(line, _)| *line));
+        by_file
     }
 
     /// The routine that a finding is in, if it is in one.

@@ -107,8 +107,7 @@ impl Built {
         for (index, found) in self.loops.iter().enumerate() {
             self.loops_of.entry(found.routine).or_default().push(index);
             let near = Some(program.routine(found.routine));
-            let home =
-                found.written_in.and_then(|it| program.find_symbol(it, found.place.file, near));
+            let home = found.written_in.and_then(|it| program.find_written(it, found.place, near));
             if let Some(home) = home.filter(|home| *home != found.routine) {
                 self.inlined_loops_of.entry(home).or_default().push(index);
             }

@@ -189,7 +189,7 @@ fn is_vector(region: &Region) -> bool {
 }
 
 /// Whether two machine loops are stages of one run of a source loop. Copies that inlining or unrolling
-/// made come through other calls, or have the same size.
+/// made come through other calls, or have the same size and vectors.
 fn are_one_after_another(one: &Region, other: &Region) -> bool {
     let calls = |region: &Region| {
         let chains = region.positions.iter().map(|it| region.code.chain(region.instruction(*it)));
@@ -198,7 +198,8 @@ fn are_one_after_another(one: &Region, other: &Region) -> bool {
             chain[1..].iter().filter(|it| !it.library).map(|it| it.place).collect_vec()
         })
     };
-    one.positions.len() != other.positions.len()
+    let shape = |region: &Region| (region.positions.len(), region.vectors());
+    shape(one) != shape(other)
         && calls(one) == calls(other)
         && (one.leads_to(other) || other.leads_to(one))
 }

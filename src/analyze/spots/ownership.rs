@@ -7,7 +7,9 @@ use ustr::Ustr;
 use crate::analyze::Program;
 use crate::analyze::built::Built;
 use crate::analyze::costs::Costs;
-use crate::model::{CodeFrame, Location, Place, Profile, Routine, RoutineId, Span};
+use crate::model::{
+    CodeFrame, Location, Place, Profile, Routine, RoutineId, Span, spelling, symbols,
+};
 
 /// A library's function counts as the user's if this much of its cost was inlined from their source.
 const MOSTLY: f64 = 0.5;
@@ -73,8 +75,12 @@ impl<'o> Ownership<'o> {
 
     /// A function from the debug information, as a link if it has a page.
     pub fn mention(&self, symbol: Ustr, place: Place, host: &Routine) -> Span {
-        match self.program.find_symbol(symbol, place.file, Some(host)) {
+        let own_name = spelling::bare(&self.program.names.qualified(host.identity.symbol));
+        let is_host = symbols::last_part(&own_name) == spelling::bare(&symbol)
+            && host.place.is_some_and(|declared| declared.is_in_file_of(place));
+        match self.program.find_written(symbol, place, Some(host)) {
             Some(routine) => self.program.mention(self.program.routine(routine).identity),
+            None if is_host => self.program.mention(host.identity),
             None => Span::Code(self.program.names.short(symbol)),
         }
     }

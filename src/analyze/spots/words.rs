@@ -102,7 +102,7 @@ fn callees(charges: &[Charge]) -> Vec<Ustr> {
 pub fn calls_of_library(charges: &[Charge], count: Option<u64>, costs: &Costs) -> Vec<Phrase> {
     if is_the_kernels(charges) {
         return vec![Phrase::new(
-            "The line enters the kernel, most likely by a page fault on memory that it is the first to touch",
+            "No library is called for that. The usual cause is page faults, on memory that is touched for the first time",
         )];
     }
     let share: f64 = charges.iter().map(|charge| charge.share).sum();

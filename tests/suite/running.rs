@@ -1,0 +1,247 @@
+//! `perfsite run`, with real compilers, perf and valgrind.
+
+#![cfg(target_os = "linux")]
+
+use serde_json::{Value, json};
+
+use crate::guide_steps::{shell, succeed};
+use crate::project::{Export, Project, assert_contains, message};
+
+const MEASUREMENT: &str = "perfsite-run/run/measurement";
+const BUILD: &str = "--build 'gcc -O2 -pthread app.c -o app'";
+
+/// `work` runs 1,000 iterations for each unit that it is asked for, and the standard input says how
+/// many. The arguments choose who runs it besides the main thread.
+const PROGRAM: &str = r#"#include <pthread.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/wait.h>
+#include <unistd.h>
+static int units;
+__attribute__((noipa)) unsigned work(int n) {
+  unsigned x = n;
+  for (int i = 0; i < n * 1000; i++) x = x * 2654435761u + (x >> 7);
+  return x;
+}
+static void *thread(void *unused) { return work(units) == 1 ? unused : &units; }
+int main(int count, char **words) {
+  if (scanf("%d", &units) != 1) { fputs("no input\n", stderr); return 3; }
+  printf("%u\n", work(units));
+  if (count > 1 && !strcmp(words[1], "thread")) {
+    pthread_t other;
+    pthread_create(&other, 0, thread, 0);
+    pthread_join(other, 0);
+  }
+  if (count > 1 && !strcmp(words[1], "fork")) {
+    if (!fork()) return work(units) == 1;
+    wait(0);
+  }
+}
+"#;
+
+fn program() -> Project {
+    let project = Project::new();
+    project.write("app.c", PROGRAM).write("input", "10000");
+    project
+}
+
+fn the_loop(export: &Export) -> &Value {
+    export.one("spots", json!({ "kind": "loop", "routine": "work" }))
+}
+
+fn errors(project: &Project, commands: &str) -> (Option<i32>, String) {
+    let output = shell(project, commands, &[]);
+    (output.status.code(), String::from_utf8_lossy(&output.stderr).into_owned())
+}
+
+/// A line for the shell that hides some programs from the next commands.
+fn hiding(programs: &str) -> String {
+    format!(
+        "mkdir ../bin; ln -s /usr/bin/* $(command -v perfsite) ../bin; (cd ../bin; rm {programs}); PATH=$PWD/../bin;"
+    )
+}
+
+#[test]
+#[ignore = "needs GCC, perf and valgrind"]
+fn input_threads_children_and_scripts_are_counted_once() {
+    for (workload, runs) in [
+        ("./app < input", 1),
+        ("./app thread < <(cat input)", 2),
+        ("./app fork < input", 2),
+        ("sh -c './app < input; cat input | ./app; (./app < input)'", 3),
+    ] {
+        let project = program();
+        succeed(&project, &format!("perfsite run {BUILD} -- {workload}"));
+        crate::links::check_site(&project.path("site"));
+        let export = project.export(&[]);
+        let found = the_loop(&export);
+        assert_eq!([&found["entries"], &found["count"]], [runs, runs * 10_000_000], "{workload}");
+        assert_eq!(found, &export.all("spots")[0]);
+    }
+}
+
+#[test]
+#[ignore = "needs GCC, perf and valgrind"]
+fn the_totals_are_those_of_callgrind_and_of_the_memory_that_is_touched() {
+    let project = program();
+    let touching = "static volatile char large[100000000];\nint main() { for (int i = 0; i < sizeof large; i += 1000) large[i] = 1; }";
+    succeed(
+        project.write("large.c", touching),
+        &format!(
+            "perfsite run {BUILD} -- ./app < input
+             valgrind -q --tool=callgrind --callgrind-out-file=../counts ./app < input
+             perfsite run --no-counts --name large --build 'gcc -O2 large.c -o large' -- ./large"
+        ),
+    );
+    let counts = project.read("../counts");
+    let total = counts.lines().find_map(|line| line.strip_prefix("totals: ")).unwrap();
+    let export = project.export(&[]);
+    let figure = |name, field| export.one("workloads", json!({ "name": name }))[field].as_f64();
+    // The loader reads the environment, which is not quite the same.
+    assert!((figure("run", "instructions").unwrap() - total.parse::<f64>().unwrap()).abs() < 10e3);
+    assert!((100e6..108e6).contains(&figure("large", "peak_bytes").unwrap()));
+    assert!(figure("run", "peak_bytes").unwrap() < 8e6);
+    assert_eq!(figure("large", "instructions"), None);
+}
+
+#[test]
+#[ignore = "needs GCC, perf and valgrind"]
+fn a_failure_keeps_the_last_measurement_and_a_rebuild_leaves_it_out() {
+    let project = program();
+    succeed(&project, &format!("perfsite run {BUILD} -- ./app < input"));
+    let kept = std::fs::read(project.path(MEASUREMENT)).unwrap();
+    for (command, words) in [
+        ("perfsite run -- ./app < /dev/null", "no input\nThe last measurement of `run` was kept"),
+        ("perfsite run -- ./absent", "cannot run `./absent`"),
+        ("perfsite run --build false -- ./app", "the build failed"),
+        ("perfsite run --name ../x -- ./app", "do not start with a dot"),
+    ] {
+        let (status, printed) = errors(&project, command);
+        assert_eq!(status, Some(2), "{command}");
+        assert_contains(printed, words);
+        assert_eq!(std::fs::read(project.path(MEASUREMENT)).unwrap(), kept);
+    }
+    succeed(&project, "perfsite collect -- gcc -O1 -pthread app.c -o app");
+    let export = project.export(&[]);
+    assert_eq!(export.0["spots"], Value::Null);
+    assert_contains(message(export.one("problems", json!({ "path": MEASUREMENT }))), "rebuilt");
+}
+
+#[test]
+#[ignore = "needs GCC, perf and valgrind"]
+fn it_does_what_it_can_with_one_profiler_and_names_the_other() {
+    for (hidden, package, count) in
+        [("perf", "linux-perf", json!(10_000_000)), ("valgrind", "valgrind", Value::Null)]
+    {
+        let project = program();
+        let (status, printed) =
+            errors(&project, &format!("{} perfsite run {BUILD} -- ./app < input", hiding(hidden)));
+        assert_eq!(status, Some(0), "{printed}");
+        assert_contains(&printed, "going on without");
+        assert_contains(&printed, &format!("install Debian's {package}"));
+        assert_eq!(the_loop(&project.export(&[]))["count"], count);
+    }
+    let project = program();
+    let (status, printed) =
+        errors(&project, &format!("{} perfsite run {BUILD} -- ./app", hiding("perf valgrind")));
+    assert_eq!(status, Some(2));
+    assert_contains(printed, "apt install linux-perf valgrind");
+    assert!(!project.path("app").exists(), "it stops before the build");
+}
+
+#[test]
+#[ignore = "needs GCC, perf and valgrind"]
+fn nothing_of_the_environment_the_arguments_or_the_folder_is_kept() {
+    let project = program();
+    succeed(
+        &project,
+        &format!(
+            "mkdir ../home ../tmp
+             HOME=$PWD/../home TMPDIR=$PWD/../tmp TOKEN=hunter2 perfsite run {BUILD} -- ./app hunter3 < input
+             tail -n +2 {MEASUREMENT} | gunzip > ../kept
+             test -z \"$(find ../home ../tmp -mindepth 1)\""
+        ),
+    );
+    let kept = project.read("../kept");
+    assert_contains(&kept, "./app");
+    let folder = project.path("").display().to_string();
+    assert!(!kept.contains("hunter") && !kept.contains(&folder) && !project.publishes("hunter"));
+}
+
+#[test]
+#[ignore = "needs perf and valgrind"]
+fn an_interrupt_ends_the_workload_and_leaves_nothing() {
+    let project = Project::new();
+    succeed(
+        &project,
+        "mkdir ../tmp
+         TMPDIR=$PWD/../tmp perfsite run -- sh -c 'echo $$ > pid; exec sleep 600' &
+         until [ -s pid ]; do sleep 0.1; done
+         kill $!; wait $! || [ $? = 143 ]
+         test ! -e /proc/$(cat pid)
+         test ! -e perfsite-run
+         test -z \"$(ls ../tmp)\"",
+    );
+}
+
+#[test]
+#[ignore = "needs Cargo, perf and valgrind"]
+fn cargo_run_measures_the_program_and_its_bounds_checks() {
+    let project = Project::new();
+    let source = "#[inline(never)]
+fn work(table: &[u32], keys: &[usize]) -> u32 {
+    let mut sum = 0u32;
+    for key in keys {
+        sum = sum.wrapping_add(table[*key]);
+    }
+    sum
+}
+fn main() {
+    let rounds: usize = std::env::args().nth(1).unwrap().parse().unwrap();
+    let table = vec![std::env::var(\"CARGO_PKG_NAME\").unwrap().len() as u32; rounds];
+    let keys: Vec<usize> = (0..1000).collect();
+    let sums = (0..rounds).map(|_| work(std::hint::black_box(&table), std::hint::black_box(&keys)));
+    println!(\"{}\", sums.map(u64::from).sum::<u64>());
+}
+";
+    project.write("Cargo.toml", "[package]\nname = \"app\"\nedition = \"2021\"\n");
+    let direct = "perfsite run -- cargo run --release -- 20000";
+    let scripted = "perfsite run --no-counts -- sh -c 'cargo run --release -- 200000'";
+    project.write("src/main.rs", source);
+    for (command, count) in [(direct, json!(20_000_000)), (scripted, Value::Null)] {
+        succeed(&project, &format!("unset CARGO_TARGET_DIR; {command}"));
+        let export = project.export(&[]);
+        let found = export.one("spots", json!({ "kind": "loop", "routine": "app::work" }));
+        assert_eq!((&found["line"], &found["count"]), (&json!(5), &count));
+        export.one("findings", json!({ "rule": "bounds-check", "line": 5, "severity": "warning" }));
+        assert!(count.is_null() || found["share"].as_f64().unwrap() > 0.7, "Cargo is not measured");
+    }
+}
+
+/// Without perf the result is the same on every machine. The benchmark `run` scores it with both.
+#[test]
+#[ignore = "needs clang-22, GCC and valgrind"]
+fn loops_with_a_known_limit_get_it_from_the_counts() {
+    let project = Project::of("limits");
+    succeed(
+        &project,
+        &format!(
+            "{} perfsite run --name first --build 'clang-22 -O2 first.c -o first' -- ./first
+             perfsite run --name second --build 'gcc -O2 second.c -lm -o second' -- ./second",
+            hiding("perf")
+        ),
+    );
+    let export = project.export(&[]);
+    let limits = ["memory", "branches", "division", "latency", "calls", "throughput"];
+    let mut by_routine = std::collections::BTreeMap::new();
+    for spot in export.matching("spots", json!({ "kind": "loop" })) {
+        let routine = spot["routine"].as_str().unwrap();
+        if let Some(label) = limits.iter().find(|limit| routine.starts_with(*limit)) {
+            by_routine
+                .entry(routine)
+                .or_insert(spot["limit"].as_str().map(|limit| limit == *label));
+        }
+    }
+    let number = |outcome| by_routine.values().filter(|it| **it == Some(outcome)).count();
+    assert!(number(true) >= 23 && number(false) <= 1, "{by_routine:#?}");
+}
