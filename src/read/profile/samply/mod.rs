@@ -150,7 +150,8 @@ impl Reader<'_> {
 
         let function = frames.func.get(frame)?;
         let name = strings.get(functions.name.get(function)?)?;
-        let library = functions.resource.get(function).and_then(|row| resources.lib.get(row));
+        let of_function = || resources.lib.get(functions.resource.get(function)?);
+        let library = frames.lib.get(frame).or_else(of_function);
         let address = frames.address.get(frame);
         let category = frames.category.get(frame).and_then(|row| meta.categories.get(row));
         let object = match category.is_some_and(|category| category.name == "Kernel") {
@@ -245,6 +246,14 @@ mod tests {
         assert_eq!(stacks(&profile), ["app main @10 a.c:9; a.dll wait @20 = 6000000"]);
         assert_eq!(id_of(&profile, "app").unwrap(), "00112233445566778899aabbccddeeff");
         assert_eq!(id_of(&profile, "a.dll"), None);
+    }
+
+    #[test]
+    fn from_version_70_a_frame_has_its_own_library() {
+        let mut document = symbolicated(json!({ "stack": [2] }));
+        document["shared"]["resourceTable"] = json!({ "name": [0, 3] });
+        document["shared"]["frameTable"]["lib"] = json!([0, 0, -1]);
+        assert_eq!(stacks(&read(document.to_string())), ["app main @10 a.c:9; wait = 2000000"]);
     }
 
     #[test]

@@ -118,6 +118,8 @@ pub struct Frames {
     pub category: Column,
     pub func: Column,
     pub line: Column,
+    /// Before version 70, [`Resources`] has this column instead.
+    pub lib: Column,
 }
 
 #[derive(Default, Deserialize)]
