@@ -1,6 +1,20 @@
 //! Profilers spell one function's name in many ways. These forms are the same for all of them.
 
+use std::sync::LazyLock;
+
+use regex::Regex;
+
 use super::symbols;
+use crate::support::text::pattern;
+
+/// A number among a template's arguments, with its type: `(char)97`, `300ul`, or Rust's `4usize`
+/// and `4: usize`.
+static TYPED_NUMBER: LazyLock<Regex> = LazyLock::new(|| {
+    let suffix = r"(?i:ull|ul|ll|u|l)|(: )?[iu](size|\d+)";
+    pattern(&format!(r"([<,] ?)(?:\([^()]*\))?(-?\d+)(?:{suffix})?\b"))
+});
+/// What tells two crates of one name apart.
+static CRATE_HASH: LazyLock<Regex> = LazyLock::new(|| pattern(r"\[[0-9a-f]{1,16}\]::"));
 
 /// The digits of the hash that ends a name in Rust's legacy scheme.
 const HASH_DIGITS: usize = 16;
@@ -22,12 +36,14 @@ fn without_hash(name: &str) -> Option<&str> {
     (hash.len() == HASH_DIGITS && hash.bytes().all(|byte| byte.is_ascii_hexdigit())).then_some(path)
 }
 
-/// A demangled name without what demanglers disagree on: return type, parameters, spaces and hash.
+/// A demangled name without what demanglers disagree on: return type, parameters, spaces, hashes, and
+/// the types of numbers.
 pub fn plain(name: &str) -> String {
     let name = symbols::qualified(name);
     let name =
         name.split(" [clone ").next().unwrap_or(&name).replace("(anonymous namespace)::", "");
-    let name = without_hash(&name).unwrap_or(&name);
+    let name = TYPED_NUMBER.replace_all(without_hash(&name).unwrap_or(&name), "$1$2");
+    let name = CRATE_HASH.replace_all(&name, "::");
     let name = name.trim_end_matches([' ', '&']).trim_end_matches(" const");
     let name = match last_outside_brackets(name, '(').filter(|_| name.ends_with(')')) {
         Some(parameters) if !name[..parameters].ends_with("operator") => &name[..parameters],
@@ -84,5 +100,22 @@ mod tests {
         }
         assert_ne!(bare("a::operator<"), bare("a::operator<<"));
         assert_ne!(bare("<a as b>::next"), bare("<c as b>::next"));
+    }
+
+    #[test]
+    fn a_templates_number_is_the_same_with_any_type() {
+        for (symbol, spelled) in [
+            ("_ZN1RIdLj300EE1fEv", "R<double, 300u>::f"),
+            ("_Z1gILln3EEiv", "int g<-3l>()"),
+            ("_Z1hILy5ELm6EEiv", "h<5ull, 6ul>"),
+            ("_Z2ucILh200EEiv", "uc<(unsigned char)200>"),
+            ("_Z2enIL1E1EEiv", "en<(E)1>"),
+            ("_RINvCskBB6tVf1v4y_1a1fKj4_EB2_", "a[efcecbb46c6d03af]::f::<4: usize>"),
+            ("_RINvCskBB6tVf1v4y_1a1fKj4_EB2_", "a::f::<4usize>"),
+        ] {
+            assert_eq!(plain(symbol), plain(spelled));
+        }
+        assert_ne!(plain("R<double, 300u>::f"), plain("R<double, 30u>::f"));
+        assert_ne!(plain("f<vec2u>"), plain("f<vec2>"));
     }
 }
