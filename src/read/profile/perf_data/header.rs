@@ -19,6 +19,7 @@ use crate::support::limits;
 
 const BUILD_ID_FEATURE: u64 = 2;
 const EVENT_NAMES_FEATURE: u64 = 12;
+const FOLDER_FEATURE: u64 = 24;
 /// An offset and a size.
 const SECTION_BYTES: usize = 16;
 
@@ -38,6 +39,8 @@ pub struct Event {
     pub layout: RecordParseInfo,
     /// For samples that do not state their own.
     pub period: Option<u64>,
+    /// Its samples have callers, in fields that `layout` leaves out.
+    pub has_unread_callers: bool,
 }
 
 #[derive(Default)]
@@ -55,6 +58,8 @@ pub struct Body {
     pub size: Option<u64>,
     /// The sections after the records are all there.
     pub has_whole_end: bool,
+    /// More records are in the files beside this one.
+    pub is_in_folder: bool,
 }
 
 impl Header {
@@ -75,8 +80,10 @@ impl Header {
         }
         let (start, size) = (u64_at(&fixed, 40)?, u64_at(&fixed, 48).filter(|size| *size > 0));
         let end = size.and_then(|size| start.checked_add(size));
-        let features = end.and_then(|end| header.read_features(file, end, u64_at(&fixed, 72)?));
-        Some((header, Body { start, size, has_whole_end: features.is_some() }))
+        let present = u64_at(&fixed, 72)?;
+        let has_whole_end = end.and_then(|end| header.read_features(file, end, present)).is_some();
+        let is_in_folder = present >> FOLDER_FEATURE & 1 == 1;
+        Some((header, Body { start, size, has_whole_end, is_in_folder }))
     }
 
     /// After the records comes a table, with a section for each bit of `present`.
@@ -124,12 +131,18 @@ impl Header {
         let ids = ids.as_chunks().0.iter().map(|id| u64::from_le_bytes(*id));
         self.event_by_id.extend(ids.map(|id| (id, self.events.len())));
         let mut layout = RecordParseInfo::new(&attributes, Endianness::LittleEndian);
-        layout.sample_format -= unread_fields(layout.sample_format);
+        let unread = unread_fields(layout.sample_format);
+        layout.sample_format -= unread;
         let period = match attributes.sampling_policy {
             SamplingPolicy::Period(period) => Some(period.get()),
             _ => None,
         };
-        self.events.push(Event { name: default_name(attributes.type_).into(), layout, period });
+        self.events.push(Event {
+            name: default_name(attributes.type_).into(),
+            layout,
+            period,
+            has_unread_callers: unread.contains(SampleFormat::CALLCHAIN),
+        });
         Some(())
     }
 

@@ -3,6 +3,8 @@
 //! A crate parses the kernel's records. The container around them is read here, so that a cut file
 //! keeps its samples, damage has a position, and no size in the file decides how much is allocated.
 
+mod branches;
+mod folder;
 mod header;
 mod order;
 mod processes;
@@ -10,6 +12,8 @@ mod records;
 mod replay;
 mod unwind;
 
+use std::cmp::Reverse;
+use std::collections::BinaryHeap;
 use std::fs::File;
 use std::io::{self, BufRead, BufReader, Read, Seek, SeekFrom};
 use std::path::Path;
@@ -20,7 +24,8 @@ use linux_perf_event_reader::{RecordType, get_record_timestamp};
 
 use super::raw::RawProfile;
 use crate::model::{Position, ProblemKind, Unit};
-use crate::support::{limits, text};
+use crate::support::{limits, reads, text};
+pub use folder::first_file;
 use header::Header;
 use order::TimeOrder;
 use records::{Record, Records, kind, u64_at};
@@ -46,7 +51,8 @@ pub fn read(mut stream: impl Read, path: &Path, unit: &mut Unit) -> Result<RawPr
     );
     let replay = if u64_at(&start, 8).context(BAD_HEADER)? == PIPE_HEADER_BYTES {
         let mut replay = Replay::new(Header::default(), path);
-        play(Records::new(BufReader::new(stream), PIPE_HEADER_BYTES), &mut replay, unit);
+        let records = Records::new(BufReader::new(stream), PIPE_HEADER_BYTES);
+        play(vec![Stream { records, name: None }], &mut replay, unit);
         replay
     } else {
         read_file(path, unit)?
@@ -57,6 +63,11 @@ pub fn read(mut stream: impl Read, path: &Path, unit: &mut Unit) -> Result<RawPr
             "perf lost {lost}, so shares may be off; record with a lower -F or more --mmap-pages"
         );
         unit.problem(ProblemKind::Missing, reason);
+    }
+    if replay.has_unread_callers() {
+        let reason = "the callers in samples of an event group are not read; record without `:S`, \
+            or convert it with `perf script > perf.txt`";
+        unit.problem(ProblemKind::Missing, reason.to_owned());
     }
     Ok(replay.profile)
 }
@@ -75,8 +86,23 @@ fn read_file(path: &Path, unit: &mut Unit) -> Result<Replay> {
     let start = file.seek(SeekFrom::Start(body.start.min(file_bytes)))?;
     let stream =
         BufReader::with_capacity(limits::SNIFF_BYTES, file.take(body.size.unwrap_or(u64::MAX)));
-    let mut replay = Replay::new(header, path);
-    play(Records::new(stream, start), &mut replay, unit);
+    let mut streams = vec![Stream { records: Records::new(stream, start), name: None }];
+    let mut recording = path;
+    if body.is_in_folder {
+        for path in folder::thread_files(path)? {
+            let records = Records::new(BufReader::new(reads::open(&path)?.take(u64::MAX)), 0);
+            let name = path.file_name().map(|name| name.to_string_lossy().into_owned());
+            streams.push(Stream { records, name });
+        }
+        recording = path.parent().unwrap_or(path);
+    }
+    let lacks_thread_files = body.is_in_folder && streams.len() == 1;
+    let mut replay = Replay::new(header, recording);
+    play(streams, &mut replay, unit);
+    ensure!(
+        !lacks_thread_files || replay.profile.stacks.total().samples > 0.0,
+        "`perf record --threads` put its samples in data.0 and other files beside it; name that whole folder"
+    );
     if unit.problems.is_empty() && !body.has_whole_end {
         let reason = format!(
             "its end is missing or damaged, so it may lack samples and build ids; {WAY_OUT}"
@@ -86,8 +112,22 @@ fn read_file(path: &Path, unit: &mut Unit) -> Result<Replay> {
     Ok(replay)
 }
 
-/// Goes on past a record whose content is damaged, and stops where the next one cannot be found.
-fn play(mut records: Records<impl BufRead>, replay: &mut Replay, unit: &mut Unit) {
+/// The records of one file.
+struct Stream<R> {
+    records: Records<R>,
+    /// `None` for the file that has the header.
+    name: Option<String>,
+}
+
+impl<R> Stream<R> {
+    fn report(&self, at: u64, damage: &str, unit: &mut Unit) {
+        let file = self.name.as_ref().map_or(String::new(), |name| format!("in {name}, "));
+        unit.damaged(Position::Byte(at), format!("{file}{damage}; {WAY_OUT}"));
+    }
+}
+
+/// Goes on past a record whose content is damaged, and leaves a stream where its next one cannot be found.
+fn play(mut streams: Vec<Stream<impl BufRead>>, replay: &mut Replay, unit: &mut Unit) {
     let mut order = TimeOrder::default();
     let (mut first_damage, mut damaged) = (None, 0_u64);
     let mut note = |outcome: Option<()>, record: &Record| {
@@ -96,23 +136,38 @@ fn play(mut records: Records<impl BufRead>, replay: &mut Replay, unit: &mut Unit
             damaged += 1;
         }
     };
-    let mut end = None;
-    while end.is_none() {
-        match records.next() {
-            Ok(Some(record)) if record.kind == kind::FINISHED_ROUND => order.finish_round(),
+    // A round says nothing about other streams. To keep them in step, the one that lags is read next.
+    let has_rounds = streams.len() == 1;
+    let mut unfinished: BinaryHeap<_> =
+        (0..streams.len()).map(|index| Reverse((0, index))).collect();
+    let mut failures = Vec::new();
+    while let Some(Reverse((mut reached, index))) = unfinished.pop() {
+        let next = streams[index].records.next();
+        let has_more = matches!(next, Ok(Some(_)));
+        match next {
+            Ok(Some(record)) if record.kind == kind::FINISHED_ROUND && has_rounds => {
+                order.finish_round();
+            }
             Ok(Some(record)) if RecordType(record.kind).is_user_type() => {
                 note(replay.header.add(&record), &record);
             }
-            Ok(Some(record)) => order.push(time(&record, &replay.header).unwrap_or(0), record),
-            last => {
-                end = Some(last.map(drop));
-                order.finish();
+            Ok(Some(record)) => {
+                reached = time(&record, &replay.header).unwrap_or(0);
+                order.push(reached, record);
             }
+            Ok(None) => {}
+            Err(error) => failures.push((index, error)),
+        }
+        if has_more {
+            unfinished.push(Reverse((reached, index)));
+        } else if unfinished.is_empty() {
+            order.finish();
         }
         while let Some(record) = order.pop() {
             note(replay.add(&record), &record);
             if replay.processes.mappings > limits::MAPPINGS {
-                end = Some(Err(io::Error::other("its processes map too much code")));
+                failures = vec![(index, io::Error::other("its processes map too much code"))];
+                unfinished.clear();
                 break;
             }
         }
@@ -121,13 +176,13 @@ fn play(mut records: Records<impl BufRead>, replay: &mut Replay, unit: &mut Unit
         let skipped = text::counted(damaged, "damaged record");
         unit.damaged(Position::Byte(at), format!("{skipped} skipped; {WAY_OUT}"));
     }
-    if let Some(Err(error)) = end {
+    for (index, error) in failures {
         let cause = match error.kind() {
             io::ErrorKind::UnexpectedEof => "it is cut inside a record".to_owned(),
             _ => error.to_string(),
         };
-        let reason = format!("{cause}, so later samples are lost; {WAY_OUT}");
-        unit.damaged(Position::Byte(records.at), reason);
+        let stream = &streams[index];
+        stream.report(stream.records.at, &format!("{cause}, so later samples are lost"), unit);
     }
 }
 
@@ -138,6 +193,8 @@ fn time(record: &Record, header: &Header) -> Option<u64> {
 
 #[cfg(test)]
 mod tests {
+    use linux_perf_event_reader::{BranchSampleFormat, SampleFormat};
+
     use super::*;
     use crate::model::{Cost, Weighing};
     use crate::read::profile::testing::{
@@ -228,6 +285,89 @@ mod tests {
         let profile = read(&bytes("family.data")[..6001]);
         assert!((1.0..82.0).contains(&profile.stacks.total().samples));
         assert!(matches!(profile.problems[0].at, Some(Position::Byte(5800..6001))));
+    }
+
+    /// `family.data` as `--threads` would write it, with its records dealt out to two files.
+    fn as_folder() -> tempfile::TempDir {
+        let mut whole = bytes("family.data");
+        let [start, size] = [40, 48].map(|at| u64_at(&whole, at).unwrap() as usize);
+        let (mut parts, mut at) = ([Vec::new(), Vec::new()], start);
+        for index in 0.. {
+            let Some(record) = whole[..start + size].get(at..at + 8) else { break };
+            let end = at + usize::from(u16::from_le_bytes([record[6], record[7]]));
+            parts[index % 2].extend(&whole[at..end]);
+            whole[at..at + 4].copy_from_slice(&kind::FINISHED_ROUND.to_le_bytes());
+            at = end;
+        }
+        // The table of sections needs a row for the folder's feature, and has none that is read after it.
+        let present = u64_at(&whole, 72).unwrap();
+        let later = present >> 24 << 24;
+        whole[72..80].copy_from_slice(&(present - later + (1 << 24)).to_le_bytes());
+        let folder = tempfile::tempdir().unwrap();
+        for (name, content) in [("data", &whole), ("data.0", &parts[0]), ("data.1", &parts[1])] {
+            std::fs::write(folder.path().join(name), content).unwrap();
+        }
+        folder
+    }
+
+    #[test]
+    fn the_files_of_perfs_threads_are_one_recording() {
+        let folder = as_folder();
+        let read = |name: &str| crate::read::profile::files::read(&[folder.path().join(name)]);
+        for name in ["", "data"] {
+            let profile = read(name).unwrap();
+            assert_eq!(stacks(&profile), stacks(&read_fixture("family.data")));
+            assert_eq!(profile.problems, []);
+        }
+
+        std::fs::write(folder.path().join("data.2"), [9, 0, 0, 0, 0, 0, 64, 0]).unwrap();
+        let profile = read("").unwrap();
+        assert_eq!(profile.stacks.total().samples, 82.0);
+        assert!(profile.problems[0].reason.starts_with("in data.2, it is cut"));
+
+        for name in ["data.0", "data.1", "data.2"] {
+            std::fs::remove_file(folder.path().join(name)).unwrap();
+        }
+        assert!(format!("{:#}", read("data").err().unwrap()).contains("name that whole folder"));
+    }
+
+    /// A pipe with one event, a mapping of `/app` at 0x1000, and a sample at 0x1300 that ends in `rest`.
+    fn one_sample(fields: SampleFormat, branches: BranchSampleFormat, rest: &[u64]) -> Vec<u8> {
+        let record = |kind: u64, body: &[u64]| {
+            let (in_user_mode, size) = (2 << 32, 8 + 8 * body.len() as u64);
+            [&[kind | in_user_mode | size << 48], body].concat()
+        };
+        let mut attributes = [0; 14];
+        let fields = fields | SampleFormat::IP | SampleFormat::TID | SampleFormat::CALLCHAIN;
+        (attributes[0], attributes[3], attributes[9]) = (112 << 32, fields.bits(), branches.bits());
+        let words = [
+            vec![u64::from_le_bytes(*b"PERFILE2"), PIPE_HEADER_BYTES],
+            record(kind::ATTRIBUTES.into(), &attributes),
+            record(1, &[7, 0x1000, 0x1000, 0, u64::from_le_bytes(*b"/app\0\0\0\0")]),
+            record(9, &[&[0x1300, 7], rest].concat()),
+        ];
+        words.concat().into_iter().flat_map(u64::to_le_bytes).collect()
+    }
+
+    #[test]
+    fn the_processors_list_of_calls_gives_callers_and_other_branches_do_not() {
+        let with_branches = |kind| {
+            let (no_chain, count, index) = (0, 2, 5);
+            let rest = [no_chain, count, index, 0x1210, 0x12f0, 0, 0x1110, 0x1200, 0];
+            let format = kind | BranchSampleFormat::HW_INDEX;
+            stacks(&read(one_sample(SampleFormat::BRANCH_STACK, format, &rest)))
+        };
+        assert_eq!(
+            with_branches(BranchSampleFormat::CALL_STACK),
+            ["app @110; app @210; app @300 = 1"]
+        );
+        assert_eq!(with_branches(BranchSampleFormat::ANY), ["app @300 = 1"]);
+    }
+
+    #[test]
+    fn callers_that_are_not_read_are_reported() {
+        let profile = read(one_sample(SampleFormat::READ, BranchSampleFormat::empty(), &[1, 0]));
+        assert!(profile.problems[0].reason.contains("record without `:S`"));
     }
 
     #[test]

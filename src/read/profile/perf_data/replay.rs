@@ -12,6 +12,7 @@ use linux_perf_event_reader::{
     SampleFormat, SampleRecord,
 };
 
+use super::branches;
 use super::header::{self, Header};
 use super::processes::{Mapping, Processes};
 use super::records::{Record, u64_at};
@@ -58,12 +59,16 @@ impl Replay {
         self.lost_records.max(self.lost_samples)
     }
 
+    pub fn has_unread_callers(&self) -> bool {
+        self.event.is_some_and(|event| self.header.events[event].has_unread_callers)
+    }
+
     /// `None` if the record is damaged.
     pub fn add(&mut self, record: &Record) -> Option<()> {
         let event = self.header.event_of(record)?;
         let is_code = record.misc & PERF_RECORD_MISC_MMAP_DATA == 0;
         match parse(record, self.header.events[event].layout)? {
-            EventRecord::Sample(sample) => self.add_sample(event, &sample),
+            EventRecord::Sample(sample) => self.add_sample(event, &sample, &record.body),
             EventRecord::Mmap(map) if is_code => {
                 let object = self.object(map.path, None);
                 let end = map.address.saturating_add(map.length);
@@ -133,7 +138,7 @@ impl Replay {
         is_same || event < counted
     }
 
-    fn add_sample(&mut self, event: usize, sample: &SampleRecord) {
+    fn add_sample(&mut self, event: usize, sample: &SampleRecord, bytes: &[u8]) {
         if !self.is_counted(event) {
             return;
         }
@@ -144,15 +149,22 @@ impl Replay {
             None => Weighing::Unstated,
         });
         let process = sample.pid.unwrap_or(-1);
-        let frames = self.frames(sample, process);
+        let branches = branches::call_stack(bytes, &event.layout);
+        let frames = self.frames(sample, branches, process);
         let stack: Vec<u32> =
             frames.iter().rev().map(|frame| self.location(*frame, process)).collect();
         self.profile.stacks.add(&stack, Cost { weight: period.unwrap_or(1) as f64, samples: 1.0 });
     }
 
     /// Innermost first, and never empty.
-    fn frames(&mut self, sample: &SampleRecord, process: i32) -> Vec<UnwoundFrame> {
-        let (mut has_kernel, mut user) = split_callchain(sample);
+    fn frames(
+        &mut self,
+        sample: &SampleRecord,
+        branches: Option<Vec<u64>>,
+        process: i32,
+    ) -> Vec<UnwoundFrame> {
+        let (mut has_kernel, chain) = split_callchain(sample);
+        let mut user = branches.unwrap_or(chain);
         if let (true, Some(registers), Some((stack, used))) =
             (user.is_empty(), &sample.user_regs, sample.user_stack)
         {
