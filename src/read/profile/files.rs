@@ -56,16 +56,17 @@ fn can_be_added(one: Weighing, other: Weighing) -> bool {
 }
 
 fn read_one(path: &Path, earlier: Option<Weighing>) -> Result<RawProfile> {
-    ensure!(!path.is_dir(), "it is a folder; {FORMATS}");
+    let first_file = perf_data::first_file(path);
+    ensure!(!first_file.is_dir(), "it is a folder; {FORMATS}");
     // Only its problems are kept. They go on the site, so they do not name the folder.
     let name = path.file_name().unwrap_or_default().to_string_lossy();
     let mut unit = Unit::new(name.as_ref().into(), FORMAT);
-    let (head, bytes) = peek(open::bytes(path)?);
+    let (head, bytes) = peek(open::bytes(&first_file)?);
     let mut start = Vec::new();
     text::decode(&head[..]).read_to_end(&mut start)?;
     let start = String::from_utf8_lossy(&start);
     let mut profile = if perf_data::recognise(&head) {
-        perf_data::read(bytes, path, &mut unit)?
+        perf_data::read(bytes, &first_file, &mut unit)?
     } else if is_json(&start) && cpuprofile::recognise(&start) {
         cpuprofile::read(text::decode(bytes), &mut unit)?
     } else if is_json(&start) {
