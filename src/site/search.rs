@@ -12,14 +12,17 @@ use super::urls::{self, Group};
 use super::urls::{FINDINGS, OVERVIEW};
 use super::{Site, data};
 use crate::analyze::FindingView;
-use crate::model::{Kind, Place, Scope};
+use crate::model::{Kind, Place, Scope, symbols};
 use crate::support::text;
 
 /// The part of a Markdown page that can be searched.
 const ARTICLE_CHARS: usize = 100_000;
+/// Symbols can be very long, and their start tells nearly all of them apart.
+const SYMBOL_BYTES: usize = 200;
 
-/// Its kind, label, detail and address, then words that find it without being shown.
-type Entry<'s> = (&'static str, Cow<'s, str>, Cow<'s, str>, String, Cow<'s, str>);
+/// Its kind, label, detail and address, then words that find it without being shown, and the start of
+/// its symbol if that is mangled.
+type Entry<'s> = (&'static str, Cow<'s, str>, Cow<'s, str>, String, Cow<'s, str>, &'s str);
 
 pub fn write(site: &Site) -> Result<()> {
     let Site { report, urls, content, .. } = site;
@@ -27,10 +30,17 @@ pub fn write(site: &Site) -> Result<()> {
     let articles = content.articles.iter().map(|article| {
         let kind = if article.is_guide { "guide" } else { "note" };
         let words = text::clip(&article.words, ARTICLE_CHARS);
-        (kind, clip_name(&article.title), clip_name(&article.summary), article.page.clone(), words)
+        (
+            kind,
+            clip_name(&article.title),
+            clip_name(&article.summary),
+            article.page.clone(),
+            words,
+            "",
+        )
     });
     let file = |kind, path: &'static str, page: &str| {
-        (kind, clip_name(path), "".into(), page.to_owned(), "".into())
+        (kind, clip_name(path), "".into(), page.to_owned(), "".into(), "")
     };
     let scopes = Kind::ALL.into_iter().flat_map(|kind| report.scopes(kind)).map(|scope| {
         let kind = if matches!(scope, Scope::Module(_)) { "module" } else { "run" };
@@ -70,7 +80,10 @@ fn routine(root: &Page, group: &Group) -> Entry<'static> {
     } else {
         format!("{} · {detail}", clip_name(parameters)).into()
     };
-    (group.kind.name(), name, detail, address, "".into())
+    let symbol = symbols::without_suffix(routine.identity.symbol.as_str());
+    let is_mangled = root.site.report.names.qualified(routine.identity.symbol) != symbol;
+    let mangled = if is_mangled { symbol.get(..SYMBOL_BYTES).unwrap_or(symbol) } else { "" };
+    (group.kind.name(), name, detail, address, "".into(), mangled)
 }
 
 fn finding(root: &Page, finding: &FindingView) -> Entry<'static> {
@@ -81,5 +94,5 @@ fn finding(root: &Page, finding: &FindingView) -> Entry<'static> {
         href.map_or_else(|| format!("{FINDINGS}#rule={}", finding.rule), |href| href.to_string());
     let title = clip_name(&finding.title.to_string()).replace('`', "");
     let detail = location(finding.place).unwrap_or_default();
-    ("finding", title.into(), detail, address, finding.rule.into())
+    ("finding", title.into(), detail, address, finding.rule.into(), "")
 }

@@ -51,6 +51,31 @@ test("search goes to a line, and tells overloads apart", async (context) => {
   await eventually(() => page.locator(".bar [role=status]").allInnerTexts(), ["The report has no line 99,999 of this file."]);
 });
 
+test("search finds a function as a heading, a profiler or a linker spells it", async (context) => {
+  const symbols = ["main", "_Z3mixi", "_Z3mixd", "_ZNK4RingIfLj512EE3sumEv", "_ZNK4RingIdLj300EE3sumEv", "_ZNK1aclEi", "_ZN6slices4both17hefcecbb46c6d03afE"];
+  symbols.push("_ZNSt6vectorISt4pairIilESaIS1_EE9push_backERKS1_");
+  const site = build({ "book.toml": "", "a.opt.yaml": symbols.map((symbol, index) => size(index + 1, symbol, 9)).join("") });
+  const page = await open(context, fromDisk(site), "index.html");
+  for (const [query, line] of [
+    ["main()", 1],
+    ["main+0x1f", 1],
+    ["mix (int)", 2],
+    ["mix(double) [clone .cold]", 3],
+    ["_Z3mixi.isra.0", 2],
+    ["__Z3mixd", 3],
+    ["Ring<float, 512u>::sum", 4],
+    ["double Ring<double, 300u>::sum() const", 5],
+    ["a::operator()(int) const", 6],
+    ["slices::both::hefcecbb46c6d03af", 7],
+    ["std::vector<std::pair<int, long>, std::allocator<std::pair<int, long> > >::push_back", 8],
+    ["_ZN6slices4both17hefcecbb46c6d03afE", 7],
+  ]) {
+    await page.getByRole("combobox", { name: "Search" }).fill(query);
+    const best = async () => (await page.locator("[role=option] small").allInnerTexts())[0]?.split("a.c:")[1];
+    await eventually(async () => `${query} at ${await best()}`, `${query} at ${line}`);
+  }
+});
+
 test("remarks load when their line is opened, and findings need no script", async (context) => {
   const page = await open(context, root, "sources.html");
   await follow(page, "a.c");

@@ -9,9 +9,11 @@
  * @property {string} address from the site's root
  * @property {string} name the label in lower case
  * @property {string} text all that finds it, in lower case
+ * @property {string} symbol the start of a routine's mangled name, in lower case, or nothing
  */
 
 const SEARCH_RESULTS = 30;
+const NOT_ROUTINES = ["guide", "note", "module", "run", "file", "finding"];
 
 /**
  * @param {SearchEntry} entry one that has all the words
@@ -62,6 +64,69 @@ function searchLines(entries, query) {
   const exact = files.filter(({ name }) => `/${name}`.endsWith(`/${typed}`) || typed.endsWith(`/${name}`));
   const found = exact.length ? exact : files.filter(({ name }) => name.includes(typed));
   return found.map((file) => ({ ...file, kind: "line", label: `${file.label}:${line}`, address: `${file.address}#L${line}` }));
+}
+
+/**
+ * @param {string} text
+ * @param {string} wanted one character
+ * @returns {number} its last position outside any brackets, or -1
+ */
+function lastOutsideBrackets(text, wanted) {
+  for (let at = text.length - 1, depth = 0; at >= 0; at--) {
+    depth += Number(")>}]".includes(text[at])) - Number("(<{[".includes(text[at]));
+    if (text[at] === wanted && depth === 0) return at;
+  }
+  return -1;
+}
+
+/**
+ * Takes from a function's name what demanglers and profilers disagree on, as `model/spelling.rs` does.
+ * @param {string} spelled in lower case
+ * @returns {{plain: string, bare: string, parameters: string}} `bare` also lacks template arguments
+ */
+function nameParts(spelled) {
+  let name = spelled
+    .replace(/\(anonymous namespace\)::|\[[0-9a-f]+\](?=::)|\[abi:\w+\]|::h[0-9a-f]{16}/g, "")
+    .replace(/ ?(\[clone |\.(cold|isra|constprop|part|llvm|lto_priv|specialized)\b|@plt|\+0x[0-9a-f]+$).*/, "")
+    .replace(/([<,] ?)(?:\([^()]*\))?(-?\d+)(?:ull|ul|ll|u|l|(?:: )?[iu](?:size|\d+))?\b/g, "$1$2")
+    .replace(/\)( |&|const|volatile|noexcept)*$/, ")");
+  const open = name.endsWith(")") ? lastOutsideBrackets(name, "(") : -1;
+  const parameters = open > 0 && !name.slice(0, open).endsWith("operator") ? name.slice(open) : "";
+  name = name.slice(0, name.length - parameters.length).trim();
+  const plain = name.slice(lastOutsideBrackets(name.split("operator")[0], " ") + 1).replaceAll(" ", "");
+  // Rust's `<T as Trait>::f` starts with a bracket that holds no arguments.
+  const innermostArguments = /(?<!^|operator<?)(::)?<[^<>]*>/g;
+  let bare = plain;
+  while (bare.search(innermostArguments) >= 0) bare = bare.replace(innermostArguments, "");
+  return { plain, bare, parameters: parameters.replaceAll(" ", "") };
+}
+
+/**
+ * The routines that a query means if it is a symbol, or a name as a heading or a profiler spells it.
+ * @param {SearchEntry[]} entries
+ * @param {string} query
+ * @returns {SearchEntry[]} the same instantiation and overload first
+ */
+function searchSpellings(entries, query) {
+  const typed = query.trim().toLowerCase().replace(/^_(?=_[zr])/, "");
+  if (/^(_[zr_]|\?)../.test(typed)) {
+    const found = entries.filter(({ symbol }) => symbol && (typed.startsWith(symbol) || symbol.startsWith(typed)));
+    const distance = (/** @type {SearchEntry} */ { symbol }) => Math.abs(symbol.length - typed.length);
+    if (found.length) return found.sort((a, b) => distance(a) - distance(b));
+  }
+  if (!/[(<[+@.]|::h[0-9a-f]{16}/.test(typed)) return [];
+  const wanted = nameParts(typed);
+  const lastWord = wanted.bare.match(/\w+/g)?.at(-1);
+  /** @type {SearchEntry[][]} */
+  const tiers = [[], [], [], []];
+  for (const entry of entries) {
+    if (!lastWord || NOT_ROUTINES.includes(entry.kind) || !entry.name.includes(lastWord)) continue;
+    const { plain, bare } = nameParts(entry.name);
+    if (!`::${bare}`.endsWith(`::${wanted.bare}`)) continue;
+    const isOverload = wanted.parameters && entry.detail.toLowerCase().replaceAll(" ", "").startsWith(wanted.parameters);
+    tiers[(plain === wanted.plain ? 0 : 2) + (isOverload ? 0 : 1)].push(entry);
+  }
+  return tiers.flat();
 }
 
 /**
@@ -124,8 +189,9 @@ function addSearch(header) {
     const words = wordsOf(input.value);
     setOpen(words.length > 0 && document.activeElement === input);
     if (popup.hidden) return;
-    const [lines, others] = [searchLines(entries, input.value), searchEntries(entries, words)];
-    const [best, total] = [[...lines, ...others.best].slice(0, SEARCH_RESULTS), lines.length + others.total];
+    const meant = new Set([...searchLines(entries, input.value), ...searchSpellings(entries, input.value)]);
+    const others = searchEntries(meant.size ? entries.filter((entry) => !meant.has(entry)) : entries, words);
+    const [best, total] = [[...meant, ...others.best].slice(0, SEARCH_RESULTS), meant.size + others.total];
     options = best.map(searchOption);
     results.replaceChildren(...options);
     results.hidden = total === 0;
@@ -137,9 +203,9 @@ function addSearch(header) {
   async function load() {
     try {
       await loadRows("search", (rows) => {
-        for (const [kind, label, detail, address, more] of rows) {
+        for (const [kind, label, detail, address, more, symbol] of rows) {
           const text = `${label}\n${detail}\n${more}`.toLowerCase();
-          entries.push({ kind, label, detail, address, name: label.toLowerCase(), text });
+          entries.push({ kind, label, detail, address, name: label.toLowerCase(), text, symbol: symbol.toLowerCase() });
         }
         if (isRefreshDue) return;
         isRefreshDue = true;
