@@ -87,6 +87,7 @@ impl Cause {
     fn key(self) -> &'static str {
         match self {
             Cause::FloatOrder => "FloatOrder",
+            Cause::FloatExtreme => "FloatExtreme",
             Cause::Errno => "Errno",
             Cause::Overlap => "Overlap",
             Cause::Reload => "Reload",

@@ -122,6 +122,8 @@ pub enum OpenMpFault {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Cause {
     FloatOrder,
+    /// No remark says this. It is the maximum or minimum behind some of `CarriedValue`.
+    FloatExtreme,
     Errno,
     Overlap,
     /// No remark says this. It is what lies behind some of `UnknownCount` and `UnknownRange`.

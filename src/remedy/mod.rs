@@ -21,6 +21,7 @@ pub use plan::{Plan, STEP_FOLDER, Sources, Step};
 const REMEDIES: &[Remedy] = &[
     settings::LTO,
     settings::NO_MATH_ERRNO,
+    settings::FINITE_MATH,
     pragmas::REORDER,
     pragmas::NO_OVERLAP,
     pragmas::IGNORE_COST,

@@ -5,6 +5,7 @@ use crate::model::{Cause, ExtraFlags, Language};
 
 pub(super) const LTO: Remedy = Remedy { advice: |_| None, plan: plan_lto };
 pub(super) const NO_MATH_ERRNO: Remedy = Remedy { advice: advise_no_errno, plan: plan_no_errno };
+pub(super) const FINITE_MATH: Remedy = Remedy { advice: advise_finite, plan: plan_finite };
 pub(super) const WIDER_VECTORS: Remedy = Remedy { advice: advise_wider, plan: plan_wider };
 pub(super) const O3: Remedy = Remedy { advice: advise_o3, plan: plan_o3 };
 
@@ -32,6 +33,21 @@ fn plan_no_errno(need: &Need, sources: &Sources) -> Option<Plan> {
     let sets_errno = need.cause()? == Cause::Errno || is_gccs_branch && takes_a_root()?;
     let condition = "No code of the build may read errno after a math function.";
     let plan = with_c_flag("-fno-math-errno", condition, need).filter(|_| sets_errno)?;
+    Some(Plan { is_promise: true, ..plan })
+}
+
+fn advise_finite(need: &Need) -> Option<&'static str> {
+    (need.cause()? == Cause::FloatExtreme).then_some(
+        "Compile with -ffinite-math-only -fno-signed-zeros, if no value in the file is ever NaN or infinite, and the sign of a zero does not matter",
+    )
+}
+
+fn plan_finite(need: &Need, _: &Sources) -> Option<Plan> {
+    const CONDITION: &str = "No floating-point value of the build may ever be NaN or infinite, and tests for those are removed. A zero may have the other sign.";
+    if need.decisive_cause()? != Cause::FloatExtreme {
+        return None;
+    }
+    let plan = with_c_flag("-ffinite-math-only -fno-signed-zeros", CONDITION, need)?;
     Some(Plan { is_promise: true, ..plan })
 }
 
@@ -88,11 +104,11 @@ fn with_flags(shown: &str, flags: ExtraFlags, condition: &'static str) -> Plan {
     Plan { flags, ..Plan::new(format!("Build everything with `{shown}`"), condition) }
 }
 
-/// `None` for code that is not C or C++.
+/// Spaces part several flags. `None` for code that is not C or C++.
 fn with_c_flag(flag: &str, condition: &'static str, need: &Need) -> Option<Plan> {
     let mut flags = ExtraFlags::default();
     let of_compiler = if need.toolchain.is_gcc { &mut flags.gcc } else { &mut flags.clang };
-    of_compiler.push(flag.to_owned());
+    of_compiler.extend(flag.split(' ').map(str::to_owned));
     need.toolchain.is_c_or_cpp().then(|| with_flags(flag, flags, condition))
 }
 

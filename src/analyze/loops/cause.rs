@@ -24,9 +24,10 @@ impl Cause {
             Cause::Reload => 14,
             Cause::Overlap => 15,
             Cause::Errno => 16,
-            Cause::FloatOrder => 17,
-            Cause::Unknown => 18,
-            Cause::CarriedValue => 19,
+            Cause::FloatExtreme => 17,
+            Cause::FloatOrder => 18,
+            Cause::Unknown => 19,
+            Cause::CarriedValue => 20,
         }
     }
 
@@ -34,6 +35,7 @@ impl Cause {
     pub fn words(self) -> &'static str {
         match self {
             Cause::FloatOrder => "Its floating-point operations may not be reordered",
+            Cause::FloatExtreme => "Its floating-point maximum or minimum may depend on the order",
             Cause::Errno => "It calls a math function that may set errno",
             Cause::Overlap => {
                 "Its pointers may overlap, and checking them at run time costs too much"
@@ -66,7 +68,7 @@ impl Cause {
     /// From 0 to 1: a judgement of how often a small change removes it.
     pub fn chance(self) -> f64 {
         match self {
-            Cause::FloatOrder | Cause::Errno => 0.9,
+            Cause::FloatOrder | Cause::FloatExtreme | Cause::Errno => 0.9,
             Cause::Overlap | Cause::Reload => 0.8,
             Cause::OneAddress | Cause::CheapOnly => 0.6,
             Cause::Call => 0.4,
@@ -105,6 +107,7 @@ mod tests {
         let guide = include_str!("../../../content/guide/loop-not-vectorized.md");
         let causes = [
             FloatOrder,
+            FloatExtreme,
             Errno,
             Overlap,
             Reload,
