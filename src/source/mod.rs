@@ -1,14 +1,18 @@
 //! The one place that reads the text of a source for its meaning.
 //!
 //! A question about one line is answered from the text. A question about functions or loops parses
-//! the file with tree-sitter, once. No macro is expanded and no `#if` is evaluated, so an answer may
-//! be missing, and the build stays the last judge of an edit.
+//! the file with tree-sitter, once, or only the piece of it that has the answer. No macro is expanded
+//! and no `#if` is evaluated, so an answer may be missing, and the build stays the last judge of an edit.
 
+mod code;
 mod directives;
 mod edit;
+mod extremes;
 mod functions;
 mod includes;
+mod intrinsics;
 mod loops;
+mod scatter;
 
 use std::fs::File;
 use std::io::Read;
@@ -17,14 +21,16 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
 use foldhash::HashMap;
+use itertools::Itertools;
 use memchr::memmem;
-use tree_sitter::{Node, Parser, Tree};
+use tree_sitter::{Node, Parser, Point, Tree};
 
 use crate::model::{Language, Place};
 use crate::support::{limits, text};
 pub use edit::Edit;
 pub use functions::{Function, own_name};
 pub use includes::Include;
+pub use intrinsics::{is_intrinsics_file, is_vector_intrinsic, is_vector_type};
 
 /// A comment that holds this and a rule's name accepts a finding on its line or the next.
 pub const ACCEPTING: &str = "perfsite: ignore";
@@ -34,6 +40,13 @@ pub struct SourceFile {
     pub bytes: Vec<u8>,
     language: Option<Language>,
     line_starts: OnceLock<Vec<usize>>,
+    tree: OnceLock<Option<Tree>>,
+    pieces: OnceLock<Vec<Piece>>,
+}
+
+/// Some lines that end with a `}` in the first column, as a function mostly does.
+struct Piece {
+    bytes: Range<usize>,
     tree: OnceLock<Option<Tree>>,
 }
 
@@ -61,7 +74,8 @@ impl SourceFile {
             Some(Language::C) | None if !Language::is_compiled_file(path) => Some(Language::Cpp),
             language => language,
         };
-        SourceFile { bytes, language, line_starts: OnceLock::new(), tree: OnceLock::new() }
+        let (line_starts, tree, pieces) = Default::default();
+        SourceFile { bytes, language, line_starts, tree, pieces }
     }
 
     fn read(disk: &Path) -> Option<Self> {
@@ -98,6 +112,13 @@ impl SourceFile {
         self.line_starts().partition_point(|start| *start <= offset) as u32
     }
 
+    /// `None` for a place without a column.
+    fn offset_of(&self, place: Place) -> Option<usize> {
+        let line = self.line_range(place.line)?;
+        let offset = line.start.checked_add((place.column as usize).checked_sub(1)?)?;
+        line.contains(&offset).then_some(offset)
+    }
+
     /// Whether `for`, `while`, `do` or `loop` starts at this place.
     pub fn has_loop_keyword_at(&self, place: Place) -> bool {
         let line = self.line(place.line).unwrap_or_default();
@@ -121,20 +142,46 @@ impl SourceFile {
         accepted
     }
 
-    /// `None` for a language without a grammar here.
     fn root(&self) -> Option<Node<'_>> {
-        let tree = self.tree.get_or_init(|| {
-            let grammar = match self.language? {
-                Language::C => tree_sitter_c::LANGUAGE,
-                Language::Cpp => tree_sitter_cpp::LANGUAGE,
-                Language::Rust => tree_sitter_rust::LANGUAGE,
-                Language::Julia | Language::Other => return None,
-            };
-            let mut parser = Parser::new();
-            parser.set_language(&grammar.into()).ok()?;
-            parser.parse(&self.bytes, None)
+        self.tree.get_or_init(|| self.parse(0..self.bytes.len())).as_ref().map(Tree::root_node)
+    }
+
+    /// Parses only the piece around it, since a report asks about a few loops of a very large file.
+    fn token_at(&self, place: Place) -> Option<Node<'_>> {
+        let offset = self.offset_of(place)?;
+        let pieces = self.pieces.get_or_init(|| {
+            let lines = self.line_starts().iter().copied().tuple_windows();
+            let starts = lines.filter(|(line, _)| self.bytes[*line] == b'}').map(|(_, next)| next);
+            let bounds = [0].into_iter().chain(starts).chain([self.bytes.len()]).tuple_windows();
+            bounds.map(|(start, end)| Piece { bytes: start..end, tree: OnceLock::new() }).collect()
         });
-        tree.as_ref().map(Tree::root_node)
+        let piece = pieces.get(pieces.partition_point(|piece| piece.bytes.end <= offset))?;
+        let tree = piece.tree.get_or_init(|| self.parse(piece.bytes.clone())).as_ref()?;
+        tree.root_node().descendant_for_byte_range(offset, offset + 1)
+    }
+
+    /// `None` for a language without a grammar here.
+    fn parse(&self, bytes: Range<usize>) -> Option<Tree> {
+        let grammar = match self.language? {
+            Language::C => tree_sitter_c::LANGUAGE,
+            Language::Cpp => tree_sitter_cpp::LANGUAGE,
+            Language::Rust => tree_sitter_rust::LANGUAGE,
+            Language::Julia | Language::Other => return None,
+        };
+        let point = |offset: usize| {
+            let row = self.line_at(offset) as usize - 1;
+            Point { row, column: offset - self.line_starts()[row] }
+        };
+        let range = tree_sitter::Range {
+            start_byte: bytes.start,
+            end_byte: bytes.end,
+            start_point: point(bytes.start),
+            end_point: point(bytes.end),
+        };
+        let mut parser = Parser::new();
+        parser.set_language(&grammar.into()).ok()?;
+        parser.set_included_ranges(&[range]).ok()?;
+        parser.parse(&self.bytes, None)
     }
 
     /// Every node of the file, in the order of the text.

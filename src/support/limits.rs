@@ -29,6 +29,10 @@ pub const PATH_BYTES: usize = 4 * KIB;
 pub const MODULE_BYTES: usize = 1024 * MIB;
 /// A source file is held whole. SQLite's amalgamation has 9 MB.
 pub const SOURCE_BYTES: u64 = 256 * MIB as u64;
+/// A loop or a function whose assignments are studied, which can take the square of its size.
+pub const STUDIED_CODE_BYTES: usize = 16 * KIB;
+/// The functions inlined into one loop whose assignments are studied.
+pub const STUDIED_CALLEES: usize = 32;
 /// Edges rerouted to count one function's blocks. Real control flow needs a few for each block.
 pub const FREQUENCY_STEPS: usize = 20_000_000;
 /// Inlined calls copied again, in one file, for callees that changed after they were inlined.
