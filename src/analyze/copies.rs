@@ -11,6 +11,8 @@ use super::{Evidence, Program};
 use crate::model::{Fact, Finding, Granularity, Phrase, Place, RoutineId, Share};
 use crate::remedy::Need;
 
+const NEGLIGIBLE_SHARE: f64 = 0.001;
+
 /// A rule's result.
 pub struct Found<'p> {
     pub finding: Finding,
@@ -29,14 +31,30 @@ pub trait Copies: Send + Sync {
     /// One for each copy, and what to call the code that was measured.
     fn measure(&self, evidence: Evidence) -> (Vec<CopyCost>, Nouns);
 
+    /// What replaces the first copy's account in the finding, if it is shown for another copy.
+    fn account(&self, _lead: usize, _: &Program) -> Option<Account> {
+        None
+    }
+
+    /// False if the finding's remedy is only for other copies.
+    fn has_remedy(&self, _lead: usize) -> bool {
+        true
+    }
+
     /// They follow the finding's own reasons.
     fn reasons(&self, order: &[usize], _: Option<&FindingCost>, program: &Program) -> Vec<Phrase> {
         let in_order = order.iter().map(|index| self.all()[*index]).collect_vec();
         Vec::from_iter(occurrence::elsewhere(&in_order, program))
     }
 
-    /// A first reason for the page of that copy's routine, if its figures are its own.
-    fn own_reason(&self, _copy: usize, _: Option<&FindingCost>) -> Option<Phrase> {
+    /// A first reason for the page of that copy's routine, if those of `lead` do not hold there.
+    fn own_reason(
+        &self,
+        _copy: usize,
+        _lead: usize,
+        _: Option<&FindingCost>,
+        _: &Program,
+    ) -> Option<Phrase> {
         None
     }
 
@@ -44,6 +62,14 @@ pub trait Copies: Send + Sync {
     fn needs(&self, _lead: usize, _: Evidence) -> Vec<Need> {
         Vec::new()
     }
+}
+
+/// The fields of a [`Finding`] that say why one copy is slow.
+#[derive(Default)]
+pub struct Account {
+    pub reasons: Vec<Phrase>,
+    pub figure: Option<String>,
+    pub section: Option<&'static str>,
 }
 
 /// What a finding's figure calls its code.
@@ -110,6 +136,14 @@ impl FindingCost {
     pub fn exact(share: f64) -> Self {
         let share = Share { value: share.min(1.0), granularity: Granularity::Code };
         FindingCost { share: Some(share), ..FindingCost::default() }
+    }
+
+    /// Whether the run shows, for every copy that it covers, that a remedy could save next to nothing.
+    pub fn is_negligible(&self) -> bool {
+        let is_measured =
+            |copy: &CopyCost| copy.on_stack.is_some() || copy.share == CodeShare::Absent;
+        self.removable_share.is_some_and(|share| share < NEGLIGIBLE_SHARE)
+            && self.copies.iter().all(is_measured)
     }
 
     /// `None` if neither a binary nor a profile adds anything to the records.

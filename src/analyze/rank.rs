@@ -77,7 +77,7 @@ pub fn sorted<'r>(mut rows: Vec<Row<'r>>, evidence: Evidence) -> Vec<Row<'r>> {
         // The sort is stable, so the findings that are not hot keep their order.
         Some(costs) => rows.sort_by_key(|row| {
             let heat = heat(row, costs).map(f64::to_bits);
-            let is_hot_note = heat.is_some() && row.finding.severity.is_note() && !row.has_remedy();
+            let is_hot_note = heat.is_some() && row.severity().is_note() && !row.has_remedy();
             (!row.is_hot_with_remedy(), heat.is_none(), is_hot_note, Reverse(heat))
         }),
         None => share_the_top(&mut rows),
@@ -100,7 +100,7 @@ fn order(row: &Row, repeats: Repeats, program: &Program) -> impl Ord + use<> {
     let size = Reverse((magnitude.to_bits(), (row.finding.priority * discount).to_bits()));
     (
         row.part_of().is_some(),
-        row.finding.severity.rank(),
+        row.severity().rank(),
         program.is_in_library(row.finding),
         Execution::of(row).rank(),
         size,
@@ -115,7 +115,7 @@ fn heat(row: &Row, costs: &Costs) -> Option<f64> {
     let is_about_loop = matches!(finding.about, Some(About::Loop { .. }));
     // Spills that were measured to cost little are not lifted by their loop's other work.
     let may_matter =
-        !finding.severity.is_note() && !matches!(finding.about, Some(About::SpillsInLoop));
+        !row.severity().is_note() && !matches!(finding.about, Some(About::SpillsInLoop));
     if !may_matter && !row.has_remedy() && !is_about_loop {
         return None;
     }
@@ -177,7 +177,7 @@ fn share_the_top(rows: &mut [Row]) {
                 || taken.get(row.finding.rule).is_none_or(|&count| count < FROM_ONE_RULE)
         };
         let mut deserving = rows[position..].iter().take_while(|row| {
-            !row.finding.severity.is_note()
+            !row.severity().is_note()
                 && row.part_of().is_none()
                 && Execution::of(row) != Execution::NeverRan
         });

@@ -4,7 +4,7 @@ use foldhash::HashMap;
 
 use super::copies::{Copies, FindingCost, Found};
 use super::costs::HOT_SHARE;
-use crate::model::{Finding, Phrase, Place, RoutineId, Scope, Share};
+use crate::model::{Finding, Phrase, Place, RoutineId, Scope, Severity, Share};
 
 #[derive(Clone, Copy)]
 pub struct Row<'r> {
@@ -59,6 +59,14 @@ impl<'r> Row<'r> {
         self.cost.and_then(|cost| cost.lead).map_or(self.finding.place, |(_, place)| place)
     }
 
+    /// As it is shown and ranked. A comparison takes the finding's own, which sampling cannot change.
+    pub fn severity(&self) -> Severity {
+        match self.cost.is_some_and(FindingCost::is_negligible) {
+            true => Severity::Note,
+            false => self.finding.severity,
+        }
+    }
+
     pub fn share(&self) -> Option<Share> {
         match self.group {
             Some(Membership::Whole { share, .. }) => *share,
@@ -79,7 +87,10 @@ impl<'r> Row<'r> {
     /// False also where the run shows that the remedy could save next to nothing.
     pub fn has_remedy(&self) -> bool {
         let removable = self.cost.and_then(|cost| cost.removable_share);
-        self.finding.has_remedy && removable.is_none_or(|share| share >= HOT_SHARE)
+        let lead = self.cost.and_then(|cost| cost.order.first().copied()).unwrap_or(0);
+        self.finding.has_remedy
+            && self.copies.is_none_or(|copies| copies.has_remedy(lead))
+            && removable.is_none_or(|share| share >= HOT_SHARE)
     }
 
     pub fn is_hot_with_remedy(&self) -> bool {

@@ -70,7 +70,7 @@ pub fn rerank<'r>(ranked: Vec<Row<'r>>, trials: &[Trial]) -> (Vec<Row<'r>>, Vec<
     }
 
     let has_promise = |(row, tried): &(Row, Tried)| {
-        !row.finding.severity.is_note() || tried.gain.is_some() || row.is_hot_with_remedy()
+        !row.severity().is_note() || tried.gain.is_some() || row.is_hot_with_remedy()
     };
     let promising = rows.iter().rposition(has_promise).map_or(0, |last| last + 1);
     rows[..promising].sort_by_key(|(_, tried)| tried.did_not_help);

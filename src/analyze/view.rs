@@ -4,6 +4,7 @@ use itertools::Itertools;
 use rayon::prelude::*;
 
 use super::compare::{Changes, NewFinding};
+use super::copies::Account;
 use super::row::{Membership, Row};
 use super::tried::Tried;
 use super::{Evidence, Program};
@@ -16,7 +17,10 @@ use crate::remedy::Need;
 #[derive(Clone, Default)]
 pub struct FindingView {
     pub rule: &'static str,
+    /// A run may have lowered it to a note, unless it is new: that fails a check all the same.
     pub severity: Severity,
+    /// What the records alone give, which no run changes.
+    pub recorded_severity: Severity,
     /// Of the copy that it is shown for. `None` if it is about its `scope` as a whole.
     pub routine: Option<RoutineId>,
     pub also_in: Vec<RoutineId>,
@@ -31,7 +35,7 @@ pub struct FindingView {
     pub reasons: Vec<Phrase>,
     pub figure: Option<String>,
     pub section: Option<&'static str>,
-    /// For each routine of `also_in` whose figures are its own.
+    /// For each routine of `also_in` whose figures or reasons are its own.
     pub wordings: Vec<Wording>,
     pub parts: Vec<FindingView>,
     /// The rule of the finding that stands for this one in Fix first.
@@ -77,6 +81,7 @@ pub fn all(
         view.show_copy(row, &worse_copies, evidence);
         view.add_cost_and_group(row);
         FindingView {
+            severity: if new.is_some() { row.finding.severity } else { row.severity() },
             is_worth_fixing: tried.gain.is_some()
                 || row.is_hot_with_remedy() && !tried.did_not_help,
             change: new.map(|(new, changes)| SinceBaseline {
@@ -117,6 +122,7 @@ impl FindingView {
         FindingView {
             rule: finding.rule,
             severity: finding.severity,
+            recorded_severity: finding.severity,
             routine: finding.routine,
             also_in: finding.also_in.clone(),
             scope: finding.scope,
@@ -153,10 +159,13 @@ impl FindingView {
             self.title = copies.title(lead, program);
             self.also_in.splice(..0, self.routine.replace(shown));
             self.also_in.retain(|id| *id != shown);
+            if let Some(Account { reasons, figure, section }) = copies.account(lead, program) {
+                (self.reasons, self.figure, self.section) = (reasons, figure, section);
+            }
         }
         self.reasons.extend(copies.reasons(&order, row.cost, program));
         for &index in &order[1..] {
-            if let Some(reason) = copies.own_reason(index, row.cost) {
+            if let Some(reason) = copies.own_reason(index, lead, row.cost, program) {
                 let title = copies.title(index, program);
                 self.wordings.push(Wording { routine: all[index].id, title, reason });
             }

@@ -60,7 +60,7 @@ fn compile_loop_example(block: &str) -> (Vec<Value>, bool) {
     let export = project.export(&[]);
     let findings = export.matching("findings", json!({ "rule": "loop-not-vectorized" }));
     let packed =
-        regex::Regex::new(r"\t((add|mul|div|sqrt)ps|padd|psub|pmul|psra|pcmpgt|por)").unwrap();
+        regex::Regex::new(r"\t((add|mul|div|sqrt|max)ps|padd|psub|pmul|psra|pcmpgt|por)").unwrap();
     (findings.into_iter().cloned().collect(), packed.is_match(&project.read("code")))
 }
 
@@ -88,7 +88,7 @@ fn each_causes_example_has_that_cause_until_it_is_vectorized() {
             pairs += 1;
         }
     }
-    assert_eq!(pairs, 20);
+    assert_eq!(pairs, 21);
 }
 
 /// The severity and the message of each finding about a loop.
@@ -126,6 +126,51 @@ fn advice_is_in_the_codes_language_and_names_each_call_and_reason_once() {
     );
     let (_, reasons) = &loops_of("reason-twice", &format!("clang-22 -O3 {RECORDS} a.cpp"))[0];
     assert_eq!(reasons.matches("is recursive").count(), 1, "{reasons}");
+}
+
+#[test]
+#[ignore = "needs clang-22 and gcc"]
+fn the_source_tells_a_scatter_a_maximum_and_a_moving_bound() {
+    for compiler in ["clang-22", "gcc"] {
+        let loops = loops_of("general-reasons", &format!("{compiler} -O3 {RECORDS} a.c"));
+        let of = |name: &str| {
+            let named = loops.iter().filter(|(_, words)| words.contains(&format!("in `{name}`")));
+            named.exactly_one().unwrap()
+        };
+        assert_contains(&of("peak").1, "-ffinite-math-only -fno-signed-zeros");
+        assert!(!of("best").1.contains("-ffinite-math-only"), "{loops:?}");
+        for name in ["chain", "shrink", "shrink_by_call"] {
+            assert_eq!(of(name).0, "note", "{compiler}: {loops:?}");
+        }
+        if compiler != "gcc" {
+            assert_contains(&of("shrink_by_call").1, "changes its own bound");
+        }
+    }
+}
+
+#[test]
+#[ignore = "needs clang-22 and gcc"]
+fn a_loop_that_a_static_initializer_inlines_is_not_the_compilers() {
+    for compiler in ["clang-22", "gcc"] {
+        let loops = loops_of("static-initializer", &format!("{compiler} -O3 {RECORDS} a.cpp"));
+        assert_eq!(loops.len(), 2, "{loops:?}");
+        assert!(!loops.iter().any(|(_, words)| words.contains("compiler wrote")), "{loops:?}");
+    }
+}
+
+#[test]
+#[ignore = "needs clang-22 and gcc, on x86-64"]
+fn only_the_loop_without_vector_intrinsics_has_a_finding() {
+    for command in [
+        format!("clang-22 -O2 -mavx2 {RECORDS} a.c"),
+        format!("gcc -O3 -mavx2 {RECORDS} a.c"),
+        format!("clang-22 --target=aarch64-linux-gnu -ffreestanding -O2 {RECORDS} neon.c"),
+        RUSTC.to_owned(),
+    ] {
+        let loops = loops_of("intrinsics", &command);
+        assert_eq!(loops.len(), 1, "{command}: {loops:?}");
+        assert_contains(&loops[0].1, "scalar`");
+    }
 }
 
 #[test]

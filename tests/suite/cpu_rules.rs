@@ -208,3 +208,118 @@ fn a_functions_page_has_its_instruction_mix() {
     let page = project.select(project.export(&[]).page("f"), "main").concat();
     assert_contains(page, "Instruction mix: MOV 75% · ADD 25%");
 }
+
+/// The vectorizer's refusal of the loop at `place`, for one reason.
+fn refusal(reason: &str, at: &str, place: &str, function: &str) -> String {
+    record("Analysis", &format!("loop-vectorize/{reason}"), at, function, &["String: no"])
+        + &missed_loop(place, function)
+}
+
+#[test]
+fn each_copy_of_a_loop_has_only_its_own_reasons_and_advice() {
+    let records = [
+        refusal("UnsafeDep", "a.c:7:5", "a.c:6:3", "serial"),
+        refusal("CantReorderFPOps", "a.c:8:5", "a.c:6:3", "sum"),
+        refusal("CantReorderFPOps", "a.c:8:5", "a.c:6:3", "total"),
+        String::from_iter(["serial", "sum", "total"].map(|name| size("a.c:5:0", name, 9))),
+    ];
+    let project = Project::new();
+    project.write("a.opt.yaml", records.concat()).write("run.folded", "serial 900\nsum 100\n");
+    let (reordered, dependent) = ("may not be reordered", "may depend on what another writes");
+
+    let export = project.export(&[]);
+    let promising =
+        message(export.one("findings", json!({ "routine": "sum", "severity": "warning" })));
+    assert!(
+        promising.contains("Allow reordering") && !promising.contains(dependent),
+        "{promising}"
+    );
+    assert_contains(
+        promising,
+        "copies in `total`. Other reasons keep it from being vectorized in `serial`",
+    );
+
+    project.build(&[]);
+    for (routine, own, other) in [("serial", dependent, reordered), ("sum", reordered, dependent)] {
+        let page = project.select(export.page(routine), ".finding, .loops > div");
+        assert_eq!(page.len(), 2);
+        assert!(page.iter().all(|row| row.contains(own) && !row.contains(other)), "{page:?}");
+    }
+
+    let export = project.export(&["--profile", "run.folded"]);
+    let hottest = export.one("findings", json!({ "routine": "serial" }));
+    assert!(
+        message(hottest).contains(dependent) && !message(hottest).contains("reorder"),
+        "{hottest}"
+    );
+    assert_ne!(hottest["fix_first"], true);
+}
+
+/// A project whose one function `f` has `body` on its second line.
+fn with_body(body: &str, records: &str) -> Project {
+    let project = Project::new();
+    project.write("a.c", format!("void f() {{\n{body}\n}}\n")).write("a.opt.yaml", records);
+    project
+}
+
+#[test]
+fn the_source_makes_a_general_reason_precise() {
+    let (range, carried) = ("CantIdentifyArrayBounds", "NonReductionValueUsedOutsideLoop");
+    for (reason, body, severity, words) in [
+        (range, "out[i] = table[in[i]];", "warning", "mark that restrict"),
+        (range, "out[in[i]]++;", "note", "an index that may repeat"),
+        (carried, "if (m < in[i]) m = in[i];", "warning", "-ffinite-math-only"),
+        (carried, "m = m * 31 + in[i];", "warning", "not a plain reduction"),
+    ] {
+        let records = refusal(reason, "a.c:2:1", "a.c:2:1", "f");
+        let export = with_body(&format!("for (i = 0; i < n; i++) {body}"), &records).export(&[]);
+        assert_contains(message(export.one("findings", json!({ "severity": severity }))), words);
+    }
+}
+
+#[test]
+fn a_loop_that_changes_its_bound_is_not_told_to_copy_it() {
+    let store = "ClobberedBy: store\n    DebugLoc: { File: a.c, Line: 2, Column: 40 }";
+    let kept = "licm/LoadWithLoopInvariantAddressInvalidated";
+    let records = record("Missed", kept, "a.c:2:20", "f", &["String: no"])
+        + &record("Missed", "gvn/LoadClobbered", "a.c:2:20", "f", &[store])
+        + &refusal("UnsupportedUncountableLoop", "a.c:2:1", "a.c:2:1", "f");
+    for (index, severity, words) in
+        [("i", "warning", "Copy the value"), ("q->n++", "note", "changes its own bound")]
+    {
+        let body = format!("for (i = 0; i < q->n; i++) q->items[{index}] = 1;");
+        let export = with_body(&body, &records).export(&[]);
+        let only = export.one("findings", json!({}));
+        assert_eq!(only["severity"], severity);
+        assert_contains(message(only), words);
+    }
+}
+
+#[test]
+fn a_static_initializer_owns_only_the_loops_that_nobody_wrote() {
+    let records = refusal("CantReorderFPOps", "a.c:2:1", "a.c:2:1", "_GLOBAL__sub_I_a.c");
+    for (body, is_implicit) in [("for (;;) sum += *at++;", false), ("static T all[9];", true)] {
+        let export = with_body(body, &records).export(&[]);
+        let words = message(export.one("findings", json!({})));
+        assert_eq!(words.contains("The compiler wrote this loop"), is_implicit, "{words}");
+    }
+}
+
+#[test]
+fn a_loop_of_intrinsics_is_vector_code() {
+    let refused = refusal("CFGNotUnderstood", "a.c:2:1", "a.c:2:1", "f") + &size("a.c:1:0", "f", 9);
+    let in_header = refusal("CantVectorizeStore", "/usr/lib/xmmintrin.h:9:1", "a.c:2:1", "f");
+    for (call, records, is_vector) in [
+        ("_mm_add_ps(a, b)", refused.clone(), true),
+        ("wrapper(a, b)", in_header + &size("a.c:1:0", "f", 9), true),
+        ("_mm_crc32_u8(a, b)", refused, false),
+    ] {
+        let project = with_body(&format!("for (;;) a = {call};"), &records);
+        project.build(&[]);
+        assert_eq!(
+            verdicts(&project, "f") == ["2:1 vectorized by hand, with intrinsics"],
+            is_vector
+        );
+        assert_eq!(project.export(&[]).all("findings").is_empty(), is_vector, "{call}");
+    }
+}

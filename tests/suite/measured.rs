@@ -5,7 +5,7 @@
 use itertools::Itertools;
 use serde_json::{Value, json};
 
-use crate::project::{Export, Project, assert_contains, fixture, message};
+use crate::project::{Export, Project, assert_contains, fixture, message, record};
 
 const PROFILE: [&str; 2] = ["--profile", "perf.data"];
 const SAMPLES: f64 = 664.0;
@@ -80,7 +80,7 @@ fn fix_first_is_what_is_hot_and_has_a_remedy() {
 }
 
 #[test]
-fn a_profile_changes_no_severity_and_fails_no_check() {
+fn a_profile_lowers_only_spills_that_cost_nothing_and_fails_no_check() {
     let project = Project::of("profiled");
     let severities = |export: Export| {
         let findings = export.all("findings").iter();
@@ -89,12 +89,45 @@ fn a_profile_changes_no_severity_and_fails_no_check() {
             .sorted()
             .collect_vec()
     };
-    assert_eq!(severities(project.export(&PROFILE)), severities(project.export(&[])));
+    let (measured, recorded) =
+        (severities(project.export(&PROFILE)), severities(project.export(&[])));
+    let changed = measured.iter().zip_eq(&recorded).filter(|(a, b)| a != b).map(|(it, _)| it);
+    assert_eq!(changed.collect_vec(), [r#""register-spills" 65 "note""#]);
     for (before, after) in [(&PROFILE[..], &[][..]), (&[], &PROFILE)] {
         project.build(before);
         let run = project.run(&[&["check", "--baseline", "site"], after].concat());
         assert_eq!(run.status, 0, "{}", run.stdout);
     }
+}
+
+#[test]
+fn spills_that_cost_nothing_are_a_note_that_no_check_depends_on() {
+    let project = Project::of("profiled");
+    project.build(&PROFILE);
+    let spills = |place: &str, name: &str| {
+        record("Missed", &format!("regalloc/{name}"), place, "energy", &["NumSpills: '9'"])
+    };
+    // This loop is the hottest, and has no stack access.
+    let made_up = spills("filter.c:14:3", "LoopSpillReloadCopies")
+        + &spills("filter.c:12:1", "SpillReloadCopies");
+    project.write("filter.opt.yaml", project.read("filter.opt.yaml") + &made_up);
+    let wanted = json!({ "rule": "register-spills", "routine": "energy" });
+    assert_eq!(project.export(&[]).one("findings", wanted.clone())["severity"], "warning");
+
+    let export = project.export(&PROFILE);
+    let cheap = export.one("findings", wanted);
+    assert_eq!(cheap["severity"], "note");
+    let mut later = export.all("findings").iter().skip_while(|found| *found != cheap);
+    assert!(later.all(|found| found["severity"] == "note"));
+
+    let check = |more: &[&str]| project.run(&[&["check", "--baseline", "site"], more].concat());
+    assert_eq!([check(&PROFILE).status, check(&[]).status], [1, 1]);
+    project.build(&PROFILE);
+    assert_eq!([check(&PROFILE).status, check(&[]).status], [0, 0]);
+    assert_contains(
+        check(&["--profile", "perf.data", "--format", "sarif"]).stdout,
+        "`energy` runs out",
+    );
 }
 
 #[test]

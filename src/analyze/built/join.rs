@@ -73,9 +73,9 @@ impl Claim {
         program: &Program,
     ) -> Option<Self> {
         let place = copy.remark.place.filter(|place| place.line > 0)?;
-        let obstacles = source_loop.obstacles.iter().filter(|_| outcome == Outcome::Missed);
-        let said =
-            obstacles.clone().flat_map(|obstacle| &obstacle.said).filter(|said| said.id == copy.id);
+        let obstacles =
+            source_loop.obstacles_in(copy.id).iter().filter(|_| outcome == Outcome::Missed);
+        let said = obstacles.clone().flat_map(|obstacle| &obstacle.said);
         let clues = said.filter_map(|said| said.remark.place).chain(copy.users_site(program));
         Some(Claim {
             source_loop: index,

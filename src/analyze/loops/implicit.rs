@@ -5,7 +5,7 @@ use ustr::Ustr;
 
 use crate::analyze::Program;
 use crate::analyze::occurrence::Occurrence;
-use crate::model::{Place, RoutineId, Toolchain, symbols};
+use crate::model::{Identity, Place, RoutineId, Toolchain, symbols};
 
 /// The functions that compilers write to set up and destroy static objects.
 const FOR_STATICS: [&str; 5] =
@@ -33,8 +33,7 @@ impl Callees {
 /// `verdict` is the vectorizer's on one copy of a loop.
 pub fn is_implicit(verdict: &Occurrence, callees: &mut Callees, program: &Program) -> bool {
     let Some(place) = verdict.remark.place else { return false };
-    let name = program.names.qualified(verdict.routine.identity.symbol);
-    if FOR_STATICS.iter().any(|start| name.starts_with(start)) {
+    if is_for_statics(verdict.routine.identity, program) && !is_written(verdict, place, program) {
         return true;
     }
     // Such a loop has no keyword, so it and its calls have the place of the array.
@@ -42,6 +41,23 @@ pub fn is_implicit(verdict: &Occurrence, callees: &mut Callees, program: &Progra
     Toolchain::of(verdict.routine, Some(place)).is_c_or_cpp()
         && callees.any(|callee| is_special_member(&program.names.qualified(*callee)))
         && !is_at_keyword(place, program)
+}
+
+fn is_for_statics(function: Identity, program: &Program) -> bool {
+    let name = program.names.qualified(function.symbol);
+    FOR_STATICS.iter().any(|start| name.starts_with(start))
+}
+
+/// An initializer also holds the loops of the constructors, functions and lambdas that it inlines.
+fn is_written(verdict: &Occurrence, place: Place, program: &Program) -> bool {
+    let text = program.text_of(place.file);
+    let is_in_a_function = || {
+        verdict.written_in(program).is_some_and(|holder| !is_for_statics(holder, program))
+            && text.as_ref().is_none_or(|text| text.function_around(place).is_some())
+    };
+    program.is_library(place)
+        || text.as_ref().is_some_and(|text| text.loop_of_verdict(place).is_some())
+        || is_in_a_function()
 }
 
 /// A range-based `for` also destroys its temporaries at its own place.

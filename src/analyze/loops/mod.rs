@@ -1,26 +1,32 @@
 //! Gathers what the compiler decided about the copies of each source loop, and why.
 
+mod by_hand;
 mod cause;
 mod implicit;
 mod obstacles;
 pub mod reloads;
 mod verdict;
+mod written;
 
+use foldhash::HashMap;
 use itertools::Itertools;
 
 use super::Program;
 use super::occurrence::{Occurrence, group_copies};
 use crate::model::{Cause, Extent, Fact, Place, RoutineId, Verdict};
-pub use obstacles::Obstacle;
+pub use obstacles::{Obstacle, Obstacles};
 pub use verdict::{Holder, LoopVerdict, verdicts};
+pub use written::is_changed_by_loop;
 
 #[derive(Default)]
 pub struct SourceLoop<'r> {
+    /// With those that the vectorizer refused, and that use vector intrinsics.
     pub vectorized: Vec<Occurrence<'r>>,
     pub refused: Vec<Occurrence<'r>>,
     pub unrolled: Vec<Occurrence<'r>>,
-    /// Why the refused copies were refused, the hardest to remove first.
-    pub obstacles: Vec<Obstacle<'r>>,
+    /// Those of all refused copies together. To word one copy, take [`SourceLoop::obstacles_in`].
+    pub obstacles: Obstacles<'r>,
+    obstacles_by_routine: HashMap<RoutineId, Obstacles<'r>>,
     /// The compiler wrote it, so the source has no loop to change.
     pub is_implicit: bool,
 }
@@ -32,7 +38,6 @@ pub fn all(program: &Program) -> Vec<SourceLoop<'_>> {
             || remark.stands_for_a_verdict();
         (is_decision && routine.is_on_cpu()).then_some(())
     });
-    let mut callees = implicit::Callees::default();
     let loops = groups.map(|copies| {
         let mut source_loop = SourceLoop::default();
         for copy in copies {
@@ -42,14 +47,16 @@ pub fn all(program: &Program) -> Vec<SourceLoop<'_>> {
                 _ => source_loop.refused.push(copy),
             }
         }
-        source_loop.is_implicit = source_loop
-            .refused
-            .first()
-            .is_some_and(|copy| implicit::is_implicit(copy, &mut callees, program));
         source_loop
     });
     let mut loops = loops.collect_vec();
     obstacles::fill(&mut loops, program);
+    let mut callees = implicit::Callees::default();
+    for source_loop in &mut loops {
+        let first = source_loop.refused.first();
+        source_loop.is_implicit =
+            first.is_some_and(|copy| implicit::is_implicit(copy, &mut callees, program));
+    }
     loops
 }
 
@@ -67,18 +74,17 @@ impl<'r> SourceLoop<'r> {
     }
 
     pub fn has(&self, cause: Cause) -> bool {
-        self.obstacles.iter().any(|obstacle| obstacle.cause == cause)
+        self.obstacles.has(cause)
+    }
+
+    /// Why the copies in one routine were refused.
+    pub fn obstacles_in(&self, routine: RoutineId) -> &Obstacles<'r> {
+        self.obstacles_by_routine.get(&routine).unwrap_or(Obstacles::NONE)
     }
 
     /// Where to show a copy. For a library's loop, that is the user's nearest known line.
     pub fn place_of(&self, copy: &Occurrence, program: &Program) -> Option<Place> {
-        let said = self.obstacles.iter().flat_map(|obstacle| &obstacle.said);
+        let said = self.obstacles_in(copy.id).iter().flat_map(|obstacle| &obstacle.said);
         copy.users_place(said.filter_map(|said| said.remark.place), program)
-    }
-
-    /// The inliner's refusals of the calls that block it, one for each callee.
-    pub fn blocking_calls(&self) -> impl Iterator<Item = &Occurrence<'r>> {
-        (self.obstacles.iter().flat_map(|obstacle| &obstacle.refusals))
-            .unique_by(|refusal| refusal.remark.callee().map(|callee| callee.symbol))
     }
 }

@@ -2,25 +2,76 @@
 //! the store that forces a load.
 
 use std::cell::OnceCell;
+use std::ops::Deref;
 
 use foldhash::HashMap;
 use itertools::Itertools;
 
 use super::SourceLoop;
+use super::by_hand::Intrinsics;
 use super::reloads::{self, Reload};
+use super::written::{self, PreciseCauses};
 use crate::analyze::Program;
 use crate::analyze::occurrence::Occurrence;
-use crate::model::{
-    Cause, Fact, OrderedMap, Phrase, Place, Remark, Routine, RoutineId, Span, Verdict,
-};
+use crate::model::{Cause, Fact, Phrase, Place, Remark, Routine, RoutineId, Span, Verdict};
 
-/// The reasons that come to one cause, from all copies of a loop.
+/// The reasons that come to one cause.
+#[derive(Clone)]
 pub struct Obstacle<'r> {
     pub cause: Cause,
     pub said: Vec<Occurrence<'r>>,
     /// For a call: the inliner's remark at each site whose callee is known.
     pub refusals: Vec<Occurrence<'r>>,
     pub reloads: Vec<Reload<'r>>,
+    /// The loop itself assigns to one of the values that it reloads.
+    pub changes_reloaded_value: bool,
+}
+
+/// One for each cause, the hardest to remove first.
+#[derive(Default)]
+pub struct Obstacles<'r>(Vec<Obstacle<'r>>);
+
+impl<'r> Obstacles<'r> {
+    pub const NONE: &'static Obstacles<'static> = &Obstacles(Vec::new());
+
+    pub fn has(&self, cause: Cause) -> bool {
+        self.iter().any(|obstacle| obstacle.cause == cause)
+    }
+
+    /// The inliner's refusals of the calls among them, one for each callee.
+    pub fn blocking_calls(&self) -> impl Iterator<Item = &Occurrence<'r>> {
+        (self.iter().flat_map(|obstacle| &obstacle.refusals))
+            .unique_by(|refusal| refusal.remark.callee().map(|callee| callee.symbol))
+    }
+
+    /// Whether both have the same causes at the same places.
+    pub fn are_like(&self, other: &Self) -> bool {
+        let outline = |obstacle: &Obstacle| {
+            let places = obstacle.said.iter().map(|said| said.remark.place);
+            (obstacle.cause, places.sorted().dedup().collect_vec())
+        };
+        self.iter().map(outline).eq(other.iter().map(outline))
+    }
+
+    fn add(&mut self, new: Obstacle<'r>) {
+        if let Some(known) = self.0.iter_mut().find(|known| known.cause == new.cause) {
+            known.said.extend(new.said);
+            known.refusals.extend(new.refusals);
+            known.reloads.extend(new.reloads);
+            known.changes_reloaded_value |= new.changes_reloaded_value;
+        } else {
+            self.0.push(new);
+            self.0.sort_by_key(|obstacle| obstacle.cause.position());
+        }
+    }
+}
+
+impl<'r> Deref for Obstacles<'r> {
+    type Target = [Obstacle<'r>];
+
+    fn deref(&self) -> &Self::Target {
+        &self.0
+    }
 }
 
 /// One routine's remarks, arranged for look-up.
@@ -79,64 +130,76 @@ impl<'r> Evidence<'r> {
     }
 }
 
+/// Also moves the copies that use vector intrinsics to the vectorized ones.
 pub fn fill<'r>(loops: &mut [SourceLoop<'r>], program: &Program) {
     let mut evidence: HashMap<RoutineId, Evidence> = HashMap::default();
+    let (mut intrinsics, mut precise) = (Intrinsics::of(program), PreciseCauses::default());
     for source_loop in loops {
-        let mut obstacles: OrderedMap<Cause, Obstacle> = OrderedMap::default();
-        for &copy in &source_loop.refused {
+        for copy in std::mem::take(&mut source_loop.refused) {
             let evidence = evidence.entry(copy.id).or_insert_with(|| Evidence::of(copy.routine));
-            let causes = evidence
-                .reasons(copy.remark)
-                .map(|reason| evidence.cause(reason, copy.remark))
-                .collect_vec();
-            // A call may change anything, and without a counter there is no bound to reload.
-            let may_be_reload =
-                !causes.contains(&Cause::Call) && !causes.contains(&Cause::NoCounter);
-            for (remark, cause) in evidence.reasons(copy.remark).zip(causes.iter().copied()) {
-                // Beside a more precise reason, a vague one adds nothing.
-                if remark.fact == Fact::VagueObstacle && cause == Cause::Unknown && causes.len() > 1
-                {
-                    continue;
-                }
-                let is_precise_there = |other: &Remark| {
-                    other.place == remark.place && other.fact.cause() != Cause::Unknown
-                };
-                if remark.fact == Fact::VagueObstacle
-                    && evidence.reasons(copy.remark).any(is_precise_there)
-                {
-                    continue;
-                }
-                // All uses of a library's accessor share its line, so a load there may be another's.
-                let reloads =
-                    match (cause, remark.place.filter(|place| !program.is_library(*place))) {
-                        (Cause::UnknownCount | Cause::UnknownRange, Some(place))
-                            if may_be_reload =>
-                        {
-                            reloads::on_line(
-                                evidence.reloads.get_or_init(|| reloads::of(copy.routine)),
-                                place,
-                            )
-                        }
-                        _ => &[],
-                    };
-                let cause = if reloads.is_empty() { cause } else { Cause::Reload };
-                let obstacle = obstacles.entry(cause).or_insert_with(|| Obstacle {
-                    cause,
-                    said: Vec::new(),
-                    refusals: Vec::new(),
-                    reloads: Vec::new(),
-                });
-                obstacle.said.push(Occurrence { remark, ..copy });
-                obstacle.reloads.extend(reloads);
-                if cause == Cause::Call {
-                    let refusal = evidence.refusal_at(remark.place);
-                    obstacle.refusals.extend(refusal.map(|remark| Occurrence { remark, ..copy }));
-                }
+            if intrinsics.are_used_by(&copy, evidence.reasons(copy.remark)) {
+                source_loop.vectorized.push(copy);
+                continue;
+            }
+            source_loop.refused.push(copy);
+            for obstacle in obstacles_of(copy, evidence, &mut precise, program) {
+                source_loop.obstacles_by_routine.entry(copy.id).or_default().add(obstacle.clone());
+                source_loop.obstacles.add(obstacle);
             }
         }
-        obstacles.sort_by_key(|cause, _| cause.position());
-        source_loop.obstacles = obstacles.into_values().collect();
     }
+}
+
+/// One for each reason that was given for a copy.
+fn obstacles_of<'r>(
+    copy: Occurrence<'r>,
+    evidence: &Evidence<'r>,
+    precise: &mut PreciseCauses,
+    program: &Program,
+) -> Vec<Obstacle<'r>> {
+    let reasons = || evidence.reasons(copy.remark);
+    let causes = reasons().map(|reason| evidence.cause(reason, copy.remark)).collect_vec();
+    // A call may change anything, and without a counter there is no bound to reload.
+    let may_be_reload = !causes.contains(&Cause::Call) && !causes.contains(&Cause::NoCounter);
+    let mut obstacles = Vec::new();
+    for (remark, cause) in reasons().zip(causes.iter().copied()) {
+        // Beside a more precise reason, a vague one adds nothing.
+        let is_precise_there =
+            |other: &Remark| other.place == remark.place && other.fact.cause() != Cause::Unknown;
+        if remark.fact == Fact::VagueObstacle
+            && (cause == Cause::Unknown && causes.len() > 1 || reasons().any(is_precise_there))
+        {
+            continue;
+        }
+        // A loop that calls, walks a list or searches carries more than an extreme, and most loops do.
+        let carries_more = cause == Cause::CarriedValue
+            && [Cause::Call, Cause::NoCounter, Cause::EarlyExit, Cause::UnknownCount]
+                .iter()
+                .any(|it| causes.contains(it));
+        let cause = if carries_more { cause } else { precise.of(cause, remark, &copy, program) };
+        // All uses of a library's accessor share its line, so a load there may be another's.
+        let mut reloads = match (cause, remark.place.filter(|place| !program.is_library(*place))) {
+            (Cause::UnknownCount | Cause::UnknownRange, Some(place)) if may_be_reload => {
+                reloads::on_line(evidence.reloads.get_or_init(|| reloads::of(copy.routine)), place)
+            }
+            _ => &[],
+        };
+        let changes_reloaded_value =
+            reloads.iter().any(|reload| written::is_changed_by_loop(reload.load, &copy, program));
+        // A loop that moves its own bound has an unknown count, whatever its pointers are.
+        if changes_reloaded_value && cause == Cause::UnknownCount {
+            reloads = &[];
+        }
+        let refusal = evidence.refusal_at(remark.place).filter(|_| cause == Cause::Call);
+        obstacles.push(Obstacle {
+            cause: if reloads.is_empty() { cause } else { Cause::Reload },
+            said: vec![Occurrence { remark, ..copy }],
+            refusals: Vec::from_iter(refusal.map(|remark| Occurrence { remark, ..copy })),
+            reloads: reloads.to_vec(),
+            changes_reloaded_value,
+        });
+    }
+    obstacles
 }
 
 impl Obstacle<'_> {
@@ -156,6 +219,9 @@ impl Obstacle<'_> {
             let phrase =
                 with_places(phrase, ", at ", self.reloads.iter().map(|reload| reload.load));
             return with_places(phrase, ", because of the store at ", stores);
+        }
+        if self.cause == Cause::UnknownCount && self.changes_reloaded_value {
+            return phrase.words(", because it changes its own bound");
         }
         let places = self.said.iter().filter_map(|copy| copy.remark.place);
         let places = places.filter(|place| Some(*place) != loop_place);

@@ -6,7 +6,7 @@ use super::SourceLoop;
 use crate::analyze::Program;
 use crate::analyze::occurrence::Occurrence;
 use crate::model::{
-    Extent, Fact, Identity, OrderedMap, Outcome, Phrase, Place, Remark, RoutineId, Verdict,
+    Extent, Fact, Identity, OrderedMap, Outcome, Phrase, Place, Remark, RoutineId, Span, Verdict,
 };
 use crate::support::text::{clip, counted};
 
@@ -20,7 +20,8 @@ pub struct LoopVerdict {
     pub vectorized_in: Vec<RoutineId>,
     /// What became of the copies, such as "not vectorized", each with the routines that it holds for.
     outcomes: Vec<(String, Phrase)>,
-    obstacle: Option<Phrase>,
+    /// The distinct first obstacles of the holders, each with the first routine that has it.
+    obstacles: Vec<(Phrase, Span)>,
 }
 
 /// A routine that holds a copy of a loop.
@@ -30,6 +31,8 @@ pub struct Holder {
     pub outcome: Outcome,
     /// An index into the verdict's outcomes.
     words: usize,
+    /// An index into the verdict's obstacles.
+    obstacle: Option<usize>,
 }
 
 impl LoopVerdict {
@@ -42,8 +45,22 @@ impl LoopVerdict {
         let others = others
             .map(|(_, (words, routines))| Phrase::new(words).words(" in ").and(routines.clone()));
         let is_refused_here = holder.is_some_and(|holder| holder.outcome == Outcome::Missed);
-        let why = |is_wanted| self.obstacle.clone().filter(|_| is_wanted);
-        first.into_iter().chain(why(is_refused_here)).chain(others).chain(why(!is_refused_here))
+        let why = match holder.and_then(|holder| holder.obstacle) {
+            Some(index) => Some(self.obstacles[index].0.clone()),
+            None if is_refused_here => None,
+            None => self.obstacle_elsewhere(),
+        };
+        let (why_here, why_there) = if is_refused_here { (why, None) } else { (None, why) };
+        first.into_iter().chain(why_here).chain(others).chain(why_there)
+    }
+
+    /// It names its routine if other copies have other obstacles.
+    fn obstacle_elsewhere(&self) -> Option<Phrase> {
+        let (why, routine) = self.obstacles.first().cloned()?;
+        Some(match self.obstacles.len() {
+            1 => why,
+            _ => Phrase::new("In ").then(routine).words(": ").and(why),
+        })
     }
 }
 
@@ -96,19 +113,20 @@ impl SourceLoop<'_> {
         let copies = decided.iter().chain(&self.unrolled).filter(|copy| copy.id == routine);
         // This copy is still a loop, so it is not the one that was fully unrolled.
         let copies = copies.filter(|copy| copy.remark.fact != Fact::Unrolled(Extent::Full));
-        let words =
-            copies.map(|copy| copy.remark.loop_success().unwrap_or_else(|| REFUSED.to_owned()));
+        let otherwise = if outcome == Outcome::Missed { REFUSED } else { BY_HAND };
+        let words = copies.map(|copy| outcome_of(copy, otherwise));
         let words = Phrase::new(words.unique().join(", "));
-        match self.first_obstacle(program).filter(|_| outcome == Outcome::Missed) {
+        match self.first_obstacle(routine, program).filter(|_| outcome == Outcome::Missed) {
             Some(why) => words.words(" · ").and(why),
             None => words,
         }
     }
 
     /// The loop's finding names them all.
-    fn first_obstacle(&self, program: &Program) -> Option<Phrase> {
-        let summary = self.obstacles.first()?.summary(self.refused.first()?.remark.place, program);
-        Some(match self.obstacles.len() - 1 {
+    fn first_obstacle(&self, routine: RoutineId, program: &Program) -> Option<Phrase> {
+        let obstacles = self.obstacles_in(routine);
+        let summary = obstacles.first()?.summary(self.refused.first()?.remark.place, program);
+        Some(match obstacles.len() - 1 {
             0 => summary,
             more => summary.words(format!(" (+{})", counted(more, "obstacle"))),
         })
@@ -124,8 +142,9 @@ impl SourceLoop<'_> {
             return None;
         }
         let mut by_routine: OrderedMap<RoutineId, Vec<String>> = OrderedMap::default();
-        for copy in copies() {
-            let words = copy.remark.loop_success().unwrap_or_else(|| REFUSED.to_owned());
+        for (index, copy) in copies().enumerate() {
+            let words =
+                outcome_of(copy, if index < self.vectorized.len() { BY_HAND } else { REFUSED });
             let outcomes = by_routine.entry(copy.id).or_default();
             if !outcomes.contains(&words) {
                 outcomes.push(words);
@@ -140,11 +159,21 @@ impl SourceLoop<'_> {
             let holders = holders.unique_by(|holder| program.names.short(holder.symbol));
             (words.clone(), Phrase::default().list(holders.map(|holder| program.mention(holder))))
         });
-        let holders = by_outcome.iter().enumerate().flat_map(|(words, (text, routines))| {
+        let mut obstacles: OrderedMap<Phrase, Span> = OrderedMap::default();
+        let mut holders = Vec::new();
+        for (words, (text, routines)) in by_outcome.iter().enumerate() {
             let outcome =
                 if text.starts_with(REFUSED) { Outcome::Missed } else { Outcome::Applied };
-            routines.iter().map(move |&routine| Holder { routine, outcome, words })
-        });
+            for &routine in routines {
+                let obstacle = self.first_obstacle(routine, program).map(|why| {
+                    let entry = obstacles.entry(why);
+                    let index = entry.index();
+                    entry.or_insert_with(|| program.mention(program.routine(routine).identity));
+                    index
+                });
+                holders.push(Holder { routine, outcome, words, obstacle });
+            }
+        }
         Some(LoopVerdict {
             source_loop: index,
             place: self.place_of(first, program),
@@ -154,12 +183,18 @@ impl SourceLoop<'_> {
                 .unwrap_or(first)
                 .written_in(program)
                 .filter(|_| !first.is_from_library(program)),
-            holders: holders.collect(),
+            holders,
             vectorized_in: self.vectorized.iter().map(|copy| copy.id).collect(),
             outcomes: outcomes.collect(),
-            obstacle: self.first_obstacle(program),
+            obstacles: obstacles.into_iter().collect(),
         })
     }
 }
 
 const REFUSED: &str = "not vectorized";
+const BY_HAND: &str = "vectorized by hand, with intrinsics";
+
+/// `if_refused` is for a copy that the compiler did nothing to.
+fn outcome_of(copy: &Occurrence, if_refused: &str) -> String {
+    copy.remark.loop_success().unwrap_or_else(|| if_refused.to_owned())
+}

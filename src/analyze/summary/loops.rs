@@ -52,9 +52,10 @@ impl LoopEntry {
         let mut copies: OrderedMap<usize, LoopCopy> = OrderedMap::default();
         for copy in vectorized {
             let held = copies.entry(copy.id.0).or_default();
+            // Intrinsics may be known only from the source. A build without it must lose no vectors.
+            let Some(words) = copy.remark.loop_success() else { continue };
             held.vectorized += copy.remark.count;
-            held.success =
-                held.success.or(copy.remark.loop_success().map(|words| Ustr::from(&words)));
+            held.success.get_or_insert_with(|| words.into());
         }
         for copy in refused.iter().filter(|copy| !is_gone(copy)) {
             copies.entry(copy.id.0).or_default().refused += copy.remark.count;

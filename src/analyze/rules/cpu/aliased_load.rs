@@ -6,9 +6,9 @@ use itertools::Itertools;
 use super::heat::Heat;
 use super::weight::Weight;
 use super::{Survey, needs};
-use crate::analyze::copies::{self, Copies, CopyCost, Found, Nouns};
-use crate::analyze::loops::SourceLoop;
+use crate::analyze::copies::{self, Account, Copies, CopyCost, Found, Nouns};
 use crate::analyze::loops::reloads::{self, Reload};
+use crate::analyze::loops::{SourceLoop, is_changed_by_loop};
 use crate::analyze::occurrence::{self, Occurrence};
 use crate::analyze::rules::{Comparing, Find, OtherBuild, Requires, Rule};
 use crate::analyze::summary::FindingEntry;
@@ -20,7 +20,7 @@ use crate::support::text::counted;
 pub const RULE: Rule = Rule {
     name: "aliased-load",
     tag: "aliasing",
-    revision: 1,
+    revision: 2,
     find: Find::WithCopies(find),
     comparing: Comparing {
         follows_source: true,
@@ -74,12 +74,12 @@ fn find<'p>(survey: &Survey<'p>) -> Vec<Found<'p>> {
     }
     let mut found = Vec::new();
     for (index, source_loop) in loops.iter().enumerate() {
-        let Some(reloads) = by_loop.remove(&index) else { continue };
+        let Some(mut reloads) = by_loop.remove(&index) else { continue };
+        reloads.retain(|(id, reload)| !is_moving_bound(reload.load, *id, source_loop, program));
         let holders: HashSet<RoutineId> = reloads.iter().map(|(id, _)| *id).collect();
         let copies = source_loop.refused.iter().filter(|copy| holders.contains(&copy.id));
-        let loads = reloads.iter().map(|(_, reload)| reload.load).sorted().dedup().collect();
         let repeated =
-            RepeatedLoads { index, source_loop, copies: copies.copied().collect(), reloads, loads };
+            RepeatedLoads { index, source_loop, copies: copies.copied().collect(), reloads };
         if let Some(finding) = repeated.finding(heat, program) {
             found.push(Found { finding, copies: Some(Box::new(repeated)) });
         }
@@ -91,6 +91,19 @@ fn is_candidate(source_loop: &SourceLoop) -> bool {
     source_loop.vectorized.is_empty() && !COVERED_BY.into_iter().any(|it| source_loop.has(it))
 }
 
+/// A bound that the loop itself changes has to be read again.
+fn is_moving_bound(
+    load: Place,
+    id: RoutineId,
+    source_loop: &SourceLoop,
+    program: &Program,
+) -> bool {
+    source_loop.refused.iter().find(|copy| copy.id == id).is_some_and(|copy| {
+        copy.remark.place.is_some_and(|start| start.is_on_line_of(load))
+            && is_changed_by_loop(load, copy, program)
+    })
+}
+
 fn is_unreported_in(_: &FindingEntry, other: &OtherBuild) -> bool {
     other.same_loop.is_some_and(|there| COVERED_BY.into_iter().any(|cause| there.has(cause)))
 }
@@ -100,8 +113,6 @@ struct RepeatedLoads<'p> {
     source_loop: &'p SourceLoop<'p>,
     copies: Vec<Occurrence<'p>>,
     reloads: Vec<(RoutineId, Reload<'p>)>,
-    /// Their distinct places, in order.
-    loads: Vec<Place>,
 }
 
 impl Copies for RepeatedLoads<'_> {
@@ -110,12 +121,18 @@ impl Copies for RepeatedLoads<'_> {
     }
 
     fn title(&self, lead: usize, program: &Program) -> Phrase {
-        let ending = format!(" repeats {} from a fixed address", counted(self.loads.len(), "load"));
+        let ending =
+            format!(" repeats {} from a fixed address", counted(self.loads(lead).len(), "load"));
         self.copies[lead].loop_name(program).words(ending)
     }
 
-    fn place(&self, _: usize, _: &Program) -> Option<Place> {
-        self.loads.first().copied()
+    fn place(&self, lead: usize, _: &Program) -> Option<Place> {
+        self.loads(lead).first().copied()
+    }
+
+    fn account(&self, lead: usize, program: &Program) -> Option<Account> {
+        let reasons = self.reasons_of(lead);
+        Some(Account { reasons, figure: self.weight(program).figure, section: None })
     }
 
     /// The records only guess that a load is in the loop. If the built loop lacks it, it has no share.
@@ -139,29 +156,57 @@ impl Copies for RepeatedLoads<'_> {
 }
 
 impl RepeatedLoads<'_> {
-    fn need(&self, lead: usize, program: &Program) -> Need {
-        let is_independent = !self.source_loop.has(Cause::Dependence);
-        let loop_place = needs::loop_place(self.source_loop, program).filter(|_| is_independent);
-        needs::at(&self.copies[lead], Target::RepeatedLoad { loop_place })
+    fn loads(&self, copy: usize) -> Vec<Place> {
+        self.places(copy, |reload| reload.load)
     }
 
-    fn finding(&self, heat: &Heat, program: &Program) -> Option<Finding> {
-        let RepeatedLoads { source_loop, copies, reloads, loads, .. } = self;
-        let first = copies.first()?;
-        let stores = reloads.iter().map(|(_, reload)| reload.store).sorted().dedup().collect_vec();
-        let last_line = loads.iter().chain(&stores).map(|place| place.line).max()?;
-        let lines = last_line.saturating_sub(first.remark.place?.line);
+    fn stores(&self, copy: usize) -> Vec<Place> {
+        self.places(copy, |reload| reload.store)
+    }
 
-        let said = reloads.iter().map(|&(id, Reload { remark, .. })| Occurrence {
+    /// Distinct, and in order.
+    fn places(&self, copy: usize, place: fn(&Reload) -> Place) -> Vec<Place> {
+        let own = self.reloads.iter().filter(|(id, _)| *id == self.copies[copy].id);
+        own.map(|(_, reload)| place(reload)).sorted().dedup().collect()
+    }
+
+    fn need(&self, lead: usize, program: &Program) -> Need {
+        let copy = &self.copies[lead];
+        let is_independent = !self.source_loop.has(Cause::Dependence)
+            && !self.source_loop.has(Cause::Scatter)
+            && !self.loads(lead).into_iter().any(|load| is_changed_by_loop(load, copy, program));
+        let loop_place = needs::loop_place(self.source_loop, program).filter(|_| is_independent);
+        needs::at(copy, Target::RepeatedLoad { loop_place })
+    }
+
+    /// It is the same for any loop, so the source is not read for it.
+    fn advice(&self, copy: usize) -> Option<&'static str> {
+        needs::at(&self.copies[copy], Target::RepeatedLoad { loop_place: None }).advice()
+    }
+
+    fn reasons_of(&self, copy: usize) -> Vec<Phrase> {
+        let [loads, stores] =
+            [self.loads(copy), self.stores(copy)].map(|it| it.into_iter().map(Span::Place));
+        let reason = Phrase::new("What is loaded at ").list(loads);
+        let reason = reason.words(" may be changed by the store at ").list(stores);
+        [reason].into_iter().chain(self.advice(copy).map(Phrase::new)).collect()
+    }
+
+    fn weight(&self, program: &Program) -> Weight {
+        let said = self.reloads.iter().map(|&(id, Reload { remark, .. })| Occurrence {
             id,
             routine: program.routine(id),
             remark,
         });
-        let weight = Weight::of(&said.collect_vec());
-        let places = |places: &[Place]| places.iter().copied().map(Span::Place).collect_vec();
-        let reason = Phrase::new("What is loaded at ").list(places(loads));
-        let reason = reason.words(" may be changed by the store at ").list(places(&stores));
-        let advice = self.need(0, program).advice().map(Phrase::new);
+        Weight::of(&said.collect_vec())
+    }
+
+    fn finding(&self, heat: &Heat, program: &Program) -> Option<Finding> {
+        let RepeatedLoads { source_loop, copies, .. } = self;
+        let first = copies.first()?;
+        let (loads, weight) = (self.loads(0), self.weight(program));
+        let last_line = loads.iter().chain(&self.stores(0)).map(|place| place.line).max()?;
+        let lines = last_line.saturating_sub(first.remark.place?.line);
         let is_warning = (lines <= SHORT_LOOP_LINES || weight.is_hot) && !source_loop.is_implicit;
         // In a list walk or a search, other loads take the time, so to hoist this one gains little.
         let is_counted = !source_loop.has(Cause::NoCounter) && !source_loop.has(Cause::EarlyExit);
@@ -173,8 +218,8 @@ impl RepeatedLoads<'_> {
             place: self.place(0, program),
             source_loop: Some(self.index),
             title: self.title(0, program),
-            has_remedy: is_warning && advice.is_some(),
-            reasons: [reason].into_iter().chain(advice).collect(),
+            has_remedy: is_warning && self.advice(0).is_some(),
+            reasons: self.reasons_of(0),
             weight: weight.amount,
             priority: (0.4 + 0.1 * loads.len().min(3) as f64)
                 * heat.of_copies(copies)

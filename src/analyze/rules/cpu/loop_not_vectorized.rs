@@ -2,23 +2,23 @@
 
 use std::collections::BTreeMap;
 
-use foldhash::HashSet;
+use foldhash::{HashMap, HashSet};
 use itertools::Itertools;
 
 use super::heat::Heat;
 use super::refusal::{Callee, Refusal};
 use super::weight::Weight;
 use super::{CALL, LOOP, Survey, needs};
-use crate::analyze::copies::{self, Copies, CopyCost, FindingCost, Found, Nouns};
+use crate::analyze::copies::{self, Account, Copies, CopyCost, FindingCost, Found, Nouns};
 use crate::analyze::costs::CodeShare;
-use crate::analyze::loops::{Obstacle, SourceLoop};
+use crate::analyze::loops::{Obstacle, Obstacles, SourceLoop};
 use crate::analyze::occurrence::{self, Occurrence};
 use crate::analyze::rules::{Comparing, Find, Rule};
 use crate::analyze::summary::FindingEntry;
 use crate::analyze::{Evidence, Program};
 use crate::model::{
-    About, Cause, Fact, Finding, Identity, Language, Phrase, Place, Request, Severity, Span,
-    Symptom, Toolchain,
+    About, Cause, Fact, Finding, Identity, Language, Phrase, Place, Request, RoutineId, Severity,
+    Span, Symptom, Toolchain,
 };
 use crate::remedy::{Need, Target};
 use crate::support::text::counted;
@@ -26,7 +26,7 @@ use crate::support::text::counted;
 pub const RULE: Rule = Rule {
     name: LOOP,
     tag: "vectorize",
-    revision: 1,
+    revision: 2,
     find: Find::WithCopies(find),
     comparing: Comparing {
         follows_source: true,
@@ -50,7 +50,7 @@ fn find<'p>(survey: &Survey<'p>) -> Vec<Found<'p>> {
     let mut found = Vec::new();
     for (index, source_loop) in survey.loops.iter().enumerate() {
         let Some(first) = source_loop.refused.first() else { continue };
-        let scalar = ScalarLoop { index, source_loop };
+        let scalar = ScalarLoop::new(index, source_loop, survey.program);
         let mut finding = scalar.finding(&survey.heat, survey.program);
         // The pragma's own warning gives the same reasons.
         if first.remark.place.is_some_and(|place| forced.contains(&place)) {
@@ -69,16 +69,27 @@ fn follows_from(scalar_loop: &FindingEntry, cause: &FindingEntry) -> bool {
 struct ScalarLoop<'p> {
     index: usize,
     source_loop: &'p SourceLoop<'p>,
+    /// The refused ones, with the most promising first.
+    copies: Vec<Occurrence<'p>>,
+    promises: HashMap<RoutineId, Promise>,
+}
+
+/// What can be done about the copies in one routine.
+#[derive(Clone, Copy)]
+struct Promise {
+    is_warning: bool,
+    has_remedy: bool,
 }
 
 impl Copies for ScalarLoop<'_> {
     fn all(&self) -> &[Occurrence<'_>] {
-        &self.source_loop.refused
+        &self.copies
     }
 
     fn title(&self, lead: usize, program: &Program) -> Phrase {
         let title = self.all()[lead].loop_name(program).words(" is not vectorized");
-        match (&self.source_loop.obstacles[..], refusals(self.source_loop).exactly_one()) {
+        let obstacles = self.obstacles(lead);
+        match (&obstacles[..], refusals(obstacles).exactly_one()) {
             ([_], Ok(refusal)) => title
                 .words(", because ")
                 .then(program.mention(refusal.callee))
@@ -112,8 +123,38 @@ impl Copies for ScalarLoop<'_> {
         (costs, nouns)
     }
 
+    fn account(&self, lead: usize, program: &Program) -> Option<Account> {
+        Some(self.account_of(lead, program))
+    }
+
+    fn has_remedy(&self, lead: usize) -> bool {
+        self.promise(lead).has_remedy
+    }
+
+    fn own_reason(
+        &self,
+        copy: usize,
+        lead: usize,
+        _: Option<&FindingCost>,
+        program: &Program,
+    ) -> Option<Phrase> {
+        if self.obstacles(copy).are_like(self.obstacles(lead)) {
+            return None;
+        }
+        let reasons = self.account_of(copy, program).reasons.into_iter();
+        let joined = reasons.reduce(|all, next| all.words(". ").and(next));
+        Some(joined.unwrap_or_else(|| Phrase::new("The compiler gave no reason")))
+    }
+
     fn reasons(&self, order: &[usize], _: Option<&FindingCost>, program: &Program) -> Vec<Phrase> {
-        let in_order = order.iter().map(|index| self.all()[*index]).collect_vec();
+        let leading = self.obstacles(order[0]);
+        let (alike, unlike): (Vec<_>, Vec<_>) = (order.iter().map(|index| self.copies[*index]))
+            .partition(|copy| self.source_loop.obstacles_in(copy.id).are_like(leading));
+        let unlike = unlike.iter().map(|copy| copy.routine.identity);
+        let unlike = unlike.unique_by(|identity| program.names.short(identity.symbol));
+        let unlike = unlike.map(|identity| program.mention(identity)).collect_vec();
+        let with_other_reasons = (!unlike.is_empty())
+            .then(|| Phrase::new("Other reasons keep it from being vectorized in ").list(unlike));
         let vectorized = &self.source_loop.vectorized;
         let with_vectors = vectorized.first().map(|copy| {
             let variant = copy.routine.copy.map_or(String::new(), |label| format!(" ({label})"));
@@ -121,12 +162,13 @@ impl Copies for ScalarLoop<'_> {
             let phrase = Phrase::new(format!("It is vectorized in {places}, such as in "));
             phrase.then(program.mention(copy.routine.identity)).words(variant)
         });
-        occurrence::elsewhere(&in_order, program).into_iter().chain(with_vectors).collect()
+        let with_same_reasons = occurrence::elsewhere(&alike, program);
+        [with_same_reasons, with_other_reasons, with_vectors].into_iter().flatten().collect()
     }
 
-    fn needs(&self, _: usize, Evidence { program, .. }: Evidence) -> Vec<Need> {
+    fn needs(&self, lead: usize, Evidence { program, .. }: Evidence) -> Vec<Need> {
         let mut all = Vec::new();
-        for obstacle in &self.source_loop.obstacles {
+        for obstacle in self.obstacles(lead).iter() {
             let has_no_callee =
                 obstacle.refusals.iter().all(|call| Refusal::of(call.remark).is_none());
             all.push(match obstacle.cause {
@@ -136,13 +178,28 @@ impl Copies for ScalarLoop<'_> {
                 _ => needs::of_obstacle(obstacle, self.source_loop, program),
             });
         }
-        let calls = self.source_loop.blocking_calls();
+        let calls = self.obstacles(lead).blocking_calls();
         all.extend(calls.filter_map(|call| needs::of_refused_call(call, program)));
         all
     }
 }
 
 impl<'p> ScalarLoop<'p> {
+    fn new(index: usize, source_loop: &'p SourceLoop<'p>, program: &Program) -> Self {
+        let promises = promises(source_loop, program);
+        let mut copies = source_loop.refused.clone();
+        copies.sort_by_key(|copy| (!promises[&copy.id].is_warning, !promises[&copy.id].has_remedy));
+        ScalarLoop { index, source_loop, copies, promises }
+    }
+
+    fn obstacles(&self, copy: usize) -> &Obstacles<'p> {
+        self.source_loop.obstacles_in(self.copies[copy].id)
+    }
+
+    fn promise(&self, copy: usize) -> Promise {
+        self.promises[&self.copies[copy].id]
+    }
+
     /// Each blocking call of a small callee, with the share of the run that it causes there.
     fn time_in_small_callees(&self, evidence: Evidence) -> Vec<(Occurrence<'p>, f64)> {
         let Evidence { program, built, costs: Some(costs) } = evidence else { return Vec::new() };
@@ -168,49 +225,63 @@ impl<'p> ScalarLoop<'p> {
         times
     }
 
-    fn finding(&self, heat: &Heat, program: &Program) -> Finding {
-        let source_loop = self.source_loop;
-        let SourceLoop { refused, vectorized, obstacles, .. } = source_loop;
-        let (first, weight) = (refused[0], Weight::of(refused));
-        let is_warning = is_warning(source_loop, &weight, program);
-
-        let mut phrases = reasons(source_loop, program);
-        if is_warning {
+    fn account_of(&self, index: usize, program: &Program) -> Account {
+        let (source_loop, copy, obstacles) =
+            (self.source_loop, self.copies[index], self.obstacles(index));
+        let mut phrases = reasons(source_loop, copy.id, program);
+        if self.promise(index).is_warning {
             let advice = obstacles.iter().filter_map(|why| advice(why, source_loop, program));
             phrases.extend(advice.unique().take(2).map(Phrase::new));
         }
         if source_loop.is_implicit {
             phrases.insert(0, Phrase::new("The compiler wrote this loop itself"));
         }
-        if let Some(place) = first.remark.place.filter(|_| first.is_from_library(program)) {
+        if let Some(place) = copy.remark.place.filter(|_| copy.is_from_library(program)) {
             let origin = Phrase::new("The loop is inlined from a library, at ");
             phrases.push(origin.then(Span::Place(place)));
         }
-
-        let discount = if vectorized.is_empty() { 1.0 } else { 0.6 };
-        let cause = obstacles.first().map_or(Cause::Unknown, |why| why.cause);
         let count = (!obstacles.is_empty()).then(|| counted(obstacles.len(), "obstacle"));
+        Account {
+            reasons: phrases,
+            figure: Weight::of(&[copy]).figure.or(count),
+            section: Some(first_cause(obstacles).section()),
+        }
+    }
+
+    fn finding(&self, heat: &Heat, program: &Program) -> Finding {
+        let ScalarLoop { source_loop, copies, .. } = self;
+        let (first, weight, own) = (copies[0], Weight::of(copies), self.obstacles(0));
+        let Promise { is_warning, has_remedy } = self.promise(0);
+        let Account { reasons, figure, section } = self.account_of(0, program);
+        let discount = if source_loop.vectorized.is_empty() { 1.0 } else { 0.6 };
+        // What tells the finding apart is of all copies, so that it stays when another one leads.
+        let (function, all) =
+            (source_loop.refused[0].source_function(program), &source_loop.obstacles);
         Finding {
             rule: RULE.name,
             severity: if is_warning { Severity::Warning } else { Severity::Note },
             routine: Some(first.id),
-            also_in: occurrence::other_holders(refused),
+            also_in: occurrence::other_holders(copies),
             place: self.place(0, program),
             source_loop: Some(self.index),
             title: self.title(0, program),
-            reasons: phrases,
+            reasons,
             weight: weight.amount,
-            has_remedy: is_warning && has_remedy(source_loop, program),
-            priority: discount * least_chance(source_loop, program) * heat.of_copies(refused)
-                / obstacles.len().max(1) as f64,
-            figure: weight.figure.or(count),
-            about: Some(About::Loop { function: first.source_function(program), cause }),
-            symptoms: obstacles.iter().map(|why| Symptom::Obstacle(why.cause)).collect(),
+            has_remedy,
+            priority: discount * least_chance(own, program) * heat.of_copies(copies)
+                / own.len().max(1) as f64,
+            figure: weight.figure.or(figure),
+            about: Some(About::Loop { function, cause: first_cause(all) }),
+            symptoms: all.iter().map(|why| Symptom::Obstacle(why.cause)).collect(),
             blames: blames(source_loop),
-            section: Some(cause.section()),
+            section,
             ..Finding::default()
         }
     }
+}
+
+fn first_cause(obstacles: &Obstacles) -> Cause {
+    obstacles.first().map_or(Cause::Unknown, |why| why.cause)
 }
 
 /// The loops that a pragma wanted vectorized in vain.
@@ -222,33 +293,35 @@ fn forced_loops(program: &Program) -> HashSet<Place> {
 
 /// The sites of the calls that a loop's warning names.
 pub fn blamed_calls(loops: &[SourceLoop], program: &Program) -> HashSet<Place> {
-    let blocked = loops.iter().filter(|source_loop| {
-        source_loop.has(Cause::Call)
-            && is_warning(source_loop, &Weight::of(&source_loop.refused), program)
-    });
-    let refusals = blocked.flat_map(|blocked| &blocked.obstacles).flat_map(|call| &call.refusals);
-    refusals.filter_map(|refusal| refusal.remark.place).collect()
+    let mut sites = HashSet::default();
+    for blocked in loops.iter().filter(|source_loop| source_loop.has(Cause::Call)) {
+        let promises = promises(blocked, program);
+        let refusals = blocked.obstacles.iter().flat_map(|call| &call.refusals);
+        let named = refusals.filter(|refusal| promises[&refusal.id].is_warning);
+        sites.extend(named.filter_map(|refusal| refusal.remark.place));
+    }
+    sites
 }
 
 /// The callees that block a loop, whether or not the compiler had their code.
 pub fn blames(source_loop: &SourceLoop) -> Vec<Identity> {
-    source_loop.blocking_calls().filter_map(|call| call.remark.callee()).collect()
+    source_loop.obstacles.blocking_calls().filter_map(|call| call.remark.callee()).collect()
 }
 
-/// Each obstacle with the compiler's words, then why the calls among them were not inlined.
-pub fn reasons(source_loop: &SourceLoop, program: &Program) -> Vec<Phrase> {
+/// Each obstacle in one routine with the compiler's words, then why the calls among them were not inlined.
+pub fn reasons(source_loop: &SourceLoop, routine: RoutineId, program: &Program) -> Vec<Phrase> {
     let place = source_loop.refused.first().and_then(|copy| copy.remark.place);
-    let obstacles =
-        source_loop.obstacles.iter().map(|why| why.summary(place, program).then(why.quote()));
+    let own = source_loop.obstacles_in(routine);
+    let obstacles = own.iter().map(|why| why.summary(place, program).then(why.quote()));
     // Instantiations of one template that are refused alike are named once.
-    let refusals = refusals(source_loop)
+    let refusals = refusals(own)
         .unique_by(|refusal| (program.names.plain(refusal.callee.symbol), refusal.why(None).0));
     let refusals = refusals.map(|refusal| refusal.why(Some(program.mention(refusal.callee))).0);
     obstacles.chain(refusals.take(2)).collect()
 }
 
-fn refusals<'r>(source_loop: &SourceLoop<'r>) -> impl Iterator<Item = Refusal<'r>> {
-    source_loop.blocking_calls().filter_map(|call| Refusal::of(call.remark))
+fn refusals<'r>(obstacles: &Obstacles<'r>) -> impl Iterator<Item = Refusal<'r>> {
+    obstacles.blocking_calls().filter_map(|call| Refusal::of(call.remark))
 }
 
 /// From 0 to 1. Inlining only frees a loop of a callee that is small and does nothing else.
@@ -278,26 +351,34 @@ fn advice(why: &Obstacle, source_loop: &SourceLoop, program: &Program) -> Option
 }
 
 /// That of the hardest obstacle.
-fn least_chance(source_loop: &SourceLoop, program: &Program) -> f64 {
-    let chances = source_loop.obstacles.iter().map(|obstacle| chance(obstacle, program));
+fn least_chance(obstacles: &Obstacles, program: &Program) -> f64 {
+    let chances = obstacles.iter().map(|obstacle| chance(obstacle, program));
     chances.reduce(f64::min).unwrap_or(Cause::Unknown.chance())
 }
 
 /// Every obstacle must go. One may be a long shot, but a loop with two is serial by its nature.
-fn has_remedy(source_loop: &SourceLoop, program: &Program) -> bool {
-    let obstacles = &source_loop.obstacles;
+fn has_remedy(obstacles: &Obstacles, source_loop: &SourceLoop, program: &Program) -> bool {
     let long_shots = obstacles.iter().filter(|why| chance(why, program) <= LEAST_CHANCE).count();
     !obstacles.is_empty()
         && long_shots <= 1
         && obstacles.iter().all(|why| advice(why, source_loop, program).is_some())
 }
 
-fn is_warning(source_loop: &SourceLoop, weight: &Weight, program: &Program) -> bool {
-    let is_gone = source_loop.refused.iter().all(|copy| source_loop.is_unrolled_away(copy.id));
-    let is_within_reach = source_loop.obstacles.len() < MANY_OBSTACLES
-        && least_chance(source_loop, program) >= LEAST_CHANCE;
-    !is_gone
-        && !source_loop.is_implicit
-        && !source_loop.has(Cause::Disabled)
-        && (is_within_reach || weight.is_hot)
+/// For each routine with a refused copy.
+fn promises(source_loop: &SourceLoop, program: &Program) -> HashMap<RoutineId, Promise> {
+    let is_hot = Weight::of(&source_loop.refused).is_hot;
+    let promise = |routine: RoutineId| {
+        let obstacles = source_loop.obstacles_in(routine);
+        let is_within_reach =
+            obstacles.len() < MANY_OBSTACLES && least_chance(obstacles, program) >= LEAST_CHANCE;
+        let is_warning = !source_loop.is_unrolled_away(routine)
+            && !source_loop.is_implicit
+            && !obstacles.has(Cause::Disabled)
+            && (is_within_reach || is_hot);
+        Promise {
+            is_warning,
+            has_remedy: is_warning && has_remedy(obstacles, source_loop, program),
+        }
+    };
+    source_loop.refused.iter().map(|copy| (copy.id, promise(copy.id))).collect()
 }

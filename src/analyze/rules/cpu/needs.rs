@@ -30,9 +30,13 @@ pub fn loop_place(source_loop: &SourceLoop, program: &Program) -> Option<Place> 
 }
 
 pub fn of_obstacle(obstacle: &Obstacle, source_loop: &SourceLoop, program: &Program) -> Need {
-    let is_serial = SERIAL.into_iter().any(|cause| source_loop.has(cause));
+    let beside_it = source_loop.obstacles_in(obstacle.said[0].id);
+    let is_serial = SERIAL.into_iter().any(|cause| beside_it.has(cause));
+    // A copy of a value that the loop changes must be stored back, as for any write to one address.
+    let is_written_back = obstacle.cause == Cause::Reload && obstacle.changes_reloaded_value;
+    let cause = if is_written_back { Cause::OneAddress } else { obstacle.cause };
     let place = loop_place(source_loop, program);
-    at(&obstacle.said[0], Target::Loop { cause: obstacle.cause, place, is_serial })
+    at(&obstacle.said[0], Target::Loop { cause, place, is_serial })
 }
 
 /// `None` if no attribute on a function of the user's would overturn the refusal.

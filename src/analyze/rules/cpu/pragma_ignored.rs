@@ -5,7 +5,7 @@ use itertools::Itertools;
 
 use super::weight::Weight;
 use super::{Survey, loop_not_vectorized};
-use crate::analyze::copies::{self, Copies, CopyCost, Found, Nouns};
+use crate::analyze::copies::{self, Account, Copies, CopyCost, Found, Nouns};
 use crate::analyze::loops::SourceLoop;
 use crate::analyze::occurrence::{self, Occurrence, group_copies};
 use crate::analyze::rules::{Comparing, Find, Rule};
@@ -51,8 +51,8 @@ fn find<'p>(survey: &Survey<'p>) -> Vec<Found<'p>> {
         let Some(request) = request(copies[0].remark) else { continue };
         let same_place = refused.get(&(copies[0].id, copies[0].remark.place));
         let scalar_loop = same_place.copied().filter(|_| request == Request::Vectorize);
-        let pragma = IgnoredPragma { copies, request };
-        let finding = pragma.finding(scalar_loop, program);
+        let pragma = IgnoredPragma { copies, request, scalar_loop };
+        let finding = pragma.finding(program);
         found.push(Found { finding, copies: Some(Box::new(pragma)) });
     }
     found
@@ -61,6 +61,7 @@ fn find<'p>(survey: &Survey<'p>) -> Vec<Found<'p>> {
 struct IgnoredPragma<'p> {
     copies: Vec<Occurrence<'p>>,
     request: Request,
+    scalar_loop: Option<&'p SourceLoop<'p>>,
 }
 
 impl Copies for IgnoredPragma<'_> {
@@ -77,6 +78,11 @@ impl Copies for IgnoredPragma<'_> {
         self.copies[lead].users_place(std::iter::empty(), program)
     }
 
+    fn account(&self, lead: usize, program: &Program) -> Option<Account> {
+        let figure = Weight::of(&self.copies).figure;
+        Some(Account { reasons: self.reasons_of(lead, program), figure, section: None })
+    }
+
     fn measure(&self, evidence: Evidence) -> (Vec<CopyCost>, Nouns) {
         let of_copy = |copy: &Occurrence| {
             let loops = copy.remark.place.map(|place| evidence.built.loops_at(copy.id, place));
@@ -87,20 +93,25 @@ impl Copies for IgnoredPragma<'_> {
 }
 
 impl IgnoredPragma<'_> {
-    fn finding(&self, scalar_loop: Option<&SourceLoop>, program: &Program) -> Finding {
+    fn reasons_of(&self, copy: usize, program: &Program) -> Vec<Phrase> {
+        let routine = self.copies[copy].id;
+        let obstacles =
+            self.scalar_loop.map(|it| loop_not_vectorized::reasons(it, routine, program));
+        obstacles.filter(|reasons| !reasons.is_empty()).unwrap_or_else(|| {
+            let own = self.copies.iter().filter(|other| other.id == routine);
+            vec![compilers_reason(&own.copied().collect_vec())]
+        })
+    }
+
+    fn finding(&self, program: &Program) -> Finding {
         let (first, weight) = (self.copies[0], Weight::of(&self.copies));
-        let mut reasons =
-            scalar_loop.map_or(Vec::new(), |it| loop_not_vectorized::reasons(it, program));
-        if reasons.is_empty() {
-            reasons.push(compilers_reason(&self.copies));
-        }
         Finding {
             rule: RULE.name,
             routine: Some(first.id),
             also_in: occurrence::other_holders(&self.copies),
             place: self.place(0, program),
             title: self.title(0, program),
-            reasons,
+            reasons: self.reasons_of(0, program),
             weight: weight.amount,
             has_remedy: !first.is_from_library(program),
             // Whoever wrote the pragma knew that the loop matters.
@@ -110,7 +121,7 @@ impl IgnoredPragma<'_> {
                 function: first.source_function(program),
                 request: self.request,
             }),
-            blames: scalar_loop.map(loop_not_vectorized::blames).unwrap_or_default(),
+            blames: self.scalar_loop.map(loop_not_vectorized::blames).unwrap_or_default(),
             ..Finding::default()
         }
     }

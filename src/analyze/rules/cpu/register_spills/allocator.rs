@@ -103,7 +103,9 @@ impl<'r> Spiller<'r> {
             return CopyCost { place: cost.place.or_else(recorded_at), ..cost };
         }
         let loops = worst_loop.remark.place.map(|place| evidence.built.loops_at(self.id, place));
-        CopyCost::of_loops(&self.copy(), &loops.unwrap_or_default(), evidence)
+        let cost = CopyCost::of_loops(&self.copy(), &loops.unwrap_or_default(), evidence);
+        // A loop without samples has none on its stack accesses.
+        CopyCost { on_stack: (cost.share == CodeShare::Exact(0.0)).then_some(0.0), ..cost }
     }
 
     /// The same with the loop that a profile shows to be worst.
@@ -174,6 +176,12 @@ struct SharedSpills<'p> {
     copies: Vec<Occurrence<'p>>,
 }
 
+impl SharedSpills<'_> {
+    fn reason(&self, copy: usize, cost: Option<&FindingCost>) -> Phrase {
+        self.spillers[copy].as_it_ran(cost.map(|cost| &cost.copies[copy])).reason()
+    }
+}
+
 impl Copies for SharedSpills<'_> {
     fn all(&self) -> &[Occurrence<'_>] {
         &self.copies
@@ -197,8 +205,9 @@ impl Copies for SharedSpills<'_> {
         cost: Option<&FindingCost>,
         program: &Program,
     ) -> Vec<Phrase> {
-        let mut main = self.own_reason(order[0], cost).unwrap_or_default();
+        let mut main = self.reason(order[0], cost);
         if let Some((on_stack, share)) = cost.and_then(|cost| cost.removable_share.zip(cost.share))
+            && share.value > 0.0
         {
             let part = percent(on_stack / share.value);
             main = main.words(format!(", and {part} of its time is on its stack accesses"));
@@ -211,8 +220,14 @@ impl Copies for SharedSpills<'_> {
         [main].into_iter().chain(elsewhere).collect()
     }
 
-    fn own_reason(&self, copy: usize, cost: Option<&FindingCost>) -> Option<Phrase> {
-        Some(self.spillers[copy].as_it_ran(cost.map(|cost| &cost.copies[copy])).reason())
+    fn own_reason(
+        &self,
+        copy: usize,
+        _: usize,
+        cost: Option<&FindingCost>,
+        _: &Program,
+    ) -> Option<Phrase> {
+        Some(self.reason(copy, cost))
     }
 
     fn needs(&self, lead: usize, evidence: Evidence) -> Vec<Need> {
