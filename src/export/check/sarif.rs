@@ -76,12 +76,13 @@ pub fn write(check: &Check, settings: &Settings, mut out: impl Write) -> io::Res
             &mut checkout,
         ));
     }
-    let warnings = check.ranks.iter().filter(|&&rank| !report.findings[rank].severity.is_note());
+    let warnings =
+        check.ranks.iter().filter(|&&rank| !report.findings[rank].recorded_severity.is_note());
     for &rank in check.failing.iter().chain(warnings).chain(&check.others).unique() {
         let finding = &report.findings[rank];
         let mut result = result(
             finding.rule,
-            finding.severity,
+            finding.recorded_severity,
             &finding.message(),
             place_of(finding, report),
             &fingerprints[&rank],
