@@ -32,7 +32,9 @@ impl<'s> Code<'s> {
             let is_moving = || with_descendants(target).any(|it| it.kind() == "update_expression");
             with_descendants(target).any(is_subscript) || is_dereference(target) && is_moving()
         };
-        let writes = self.writes().filter(|write| !is_element(write.target));
+        let writes = self
+            .writes()
+            .filter(|write| !is_element(write.target) && !self.has_in("initializer", write.node));
         let by_variable = writes.into_group_map_by(|write| self.source.spelling(write.target));
         let uses = by_variable.iter().map(|(name, writes)| self.use_of(name, writes)).collect_vec();
         uses.contains(&Use::Extreme) && !uses.contains(&Use::Carried)
@@ -43,7 +45,8 @@ impl<'s> Code<'s> {
         let is_mention = |node: &Node| {
             node.kind() == first.target.kind() && self.source.spelling(*node) == variable
         };
-        let mentions = self.nodes().filter(is_mention).collect_vec();
+        let mentions = self.nodes().filter(is_mention);
+        let mentions = mentions.filter(|it| !self.has_in("initializer", *it)).collect_vec();
         let is_only_in = |places: &[Node]| {
             mentions.iter().all(|mention| places.iter().any(|place| holds(*place, *mention)))
         };
@@ -58,12 +61,9 @@ impl<'s> Code<'s> {
         };
         let is_sum = writes.iter().all(|write| is_added(write) && !reads_itself(write))
             && is_only_in(&writes.iter().map(|write| write.node).collect_vec());
-        let head = ["initializer", "update"].map(|field| self.node.child_by_field_name(field));
-        let is_counter = writes.iter().all(|write| {
-            let [is_start, is_step] = head.map(|part| part.is_some_and(|it| holds(it, write.node)));
-            is_start
-                || is_step && is_added(write)
-                || write.value.is_none() && self.guard_of(write).is_none()
+        let is_counter = writes.iter().all(|write| match write.value {
+            Some(_) => is_added(write) && self.has_in("update", write.node),
+            None => self.guard_of(write).is_none(),
         });
         let is_set_first = has_token(first.node, "=")
             && mentions.first() == Some(&first.target)
@@ -120,6 +120,11 @@ impl<'s> Code<'s> {
         is_extreme.then_some(write.node)
     }
 
+    /// `part` is one of the three in the head of a `for`.
+    fn has_in(&self, part: &str, node: Node) -> bool {
+        self.node.child_by_field_name(part).is_some_and(|part| holds(part, node))
+    }
+
     /// The nearest `if` around it in this loop.
     fn guard_of(&self, write: &Write<'s>) -> Option<Node<'s>> {
         let mut around = with_ancestors(write.node).take_while(|node| *node != self.node);
@@ -169,6 +174,7 @@ mod tests {
     fn an_integer_or_a_list_walk_is_no_floating_point_extreme() {
         for (head, is_extreme) in [
             ("long double m = 0; @for (i = 0; i < n; i++)", true),
+            ("float m; @for (i = 0, m = 0; i < n; i++)", true),
             ("unsigned long m = 0; @for (i = 0; i < n; i++)", false),
             ("float m = 0; @for (x = first; x; x = x->next)", false),
         ] {
