@@ -91,10 +91,12 @@ pub fn run(mut model: Model, sources: BTreeMap<Ustr, Source>, options: Options) 
     let spots = profile
         .zip(matched_costs)
         .map(|(profile, costs)| spots::all(&profile, &program, &built, costs));
+    let spots = spots.unwrap_or_default();
 
     // The findings, and a table beside them for each thing that is learnt about them later.
     let found = rules::run(evidence, &loops);
-    let finding_costs: Vec<_> = found.par_iter().map(|it| rules::cost_of(it, evidence)).collect();
+    let finding_costs: Vec<_> =
+        found.par_iter().map(|it| rules::cost_of(it, evidence, &spots)).collect();
     let (shown, hidden) = hidden::split(Row::join(&found, &finding_costs), &ignore, &program);
     let groups = rules::group(&shown, &program);
     let ranked = rank::sorted(Row::with_groups(shown, &groups), evidence);
@@ -118,7 +120,7 @@ pub fn run(mut model: Model, sources: BTreeMap<Ustr, Source>, options: Options) 
         program,
         built,
         profile: costs,
-        spots: spots.unwrap_or_default(),
+        spots,
         findings,
         verdicts,
         totals,

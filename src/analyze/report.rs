@@ -6,7 +6,6 @@ use std::sync::Arc;
 use super::built::Built;
 use super::compare::Changes;
 use super::costs::{Costs, HOT_SHARE};
-use super::limits::Limit;
 use super::rank::FIX_FIRST;
 use super::spots::Spot;
 use super::summary::Summary;
@@ -88,9 +87,7 @@ impl Report {
     pub fn findings_at(&self, spot: &Spot) -> impl Iterator<Item = &FindingView> {
         let worth_fixing =
             self.findings.iter().filter(|it| it.is_worth_fixing && it.part_of.is_none());
-        // Fewer instructions do not help code that waits for memory.
-        let may_help = spot.limit != Some(Limit::Memory);
-        worth_fixing.filter(move |_| may_help).filter(move |finding| {
+        worth_fixing.filter(move |finding| {
             let is_on = |line: Place| finding.place.is_some_and(|place| place.is_on_line_of(line));
             let holds = |id| spot.routines.contains(id);
             let is_in_its_routine = finding.routine.iter().chain(&finding.also_in).any(holds);

@@ -42,20 +42,12 @@ fn a_released_baseline_passes_on_unchanged_code() {
 
 #[test]
 fn a_released_baseline_catches_a_regression_of_a_rule_that_was_not_revised() {
-    // The rule for loops has been revised since, so a copy of that baseline claims today's revision.
-    let (project, mut today) = (Project::of("llvm/diff/after"), Value::Null);
-    project.build(&[]);
-    project.edit_baseline(BASELINE, |baseline| today = baseline["rules"][LOOPS].clone());
-    project.write(BASELINE, std::fs::read(fixture("stored/27ad3a6/before.perfsite")).unwrap());
-    project.edit_baseline(BASELINE, |baseline| baseline["rules"][LOOPS] = today);
-    for (run, rule) in [
-        (project.run(&["check", "--baseline", BASELINE]), LOOPS),
-        (
-            check_with_released(&Project::of("julia/fix-before"), "fix-after", &[]),
-            "dynamic-dispatch",
-        ),
+    for (case, baseline, rule) in [
+        ("llvm/diff/after", "../27ad3a6/before", LOOPS),
+        ("julia/fix-before", "fix-after", "dynamic-dispatch"),
     ] {
-        assert_eq!(run.status, 1, "{rule}: {}", run.stdout);
+        let run = check_with_released(&Project::of(case), baseline, &[]);
+        assert_eq!(run.status, 1, "{case}: {}", run.stdout);
         assert!(
             run.stdout.lines().any(|line| line.contains("new warning") && line.contains(rule)),
             "{}",

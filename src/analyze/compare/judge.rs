@@ -64,12 +64,15 @@ impl<'c> Judge<'c> {
             Side::After => finding.hidden_by.is_some(),
         };
         let outcome = |(index, finding): (usize, &FindingEntry)| {
+            // That a loop has lost its vectors is the compiler's word, whichever rule reports it.
             let has_losses = side == Side::After && !self.losses(index).is_empty();
             if is_hidden(finding) || !has_losses && !self.is_only_on(side, index) {
                 Outcome::Same
             } else if !has_losses && !self.visibility.can_compare(side, finding) {
                 Outcome::Unseen
-            } else if !revisions::can_compare(self.builds, self.pairs, side, finding) {
+            } else if !has_losses && !revisions::is_found_alike(self.builds, finding)
+                || !revisions::is_its_code_read_alike(self.builds, self.pairs, side, finding)
+            {
                 Outcome::Revised
             } else {
                 Outcome::Changed

@@ -13,8 +13,13 @@ pub fn is_read_alike(builds: Both<&Summary>, format: Ustr) -> bool {
     builds.before.readers.agrees_with(&builds.after.readers, format)
 }
 
-/// Whether one revision of its rule, and of the readers of its code, made both builds.
-pub fn can_compare(
+/// Whether one revision of its rule made both builds.
+pub fn is_found_alike(builds: Both<&Summary>, finding: &FindingEntry) -> bool {
+    builds.before.rules.agrees_with(&builds.after.rules, finding.rule)
+}
+
+/// Whether one revision of each reader of its code made both builds.
+pub fn is_its_code_read_alike(
     builds: Both<&Summary>,
     pairs: &Pairings,
     side: Side,
@@ -29,8 +34,7 @@ pub fn can_compare(
         }
     }
     formats.extend(finding.scope.and_then(|scope| own.scopes[scope].format));
-    own.rules.agrees_with(&other.rules, finding.rule)
-        && formats.into_iter().all(|format| is_read_alike(builds, format))
+    formats.into_iter().all(|format| is_read_alike(builds, format))
 }
 
 /// This build's routines and runs that a revised reader had a part in.

@@ -17,6 +17,13 @@ pub struct Chain {
     pub links: Vec<Link>,
 }
 
+impl Chain {
+    /// The first of its dependent loads.
+    pub fn first_load(&self) -> Option<usize> {
+        self.links.iter().find(|link| link.waits_for == Input::Address).map(|link| link.position)
+    }
+}
+
 #[derive(Clone, Copy)]
 pub struct Link {
     pub position: usize,

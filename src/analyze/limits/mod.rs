@@ -41,6 +41,8 @@ pub struct Code<'c> {
 #[derive(Default)]
 pub struct Diagnosis {
     pub limit: Option<Limit>,
+    /// Its limit is memory, or a chain of dependent loads that hit the cache.
+    pub waits_for_loads: bool,
     /// The evidence for the limit comes first.
     pub facts: Vec<Phrase>,
     pub advice: Option<Phrase>,
@@ -106,6 +108,8 @@ impl<'c> Code<'c> {
                 Some((limit, words)) => {
                     diagnosis = Diagnosis {
                         limit: Some(limit),
+                        waits_for_loads: limit == Limit::Memory
+                            || limit == Limit::Latency && work.chain.first_load().is_some(),
                         facts: vec![words.evidence],
                         advice: words.advice,
                     };

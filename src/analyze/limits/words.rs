@@ -210,7 +210,7 @@ fn latency(work: &Work) -> Words {
     };
     let only_adds = |kind| matches!(kind, OperationKind::FloatAdd | OperationKind::Copy);
     let advice = match () {
-        () if all.iter().any(|link| link.waits_for == Input::Address) => {
+        () if work.chain.first_load().is_some() => {
             "These are dependent loads. If there are several such chains, follow them in one loop"
         }
         () if all.iter().any(|link| link.waits_for == Input::Stored) => {
@@ -282,10 +282,10 @@ fn throughput(work: &Work) -> Words {
 
 /// What is certain of a loop whose limit is not known.
 pub fn without_limit(work: &Work) -> Option<Phrase> {
-    let load = work.chain.links.iter().find(|link| link.waits_for == Input::Address)?;
+    let load = work.chain.first_load()?;
     Some(at(
         Phrase::new("It carries a chain of dependent loads from each iteration to the next,"),
-        load.position,
+        load,
         work,
     ))
 }

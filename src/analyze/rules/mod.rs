@@ -13,6 +13,7 @@ use rayon::prelude::*;
 use super::copies::{FindingCost, Found};
 use super::costs::Costs;
 use super::loops::SourceLoop;
+use super::spots::Spot;
 use super::{Evidence, Program};
 use crate::model::{Finding, Revisions, Severity};
 pub use comparing::{Comparing, OtherBuild, Requires};
@@ -101,11 +102,20 @@ fn completed(mut finding: Finding, program: &Program) -> Finding {
     finding
 }
 
-pub fn cost_of(found: &Found, evidence: Evidence) -> Option<FindingCost> {
-    match &found.copies {
+pub fn cost_of(found: &Found, evidence: Evidence, spots: &[Spot]) -> Option<FindingCost> {
+    let finding = &found.finding;
+    let cost = match &found.copies {
         Some(copies) => FindingCost::of_copies(&**copies, evidence),
-        None => (named(found.finding.rule)?.cost)(&found.finding, evidence),
-    }
+        None => (named(finding.rule)?.cost)(finding, evidence),
+    }?;
+    let (routine, place) =
+        cost.lead.map_or((finding.routine, finding.place), |it| (Some(it.0), it.1));
+    let is_at = |spot: &&Spot| {
+        routine == Some(spot.routine())
+            && spot.place.zip(place).is_some_and(|(a, b)| a.is_on_line_of(b))
+    };
+    let its_loop = spots.iter().filter(|spot| spot.built_loop.is_some()).find(is_at);
+    Some(FindingCost { waits_for_loads: its_loop.is_some_and(|spot| spot.waits_for_loads), ..cost })
 }
 
 pub fn names() -> impl Iterator<Item = &'static str> {

@@ -64,6 +64,7 @@ pub struct Spot {
     pub count: Option<u64>,
     pub entries: Option<u64>,
     pub limit: Option<Limit>,
+    pub waits_for_loads: bool,
     /// What limits it, how often it ran, and what else its code shows.
     pub facts: Vec<Phrase>,
     pub advice: Option<Phrase>,
@@ -151,6 +152,7 @@ impl Describer<'_> {
             count: None,
             entries: None,
             limit: None,
+            waits_for_loads: false,
             facts: Vec::new(),
             advice: None,
             lines: summed(lines),
@@ -263,7 +265,8 @@ impl Describer<'_> {
 
 impl Spot {
     fn add(&mut self, diagnosis: Diagnosis, how_often: Option<Phrase>) {
-        let Diagnosis { limit, mut facts, advice } = diagnosis;
+        let Diagnosis { limit, waits_for_loads, mut facts, advice } = diagnosis;
+        self.waits_for_loads = waits_for_loads;
         let after_evidence = usize::from(limit.is_some());
         facts.splice(after_evidence..after_evidence, how_often);
         (self.limit, self.facts, self.advice) = (limit, facts, advice);
