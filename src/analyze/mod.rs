@@ -113,10 +113,11 @@ pub fn run(mut model: Model, sources: BTreeMap<Ustr, Source>, options: Options) 
         || (loops::verdicts(&loops, &program), Totals::of(&program, &loops)),
     );
     drop(found);
-    let only_named = only_named::routines(&findings, &program);
+    let only_named = only_named::routines(&findings, &spots, &built, &program);
     let program = program.for_output(costs.as_ref().map(|costs| &costs.routines), only_named);
     let problems = [program.input_problems.clone(), baseline_problems.unwrap_or_default()].concat();
     Report {
+        inlined_loops: built.inlined_loops(&program),
         program,
         built,
         profile: costs,

@@ -121,7 +121,7 @@ impl Program {
             self.routines.extend(only_named);
             self.index = Index::of(&self.routines);
         }
-        Program { texts: source::Cache::default(), ..self }
+        Program { texts: source::Cache::default(), declared_in: OnceLock::new(), ..self }
     }
 
     pub fn routine(&self, id: RoutineId) -> &Routine {

@@ -3,6 +3,8 @@
 use std::ops::Deref;
 use std::sync::Arc;
 
+use foldhash::HashMap;
+
 use super::built::Built;
 use super::compare::Changes;
 use super::costs::{Costs, HOT_SHARE};
@@ -17,6 +19,8 @@ use crate::model::{Kind, Phrase, Place, Problem, Routine, RoutineId, Tree, Trial
 pub struct Report {
     pub program: Program,
     pub built: Built,
+    /// By routine, the built loops that are written in it and were compiled into its callers.
+    pub(super) inlined_loops: HashMap<RoutineId, Vec<usize>>,
     /// What `--profile` or a snapshot gave, even if it is of another program. See [`Report::costs`].
     pub profile: Option<Costs>,
     /// The costliest first. Empty without a profile of this build.
@@ -68,12 +72,15 @@ impl Report {
         &self.spots[..hot.max(1).min(self.spots.len())]
     }
 
+    pub fn inlined_loops_of(&self, routine: RoutineId) -> &[usize] {
+        self.inlined_loops.get(&routine).map_or(&[], Vec::as_slice)
+    }
+
     /// The spots in some routines' code, and the loops that were inlined from them.
     pub fn spots_of(&self, routines: &[RoutineId]) -> impl Iterator<Item = &Spot> {
         self.spots.iter().filter(move |spot| {
-            let is_inlined = |id| {
-                spot.built_loop.is_some_and(|it| self.built.inlined_loops_of(id).contains(&it))
-            };
+            let is_inlined =
+                |id| spot.built_loop.is_some_and(|it| self.inlined_loops_of(id).contains(&it));
             routines.iter().any(|id| spot.routines.contains(id) || is_inlined(*id))
         })
     }

@@ -32,11 +32,11 @@ pub struct Inputs {
 
 pub fn inputs(settings: &Settings, terminal: &Terminal) -> Result<Inputs> {
     settings.warnings.iter().for_each(|warning| terminal.warn(warning));
-    terminal.stage("Reading the profile", None);
-    let (profile, of_measurements) = match &settings.profiles[..] {
-        [] => measurements::find(settings),
-        named => (Some(read::profile::read(named)?), Vec::new()),
-    };
+    let named = (!settings.profiles.is_empty()).then(|| {
+        terminal.stage("Reading the profile", None);
+        read::profile::read(&settings.profiles)
+    });
+    let named = named.transpose()?;
     terminal.stage("Looking for records", None);
     let (candidates, problems) = discover::crawl(settings, |path| {
         read::match_name(path).or(trials::has_name(path).then_some(NameMatch::Possible))
@@ -51,16 +51,20 @@ pub fn inputs(settings: &Settings, terminal: &Terminal) -> Result<Inputs> {
     let mut builder = Builder::default();
     let collected = manifests(settings, &candidates, &mut builder);
     let locator = Locator::new(settings, &collected);
-    problems.into_iter().chain(of_measurements).for_each(|problem| builder.add_problem(problem));
+    problems.into_iter().for_each(|problem| builder.add_problem(problem));
     let stored = snapshot::read_all(&snapshots)?;
-    let in_wasm = profile.as_ref().map(|profile| WasmMatch::find(profile, &candidates));
+    let in_wasm = named.as_ref().map(|profile| WasmMatch::find(profile, &candidates));
     let in_wasm = in_wasm.unwrap_or_default();
-    read::all(&candidates, &collected, &in_wasm, &locator, &mut builder, &|bytes| {
-        terminal.advance(bytes)
-    });
+    let advance = |bytes| terminal.advance(bytes);
+    let ((), measured) = rayon::join(
+        || read::all(&candidates, &collected, &in_wasm, &locator, &mut builder, &advance),
+        || named.is_none().then(|| measurements::find(settings)),
+    );
+    let (measured, problems) = measured.unwrap_or_default();
+    problems.into_iter().for_each(|problem| builder.add_problem(problem));
 
     builder.add_model(stored.model);
-    if let Some(profile) = profile {
+    if let Some(profile) = named.or(measured) {
         terminal.stage("Reading binaries", None);
         read::profile::resolve(profile, in_wasm, settings, &locator, &mut builder);
     }

@@ -77,8 +77,11 @@ fn dispatch() -> Result<ExitCode> {
             // A mistake in the flags must not cost a measurement.
             let flags = args.site.shared.overrides(args.site.out.clone());
             let settings = Settings::before_building(flags, &here)?;
+            let terminal = Terminal::new(args.site.shared.quiet);
+            terminal.announce_waits();
             check_destination(&args.site, &settings)?;
-            running::measure(&args, &settings, &here)?;
+            running::measure(&args, &settings, &here, &terminal)?;
+            terminal.clear();
             write_site(&args.site, &here)
         }
         #[cfg(not(any(target_os = "linux", target_os = "macos")))]
@@ -87,7 +90,10 @@ fn dispatch() -> Result<ExitCode> {
         }
         Command::Build(args) => write_site(&args, &here),
         Command::Show { place, shared } => {
-            let settings = Settings::load(shared.overrides(None), &here)?;
+            let mut settings = Settings::load(shared.overrides(None), &here)?;
+            // A comparison needs all of both builds.
+            settings.focus =
+                export::show::text_in_records(&place).filter(|_| settings.baseline.is_none());
             on_threads(&shared, |terminal| show(&place, &settings, terminal))
         }
         Command::Check(args) => {
@@ -152,7 +158,6 @@ fn status(problems: &[Problem], settings: &Settings) -> Status {
 fn write_site(args: &BuildArgs, here: &Path) -> Result<Status> {
     let mut settings = Settings::load(args.shared.overrides(args.out.clone()), here)?;
     settings.with_source = !args.no_source;
-    check_destination(args, &settings)?;
     on_threads(&args.shared, |terminal| build(args, &settings, terminal))
 }
 
@@ -173,6 +178,7 @@ fn check_destination(args: &BuildArgs, settings: &Settings) -> Result<()> {
 }
 
 fn build(args: &BuildArgs, settings: &Settings, terminal: &Terminal) -> Result<Status> {
+    check_destination(args, settings)?;
     let date = if args.zip.is_some() { site::archive::date(&settings.project)? } else { None };
     let Some(report) = load_without_freeing(settings, terminal)? else {
         return Ok(Status::CouldNotRun);

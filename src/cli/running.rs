@@ -24,14 +24,19 @@ impl Progress for Terminal {
     }
 }
 
-pub fn measure(args: &RunArgs, settings: &Settings, here: &Path) -> Result<()> {
+pub fn measure(
+    args: &RunArgs,
+    settings: &Settings,
+    here: &Path,
+    terminal: &Terminal,
+) -> Result<()> {
     ensure!(
         settings.profiles.is_empty(),
         "`run` takes a profile of its own; leave --profile out, or use `perfsite build`"
     );
     let interrupt = Interrupt::watch()?;
     // The temporary folder has been removed by the time that this returns.
-    let outcome = build_and_measure(args, settings, here, interrupt.clone());
+    let outcome = build_and_measure(args, settings, here, terminal, interrupt.clone());
     interrupt.stop_watching();
     outcome
 }
@@ -40,26 +45,26 @@ fn build_and_measure(
     args: &RunArgs,
     settings: &Settings,
     here: &Path,
+    terminal: &Terminal,
     interrupt: Interrupt,
 ) -> Result<()> {
-    let terminal = Terminal::new(args.site.shared.quiet);
     let mut runner = Runner::new(&args.workload, here, interrupt)?;
-    let profilers = Profilers::find(&runner, !args.no_counts, &terminal)?;
+    let profilers = Profilers::find(&runner, !args.no_counts, terminal)?;
     if let Some(line) = &args.build {
         // The standard input is the workload's.
         let mut script = OsString::from("exec < /dev/null; ");
         script.push(line);
-        build(&["sh".into(), "-c".into(), script], here, &terminal)?;
+        build(&["sh".into(), "-c".into(), script], here, terminal)?;
     }
     if let Some(command) = runner.cargos_build() {
-        build(&command, here, &terminal)?;
+        build(&command, here, terminal)?;
         runner.leave_out_cargo()?;
     }
 
     let folder = settings.base.join(measurement::FOLDER).join(&args.name);
     let file = folder.join(measurement::FILE_NAME);
     let measured =
-        profilers.measure(&mut runner, args.name.as_str().into(), &settings.project, &terminal);
+        profilers.measure(&mut runner, args.name.as_str().into(), &settings.project, terminal);
     let measured = match measured {
         Err(error) if file.exists() => {
             bail!("{error:#}\nThe last measurement of `{}` was kept.", args.name)

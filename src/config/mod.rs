@@ -56,6 +56,8 @@ pub struct Settings {
     pub max_pages: usize,
     /// False with `--no-source`.
     pub with_source: bool,
+    /// For `perfsite show`: only the functions that have this text in a record are wanted in full.
+    pub focus: Option<String>,
     pub profiles: Vec<PathBuf>,
     pub baseline: Option<PathBuf>,
     pub budgets: Vec<Budget>,
@@ -148,6 +150,7 @@ impl Settings {
             is_strict: flags.is_strict,
             is_baseline: false,
             with_source: true,
+            focus: None,
             out: paths::real(&out),
             source_roots,
             path_map,

@@ -158,6 +158,10 @@ impl<'s> Locator<'s> {
             && !holders.any(|it| exclude.is_match(it))
     }
 
+    pub fn focus(&self) -> Option<&str> {
+        self.settings.focus.as_deref()
+    }
+
     pub fn is_baseline(&self) -> bool {
         self.settings.is_baseline
     }

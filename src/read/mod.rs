@@ -67,7 +67,7 @@ const READERS: &[Reader] = &[
         revision: 1,
         names: &[Name::Containing(".opt."), Name::InDsym],
         recognise: llvm::bitstream::recognise,
-        read: Read::InPieces(llvm::bitstream::pieces),
+        read: Read::InPieces(|file, _| llvm::bitstream::pieces(file)),
     },
     Reader {
         formats: &[gcc::FORMAT],

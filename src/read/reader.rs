@@ -50,8 +50,8 @@ pub enum Read {
     Whole(fn(&Candidate, &Origin) -> io::Result<Unit>),
     /// The same, knowing which of V8's files of hints belongs to which module.
     WithHints(fn(&Candidate, &Joins, &Origin) -> io::Result<Unit>),
-    /// LLVM's records are cut into pieces, which all threads scan.
-    InPieces(fn(&Candidate) -> Result<Pieces, Problem>),
+    /// LLVM's records are cut into pieces, which all threads scan. It also takes the settings' `focus`.
+    InPieces(fn(&Candidate, Option<&str>) -> Result<Pieces, Problem>),
     /// Its remarks wait until the record files have been read, since they may repeat those.
     Log,
 }

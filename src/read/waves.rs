@@ -108,7 +108,9 @@ impl Planner<'_> {
             Read::WithHints(read) => {
                 self.one_job(file, move || parsed(read(file, &self.joins, &origin())))
             }
-            Read::InPieces(cut) => self.piece_jobs(file, reader.formats[0], cut(file)?),
+            Read::InPieces(cut) => {
+                self.piece_jobs(file, reader.formats[0], cut(file, self.locator.focus())?)
+            }
             Read::Log => self.one_job(file, move || match log::read(file, &origin()) {
                 Ok(Some(log)) => Some(Parsed::Log(file, Box::new(log))),
                 Ok(None) => nothing_in(file).map(Parsed::Problem),

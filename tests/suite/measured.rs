@@ -150,10 +150,7 @@ fn the_pages_show_lines_loops_and_machine_code() {
     assert!(!project.publishes("addss"));
     assert_eq!(project.select(export.source_page("filter.c"), "#L15 data"), ["32.7%"]);
     project.build(&[]);
-    assert_contains(
-        project.select("index.html", ".guess").concat(),
-        "perfsite build --profile perf.data",
-    );
+    assert_contains(project.select("index.html", ".guess").concat(), "perfsite run -- ./app");
 }
 
 #[test]

@@ -25,7 +25,6 @@ pub struct Built {
     pub loops: Vec<BuiltLoop>,
     functions_of: HashMap<RoutineId, Vec<usize>>,
     loops_of: HashMap<RoutineId, Vec<usize>>,
-    inlined_loops_of: HashMap<RoutineId, Vec<usize>>,
 }
 
 pub struct Function {
@@ -46,6 +45,13 @@ pub struct BuiltLoop {
     pub written_in: Option<Ustr>,
     pub is_innermost: bool,
     pub verdict: Option<JoinedVerdict>,
+}
+
+impl BuiltLoop {
+    /// The routine whose source has it.
+    pub fn home(&self, program: &Program) -> Option<RoutineId> {
+        program.find_written(self.written_in?, self.place, Some(program.routine(self.routine)))
+    }
 }
 
 #[derive(Clone)]
@@ -106,11 +112,6 @@ impl Built {
         self.loops = distinct.into_values().collect();
         for (index, found) in self.loops.iter().enumerate() {
             self.loops_of.entry(found.routine).or_default().push(index);
-            let near = Some(program.routine(found.routine));
-            let home = found.written_in.and_then(|it| program.find_written(it, found.place, near));
-            if let Some(home) = home.filter(|home| *home != found.routine) {
-                self.inlined_loops_of.entry(home).or_default().push(index);
-            }
         }
         self
     }
@@ -145,9 +146,15 @@ impl Built {
         self.loops_of.get(&routine).map_or(&[], Vec::as_slice)
     }
 
-    /// The loops that are written in a routine, and were compiled into its callers.
-    pub fn inlined_loops_of(&self, routine: RoutineId) -> &[usize] {
-        self.inlined_loops_of.get(&routine).map_or(&[], Vec::as_slice)
+    /// By routine, the loops that are written in it and were compiled into its callers.
+    pub fn inlined_loops(&self, program: &Program) -> HashMap<RoutineId, Vec<usize>> {
+        let mut by_home: HashMap<RoutineId, Vec<usize>> = HashMap::default();
+        for (index, found) in self.loops.iter().enumerate() {
+            if let Some(home) = found.home(program).filter(|home| *home != found.routine) {
+                by_home.entry(home).or_default().push(index);
+            }
+        }
+        by_home
     }
 
     /// What a source loop became in a routine, where the vectorizer refused it.

@@ -74,7 +74,7 @@ pub fn usual_path(region: &Region) -> Option<Vec<usize>> {
 /// Runs `path` on a processor that could start any number of instructions at once.
 pub fn longest(region: &Region, path: &[usize], latency: Latency) -> Chain {
     let operations = path.iter().filter_map(|it| Some((*it, region.operation(*it)?))).collect_vec();
-    let mut machine = Machine { written: region.written(), ..Machine::default() };
+    let mut machine = Machine { written: region.written, ..Machine::default() };
     for round in 0..ROUNDS {
         operations
             .iter()
@@ -144,13 +144,15 @@ impl Machine {
 }
 
 fn bits(registers: Registers) -> impl Iterator<Item = u32> {
-    (0..Registers::BITS).filter(move |bit| registers >> bit & 1 == 1)
+    let without_lowest = |rest: &Registers| Some(rest & rest.wrapping_sub(1));
+    let rests = std::iter::successors(Some(registers), without_lowest);
+    rests.take_while(|rest| *rest != 0).map(Registers::trailing_zeros)
 }
 
 /// Whether the address of the access at `position` is made from a value that the same iteration loaded
 /// from an address that changes.
 pub fn is_indirect(region: &Region, path: &[usize], position: usize) -> bool {
-    let (mut loaded, written): (Registers, _) = (0, region.written());
+    let (mut loaded, written): (Registers, _) = (0, region.written);
     for (at, operation) in path.iter().filter_map(|it| Some((*it, region.operation(*it)?))) {
         if at == position {
             return operation.access.is_some_and(|access| access.registers & loaded != 0);

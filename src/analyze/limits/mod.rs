@@ -59,7 +59,7 @@ impl<'c> Code<'c> {
     }
 
     fn new(regions: impl Iterator<Item = Region<'c>>) -> Self {
-        let cost = |region: &Region| std::cmp::Reverse(region.cost().weight.to_bits());
+        let cost = |region: &Region| std::cmp::Reverse(region.cost.weight.to_bits());
         Code { regions: regions.sorted_by_cached_key(cost).collect() }
     }
 
@@ -74,10 +74,7 @@ impl<'c> Code<'c> {
         let all = self.regions.iter().filter_map(Region::repeats).fold(0, u64::saturating_add);
         let hottest = self.regions.first()?;
         // valgrind may take another path than the processor did.
-        hottest
-            .repeats()
-            .filter(|repeats| *repeats > 0 || hottest.cost().weight == 0.0)
-            .map(|_| all)
+        hottest.repeats().filter(|repeats| *repeats > 0 || hottest.cost.weight == 0.0).map(|_| all)
     }
 
     /// A vector loop and its remainder are entered as one. Copies of one loop are each entered.
@@ -100,7 +97,7 @@ impl<'c> Code<'c> {
         let mut diagnosis = Diagnosis::default();
         let Some(hottest) = self.regions.first() else { return diagnosis };
         let alike = self.regions.iter().filter(|it| it.positions.len() == hottest.positions.len());
-        let stands_for_all = alike.map(|region| region.cost().weight).sum::<f64>() >= MOST * share;
+        let stands_for_all = alike.map(|region| region.cost.weight).sum::<f64>() >= MOST * share;
         if let Some(work) = Work::of(hottest).filter(|_| stands_for_all) {
             let explained =
                 decide::limit(&work).and_then(|it| Some((it, words::explain(it, &work, program)?)));
@@ -129,7 +126,7 @@ impl<'c> Code<'c> {
     /// Advice on them is only for a loop that does not wait for memory.
     fn vectors(&self, limit: Option<Limit>) -> Option<(Phrase, Option<&'static str>)> {
         let (vector, scalar): (Vec<_>, Vec<_>) = self.regions.iter().partition(|it| is_vector(it));
-        let cost = |regions: &[&Region]| regions.iter().map(|it| it.cost().weight).sum::<f64>();
+        let cost = |regions: &[&Region]| regions.iter().map(|it| it.cost.weight).sum::<f64>();
         let (bytes, _) = vector.first()?.vectors();
         let scalar_part = cost(&scalar) / (cost(&scalar) + cost(&vector));
         let is_remainder =

@@ -16,6 +16,10 @@ pub struct Region<'r> {
     pub machine_loop: Option<u32>,
     /// Indices into the function's instructions, in order.
     pub positions: Vec<usize>,
+    /// Its weight is a share of the run.
+    pub cost: Cost,
+    /// The registers that it, or a loop inside it, writes.
+    pub written: Registers,
     pub costs: &'r Costs,
     pub built: &'r Built,
 }
@@ -29,8 +33,15 @@ impl<'r> Region<'r> {
     ) -> Self {
         let code = &built.functions[function].code;
         let positions =
-            code.instructions.iter().positions(|it| it.in_loop == machine_loop).collect();
-        Region { code, function, machine_loop, positions, costs, built }
+            code.instructions.iter().positions(|it| it.in_loop == machine_loop).collect_vec();
+        let mut cost = Cost::default();
+        positions.iter().for_each(|position| cost += costs.of_instruction(function, *position));
+        let mut region =
+            Region { code, function, machine_loop, positions, cost, written: 0, costs, built };
+        let held = (0..code.instructions.len()).filter(|position| region.holds(*position));
+        region.written =
+            held.filter_map(|it| region.operation(it)).fold(0, |all, it| all | it.writes);
+        region
     }
 
     /// Where each iteration or call begins.
@@ -86,13 +97,6 @@ impl<'r> Region<'r> {
         self.machine_loop.is_none_or(|index| self.code.is_inside(position, index))
     }
 
-    /// Its weight is a share of the run.
-    pub fn cost(&self) -> Cost {
-        let mut whole = Cost::default();
-        self.positions.iter().for_each(|it| whole += self.costs.of_instruction(self.function, *it));
-        whole
-    }
-
     /// The part of its cost that was sampled at or just after these instructions. A sample shows the
     /// instruction after the one that the processor was waiting for.
     pub fn part_after(&self, causes: impl Iterator<Item = usize>) -> f64 {
@@ -106,13 +110,7 @@ impl<'r> Region<'r> {
             causes.flat_map(|cause| next(cause).flat_map(past_jump).chain([cause])).unique();
         let own = after.filter(|position| self.instruction(*position).in_loop == self.machine_loop);
         let weight: f64 = own.map(|it| self.costs.of_instruction(self.function, it).weight).sum();
-        weight / self.cost().weight
-    }
-
-    /// The registers that it, or a loop inside it, writes.
-    pub fn written(&self) -> Registers {
-        let held = (0..self.code.instructions.len()).filter(|position| self.holds(*position));
-        held.filter_map(|it| self.operation(it)).fold(0, |all, operation| all | operation.writes)
+        weight / self.cost.weight
     }
 
     /// The widest vectors that it works on, and how many of its instructions do.

@@ -60,8 +60,13 @@ fn whole_percent(part: f64) -> String {
 }
 
 fn memory(work: &Work) -> Option<Words> {
-    let waited = |it| work.region.part_after([it].into_iter()) * f64::from(work.is_timed());
-    let worst = work.worst(|it| work.in_misses(it, MISSES) * (waited(it) + 0.01))?;
+    // The samples choose between the accesses that miss. Without any, the misses alone do.
+    const LEAST_WAIT: f64 = 0.01;
+    let waited = |it| if work.is_timed() { work.region.part_after([it].into_iter()) } else { 0.0 };
+    let worst = work.worst(|position| match work.in_misses(position, MISSES) {
+        0.0 => 0.0,
+        cycles => cycles * (waited(position) + LEAST_WAIT),
+    })?;
     let [first, last] =
         work.misses(worst).map(|misses| whole_percent(misses / work.executed(worst)));
     let rates = format!(
@@ -89,7 +94,7 @@ fn memory(work: &Work) -> Option<Words> {
             Some(advice),
         )
     } else {
-        let used = work.bytes_used_of_line();
+        let used = work.bytes_used_of_line;
         let is_sparse = work.region.machine_loop.is_some() && used <= CACHE_LINE_BYTES / 3.0;
         let advice = "If the order is free, visit the data as it lies in memory. Otherwise make it smaller, or pack the parts that are used together";
         let waste =
@@ -160,7 +165,7 @@ fn division(work: &Work) -> Option<Words> {
     let is_fixed = work.region.machine_loop.is_some()
         && operation.access.is_none()
         && only_read.count_ones() == 1
-        && only_read & work.region.written() == 0;
+        && only_read & work.region.written == 0;
     let advice = match operation.kind {
         OperationKind::Division if is_fixed => Some(
             "The divisor does not change in this loop: make it a constant or a power of two, or multiply by a reciprocal that is worked out before the loop",

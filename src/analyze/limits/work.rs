@@ -20,6 +20,8 @@ pub struct Work<'w> {
     /// As it would be if every load hit the first cache.
     pub chain: Chain,
     pub chain_with_misses: Chain,
+    /// At most how many bytes it uses of each line that it fetches into the first cache.
+    pub bytes_used_of_line: f64,
 }
 
 impl<'w> Work<'w> {
@@ -35,7 +37,9 @@ impl<'w> Work<'w> {
             path,
             chain: Chain::default(),
             chain_with_misses: Chain::default(),
+            bytes_used_of_line: 0.0,
         };
+        work.bytes_used_of_line = work.use_of_lines();
         work.chain = chain::longest(region, &work.path, &|link| work.latency(link, [0.0; 2]));
         work.chain_with_misses =
             chain::longest(region, &work.path, &|link| work.latency(link, MISSES));
@@ -185,8 +189,7 @@ impl<'w> Work<'w> {
         self.chain_with_misses.cycles - self.chain.cycles
     }
 
-    /// At most how many bytes it uses of each line that it fetches into the first cache.
-    pub fn bytes_used_of_line(&self) -> f64 {
+    fn use_of_lines(&self) -> f64 {
         let used =
             self.sum(|position| match self.region.operation(position).and_then(|it| it.access) {
                 Some(access) if !self.region.instruction(position).uses_stack => {
@@ -203,7 +206,7 @@ impl<'w> Work<'w> {
             self.region.operation(position).and_then(|it| it.access).map_or(0, |it| it.bytes);
         // An unrolled loop may leave all its misses to one of its loads.
         let own_use = self.executed(position) * f64::from(bytes) / self.misses(position)[0];
-        let is_dense = own_use.max(self.bytes_used_of_line()) >= MOST_OF_A_LINE * CACHE_LINE_BYTES;
+        let is_dense = own_use.max(self.bytes_used_of_line) >= MOST_OF_A_LINE * CACHE_LINE_BYTES;
         is_dense
             && self.path.contains(&position)
             && !self.is_chained(position)
@@ -218,11 +221,11 @@ impl<'w> Work<'w> {
 
     /// Whether there are enough samples of time to tell where the processor waits.
     pub fn is_timed(&self) -> bool {
-        self.region.costs.weighing == Weighing::Time && self.region.cost().samples >= ENOUGH_SAMPLES
+        self.region.costs.weighing == Weighing::Time && self.region.cost.samples >= ENOUGH_SAMPLES
     }
 
     pub fn measured_cycles(&self) -> Option<f64> {
-        let nanoseconds = self.region.cost().weight * self.region.costs.total().weight;
+        let nanoseconds = self.region.cost.weight * self.region.costs.total().weight;
         self.is_timed().then_some(nanoseconds * CYCLES_IN_NANOSECOND / self.repeats?)
     }
 }

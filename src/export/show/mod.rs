@@ -14,6 +14,7 @@ use crate::config::Settings;
 use crate::model::{CodeIndex, Place, RoutineId};
 use crate::support::{limits, text};
 use place::Meant;
+pub use place::text_in_records;
 pub use spot::run_in_brief;
 
 /// It fits a tall terminal, and costs a coding agent little to read.

@@ -33,6 +33,18 @@ pub fn find(typed: &str, report: &Report, project: &Path) -> Result<Meant> {
     }
 }
 
+/// Some text that is in a record of each function that holds the place's code. `None` for a name that
+/// a symbol may spell in another way, such as an operator's.
+pub fn text_in_records(typed: &str) -> Option<String> {
+    // Not every line of a loop has a record, so the last digit is left open.
+    if let Some((_, line)) = file_and_line(typed) {
+        return (line >= 10).then(|| format!("Line: {}", line / 10));
+    }
+    let name = symbols::last_part(&spelling::bare(typed)).to_owned();
+    let is_word = name.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'_');
+    (is_word && !name.is_empty() && !name.starts_with("operator")).then_some(name)
+}
+
 /// From `a.c:12`, or from `a.c:12:5` as a compiler writes it.
 fn file_and_line(typed: &str) -> Option<(&str, u32)> {
     let (start, last) = typed.trim_end_matches(':').rsplit_once(':')?;

@@ -6,6 +6,7 @@
 pub mod bitstream;
 mod chunks;
 mod file;
+mod focus;
 mod function;
 mod functions;
 mod inlining;

@@ -125,7 +125,7 @@ fn read(text: &[u8], chunk_bytes: usize) -> Unit {
     let origin = locator.origin(&folder.join("a.opt.yaml"));
     let mut file = RecordFile::new("a.opt.yaml".into(), FORMAT);
     for chunk in Chunks::new(text, chunk_bytes) {
-        file.add(chunk.map(|chunk| scan(&chunk, &origin)));
+        file.add(chunk.map(|chunk| scan(&chunk, None, &origin)));
     }
     file.finish(&origin)
 }

@@ -1,9 +1,12 @@
 //! Turns a chunk of YAML into its distinct records. Most records are repeats, and are never parsed.
 
+use std::sync::Arc;
+
 use foldhash::{HashMap, HashMapExt};
 use memchr::{memchr_iter, memmem};
 
 use super::chunks::{Chunk, Chunks};
+use super::focus::Focus;
 use super::scanned::{Collector, Piece, Pieces, Scanned};
 use super::scanner::Scanner;
 use super::{RECORD_START, Record, reformatted};
@@ -50,11 +53,18 @@ fn starts_record(line: &str) -> bool {
     tag.is_some_and(|tag| tag.bytes().all(|byte| byte.is_ascii_alphanumeric()))
 }
 
-pub fn pieces(file: &Candidate) -> Result<Pieces, Problem> {
+/// With a `focus`, the functions that have that text in no record lose some of their records.
+pub fn pieces(file: &Candidate, focus: Option<&str>) -> Result<Pieces, Problem> {
+    let focus = Arc::new(focus.and_then(|text| Focus::on(text, &file.disk)));
     let text = open::text(&file.disk).map_err(|error| Problem::unreadable(file.path, &error))?;
-    Ok(Box::new(Chunks::new(text, limits::CHUNK_BYTES).map(|chunk| Piece {
-        bytes: chunk.as_ref().map_or(0, |chunk| chunk.bytes.len() as u64),
-        scan: Box::new(|origin| chunk.map(|chunk| scan(&chunk, origin))),
+    Ok(Box::new(Chunks::new(text, limits::CHUNK_BYTES).map(move |chunk| {
+        let focus = focus.clone();
+        Piece {
+            bytes: chunk.as_ref().map_or(0, |chunk| chunk.bytes.len() as u64),
+            scan: Box::new(move |origin| {
+                chunk.map(|chunk| scan(&chunk, (*focus).as_ref(), origin))
+            }),
+        }
     })))
 }
 
@@ -69,7 +79,7 @@ struct Scan<'t> {
     collector: Collector<'t>,
 }
 
-pub(super) fn scan(chunk: &Chunk, origin: &Origin) -> Scanned {
+pub(super) fn scan(chunk: &Chunk, focus: Option<&Focus>, origin: &Origin) -> Scanned {
     let text = text::from_utf8(&chunk.bytes);
     let mut scan = Scan {
         text: &text,
@@ -82,7 +92,9 @@ pub(super) fn scan(chunk: &Chunk, origin: &Origin) -> Scanned {
     };
     let mut start = 0;
     for end in memmem::find_iter(text.as_bytes(), b"\n--- !").map(|at| at + 1).chain([text.len()]) {
-        scan.piece(start, end);
+        if !focus.is_some_and(|focus| focus.skips(&text[start..end])) {
+            scan.piece(start, end);
+        }
         start = end;
     }
     Scanned { lines: scan.line_at(text.len()), ..scan.collector.scanned }

@@ -22,7 +22,7 @@ mod wasm_frames;
 
 use std::path::Path;
 
-use foldhash::HashSet;
+use foldhash::{HashMap, HashSet};
 use itertools::Itertools;
 use ustr::Ustr;
 
@@ -54,8 +54,18 @@ pub fn resolve(
     });
     let declared = declared.collect();
     let origin = locator.origin(settings.profiles.first().unwrap_or(&settings.project));
-    let mut locations =
-        raw.locations.iter().map(|given| as_given(given, &raw, &origin)).collect_vec();
+    let objects = raw.objects.iter().map(GivenObject::of).collect_vec();
+    let mut names = HashMap::default();
+    let mut public = |name: Ustr| *names.entry(name).or_insert_with(|| public_name(name, &origin));
+    let locations = raw.locations.iter().map(|given| {
+        as_given(
+            given,
+            given.object.map(|index| &objects[index]),
+            given.function.map(&mut public),
+            &origin,
+        )
+    });
+    let mut locations = locations.collect_vec();
     in_wasm.apply(&mut locations, &known, builder);
     let (mut shares, total) = (vec![0.0; locations.len()], raw.stacks.total().weight);
     raw.stacks.innermost().for_each(|(given, cost)| shares[given as usize] += cost.weight / total);
@@ -67,6 +77,10 @@ pub fn resolve(
             .for_each(|it| in_callee[nodes[*it as usize].1 as usize] += cost.weight / total);
     }
 
+    let mut needs_line = vec![false; locations.len()];
+    let sites = raw.counts.calls.iter().map(|call| call.site);
+    nodes.iter().map(|node| node.1).chain(sites).for_each(|it| needs_line[it as usize] = true);
+
     let mut resolver = Resolver {
         settings,
         locator,
@@ -76,8 +90,14 @@ pub fn resolve(
         linked: Vec::new(),
         problems: raw.problems.clone(),
     };
-    let sampled = itertools::izip!(&raw.locations, shares, in_callee, &mut locations)
-        .map(|(&given, share, in_callee, location)| Sampled { given, share, in_callee, location });
+    let sampled = itertools::izip!(&raw.locations, shares, in_callee, needs_line, &mut locations)
+        .map(|(&given, share, in_callee, needs_line, location)| Sampled {
+            given,
+            share,
+            in_callee,
+            needs_line,
+            location,
+        });
     let mut by_object = sampled.into_group_map_by(|sampled| sampled.given.object);
     let mut strays = by_object.remove(&None).unwrap_or_default();
     for (index, object) in raw.objects.iter().enumerate().filter(|(_, object)| object.is_file()) {
@@ -92,7 +112,7 @@ pub fn resolve(
     drop((by_object, strays));
     problems.into_iter().for_each(|problem| builder.add_problem(problem));
     let mut counts = raw.counts;
-    counts.calls.iter_mut().for_each(|call| call.callee = public_name(call.callee, &origin));
+    counts.calls.iter_mut().for_each(|call| call.callee = public(call.callee));
     builder.add_profile(Profile {
         weighing: raw.weighing.unwrap_or(Weighing::Unstated),
         has_other_events: raw.has_other_events,
@@ -106,12 +126,32 @@ pub fn resolve(
     });
 }
 
-/// What the profile itself says of a location.
-fn as_given(given: &RawLocation, raw: &RawProfile, origin: &Origin) -> Location {
-    let in_engine = given.object.and_then(|index| raw.objects[index].part_of_engine());
-    let object = given.object.map(|index| locate::recorded_path(&raw.objects[index]));
-    let function = given.function.map(|name| public_name(name, origin));
-    let line = given.line.filter(|_| !object.as_deref().is_some_and(locate::is_systems));
+/// What the profile itself says of an object.
+struct GivenObject {
+    name: Ustr,
+    is_foreign: bool,
+    is_systems: bool,
+}
+
+impl GivenObject {
+    fn of(object: &Object) -> Self {
+        let (path, in_engine) = (locate::recorded_path(object), object.part_of_engine());
+        GivenObject {
+            name: in_engine.unwrap_or_else(|| paths::file_name(&paths::with_slashes(&path)).into()),
+            is_foreign: in_engine.is_some() || path == Path::new(Location::KERNEL),
+            is_systems: locate::is_systems(&path),
+        }
+    }
+}
+
+/// The same of a location.
+fn as_given(
+    given: &RawLocation,
+    object: Option<&GivenObject>,
+    function: Option<Ustr>,
+    origin: &Origin,
+) -> Location {
+    let line = given.line.filter(|_| !object.is_some_and(|object| object.is_systems));
     let frame = line.map(|(file, line)| {
         let file = origin.resolve(file);
         CodeFrame {
@@ -121,9 +161,8 @@ fn as_given(given: &RawLocation, raw: &RawProfile, origin: &Origin) -> Location 
         }
     });
     Location {
-        is_foreign: in_engine.is_some() || object.as_deref() == Some(Path::new(Location::KERNEL)),
-        object: in_engine
-            .or(object.map(|path| paths::file_name(&paths::with_slashes(&path)).into())),
+        is_foreign: object.is_some_and(|object| object.is_foreign),
+        object: object.map(|object| object.name),
         function,
         is_inlined: given.is_inlined,
         chain: frame.into_iter().collect(),

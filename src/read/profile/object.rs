@@ -42,6 +42,8 @@ pub struct Sampled<'s> {
     pub share: f64,
     /// The share of the run in the own code of what is called there.
     pub in_callee: f64,
+    /// False for an instruction that only has counts.
+    pub needs_line: bool,
     pub location: &'s mut Location,
 }
 
@@ -255,19 +257,19 @@ fn wanted_functions(
     may_publish: bool,
 ) -> Vec<(Symbol, Detail)> {
     let located = sampled.iter().zip(targets).filter_map(|(sampled, target)| match *target {
-        Target::At(symbol, address) => {
-            Some((symbol, Some(address), sampled.share + sampled.in_callee))
-        }
-        Target::Within(symbol) => Some((symbol, None, sampled.share)),
+        Target::At(symbol, address) => Some((symbol, Some(address), sampled)),
+        Target::Within(symbol) => Some((symbol, None, sampled)),
         Target::Unknown | Target::Misfit => None,
     });
     let located =
         located.sorted_by_key(|(symbol, address, _)| (symbol.address, *address)).collect_vec();
     let wanted = located.chunk_by(|a, b| a.0.address == b.0.address).map(|in_function| {
-        let is_hot = in_function.iter().map(|(.., share)| share).sum::<f64>() >= HOT_SHARE;
-        let detail = match in_function.iter().map(|(_, address, _)| *address).collect() {
+        let share: f64 = in_function.iter().map(|(.., it)| it.share + it.in_callee).sum();
+        let addresses =
+            in_function.iter().filter(|(.., it)| it.needs_line).map(|(_, address, _)| *address);
+        let detail = match addresses.collect() {
             None => Detail::All { with_text: false },
-            Some(_) if is_hot => Detail::All { with_text: may_publish },
+            Some(_) if share >= HOT_SHARE => Detail::All { with_text: may_publish },
             Some(addresses) => Detail::Sampled(addresses),
         };
         (in_function[0].0, detail)

@@ -42,9 +42,10 @@ impl Sections<'_> {
     pub fn loops(&mut self, loops: &Loops) -> Option<Html> {
         let report = self.page.site.report;
         let verdicts = &report.verdicts;
-        let built = self.members.iter().flat_map(|id| {
-            report.built.loops_of(*id).iter().chain(report.built.inlined_loops_of(*id))
-        });
+        let built = self
+            .members
+            .iter()
+            .flat_map(|id| report.built.loops_of(*id).iter().chain(report.inlined_loops_of(*id)));
         let share_of = |index: usize| report.costs().and_then(|costs| costs.of_built_loop(index));
         let built = built.copied().unique().sorted_by_key(|index| {
             (
