@@ -212,8 +212,11 @@ impl<'a> Merger<'_, 'a> {
 
     fn finish(self) {
         self.inspector.finish().for_each(|unit| self.builder.add(unit));
-        let lost = llvm::rustc::lost_vectorizer(self.builder);
-        lost.into_iter().for_each(|problem| self.builder.add_problem(problem));
+        // With a focus, records are missing on purpose.
+        if self.locator.focus().is_none() {
+            let lost = llvm::rustc::lost_vectorizer(self.builder);
+            lost.into_iter().for_each(|problem| self.builder.add_problem(problem));
+        }
         let passes = self.logs.iter().flat_map(|(_, log)| log.passes()).collect();
         let recorded = log::Recorded::of(self.builder.routines(), &passes);
         let finish = |(candidate, log): (&Candidate, log::Log)| {

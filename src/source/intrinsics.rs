@@ -18,9 +18,11 @@ static INTRINSIC: LazyLock<Regex> = LazyLock::new(|| {
     let neon = format!(r"v[qprh]?({operation})[lnwv]?q?(_[a-z]+)*(_[supf](8|16|32|64))+(_x[234])?");
     let sve = format!(r"sv({operation})(_[supf](8|16|32|64)(_[mxz])?|_[mxz])|sv(ld|st)1");
     let others = r"__riscv_v[a-z]\w+|wasm_(v128|[iuf]\d+x\d+)_\w+";
-    // Without Unicode, a large file is searched at the speed of a DFA.
     pattern(&format!(r"(?-u)\b({x86}|{neon}|{sve}|{others})\b"))
 });
+/// Much faster to look for in a large file.
+static PART_OF_INTRINSIC: LazyLock<Regex> =
+    LazyLock::new(|| pattern("_mm|_[supf](8|16|32|64)|sv(ld|st)1|__riscv_v|wasm_"));
 static TYPE: LazyLock<Regex> =
     LazyLock::new(|| pattern(r"\b__m(128|256|512)|\b(b?float|u?int|poly)\d+x\d+(x\d)?_t\b"));
 
@@ -50,7 +52,15 @@ impl SourceFile {
 
     /// It may be in a comment. This takes no parsing.
     pub fn names_vector_intrinsic(&self) -> bool {
-        INTRINSIC.is_match(&self.text(0..self.bytes.len()))
+        *self.names_vector_intrinsic.get_or_init(|| {
+            let text = self.text(0..self.bytes.len());
+            PART_OF_INTRINSIC.find_iter(&text).any(|part| {
+                let is_outside_word = |letter: char| !letter.is_alphanumeric() && letter != '_';
+                let before =
+                    text[..part.start()].rsplit(is_outside_word).next().unwrap_or_default();
+                words(&text[part.start() - before.len()..]).next().is_some_and(is_vector_intrinsic)
+            })
+        })
     }
 }
 

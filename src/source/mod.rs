@@ -42,6 +42,7 @@ pub struct SourceFile {
     line_starts: OnceLock<Vec<usize>>,
     tree: OnceLock<Option<Tree>>,
     pieces: OnceLock<Vec<Piece>>,
+    names_vector_intrinsic: OnceLock<bool>,
 }
 
 /// Some lines that end with a `}` in the first column, as a function mostly does.
@@ -74,8 +75,8 @@ impl SourceFile {
             Some(Language::C) | None if !Language::is_compiled_file(path) => Some(Language::Cpp),
             language => language,
         };
-        let (line_starts, tree, pieces) = Default::default();
-        SourceFile { bytes, language, line_starts, tree, pieces }
+        let (line_starts, tree, pieces, names_vector_intrinsic) = Default::default();
+        SourceFile { bytes, language, line_starts, tree, pieces, names_vector_intrinsic }
     }
 
     fn read(disk: &Path) -> Option<Self> {

@@ -271,3 +271,27 @@ fn a_stripped_or_edited_program_is_named() {
         );
     }
 }
+
+#[test]
+#[ignore = "needs valgrind and gcc"]
+fn every_case_of_a_switch_is_in_its_loop_and_each_thread_has_a_file() {
+    let count = "valgrind -q --tool=callgrind --dump-instr=yes --collect-jumps=yes";
+    let project = after(&format!(
+        "{GCC} switch.c -o app; nm app | grep run.cold
+         {count} --separate-threads=yes --callgrind-out-file=counts ./app; test ! -s counts"
+    ));
+    let export = project.export(&["--profile", "counts", "--profile", "counts-01"]);
+    let found = export.one("spots", json!({ "routine": "run", "kind": "loop" }));
+    assert_eq!([&found["count"], &found["entries"]], [400_000, 100]);
+    assert!(share(found) > 0.95, "{found}");
+}
+
+#[test]
+#[ignore = "needs valgrind and gcc"]
+fn the_c_library_is_not_this_build_for_sharing_a_name() {
+    let project = Project::new();
+    project.write("a.c", "void step(int *a, int n) { for (int i = 0; i < n; i++) a[i] += i; }");
+    let count = "valgrind -q --tool=callgrind --dump-instr=yes --callgrind-out-file=counts";
+    shell(&project, &format!("{GCC} -c a.c; seq 1000 | {count} sort -g"));
+    assert_eq!(project.export(&["--profile", "counts"]).0["profile"], Value::Null);
+}

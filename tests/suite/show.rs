@@ -1,6 +1,6 @@
 //! `perfsite show`.
 
-use crate::project::{Project, assert_contains};
+use crate::project::{Project, assert_contains, record};
 use crate::spots::{CASE, line};
 
 fn show(project: &Project, place: &str) -> String {
@@ -71,4 +71,17 @@ fn a_place_that_is_not_there_is_an_error_with_a_way_out() {
         assert_eq!((run.status, &*run.stdout), (2, ""), "{place}");
         assert_contains(run.stderr, words);
     }
+}
+
+#[test]
+fn a_large_file_gives_the_same_answer_although_most_of_it_is_skipped() {
+    let project = Project::of(CASE);
+    let places = ["walk", "main", "residues", &format!("app.cpp:{}", line("at"))];
+    let small = places.map(|place| show(&project, place));
+    let padding =
+        record("Missed", "gvn/LoadClobbered", "other.c:1:1", "other", &["String: a load stayed"])
+            .repeat(20_000);
+    assert!(padding.len() > 2 << 20);
+    project.write("app.opt.yaml", project.read("app.opt.yaml") + &padding);
+    assert_eq!(places.map(|place| show(&project, place)), small);
 }

@@ -13,10 +13,6 @@ pub struct Intrinsics<'p> {
     program: &'p Program,
     /// Where the records show one to be inlined.
     sites: HashSet<Place>,
-    /// Whether a file names any.
-    in_file: HashMap<Ustr, bool>,
-    /// Whether the loop at a place calls any.
-    in_loop: HashMap<Place, bool>,
 }
 
 impl<'p> Intrinsics<'p> {
@@ -33,12 +29,12 @@ impl<'p> Intrinsics<'p> {
                 sites.insert(site);
             }
         }
-        Intrinsics { program, sites, in_file: HashMap::default(), in_loop: HashMap::default() }
+        Intrinsics { program, sites }
     }
 
     /// `reasons` are those that the vectorizer gave for this copy.
     pub fn are_used_by<'r>(
-        &mut self,
+        &self,
         copy: &Occurrence,
         mut reasons: impl Iterator<Item = &'r Remark>,
     ) -> bool {
@@ -59,7 +55,7 @@ impl<'p> Intrinsics<'p> {
             || reason.message.args().iter().any(|arg| is_vector_type(&arg.value))
     }
 
-    fn are_written_in(&mut self, copy: &Occurrence) -> bool {
+    fn are_written_in(&self, copy: &Occurrence) -> bool {
         let program = self.program;
         let place = if copy.is_from_library(program) {
             copy.users_site(program)
@@ -67,11 +63,9 @@ impl<'p> Intrinsics<'p> {
             copy.remark.place
         };
         let Some(place) = place else { return false };
-        *self.in_loop.entry(place).or_insert_with(|| {
-            program.text_of(place.file).is_some_and(|text| {
-                *self.in_file.entry(place.file).or_insert_with(|| text.names_vector_intrinsic())
-                    && text.loop_of_verdict(place).is_some_and(|it| it.calls_vector_intrinsic())
-            })
+        program.text_of(place.file).is_some_and(|text| {
+            text.names_vector_intrinsic()
+                && text.loop_of_verdict(place).is_some_and(|it| it.calls_vector_intrinsic())
         })
     }
 }

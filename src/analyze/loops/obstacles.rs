@@ -6,6 +6,7 @@ use std::ops::Deref;
 
 use foldhash::HashMap;
 use itertools::Itertools;
+use rayon::prelude::*;
 
 use super::SourceLoop;
 use super::by_hand::Intrinsics;
@@ -131,9 +132,16 @@ impl<'r> Evidence<'r> {
 }
 
 /// Also moves the copies that use vector intrinsics to the vectorized ones.
-pub fn fill<'r>(loops: &mut [SourceLoop<'r>], program: &Program) {
+pub fn fill(loops: &mut [SourceLoop], program: &Program) {
+    /// Neighbouring loops share their routine and their source, which one thread then studies.
+    const BATCH: usize = 128;
+    let intrinsics = Intrinsics::of(program);
+    loops.par_chunks_mut(BATCH).for_each(|batch| fill_batch(batch, &intrinsics, program));
+}
+
+fn fill_batch<'r>(loops: &mut [SourceLoop<'r>], intrinsics: &Intrinsics, program: &Program) {
     let mut evidence: HashMap<RoutineId, Evidence> = HashMap::default();
-    let (mut intrinsics, mut precise) = (Intrinsics::of(program), PreciseCauses::default());
+    let mut precise = PreciseCauses::default();
     for source_loop in loops {
         for copy in std::mem::take(&mut source_loop.refused) {
             let evidence = evidence.entry(copy.id).or_insert_with(|| Evidence::of(copy.routine));

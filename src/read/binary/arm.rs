@@ -111,3 +111,22 @@ fn text(instruction: Option<Instruction>, word: u32, target: Option<u64>) -> Str
         _ => text,
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn newer_branches_have_the_targets_that_llvm_gives() {
+        for (word, branch) in [
+            (0x74e2_3f81, Some(("cb", 0xff0))),  // cbne
+            (0xf522_9fe3, Some(("cb", 0x13fc))), // cblt
+            (0x74c2_a001, Some(("cb", 0xc00))),  // cbbeq
+            (0x54ff_ffd0, Some(("bc", 0xff8))),  // bc.eq
+            (0x54ff_ffc0, None),                 // b.eq
+            (0x3400_0040, None),                 // cbz
+        ] {
+            assert_eq!(newer_branch(word, 0x1000), branch, "{word:#x}");
+        }
+    }
+}

@@ -53,9 +53,9 @@ fn starts_record(line: &str) -> bool {
     tag.is_some_and(|tag| tag.bytes().all(|byte| byte.is_ascii_alphanumeric()))
 }
 
-/// With a `focus`, the functions that have that text in no record lose some of their records.
+/// With a `focus`, the functions that have that text in no record lose most of their records.
 pub fn pieces(file: &Candidate, focus: Option<&str>) -> Result<Pieces, Problem> {
-    let focus = Arc::new(focus.and_then(|text| Focus::on(text, &file.disk)));
+    let focus = Arc::new(focus.and_then(|text| Focus::on(text, file)));
     let text = open::text(&file.disk).map_err(|error| Problem::unreadable(file.path, &error))?;
     Ok(Box::new(Chunks::new(text, limits::CHUNK_BYTES).map(move |chunk| {
         let focus = focus.clone();
