@@ -88,8 +88,8 @@ pub struct FindingCost {
     pub share: Option<Share>,
     /// The most that a remedy could save, where that is known to be less than the share.
     pub removable_share: Option<f64>,
-    /// Its loop waits for its loads, so that fewer instructions would not help.
-    pub waits_for_loads: bool,
+    /// The run shows that its loop has a limit which no finding's remedy lifts.
+    pub is_limited_otherwise: bool,
     /// In place of the finding's own.
     pub figure: Option<String>,
     /// After the finding's own.
@@ -175,7 +175,7 @@ impl FindingCost {
         Some(FindingCost {
             share,
             removable_share: costs.iter().filter_map(|cost| cost.on_stack).sum1(),
-            waits_for_loads: false,
+            is_limited_otherwise: false,
             figure,
             reason: None,
             lead: Some((copies.all()[lead].id, place)),

@@ -89,7 +89,7 @@ impl<'r> Row<'r> {
         let removable = self.cost.and_then(|cost| cost.removable_share);
         let lead = self.cost.and_then(|cost| cost.order.first().copied()).unwrap_or(0);
         self.finding.has_remedy
-            && !self.cost.is_some_and(|cost| cost.waits_for_loads)
+            && !self.cost.is_some_and(|cost| cost.is_limited_otherwise)
             && self.copies.is_none_or(|copies| copies.has_remedy(lead))
             && removable.is_none_or(|share| share >= HOT_SHARE)
     }

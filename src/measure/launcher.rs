@@ -2,6 +2,7 @@
 //! with the memory of the one that started it, and a fresh perfsite has next to none.
 
 use std::env;
+use std::ffi::OsString;
 use std::os::unix::process::CommandExt;
 use std::path::Path;
 use std::process::{Command, ExitStatus};
@@ -15,9 +16,18 @@ use nix::sys::time::{TimeVal, TimeValLike};
 use crate::model::Timing;
 
 /// Names the file for the figures, and tells perfsite that its arguments are a command to time.
-pub const VARIABLE: &str = "PERFSITE_TIMING";
+const VARIABLE: &str = "PERFSITE_TIMING";
+/// Keeps our allocator from taking a huge page, which would count as the workload's memory.
+const SMALL_HEAP: (&str, &str) = ("MIMALLOC_ARENA_RESERVE", "0KiB");
 /// The unit of the peak resident size.
 const RESIDENT_BYTES: u64 = if cfg!(target_os = "macos") { 1 } else { 1024 };
+
+/// The variables that make perfsite time its arguments, and write the figures to `file`.
+pub fn variables(file: &Path) -> Vec<(&'static str, OsString)> {
+    let small_heap =
+        env::var_os(SMALL_HEAP.0).is_none().then(|| (SMALL_HEAP.0, SMALL_HEAP.1.into()));
+    [(VARIABLE, file.into())].into_iter().chain(small_heap).collect()
+}
 
 /// Runs the command that this process was started to time. `None` if there is none.
 pub fn launch() -> Result<Option<ExitStatus>> {
@@ -26,6 +36,9 @@ pub fn launch() -> Result<Option<ExitStatus>> {
     let mut command = Command::new(&program);
     // Setting the group makes this a true fork, whose child does not share even our few megabytes.
     command.args(words).env_remove(VARIABLE).gid(rustix::process::getegid().as_raw());
+    if env::var_os(SMALL_HEAP.0).is_some_and(|value| value == SMALL_HEAP.1) {
+        command.env_remove(SMALL_HEAP.0);
+    }
     let started = Instant::now();
     let status = command.status().with_context(|| format!("cannot run `{}`", program.display()))?;
     let wall_ns = started.elapsed().as_nanos() as u64;

@@ -5,6 +5,7 @@ use std::path::Path;
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
+use itertools::Itertools;
 
 use super::runner::{Failure, Runner};
 use crate::read::profile::{self, RawProfile};
@@ -15,7 +16,9 @@ pub const INSTALL: &str = "install Debian's linux-perf, or your system's perf";
 /// A software clock needs no hardware counter, and a copy of the stack needs no frame pointer.
 /// Nothing is written to `~/.debug`. Waiting for BPF events would add a second to every run.
 const RECORD: &str = "perf record --quiet --no-buildid --no-buildid-cache --buildid-mmap \
-                      --no-bpf-event --event=cpu-clock --call-graph=dwarf,16384";
+                      --no-bpf-event --call-graph=dwarf,16384";
+/// Most users may not sample the kernel, nor ask for its frames.
+const EVENTS: [&str; 2] = ["--event=cpu-clock", "--event=cpu-clock:u --user-callchains"];
 /// With a large buffer, a busy machine loses no samples. A user may not be allowed to lock one.
 const BUFFERS: [&str; 2] = ["--mmap-pages=8M", "--mmap-pages=512K"];
 const WANTED_SAMPLES: f64 = 8000.0;
@@ -30,6 +33,7 @@ const WORTH_REPEATING: Duration = Duration::from_millis(10);
 const PARANOIA: &str = "/proc/sys/kernel/perf_event_paranoid";
 
 pub struct Perf {
+    event: &'static str,
     buffer: &'static str,
 }
 
@@ -37,7 +41,8 @@ impl Perf {
     /// The inner `Err` says why it cannot be used, and the way out.
     pub fn find(runner: &Runner) -> Result<Result<Self, String>> {
         let mut complaint = String::new();
-        for perf in BUFFERS.map(|buffer| Perf { buffer }) {
+        for (buffer, event) in BUFFERS.into_iter().cartesian_product(EVENTS) {
+            let perf = Perf { event, buffer };
             let mut words = perf.words(RATES[0], &runner.path("trial.data"));
             words.extend(["/bin/sh", "-c", ":"].map(OsString::from));
             let outcome = runner.run_other(&words);
@@ -56,8 +61,8 @@ impl Perf {
     }
 
     fn words(&self, rate: f64, file: &Path) -> Vec<OsString> {
-        let mut words: Vec<OsString> = RECORD.split_whitespace().map(OsString::from).collect();
-        words.extend([self.buffer, &format!("--freq={rate:.0}"), "--output"].map(OsString::from));
+        let line = format!("{RECORD} {} {} --freq={rate:.0} --output", self.event, self.buffer);
+        let mut words = line.split_whitespace().map(OsString::from).collect_vec();
         words.extend([file.into(), "--".into()]);
         words
     }

@@ -72,8 +72,7 @@ impl Runner {
     pub fn time(&mut self) -> Result<Timing> {
         let perfsite = std::env::current_exe().context("cannot find perfsite's own file")?;
         let file = self.path("timing");
-        let variables = [(launcher::VARIABLE, file.as_os_str().to_owned())];
-        match self.run(&[perfsite.into()], &variables)? {
+        match self.run(&[perfsite.into()], &launcher::variables(&file))? {
             Ok(()) => launcher::read(&file).context(NO_SCRATCH),
             Err(Failure(how)) => bail!("the workload {how}"),
         }

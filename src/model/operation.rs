@@ -9,6 +9,8 @@ pub struct Operation {
     /// Without the registers that only make up an address.
     pub reads: Registers,
     pub writes: Registers,
+    /// For a division, the register that it divides by.
+    pub divisor: Registers,
     pub access: Option<Access>,
     /// The width of its vectors, or 0.
     pub vector_bytes: u8,

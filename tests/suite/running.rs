@@ -169,6 +169,53 @@ fn nothing_of_the_environment_the_arguments_or_the_folder_is_kept() {
 }
 
 #[test]
+#[ignore = "needs GCC, perf and valgrind"]
+fn a_threads_work_does_not_come_from_the_line_that_starts_it() {
+    for tools in [String::new(), hiding("perf")] {
+        let project = program();
+        succeed(&project, &format!("{tools} perfsite run {BUILD} -- ./app thread < input"));
+        let export = project.export(&[]);
+        let callers = the_loop(&export)["callers"].as_array().unwrap().iter();
+        let mut lines: Vec<_> =
+            callers.map(|it| (it["line"].as_u64(), it["count"].as_u64())).collect();
+        lines.sort();
+        assert_eq!(lines, [(Some(12), Some(1)), (Some(15), Some(1))]);
+    }
+}
+
+#[test]
+#[ignore = "needs clang-22 and valgrind"]
+fn a_loop_is_entered_once_whichever_of_its_versions_runs() {
+    let project = Project::new();
+    let source = "__attribute__((noinline)) unsigned work(unsigned x, int n) {
+  for (int i = 0; i < n; i++) x = x * x + 1;
+  return x;
+}
+int main(int one, char **words) {
+  unsigned x = one;
+  for (int i = 0; i < 3000; i++) x = work(work(work(x, 3 * one), 64 * one), 67 * one);
+  return x == 7;
+}";
+    let run = "perfsite run --build 'clang-22 -O2 app.c -o app' -- ./app";
+    succeed(project.write("app.c", source), &format!("{} {run}", hiding("perf")));
+    let export = project.export(&[]);
+    assert_contains(the_loop(&export)["verdict"].as_str().unwrap(), "unrolled");
+    assert_eq!(the_loop(&export)["entries"], 9000);
+}
+
+#[test]
+#[ignore = "needs GCC and perf"]
+fn perf_samples_the_program_alone_if_it_may_not_sample_the_kernel() {
+    let project = program();
+    let refusing = "#!/bin/sh\ncase \"$*\" in *cpu-clock:u*user-callchains*) exec /usr/bin/perf \"$@\";; esac\nexit 255\n";
+    let run = format!(
+        "chmod +x ../bin/perf; PATH=$PWD/../bin:$PATH perfsite run --no-counts {BUILD} -- ./app < input"
+    );
+    succeed(project.write("../bin/perf", refusing), &run);
+    assert!(the_loop(&project.export(&[]))["share"].as_f64().unwrap() > 0.8);
+}
+
+#[test]
 #[ignore = "needs perf and valgrind"]
 fn an_interrupt_ends_the_workload_and_leaves_nothing() {
     let project = Project::new();

@@ -137,7 +137,9 @@ impl Costs {
             measured.charge_code(location, cost, built);
         }
         measured.find_callers(program, built);
-        measured.charge_counted_calls(profile, built);
+        if !measured.calls.has_stacks {
+            measured.charge_counted_calls(profile, built);
+        }
         measured.draw(profile, program);
         measured
     }

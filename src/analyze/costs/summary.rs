@@ -33,7 +33,10 @@ impl Costs {
             first +=
                 &format!(", and {} more are in other code that those call", percent(self.below));
         }
-        if !self.matches_any() {
+        if !self.matches_any() && !self.workloads.is_empty() {
+            return first
+                + ", so it has no spots. Build the program with `perfsite run --build COMMAND`, which adds records and line tables.";
+        } else if !self.matches_any() {
             return first
                 + ", so it ranks nothing. Profile the program that these records are of, with its symbols.";
         }

@@ -44,54 +44,85 @@ const CLEARLY: f64 = 1.5;
 const DISPROVED: f64 = 0.5;
 /// An explanation must be able to cover this part of a stall, or to have this part of the samples.
 const ENOUGH: f64 = 0.5;
+/// Samples contradict an explanation if a smaller part of them is at its instructions.
+const FEW: f64 = 0.25;
 /// With fewer instructions for each call, making the calls is most of the work.
-pub const INSTRUCTIONS_FOR_CALL: f64 = 24.0;
+const INSTRUCTIONS_FOR_CALL: f64 = 16.0;
 /// An instruction that misses or is mispredicted in fewer of its runs is not blamed for samples.
 const OFTEN: f64 = 0.02;
 
 /// `None` if the evidence does not point to one limit.
 pub fn limit(work: &Work) -> Option<Limit> {
     let is_unpredictable = |it| work.is_kind(it, |kind| kind == OperationKind::Unpredictable);
-    if work.number(is_unpredictable) * MISPREDICTION > work.issue_cycles() {
+    if work.number(is_unpredictable) * UNPREDICTABLE > work.issue_cycles() {
         return None;
     } else if !work.is_simulated() {
         return by_samples_alone(work);
     }
-    let measured = work.measured_cycles();
-    let (issue, division) = (work.issue_cycles(), work.division_cycles());
-    let is_possible = |chain: &f64| measured.is_none_or(|measured| measured >= DISPROVED * chain);
-    let chain = Some(work.chain.cycles).filter(is_possible).unwrap_or(0.0);
-    let needed = issue.max(division).max(chain);
-    let divides = division >= issue && division >= ENOUGH * chain;
+    let (needs, stalls) = (Needs::of(work), Stalls::of(work));
+    let expected = needs.largest() + stalls.memory.max(stalls.branches);
+    let cycles = work.measured_cycles().unwrap_or(expected);
+    let at_divisions =
+        (needs.is_mostly_division() && work.is_timed()).then(|| after_divisions(work));
 
-    let stalls = Stalls::of(work);
-    let cycles = measured.unwrap_or(needed + stalls.memory.max(stalls.branches));
-    if cycles >= STALLED * needed {
-        // Dividers differ more than any other part of a processor.
-        if divides && work.is_timed() && after_divisions(work) >= ENOUGH {
-            return Some(Limit::Division);
-        } else if let Some(limit) = stalls.cause(cycles - needed, work) {
-            return Some(limit);
-        }
-        return if divides {
-            Some(Limit::Division)
-        } else {
-            is_mostly_calls(work).then_some(Limit::Calls)
-        };
+    // Dividers differ more than any other part of a processor, so the samples go before the model.
+    if at_divisions.is_some_and(|part| part >= ENOUGH) {
+        return Some(Limit::Division);
     }
-    match () {
-        () if divides => Some(Limit::Division),
-        () if is_mostly_calls(work) => Some(Limit::Calls),
-        () if work.chained_miss_cycles() >= needed => Some(Limit::Memory),
-        () if chain > issue && work.is_short() => {
-            measured.is_some_and(|cycles| cycles < CLEARLY * issue).then_some(Limit::Throughput)
+    let is_stalled = cycles >= STALLED * needs.largest();
+    if is_stalled && let Some(cause) = stalls.cause(cycles - needs.largest(), work) {
+        return Some(cause);
+    }
+    if needs.is_mostly_division() {
+        at_divisions.is_none_or(|part| part >= FEW).then_some(Limit::Division)
+    } else if is_mostly_calls(work) {
+        Some(Limit::Calls)
+    } else if is_stalled || work.region.machine_loop.is_none() {
+        None
+    } else {
+        limit_of_busy_loop(work, &needs, cycles)
+    }
+}
+
+/// For a loop that takes about as many `cycles` as it needs.
+fn limit_of_busy_loop(work: &Work, needs: &Needs, cycles: f64) -> Option<Limit> {
+    if work.chained_miss_cycles() >= needs.largest() {
+        return Some(Limit::Memory);
+    } else if needs.chain >= CLEARLY * needs.issue && !work.is_short() {
+        return Some(Limit::Latency);
+    }
+    let has_longer_chain = needs.chain > needs.issue;
+    let mispredicted = work.sum(|position| work.mispredictions(position)) * MISPREDICTION;
+    let may_be_held_up = mispredicted + work.chained_miss_cycles() >= ENOUGH * needs.issue;
+    // Only a time near that of its instructions rules those out.
+    let is_fast = work.is_timed() && cycles < CLEARLY * needs.issue;
+    (is_fast || !has_longer_chain && !may_be_held_up).then_some(Limit::Throughput)
+}
+
+/// The cycles that an iteration needs if nothing stalls. All three kinds of work overlap.
+struct Needs {
+    issue: f64,
+    division: f64,
+    chain: f64,
+}
+
+impl Needs {
+    fn of(work: &Work) -> Self {
+        let is_possible =
+            work.measured_cycles().is_none_or(|it| it >= DISPROVED * work.chain.cycles);
+        Needs {
+            issue: work.issue_cycles(),
+            division: work.division_cycles(),
+            chain: if is_possible { work.chain.cycles } else { 0.0 },
         }
-        () if chain >= CLEARLY * issue => Some(Limit::Latency),
-        () => {
-            let may_stall = work.sum(|it| work.mispredictions(it)) * MISPREDICTION >= needed;
-            let is_busy = chain <= issue && (measured.is_some() || !may_stall);
-            (work.region.machine_loop.is_some() && is_busy).then_some(Limit::Throughput)
-        }
+    }
+
+    fn largest(&self) -> f64 {
+        self.issue.max(self.division).max(self.chain)
+    }
+
+    fn is_mostly_division(&self) -> bool {
+        self.division >= self.issue && self.division >= ENOUGH * self.chain
     }
 }
 
@@ -140,6 +171,7 @@ impl Stalls {
             ),
             false => (self.memory, self.branches),
         };
+        let may_be_memory = may_be_memory && (!work.is_timed() || memory >= FEW);
         match (may_be_memory, may_be_branches) {
             (true, false) => Some(Limit::Memory),
             (false, true) => Some(Limit::Branches),

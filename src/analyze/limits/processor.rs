@@ -26,6 +26,9 @@ pub const FASTEST_MISPREDICTION: f64 = 6.0;
 pub const MISPREDICTION: f64 = 16.0;
 pub const SLOWEST_MISPREDICTION: f64 = 40.0;
 
+/// About the least that an atomic, a string instruction or a system call takes.
+pub const UNPREDICTABLE: f64 = 16.0;
+
 /// From an operation's inputs to its result.
 pub fn latency(kind: OperationKind) -> f64 {
     match kind {

@@ -77,6 +77,15 @@ impl<'r> Region<'r> {
         self.costs.counts.covers(self.function).then_some(self.count(self.start()?).executed)
     }
 
+    /// Whether any iteration got as far as a branch back to the start.
+    pub fn has_reached_its_end(&self) -> bool {
+        let mut ends = self
+            .positions
+            .iter()
+            .filter(|it| self.code.successors(**it).any(|next| Some(next) == self.start()));
+        ends.any(|end| self.count(*end).executed > 0)
+    }
+
     pub fn flow(&self, from: usize, to: usize) -> Option<u64> {
         self.costs.counts.flow(self.function, from, to, self.built)
     }

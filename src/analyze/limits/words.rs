@@ -3,31 +3,32 @@
 use itertools::Itertools;
 
 use super::chain::{self, Input};
-use super::decide::{INSTRUCTIONS_FOR_CALL, Limit};
+use super::decide::Limit;
 use super::processor::{CACHE_LINE_BYTES, MISSES};
 use super::work::Work;
-use crate::analyze::Program;
 use crate::analyze::built::Built;
 use crate::analyze::costs::is_allocators;
-use crate::model::{MachineFunction, OperationKind, Phrase, Role, Span, spelling};
+use crate::model::{MachineFunction, OperationKind, Phrase, Role, Span, spelling, symbols};
 use crate::support::text::{compact, counted};
 
 /// With fewer iterations for each entry, the branch that ends a loop is hard to predict.
 const SHORT_LOOP: u64 = 32;
+/// In instructions.
+const SMALL_CALLEE: usize = 24;
 
 pub struct Explanation {
     pub evidence: Phrase,
     pub advice: Option<Phrase>,
 }
 
-pub fn explain(limit: Limit, work: &Work, program: &Program) -> Option<Explanation> {
+pub fn explain(limit: Limit, work: &Work) -> Option<Explanation> {
     let built = work.region.built;
     let (evidence, advice) = match limit {
         Limit::Memory => memory(work)?,
         Limit::Branches => branches(work)?,
         Limit::Division => division(work)?,
         Limit::Latency => latency(work),
-        Limit::Calls => calls(work, built, program),
+        Limit::Calls => calls(work, built),
         Limit::Throughput => throughput(work),
     };
     Some(Explanation { evidence, advice: advice.map(Phrase::new) })
@@ -72,8 +73,9 @@ fn memory(work: &Work) -> Option<Words> {
     let rates = format!(
         "misses the first cache in {first} of its runs and the last cache in {last} (simulated)"
     );
-    let access = work.region.operation(worst).and_then(|operation| operation.access);
-    let noun = if access.is_some_and(|access| !access.is_read) { "store" } else { "load" };
+    // Misses of pushes and returns come with deep recursion, whose cost has other causes too.
+    let access = work.region.operation(worst)?.access?;
+    let noun = if access.is_read { "load" } else { "store" };
     let lead = at(Phrase::new(format!("It waits for memory: the {noun}")), worst, work);
 
     Some(if work.is_chained(worst) {
@@ -89,7 +91,7 @@ fn memory(work: &Work) -> Option<Words> {
         let advice = "Move fewer bytes: use smaller types, or do more with each block of data while it is in the cache";
         (
             Phrase::new(format!(
-                "It waits for memory: it goes through more data than the cache holds, and fetches {fetched} bytes in each iteration (simulated)"
+                "It waits for memory: each iteration fetches {fetched} bytes that are not in the first cache (simulated)"
             )),
             Some(advice),
         )
@@ -113,10 +115,13 @@ fn branches(work: &Work) -> Option<Words> {
         .repeats()
         .zip(region.entries())
         .is_some_and(|(all, entries)| all < SHORT_LOOP.saturating_mul(entries));
+    let is_librarys =
+        region.code.chain(region.instruction(worst)).first().is_some_and(|it| it.library);
     let may_leave = region.code.successors(worst).any(|next| !region.holds(next));
     let (noun, advice) = match () {
         () if is_indirect => ("jump through a table or a pointer", Some("Handle the items of one kind together, or do more for each jump")),
-        () if may_leave => ("branch that ends it", is_short.then_some("Its length is short and varies: handle a fixed number of items at a time, or join many short runs into one")),
+        () if may_leave => ("branch that ends it", is_short.then_some("Its runs are short: handle a fixed number of items at a time, or join many short runs into one")),
+        () if is_librarys => ("branch", None),
         () => ("branch", Some("If both ways are short and safe to run, compute both and select one; or order the data so that equal cases come together")),
     };
     let rate = whole_percent(work.mispredictions(worst) / work.executed(worst));
@@ -150,22 +155,13 @@ fn division(work: &Work) -> Option<Words> {
         (Ok(false), false) => "divisions",
         (Err(_), _) => "divisions and square roots",
     };
-    let lead = format!(
-        "It waits for the divider: each {} has {number} {noun}, such as the one",
-        each(work)
-    );
-    let lead = if number == "1" {
-        lead.trim_end_matches(", such as the one").to_owned() + ","
-    } else {
-        lead
-    };
+    let example = if number == "1" { "," } else { ", such as the one" };
+    let lead =
+        format!("It waits for the divider: each {} has {number} {noun}{example}", each(work));
 
-    // The divisor is the operand in memory, or else the register that the instruction only reads.
-    let only_read = operation.reads & !operation.writes;
-    let is_fixed = work.region.machine_loop.is_some()
-        && operation.access.is_none()
-        && only_read.count_ones() == 1
-        && only_read & work.region.written == 0;
+    let is_in_loop = work.region.machine_loop.is_some();
+    let is_fixed =
+        is_in_loop && operation.divisor != 0 && operation.divisor & work.region.written == 0;
     let advice = match operation.kind {
         OperationKind::Division if is_fixed => Some(
             "The divisor does not change in this loop: make it a constant or a power of two, or multiply by a reciprocal that is worked out before the loop",
@@ -229,7 +225,7 @@ fn latency(work: &Work) -> Words {
     (evidence, Some(advice))
 }
 
-fn calls(work: &Work, built: &Built, program: &Program) -> Words {
+fn calls(work: &Work, built: &Built) -> Words {
     let instructions = rounded(work.instructions());
     let Some(worst) = work
         .region
@@ -240,9 +236,12 @@ fn calls(work: &Work, built: &Built, program: &Program) -> Words {
             "Each call runs only {instructions} of its instructions, so calling it is much of the work"
         );
         let is_leaf = work.number(|position| work.is_call(position)) == 0.0;
+        let mut code = built.functions.iter().flat_map(|function| &function.code.instructions);
+        let can_be_inlined =
+            is_leaf && code.any(|it| it.role == Role::Call(Some(work.region.code.symbol)));
         return (
             Phrase::new(evidence),
-            is_leaf.then_some("Let its callers inline it, or give it many items at a time"),
+            can_be_inlined.then_some("Let its callers inline it, or give it many items at a time"),
         );
     };
     let number = rounded(work.number(|position| work.is_call(position)));
@@ -258,9 +257,7 @@ fn calls(work: &Work, built: &Built, program: &Program) -> Words {
     };
     let is_small = |callee: &MachineFunction| {
         let makes_calls = callee.instructions.iter().any(|it| matches!(it.role, Role::Call(_)));
-        callee.loops.is_empty()
-            && !makes_calls
-            && callee.instructions.len() as f64 <= INSTRUCTIONS_FOR_CALL
+        callee.loops.is_empty() && !makes_calls && callee.instructions.len() <= SMALL_CALLEE
     };
     let mut namesakes = built.functions.iter().map(|it| &it.code).filter(|it| it.symbol == symbol);
     let advice = match is_allocators(&spelling::bare(&symbol)) {
@@ -269,14 +266,14 @@ fn calls(work: &Work, built: &Built, program: &Program) -> Words {
             namesakes.any(is_small).then_some("The callee is small: let the compiler inline it")
         }
     };
-    (at(lead.words("to ").code(program.names.short(symbol)), worst, work), advice)
+    (at(lead.words("to ").code(symbols::names(&symbol).1.as_str()), worst, work), advice)
 }
 
 fn throughput(work: &Work) -> Words {
     let instructions = rounded(work.instructions());
     let evidence = match work.is_timed() {
         true => {
-            format!("It is busy, and seldom waits: each iteration runs {instructions} instructions")
+            format!("The amount of work limits it: each iteration runs {instructions} instructions")
         }
         false => format!(
             "Each iteration runs {instructions} instructions, and the simulation shows little that would make them wait"

@@ -122,6 +122,19 @@ impl<'w> Work<'w> {
         loads.any(|link| self.on_line_of(link.position).contains(&position))
     }
 
+    /// False if a compiler could take the chain apart: one of floating point, or a value that it keeps in memory.
+    pub fn is_serial(&self) -> bool {
+        use OperationKind::*;
+        let links = &self.chain.links;
+        let is_of_floats = links.iter().all(|it| {
+            self.is_kind(it.position, |kind| {
+                matches!(kind, FloatAdd | FloatMultiply | FloatOther | Copy)
+            })
+        });
+        let is_stored = links.iter().any(|link| link.waits_for == Input::Stored);
+        self.chain.first_load().is_some() || !is_of_floats && !is_stored
+    }
+
     /// Whether the loop is so short that a processor works on several of its runs at once.
     pub fn is_short(&self) -> bool {
         let iterations =

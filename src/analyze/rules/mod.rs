@@ -15,7 +15,7 @@ use super::costs::Costs;
 use super::loops::SourceLoop;
 use super::spots::Spot;
 use super::{Evidence, Program};
-use crate::model::{Finding, Revisions, Severity};
+use crate::model::{Finding, Phrase, Revisions, Severity};
 pub use comparing::{Comparing, OtherBuild, Requires};
 pub use julia::group;
 
@@ -102,6 +102,8 @@ fn completed(mut finding: Finding, program: &Program) -> Finding {
     finding
 }
 
+const LIMITED_OTHERWISE: &str = "In the run this loop waits for memory or for its last iteration, so that fix is unlikely to help";
+
 pub fn cost_of(found: &Found, evidence: Evidence, spots: &[Spot]) -> Option<FindingCost> {
     let finding = &found.finding;
     let cost = match &found.copies {
@@ -115,7 +117,10 @@ pub fn cost_of(found: &Found, evidence: Evidence, spots: &[Spot]) -> Option<Find
             && spot.place.zip(place).is_some_and(|(a, b)| a.is_on_line_of(b))
     };
     let its_loop = spots.iter().filter(|spot| spot.built_loop.is_some()).find(is_at);
-    Some(FindingCost { waits_for_loads: its_loop.is_some_and(|spot| spot.waits_for_loads), ..cost })
+    let is_limited_otherwise = its_loop.is_some_and(|spot| spot.is_limited_otherwise);
+    let doubt =
+        (is_limited_otherwise && finding.has_remedy).then(|| Phrase::new(LIMITED_OTHERWISE));
+    Some(FindingCost { is_limited_otherwise, reason: cost.reason.clone().or(doubt), ..cost })
 }
 
 pub fn names() -> impl Iterator<Item = &'static str> {

@@ -47,7 +47,9 @@ impl Caller {
 
     /// "12.5%", or "about 12.5%" for an estimate.
     pub fn shown_share(&self) -> String {
-        format!("{}{}", if self.is_estimated { "about " } else { "" }, percent(self.share))
+        let shown = percent(self.share);
+        let is_figure = shown.starts_with(|letter: char| letter.is_ascii_digit());
+        if self.is_estimated && is_figure { format!("about {shown}") } else { shown }
     }
 }
 
@@ -128,25 +130,27 @@ impl<'c> Callers<'c> {
     /// The largest first. If the cost never divides, these are the nearest lines that make a call.
     /// `call` is the spot's line, if it is a call of a library.
     pub fn of(&self, start: Positions, call: Option<Place>) -> Vec<Caller> {
-        let (mut positions, mut passed, mut nearest) = (start, Vec::new(), None);
-        let mut inlined_only = None;
+        let mut positions = start;
+        // The lesser lines of the levels below, and the answer if the cost never divides.
+        let (mut passed, mut nearest, mut has_call) = (Vec::new(), Vec::new(), false);
         for _ in 0..LEVELS {
             let mut level = self.lines_above(positions);
             level.sort_by(|_, a, _, b| share_of(b).total_cmp(&share_of(a)));
-            let whole: f64 = level.values().map(share_of).sum();
             let Some((_, largest)) = level.first() else { break };
             let listed =
                 level.iter().filter_map(|(line, at)| self.caller(*line, at, call)).collect_vec();
-            if share_of(largest) < NEARLY_ALL * whole {
-                return largest_first(listed.into_iter().chain(passed));
+            let answer = largest_first(listed.iter().chain(&passed).cloned());
+            if share_of(largest) < NEARLY_ALL * level.values().map(share_of).sum::<f64>() {
+                return answer;
             }
-            positions = largest.clone();
-            let makes_call = positions.keys().any(|position| position.called != Called::Nothing);
-            let as_it_is = || largest_first(listed.iter().chain(&passed).cloned());
-            if makes_call { &mut nearest } else { &mut inlined_only }.get_or_insert_with(as_it_is);
+            let makes_call = largest.keys().any(|position| position.called != Called::Nothing);
+            if nearest.is_empty() || makes_call && !has_call {
+                (nearest, has_call) = (answer, makes_call);
+            }
             passed.extend(listed.into_iter().skip(1));
+            positions = largest.clone();
         }
-        nearest.or(inlined_only).unwrap_or_default()
+        nearest
     }
 
     /// Each position's next line outwards: the call that it was inlined at, or else its callers.

@@ -30,9 +30,19 @@ pub struct Charge {
     pub share: f64,
     /// For a call, the function that was called, if it has a name.
     pub callee: Option<Ustr>,
-    pub is_in_kernel: bool,
+    pub spent: Spent,
     /// The stack has no frame for `routine`, so `node` is its caller's.
     pub is_frame_missing: bool,
+}
+
+/// Where the processor was.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub enum Spent {
+    OutsideKernel,
+    /// In the kernel, which a library entered.
+    InKernelForLibrary,
+    /// In the kernel, entered from the frame itself, as by a page fault.
+    InKernel,
 }
 
 /// Cost from outside the user's code, on its way up to the frame that asked for it.
@@ -41,7 +51,7 @@ struct Rising {
     node: Node,
     /// The function of the frame below.
     callee: Option<Ustr>,
-    is_in_kernel: bool,
+    spent: Spent,
 }
 
 /// Shares are of the weight of `stacks`, which are those that `graph` was made from.
@@ -52,13 +62,12 @@ pub fn all(
 ) -> OrderedMap<Account, Vec<Charge>> {
     let mut accounts: OrderedMap<Account, Vec<Charge>> = OrderedMap::default();
     let mut rising: OrderedMap<Rising, f64> = OrderedMap::default();
-    let lift =
-        |rising: &mut OrderedMap<Rising, f64>, node: Node, is_in_kernel: bool, share: f64| {
-            let callee = code.location(graph.location(node)).function;
-            for (node, part) in graph.callers(node) {
-                *rising.entry(Rising { node, callee, is_in_kernel }).or_default() += part * share;
-            }
-        };
+    let lift = |rising: &mut OrderedMap<Rising, f64>, node: Node, spent: Spent, share: f64| {
+        let callee = code.location(graph.location(node)).function;
+        for (node, part) in graph.callers(node) {
+            *rising.entry(Rising { node, callee, spent }).or_default() += part * share;
+        }
+    };
 
     let total = stacks.total().weight;
     for ((_, location, cost), index) in
@@ -72,7 +81,8 @@ pub fn all(
         } else if code.costs.function(location).routines.len() < 2 {
             let is_in_kernel =
                 code.location(location).object.is_some_and(|it| it == Location::KERNEL);
-            lift(&mut rising, node, is_in_kernel, share);
+            let spent = if is_in_kernel { Spent::InKernel } else { Spent::OutsideKernel };
+            lift(&mut rising, node, spent, share);
         }
     }
     for _ in 0..LIBRARY_FRAMES {
@@ -82,7 +92,10 @@ pub fn all(
                 Some((line, charge)) => {
                     accounts.entry(Account::Call(line)).or_default().push(charge)
                 }
-                None => lift(&mut rising, cost.node, cost.is_in_kernel, share),
+                None if cost.spent == Spent::InKernel => {
+                    lift(&mut rising, cost.node, Spent::InKernelForLibrary, share)
+                }
+                None => lift(&mut rising, cost.node, cost.spent, share),
             }
         }
     }
@@ -91,7 +104,14 @@ pub fn all(
 
 impl Charge {
     fn own(node: Node, routine: RoutineId, share: f64) -> Self {
-        Charge { node, routine, share, callee: None, is_in_kernel: false, is_frame_missing: false }
+        Charge {
+            node,
+            routine,
+            share,
+            callee: None,
+            spent: Spent::OutsideKernel,
+            is_frame_missing: false,
+        }
     }
 }
 
@@ -104,10 +124,13 @@ fn asking_line(
 ) -> Option<(Place, Charge)> {
     let location = graph.location(cost.node);
     let (line, routine) = (*code.lines(location).first()?, code.routine(location)?);
-    let Rising { node, callee, is_in_kernel } = cost;
-    let charge = Charge { callee, is_in_kernel, ..Charge::own(node, routine, share) };
+    let Rising { node, callee, spent } = cost;
+    let charge = Charge { callee, spent, ..Charge::own(node, routine, share) };
 
-    let site = code.location(location).code.filter(|_| !code.location(location).is_by_line);
+    let site = code
+        .location(location)
+        .code
+        .filter(|_| !code.location(location).is_by_line && spent != Spent::InKernel);
     let Some(Role::Call(Some(called))) = site.map(|site| code.built.instruction(site).role) else {
         return Some((line, charge));
     };

@@ -7,11 +7,14 @@ use petgraph::algo::kosaraju_scc;
 use petgraph::graph::{DiGraph, NodeIndex};
 
 use crate::analyze::costs::Costs;
-use crate::model::{OrderedMap, Profile, StackTable};
+use crate::model::{OrderedMap, Profile, StackTable, Weighing};
 
 /// Functions are a group if they call each other with this much of the run. A rare way back, such as
 /// an interpreter's into its parser, would otherwise make one group of the whole program.
 const RECURSIVE_SHARE: f64 = 0.01;
+
+/// The calls of a function are its callers only if they have this part of what it costs.
+const EXPLAINED: f64 = 0.1;
 
 /// A frame whose callers can be asked for.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -77,18 +80,31 @@ impl<'g> CallGraph<'g> {
     pub fn callers(&self, node: Node) -> Vec<(Node, f64)> {
         match self.sampled_caller(node) {
             Some(caller) => vec![(caller, 1.0)],
-            None => counted(self.sites_of_body.get(&self.body(self.location(node)))),
+            None => self.counted(node, self.sites_of_body.get(&self.body(self.location(node)))),
         }
     }
 
     /// The same for its whole group, past any recursion.
     pub fn callers_of_group(&self, node: Node) -> Vec<(Node, f64)> {
         let group = self.group(self.location(node));
-        let mut above = std::iter::successors(Some(node), |node| self.sampled_caller(*node));
-        match above.find(|caller| self.group(self.location(*caller)) != group) {
-            Some(caller) => vec![(caller, 1.0)],
-            None => counted(self.sites_of_group.get(&group)),
+        let mut outermost = node;
+        while let Some(caller) = self.sampled_caller(outermost) {
+            if self.group(self.location(caller)) != group {
+                return vec![(caller, 1.0)];
+            }
+            outermost = caller;
         }
+        self.counted(outermost, self.sites_of_group.get(&group))
+    }
+
+    /// The callers of a frame that has none on its stack. A whole stack of samples begins in a library,
+    /// where a thread starts, so only one that begins in the build was cut short.
+    fn counted(&self, node: Node, sites: Option<&Vec<(u32, f64)>>) -> Vec<(Node, f64)> {
+        let is_whole = matches!(node, Node::Sampled(_))
+            && !matches!(self.costs.weighing, Weighing::Counted(_))
+            && self.costs.function(self.location(node)).routines.is_empty();
+        let sites = sites.filter(|_| !is_whole).into_iter().flatten();
+        sites.map(|&(site, part)| (Node::Counted(site), part)).collect()
     }
 
     fn sampled_caller(&self, node: Node) -> Option<Node> {
@@ -137,20 +153,21 @@ impl<'g> CallGraph<'g> {
         owner: fn(&Self, u32) -> usize,
     ) -> HashMap<usize, Vec<(u32, f64)>> {
         let mut sites: HashMap<usize, Vec<(u32, f64)>> = HashMap::default();
+        let mut in_callees: HashMap<usize, f64> = HashMap::default();
         for call in profile.counts.calls.iter().filter(|call| call.weight > 0.0) {
             let Some(callee) = call.target.map(|target| owner(self, target)) else { continue };
-            if owner(self, call.site) != callee {
+            let caller = owner(self, call.site);
+            if caller != callee {
                 sites.entry(callee).or_default().push((call.site, call.weight));
+                *in_callees.entry(caller).or_default() += call.weight;
             }
         }
-        for sites in sites.values_mut() {
+        sites.retain(|callee, sites| {
             let whole: f64 = sites.iter().map(|(_, weight)| weight).sum();
             sites.iter_mut().for_each(|(_, weight)| *weight /= whole);
-        }
+            // A thread starts in `clone`, but its work is no part of the call that created it.
+            whole >= EXPLAINED * in_callees.get(callee).unwrap_or(&0.0)
+        });
         sites
     }
-}
-
-fn counted(sites: Option<&Vec<(u32, f64)>>) -> Vec<(Node, f64)> {
-    sites.into_iter().flatten().map(|&(site, part)| (Node::Counted(site), part)).collect()
 }

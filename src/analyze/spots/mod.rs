@@ -1,6 +1,7 @@
 //! The places in the user's own source where a run's cost lies. No cost is in two of them.
 
 mod callers;
+mod calls;
 mod charge;
 mod graph;
 mod ownership;
@@ -14,9 +15,10 @@ use super::Program;
 use super::built::Built;
 use super::costs::{Costs, percent};
 use super::limits::{Code, Diagnosis, Limit};
-use crate::model::{CodeIndex, OrderedMap, Phrase, Place, Profile, RoutineId, Weighing, Workload};
+use crate::model::{CodeIndex, OrderedMap, Phrase, Place, Profile, RoutineId, Workload};
 pub use callers::Caller;
 use callers::{Called, Callers, Position};
+use calls::Calls;
 use charge::{Account, Charge};
 use graph::CallGraph;
 use ownership::Ownership;
@@ -24,9 +26,6 @@ use words::summed;
 
 const SPOTS: usize = 200;
 const LEAST_SHARE: f64 = 0.0001;
-/// A line is limited by its calls if each is as short as this, in nanoseconds or in instructions.
-const SHORT_CALL_NS: f64 = 100.0;
-const SHORT_CALL_INSTRUCTIONS: f64 = 500.0;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum SpotKind {
@@ -64,7 +63,7 @@ pub struct Spot {
     pub count: Option<u64>,
     pub entries: Option<u64>,
     pub limit: Option<Limit>,
-    pub waits_for_loads: bool,
+    pub is_limited_otherwise: bool,
     /// What limits it, how often it ran, and what else its code shows.
     pub facts: Vec<Phrase>,
     pub advice: Option<Phrase>,
@@ -152,7 +151,7 @@ impl Describer<'_> {
             count: None,
             entries: None,
             limit: None,
-            waits_for_loads: false,
+            is_limited_otherwise: false,
             facts: Vec::new(),
             advice: None,
             lines: summed(lines),
@@ -184,7 +183,7 @@ impl Describer<'_> {
         spot.code = code.first_instruction();
         let how_often =
             spot.count.map(|count| words::iterations(count, spot.entries, spot.share, costs));
-        spot.add(code.diagnose(spot.share, program), how_often);
+        spot.add(code.diagnose(spot.share), how_often);
     }
 
     fn describe_functions(&self, spot: &mut Spot, charges: &[Charge]) {
@@ -203,7 +202,7 @@ impl Describer<'_> {
             [_] => {
                 let how_often =
                     spot.count.map(|count| words::calls_of_function(count, spot.share, costs));
-                spot.add(code.diagnose(spot.share, program), how_often);
+                spot.add(code.diagnose(spot.share), how_often);
             }
             _ => spot.facts.push(words::group(&spot.routines, spot.count, program)),
         }
@@ -220,15 +219,11 @@ impl Describer<'_> {
             heaviest.and_then(|it| self.code.written_in(self.graph.location(it.node), 0));
         let written_in =
             written_in.unwrap_or(program.mention(program.routine(spot.routine()).identity));
-        spot.title = words::title_of_call(charges, written_in, program);
         spot.count = self.callers.calls_of_libraries(line);
-        spot.facts = words::calls_of_library(charges, spot.count, costs);
-
-        let short_call =
-            if costs.weighing == Weighing::Time { SHORT_CALL_NS } else { SHORT_CALL_INSTRUCTIONS };
-        let cost = spot.share * costs.total().weight;
-        if spot.count.is_some_and(|count| count > 1 && cost <= short_call * count as f64) {
-            (spot.limit, spot.advice) = (Some(Limit::Calls), words::advice_on_calls(charges));
+        let calls = Calls::of(charges, spot.count);
+        (spot.title, spot.facts) = (calls.title(written_in), calls.facts(costs));
+        if calls.are_short(costs) {
+            (spot.limit, spot.advice) = (Some(Limit::Calls), calls.advice());
         }
     }
 
@@ -241,23 +236,32 @@ impl Describer<'_> {
     /// For each charge, the line that is the spot's own. Its callers lie above that.
     fn starts(&self, spot: &Spot, charges: &[Charge]) -> OrderedMap<Position, f64> {
         let written_in = spot.built_loop.and_then(|index| self.code.built.loops[index].written_in);
+        let outermost = |location| self.code.lines(location).len().saturating_sub(1);
+        let of_loop =
+            |location| self.code.frames(location).position(|it| it.function == written_in);
+        // The optimizer moves instructions of the callers into an inlined loop. Where those come from
+        // says nothing about the loop, so its other instructions stand for them.
+        let is_of_loop = |charge: &&Charge| of_loop(self.graph.location(charge.node)).is_some();
+        let telling = match spot.kind == SpotKind::Loop && charges.iter().any(|it| is_of_loop(&it))
+        {
+            true => charges.iter().filter(is_of_loop).collect_vec(),
+            false => charges.iter().collect(),
+        };
+        let scale = spot.share / telling.iter().map(|charge| charge.share).sum::<f64>();
+
         let mut starts = OrderedMap::default();
-        for charge in charges {
+        for charge in telling {
             let location = self.graph.location(charge.node);
-            let outermost = self.code.lines(location).len().saturating_sub(1);
-            let mut frames = self.code.frames(location);
             let line = match spot.kind {
                 SpotKind::Call => 0,
-                SpotKind::Loop => {
-                    frames.position(|it| it.function == written_in).unwrap_or(outermost)
-                }
-                SpotKind::Function => outermost,
+                SpotKind::Loop => of_loop(location).unwrap_or_else(|| outermost(location)),
+                SpotKind::Function => outermost(location),
             };
             let start = match charge.is_frame_missing {
                 true => Position { node: charge.node, line: None, called: Called::WithoutFrame },
                 false => Position { node: charge.node, line: Some(line), called: Called::Nothing },
             };
-            *starts.entry(start).or_default() += charge.share;
+            *starts.entry(start).or_default() += scale * charge.share;
         }
         starts
     }
@@ -265,8 +269,8 @@ impl Describer<'_> {
 
 impl Spot {
     fn add(&mut self, diagnosis: Diagnosis, how_often: Option<Phrase>) {
-        let Diagnosis { limit, waits_for_loads, mut facts, advice } = diagnosis;
-        self.waits_for_loads = waits_for_loads;
+        let Diagnosis { limit, is_limited_otherwise, mut facts, advice } = diagnosis;
+        self.is_limited_otherwise = is_limited_otherwise;
         let after_evidence = usize::from(limit.is_some());
         facts.splice(after_evidence..after_evidence, how_often);
         (self.limit, self.facts, self.advice) = (limit, facts, advice);

@@ -81,7 +81,7 @@ impl<'o> Ownership<'o> {
         match self.program.find_written(symbol, place, Some(host)) {
             Some(routine) => self.program.mention(self.program.routine(routine).identity),
             None if is_host => self.program.mention(host.identity),
-            None => Span::Code(self.program.names.short(symbol)),
+            None => Span::Code(symbols::names(&symbol).1.into()),
         }
     }
 

@@ -1,20 +1,21 @@
 //! What a spot is called, and the sentences on how often it ran and where its cost goes.
 
 use itertools::Itertools;
-use ustr::Ustr;
 
-use super::charge::Charge;
 use crate::analyze::Program;
-use crate::analyze::costs::{Costs, is_allocators, percent};
-use crate::model::{OrderedMap, Phrase, Place, RoutineId, Span, spelling};
+use crate::analyze::costs::{Costs, percent};
+use crate::model::{OrderedMap, Phrase, Place, RoutineId, Span};
 use crate::support::text::compact;
 
 /// A smaller part of a spot's cost is not worth naming.
-const NOTABLE_PART: f64 = 0.1;
+pub const NOTABLE_PART: f64 = 0.1;
 
 pub fn title_of_loop(written_in: Option<Span>, host: Span) -> Phrase {
     let lead = Phrase::new("Loop in ");
-    match written_in.filter(|own| own.to_string() != host.to_string()) {
+    let without_suffix =
+        |name: &Span| name.to_string().split('.').next().map(|it| it.trim_matches('`').to_owned());
+    // A clone such as `walk.constprop.0` is the function itself.
+    match written_in.filter(|own| without_suffix(own) != without_suffix(&host)) {
         Some(own) => lead.then(own).words(", inlined into ").then(host),
         None => lead.then(host),
     }
@@ -30,34 +31,16 @@ pub fn title_of_functions(routines: &[RoutineId], has_loops: bool, program: &Pro
     first.words(others).words(if has_loops { ", outside loops" } else { "" })
 }
 
-/// "`malloc`, called in `parse`"
-pub fn title_of_call(charges: &[Charge], written_in: Span, program: &Program) -> Phrase {
-    let names =
-        callees(charges).into_iter().map(|name| program.names.short(name)).unique().collect_vec();
-    let lead = match names.is_empty() {
-        false => Phrase::default().list(names.into_iter().map(Span::Code)).words(", called in "),
-        true if is_the_kernels(charges) => Phrase::new("The kernel, working for "),
-        true => Phrase::new("Other code, called in "),
-    };
-    lead.then(written_in)
-}
-
-fn part_in_kernel(charges: &[Charge]) -> f64 {
-    let in_kernel = charges.iter().filter(|charge| charge.is_in_kernel);
-    in_kernel.map(|it| it.share).sum::<f64>() / charges.iter().map(|it| it.share).sum::<f64>()
-}
-
-/// Whether the line enters the kernel without calling a library.
-fn is_the_kernels(charges: &[Charge]) -> bool {
-    callees(charges).is_empty() && part_in_kernel(charges) > 0.5
-}
-
-fn times(count: u64) -> String {
-    if count == 1 { "once".to_owned() } else { format!("{} times", compact(count as f64)) }
+pub fn times(count: u64) -> String {
+    match count {
+        1 => "once".to_owned(),
+        2 => "twice".to_owned(),
+        _ => format!("{} times", compact(count as f64)),
+    }
 }
 
 /// ", at 12 ns each"
-fn each(share: f64, count: u64, costs: &Costs) -> String {
+pub fn each(share: f64, count: u64, costs: &Costs) -> String {
     let amount = costs.amount_of(share / count as f64).filter(|_| count > 1);
     amount.map_or(String::new(), |amount| format!(", at {amount} each"))
 }
@@ -89,37 +72,6 @@ pub fn group(members: &[RoutineId], calls_of_first: Option<u64>, program: &Progr
         Some(count) => phrase.words(format!(", and the first is called {}", times(count))),
         None => phrase,
     }
-}
-
-/// The functions that a line calls, the costliest first.
-fn callees(charges: &[Charge]) -> Vec<Ustr> {
-    let named = charges.iter().filter_map(|charge| Some((charge.callee?, charge.share)));
-    let whole: f64 = charges.iter().map(|charge| charge.share).sum();
-    let notable = summed(named).into_iter().filter(|(_, share)| *share >= NOTABLE_PART * whole);
-    notable.map(|(callee, _)| callee).collect()
-}
-
-pub fn calls_of_library(charges: &[Charge], count: Option<u64>, costs: &Costs) -> Vec<Phrase> {
-    if is_the_kernels(charges) {
-        return vec![Phrase::new(
-            "No library is called for that. The usual cause is page faults, on memory that is touched for the first time",
-        )];
-    }
-    let share: f64 = charges.iter().map(|charge| charge.share).sum();
-    let calls = count.map(|count| {
-        format!("The line calls a library {}{}", times(count), each(share, count, costs))
-    });
-    let in_kernel = Some(part_in_kernel(charges)).filter(|part| *part >= NOTABLE_PART);
-    let in_kernel = in_kernel.map(|part| format!("{} of its cost is in the kernel", percent(part)));
-    calls.into_iter().chain(in_kernel).map(Phrase::new).collect()
-}
-
-/// For a line that makes many calls.
-pub fn advice_on_calls(charges: &[Charge]) -> Option<Phrase> {
-    let is_allocation = is_allocators(&spelling::bare(callees(charges).first()?));
-    is_allocation.then(|| {
-        Phrase::new("Allocate less often: use the memory again, or take it in large blocks")
-    })
 }
 
 /// The lines with most of a spot's cost. `None` if it has few lines, or none but its own stands out.

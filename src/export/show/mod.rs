@@ -184,7 +184,9 @@ impl Page<'_> {
     }
 
     fn spots(&mut self, spots: &[&Spot]) {
-        let (full, brief) = spots.split_at(spots.len().min(FULL_SPOTS));
+        let notable =
+            spots.iter().take(FULL_SPOTS).take_while(|spot| spot.share >= HOT_SHARE).count();
+        let (full, brief) = spots.split_at(notable.max(1).min(spots.len()));
         let report = self.report;
         full.iter().for_each(|it| self.section(None, spot::in_full(it, report)));
         self.section(
@@ -251,7 +253,7 @@ impl Page<'_> {
         if self.report.costs().is_none() && is_of_cpu {
             self.section(
                 None,
-                ["Its cost was not measured; `perfsite run -- WORKLOAD` does that.".to_owned()],
+                ["Its cost was not measured; `perfsite run -- WORKLOAD` does that. If you ran it in another folder, run `show` there.".to_owned()],
             );
         }
     }

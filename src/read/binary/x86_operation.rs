@@ -30,8 +30,11 @@ pub fn of(instruction: &Instruction, effects: &InstructionInfo, is_vector: bool)
         (reads, writes) = (0, CHANGED_BY_CALL);
     }
     let widest = operands().filter(|it| it.is_vector_register()).map(Register::size).max();
+    let kind = kind(instruction);
+    let is_division = matches!(kind, OperationKind::Division | OperationKind::FloatDivision);
     Operation {
-        kind: kind(instruction),
+        kind,
+        divisor: operands().next_back().filter(|_| is_division).map_or(0, bit),
         reads: reads & !only_in_address,
         writes,
         access,

@@ -45,6 +45,7 @@ stored_struct!(Operation for model::Operation {
     kind: OperationKind,
     reads: u64,
     writes: u64,
+    divisor: u64,
     #[serde(skip_serializing_if = "Option::is_none")]
     access: Option<Access>,
     vector_bytes: u8,
