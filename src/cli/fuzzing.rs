@@ -29,12 +29,12 @@ fn stages(settings: &Settings, writes_site: bool) -> anyhow::Result<()> {
     let earlier = settings.baseline.as_deref().map(baseline::read).transpose()?.flatten();
     let (snapshots, candidates): (Vec<_>, Vec<_>) =
         discover::crawl(settings, read::match_name).0.into_iter().partition(snapshot::is_snapshot);
-    let (locator, mut builder) = (Locator::new(settings), Builder::default());
+    let (locator, mut builder) = (Locator::new(settings, &[]), Builder::default());
     let profile = (!settings.profiles.is_empty()).then(|| read::profile::read(&settings.profiles));
     let profile = profile.transpose()?;
     let in_wasm = profile.as_ref().map(|it| read::profile::WasmMatch::find(it, &candidates));
     let in_wasm = in_wasm.unwrap_or_default();
-    read::all(&candidates, &in_wasm, &locator, &mut builder, &|_| ());
+    read::all(&candidates, &[], &in_wasm, &locator, &mut builder, &|_| ());
     builder.add_model(snapshot::read_all(&snapshots)?.model);
 
     if let Some(profile) = profile {
@@ -53,4 +53,16 @@ fn stages(settings: &Settings, writes_site: bool) -> anyhow::Result<()> {
         site::write(&report, settings)?;
     }
     Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    /// The fuzz targets are built apart, so nothing else would notice that this file has fallen behind.
+    #[test]
+    fn a_whole_input_reaches_the_last_stage() {
+        let records = include_bytes!("../../tests/fixtures/stored/run-1/app.opt.yaml");
+        let folder = tempfile::tempdir().unwrap();
+        super::fuzz(folder.path(), &[("a.opt.yaml", records)], true);
+        assert!(folder.path().join("site/index.html").is_file());
+    }
 }

@@ -3,7 +3,7 @@
 mod args;
 #[cfg(any(target_os = "linux", target_os = "macos"))]
 mod collect;
-#[cfg(fuzzing)]
+#[cfg(any(fuzzing, test))]
 pub mod fuzzing;
 mod hinting;
 mod init;

@@ -24,8 +24,8 @@ pub enum OperationKind {
     Simple,
     Multiply,
     FloatAdd,
-    /// Also a multiplication that is fused with an addition.
     FloatMultiply,
+    FusedMultiplyAdd,
     /// Any other work on floating point, such as a maximum or a conversion.
     FloatOther,
     Division,
@@ -36,6 +36,12 @@ pub enum OperationKind {
 }
 
 impl OperationKind {
+    /// Whether it is floating-point arithmetic that needs no divider.
+    pub fn is_of_floats(self) -> bool {
+        use OperationKind::*;
+        matches!(self, FloatAdd | FloatMultiply | FusedMultiplyAdd | FloatOther)
+    }
+
     pub fn divides(self) -> bool {
         use OperationKind::*;
         matches!(self, Division | FloatDivision | SquareRoot)

@@ -1,6 +1,7 @@
 //! How often a loop or a function ran, and what limits its speed. The facts come from its machine code,
 //! from callgrind's counts and from its measured time.
 
+mod advice;
 mod chain;
 mod decide;
 mod entries;

@@ -35,7 +35,7 @@ pub fn latency(kind: OperationKind) -> f64 {
         OperationKind::Copy => 0.0,
         OperationKind::Simple | OperationKind::Unpredictable => 1.0,
         OperationKind::Multiply | OperationKind::FloatAdd | OperationKind::FloatOther => 3.0,
-        OperationKind::FloatMultiply => 4.0,
+        OperationKind::FloatMultiply | OperationKind::FusedMultiplyAdd => 4.0,
         OperationKind::FloatDivision => 12.0,
         OperationKind::Division | OperationKind::SquareRoot => 16.0,
     }

@@ -1,5 +1,6 @@
 //! The width that a loop's vectors really have, and how much of its cost is in scalar versions of it.
 
+use super::advice;
 use super::decide::Limit;
 use super::region::Region;
 use crate::analyze::costs::percent;
@@ -12,9 +13,6 @@ const NOTABLE_PART: f64 = 0.05;
 const LARGE_PART: f64 = 0.4;
 /// With fewer iterations for each entry, a loop's length is why its vector body has little to do.
 const SHORT: u64 = 32;
-
-const FOR_SHORT_RUNS: &str = "Its runs are too short for the vector code: give it longer ones, or pad them to a multiple of its step";
-const FOR_NARROW_VECTORS: &str = "No hot code has vectors wider than 16 bytes. If all your machines have AVX2, compile for x86-64-v3";
 
 /// A sentence, and any advice. `versions` are the loop's machine loops, the costliest first, and
 /// `length` is its iterations for each entry. `None` if it has no vector code.
@@ -50,12 +48,12 @@ pub fn describe(
     let advice = match limit {
         Some(Limit::Memory) => None,
         _ if scalar_part >= LARGE_PART => {
-            length.is_some_and(|it| it < SHORT).then_some(FOR_SHORT_RUNS)
+            length.is_some_and(|it| it < SHORT).then_some(advice::SHORT_VECTOR_LOOP)
         }
         Some(Limit::Throughput) if part_on_vectors(main) >= LARGE_PART => {
             let code = main.built.functions.iter().flat_map(|function| &function.code.instructions);
             let is_narrow = code.filter_map(|it| it.operation).all(|it| it.vector_bytes <= 16);
-            is_narrow.then_some(FOR_NARROW_VECTORS)
+            is_narrow.then_some(advice::NARROW_VECTORS)
         }
         _ => None,
     };

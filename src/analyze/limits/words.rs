@@ -1,20 +1,20 @@
-//! The evidence for a limit as a sentence, and the advice whose condition holds in that code.
+//! The evidence for a limit as a sentence, with the advice that suits that code.
 
 use itertools::Itertools;
 
+use super::advice;
 use super::chain::{self, Input};
 use super::decide::Limit;
 use super::processor::{CACHE_LINE_BYTES, MISSES};
 use super::work::Work;
-use crate::analyze::built::Built;
 use crate::analyze::costs::is_allocators;
 use crate::model::{MachineFunction, OperationKind, Phrase, Role, Span, spelling, symbols};
 use crate::support::text::{compact, counted};
 
 /// With fewer iterations for each entry, the branch that ends a loop is hard to predict.
 const SHORT_LOOP: u64 = 32;
-/// In instructions.
-const SMALL_CALLEE: usize = 24;
+/// A callee with no more is worth inlining.
+const SMALL_INSTRUCTIONS: usize = 24;
 
 pub struct Explanation {
     pub evidence: Phrase,
@@ -22,13 +22,12 @@ pub struct Explanation {
 }
 
 pub fn explain(limit: Limit, work: &Work) -> Option<Explanation> {
-    let built = work.region.built;
     let (evidence, advice) = match limit {
         Limit::Memory => memory(work)?,
         Limit::Branches => branches(work)?,
         Limit::Division => division(work)?,
         Limit::Latency => latency(work),
-        Limit::Calls => calls(work, built),
+        Limit::Calls => calls(work),
         Limit::Throughput => throughput(work),
     };
     Some(Explanation { evidence, advice: advice.map(Phrase::new) })
@@ -81,29 +80,28 @@ fn memory(work: &Work) -> Option<Words> {
     Some(if work.is_chained(worst) {
         let chained =
             " is in a chain of dependent loads, each of which gives the address of the next";
-        let advice = "Put the items that are visited in turn next to each other, or follow several chains in one loop";
-        (lead.words(format!("{chained}, and {rates}")), Some(advice))
+        (lead.words(format!("{chained}, and {rates}")), Some(advice::CHAINED_MISSES))
     } else if chain::is_indirect(work.region, &work.path, worst) {
-        let advice = "Make that data smaller, visit it in the order of its addresses, or prefetch it some iterations ahead";
-        (lead.words(format!(" takes its address from another load, and {rates}")), Some(advice))
+        (
+            lead.words(format!(" takes its address from another load, and {rates}")),
+            Some(advice::INDIRECT_MISSES),
+        )
     } else if work.is_in_order(worst) {
         let fetched = rounded(CACHE_LINE_BYTES * work.sum(|it| work.misses(it)[0]));
-        let advice = "Move fewer bytes: use smaller types, or do more with each block of data while it is in the cache";
         (
             Phrase::new(format!(
                 "It waits for memory: each iteration fetches {fetched} bytes that are not in the first cache (simulated)"
             )),
-            Some(advice),
+            Some(advice::STREAM),
         )
     } else {
         let used = work.bytes_used_of_line;
         let is_sparse = work.region.machine_loop.is_some() && used <= CACHE_LINE_BYTES / 3.0;
-        let advice = "If the order is free, visit the data as it lies in memory. Otherwise make it smaller, or pack the parts that are used together";
         let waste =
             format!(". It uses at most {} of the 64 bytes that each miss fetches", used.ceil());
         (
             lead.words(format!(" {rates}{}", if is_sparse { &waste } else { "" })),
-            is_sparse.then_some(advice),
+            is_sparse.then_some(advice::SPARSE_ACCESSES),
         )
     })
 }
@@ -119,10 +117,10 @@ fn branches(work: &Work) -> Option<Words> {
         region.code.chain(region.instruction(worst)).first().is_some_and(|it| it.library);
     let may_leave = region.code.successors(worst).any(|next| !region.holds(next));
     let (noun, advice) = match () {
-        () if is_indirect => ("jump through a table or a pointer", Some("Handle the items of one kind together, or do more for each jump")),
-        () if may_leave => ("branch that ends it", is_short.then_some("Its runs are short: handle a fixed number of items at a time, or join many short runs into one")),
+        () if is_indirect => ("jump through a table or a pointer", Some(advice::DISPATCH)),
+        () if may_leave => ("branch that ends it", is_short.then_some(advice::END_OF_SHORT_LOOP)),
         () if is_librarys => ("branch", None),
-        () => ("branch", Some("If both ways are short and safe to run, compute both and select one; or order the data so that equal cases come together")),
+        () => ("branch", Some(advice::BRANCH_ON_DATA)),
     };
     let rate = whole_percent(work.mispredictions(worst) / work.executed(worst));
     let part = work.mispredictions(worst) / work.sum(|position| work.mispredictions(position));
@@ -163,12 +161,8 @@ fn division(work: &Work) -> Option<Words> {
     let is_fixed =
         is_in_loop && operation.divisor != 0 && operation.divisor & work.region.written == 0;
     let advice = match operation.kind {
-        OperationKind::Division if is_fixed => Some(
-            "The divisor does not change in this loop: make it a constant or a power of two, or multiply by a reciprocal that is worked out before the loop",
-        ),
-        OperationKind::FloatDivision if is_fixed => Some(
-            "The divisor does not change in this loop: multiply by its reciprocal, if a different last digit is acceptable",
-        ),
+        OperationKind::Division if is_fixed => Some(advice::FIXED_INTEGER_DIVISOR),
+        OperationKind::FloatDivision if is_fixed => Some(advice::FIXED_FLOAT_DIVISOR),
         _ => None,
     };
     Some((at(Phrase::new(lead), worst, work), advice))
@@ -181,6 +175,7 @@ fn links(work: &Work) -> String {
         let operation = match work.region.operation(link.position).map(|it| it.kind) {
             None | Some(OperationKind::Copy) => None,
             Some(OperationKind::Multiply | OperationKind::FloatMultiply) => Some("multiplication"),
+            Some(OperationKind::FusedMultiplyAdd) => Some("fused multiply-add"),
             Some(OperationKind::FloatAdd) => Some("floating-point addition"),
             Some(OperationKind::SquareRoot) => Some("square root"),
             Some(kind) if kind.divides() => Some("division"),
@@ -211,21 +206,20 @@ fn latency(work: &Work) -> Words {
     };
     let only_adds = |kind| matches!(kind, OperationKind::FloatAdd | OperationKind::Copy);
     let advice = match () {
-        () if work.chain.first_load().is_some() => {
-            "These are dependent loads. If there are several such chains, follow them in one loop"
-        }
+        () if work.chain.first_load().is_some() => advice::CHAIN_OF_LOADS,
         () if all.iter().any(|link| link.waits_for == Input::Stored) => {
-            "The value goes through memory each time. If nothing else reads it meanwhile, keep it in a local variable"
+            advice::CHAIN_THROUGH_MEMORY
         }
         () if all.iter().all(|link| work.is_kind(link.position, only_adds)) => {
-            "If only the total matters and its last digits may change, add into several partial sums"
+            advice::CHAIN_OF_ADDITIONS
         }
-        () => "If there are several independent inputs, work on two or more of them in one loop",
+        () => advice::OTHER_CHAIN,
     };
     (evidence, Some(advice))
 }
 
-fn calls(work: &Work, built: &Built) -> Words {
+fn calls(work: &Work) -> Words {
+    let built = work.region.built;
     let instructions = rounded(work.instructions());
     let Some(worst) = work
         .region
@@ -239,10 +233,7 @@ fn calls(work: &Work, built: &Built) -> Words {
         let mut code = built.functions.iter().flat_map(|function| &function.code.instructions);
         let can_be_inlined =
             is_leaf && code.any(|it| it.role == Role::Call(Some(work.region.code.symbol)));
-        return (
-            Phrase::new(evidence),
-            can_be_inlined.then_some("Let its callers inline it, or give it many items at a time"),
-        );
+        return (Phrase::new(evidence), can_be_inlined.then_some(advice::SMALL_FUNCTION));
     };
     let number = rounded(work.number(|position| work.is_call(position)));
     let noun = if number == "1" { "call" } else { "calls" };
@@ -251,20 +242,17 @@ fn calls(work: &Work, built: &Built) -> Words {
     ));
     let lead = lead.words(if number == "1" { ", " } else { ", such as the one " });
     let Role::Call(Some(symbol)) = work.region.instruction(worst).role else {
-        let advice =
-            "If the callee is mostly the same, call it directly, or choose it outside the loop";
+        let advice = advice::CALL_THROUGH_POINTER;
         return (at(lead.words("through a pointer"), worst, work), Some(advice));
     };
     let is_small = |callee: &MachineFunction| {
         let makes_calls = callee.instructions.iter().any(|it| matches!(it.role, Role::Call(_)));
-        callee.loops.is_empty() && !makes_calls && callee.instructions.len() <= SMALL_CALLEE
+        callee.loops.is_empty() && !makes_calls && callee.instructions.len() <= SMALL_INSTRUCTIONS
     };
     let mut namesakes = built.functions.iter().map(|it| &it.code).filter(|it| it.symbol == symbol);
     let advice = match is_allocators(&spelling::bare(&symbol)) {
-        true => Some("Allocate once outside the loop, and use that memory again"),
-        false => {
-            namesakes.any(is_small).then_some("The callee is small: let the compiler inline it")
-        }
+        true => Some(advice::ALLOCATION_IN_LOOP),
+        false => namesakes.any(is_small).then_some(advice::SMALL_CALLEE),
     };
     (at(lead.words("to ").code(symbols::names(&symbol).1.as_str()), worst, work), advice)
 }

@@ -126,11 +126,9 @@ impl<'w> Work<'w> {
     pub fn is_serial(&self) -> bool {
         use OperationKind::*;
         let links = &self.chain.links;
-        let is_of_floats = links.iter().all(|it| {
-            self.is_kind(it.position, |kind| {
-                matches!(kind, FloatAdd | FloatMultiply | FloatOther | Copy)
-            })
-        });
+        let is_of_floats = links
+            .iter()
+            .all(|it| self.is_kind(it.position, |kind| kind.is_of_floats() || kind == Copy));
         let is_stored = links.iter().any(|link| link.waits_for == Input::Stored);
         self.chain.first_load().is_some() || !is_of_floats && !is_stored
     }
@@ -174,9 +172,7 @@ impl<'w> Work<'w> {
         use OperationKind::*;
         let accesses =
             self.number(|it| self.region.operation(it).is_some_and(|it| it.access.is_some()));
-        let floats = self.number(|it| {
-            self.is_kind(it, |kind| matches!(kind, FloatAdd | FloatMultiply | FloatOther))
-        });
+        let floats = self.number(|it| self.is_kind(it, OperationKind::is_of_floats));
         let multiplications = self.number(|it| self.is_kind(it, |kind| kind == Multiply));
         let bounds = [
             self.instructions() / INSTRUCTIONS_IN_CYCLE,

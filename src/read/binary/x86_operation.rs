@@ -99,7 +99,8 @@ fn kind(instruction: &Instruction) -> OperationKind {
         _ if starts_with(&["mov", "push", "nop"]) || name == "pop" => OperationKind::Copy,
         _ if starts_with(&["cvt", "round", "rcp", "rsqrt"]) => OperationKind::FloatOther,
         _ if is_float && starts_with(&["add", "sub", "hadd"]) => OperationKind::FloatAdd,
-        _ if is_float && starts_with(&["mul", "fm", "fnm", "dp"]) => OperationKind::FloatMultiply,
+        _ if is_float && starts_with(&["mul", "dp"]) => OperationKind::FloatMultiply,
+        _ if is_float && starts_with(&["fm", "fnm"]) => OperationKind::FusedMultiplyAdd,
         _ if is_float && starts_with(&["min", "max"]) => OperationKind::FloatOther,
         _ if starts_with(&["mul", "imul", "pmul", "pmadd", "crc32", "pclmul", "aes"]) => {
             OperationKind::Multiply

@@ -57,6 +57,7 @@ stored_enum!(OperationKind for model::OperationKind {
     Multiply = "multiply",
     FloatAdd = "float-add",
     FloatMultiply = "float-multiply",
+    FusedMultiplyAdd = "fused-multiply-add",
     FloatOther = "float-other",
     Division = "division",
     FloatDivision = "float-division",
