@@ -6,11 +6,15 @@ use itertools::Itertools;
 use ustr::Ustr;
 
 use super::Report;
+use super::compare::runs::{CostChange, START_INSTRUCTIONS};
 use super::compare::{self, Owner};
 use super::summary::{FindingEntry, Summary};
 use crate::config::{Budget, Growth, Selector, Traits};
 use crate::model::{Amount, Kind, Metric, Phrase, Place, ProblemKind, RoutineId, Span};
 use crate::support::text::{compact, counted};
+
+/// By how many percent a workload's instructions may grow, unless a budget says otherwise.
+pub const USUAL_GROWTH_PERCENT: f64 = 5.0;
 
 pub struct Verdict<'b> {
     pub budget: &'b Budget,
@@ -32,6 +36,8 @@ struct Limited {
     now: Option<Amount>,
     /// The same as `now` where the figures cannot be compared.
     before: Option<Amount>,
+    /// Why it grew.
+    cause: Option<Phrase>,
 }
 
 pub struct Checker<'c> {
@@ -56,7 +62,7 @@ impl Checker<'_> {
             Some(name) => {
                 let metric = Metric::named(name);
                 match metric {
-                    Metric::RunEvents if self.focus.is_open() => vec![self.in_whole_run()],
+                    Metric::RunEvents if self.focus.is_open() => self.in_whole_runs(),
                     Metric::RunEvents => return None,
                     _ => self
                         .in_runs(metric, &takes)
@@ -106,6 +112,32 @@ impl Checker<'_> {
         Some(Verdict { budget, breaches })
     }
 
+    /// The workloads whose instructions grew by more than is usual.
+    pub fn check_growth(&self, budgets: &[Budget]) -> Vec<Breach> {
+        let sets_the_limit = |budget: &Budget| {
+            budget.max_growth.is_some()
+                && budget.metric.as_deref() == Some(Metric::RunEvents.name())
+        };
+        let is_judged = self.focus.is_open() && !budgets.iter().any(sets_the_limit);
+        let changes = self.report.changes.iter().filter(|_| is_judged);
+        let breaches = changes.flat_map(|it| it.measured()).filter_map(|(name, workload)| {
+            let totals = workload.instructions?;
+            let percent = 100.0 * totals.growth() / totals.before;
+            let message = Phrase::new("The workload ").code(name).words(format!(
+                " runs {percent:.1}% more instructions, past the limit of {USUAL_GROWTH_PERCENT}%"
+            ));
+            let loss = workload.main_loss();
+            (percent > USUAL_GROWTH_PERCENT && totals.growth() > START_INSTRUCTIONS).then(|| {
+                Breach {
+                    routine: loss.and_then(|loss| loss.routines.first().copied()),
+                    place: loss.and_then(CostChange::place),
+                    message: message.and(loss.map(as_cause).unwrap_or_default()),
+                }
+            })
+        });
+        breaches.collect()
+    }
+
     /// A count of findings says nothing while the input of some that the baseline had is missing.
     fn without_input(&self, budget: &Budget, takes: &dyn Fn(Traits) -> bool) -> Option<Phrase> {
         let changes = self.report.changes.as_ref().filter(|_| budget.metric.is_none())?;
@@ -148,18 +180,35 @@ impl Checker<'_> {
         )
     }
 
-    fn in_whole_run(&self) -> Limited {
+    /// One for each workload, or else one for the profile.
+    fn in_whole_runs(&self) -> Vec<Limited> {
+        let (changes, metric) = (self.report.changes.as_ref(), Metric::RunEvents);
+        let of_workloads = self.report.workloads().iter().map(|workload| {
+            let mut compared = changes.into_iter().flat_map(|changes| changes.measured());
+            let change = compared.find(|(name, _)| *name == workload.name).map(|it| it.1);
+            let loss = change.and_then(|change| change.main_loss());
+            Limited {
+                routine: loss.and_then(|loss| loss.routines.first().copied()),
+                place: loss.and_then(CostChange::place),
+                subject: Phrase::default().code(metric.name()).words(" of ").code(workload.name),
+                now: workload.instructions.map(|count| metric.exact(count)),
+                before: change.and_then(|it| Some(metric.exact(it.instructions?.before as u64))),
+                cause: loss.map(as_cause),
+            }
+        });
+        if !self.report.workloads().is_empty() {
+            return of_workloads.collect();
+        }
         let counted = self.summary.costs.as_ref().filter(|costs| costs.is_exact());
-        let earlier = self.report.changes.as_ref().and_then(|it| it.profiles()?.whole_run());
-        Limited {
+        let earlier = changes.and_then(|it| it.profiles()?.whole_run());
+        vec![Limited {
             routine: None,
             place: None,
-            subject: Phrase::default()
-                .code(Metric::RunEvents.name())
-                .words(" of a callgrind profile"),
-            now: counted.map(|costs| Metric::RunEvents.exact(costs.total as u64)),
+            subject: Phrase::default().code(metric.name()).words(" of a callgrind profile"),
+            now: counted.map(|costs| metric.exact(costs.total as u64)),
             before: earlier.map(|figure| figure.before),
-        }
+            cause: changes.and_then(|it| it.workloads.first()?.main_loss()).map(as_cause),
+        }]
     }
 
     /// `None` unless the metric is a run's.
@@ -172,6 +221,7 @@ impl Checker<'_> {
             routine: None,
             place: None,
             subject: Phrase::default().code(metric.name()).words(" of ").code(run.label),
+            cause: None,
             now: run.metrics.get(metric),
             before: self.report.changes.as_ref().and_then(|changes| {
                 let owner = Owner::Run(index - self.report.modules.len());
@@ -209,6 +259,7 @@ impl Checker<'_> {
                 place: routine.place,
                 subject: subject
                     .words(variant.map_or(String::new(), |variant| format!(" ({variant})"))),
+                cause: None,
                 now: routine.metrics.get(metric),
                 before: self.report.changes.as_ref().and_then(|changes| {
                     if changes.can_compare_figures(Owner::Routine(id)) {
@@ -265,9 +316,15 @@ impl Checker<'_> {
                 .words(format!(" findings in {}", budget.selector.describe())),
             now: Some(Amount::count(found.len() as u64)),
             before: before.map(|count| Amount::count(count as u64)),
+            cause: None,
         };
         Vec::from_iter((!routines.is_empty() || takes_a_scope || first.is_some()).then_some(number))
     }
+}
+
+/// A sentence to follow another.
+fn as_cause(loss: &CostChange) -> Phrase {
+    Phrase::new(". ").and(loss.sentences[0].clone())
 }
 
 impl Limited {
@@ -300,7 +357,7 @@ impl Limited {
         let breach = |ending| Breach {
             routine: self.routine,
             place: self.place,
-            message: self.subject.clone().words(ending),
+            message: self.subject.clone().words(ending).and(self.cause.clone().unwrap_or_default()),
         };
         endings.into_iter().map(breach).collect()
     }

@@ -5,7 +5,7 @@ use itertools::Itertools;
 use ustr::Ustr;
 
 use super::Report;
-use super::compare::{Changes, Owner, Profiles};
+use super::compare::{Changes, Owner};
 use super::summary::RoutineEntry;
 use crate::model::{
     Amount, Metric, OrderedMap, RoutineId, Stacks, Step, Subject, Tone, Tree, Width,
@@ -103,6 +103,10 @@ pub fn trees(changes: &Changes, report: &Report) -> Vec<(String, Tree)> {
     });
     let (counted, sized): (Vec<_>, Vec<_>) =
         trees.partition(|(_, tree)| tree.width == Width::Changes);
-    let profiles = changes.profiles().into_iter().flat_map(Profiles::trees);
+    let profiles = changes.profiles().into_iter().flat_map(|profiles| {
+        let sampled = report.costs().into_iter().flat_map(|costs| costs.routines.keys());
+        let identities = sampled.map(|id| report.routine(*id).identity);
+        profiles.trees(&identities.map(|it| (report.names.of_routine(it), it)).collect())
+    });
     profiles.chain(sized.into_iter().take(CHARTS - 1)).chain(counted).collect()
 }

@@ -3,8 +3,9 @@
 use anyhow::{Result, bail};
 use itertools::Itertools;
 
-use super::budget::{Breach, Checker, Verdict};
+use super::budget::{Breach, Checker, USUAL_GROWTH_PERCENT, Verdict};
 use super::compare::left_out::{self, LeftOut, Reason};
+use super::compare::runs::{CostChange, WorkloadChange};
 use super::compare::{self, Figure, Owner};
 use super::summary::{FindingEntry, Summary};
 use super::{FindingView, Report};
@@ -18,6 +19,10 @@ pub struct Check<'c> {
     pub report: &'c Report,
     pub summary: &'c Summary,
     pub budgets: Vec<Verdict<'c>>,
+    /// The workloads whose instructions grew too much, where no budget sets a limit.
+    pub growths: Vec<Breach>,
+    /// The places whose cost changed, the largest change first.
+    pub costs: Vec<(&'c WorkloadChange, &'c CostChange)>,
     /// The ranks of all findings.
     pub ranks: Vec<usize>,
     /// The ranks of those that fail the check.
@@ -88,11 +93,19 @@ impl<'c> Check<'c> {
                 Owner::Run(index) => takes_file(&report.runs[index].path),
                 Owner::Profile => focus.is_open(),
             });
+        let costs = changes.into_iter().flat_map(|changes| changes.costs()).filter(|(_, cost)| {
+            let file = cost.line.map(|(_, place)| place.file.as_str());
+            let holders = cost.routines.iter().map(|id| summary.routines[id.0].name);
+            let mut names = holders.chain([cost.name]).chain(cost.callee);
+            names.any(|name| takes(Traits { routine: Some(name.as_str()), file, target: None }))
+        });
         let checker = Checker { report, summary, focus, project: &settings.project };
         Ok(Check {
             report,
             summary,
             budgets: settings.budgets.iter().filter_map(|budget| checker.check(budget)).collect(),
+            growths: checker.check_growth(&settings.budgets),
+            costs: costs.collect(),
             ranks,
             failing,
             others,
@@ -151,13 +164,16 @@ impl<'c> Check<'c> {
         failing.find(|it| it.place.is_some()).map(|it| format!("{ACCEPTING} {}", it.rule))
     }
 
-    /// What the profiles say of the whole run, where they are exact.
-    pub fn whole_run(&self) -> Option<String> {
-        self.report.changes.as_ref()?.profiles()?.verdict()
+    /// The budget that would accept the growth of a workload, if one fails the check.
+    pub fn way_to_accept_growth(&self) -> Option<Phrase> {
+        let way = Phrase::new("To allow more growth, add a ").code("[[perfsite.budget]]");
+        let way = way.words(" with ").code("metric = \"run_events\"");
+        (!self.growths.is_empty()).then(|| way.words(" and a ").code("max-growth").words("."))
     }
 
     pub fn passed(&self) -> bool {
         self.failing.is_empty()
+            && self.growths.is_empty()
             && self.breaches().next().is_none()
             && self.failing_left_out().next().is_none()
             && !self.fails_for_nothing_compared()
@@ -174,9 +190,19 @@ impl<'c> Check<'c> {
         let is_nothing_compared =
             self.report.changes.as_ref().is_some_and(|it| it.coverage.is_empty);
         let losses = left_out::tally(self.failing_left_out());
+        let others = self.others.iter().map(|rank| &self.report.findings[*rank]);
+        let excused = others.filter(|finding| finding.is_serious_news()).count();
+        let cost = self.report.changes.as_ref().and_then(|changes| changes.cost_in_brief());
+        let cost = match self.growths.is_empty() {
+            true => cost,
+            false => cost.map(|cost| format!("{cost} (the limit is {USUAL_GROWTH_PERCENT}%)")),
+        };
         let findings = match (self.failing.len(), &self.report.changes) {
             (0, Some(_)) if losses.is_some() => None,
             (0, Some(_)) if is_nothing_compared => Some("nothing could be compared".to_owned()),
+            (0, Some(_)) if excused > 0 => {
+                Some(format!("{} in code that got no costlier", counted(excused, "new finding")))
+            }
             (0, Some(_)) => Some("no new warnings".to_owned()),
             (0, None) => Some("no errors".to_owned()),
             (count, _) => Some(counted(count, self.failing_noun())),
@@ -188,7 +214,7 @@ impl<'c> Check<'c> {
         };
         let fixed = (!self.fixed.is_empty()).then(|| format!("{} fixed", self.fixed.len()));
         let verdict = if self.passed() { "Passed" } else { "Failed" };
-        let outcome = [findings, losses, budgets, fixed].into_iter().flatten().join(", ");
+        let outcome = [cost, findings, losses, budgets, fixed].into_iter().flatten().join(", ");
         match left_out::tally(self.left_out.iter().filter(|entry| !entry.fails)) {
             Some(left_out) => format!("{verdict}: {outcome}; left out: {left_out}"),
             None => format!("{verdict}: {outcome}"),

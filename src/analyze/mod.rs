@@ -12,6 +12,7 @@ pub mod flame;
 pub mod gpu;
 mod hidden;
 mod index;
+pub mod ledger;
 pub mod limits;
 pub mod listing;
 mod loops;
@@ -23,10 +24,12 @@ mod only_named;
 mod optimization;
 mod program;
 mod rank;
+mod refusal;
 mod report;
 mod row;
 pub mod rules;
 pub mod spots;
+pub mod stable;
 pub mod summary;
 mod totals;
 pub mod tried;
@@ -36,6 +39,7 @@ mod whole_build;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use itertools::Itertools;
 use rayon::prelude::*;
 use ustr::Ustr;
 
@@ -49,7 +53,7 @@ pub use names::Names;
 pub use program::Program;
 pub use report::Report;
 use row::Row;
-use summary::Summary;
+use summary::{Summary, WorkloadEntry};
 pub use totals::Totals;
 pub use view::FindingView;
 
@@ -60,6 +64,8 @@ pub struct Options {
     pub ignore: Vec<Selector>,
     pub commit: Option<Commit>,
     pub baseline: Option<Baseline>,
+    /// Whether the summary gets the workloads. They take time, and only a comparison reads them.
+    pub may_be_compared: bool,
 }
 
 pub struct Baseline {
@@ -78,7 +84,7 @@ pub struct Evidence<'e> {
 }
 
 pub fn run(mut model: Model, sources: BTreeMap<Ustr, Source>, options: Options) -> Report {
-    let Options { ignore, commit, baseline } = options;
+    let Options { ignore, commit, baseline, may_be_compared } = options;
     let mut trials = std::mem::take(&mut model.trials);
     trials.sort();
 
@@ -88,9 +94,8 @@ pub fn run(mut model: Model, sources: BTreeMap<Ustr, Source>, options: Options) 
     let costs = profile.as_ref().map(|profile| Costs::of(profile, &program, &built));
     let matched_costs = costs.as_ref().filter(|costs| costs.matches_any());
     let evidence = Evidence { program: &program, built: &built, costs: matched_costs };
-    let spots = profile
-        .zip(matched_costs)
-        .map(|(profile, costs)| spots::all(&profile, &program, &built, costs));
+    let spots = (profile.as_ref().zip(matched_costs))
+        .map(|(profile, costs)| spots::all(profile, &program, &built, costs));
     let spots = spots.unwrap_or_default();
 
     // The findings, and a table beside them for each thing that is learnt about them later.
@@ -103,8 +108,14 @@ pub fn run(mut model: Model, sources: BTreeMap<Ustr, Source>, options: Options) 
     let (ranked, tried) = tried::rerank(ranked, &trials.list);
 
     let listed = ranked.iter().map(|row| (row.finding, None));
-    let listed = listed.chain(hidden.iter().map(|(row, why)| (row.finding, Some(*why)))).collect();
-    let summary = Arc::new(Summary::of(evidence, &loops, listed, rules::revisions(), commit));
+    let listed = listed.chain(hidden.iter().map(|(row, why)| (row.finding, Some(*why))));
+    let listed = listed.collect_vec();
+    let workloads = profile.filter(|_| may_be_compared).map(|profile| {
+        WorkloadEntry::all(&profile, &listed.iter().map(|it| it.0).collect_vec(), evidence)
+    });
+    let workloads = workloads.unwrap_or_default();
+    let summary = Summary::of(evidence, &loops, listed, workloads, rules::revisions(), commit);
+    let summary = Arc::new(summary);
     let (before, baseline_problems) = baseline.map(|it| (it.summary, it.problems)).unzip();
     let changes = before.map(|before| compare::run(before, summary.clone(), &ignore));
 

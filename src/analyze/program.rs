@@ -157,20 +157,27 @@ impl Program {
         near: Option<&Routine>,
     ) -> Option<RoutineId> {
         self.find_symbol(name, place.file, near).or_else(|| {
-            let in_file = self.declared_in.get_or_init(|| self.declarations()).get(&place.file)?;
-            let above = &in_file[..in_file.partition_point(|(line, _)| *line <= place.line)];
-            let wanted = spelling::bare(&name);
-            let has_name = |identity: &Identity| {
-                symbols::last_part(&spelling::bare(&self.names.qualified(identity.symbol)))
-                    == wanted
-            };
-            let mut nearest = above.iter().rev().take(NESTED_DECLARATIONS);
-            let (line, identity) = nearest.find(|(_, identity)| has_name(identity))?;
+            let mut nearest = self.declared_above(name, place);
+            let (line, identity) = nearest.next()?;
             // The instantiations of a template share their line, and nothing says which one is meant.
-            let is_rival = |(other_line, other): &(u32, Identity)| {
-                other_line == line && other != identity && has_name(other)
-            };
-            if nearest.any(is_rival) { None } else { self.find(*identity, near) }
+            let is_rival = |(other_line, other)| other_line == line && other != identity;
+            if nearest.any(is_rival) { None } else { self.find(identity, near) }
+        })
+    }
+
+    /// The functions of this last name that are declared a little above a place, the nearest first.
+    /// Each comes with its line.
+    pub fn declared_above(
+        &self,
+        name: Ustr,
+        place: Place,
+    ) -> impl Iterator<Item = (u32, Identity)> {
+        let in_file = self.declared_in.get_or_init(|| self.declarations()).get(&place.file);
+        let in_file = in_file.map_or(&[][..], Vec::as_slice);
+        let above = &in_file[..in_file.partition_point(|(line, _)| *line <= place.line)];
+        let wanted = spelling::bare(&name);
+        above.iter().copied().rev().take(NESTED_DECLARATIONS).filter(move |(_, identity)| {
+            symbols::last_part(&spelling::bare(&self.names.qualified(identity.symbol))) == wanted
         })
     }
 

@@ -56,6 +56,8 @@ pub struct SinceBaseline {
     /// What the baseline had in its place, such as vectors. With this, even a note fails a check.
     pub lost: Option<Phrase>,
     pub cause: Option<Phrase>,
+    /// Says that its code ran and got no costlier. With this, it fails no check.
+    pub excuse: Option<Phrase>,
 }
 
 /// A finding as another routine's page words it.
@@ -87,6 +89,9 @@ pub fn all(
             change: new.map(|(new, changes)| SinceBaseline {
                 lost: what_was_lost(new, row.finding, changes, evidence.program),
                 cause: new.cause.clone(),
+                excuse: (new.costs_no_more).then(|| {
+                    Phrase::new("Its code ran, and takes no more instructions than before")
+                }),
             }),
             tried,
             ..view
@@ -199,13 +204,19 @@ impl FindingView {
         self.change.is_some()
     }
 
-    /// Whether it fails a check against a baseline.
-    pub fn is_regression(&self) -> bool {
+    /// Whether it is new, and more than a note.
+    pub fn is_serious_news(&self) -> bool {
         self.change.as_ref().is_some_and(|change| !self.severity.is_note() || change.lost.is_some())
     }
 
+    /// Whether it fails a check against a baseline.
+    pub fn is_regression(&self) -> bool {
+        self.is_serious_news() && self.change.as_ref().is_some_and(|change| change.excuse.is_none())
+    }
+
     pub fn sentences(&self) -> impl Iterator<Item = &Phrase> {
-        let since_baseline = self.change.iter().flat_map(|it| it.lost.iter().chain(&it.cause));
+        let since_baseline =
+            self.change.iter().flat_map(|it| it.lost.iter().chain(&it.cause).chain(&it.excuse));
         let lead = std::iter::once(&self.title).chain(since_baseline);
         lead.chain(&self.tried.sentences).chain(&self.reasons)
     }

@@ -158,8 +158,9 @@ pub fn report(settings: &Settings, terminal: &Terminal) -> Result<Option<Report>
 
     terminal.stage("Analyzing", None);
     let commit = git::head(&settings.project);
+    let (ignore, may_be_compared) = (settings.ignore.clone(), settings.focus.is_none());
     let report =
-        analyze::run(model, sources, Options { ignore: settings.ignore.clone(), commit, baseline });
+        analyze::run(model, sources, Options { ignore, commit, baseline, may_be_compared });
     terminal.problems(&report.problems);
     if report.is_empty() {
         terminal.nothing_found(settings, &report.inputs);
@@ -181,7 +182,8 @@ fn earlier(path: &Path, settings: &Settings, terminal: &Terminal) -> Result<Base
         inputs(&settings.of_baseline(path), &Terminal::new(true))?;
     let model = builder.finish();
 
-    let report = analyze::run(model, sources, Options::default());
+    let report =
+        analyze::run(model, sources, Options { may_be_compared: true, ..Options::default() });
     if report.is_empty() {
         bail!(
             "it holds no records; name a build folder, a snapshot, or a site as a folder or a zip"

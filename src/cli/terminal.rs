@@ -12,6 +12,7 @@ use crate::analyze::Report;
 use crate::analyze::compare::left_out;
 use crate::config::Settings;
 use crate::discover::compiled_crate;
+use crate::export::costs;
 use crate::model::{Availability, Input, Kind, Problem, Routine, Source, dialect};
 use crate::site::Written;
 use crate::support::text::{self, counted};
@@ -33,6 +34,7 @@ pub const RECORD_FLAGS: &str = r#"  Any build    perfsite collect -- COMMAND
   Julia        Perfsite.@record, from `perfsite init --julia`; or julia --trace-dispatch=dispatch.log script.jl"#;
 
 const TOP_FINDINGS: usize = 3;
+const TOP_COSTS: usize = 3;
 const PROBLEMS: usize = 20;
 
 pub struct Terminal {
@@ -291,7 +293,11 @@ impl Terminal {
             lines.extend(finding.tried.sentences.first().map(|tried| format!("    {tried}")));
         }
         if let Some(changes) = &report.changes {
-            lines.push(format!("Since the baseline: {}", changes.headline().to_lowercase()));
+            lines.push(format!("Since the baseline: {}", text::lower_first(&changes.headline())));
+            let places = costs::places(&changes.costs(), TOP_COSTS, changes);
+            lines.extend(
+                costs::whole_run(changes).iter().chain(&places).map(|it| format!("  {it}")),
+            );
             let left_out = left_out::tally(&changes.coverage.left_out);
             lines.extend(left_out.map(|tally| format!("  Left out: {tally}.")));
             lines.extend(changes.notices.iter().map(|notice| format!("  {notice}")));

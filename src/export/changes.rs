@@ -3,14 +3,20 @@
 use itertools::Itertools;
 use serde_json::{Value, json};
 
+use super::costs;
 use super::metrics::Metric;
 use crate::analyze::Report;
 use crate::analyze::compare::left_out::LeftOut;
+use crate::analyze::compare::runs::{CostChange, WorkloadChange};
 use crate::analyze::compare::{Figure, Owner, Profiles};
 use crate::analyze::summary::RoutineEntry;
 
 /// `None` without a baseline.
-pub fn of<'f>(report: &Report, figures: impl Iterator<Item = &'f Figure>) -> Option<Value> {
+pub fn of<'f>(
+    report: &Report,
+    figures: impl Iterator<Item = &'f Figure>,
+    places: &[(&WorkloadChange, &CostChange)],
+) -> Option<Value> {
     let changes = report.changes.as_ref()?;
     let metrics = figures.map(|figure| {
         let (routine, run) = match figure.owner {
@@ -59,6 +65,10 @@ pub fn of<'f>(report: &Report, figures: impl Iterator<Item = &'f Figure>) -> Opt
     });
     if !changes.not_compared.after.is_empty() {
         all["not_compared"] = not_compared.collect();
+    }
+    if !changes.workloads.is_empty() {
+        all["workloads"] = costs::workloads_as_json(changes);
+        all["costs"] = costs::places_as_json(places, changes);
     }
     if changes.profiles().is_some() {
         all["loops"] = moved.collect();

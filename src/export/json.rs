@@ -226,7 +226,9 @@ pub fn write(report: &Report, pages: &dyn Pages, mut out: impl Write) -> io::Res
             .flat_map(|found| with_parts(found, report))
             .chain(gone)
             .collect(),
-        changes: changes.and_then(|changes| super::changes::of(report, changes.figures.iter())),
+        changes: changes.and_then(|changes| {
+            super::changes::of(report, changes.figures.iter(), &changes.costs())
+        }),
         compared: super::changes::compared(report),
         left_out: changes
             .map(|it| it.coverage.left_out.iter().map(super::changes::left_out).collect()),

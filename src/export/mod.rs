@@ -2,6 +2,7 @@
 
 mod changes;
 pub mod check;
+pub mod costs;
 pub mod folded;
 pub mod json;
 mod metrics;

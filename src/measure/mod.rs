@@ -3,6 +3,7 @@
 mod callgrind;
 mod cargo_run;
 mod launcher;
+mod machine;
 mod perf;
 mod runner;
 
@@ -13,9 +14,10 @@ use anyhow::{Result, bail};
 use indicatif::HumanDuration;
 use ustr::Ustr;
 
-use crate::model::Timing;
+use crate::model::{Conditions, Timing};
 use crate::read::profile::measurement::Measurement;
 pub use launcher::launch;
+use machine::LoadWatch;
 use perf::Perf;
 pub use runner::Runner;
 
@@ -64,7 +66,9 @@ impl Profilers {
         progress: &dyn Progress,
     ) -> Result<Measurement> {
         progress.step("Timing the workload, in several runs");
-        let timings = time(runner)?;
+        let (timings, load) = time(runner)?;
+        let command = Some(runner.digest()?);
+        let conditions = Conditions { command, machine: machine::identity(), load };
         let median =
             |figure: fn(&Timing) -> u64| Duration::from_nanos(Timing::median(&timings, figure));
 
@@ -93,7 +97,7 @@ impl Profilers {
                 "the workload ended before perf took a sample; give it more work, or let valgrind count it"
             );
         }
-        Ok(Measurement::new(name, timings, samples, counts, project))
+        Ok(Measurement::new(name, timings, conditions, samples, counts, project))
     }
 }
 
@@ -101,13 +105,16 @@ fn without_counts(why: &str) -> String {
     format!("going on without {}, since {why}", callgrind::GIVES)
 }
 
-fn time(runner: &mut Runner) -> Result<Vec<Timing>> {
+/// Also gives the part of the machine that other programs took meanwhile.
+fn time(runner: &mut Runner) -> Result<(Vec<Timing>, Option<f64>)> {
     runner.time()?;
+    let watch = LoadWatch::start();
     let (mut timings, mut passed) = (Vec::new(), Duration::ZERO);
     while timings.len() < TIMED_RUNS[0] || timings.len() < TIMED_RUNS[1] && passed < TIME_FOR_RUNS {
         let timing = runner.time()?;
         passed += Duration::from_nanos(timing.wall_ns);
         timings.push(timing);
     }
-    Ok(timings)
+    let load = watch.finish(Duration::from_nanos(timings.iter().map(Timing::cpu_ns).sum()));
+    Ok((timings, load))
 }

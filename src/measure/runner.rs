@@ -7,6 +7,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
 use itertools::Itertools;
+use xxhash_rust::xxh3::Xxh3;
 
 use super::{cargo_run, launcher};
 use crate::collect;
@@ -67,6 +68,19 @@ impl Runner {
         let started = cargo_run::started(&self.scratch.path)?;
         (self.words, self.variables) = (started.words, started.variables);
         Ok(())
+    }
+
+    /// Of the workload's words and its standard input, once it has run twice. It is the same in
+    /// another checkout, so folders are left out. So is the hash that Cargo gives a test or a bench.
+    pub fn digest(&mut self) -> Result<u16> {
+        let unsteady = text::pattern(r"[^\s=:]*/|-[0-9a-f]{16}$");
+        let mut hasher = Xxh3::new();
+        for word in &self.words {
+            hasher.update(unsteady.replace_all(&word.to_string_lossy(), "").as_bytes());
+            hasher.update(&[0]);
+        }
+        self.input.hash(&mut hasher).context("cannot use the standard input")?;
+        Ok(hasher.digest() as u16)
     }
 
     pub fn time(&mut self) -> Result<Timing> {

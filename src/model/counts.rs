@@ -2,7 +2,7 @@
 
 use ustr::Ustr;
 
-use super::OrderedMap;
+use super::{Cost, OrderedMap, StackTable};
 
 /// Every `u32` here is an index into the locations of the profile that holds these counts.
 #[derive(Clone, Default)]
@@ -62,11 +62,10 @@ pub struct CountedJump {
 impl Counts {
     /// Adds the counts of another profile, whose locations `renumber` turns into ours.
     pub fn add(&mut self, more: &Counts, mut renumber: impl FnMut(u32) -> u32) {
-        if more.instructions.is_empty() && more.calls.is_empty() {
+        if more.is_empty() {
             return;
         }
-        let was_empty = self.instructions.is_empty() && self.calls.is_empty();
-        self.is_simulated = more.is_simulated && (self.is_simulated || was_empty);
+        self.is_simulated = more.is_simulated && (self.is_simulated || self.is_empty());
         for (location, count) in &more.instructions {
             *self.instructions.entry(renumber(*location)).or_default() += *count;
         }
@@ -99,6 +98,19 @@ impl Counts {
             sum.taken = sum.taken.saturating_add(jump.taken);
         }
         self.jumps = jumps.into_values().collect();
+    }
+
+    /// Each instruction as a stack of one frame, which weighs as much as it ran.
+    pub fn stacks(&self) -> StackTable {
+        let mut stacks = StackTable::default();
+        for (location, count) in &self.instructions {
+            stacks.add(&[*location], Cost { weight: count.executed as f64, samples: 0.0 });
+        }
+        stacks
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.instructions.is_empty() && self.calls.is_empty()
     }
 
     pub fn executed(&self) -> u64 {

@@ -52,6 +52,9 @@ pub struct Instruction {
     pub is_vector: bool,
     /// It reads or writes a fixed place in the stack frame, as a spill or a reload does.
     pub uses_stack: bool,
+    /// A digest of what it does, without its registers and numbers. `None` for padding, a plain jump
+    /// or a copy between registers, which come and go with the layout of the code around it.
+    pub shape: Option<u32>,
     /// Only a hot function has its disassembly, and only if that may be published.
     pub text: Option<Box<str>>,
     /// Only a hot function of x86-64 has these.

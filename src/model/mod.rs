@@ -77,7 +77,7 @@ pub use wasm::{
     Basis, CallSite, Code, Coverage, Effect, Fault, Frequency, Hint, HintSection, Lint, Meaning,
     SourceFrame, Tiering, WasmFunction, WasmModule, short_section,
 };
-pub use workload::{Timing, Workload};
+pub use workload::{Conditions, Timing, Workload};
 
 /// Iterates in insertion order, which keeps the output repeatable.
 pub type OrderedMap<K, V> = indexmap::IndexMap<K, V, foldhash::fast::RandomState>;

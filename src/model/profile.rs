@@ -67,6 +67,11 @@ impl Profile {
         sampled.chain(self.functions.iter().flat_map(MachineFunction::places))
     }
 
+    /// What callgrind counted of one of the workloads.
+    pub fn counts_of<'p>(&'p self, workload: &'p Workload) -> &'p Counts {
+        if self.workloads.len() == 1 { &self.counts } else { &workload.counts }
+    }
+
     /// Adds the samples of another profile that has the same weighing.
     pub fn append(&mut self, mut other: Profile) {
         let (locations, functions) = (self.locations.len() as u32, self.functions.len() as u32);
@@ -76,9 +81,11 @@ impl Profile {
             (self.counts, other.counts) = Default::default();
         }
         self.counts.add(&other.counts, |location| location + locations);
-        // A workload that stood alone has no stacks of its own, so none keeps them.
+        // A workload that stood alone has no stacks or counts of its own, so none keeps them.
         self.workloads.append(&mut other.workloads);
-        self.workloads.iter_mut().for_each(|workload| workload.stacks = StackTable::default());
+        for workload in &mut self.workloads {
+            (workload.stacks, workload.counts) = Default::default();
+        }
         for code in other.locations.iter_mut().filter_map(|location| location.code.as_mut()) {
             code.function += functions;
         }

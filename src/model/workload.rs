@@ -3,7 +3,7 @@
 use itertools::Itertools;
 use ustr::Ustr;
 
-use super::StackTable;
+use super::{Counts, StackTable};
 
 #[derive(Clone)]
 pub struct Workload {
@@ -12,8 +12,21 @@ pub struct Workload {
     pub timings: Vec<Timing>,
     /// In all its processes. `None` if they were not counted.
     pub instructions: Option<u64>,
-    /// Its part of the profile's stacks. It is kept only where there are several workloads.
+    pub conditions: Conditions,
+    /// Its part of the profile's stacks and counts. They are kept only where there are several workloads.
     pub stacks: StackTable,
+    pub counts: Counts,
+}
+
+/// What tells whether two measurements can be compared. `None` is not known.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Conditions {
+    /// A digest of the command and its input. It is too short to give an argument away.
+    pub command: Option<u16>,
+    /// A digest of the processor's model and its number of cores.
+    pub machine: Option<u32>,
+    /// The part of the machine's time that other programs took while the workload was timed.
+    pub load: Option<f64>,
 }
 
 /// One run, with the child processes that it waited for.

@@ -242,6 +242,50 @@ pub struct SpotRow<'a> {
     pub details: &'a [(&'static str, Html)],
 }
 
+/// A workload's totals, before and after.
+#[derive(Template)]
+#[template(path = "whole_run.html")]
+pub struct WholeRun<'a> {
+    pub table: Html,
+    pub caveat: Option<&'a str>,
+}
+
+/// A place whose cost changed.
+#[derive(Template)]
+#[template(path = "cost.html")]
+pub struct CostRow<'a> {
+    pub is_loss: bool,
+    /// Of the baseline's whole run, without a sign.
+    pub percent: f64,
+    pub title: Html,
+    pub location: Option<Inline<'a>>,
+    pub cause: &'static str,
+    pub figures: &'a str,
+    pub workload: Option<String>,
+    /// The routines that have its machine code.
+    pub holders: Option<Html>,
+    pub sentences: Vec<Html>,
+    pub diffs: Vec<Html>,
+}
+
+/// Machine code before and after. Without rows, a build has not kept it.
+#[derive(Template)]
+#[template(path = "code_diff.html")]
+pub struct CodeDiff<'a> {
+    pub heading: Html,
+    pub is_same: bool,
+    pub is_open: bool,
+    pub rows: &'a [DiffRow<'a>],
+}
+
+pub struct DiffRow<'a> {
+    pub class: &'static str,
+    /// How often it ran in each build.
+    pub before: Option<String>,
+    pub after: Option<String>,
+    pub text: Cow<'a, str>,
+}
+
 fn is_high(&share: &f64) -> bool {
     share >= crate::analyze::costs::HOT_SHARE
 }

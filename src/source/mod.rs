@@ -5,6 +5,7 @@
 //! and no `#if` is evaluated, so an answer may be missing, and the build stays the last judge of an edit.
 
 mod code;
+mod digests;
 mod directives;
 mod edit;
 mod extremes;
@@ -155,6 +156,11 @@ impl SourceFile {
     /// Parses only the piece around it, since a report asks about a few loops of a very large file.
     fn token_at(&self, place: Place) -> Option<Node<'_>> {
         let offset = self.offset_of(place)?;
+        self.piece_at(offset)?.descendant_for_byte_range(offset, offset + 1)
+    }
+
+    /// The syntax of the piece that has an offset.
+    fn piece_at(&self, offset: usize) -> Option<Node<'_>> {
         let pieces = self.pieces.get_or_init(|| {
             let lines = self.line_starts().iter().copied().tuple_windows();
             let starts = lines.filter(|(line, _)| self.bytes[*line] == b'}').map(|(_, next)| next);
@@ -163,7 +169,7 @@ impl SourceFile {
         });
         let piece = pieces.get(pieces.partition_point(|piece| piece.bytes.end <= offset))?;
         let tree = piece.tree.get_or_init(|| self.parse(piece.bytes.clone())).as_ref()?;
-        tree.root_node().descendant_for_byte_range(offset, offset + 1)
+        Some(tree.root_node())
     }
 
     /// `None` for a language without a grammar here.

@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 use ustr::Ustr;
 
 use super::container::{self, Container, DAMAGED};
-use super::v1::counted::{Counts, Stacks, Timing};
+use super::v1::counted::{Conditions, Counts, Stacks, Timing};
 use super::v1::mirror::{Context, Stored};
 use crate::model::OrderedSet;
 use crate::read::profile::measurement::{MeasuredProgram, Measurement};
@@ -25,6 +25,8 @@ const COMPRESSION: u32 = 6;
 #[derive(Serialize, Deserialize)]
 struct Document {
     timings: Vec<Timing>,
+    #[serde(default)]
+    conditions: Conditions,
     /// Each path with its build id or digest.
     programs: Vec<(String, String)>,
     /// Each path with its build id, in hex.
@@ -74,7 +76,7 @@ pub fn write(
     base: &Path,
     mut out: impl Write,
 ) -> io::Result<()> {
-    let Measurement { timings, programs, profile, .. } = measurement;
+    let Measurement { timings, conditions, programs, profile, .. } = measurement;
     let roots = Roots { project, base };
     let objects = profile.objects.iter().map(|object| {
         (roots.store(Path::new(&object.path)), object.id.as_ref().map(|id| HEXLOWER.encode(id)))
@@ -94,6 +96,7 @@ pub fn write(
     });
     let document = Document {
         timings: Stored::store(timings),
+        conditions: Stored::store(conditions),
         programs: programs.iter().map(|it| (roots.store(&it.path), it.identity.clone())).collect(),
         objects: objects.collect(),
         locations: locations.collect(),
@@ -152,5 +155,12 @@ fn restore(document: Document, name: Ustr, base: &Path) -> Option<Measurement> {
         .into_iter()
         .map(|(path, identity)| MeasuredProgram { path: restore_path(&path, base), identity });
     let timings = document.timings.restore(&context);
-    is_consistent.then(|| Measurement { name, timings, programs: programs.collect(), profile })
+    let conditions = document.conditions.restore(&context);
+    is_consistent.then(|| Measurement {
+        name,
+        timings,
+        conditions,
+        programs: programs.collect(),
+        profile,
+    })
 }

@@ -6,6 +6,7 @@
 pub mod baseline;
 mod container;
 mod heading;
+mod ledger;
 pub mod manifest;
 pub mod measurement;
 pub mod snapshot;

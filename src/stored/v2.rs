@@ -5,6 +5,7 @@ use std::io::{self, Write};
 
 use ustr::Ustr;
 
+use super::ledger::Workload;
 use super::v1::Problem;
 use super::v1::mirror::{Context, Stored, stored_struct};
 use super::v1::summary::{Finding, Loop, Profile, Revisions, Routine, Scope};
@@ -25,6 +26,8 @@ stored_struct!(Baseline for Summary {
     loops: Vec<Loop>,
     findings: Vec<Finding>,
     costs: Option<Profile>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    workloads: Vec<Workload>,
 });
 
 stored_struct!(Commit for git::Commit {
@@ -42,11 +45,12 @@ stored_struct!(Input for summary::InputEntry {
     switched_off: Vec<Ustr>,
 });
 
-/// Typed IR is source, so it is written only `with_source`.
+/// Typed IR and machine code are written only `with_source`.
 pub fn write_baseline(summary: &Summary, with_source: bool, out: impl Write) -> io::Result<()> {
     let mut baseline = Baseline::store(summary);
     if !with_source {
         baseline.routines.iter_mut().for_each(|routine| routine.ir.clear());
+        baseline.workloads.iter_mut().for_each(Workload::withhold_machine_code);
     }
     Ok(serde_json::to_writer(out, &baseline)?)
 }

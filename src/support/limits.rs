@@ -130,3 +130,7 @@ pub const MAPPINGS: usize = 2_000_000;
 
 /// With fewer, 1% of the run is under four samples, and its standard error is over half of it.
 pub const ENOUGH_SAMPLES: f64 = 400.0;
+
+/// A function with this share of a workload's instructions is read whole, so that a comparison can
+/// tell the code that was inlined into it apart, and show its machine code.
+pub const COUNTED_IN_DETAIL: f64 = 0.001;

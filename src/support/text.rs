@@ -57,6 +57,12 @@ pub fn compact(number: f64) -> String {
     }
 }
 
+/// For a sentence that goes on from a colon.
+pub fn lower_first(sentence: &str) -> String {
+    let mut characters = sentence.chars();
+    characters.next().into_iter().flat_map(char::to_lowercase).chain(characters).collect()
+}
+
 /// The way out of a name that is not among the `known`, which are called `plural`.
 pub fn suggest(name: &str, known: &[&str], plural: &str) -> String {
     match known.iter().map(|known| (strsim::damerau_levenshtein(known, name), known)).min() {

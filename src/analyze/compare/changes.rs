@@ -4,17 +4,22 @@ use std::sync::{Arc, OnceLock};
 
 use foldhash::{HashMap, HashSet};
 use itertools::Itertools;
+use ustr::Ustr;
 
 use super::coverage::Coverage;
 use super::figures::{Figure, Owner};
 use super::identity::Pairings;
 use super::left_out::LeftOut;
 use super::profiles::Profiles;
+use super::runs::{CostChange, WorkloadChange, diff};
 use super::side::{Both, Side};
 use super::vectors::Loss;
 use crate::analyze::summary::{FindingEntry, RoutineEntry, Summary};
 use crate::model::{Amount, Metric, OrderedMap, Phrase, RoutineId};
-use crate::support::text::{counted, thousands};
+use crate::support::limits;
+use crate::support::text::{clip, counted, thousands};
+
+const WORKLOADS_IN_BRIEF: usize = 3;
 
 pub struct Changes {
     pub before: Arc<Summary>,
@@ -22,6 +27,8 @@ pub struct Changes {
     /// How the two builds differ in kind, and what kept them from being compared, in sentences.
     pub notices: Vec<String>,
     pub coverage: Coverage,
+    /// Those that both builds ran.
+    pub workloads: Vec<WorkloadChange>,
     /// By their index in this build's findings. A cause comes just before what it explains.
     pub new: OrderedMap<usize, NewFinding>,
     /// The same for the baseline's, each with the change that fixed it if that is known.
@@ -48,6 +55,8 @@ pub struct NewFinding {
     pub cause: Option<Phrase>,
     /// The copies of its loop that lost their vectors.
     pub losses: Vec<Loss>,
+    /// `perfsite run` counted its code in both builds, and that did not get costlier.
+    pub costs_no_more: bool,
 }
 
 /// Indices into the figures, the baseline's findings, and what was left out.
@@ -60,7 +69,8 @@ pub(super) struct OfOwner {
 
 impl Changes {
     pub fn is_empty(&self) -> bool {
-        self.new.is_empty()
+        self.cost_in_brief().is_none()
+            && self.new.is_empty()
             && self.fixed.is_empty()
             && self.figures.is_empty()
             && self.added.is_empty()
@@ -69,6 +79,54 @@ impl Changes {
 
     pub fn profiles(&self) -> Option<Profiles<'_>> {
         Profiles::of(Both { before: &self.before, after: &self.after })
+    }
+
+    /// The workloads that `perfsite run` measured in both builds.
+    pub fn measured(&self) -> impl Iterator<Item = (Ustr, &WorkloadChange)> {
+        self.workloads.iter().filter_map(|workload| Some((workload.name?, workload)))
+    }
+
+    /// What two profiles say of the whole run, where no workload says it better.
+    pub fn verdict_of_profiles(&self) -> Option<String> {
+        self.profiles().filter(|_| self.measured().next().is_none()).map(Profiles::verdict)
+    }
+
+    /// The places of all workloads whose cost changed, the largest change first.
+    pub fn costs(&self) -> Vec<(&WorkloadChange, &CostChange)> {
+        let all =
+            self.workloads.iter().flat_map(|it| it.costs().iter().map(move |cost| (it, cost)));
+        let size = |cost: &CostChange| cost.executed.growth().abs();
+        all.sorted_by(|a, b| size(b.1).total_cmp(&size(a.1))).collect()
+    }
+
+    /// `None` if it is the only workload, and needs no name.
+    pub fn name_among_several(&self, workload: &WorkloadChange) -> Option<String> {
+        let name = workload.name.filter(|_| self.workloads.len() > 1)?;
+        Some(clip(&name, limits::NAME_CHARS).into_owned())
+    }
+
+    /// A part of a place's machine code, before and after. `None` if a build has not kept it.
+    pub fn diff(
+        &self,
+        workload: &WorkloadChange,
+        blocks: &Both<Vec<usize>>,
+    ) -> Option<Vec<diff::DiffLine<'_>>> {
+        let builds = Both { before: &self.before, after: &self.after };
+        let ledgers =
+            Both::of(|side| builds[side].workloads[workload.indices[side]].ledger.as_ref());
+        diff::of(ledgers.zip()?, blocks)
+    }
+
+    /// "29% more instructions". With several workloads, each that changed is named.
+    pub fn cost_in_brief(&self) -> Option<String> {
+        if self.workloads.is_empty() {
+            return self.profiles()?.in_brief();
+        }
+        let changed = self.workloads.iter().filter_map(|workload| {
+            let name = self.name_among_several(workload);
+            Some(workload.in_brief()? + &name.map_or(String::new(), |name| format!(" in {name}")))
+        });
+        changed.take(WORKLOADS_IN_BRIEF).reduce(|all, more| format!("{all}, {more}"))
     }
 
     /// The routine as it was in the baseline.
@@ -139,7 +197,7 @@ impl Changes {
         Some(&self.coverage.left_out[*self.of_owner(Owner::Routine(id))?.left_out.first()?])
     }
 
-    /// "1 new finding, 5 changed figures", or "Only 2 of 9 routines compared: unchanged"
+    /// "29% more instructions, 1 new finding, 5 changed figures", or "Only 2 of 9 routines compared: unchanged"
     pub fn headline(&self) -> String {
         let parts = [
             (self.new.len(), "new finding"),
@@ -149,7 +207,8 @@ impl Changes {
             (self.removed.len(), "removed routine"),
         ];
         let parts = parts.into_iter().filter(|(count, _)| *count > 0);
-        let parts = parts.map(|(count, noun)| counted(count, noun));
+        let parts =
+            self.cost_in_brief().into_iter().chain(parts.map(|(count, noun)| counted(count, noun)));
         let changed = (!self.is_empty()).then(|| parts.format(", ").to_string());
         let Coverage { routines, compared, is_empty, left_out, .. } = &self.coverage;
         let extent = match changed {

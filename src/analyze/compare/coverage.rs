@@ -82,8 +82,12 @@ impl Compared<'_> {
             entry.fails &= !self.is_ignored(entry);
         }
         left_out.sort_by_key(|it| (!it.fails, it.reason));
-        let is_empty =
-            compared == 0 && !has_logged_file && !has_scope && Profiles::of(self.builds).is_none();
+        let has_workload = after
+            .workloads
+            .iter()
+            .any(|later| before.workloads.iter().any(|it| it.is_same_as(later)));
+        let has_run = has_workload || Profiles::of(self.builds).is_some();
+        let is_empty = compared == 0 && !has_logged_file && !has_scope && !has_run;
         Coverage { routines: code.len(), compared, is_empty, is_after_upgrade, left_out }
     }
 

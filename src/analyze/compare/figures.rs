@@ -102,7 +102,11 @@ pub fn changed(
     let Both { before, after } = builds;
     let profiles = Profiles::of(builds);
     let mut figures = Vec::new();
-    if let Some(Both { before, after }) = profiles.and_then(Profiles::whole_run) {
+    // The totals of workloads have a place of their own.
+    let is_measured = after.workloads.iter().any(|workload| workload.name.is_some());
+    if let Some(Both { before, after }) =
+        profiles.and_then(Profiles::whole_run).filter(|_| !is_measured)
+    {
         let whole_run = Figure { owner: Owner::Profile, metric: Metric::RunEvents, before, after };
         figures.extend((before != after).then_some(whole_run));
     }

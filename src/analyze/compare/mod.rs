@@ -14,9 +14,11 @@ mod notices;
 mod pairing;
 mod profiles;
 mod revisions;
+pub mod runs;
 mod side;
 #[cfg(test)]
 mod tests;
+mod toolchain;
 mod vectors;
 mod visibility;
 
@@ -29,6 +31,7 @@ pub use changes::{Changes, NewFinding};
 pub use coverage::without_baseline;
 pub use figures::{Figure, Owner, tolerance};
 pub use profiles::Profiles;
+pub use side::{Both, Side};
 
 use super::summary::{RoutineEntry, Summary};
 use crate::config::Selector;
@@ -37,7 +40,6 @@ use causes::{Causes, causes_first};
 use coverage::Compared;
 use identity::Pairings;
 use judge::{Judge, Outcome};
-use side::{Both, Side};
 use visibility::Visibility;
 
 /// `ignore` is the config's `[[perfsite.ignore]]`.
@@ -56,7 +58,10 @@ pub fn run(before: Arc<Summary>, after: Arc<Summary>, ignore: &[Selector]) -> Ch
         before: with(Side::Before, &[Outcome::Revised]),
         after: with(Side::After, &[Outcome::Unseen, Outcome::Revised]),
     };
-    let mut notices = notices::of(builds, &pairs.scopes);
+    let workloads = runs::all(builds, &pairs);
+    let mut notices = runs::notices(builds);
+    notices.extend(profiles::notice(builds));
+    notices.extend(notices::of(builds, &pairs.scopes));
     notices.extend(notices::of_unseen(&before, with(Side::After, &[Outcome::Unseen]).len()));
     notices.extend(notices::of_upgrade(&after, &with(Side::After, &[Outcome::Revised])));
 
@@ -70,7 +75,10 @@ pub fn run(before: Arc<Summary>, after: Arc<Summary>, ignore: &[Selector]) -> Ch
     let new =
         causes_first(with(Side::After, &[Outcome::Changed]), &after).into_iter().map(|index| {
             let losses = judge.losses(index);
-            (index, NewFinding { cause: causes.of_new(index, &losses), losses })
+            let measured = workloads.iter().filter(|workload| workload.name.is_some());
+            let is_costlier = measured.filter_map(|workload| workload.is_costlier(index)).max();
+            let costs_no_more = is_costlier == Some(false);
+            (index, NewFinding { cause: causes.of_new(index, &losses), losses, costs_no_more })
         });
     let fixed = causes_first(with(Side::Before, &[Outcome::Changed]), &before);
     let (new, fixed) =
@@ -91,6 +99,7 @@ pub fn run(before: Arc<Summary>, after: Arc<Summary>, ignore: &[Selector]) -> Ch
         after,
         notices,
         coverage,
+        workloads,
         new,
         fixed,
         not_compared,

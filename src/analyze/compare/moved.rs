@@ -24,7 +24,7 @@ impl<'s> Inlining<'s> {
     }
 
     /// The key of each function that is inlined into a routine.
-    fn all_in(&self, routine: usize) -> HashSet<u32> {
+    pub fn all_in(&self, routine: usize) -> HashSet<u32> {
         let by_key = self.by_key.get_or_init(|| {
             let routines = self.summary.routines.iter().enumerate();
             let inliners = routines.filter(|(_, routine)| !routine.inlined.is_empty());

@@ -38,6 +38,14 @@ impl Pairing {
         (0..self.partners[side].len()).filter(move |&item| self.partner(side, item).is_none())
     }
 
+    /// Each pair, and each item without a partner.
+    pub fn all(&self) -> Vec<Both<Option<usize>>> {
+        let later = self.partners.after.iter().enumerate();
+        let later = later.map(|(after, before)| Both { before: *before, after: Some(after) });
+        let gone = self.unpaired(Side::Before).map(|it| Both { before: Some(it), after: None });
+        later.chain(gone).collect()
+    }
+
     /// Does nothing if either item has a partner already.
     pub fn join(&mut self, before: usize, after: usize) {
         if self.partners.before[before].is_none() && self.partners.after[after].is_none() {

@@ -1,7 +1,7 @@
 //! What two profiles of one event say about each other.
 //!
-//! Counts are exact, and are compared as they are. Samples are compared as shares of their run,
-//! since a busy machine stretches all times alike.
+//! Counts are exact, and are compared as they are. A sampled time must also have changed as a share of
+//! its run, since a busy machine stretches all times alike.
 
 use std::sync::Arc;
 
@@ -14,10 +14,11 @@ use super::pairing::Matcher;
 use super::side::{Both, Side};
 use crate::analyze::summary::{CostSummary, LoopShare, Summary};
 use crate::model::{
-    Amount, Branch, ChartFrame, Metric, Quality, Subject, Tone, Tree, Weighing, Width,
+    Amount, Branch, ChartFrame, Identity, Measure, Metric, Quality, Subject, Tone, Tree, Weighing,
+    Width,
 };
 use crate::support::limits;
-use crate::support::text::{clip, thousands};
+use crate::support::text::{clip, compact, thousands};
 
 /// A comparison looks at hundreds of sampled numbers. At two standard errors, one in twenty
 /// would change by chance.
@@ -26,6 +27,12 @@ pub const STANDARD_ERRORS: f64 = 3.0;
 const USEFUL_SAMPLES: f64 = 2_500.0;
 /// Two runs of one program can differ by a third in how they divide their time, whatever the samples.
 const NOTABLE_RATIO: f64 = 1.5;
+/// Two sampled times of one code can differ by this part of the longer.
+const TIME_PART: f64 = 0.25;
+/// Code with this share of both runs has nothing to be measured against. Its time alone then counts,
+/// if that changed by more than a busy machine explains.
+const NEARLY_ALL: f64 = 0.9;
+const BUSY_RATIO: f64 = 2.0;
 /// A smaller change of an exact count, as a part of the run, is not worth a row or a colour.
 const NOTABLE_SHARE: f64 = 0.001;
 
@@ -35,11 +42,36 @@ pub struct Profiles<'c>(Both<&'c CostSummary>);
 /// A loop whose part of the run changed. One side is `None` if that build has no such loop.
 pub type MovedLoop<'c> = Both<Option<&'c LoopShare>>;
 
+/// Says why two profiles are not compared, unless the workloads' notices or their counts do.
+pub fn notice(builds: Both<&Summary>) -> Option<String> {
+    let Both { before, after } = builds.map(|build| Some(build.costs.as_ref()?.weighing)).zip()?;
+    let has_workloads = builds.map(|build| build.workloads.iter().any(|it| it.name.is_some()));
+    let [before, after] =
+        [before, after].map(|it| clip(&it.words(), limits::NAME_CHARS).into_owned());
+    (before != after && !has_workloads.before && !has_workloads.after).then(|| {
+        format!("The baseline's profile is of {before}, and this build's of {after}, so they are not compared. Profile both builds in the same way.")
+    })
+}
+
+/// Profiles that `--profile` named have none, and are taken to be of the same.
+fn have_same_workloads(builds: Both<&Summary>) -> bool {
+    let named =
+        builds.map(|build| build.workloads.iter().filter(|it| it.name.is_some()).collect_vec());
+    named.before.len() == named.after.len()
+        && named.after.iter().all(|later| named.before.iter().any(|it| it.is_same_as(later)))
+}
+
+fn ratio(totals: Both<f64>) -> String {
+    let ratio = totals.after / totals.before;
+    if ratio < 1.0 { format!("{ratio:.2}") } else { format!("{ratio:.1}") }
+}
+
 impl<'c> Profiles<'c> {
-    /// `None` unless both builds have a profile, of one event.
+    /// `None` unless both builds have a profile, of one event and of the same workloads.
     pub fn of(builds: Both<&'c Summary>) -> Option<Self> {
-        let (before, after) = builds.before.costs.as_ref().zip(builds.after.costs.as_ref())?;
-        (before.weighing == after.weighing).then_some(Profiles(Both { before, after }))
+        let costs = builds.map(|build| build.costs.as_ref()).zip()?;
+        let is_alike = costs.before.weighing == costs.after.weighing && have_same_workloads(builds);
+        is_alike.then_some(Profiles(costs))
     }
 
     /// The exact count of the whole run, whether or not it changed.
@@ -50,41 +82,87 @@ impl<'c> Profiles<'c> {
             .then(|| self.0.map(|costs| Metric::RunEvents.exact(costs.total as u64)))
     }
 
-    /// Says whether the edit helped, where the counts are exact.
-    pub fn verdict(self) -> Option<String> {
-        let Weighing::Counted(event) = self.0.after.weighing else { return None };
+    /// "a profile 3.0 times as long". `None` for counts, or if chance may explain the samples.
+    pub fn in_brief(self) -> Option<String> {
+        let totals = self.0.map(|costs| costs.total);
+        let is_notable =
+            totals.before.max(totals.after) >= BUSY_RATIO * totals.before.min(totals.after);
+        (is_notable
+            && !self.0.after.is_exact()
+            && self.has_other_time(Both { before: 1.0, after: 1.0 }))
+        .then(|| format!("a profile {} times as long", ratio(totals)))
+    }
+
+    /// What the totals of the samples show, and what they cannot.
+    fn verdict_of_samples(self) -> String {
+        let totals = self.0.map(|costs| costs.total);
+        let Both { before, after } = totals.map(|total| match self.0.after.weighing {
+            Weighing::Time => Measure::Nanoseconds.show(total),
+            _ => compact(total),
+        });
+        let unit = match self.0.after.weighing {
+            Weighing::Sampled(event) => clip(&event, limits::NAME_CHARS).into_owned(),
+            Weighing::Time => "of CPU time".to_owned(),
+            _ => "in all".to_owned(),
+        };
+        let outcome = match self.has_other_time(Both { before: 1.0, after: 1.0 }) {
+            true => format!("so this run was {} times as long", ratio(totals)),
+            false => "which chance may explain".to_owned(),
+        };
+        format!(
+            "The samples add up to {after} {unit}, against the baseline's {before}, {outcome}. One profile of each build cannot tell the code from the machine or the input; `perfsite run` can."
+        )
+    }
+
+    /// Says whether the edit helped, as far as the profiles can tell.
+    pub fn verdict(self) -> String {
+        let Weighing::Counted(event) = self.0.after.weighing else {
+            return self.verdict_of_samples();
+        };
         let event = clip(&event, limits::NAME_CHARS);
         let Both { before, after } = self.0.map(|costs| costs.total as u64);
         let way = if after < before { "fewer" } else { "more" };
         let percent = 100.0 * after.abs_diff(before) as f64 / before as f64;
         let [before, after, by] = [before, after, after.abs_diff(before)].map(thousands);
-        Some(match before == after {
+        match before == after {
             true => format!("The run counted {after} {event}, exactly as the baseline did."),
             false => format!(
                 "The run counted {after} {event}: {by} {way} ({percent:.2}%) than the baseline's {before}."
             ),
-        })
+        }
     }
 
-    /// By how much a part of the run grew, as a share. 0 if chance or noise may explain it.
+    /// By how much some code's cost grew, as a part of the longer run. 0 if chance or noise may explain it.
     pub fn growth(self, shares: Both<f64>) -> f64 {
-        let Both { before, after } = self.0;
-        let (by, noise) = if after.is_exact() {
-            let by = shares.after * after.total - shares.before * before.total;
-            (by / before.total.max(after.total), NOTABLE_SHARE)
-        } else {
-            let share = shares.before.midpoint(shares.after);
-            let variance = |costs: &CostSummary| {
-                share * (1.0 - share) / costs.samples.clamp(1.0, USEFUL_SAMPLES)
-            };
-            let error = (variance(before) + variance(after)).max(0.0).sqrt();
-            let odds = shares.map(|share| share / (1.0 - share));
-            if odds.before.max(odds.after) < NOTABLE_RATIO * odds.before.min(odds.after) {
-                return 0.0;
-            }
-            (shares.after - shares.before, (STANDARD_ERRORS * error).max(NOTABLE_SHARE))
+        let costs = Both::of(|side| shares[side] * self.0[side].total);
+        let by = costs.growth() / self.0.before.total.max(self.0.after.total);
+        let is_real = self.0.after.is_exact() || {
+            let has_moved = self.has_other_share(shares) && shares.growth() * by > 0.0;
+            let stands_alone = shares.before.min(shares.after) >= NEARLY_ALL
+                && costs.before.max(costs.after) >= BUSY_RATIO * costs.before.min(costs.after);
+            self.has_other_time(shares) && (has_moved || stands_alone)
         };
-        if by.abs() > noise { by } else { 0.0 }
+        if is_real && by.abs() > NOTABLE_SHARE { by } else { 0.0 }
+    }
+
+    fn has_other_time(self, shares: Both<f64>) -> bool {
+        let times = Both::of(|side| shares[side] * self.0[side].total);
+        // The variance of a count of samples is that count.
+        let variance =
+            |side: Side| times[side] * self.0[side].total / self.0[side].samples.max(1.0);
+        let error = (variance(Side::Before) + variance(Side::After)).sqrt();
+        times.growth().abs()
+            > (STANDARD_ERRORS * error).max(TIME_PART * times.before.max(times.after))
+    }
+
+    fn has_other_share(self, shares: Both<f64>) -> bool {
+        let share = shares.before.midpoint(shares.after);
+        let variance =
+            |costs: &CostSummary| share * (1.0 - share) / costs.samples.clamp(1.0, USEFUL_SAMPLES);
+        let error = (variance(self.0.before) + variance(self.0.after)).max(0.0).sqrt();
+        let odds = shares.map(|share| share / (1.0 - share));
+        odds.before.max(odds.after) >= NOTABLE_RATIO * odds.before.min(odds.after)
+            && shares.growth().abs() > STANDARD_ERRORS * error
     }
 
     /// Whether a routine's sampled figure changed by more than the whole run's did.
@@ -130,15 +208,16 @@ impl<'c> Profiles<'c> {
     }
 
     /// Each build's profile, coloured by what changed. What is gone is only in the baseline's.
-    pub fn trees(self) -> Vec<(String, Tree)> {
+    /// `routines` gives the routine of this build that a frame's name stands for.
+    pub fn trees(self, routines: &HashMap<Ustr, Identity>) -> Vec<(String, Tree)> {
         let named = [("Profile now", Side::After), ("Profile before", Side::Before)];
         named
             .into_iter()
-            .filter_map(|(name, side)| Some((name.to_owned(), self.tree(side)?)))
+            .filter_map(|(name, side)| Some((name.to_owned(), self.tree(side, routines)?)))
             .collect()
     }
 
-    fn tree(self, side: Side) -> Option<Tree> {
+    fn tree(self, side: Side, routines: &HashMap<Ustr, Identity>) -> Option<Tree> {
         let (costs, others) = (self.0[side], &self.0[side.other()].frames);
         let by_call: HashMap<(Option<usize>, Ustr), usize> =
             others.iter().enumerate().map(|(index, it)| ((it.caller, it.name), index)).collect();
@@ -166,9 +245,9 @@ impl<'c> Profiles<'c> {
                 };
             let branches = std::mem::take(&mut callees[index]);
             let own = frame.share * whole - branches.iter().map(|it| it.frame.total).sum::<f64>();
-            let drawn = Arc::new(
-                ChartFrame::new(Subject::Label(frame.name), own.max(0.0), branches).toned(tone),
-            );
+            let routine = routines.get(&frame.name).copied();
+            let subject = routine.map_or(Subject::Label(frame.name), Subject::Routine);
+            let drawn = Arc::new(ChartFrame::new(subject, own.max(0.0), branches).toned(tone));
             match frame.caller {
                 Some(caller) => callees[caller].push(Branch::once(drawn)),
                 None => root = Some(drawn),
@@ -179,7 +258,10 @@ impl<'c> Profiles<'c> {
                 Quality::Exact,
                 "Colour compares the counts. Grey changed by under 0.1% of the run.",
             ),
-            false => (Quality::Sampled, "Colour compares shares of the run. Grey is within noise."),
+            false => (
+                Quality::Sampled,
+                "Colour compares the times. Grey is within noise, or changed as all the rest did.",
+            ),
         };
         Some(Tree {
             quality,

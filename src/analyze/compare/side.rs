@@ -9,6 +9,13 @@ pub enum Side {
 }
 
 impl Side {
+    pub const BOTH: [Side; 2] = [Side::Before, Side::After];
+
+    /// The side that has more of something that changed by `growth`.
+    pub fn with_more(growth: f64) -> Side {
+        if growth < 0.0 { Side::Before } else { Side::After }
+    }
+
     pub fn other(self) -> Side {
         match self {
             Side::Before => Side::After,
@@ -31,6 +38,24 @@ impl<T> Both<T> {
 
     pub fn map<U>(self, mut change: impl FnMut(T) -> U) -> Both<U> {
         Both { before: change(self.before), after: change(self.after) }
+    }
+}
+
+impl Both<f64> {
+    pub fn growth(self) -> f64 {
+        self.after - self.before
+    }
+}
+
+impl<T> Both<Option<T>> {
+    /// `None` unless both sides have a value.
+    pub fn zip(self) -> Option<Both<T>> {
+        Some(Both { before: self.before?, after: self.after? })
+    }
+
+    /// This build's value, or else the baseline's, with its side.
+    pub fn latest(self) -> Option<(Side, T)> {
+        self.after.map(|it| (Side::After, it)).or(self.before.map(|it| (Side::Before, it)))
     }
 }
 

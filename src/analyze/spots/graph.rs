@@ -7,7 +7,7 @@ use petgraph::algo::kosaraju_scc;
 use petgraph::graph::{DiGraph, NodeIndex};
 
 use crate::analyze::costs::Costs;
-use crate::model::{OrderedMap, Profile, StackTable, Weighing};
+use crate::model::{Counts, OrderedMap, StackTable};
 
 /// Functions are a group if they call each other with this much of the run. A rare way back, such as
 /// an interpreter's into its parser, would otherwise make one group of the whole program.
@@ -27,6 +27,8 @@ pub enum Node {
 
 pub struct CallGraph<'g> {
     costs: &'g Costs,
+    /// The stacks are of counted events, and not of samples.
+    is_counted: bool,
     /// The caller and the location of each sampled stack.
     stacks: Vec<(Option<u32>, u32)>,
     /// For each of the profile's functions. A routine's clones and cold parts are one body.
@@ -39,7 +41,13 @@ pub struct CallGraph<'g> {
 }
 
 impl<'g> CallGraph<'g> {
-    pub fn of(stacks: &StackTable, profile: &Profile, costs: &'g Costs) -> Self {
+    /// `stacks` may be a part of `all_stacks`, which decide what functions are a group.
+    pub fn of(
+        stacks: &StackTable,
+        all_stacks: &StackTable,
+        counts: &Counts,
+        costs: &'g Costs,
+    ) -> Self {
         let mut first_of_routine = HashMap::default();
         let bodies = costs.functions().iter().enumerate().map(|(index, function)| {
             match function.routines[..] {
@@ -49,15 +57,16 @@ impl<'g> CallGraph<'g> {
         });
         let mut graph = CallGraph {
             costs,
+            is_counted: all_stacks.total().samples == 0.0,
             stacks: stacks.nodes().map(|(caller, location, _)| (caller, location)).collect(),
             bodies: bodies.collect(),
             groups: Vec::new(),
             sites_of_body: HashMap::default(),
             sites_of_group: HashMap::default(),
         };
-        graph.groups = graph.find_groups(profile);
-        graph.sites_of_body = graph.sites_by(profile, CallGraph::body);
-        graph.sites_of_group = graph.sites_by(profile, CallGraph::group);
+        graph.groups = graph.find_groups(all_stacks, counts);
+        graph.sites_of_body = graph.sites_by(counts, CallGraph::body);
+        graph.sites_of_group = graph.sites_by(counts, CallGraph::group);
         graph
     }
 
@@ -101,7 +110,7 @@ impl<'g> CallGraph<'g> {
     /// where a thread starts, so only one that begins in the build was cut short.
     fn counted(&self, node: Node, sites: Option<&Vec<(u32, f64)>>) -> Vec<(Node, f64)> {
         let is_whole = matches!(node, Node::Sampled(_))
-            && !matches!(self.costs.weighing, Weighing::Counted(_))
+            && !self.is_counted
             && self.costs.function(self.location(node)).routines.is_empty();
         let sites = sites.filter(|_| !is_whole).into_iter().flatten();
         sites.map(|&(site, part)| (Node::Counted(site), part)).collect()
@@ -112,10 +121,10 @@ impl<'g> CallGraph<'g> {
         self.stacks[index as usize].0.map(Node::Sampled)
     }
 
-    fn find_groups(&self, profile: &Profile) -> Vec<usize> {
+    fn find_groups(&self, stacks: &StackTable, counts: &Counts) -> Vec<usize> {
         let mut shares: OrderedMap<(usize, usize), f64> = OrderedMap::default();
-        let nodes = profile.stacks.nodes().collect_vec();
-        let (mut below, total) = (vec![0.0; nodes.len()], self.costs.total().weight);
+        let nodes = stacks.nodes().collect_vec();
+        let (mut below, total) = (vec![0.0; nodes.len()], stacks.total().weight);
         for (index, &(caller, location, cost)) in nodes.iter().enumerate().rev() {
             let Some(caller) = caller.map(|caller| caller as usize) else { continue };
             let share = below[index] + cost.weight / total;
@@ -123,7 +132,7 @@ impl<'g> CallGraph<'g> {
             *shares.entry((self.body(nodes[caller].1), self.body(location))).or_default() += share;
         }
         if shares.is_empty() {
-            for call in &profile.counts.calls {
+            for call in &counts.calls {
                 let Some(target) = call.target else { continue };
                 *shares.entry((self.body(call.site), self.body(target))).or_default() +=
                     call.weight / total;
@@ -149,12 +158,12 @@ impl<'g> CallGraph<'g> {
 
     fn sites_by(
         &self,
-        profile: &Profile,
+        counts: &Counts,
         owner: fn(&Self, u32) -> usize,
     ) -> HashMap<usize, Vec<(u32, f64)>> {
         let mut sites: HashMap<usize, Vec<(u32, f64)>> = HashMap::default();
         let mut in_callees: HashMap<usize, f64> = HashMap::default();
-        for call in profile.counts.calls.iter().filter(|call| call.weight > 0.0) {
+        for call in counts.calls.iter().filter(|call| call.weight > 0.0) {
             let Some(callee) = call.target.map(|target| owner(self, target)) else { continue };
             let caller = owner(self, call.site);
             if caller != callee {

@@ -2,9 +2,9 @@
 
 mod callers;
 mod calls;
-mod charge;
-mod graph;
-mod ownership;
+pub(super) mod charge;
+pub(super) mod graph;
+pub(super) mod ownership;
 mod words;
 
 use foldhash::HashMap;
@@ -95,12 +95,12 @@ impl Spot {
 
 /// The costliest first.
 pub fn all(profile: &Profile, program: &Program, built: &Built, costs: &Costs) -> Vec<Spot> {
-    let code = Ownership::of(profile, program, built, costs);
-    let graph = CallGraph::of(&profile.stacks, profile, costs);
+    let code = Ownership::of(&profile.stacks, profile, program, built, costs);
+    let graph = CallGraph::of(&profile.stacks, &profile.stacks, &profile.counts, costs);
     let accounts = charge::all(&profile.stacks, &graph, &code);
     let in_workloads =
         profile.workloads.iter().filter(|_| profile.workloads.len() > 1).map(|workload| {
-            let graph = CallGraph::of(&workload.stacks, profile, costs);
+            let graph = CallGraph::of(&workload.stacks, &profile.stacks, &profile.counts, costs);
             let accounts = charge::all(&workload.stacks, &graph, &code);
             let shares = accounts.iter().map(|(account, charges)| (*account, share_of(charges)));
             (workload.stacks.total().weight > 0.0).then(|| shares.collect::<HashMap<_, _>>())

@@ -8,7 +8,7 @@ use crate::analyze::Program;
 use crate::analyze::built::Built;
 use crate::analyze::costs::Costs;
 use crate::model::{
-    CodeFrame, Location, Place, Profile, Routine, RoutineId, Span, spelling, symbols,
+    CodeFrame, Location, Place, Profile, Routine, RoutineId, Span, StackTable, spelling, symbols,
 };
 
 /// A library's function counts as the user's if this much of its cost was inlined from their source.
@@ -25,6 +25,7 @@ pub struct Ownership<'o> {
 
 impl<'o> Ownership<'o> {
     pub fn of(
+        stacks: &StackTable,
         profile: &'o Profile,
         program: &'o Program,
         built: &'o Built,
@@ -33,7 +34,7 @@ impl<'o> Ownership<'o> {
         let mut ownership =
             Ownership { program, built, costs, profile, adopted: HashSet::default() };
         let mut weights: HashMap<RoutineId, [f64; 2]> = HashMap::default();
-        for (location, cost) in profile.stacks.innermost() {
+        for (location, cost) in stacks.innermost() {
             if let Some(routine) = ownership.routine(location) {
                 let [users, whole] = weights.entry(routine).or_default();
                 *whole += cost.weight;

@@ -9,6 +9,7 @@ use super::Summary;
 use super::costs::CostSummary;
 use super::entries::{Blame, Callee, FindingEntry, HiddenBy, InputEntry, RoutineEntry, ScopeEntry};
 use super::loops::LoopEntry;
+use super::workloads::WorkloadEntry;
 use crate::analyze::loops::SourceLoop;
 use crate::analyze::optimization::{self, Optimization};
 use crate::analyze::{Evidence, Program};
@@ -28,6 +29,7 @@ impl Summary {
         evidence: Evidence,
         source_loops: &[SourceLoop],
         findings: Vec<(&Finding, Option<HiddenBy>)>,
+        workloads: Vec<WorkloadEntry>,
         rules: Revisions,
         commit: Option<Commit>,
     ) -> Self {
@@ -64,6 +66,7 @@ impl Summary {
             loops,
             findings: findings.collect(),
             costs: CostSummary::of(evidence),
+            workloads,
         }
     }
 }

@@ -5,13 +5,14 @@ mod costs;
 mod entries;
 mod gather;
 mod loops;
-pub mod stable;
+mod workloads;
 
 use foldhash::HashSet;
 use ustr::Ustr;
 use xxhash_rust::xxh3::xxh3_64;
 
 pub use super::optimization::{Optimization, Vectorizer};
+pub use super::stable;
 use crate::config::{Selector, Traits};
 use crate::model::{Kind, Problem, ProblemKind, Revisions};
 use crate::support::git::Commit;
@@ -19,6 +20,7 @@ use crate::support::paths;
 pub use costs::{CostSummary, FrameShare, LoopShare};
 pub use entries::{Blame, Callee, FindingEntry, HiddenBy, InputEntry, RoutineEntry, ScopeEntry};
 pub use loops::{LoopCopy, LoopEntry};
+pub use workloads::WorkloadEntry;
 
 pub struct Summary {
     pub commit: Option<Commit>,
@@ -41,6 +43,7 @@ pub struct Summary {
     /// In rank order, and then the hidden ones.
     pub findings: Vec<FindingEntry>,
     pub costs: Option<CostSummary>,
+    pub workloads: Vec<WorkloadEntry>,
 }
 
 impl Summary {
@@ -51,10 +54,12 @@ impl Summary {
         let copies = self.loops.iter().flat_map(|entry| &entry.copies).map(|copy| copy.routine);
         let mut routines = self.findings.iter().flat_map(FindingEntry::holders).chain(copies);
         let mut loops = self.findings.iter().filter_map(|finding| finding.in_loop);
+        let mut ledgers = self.workloads.iter().filter_map(|workload| workload.ledger.as_ref());
         scopes.all(|scope| scope < self.scopes.len())
             && routines.all(|routine| routine < self.routines.len())
             && loops.all(|index| index < self.loops.len())
             && self.costs.as_ref().is_none_or(CostSummary::is_consistent)
+            && ledgers.all(|ledger| ledger.is_consistent(self.routines.len()))
     }
 
     pub fn paths_with(&self, kinds: &[ProblemKind]) -> HashSet<Ustr> {

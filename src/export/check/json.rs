@@ -5,22 +5,24 @@ use std::io::{self, Write};
 use itertools::Itertools;
 use serde_json::{Value, json};
 
+use crate::analyze::budget::Breach;
 use crate::analyze::check::Check;
 use crate::export::{changes, json as export};
 
 pub fn write(check: &Check, mut out: impl Write) -> io::Result<()> {
     let report = check.report;
+    let failure = |breach: &Breach| {
+        let routine = breach.routine.map(|id| &check.summary.routines[id.0]);
+        json!({
+            "routine": routine.map(|routine| routine.name),
+            "target": routine.and_then(|routine| routine.target),
+            "file": breach.place.map(|place| place.file),
+            "line": breach.place.map(|place| place.line).filter(|&line| line > 0),
+            "message": format!("{}.", breach.message),
+        })
+    };
     let budgets = check.budgets.iter().map(|verdict| {
-        let breaches = verdict.breaches.iter().map(|breach| {
-            let routine = breach.routine.map(|id| &check.summary.routines[id.0]);
-            json!({
-                "routine": routine.map(|routine| routine.name),
-                "target": routine.and_then(|routine| routine.target),
-                "file": breach.place.map(|place| place.file),
-                "line": breach.place.map(|place| place.line).filter(|&line| line > 0),
-                "message": format!("{}.", breach.message),
-            })
-        });
+        let breaches = verdict.breaches.iter().map(failure);
         let budget = verdict.budget;
         json!({
             "config_line": budget.selector.line,
@@ -51,8 +53,9 @@ pub fn write(check: &Check, mut out: impl Write) -> io::Result<()> {
         "compared": changes::compared(report),
         "left_out": check.left_out.iter().map(changes::left_out).collect_vec(),
         "budgets": budgets.collect_vec(),
+        "growths": check.growths.iter().map(failure).collect_vec(),
         "findings": findings,
-        "changes": changes::of(report, check.figures.iter().copied()),
+        "changes": changes::of(report, check.figures.iter().copied(), &check.costs),
     });
     serde_json::to_writer_pretty(&mut out, &document)?;
     writeln!(out)

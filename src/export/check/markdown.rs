@@ -5,9 +5,10 @@ use std::io::{self, Write};
 use itertools::Itertools;
 
 use super::{owner_of, place_of};
+use crate::analyze::budget::Breach;
 use crate::analyze::check::Check;
-use crate::analyze::compare::Owner;
 use crate::analyze::compare::left_out::NOTHING_COMPARED;
+use crate::analyze::compare::{Both, Changes, Owner};
 use crate::export::Pages;
 use crate::model::{Phrase, Place, RoutineId, Span};
 use crate::support::limits;
@@ -19,6 +20,7 @@ const MOST_BYTES: usize = 58_000;
 const RESERVED_BYTES: usize = 1_000;
 /// Rows of a section, other than the broken budgets and the failing findings.
 const LISTED: usize = 30;
+const WORKLOADS: usize = 20;
 const SPANS: usize = 40;
 
 pub struct Links<'l> {
@@ -47,8 +49,17 @@ pub fn write(check: &Check, links: Option<&Links>, mut out: impl Write) -> io::R
         let sentences = finding.sentences().take(4).map(phrase).join(". ");
         format!("- {place}{sentences}. ({} {})", code(finding.rule), finding.severity.name())
     };
-    let breaches = check.breaches().map(|(_, breach)| {
+    let failure = |breach: &Breach| {
         format!("- {}{}.", at(breach.place, page_of(breach.routine)), phrase(&breach.message))
+    };
+    let breaches = check.breaches().map(|(_, breach)| failure(breach));
+    let growths = check.growths.iter().map(failure);
+    let costs = check.costs.iter().map(|(workload, cost)| {
+        let place = at(cost.place(), page_of(cost.routines.first().copied()));
+        let name = report.changes.as_ref().and_then(|it| it.name_among_several(workload));
+        let name = name.map_or(String::new(), |name| format!(" in {}", code(&name)));
+        let sentences = cost.sentences.iter().map(phrase).join(". ");
+        format!("- {place}{}{name}: {sentences}. ({})", cost.figures(), code(cost.cause.name()))
     });
     let left_out = check
         .failing_left_out()
@@ -78,9 +89,7 @@ pub fn write(check: &Check, links: Option<&Links>, mut out: impl Write) -> io::R
         let first = if report.changes.is_some() { pages.changes() } else { pages.overview() };
         page += &format!("\n{}\n", link("Open the report".to_owned(), Some(first)));
     }
-    if let Some(verdict) = check.whole_run() {
-        page += &format!("\n{}\n", words(&verdict));
-    }
+    page.extend(report.changes.iter().map(whole_run));
     if check.fails_for_nothing_compared() {
         page += &format!("\n{NOTHING_COMPARED}\n");
     }
@@ -89,6 +98,9 @@ pub fn write(check: &Check, links: Option<&Links>, mut out: impl Write) -> io::R
     }
     let failing = if report.changes.is_some() { "New findings" } else { "Errors" };
     let table = "| Routine or run | Figure | Before | Now | Change |\n|---|---|--:|--:|--:|\n";
+    section(&mut page, "Too much growth", "", growths.collect(), LISTED);
+    page.extend(check.way_to_accept_growth().map(|way| format!("\n{}\n", phrase(&way))));
+    section(&mut page, "Where the cost changed", "", costs.collect(), LISTED);
     section(&mut page, "Broken budgets", "", breaches.collect(), usize::MAX);
     section(&mut page, failing, "", check.failing.iter().map(finding).collect(), usize::MAX);
     if let Some(comment) = check.way_to_accept() {
@@ -105,6 +117,20 @@ pub fn write(check: &Check, links: Option<&Links>, mut out: impl Write) -> io::R
     section(&mut page, "Fixed", "", fixed.collect(), LISTED);
     section(&mut page, "Changed figures", table, figures.collect(), LISTED);
     out.write_all(page.as_bytes())
+}
+
+fn whole_run(changes: &Changes) -> String {
+    let mut text = String::new();
+    for (name, workload) in changes.measured().take(WORKLOADS) {
+        let name = code(&name).replace('|', "\\|");
+        text += &format!("\n| Workload {name} | Before | Now | Change |\n|---|--:|--:|---|\n");
+        for (figure, Both { before, after }, change) in workload.figures() {
+            text += &format!("| {figure} | {before} | {after} | {change} |\n");
+        }
+        text.extend(workload.caveat().map(|caveat| format!("\n{caveat}\n")));
+    }
+    text.extend(changes.verdict_of_profiles().map(|verdict| format!("\n{}\n", words(&verdict))));
+    text
 }
 
 fn section(page: &mut String, title: &str, start: &str, rows: Vec<String>, most_rows: usize) {

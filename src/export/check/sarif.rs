@@ -64,6 +64,21 @@ pub fn write(check: &Check, settings: &Settings, mut out: impl Write) -> io::Res
             ));
         }
     }
+    for breach in &check.growths {
+        let workload = breach.message.names().next().unwrap_or_default();
+        results.push(result(
+            BUDGET,
+            Severity::Error,
+            &format!("{}.", breach.message),
+            breach.place.or(config.as_deref().map(|file| Place {
+                file: file.into(),
+                line: 0,
+                column: 0,
+            })),
+            &numbered(xxh3_64([BUDGET, &workload].join("\0").as_bytes())),
+            &mut checkout,
+        ));
+    }
     for entry in check.failing_left_out() {
         let file = entry.place.map(|place| place.file).unwrap_or_default();
         let key = [entry.reason.name(), &entry.name.unwrap_or_default(), paths::file_name(&file)];

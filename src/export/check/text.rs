@@ -5,6 +5,7 @@ use std::io::{self, Write};
 use super::{owner_of, place_of};
 use crate::analyze::check::Check;
 use crate::analyze::compare::left_out::NOTHING_COMPARED;
+use crate::export::costs;
 use crate::model::Place;
 use crate::support::limits;
 use crate::support::text::{clip, counted, one_line};
@@ -34,6 +35,7 @@ pub fn write(check: &Check, is_narrowed: bool, mut out: impl Write) -> io::Resul
             breach.message
         )
     });
+    let growths = check.growths.iter().map(|it| format!("{}error: {}.", at(it.place), it.message));
     let left_out =
         check.failing_left_out().map(|it| format!("{}error: {}.", at(it.place), it.message()));
     let nothing = check.fails_for_nothing_compared().then(|| format!("error: {NOTHING_COMPARED}"));
@@ -63,11 +65,13 @@ pub fn write(check: &Check, is_narrowed: bool, mut out: impl Write) -> io::Resul
         )
     });
     let accept = accept.into_iter().chain(check.way_to_accept_a_loss().map(str::to_owned));
+    let accept = accept.chain(check.way_to_accept_growth().map(|way| way.to_string()));
     let notes =
         check.caveats().into_iter().chain(accept).map(|note| format!("note: {note}")).collect();
     let paragraphs = [
-        Vec::from_iter(check.whole_run()),
-        breaches.chain(check.failing.iter().map(finding)).collect(),
+        report.changes.iter().flat_map(costs::whole_run).collect(),
+        report.changes.iter().flat_map(|it| costs::places(&check.costs, room, it)).collect(),
+        growths.chain(breaches).chain(check.failing.iter().map(finding)).collect(),
         some(left_out.chain(nothing).collect(), "more such error"),
         some(check.others.iter().map(finding).collect(), "more finding"),
         some(fixed.collect(), "more fixed finding"),

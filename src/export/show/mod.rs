@@ -7,10 +7,13 @@ mod spot;
 use anyhow::Result;
 use itertools::Itertools;
 
+use crate::analyze::compare::runs::CostChange;
 use crate::analyze::costs::{HOT_SHARE, percent};
+use crate::analyze::ledger;
 use crate::analyze::spots::{Spot, SpotKind};
 use crate::analyze::{FindingView, Report};
 use crate::config::Settings;
+use crate::export::costs;
 use crate::model::{CodeIndex, Place, RoutineId};
 use crate::support::{limits, text};
 use place::Meant;
@@ -32,7 +35,7 @@ const AROUND_CALL: usize = 12;
 const LEAST_SHARE: f64 = 0.001;
 
 pub fn lines(typed: &str, report: &Report, settings: &Settings) -> Result<Vec<String>> {
-    let mut page = Page { report, lines: Vec::new() };
+    let mut page = Page { report, lines: Vec::new(), diff: Vec::new() };
     match place::find(typed, report, &settings.project)? {
         Meant::Line(line) => page.of_line(line),
         Meant::Routines(routines) => page.of_routines(&routines),
@@ -47,6 +50,8 @@ pub fn lines(typed: &str, report: &Report, settings: &Settings) -> Result<Vec<St
 struct Page<'r> {
     report: &'r Report,
     lines: Vec<String>,
+    /// The machine code before and after, which then takes the place of this build's.
+    diff: Vec<String>,
 }
 
 impl Page<'_> {
@@ -71,6 +76,7 @@ impl Page<'_> {
             None => line.to_string(),
         });
         self.source(line);
+        self.changed_costs(|cost| cost.place().is_some_and(is_here));
 
         let mut spots =
             report.spots.iter().filter(|spot| spot.place.is_some_and(is_here)).collect_vec();
@@ -151,6 +157,12 @@ impl Page<'_> {
             self.lines.push(format!("  {}{}", variant.unwrap_or_default(), figures.format(" · ")));
         }
 
+        let name = ledger::name_of(first.identity.symbol);
+        self.changed_costs(|cost| {
+            cost.routines.iter().any(|id| copies.contains(id))
+                || cost.name == name
+                || cost.callee == Some(name)
+        });
         let spots = report.spots_of(&copies).collect_vec();
         self.spots(&spots);
         self.asked_for(|routine, _| copies.contains(&routine), &spots);
@@ -181,6 +193,16 @@ impl Page<'_> {
             let text = source.text_of_line(number)?.replace('\t', "    ");
             Some(format!("{mark}{number:>6}  {}", text::clip(&text, limits::NAME_CHARS)))
         }));
+    }
+
+    fn changed_costs(&mut self, is_here: impl Fn(&CostChange) -> bool) {
+        let Some(changes) = &self.report.changes else { return };
+        let here = changes.costs().into_iter().filter(|(_, cost)| is_here(cost)).collect_vec();
+        let rows = costs::places(&here, ROWS, changes).into_iter().map(|row| format!("  {row}"));
+        self.section(Some("Its cost since the baseline:"), rows);
+        if let Some((workload, cost)) = here.first() {
+            self.diff = costs::diff(workload, cost, changes);
+        }
     }
 
     fn spots(&mut self, spots: &[&Spot]) {
@@ -242,12 +264,21 @@ impl Page<'_> {
     }
 
     fn machine_code(&mut self, function: usize, wanted: impl Fn(usize) -> bool) {
+        if !self.diff.is_empty() {
+            return;
+        }
         self.lines.truncate(LINES - LINES_FOR_CODE);
         let room = LINES - self.lines.len() - 1;
         self.section(None, code::lines(function, wanted, room, self.report));
     }
 
     fn end(&mut self) {
+        if !self.diff.is_empty() {
+            self.lines.truncate(LINES - LINES_FOR_CODE);
+            let (diff, room) = (std::mem::take(&mut self.diff), LINES - self.lines.len() - 2);
+            let more = (diff.len() > room).then(|| "… the Changes page has the rest".to_owned());
+            self.section(None, diff.into_iter().take(room).chain(more));
+        }
         self.lines.truncate(LINES);
         let is_of_cpu = self.report.routines.iter().any(|routine| routine.is_on_cpu());
         if self.report.costs().is_none() && is_of_cpu {

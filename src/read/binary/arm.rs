@@ -3,7 +3,7 @@
 use yaxpeax_arch::{Decoder, U8Reader};
 use yaxpeax_arm::armv8::a64::{InstDecoder, Instruction, Opcode, Operand, SIMDSizeCode};
 
-use super::decoded::{Decoded, Extras, Flow};
+use super::decoded::{Decoded, Extras, Flow, shape_of};
 use super::program::Program;
 
 const FRAME_POINTER: u16 = 29;
@@ -47,6 +47,9 @@ pub fn decode(code: &[u8], start: u64, program: &Program, extras: Extras) -> Vec
                 },
                 is_vector: is_scalable_vector(word) || operands().any(is_vector),
                 uses_stack: operands().any(is_in_frame),
+                shape: (instruction.map(|it| it.opcode))
+                    .filter(|opcode| word != NOP && *opcode != Opcode::B)
+                    .map(shape_of),
                 text: extras.text.then(|| match newer {
                     Some((name, target)) => {
                         format!(".inst {word:#010x} ({name} {target:#x})").into()

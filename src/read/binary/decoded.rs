@@ -1,6 +1,7 @@
 //! What a disassembler says of one instruction, for either architecture.
 
 use ustr::Ustr;
+use xxhash_rust::xxh3::xxh3_64;
 
 use super::failures::{self, Failure};
 use crate::model::Operation;
@@ -10,8 +11,14 @@ pub struct Decoded {
     pub flow: Flow,
     pub is_vector: bool,
     pub uses_stack: bool,
+    pub shape: Option<u32>,
     pub text: Option<Box<str>>,
     pub operation: Option<Operation>,
+}
+
+/// Baselines store sums of these, so it is of the name and not of a disassembler's number for it.
+pub fn shape_of(mnemonic: impl std::fmt::Debug) -> u32 {
+    xxh3_64(format!("{mnemonic:?}").as_bytes()) as u32
 }
 
 /// The parts of [`Decoded`] that take time to make.

@@ -117,7 +117,7 @@ impl Reading<'_> {
         let mut chains = OrderedSet::from_iter([Chain::default()]);
         let parts = code.into_iter().zip(loops.instructions).zip(ends);
         let instructions = parts.map(|((decoded, (in_loop, role)), end)| {
-            let Decoded { address, flow, is_vector, uses_stack, text, operation } = decoded;
+            let Decoded { address, flow, is_vector, uses_stack, shape, text, operation } = decoded;
             let role = if let Flow::Call(callee) = flow { Role::Call(callee) } else { role };
             let is_wanted = address == symbol.address
                 || in_loop.is_some()
@@ -144,6 +144,7 @@ impl Reading<'_> {
                 is_bounds_check,
                 is_vector,
                 uses_stack,
+                shape,
                 text,
                 operation,
             }

@@ -1,5 +1,7 @@
 //! x86-64, in the AT&T syntax that `perf annotate` shows.
 
+use std::sync::LazyLock;
+
 use foldhash::HashSet;
 use iced_x86::{
     Decoder, DecoderOptions, FlowControl, Formatter, GasFormatter, Instruction,
@@ -7,7 +9,7 @@ use iced_x86::{
 };
 use ustr::Ustr;
 
-use super::decoded::{Decoded, Extras, Flow};
+use super::decoded::{Decoded, Extras, Flow, shape_of};
 use super::program::Program;
 use super::x86_operation;
 use crate::model::symbols;
@@ -44,6 +46,7 @@ pub fn decode(code: &[u8], start: u64, program: &Program, extras: Extras) -> Vec
         },
         is_vector: is_vector(instruction),
         uses_stack: uses_stack(instruction, has_frame_pointer),
+        shape: shape(instruction),
         text: formatter.as_mut().map(|formatter| {
             let mut text = String::new();
             formatter.format(instruction, &mut text);
@@ -54,6 +57,26 @@ pub fn decode(code: &[u8], start: u64, program: &Program, extras: Extras) -> Vec
         }),
     });
     decoded.collect()
+}
+
+fn shape(instruction: &Instruction) -> Option<u32> {
+    use Mnemonic::*;
+    static SHAPES: LazyLock<Vec<u32>> =
+        LazyLock::new(|| Mnemonic::values().map(shape_of).collect());
+    let has_only_registers = instruction.op_kinds().all(|kind| kind == OpKind::Register);
+    let mnemonic = match instruction.mnemonic() {
+        Nop | Jmp => return None,
+        Mov | Movaps | Movapd | Movdqa | Vmovaps | Vmovapd | Vmovdqa | Xchg
+            if has_only_registers =>
+        {
+            return None;
+        }
+        // Which way a branch tests depends on the layout too.
+        _ if instruction.flow_control() == FlowControl::ConditionalBranch => Jne,
+        mnemonic => mnemonic,
+    };
+    let width = if is_vector(instruction) { instruction.memory_size().size() as u32 } else { 0 };
+    Some(SHAPES[mnemonic as usize].rotate_left(has_memory_operand(instruction).into()) ^ width)
 }
 
 fn formatter() -> GasFormatter {

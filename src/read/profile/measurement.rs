@@ -9,7 +9,7 @@ use ustr::Ustr;
 
 use super::locate;
 use super::raw::{Object, RawLocation, RawProfile};
-use crate::model::{Cost, StackTable, Timing, Weighing, Workload};
+use crate::model::{Conditions, Cost, Counts, StackTable, Timing, Weighing, Workload};
 use crate::read::digests;
 use crate::support::{limits, reads};
 
@@ -17,6 +17,7 @@ pub struct Measurement {
     pub name: Ustr,
     /// There is at least one.
     pub timings: Vec<Timing>,
+    pub conditions: Conditions,
     pub programs: Vec<MeasuredProgram>,
     /// Its stacks are perf's samples, and its counts are callgrind's. Either may be empty.
     pub profile: RawProfile,
@@ -33,6 +34,7 @@ impl Measurement {
     pub fn new(
         name: Ustr,
         timings: Vec<Timing>,
+        conditions: Conditions,
         samples: Option<RawProfile>,
         counted: Option<RawProfile>,
         project: &Path,
@@ -66,7 +68,7 @@ impl Measurement {
             .map(locate::recorded_path)
             .unique()
             .filter_map(|path| Some(MeasuredProgram { identity: identity(&path)?, path }));
-        Measurement { name, timings, programs: programs.collect(), profile }
+        Measurement { name, timings, conditions, programs: programs.collect(), profile }
     }
 
     /// A program that is no longer the one that was measured, and what became of it. One from outside
@@ -106,14 +108,6 @@ impl Measurement {
         );
         stacks
     }
-
-    fn instruction_stacks(&self) -> StackTable {
-        let mut stacks = StackTable::default();
-        for (location, count) in &self.profile.counts.instructions {
-            stacks.add(&[*location], Cost { weight: count.executed as f64, samples: 0.0 });
-        }
-        stacks
-    }
 }
 
 fn identity(program: &Path) -> Option<String> {
@@ -140,27 +134,29 @@ pub fn combine(measurements: &[Measurement]) -> RawProfile {
         if is_by_time { Weighing::Time } else { Weighing::Counted("instructions".into()) };
     let mut whole = RawProfile { weighing: Some(weighing), ..RawProfile::default() };
     for measurement in measurements {
-        let Measurement { name, timings, profile, .. } = measurement;
-        let mut stacks = StackTable::default();
+        let Measurement { name, timings, conditions, profile, .. } = measurement;
+        let (mut stacks, mut counts) = (StackTable::default(), Counts::default());
+        let mut renumber =
+            profile.renumbering(&mut whole.objects, &mut whole.locations, |_, it| it);
         if is_in_stacks(&measurement) {
-            let own = if is_by_time {
-                measurement.time_stacks()
-            } else {
-                measurement.instruction_stacks()
-            };
-            let mut renumber =
-                profile.renumbering(&mut whole.objects, &mut whole.locations, |_, it| it);
+            let own = if is_by_time { measurement.time_stacks() } else { profile.counts.stacks() };
             stacks.add_all(&own, &mut renumber, |cost| cost);
+            whole.stacks.add_all(&stacks, |it| it, |cost| cost);
             if keeps_counts {
-                whole.counts.add(&profile.counts, renumber);
+                whole.counts.add(&profile.counts, &mut renumber);
             }
         }
-        whole.stacks.add_all(&stacks, |it| it, |cost| cost);
+        match measurements.len() {
+            1 => stacks = StackTable::default(),
+            _ => counts.add(&profile.counts, renumber),
+        }
         whole.workloads.push(Workload {
             name: *name,
             timings: timings.clone(),
             instructions: measurement.is_counted().then(|| profile.counts.executed()),
-            stacks: if measurements.len() > 1 { stacks } else { StackTable::default() },
+            conditions: *conditions,
+            stacks,
+            counts,
         });
     }
     whole

@@ -77,8 +77,18 @@ pub fn resolve(
             .for_each(|it| in_callee[nodes[*it as usize].1 as usize] += cost.weight / total);
     }
 
+    let mut counted = vec![0.0; locations.len()];
+    for counts in raw.workloads.iter().map(|workload| &workload.counts).chain([&raw.counts]) {
+        let total = counts.executed() as f64;
+        for (&location, count) in &counts.instructions {
+            let most = &mut counted[location as usize];
+            *most = f64::max(*most, count.executed as f64 / total);
+        }
+    }
+
     let mut needs_line = vec![false; locations.len()];
-    let sites = raw.counts.calls.iter().map(|call| call.site);
+    let of_workloads = raw.workloads.iter().flat_map(|workload| &workload.counts.calls);
+    let sites = raw.counts.calls.iter().chain(of_workloads).map(|call| call.site);
     nodes.iter().map(|node| node.1).chain(sites).for_each(|it| needs_line[it as usize] = true);
 
     let mut resolver = Resolver {
@@ -90,14 +100,16 @@ pub fn resolve(
         linked: Vec::new(),
         problems: raw.problems.clone(),
     };
-    let sampled = itertools::izip!(&raw.locations, shares, in_callee, needs_line, &mut locations)
-        .map(|(&given, share, in_callee, needs_line, location)| Sampled {
-            given,
-            share,
-            in_callee,
-            needs_line,
-            location,
-        });
+    let sampled =
+        itertools::izip!(&raw.locations, shares, in_callee, counted, needs_line, &mut locations)
+            .map(|(&given, share, in_callee, counted, needs_line, location)| Sampled {
+                given,
+                share,
+                in_callee,
+                counted,
+                needs_line,
+                location,
+            });
     let mut by_object = sampled.into_group_map_by(|sampled| sampled.given.object);
     let mut strays = by_object.remove(&None).unwrap_or_default();
     for (index, object) in raw.objects.iter().enumerate().filter(|(_, object)| object.is_file()) {
@@ -111,15 +123,16 @@ pub fn resolve(
     let Resolver { functions, linked, problems, .. } = resolver;
     drop((by_object, strays));
     problems.into_iter().for_each(|problem| builder.add_problem(problem));
-    let mut counts = raw.counts;
-    counts.calls.iter_mut().for_each(|call| call.callee = public(call.callee));
+    let (mut counts, mut workloads) = (raw.counts, raw.workloads);
+    let of_workloads = workloads.iter_mut().flat_map(|workload| &mut workload.counts.calls);
+    counts.calls.iter_mut().chain(of_workloads).for_each(|call| call.callee = public(call.callee));
     builder.add_profile(Profile {
         weighing: raw.weighing.unwrap_or(Weighing::Unstated),
         has_other_events: raw.has_other_events,
         is_unoptimized: raw.is_unoptimized,
         stacks: without_repeated_inlining(raw.stacks, &locations),
         counts,
-        workloads: raw.workloads,
+        workloads,
         locations,
         functions,
         linked,

@@ -14,7 +14,7 @@ use crate::config::Settings;
 use crate::discover::Locator;
 use crate::model::{CodeIndex, Location, MachineFunction, Problem, ProblemKind};
 use crate::read::binary::{DebugFile, Detail, Program, Reading, Symbol};
-use crate::support::paths;
+use crate::support::{limits, paths};
 
 /// A function keeps its disassembly, and what each instruction does, if this share of the run is in it
 /// or in the functions that it calls itself.
@@ -42,6 +42,8 @@ pub struct Sampled<'s> {
     pub share: f64,
     /// The share of the run in the own code of what is called there.
     pub in_callee: f64,
+    /// Its share of the instructions that were counted, in the workload where that is largest.
+    pub counted: f64,
     /// False for an instruction that only has counts.
     pub needs_line: bool,
     pub location: &'s mut Location,
@@ -265,11 +267,13 @@ fn wanted_functions(
         located.sorted_by_key(|(symbol, address, _)| (symbol.address, *address)).collect_vec();
     let wanted = located.chunk_by(|a, b| a.0.address == b.0.address).map(|in_function| {
         let share: f64 = in_function.iter().map(|(.., it)| it.share + it.in_callee).sum();
+        let counted: f64 = in_function.iter().map(|(.., it)| it.counted).sum();
+        let is_hot = share >= HOT_SHARE || counted >= limits::COUNTED_IN_DETAIL;
         let addresses =
             in_function.iter().filter(|(.., it)| it.needs_line).map(|(_, address, _)| *address);
         let detail = match addresses.collect() {
             None => Detail::All { with_text: false },
-            Some(_) if share >= HOT_SHARE => Detail::All { with_text: may_publish },
+            Some(_) if is_hot => Detail::All { with_text: may_publish },
             Some(addresses) => Detail::Sampled(addresses),
         };
         (in_function[0].0, detail)

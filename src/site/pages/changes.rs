@@ -5,6 +5,7 @@ use itertools::Itertools;
 use minijinja::{Value, context};
 use rayon::prelude::*;
 
+use super::cost_changes;
 use crate::analyze::compare::left_out::{self, LeftOut};
 use crate::analyze::compare::{Changes, Figure, Owner, Profiles};
 use crate::analyze::costs::percent;
@@ -30,6 +31,7 @@ pub fn write(site: &Site) -> Result<()> {
     let Some(changes) = &site.report.changes else { return Ok(()) };
     let page = Page::new(site, CHANGES, CHANGES);
     let mut overflow = Overflow::new(&page, 50_000);
+    let costs = cost_changes::all(&page, changes, &mut overflow);
     let new = changes.new.keys().collect_vec().into_par_iter().enumerate().map(|(index, &rank)| {
         let detail = if index < WITH_EXCERPT { Detail::WithExcerpt } else { Detail::Full };
         rows::finding(&page, &site.report.findings[rank], detail)
@@ -104,8 +106,10 @@ pub fn write(site: &Site) -> Result<()> {
         notices => changes.notices.iter().take(OPEN_ROWS).map(|notice| clip_name(notice).into_owned()).collect::<Value>(),
         is_compared => !(changes.coverage.is_empty && changes.is_empty()),
         left_out => left_out::tally(&changes.coverage.left_out),
-        failing, new, fixed, figures, not_compared, moved,
-        whole_run => changes.profiles().and_then(Profiles::verdict),
+        failing, new, fixed, figures, not_compared, moved, costs,
+        workloads => cost_changes::whole_run(changes),
+        whole_run => changes.verdict_of_profiles(),
+        is_sampled => changes.after.costs.as_ref().is_some_and(|costs| !costs.is_exact()),
         charts => charts.iter().collect::<Html>(),
         all_figures => has_more_figures.then(|| context! { page => all_figures.as_str(), count => thousands(changes.figures.len() as u64) }),
         added => routines("added routine", changes.added.iter().map(|id| (Some(*id), &changes.after.routines[id.0])).collect()),
@@ -165,7 +169,9 @@ pub fn in_brief(page: &Page, changes: &Changes) -> Value {
         .collect_vec();
     context! {
         summary => changes.headline(),
-        whole_run => changes.profiles().and_then(Profiles::verdict),
+        workloads => cost_changes::whole_run(changes),
+        whole_run => changes.verdict_of_profiles(),
+        costs => cost_changes::first(page, changes, ON_OVERVIEW),
         left_out => left_out::tally(&changes.coverage.left_out),
         notice => changes.notices.first().map(|notice| clip_name(notice).into_owned()),
         findings => new.chain(failing).chain(fixed).take(ON_OVERVIEW).collect_vec().iter().collect::<Html>(),
@@ -201,7 +207,9 @@ pub fn of_owners(page: &Page, owners: &[Owner], overflow: &mut Overflow) -> Opti
     figures.extend(walls.filter(|it| it.metric == Metric::WallTime).map(|it| figure_row(page, it)));
     let left_out = routines.iter().find_map(|id| changes.left_out_of(*id));
     let left_out = left_out.map(|entry| format!("{}.", entry.message()).replace('`', ""));
-    (is_new || left_out.is_some() || ir.is_some() || !figures.is_empty() || !fixed.is_empty()).then(|| {
+    let held = owners.iter().filter_map(|owner| owner.routine()).collect_vec();
+    let costs = cost_changes::of_routines(page, changes, &held);
+    (is_new || !costs.is_empty() || left_out.is_some() || ir.is_some() || !figures.is_empty() || !fixed.is_empty()).then(|| {
         let mut show = |all: &[TypedIr], label: &str| -> Html {
             let each = all.iter().enumerate().map(|(index, ir)| rows::typed_ir(page, &without_places(ir), label, index == 0, overflow));
             each.collect_vec().iter().collect()
@@ -209,6 +217,7 @@ pub fn of_owners(page: &Page, owners: &[Owner], overflow: &mut Overflow) -> Opti
         let ir = ir.map(|[before, after]| context! { before => show(before, "Before"), after => show(after, "Now") });
         context! {
             is_new, ir,
+            costs => overflow.table("place", &[], &costs, ON_OVERVIEW),
             left_out => left_out.as_deref().map(|it| clip(it, limits::MESSAGE_CHARS).into_owned()),
             fixed => overflow.table("fixed finding", &[], &fixed, WITH_EXCERPT),
             figures => overflow.table("changed figure", &figure_columns(), &figures, OPEN_ROWS),

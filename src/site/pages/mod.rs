@@ -2,6 +2,7 @@
 
 mod articles;
 mod changes;
+mod cost_changes;
 mod family;
 mod findings;
 mod inputs;

@@ -74,6 +74,7 @@ pub fn read_baseline(json: &str) -> serde_json::Result<Summary> {
         loops: baseline.loops.unwrap_or_default().restore(context),
         findings: baseline.findings.into_iter().map(|it| it.restore(context)).collect(),
         costs: baseline.profile.restore(context),
+        workloads: Vec::new(),
     })
 }
 

@@ -13,6 +13,18 @@ stored_struct!(Timing for model::Timing {
     peak_bytes: u64,
 });
 
+stored_struct!(Conditions for model::Conditions {
+    command: Option<u16>,
+    machine: Option<u32>,
+    load: Option<f64>,
+});
+
+impl Default for Conditions {
+    fn default() -> Self {
+        Conditions::store(&model::Conditions::default())
+    }
+}
+
 stored_struct!(CountedCall for model::CountedCall {
     site: u32,
     callee: Ustr,
@@ -45,7 +57,7 @@ impl Stored<StackTable> for Stacks {
     }
 }
 
-#[derive(Serialize, Deserialize)]
+#[derive(Default, Serialize, Deserialize)]
 pub struct Counts {
     calls: Vec<CountedCall>,
     /// A location, how often it ran, its misses of the first and the last cache, and its mispredictions.

@@ -2,7 +2,7 @@
 
 use ustr::Ustr;
 
-use super::counted::{Counts, Stacks, Timing};
+use super::counted::{Conditions, Counts, Stacks, Timing};
 use super::mirror::{stored_enum, stored_struct};
 use super::values::Place;
 use crate::model;
@@ -35,6 +35,8 @@ stored_struct!(Instruction for model::Instruction {
     is_vector: bool,
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     uses_stack: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    shape: Option<u32>,
     #[serde(skip_serializing_if = "Option::is_none")]
     text: Option<Box<str>>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -112,7 +114,11 @@ stored_struct!(Workload for model::Workload {
     name: Ustr,
     timings: Vec<Timing>,
     instructions: Option<u64>,
+    #[serde(default)]
+    conditions: Conditions,
     stacks: Stacks,
+    #[serde(default)]
+    counts: Counts,
 });
 
 stored_struct!(Profile for model::Profile {
@@ -163,9 +169,10 @@ impl Profile {
             && self.stacks.is_consistent(locations)
             && self.stacks.has_weight()
             && self.counts.is_consistent(locations)
-            && self
-                .workloads
-                .iter()
-                .all(|it| it.stacks.is_consistent(locations) && !it.timings.is_empty())
+            && self.workloads.iter().all(|it| {
+                it.stacks.is_consistent(locations)
+                    && it.counts.is_consistent(locations)
+                    && !it.timings.is_empty()
+            })
     }
 }

@@ -42,7 +42,7 @@ macro_rules! stored_as_they_are {
     )*};
 }
 
-stored_as_they_are!(bool, u8, u32, u64, i64, usize, f64, String, Ustr, Box<str>, Box<[u8]>, BTreeMap<Ustr, u64>);
+stored_as_they_are!(bool, u8, u16, u32, u64, i64, usize, f64, String, Ustr, Box<str>, Box<[u8]>, BTreeMap<Ustr, u64>);
 
 impl<M, S: Stored<M>> Stored<Option<M>> for Option<S> {
     fn store(model: &Option<M>) -> Self {

@@ -4,12 +4,12 @@ use foldhash::HashSet;
 use itertools::Itertools;
 
 use super::heat::Heat;
-use super::refusal::Refusal;
 use super::weight::Weight;
 use super::{CALL, Survey, loop_not_vectorized, needs};
 use crate::analyze::copies::{Copies, CopyCost, FindingCost, Found, Nouns};
 use crate::analyze::costs::CodeShare;
 use crate::analyze::occurrence::{self, Occurrence, group_copies};
+use crate::analyze::refusal::Refusal;
 use crate::analyze::rules::{Comparing, Find, OtherBuild, Rule};
 use crate::analyze::summary::FindingEntry;
 use crate::analyze::{Evidence, Program};

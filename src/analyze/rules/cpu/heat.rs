@@ -3,9 +3,9 @@
 use foldhash::{HashMap, HashSet};
 use itertools::Itertools;
 
-use super::refusal::Refusal;
 use crate::analyze::Program;
 use crate::analyze::occurrence::Occurrence;
+use crate::analyze::refusal::Refusal;
 use crate::model::{
     CallKind, Cause, Decision, Fact, Identity, Metric, Place, Remark, Routine, RoutineId,
 };

@@ -6,13 +6,13 @@ use foldhash::{HashMap, HashSet};
 use itertools::Itertools;
 
 use super::heat::Heat;
-use super::refusal::{Callee, Refusal};
 use super::weight::Weight;
 use super::{CALL, LOOP, Survey, needs};
 use crate::analyze::copies::{self, Account, Copies, CopyCost, FindingCost, Found, Nouns};
 use crate::analyze::costs::CodeShare;
 use crate::analyze::loops::{Obstacle, Obstacles, SourceLoop};
 use crate::analyze::occurrence::{self, Occurrence};
+use crate::analyze::refusal::{Callee, Refusal};
 use crate::analyze::rules::{Comparing, Find, Rule};
 use crate::analyze::summary::FindingEntry;
 use crate::analyze::{Evidence, Program};

@@ -8,7 +8,6 @@ mod large_stack_frame;
 mod loop_not_vectorized;
 mod needs;
 mod pragma_ignored;
-mod refusal;
 mod register_spills;
 mod weight;
 

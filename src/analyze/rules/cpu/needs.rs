@@ -4,9 +4,9 @@ use foldhash::HashMap;
 use itertools::Itertools;
 use ustr::Ustr;
 
-use super::refusal::Refusal;
 use crate::analyze::loops::{Obstacle, SourceLoop};
 use crate::analyze::occurrence::{self, Occurrence};
+use crate::analyze::refusal::Refusal;
 use crate::analyze::{Evidence, Program};
 use crate::model::{Cause, Identity, Place, RoutineId, Toolchain, Width};
 use crate::remedy::{Definition, Need, Target};

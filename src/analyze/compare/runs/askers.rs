@@ -1,0 +1,141 @@
+//! Finds the line that asks for the same code to run more or less often.
+
+use itertools::Itertools;
+
+use super::ledgers::{self, FunctionId, Ledgers, RegionId};
+use crate::analyze::compare::side::{Both, Side};
+use crate::analyze::ledger::CallEntry;
+use crate::model::{OrderedMap, Place};
+
+/// Loops and calls are followed up this far, which also ends any circle.
+const STEPS: usize = 64;
+/// The code around a loop or a call explains its change if it changed by this part of as much.
+const EXPLAINING_PART: f64 = 0.5;
+
+/// A line, with the build that it is of.
+pub type Line = (Side, Place);
+
+pub struct Asker {
+    pub function: FunctionId,
+    pub line: Line,
+    pub is_loop: bool,
+    /// The loop's iterations, or the line's calls.
+    pub runs: Both<f64>,
+    /// For a loop, the call in it that leads to the place.
+    pub through: Option<Line>,
+}
+
+/// The outermost loop or call above a region that changed as it did. The code around that runs as
+/// often as before.
+pub fn of_region(region: RegionId, ledgers: &Ledgers) -> Option<Asker> {
+    climb(region, None, ledgers)
+}
+
+/// The same for a function's calls of a library.
+pub fn of_library(
+    function: FunctionId,
+    calls: &Both<Vec<&CallEntry>>,
+    ledgers: &Ledgers,
+) -> Option<Asker> {
+    let runs = Both::of(|side| ledgers::count(&calls[side]));
+    let line = changed_line(calls, ledgers)?;
+    let own = Asker { function, line, is_loop: false, runs, through: None };
+    let side = Side::with_more(runs.growth());
+    let around = ledgers.region_of(side, calls[side].first()?.block);
+    if explains(ledgers.runs(around), runs) { climb(around, Some(own), ledgers) } else { Some(own) }
+}
+
+fn climb(mut region: RegionId, mut asker: Option<Asker>, ledgers: &Ledgers) -> Option<Asker> {
+    let mut visited = Vec::new();
+    while visited.len() < STEPS && !visited.contains(&region) {
+        visited.push(region);
+        let step = match ledgers.regions[region].is_loop {
+            true => of_loop(region, asker.as_ref(), ledgers),
+            false => of_calls(region, ledgers),
+        };
+        let Some((found, around)) = step else { break };
+        let around = around.into_iter().find(|outer| explains(ledgers.runs(*outer), found.runs));
+        asker = Some(found);
+        let Some(outer) = around else { break };
+        region = outer;
+    }
+    asker
+}
+
+/// From 0 to 1 for growth, and from 0 to -1 otherwise.
+fn relative(runs: Both<f64>) -> f64 {
+    runs.growth() / runs.before.max(runs.after).max(1.0)
+}
+
+fn explains(outer: Both<f64>, inner: Both<f64>) -> bool {
+    relative(inner) != 0.0 && relative(outer) / relative(inner) >= EXPLAINING_PART
+}
+
+/// The loop itself, and the regions that its copies are in.
+fn of_loop(
+    region: RegionId,
+    below: Option<&Asker>,
+    ledgers: &Ledgers,
+) -> Option<(Asker, Vec<RegionId>)> {
+    let (function, runs) = (ledgers.regions[region].owner, ledgers.runs(region));
+    let line = Both::of(|side| ledgers.place_of_loop(region, side)).latest()?;
+    let side = Side::with_more(runs.growth());
+    let around = ledgers.blocks(region, side).filter_map(|block| block.outer);
+    let around = around.map(|block| ledgers.region_of(side, block)).collect();
+    let through =
+        below.and_then(|below| if below.is_loop { below.through } else { Some(below.line) });
+    Some((Asker { function, line, is_loop: true, runs, through }, around))
+}
+
+/// The calls of a function that changed most, and the region that makes them.
+fn of_calls(region: RegionId, ledgers: &Ledgers) -> Option<(Asker, Vec<RegionId>)> {
+    let sign = ledgers.runs(region).growth().signum();
+    let mut by_region: OrderedMap<(FunctionId, RegionId), Both<Vec<&CallEntry>>> =
+        OrderedMap::default();
+    for ((caller, calls), side) in
+        ledgers.calls_of(ledgers.regions[region].owner).cartesian_product(Side::BOTH)
+    {
+        for call in &calls[side] {
+            by_region.entry((caller, ledgers.region_of(side, call.block))).or_default()[side]
+                .push(call);
+        }
+    }
+    let counts = |calls: &Both<Vec<&CallEntry>>| Both::of(|side| ledgers::count(&calls[side]));
+    let along = |calls| sign * counts(calls).growth();
+    let ((function, around), calls) =
+        by_region.iter().max_by(|a, b| along(a.1).total_cmp(&along(b.1)))?;
+    let line = changed_line(calls, ledgers).filter(|_| along(calls) > 0.0)?;
+    let asker =
+        Asker { function: *function, line, is_loop: false, runs: counts(calls), through: None };
+    Some((asker, vec![*around]))
+}
+
+/// Of a caller's lines, the costliest that has no like in the other build.
+pub fn changed_line(calls: &Both<Vec<&CallEntry>>, ledgers: &Ledgers) -> Option<Line> {
+    let is_gone = calls.after.len() < calls.before.len();
+    let side = if is_gone { Side::Before } else { Side::After };
+    let is_changed =
+        |call: &&&CallEntry| calls[side.other()].iter().all(|other| other.cost != call.cost);
+    let call = calls[side].iter().find_or_first(is_changed)?;
+    Some((side, ledgers.place_of_call(side, call)))
+}
+
+/// The nearest caller of a function that was edited, with its line that leads there.
+pub fn edited_caller(
+    mut function: FunctionId,
+    sign: f64,
+    ledgers: &Ledgers,
+) -> Option<(FunctionId, Line)> {
+    for _ in 0..STEPS {
+        let along = |calls: &Both<Vec<&CallEntry>>| {
+            sign * Both::of(|side| ledgers::cost(&calls[side])).growth()
+        };
+        let (caller, calls) =
+            ledgers.calls_of(function).max_by(|a, b| along(a.1).total_cmp(&along(b.1)))?;
+        if ledgers.is_edited(caller) {
+            return Some((caller, changed_line(calls, ledgers)?));
+        }
+        function = caller;
+    }
+    None
+}

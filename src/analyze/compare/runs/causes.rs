@@ -1,0 +1,302 @@
+//! Why the instructions of a place changed. Each test asks whether one cause accounts for most of the
+//! change, and the first that passes gives the answer.
+
+use itertools::Itertools;
+use ustr::Ustr;
+
+use super::inlining::Flip;
+use super::ledgers::{self, Callee, FunctionId, Ledgers, RegionId};
+use super::places::{Booked, CALL_INSTRUCTIONS, Place, sum};
+use crate::analyze::compare::side::{Both, Side};
+use crate::analyze::ledger::{CallEntry, last_name, name_of};
+use crate::analyze::summary::Summary;
+use crate::model::{Metric, OrderedMap};
+
+/// A cause must account for this part of a place's change.
+const MOST: f64 = 0.5;
+/// "The same code" must account for this part, since any edit leaves some code as it was.
+const NEARLY_ALL: f64 = 0.8;
+/// A region with a smaller part of the change is not looked at.
+const NOTABLE_PART: f64 = 0.02;
+/// The call itself, its arguments, and the registers that are saved around it.
+const BARE_CALL_INSTRUCTIONS: f64 = 25.0;
+/// Code works on vectors if this part of its instructions does.
+const VECTOR_PART: f64 = 0.15;
+/// No vector instruction does the work of more scalar ones.
+const MOST_LANES: f64 = 64.0;
+/// Two blocks of one unedited loop are the same code if their sizes differ by less than this part.
+const SIMILAR_SIZE: f64 = 0.15;
+
+/// A cause, with its evidence. Each is as true of a gain as of a loss, with the builds changing sides.
+pub enum Cause<'l> {
+    Inlining(&'l Flip<'l>),
+    /// The widths in bytes, where both builds have vectors.
+    Vectorization(Option<Both<f64>>),
+    /// The accesses to the stack frame.
+    Spills(Both<f64>),
+    Work,
+    Source,
+    Other,
+}
+
+/// What one function asks of one function of a library.
+pub struct LibraryUse<'l> {
+    pub caller: FunctionId,
+    pub name: Ustr,
+    pub cost: Both<f64>,
+    pub calls: Both<f64>,
+    pub sites: Option<&'l Both<Vec<&'l CallEntry>>>,
+}
+
+pub struct Examination<'e, 'l> {
+    pub ledgers: &'l Ledgers<'l>,
+    pub builds: Both<&'l Summary>,
+    pub place: &'e Place<'l>,
+    pub growth: f64,
+    /// The build in which the place costs more.
+    pub costly: Side,
+    /// Each with its growth. Those that changed as the place did come first, by size.
+    pub regions: Vec<(RegionId, f64)>,
+    /// Both builds are known to have other compilers or flags.
+    has_other_tools: bool,
+}
+
+impl<'e, 'l> Examination<'e, 'l> {
+    pub fn new(
+        place: &'e Place<'l>,
+        ledgers: &'l Ledgers<'l>,
+        builds: Both<&'l Summary>,
+        has_other_tools: bool,
+    ) -> Self {
+        let growth = place.executed().growth();
+        let mut regions: OrderedMap<RegionId, f64> = OrderedMap::default();
+        for booked in &place.entries {
+            *regions.entry(booked.region).or_default() += sum([booked], |it| it.executed).growth();
+        }
+        let along = |region: &(RegionId, f64)| growth.signum() * region.1;
+        let regions = regions.into_iter().sorted_by(|a, b| along(b).total_cmp(&along(a))).collect();
+        let costly = Side::with_more(growth);
+        Examination { ledgers, builds, place, growth, costly, regions, has_other_tools }
+    }
+
+    /// The region with most of the change.
+    pub fn lead(&self) -> RegionId {
+        self.regions[0].0
+    }
+
+    pub fn cause(&self) -> Cause<'l> {
+        let vectors = self.candidates().find_map(|regions| self.vectorization(&regions));
+        let is_edited = self.edited().next().is_some();
+        let is_only_a_call = is_edited && vectors.is_none();
+        let per_call = if is_only_a_call { BARE_CALL_INSTRUCTIONS } else { CALL_INSTRUCTIONS };
+        let flips = self.place.flips.iter().copied().filter(|flip| flip.side() == self.costly);
+        let flips = flips.collect_vec();
+        let calls: f64 = flips.iter().map(|flip| flip.calls.abs()).sum();
+
+        if let Some(flip) = flips.first().filter(|_| self.growth.abs() <= per_call * calls) {
+            Cause::Inlining(flip)
+        } else if let Some(cause) = vectors {
+            cause
+        } else if self.work() / self.growth >= NEARLY_ALL || self.has_begun_or_ceased_to_run() {
+            Cause::Work
+        } else if let Some(cause) = self.candidates().find_map(|regions| self.spills(&regions)) {
+            cause
+        } else if is_edited || !self.is_in_both_sources(self.place.functions[0]) {
+            Cause::Source
+        } else if let Some(flip) = flips.into_iter().find(|flip| self.is_the_only_difference(flip))
+        {
+            Cause::Inlining(flip)
+        } else {
+            Cause::Other
+        }
+    }
+
+    pub fn has_other_vectors(&self) -> bool {
+        self.candidates().any(|regions| self.vectorization(&regions).is_some())
+    }
+
+    /// The spills that the compiler counted in the routine of the lead region, if they changed.
+    pub fn recorded_spills(&self) -> Option<Both<f64>> {
+        let spills = Both::of(|side| {
+            let routine = self.ledgers.blocks(self.lead(), side).next()?.routine?;
+            self.builds[side].routines[routine].metrics.value(Metric::Spills)
+        });
+        spills.zip().filter(|spills| spills.growth() != 0.0)
+    }
+
+    /// The edited functions that have a notable part of the place's instructions.
+    pub fn edited(&self) -> impl Iterator<Item = FunctionId> {
+        let notable = self.place.entries.iter().filter(|booked| {
+            booked.entry.executed as f64 >= NOTABLE_PART * NOTABLE_PART * self.growth.abs()
+        });
+        let inlined = notable.flat_map(|Booked { side, entry, .. }| {
+            let path = entry.path.iter().map(|function| self.ledgers.id(*side, *function));
+            path.take_while(|id| !self.place.functions.contains(id))
+        });
+        let all = self.place.functions.iter().copied().chain(inlined).unique();
+        all.filter(|id| self.ledgers.is_edited(*id))
+    }
+
+    pub fn notable_regions(&self) -> impl Iterator<Item = RegionId> {
+        let notable = self.regions.iter().filter(|(region, growth)| {
+            // A loop that the other build lacks may be all that it had in place of the costly one.
+            let is_only_here = self.ledgers.runs(*region)[self.costly] == 0.0;
+            growth.abs() >= NOTABLE_PART * self.growth.abs()
+                || is_only_here && growth.abs() * MOST_LANES >= self.growth.abs()
+        });
+        notable.map(|(region, _)| *region)
+    }
+
+    /// The sets of regions to look for a cause in. Each has most of the change.
+    fn candidates(&self) -> impl Iterator<Item = Vec<RegionId>> {
+        let lead = (self.regions[0].1 / self.growth >= MOST).then(|| vec![self.lead()]);
+        lead.into_iter().chain([self.notable_regions().collect()])
+    }
+
+    /// The place's own instructions in some regions, without those of libraries.
+    fn own(&self, regions: &[RegionId]) -> Vec<&'e Booked<'l>> {
+        let own = self.place.entries.iter().filter(|booked| booked.entry.library.is_none());
+        own.filter(|booked| regions.contains(&booked.region)).collect()
+    }
+
+    fn vectorization(&self, regions: &[RegionId]) -> Option<Cause<'l>> {
+        let (own, costly, cheap) = (self.own(regions), self.costly, self.costly.other());
+        let executed = sum(own.iter().copied(), |it| it.executed);
+        let on_vectors = sum(own.iter().copied(), |it| it.on_vectors);
+        let bytes = sum(own.iter().copied(), |it| it.vector_bytes);
+        let uses_vectors = |side: Side| on_vectors[side] >= VECTOR_PART * executed[side];
+        let is_in_a_loop = regions.iter().any(|it| self.ledgers.regions[*it].is_loop);
+        let may_explain = is_in_a_loop
+            && uses_vectors(cheap)
+            && executed.growth() / self.growth >= MOST
+            && executed.growth().abs() <= MOST_LANES * on_vectors[cheap];
+        if !may_explain {
+            return None;
+        }
+        // Scalar floating point has some instructions that look like vector code.
+        let has_verdict = |side: Side, verdict: bool| {
+            let said = own.iter().copied().filter(|it| it.block.is_vectorized == Some(verdict));
+            sum(said, |it| it.executed)[side] >= MOST * executed[side]
+        };
+        let is_refused_now = has_verdict(cheap, true) && has_verdict(costly, false);
+        let widths = Both::of(|side| bytes[side] / on_vectors[side]);
+        if is_refused_now || on_vectors[costly] <= MOST * on_vectors[cheap] {
+            Some(Cause::Vectorization(None))
+        } else {
+            let is_narrower = uses_vectors(costly) && widths[cheap] >= 1.5 * widths[costly];
+            is_narrower.then_some(Cause::Vectorization(Some(widths)))
+        }
+    }
+
+    fn spills(&self, regions: &[RegionId]) -> Option<Cause<'l>> {
+        let (own, costly, cheap) = (self.own(regions), self.costly, self.costly.other());
+        let on_stack = sum(own.iter().copied(), |it| it.on_stack);
+        let others = sum(own.iter().copied(), |it| it.executed.saturating_sub(it.on_stack));
+        // Where the other instructions grew too, as many accesses to the stack are no surprise.
+        let expected = on_stack[cheap] * (others[costly] / others[cheap]).max(1.0);
+        let is_most =
+            on_stack[costly] - expected >= MOST * self.growth.abs() && others[cheap] > 0.0;
+
+        // Unoptimized code keeps its variables there, and so does one whose address is taken.
+        let heaviest =
+            own.iter().filter(|it| it.side == costly).max_by_key(|it| it.entry.on_stack)?;
+        let holder = heaviest.block.routine.map(|index| &self.builds[costly].routines[index])?;
+        let may_spill =
+            !holder.is_unoptimized() && holder.metrics.value(Metric::Spills) != Some(0.0);
+        (is_most && may_spill).then_some(Cause::Spills(on_stack))
+    }
+
+    /// The growth that comes from running the same code more or less often.
+    fn work(&self) -> f64 {
+        let (mut explained, mut different) = (0.0, 0.0);
+        for &(region, _) in &self.regions {
+            let own = self.own(&[region]).into_iter();
+            let (same, other): (Vec<_>, Vec<_>) =
+                own.partition(|booked| self.ledgers.is_in_both(booked.side, booked.block));
+            let [same, other] = [same, other].map(|entries| sum(entries, |it| it.executed));
+            explained += same.growth();
+            match self.similar_runs(region) {
+                Some(runs) => explained += other.before * runs.growth() / runs.before,
+                None => different += other.before.max(other.after),
+            }
+        }
+        let own = sum(&self.place.entries, |it| if it.library.is_none() { it.executed } else { 0 });
+        let is_same_code = different <= (1.0 - NEARLY_ALL) * own[self.costly];
+        let more_calls =
+            self.libraries().into_iter().filter(|LibraryUse { cost, calls, .. }| {
+                calls.growth() * cost.growth().signum()
+                    > (1.0 - NEARLY_ALL) * calls.before.min(calls.after)
+            });
+        let in_libraries: f64 = more_calls.map(|library| library.cost.growth()).sum();
+        explained + if is_same_code { in_libraries } else { 0.0 }
+    }
+
+    /// How often a region ran, if it is the same code but for what the code around it changed.
+    fn similar_runs(&self, region: RegionId) -> Option<Both<f64>> {
+        let blocks = Both::of(|side| self.ledgers.blocks(region, side).next()).zip()?;
+        let (sizes, runs) = (blocks.map(|block| f64::from(block.size)), self.ledgers.runs(region));
+        let is_similar = sizes.growth().abs() <= SIMILAR_SIZE * sizes.before
+            && self.ledgers.has_same_text(self.ledgers.regions[region].owner)
+            && !self.has_other_tools;
+        (is_similar && runs.before > 0.0).then_some(runs)
+    }
+
+    /// Each function of a library that the place calls.
+    fn libraries(&self) -> Vec<LibraryUse<'l>> {
+        let mut by_call: OrderedMap<(FunctionId, Ustr), Vec<&Booked>> = OrderedMap::default();
+        for booked in &self.place.entries {
+            if let Some(name) = booked.entry.library {
+                let caller = self.ledgers.id(booked.side, booked.entry.path[0]);
+                by_call.entry((caller, name)).or_default().push(booked);
+            }
+        }
+        let libraries = by_call.into_iter().map(|((caller, name), entries)| {
+            let sites = self.ledgers.calls.get(&(caller, Callee::Library(last_name(name))));
+            let calls = Both::of(|side| sites.map_or(0.0, |sites| ledgers::count(&sites[side])));
+            LibraryUse { caller, name, cost: sum(entries, |it| it.executed), calls, sites }
+        });
+        libraries.collect()
+    }
+
+    /// The call of a library that has most of the change, if one has.
+    pub fn main_library(&self) -> Option<LibraryUse<'l>> {
+        let part = |library: &LibraryUse| library.cost.growth() / self.growth;
+        let main = self.libraries().into_iter().max_by(|a, b| part(a).total_cmp(&part(b)));
+        main.filter(|library| part(library) >= MOST && !library.name.is_empty())
+    }
+
+    /// The instructions of each run of the lead region, if it runs about as often as before.
+    pub fn instructions_per_run(&self) -> Option<Both<f64>> {
+        let runs = self.ledgers.runs(self.lead());
+        let executed = sum(self.own(&[self.lead()]), |it| it.executed);
+        let is_as_often = runs.growth().abs() < NOTABLE_PART * runs.before;
+        (is_as_often && executed.growth() / self.growth >= MOST)
+            .then(|| Both::of(|side| executed[side] / runs[side]))
+    }
+
+    /// Whether both builds have the function, and only one run used it.
+    pub fn has_begun_or_ceased_to_run(&self) -> bool {
+        let function = self.place.functions[0];
+        self.ledgers.functions[function].zip().is_none() && self.is_in_both_sources(function)
+    }
+
+    /// A function that did not run is in no ledger, but its build's records know of it.
+    pub fn is_in_both_sources(&self, function: FunctionId) -> bool {
+        let name = last_name(self.ledgers.name(function));
+        let is_it = |symbol: &Ustr| symbol.contains(name) && last_name(name_of(*symbol)) == name;
+        Side::BOTH.into_iter().all(|side| {
+            let Summary { routines, callees, .. } = self.builds[side];
+            self.ledgers.functions[function][side].is_some()
+                || routines.iter().map(|routine| &routine.symbol).chain(callees).any(is_it)
+        })
+    }
+
+    /// Whether the place is the callee, and has the same text, compiler and flags in both builds. Its
+    /// code then differs by what it knew of its caller's arguments.
+    fn is_the_only_difference(&self, flip: &Flip) -> bool {
+        let function = self.place.functions[0];
+        flip.callee == Callee::Users(function)
+            && self.ledgers.has_same_text(function)
+            && !self.has_other_tools
+    }
+}

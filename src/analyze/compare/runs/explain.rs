@@ -1,0 +1,376 @@
+//! Words the change of one place, with its cause in the first sentence.
+
+use itertools::Itertools;
+use ustr::Ustr;
+
+use super::askers::{self, Asker, Line};
+use super::causes::{Cause, Examination, LibraryUse};
+use super::inlining::Flip;
+use super::ledgers::Callee;
+use crate::analyze::compare::side::{Both, Side};
+use crate::model::{Phrase, Place, RoutineId, Span};
+use crate::support::text::compact;
+
+/// The machine code of at most this many loops of a place is compared.
+const LISTED_REGIONS: usize = 3;
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum CostCause {
+    Inlining,
+    Vectorization,
+    Spills,
+    Work,
+    Source,
+    Other,
+}
+
+impl CostCause {
+    pub fn name(self) -> &'static str {
+        match self {
+            CostCause::Inlining => "inlining",
+            CostCause::Vectorization => "vectorization",
+            CostCause::Spills => "spills",
+            CostCause::Work => "work",
+            CostCause::Source => "source",
+            CostCause::Other => "other",
+        }
+    }
+}
+
+/// A place whose instructions changed.
+pub struct CostChange {
+    /// The function of the source. For a change of inlining, that is the caller.
+    pub name: Ustr,
+    /// Its line is of the baseline if this build has no such code.
+    pub line: Option<Line>,
+    /// The routines of this build that hold its machine code.
+    pub routines: Vec<RoutineId>,
+    pub executed: Both<f64>,
+    pub cause: CostCause,
+    /// The first gives the cause.
+    pub sentences: Vec<Phrase>,
+    /// The function that is inlined in only one build.
+    pub callee: Option<Ustr>,
+    /// The line that asks for more or less of the same work.
+    pub asker: Option<Line>,
+    /// For each loop that changed notably, or the rest of a function, its blocks in each ledger.
+    pub code: Vec<(Phrase, Both<Vec<usize>>)>,
+}
+
+impl CostChange {
+    /// `None` if this build has no such line.
+    pub fn place(&self) -> Option<Place> {
+        self.line.filter(|(side, _)| *side == Side::After).map(|(_, place)| place)
+    }
+
+    /// "+900.0 M instructions (200.0 M to 1.1 G)"
+    pub fn figures(&self) -> String {
+        let Both { before, after } = self.executed.map(compact);
+        format!("{} instructions ({before} to {after})", signed(self.executed.growth()))
+    }
+
+    pub fn message(&self) -> String {
+        self.sentences.iter().join(". ") + "."
+    }
+
+    /// For what no function of the user's ran or asked for.
+    pub fn outside(executed: Both<f64>) -> Self {
+        let words = "The change is in code that no line of the project asks for, such as the start of the program, or another program";
+        CostChange {
+            name: "(other code)".into(),
+            line: None,
+            routines: Vec::new(),
+            executed,
+            cause: CostCause::Other,
+            sentences: vec![Phrase::new(words)],
+            callee: None,
+            asker: None,
+            code: Vec::new(),
+        }
+    }
+}
+
+pub fn signed(growth: f64) -> String {
+    format!("{}{}", if growth < 0.0 { "−" } else { "+" }, compact(growth.abs()))
+}
+
+/// `tools` are the sentences about its compiler and its flags.
+pub fn change(seen: &Examination, tools: Vec<Phrase>) -> CostChange {
+    let (ledgers, function) = (seen.ledgers, seen.place.functions[0]);
+    let (side, source) = ledgers.latest(function);
+    let holders = seen.place.entries.iter().filter(|booked| booked.side == Side::After);
+    let holders = holders.sorted_by_key(|booked| std::cmp::Reverse(booked.entry.executed));
+    let mut change = CostChange {
+        name: source.name,
+        line: seen.own_loop().or(Some((side, source.place))),
+        routines: holders.filter_map(|it| it.block.routine).unique().map(RoutineId).collect(),
+        sentences: Vec::new(),
+        code: seen.code(),
+        ..CostChange::outside(seen.place.executed())
+    };
+    let cause = seen.cause();
+    if let (Cause::Work | Cause::Source | Cause::Other, Some(library)) =
+        (&cause, seen.main_library())
+        && let Some(line) = library.sites.and_then(|sites| askers::changed_line(sites, ledgers))
+    {
+        (change.name, change.line) = (ledgers.name(library.caller), Some(line));
+    }
+    match cause {
+        Cause::Inlining(flip) => seen.word_inlining(flip, &mut change),
+        Cause::Vectorization(widths) => seen.word_vectorization(widths, &mut change),
+        Cause::Spills(accesses) => seen.word_spills(accesses, &mut change),
+        Cause::Work => seen.word_work(&mut change),
+        Cause::Source => seen.word_source(&mut change),
+        Cause::Other => seen.word_other(&mut change),
+    }
+    if !matches!(cause, Cause::Inlining(_)) {
+        let flips = seen.place.flips.iter().filter(|flip| flip.side() == seen.costly);
+        change.sentences.extend(flips.take(1).map(|flip| seen.flip(flip)));
+    }
+    if !matches!(cause, Cause::Source | Cause::Work) {
+        change.sentences.extend(seen.edits());
+    }
+    change.sentences.extend(tools);
+    change
+}
+
+/// A line of the baseline cannot be a link.
+fn at(phrase: Phrase, (side, place): Line) -> Phrase {
+    match side {
+        Side::After => phrase.then(Span::Place(place)),
+        Side::Before => phrase.words(format!("the baseline's {place}")),
+    }
+}
+
+fn times(runs: Both<f64>, noun: &str) -> String {
+    let Both { before, after } = runs.map(compact);
+    format!("from {before} to {after} {noun}")
+}
+
+/// Ends a sentence about the code at `own_line`.
+fn because(&Asker { line, is_loop, runs, through, .. }: &Asker, own_line: Option<Line>) -> Phrase {
+    let how_often = match (is_loop, runs.before, runs.after) {
+        (false, ..) => format!(" went {}", times(runs, "calls")),
+        // The other build may have unrolled the loop away, so 0 would not be true.
+        (true, 0.0, now) => format!(" now runs {} iterations", compact(now)),
+        (true, earlier, 0.0) => format!(" had {} iterations before", compact(earlier)),
+        (true, ..) => format!(" went {}", times(runs, "iterations")),
+    };
+    let lead = Phrase::new(if is_loop { ", because the loop at " } else { ", because " });
+    let subject = match through.filter(|call| ![Some(line), own_line].contains(&Some(*call))) {
+        _ if Some(line) == own_line => Phrase::new(": it"),
+        Some(call) => at(at(lead, line).words(", with its call at "), call).words(","),
+        None => at(lead, line),
+    };
+    subject.words(how_often)
+}
+
+impl Examination<'_, '_> {
+    fn is_loss(&self) -> bool {
+        self.costly == Side::After
+    }
+
+    fn name(&self) -> Ustr {
+        self.ledgers.name(self.place.functions[0])
+    }
+
+    /// The loop with most of the change, if that is written in the place's function.
+    fn own_loop(&self) -> Option<Line> {
+        let is_own = self.ledgers.regions[self.lead()].owner == self.place.functions[0];
+        let lines = Both::of(|side| self.ledgers.place_of_loop(self.lead(), side));
+        let has_function = self.ledgers.functions[self.place.functions[0]].after.is_some();
+        lines.latest().filter(|(side, _)| is_own && (*side == Side::After || !has_function))
+    }
+
+    /// "The loop in `f`", or "`f`".
+    fn subject(&self) -> Phrase {
+        Phrase::new(if self.own_loop().is_some() { "The loop in " } else { "" }).code(self.name())
+    }
+
+    fn callee_name(&self, flip: &Flip) -> Ustr {
+        match flip.callee {
+            Callee::Users(id) => self.ledgers.name(id),
+            Callee::Library(_) => flip.site.callee_name,
+        }
+    }
+
+    fn flip(&self, flip: &Flip) -> Phrase {
+        let how =
+            if flip.calls > 0.0 { " is no longer inlined into " } else { " is now inlined into " };
+        Phrase::default()
+            .code(self.callee_name(flip))
+            .words(how)
+            .code(self.ledgers.name(flip.caller))
+    }
+
+    fn word_inlining(&self, flip: &Flip, change: &mut CostChange) {
+        let (side, caller) = self.ledgers.latest(flip.caller);
+        let site =
+            flip.site_now.map(|call| (Side::After, self.ledgers.place_of_call(Side::After, call)));
+        (change.cause, change.callee) = (CostCause::Inlining, Some(self.callee_name(flip)));
+        (change.name, change.line) = (caller.name, site.or(Some((side, caller.place))));
+
+        let calls = compact(flip.calls.abs());
+        let verb = if self.is_loss() { "adds" } else { "saves" };
+        change.sentences.push(self.flip(flip).words(format!(", which {verb} {calls} calls")));
+        change.sentences.extend(flip.site.refusal.clone().filter(|_| self.is_loss()));
+        let others = self.place.flips.iter().filter(|other| other.side() == flip.side());
+        let others = others.map(|other| self.callee_name(other)).unique().skip(1).collect_vec();
+        if !others.is_empty() {
+            change
+                .sentences
+                .push(Phrase::new("The same goes for ").list(others.into_iter().map(Span::Code)));
+        }
+        if self.has_other_vectors() {
+            let how = if self.is_loss() { "lost its vectors" } else { "gained vectors" };
+            change.sentences.push(Phrase::new(format!("With that, the loop {how}")));
+        }
+    }
+
+    fn word_vectorization(&self, widths: Option<Both<f64>>, change: &mut CostChange) {
+        change.cause = CostCause::Vectorization;
+        change.sentences.push(self.subject().words(match widths {
+            Some(Both { before, after }) => {
+                let how = if self.is_loss() { "narrower" } else { "wider" };
+                format!(" has {how} vectors, of about {after:.0} bytes in place of {before:.0}")
+            }
+            None if self.is_loss() => " lost its vectors".to_owned(),
+            None => " now works on vectors".to_owned(),
+        }));
+        let blocks = Both::of(|side| self.ledgers.blocks(self.lead(), side).next());
+        let Both { before, after } = blocks.map(|block| block?.verdict.clone());
+        let is_passed_over = blocks.zip().is_some_and(|it| it.after.is_vectorized == Some(true))
+            && self.is_loss()
+            && widths.is_none();
+        if is_passed_over {
+            let words = "The compiler still vectorized it, but this run takes the scalar code, as it does if arrays overlap or the loop is short";
+            change.sentences.push(Phrase::new(words));
+        } else if before != after {
+            change
+                .sentences
+                .extend(before.map(|it| Phrase::new("The compiler's verdict was: ").and(it)));
+            change.sentences.extend(after.map(|it| Phrase::new("Its verdict now: ").and(it)));
+        }
+    }
+
+    fn word_spills(&self, accesses: Both<f64>, change: &mut CostChange) {
+        change.cause = CostCause::Spills;
+        let how = if self.is_loss() { " has new spills" } else { " spills less" };
+        let figures = times(accesses, "reads and writes of its stack frame");
+        change.sentences.push(self.subject().words(format!("{how}: it went {figures}")));
+        change.sentences.extend(self.recorded_spills().map(|spills| {
+            Phrase::new(format!(
+                "The register allocator went {} in its function",
+                times(spills, "spills")
+            ))
+        }));
+    }
+
+    fn word_work(&self, change: &mut CostChange) {
+        change.cause = CostCause::Work;
+        let often = if self.is_loss() { "more often" } else { "less often" };
+        let library = self.main_library().and_then(|it| Some((it.sites?, it)));
+        let (first, asker) = match library {
+            Some((sites, LibraryUse { caller, name, .. })) => (
+                Phrase::default()
+                    .code(self.ledgers.name(caller))
+                    .words(" calls ")
+                    .code(name)
+                    .words(format!(" {often}")),
+                askers::of_library(caller, sites, self.ledgers),
+            ),
+            None => (
+                self.subject().words(match (self.has_begun_or_ceased_to_run(), self.is_loss()) {
+                    (true, true) => " now runs, and did not in the baseline".to_owned(),
+                    (true, false) => " no longer runs".to_owned(),
+                    (false, _) => format!(" is the same code, and runs {often}"),
+                }),
+                askers::of_region(self.lead(), self.ledgers),
+            ),
+        };
+        let function = asker.as_ref().map_or(self.place.functions[0], |asker| asker.function);
+        change.asker = asker.as_ref().map(|asker| asker.line);
+        change.sentences.push(first.and(match asker {
+            Some(asker) => because(&asker, change.line),
+            // Only a library calls it.
+            None if self.ledgers.regions[self.lead()].is_loop => Phrase::default(),
+            None => {
+                Phrase::new(format!(": it went {}", times(self.ledgers.runs(self.lead()), "calls")))
+            }
+        }));
+        if self.ledgers.is_edited(function) {
+            change
+                .sentences
+                .push(Phrase::default().code(self.ledgers.name(function)).words(" was edited"));
+        } else if let Some((caller, line)) =
+            askers::edited_caller(function, self.growth.signum(), self.ledgers)
+        {
+            change.asker = change.asker.filter(|asker| Some(*asker) != change.line).or(Some(line));
+            let caller = Phrase::default().code(self.ledgers.name(caller));
+            change.sentences.push(at(caller.words(" was edited, and asks for this at "), line));
+        }
+    }
+
+    fn word_source(&self, change: &mut CostChange) {
+        change.cause = CostCause::Source;
+        let function = self.place.functions[0];
+        if !self.is_in_both_sources(function) {
+            let how = if self.ledgers.functions[function].after.is_some() {
+                " is new"
+            } else {
+                " is gone"
+            };
+            change.sentences.push(Phrase::default().code(self.name()).words(how));
+        }
+        change.sentences.extend(self.edits());
+        change.sentences.extend(self.detail());
+    }
+
+    fn word_other(&self, change: &mut CostChange) {
+        let way = if self.is_loss() { "more" } else { "fewer" };
+        let unknown = format!(" runs {way} instructions, and no single cause accounts for that");
+        change.sentences.push(self.subject().words(unknown));
+        change.sentences.extend(self.detail());
+        if self.place.functions.iter().all(|id| self.ledgers.has_same_text(*id)) {
+            change.sentences.push(Phrase::new("Its own text was not edited"));
+        }
+    }
+
+    fn edits(&self) -> Option<Phrase> {
+        let edited = self.edited().map(|id| Span::Code(self.ledgers.name(id))).collect_vec();
+        let verb = if edited.len() == 1 { " was edited" } else { " were edited" };
+        (!edited.is_empty()).then(|| Phrase::default().list(edited).words(verb))
+    }
+
+    /// Where in the place most of the change is: in a library, or in each run of its own code.
+    fn detail(&self) -> Option<Phrase> {
+        let Some(LibraryUse { name, calls, .. }) = self.main_library() else {
+            let run = if self.ledgers.regions[self.lead()].is_loop {
+                "iteration of the loop"
+            } else {
+                "call"
+            };
+            let each = self.instructions_per_run()?.map(|count| (10.0 * count).round() / 10.0);
+            return Some(Phrase::new(format!("Each {run} went {}", times(each, "instructions"))));
+        };
+        let counted = match calls.growth() {
+            0.0 if calls.after == 0.0 => String::new(),
+            0.0 => ", which it calls as often as before".to_owned(),
+            _ => format!(", where it went {}", times(calls, "calls")),
+        };
+        Some(Phrase::new("Most of the change is in ").code(name).words(counted))
+    }
+
+    fn code(&self) -> Vec<(Phrase, Both<Vec<usize>>)> {
+        let regions = self.notable_regions().take(LISTED_REGIONS).map(|id| {
+            let region = &self.ledgers.regions[id];
+            let owner = self.ledgers.name(region.owner);
+            let heading = match Both::of(|side| self.ledgers.place_of_loop(id, side)).latest() {
+                Some(line) => at(Phrase::new("Loop in ").code(owner).words(" at "), line),
+                None => Phrase::default().code(owner).words(", outside its loops"),
+            };
+            (heading, Both::of(|side| region.blocks[side].clone()))
+        });
+        regions.collect()
+    }
+}

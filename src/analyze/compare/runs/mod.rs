@@ -1,0 +1,167 @@
+//! What changed in the cost of each workload: how much, where, and why.
+//!
+//! `ledgers.rs` pairs the functions and loops of the two runs, `places.rs` divides the instructions
+//! between places, `causes.rs` finds why one changed, and `explain.rs` words that.
+
+mod askers;
+mod causes;
+mod costs;
+pub mod diff;
+mod explain;
+mod inlining;
+mod ledgers;
+mod places;
+mod time;
+
+use itertools::Itertools;
+use ustr::Ustr;
+
+use super::identity::Pairings;
+use super::side::{Both, Side};
+use crate::analyze::summary::{Summary, WorkloadEntry};
+use crate::model::{Measure, Timing};
+use crate::support::limits;
+use crate::support::text::{clip, thousands};
+use costs::Division;
+pub use costs::START_INSTRUCTIONS;
+pub use explain::{CostChange, signed};
+pub use time::{TimeChange, TimeVerdict};
+
+/// A workload that both builds ran.
+pub struct WorkloadChange {
+    /// `None` for the counts of two profiles that `--profile` named.
+    pub name: Option<Ustr>,
+    /// Into each summary's workloads.
+    pub indices: Both<usize>,
+    /// `None` unless both were counted.
+    pub instructions: Option<Both<f64>>,
+    pub cpu_time: TimeChange,
+    pub elapsed: TimeChange,
+    pub peak_bytes: Both<f64>,
+    /// `None` unless both counts are of code with line tables.
+    division: Option<Division>,
+}
+
+pub fn all(builds: Both<&Summary>, pairs: &Pairings) -> Vec<WorkloadChange> {
+    let changes = builds.after.workloads.iter().enumerate().filter_map(|(after, workload)| {
+        let before = builds.before.workloads.iter().position(|it| it.is_same_as(workload))?;
+        Some(WorkloadChange::of(Both { before, after }, builds, pairs))
+    });
+    changes.collect()
+}
+
+/// Says which workloads were not compared, and why.
+pub fn notices(builds: Both<&Summary>) -> Vec<String> {
+    let named = builds.map(|it| it.workloads.iter().filter(|it| it.name.is_some()).collect_vec());
+    let name =
+        |it: &WorkloadEntry| clip(&it.name.unwrap_or_default(), limits::NAME_CHARS).into_owned();
+    let namesake =
+        |side: Side, of: &WorkloadEntry| named[side].iter().find(|it| it.name == of.name);
+    let later = named.after.iter().filter_map(|workload| match namesake(Side::Before, workload) {
+        Some(earlier) if earlier.is_same_as(workload) => None,
+        Some(_) => Some(format!(
+            "The workload {} ran another command or standard input in the baseline, so its cost is not compared. Measure both builds with the same.",
+            name(workload)
+        )),
+        None => Some(format!("The baseline has no workload {}, so its cost is not compared.", name(workload))),
+    });
+    let gone = named.before.iter().filter(|workload| namesake(Side::After, workload).is_none());
+    let gone = gone.map(|workload| {
+        format!("This build has no measurement of the baseline's workload {}, so its cost is not compared. `perfsite run` makes one.", name(workload))
+    });
+    later.chain(gone).collect()
+}
+
+impl WorkloadChange {
+    fn of(indices: Both<usize>, builds: Both<&Summary>, pairs: &Pairings) -> Self {
+        let workloads = Both::of(|side| &builds[side].workloads[indices[side]]);
+        let instructions = workloads.map(|it| it.instructions.map(|count| count as f64)).zip();
+        let ledgers = workloads.map(|it| it.ledger.as_ref()).zip();
+        let division = ledgers
+            .zip(instructions)
+            .map(|(ledgers, totals)| costs::divide(ledgers, totals, builds, pairs));
+        let is_same_code =
+            division.as_ref().is_some_and(|it| it.changes.is_empty() && !it.has_edits);
+        WorkloadChange {
+            name: workloads.after.name,
+            indices,
+            instructions,
+            cpu_time: TimeChange::of(workloads, Timing::cpu_ns, is_same_code),
+            elapsed: TimeChange::of(workloads, |run| run.wall_ns, is_same_code),
+            peak_bytes: workloads
+                .map(|it| Timing::median(&it.timings, |run| run.peak_bytes) as f64),
+            division,
+        }
+    }
+
+    /// The largest first.
+    pub fn costs(&self) -> &[CostChange] {
+        self.division.as_ref().map_or(&[], |division| &division.changes)
+    }
+
+    /// The place that grew most.
+    pub fn main_loss(&self) -> Option<&CostChange> {
+        self.costs().iter().find(|cost| cost.executed.growth() > 0.0)
+    }
+
+    /// Whether the code of a finding got costlier. `None` if it did not run.
+    pub fn is_costlier(&self, finding: usize) -> Option<bool> {
+        self.division.as_ref()?.findings.get(&finding).copied()
+    }
+
+    /// `None` if the instructions were not counted, or changed too little to mean anything.
+    pub fn notable_instructions(&self) -> Option<Both<f64>> {
+        self.instructions.filter(|totals| costs::is_notable(*totals))
+    }
+
+    /// "29% more instructions". `None` if nothing changed notably.
+    pub fn in_brief(&self) -> Option<String> {
+        let by_count = self.notable_instructions().map(|totals| {
+            let way = if totals.growth() < 0.0 { "fewer" } else { "more" };
+            format!("{:.1}% {way} instructions", 100.0 * totals.growth().abs() / totals.before)
+        });
+        let by_time = match self.cpu_time.verdict {
+            TimeVerdict::Slower => Some("more CPU time"),
+            TimeVerdict::Faster => Some("less CPU time"),
+            _ => None,
+        };
+        let moved = (!self.costs().is_empty()).then_some("changes in cost that offset each other");
+        by_count.or(by_time.or(moved).map(str::to_owned))
+    }
+
+    /// The figures of the whole run, each with its name, its two values, and its change in words.
+    pub fn figures(&self) -> Vec<(&'static str, Both<String>, String)> {
+        let instructions = self.instructions.map(|totals| {
+            ("Instructions", totals.map(|count| thousands(count as u64)), percent(totals))
+        });
+        let time = ("CPU time", Both::of(|side| self.cpu_time.show(side)), self.cpu_time.words());
+        let bytes = self.peak_bytes.map(|bytes| Measure::Bytes.show(bytes));
+        instructions
+            .into_iter()
+            .chain([time, ("Peak memory", bytes, percent(self.peak_bytes))])
+            .collect()
+    }
+
+    /// What the figures cannot show.
+    pub fn caveat(&self) -> Option<&'static str> {
+        match (&self.instructions, &self.division) {
+            (None, _) => Some(
+                "Instructions were not counted in both builds, so a change has no exact size, place or cause, and fails no check. `perfsite run` counts them with valgrind.",
+            ),
+            (_, None) => Some(
+                "A build has no line tables, so a change has no place or cause. `perfsite run --build COMMAND` adds them.",
+            ),
+            _ => None,
+        }
+    }
+}
+
+/// "+29.0%", which never rounds a change to nothing.
+fn percent(figure: Both<f64>) -> String {
+    let (sign, way) = if figure.growth() < 0.0 { ("−", "less") } else { ("+", "more") };
+    match 100.0 * figure.growth().abs() / figure.before.max(1.0) {
+        0.0 => "the same".to_owned(),
+        ..0.1 => format!("under 0.1% {way}"),
+        percent => format!("{sign}{percent:.1}%"),
+    }
+}

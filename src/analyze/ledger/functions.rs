@@ -1,0 +1,94 @@
+//! Gives each function of the source one number, however the debug information names its copies.
+
+use std::collections::BTreeSet;
+
+use foldhash::HashMap;
+use itertools::Itertools;
+use rayon::prelude::*;
+use ustr::Ustr;
+
+use super::SourceFunction;
+use crate::analyze::Program;
+use crate::analyze::stable::without_closure_numbers;
+use crate::model::{OrderedMap, Place, spelling, symbols};
+
+pub struct Functions<'p> {
+    program: &'p Program,
+    /// By file and name, the lines that were seen.
+    found: OrderedMap<(Ustr, Ustr), BTreeSet<u32>>,
+    /// The answers so far, by what the debug information says: a name, a file and a line.
+    known: HashMap<(Ustr, Ustr, u32), usize>,
+    names: HashMap<Ustr, Ustr>,
+}
+
+/// See [`SourceFunction::name`].
+pub fn name_of(symbol: Ustr) -> Ustr {
+    // Rust writes `f::<T>`, which leaves its colons behind.
+    let bare = spelling::bare(&symbol).replace("::::", "::");
+    without_closure_numbers(bare.trim_end_matches("::")).into()
+}
+
+/// `f` of `a::b::f`.
+pub fn last_name(name: Ustr) -> &'static str {
+    symbols::last_part(name.as_str())
+}
+
+impl<'p> Functions<'p> {
+    pub fn new(program: &'p Program) -> Self {
+        let (found, known, names) = Default::default();
+        Functions { program, found, known, names }
+    }
+
+    /// The function that has a line. `name` is its symbol, or with only line tables its last name.
+    pub fn at(&mut self, name: Ustr, place: Place) -> usize {
+        if let Some(index) = self.known.get(&(name, place.file, place.line)) {
+            return *index;
+        }
+        let is_last_name = last_name(self.name_of(name)) == self.name_of(name).as_str();
+        let declared = is_last_name.then(|| self.program.declared_above(name, place).next());
+        let declared = declared.flatten();
+        let whole_name = self.name_of(declared.map_or(name, |(_, identity)| identity.symbol));
+        let entry = self.found.entry((place.file, whole_name));
+        let index = entry.index();
+        entry.or_default().insert(place.line);
+        self.known.insert((name, place.file, place.line), index);
+        index
+    }
+
+    pub fn name_of(&mut self, symbol: Ustr) -> Ustr {
+        *self.names.entry(symbol).or_insert_with(|| name_of(symbol))
+    }
+
+    /// By file and line, the function that has it.
+    pub fn lines(&self) -> HashMap<(Ustr, u32), usize> {
+        let functions = self.found.iter().enumerate();
+        let lines = functions.flat_map(|(index, ((file, _), lines))| {
+            lines.iter().map(move |line| ((*file, *line), index))
+        });
+        lines.collect()
+    }
+
+    pub fn finish(self) -> Vec<SourceFunction> {
+        let found = self.found.into_iter().collect_vec().into_par_iter();
+        found.map(|((file, name), lines)| describe(file, name, &lines, self.program)).collect()
+    }
+}
+
+fn describe(file: Ustr, name: Ustr, lines: &BTreeSet<u32>, program: &Program) -> SourceFunction {
+    let (mut texts, mut covered) = (Vec::new(), 0);
+    let source = program.text_of(file);
+    for &line in lines {
+        if line > covered
+            && let Some(digest) =
+                source.as_ref().and_then(|text| text.digest_around(line, last_name(name)))
+        {
+            covered = *digest.lines.end();
+            texts.push(digest.value);
+        }
+    }
+    let first = Place { file, line: lines.range(1..).next().copied().unwrap_or(0), column: 0 };
+    let declared = program.declared_above(last_name(name).into(), first).next();
+    let declared = declared.filter(|(line, _)| *line > 0);
+    let place = Place { line: declared.map_or(first.line, |(line, _)| line), ..first };
+    SourceFunction { name, place, texts: texts.into_iter().sorted().dedup().collect() }
+}

@@ -1,0 +1,78 @@
+//! Digests of a function's text, which tell a later build whether it was edited.
+
+use std::ops::RangeInclusive;
+
+use tree_sitter::Node;
+use xxhash_rust::xxh3::Xxh3;
+
+use super::{SourceFile, with_descendants};
+
+const FUNCTIONS: [&str; 2] = ["function_definition", "function_item"];
+
+/// A function, or a stretch of the file where the parser found none.
+pub struct Digest {
+    pub lines: RangeInclusive<u32>,
+    /// Layout, comments, attributes and the function's own name do not change it.
+    pub value: u32,
+}
+
+impl SourceFile {
+    /// Of the outermost function around a line. That function is called `own_name`.
+    pub fn digest_around(&self, line: u32, own_name: &str) -> Option<Digest> {
+        let lines_of =
+            |node: Node| node.start_position().row as u32 + 1..=node.end_position().row as u32 + 1;
+        let piece = self.piece_at(self.line_range(line)?.start)?;
+        let inwards = std::iter::successors(Some(piece), |node| {
+            let mut cursor = node.walk();
+            let around = node.children(&mut cursor).filter(|it| lines_of(*it).contains(&line));
+            around.max_by_key(|child| child.byte_range().len())
+        });
+        let function = inwards.into_iter().find(|node| FUNCTIONS.contains(&node.kind()));
+        let top = function.unwrap_or(piece);
+
+        let name = ["declarator", "name"].iter().find_map(|it| function?.child_by_field_name(it));
+        let (mut hasher, mut skipped_until) = (Xxh3::new(), name.map_or(0, |it| it.start_byte()));
+        for node in with_descendants(top) {
+            let text = &self.bytes[node.byte_range()];
+            if node.kind().ends_with("comment") {
+                skipped_until = skipped_until.max(node.end_byte());
+            }
+            let is_token = node.child_count() == 0 && node.start_byte() >= skipped_until;
+            if is_token && text != own_name.as_bytes() {
+                hasher.update(text.trim_ascii());
+                hasher.update(b" ");
+            }
+        }
+        Some(Digest { lines: lines_of(top), value: hasher.digest() as u32 })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn digest(path: &str, text: &str, name: &str) -> u32 {
+        let line = 1 + text.lines().position(|line| line.contains("total")).unwrap();
+        SourceFile::new(path, text.into()).digest_around(line as u32, name).unwrap().value
+    }
+
+    #[test]
+    fn only_an_edit_of_the_function_changes_its_digest() {
+        let plain = digest("a.cpp", "int f(int n) { return total(n) + f(n - 1); }\n", "f");
+        let moved = "struct S {\n  int other() { return 1; }\n  static inline int g(int n)\n  {\n    // Why.\n    return total( n ) /* and */ + g(n-1);\n  }\n};\n";
+        assert_eq!(digest("a.cpp", moved, "g"), plain);
+        assert_ne!(digest("a.cpp", "int f(int n) { return total(n) + f(n - 2); }\n", "f"), plain);
+    }
+
+    #[test]
+    fn a_method_of_rust_has_a_digest_of_its_own() {
+        let with = |other: &str, own: &str| {
+            let text = format!(
+                "impl S {{\n  fn a() {{ {other} }}\n  fn b() {{\n    total({own}) // {other}\n  }}\n}}\n"
+            );
+            digest("a.rs", &text, "b")
+        };
+        assert_eq!(with("1", "1"), with("2", "1"));
+        assert_ne!(with("1", "1"), with("1", "2"));
+    }
+}
