@@ -111,7 +111,7 @@ pub fn run(mut model: Model, sources: BTreeMap<Ustr, Source>, options: Options) 
     let listed = listed.chain(hidden.iter().map(|(row, why)| (row.finding, Some(*why))));
     let listed = listed.collect_vec();
     let workloads = profile.filter(|_| may_be_compared).map(|profile| {
-        WorkloadEntry::all(&profile, &listed.iter().map(|it| it.0).collect_vec(), evidence)
+        WorkloadEntry::all(&profile, &listed.iter().map(|it| it.0).collect_vec(), &loops, evidence)
     });
     let workloads = workloads.unwrap_or_default();
     let summary = Summary::of(evidence, &loops, listed, workloads, rules::revisions(), commit);

@@ -11,7 +11,7 @@ use crate::support::text::{compact, counted};
 pub fn whole_run(changes: &Changes) -> Vec<String> {
     let of_workloads = changes.measured().flat_map(|(name, workload)| {
         let figures = workload.figures().into_iter().map(|(figure, values, change)| {
-            format!("  {figure:<13}{} → {}: {change}", values.before, values.after)
+            format!("  {figure:<18}{} → {}: {change}", values.before, values.after)
         });
         let caveat = workload.caveat().map(|caveat| format!("  {caveat}"));
         [format!("Workload {name}, before and now:")].into_iter().chain(figures).chain(caveat)

@@ -13,6 +13,8 @@ mod completeness;
 mod config;
 mod consistency;
 mod content;
+mod cost_causes;
+mod cost_changes;
 mod cpu_rules;
 mod damage;
 mod edits;

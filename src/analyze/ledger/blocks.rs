@@ -5,7 +5,9 @@ use itertools::Itertools;
 
 use super::{Block, Entry, ListedInstruction};
 use crate::analyze::Evidence;
-use crate::model::{CodeIndex, Instruction, OrderedMap, Outcome, Role, symbols};
+use crate::analyze::built::JoinedVerdict;
+use crate::analyze::loops::SourceLoop;
+use crate::model::{CodeIndex, Instruction, OrderedMap, Outcome, Phrase, Role, RoutineId, symbols};
 
 /// A block keeps its disassembly if it has this share of the run, with what it asks of libraries.
 const LISTED_SHARE: f64 = 0.0002;
@@ -21,6 +23,7 @@ pub fn all<K>(
     executed: &HashMap<CodeIndex, u64>,
     total: u64,
     mut owner_of: impl FnMut(BlockKey) -> Option<(usize, Option<u32>)>,
+    loops: &[SourceLoop],
     Evidence { program, built, .. }: Evidence,
 ) -> OrderedMap<BlockKey, Block> {
     let mut blocks = OrderedMap::default();
@@ -52,7 +55,7 @@ pub fn all<K>(
                 size: body.len() as u32,
                 runs: start.map_or(0, count),
                 is_vectorized: verdict.map(|verdict| verdict.outcome == Outcome::Applied),
-                verdict: verdict.filter(|_| is_hot).map(|it| it.words.without_links()),
+                verdict: verdict.filter(|_| is_hot).map(|it| with_reason(it, routine, loops)),
                 entries,
                 listing: if is_hot { listing(&body) } else { Vec::new() },
             };
@@ -64,6 +67,17 @@ pub fn all<K>(
         blocks[position].outer = outer.and_then(|key| blocks.get_index_of(&key));
     }
     blocks
+}
+
+/// The verdict, with the compiler's own words for the hardest obstacle.
+fn with_reason(
+    verdict: &JoinedVerdict,
+    routine: Option<RoutineId>,
+    loops: &[SourceLoop],
+) -> Phrase {
+    let refused_in = routine.filter(|_| verdict.outcome == Outcome::Missed);
+    let obstacle = refused_in.and_then(|id| loops[verdict.source_loop].obstacles_in(id).first());
+    verdict.words.without_links().and(Phrase(obstacle.map(|it| it.quote()).into_iter().collect()))
 }
 
 fn listing(body: &[(&Instruction, u64)]) -> Vec<ListedInstruction> {

@@ -9,6 +9,7 @@ use super::calls::{CallKey, Calls};
 use super::functions::Functions;
 use super::{Entry, Ledger, RanFinding};
 use crate::analyze::Evidence;
+use crate::analyze::loops::SourceLoop;
 use crate::analyze::spots::charge::{self, Account};
 use crate::analyze::spots::graph::CallGraph;
 use crate::analyze::spots::ownership::Ownership;
@@ -23,6 +24,7 @@ pub fn of(
     counts: &Counts,
     profile: &Profile,
     findings: &[&Finding],
+    loops: &[SourceLoop],
     evidence: Evidence,
 ) -> Option<Ledger> {
     let Evidence { program, built, costs } = evidence;
@@ -62,7 +64,7 @@ pub fn of(
     }
     books.add_counted_calls(counts, &mut calls);
 
-    let blocks = blocks::all(entries, &executed, total, |key| books.owner_of(key), evidence);
+    let blocks = blocks::all(entries, &executed, total, |key| books.owner_of(key), loops, evidence);
     let lines = books.functions.lines();
     let ran = findings.iter().enumerate().filter_map(|(finding, found)| {
         Some(RanFinding { finding, function: books.function_that_ran(found, &lines)? })

@@ -4,6 +4,7 @@ use ustr::Ustr;
 
 use crate::analyze::Evidence;
 use crate::analyze::ledger::{self, Ledger};
+use crate::analyze::loops::SourceLoop;
 use crate::model::{Conditions, Finding, Profile, Timing};
 
 pub struct WorkloadEntry {
@@ -18,8 +19,13 @@ pub struct WorkloadEntry {
 
 impl WorkloadEntry {
     /// `findings` are in the order of the summary's.
-    pub fn all(profile: &Profile, findings: &[&Finding], evidence: Evidence) -> Vec<Self> {
-        let ledger = |counts| ledger::of(counts, profile, findings, evidence);
+    pub fn all(
+        profile: &Profile,
+        findings: &[&Finding],
+        loops: &[SourceLoop],
+        evidence: Evidence,
+    ) -> Vec<Self> {
+        let ledger = |counts| ledger::of(counts, profile, findings, loops, evidence);
         if profile.workloads.is_empty() {
             let unnamed = ledger(&profile.counts).map(|ledger| WorkloadEntry {
                 name: None,

@@ -161,12 +161,10 @@ pub fn in_brief(page: &Page, changes: &Changes) -> Value {
     let failing = changes.coverage.left_out.iter().filter(|entry| entry.fails);
     let failing = failing.map(|entry| left_out_row(page, entry));
     let fixed = changes.fixed().map(|(finding, cause)| fixed_row(page, finding, cause));
-    let figures = changes
-        .figures
-        .iter()
-        .take(ON_OVERVIEW)
-        .map(|figure| figure_row(page, figure))
-        .collect_vec();
+    // Sizes of code say little beside what it costs.
+    let room = if changes.costs().is_empty() { ON_OVERVIEW } else { 0 };
+    let figures =
+        changes.figures.iter().take(room).map(|figure| figure_row(page, figure)).collect_vec();
     context! {
         summary => changes.headline(),
         workloads => cost_changes::whole_run(changes),

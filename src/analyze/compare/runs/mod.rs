@@ -27,6 +27,10 @@ pub use costs::START_INSTRUCTIONS;
 pub use explain::{CostChange, signed};
 pub use time::{TimeChange, TimeVerdict};
 
+/// Peak memory varies from run to run by up to this part, or by this much.
+const MEMORY_PART: f64 = 0.03;
+const MEMORY_BYTES: f64 = 500e3;
+
 /// A workload that both builds ran.
 pub struct WorkloadChange {
     /// `None` for the counts of two profiles that `--profile` named.
@@ -132,14 +136,16 @@ impl WorkloadChange {
     /// The figures of the whole run, each with its name, its two values, and its change in words.
     pub fn figures(&self) -> Vec<(&'static str, Both<String>, String)> {
         let instructions = self.instructions.map(|totals| {
-            ("Instructions", totals.map(|count| thousands(count as u64)), percent(totals))
+            ("Instructions run", totals.map(|count| thousands(count as u64)), percent(totals))
         });
         let time = ("CPU time", Both::of(|side| self.cpu_time.show(side)), self.cpu_time.words());
+        let noise = (MEMORY_PART * self.peak_bytes.before).max(MEMORY_BYTES);
+        let memory = match self.peak_bytes.growth().abs() > noise {
+            true => percent(self.peak_bytes),
+            false => "about the same".to_owned(),
+        };
         let bytes = self.peak_bytes.map(|bytes| Measure::Bytes.show(bytes));
-        instructions
-            .into_iter()
-            .chain([time, ("Peak memory", bytes, percent(self.peak_bytes))])
-            .collect()
+        instructions.into_iter().chain([time, ("Peak memory", bytes, memory)]).collect()
     }
 
     /// What the figures cannot show.

@@ -1,0 +1,227 @@
+//! Why a run got slower, with real compilers and valgrind. Each edit is made to have one cause.
+
+#![cfg(target_os = "linux")]
+
+use serde_json::{Value, json};
+
+use crate::guide_steps::succeed;
+use crate::project::{Project, assert_contains, message};
+
+const COMPILERS: [&str; 2] = ["clang-22 -O2", "gcc -O3"];
+
+const PROGRAM: &str = r#"#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#define N 1024
+static int a[N], b[N];
+static float f[N], g[N];
+static inline int clamp(int v) { return v < -9999 ? -9999 : v > 9999 ? 9999 : v; }
+__attribute__((noinline)) void blur(float *restrict out, const float *restrict in, int n) {
+  for (int i = 1; i < n - 1; i++) { out[i] = 0.25f * (in[i - 1] + in[i + 1]) + 0.5f * in[i]; } // blur
+}
+static inline unsigned hash(const int *p, int n) {
+  unsigned h = 0;
+  for (int i = 0; i < n; i++) // hash
+    h = h * 31 + clamp(p[i] ^ h); // clamp
+  return h;
+}
+static int compare(const void *x, const void *y) { return *(int *)x - *(int *)y; }
+static int median(void) {
+  memcpy(b, a, sizeof a);
+  qsort(b, N, sizeof(int), compare); // qsort
+  return b[N / 2];
+}
+int main(int one, char **words) {
+  unsigned sum = 0;
+  for (int i = 0; i < N; i++) f[i] = a[i] = rand() % 1000;
+  for (int r = 0; r < 1000; r++) blur(g, f, N - one);
+  for (int r = 0; r < 300; r++) sum += hash(a, N - r); // hashes
+  for (int r = 0; r < 6 * one; r++) sum += median(); // medians
+  printf("%u %f\n", sum, g[7]);
+}
+"#;
+
+fn line(comment: &str) -> usize {
+    1 + PROGRAM.lines().position(|line| line.ends_with(&format!("// {comment}"))).unwrap()
+}
+
+struct Pair {
+    project: Project,
+    compiler: &'static str,
+    source: &'static str,
+}
+
+impl Pair {
+    fn new(compiler: &'static str, source: &'static str) -> Self {
+        let pair = Pair { project: Project::new(), compiler, source };
+        pair.measure(&[], "-o ../base");
+        pair
+    }
+
+    fn measure(&self, edits: &[(&str, &str)], flags: &str) {
+        let edited = edits.iter().fold(self.source.to_owned(), |text, (old, new)| {
+            assert_contains(&text, old);
+            text.replace(old, new)
+        });
+        let run =
+            format!("perfsite run -q --build '{} app.c -o app' {flags} -- ./app", self.compiler);
+        succeed(self.project.write("app.c", edited), &run);
+    }
+
+    /// The export's `changes.costs`, and the status of the check.
+    fn after(&self, edits: &[(&str, &str)]) -> (Value, i32) {
+        self.measure(edits, "--baseline ../base");
+        crate::links::check_site(&self.project.path("site"));
+        let costs = self.project.export(&["--baseline", "../base"]).0["changes"]["costs"].take();
+        (costs, self.project.run(&["check", "--baseline", "../base"]).status)
+    }
+
+    #[track_caller]
+    fn expect(&self, edits: &[(&str, &str)], routine: &str, line: usize, cause: &str) -> Value {
+        let (mut costs, status) = self.after(edits);
+        let found = json!([costs[0]["routine"], costs[0]["line"], costs[0]["cause"], status]);
+        assert_eq!(found, json!([routine, line, cause, 1]), "{}: {costs:#}", self.compiler);
+        costs[0].take()
+    }
+}
+
+#[test]
+#[ignore = "needs clang-22, GCC and valgrind"]
+fn each_edit_gets_its_place_and_its_cause() {
+    for pair in COMPILERS.map(|compiler| Pair::new(compiler, PROGRAM)) {
+        let outlined = [("static inline int clamp", "__attribute__((noinline)) int clamp")];
+        let cost = pair.expect(&outlined, "hash", line("clamp"), "inlining");
+        assert_eq!(cost["callee"], "clamp");
+        // 300 calls of `hash`, on 1,024 down to 725 numbers.
+        assert_contains(message(&cost), "adds 262,350 calls");
+        assert_contains(
+            pair.project.select("changes.html", ".diff .come").concat(),
+            "call    clamp",
+        );
+
+        let cost = pair.expect(
+            &[("{ out[i] =", "{ if (in[i] < 0) break; out[i] =")],
+            "blur",
+            line("blur"),
+            "vectorization",
+        );
+        assert_contains(message(&cost), "not vectorized");
+        assert_contains(pair.project.select("changes.html", ".diff .gone").concat(), "mulps");
+
+        let cost = pair.expect(&[("r < 300", "r < 600")], "hash", line("hash"), "work");
+        assert_eq!(cost["asked_at"]["line"], line("hashes"));
+        let cost = pair.expect(&[("6 * one", "30 * one")], "median", line("qsort"), "work");
+        assert_eq!(cost["asked_at"]["line"], line("medians"));
+
+        pair.expect(
+            &[("h * 31 +", "h * 31 + h % (i + 3) + (h >> 3) * i +")],
+            "hash",
+            line("hash"),
+            "source",
+        );
+    }
+}
+
+#[test]
+#[ignore = "needs clang-22, GCC and valgrind"]
+fn cost_that_only_moved_is_no_change() {
+    for pair in COMPILERS.map(|compiler| Pair::new(compiler, PROGRAM)) {
+        for edits in [
+            &[("static inline unsigned hash", "__attribute__((noinline)) unsigned hash")][..],
+            &[
+                ("hash(", "digest("),
+                ("clamp(", "limit("),
+                ("#define N", "// Moves each line.\n\n#define N"),
+            ],
+            &[
+                ("qsort(b, N, sizeof(int), compare);", "sort();"),
+                (
+                    "static int median",
+                    "__attribute__((noinline)) void sort(void) { qsort(b, N, sizeof(int), compare); }\nstatic int median",
+                ),
+            ],
+        ] {
+            assert_eq!(pair.after(edits), (json!([]), 0), "{}: {edits:?}", pair.compiler);
+        }
+    }
+}
+
+/// With `HELD`, the compiler may keep no value in these registers across the statement.
+const SUMS: &str = r#"#define HELD
+__attribute__((noinline)) long mix(const long *p, int n) {
+  long a = 1, b = 2, c = 3, d = 4, e = 5, f = 6, g = 7, h = 8;
+  for (int i = 0; i < n; i++) {
+    a += p[i] ^ h; b ^= a; c += b; d ^= c; e += d; f ^= e; g += f; h ^= g;
+    HELD;
+  }
+  return a + b + c + d + e + f + g + h;
+}
+long numbers[1000];
+int main(int one, char **words) {
+  long sum = 0;
+  for (int r = 0; r < 300; r++) numbers[r] = r, sum += mix(numbers, 999 + one);
+  return sum == 1;
+}
+"#;
+
+#[test]
+#[ignore = "needs clang-22, GCC and valgrind"]
+fn a_loop_that_has_too_few_registers_has_new_spills() {
+    let held = r#"#define HELD __asm__ volatile("" ::: "rbx", "rcx", "r8", "r9", "r10", "r11", "r12", "r13", "r14", "r15")"#;
+    for pair in COMPILERS.map(|compiler| Pair::new(compiler, SUMS)) {
+        pair.expect(&[("#define HELD", held)], "mix", 4, "spills");
+    }
+}
+
+/// Each function has a vectorized loop. One runs once, and the other never.
+const RARE_LOOPS: &str = r#"float values[64];
+volatile unsigned sink;
+__attribute__((noinline)) void once(int n) {
+  for (int i = 0; i < n; i++) { /* once */ values[i] += 1; }
+}
+__attribute__((noinline)) void never(int n) {
+  for (int i = 0; i < n; i++) { /* never */ values[i] *= 2; }
+}
+int main(int one, char **words) {
+  once(63 + one);
+  if (one > 5) never(one);
+  for (int i = 0; i < 1000000; i++) sink = i;
+}
+"#;
+
+#[test]
+#[ignore = "needs clang-22 and valgrind"]
+fn a_new_finding_fails_unless_its_code_ran_and_got_no_costlier() {
+    let pair = Pair::new(COMPILERS[0], RARE_LOOPS);
+    assert_eq!(pair.after(&[("/* once */", "sink = i;")]).1, 0);
+    let said = pair.project.run(&["check", "--baseline", "../base"]).stdout;
+    assert_contains(&said, "The loop in `once` is not vectorized");
+    assert_contains(&said, "Passed: 1 new finding in code that got no costlier");
+    assert_eq!(pair.after(&[("/* never */", "sink = i;")]).1, 1);
+}
+
+#[test]
+#[ignore = "needs GCC and valgrind"]
+fn a_workload_is_known_by_its_words_and_its_input_and_not_by_its_folder() {
+    let pair = Pair::new(COMPILERS[1], RARE_LOOPS);
+    for (workload, is_compared) in
+        [("$PWD/app", true), ("./app more", false), ("./app < app.c", false)]
+    {
+        succeed(&pair.project, &format!("perfsite run -q -- {workload}"));
+        let changes = pair.project.export(&["--baseline", "../base"]).0["changes"].take();
+        assert_eq!(changes["costs"].is_array(), is_compared, "{workload}: {changes:#}");
+    }
+}
+
+#[test]
+#[ignore = "needs GCC and valgrind"]
+fn each_of_several_workloads_is_compared_by_itself() {
+    let pair = Pair::new(COMPILERS[1], PROGRAM);
+    let second = "perfsite run -q --name second -o ../site -- ./app 2 3";
+    succeed(&pair.project, &format!("{second}; perfsite build -q -o ../base"));
+    pair.measure(&[("6 * one", "6 * one * one")], "");
+    succeed(&pair.project, second);
+    let costs = pair.project.export(&["--baseline", "../base"]).0["changes"]["costs"].take();
+    assert_eq!([&costs[0]["routine"], &costs[0]["cause"]], ["median", "work"]);
+    assert!(costs.as_array().unwrap().iter().all(|cost| cost["workload"] == "second"), "{costs:#}");
+}
