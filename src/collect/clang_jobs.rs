@@ -8,6 +8,7 @@ use itertools::Itertools;
 use serde::Deserialize;
 
 use super::job::{self, Compiler, Job, absolute};
+use crate::model::flags;
 use crate::support::files;
 
 const LANGUAGES: [&str; 8] =
@@ -82,7 +83,11 @@ impl Fragment {
         };
         let records = named_after.with_extension(format!("opt.{}", format.unwrap_or("yaml")));
         let command = job::without(&self.arguments, &["-o", "-dumpdir"]);
+        // The driver ends each description with the target, whether or not the build names one.
+        let typed = self.arguments.iter().dropping_back(1).map(String::as_str);
         Job {
+            driver: self.arguments.first().map(|driver| self.directory.join(driver)),
+            flags: (!is_cl).then(|| flags::of_clang(typed)),
             object: self.keeps_its_output().then(|| absolute(&self.directory, &self.output)),
             records: absolute(&self.directory, named.map_or(records, PathBuf::from)),
             command: (!is_cl).then_some(Compiler::ClangDriver(command)),

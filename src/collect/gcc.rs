@@ -13,6 +13,7 @@ use xxhash_rust::xxh3::xxh3_64;
 use super::job::{self, Compiler, Job, absolute};
 use super::journal::{Entry, Journal};
 use super::{nvcc, probes, records};
+use crate::model::flags::of_gcc;
 use crate::support::paths;
 
 const VARIABLE: &str = "COMPILER_PATH";
@@ -182,6 +183,7 @@ pub fn flags(program: &Path, args: &[OsString], journal: &Journal) -> Vec<&'stat
         journal.add(&Entry::Compiled(Job {
             object: keeps_object.then(|| output.unwrap_or_else(default_object)),
             records,
+            flags: (!options.is_empty()).then(|| of_gcc(options.iter().map(String::as_str))),
             command: Some(Compiler::GccProper(command)),
             ..Job::of_c_compiler(&here, source, &args)
         }));

@@ -3,6 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
+use ustr::Ustr;
 
 use crate::support::paths;
 
@@ -22,6 +23,12 @@ pub struct Job {
     pub gpu: Option<String>,
     /// `None` if it cannot be run again.
     pub command: Option<Compiler>,
+    /// The clang that ran, which is asked for its version after the build.
+    pub driver: Option<PathBuf>,
+    /// Such as `clang 22.1.0`.
+    pub compiler: Option<Ustr>,
+    /// The build's own flags that can change the code.
+    pub flags: Option<Vec<Ustr>>,
 }
 
 /// A program and its arguments, without those that name an output.

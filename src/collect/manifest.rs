@@ -122,6 +122,8 @@ fn entries(jobs: &[&Job]) -> Vec<ManifestEntry> {
             object,
             headers: headers.collect(),
             source: texts.state(&job.source),
+            compiler: job.compiler,
+            flags: job.flags.clone(),
         });
     }
     entries

@@ -22,6 +22,7 @@ mod rustc_earlier;
 mod rustc_lto;
 mod rustc_sources;
 mod strip;
+mod versions;
 
 use std::collections::BTreeSet;
 use std::ffi::OsString;
@@ -121,6 +122,7 @@ pub fn run(program: &OsString, args: &[OsString], here: &Path) -> Result<Outcome
     jobs.retain(|job| {
         job.records.metadata().and_then(|it| it.modified()).is_ok_and(|at| at >= started)
     });
+    versions::add(&mut jobs);
     notes.extend(manifest::update_all(&home, &jobs));
 
     let mut after = Records::find(&folders);

@@ -18,6 +18,7 @@ use super::journal::{Entry, Journal};
 use super::strip::Strip;
 use super::{rustc_lto, rustc_sources};
 use crate::discover::DOTTED_PATHS;
+use crate::model::{compiler_in, flags};
 use crate::support::files;
 
 /// A crate that gets records.
@@ -29,6 +30,8 @@ pub struct Crate<'a> {
     /// Where its records go, such as `target/release/perfsite/app.app.bin.3f2a9c1d5e7b8a60`. The last
     /// part tells its variants apart, which differ in their features or flags.
     folder: PathBuf,
+    /// What `rustc -V` prints.
+    version: String,
 }
 
 impl<'a> Crate<'a> {
@@ -54,7 +57,7 @@ impl<'a> Crate<'a> {
             .or(wrapped.setting("metadata"))?
             .trim_start_matches('-');
         let folder = profile.join("perfsite").join(format!("{package}.{name}.{kind}.{variant}"));
-        Some(Crate { wrapped, name, out, folder })
+        Some(Crate { wrapped, name, out, folder, version: wrapped.ask(&["-V"]) })
     }
 
     pub fn compile(&self, journal: &Journal) -> Result<ExitStatus> {
@@ -98,8 +101,7 @@ impl<'a> Crate<'a> {
         rustc.env("RUSTC_BOOTSTRAP", "1");
         rustc.arg("-Cremark=all").arg(joined("-Zremark-dir=", &self.folder));
         let is_stable = !self
-            .wrapped
-            .ask(&["-V"])
+            .version
             .split_whitespace()
             .any(|it| it.ends_with("-nightly") || it.ends_with("-dev"));
         if is_stable && env::var_os("RUSTC_BOOTSTRAP").is_none() {
@@ -160,6 +162,8 @@ impl<'a> Crate<'a> {
                     source,
                     also_read,
                     records,
+                    compiler: compiler_in(&self.version),
+                    flags: Some(flags::of_rustc(self.wrapped.words())),
                     ..Job::default()
                 }));
                 has_records = true;

@@ -5,7 +5,7 @@ use std::fmt;
 
 use ustr::Ustr;
 
-use super::Compiler;
+use super::{Compilation, Compiler};
 
 /// The table of readers in `read/mod.rs` lists the formats.
 #[derive(Clone, Copy, Debug)]
@@ -41,6 +41,7 @@ pub struct Input {
     pub note: Option<Ustr>,
     /// The functions that its object defines and no record mentions. `None` without the object.
     pub undescribed: Option<Vec<Ustr>>,
+    pub compilation: Compilation,
 }
 
 impl Input {
@@ -54,6 +55,7 @@ impl Input {
             by_pass: BTreeMap::new(),
             note: None,
             undescribed: None,
+            compilation: Compilation::default(),
         }
     }
 

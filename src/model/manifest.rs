@@ -4,6 +4,8 @@ use std::path::Path;
 
 use ustr::Ustr;
 
+use super::{Compilation, FlagSource, Flags};
+
 /// A file as it was when the build ended.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct FileState {
@@ -24,6 +26,16 @@ pub struct ManifestEntry {
     pub source: Option<FileState>,
     /// For Rust, the crate's other files.
     pub headers: Vec<FileState>,
+    /// It is `None` for GCC, whose records name it.
+    pub compiler: Option<Ustr>,
+    pub flags: Option<Vec<Ustr>>,
+}
+
+impl ManifestEntry {
+    pub fn compilation(&self) -> Compilation {
+        let flags = self.flags.clone().map(|list| Flags { list, source: FlagSource::Command });
+        Compilation { compiler: self.compiler, flags }
+    }
 }
 
 impl FileState {

@@ -12,6 +12,7 @@ mod julia;
 mod lines;
 mod llvm;
 mod log;
+mod objects;
 mod open;
 pub mod profile;
 mod reader;

@@ -12,10 +12,11 @@ use rayon::prelude::*;
 use super::completeness::{Collected, Inspector};
 use super::foreign::{not_text, other_binary};
 use super::head::{Head, Recognition};
+use super::objects::ObjectFacts;
 use super::reader::{Read, Reader};
 use super::{julia, llvm, log, wasm};
 use crate::discover::{Candidate, Locator, Origin, is_in_dsym};
-use crate::model::{Builder, Format, Problem, ProblemKind, Unit};
+use crate::model::{Builder, Content, Format, Problem, ProblemKind, Unit};
 
 /// A step that one thread does alone.
 type Job<'a> = Box<dyn FnOnce() -> Option<Parsed<'a>> + Send + 'a>;
@@ -28,6 +29,8 @@ enum Parsed<'a> {
         origin: Arc<Origin<'a>>,
         scanned: io::Result<llvm::Scanned>,
     },
+    /// It comes just before the record file that it is about.
+    Object(&'a Candidate, ObjectFacts),
     Unit(&'a Candidate, Box<Unit>),
     Log(&'a Candidate, Box<log::Log>),
     Problem(Problem),
@@ -53,6 +56,7 @@ pub fn read_all(
         locator,
         inspector: Inspector::new(locator.is_baseline(), collected),
         open: None,
+        object: None,
         twins: llvm::Twins::default(),
         logs: Vec::new(),
     };
@@ -103,7 +107,7 @@ impl Planner<'_> {
         let parsed = move |unit: io::Result<Unit>| {
             Some(unit.map_or_else(unreadable, |unit| Parsed::Unit(file, Box::new(unit))))
         };
-        Ok(match reader.read {
+        let jobs = match reader.read {
             Read::Whole(read) => self.one_job(file, move || parsed(read(file, &origin()))),
             Read::WithHints(read) => {
                 self.one_job(file, move || parsed(read(file, &self.joins, &origin())))
@@ -116,7 +120,12 @@ impl Planner<'_> {
                 Ok(None) => nothing_in(file).map(Parsed::Problem),
                 Err(error) => Some(unreadable(error)),
             }),
-        })
+        };
+        if !matches!(reader.formats[0].content, Content::Records(_)) {
+            return Ok(jobs);
+        }
+        let of_object = move || Some(Parsed::Object(file, ObjectFacts::beside(&file.disk)?));
+        Ok(Box::new(std::iter::once(Box::new(of_object) as Job).chain(jobs)))
     }
 
     fn one_job<'a>(
@@ -170,6 +179,7 @@ struct Merger<'b, 'a> {
     inspector: Inspector<'b>,
     /// The record file whose pieces are arriving.
     open: Option<llvm::RecordFile>,
+    object: Option<(&'a Candidate, ObjectFacts)>,
     twins: llvm::Twins,
     logs: Vec<(&'a Candidate, log::Log)>,
 }
@@ -189,14 +199,15 @@ impl<'a> Merger<'_, 'a> {
                         .into_iter()
                         .for_each(|problem| self.builder.add_problem(problem));
                 } else {
-                    let unit = self.inspector.inspect(file.finish(&origin), &of.disk, &origin);
+                    let unit = self.inspect(file.finish(&origin), of, &origin);
                     let Some(mut unit) = unit else { return };
                     self.twins.leave_out(&mut unit, is_in_dsym(&of.disk), self.builder);
                     self.builder.add(unit);
                 }
             }
+            Parsed::Object(of, facts) => self.object = Some((of, facts)),
             Parsed::Unit(of, unit) => {
-                let unit = self.inspector.inspect(*unit, &of.disk, &self.locator.origin(&of.disk));
+                let unit = self.inspect(*unit, of, &self.locator.origin(&of.disk));
                 unit.into_iter().for_each(|unit| self.builder.add(unit));
             }
             Parsed::Log(candidate, log) => {
@@ -208,6 +219,12 @@ impl<'a> Merger<'_, 'a> {
             }
             Parsed::Problem(problem) => self.builder.add_problem(problem),
         }
+    }
+
+    fn inspect(&mut self, unit: Unit, of: &Candidate, origin: &Origin) -> Option<Unit> {
+        // The last record file may have been unreadable, and have left its object here.
+        let object = self.object.take().filter(|(file, _)| file.disk == of.disk);
+        self.inspector.inspect(unit, &of.disk, object.map(|(_, facts)| facts), origin)
     }
 
     fn finish(self) {

@@ -31,6 +31,10 @@ struct Entry {
     object: Option<usize>,
     source: Option<usize>,
     headers: Vec<usize>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    compiler: Option<Ustr>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    flags: Option<Vec<Ustr>>,
 }
 
 #[derive(Debug)]
@@ -62,6 +66,8 @@ pub fn write(entries: &[ManifestEntry], folder: &Path, mut out: impl Write) -> i
         object: entry.object.map(&mut index_of),
         source: entry.source.map(&mut index_of),
         headers: entry.headers.iter().copied().map(&mut index_of).collect(),
+        compiler: entry.compiler,
+        flags: entry.flags.clone(),
     });
     let entries = entries.collect();
     let files = files.iter().map(|file| (relative(file.path), format!("{:016x}", file.digest)));
@@ -104,6 +110,8 @@ fn restore(document: &Document, folder: &Path) -> Option<Vec<ManifestEntry>> {
             object: optional(entry.object)?,
             source: optional(entry.source)?,
             headers: entry.headers.iter().map(file).collect::<Option<_>>()?,
+            compiler: entry.compiler,
+            flags: entry.flags.clone(),
         })
     });
     entries.collect()

@@ -7,6 +7,7 @@ use ustr::Ustr;
 
 use super::ledger::Workload;
 use super::v1::Problem;
+use super::v1::compilation::Compilation;
 use super::v1::mirror::{Context, Stored, stored_struct};
 use super::v1::summary::{Finding, Loop, Profile, Revisions, Routine, Scope};
 use crate::analyze::summary::{self, Summary};
@@ -43,6 +44,8 @@ stored_struct!(Input for summary::InputEntry {
     names_every_function: bool,
     undescribed: Option<Vec<Ustr>>,
     switched_off: Vec<Ustr>,
+    #[serde(default, skip_serializing_if = "Compilation::is_unknown")]
+    compilation: Compilation,
 });
 
 /// Typed IR and machine code are written only `with_source`.

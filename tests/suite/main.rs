@@ -18,6 +18,7 @@ mod cost_changes;
 mod cpu_rules;
 mod damage;
 mod edits;
+mod flags;
 mod gcc;
 mod gpu;
 mod gpu_binaries;

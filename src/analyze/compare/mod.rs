@@ -61,7 +61,7 @@ pub fn run(before: Arc<Summary>, after: Arc<Summary>, ignore: &[Selector]) -> Ch
     let workloads = runs::all(builds, &pairs);
     let mut notices = runs::notices(builds);
     notices.extend(profiles::notice(builds));
-    notices.extend(notices::of(builds, &pairs.scopes));
+    notices.extend(notices::of(builds, &pairs));
     notices.extend(notices::of_unseen(&before, with(Side::After, &[Outcome::Unseen]).len()));
     notices.extend(notices::of_upgrade(&after, &with(Side::After, &[Outcome::Revised])));
 

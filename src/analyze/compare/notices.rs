@@ -2,12 +2,13 @@
 
 use itertools::Itertools;
 
-use super::pairing::Pairing;
+use super::identity::Pairings;
 use super::side::{Both, Side};
+use super::toolchain;
 use crate::analyze::summary::Summary;
 use crate::support::text::counted;
 
-pub fn of(builds: Both<&Summary>, scopes: &Pairing) -> Vec<String> {
+pub fn of(builds: Both<&Summary>, pairs: &Pairings) -> Vec<String> {
     let targets = builds.map(|build| {
         build.routines.iter().filter_map(|routine| routine.target).sorted().dedup().join(", ")
     });
@@ -23,12 +24,18 @@ pub fn of(builds: Both<&Summary>, scopes: &Pairing) -> Vec<String> {
         "The builds have almost no machine instructions in common, so they are for different targets.".to_owned()
     });
     let runtimes = builds.after.scopes.iter().enumerate().filter_map(|(index, run)| {
-        let earlier = &builds.before.scopes[scopes.partner(Side::After, index)?];
+        let earlier = &builds.before.scopes[pairs.scopes.partner(Side::After, index)?];
         difference(Both { before: earlier.runtime?.to_string(), after: run.runtime?.to_string() })
     });
     let runtimes =
         runtimes.unique().map(|words| format!("The runs have different runtimes: {words}."));
-    [targets, compilers, processors].into_iter().flatten().chain(runtimes).collect()
+    let toolchain = toolchain::notices(builds, &pairs.inputs);
+    [targets, compilers, processors]
+        .into_iter()
+        .flatten()
+        .chain(toolchain)
+        .chain(runtimes)
+        .collect()
 }
 
 /// Says that the baseline could not have shown some findings of this build, if so.

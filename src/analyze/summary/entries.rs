@@ -7,7 +7,9 @@ use super::stable;
 use crate::analyze::method_names;
 use crate::analyze::optimization::{Optimization, Vectorizer};
 use crate::model::julia_syntax::split_module;
-use crate::model::{Amount, Kind, Metric, Metrics, Phrase, Place, Severity, Topic, TypedIr};
+use crate::model::{
+    Amount, Compilation, Kind, Metric, Metrics, Phrase, Place, Severity, Topic, TypedIr,
+};
 use crate::support::paths;
 
 #[derive(Default)]
@@ -24,6 +26,7 @@ pub struct InputEntry {
     pub undescribed: Option<Vec<Ustr>>,
     /// For GCC's records without their object: the functions whose source switches optimization off.
     pub switched_off: Vec<Ustr>,
+    pub compilation: Compilation,
 }
 
 /// A wasm module or a Julia run.

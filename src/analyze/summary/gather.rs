@@ -89,6 +89,7 @@ fn input_entries(program: &Program) -> Vec<InputEntry> {
             names_every_function: routines.iter().any(is_complete),
             undescribed: input.undescribed.clone(),
             switched_off: if needs_source { switched_off(routines, program) } else { Vec::new() },
+            compilation: input.compilation.clone(),
         }
     };
     program.inputs.par_iter().map(entry).collect()

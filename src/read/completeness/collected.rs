@@ -8,7 +8,7 @@ use rayon::prelude::*;
 
 use super::Flaw;
 use crate::discover::Locator;
-use crate::model::{FileState, ManifestEntry, Problem, ProblemKind};
+use crate::model::{Compilation, FileState, ManifestEntry, Problem, ProblemKind};
 use crate::read::digests;
 
 const REBUILD: &str = "build from clean with `perfsite collect`";
@@ -16,6 +16,7 @@ const REBUILD: &str = "build from clean with `perfsite collect`";
 pub struct Collected {
     /// For each record file that is still as `collect` left it.
     flaws: HashMap<&'static Path, Option<Flaw>>,
+    compilations: HashMap<&'static Path, Compilation>,
     /// One for each deleted record file. Its path is the source's, and so may repeat.
     pub missing: Vec<Problem>,
 }
@@ -35,11 +36,13 @@ impl Collected {
         let is_unchanged = |it: FileState| digests::of_bytes(it.disk()) == Some(it.digest);
         let known = entries.par_iter().filter(|entry| is_unchanged(entry.records));
         let mut flaws: HashMap<&Path, Option<Flaw>> = HashMap::default();
-        for (records, flaw) in known.map(|it| (it.records.disk(), now.flaw(it))).collect::<Vec<_>>()
-        {
+        let mut compilations = HashMap::default();
+        for (entry, flaw) in known.map(|it| (it, now.flaw(it))).collect::<Vec<_>>() {
+            let records = entry.records.disk();
             // If two manifests list the file, the one that fits is the later.
             if flaw.is_none() || !flaws.contains_key(records) {
                 flaws.insert(records, flaw);
+                compilations.insert(records, entry.compilation());
             }
         }
 
@@ -54,7 +57,11 @@ impl Collected {
             is_still_built && !records.exists()
         };
         let missing = entries.iter().filter(is_missing).filter_map(|entry| now.missing(entry));
-        Collected { missing: missing.collect(), flaws }
+        Collected { missing: missing.collect(), flaws, compilations }
+    }
+
+    pub fn compilation_of(&self, records: &Path) -> Compilation {
+        self.compilations.get(records).cloned().unwrap_or_default()
     }
 
     /// `None` for a file that no manifest knows.

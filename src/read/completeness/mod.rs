@@ -14,6 +14,7 @@ use std::path::{Path, PathBuf};
 use itertools::Itertools;
 use ustr::Ustr;
 
+use super::objects::ObjectFacts;
 use crate::discover::{Candidate, Origin, object_of};
 use crate::model::{Content, Language, Problem, ProblemKind, Unit};
 pub use collected::Collected;
@@ -50,10 +51,17 @@ impl<'i> Inspector<'i> {
 
     /// Gives the unit back, with a problem if it is stale. One whose source may be gone is held
     /// until [`Inspector::finish`].
-    pub fn inspect(&mut self, mut unit: Unit, records: &Path, origin: &Origin) -> Option<Unit> {
+    pub fn inspect(
+        &mut self,
+        mut unit: Unit,
+        records: &Path,
+        facts: Option<ObjectFacts>,
+        origin: &Origin,
+    ) -> Option<Unit> {
         if !matches!(unit.input.content, Content::Records(_)) {
             return Some(unit);
         }
+        unit.input.compilation = self.collected.compilation_of(records).or(unit.input.compilation);
         let places = unit.routines.iter().flat_map(|routine| routine.places());
         let files = places.map(|place| place.file).dedup().unique();
         let sources = files.filter(|file| !origin.is_library(*file)).collect();
@@ -66,6 +74,7 @@ impl<'i> Inspector<'i> {
             && let Some(orphan) = self.orphans.examine(&compile)
             && listed.is_none()
         {
+            facts.into_iter().for_each(|facts| facts.add_to(&mut unit));
             self.orphans.hold(orphan, unit);
             return None;
         }
@@ -75,6 +84,10 @@ impl<'i> Inspector<'i> {
             None if self.is_baseline => outdated::flaw(&compile),
             None => outdated::flaw(&compile).or_else(|| edited::flaw(&compile)),
         };
+        let is_of_another_compile = matches!(flaw, Some((ProblemKind::Outdated, _)));
+        if let Some(facts) = facts.filter(|_| !is_of_another_compile) {
+            facts.add_to(&mut unit);
+        }
         if let Some(flaw) = flaw {
             report(flaw, &mut unit);
         }

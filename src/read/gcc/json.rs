@@ -13,13 +13,15 @@ use serde::{Deserialize, Deserializer};
 use ustr::Ustr;
 
 use super::record::Record;
-use crate::model::Position;
+use crate::model::{Position, compiler_in};
 use crate::read::wording;
 use crate::support::limits;
 
 #[derive(Deserialize)]
 struct Metadata {
     format: String,
+    #[serde(default)]
+    generator: serde_json::Value,
 }
 
 #[derive(Deserialize)]
@@ -37,8 +39,13 @@ pub enum Stop {
     Damage(Position, String),
 }
 
-/// Hands `take` each whole record, with the names of passes in place of their ids.
-pub fn read(text: impl Read, take: impl FnMut(Record)) -> Result<(), Stop> {
+/// Hands `take` each whole record, with the names of passes in place of their ids. `compiler`
+/// gets the name and version of the one that wrote them.
+pub fn read(
+    text: impl Read,
+    compiler: &mut Option<Ustr>,
+    take: impl FnMut(Record),
+) -> Result<(), Stop> {
     // GCC copies the bytes of a file's name, whatever their encoding.
     let text = DecodeReaderBytesBuilder::new().encoding(Some(encoding_rs::UTF_8)).build(text);
     let progress = Progress::default();
@@ -46,7 +53,7 @@ pub fn read(text: impl Read, take: impl FnMut(Record)) -> Result<(), Stop> {
     let mut json = serde_json::Deserializer::from_reader(text);
     let mut records = Records { take, passes: HashMap::default(), progress: &progress };
     let mut other_version = None;
-    let file = File { records: &mut records, other_version: &mut other_version };
+    let file = File { records: &mut records, other_version: &mut other_version, compiler };
     let Err(error) = json.deserialize_seq(file).and_then(|()| json.end()) else { return Ok(()) };
     let at = match error.line() {
         _ if error.is_io() || error.is_eof() => Position::Byte(progress.read.get()),
@@ -86,6 +93,7 @@ impl<R: Read> Read for Metered<'_, R> {
 struct File<'f, 'p, F> {
     records: &'f mut Records<'p, F>,
     other_version: &'f mut Option<String>,
+    compiler: &'f mut Option<Ustr>,
 }
 
 impl<'de, F: FnMut(Record)> Visitor<'de> for File<'_, '_, F> {
@@ -97,11 +105,14 @@ impl<'de, F: FnMut(Record)> Visitor<'de> for File<'_, '_, F> {
 
     fn visit_seq<A: SeqAccess<'de>>(self, mut parts: A) -> Result<(), A::Error> {
         let missing = |part| A::Error::missing_field(part);
-        let Metadata { format } = parts.next_element()?.ok_or_else(|| missing("metadata"))?;
+        let Metadata { format, generator } =
+            parts.next_element()?.ok_or_else(|| missing("metadata"))?;
         if format != "1" {
             *self.other_version = Some(format);
             return Err(A::Error::custom("another version"));
         }
+        let version = generator["version"].as_str().unwrap_or_default();
+        *self.compiler = compiler_in(&format!("GCC: {version}"));
         let mut passes: Vec<Pass> = parts.next_element()?.ok_or_else(|| missing("passes"))?;
         while let Some(Pass { id, name, children }) = passes.pop() {
             self.records.passes.insert(id, name);

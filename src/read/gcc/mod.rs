@@ -51,7 +51,8 @@ pub fn read(file: &Candidate, origin: &Origin) -> io::Result<Unit> {
         decisions: Vec::new(),
         unowned: Vec::new(),
     };
-    match json::read(text, |record| compile.add(record)) {
+    let mut compiler = None;
+    match json::read(text, &mut compiler, |record| compile.add(record)) {
         Ok(()) => {}
         Err(Stop::OtherVersion(version)) => compile.unit.problem(
             ProblemKind::Skipped,
@@ -62,6 +63,7 @@ pub fn read(file: &Candidate, origin: &Origin) -> io::Result<Unit> {
             format!("{cause} (counting in the unpacked JSON), so later records are lost; compile this file again"),
         ),
     }
+    compile.unit.input.compilation.compiler = compiler;
     Ok(compile.finish())
 }
 

@@ -2,6 +2,7 @@
 //! rename or remove a field or a variant, and give any new field a default.
 
 mod baseline;
+pub mod compilation;
 pub mod counted;
 mod frames;
 mod gpu;

@@ -10,6 +10,7 @@ use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 use ustr::Ustr;
 
+use super::compilation::Compilation;
 use super::frames::{Restored, StoredFrame, Table, Tree};
 use super::homes::Homes;
 use super::julia::Run;
@@ -63,21 +64,35 @@ struct Input {
     note: Option<Ustr>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     undescribed: Option<Vec<Ustr>>,
+    #[serde(default, skip_serializing_if = "Compilation::is_unknown")]
+    compilation: Compilation,
 }
 
 impl Input {
     fn store(input: &model::Input) -> Self {
         // Every field is named, so that a new one cannot be forgotten here.
-        let model::Input { path, format, content: _, records, by_kind, by_pass, note, undescribed } =
-            input.clone();
+        let model::Input {
+            path,
+            format,
+            content: _,
+            records,
+            by_kind,
+            by_pass,
+            note,
+            undescribed,
+            compilation,
+        } = input.clone();
         let (path, format) = (InputPath(path), format.into());
-        Input { path, format, records, by_kind, by_pass, note, undescribed }
+        let compilation = Compilation::store(&compilation);
+        Input { path, format, records, by_kind, by_pass, note, undescribed, compilation }
     }
 
     fn restore(self, context: &Context) -> Option<model::Input> {
-        let Input { path, format, records, by_kind, by_pass, note, undescribed } = self;
+        let Input { path, format, records, by_kind, by_pass, note, undescribed, compilation } =
+            self;
+        let compilation = compilation.restore(context);
         let input = model::Input::new(path.restore(context), read::format_named(&format)?);
-        Some(model::Input { records, by_kind, by_pass, note, undescribed, ..input })
+        Some(model::Input { records, by_kind, by_pass, note, undescribed, compilation, ..input })
     }
 }
 
