@@ -5,6 +5,7 @@ function write_counters(log::Log, run::Run, timed::Run, repetitions::Int)::Nothi
     mean(total::Integer)::NamedTuple =
         repetitions == 1 || total == 0 ? exact(total) : approx(total ÷ repetitions)
     emit_counter(log, "wall", "ns", mean(wall_ns(timed)))
+    cpu_ns(timed) > 0 && emit_counter(log, "cpu", "ns", mean(cpu_ns(timed)))
     emit_counter(log, "compile.time", "ns", mean(compile_ns(timed)))
     emit_counter(log, "alloc.count", "count", exact(allocation_count(run)))
     emit_counter(log, "alloc.bytes", "bytes", exact(gc_change(run).allocd))

@@ -15,9 +15,22 @@ const HAS_LOCK_CONFLICTS = isdefined(Threads, :LOCK_CONFLICT_COUNT)
 "The threads that run tasks. Those of the collector have higher ids."
 thread_count()::Int = Threads.nthreads(:default) + Threads.nthreads(:interactive)
 
+"""
+The time that all threads of the process have spent on a processor, or 0 if the system cannot say.
+Unlike the wall time, it does not grow while other programs have the processor.
+"""
+function process_cpu_ns()::Int64
+    # libuv's `uv_rusage_t` starts with two pairs of seconds and microseconds, for user and system.
+    usage = Ref{Tuple{NTuple{4,Clong},NTuple{14,UInt64}}}()
+    ccall(:uv_getrusage, Cint, (Ptr{Cvoid},), usage) == 0 || return 0
+    user_s, user_us, system_s, system_us = usage[][1]
+    return (Int64(user_s) + system_s) * 1_000_000_000 + (Int64(user_us) + system_us) * 1000
+end
+
 "The runtime's running totals. Reading them neither allocates nor dispatches."
 struct Totals
     clock_ns::UInt64
+    cpu_ns::Int64
     compile_ns::UInt64
     lock_conflicts::Int
     gc::Base.GC_Num
@@ -25,7 +38,8 @@ end
 
 function read_totals()::Totals
     conflicts = HAS_LOCK_CONFLICTS ? Threads.LOCK_CONFLICT_COUNT[] : 0
-    return Totals(time_ns(), Base.cumulative_compile_time_ns()[1], conflicts, Base.gc_num())
+    compiling = Base.cumulative_compile_time_ns()[1]
+    return Totals(time_ns(), process_cpu_ns(), compiling, conflicts, Base.gc_num())
 end
 
 struct Run
@@ -38,6 +52,7 @@ struct Run
 end
 
 wall_ns(run::Run)::Int64 = run.after.clock_ns - run.before.clock_ns
+cpu_ns(run::Run)::Int64 = run.after.cpu_ns - run.before.cpu_ns
 compile_ns(run::Run)::Int64 = run.after.compile_ns - run.before.compile_ns
 gc_change(run::Run)::Base.GC_Diff = Base.GC_Diff(run.after.gc, run.before.gc)
 allocation_count(run::Run)::Int64 = Base.gc_alloc_count(gc_change(run))

@@ -37,6 +37,14 @@ end
     @test sum(sample["ns"]["v"] for sample in of_kind(records, "sample") if sample["thread"] == 1) <= 1.01 * wall
 end
 
+@testset "CPU time counts work, and not waiting" begin
+    Perfsite.@record OUTPUT once=:allocs Libc.systemsleep(0.5)
+    @test counter(load(), "wall")["v"] >= 5 * 10^8
+    @test get(something(counter(load(), "cpu"), Dict()), "v", 0) < 2.5 * 10^8
+    Perfsite.@record OUTPUT once=:allocs sum(sin, 1:10^7)
+    @test 10^7 < counter(load(), "cpu")["v"] < 10^10
+end
+
 @testset "a run without a collection has no time for one" begin
     Perfsite.@record OUTPUT budget=0 Workloads.dispatching(10)
     @test (counter(load(), "gc.pauses"), counter(load(), "gc.time")) == (exactly(0), nothing)

@@ -225,7 +225,9 @@ impl Checker<'_> {
             now: run.metrics.get(metric),
             before: self.report.changes.as_ref().and_then(|changes| {
                 let owner = Owner::Run(index - self.report.modules.len());
-                if changes.can_compare_figures(owner) {
+                if changes.can_compare_figures(owner)
+                    && !changes.is_distorted_by_load(index, metric)
+                {
                     changes.earlier_in_run(index, metric)
                 } else {
                     run.metrics.get(metric)
@@ -299,7 +301,10 @@ impl Checker<'_> {
                 .iter()
                 .filter(|finding| is_counted(&changes.before, finding));
             // Findings that could not be compared count as they are now.
-            all.count() - count(&changes.before, &changes.not_compared.before)
+            all.count()
+                - count(&changes.before, &changes.not_compared.before)
+                - count(&changes.before, &changes.by_chance.before)
+                + count(&changes.after, &changes.by_chance.after)
                 + count(&changes.after, &changes.not_compared.after)
         });
         let takes_a_scope = self

@@ -76,6 +76,22 @@ pub enum Granularity {
     Function,
 }
 
+/// The measurement that a finding of a Julia run rests on, for telling a change from chance.
+#[derive(Clone, Debug)]
+pub struct Observation {
+    pub amount: Amount,
+    /// What one allocation adds to the amount.
+    pub size: f64,
+    /// The functions that are called, if samples decided which line the calls are charged to.
+    pub callees: Vec<Ustr>,
+}
+
+impl Observation {
+    pub fn of(amount: Amount) -> Self {
+        Observation { amount, size: 1.0, callees: Vec::new() }
+    }
+}
+
 /// What a rule found. Nothing changes it afterwards: its cost, its trials and its change since the
 /// baseline are kept in tables beside it.
 #[derive(Clone, Debug, Default)]
@@ -103,6 +119,8 @@ pub struct Finding {
 
     /// How often the code ran, or how long it took, where the records say so.
     pub weight: Option<Amount>,
+    /// `None` if the weight says it all.
+    pub observation: Option<Observation>,
     /// From 0 to 1: the rule's order for findings that have no weight. Never shown.
     pub priority: f64,
     /// A change is known that is likely to help.

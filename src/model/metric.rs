@@ -122,6 +122,7 @@ metrics! {
     CompileTime "compile_time" Nanoseconds "Compile time";
     Recompilations "recompilations" Count "Recompilations";
     WallTime "wall" Nanoseconds "Wall time";
+    CpuTime "cpu" Nanoseconds "CPU time";
     RunDispatches "dispatch.calls" Count "Dynamic dispatches";
     RunCompileTime "compile.time" Nanoseconds "Compiling";
     AllocCount "alloc.count" Count "Allocations";

@@ -49,7 +49,7 @@ pub use call::{Call, CallKind, Subject};
 pub use compilation::{Compilation, FlagSource, Flags, compiler_in};
 pub use counts::{Count, CountedCall, CountedJump, Counts};
 pub use fact::{Cause, Decision, Extent, Fact, OpenMpFault, Region, Request, Verdict};
-pub use finding::{Finding, Granularity, HintAt, Scope, Severity, Share};
+pub use finding::{Finding, Granularity, HintAt, Observation, Scope, Severity, Share};
 pub use gpu::{Argument, Arithmetic, Counter, Finality, FloatSite, Gpu, KernelEvidence, Vendor};
 pub use identity::{Home, Identity, without_unit_hash};
 pub use input::{Content, Format, Input, Position, Problem, ProblemKind};

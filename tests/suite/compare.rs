@@ -291,6 +291,29 @@ fn a_kernels_spills_grow_between_compilers() {
 }
 
 #[test]
+fn the_order_of_a_logs_targets_is_no_change() {
+    let kernel = |(registers, spills): (u32, u32)| {
+        let figures = [
+            "Function Name: k".to_owned(),
+            format!("    VGPRs: {registers}"),
+            format!("    VGPRs Spill: {spills}"),
+        ];
+        let remark =
+            |it| format!("k.cl:1:1: remark: {it} [-Rpass-analysis=kernel-resource-usage]\n");
+        figures.map(remark).concat()
+    };
+    let before = [(32, 247), (104, 0)].map(kernel).concat();
+    let of_log = |after: [(u32, u32); 2]| {
+        let after = after.map(kernel).concat();
+        compare(Project::new().write("before/a.log", &before).write("after/a.log", after))
+    };
+    assert_no_change(&of_log([(104, 0), (32, 247)]));
+    let spilling = of_log([(104, 9), (32, 247)]);
+    assert_eq!(changed(&spilling), [json!(["new", "register-spills", "k", 1])]);
+    assert_eq!(figure(&spilling, json!("k"), "VGPRSpill"), Some([0, 9]));
+}
+
+#[test]
 fn different_targets_and_runtimes_are_named() {
     let notice = |case: &str, after: &str, before: &str| {
         Project::of(case).export(&[after, "--baseline", before]).0["changes"]["notices"].to_string()

@@ -27,6 +27,7 @@ mod gpu_rules;
 mod guide_steps;
 mod julia;
 mod julia_causes;
+mod julia_changes;
 mod julia_inputs;
 mod large;
 mod layers;

@@ -11,6 +11,7 @@ use super::figures::{Figure, Owner};
 use super::identity::Pairings;
 use super::left_out::LeftOut;
 use super::profiles::Profiles;
+use super::recordings::{self, Totals};
 use super::runs::{CostChange, WorkloadChange, diff};
 use super::side::{Both, Side};
 use super::vectors::Loss;
@@ -35,6 +36,8 @@ pub struct Changes {
     pub(super) fixed: OrderedMap<usize, Option<Phrase>>,
     /// The findings that only one build has, and that the other could not have shown.
     pub not_compared: Both<Vec<usize>>,
+    /// Those that only one recording of a Julia run has, and that the other may have missed by chance.
+    pub by_chance: Both<Vec<usize>>,
     /// Those of the baseline's that this build has no usable records for.
     pub unseen: Vec<usize>,
     /// The runs' come first, and then those of the user's routines, the largest change first.
@@ -151,6 +154,25 @@ impl Changes {
     /// A run's metric in the baseline. `scope` is an index into [`Summary::scopes`].
     pub fn earlier_in_run(&self, scope: usize, metric: Metric) -> Option<Amount> {
         self.before.scopes[self.pairs.scopes.partner(Side::After, scope)?].metrics.get(metric)
+    }
+
+    /// Whether a run's metric is read off the clock, and the machine was busy during a recording.
+    pub fn is_distorted_by_load(&self, scope: usize, metric: Metric) -> bool {
+        let Some(earlier) = self.pairs.scopes.partner(Side::After, scope) else { return false };
+        let before = &self.before.scopes[earlier].metrics;
+        let after = &self.after.scopes[scope].metrics;
+        after.get(metric).is_some_and(|amount| recordings::is_by_the_clock(metric, amount))
+            && Totals(Both { before, after }).was_busy()
+    }
+
+    /// Whether both builds saved a method's typed IR, and it changed.
+    pub fn has_other_ir(&self, id: RoutineId) -> bool {
+        let (now, Some(earlier)) = (&self.after.routines[id.0], self.earlier(id)) else {
+            return false;
+        };
+        // A fix often changes the signature, but chance too may save other specializations.
+        let has_both = !now.ir.is_empty() && !earlier.ir.is_empty();
+        recordings::has_other_ir(now, earlier).unwrap_or(has_both && !self.is_empty())
     }
 
     fn of_owner(&self, owner: Owner) -> Option<&OfOwner> {

@@ -57,7 +57,7 @@ pub fn without_baseline(build: &Summary) -> Vec<LeftOut> {
 }
 
 impl Compared<'_> {
-    /// `findings` are those of this build that were not compared.
+    /// `findings` are those of this build that the baseline could not have shown.
     pub fn coverage(&self, findings: &[usize], is_after_upgrade: bool) -> Coverage {
         let Both { before, after } = self.builds;
         let code = before.routines.iter().positions(|it| !it.stands_for_a_file()).collect_vec();

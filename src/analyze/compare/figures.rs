@@ -5,16 +5,12 @@ use std::borrow::Cow;
 use foldhash::HashSet;
 
 use super::identity::Pairings;
-use super::profiles::{Profiles, STANDARD_ERRORS};
+use super::noise::differ;
+use super::profiles::Profiles;
+use super::recordings::{self, Recordings};
 use super::side::{Both, Side};
 use crate::analyze::summary::{RoutineEntry, Summary};
-use crate::model::{Amount, Kind, Measure, Metric, Metrics, Quality, RoutineId};
-
-/// A time never repeats, however well it was sampled, since the machine has other work.
-const TIME_SHARE: f64 = 0.25;
-const TIME_NANOSECONDS: f64 = 20e6;
-/// The noise of adding floating-point numbers in another order.
-const ROUNDING: f64 = 1e-9;
+use crate::model::{Amount, Kind, Measure, Metric, Metrics, RoutineId};
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub enum Owner {
@@ -42,6 +38,10 @@ pub struct Figure {
 }
 
 impl Figure {
+    fn amounts(&self) -> Both<Amount> {
+        Both { before: self.before, after: self.after }
+    }
+
     pub fn grew(&self) -> bool {
         self.after.value > self.before.value
     }
@@ -65,38 +65,11 @@ impl Figure {
     }
 }
 
-/// How far apart two amounts may be by chance.
-pub fn tolerance(before: Amount, after: Amount) -> f64 {
-    let error = |amount: Amount| amount.relative_error().map_or(0.0, |share| share * amount.value);
-    let larger = before.value.abs().max(after.value.abs());
-    let is_sampled = [before, after].iter().any(|amount| amount.quality == Quality::Sampled);
-    let noise = match after.measure {
-        // An estimated time is the mean of many short runs.
-        Measure::Nanoseconds if !is_sampled && after.quality != Quality::Estimated => {
-            (TIME_SHARE * larger).max(TIME_NANOSECONDS)
-        }
-        Measure::Nanoseconds | Measure::Samples => TIME_SHARE * larger,
-        _ if before.value.fract() == 0.0 && after.value.fract() == 0.0 => 0.0,
-        _ => ROUNDING * larger,
-    };
-    noise.max(STANDARD_ERRORS * error(before).hypot(error(after)))
-}
-
-fn differ(before: Amount, after: Amount) -> bool {
-    before.measure == after.measure && (after.value - before.value).abs() > tolerance(before, after)
-}
-
-/// Whether a finding of this weight could be missing from another run by chance.
-pub fn is_within_noise(weight: Option<Amount>) -> bool {
-    weight.is_some_and(|weight| {
-        weight.relative_error().is_some() && !differ(Amount::exact(0, weight.measure), weight)
-    })
-}
-
 /// The runs' come first, and then those of the user's routines, the largest change first.
 pub fn changed(
     builds: Both<&Summary>,
     pairs: &Pairings,
+    recordings: &Recordings,
     not_comparable: &HashSet<Owner>,
 ) -> Vec<Figure> {
     let Both { before, after } = builds;
@@ -117,9 +90,10 @@ pub fn changed(
         let Some(earlier) = earlier else { continue };
         // An idle thread sleeps for as long as the run takes, which the wall time has said.
         let is_work = |it: &Figure| ![Metric::TimeSleep, Metric::SamplesSleep].contains(&it.metric);
-        figures.extend(
-            differing(owner, &before.scopes[earlier].metrics, &run.metrics).filter(is_work),
-        );
+        let changed = differing(owner, &before.scopes[earlier].metrics, &run.metrics);
+        let totals = recordings.totals(Side::After, Some(scope));
+        let is_real = |it: &Figure| totals.is_some_and(|run| run.confirms(it.metric, it.amounts()));
+        figures.extend(changed.filter(is_work).filter(is_real));
     }
     for (index, routine) in after.routines.iter().enumerate() {
         let owner = Owner::Routine(RoutineId(index));
@@ -128,12 +102,18 @@ pub fn changed(
         let Some(earlier) = earlier else { continue };
         let old = with_counted_zero(before, &before.routines[earlier]);
         let new = with_counted_zero(after, routine);
-        // Profiles of different events show no change.
-        let is_real = |figure: &Figure| {
-            let amounts = Both { before: figure.before, after: figure.after };
-            routine.kind == Kind::Method
-                || !figure.metric.is_from_profile()
-                || profiles.is_some_and(|profiles| profiles.confirms(amounts))
+        let totals = recordings.totals(Side::After, routine.scope);
+        let is_real = |figure: &Figure| match totals {
+            Some(_) if figure.metric == Metric::DynamicSites => {
+                recordings::has_the_same_specializations(routine, &before.routines[earlier])
+            }
+            Some(totals) => totals.confirms(figure.metric, figure.amounts()),
+            // Profiles of different events show no change.
+            None => {
+                routine.kind == Kind::Method
+                    || !figure.metric.is_from_profile()
+                    || profiles.is_some_and(|profiles| profiles.confirms(figure.amounts()))
+            }
         };
         figures.extend(differing(owner, &old, &new).filter(is_real));
     }

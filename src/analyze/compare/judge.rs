@@ -6,10 +6,11 @@ use itertools::Itertools;
 
 use super::identity::Pairings;
 use super::moved::Moves;
+use super::recordings::{Explanation, Recordings};
+use super::revisions;
 use super::side::{Both, Side};
 use super::vectors::{Loops, Loss};
 use super::visibility::Visibility;
-use super::{figures, revisions};
 use crate::analyze::rules::{self, OtherBuild};
 use crate::analyze::summary::{FindingEntry, Summary};
 use crate::config::Selector;
@@ -23,6 +24,12 @@ pub enum Outcome {
     Changed,
     /// The other build has no usable records of its code.
     Unseen,
+    /// This build's own records of its code are stale, which the check says by itself.
+    Stale,
+    /// Only one recording of a Julia run has it, and the other may have missed it by chance.
+    Chance,
+    /// The other recording of its run was made without the instrument that found it.
+    NotMeasured,
     /// Another revision of its rule or of a reader made the other build.
     Revised,
 }
@@ -31,6 +38,7 @@ pub struct Judge<'c> {
     builds: Both<&'c Summary>,
     pairs: &'c Pairings,
     visibility: &'c Visibility<'c>,
+    recordings: &'c Recordings<'c>,
     loops: Loops<'c>,
     moves: Moves<'c>,
     /// The indices of each routine's findings, by the routine and the rule.
@@ -38,7 +46,12 @@ pub struct Judge<'c> {
 }
 
 impl<'c> Judge<'c> {
-    pub fn new(builds: Both<&'c Summary>, pairs: &'c Pairings, visibility: &'c Visibility) -> Self {
+    pub fn new(
+        builds: Both<&'c Summary>,
+        pairs: &'c Pairings,
+        visibility: &'c Visibility,
+        recordings: &'c Recordings,
+    ) -> Self {
         let held = builds.map(|build| {
             let mut held: HashMap<_, Vec<usize>> = HashMap::default();
             for (index, finding) in build.findings.iter().enumerate() {
@@ -49,7 +62,7 @@ impl<'c> Judge<'c> {
             held
         });
         let (loops, moves) = (Loops::new(builds, pairs), Moves::new(builds, pairs));
-        Judge { builds, pairs, visibility, loops, moves, held }
+        Judge { builds, pairs, visibility, recordings, loops, moves, held }
     }
 
     /// One for each finding of a build.
@@ -69,13 +82,14 @@ impl<'c> Judge<'c> {
             if is_hidden(finding) || !has_losses && !self.is_only_on(side, index) {
                 Outcome::Same
             } else if !has_losses && !self.visibility.can_compare(side, finding) {
-                Outcome::Unseen
+                let is_stale = side == Side::After && self.visibility.is_stale(finding);
+                if is_stale { Outcome::Stale } else { Outcome::Unseen }
             } else if !has_losses && !revisions::is_found_alike(self.builds, finding)
                 || !revisions::is_its_code_read_alike(self.builds, self.pairs, side, finding)
             {
                 Outcome::Revised
             } else {
-                Outcome::Changed
+                self.allow_for_sampling(side, index)
             }
         };
         build.findings.iter().enumerate().map(outcome).collect()
@@ -91,15 +105,28 @@ impl<'c> Judge<'c> {
         losses
     }
 
+    fn partner(&self, side: Side, index: usize) -> Option<&FindingEntry> {
+        let partner = self.pairs.findings.partner(side, index)?;
+        Some(&self.builds[side.other()].findings[partner])
+    }
+
+    /// The outcome of a finding that is a change unless its run's sampling explains it.
+    fn allow_for_sampling(&self, side: Side, index: usize) -> Outcome {
+        let partner = self.partner(side, index);
+        match self.recordings.explain(side, &self.builds[side].findings[index], partner) {
+            Explanation::Change => Outcome::Changed,
+            _ if partner.is_some() => Outcome::Same,
+            Explanation::Chance => Outcome::Chance,
+            Explanation::NotMeasured => Outcome::NotMeasured,
+        }
+    }
+
     fn is_only_on(&self, side: Side, index: usize) -> bool {
         let finding = &self.builds[side].findings[index];
-        let partner = self.pairs.findings.partner(side, index);
-        let partner = partner.map(|partner| &self.builds[side.other()].findings[partner]);
-        let is_only_here = match partner.filter(|partner| !is_worse(side, finding, partner)) {
+        match self.partner(side, index).filter(|partner| !is_worse(side, finding, partner)) {
             Some(partner) => side == Side::After && self.has_spread(index, partner),
             None => !self.is_there_unreported(side, index),
-        };
-        is_only_here && !figures::is_within_noise(finding.weight)
+        }
     }
 
     /// Whether a finding that the baseline has too is now also in a routine that was free of it.

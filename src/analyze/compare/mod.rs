@@ -4,15 +4,18 @@
 mod causes;
 mod changes;
 mod coverage;
+mod estimates;
 mod figures;
 mod identity;
 mod judge;
 pub mod left_out;
 mod lost;
 mod moved;
+mod noise;
 mod notices;
 mod pairing;
 mod profiles;
+mod recordings;
 mod revisions;
 pub mod runs;
 mod side;
@@ -29,7 +32,8 @@ use itertools::Itertools;
 
 pub use changes::{Changes, NewFinding};
 pub use coverage::without_baseline;
-pub use figures::{Figure, Owner, tolerance};
+pub use figures::{Figure, Owner};
+pub use noise::tolerance;
 pub use profiles::Profiles;
 pub use side::{Both, Side};
 
@@ -40,7 +44,11 @@ use causes::{Causes, causes_first};
 use coverage::Compared;
 use identity::Pairings;
 use judge::{Judge, Outcome};
+use recordings::Recordings;
 use visibility::Visibility;
+
+/// The outcomes of this build's findings that the baseline could not have shown.
+const BASELINE_LACKS: [Outcome; 3] = [Outcome::Unseen, Outcome::NotMeasured, Outcome::Revised];
 
 /// `ignore` is the config's `[[perfsite.ignore]]`.
 pub fn run(before: Arc<Summary>, after: Arc<Summary>, ignore: &[Selector]) -> Changes {
@@ -48,7 +56,8 @@ pub fn run(before: Arc<Summary>, after: Arc<Summary>, ignore: &[Selector]) -> Ch
     let pairs = Pairings::of(builds);
     let lost = lost::find(builds, &pairs);
     let visibility = Visibility::new(builds, &pairs, &lost);
-    let judge = Judge::new(builds, &pairs, &visibility);
+    let recordings = Recordings::new(builds, &pairs);
+    let judge = Judge::new(builds, &pairs, &visibility, &recordings);
 
     let outcomes = Both::of(|side| judge.all(side, ignore));
     let with = |side: Side, wanted: &[Outcome]| {
@@ -56,20 +65,23 @@ pub fn run(before: Arc<Summary>, after: Arc<Summary>, ignore: &[Selector]) -> Ch
     };
     let not_compared = Both {
         before: with(Side::Before, &[Outcome::Revised]),
-        after: with(Side::After, &[Outcome::Unseen, Outcome::Revised]),
+        after: with(Side::After, &[&BASELINE_LACKS[..], &[Outcome::Stale]].concat()),
     };
+    let by_chance = Both::of(|side| with(side, &[Outcome::Chance]));
     let workloads = runs::all(builds, &pairs);
     let mut notices = runs::notices(builds);
     notices.extend(profiles::notice(builds));
     notices.extend(notices::of(builds, &pairs));
+    notices.extend(recordings.notices());
     notices.extend(notices::of_unseen(&before, with(Side::After, &[Outcome::Unseen]).len()));
+    notices.extend(notices::of_instruments(Both::of(|it| with(it, &[Outcome::NotMeasured]).len())));
     notices.extend(notices::of_upgrade(&after, &with(Side::After, &[Outcome::Revised])));
 
     let mut not_comparable: HashSet<Owner> = revisions::read_differently(builds).collect();
     let is_after_upgrade = !not_comparable.is_empty();
     not_comparable
         .extend(visibility.stale_routines().map(|index| Owner::Routine(RoutineId(index))));
-    let figures = figures::changed(builds, &pairs, &not_comparable);
+    let figures = figures::changed(builds, &pairs, &recordings, &not_comparable);
 
     let causes = Causes::new(builds, &pairs, &figures);
     let new =
@@ -86,14 +98,22 @@ pub fn run(before: Arc<Summary>, after: Arc<Summary>, ignore: &[Selector]) -> Ch
 
     let unpaired = |side: Side| {
         let is_code = |it: &RoutineEntry| !it.stands_for_a_file() && !it.stands_for_a_struct();
-        pairs.routines.unpaired(side).filter(move |index| is_code(&builds[side].routines[*index]))
+        let changed = with(side, &[Outcome::Changed]).into_iter();
+        let holders: HashSet<usize> =
+            changed.filter_map(|it| builds[side].findings[it].routine).collect();
+        let is_listed = |index: &usize| {
+            let routine = &builds[side].routines[*index];
+            is_code(routine) && (holders.contains(index) || recordings.would_list(side, routine))
+        };
+        pairs.routines.unpaired(side).filter(is_listed).collect_vec().into_iter()
     };
     let added = unpaired(Side::After).map(RoutineId).collect();
     let removed =
         unpaired(Side::Before).filter(|it| visibility.sees_routine(Side::Before, *it)).collect();
     let compared = Compared { builds, pairs: &pairs, visibility: &visibility, lost: &lost, ignore };
-    let coverage = compared.coverage(&not_compared.after, is_after_upgrade);
-    let (unseen, absent) = (with(Side::Before, &[Outcome::Unseen]), visibility.absent());
+    let coverage = compared.coverage(&with(Side::After, &BASELINE_LACKS), is_after_upgrade);
+    let unseen = with(Side::Before, &[Outcome::Unseen, Outcome::NotMeasured]);
+    let absent = visibility.absent();
     Changes {
         before,
         after,
@@ -103,6 +123,7 @@ pub fn run(before: Arc<Summary>, after: Arc<Summary>, ignore: &[Selector]) -> Ch
         new,
         fixed,
         not_compared,
+        by_chance,
         unseen,
         figures,
         not_comparable,

@@ -49,6 +49,15 @@ pub fn of_unseen(baseline: &Summary, unseen: usize) -> Option<String> {
     })
 }
 
+/// Says that one Julia recording lacks the instrument behind some findings of the other, if so.
+pub fn of_instruments(not_measured: Both<usize>) -> Option<String> {
+    let count = not_measured.before + not_measured.after;
+    (count > 0).then(|| {
+        let findings = counted(count, "finding");
+        format!("The two recordings of a run measured different things, so {findings} could not be compared. Record both with the same options.")
+    })
+}
+
 /// Says that an upgrade kept some findings of this build from being compared, if it did.
 pub fn of_upgrade(build: &Summary, not_compared: &[usize]) -> Option<String> {
     let rules =

@@ -2,9 +2,10 @@
 
 use std::sync::Arc;
 
+use super::left_out::Reason;
 use super::{Changes, run};
 use crate::analyze::summary::*;
-use crate::model::{Kind, Metric, Metrics, Phrase, Place, Severity, Topic};
+use crate::model::{Kind, Metric, Metrics, Phrase, Place, Problem, ProblemKind, Severity, Topic};
 
 /// No release has this rule, so its findings are compared in the usual way.
 const RULE: &str = "a-new-rule";
@@ -66,6 +67,7 @@ fn build(routines: &[(&str, u64, &[u32])]) -> Summary {
             hidden_by: None,
             title: Phrase::default(),
             weight: None,
+            observation: None,
             figure: None,
         }));
     }
@@ -126,4 +128,18 @@ fn what_a_revised_rule_or_reader_gives_is_not_compared() {
     assert_eq!(after_revising(|_| ()), [1, 0, 1]);
     assert_eq!(after_revising(|it| it.rules = [(RULE, 2)].into_iter().collect()), [0, 1, 1]);
     assert_eq!(after_revising(|it| it.readers = [("format", 2)].into_iter().collect()), [0, 1, 0]);
+}
+
+#[test]
+fn the_baseline_is_blamed_only_for_its_own_stale_records() {
+    let with_stale = |is_the_baselines: bool| {
+        let (mut before, mut after) = (build(&[("f", 10, &[])]), build(&[("f", 10, &[105])]));
+        let stale = if is_the_baselines { &mut before } else { &mut after };
+        stale.problems.push(Problem::new("a.opt".into(), ProblemKind::Outdated, "is stale"));
+        let changes = compare(before, after);
+        let mut reasons = changes.coverage.left_out.iter().map(|it| it.reason);
+        let is_blamed = reasons.any(|it| it == Reason::NotComparable);
+        (changes.not_compared.after.len(), changes.notices.len(), is_blamed)
+    };
+    assert_eq!([true, false].map(with_stale), [(1, 1, true), (1, 0, false)]);
 }

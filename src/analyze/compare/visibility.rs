@@ -127,6 +127,13 @@ impl<'c> Visibility<'c> {
         }
     }
 
+    /// Whether a finding of this build comes only from stale records.
+    pub fn is_stale(&self, finding: &FindingEntry) -> bool {
+        let routines = &self.builds.after.routines;
+        let is_stale = |holder: usize| self.stale.after.contains(&routines[holder].input);
+        finding.routine.is_some() && finding.holders().all(is_stale)
+    }
+
     /// This build's routines whose records are stale, here or in the baseline.
     pub fn stale_routines(&self) -> impl Iterator<Item = usize> {
         let is_stale = |side: Side, index: usize| {

@@ -16,6 +16,7 @@ pub struct Comparing {
     /// This rule reports a loop that is no longer vectorized.
     pub reports_lost_vectors: bool,
     pub requires: Requires,
+    pub rests_on: RestsOn,
     /// The figures whose growth can bring it about.
     pub drivers: &'static [Metric],
     /// Whether it follows from another finding of its routine, when both came or went together.
@@ -31,6 +32,21 @@ pub enum Requires {
     /// For code on a CPU. GCC's records and most logs have nothing for it.
     LlvmRecords,
     Profile,
+}
+
+/// The measurement behind a finding of a Julia run, which must differ for the finding to be a change.
+#[derive(Clone, Copy)]
+pub enum RestsOn {
+    /// None, since the same code always gives the same finding.
+    Records,
+    /// A line's sampled allocations, or their bytes. Less than `least` gives no finding.
+    Allocations { least: f64 },
+    /// Sampled allocations of a `Core.Box`, or its mark in typed IR.
+    Captures,
+    /// Counted dynamic calls, or else time samples in method lookup.
+    Dispatches,
+    /// One of the run's totals.
+    Total(Metric),
 }
 
 /// The build that lacks a finding, as it is at one routine that holds the finding.
@@ -51,6 +67,7 @@ impl Comparing {
         is_fixed_as_note: false,
         reports_lost_vectors: false,
         requires: Requires::Nothing,
+        rests_on: RestsOn::Records,
         drivers: &[],
         follows_from: |_, _| false,
         is_unreported_in: |_, _| false,

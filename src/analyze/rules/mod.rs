@@ -16,7 +16,7 @@ use super::loops::SourceLoop;
 use super::spots::Spot;
 use super::{Evidence, Program};
 use crate::model::{Finding, Phrase, Revisions, Severity};
-pub use comparing::{Comparing, OtherBuild, Requires};
+pub use comparing::{Comparing, OtherBuild, Requires, RestsOn};
 pub use julia::group;
 
 /// The rules that have a tile on the overview.

@@ -8,7 +8,8 @@ use crate::analyze::method_names;
 use crate::analyze::optimization::{Optimization, Vectorizer};
 use crate::model::julia_syntax::split_module;
 use crate::model::{
-    Amount, Compilation, Kind, Metric, Metrics, Phrase, Place, Severity, Topic, TypedIr,
+    Amount, Compilation, Kind, Metric, Metrics, Observation, Phrase, Place, Severity, Topic,
+    TypedIr,
 };
 use crate::support::paths;
 
@@ -104,6 +105,7 @@ pub struct FindingEntry {
     pub hidden_by: Option<HiddenBy>,
     pub title: Phrase,
     pub weight: Option<Amount>,
+    pub observation: Option<Observation>,
     pub figure: Option<String>,
 }
 

@@ -196,6 +196,7 @@ fn finding_entry(
         hidden_by,
         title: finding.title.without_links(),
         weight: finding.weight,
+        observation: finding.observation.clone(),
         figure: finding.figure.clone(),
     }
 }

@@ -188,12 +188,11 @@ pub fn of_owners(page: &Page, owners: &[Owner], overflow: &mut Overflow) -> Opti
     let mut figures = figures.map(|figure| figure_row(page, figure)).collect_vec();
     let fixed = routines.iter().flat_map(|id| changes.fixed_in(*id));
     let fixed = fixed.map(|(finding, cause)| fixed_row(page, finding, cause)).collect_vec();
-    let is_new = !routines.is_empty() && routines.iter().all(|id| changes.earlier(*id).is_none());
+    let is_new =
+        !routines.is_empty() && routines.iter().all(|id| changes.added.binary_search(id).is_ok());
     let ir = routines.iter().filter(|_| page.site.with_source).find_map(|id| {
         let sides = [&changes.earlier(*id)?.ir, &changes.after.routines[id.0].ir];
-        let has_changed =
-            !sides.iter().any(|ir| ir.is_empty()) && !statements(sides[0]).eq(statements(sides[1]));
-        has_changed.then_some(sides)
+        changes.has_other_ir(*id).then_some(sides)
     });
     // A method whose code changed shows what became of its run's time.
     let runs = routines.iter().filter(|_| ir.is_some() || !fixed.is_empty());
@@ -201,8 +200,9 @@ pub fn of_owners(page: &Page, owners: &[Owner], overflow: &mut Overflow) -> Opti
         let path = page.site.report.routine(*id).julia()?.run?;
         page.site.report.runs.iter().position(|run| run.path == path)
     });
-    let walls = runs.flat_map(|run| changes.figures_of(Owner::Run(run)));
-    figures.extend(walls.filter(|it| it.metric == Metric::WallTime).map(|it| figure_row(page, it)));
+    let times = runs.flat_map(|run| changes.figures_of(Owner::Run(run)));
+    let times = times.filter(|it| [Metric::WallTime, Metric::CpuTime].contains(&it.metric));
+    figures.extend(times.map(|it| figure_row(page, it)));
     let left_out = routines.iter().find_map(|id| changes.left_out_of(*id));
     let left_out = left_out.map(|entry| format!("{}.", entry.message()).replace('`', ""));
     let held = owners.iter().filter_map(|owner| owner.routine()).collect_vec();
@@ -221,14 +221,6 @@ pub fn of_owners(page: &Page, owners: &[Owner], overflow: &mut Overflow) -> Opti
             figures => overflow.table("changed figure", &figure_columns(), &figures, OPEN_ROWS),
         }
     })
-}
-
-/// The lines that are not source annotations, which move with every edit.
-fn statements(all: &[TypedIr]) -> impl Iterator<Item = &str> {
-    all.iter()
-        .flat_map(|ir| &ir.lines)
-        .map(|line| line.text.as_str())
-        .filter(|text| !text.contains(" within `"))
 }
 
 /// The baseline's lines are not today's.

@@ -16,8 +16,9 @@ use crate::site::paging::Overflow;
 use crate::site::{Site, charts, rows, urls, vocabulary};
 use crate::support::{limits, text};
 
-const TILES: [Metric; 7] = [
+const TILES: [Metric; 8] = [
     Metric::WallTime,
+    Metric::CpuTime,
     Metric::Samples,
     Metric::RunDispatches,
     Metric::AllocCount,

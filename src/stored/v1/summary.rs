@@ -58,7 +58,15 @@ stored_struct!(Finding for summary::FindingEntry {
     hidden_by: Option<HiddenBy>,
     title: Title,
     weight: Option<Amount>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    observation: Option<Observation>,
     figure: Option<String>,
+});
+
+stored_struct!(Observation for model::Observation {
+    amount: Amount,
+    size: f64,
+    callees: Vec<Ustr>,
 });
 
 stored_struct!(Topic for model::Topic {

@@ -4,12 +4,15 @@ use std::hash::Hash;
 
 use rayon::prelude::*;
 
+use super::path_end::path_end;
+use crate::analyze::compare::estimates;
+use crate::analyze::compare::noise::Estimate;
 use crate::analyze::compare::pairing::{Link, Matcher, Pairing};
 use crate::analyze::compare::side::{Both, Side};
 use crate::analyze::rules;
 use crate::analyze::summary::stable::without_closure_numbers;
 use crate::analyze::summary::{FindingEntry, Summary};
-use crate::model::Topic;
+use crate::model::{Kind, Topic};
 
 /// What has been paired before the findings.
 pub struct Known<'k> {
@@ -28,12 +31,27 @@ pub fn pair(builds: Both<&Summary>, known: &Known) -> Pairing {
     // A finding about a loop pairs only through its loop, so the later passes skip it.
     matcher.leave_out(|finding| finding.in_loop.is_some());
     matcher.by(Finding::unmoved);
-    matcher.by(Finding::on_another_line);
-    matcher.by(Finding::with_other_details);
+    // Samples decide which types a Julia finding names and how severe it is, so its size comes first.
+    matcher.by_if(Finding::on_another_line, are_of_one_size);
+    matcher.by_if(|it| Some((it.on_its_line_of_a_run()?, it.routine)), are_of_one_size);
+    matcher.by_if(Finding::on_another_line, may_be_one);
+    matcher.by_if(Finding::with_other_details, may_be_one);
     // A note pairs with a warning only now, so that two warnings find each other first.
-    matcher.by(Finding::of_any_severity);
+    matcher.by_if(Finding::of_any_severity, may_be_one);
+    // Samples also decide what a recording knows of an inlined method, and so which one holds a line.
+    matcher.by(Finding::on_its_line_of_a_run);
     matcher.by_if(Finding::in_any_routine, may_have_moved);
     matcher.finish()
+}
+
+fn are_of_one_size(before: &Finding, after: &Finding) -> bool {
+    before.estimate.zip(after.estimate).is_none_or(|(before, after)| !before.differs_from(after))
+}
+
+/// A few samples on one line are not what became of a large finding on another.
+fn may_be_one(before: &Finding, after: &Finding) -> bool {
+    let has_faint = [before, after].iter().any(|it| it.estimate.is_some_and(Estimate::is_faint));
+    !has_faint || before.lines_in == after.lines_in || are_of_one_size(before, after)
 }
 
 /// Inlining gives a piece of source to another routine. And a finding in shared code names one of the
@@ -56,6 +74,8 @@ struct Finding<'s> {
     names: Vec<String>,
     /// From the start of its routine, which an edit above the routine does not change.
     lines_in: Option<u32>,
+    is_of_a_run: bool,
+    estimate: Option<Estimate>,
 }
 
 impl<'s> Finding<'s> {
@@ -73,6 +93,8 @@ impl<'s> Finding<'s> {
                 topic: known.topics[side][index],
                 names: entry.title.names().map(|name| without_closure_numbers(&name)).collect(),
                 lines_in: in_one_file.map(|(start, place)| place.line.wrapping_sub(start.line)),
+                is_of_a_run: entry.scope.is_some_and(|it| build.scopes[it].kind == Kind::Method),
+                estimate: estimates::of_finding(build, entry),
             }
         };
         build.findings.par_iter().enumerate().map(describe).collect()
@@ -89,6 +111,11 @@ impl<'s> Finding<'s> {
     fn on_another_line(&self) -> Option<impl Hash + Eq> {
         let column = self.entry.place.map(|place| place.column);
         Some((self.with_other_details(), &self.names, &self.entry.symptoms, column))
+    }
+
+    fn on_its_line_of_a_run(&self) -> Option<impl Hash + Eq> {
+        let place = self.entry.place.filter(|_| self.is_of_a_run)?;
+        Some((self.in_any_routine(), path_end(place.file, 1), place.line))
     }
 
     fn with_other_details(&self) -> Option<impl Hash + Eq> {

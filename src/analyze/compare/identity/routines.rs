@@ -18,6 +18,7 @@ pub fn pair(builds: Both<&Summary>, scopes: &Pairing) -> Pairing {
     let routines = Both::of(|side| Routine::all(side, builds, scopes));
     let mut matcher =
         Matcher::new(&routines, |routine| routine.entry.place.map(|place| place.line));
+    matcher.by(|routine| Some((routine.unchanged(), routine.entry.target)));
     matcher.by(Routine::unchanged);
     for parts in PATH_ENDS {
         matcher.by(|routine| routine.in_the_same_copy(parts));
@@ -44,12 +45,17 @@ fn file(routine: &RoutineEntry, parts: usize) -> Option<&'static str> {
     routine.place.map(|place| path_end(place.file, parts))
 }
 
+/// The copies and the targets in one log are numbered in the order that their jobs finished.
+fn unnumbered(label: Ustr) -> &'static str {
+    label.as_str().rsplit_once(" #").map_or(label.as_str(), |(name, _)| name)
+}
+
 /// A routine, with what the passes compare.
 struct Routine<'s> {
     entry: &'s RoutineEntry,
     /// Its kind, its module or run, and its GPU. All the targets that only one build has count as one,
     /// since one has then taken the place of another.
-    family: (Kind, Option<Link>, Option<Ustr>),
+    family: (Kind, Option<Link>, Option<&'static str>),
     /// `None` for a wasm function that has only a number.
     symbol: Option<String>,
     types: Option<String>,
@@ -57,15 +63,18 @@ struct Routine<'s> {
 
 impl<'s> Routine<'s> {
     fn all(side: Side, builds: Both<&'s Summary>, scopes: &Pairing) -> Vec<Self> {
-        let other_targets: HashSet<_> =
-            builds[side.other()].routines.iter().map(|other| other.target).collect();
+        let other_targets: HashSet<_> = builds[side.other()]
+            .routines
+            .iter()
+            .map(|other| other.target.map(unnumbered))
+            .collect();
         let describe = |entry: &'s RoutineEntry| {
             // A build with fewer records may take a kernel for a device function.
             let kind = if entry.kind == Kind::Kernel { Kind::Function } else { entry.kind };
             let is_unnamed = kind == Kind::Wasm && entry.symbol.starts_with("func[");
-            let is_shared = other_targets.contains(&entry.target);
-            let target =
-                entry.target.map(|target| if is_shared { target } else { Ustr::default() });
+            let target = entry.target.map(unnumbered);
+            let is_shared = other_targets.contains(&target);
+            let target = target.map(|target| if is_shared { target } else { "" });
             Routine {
                 entry,
                 family: (kind, entry.scope.map(|scope| scopes.link(side, scope)), target),
@@ -79,8 +88,7 @@ impl<'s> Routine<'s> {
     /// The build that it is a copy from. A run's label is no build, and the scope tells runs apart.
     fn copy(&self) -> Option<&'static str> {
         let label = self.entry.copy.filter(|_| self.entry.scope.is_none())?;
-        // The copies in one log are numbered in the order that their jobs finished.
-        Some(label.as_str().rsplit_once(" #").map_or(label.as_str(), |(log, _)| log))
+        Some(unnumbered(label))
     }
 
     /// Routines of one name, such as closures and Rust's instantiations, are told apart by their figures.

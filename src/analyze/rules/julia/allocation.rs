@@ -5,10 +5,11 @@ use itertools::Itertools;
 use super::{cost, in_method, many, methods};
 use crate::analyze::Program;
 use crate::analyze::costs::percent;
-use crate::analyze::rules::{Comparing, Find, Rule};
+use crate::analyze::rules::{Comparing, Find, RestsOn, Rule};
 use crate::model::julia_syntax::plain_type;
 use crate::model::{
-    Allocation, Amount, Finding, Metric, Phrase, Place, Quality, RoutineId, Run, Severity, Span,
+    Allocation, Amount, Finding, Metric, Observation, Phrase, Place, Quality, RoutineId, Run,
+    Severity, Span,
 };
 
 pub const RULE: Rule = Rule {
@@ -17,7 +18,11 @@ pub const RULE: Rule = Rule {
     revision: 1,
     find: Find::InRecords(find),
     cost: cost::of_memory,
-    comparing: Comparing { severity_is_an_estimate: true, ..Comparing::USUAL },
+    comparing: Comparing {
+        severity_is_an_estimate: true,
+        rests_on: RestsOn::Allocations { least: NOTED_BYTES },
+        ..Comparing::USUAL
+    },
 };
 
 /// It does not depend on the other lines, so that fixing one line never gives another a new finding.
@@ -78,10 +83,20 @@ fn at_site(
         severity: if is_large { found.severity } else { Severity::Note },
         place: site,
         reasons: [size].into_iter().chain(doubt).collect(),
+        observation: Some(Observation {
+            size: typical_size(made, bytes),
+            ..Observation::of(bytes)
+        }),
         priority: 0.3,
         figure: Some(shown.to_string()),
         ..found
     })
+}
+
+/// The mean size by bytes, since the few large allocations are the ones that samples may miss.
+fn typical_size(made: &[&Allocation], bytes: Amount) -> f64 {
+    let mean = |made: &Allocation| made.bytes.value / made.count.value.max(1.0);
+    made.iter().map(|made| mean(made) * made.bytes.value).sum::<f64>() / bytes.value
 }
 
 /// The profiler has a placeholder for the buffer of an array or a string.

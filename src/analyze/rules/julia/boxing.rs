@@ -4,10 +4,11 @@ use itertools::Itertools;
 
 use super::{DISPATCH, cost, in_method, many, methods};
 use crate::analyze::Program;
-use crate::analyze::rules::{Comparing, Find, OtherBuild, Rule};
+use crate::analyze::rules::{Comparing, Find, OtherBuild, RestsOn, Rule};
 use crate::analyze::summary::FindingEntry;
 use crate::model::{
-    Allocation, Amount, Class, Finding, Measure, Method, Phrase, Place, RoutineId, Span,
+    Allocation, Amount, Class, Finding, Measure, Method, Observation, Phrase, Place, RoutineId,
+    Span,
 };
 
 pub const RULE: Rule = Rule {
@@ -16,7 +17,12 @@ pub const RULE: Rule = Rule {
     revision: 1,
     find: Find::InRecords(find),
     cost: cost::of_memory,
-    comparing: Comparing { follows_from, is_unreported_in, ..Comparing::USUAL },
+    comparing: Comparing {
+        follows_from,
+        is_unreported_in,
+        rests_on: RestsOn::Allocations { least: 0.0 },
+        ..Comparing::USUAL
+    },
 };
 
 fn follows_from(boxing: &FindingEntry, cause: &FindingEntry) -> bool {
@@ -77,6 +83,7 @@ fn at_site(
         place: site,
         reasons: reasons.chain([Phrase::new(format!("That allocates {bytes}"))]).collect(),
         weight: cause.filter(|calls| calls.value >= super::FEW).or(found.weight),
+        observation: Some(Observation::of(count)),
         priority: 0.4,
         figure: Some(many(count, "box", "boxes")),
         ..found

@@ -2,7 +2,7 @@
 
 use super::{cost, in_method, many, methods};
 use crate::analyze::Program;
-use crate::analyze::rules::{Find, Rule};
+use crate::analyze::rules::{Comparing, Find, RestsOn, Rule};
 use crate::model::{Amount, Class, Finding, Mark, OrderedMap, Phrase, RoutineId, Severity};
 
 pub const RULE: Rule = Rule {
@@ -11,7 +11,7 @@ pub const RULE: Rule = Rule {
     revision: 1,
     find: Find::InRecords(find),
     cost: cost::of_memory,
-    ..Rule::USUAL
+    comparing: Comparing { rests_on: RestsOn::Captures, ..Comparing::USUAL },
 };
 
 fn find(program: &Program) -> Vec<Finding> {

@@ -6,10 +6,10 @@ use itertools::Itertools;
 use super::cause::{Cause, Causes};
 use super::{cost, in_method, many, methods};
 use crate::analyze::Program;
-use crate::analyze::rules::{Comparing, Find, Rule};
+use crate::analyze::rules::{Comparing, Find, RestsOn, Rule};
 use crate::model::{
-    About, Amount, Dispatch, Finding, Mark, Measure, Method, OrderedMap, Phrase, Place, Routine,
-    RoutineId, Severity, Span,
+    About, Amount, Dispatch, Finding, Mark, Measure, Method, Observation, OrderedMap, Phrase,
+    Place, Quality, Routine, RoutineId, Severity, Span,
 };
 use crate::support::text::counted;
 
@@ -20,7 +20,11 @@ pub const RULE: Rule = Rule {
     find: Find::InRecords(find),
     cost: cost::of_dispatch,
     // A few calls are left at a function barrier, which is the usual fix.
-    comparing: Comparing { is_fixed_as_note: true, ..Comparing::USUAL },
+    comparing: Comparing {
+        is_fixed_as_note: true,
+        rests_on: RestsOn::Dispatches,
+        ..Comparing::USUAL
+    },
 };
 
 /// All that can be said without the line's typed IR.
@@ -116,7 +120,20 @@ fn from_run(
     let found = in_method(RULE.name, id, ending, Some(weight), program);
     let is_stray = site.is_some_and(|site| may_be_a_callees(program.routine(id), site, weight));
     let severity = if is_stray { Severity::Note } else { found.severity };
-    Some(Finding { severity, place: site, reasons, priority: 0.5, figure: Some(figure), ..found })
+    // A library keeps its own calls only while no sample shows a line of the user's that leads to it.
+    let is_placed_by_samples = weight.quality != Quality::Exact || program.routine(id).library;
+    let callees = callees.iter().map(|callee| callee.symbol).unique().collect();
+    let observation =
+        is_placed_by_samples.then(|| Observation { callees, ..Observation::of(weight) });
+    Some(Finding {
+        severity,
+        place: site,
+        reasons,
+        observation,
+        priority: 0.5,
+        figure: Some(figure),
+        ..found
+    })
 }
 
 /// A stack may lose a frame, which puts a few of a callee's samples on a line whose IR has no dynamic call.
@@ -145,6 +162,10 @@ fn from_library(id: RoutineId, caller: &Routine, calls: Amount, program: &Progra
         priority: 0.5,
         figure: Some(many(calls, "call", "calls")),
         about: Some(About::Name(caller.identity.symbol)),
+        observation: Some(Observation {
+            callees: vec![program.routine(id).identity.symbol],
+            ..Observation::of(calls)
+        }),
         ..in_method(RULE.name, id, ending, Some(calls), program)
     }
 }

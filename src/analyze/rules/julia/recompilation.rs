@@ -4,7 +4,7 @@ use itertools::Itertools;
 
 use super::{in_method, methods, runtime};
 use crate::analyze::Program;
-use crate::analyze::rules::{Find, Rule};
+use crate::analyze::rules::{Comparing, Find, RestsOn, Rule};
 use crate::model::{Amount, Finding, Measure, Metric, Phrase, Scope, Span};
 use crate::support::text::counted;
 
@@ -14,7 +14,7 @@ pub const RULE: Rule = Rule {
     revision: 1,
     find: Find::InRecords(find),
     cost: |finding, evidence| runtime::cost_of(Metric::RunCompileTime, finding, evidence),
-    ..Rule::USUAL
+    comparing: Comparing { rests_on: RestsOn::Total(Metric::RunCompileTime), ..Comparing::USUAL },
 };
 
 fn find(program: &Program) -> Vec<Finding> {

@@ -2,7 +2,7 @@
 
 use super::{FEW, many, methods};
 use crate::analyze::copies::FindingCost;
-use crate::analyze::rules::{Find, Rule};
+use crate::analyze::rules::{Comparing, Find, RestsOn, Rule};
 use crate::analyze::{Evidence, Program};
 use crate::model::{Amount, Finding, Metric, Phrase, Run, Scope, Severity, Span};
 
@@ -12,13 +12,15 @@ pub const GC_SHARE: Rule = Rule {
     revision: 2,
     find: Find::InRecords(gc_share),
     cost: |finding, evidence| cost_of(Metric::GcTime, finding, evidence),
-    ..Rule::USUAL
+    // The collector's time varies severalfold between recordings, and the garbage does not.
+    comparing: Comparing { rests_on: RestsOn::Total(Metric::AllocBytes), ..Comparing::USUAL },
 };
 pub const LOCK_CONTENTION: Rule = Rule {
     name: "lock-contention",
     tag: "locks",
     revision: 1,
     find: Find::InRecords(lock_contention),
+    comparing: Comparing { rests_on: RestsOn::Total(Metric::LockConflicts), ..Comparing::USUAL },
     ..Rule::USUAL
 };
 
