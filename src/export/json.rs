@@ -75,6 +75,8 @@ struct Routine<'r> {
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     kind_is_guessed: bool,
     #[serde(skip_serializing_if = "Option::is_none")]
+    identical_code: Option<bool>,
+    #[serde(skip_serializing_if = "Option::is_none")]
     arguments: Option<Vec<Argument>>,
     #[serde(skip_serializing_if = "Option::is_none")]
     index: Option<u32>,
@@ -286,6 +288,7 @@ fn routine<'r>(id: RoutineId, report: &'r Report, pages: &'r dyn Pages) -> Routi
         page: pages.routine(id),
         metrics: Metrics(&routine.metrics),
         kind_is_guessed: routine.kernel_evidence() == Some(KernelEvidence::NobodyCallsIt),
+        identical_code: report.changes.as_ref().and_then(|it| it.has_identical_code(id)),
         arguments: (!routine.arguments().is_empty()).then(|| arguments.collect()),
         index: routine.wasm().map(|wasm| wasm.index),
         hints: (routine.kind() == Kind::Wasm).then(|| hints.collect()),

@@ -77,6 +77,8 @@ pub struct Gpu {
     pub arguments: Vec<Argument>,
     /// The SYCL kernel that this one wraps to round its range up. They share a page.
     pub rounds: Option<Identity>,
+    /// Of its machine code, if a binary was read.
+    pub digest: Option<u64>,
 }
 
 /// A function's own floating-point work.
@@ -148,6 +150,7 @@ impl Gpu {
             arithmetic: None,
             arguments: Vec::new(),
             rounds: None,
+            digest: None,
         }
     }
 
@@ -160,6 +163,7 @@ impl Gpu {
         self.finality =
             std::cmp::max_by_key(self.finality, other.finality, |finality| finality.rank());
         self.evidence = KernelEvidence::strongest([self.evidence, other.evidence]);
+        self.digest = self.digest.or(other.digest);
         self.info_name = self.info_name.or(other.info_name);
         let new: Vec<_> =
             other.unknown.into_iter().filter(|name| !self.unknown.contains(name)).collect();

@@ -9,6 +9,8 @@ pub struct MachineFunction {
     /// The path of the executable or library that holds it.
     pub binary: Ustr,
     pub symbol: Ustr,
+    /// Equal only for code that is identical but for addresses. An old snapshot has none.
+    pub digest: Option<u64>,
     /// In the order of their addresses.
     pub instructions: Vec<Instruction>,
     /// Each distinct chain of inlined calls once. The first is empty.

@@ -225,3 +225,25 @@ fn each_of_several_workloads_is_compared_by_itself() {
     assert_eq!([&costs[0]["routine"], &costs[0]["cause"]], ["median", "work"]);
     assert!(costs.as_array().unwrap().iter().all(|cost| cost["workload"] == "second"), "{costs:#}");
 }
+
+#[test]
+#[ignore = "needs clang-22, GCC and valgrind"]
+fn code_that_a_link_only_moved_is_identical() {
+    for pair in COMPILERS.map(|compiler| Pair::new(compiler, PROGRAM)) {
+        let is_identical = |edit: (&str, &str)| {
+            pair.measure(&[edit], "--baseline ../base");
+            let export = pair.project.export(&["--baseline", "../base"]);
+            // GCC runs a clone, and keeps the original too.
+            let copies = export.matching("routines", json!({ "name": "blur" }));
+            let ran = copies.iter().find(|it| it["identical_code"].is_boolean()).unwrap();
+            let said = pair.project.select(ran["page"].as_str().unwrap(), "#changes").concat();
+            let exported = &ran["identical_code"];
+            assert_eq!(*exported, said.contains("machine code is identical"), "{said}");
+            *exported == true
+        };
+        let moved = "float more(float x) { return x * 3.5f + puts(\"more\"); }\n#define N";
+        assert!(is_identical(("#define N", moved)), "{}", pair.compiler);
+        assert!(!is_identical(("0.25f", "0.125f")), "{}", pair.compiler);
+        assert!(!is_identical(("in[i - 1] +", "in[i - 1] -")), "{}", pair.compiler);
+    }
+}

@@ -83,7 +83,10 @@ mod with_compilers {
 
     fn built(commands: &str) -> Value {
         let project = Project::new();
-        project.write("a.c", "int f(int *a) { return a[0] / a[1]; }");
+        project.write(
+            "a.c",
+            "static int g(int *a) { return *a; }\nint f(int *a) { return g(a) / a[1]; }",
+        );
         project.write("src/main.rs", "fn main() { println!(\"{}\", std::env::args().count()) }");
         project.write("Cargo.toml", "[package]\nname = 'a'\n[profile.release]\npanic = 'abort'");
         let output = shell(&project, &format!("unset CARGO_TARGET_DIR RUSTFLAGS\n{commands}"), &[]);
@@ -99,7 +102,7 @@ mod with_compilers {
         for (command, name, expected) in [
             (format!("clang-22 {flags}"), "clang 22.", &of_c),
             (format!("gcc {flags}"), "GCC 1", &of_c),
-            ("clang-22 -flto -c a.c -O1".to_owned(), "clang 22.", &json!(["-flto", "-O1"])),
+            ("clang-22 -flto -c a.c -O1".to_owned(), "clang 22.", &json!(["-flto=full", "-O1"])),
             (
                 "cargo build --release".to_owned(),
                 "rustc 1.",

@@ -368,3 +368,28 @@ nvlink info    : used 24 registers, used 1 barriers, 0 stack, {shared} bytes sme
     assert_eq!(figures.collect_vec(), [[Some(12_000), None]; 3]);
     assert_eq!(export.matching("findings", json!({ "rule": "unbounded-stack" })).len(), 1);
 }
+
+#[test]
+#[ignore = "needs nvcc, clang-22 and lld"]
+fn only_the_kernel_that_was_edited_has_other_machine_code() {
+    let nvidia = format!("{NVCC} -arch=sm_80 -cubin kernels.cu");
+    let amd = format!("{HIP} -c kernels.hip");
+    for (build, source, (old, new), edited, untouched) in [
+        (nvidia, "kernels.cu", ("given[5]", "given[6]"), "dynamic", "tile"),
+        (amd, "kernels.hip", ("tile[3]", "tile[4]"), "blur", "tiled"),
+    ] {
+        let project = sources();
+        succeed(&project, &format!("{build}; perfsite build -q -o ../base"));
+        project.write(source, format!("\n\n{}", project.read(source).replace(old, new)));
+        succeed(&project, &format!("{build}; perfsite build -q --baseline ../base"));
+
+        let export = project.export(&["--baseline", "../base"]);
+        let other = export.matching("routines", json!({ "identical_code": false }));
+        assert_eq!(other.iter().map(|it| &it["name"]).dedup().collect_vec(), [edited]);
+        let listed = project.select("changes.html", "#machine-code tbody a");
+        assert_eq!(listed.iter().dedup().collect_vec(), [edited]);
+        let page = export.matching("routines", json!({ "name": untouched }))[0]["page"].as_str();
+        let said = project.select(page.unwrap(), "#changes").concat();
+        assert_contains(said, "machine code is identical");
+    }
+}

@@ -175,7 +175,7 @@ fn a_librarys_calls_are_the_same_on_whichever_line_samples_put_them() {
         Recording::new()
             .with(method(1, "sum"))
             .with(method(2, "+"))
-            .with(json!({ "t": "frame", "id": 30, "name": "sum", "file": "array.jl", "line": 1, "method": 1 }))
+            .with(json!({ "t": "frame", "id": 30, "name": "sum", "file": "./array.jl", "line": 1, "method": 1 }))
             .with(json!({ "t": "call", "site": [30], "callee": 2, "count": exact(count) }))
             .counter("dispatch.calls", "count", count)
     };

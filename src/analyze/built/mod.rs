@@ -5,6 +5,8 @@ mod join;
 mod routines;
 mod sites;
 
+use std::collections::BTreeSet;
+
 use foldhash::HashMap;
 use itertools::Itertools;
 use rayon::prelude::*;
@@ -139,6 +141,12 @@ impl Built {
     /// Indices into `functions`. A clone or a cold part is a further function of its routine.
     pub fn functions_of(&self, routine: RoutineId) -> &[usize] {
         self.functions_of.get(&routine).map_or(&[], Vec::as_slice)
+    }
+
+    /// One digest for all the machine code of a routine that was read.
+    pub fn digest_of(&self, routine: RoutineId) -> Option<u64> {
+        let parts = self.functions_of(routine).iter().map(|it| self.functions[*it].code.digest);
+        parts.collect::<Option<BTreeSet<u64>>>()?.into_iter().reduce(u64::wrapping_add)
     }
 
     /// Indices into `loops`.

@@ -147,6 +147,32 @@ impl Changes {
         self.pairs.bodies.partner(Side::Before, index).map(RoutineId)
     }
 
+    /// Whether a routine's machine code is the baseline's, but for addresses. `None` unless both
+    /// builds read it from a binary.
+    pub fn has_identical_code(&self, id: RoutineId) -> Option<bool> {
+        let now = self.after.routines.get(id.0)?.digest?;
+        let earlier = self.pairs.bodies.partner(Side::After, id.0)?;
+        Some(self.before.routines[earlier].digest? == now)
+    }
+
+    /// The routines whose machine code is identical, or those whose code is not.
+    pub fn with_identical_code(&self, is_identical: bool) -> Vec<RoutineId> {
+        let all = (0..self.after.routines.len()).map(RoutineId);
+        all.filter(|id| self.has_identical_code(*id) == Some(is_identical)).collect()
+    }
+
+    /// `None` if the builds have read the machine code of no routine in common.
+    pub fn identical_in_brief(&self) -> Option<String> {
+        let [same, other] = [true, false].map(|it| self.with_identical_code(it).len());
+        let (all, same) = (same + other, thousands(same as u64));
+        (all > 0).then(|| {
+            format!(
+                "Machine code is identical in {same} of {} whose code both builds read",
+                counted(all, "routine")
+            )
+        })
+    }
+
     pub fn can_compare_figures(&self, owner: Owner) -> bool {
         !self.not_comparable.contains(&owner)
     }

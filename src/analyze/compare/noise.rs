@@ -1,8 +1,10 @@
 //! How far two measurements of the same code may be apart.
 
-use super::profiles::STANDARD_ERRORS;
 use crate::model::{Amount, Measure, Quality};
 
+/// A comparison looks at hundreds of sampled numbers. At two standard errors, one in twenty
+/// would change by chance.
+pub const STANDARD_ERRORS: f64 = 3.0;
 /// A time never repeats, however well it was sampled, since the machine has other work.
 const TIME_SHARE: f64 = 0.25;
 const TIME_NANOSECONDS: f64 = 20e6;

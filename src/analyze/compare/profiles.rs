@@ -10,6 +10,7 @@ use itertools::Itertools;
 use ustr::Ustr;
 
 use super::identity::path_end::path_end;
+use super::noise::STANDARD_ERRORS;
 use super::pairing::Matcher;
 use super::side::{Both, Side};
 use crate::analyze::summary::{CostSummary, LoopShare, Summary};
@@ -20,9 +21,6 @@ use crate::model::{
 use crate::support::limits;
 use crate::support::text::{clip, compact, thousands};
 
-/// A comparison looks at hundreds of sampled numbers. At two standard errors, one in twenty
-/// would change by chance.
-pub const STANDARD_ERRORS: f64 = 3.0;
 /// More samples than this make a share no surer, since it also varies from run to run.
 const USEFUL_SAMPLES: f64 = 2_500.0;
 /// Two runs of one program can differ by a third in how they divide their time, whatever the samples.
@@ -240,6 +238,8 @@ impl<'c> Profiles<'c> {
             let tone =
                 match self.growth(Both::of(|it| if it == side { frame.share } else { there })) {
                     0.0 => Tone::Group,
+                    // The whole of a sampled run also grows on a slower machine.
+                    _ if frame.caller.is_none() && !costs.is_exact() => Tone::Group,
                     by if by > 0.0 => Tone::Grown,
                     _ => Tone::Shrunk,
                 };

@@ -14,6 +14,7 @@ const RULE: &str = "a-new-rule";
 fn build(routines: &[(&str, u64, &[u32])]) -> Summary {
     let place = |line| Some(Place { file: "a.c".into(), line, column: 1 });
     let mut summary = Summary {
+        workloads: Vec::new(),
         commit: None,
         rules: [(RULE, 1)].into_iter().collect(),
         readers: [("format", 1)].into_iter().collect(),
@@ -51,6 +52,7 @@ fn build(routines: &[(&str, u64, &[u32])]) -> Summary {
             may_hold_an_unoptimized_loop: false,
             vectorizer: None,
             objects: Vec::new(),
+            digest: None,
             ir: Vec::new(),
         });
         summary.findings.extend(lines.iter().map(|line| FindingEntry {

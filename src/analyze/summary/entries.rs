@@ -65,6 +65,8 @@ pub struct RoutineEntry {
     pub vectorizer: Option<Vectorizer>,
     /// The types of the mutable objects that a method allocates.
     pub objects: Vec<Ustr>,
+    /// Of its machine code, if a binary was read.
+    pub digest: Option<u64>,
     pub ir: Vec<TypedIr>,
 }
 

@@ -168,6 +168,7 @@ fn routine_entry(id: RoutineId, optimization: Optimization, evidence: Evidence) 
         may_hold_an_unoptimized_loop: optimization::may_hold_an_unoptimized_loop(routine),
         vectorizer: optimization::vectorizer(routine),
         objects: objects.unique().collect(),
+        digest: routine.gpu().map_or_else(|| evidence.built.digest_of(id), |gpu| gpu.digest),
         ir: method.map_or(Vec::new(), |method| method.ir.clone()),
     }
 }

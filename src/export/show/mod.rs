@@ -157,6 +157,13 @@ impl Page<'_> {
             self.lines.push(format!("  {}{}", variant.unwrap_or_default(), figures.format(" · ")));
         }
 
+        let is_identical = |id: &RoutineId| report.changes.as_ref()?.has_identical_code(*id);
+        if copies.iter().all(|id| is_identical(id) == Some(true)) {
+            self.lines.push(
+                "  Its machine code is identical to the baseline's, but for addresses.".to_owned(),
+            );
+        }
+
         let name = ledger::name_of(first.identity.symbol);
         self.changed_costs(|cost| {
             cost.routines.iter().any(|id| copies.contains(id))

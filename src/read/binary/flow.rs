@@ -137,6 +137,7 @@ mod tests {
     /// The depth of each instruction, whose address is its index.
     fn depths(flows: Vec<Flow>) -> Vec<usize> {
         let decoded = |(flow, address)| Decoded {
+            shape: None,
             address,
             flow,
             is_vector: false,

@@ -8,7 +8,7 @@ use super::debug::{DebugFile, Lines, Moved, NO_LINES};
 use super::decoded::{Decoded, Extras, Flow};
 use super::failures::Failure;
 use super::program::{Program, Symbol};
-use super::{arm, flow, x86};
+use super::{arm, digest, flow, x86};
 use crate::discover::Origin;
 use crate::model::{Chain, CodeFrame, Instruction, MachineFunction, OrderedSet, Role};
 use crate::support::limits;
@@ -159,6 +159,7 @@ impl Reading<'_> {
         Some(MachineFunction {
             binary,
             symbol: symbol.name,
+            digest: Some(digest::of(symbol, bytes, self.program)),
             instructions,
             chains,
             loops: loops.outer,

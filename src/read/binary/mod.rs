@@ -6,6 +6,7 @@
 mod arm;
 mod debug;
 mod decoded;
+mod digest;
 mod failures;
 mod flow;
 mod function;

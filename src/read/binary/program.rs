@@ -191,6 +191,10 @@ impl<'b> Program<'b> {
             .map(|symbol| symbol.name)
     }
 
+    pub fn is_slot(&self, address: u64) -> bool {
+        self.slots.contains_key(&address)
+    }
+
     /// The function that a call through a slot of the global offset table reaches.
     pub fn function_in_slot(&self, slot: u64) -> Option<Ustr> {
         match self.slots.get(&slot)? {

@@ -90,7 +90,7 @@ fn formatter() -> GasFormatter {
 }
 
 /// A call of another library's function goes to a stub, which jumps through a slot.
-fn callee(target: u64, program: &Program) -> Option<Ustr> {
+pub fn callee(target: u64, program: &Program) -> Option<Ustr> {
     program.function_starting_at(target).or_else(|| {
         let mut stub =
             Decoder::with_ip(64, program.bytes_from(target), target, DecoderOptions::NONE)

@@ -100,6 +100,9 @@ pub fn write(site: &Site) -> Result<()> {
     let earlier = |indices: &[usize]| {
         indices.iter().map(|&index| (None, &changes.before.routines[index])).collect()
     };
+    let now = |ids: &[RoutineId]| {
+        ids.iter().map(|id| (Some(*id), &changes.after.routines[id.0])).collect()
+    };
     let context = context! {
         title => "Changes",
         summary => changes.headline(),
@@ -112,7 +115,9 @@ pub fn write(site: &Site) -> Result<()> {
         is_sampled => changes.after.costs.as_ref().is_some_and(|costs| !costs.is_exact()),
         charts => charts.iter().collect::<Html>(),
         all_figures => has_more_figures.then(|| context! { page => all_figures.as_str(), count => thousands(changes.figures.len() as u64) }),
-        added => routines("added routine", changes.added.iter().map(|id| (Some(*id), &changes.after.routines[id.0])).collect()),
+        added => routines("added routine", now(&changes.added)),
+        identical => changes.identical_in_brief(),
+        other_code => routines("routine", now(&changes.with_identical_code(false))),
         removed => routines("removed routine", earlier(&changes.removed)),
         absent => routines("routine", earlier(&changes.absent)),
     };
@@ -207,14 +212,16 @@ pub fn of_owners(page: &Page, owners: &[Owner], overflow: &mut Overflow) -> Opti
     let left_out = left_out.map(|entry| format!("{}.", entry.message()).replace('`', ""));
     let held = owners.iter().filter_map(|owner| owner.routine()).collect_vec();
     let costs = cost_changes::of_routines(page, changes, &held);
-    (is_new || !costs.is_empty() || left_out.is_some() || ir.is_some() || !figures.is_empty() || !fixed.is_empty()).then(|| {
+    let is_identical = !routines.is_empty()
+        && routines.iter().all(|id| changes.has_identical_code(*id) == Some(true));
+    (is_new || is_identical || !costs.is_empty() || left_out.is_some() || ir.is_some() || !figures.is_empty() || !fixed.is_empty()).then(|| {
         let mut show = |all: &[TypedIr], label: &str| -> Html {
             let each = all.iter().enumerate().map(|(index, ir)| rows::typed_ir(page, &without_places(ir), label, index == 0, overflow));
             each.collect_vec().iter().collect()
         };
         let ir = ir.map(|[before, after]| context! { before => show(before, "Before"), after => show(after, "Now") });
         context! {
-            is_new, ir,
+            is_new, is_identical, ir,
             costs => overflow.table("place", &[], &costs, ON_OVERVIEW),
             left_out => left_out.as_deref().map(|it| clip(it, limits::MESSAGE_CHARS).into_owned()),
             fixed => overflow.table("fixed finding", &[], &fixed, WITH_EXCERPT),

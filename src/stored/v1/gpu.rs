@@ -18,6 +18,8 @@ pub struct Gpu {
     rounds: Option<Identity>,
     #[serde(skip_serializing_if = "Option::is_none")]
     finality: Option<Finality>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    digest: Option<u64>,
 }
 
 impl Gpu {
@@ -25,6 +27,7 @@ impl Gpu {
         Gpu {
             evidence: Stored::store(&gpu.evidence),
             info_name: gpu.info_name,
+            digest: gpu.digest,
             unknown: Stored::store(&gpu.unknown),
             arithmetic: Stored::store(&gpu.arithmetic),
             arguments: Stored::store(&gpu.arguments),
@@ -40,6 +43,7 @@ impl Gpu {
             target,
             evidence: self.evidence.restore(context),
             info_name: self.info_name,
+            digest: self.digest,
             unknown: self.unknown.restore(context),
             arithmetic: self.arithmetic.restore(context),
             arguments: self.arguments.restore(context),

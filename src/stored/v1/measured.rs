@@ -15,6 +15,8 @@ stored_struct!(Function for model::MachineFunction {
     loops: Vec<Option<u32>>,
     #[serde(default)]
     headers: Vec<u64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    digest: Option<u64>,
 });
 
 stored_struct!(Instruction for model::Instruction {

@@ -41,6 +41,7 @@ stored_struct!(Routine for summary::RoutineEntry {
     #[serde(default)] may_hold_an_unoptimized_loop: bool,
     vectorizer: Option<Vectorizer>,
     #[serde(default)] objects: Vec<Ustr>,
+    #[serde(skip_serializing_if = "Option::is_none")] digest: Option<u64>,
     #[serde(default)] ir: Vec<TypedIr>,
 });
 

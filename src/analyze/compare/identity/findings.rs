@@ -30,7 +30,7 @@ pub fn pair(builds: Both<&Summary>, known: &Known) -> Pairing {
     matcher.by(Finding::in_the_same_loop);
     // A finding about a loop pairs only through its loop, so the later passes skip it.
     matcher.leave_out(|finding| finding.in_loop.is_some());
-    matcher.by(Finding::unmoved);
+    matcher.by_if(Finding::unmoved, may_be_one);
     // Samples decide which types a Julia finding names and how severe it is, so its size comes first.
     matcher.by_if(Finding::on_another_line, are_of_one_size);
     matcher.by_if(|it| Some((it.on_its_line_of_a_run()?, it.routine)), are_of_one_size);
@@ -51,15 +51,16 @@ fn are_of_one_size(before: &Finding, after: &Finding) -> bool {
 /// A few samples on one line are not what became of a large finding on another.
 fn may_be_one(before: &Finding, after: &Finding) -> bool {
     let has_faint = [before, after].iter().any(|it| it.estimate.is_some_and(Estimate::is_faint));
-    !has_faint || before.lines_in == after.lines_in || are_of_one_size(before, after)
+    let line = |it: &Finding| it.lines_in.or(it.entry.place.map(|place| place.line));
+    !has_faint || line(before) == line(after) || are_of_one_size(before, after)
 }
 
 /// Inlining gives a piece of source to another routine. And a finding in shared code names one of the
 /// routines that hold it, which may be another one next time.
 fn may_have_moved(before: &Finding, after: &Finding) -> bool {
     let shares_a_holder = before.holders.iter().any(|holder| after.holders.contains(holder));
-    rules::comparing(&after.entry.rule).follows_source
-        || shares_a_holder && before.entry.severity == after.entry.severity
+    let is_alike = before.entry.severity == after.entry.severity && may_be_one(before, after);
+    rules::comparing(&after.entry.rule).follows_source || shares_a_holder && is_alike
 }
 
 /// A finding, with what the passes compare.

@@ -1,9 +1,11 @@
 //! An AMD code object: an ELF file whose note describes its kernels in MessagePack.
 
+use foldhash::HashMap;
 use gimli::{EndianSlice, LittleEndian};
 use object::{Object, ObjectKind, ObjectSection, ObjectSymbol};
 use serde::Deserialize;
 use ustr::Ustr;
+use xxhash_rust::xxh3::xxh3_64;
 
 use super::Reading;
 use super::code_map::{CodeMap, Stretch};
@@ -60,11 +62,8 @@ pub fn is_start(bytes: &[u8]) -> bool {
 
 pub fn read(bytes: &[u8], reading: &Reading) -> Result<Vec<Routine>, Flaw> {
     let file = Elf::parse(bytes).map_err(|_| Flaw::Damaged)?;
-    let sizes = file
-        .symbols()
-        .chain(file.dynamic_symbols())
-        .filter_map(|it| Some((it.name().ok()?, (it.address(), it.size()))));
-    let sizes: foldhash::HashMap<_, _> = sizes.collect();
+    let symbols = file.symbols().chain(file.dynamic_symbols());
+    let symbols: HashMap<_, _> = symbols.filter_map(|it| Some((it.name().ok()?, it))).collect();
     let lines = lines(&file);
     let mut routines = Vec::new();
     for note in notes(&file, bytes)? {
@@ -72,9 +71,11 @@ pub fn read(bytes: &[u8], reading: &Reading) -> Result<Vec<Routine>, Flaw> {
             rmp_serde::from_slice(note).map_err(|_| Flaw::UnknownLayout)?;
         let target = Ustr::from(&target[target.find("gfx").ok_or(Flaw::UnknownLayout)?..]);
         for kernel in kernels {
-            let mut routine = reading.routine(&kernel.name, target, true);
+            let symbol = symbols.get(kernel.name.as_str());
+            let digest = symbol.and_then(|symbol| code_of(symbol, &file)).map(xxh3_64);
+            let mut routine = reading.routine(&kernel.name, target, true, digest);
             kernel.set_figures(&mut routine);
-            if let Some(&(address, size)) = sizes.get(kernel.name.as_str()) {
+            if let Some((address, size)) = symbol.map(|it| (it.address(), it.size())) {
                 let map = lines
                     .as_ref()
                     .and_then(|lines| code_map(lines, address, size, reading))
@@ -89,6 +90,11 @@ pub fn read(bytes: &[u8], reading: &Reading) -> Result<Vec<Routine>, Flaw> {
         }
     }
     Ok(routines)
+}
+
+fn code_of<'b>(symbol: &impl ObjectSymbol<'b>, file: &Elf<'b>) -> Option<&'b [u8]> {
+    let section = file.section_by_index(symbol.section_index()?).ok()?;
+    section.data_range(symbol.address(), symbol.size()).ok()?.filter(|code| !code.is_empty())
 }
 
 /// A link of several parts leaves a note for each.

@@ -5,8 +5,9 @@ use std::ops::Range;
 use foldhash::HashMap;
 use itertools::Itertools;
 use object::read::elf::{ElfSection64, ElfSymbol64};
-use object::{LittleEndian, Object, ObjectSection, ObjectSymbol, SymbolKind};
+use object::{LittleEndian, Object, ObjectSection, ObjectSymbol, RelocationTarget, SymbolKind};
 use ustr::Ustr;
+use xxhash_rust::xxh3::Xxh3;
 
 use super::code_map::CodeMap;
 use super::cubin_info::{self as info, Attributes};
@@ -82,7 +83,7 @@ pub fn read(bytes: &[u8], suffix: Option<&str>, reading: &Reading) -> Result<Vec
     let routines = outer.iter().map(|symbol| {
         let name = symbol.name().map_err(|_| Flaw::Damaged)?;
         let is_kernel = symbol.elf_symbol().st_other.0 & IS_KERNEL != 0;
-        let mut routine = reading.routine(name, target, is_kernel);
+        let mut routine = reading.routine(name, target, is_kernel, cubin.digest(name, &file));
         let mut map = maps.remove(&symbol.index().0).unwrap_or_default();
         name_callees(&mut map, inner.get(&symbol.section_index()).map_or(&[], Vec::as_slice));
         cubin.describe(&mut routine, name, symbol.index().0 as u64, &map, reading)?;
@@ -115,6 +116,24 @@ impl Cubin<'_, '_> {
             .transpose()
             .map_err(|_| Flaw::Damaged)?;
         Attributes::parse(bytes.unwrap_or_default())
+    }
+
+    /// Of a function's instructions, of the symbols that they refer to, and of the constants that
+    /// the compiler has put in a bank of the function's own.
+    fn digest(&self, name: &str, file: &Elf) -> Option<u64> {
+        let code = self.sections.get(format!(".text.{name}").as_str())?;
+        let mut hasher = Xxh3::new();
+        hasher.update(code.data().ok()?);
+        for (offset, relocation) in code.relocations() {
+            if let RelocationTarget::Symbol(index) = relocation.target() {
+                hasher.update(&offset.to_le_bytes());
+                hasher.update(file.symbol_by_index(index).ok()?.name_bytes().ok()?);
+            }
+        }
+        if let Some(constants) = self.sections.get(format!(".nv.constant2.{name}").as_str()) {
+            hasher.update(constants.data().ok()?);
+        }
+        Some(hasher.digest())
     }
 
     /// Before sm_70 an instruction has 8 bytes, and every fourth is a control word.

@@ -63,10 +63,11 @@ struct Reading<'r> {
 }
 
 impl Reading<'_> {
-    fn routine(&self, symbol: &str, target: Ustr, is_kernel: bool) -> Routine {
+    fn routine(&self, symbol: &str, target: Ustr, is_kernel: bool, digest: Option<u64>) -> Routine {
         let gpu = Gpu {
             evidence: is_kernel.then_some(KernelEvidence::Binary),
             finality: self.finality,
+            digest,
             ..Gpu::on(target)
         };
         let symbol = self.origin.private().hide(symbol);
