@@ -2,6 +2,7 @@
 
 use std::sync::LazyLock;
 
+use itertools::Itertools;
 use regex::Regex;
 
 use super::symbols;
@@ -50,7 +51,9 @@ pub fn plain(name: &str) -> String {
         _ => name,
     };
     let start = last_outside_brackets(name.split("operator").next().unwrap_or(name), ' ');
-    name[start.map_or(0, |space| space + 1)..].replace(' ', "")
+    // The spaces of Rust's `<T as Trait>` are the same in every spelling.
+    let sides = name[start.map_or(0, |space| space + 1)..].split(" as ");
+    sides.map(|side| side.replace(' ', "")).join(" as ")
 }
 
 fn last_outside_brackets(name: &str, wanted: char) -> Option<usize> {
@@ -99,6 +102,7 @@ mod tests {
             assert_eq!(bare(symbol), bare(spelled), "{spelled}");
         }
         assert_ne!(bare("a::operator<"), bare("a::operator<<"));
+        assert_eq!(bare("<a<u8, u8> as b>::next"), "<a as b>::next");
         assert_ne!(bare("<a as b>::next"), bare("<c as b>::next"));
     }
 

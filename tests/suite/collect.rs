@@ -264,14 +264,16 @@ fn cargo_makes_the_same_functions_with_each_kind_of_lto_and_their_loops_have_ver
     // The hash in a symbol differs between any two profiles.
     let functions = "llvm-nm-22 -SC target/release/sums | grep -i ' t ' | cut -c18-33,36- |
         sed -E 's/::h[0-9a-f]{16}.*//; s/ ?\\(?\\.(llvm\\.)?[0-9]+\\)?$//' | sort";
-    for lto in ["false", "thin", "fat"] {
+    let in_target = "target/release/sums";
+    for (lto, program) in [("false", in_target), ("thin", in_target), ("fat", "./copied")] {
         let project = workspace();
         let commands = format!(
             "export CARGO_PROFILE_RELEASE_LTO={lto}; functions() {{ {functions}; }}
             CARGO_PROFILE_RELEASE_DEBUG=1 cargo build --release; functions > plain
             perfsite collect -- cargo build --release; functions | diff plain -
             if readelf -S target/release/sums | grep debug_line; then exit 1; fi
-            valgrind -q --tool=callgrind --dump-instr=yes --callgrind-out-file=../run target/release/sums"
+            cp target/release/sums copied
+            valgrind -q --tool=callgrind --dump-instr=yes --callgrind-out-file=../run {program}"
         );
         succeed(&project, "cc", &commands);
         let export = project.export(&["--strict", "--profile", "../run"]);

@@ -197,6 +197,7 @@ fn only_an_idle_machine_of_one_kind_is_called_slower() {
             "inconclusive",
             "machines differ",
         ),
+        ([700, 705, 710], json!({ "machine": 1, "load": 0.0 }), true, "inconclusive", "confirms"),
         ([500, 505, 510], json!({}), true, "inconclusive", "not known"),
         (
             [500, 505, 510],
@@ -216,6 +217,35 @@ fn only_an_idle_machine_of_one_kind_is_called_slower() {
         assert_eq!([&time["metric"], &time["outcome"]], ["cpu_ns", outcome], "{time}");
         assert_contains(message(time), words);
         assert_eq!(check(&project, &[]).0, 0);
+    }
+}
+
+#[test]
+fn a_smaller_change_of_time_needs_the_instructions_to_agree() {
+    for (times, outcome) in [([700, 705, 710], "slower"), ([1400, 1405, 1410], "inconclusive")] {
+        let project = against(|workload| {
+            run_less(workload, "look_up", 0.25);
+            workload["timings"] = timings(times);
+        });
+        assert_eq!(changes(&project)["workloads"][1]["outcome"], outcome);
+    }
+}
+
+#[test]
+fn a_loop_with_the_same_iterations_is_not_said_to_run_more_often() {
+    for (more_moves, cause) in [(0, "work"), (1, "other")] {
+        let project = against(|workload| {
+            let blocks = workload["ledger"]["blocks"].clone();
+            run_less(workload, "look_up", 0.8);
+            let edited = workload["ledger"]["blocks"].as_array_mut().unwrap();
+            for (block, earlier) in edited.iter_mut().zip(blocks.as_array().unwrap()) {
+                block["runs"] = earlier["runs"].clone();
+                block["size"] = (earlier["size"].as_u64().unwrap() + more_moves).into();
+            }
+        });
+        let cost = changes(&project)["costs"][0].take();
+        assert_eq!(cost["cause"], cause);
+        assert!(!message(&cost).contains("more often"), "{cost}");
     }
 }
 

@@ -265,6 +265,18 @@ fn a_flag_that_stops_gccs_vectorizer_fails() {
 }
 
 #[test]
+#[ignore = "needs gcc"]
+fn a_loop_that_the_vectorizer_now_looks_at_is_not_newly_scalar() {
+    let project = built("gcc", &source());
+    compile(&project, "gcc", "a", "-O2 -fno-tree-vectorize");
+    assert_eq!(project.run(&["build", "-o", "../base"]).status, 0);
+    compile(&project, "gcc", "a", "-O2");
+    let export = project.export(&["--baseline", "../base"]);
+    let found = export.one("findings", json!({ "rule": "loop-not-vectorized", "routine": "add" }));
+    assert_eq!((&found["change"], verdict(&project, &[]).0), (&Value::Null, 0));
+}
+
+#[test]
 #[ignore = "needs gcc and clang-22"]
 fn stale_or_emptied_records_fail() {
     for compiler in COMPILERS {

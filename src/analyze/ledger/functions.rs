@@ -19,6 +19,8 @@ pub struct Functions<'p> {
     /// The answers so far, by what the debug information says: a name, a file and a line.
     known: HashMap<(Ustr, Ustr, u32), usize>,
     names: HashMap<Ustr, Ustr>,
+    /// By file and last name, those found that have more of a name than that.
+    qualified: HashMap<(Ustr, &'static str), BTreeSet<Ustr>>,
 }
 
 /// See [`SourceFunction::name`].
@@ -35,8 +37,8 @@ pub fn last_name(name: Ustr) -> &'static str {
 
 impl<'p> Functions<'p> {
     pub fn new(program: &'p Program) -> Self {
-        let (found, known, names) = Default::default();
-        Functions { program, found, known, names }
+        let (found, known, names, qualified) = Default::default();
+        Functions { program, found, known, names, qualified }
     }
 
     /// The function that has a line. `name` is its symbol, or with only line tables its last name.
@@ -47,12 +49,31 @@ impl<'p> Functions<'p> {
         let is_last_name = last_name(self.name_of(name)) == self.name_of(name).as_str();
         let declared = is_last_name.then(|| self.program.declared_above(name, place).next());
         let declared = declared.flatten();
-        let whole_name = self.name_of(declared.map_or(name, |(_, identity)| identity.symbol));
+        let whole_name = match declared {
+            Some((_, identity)) => self.name_of(identity.symbol),
+            None if is_last_name => self.found_around(name, place).unwrap_or(self.name_of(name)),
+            None => self.name_of(name),
+        };
+        if last_name(whole_name) != whole_name.as_str() {
+            self.qualified
+                .entry((place.file, last_name(whole_name)))
+                .or_default()
+                .insert(whole_name);
+        }
         let entry = self.found.entry((place.file, whole_name));
         let index = entry.index();
         entry.or_default().insert(place.line);
         self.known.insert((name, place.file, place.line), index);
         index
+    }
+
+    /// The whole name of a function that was seen already, and whose text holds this line too.
+    fn found_around(&self, last: Ustr, place: Place) -> Option<Ustr> {
+        let namesakes = self.qualified.get(&(place.file, last.as_str()))?;
+        let own = self.program.text_of(place.file)?.digest_around(place.line, &last)?.lines;
+        let is_here =
+            |name: &Ustr| self.found[&(place.file, *name)].range(own.clone()).next().is_some();
+        namesakes.iter().copied().find(is_here)
     }
 
     pub fn name_of(&mut self, symbol: Ustr) -> Ustr {

@@ -65,11 +65,16 @@ pub fn unstripped_name(stripped: &Path) -> Option<String> {
     Some(format!("{:016x}.{UNSTRIPPED}", digests::of_bytes(stripped)?))
 }
 
-/// Cargo puts a program in `target/PROFILE` or a little below, and `collect` keeps its copy in
-/// `target/PROFILE/perfsite/CRATE`.
+/// `collect` keeps its copy in `target/PROFILE/perfsite/CRATE`. The program is in `target/PROFILE` or a
+/// little below, unless the build has copied it elsewhere in the project.
 fn unstripped_places(path: &Path) -> Vec<PathBuf> {
-    let crates = path.ancestors().skip(1).flat_map(|it| files::entries(&it.join("perfsite")));
-    let crates: Vec<_> = crates.collect();
+    let mut crates = Vec::new();
+    for folder in path.ancestors().skip(1) {
+        let profiles = files::entries(&folder.join("target")).map(|it| it.path());
+        for profile in profiles.chain([folder.to_owned()]) {
+            crates.extend(files::entries(&profile.join("perfsite")));
+        }
+    }
     let Some(name) = crates.first().and_then(|_| unstripped_name(path)) else { return Vec::new() };
     crates.iter().map(|folder| folder.path().join(&name)).collect()
 }

@@ -18,6 +18,8 @@ const MOST: f64 = 0.5;
 const NEARLY_ALL: f64 = 0.8;
 /// A region with a smaller part of the change is not looked at.
 const NOTABLE_PART: f64 = 0.02;
+/// Two counts of calls or iterations are alike if they differ by less than this part.
+const AS_OFTEN: f64 = 0.002;
 /// The call itself, its arguments, and the registers that are saved around it.
 const BARE_CALL_INSTRUCTIONS: f64 = 25.0;
 /// Code works on vectors if this part of its instructions does.
@@ -101,7 +103,7 @@ impl<'e, 'l> Examination<'e, 'l> {
             Cause::Work
         } else if let Some(cause) = self.candidates().find_map(|regions| self.spills(&regions)) {
             cause
-        } else if is_edited || !self.is_in_both_sources(self.place.functions[0]) {
+        } else if is_edited || self.added_or_removed().is_some() {
             Cause::Source
         } else if let Some(flip) = flips.into_iter().find(|flip| self.is_the_only_difference(flip))
         {
@@ -166,7 +168,8 @@ impl<'e, 'l> Examination<'e, 'l> {
         let bytes = sum(own.iter().copied(), |it| it.vector_bytes);
         let uses_vectors = |side: Side| on_vectors[side] >= VECTOR_PART * executed[side];
         let is_in_a_loop = regions.iter().any(|it| self.ledgers.regions[*it].is_loop);
-        let may_explain = is_in_a_loop
+        // Outside loops, an edit explains other instructions better.
+        let may_explain = (is_in_a_loop || self.edited().next().is_none())
             && uses_vectors(cheap)
             && executed.growth() / self.growth >= MOST
             && executed.growth().abs() <= MOST_LANES * on_vectors[cheap];
@@ -265,23 +268,35 @@ impl<'e, 'l> Examination<'e, 'l> {
         main.filter(|library| part(library) >= MOST && !library.name.is_empty())
     }
 
+    /// Whether the lead region runs about as often as before.
+    pub fn runs_as_often(&self) -> bool {
+        let runs = self.ledgers.runs(self.lead());
+        runs.growth().abs() < AS_OFTEN * runs.before
+    }
+
     /// The instructions of each run of the lead region, if it runs about as often as before.
     pub fn instructions_per_run(&self) -> Option<Both<f64>> {
         let runs = self.ledgers.runs(self.lead());
         let executed = sum(self.own(&[self.lead()]), |it| it.executed);
-        let is_as_often = runs.growth().abs() < NOTABLE_PART * runs.before;
-        (is_as_often && executed.growth() / self.growth >= MOST)
+        (self.runs_as_often() && executed.growth() / self.growth >= MOST)
             .then(|| Both::of(|side| executed[side] / runs[side]))
     }
 
-    /// Whether both builds have the function, and only one run used it.
+    /// Whether both builds have the function, only one run used it, and it replaces no other.
     pub fn has_begun_or_ceased_to_run(&self) -> bool {
         let function = self.place.functions[0];
-        self.ledgers.functions[function].zip().is_none() && self.is_in_both_sources(function)
+        self.ledgers.functions[function].zip().is_none()
+            && self.growth.abs() >= NEARLY_ALL * self.place.executed()[self.costly]
+            && self.is_in_both_sources(function)
+    }
+
+    /// The first of the place's functions that only one build's source has.
+    pub fn added_or_removed(&self) -> Option<FunctionId> {
+        self.place.functions.iter().copied().find(|id| !self.is_in_both_sources(*id))
     }
 
     /// A function that did not run is in no ledger, but its build's records know of it.
-    pub fn is_in_both_sources(&self, function: FunctionId) -> bool {
+    fn is_in_both_sources(&self, function: FunctionId) -> bool {
         let name = last_name(self.ledgers.name(function));
         let is_it = |symbol: &Ustr| symbol.contains(name) && last_name(name_of(*symbol)) == name;
         Side::BOTH.into_iter().all(|side| {
@@ -292,11 +307,12 @@ impl<'e, 'l> Examination<'e, 'l> {
     }
 
     /// Whether the place is the callee, and has the same text, compiler and flags in both builds. Its
-    /// code then differs by what it knew of its caller's arguments.
+    /// code then differs by what it knew of its caller's arguments. A small change may be mere chance.
     fn is_the_only_difference(&self, flip: &Flip) -> bool {
         let function = self.place.functions[0];
         flip.callee == Callee::Users(function)
             && self.ledgers.has_same_text(function)
             && !self.has_other_tools
+            && self.growth.abs() >= (1.0 - NEARLY_ALL) * self.place.executed()[self.costly]
     }
 }

@@ -279,6 +279,13 @@ impl Examination<'_, '_> {
                     .words(format!(" {often}")),
                 askers::of_library(caller, sites, self.ledgers),
             ),
+            None if self.runs_as_often() => {
+                let way = if self.is_loss() { "longer" } else { "shorter" };
+                let words = format!(
+                    " is the same code and runs as often, but its data takes it through {way} branches"
+                );
+                return change.sentences.push(self.subject().words(words));
+            }
             None => (
                 self.subject().words(match (self.has_begun_or_ceased_to_run(), self.is_loss()) {
                     (true, true) => " now runs, and did not in the baseline".to_owned(),
@@ -313,14 +320,13 @@ impl Examination<'_, '_> {
 
     fn word_source(&self, change: &mut CostChange) {
         change.cause = CostCause::Source;
-        let function = self.place.functions[0];
-        if !self.is_in_both_sources(function) {
+        if let Some(function) = self.added_or_removed() {
             let how = if self.ledgers.functions[function].after.is_some() {
                 " is new"
             } else {
                 " is gone"
             };
-            change.sentences.push(Phrase::default().code(self.name()).words(how));
+            change.sentences.push(Phrase::default().code(self.ledgers.name(function)).words(how));
         }
         change.sentences.extend(self.edits());
         change.sentences.extend(self.detail());

@@ -40,8 +40,8 @@ pub struct Ledgers<'l> {
     /// For each function and each block of a ledger.
     ids: Both<Vec<FunctionId>>,
     region_ids: Both<Vec<RegionId>>,
-    /// The owner and the digest of each block, whether or not it ran.
-    code: Both<HashSet<(FunctionId, u32)>>,
+    /// The owner, the digest and the size of each block, whether or not it ran.
+    code: Both<HashSet<(FunctionId, u32, u32)>>,
 }
 
 impl<'l> Ledgers<'l> {
@@ -52,7 +52,7 @@ impl<'l> Ledgers<'l> {
             pair[side].iter().for_each(|index| ids[side][*index] = id);
         }
         let function = |side: Side, index: usize| &sides[side].functions[index];
-        let code = |side: Side, block: &Block| (ids[side][block.owner], block.digest);
+        let code = |side: Side, block: &Block| (ids[side][block.owner], block.digest, block.size);
         let mut ledgers = Ledgers {
             sides,
             functions: pairs
@@ -118,7 +118,7 @@ impl<'l> Ledgers<'l> {
 
     /// Whether the other build has the code of a block too.
     pub fn is_in_both(&self, side: Side, block: &Block) -> bool {
-        self.code[side.other()].contains(&(self.id(side, block.owner), block.digest))
+        self.code[side.other()].contains(&(self.id(side, block.owner), block.digest, block.size))
     }
 
     pub fn blocks(&self, region: RegionId, side: Side) -> impl Iterator<Item = &'l Block> {

@@ -86,12 +86,13 @@ impl WorkloadChange {
             .map(|(ledgers, totals)| costs::divide(ledgers, totals, builds, pairs));
         let is_same_code =
             division.as_ref().is_some_and(|it| it.changes.is_empty() && !it.has_edits);
+        let notable = instructions.filter(|totals| costs::is_notable(*totals));
         WorkloadChange {
             name: workloads.after.name,
             indices,
             instructions,
-            cpu_time: TimeChange::of(workloads, Timing::cpu_ns, is_same_code),
-            elapsed: TimeChange::of(workloads, |run| run.wall_ns, is_same_code),
+            cpu_time: TimeChange::of(workloads, Timing::cpu_ns, notable, is_same_code),
+            elapsed: TimeChange::of(workloads, |run| run.wall_ns, notable, is_same_code),
             peak_bytes: workloads
                 .map(|it| Timing::median(&it.timings, |run| run.peak_bytes) as f64),
             division,

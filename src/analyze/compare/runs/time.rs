@@ -11,6 +11,8 @@ const LEAST_DOUBT: f64 = 0.1;
 const LEAST_DOUBT_NS: f64 = 1e6;
 /// A machine is busy if other programs take this part of its time.
 const BUSY_LOAD: f64 = 0.2;
+/// Work that the system cannot see, such as another guest's on the same core, slows a program by less.
+const UNSEEN_LOAD_RATIO: f64 = 2.0;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum TimeVerdict {
@@ -22,6 +24,8 @@ pub enum TimeVerdict {
     Busy(Side),
     /// No function was edited, and the instructions did not change.
     SameCode,
+    /// The instructions did not change in the same way, and the time neither doubled nor halved.
+    Unconfirmed,
 }
 
 #[derive(Clone, Copy)]
@@ -33,9 +37,11 @@ pub struct TimeChange {
 }
 
 impl TimeChange {
+    /// `instructions` are given if they changed notably.
     pub fn of(
         workloads: Both<&WorkloadEntry>,
         time: fn(&Timing) -> u64,
+        instructions: Option<Both<f64>>,
         is_same_code: bool,
     ) -> Self {
         let medians = workloads.map(|it| Timing::median(&it.timings, time) as f64);
@@ -45,6 +51,9 @@ impl TimeChange {
             ((most - least) / 2.0).max(LEAST_DOUBT * medians[side]).max(LEAST_DOUBT_NS)
         });
         let machines = workloads.map(|it| it.conditions.machine.zip(it.conditions.load)).zip();
+        let is_confirmed = instructions.is_some_and(|it| it.growth() * medians.growth() > 0.0)
+            || medians.before.max(medians.after)
+                >= UNSEEN_LOAD_RATIO * medians.before.min(medians.after);
         let verdict = match machines {
             _ if medians.growth().abs() <= doubts.before + doubts.after => TimeVerdict::WithinDoubt,
             None => TimeVerdict::UnknownMachine,
@@ -55,6 +64,7 @@ impl TimeChange {
                 TimeVerdict::Busy(side)
             }
             _ if is_same_code => TimeVerdict::SameCode,
+            _ if !is_confirmed => TimeVerdict::Unconfirmed,
             _ if medians.growth() > 0.0 => TimeVerdict::Slower,
             _ => TimeVerdict::Faster,
         };
@@ -83,6 +93,9 @@ impl TimeChange {
                 "not judged, since the baseline's machine was busy".to_owned()
             }
             TimeVerdict::Busy(Side::After) => "not judged, since the machine was busy".to_owned(),
+            TimeVerdict::Unconfirmed => {
+                "not judged, since no count of instructions confirms it and a shared machine varies as much".to_owned()
+            }
             TimeVerdict::SameCode => {
                 "not judged, since the same code ran; the machine or the data's layout differs"
                     .to_owned()

@@ -12,8 +12,9 @@ use crate::analyze::copies::{self, Account, Copies, CopyCost, FindingCost, Found
 use crate::analyze::costs::CodeShare;
 use crate::analyze::loops::{Obstacle, Obstacles, SourceLoop};
 use crate::analyze::occurrence::{self, Occurrence};
+use crate::analyze::optimization::Vectorizer;
 use crate::analyze::refusal::{Callee, Refusal};
-use crate::analyze::rules::{Comparing, Find, Rule};
+use crate::analyze::rules::{Comparing, Find, OtherBuild, Rule};
 use crate::analyze::summary::FindingEntry;
 use crate::analyze::{Evidence, Program};
 use crate::model::{
@@ -33,10 +34,24 @@ pub const RULE: Rule = Rule {
         severity_is_an_estimate: true,
         reports_lost_vectors: true,
         follows_from,
+        is_unreported_in,
         ..Comparing::USUAL
     },
     ..Rule::USUAL
 };
+
+/// Where the vectorizer did not run, every loop is scalar without a word. GCC 11 does not run it at
+/// `-O2`, and its records do not show that, so a change of compiler has to.
+fn is_unreported_in(_: &FindingEntry, other: &OtherBuild) -> bool {
+    let has = |wanted| other.summary.routines.iter().any(|it| it.vectorizer == Some(wanted));
+    let compilers = [other.summary, other.own_summary]
+        .map(|build| build.inputs.iter().find_map(|input| input.compilation.compiler));
+    let has_other_compiler = matches!(compilers, [Some(one), Some(another)] if one != another);
+    match other.routine.and_then(|routine| routine.vectorizer) {
+        Some(vectorizer) => vectorizer == Vectorizer::Skipped,
+        None => !has(Vectorizer::Ran) && (has(Vectorizer::Skipped) || has_other_compiler),
+    }
+}
 
 /// With this many, or one that is harder than this, a loop is a note unless its records count it as hot.
 const MANY_OBSTACLES: usize = 3;
