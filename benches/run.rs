@@ -53,6 +53,13 @@ fn main() -> Result<()> {
     let with = ("`build` with the run", perfsite("build -o \"$0\""));
     compare(&[without, with.clone()], options.rounds, &sqlite, &site)?;
 
+    run(Command::new(PERFSITE).args(["build", "-o", "earlier"]).current_dir(&sqlite))?;
+    let compared = ("`build` with a baseline too", perfsite("build --baseline earlier -o \"$0\""));
+    compare(&[with.clone(), compared], options.rounds, &sqlite, &site)?;
+    let size = |file: &str| fs::metadata(sqlite.join(file)).map(|file| file.len() as f64);
+    let percent = 100.0 * size("earlier/baseline.perfsite")? / size("sqlite3.opt.yaml")?;
+    say(format_args!("The baseline's data is {percent:.2}% of the records"));
+
     let export = export(&sqlite)?;
     let hottest = &export["spots"][0];
     let routine = hottest["routine"].as_str().context("the run has no spot")?;

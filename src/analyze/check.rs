@@ -215,7 +215,11 @@ impl<'c> Check<'c> {
         let fixed = (!self.fixed.is_empty()).then(|| format!("{} fixed", self.fixed.len()));
         let verdict = if self.passed() { "Passed" } else { "Failed" };
         let outcome = [cost, findings, losses, budgets, fixed].into_iter().flatten().join(", ");
-        match left_out::tally(self.left_out.iter().filter(|entry| !entry.fails)) {
+        let code = left_out::tally(self.left_out.iter().filter(|entry| !entry.fails));
+        let unjudged = self.report.changes.as_ref().map_or(0, |it| it.workloads_not_compared());
+        let costs =
+            (unjudged > 0).then(|| format!("the cost of {}", counted(unjudged, "workload")));
+        match costs.into_iter().chain(code).reduce(|first, second| format!("{first}, {second}")) {
             Some(left_out) => format!("{verdict}: {outcome}; left out: {left_out}"),
             None => format!("{verdict}: {outcome}"),
         }

@@ -89,9 +89,8 @@ pub fn all(
             change: new.map(|(new, changes)| SinceBaseline {
                 lost: what_was_lost(new, row.finding, changes, evidence.program),
                 cause: new.cause.clone(),
-                excuse: (new.costs_no_more).then(|| {
-                    Phrase::new("Its code ran, and takes no more instructions than before")
-                }),
+                excuse: (new.costs_no_more)
+                    .then(|| Phrase::new("Its code ran, and added under 0.1% to the run")),
             }),
             tried,
             ..view

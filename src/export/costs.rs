@@ -98,7 +98,7 @@ pub fn places_as_json(costs: &[(&WorkloadChange, &CostChange)], changes: &Change
             "cause": cost.cause.name(),
             "message": cost.message(),
             "callee": cost.callee,
-            "asked_at": cost.asker.map(|(_, place)| json!({ "file": place.file, "line": place.line })),
+            "asked_at": cost.asker.filter(|(side, _)| *side == Side::After).map(|(_, place)| json!({ "file": place.file, "line": place.line })),
             "compiled_in": holders.unique().collect_vec(),
         })
     });

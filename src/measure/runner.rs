@@ -71,12 +71,17 @@ impl Runner {
     }
 
     /// Of the workload's words and its standard input, once it has run twice. It is the same in
-    /// another checkout, so folders are left out. So is the hash that Cargo gives a test or a bench.
+    /// another checkout, so absolute folders are left out, and the program's own. So is the hash that
+    /// Cargo gives a test or a bench.
     pub fn digest(&mut self) -> Result<u16> {
-        let unsteady = text::pattern(r"[^\s=:]*/|-[0-9a-f]{16}$");
+        let here = std::env::current_dir()?.join("");
+        let of_program = text::pattern(r"().*/|-[0-9a-f]{16}$");
+        let of_argument = text::pattern(r"(^|[\s=:])(?:\./|/[^\s=:]*/)");
         let mut hasher = Xxh3::new();
-        for word in &self.words {
-            hasher.update(unsteady.replace_all(&word.to_string_lossy(), "").as_bytes());
+        for (index, word) in self.words.iter().enumerate() {
+            let word = word.to_string_lossy().replace(&*here.to_string_lossy(), "./");
+            let unsteady = if index == 0 { &of_program } else { &of_argument };
+            hasher.update(unsteady.replace_all(&word, "$1").as_bytes());
             hasher.update(&[0]);
         }
         self.input.hash(&mut hasher).context("cannot use the standard input")?;

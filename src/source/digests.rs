@@ -8,6 +8,12 @@ use xxhash_rust::xxh3::Xxh3;
 use super::{SourceFile, with_descendants};
 
 const FUNCTIONS: [&str; 2] = ["function_definition", "function_item"];
+const CLOSURES: [&str; 2] = ["lambda_expression", "closure_expression"];
+/// How the compilers' names for a closure begin, without their paths.
+const CLOSURE_NAMES: [&str; 3] = ["operator()", "{closure", "{{closure"];
+/// The compiler gives the line of one of these to the functions that it writes for a type.
+const TYPES: [&str; 5] =
+    ["struct_specifier", "class_specifier", "struct_item", "enum_item", "attribute_item"];
 
 /// A function, or a stretch of the file where the parser found none.
 pub struct Digest {
@@ -16,19 +22,36 @@ pub struct Digest {
     pub value: u32,
 }
 
+fn lines_of(node: Node) -> RangeInclusive<u32> {
+    node.start_position().row as u32 + 1..=node.end_position().row as u32 + 1
+}
+
 impl SourceFile {
-    /// Of the outermost function around a line. That function is called `own_name`.
-    pub fn digest_around(&self, line: u32, own_name: &str) -> Option<Digest> {
-        let lines_of =
-            |node: Node| node.start_position().row as u32 + 1..=node.end_position().row as u32 + 1;
-        let piece = self.piece_at(self.line_range(line)?.start)?;
-        let inwards = std::iter::successors(Some(piece), |node| {
+    /// Whether a line defines a type and no function. Code of that line is the compiler's own, such as
+    /// a copy constructor or a derived trait.
+    pub fn defines_only_a_type(&self, line: u32) -> bool {
+        let has = |kinds: &[&str]| self.nodes_around(line).any(|node| kinds.contains(&node.kind()));
+        has(&TYPES) && !has(&FUNCTIONS)
+    }
+
+    /// The outermost first.
+    fn nodes_around(&self, line: u32) -> impl Iterator<Item = Node<'_>> {
+        let piece = self.line_range(line).and_then(|bytes| self.piece_at(bytes.start));
+        std::iter::successors(piece, move |node| {
             let mut cursor = node.walk();
             let around = node.children(&mut cursor).filter(|it| lines_of(*it).contains(&line));
             around.max_by_key(|child| child.byte_range().len())
-        });
-        let function = inwards.into_iter().find(|node| FUNCTIONS.contains(&node.kind()));
-        let top = function.unwrap_or(piece);
+        })
+    }
+
+    /// Of the outermost function around a line, or of the closure there if `own_name` is a closure's.
+    pub fn digest_around(&self, line: u32, own_name: &str) -> Option<Digest> {
+        let function = self.nodes_around(line).find(|node| FUNCTIONS.contains(&node.kind()));
+        let is_closure = CLOSURE_NAMES.iter().any(|start| own_name.starts_with(start));
+        let mut inside = function.filter(|_| is_closure).into_iter().flat_map(with_descendants);
+        let closure =
+            inside.find(|node| CLOSURES.contains(&node.kind()) && lines_of(*node).contains(&line));
+        let top = closure.or(function).or(self.nodes_around(line).next())?;
 
         let name = ["declarator", "name"].iter().find_map(|it| function?.child_by_field_name(it));
         let (mut hasher, mut skipped_until) = (Xxh3::new(), name.map_or(0, |it| it.start_byte()));
@@ -62,6 +85,16 @@ mod tests {
         let moved = "struct S {\n  int other() { return 1; }\n  static inline int g(int n)\n  {\n    // Why.\n    return total( n ) /* and */ + g(n-1);\n  }\n};\n";
         assert_eq!(digest("a.cpp", moved, "g"), plain);
         assert_ne!(digest("a.cpp", "int f(int n) { return total(n) + f(n - 2); }\n", "f"), plain);
+    }
+
+    #[test]
+    fn a_closure_is_not_edited_with_the_code_around_it() {
+        let with = |around: &str, own: &str| {
+            let text = format!("fn f() {{\n  a.{around}()\n   .map(|x| total({own}));\n}}\n");
+            digest("a.rs", &text, "{{closure}}")
+        };
+        assert_eq!(with("iter", "x"), with("drain", "x"));
+        assert_ne!(with("iter", "x"), with("iter", "1"));
     }
 
     #[test]

@@ -28,6 +28,8 @@ stored_struct!(Function for ledger::SourceFunction {
     name: Ustr,
     place: Place,
     texts: Vec<u32>,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    is_generated: bool,
 });
 
 stored_struct!(Block for ledger::Block {

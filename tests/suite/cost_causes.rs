@@ -204,9 +204,12 @@ fn a_new_finding_fails_unless_its_code_ran_and_got_no_costlier() {
 #[ignore = "needs GCC and valgrind"]
 fn a_workload_is_known_by_its_words_and_its_input_and_not_by_its_folder() {
     let pair = Pair::new(COMPILERS[1], RARE_LOOPS);
-    for (workload, is_compared) in
-        [("$PWD/app", true), ("./app more", false), ("./app < app.c", false)]
-    {
+    succeed(&pair.project, "perfsite run -q -o ../base -- ./app small/in");
+    for (workload, is_compared) in [
+        ("$PWD/app $PWD/small/in", true),
+        ("./app large/in", false),
+        ("./app small/in < app.c", false),
+    ] {
         succeed(&pair.project, &format!("perfsite run -q -- {workload}"));
         let changes = pair.project.export(&["--baseline", "../base"]).0["changes"].take();
         assert_eq!(changes["costs"].is_array(), is_compared, "{workload}: {changes:#}");
@@ -245,5 +248,39 @@ fn code_that_a_link_only_moved_is_identical() {
         assert!(is_identical(("#define N", moved)), "{}", pair.compiler);
         assert!(!is_identical(("0.25f", "0.125f")), "{}", pair.compiler);
         assert!(!is_identical(("in[i - 1] +", "in[i - 1] -")), "{}", pair.compiler);
+    }
+}
+
+const RECORDS: &str = r#"#include <string>
+#include <vector>
+struct Record { std::string name; std::vector<int> values; };
+typedef float real;
+real numbers[4096];
+__attribute__((noinline)) long total(const std::vector<Record> &records) {
+  long sum = 0;
+  for (const auto &record : records) sum += record.values[0] + record.name.size();
+  return sum;
+}
+__attribute__((noinline)) void scale(int n) {
+  for (int i = 0; i < n; i++) numbers[i] = numbers[i] * 2 + 1;
+}
+int main(int one, char **words) {
+  std::vector<Record> records(500, {std::string(30, 'a'), {1, 2, 3}});
+  long sum = 0;
+  for (int r = 0; r < 100; r++) records[r].values[0] = r, sum += total(records), scale(4095 + one);
+  return sum == 1;
+}
+"#;
+
+#[test]
+#[ignore = "needs clang-22, GCC and valgrind"]
+fn a_copy_is_blamed_on_the_code_that_makes_it_and_a_wider_type_is_not_the_same_code() {
+    for pair in ["clang++-22 -O2 -xc++", "g++ -O3"].map(|compiler| Pair::new(compiler, RECORDS)) {
+        let (costs, _) = pair.after(&[("const auto &record", "auto record")]);
+        assert_eq!([&costs[0]["routine"], &costs[0]["cause"]], ["total", "source"], "{costs:#}");
+        assert!(!costs.to_string().contains("Record` was edited"), "{costs:#}");
+
+        let (costs, _) = pair.after(&[("typedef float", "typedef double")]);
+        assert_eq!([&costs[0]["routine"], &costs[0]["cause"]], ["scale", "other"], "{costs:#}");
     }
 }

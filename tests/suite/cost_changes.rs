@@ -265,7 +265,9 @@ fn another_workload_gets_a_notice_and_no_comparison() {
             [&changes["costs"], &changes["workloads"], &changes["loops"]],
             [&Value::Null; 3]
         );
-        assert_eq!(check(&project, &[]).0, 0);
+        let (status, said) = check(&project, &[]);
+        assert_eq!(status, 0);
+        assert_contains(said, "left out: the cost of 1 workload");
     }
 }
 

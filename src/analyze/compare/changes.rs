@@ -89,6 +89,12 @@ impl Changes {
         self.workloads.iter().filter_map(|workload| Some((workload.name?, workload)))
     }
 
+    /// How many of the baseline's workloads have no like in this build.
+    pub fn workloads_not_compared(&self) -> usize {
+        let named = self.before.workloads.iter().filter(|workload| workload.name.is_some());
+        named.count().saturating_sub(self.measured().count())
+    }
+
     /// What two profiles say of the whole run, where no workload says it better.
     pub fn verdict_of_profiles(&self) -> Option<String> {
         self.profiles().filter(|_| self.measured().next().is_none()).map(Profiles::verdict)

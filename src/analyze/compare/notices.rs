@@ -29,7 +29,8 @@ pub fn of(builds: Both<&Summary>, pairs: &Pairings) -> Vec<String> {
     });
     let runtimes =
         runtimes.unique().map(|words| format!("The runs have different runtimes: {words}."));
-    let toolchain = toolchain::notices(builds, &pairs.inputs);
+    let toolchain = toolchain::of_build(builds, &pairs.inputs).into_iter();
+    let toolchain = toolchain.map(|sentence| format!("{sentence}.").replace('`', ""));
     [targets, compilers, processors]
         .into_iter()
         .flatten()

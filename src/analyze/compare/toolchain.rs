@@ -27,7 +27,7 @@ pub fn changes(builds: Both<&Summary>, inputs: Both<Ustr>) -> Vec<Phrase> {
 }
 
 /// The commonest change of the compiler and that of the flags, each with how many files it is true of.
-pub fn notices(builds: Both<&Summary>, inputs: &Pairing) -> Vec<String> {
+pub fn of_build(builds: Both<&Summary>, inputs: &Pairing) -> Vec<Phrase> {
     let pairs = builds.after.inputs.iter().enumerate().filter_map(|(index, after)| {
         let before = &builds.before.inputs[inputs.partner(Side::After, index)?];
         Some(Both { before: &before.compilation, after: &after.compilation })
@@ -40,25 +40,20 @@ pub fn notices(builds: Both<&Summary>, inputs: &Pairing) -> Vec<String> {
     sentences.into_iter().flatten().collect()
 }
 
-fn commonest(changes: impl Iterator<Item = Phrase>, files: usize) -> Option<String> {
+fn commonest(changes: impl Iterator<Item = Phrase>, files: usize) -> Option<Phrase> {
     let mut counts: OrderedMap<Phrase, usize> = OrderedMap::default();
     for change in changes {
         *counts.entry(change).or_default() += 1;
     }
     let (change, &count) = counts.iter().min_by_key(|(_, count)| Reverse(**count))?;
-    // A notice is plain text.
-    let change = change.to_string().replace('`', "");
     let extent = match count == files {
         true => counted(files, "file"),
         false => format!("{} of {}", thousands(count as u64), counted(files, "file")),
     };
-    Some(match counts.values().sum::<usize>() - count {
-        0 => format!("{change} in {extent}."),
-        rest => format!(
-            "{change} in {extent}, and changed in other ways in {}.",
-            thousands(rest as u64)
-        ),
-    })
+    Some(change.clone().words(match counts.values().sum::<usize>() - count {
+        0 => format!(" in {extent}"),
+        rest => format!(" in {extent}, and changed in other ways in {}", thousands(rest as u64)),
+    }))
 }
 
 fn of_compiler(both: Both<&Compilation>) -> Option<Phrase> {

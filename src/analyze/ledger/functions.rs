@@ -27,6 +27,8 @@ pub struct Functions<'p> {
 pub fn name_of(symbol: Ustr) -> Ustr {
     // Rust writes `f::<T>`, which leaves its colons behind.
     let bare = spelling::bare(&symbol).replace("::::", "::");
+    let bare =
+        bare.replace("operatornew", "operator new").replace("operatordelete", "operator delete");
     without_closure_numbers(bare.trim_end_matches("::")).into()
 }
 
@@ -98,7 +100,9 @@ impl<'p> Functions<'p> {
 fn describe(file: Ustr, name: Ustr, lines: &BTreeSet<u32>, program: &Program) -> SourceFunction {
     let (mut texts, mut covered) = (Vec::new(), 0);
     let source = program.text_of(file);
-    for &line in lines {
+    let is_of_a_type = |line: &u32| source.as_ref().is_some_and(|it| it.defines_only_a_type(*line));
+    let is_generated = lines.last() > Some(&0) && lines.range(1..).all(is_of_a_type);
+    for &line in lines.iter().filter(|_| !is_generated) {
         if line > covered
             && let Some(digest) =
                 source.as_ref().and_then(|text| text.digest_around(line, last_name(name)))
@@ -111,5 +115,10 @@ fn describe(file: Ustr, name: Ustr, lines: &BTreeSet<u32>, program: &Program) ->
     let declared = program.declared_above(last_name(name).into(), first).next();
     let declared = declared.filter(|(line, _)| *line > 0);
     let place = Place { line: declared.map_or(first.line, |(line, _)| line), ..first };
-    SourceFunction { name, place, texts: texts.into_iter().sorted().dedup().collect() }
+    SourceFunction {
+        name,
+        place,
+        is_generated,
+        texts: texts.into_iter().sorted().dedup().collect(),
+    }
 }

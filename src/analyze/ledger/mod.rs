@@ -32,6 +32,8 @@ pub struct SourceFunction {
     pub place: Place,
     /// A digest of its text, or several for overloads. Empty if the source was not found.
     pub texts: Vec<u32>,
+    /// The compiler wrote it for a type, so it has no text.
+    pub is_generated: bool,
 }
 
 /// One loop of machine code without its inner loops, or what a function has outside its loops.

@@ -31,7 +31,15 @@ pub fn of_region(region: RegionId, ledgers: &Ledgers) -> Option<Asker> {
     climb(region, None, ledgers)
 }
 
-/// The same for a function's calls of a library.
+/// Whether a region is called or started more or less often, and does not only iterate longer.
+pub fn is_asked_from_above(region: RegionId, ledgers: &Ledgers) -> bool {
+    let is_started_so = |(own, around): (Asker, Vec<RegionId>)| {
+        around.iter().any(|outer| explains(ledgers.runs(*outer), own.runs))
+    };
+    !ledgers.regions[region].is_loop || of_loop(region, None, ledgers).is_some_and(is_started_so)
+}
+
+/// The same as [`of_region`], for a function's calls of a library.
 pub fn of_library(
     function: FunctionId,
     calls: &Both<Vec<&CallEntry>>,

@@ -4,6 +4,7 @@
 use itertools::Itertools;
 use ustr::Ustr;
 
+use super::askers;
 use super::inlining::Flip;
 use super::ledgers::{self, Callee, FunctionId, Ledgers, RegionId};
 use super::places::{Booked, CALL_INSTRUCTIONS, Place, sum};
@@ -13,7 +14,7 @@ use crate::analyze::summary::Summary;
 use crate::model::{Metric, OrderedMap};
 
 /// A cause must account for this part of a place's change.
-const MOST: f64 = 0.5;
+pub const MOST: f64 = 0.5;
 /// "The same code" must account for this part, since any edit leaves some code as it was.
 const NEARLY_ALL: f64 = 0.8;
 /// A region with a smaller part of the change is not looked at.
@@ -99,7 +100,7 @@ impl<'e, 'l> Examination<'e, 'l> {
             Cause::Inlining(flip)
         } else if let Some(cause) = vectors {
             cause
-        } else if self.work() / self.growth >= NEARLY_ALL || self.has_begun_or_ceased_to_run() {
+        } else if self.is_work() {
             Cause::Work
         } else if let Some(cause) = self.candidates().find_map(|regions| self.spills(&regions)) {
             cause
@@ -111,6 +112,15 @@ impl<'e, 'l> Examination<'e, 'l> {
         } else {
             Cause::Other
         }
+    }
+
+    fn is_work(&self) -> bool {
+        // An edit may change only a constant, which leaves the same instructions.
+        let owner = self.ledgers.regions[self.lead()].owner;
+        let is_other_constant =
+            self.runs_as_often() && self.main_library().is_none() && self.ledgers.is_edited(owner);
+        self.work() / self.growth >= NEARLY_ALL && !is_other_constant
+            || self.has_begun_or_ceased_to_run()
     }
 
     pub fn has_other_vectors(&self) -> bool {
@@ -241,7 +251,9 @@ impl<'e, 'l> Examination<'e, 'l> {
         let is_similar = sizes.growth().abs() <= SIMILAR_SIZE * sizes.before
             && self.ledgers.has_same_text(self.ledgers.regions[region].owner)
             && !self.has_other_tools;
-        (is_similar && runs.before > 0.0).then_some(runs)
+        // Other code may also need more iterations for the same work, as with wider elements.
+        let is_asked_for = askers::is_asked_from_above(region, self.ledgers);
+        (is_similar && is_asked_for && runs.before > 0.0).then_some(runs)
     }
 
     /// Each function of a library that the place calls.
@@ -292,7 +304,11 @@ impl<'e, 'l> Examination<'e, 'l> {
 
     /// The first of the place's functions that only one build's source has.
     pub fn added_or_removed(&self) -> Option<FunctionId> {
-        self.place.functions.iter().copied().find(|id| !self.is_in_both_sources(*id))
+        self.place
+            .functions
+            .iter()
+            .copied()
+            .find(|id| !self.ledgers.is_generated(*id) && !self.is_in_both_sources(*id))
     }
 
     /// A function that did not run is in no ledger, but its build's records know of it.

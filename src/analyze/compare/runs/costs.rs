@@ -69,7 +69,7 @@ pub fn divide(
         }
         unlisted -= executed.growth();
         changes.push(place.map_or(CostChange::outside(executed), |place| {
-            let tools = tools(place, builds);
+            let tools = tools(place, builds, pairs);
             explain::change(&Examination::new(place, &ledgers, builds, !tools.is_empty()), tools)
         }));
     }
@@ -77,20 +77,24 @@ pub fn divide(
     let growths = growth_around(&places, &ledgers);
     let findings = sides.after.findings.iter().map(|ran| {
         let growth = growths[ledgers.id(Side::After, ran.function)];
-        (ran.finding, growth > 0.0 && is_at_least(COSTLIER_SHARE, growth, totals))
+        (ran.finding, growth >= COSTLIER_SHARE * totals.before)
     });
     let has_edits = (0..ledgers.functions.len()).any(|id| ledgers.is_edited(id));
     Division { changes, findings: findings.collect(), has_edits }
 }
 
-/// How the compiler and the flags differ, for the routine that has most of a place's cost.
-fn tools(place: &Place, builds: Both<&Summary>) -> Vec<Phrase> {
+/// How the compiler and the flags differ, for the routine that has most of a place's cost. Unoptimized
+/// code has no records to say which file that is, and gets what changed in the whole build.
+fn tools(place: &Place, builds: Both<&Summary>, pairs: &Pairings) -> Vec<Phrase> {
     let inputs = Both::of(|side| {
         let own = place.entries.iter().filter(|booked| booked.side == side);
         let routine = own.max_by_key(|booked| booked.entry.executed)?.block.routine?;
         Some(builds[side].routines[routine].input)
     });
-    inputs.zip().map_or(Vec::new(), |inputs| toolchain::changes(builds, inputs))
+    match inputs.zip() {
+        Some(inputs) => toolchain::changes(builds, inputs),
+        None => toolchain::of_build(builds, &pairs.inputs),
+    }
 }
 
 /// For each function, the growth of the places that hold its code, and of the callees that those

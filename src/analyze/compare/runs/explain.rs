@@ -4,15 +4,18 @@ use itertools::Itertools;
 use ustr::Ustr;
 
 use super::askers::{self, Asker, Line};
-use super::causes::{Cause, Examination, LibraryUse};
+use super::causes::{Cause, Examination, LibraryUse, MOST};
 use super::inlining::Flip;
 use super::ledgers::Callee;
+use super::places;
 use crate::analyze::compare::side::{Both, Side};
-use crate::model::{Phrase, Place, RoutineId, Span};
+use crate::model::{OrderedMap, Phrase, Place, RoutineId, Span};
 use crate::support::text::compact;
 
 /// The machine code of at most this many loops of a place is compared.
 const LISTED_REGIONS: usize = 3;
+/// A function that the compiler wrote is named if it has this part of a change.
+const NAMED_PART: f64 = 0.1;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum CostCause {
@@ -111,7 +114,9 @@ pub fn change(seen: &Examination, tools: Vec<Phrase>) -> CostChange {
     let cause = seen.cause();
     if let (Cause::Work | Cause::Source | Cause::Other, Some(library)) =
         (&cause, seen.main_library())
+        && !ledgers.is_generated(library.caller)
         && let Some(line) = library.sites.and_then(|sites| askers::changed_line(sites, ledgers))
+        && (line.0 == Side::After || side == Side::Before)
     {
         (change.name, change.line) = (ledgers.name(library.caller), Some(line));
     }
@@ -243,7 +248,7 @@ impl Examination<'_, '_> {
             && self.is_loss()
             && widths.is_none();
         if is_passed_over {
-            let words = "The compiler still vectorized it, but this run takes the scalar code, as it does if arrays overlap or the loop is short";
+            let words = "The compiler's records still call it vectorized, but the run took scalar instructions";
             change.sentences.push(Phrase::new(words));
         } else if before != after {
             change
@@ -312,9 +317,8 @@ impl Examination<'_, '_> {
         } else if let Some((caller, line)) =
             askers::edited_caller(function, self.growth.signum(), self.ledgers)
         {
-            change.asker = change.asker.filter(|asker| Some(*asker) != change.line).or(Some(line));
             let caller = Phrase::default().code(self.ledgers.name(caller));
-            change.sentences.push(at(caller.words(" was edited, and asks for this at "), line));
+            change.sentences.push(at(caller.words(" was edited, and leads here from "), line));
         }
     }
 
@@ -350,6 +354,10 @@ impl Examination<'_, '_> {
 
     /// Where in the place most of the change is: in a library, or in each run of its own code.
     fn detail(&self) -> Option<Phrase> {
+        if let Some(generated) = self.mostly_generated() {
+            let words = ", which the compiler wrote for a type";
+            return Some(Phrase::new("Most of the change is in ").list(generated).words(words));
+        }
         let Some(LibraryUse { name, calls, .. }) = self.main_library() else {
             let run = if self.ledgers.regions[self.lead()].is_loop {
                 "iteration of the loop"
@@ -365,6 +373,21 @@ impl Examination<'_, '_> {
             _ => format!(", where it went {}", times(calls, "calls")),
         };
         Some(Phrase::new("Most of the change is in ").code(name).words(counted))
+    }
+
+    /// The functions that the compiler wrote, if they have most of the change.
+    fn mostly_generated(&self) -> Option<Vec<Span>> {
+        let mut growths: OrderedMap<Ustr, f64> = OrderedMap::default();
+        for booked in &self.place.entries {
+            let mut path = booked.entry.path.iter().map(|it| self.ledgers.id(booked.side, *it));
+            if let Some(id) = path.rfind(|id| self.ledgers.is_generated(*id)) {
+                let growth = places::sum([booked], |entry| entry.executed).growth();
+                *growths.entry(self.ledgers.name(id)).or_default() += growth / self.growth;
+            }
+        }
+        let notable = growths.iter().filter(|(_, part)| **part >= NAMED_PART);
+        let names = notable.map(|(name, _)| Span::Code(*name)).collect_vec();
+        Some(names).filter(|names| !names.is_empty() && growths.values().sum::<f64>() >= MOST)
     }
 
     fn code(&self) -> Vec<(Phrase, Both<Vec<usize>>)> {

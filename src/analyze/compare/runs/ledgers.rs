@@ -100,6 +100,10 @@ impl<'l> Ledgers<'l> {
         self.latest(id).1.name
     }
 
+    pub fn is_generated(&self, id: FunctionId) -> bool {
+        self.latest(id).1.is_generated
+    }
+
     /// An edit replaces a text. A text that is only added is of an overload that now runs too.
     pub fn is_edited(&self, id: FunctionId) -> bool {
         self.functions[id].zip().is_some_and(|both| {

@@ -8,7 +8,7 @@ use itertools::Itertools;
 use super::inlining::Flip;
 use super::ledgers::{self, Callee, FunctionId, Ledgers, RegionId};
 use crate::analyze::compare::side::{Both, Side};
-use crate::analyze::ledger::{Block, Entry};
+use crate::analyze::ledger::{Block, CallEntry, Entry};
 use crate::model::OrderedMap;
 
 /// One call, with the optimizations that it hinders, is not blamed for more instructions than this.
@@ -63,6 +63,7 @@ pub fn all<'l>(ledgers: &'l Ledgers<'l>, flips: &'l [Flip<'l>]) -> Vec<Place<'l>
     let entries = entries.collect_vec();
     let mut divider = Divider::new(ledgers, &entries);
     let blamed = divider.join_inlined(flips);
+    divider.join_generated();
     divider.join_replaced();
 
     let mut places: OrderedMap<FunctionId, Place> = OrderedMap::default();
@@ -81,6 +82,7 @@ pub fn all<'l>(ledgers: &'l Ledgers<'l>, flips: &'l [Flip<'l>]) -> Vec<Place<'l>
         let sign = place.executed().growth().signum();
         let growth = |id: &FunctionId| sign * divider.growth[*id];
         place.functions.sort_by(|a, b| growth(b).total_cmp(&growth(a)));
+        place.functions.sort_by_key(|id| ledgers.is_generated(*id));
     }
     places.into_values().collect()
 }
@@ -161,6 +163,23 @@ impl<'l> Divider<'l> {
             }
         }
         blamed
+    }
+
+    /// Nobody wrote a copy constructor or a derived trait, so it joins the caller whose use of it
+    /// changed most.
+    fn join_generated(&mut self) {
+        let ledgers = self.ledgers;
+        for function in (0..self.growth.len()).filter(|id| ledgers.is_generated(*id)) {
+            let change = |calls: &Both<Vec<&CallEntry>>| {
+                Both::of(|side| ledgers::cost(&calls[side])).growth().abs()
+            };
+            let callers = ledgers.calls_of(function).map(|(_, calls)| calls);
+            let calls = callers.max_by(|a, b| change(a).total_cmp(&change(b)));
+            let site = calls.and_then(|calls| Both::of(|side| calls[side].first()).latest());
+            if let Some((side, call)) = site {
+                self.join(function, self.function_for(side, &call.path));
+            }
+        }
     }
 
     /// A function that only one run has may have taken over the work of its caller, or of another such
