@@ -53,8 +53,9 @@ fn outcomes(folder: &Path) -> Result<Vec<String>> {
     fs::write(folder.join("perfsite.toml"), "")?;
     fs::write(folder.join("a.c"), source())?;
     let top = LOOPS.to_string();
-    let arguments = ["try", "--top", &top, "--verify", "true", "--build", BUILD, "--", "./app"];
-    run(Command::new(PERFSITE).args(arguments).current_dir(folder))?;
+    let choice = ["--top", &top, "--skip", "settings", "--minutes", "60"];
+    let commands = ["--verify", "true", "--build", BUILD, "--", "./app"];
+    run(Command::new(PERFSITE).arg("try").args(choice).args(commands).current_dir(folder))?;
 
     let file: Value = serde_json::from_slice(&fs::read(folder.join("perfsite.trials.json"))?)?;
     let trials = file["trials"].as_array().context("the file has no trials")?;

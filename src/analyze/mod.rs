@@ -86,6 +86,7 @@ pub struct Evidence<'e> {
 pub fn run(mut model: Model, sources: BTreeMap<Ustr, Source>, options: Options) -> Report {
     let Options { ignore, commit, baseline, may_be_compared } = options;
     let mut trials = std::mem::take(&mut model.trials);
+    trials.mark_taken_in(&model.inputs);
     trials.sort();
 
     let (program, code, profile) = Program::of(model, sources);

@@ -1,14 +1,19 @@
 //! Chooses the findings to try, and ranks by what came of trying them.
 
 use itertools::Itertools;
+use ustr::Ustr;
 
 use super::Report;
 use super::row::Row;
-use crate::model::{Phrase, Toolchain, Trial, TriedFinding};
-use crate::remedy::{Need, Target};
+use crate::model::{GainPlace, Language, OrderedMap, Phrase, Toolchain, Trial, TriedFinding};
+use crate::remedy::{Definition, Need, Target};
 
 /// With less of the run than this, no gain could be told from noise.
 const LEAST_SHARE: f64 = 0.005;
+const GAIN_PLACES: usize = 8;
+const INLINING_EDITS: usize = 5;
+/// About what a call costs, with its arguments and the registers that are saved around it.
+const CALL_INSTRUCTIONS: f64 = 10.0;
 
 /// A finding's entry in the table of trials.
 #[derive(Clone, Default)]
@@ -22,8 +27,8 @@ pub struct Tried {
     pub did_not_help: bool,
 }
 
-/// The needs of each finding that is worth a trial, the hottest first, and then that of the build.
-pub fn candidates(report: &Report) -> Vec<(Option<TriedFinding>, Vec<Need>)> {
+/// The needs of each finding that is worth a trial, the hottest first.
+pub fn candidates(report: &Report) -> Vec<(TriedFinding, Vec<Need>)> {
     let Some(costs) = report.costs() else { return Vec::new() };
     let mut weighed = Vec::new();
     for (finding, entry) in report.findings.iter().zip(&report.summary.findings) {
@@ -38,15 +43,57 @@ pub fn candidates(report: &Report) -> Vec<(Option<TriedFinding>, Vec<Need>)> {
             about: entry.topic.key(),
             places: finding.place.into_iter().chain(entry.place).dedup().collect(),
         };
-        weighed.push((share, (Some(tried), finding.needs.clone())));
+        weighed.push((share, (tried, finding.needs.clone())));
     }
     weighed.sort_by(|(a, _), (b, _)| b.total_cmp(a));
+    weighed.into_iter().map(|(_, candidate)| candidate).collect()
+}
 
-    let hottest = costs.hottest_routines().first().map(|(id, _)| report.routine(*id));
-    let of_build =
-        hottest.map(|it| Need { target: Target::Build, toolchain: Toolchain::of(it, None) });
-    let of_findings = weighed.into_iter().map(|(_, candidate)| candidate);
-    of_findings.chain([(None, Vec::from_iter(of_build))]).collect()
+/// The user's files that hold a notable part of the run.
+pub fn hot_files(report: &Report) -> Vec<Ustr> {
+    let hot = report.spots.iter().filter(|spot| spot.share >= LEAST_SHARE);
+    hot.filter_map(|spot| Some(spot.place?.file)).unique().collect()
+}
+
+/// Where a gain comes from. `report` compares its build with the unchanged one.
+pub fn places_of_gain(report: &Report) -> Vec<GainPlace> {
+    let costs = report.changes.iter().flat_map(|changes| changes.costs());
+    let places = costs.take(GAIN_PLACES).filter_map(|(workload, cost)| {
+        Some(GainPlace {
+            routine: cost.name,
+            place: cost.place(),
+            change: cost.executed.growth() / workload.instructions?.before,
+            cause: cost.cause.name().to_owned(),
+            message: format!("{}.", cost.sentences.first()?),
+        })
+    });
+    places.collect()
+}
+
+/// The few functions whose inlining saves most calls in that comparison, as needs of the unchanged build.
+pub fn inlining_needs(report: &Report, is_gcc: bool) -> Vec<Need> {
+    let mut saved: OrderedMap<Definition, f64> = OrderedMap::default();
+    for (workload, cost) in report.changes.iter().flat_map(|changes| changes.costs()) {
+        let Some(totals) = workload.instructions.filter(|_| cost.executed.growth() < 0.0) else {
+            continue;
+        };
+        for &(name, place, calls) in &cost.now_inlined {
+            *saved.entry(Definition { name, place }).or_default() +=
+                CALL_INSTRUCTIONS * calls / totals.before;
+        }
+    }
+    saved.retain(|_, share| *share >= LEAST_SHARE);
+    let largest = saved.sorted_by(|_, a, _, b| b.total_cmp(a)).take(INLINING_EDITS);
+    let needs = largest.map(|(callee, _)| {
+        let language = Language::of_file(&callee.place.file).unwrap_or(Language::C);
+        let language = if language == Language::C && callee.name.contains("::") {
+            Language::Cpp
+        } else {
+            language
+        };
+        Need { target: Target::RefusedCall(callee), toolchain: Toolchain { language, is_gcc } }
+    });
+    needs.collect()
 }
 
 /// Gives the rows in their new order, and an entry for each. Those with a gain move to the front, and
@@ -89,6 +136,7 @@ fn is_of(trial: &Trial, row: &Row) -> bool {
 }
 
 fn sentence(trial: &Trial) -> Phrase {
-    let lead = if trial.is_stale { "Tried before the source changed: " } else { "Tried: " };
+    let lead =
+        if trial.is_stale { "Tried before the source or the build changed: " } else { "Tried: " };
     Phrase::new(lead).and(trial.title()).words(format!(" → {}", trial.headline()))
 }

@@ -3,6 +3,7 @@
 use std::ffi::OsString;
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
+use std::time::Duration;
 
 use clap::{Args, Parser, Subcommand, ValueEnum};
 
@@ -154,6 +155,18 @@ pub struct TryArgs {
     /// A shell command that must pass on a build before that counts as a gain, such as your tests
     #[arg(long, value_name = "COMMAND")]
     pub verify: Option<OsString>,
+    /// A shell command that runs the program on other input, to train profile-guided optimization
+    #[arg(long, value_name = "COMMAND")]
+    pub train: Option<OsString>,
+    /// Measure this patch of your own, and no remedy
+    #[arg(long, value_name = "FILE", conflicts_with_all = ["train", "skip"])]
+    pub patch: Option<PathBuf>,
+    /// Stop after this many minutes, with the best so far
+    #[arg(long, value_name = "N", default_value = "10", value_parser = minutes)]
+    pub minutes: Duration,
+    /// Remedies not to try
+    #[arg(long, value_enum, value_name = "NAME,...", value_delimiter = ',')]
+    pub skip: Vec<Skipped>,
     /// Let the commands also write in this folder outside the project; may be repeated
     #[arg(long, value_name = "DIR")]
     pub allow_write: Vec<PathBuf>,
@@ -163,6 +176,35 @@ pub struct TryArgs {
     /// The program to measure, and its arguments
     #[arg(value_name = "WORKLOAD", required = true, trailing_var_arg = true)]
     pub workload: Vec<OsString>,
+}
+
+/// No clock can add more to the present, and no search needs it.
+const MOST_MINUTES: f64 = 1e6;
+
+fn minutes(text: &str) -> Result<Duration, &'static str> {
+    let number = text.parse::<f64>().ok().filter(|number| *number > 0.0);
+    let number = number.ok_or("give a number above 0, such as 30 or 0.5")?;
+    Ok(Duration::from_secs_f64(60.0 * number.min(MOST_MINUTES)))
+}
+
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+pub enum Skipped {
+    /// Profile-guided optimization
+    Pgo,
+    /// Link-time optimization
+    Lto,
+    /// Another allocator
+    Allocator,
+    /// The highest level of optimization
+    O3,
+    /// One codegen unit for each crate
+    CodegenUnits,
+    /// Code for newer processors
+    Cpu,
+    /// All of those above
+    Settings,
+    /// What the findings suggest
+    Edits,
 }
 
 #[derive(Clone, Copy, ValueEnum)]

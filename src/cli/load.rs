@@ -145,8 +145,15 @@ pub fn report(settings: &Settings, terminal: &Terminal) -> Result<Option<Report>
         earlier(path, settings, terminal)
             .with_context(|| format!("cannot use the baseline {}", path.display()))
     });
-    let baseline = earlier.transpose()?;
+    report_against(earlier.transpose()?, settings, terminal)
+}
 
+/// The same, with a baseline that has been read already.
+pub fn report_against(
+    baseline: Option<Baseline>,
+    settings: &Settings,
+    terminal: &Terminal,
+) -> Result<Option<Report>> {
     let Inputs { builder, sources, trials } = inputs(settings, terminal)?;
     let mut model = builder.finish();
     add_trials(trials, settings, &mut model);

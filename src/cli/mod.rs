@@ -70,7 +70,7 @@ fn dispatch() -> Result<ExitCode> {
         Command::Collect { command } => return collect::run(&command, &here),
         #[cfg(any(target_os = "linux", target_os = "macos"))]
         Command::Try(args) => {
-            return threads(None)?.install(|| trying::run(&args, &here, &Terminal::new(true)));
+            return threads(None)?.install(|| trying::run(&args, &here, &Terminal::new(false)));
         }
         #[cfg(any(target_os = "linux", target_os = "macos"))]
         Command::Run(args) => {

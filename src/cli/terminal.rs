@@ -14,7 +14,7 @@ use crate::config::Settings;
 use crate::discover::compiled_crate;
 use crate::export::costs;
 use crate::model::{Availability, Input, Kind, Problem, Routine, Source, dialect};
-use crate::site::Written;
+use crate::site::{self, Written};
 use crate::support::text::{self, counted};
 use crate::support::{limits, lock, paths};
 
@@ -110,6 +110,18 @@ impl Terminal {
         let clock = ProgressStyle::with_template("{spinner} {elapsed}");
         self.bar.set_style(clock.unwrap_or_else(|_| ProgressStyle::default_spinner()));
         self.bar.reset_elapsed();
+        if !self.bar.is_hidden() {
+            self.bar.enable_steady_tick(Duration::from_millis(500));
+        }
+    }
+
+    /// A bar of the trials that are done, of those that are known so far.
+    pub fn trials(&self, done: usize, known: usize) {
+        let style =
+            ProgressStyle::with_template("{spinner} {wide_bar} {pos}/{len} trials, {elapsed}");
+        self.bar.set_style(style.unwrap_or_else(|_| ProgressStyle::default_bar()));
+        self.bar.set_length(known as u64);
+        self.bar.set_position(done as u64);
         if !self.bar.is_hidden() {
             self.bar.enable_steady_tick(Duration::from_millis(500));
         }
@@ -244,6 +256,14 @@ impl Terminal {
             families.format("")
         )];
         lines.extend(crate::export::show::run_in_brief(report));
+        if let Some(best) = report.trials.list.first().filter(|trial| trial.gain().is_some()) {
+            let recipe = typed(&settings.out.join(site::BEST_RECIPE));
+            lines.push(format!(
+                "The best gain is {}: {}. To keep it, see {recipe}",
+                best.headline(),
+                best.remedy
+            ));
+        }
         let has_profile = report.costs().is_some();
         let top =
             report.fix_first().iter().take(if has_profile { usize::MAX } else { TOP_FINDINGS });

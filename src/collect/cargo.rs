@@ -12,20 +12,40 @@ const WRAPPER: &str = "RUSTC_WORKSPACE_WRAPPER";
 const OUTER_WRAPPER: &str = "RUSTC_WRAPPER";
 /// The wrapper that the user had set, which ours then runs.
 const THEIR_WRAPPER: &str = "PERFSITE_RUSTC_WRAPPER";
+const THEIR_OUTER_WRAPPER: &str = "PERFSITE_OUTER_RUSTC_WRAPPER";
 
 pub fn wrap(build: &mut Command, perfsite: &Path) {
-    let here = build
-        .get_current_dir()
-        .map_or_else(|| env::current_dir().unwrap_or_default(), Path::to_owned);
-    let is_cache = |wrapper: &PathBuf| wrapper.file_stem().is_some_and(|name| name == "sccache");
+    let here = folder_of(build);
     let theirs = wrapper(WRAPPER, &here).filter(|it| it != perfsite && !is_cache(it));
     build.envs(theirs.map(|theirs| (THEIR_WRAPPER, theirs)));
     // sccache would take perfsite for a C compiler. An empty value also overrides Cargo's config.
-    if wrapper(OUTER_WRAPPER, &here).iter().any(is_cache) {
+    if wrapper(OUTER_WRAPPER, &here).is_some_and(|it| is_cache(&it)) {
         build.env(OUTER_WRAPPER, "");
     }
     // Cargo keeps a wrapper's artifacts apart, so the first run compiles the workspace again.
     build.env(WRAPPER, perfsite);
+}
+
+/// Has Cargo start `link` for every crate, dependencies too.
+pub fn wrap_all(build: &mut Command, link: &Path) {
+    let theirs = wrapper(OUTER_WRAPPER, &folder_of(build)).filter(|it| !is_cache(it));
+    build.envs(theirs.map(|theirs| (THEIR_OUTER_WRAPPER, theirs))).env(OUTER_WRAPPER, link);
+}
+
+/// What Cargo would have started in place of that link.
+pub fn outer_command(compiler: &OsString) -> Command {
+    let Some(theirs) = env::var_os(THEIR_OUTER_WRAPPER) else { return Command::new(compiler) };
+    let mut command = Command::new(theirs);
+    command.arg(compiler);
+    command
+}
+
+fn folder_of(build: &Command) -> PathBuf {
+    build.get_current_dir().map_or_else(|| env::current_dir().unwrap_or_default(), Path::to_owned)
+}
+
+fn is_cache(wrapper: &Path) -> bool {
+    wrapper.file_stem().is_some_and(|name| name == "sccache")
 }
 
 /// A wrapper as Cargo would find it: in a variable, or else in the nearest config that sets it.

@@ -16,7 +16,7 @@ const RECORD: &str = "-fsave-optimization-record";
 /// Without these around our flags, `-Werror` fails a step that has no use for them, such as assembling.
 const QUIET: &str = "--start-no-unused-arguments";
 const END_QUIET: &str = "--end-no-unused-arguments";
-const DESCRIBE: &str = "-gen-cdb-fragment-path";
+pub const DESCRIBE: &str = "-gen-cdb-fragment-path";
 
 /// clang-cl would warn of most of our flags, so this hides each from it. In `-AI -fsome-flag`, clang-cl
 /// sees one unused option with a value, and clang sees the unused `-AI` and then the flag.
@@ -80,13 +80,13 @@ pub fn prepare(
     Ok(devices)
 }
 
-/// Adds flags after the build's own.
-pub fn append(build: &mut Command, flags: &[&str]) {
-    let quiet = [&[QUIET], flags, &[END_QUIET]].concat();
-    set(
-        build,
-        ["#".to_owned()].into_iter().chain(quiet.iter().map(|flag| format!("+{flag}"))).collect(),
-    );
+/// Adds flags after the build's own, and takes others out.
+pub fn change(build: &mut Command, added: &[String], removed: &[String]) {
+    let added = [QUIET].into_iter().chain(added.iter().map(String::as_str)).chain([END_QUIET]);
+    let mut edits = vec!["#".to_owned()];
+    edits.extend(removed.iter().map(|flag| format!("x{flag}")));
+    edits.extend(added.map(|flag| format!("+{flag}")));
+    set(build, edits);
 }
 
 fn set(build: &mut Command, mut edits: Vec<String>) {

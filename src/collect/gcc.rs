@@ -17,9 +17,11 @@ use crate::model::flags::of_gcc;
 use crate::support::paths;
 
 const VARIABLE: &str = "COMPILER_PATH";
+/// Those that a trial adds, with spaces between them.
+pub const EXTRA_FLAGS: &str = "PERFSITE_GCC_FLAGS";
 const COMPILERS: [&str; 4] = ["cc1", "cc1plus", "f951", "lto1"];
 /// The driver links through this.
-const LINKER: &str = "collect2";
+pub const LINKER: &str = "collect2";
 /// The flags of the compiler proper whose value is a file that it writes, or a name for one.
 const OUTPUTS: [&str; 12] = [
     "-o",
@@ -66,6 +68,11 @@ pub fn compiler_name(program: &Path) -> Option<&'static str> {
     COMPILERS.into_iter().find(|name| program.ends_with(name))
 }
 
+/// The same, or the linker's.
+pub fn program_name(program: &Path) -> Option<&'static str> {
+    compiler_name(program).or(program.ends_with(LINKER).then_some(LINKER))
+}
+
 fn other_folders() -> Vec<PathBuf> {
     let folders = env::var_os(VARIABLE);
     folders.iter().flat_map(env::split_paths).filter(|folder| !is_link(folder)).collect()
@@ -74,11 +81,10 @@ fn other_folders() -> Vec<PathBuf> {
 /// The real compiler with our flags, if this process was started as one of GCC's.
 pub fn command(args: &[OsString], journal: &Journal) -> Option<Result<Command>> {
     let (started_as, args) = args.split_first()?;
-    let is_linker = Path::new(started_as).ends_with(LINKER);
-    let name = if is_linker { LINKER } else { compiler_name(Path::new(started_as))? };
+    let name = program_name(Path::new(started_as))?;
     Some(remembered_real(name, journal).map(|real| {
         let mut command = Command::new(&real);
-        if is_linker {
+        if name == LINKER {
             command.args(args.iter().filter(|arg| !records::is_compilers(Path::new(arg))));
         } else {
             command.args(args).args(flags(&real, args, journal));
@@ -180,10 +186,13 @@ pub fn flags(program: &Path, args: &[OsString], journal: &Journal) -> Vec<&'stat
         command.retain(|arg| arg != "-MP");
         command.insert(0, program.to_string_lossy().into_owned());
         command.extend(flags.iter().map(|flag| flag.to_string()));
+        let extra = env::var(EXTRA_FLAGS).unwrap_or_default();
         journal.add(&Entry::Compiled(Job {
             object: keeps_object.then(|| output.unwrap_or_else(default_object)),
             records,
-            flags: (!options.is_empty()).then(|| of_gcc(options.iter().map(String::as_str))),
+            flags: (!options.is_empty()).then(|| {
+                of_gcc(options.iter().map(String::as_str).chain(extra.split_whitespace()))
+            }),
             command: Some(Compiler::GccProper(command)),
             ..Job::of_c_compiler(&here, source, &args)
         }));

@@ -36,6 +36,7 @@ use tempfile::TempDir;
 
 use crate::support::paths;
 pub use child::exit_like;
+pub use extra::compiles;
 use job::Job;
 use journal::{Entry, Journal};
 use records::Records;
@@ -174,7 +175,10 @@ fn distinct(mut jobs: Vec<Job>) -> Vec<Job> {
 /// Runs the compiler that a build started this process in place of, and gives its status. It mostly
 /// becomes that compiler, and does not return. `None` if there is none.
 pub fn stand_in() -> Result<Option<ExitStatus>> {
-    let args: Vec<OsString> = std::env::args_os().collect();
+    let args = extra::with_gccs_flags(std::env::args_os().collect());
+    if let Some(rustc) = extra::outer_rustc(&args) {
+        return Err(exec(rustc));
+    }
     let Some(journal) = Journal::of_build() else {
         return extra::command(&args).map_or(Ok(None), |compiler| Err(exec(compiler?)));
     };

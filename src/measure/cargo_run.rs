@@ -9,6 +9,8 @@ use anyhow::{Context, Result};
 /// Cargo starts this in place of the program. It gets a folder, and then the program's command.
 const RUNNER: &str = r#"env -0 > "$0/variables" && printf '%s\0' "$@" > "$0/words""#;
 
+const RUN: [&str; 2] = ["run", "r"];
+
 /// A command, with the variables that Cargo would give it.
 pub struct Started {
     pub words: Vec<OsString>,
@@ -17,20 +19,25 @@ pub struct Started {
 
 /// The same command, changed to only build the program. `None` unless it is `cargo run`.
 pub fn only_building(words: &[OsString]) -> Option<Vec<OsString>> {
-    with_runner(words, vec!["true"])
+    with_runner(words, &RUN, vec!["true"])
+}
+
+/// The same for `cargo bench` and `cargo test` too.
+pub fn only_building_any(words: &[OsString]) -> Option<Vec<OsString>> {
+    with_runner(words, &[&RUN[..], &["bench", "test", "t"]].concat(), vec!["true"])
 }
 
 /// The same command, changed to describe the program in `folder`.
 pub fn describing(words: &[OsString], folder: &Path) -> Option<Vec<OsString>> {
-    with_runner(words, vec!["sh", "-c", RUNNER, folder.to_str()?])
+    with_runner(words, &RUN, vec!["sh", "-c", RUNNER, folder.to_str()?])
 }
 
-fn with_runner(words: &[OsString], runner: Vec<&str>) -> Option<Vec<OsString>> {
+fn with_runner(words: &[OsString], commands: &[&str], runner: Vec<&str>) -> Option<Vec<OsString>> {
     let is_cargo = Path::new(words.first()?).file_name()? == "cargo";
     let is_option =
         |word: &OsString| word.as_bytes().starts_with(b"-") || word.as_bytes().starts_with(b"+");
     let command = 1 + words[1..].iter().position(|word| !is_option(word))?;
-    if !is_cargo || words[command] != "run" && words[command] != "r" {
+    if !is_cargo || !commands.iter().any(|it| words[command] == *it) {
         return None;
     }
     let runner = toml::Value::from(runner);

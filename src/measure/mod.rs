@@ -1,8 +1,8 @@
 //! `perfsite run`: times a workload, samples it with perf and counts it with callgrind.
 
 mod callgrind;
-mod cargo_run;
-mod launcher;
+pub mod cargo_run;
+pub mod launcher;
 mod machine;
 mod perf;
 mod runner;

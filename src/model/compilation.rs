@@ -1,5 +1,6 @@
 //! The compiler and the flags that made an input.
 
+use std::path::PathBuf;
 use std::sync::LazyLock;
 
 use regex::Regex;
@@ -28,6 +29,31 @@ pub enum FlagSource {
     Command,
     /// GCC's has no macros, has the driver's defaults, and spells out `-march=native`.
     DebugInfo,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum CompilerKind {
+    Clang,
+    Gcc,
+    Rustc,
+}
+
+/// One run of a compiler in the build that `try` was given.
+#[derive(Clone, Debug)]
+pub struct Compile {
+    pub kind: CompilerKind,
+    pub program: PathBuf,
+    pub is_fortran: bool,
+    pub flags: Vec<Ustr>,
+}
+
+impl Compile {
+    pub fn is_optimized(&self) -> bool {
+        let mut levels = self.flags.iter().filter_map(|flag| {
+            flag.as_str().strip_prefix("-O").or(flag.as_str().strip_prefix("-C opt-level="))
+        });
+        levels.any(|level| level != "0")
+    }
 }
 
 impl Compilation {

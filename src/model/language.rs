@@ -1,6 +1,8 @@
 //! What a piece of code is written in and compiled by, which decides how advice is spelt.
 
-use super::{Compiler, Family, Place, Routine, symbols};
+use ustr::Ustr;
+
+use super::{Compiler, Family, Place, Routine, flags, symbols};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Language {
@@ -80,6 +82,10 @@ pub struct ExtraFlags {
     pub rustc: Vec<String>,
     /// Settings of Cargo's optimized profiles, such as `("LTO", "fat")`.
     pub cargo: Vec<(&'static str, &'static str)>,
+    /// A shared library that the workload loads before all others.
+    pub preload: Option<&'static str>,
+    /// The build's own stripping is left out.
+    pub keeps_symbols: bool,
 }
 
 impl ExtraFlags {
@@ -88,6 +94,21 @@ impl ExtraFlags {
         self.gcc.extend_from_slice(&more.gcc);
         self.rustc.extend_from_slice(&more.rustc);
         self.cargo.extend_from_slice(&more.cargo);
+        self.preload = self.preload.or(more.preload);
+        self.keeps_symbols |= more.keeps_symbols;
+    }
+
+    /// The flags for the compilers, as a [`super::Compilation`] would list them, but without the
+    /// value of any that takes a path.
+    pub fn as_recorded(&self) -> Vec<Ustr> {
+        let of_cargo = self.cargo.iter().map(|(setting, value)| match *setting {
+            // Cargo may pass this one on without its value.
+            "LTO" => "-Clto".to_owned(),
+            _ => format!("-C{}={value}", setting.to_lowercase()),
+        });
+        let for_rustc: Vec<String> = self.rustc.iter().cloned().chain(of_cargo).collect();
+        let for_c = self.clang.iter().chain(&self.gcc).map(String::as_str);
+        [flags::of_clang(for_c), flags::of_rustc(for_rustc.iter().map(String::as_str))].concat()
     }
 }
 

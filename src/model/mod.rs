@@ -28,6 +28,7 @@ mod metric;
 mod openmp;
 mod operation;
 mod phrase;
+mod price;
 mod profile;
 mod remark;
 mod revisions;
@@ -46,7 +47,7 @@ pub use about::{About, Symptom, Topic};
 pub use amount::{Amount, Measure, Quality};
 pub use builder::{Builder, Unit};
 pub use call::{Call, CallKind, Subject};
-pub use compilation::{Compilation, FlagSource, Flags, compiler_in};
+pub use compilation::{Compilation, Compile, CompilerKind, FlagSource, Flags, compiler_in};
 pub use counts::{Count, CountedCall, CountedJump, Counts};
 pub use fact::{Cause, Decision, Extent, Fact, OpenMpFault, Region, Request, Verdict};
 pub use finding::{Finding, Granularity, HintAt, Observation, Scope, Severity, Share};
@@ -64,6 +65,7 @@ pub use metric::{Metric, Metrics};
 pub use openmp::OpenMpSymbol;
 pub use operation::{Access, Operation, OperationKind, Registers};
 pub use phrase::{Phrase, Span};
+pub use price::Price;
 pub use profile::{CodeIndex, Location, Profile};
 pub use remark::{Arg, Message, Outcome, Remark};
 pub use revisions::Revisions;
@@ -73,8 +75,8 @@ pub use source::{Availability, Place, Source};
 pub use stacks::{Stacks, Step};
 pub use tree::{Branch, ChartFrame, Tone, Tree, Width};
 pub use trial::{
-    TOGETHER, Trial, TrialMeasure, TrialOutcome, TrialResult, Trials, TriedFinding, source_digest,
-    text_digest,
+    GainPlace, TOGETHER, Trial, TrialMeasure, TrialOutcome, TrialResult, Trials, TriedFinding,
+    source_digest, text_digest,
 };
 pub use wasm::{
     Basis, CallSite, Code, Coverage, Effect, Fault, Frequency, Hint, HintSection, Lint, Meaning,

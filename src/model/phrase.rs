@@ -24,6 +24,15 @@ pub enum Span {
 }
 
 impl Phrase {
+    /// From a text whose names are between backticks.
+    pub fn with_backticks(text: &str) -> Self {
+        let parts = text.split('`').enumerate();
+        parts.fold(Phrase::default(), |phrase, (index, part)| match index % 2 {
+            0 => phrase.words(part),
+            _ => phrase.code(part),
+        })
+    }
+
     pub fn new(words: impl Into<String>) -> Self {
         Phrase::default().words(words)
     }

@@ -5,10 +5,12 @@ use std::collections::BTreeMap;
 use itertools::Itertools;
 use ustr::Ustr;
 
-use super::{Phrase, Place};
+use super::{Input, Phrase, Place, Price};
 
 /// Begins the remedy of a trial of several gains, whose own remedies follow with "; " between them.
 pub const TOGETHER: &str = "The gains together: ";
+const UPPER_ESTIMATE: &str = "It was trained on the workload that was measured, so this is an upper \
+    estimate. --train COMMAND gives it another input.";
 const WRONG_ELSEWHERE: &str = "The same remedy changed the output of another workload, in a trial that \
     is still in perfsite.trials.json. If that trial no longer matters, delete the file and try again.";
 
@@ -31,12 +33,36 @@ pub struct Trial {
     pub patch: Option<String>,
     pub measure: TrialMeasure,
     pub result: TrialResult,
-    /// A digest of the two commands and the standard input. Version 1 of the file has none.
+    /// The result by time, for the best gain of those whose instructions were counted.
+    pub by_time: Option<TrialResult>,
+    /// It was trained on the very workload that was measured.
+    pub is_upper_estimate: bool,
+    /// How to keep a gain that is more than a patch, in Markdown.
+    pub recipe: Option<String>,
+    pub price: Option<Price>,
+    /// Where the best gain comes from, the largest change first.
+    pub places: Vec<GainPlace>,
+    /// The starts of the flags that it adds, and that no file of the build had.
+    pub flags: Vec<Ustr>,
+    /// A digest of the commands and the standard input. Version 1 of the file has none.
     pub workload: Option<String>,
     /// The [`source_digest`] of each file that it is about, by its path.
     pub sources: BTreeMap<Ustr, String>,
-    /// One of those files has changed since.
+    /// One of those files has changed since, or the build now has one of those flags.
     pub is_stale: bool,
+}
+
+/// A place whose instructions a gain changes.
+#[derive(Clone, Debug)]
+pub struct GainPlace {
+    pub routine: Ustr,
+    pub place: Option<Place>,
+    /// As a part of the unchanged run. It is negative for fewer instructions.
+    pub change: f64,
+    /// As a comparison names it.
+    pub cause: String,
+    /// Its names are between backticks.
+    pub message: String,
 }
 
 #[derive(Clone, Debug)]
@@ -113,6 +139,26 @@ impl Trials {
         }
     }
 
+    /// `has_flag` tells whether today's build has a flag that starts so.
+    pub fn mark_taken(&mut self, has_flag: impl Fn(&str) -> bool) {
+        for trial in &mut self.list {
+            trial.is_stale |= trial.flags.iter().any(|flag| has_flag(flag));
+        }
+    }
+
+    /// The same for the build that wrote these inputs.
+    pub fn mark_taken_in(&mut self, inputs: &[Input]) {
+        let flags = inputs.iter().filter_map(|input| input.compilation.flags.as_ref());
+        let flags = flags.flat_map(|flags| &flags.list);
+        self.mark_taken(|start| flags.clone().any(|flag| flag.starts_with(start)));
+    }
+
+    /// The number of a gain's patch, from 1 for the largest gain that has one. They must be sorted.
+    pub fn patch_number(&self, index: usize) -> Option<usize> {
+        let earlier = self.list[..index].iter().filter(|trial| trial.patch_to_apply().is_some());
+        self.list[index].patch_to_apply().map(|_| earlier.count() + 1)
+    }
+
     /// By outcome, and the largest gain first.
     pub fn sort(&mut self) {
         let position = |trial: &Trial| {
@@ -177,6 +223,28 @@ impl TrialResult {
     pub fn unmeasured(outcome: TrialOutcome, why: impl Into<String>) -> Self {
         TrialResult { outcome, change: None, interval: None, detail: Some(why.into()), log: None }
     }
+
+    /// A count of instructions is never called speed.
+    pub fn headline(&self, measure: TrialMeasure) -> String {
+        let percent = 100.0 * self.change.unwrap_or(0.0).abs();
+        match (self.outcome, measure) {
+            (TrialOutcome::Faster, TrialMeasure::Time) => format!("{percent:.1}% less time"),
+            (TrialOutcome::Slower, TrialMeasure::Time) => format!("{percent:.1}% more time"),
+            (TrialOutcome::Faster, _) => format!("{percent:.1}% fewer instructions"),
+            (TrialOutcome::Slower, _) => format!("{percent:.1}% more instructions"),
+            (TrialOutcome::Same, _) if self.change.is_none() => "no effect".to_owned(),
+            (TrialOutcome::Same, measure) => format!("no change in {}", measure.name()),
+            (TrialOutcome::Unchecked, _) => "unchecked".to_owned(),
+            (TrialOutcome::Inconclusive, _) => "inconclusive".to_owned(),
+            (TrialOutcome::ChangedOutput, _) => "changed the output".to_owned(),
+            (TrialOutcome::Failed, _) => "failed".to_owned(),
+        }
+    }
+
+    fn confidence(&self) -> Option<String> {
+        let [low, high] = self.interval?.map(|end| 100.0 * end);
+        Some(format!("With 99% confidence, the change is between {low:+.1}% and {high:+.1}%."))
+    }
 }
 
 impl Trial {
@@ -187,7 +255,18 @@ impl Trial {
 
     /// Whether it is a gain of one remedy, and not that of several together.
     pub fn is_distinct_gain(&self) -> bool {
-        self.gain().is_some() && !self.remedy.starts_with(TOGETHER)
+        self.gain().is_some() && !self.is_combination()
+    }
+
+    pub fn is_combination(&self) -> bool {
+        self.remedy.starts_with(TOGETHER)
+    }
+
+    /// `None` unless it is a gain whose patch `git apply` would take. A patch cannot quote a line
+    /// that is not UTF-8.
+    pub fn patch_to_apply(&self) -> Option<&str> {
+        let patch = self.patch.as_deref().filter(|_| self.gain().is_some())?;
+        (!patch.contains(char::REPLACEMENT_CHARACTER)).then_some(patch)
     }
 
     /// Whether it is known not to help.
@@ -215,38 +294,38 @@ impl Trial {
         self.remedy == other.remedy || own.split("; ").any(|remedy| remedy == other.remedy)
     }
 
-    /// Such as "2.8% fewer instructions". A count of instructions is never called speed.
+    /// Such as "2.8% fewer instructions".
     pub fn headline(&self) -> String {
-        let percent = 100.0 * self.result.change.unwrap_or(0.0).abs();
-        match (self.result.outcome, self.measure) {
-            (TrialOutcome::Faster, TrialMeasure::Time) => format!("{percent:.1}% less time"),
-            (TrialOutcome::Slower, TrialMeasure::Time) => format!("{percent:.1}% more time"),
-            (TrialOutcome::Faster, _) => format!("{percent:.1}% fewer instructions"),
-            (TrialOutcome::Slower, _) => format!("{percent:.1}% more instructions"),
-            (TrialOutcome::Same, _) if self.result.change.is_none() => "no effect".to_owned(),
-            (TrialOutcome::Same, measure) => format!("no change in {}", measure.name()),
-            (TrialOutcome::Unchecked, _) => "unchecked".to_owned(),
-            (TrialOutcome::Inconclusive, _) => "inconclusive".to_owned(),
-            (TrialOutcome::ChangedOutput, _) => "changed the output".to_owned(),
-            (TrialOutcome::Failed, _) => "failed".to_owned(),
-        }
+        let is_bound = self.is_upper_estimate && self.result.outcome == TrialOutcome::Faster;
+        format!("{}{}", if is_bound { "up to " } else { "" }, self.result.headline(self.measure))
     }
 
-    /// The interval and the detail, in sentences.
+    /// The interval, the detail and what else limits a gain, in sentences.
     pub fn evidence(&self) -> String {
-        let interval = self.result.interval.map(|interval| {
-            let [low, high] = interval.map(|end| 100.0 * end);
-            format!("With 99% confidence, the change is between {low:+.1}% and {high:+.1}%.")
-        });
-        interval.iter().chain(&self.result.detail).join(" ")
+        let is_gain = self.result.outcome == TrialOutcome::Faster;
+        let bound = (is_gain && self.is_upper_estimate).then(|| UPPER_ESTIMATE.to_owned());
+        let sentences = [self.result.confidence(), self.result.detail.clone(), bound];
+        sentences.into_iter().flatten().join(" ")
     }
 
-    /// The remedy, whose names are between backticks.
+    /// What time says of a gain in instructions, in sentences. `None` for any other trial.
+    pub fn confirmation(&self) -> Option<String> {
+        self.gain().filter(|_| self.measure == TrialMeasure::Instructions)?;
+        let Some(timed) = &self.by_time else {
+            return Some("Its time was not measured.".to_owned());
+        };
+        let found = timed.headline(TrialMeasure::Time);
+        let verdict = match timed.outcome {
+            TrialOutcome::Faster => format!("Time confirms it: {found}."),
+            TrialOutcome::Same | TrialOutcome::Slower => {
+                format!("Time did not confirm it: {found}.")
+            }
+            _ => "Time did not confirm it, since the runs were too noisy to tell.".to_owned(),
+        };
+        Some([verdict].into_iter().chain(timed.confidence()).join(" "))
+    }
+
     pub fn title(&self) -> Phrase {
-        let parts = self.remedy.split('`').enumerate();
-        parts.fold(Phrase::default(), |phrase, (index, part)| match index % 2 {
-            0 => phrase.words(part),
-            _ => phrase.code(part),
-        })
+        Phrase::with_backticks(&self.remedy)
     }
 }

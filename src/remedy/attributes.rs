@@ -2,7 +2,7 @@
 
 use std::sync::LazyLock;
 
-use regex::Regex;
+use regex::{Captures, Match, Regex};
 
 use crate::model::{Language, Toolchain};
 use crate::source::{Edit, Function, SourceFile, words};
@@ -20,13 +20,16 @@ static ALWAYS_INLINE: LazyLock<Regex> = LazyLock::new(|| {
         r"(__attribute__ *\(\( *_*always_inline_* *\)\)|\[\[ *(gnu|clang)::always_inline *\]\]) *",
     )
 });
-static INLINE_MACRO: LazyLock<Regex> =
-    LazyLock::new(|| pattern(r"\b[A-Z0-9_]*INLINE[A-Z0-9_]*\b *"));
+/// A macro that only says `inline` is left alone, since it may say more, and the attribute overrules it.
+static FORCING_MACRO: LazyLock<Regex> =
+    LazyLock::new(|| pattern(r"\b[A-Z0-9_]*(FORCED?|ALWAYS|STRONG)_?INLINE[A-Z0-9_]*\b *"));
 static INLINE_KEYWORD: LazyLock<Regex> = LazyLock::new(|| pattern(r"\b_*inline_*\b *"));
 /// No specifier may come before these.
 static LEADING_ATTRIBUTES: LazyLock<Regex> = LazyLock::new(|| pattern(r"^(\[\[.*?\]\]\s*)*"));
 static RUST_INLINE: LazyLock<Regex> =
     LazyLock::new(|| pattern(r"(?m)^[^/\n]*?(#\[inline(\((always|never)\))?\])"));
+
+const NOT_TYPES: [&str; 5] = ["static", "extern", "inline", "const", "volatile"];
 
 /// The text before a function's name.
 struct Head(String);
@@ -40,10 +43,25 @@ impl Head {
         self.has("static") || self.has("extern") || self.0.contains("STATIC")
     }
 
-    /// Returns whether there was any.
+    /// Returns whether there was any. A word that looks like a macro stays if it must be the type, and
+    /// one that also made the function static leaves that behind.
     fn remove(&mut self, unwanted: &Regex) -> bool {
-        let had_it = unwanted.is_match(&self.0);
-        self.0 = unwanted.replace_all(&self.0, "").into_owned();
+        let rest =
+            unwanted.replace_all(
+                &self.0,
+                |found: &Captures| {
+                    if found[0].contains("STATIC") { "static " } else { "" }
+                },
+            );
+        let has_type = |text: &str| words(text).any(|word| !NOT_TYPES.contains(&word));
+        let is_macro = |found: Match| found.as_str().starts_with(char::is_uppercase);
+        let is_the_type = unwanted.find(&self.0).is_some_and(is_macro)
+            && !has_type(&rest)
+            && (rest.contains(['*', '&']) || words(&rest).next().is_some());
+        let had_it = rest != self.0 && !is_the_type;
+        if had_it {
+            self.0 = rest.into_owned();
+        }
         had_it
     }
 
@@ -82,7 +100,7 @@ pub fn always_inline(source: &SourceFile, function: &Function, toolchain: Toolch
 pub fn never_inline(source: &SourceFile, function: &Function, language: Language) -> Edit {
     let mut head = Head(source.text(function.head.clone()).into_owned());
     head.remove(&ALWAYS_INLINE);
-    let had_macro = head.remove(&INLINE_MACRO);
+    let had_macro = head.remove(&FORCING_MACRO);
     // In C++ the keyword lets a header define the function. In C, GCC warns of it beside the attribute.
     let was_inline_in_c = language != Language::Cpp && (head.remove(&INLINE_KEYWORD) || had_macro);
     let added = match was_inline_in_c {

@@ -21,7 +21,7 @@ fn plan_inlining(need: &Need, sources: &Sources) -> Option<Plan> {
         _ => (attributes::always_inline(&source, &function, need.toolchain), FOR_C),
     };
     let plan = Plan::new(format!("Force `{}` inline", callee.name), condition);
-    plan.editing(callee.place.file, edits, sources)
+    Some(plan.editing(callee.place.file, edits))
 }
 
 fn plan_keeping_out(need: &Need, sources: &Sources) -> Option<Plan> {
@@ -35,5 +35,5 @@ fn plan_keeping_out(need: &Need, sources: &Sources) -> Option<Plan> {
         language => (attributes::never_inline(&source, &function, language), FOR_C),
     };
     let plan = Plan::new(format!("Keep `{}` from being inlined", callee.name), condition);
-    plan.editing(callee.place.file, vec![edit], sources)
+    Some(plan.editing(callee.place.file, vec![edit]))
 }

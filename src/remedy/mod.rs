@@ -1,25 +1,32 @@
 //! What can be done about slow code. A remedy is one row: the advice that a finding gives, and the
 //! plan that `perfsite try` carries out. A new remedy is a file here and a line in [`REMEDIES`].
+//! Those of the whole build need no finding, and are each a [`Setting`].
 //!
 //! Advice never changes what the code computes, unless it names the condition under which it does not.
 
 mod attributes;
+mod build;
 mod by_hand;
 mod inlining;
+mod own_patch;
+mod pgo;
 mod plan;
 mod pragmas;
+pub mod recipe;
 mod settings;
 #[cfg(test)]
 mod tests;
+mod whole_build;
 
 use ustr::Ustr;
 
 use crate::model::{Cause, Place, Toolchain};
-pub use plan::{Plan, STEP_FOLDER, Sources, Step};
+pub use build::{Build, BuildSystem};
+pub use plan::{PROFILE_FOLDER, Plan, Sources, Training};
+pub use whole_build::Setting;
 
 /// The trials of one need are made in this order.
 const REMEDIES: &[Remedy] = &[
-    settings::LTO,
     settings::NO_MATH_ERRNO,
     settings::FINITE_MATH,
     pragmas::REORDER,
@@ -62,14 +69,8 @@ pub enum Target {
     RepeatedLoad { loop_place: Option<Place> },
     /// A call that an attribute on this callee would inline.
     RefusedCall(Definition),
-    /// A call that only just passes the inliner's threshold.
-    CostlyCall,
-    /// A call whose callee is compiled in another file.
-    CallToOtherFile,
     /// A large part of a function that spills.
     InlinedCallee(Definition),
-    /// The whole build, which needs no finding.
-    Build,
 }
 
 /// A function of the user's, by the line that defines it.

@@ -1,4 +1,4 @@
-//! A remedy as something that a machine can do: edits, steps and flags.
+//! A remedy as something that a machine can do: edits, flags, and a training run.
 
 use std::cell::RefCell;
 use std::collections::BTreeMap;
@@ -7,12 +7,12 @@ use std::rc::Rc;
 
 use ustr::Ustr;
 
-use crate::model::ExtraFlags;
+use crate::model::{ExtraFlags, source_digest};
 use crate::source::{Edit, SourceFile};
 use crate::support::paths;
 
-/// In a step or a flag, this stands for a folder that lasts from a plan's first step to its build.
-pub const STEP_FOLDER: &str = "{folder}";
+/// In a flag or a command, this stands for the folder that a training run writes its profile to.
+pub const PROFILE_FOLDER: &str = "{folder}";
 
 #[derive(Clone, Default)]
 pub struct Plan {
@@ -27,20 +27,21 @@ pub struct Plan {
     /// For a promise about a loop, edits by which that loop never runs. They show whether the
     /// workload's result depends on it.
     pub edits_without_loop: BTreeMap<Ustr, Vec<Edit>>,
-    /// What to do before the build that is measured.
-    pub steps: Vec<Step>,
-    /// For that build.
+    /// The whole new text of each file of a user's own patch. `None` removes the file.
+    pub files: BTreeMap<Ustr, Option<Vec<u8>>>,
+    pub training: Option<Training>,
     pub flags: ExtraFlags,
+    /// Those that the program then needs, if it is no longer all that it ran on.
+    pub processors: Option<&'static str>,
 }
 
+/// What comes before the build that is measured: another build, and a run of that.
 #[derive(Clone, PartialEq)]
-#[allow(dead_code, reason = "no remedy has to use every kind of step")]
-pub enum Step {
-    /// Builds the edited project from clean, with these flags in place of the plan's.
-    Build(ExtraFlags),
-    RunWorkload,
-    /// Runs a line of the shell's.
-    Command(String),
+pub struct Training {
+    /// They take the place of the plan's.
+    pub flags: ExtraFlags,
+    /// A line for the shell, which makes what the run wrote ready for the compiler.
+    pub merge: Option<String>,
 }
 
 impl Plan {
@@ -48,15 +49,18 @@ impl Plan {
         Plan { title, condition, ..Plan::default() }
     }
 
-    /// `None` if no patch could hold the edits.
-    pub fn editing(self, file: Ustr, edits: Vec<Edit>, sources: &Sources) -> Option<Self> {
-        sources.get(file)?.patch(&file, &edits)?;
-        Some(Plan { edits: BTreeMap::from([(file, edits)]), ..self })
+    /// `shown` is the setting as the user would write it.
+    pub fn with_flags(shown: &str, flags: ExtraFlags, condition: &'static str) -> Self {
+        Plan { flags, ..Plan::new(format!("Build everything with `{shown}`"), condition) }
+    }
+
+    pub fn editing(self, file: Ustr, edits: Vec<Edit>) -> Self {
+        Plan { edits: BTreeMap::from([(file, edits)]), ..self }
     }
 
     /// The instantiations of a template, for one, come to the same edit.
     pub fn does_the_same_as(&self, other: &Plan) -> bool {
-        self.edits == other.edits && self.steps == other.steps && self.flags == other.flags
+        self.edits == other.edits && self.flags == other.flags
     }
 
     pub fn has_flags(&self) -> bool {
@@ -73,6 +77,11 @@ pub struct Sources {
 impl Sources {
     pub fn of(project: &Path) -> Self {
         Sources { project: project.to_owned(), files: RefCell::default() }
+    }
+
+    /// Of those of the files that exist.
+    pub fn digests(&self, files: impl Iterator<Item = Ustr>) -> BTreeMap<Ustr, String> {
+        files.filter_map(|file| Some((file, source_digest(&self.get(file)?.bytes)))).collect()
     }
 
     /// `None` for a file that is not the project's own, such as one that the build generates.

@@ -99,12 +99,21 @@ fn loop_name(need: &Need) -> Option<String> {
 fn with_pragma(plan: Plan, pragma: &str, need: &Need, sources: &Sources) -> Option<Plan> {
     let place = need.loop_place().filter(|_| need.toolchain.is_c_or_cpp())?;
     let source = sources.get(place.file)?;
-    let keyword = source.start_of_loop(place)?;
+    // clang knows a loop of OpenMP's by its directive. GCC allows no pragma between the two.
+    let directive = source.directive_of_loop(place);
+    let keyword = match directive {
+        Some(_) if need.toolchain.is_gcc => return None,
+        Some((_, keyword)) => keyword,
+        None => source.start_of_loop(place)?,
+    };
     let on_own_line = source.line_above(keyword, &format!("#pragma {pragma}"));
     let edit =
         on_own_line.unwrap_or_else(|| Edit::insert(keyword, format!("_Pragma(\"{pragma}\") ")));
-    // This one moves no line.
-    let skip = Edit::insert(keyword, "while (0) ".to_owned());
+    let skip = match directive {
+        Some((start, _)) => source.line_above(start, "while (0)")?,
+        // This one moves no line.
+        None => Edit::insert(keyword, "while (0) ".to_owned()),
+    };
     let edits_without_loop = BTreeMap::from([(place.file, vec![skip])]);
-    Plan { is_promise: true, edits_without_loop, ..plan }.editing(place.file, vec![edit], sources)
+    Some(Plan { is_promise: true, edits_without_loop, ..plan }.editing(place.file, vec![edit]))
 }

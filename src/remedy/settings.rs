@@ -1,24 +1,13 @@
-//! The remedies that change a setting of the whole build.
+//! The settings of the whole build that a finding suggests. `whole_build.rs` has the plans of those that
+//! are tried without one.
 
-use super::{Need, Plan, Remedy, Sources, Target};
+use super::{Need, Plan, Remedy, Sources};
 use crate::model::{Cause, ExtraFlags, Language};
 
-pub(super) const LTO: Remedy = Remedy { advice: |_| None, plan: plan_lto };
 pub(super) const NO_MATH_ERRNO: Remedy = Remedy { advice: advise_no_errno, plan: plan_no_errno };
 pub(super) const FINITE_MATH: Remedy = Remedy { advice: advise_finite, plan: plan_finite };
-pub(super) const WIDER_VECTORS: Remedy = Remedy { advice: advise_wider, plan: plan_wider };
-pub(super) const O3: Remedy = Remedy { advice: advise_o3, plan: plan_o3 };
-
-fn plan_lto(need: &Need, _: &Sources) -> Option<Plan> {
-    const CONDITION: &str = "Linking takes longer, and static libraries then need the same compiler to link. Code that relies on a call to another file staying a call, as a benchmark or the wiping of a secret may, can act differently. So can code with undefined behaviour.";
-    match (need.target, need.toolchain.language) {
-        (Target::CallToOtherFile, Language::Rust) => {
-            Some(with_cargo_setting("lto = \"fat\"", ("LTO", "fat"), CONDITION))
-        }
-        (Target::CallToOtherFile, _) => with_c_flag("-flto", CONDITION, need),
-        _ => None,
-    }
-}
+pub(super) const WIDER_VECTORS: Remedy = Remedy { advice: advise_wider, plan: |_, _| None };
+pub(super) const O3: Remedy = Remedy { advice: advise_o3, plan: |_, _| None };
 
 fn advise_no_errno(need: &Need) -> Option<&'static str> {
     (need.cause()? == Cause::Errno)
@@ -59,49 +48,9 @@ fn advise_wider(need: &Need) -> Option<&'static str> {
     (need.cause()? == Cause::NoGain).then_some(advice)
 }
 
-fn plan_wider(need: &Need, _: &Sources) -> Option<Plan> {
-    const CONDITION: &str = "The program then runs only on processors with AVX2, even if it chooses its code by the processor. Code that is compiled only for AVX2 is switched on, and sums that may be reordered round differently.";
-    const FOR_RUSTC: &str = "-Ctarget-feature=+avx2";
-    if need.decisive_cause()? != Cause::NoGain || !has_avx2() {
-        return None;
-    }
-    if need.toolchain.language != Language::Rust {
-        return with_c_flag("-mavx2", CONDITION, need);
-    }
-    let flags = ExtraFlags { rustc: vec![FOR_RUSTC.to_owned()], ..ExtraFlags::default() };
-    Some(with_flags(FOR_RUSTC, flags, CONDITION))
-}
-
-fn has_avx2() -> bool {
-    #[cfg(target_arch = "x86_64")]
-    return std::arch::is_x86_feature_detected!("avx2");
-    #[cfg(not(target_arch = "x86_64"))]
-    false
-}
-
 fn advise_o3(need: &Need) -> Option<&'static str> {
     (need.cause()? == Cause::CheapOnly)
         .then_some("Compile with -O3, or with -fvect-cost-model=dynamic")
-}
-
-/// It also raises the inliner's threshold.
-fn plan_o3(need: &Need, _: &Sources) -> Option<Plan> {
-    const FOR_RUST: &str =
-        "The program grows, and unsafe code with undefined behaviour may act differently.";
-    const FOR_C: &str = "It replaces the level of every file, also of one that is built with -O0, -Os or -Ofast on purpose. The program grows, and code with undefined behaviour may act differently. Where the compiler fuses multiplications and additions, results may round differently.";
-    let is_costly_call = matches!(need.target, Target::CostlyCall);
-    if !is_costly_call && need.decisive_cause() != Some(Cause::CheapOnly) {
-        return None;
-    }
-    match need.toolchain.language {
-        Language::Rust => Some(with_cargo_setting("opt-level = 3", ("OPT_LEVEL", "3"), FOR_RUST)),
-        _ => with_c_flag("-O3", FOR_C, need),
-    }
-}
-
-/// `shown` is the setting as the user would write it.
-fn with_flags(shown: &str, flags: ExtraFlags, condition: &'static str) -> Plan {
-    Plan { flags, ..Plan::new(format!("Build everything with `{shown}`"), condition) }
 }
 
 /// Spaces part several flags. `None` for code that is not C or C++.
@@ -109,13 +58,5 @@ fn with_c_flag(flag: &str, condition: &'static str, need: &Need) -> Option<Plan>
     let mut flags = ExtraFlags::default();
     let of_compiler = if need.toolchain.is_gcc { &mut flags.gcc } else { &mut flags.clang };
     of_compiler.extend(flag.split(' ').map(str::to_owned));
-    need.toolchain.is_c_or_cpp().then(|| with_flags(flag, flags, condition))
-}
-
-fn with_cargo_setting(
-    shown: &str,
-    setting: (&'static str, &'static str),
-    condition: &'static str,
-) -> Plan {
-    with_flags(shown, ExtraFlags { cargo: vec![setting], ..ExtraFlags::default() }, condition)
+    need.toolchain.is_c_or_cpp().then(|| Plan::with_flags(flag, flags, condition))
 }

@@ -90,6 +90,10 @@ fn keeping_a_function_out_removes_what_forced_it_in() {
     for (toolchain, before, after) in [
         (CLANG, "FORCE_INLINE int\n@f() {", "ATTR((noinline, unused)) static int\nf() {"),
         (GCC, "static inline int @f() {", "ATTR((noinline, unused)) static int f() {"),
+        (CLANG, "static INLINE_CACHE *@f() {", "ATTR((noinline)) static INLINE_CACHE *f() {"),
+        (CLANG, "static FORCE_INLINE_T *@f() {", "ATTR((noinline)) static FORCE_INLINE_T *f() {"),
+        (CLANG, "STATIC_INLINE int @f() {", "ATTR((noinline)) STATIC_INLINE int f() {"),
+        (CLANG_CPP, "STATIC_FORCE_INLINE int @f() {", "ATTR((noinline)) inline static int f() {"),
         (
             CLANG_CPP,
             "inline __attribute__((always_inline)) int @f() {",
@@ -146,4 +150,17 @@ fn gcc_is_offered_no_math_errno_only_for_a_loop_that_takes_a_root() {
         Need { target, toolchain: GCC }.plans(&sources).len()
     });
     assert_eq!(plans, [1, 0]);
+}
+
+#[test]
+fn a_pragma_goes_between_a_directive_of_openmp_and_its_loop() {
+    let load = |place| Target::RepeatedLoad { loop_place: Some(place) };
+    let expected = "void f() {\n#pragma omp for\n #pragma clang loop vectorize(assume_safety)\n for (;;) g(); }";
+    for before in [
+        "void f() {\n@#pragma omp for\n for (;;) g(); }",
+        "void f() {\n#pragma omp for\n @for (;;) g(); }",
+    ] {
+        assert_eq!(edited(before, CLANG, load).as_deref(), Some(expected));
+        assert_eq!(edited(before, GCC, load), None);
+    }
 }

@@ -119,8 +119,11 @@ pub struct TrialRow<'a> {
     pub places: &'a [Inline<'a>],
     pub workload: Option<usize>,
     pub evidence: &'a str,
+    pub price: Option<&'a str>,
+    /// Each with its change in percent, and its cause in words.
+    pub gain_places: &'a [(f64, Html, Option<Inline<'a>>)],
     pub log: Option<&'a str>,
-    pub patch: Html,
+    pub patch: Option<Html>,
 }
 
 #[derive(Template)]
@@ -133,6 +136,8 @@ pub struct Patch<'a> {
     /// Each with its class.
     pub lines: &'a [(&'static str, &'a str)],
     pub file: Option<Href<'a>>,
+    /// Those of its recipe, each with its lines of code.
+    pub steps: &'a [(Html, Option<&'a str>)],
 }
 
 #[derive(Template)]

@@ -41,6 +41,7 @@ use ustr::Ustr;
 
 pub use output::check as check_output;
 pub use theme::default_theme_files;
+pub use urls::BEST_RECIPE;
 pub use urls::Urls;
 pub use urls::{CHANGES, OVERVIEW};
 

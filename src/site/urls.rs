@@ -107,9 +107,15 @@ pub fn guide(name: &str) -> String {
     format!("guide/{}.html", name.replace('/', "-"))
 }
 
-/// Of the trial at `index`.
-pub fn patch(index: usize) -> String {
-    format!("patch/{}.patch", index + 1)
+pub fn patch(number: usize) -> String {
+    format!("patch/{number}.patch")
+}
+
+pub const BEST_RECIPE: &str = "recipe/1.md";
+
+/// Of the gain at `index`.
+pub fn recipe(index: usize) -> String {
+    format!("recipe/{}.md", index + 1)
 }
 
 pub fn findings(rule: &str) -> String {

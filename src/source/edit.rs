@@ -45,17 +45,21 @@ impl SourceFile {
         }
         bytes
     }
+}
 
-    /// A unified diff. `None` if it would have to quote a line that is not UTF-8.
-    pub fn patch(&self, path: &str, edits: &[Edit]) -> Option<String> {
-        let edited = self.edited(edits);
-        let [before, after] = [&self.bytes, &edited].map(|bytes| String::from_utf8_lossy(bytes));
-        let format = diffy::PatchFormatter::new().suppress_blank_empty(false);
-        let diff = format.fmt_patch(&diffy::create_patch(&before, &after)).to_string();
-        let hunks = &diff[diff.find("@@").unwrap_or(diff.len())..];
-        // A tab tells Git where a name with spaces ends.
-        let end = if path.contains(' ') { "\t" } else { "" };
-        let patch = format!("--- a/{path}{end}\n+++ b/{path}{end}\n{hunks}");
-        (!patch.contains(char::REPLACEMENT_CHARACTER)).then_some(patch)
-    }
+/// A unified diff of one file, which may be missing before or after. Bytes that are not UTF-8 are
+/// replaced in it.
+pub fn patch(path: &str, before: Option<&[u8]>, after: Option<&[u8]>) -> String {
+    let [old, new] =
+        [before, after].map(|bytes| String::from_utf8_lossy(bytes.unwrap_or_default()));
+    let format = diffy::PatchFormatter::new().suppress_blank_empty(false);
+    let diff = format.fmt_patch(&diffy::create_patch(&old, &new)).to_string();
+    let hunks = &diff[diff.find("@@").unwrap_or(diff.len())..];
+    // A tab tells Git where a name with spaces ends.
+    let end = if path.contains(' ') { "\t" } else { "" };
+    let name = |side: char, text: Option<&[u8]>| match text {
+        Some(_) => format!("{side}/{path}{end}"),
+        None => "/dev/null".to_owned(),
+    };
+    format!("--- {}\n+++ {}\n{hunks}", name('a', before), name('b', after))
 }

@@ -1,8 +1,10 @@
 //! The loop of C or C++ that a record points to.
 
+use std::iter::successors;
+
 use tree_sitter::Node;
 
-use super::{SourceFile, with_descendants};
+use super::{SourceFile, with_descendants, words};
 use crate::model::Place;
 
 const LOOPS: [&str; 4] = ["for_statement", "for_range_loop", "while_statement", "do_statement"];
@@ -11,6 +13,28 @@ impl SourceFile {
     /// The offset of the keyword of the loop at `place`.
     pub fn start_of_loop(&self, place: Place) -> Option<usize> {
         Some(self.loop_at(place)?.start_byte())
+    }
+
+    /// For a loop under a directive of OpenMP's, the offsets of that directive and of the loop's
+    /// keyword. `place` may be of either.
+    pub fn directive_of_loop(&self, place: Place) -> Option<(usize, usize)> {
+        let is_directive = |node: &Node| {
+            let text = self.text(node.byte_range());
+            node.kind() == "preproc_call" && words(&text).take(2).eq(["pragma", "omp"])
+        };
+        let next = |node: &Node<'_>| node.kind() != "comment";
+        let directive = match self.loop_at(place) {
+            Some(found) => successors(found.prev_sibling(), Node::prev_sibling).find(next),
+            None => {
+                let line = self.line_range(place.line)?;
+                let mark = line.start + self.bytes[line].iter().position(|byte| *byte == b'#')?;
+                let token = self.root()?.descendant_for_byte_range(mark, mark + 1)?;
+                successors(Some(token), Node::parent).find(is_directive)
+            }
+        };
+        let directive = directive.filter(is_directive)?;
+        let below = successors(directive.next_sibling(), Node::next_sibling).find(next)?;
+        LOOPS.contains(&below.kind()).then(|| (directive.start_byte(), below.start_byte()))
     }
 
     /// Whether the loop at `place` calls a function whose name holds `part`.
@@ -26,7 +50,7 @@ impl SourceFile {
     fn loop_at(&self, place: Place) -> Option<Node<'_>> {
         let offset = self.line_range(place.line)?.start + (place.column as usize).checked_sub(1)?;
         let token = self.root()?.descendant_for_byte_range(offset, offset + 1)?;
-        let mut around = std::iter::successors(Some(token), Node::parent);
+        let mut around = successors(Some(token), Node::parent);
         let innermost = around.find(|node| LOOPS.contains(&node.kind()))?;
         let body = innermost.child_by_field_name("body")?;
         (!body.byte_range().contains(&offset)).then_some(innermost)

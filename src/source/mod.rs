@@ -28,7 +28,7 @@ use tree_sitter::{Node, Parser, Point, Tree};
 
 use crate::model::{Language, Place};
 use crate::support::{limits, text};
-pub use edit::Edit;
+pub use edit::{Edit, patch};
 pub use functions::{Function, own_name};
 pub use includes::Include;
 pub use intrinsics::{is_intrinsics_file, is_vector_intrinsic, is_vector_type};

@@ -11,8 +11,8 @@ use ustr::Ustr;
 use super::heading::Heading;
 use crate::discover::public_path;
 use crate::model::{
-    Content, Format, Input, Place, Position, Problem, ProblemKind, Trial, TrialMeasure,
-    TrialOutcome, TrialResult, Trials, TriedFinding, source_digest,
+    Content, Format, GainPlace, Input, Place, Position, Price, Problem, ProblemKind, Trial,
+    TrialMeasure, TrialOutcome, TrialResult, Trials, TriedFinding, source_digest,
 };
 use crate::support::{paths, reads, text};
 
@@ -30,17 +30,53 @@ struct Document {
 }
 
 #[derive(Serialize, Deserialize)]
-struct StoredTrial {
-    remedy: String,
-    condition: String,
-    patch: Option<String>,
-    measure: String,
+struct StoredResult {
     outcome: String,
     change: Option<f64>,
     interval: Option<[f64; 2]>,
     detail: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     log: Option<String>,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(remote = "Price")]
+struct StoredPrice {
+    size_bytes: [u64; 2],
+    peak_bytes: Option<[u64; 2]>,
+    build_ns: Option<[u64; 2]>,
+    processors: Option<String>,
+}
+
+#[derive(Serialize, Deserialize)]
+struct SomePrice(#[serde(with = "StoredPrice")] Price);
+
+#[derive(Serialize, Deserialize)]
+struct StoredPlace {
+    routine: Ustr,
+    place: Option<(Ustr, u32)>,
+    change: f64,
+    cause: String,
+    message: String,
+}
+
+#[derive(Serialize, Deserialize)]
+struct StoredTrial {
+    remedy: String,
+    condition: String,
+    patch: Option<String>,
+    recipe: Option<String>,
+    measure: String,
+    #[serde(flatten)]
+    result: StoredResult,
+    by_time: Option<StoredResult>,
+    #[serde(default)]
+    upper_estimate: bool,
+    price: Option<SomePrice>,
+    #[serde(default)]
+    places: Vec<StoredPlace>,
+    #[serde(default)]
+    flags: Vec<Ustr>,
     workload: Option<String>,
     findings: Vec<StoredFinding>,
     sources: BTreeMap<Ustr, String>,
@@ -109,7 +145,7 @@ pub fn read(file: &Path, project: &Path) -> Result<(Input, Trials), Problem> {
 fn upgrade_from_version_1(trial: &mut StoredTrial) {
     const PROMISES: [&str; 4] =
         ["Allow the loop", "Promise that", "Override the cost model", "`-fno-math-errno`"];
-    if let Some(log) = &mut trial.log {
+    if let Some(log) = &mut trial.result.log {
         let is_of_compiler = |line: &&str| {
             let is_quoted_source = line
                 .trim_start()
@@ -120,16 +156,38 @@ fn upgrade_from_version_1(trial: &mut StoredTrial) {
         };
         *log = log.lines().filter(is_of_compiler).join("\n");
     }
-    trial.log.take_if(|log| log.is_empty());
+    trial.result.log.take_if(|log| log.is_empty());
     let is_promise = PROMISES.iter().any(|words| trial.remedy.contains(words));
-    let is_uncompared = trial.detail.as_ref().is_some_and(|it| it.contains("only its exit status"));
-    if trial.outcome == TrialOutcome::Faster.name() && is_promise && is_uncompared {
-        trial.outcome = TrialOutcome::Unchecked.name().to_owned();
+    let is_uncompared =
+        trial.result.detail.as_ref().is_some_and(|it| it.contains("only its exit status"));
+    if trial.result.outcome == TrialOutcome::Faster.name() && is_promise && is_uncompared {
+        trial.result.outcome = TrialOutcome::Unchecked.name().to_owned();
     }
 }
 
+fn store_result(
+    TrialResult { outcome, change, interval, detail, log }: TrialResult,
+) -> StoredResult {
+    StoredResult { outcome: outcome.name().to_owned(), change, interval, detail, log }
+}
+
+fn restore_result(stored: StoredResult) -> Option<TrialResult> {
+    let StoredResult { outcome, change, interval, detail, log } = stored;
+    let outcome = TrialOutcome::ALL.into_iter().find(|it| it.name() == outcome)?;
+    Some(TrialResult { outcome, change, interval, detail, log })
+}
+
 fn store(trial: Trial) -> StoredTrial {
-    let TrialResult { outcome, change, interval, detail, log } = trial.result;
+    let places =
+        trial.places.into_iter().map(|GainPlace { routine, place, change, cause, message }| {
+            StoredPlace {
+                routine,
+                place: place.map(|it| (it.file, it.line)),
+                change,
+                cause,
+                message,
+            }
+        });
     let findings =
         trial.findings.into_iter().map(|TriedFinding { rule, routine, about, places }| {
             let places =
@@ -141,11 +199,13 @@ fn store(trial: Trial) -> StoredTrial {
         condition: trial.condition,
         patch: trial.patch,
         measure: trial.measure.name().to_owned(),
-        outcome: outcome.name().to_owned(),
-        change,
-        interval,
-        detail,
-        log,
+        result: store_result(trial.result),
+        by_time: trial.by_time.map(store_result),
+        upper_estimate: trial.is_upper_estimate,
+        recipe: trial.recipe,
+        price: trial.price.map(SomePrice),
+        places: places.collect(),
+        flags: trial.flags,
         workload: trial.workload,
         findings: findings.collect(),
         sources: trial.sources,
@@ -153,8 +213,11 @@ fn store(trial: Trial) -> StoredTrial {
 }
 
 fn restore(trial: StoredTrial, project: &Path) -> Option<Trial> {
-    let StoredTrial { change, interval, detail, log, .. } = trial;
-    let outcome = TrialOutcome::ALL.into_iter().find(|it| it.name() == trial.outcome)?;
+    let places =
+        trial.places.into_iter().map(|StoredPlace { routine, place, change, cause, message }| {
+            let place = place.map(|(file, line)| Place { file, line, column: 0 });
+            GainPlace { routine, place, change, cause, message }
+        });
     let measures = [TrialMeasure::Time, TrialMeasure::Instructions];
     let findings =
         trial.findings.into_iter().map(|StoredFinding { rule, routine, about, places }| {
@@ -168,7 +231,13 @@ fn restore(trial: StoredTrial, project: &Path) -> Option<Trial> {
         condition: trial.condition,
         patch: trial.patch,
         measure: measures.into_iter().find(|it| it.name() == trial.measure)?,
-        result: TrialResult { outcome, change, interval, detail, log },
+        result: restore_result(trial.result)?,
+        by_time: trial.by_time.and_then(restore_result),
+        is_upper_estimate: trial.upper_estimate,
+        recipe: trial.recipe,
+        price: trial.price.map(|price| price.0),
+        places: places.collect(),
+        flags: trial.flags,
         workload: trial.workload,
         is_stale: !trial.sources.iter().all(|(path, digest)| is_unchanged(path, digest, project)),
         sources: trial.sources,

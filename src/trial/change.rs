@@ -5,9 +5,9 @@ use std::collections::BTreeMap;
 use itertools::Itertools;
 use ustr::Ustr;
 
-use crate::model::{ExtraFlags, Language, TOGETHER, TriedFinding, source_digest};
-use crate::remedy::{Need, Plan, Sources, Step};
-use crate::source::Edit;
+use crate::model::{ExtraFlags, Language, TOGETHER, TriedFinding};
+use crate::remedy::{Need, Plan, Sources, Training};
+use crate::source::{self, Edit};
 
 #[derive(Clone, Default)]
 pub struct Change {
@@ -17,59 +17,62 @@ pub struct Change {
 }
 
 impl Change {
+    pub fn of(plan: Plan) -> Self {
+        Change { plans: vec![plan], findings: Vec::new() }
+    }
+
     /// A change for each distinct plan of the first `top` findings that have one. `candidates` has the
-    /// needs of each finding, the hottest first. The needs of the whole build do not count towards `top`.
+    /// needs of each finding, the hottest first.
     pub fn choose(
-        candidates: Vec<(Option<TriedFinding>, Vec<Need>)>,
+        candidates: Vec<(TriedFinding, Vec<Need>)>,
         top: usize,
         sources: &Sources,
     ) -> Vec<Change> {
         let mut changes: Vec<Change> = Vec::new();
         let mut room = top;
         for (finding, needs) in candidates {
-            let has_room = room > 0 || finding.is_none();
             let mut is_first_to_offer = false;
             for plan in needs.iter().flat_map(|need| need.plans(sources)) {
                 match changes.iter_mut().find(|known| known.plans[0].does_the_same_as(&plan)) {
-                    Some(known) if known.findings.last() == finding.as_ref() => {}
-                    Some(known) => known.findings.extend(finding.clone()),
-                    None if has_room => {
-                        let findings = Vec::from_iter(finding.clone());
-                        changes.push(Change { plans: vec![plan], findings });
+                    Some(known) if known.findings.last() == Some(&finding) => {}
+                    Some(known) => known.findings.push(finding.clone()),
+                    None if room > 0 => {
+                        changes.push(Change { plans: vec![plan], findings: vec![finding.clone()] });
                         is_first_to_offer = true;
                     }
                     None => {}
                 }
             }
             // A finding whose remedies are all tried anyway takes no room.
-            room -= usize::from(is_first_to_offer && finding.is_some());
+            room -= usize::from(is_first_to_offer);
         }
         // This reads each finding's file now, so that an edit during the trials makes them stale.
         changes.iter().for_each(|change| _ = change.digests(sources));
         changes
     }
 
-    /// As many of `gains` as fit together, the earlier ones first.
-    pub fn together<'c>(gains: impl Iterator<Item = &'c Change>) -> Self {
+    /// `None` if two of them edit the same text, or each has an allocator.
+    pub fn together<'c>(parts: impl Iterator<Item = &'c Change>) -> Option<Self> {
         let mut all = Change::default();
-        for gain in gains {
+        for part in parts {
             let taken = all.edits();
-            let clashes = gain.edits().iter().any(|(file, edits)| {
+            let clashes = part.edits().iter().any(|(file, edits)| {
                 let others = taken.get(file).map_or(&[][..], Vec::as_slice);
                 edits.iter().cartesian_product(others).any(|(edit, other)| edit.overlaps(other))
             });
-            if !clashes {
-                all.plans.extend_from_slice(&gain.plans);
+            if clashes || all.flags().preload.and(part.flags().preload).is_some() {
+                return None;
             }
+            all.plans.extend_from_slice(&part.plans);
         }
-        all
+        Some(all)
     }
 
     /// For the remedy of one loop, a change by which that loop never runs.
     pub fn without_loop(&self) -> Option<Self> {
         let [plan] = &self.plans[..] else { return None };
         let edits = Some(plan.edits_without_loop.clone()).filter(|edits| !edits.is_empty())?;
-        Some(Change { plans: vec![Plan { edits, ..Plan::default() }], findings: Vec::new() })
+        Some(Change::of(Plan { edits, ..Plan::default() }))
     }
 
     pub fn is_promise(&self) -> bool {
@@ -82,9 +85,16 @@ impl Change {
     }
 
     pub fn condition(&self) -> String {
-        let has_both = !self.edits().is_empty() && self.plans.iter().any(Plan::has_flags);
-        let flags = has_both.then_some("It needs the flags above as well as the patch.");
-        flags.into_iter().chain(self.plans.iter().map(|plan| plan.condition).unique()).join(" ")
+        self.plans.iter().map(|plan| plan.condition).unique().join(" ")
+    }
+
+    pub fn has_flags(&self) -> bool {
+        self.plans.iter().any(Plan::has_flags)
+    }
+
+    /// Whether it may change the run although the machine code stays the same.
+    pub fn may_change_more_than_code(&self) -> bool {
+        self.plans.iter().any(|plan| plan.flags.preload.is_some() || !plan.files.is_empty())
     }
 
     fn edits(&self) -> BTreeMap<Ustr, Vec<Edit>> {
@@ -95,36 +105,43 @@ impl Change {
         by_file
     }
 
-    /// The new text of each file that it edits.
-    pub fn files(&self, sources: &Sources) -> Vec<(Ustr, Vec<u8>)> {
-        let edited =
-            |(file, edits): (Ustr, Vec<Edit>)| Some((file, sources.get(file)?.edited(&edits)));
-        self.edits().into_iter().filter_map(edited).collect()
+    /// The new text of each file that it edits. `None` removes the file.
+    pub fn files(&self, sources: &Sources) -> Vec<(Ustr, Option<Vec<u8>>)> {
+        let edited = |(file, edits): (Ustr, Vec<Edit>)| {
+            Some((file, Some(sources.get(file)?.edited(&edits))))
+        };
+        let whole = self.plans.iter().flat_map(|plan| plan.files.clone());
+        self.edits().into_iter().filter_map(edited).chain(whole).collect()
+    }
+
+    fn paths(&self) -> impl Iterator<Item = Ustr> {
+        self.plans.iter().flat_map(|plan| plan.edits.keys().chain(plan.files.keys())).copied()
     }
 
     pub fn patch(&self, sources: &Sources) -> Option<String> {
-        let of_file = |(file, edits): (Ustr, Vec<Edit>)| sources.get(file)?.patch(&file, &edits);
-        let patch: Option<String> = self.edits().into_iter().map(of_file).collect();
-        patch.filter(|patch| !patch.is_empty())
+        let of_file = |(file, text): (Ustr, Option<Vec<u8>>)| {
+            source::patch(
+                &file,
+                sources.get(file).as_ref().map(|it| &it.bytes[..]),
+                text.as_deref(),
+            )
+        };
+        let patch: String = self.files(sources).into_iter().map(of_file).collect();
+        (!patch.is_empty()).then_some(patch)
     }
 
     /// Of the files that it edits, and of the one that its first finding is in.
     pub fn digests(&self, sources: &Sources) -> BTreeMap<Ustr, String> {
         let found_at = self.findings.first().and_then(|finding| finding.places.first());
-        let files = self.edits().into_keys().chain(found_at.map(|place| place.file));
-        files.filter_map(|file| Some((file, source_digest(&sources.get(file)?.bytes)))).collect()
+        sources.digests(self.paths().chain(found_at.map(|place| place.file)))
     }
 
-    /// A step that builds also gets the flags of the plans without steps, as the measured build will.
-    pub fn steps(&self) -> Vec<Step> {
-        let mut steps = self.plans.iter().flat_map(|plan| plan.steps.clone()).collect_vec();
-        for step in &mut steps {
-            if let Step::Build(flags) = step {
-                let plain = self.plans.iter().filter(|plan| plan.steps.is_empty());
-                plain.for_each(|plan| flags.extend(&plan.flags));
-            }
-        }
-        steps
+    /// Its build also gets the flags of the other plans, as the measured build will.
+    pub fn training(&self) -> Option<Training> {
+        let mut training = self.plans.iter().find_map(|plan| plan.training.clone())?;
+        let plain = self.plans.iter().filter(|plan| plan.training.is_none());
+        plain.for_each(|plan| training.flags.extend(&plan.flags));
+        Some(training)
     }
 
     pub fn flags(&self) -> ExtraFlags {
@@ -135,13 +152,13 @@ impl Change {
 
     /// A Makefile may not know who includes a header, and no build system sees our flags.
     pub fn needs_clean_build(&self) -> bool {
-        self.plans.iter().any(|plan| plan.has_flags() || !plan.steps.is_empty())
-            || !self.edits().keys().all(|file| Language::is_compiled_file(file))
+        ExtraFlags { preload: None, ..self.flags() } != ExtraFlags::default()
+            || !self.paths().all(|file| Language::is_compiled_file(&file))
     }
 
     /// Cargo sees every edit, and keeps no object files that would show it.
     pub fn edits_only_rust(&self) -> bool {
-        self.edits().keys().all(|file| Language::of_file(file) == Some(Language::Rust))
+        self.paths().all(|file| Language::of_file(&file) == Some(Language::Rust))
     }
 }
 
@@ -150,15 +167,15 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_step_builds_with_the_flags_of_the_other_gains() {
+    fn the_training_builds_with_the_flags_of_the_other_gains() {
         let flags = |all: &str| ExtraFlags {
             clang: all.split(' ').map(String::from).collect(),
             ..ExtraFlags::default()
         };
-        let steps = vec![Step::Build(flags("-generate"))];
-        let guided = Plan { steps, flags: flags("-use"), ..Plan::default() };
+        let training = Some(Training { flags: flags("-generate"), merge: None });
+        let guided = Plan { training, flags: flags("-use"), ..Plan::default() };
         let plans = vec![guided, Plan { flags: flags("-O3"), ..Plan::default() }];
         let together = Change { plans, findings: Vec::new() };
-        assert!(together.steps() == [Step::Build(flags("-generate -O3"))]);
+        assert_eq!(together.training().unwrap().flags.clang, ["-generate", "-O3"]);
     }
 }

@@ -7,7 +7,7 @@ use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
-use object::{Object, ObjectKind, ObjectSection, ReadCache, SectionKind};
+use object::{Object, ObjectKind, ObjectSection, ObjectSegment, ReadCache, SectionKind};
 use walkdir::{DirEntry, WalkDir};
 use xxhash_rust::xxh3::Xxh3;
 
@@ -17,9 +17,12 @@ pub struct Programs {
     /// numbers and dates.
     pub digests: BTreeSet<u64>,
     pub files: Vec<PathBuf>,
+    /// Their code and data. Copies of one program count once.
+    pub bytes: u64,
     pub last_written: Option<SystemTime>,
     /// The same for object files.
     pub last_compiled: Option<SystemTime>,
+    pub has_cmake_cache: bool,
 }
 
 impl Programs {
@@ -31,21 +34,25 @@ impl Programs {
                 && (is_executable || entry.file_name().to_string_lossy().contains(".so"))
         };
         let mut programs = Programs::default();
-        // CMake's tests of the compiler are programs too.
+        // CMake's tests of the compiler are programs too, and so are Cargo's build scripts.
         let is_probe = |entry: &DirEntry| {
-            entry.file_name().to_string_lossy().starts_with("CompilerId")
-                || entry.file_name().to_string_lossy().starts_with("CMakeDetermine")
+            let name = entry.file_name().to_string_lossy();
+            let starts = ["CompilerId", "CMakeDetermine", "build-script-", "build_script_"];
+            starts.iter().any(|start| name.starts_with(start))
         };
         for file in
             WalkDir::new(folder).into_iter().filter_entry(|entry| !is_probe(entry)).flatten()
         {
             let written = || file.path().metadata().ok().and_then(|it| it.modified().ok());
+            programs.has_cmake_cache |= file.file_name() == "CMakeCache.txt";
             if file.path().extension().is_some_and(|ending| ending == "o") {
                 programs.last_compiled = programs.last_compiled.max(written());
-            } else if let Some(digest) =
+            } else if let Some((digest, bytes)) =
                 may_be_program(&file).then(|| digest(file.path())).flatten()
             {
-                programs.digests.insert(digest);
+                if programs.digests.insert(digest) {
+                    programs.bytes = programs.bytes.saturating_add(bytes);
+                }
                 programs.files.push(file.path().to_owned());
                 programs.last_written = programs.last_written.max(written());
             }
@@ -54,8 +61,9 @@ impl Programs {
     }
 }
 
-/// Only the headers and the code are read, since a file that looks like a program may be data.
-fn digest(path: &Path) -> Option<u64> {
+/// Also gives the bytes that are loaded from the file. Only the headers and the code are read, since a
+/// file that looks like a program may be data.
+fn digest(path: &Path) -> Option<(u64, u64)> {
     let mut file = File::open(path).ok()?;
     let headers = ReadCache::new(File::open(path).ok()?);
     let program =
@@ -66,5 +74,6 @@ fn digest(path: &Path) -> Option<u64> {
         file.seek(SeekFrom::Start(offset)).ok()?;
         io::copy(&mut file.by_ref().take(length), &mut hasher).ok()?;
     }
-    Some(hasher.digest())
+    let loaded = program.segments().map(|segment| segment.file_range().1);
+    Some((hasher.digest(), loaded.fold(0, u64::saturating_add)))
 }

@@ -8,12 +8,14 @@ use itertools::Itertools;
 
 use super::workspace::Workspace;
 use crate::collect;
+use crate::remedy::BuildSystem;
 use crate::support::paths;
 
 pub struct Commands {
-    /// These two are lines for the shell.
+    /// These three are lines for the shell.
     pub build: OsString,
     pub verify: Option<OsString>,
+    pub train: Option<OsString>,
     pub workload: Vec<OsString>,
     /// The working directory, as a real path.
     pub here: PathBuf,
@@ -21,7 +23,18 @@ pub struct Commands {
 
 impl Commands {
     fn words(&self) -> impl Iterator<Item = &OsString> {
-        [&self.build].into_iter().chain(&self.verify).chain(&self.workload)
+        [&self.build].into_iter().chain(&self.verify).chain(&self.train).chain(&self.workload)
+    }
+
+    /// `is_configured_by_cmake` is whether the built tree shows that.
+    pub fn build_system(&self, is_configured_by_cmake: bool) -> BuildSystem {
+        let words = collect::words_of_line(&self.build);
+        let runs = |program: &str| words.iter().any(|word| Path::new(word).ends_with(program));
+        match () {
+            () if is_configured_by_cmake => BuildSystem::CMake,
+            () if runs("make") || runs("gmake") => BuildSystem::Make,
+            () => BuildSystem::Other,
+        }
     }
 
     pub fn relocated(&self, workspace: &Workspace) -> Result<Commands> {
@@ -31,6 +44,7 @@ impl Commands {
         let moved = Commands {
             build: relocation.of_word(&self.build),
             verify: self.verify.as_ref().map(|line| relocation.of_word(line)),
+            train: self.train.as_ref().map(|line| relocation.of_word(line)),
             workload: self.workload.iter().map(of_workload).collect(),
             here: paths::normalize(&stage.join(self.here.strip_prefix(project)?)),
         };

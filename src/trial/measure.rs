@@ -12,9 +12,11 @@ use super::workspace::Tree;
 use super::{diagnosis, tools, verdict};
 use crate::model::{TrialMeasure, TrialOutcome, TrialResult};
 
-/// A series gets as many rounds as fit in this time, within these bounds.
+/// A series gets as many rounds as fit in this time, within these bounds. It ends at the lower one if
+/// that has shown a clear change.
 const TIME_FOR_ROUNDS: Duration = Duration::from_secs(15);
 const ROUNDS: [usize; 2] = [12, 60];
+const CLEAR_CHANGE: f64 = 0.05;
 /// Counts of the unchanged build that show whether its count is steady.
 const FIRST_COUNTS: usize = 4;
 /// How often a trial starts again because more of the result turned out to vary by itself.
@@ -22,6 +24,9 @@ const RESTARTS: usize = 3;
 
 /// A figure, or the result of a trial that ended before there was one.
 type Measured<T> = Result<T, TrialResult>;
+
+/// Whether a gain is large enough to be worth a second look.
+pub type IsEnough<'e> = &'e dyn Fn(&TrialResult) -> bool;
 
 pub struct Meter {
     pub measure: TrialMeasure,
@@ -31,8 +36,11 @@ pub struct Meter {
 }
 
 impl Meter {
-    pub fn new(runner: &mut Runner, measure: TrialMeasure) -> Result<Self> {
-        let mut meter = Meter { measure, reference: Reference::take(runner)?, steady_count: None };
+    /// A workload with a harness is measured by time, whatever is `wanted`.
+    pub fn new(runner: &mut Runner, wanted: TrialMeasure) -> Result<Self> {
+        let reference = Reference::take(runner)?;
+        let measure = if runner.harness.is_some() { TrialMeasure::Time } else { wanted };
+        let mut meter = Meter { measure, reference, steady_count: None };
         if measure == TrialMeasure::Instructions {
             let counts: Vec<f64> =
                 (0..FIRST_COUNTS).map(|_| meter.unchanged(runner)).try_collect()?;
@@ -42,44 +50,56 @@ impl Meter {
         Ok(meter)
     }
 
-    fn rounds(&self) -> usize {
+    fn rounds_by_time(&self) -> usize {
         let fitting = TIME_FOR_ROUNDS.div_duration_f64(2 * self.reference.time) as usize;
-        match self.measure {
-            TrialMeasure::Time => fitting.clamp(ROUNDS[0], ROUNDS[1]),
-            TrialMeasure::Instructions => ROUNDS[0],
-        }
+        fitting.clamp(ROUNDS[0], ROUNDS[1])
     }
 
-    /// A guess at how long one trial's measurement takes.
+    /// A guess at the least time that one trial's measurement takes.
     pub fn cost(&self) -> Duration {
         const VALGRIND_SLOWDOWN: u32 = 20;
-        let runs = if self.steady_count.is_some() { 1 } else { 2 * self.rounds() as u32 };
+        let runs = if self.steady_count.is_some() { 1 } else { 2 * ROUNDS[0] as u32 };
         let slowdown = if self.measure == TrialMeasure::Time { 1 } else { VALGRIND_SLOWDOWN };
         self.reference.time * runs * slowdown
     }
 
-    pub fn compare(&mut self, runner: &mut Runner) -> Result<TrialResult> {
+    /// The most that [`Meter::by_time`] takes.
+    pub fn cost_by_time(&self) -> Duration {
+        4 * self.rounds_by_time() as u32 * self.reference.time
+    }
+
+    /// Compares by time, although the trials count instructions.
+    pub fn by_time(&mut self, runner: &mut Runner) -> Result<TrialResult> {
+        let own = (self.measure, self.steady_count);
+        (self.measure, self.steady_count) = (TrialMeasure::Time, None);
+        let result = self.compare(runner, &|_| true);
+        (self.measure, self.steady_count) = own;
+        result
+    }
+
+    /// A gain that is not enough is returned as `Same`.
+    pub fn compare(&mut self, runner: &mut Runner, is_enough: IsEnough) -> Result<TrialResult> {
         for _ in 0..RESTARTS {
-            let result = self.compare_once(runner)?;
+            let result = self.compare_once(runner, is_enough)?;
             let is_changed = result.outcome == TrialOutcome::ChangedOutput;
             if !is_changed || !self.reference.finds_more_that_varies(runner)? {
                 return Ok(result);
             }
         }
-        self.compare_once(runner)
+        self.compare_once(runner, is_enough)
     }
 
-    fn compare_once(&mut self, runner: &mut Runner) -> Result<TrialResult> {
+    fn compare_once(&mut self, runner: &mut Runner, is_enough: IsEnough) -> Result<TrialResult> {
         // This run also fills the caches.
         if let Err(result) = self.run_changed(runner)? {
             return Ok(result);
         }
         if let Some(unchanged) = self.steady_count
-            && let Some(result) = self.by_steady_count(unchanged, runner)?
+            && let Some(result) = self.by_steady_count(unchanged, runner, is_enough)?
         {
             return Ok(result);
         }
-        let first = self.series(runner)?;
+        let first = unless_too_small(self.series(runner)?, is_enough);
         if first.outcome != TrialOutcome::Faster {
             return Ok(first);
         }
@@ -88,7 +108,7 @@ impl Meter {
             trees.bring(tree)?;
             trees.renew(&Programs::under(&trees.stage).files)?;
         }
-        Ok(verdict::confirmed(self.series(runner)?))
+        Ok(unless_too_small(verdict::confirmed(self.series(runner)?), is_enough))
     }
 
     /// `None` if a gain's two counts are not the same when they are taken again.
@@ -96,12 +116,13 @@ impl Meter {
         &mut self,
         unchanged: f64,
         runner: &mut Runner,
+        is_enough: IsEnough,
     ) -> Result<Option<TrialResult>> {
         let changed = match self.changed(runner)? {
             Ok(count) => count,
             Err(result) => return Ok(Some(result)),
         };
-        let result = verdict::of_exact(changed / unchanged - 1.0);
+        let result = unless_too_small(verdict::of_exact(changed / unchanged - 1.0), is_enough);
         if result.outcome != TrialOutcome::Faster {
             return Ok(Some(result));
         }
@@ -112,7 +133,18 @@ impl Meter {
 
     fn series(&mut self, runner: &mut Runner) -> Result<TrialResult> {
         let mut changes = Vec::new();
-        for _ in 0..self.rounds() {
+        let rounds =
+            if self.measure == TrialMeasure::Time { self.rounds_by_time() } else { ROUNDS[0] };
+        while changes.len() < rounds {
+            if changes.len() == ROUNDS[0] {
+                let so_far = verdict::of_series(changes.clone(), self.measure);
+                if so_far
+                    .interval
+                    .is_some_and(|[low, high]| high < -CLEAR_CHANGE || low > CLEAR_CHANGE)
+                {
+                    return Ok(so_far);
+                }
+            }
             // Chance decides which goes first, so that no rhythm of the machine can favour one.
             let before = fastrand::bool().then(|| self.unchanged(runner)).transpose()?;
             let changed = match self.changed(runner)? {
@@ -128,7 +160,7 @@ impl Meter {
     /// The seconds or the instructions of one run.
     fn unchanged(&mut self, runner: &mut Runner) -> Result<f64> {
         if self.measure == TrialMeasure::Time {
-            return Ok(self.reference.run_again(runner)?.0.as_secs_f64());
+            return Ok(self.reference.run_again(runner)?.0.seconds);
         }
         let count = tools::count_instructions(runner, Tree::Unchanged, self.reference.limit())?;
         count.with_context(|| {
@@ -139,17 +171,17 @@ impl Meter {
 
     fn changed(&self, runner: &mut Runner) -> Result<Measured<f64>> {
         if self.measure == TrialMeasure::Time {
-            return Ok(self.run_changed(runner)?.map(|time| time.as_secs_f64()));
+            return self.run_changed(runner);
         }
         let count = tools::count_instructions(runner, Tree::Changed, self.reference.limit())?;
         Ok(count.ok_or_else(|| failed("valgrind could not run the workload to its end.")))
     }
 
     /// Runs the changed build, and compares its result.
-    fn run_changed(&self, runner: &mut Runner) -> Result<Measured<Duration>> {
+    fn run_changed(&self, runner: &mut Runner) -> Result<Measured<f64>> {
         let limit = self.reference.limit();
         let Ok(run) = runner.run(Tree::Changed, RunOptions::plain(limit)) else {
-            runner.workspace.interrupt.check()?;
+            runner.may_go_on()?;
             return Ok(Err(failed("The workload could not be started.")));
         };
         if run.ended.status.is_none() {
@@ -158,8 +190,16 @@ impl Meter {
         }
         Ok(match self.reference.difference(&run)? {
             Some(how) => Err(TrialResult::unmeasured(TrialOutcome::ChangedOutput, how)),
-            None => Ok(run.ended.time),
+            None => Ok(run.seconds),
         })
+    }
+}
+
+fn unless_too_small(result: TrialResult, is_enough: IsEnough) -> TrialResult {
+    let is_too_small = result.outcome == TrialOutcome::Faster && !is_enough(&result);
+    TrialResult {
+        outcome: if is_too_small { TrialOutcome::Same } else { result.outcome },
+        ..result
     }
 }
 

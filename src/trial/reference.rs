@@ -1,10 +1,12 @@
 //! What the unchanged build does, and whether a run of another build does the same.
 
+use std::path::Path;
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
 
 use super::diagnosis;
+use super::harness::Harness;
 use super::results::Expected;
 use super::runner::{Run, RunOptions, Runner};
 use super::workspace::Tree;
@@ -16,6 +18,8 @@ const FIRST_RUNS: usize = 4;
 const EXTRA_RUNS: usize = 8;
 /// A run may take this many times as long as the unchanged one.
 const SLOWEST: u32 = 10;
+/// A harness that takes longer is asked to hurry.
+const SHORT_RUN: Duration = Duration::from_millis(400);
 
 pub struct Reference {
     pub expected: Expected,
@@ -23,6 +27,8 @@ pub struct Reference {
     pub time: Duration,
     /// For the terminal, a sentence on the workload's writes that were stopped.
     pub stopped_writes: Option<String>,
+    /// It was seen to start one of the build's own programs.
+    pub has_run_built: bool,
 }
 
 impl Reference {
@@ -30,6 +36,7 @@ impl Reference {
     pub fn take(runner: &mut Runner) -> Result<Self> {
         let advice = "name a program that the build makes, and check that it ends with status 0";
         let watched = runner.run(Tree::Unchanged, RunOptions::watched(Duration::MAX))?.ended;
+        let has_run_built = watched.observed.has_run_built;
         let stopped_writes = diagnosis::check(runner, &watched, "the workload", advice)?;
         if let Some(what) = hidden_failure(runner, &watched) {
             let stopped = stopped_writes.map(|it| format!("; {it}")).unwrap_or_default();
@@ -43,14 +50,21 @@ impl Reference {
             );
         }
 
-        let Run { ended, outputs } = run_unchanged(runner, Duration::MAX)?;
+        if let Some(harness) = Harness::of(&runner.printed()) {
+            runner.harness = Some(harness);
+            if watched.time > SHORT_RUN {
+                shorten(harness, runner)?;
+            }
+        }
+
+        let Run { ended, outputs, .. } = run_unchanged(runner, Duration::MAX)?;
         let folder = runner.workspace.scratch.path.join("expected");
         let expected = std::fs::create_dir(&folder)
             .and_then(|()| Expected::new(&outputs, &folder, SLOWEST * ended.time))
             .context("cannot keep the workload's result; set TMPDIR to a folder with room")?;
-        let mut reference = Reference { expected, time: ended.time, stopped_writes };
+        let mut reference = Reference { expected, time: ended.time, stopped_writes, has_run_built };
         for _ in 1..FIRST_RUNS {
-            reference.time = reference.time.min(reference.run_again(runner)?.0);
+            reference.time = reference.time.min(reference.run_again(runner)?.0.ended.time);
         }
         Ok(reference)
     }
@@ -60,10 +74,11 @@ impl Reference {
         Duration::from_secs(5) + SLOWEST * self.time
     }
 
-    /// Runs the unchanged build. Returns its time, and whether more of its result varies than was known.
-    pub fn run_again(&mut self, runner: &mut Runner) -> Result<(Duration, bool)> {
+    /// Runs the unchanged build. Also returns whether more of its result varies than was known.
+    pub fn run_again(&mut self, runner: &mut Runner) -> Result<(Run, bool)> {
         let run = run_unchanged(runner, self.limit() * SLOWEST)?;
-        Ok((run.ended.time, self.expected.learn(&run.outputs)?))
+        let has_learned = self.expected.learn(&run.outputs)?;
+        Ok((run, has_learned))
     }
 
     /// A line such as the time of day varies only now and then, so this gives it more chances.
@@ -96,6 +111,18 @@ impl Reference {
 pub fn hidden_failure(runner: &Runner, ended: &Ended) -> Option<String> {
     let failure = ended.observed.failure.clone().filter(|_| !runner.can_verify());
     ended.observed.crash.clone().or(failure)
+}
+
+/// Adds the harness's arguments for a short run to the workload, unless it then fails.
+fn shorten(harness: Harness, runner: &mut Runner) -> Result<()> {
+    let given = runner.commands.workload.clone();
+    let is_for_cargo = Path::new(&given[0]).ends_with("cargo") && !given.contains(&"--".into());
+    let more = is_for_cargo.then_some("--").into_iter().chain(harness.short_run().split(' '));
+    runner.commands.workload.extend(more.map(Into::into));
+    if !runner.run(Tree::Unchanged, RunOptions::plain(Duration::MAX))?.ended.is_success() {
+        runner.commands.workload = given;
+    }
+    Ok(())
 }
 
 fn run_unchanged(runner: &mut Runner, limit: Duration) -> Result<Run> {

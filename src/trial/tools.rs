@@ -11,10 +11,8 @@ use itertools::Itertools;
 use super::diagnosis;
 use super::runner::{RunOptions, Runner};
 use super::workspace::Tree;
-use crate::model::TrialMeasure;
+use crate::measure::launcher;
 
-/// In a shorter run, perf takes too few samples to rank by.
-const SHORT_RUN: Duration = Duration::from_millis(100);
 /// valgrind slows a program by up to a hundred times, and runs one thread at a time.
 pub const SLOWDOWN: u32 = 100;
 
@@ -30,24 +28,22 @@ fn files_in(folder: &Path) -> Result<Vec<PathBuf>> {
     Ok(files.map(|file| file.path()).sorted().collect())
 }
 
-/// Profiles the build with records, which runs for about `time`, with the first profiler that works.
+/// Profiles the build with records, with the first profiler that works.
 pub fn profile(
     runner: &mut Runner,
-    measure: TrialMeasure,
-    time: Duration,
+    prefers_samples: bool,
     limit: Duration,
 ) -> Result<Vec<PathBuf>> {
     let folder = runner.workspace.empty_folder("profile")?;
     let perf = words("perf record -q -N -e cpu-clock", "--output=", &folder.join("perf.data"));
     let callgrind = "valgrind -q --tool=callgrind --trace-children=yes --dump-instr=yes";
     let callgrind = words(callgrind, "--callgrind-out-file=", &folder.join("callgrind.%p"));
-    let is_sampled = measure == TrialMeasure::Time && time > SHORT_RUN;
     let mut complaints = Vec::new();
-    for profiler in if is_sampled { [perf, callgrind] } else { [callgrind, perf] } {
+    for profiler in if prefers_samples { [perf, callgrind] } else { [callgrind, perf] } {
         runner.workspace.empty_folder("profile")?;
         let options = RunOptions { wrapper: &profiler, ..RunOptions::plain(limit * SLOWDOWN) };
         let ended = runner.run(Tree::Recorded, options).map(|run| run.ended);
-        runner.workspace.interrupt.check()?;
+        runner.may_go_on()?;
         match (ended, files_in(&folder)?) {
             (Ok(ended), files) if ended.status.is_some() && !files.is_empty() => return Ok(files),
             (Ok(_), _) => complaints.push(diagnosis::last_errors(runner)),
@@ -73,4 +69,16 @@ pub fn count_instructions(runner: &mut Runner, tree: Tree, limit: Duration) -> R
     };
     let total: Option<u64> = files_in(&folder)?.iter().map(summary).sum();
     Ok(total.filter(|total| *total > 0 && run.ended.is_success()).map(|total| total as f64))
+}
+
+/// The peak memory of one run, in bytes.
+pub fn peak_memory(runner: &mut Runner, tree: Tree, limit: Duration) -> Result<Option<u64>> {
+    let file = runner.workspace.empty_folder("timing")?.join("figures");
+    let mut wrapper = vec![OsString::from("env")];
+    for (name, value) in launcher::variables(&file) {
+        wrapper.push([name.as_ref(), value.as_os_str()].join("=".as_ref()));
+    }
+    wrapper.push(std::env::current_exe()?.into());
+    runner.run(tree, RunOptions { wrapper: &wrapper, ..RunOptions::plain(limit) })?;
+    Ok(launcher::read(&file).map(|timing| timing.peak_bytes))
 }

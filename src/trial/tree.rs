@@ -135,12 +135,22 @@ fn copy_relocated(from: &Path, to: &Path, relocation: &Relocation) -> std::io::R
     Ok(!relocation.has_missed(moved.as_deref().unwrap_or(&text)))
 }
 
-/// An exact copy of one of our own trees.
-pub fn duplicate(from: &Path, to: &Path, interrupt: &Interrupt) -> Result<()> {
+/// An exact copy of one of our own trees. `shared` may give a file to link to, for a path in it.
+pub fn duplicate(
+    [from, to]: [&Path; 2],
+    shared: impl Fn(&Path) -> Option<PathBuf>,
+    interrupt: &Interrupt,
+) -> Result<()> {
     for entry in WalkDir::new(from) {
         interrupt.check()?;
         let entry = entry?;
-        let target = to.join(entry.path().strip_prefix(from)?);
+        let below = entry.path().strip_prefix(from)?;
+        let target = to.join(below);
+        let original = shared(below).filter(|original| is_copy(entry.path(), original));
+        // Not every file system has hard links.
+        if original.is_some_and(|original| fs::hard_link(original, &target).is_ok()) {
+            continue;
+        }
         let copy = || match entry.file_type() {
             kind if kind.is_dir() => fs::create_dir_all(&target),
             kind if kind.is_symlink() => symlink(entry.path().read_link()?, &target),
@@ -157,4 +167,13 @@ pub fn copy_with_time(from: &Path, to: &Path) -> std::io::Result<()> {
     _ = fs::remove_file(to);
     fs::copy(from, to)?;
     File::open(to)?.set_modified(from.metadata()?.modified()?)
+}
+
+/// Whether two files have one size and one time, as [`copy_with_time`] leaves them.
+pub fn is_copy(one: &Path, other: &Path) -> bool {
+    let stamp = |path: &Path| {
+        let file = path.symlink_metadata().ok().filter(|it| it.is_file())?;
+        Some((file.len(), file.modified().ok()?))
+    };
+    stamp(one).is_some_and(|own| Some(own) == stamp(other))
 }

@@ -1,8 +1,10 @@
 //! The copies of the project in the temporary folder.
 //!
 //! Each build is a tree of its own, and is moved to one stage whenever it is built or run. So all have
-//! the same paths in their code, and each finds its own shared libraries.
+//! the same paths in their code, and each finds its own shared libraries. A file that neither the
+//! build nor the workload writes is not copied again, but linked.
 
+use std::collections::BTreeSet;
 use std::env;
 use std::fs;
 use std::os::unix::fs::{PermissionsExt, symlink};
@@ -10,6 +12,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 use itertools::Itertools;
+use walkdir::WalkDir;
 
 use super::listing::{Difference, Entry};
 use super::relocation::{self, Relocation};
@@ -24,7 +27,7 @@ const AROUND: &str = "around";
 /// Holds all else that a command may write to.
 const OPEN: &str = "open";
 
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Tree {
     /// The user's files, never built.
     Clean,
@@ -32,13 +35,19 @@ pub enum Tree {
     Recorded,
     Unchanged,
     Changed,
+    /// The last change that measured as a gain, and the best of all so far.
+    Gain,
+    Best,
 }
 
 pub struct Workspace {
     pub scratch: Scratch,
     pub project: PathBuf,
     pub stage: PathBuf,
-    on_stage: Option<Tree>,
+    pub on_stage: Option<Tree>,
+    /// Paths in a tree: those that a run has written, and those that are links to the clean tree's file.
+    written: BTreeSet<PathBuf>,
+    shared: BTreeSet<PathBuf>,
     pub relocation: Relocation,
     /// Those that must be set, to keep Cargo's output on the stage.
     pub cargo_variables: Vec<&'static str>,
@@ -90,6 +99,8 @@ impl Workspace {
             project: project.to_owned(),
             stage,
             on_stage: None,
+            written: BTreeSet::new(),
+            shared: BTreeSet::new(),
             cargo_variables: of_cargo.into_iter().map(|(variable, _)| variable).collect(),
             relocation,
             roots,
@@ -159,29 +170,71 @@ impl Workspace {
     /// Makes `tree` anew, and leaves it on the stage.
     pub fn start(&mut self, tree: Tree, from: Tree) -> Result<()> {
         self.discard(tree)?;
-        tree::duplicate(&self.parked(from), &self.parked(tree), &self.interrupt)?;
+        self.restore_shared()?;
+        let (clean, folders) = (self.parked(Tree::Clean), [from, tree].map(|it| self.parked(it)));
+        let shared = |below: &Path| self.shared.contains(below).then(|| clean.join(below));
+        tree::duplicate([&folders[0], &folders[1]], shared, &self.interrupt)?;
         self.bring(tree)
     }
 
-    /// Replaces a source on the stage. `path` is from the project's root.
-    pub fn write(&self, path: &str, text: &[u8]) -> Result<()> {
+    pub fn rename(&mut self, tree: Tree, name: Tree) -> Result<()> {
+        self.discard(name)?;
+        Ok(fs::rename(self.parked(tree), self.parked(name))?)
+    }
+
+    /// From now on, new trees share the files that the unchanged build and its runs have left alone.
+    pub fn share_untouched(&mut self) -> Result<()> {
+        self.park()?;
+        let (clean, unchanged) = (self.parked(Tree::Clean), self.parked(Tree::Unchanged));
+        for file in WalkDir::new(&clean).into_iter().flatten() {
+            let below = file.path().strip_prefix(&clean)?;
+            if !self.written.contains(below) && tree::is_copy(file.path(), &unchanged.join(below)) {
+                self.shared.insert(below.to_owned());
+            }
+        }
+        Ok(())
+    }
+
+    /// A trial may have written a shared file after all. The unchanged tree has a copy of its own.
+    fn restore_shared(&mut self) -> Result<()> {
+        let (clean, unchanged) = (self.parked(Tree::Clean), self.parked(Tree::Unchanged));
+        let is_changed =
+            |below: &PathBuf| !tree::is_copy(&clean.join(below), &unchanged.join(below));
+        for below in self.shared.extract_if(.., is_changed) {
+            let (original, file) = (unchanged.join(&below), clean.join(&below));
+            // It is written in place, which mends every tree that links to it.
+            fs::set_permissions(&file, fs::Permissions::from_mode(0o600))?;
+            fs::copy(&original, &file)?;
+            fs::File::open(file)?.set_modified(original.metadata()?.modified()?)?;
+        }
+        Ok(())
+    }
+
+    /// Replaces a source on the stage, or removes it. `path` is from the project's root.
+    pub fn write(&self, path: &str, text: Option<&[u8]>) -> Result<()> {
         let file = paths::real(&self.stage.join(path));
         ensure!(file.starts_with(&self.stage), "{path} is outside the project");
-        fs::set_permissions(&file, fs::Permissions::from_mode(0o644))?;
+        let mode = file.metadata().map_or(0, |it| it.permissions().mode());
+        // Other trees may link to the old file.
+        _ = fs::remove_file(&file);
+        let Some(text) = text else { return Ok(()) };
+        file.parent().map_or(Ok(()), fs::create_dir_all)?;
         fs::write(&file, self.relocation.of_text(text).as_deref().unwrap_or(text))?;
+        fs::set_permissions(&file, fs::Permissions::from_mode(mode | 0o644))?;
         // The file system's clock may not have moved since the objects were written.
         Ok(fs::File::open(file)?.set_modified(std::time::SystemTime::now())?)
     }
 
     /// Takes back what a run did on the stage, so that the next finds what it found. A file that the
     /// build made has no original, and stays as the run left it.
-    pub fn undo(&self, differences: &[Difference]) -> Result<()> {
+    pub fn undo(&mut self, differences: &[Difference]) -> Result<()> {
         for Difference { path, before, after } in differences {
             let Ok(below) = path.strip_prefix(&self.stage) else { continue };
             // perfsite is not confined, so it must not follow a link that the run has made.
             if path.parent().is_none_or(|folder| paths::real(folder) != folder) {
                 continue;
             }
+            self.written.insert(below.to_owned());
             let original = self.parked(Tree::Clean).join(below);
             match (before, after) {
                 (None, Some(Entry::Folder)) => scratch::remove(path),

@@ -32,7 +32,13 @@ pub struct Outside {
     pub functions: Vec<(Ustr, f64)>,
 }
 
+const ALLOCATOR: &str = "Allocator";
+
 impl Costs {
+    pub fn allocators_share(&self) -> f64 {
+        self.outside().iter().filter(|it| it.label == ALLOCATOR).map(|it| it.share).sum()
+    }
+
     /// The hottest first.
     pub fn outside(&self) -> Vec<Outside> {
         let mut groups: OrderedMap<Ustr, Vec<(Option<Ustr>, f64)>> = OrderedMap::default();
@@ -64,7 +70,7 @@ fn label(function: &Function) -> Ustr {
         object
             if is_allocators(&function.bare_name) || is_allocators(&object.unwrap_or_default()) =>
         {
-            "Allocator".into()
+            ALLOCATOR.into()
         }
         Some(object) if function.name.is_none() && !function.is_foreign => {
             format!("Call stubs and unnamed code in {object}").into()

@@ -50,6 +50,8 @@ pub struct Observed {
     pub stopped_writes: BTreeSet<StoppedWrite>,
     /// A process was killed, because nothing else could stop one of those writes.
     pub has_killed: bool,
+    /// One of the build's own programs was started.
+    pub has_run_built: bool,
     /// The first process that crashed, as a clause such as "`app` crashed with SIGSEGV".
     pub crash: Option<String>,
     /// The same for the first of the build's own programs that ended with a status other than 0.

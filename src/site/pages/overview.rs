@@ -74,6 +74,7 @@ pub fn write(site: &Site) -> Result<()> {
             notes => notes.map(|note| context! { href => &note.page, title => clip_name(&note.title) }).collect::<Value>(),
             tiles => tiles(&report.totals),
             workloads => super::spots::workloads(&page),
+            gains => super::trials::in_brief(&page),
             spots,
             top,
             unmeasured,

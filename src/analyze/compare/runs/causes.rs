@@ -119,7 +119,10 @@ impl<'e, 'l> Examination<'e, 'l> {
         let owner = self.ledgers.regions[self.lead()].owner;
         let is_other_constant =
             self.runs_as_often() && self.main_library().is_none() && self.ledgers.is_edited(owner);
-        self.work() / self.growth >= NEARLY_ALL && !is_other_constant
+        // Another compiler may peel iterations off a loop, and leave the rest of it as it was.
+        let may_be_peeled =
+            self.has_other_tools && !askers::is_asked_from_above(self.lead(), self.ledgers);
+        self.work() / self.growth >= NEARLY_ALL && !is_other_constant && !may_be_peeled
             || self.has_begun_or_ceased_to_run()
     }
 

@@ -83,13 +83,15 @@ pub fn divide(
     Division { changes, findings: findings.collect(), has_edits }
 }
 
-/// How the compiler and the flags differ, for the routine that has most of a place's cost. Unoptimized
-/// code has no records to say which file that is, and gets what changed in the whole build.
+/// How the compiler and the flags differ, for the routine that has most of a place's cost. The records of
+/// unoptimized code and of a link do not say, and those get what changed in the whole build.
 fn tools(place: &Place, builds: Both<&Summary>, pairs: &Pairings) -> Vec<Phrase> {
     let inputs = Both::of(|side| {
         let own = place.entries.iter().filter(|booked| booked.side == side);
         let routine = own.max_by_key(|booked| booked.entry.executed)?.block.routine?;
-        Some(builds[side].routines[routine].input)
+        let path = builds[side].routines[routine].input;
+        let input = builds[side].inputs.iter().find(|input| input.path == path)?;
+        input.compilation.flags.is_some().then_some(path)
     });
     match inputs.zip() {
         Some(inputs) => toolchain::changes(builds, inputs),

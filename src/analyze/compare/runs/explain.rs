@@ -54,6 +54,9 @@ pub struct CostChange {
     pub sentences: Vec<Phrase>,
     /// The function that is inlined in only one build.
     pub callee: Option<Ustr>,
+    /// The user's functions that are now inlined here, each with its first line in the baseline and
+    /// the calls that this saves.
+    pub now_inlined: Vec<(Ustr, Place, f64)>,
     /// The line that asks for more or less of the same work.
     pub asker: Option<Line>,
     /// For each loop that changed notably, or the rest of a function, its blocks in each ledger.
@@ -87,6 +90,7 @@ impl CostChange {
             cause: CostCause::Other,
             sentences: vec![Phrase::new(words)],
             callee: None,
+            now_inlined: Vec::new(),
             asker: None,
             code: Vec::new(),
         }
@@ -109,6 +113,7 @@ pub fn change(seen: &Examination, tools: Vec<Phrase>) -> CostChange {
         routines: holders.filter_map(|it| it.block.routine).unique().map(RoutineId).collect(),
         sentences: Vec::new(),
         code: seen.code(),
+        now_inlined: seen.now_inlined(),
         ..CostChange::outside(seen.place.executed())
     };
     let cause = seen.cause();
@@ -197,6 +202,17 @@ impl Examination<'_, '_> {
             Callee::Users(id) => self.ledgers.name(id),
             Callee::Library(_) => flip.site.callee_name,
         }
+    }
+
+    fn now_inlined(&self) -> Vec<(Ustr, Place, f64)> {
+        let saving = self.place.flips.iter().filter(|flip| flip.calls < 0.0);
+        let callees = saving.filter_map(|flip| match flip.callee {
+            Callee::Users(id) => {
+                self.ledgers.functions[id].before.map(|it| (it.name, it.place, -flip.calls))
+            }
+            Callee::Library(_) => None,
+        });
+        callees.collect()
     }
 
     fn flip(&self, flip: &Flip) -> Phrase {

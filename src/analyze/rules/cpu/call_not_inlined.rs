@@ -13,8 +13,8 @@ use crate::analyze::refusal::Refusal;
 use crate::analyze::rules::{Comparing, Find, OtherBuild, Rule};
 use crate::analyze::summary::FindingEntry;
 use crate::analyze::{Evidence, Program};
-use crate::model::{About, CallKind, Decision, Fact, Finding, Phrase, Place, Routine, Severity};
-use crate::remedy::{Need, Target};
+use crate::model::{About, CallKind, Finding, Phrase, Place, Routine, Severity};
+use crate::remedy::Need;
 use crate::support::text::counted;
 
 pub const RULE: Rule = Rule {
@@ -128,10 +128,7 @@ impl Copies for RefusedCall<'_> {
     }
 
     fn needs(&self, lead: usize, evidence: Evidence) -> Vec<Need> {
-        let call = &self.copies[lead];
-        let is_costly = call.remark.fact == Fact::Inlining(Decision::TooCostly);
-        let higher_threshold = is_costly.then(|| needs::at(call, Target::CostlyCall));
-        needs::of_refused_call(call, evidence.program).into_iter().chain(higher_threshold).collect()
+        Vec::from_iter(needs::of_refused_call(&self.copies[lead], evidence.program))
     }
 }
 

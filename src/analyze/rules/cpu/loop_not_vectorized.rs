@@ -21,7 +21,7 @@ use crate::model::{
     About, Cause, Fact, Finding, Identity, Language, Phrase, Place, Request, RoutineId, Severity,
     Span, Symptom, Toolchain,
 };
-use crate::remedy::{Need, Target};
+use crate::remedy::Need;
 use crate::support::text::counted;
 
 pub const RULE: Rule = Rule {
@@ -184,14 +184,7 @@ impl Copies for ScalarLoop<'_> {
     fn needs(&self, lead: usize, Evidence { program, .. }: Evidence) -> Vec<Need> {
         let mut all = Vec::new();
         for obstacle in self.obstacles(lead).iter() {
-            let has_no_callee =
-                obstacle.refusals.iter().all(|call| Refusal::of(call.remark).is_none());
-            all.push(match obstacle.cause {
-                Cause::Call if has_no_callee => {
-                    needs::at(&obstacle.said[0], Target::CallToOtherFile)
-                }
-                _ => needs::of_obstacle(obstacle, self.source_loop, program),
-            });
+            all.push(needs::of_obstacle(obstacle, self.source_loop, program));
         }
         let calls = self.obstacles(lead).blocking_calls();
         all.extend(calls.filter_map(|call| needs::of_refused_call(call, program)));

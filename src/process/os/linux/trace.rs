@@ -117,7 +117,9 @@ impl Tracer<'_> {
     fn note_program(&mut self, process: Pid) {
         let file = fs::read_link(format!("/proc/{process}/exe")).unwrap_or_default();
         let name = file.file_name().unwrap_or_default().to_string_lossy().into_owned();
-        self.programs.insert(process, Program { name, is_built: file.starts_with(self.built) });
+        let is_built = file.starts_with(self.built);
+        self.observed.has_run_built |= is_built;
+        self.programs.insert(process, Program { name, is_built });
     }
 
     fn note_end(&mut self, process: Pid, end: WaitStatus) {

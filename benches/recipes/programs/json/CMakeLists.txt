@@ -1,0 +1,5 @@
+cmake_minimum_required(VERSION 3.20)
+project(app CXX)
+set(CMAKE_CXX_FLAGS "-O2 -DNDEBUG $ENV{BY_HAND}")
+add_executable(app main.cpp)
+target_include_directories(app PRIVATE lib/usr/include)

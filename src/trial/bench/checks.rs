@@ -1,0 +1,110 @@
+//! What a change must pass, after it has measured as a gain, to be called one.
+
+use std::os::unix::process::ExitStatusExt;
+use std::time::Duration;
+
+use anyhow::Result;
+use signal_hook::consts::SIGABRT;
+
+use super::building::BuildResult;
+use super::{Bench, limit_after};
+use crate::model::TrialOutcome;
+use crate::process::Ended;
+use crate::remedy::Sources;
+use crate::trial::change::Change;
+use crate::trial::runner::{RunOptions, Runner};
+use crate::trial::workspace::Tree;
+use crate::trial::{reference, tools};
+
+const USE_VERIFY: &str =
+    "To check it, let the workload print or write its result, or give --verify COMMAND.";
+
+/// Runs `--verify`, if there is one, on what a run leaves in a copy of `tree`.
+pub fn verify(runner: &mut Runner, tree: Tree, options: RunOptions) -> Result<Option<Ended>> {
+    let Some(line) = runner.commands.verify.clone() else { return Ok(None) };
+    runner.start(Tree::Changed, tree, runner.flags_of(tree))?;
+    runner.run(Tree::Changed, RunOptions::plain(Duration::MAX))?;
+    runner.use_program(&line, options).map(Some)
+}
+
+impl Bench {
+    /// The outcome of a change that measured as a gain with the same result, and the reason for it.
+    pub(super) fn check_gain(
+        &mut self,
+        change: &Change,
+        sources: &Sources,
+    ) -> Result<(TrialOutcome, String)> {
+        let limit = self.meter.reference.limit() * tools::SLOWDOWN;
+        let watched = self.runner.run(Tree::Gain, RunOptions::watched(limit))?.ended;
+        if let Some(what) = reference::hidden_failure(&self.runner, &watched) {
+            return Ok((TrialOutcome::ChangedOutput, format!("In the workload, {what}.")));
+        }
+        let options = RunOptions::plain(limit_after(self.verify_time + self.build_time));
+        if let Some(verified) = verify(&mut self.runner, Tree::Gain, options)? {
+            if !verified.is_success() {
+                self.show_errors();
+                return Ok((TrialOutcome::ChangedOutput, "--verify failed on it.".to_owned()));
+            }
+            let gap = self.meter.reference.gap().unwrap_or_else(|| self.what_is_the_same());
+            return Ok((TrialOutcome::Faster, format!("--verify passed on it. {gap}")));
+        }
+
+        let gap = match self.meter.reference.gap() {
+            None if change.is_promise() => self.why_result_shows_nothing(change, sources)?,
+            gap => gap,
+        };
+        Ok(match gap {
+            None => (TrialOutcome::Faster, self.what_is_the_same()),
+            Some(gap) if change.is_promise() => {
+                (TrialOutcome::Unchecked, format!("{gap} {USE_VERIFY}"))
+            }
+            Some(gap) => (TrialOutcome::Faster, gap),
+        })
+    }
+
+    fn what_is_the_same(&self) -> String {
+        self.meter.reference.expected.what_is_compared()
+    }
+
+    /// A result such as "done" stays the same whatever a loop computes. So the loop of a promise is
+    /// left out once, and the result must then differ. Returns a sentence if it does not.
+    fn why_result_shows_nothing(
+        &mut self,
+        change: &Change,
+        sources: &Sources,
+    ) -> Result<Option<String>> {
+        let Some(without_loop) = change.without_loop() else {
+            // Each promise among the gains together has passed this check.
+            let is_shown = change.plans.len() > 1 || self.meter.reference.expected.has_data();
+            return Ok((!is_shown).then(|| "The workload shows no result to compare.".to_owned()));
+        };
+        // Without the loop, a variable may be unused or unset, which `-Werror` would refuse.
+        let mut flags = self.runner.flags_of(Tree::Unchanged);
+        flags.clang.push("-w".to_owned());
+        flags.gcc.push("-w".to_owned());
+        let unknown = "It is not known whether the workload's result depends on this loop.";
+        let messages = self.messages.len();
+        if let BuildResult::SameCode | BuildResult::Failed(_) =
+            self.build(&without_loop, flags, sources)?
+        {
+            self.messages.truncate(messages);
+            return Ok(Some(unknown.to_owned()));
+        }
+
+        let reference = &mut self.meter.reference;
+        let run = self.runner.run(Tree::Changed, RunOptions::plain(reference.limit()))?;
+        // A failed assertion is a check of the result. A hang or another crash is none.
+        let has_ended =
+            run.ended.status.is_some_and(|it| it.signal().is_none_or(|it| it == SIGABRT));
+        if !has_ended {
+            return Ok(Some(unknown.to_owned()));
+        }
+        if reference.difference(&run)?.is_none() {
+            let blind = "The workload's result is the same even without this loop, so it cannot show a fault in it.";
+            return Ok(Some(blind.to_owned()));
+        }
+        // The difference may have been one that comes by itself, such as a date.
+        reference.run_again(&mut self.runner)?;
+        Ok(reference.gap())
+    }
+}
