@@ -42,9 +42,9 @@ struct StoredResult {
 #[derive(Serialize, Deserialize)]
 #[serde(remote = "Price")]
 struct StoredPrice {
-    size_bytes: [u64; 2],
-    peak_bytes: Option<[u64; 2]>,
-    build_ns: Option<[u64; 2]>,
+    size_bytes: [Option<u64>; 2],
+    peak_bytes: [Option<u64>; 2],
+    build_ns: [Option<u64>; 2],
     processors: Option<String>,
 }
 

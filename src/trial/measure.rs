@@ -19,6 +19,8 @@ const ROUNDS: [usize; 2] = [12, 60];
 const CLEAR_CHANGE: f64 = 0.05;
 /// Counts of the unchanged build that show whether its count is steady.
 const FIRST_COUNTS: usize = 4;
+/// Those counts vary a little with random seeds. A change must be this many times their spread.
+const SPREADS: f64 = 10.0;
 /// How often a trial starts again because more of the result turned out to vary by itself.
 const RESTARTS: usize = 3;
 
@@ -31,8 +33,30 @@ pub type IsEnough<'e> = &'e dyn Fn(&TrialResult) -> bool;
 pub struct Meter {
     pub measure: TrialMeasure,
     pub reference: Reference,
-    /// The unchanged build's instructions, if those are measured and are the same in every run.
-    steady_count: Option<f64>,
+    /// `None` unless instructions are measured, and are nearly the same in every run.
+    steady_count: Option<SteadyCount>,
+}
+
+#[derive(Clone, Copy)]
+struct SteadyCount {
+    unchanged: f64,
+    /// A smaller relative change does not count.
+    least_change: f64,
+}
+
+impl SteadyCount {
+    fn of(counts: &[f64]) -> Option<Self> {
+        let (least, most) = counts.iter().copied().minmax().into_option()?;
+        let least_change =
+            verdict::least_change(TrialMeasure::Instructions).max(SPREADS * (most / least - 1.0));
+        (least_change <= verdict::WIDEST_SAME)
+            .then_some(SteadyCount { unchanged: least.midpoint(most), least_change })
+    }
+
+    /// Whether two counts are so close that their difference could not pass for a change.
+    fn agree(self, first: f64, second: f64) -> bool {
+        (first / second - 1.0).abs() <= 2.0 * self.least_change / SPREADS
+    }
 }
 
 impl Meter {
@@ -44,8 +68,7 @@ impl Meter {
         if measure == TrialMeasure::Instructions {
             let counts: Vec<f64> =
                 (0..FIRST_COUNTS).map(|_| meter.unchanged(runner)).try_collect()?;
-            meter.steady_count =
-                Some(counts[0]).filter(|first| counts.iter().all(|it| agree(*first, *it)));
+            meter.steady_count = SteadyCount::of(&counts);
         }
         Ok(meter)
     }
@@ -94,8 +117,8 @@ impl Meter {
         if let Err(result) = self.run_changed(runner)? {
             return Ok(result);
         }
-        if let Some(unchanged) = self.steady_count
-            && let Some(result) = self.by_steady_count(unchanged, runner, is_enough)?
+        if let Some(steady) = self.steady_count
+            && let Some(result) = self.by_steady_count(steady, runner, is_enough)?
         {
             return Ok(result);
         }
@@ -114,7 +137,7 @@ impl Meter {
     /// `None` if a gain's two counts are not the same when they are taken again.
     fn by_steady_count(
         &mut self,
-        unchanged: f64,
+        steady: SteadyCount,
         runner: &mut Runner,
         is_enough: IsEnough,
     ) -> Result<Option<TrialResult>> {
@@ -122,12 +145,15 @@ impl Meter {
             Ok(count) => count,
             Err(result) => return Ok(Some(result)),
         };
-        let result = unless_too_small(verdict::of_exact(changed / unchanged - 1.0), is_enough);
+        let result = unless_too_small(
+            verdict::of_steady(changed / steady.unchanged - 1.0, steady.least_change),
+            is_enough,
+        );
         if result.outcome != TrialOutcome::Faster {
             return Ok(Some(result));
         }
-        let is_confirmed = agree(unchanged, self.unchanged(runner)?)
-            && self.changed(runner)?.is_ok_and(|again| agree(changed, again));
+        let is_confirmed = steady.agree(steady.unchanged, self.unchanged(runner)?)
+            && self.changed(runner)?.is_ok_and(|again| steady.agree(changed, again));
         Ok(is_confirmed.then_some(result))
     }
 
@@ -201,11 +227,6 @@ fn unless_too_small(result: TrialResult, is_enough: IsEnough) -> TrialResult {
         outcome: if is_too_small { TrialOutcome::Same } else { result.outcome },
         ..result
     }
-}
-
-/// Whether two counts are so close that their difference could not pass for a change.
-fn agree(first: f64, second: f64) -> bool {
-    (first / second - 1.0).abs() <= verdict::least_change(TrialMeasure::Instructions) / 10.0
 }
 
 pub fn failed(why: impl Into<String>) -> TrialResult {

@@ -1,7 +1,7 @@
 //! Finds the combination of changes that gains most, with only the parts that pay.
 //!
-//! Each change is first tried alone, and then together with the best so far. At the end, those that
-//! were left out get one more try, and each part of the best is left out once.
+//! It may start from a likely combination. Each change is then tried alone, and together with the best
+//! so far. At the end, those that were left out get one more try, and each part of the best is left out once.
 
 use std::collections::BTreeSet;
 
@@ -16,7 +16,7 @@ type Members = BTreeSet<usize>;
 struct Part {
     change: Change,
     /// What it changes alone. It is negative for a gain.
-    alone: f64,
+    alone: Option<f64>,
     has_had_last_try: bool,
 }
 
@@ -50,18 +50,38 @@ impl Search {
         Search { least_gain, parts: Vec::new(), best: None, next: None, tried: BTreeSet::new() }
     }
 
+    /// Takes in some changes that were tried together before any was tried alone.
+    pub fn start_from(&mut self, changes: &[Change], gain: Option<f64>) {
+        let members: Members = changes.iter().map(|change| self.index_of(change)).collect();
+        self.tried.insert(members.clone());
+        self.best = gain.map(|gain| (members, gain));
+    }
+
+    fn index_of(&mut self, change: &Change) -> usize {
+        let is_it = |part: &Part| part.change.plans[0].does_the_same_as(&change.plans[0]);
+        self.parts.iter().position(is_it).unwrap_or_else(|| {
+            self.parts.push(Part { change: change.clone(), alone: None, has_had_last_try: false });
+            self.parts.len() - 1
+        })
+    }
+
     /// Takes in a change that was tried alone. Returns whether it is the best so far.
     pub fn add(&mut self, change: &Change, result: &TrialResult) -> bool {
         let is_gain = result.outcome == TrialOutcome::Faster;
         // A setting may pay only with another, as LTO does with a profile. A promise must pay alone.
         let may_pay_later = change.has_flags() && !change.is_promise();
         let Some(alone) = result.change.filter(|_| is_gain || may_pay_later) else { return false };
-        let own = Members::from([self.parts.len()]);
-        self.parts.push(Part { change: change.clone(), alone, has_had_last_try: false });
+        let index = self.index_of(change);
+        self.parts[index].alone = Some(alone);
+        let own = Members::from([index]);
         self.next = self.best.as_ref().map(|(members, _)| members | &own);
         self.tried.insert(own.clone());
 
-        let is_best = is_gain && self.best.as_ref().is_none_or(|(_, best)| alone < *best);
+        // It also replaces a combination whose other parts do not pay.
+        let is_better = |(members, best): &(Members, f64)| {
+            alone < best + if members.contains(&index) { self.least_gain } else { 0.0 }
+        };
+        let is_best = is_gain && self.best.as_ref().is_none_or(is_better);
         if is_best {
             self.best = Some((own, alone));
         }
@@ -77,9 +97,10 @@ impl Search {
     /// The next to try once all changes have been added.
     pub fn refinement(&mut self) -> Option<Combination> {
         let (best, _) = self.best.clone()?;
-        let by_gain = |a: &usize, b: &usize| self.parts[*a].alone.total_cmp(&self.parts[*b].alone);
-        let (inside, outside): (Vec<_>, Vec<_>) =
-            (0..self.parts.len()).sorted_by(by_gain).partition(|index| best.contains(index));
+        let measured =
+            self.parts.iter().enumerate().filter_map(|(index, it)| Some((index, it.alone?)));
+        let by_gain = measured.sorted_by(|a, b| a.1.total_cmp(&b.1)).map(|(index, _)| index);
+        let (inside, outside): (Vec<_>, Vec<_>) = by_gain.partition(|index| best.contains(index));
         for index in outside.into_iter().chain(inside.into_iter().rev()) {
             if !std::mem::replace(&mut self.parts[index].has_had_last_try, true)
                 && let Some(combination) = self.combination(&best ^ &Members::from([index]))
@@ -101,7 +122,7 @@ impl Search {
         if members.len() < 2 || !self.tried.insert(members.clone()) {
             return None;
         }
-        let alone = members.iter().map(|index| self.parts[*index].alone).fold(0.0, f64::min);
+        let alone = members.iter().filter_map(|index| self.parts[*index].alone).fold(0.0, f64::min);
         let bars = match members.is_subset(best) {
             // Even so, it must be better than any of its parts.
             true => [(reached + self.least_gain).min(alone - self.least_gain), 0.0],
@@ -133,10 +154,17 @@ mod tests {
             }
         };
         let mut search = Search::new(TrialMeasure::Instructions);
-        for letter in settings.chars() {
+        let changes = settings.chars().map(|letter| {
             let flags = ExtraFlags { clang: vec![letter.into()], ..ExtraFlags::default() };
-            let change = Change::of(Plan { flags, ..Plan::default() });
-            search.add(&change, &result(&change));
+            Change::of(Plan { flags, ..Plan::default() })
+        });
+        let changes = changes.collect_vec();
+        search.start_from(
+            &changes[..2],
+            result(&Change::together(changes[..2].iter()).unwrap()).change,
+        );
+        for change in &changes {
+            search.add(change, &result(change));
             search.with_latest().into_iter().for_each(|it| combine(&mut search, it));
         }
         while let Some(combination) = search.refinement() {

@@ -5,7 +5,7 @@ use crate::model::{TrialMeasure, TrialOutcome, TrialResult};
 /// The chance that the true median is outside the interval.
 const RISK: f64 = 0.01;
 /// An interval that reaches further from 0 may hide a change that matters.
-const WIDEST_SAME: f64 = 0.03;
+pub const WIDEST_SAME: f64 = 0.03;
 
 /// The smallest relative change that counts.
 pub fn least_change(measure: TrialMeasure) -> f64 {
@@ -19,16 +19,18 @@ pub fn least_change(measure: TrialMeasure) -> f64 {
 /// `changes` has the relative change in each round.
 pub fn of_series(changes: Vec<f64>, measure: TrialMeasure) -> TrialResult {
     let (change, interval) = median_with_interval(changes);
-    TrialResult { interval: Some(interval), ..judged(change, interval, measure) }
+    TrialResult {
+        interval: Some(interval),
+        ..judged(change, interval, measure, least_change(measure))
+    }
 }
 
-/// For a count that is the same in every run.
-pub fn of_exact(change: f64) -> TrialResult {
-    judged(change, [change; 2], TrialMeasure::Instructions)
+/// For a count that varies by far less than `least`.
+pub fn of_steady(change: f64, least: f64) -> TrialResult {
+    judged(change, [change; 2], TrialMeasure::Instructions, least)
 }
 
-fn judged(change: f64, [low, high]: [f64; 2], measure: TrialMeasure) -> TrialResult {
-    let least = least_change(measure);
+fn judged(change: f64, [low, high]: [f64; 2], measure: TrialMeasure, least: f64) -> TrialResult {
     let outcome = match () {
         () if high < 0.0 && change <= -least => TrialOutcome::Faster,
         () if low > 0.0 && change >= least => TrialOutcome::Slower,

@@ -59,6 +59,8 @@ mod sycl;
 mod toolchain;
 mod trial_results;
 mod trial_safety;
+mod trial_settings;
+mod trial_workloads;
 mod trials;
 mod tutorial;
 mod upgrades;

@@ -92,7 +92,9 @@ fn a_noisy_run_is_inconclusive_and_erases_no_earlier_gain() {
     for measure in ["instructions", "time"] {
         succeed(
             &project,
-            &format!("perfsite try --measure {measure} --build '{compilers}' -- ./app"),
+            &format!(
+                "perfsite try --measure {measure} --skip settings --build '{compilers}' -- ./app"
+            ),
         );
     }
     let export = project.export(&[]);

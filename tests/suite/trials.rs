@@ -30,7 +30,8 @@ int main(int count, char **words) {
 }
 "#;
 pub const BUILD: &str = "clang-22 -O2 -c a.c && clang-22 a.o -o app";
-pub const INSTRUCTIONS: &str = "--measure instructions";
+/// These tests are about the edits. `trial_settings.rs` has those of the whole build.
+pub const INSTRUCTIONS: &str = "--measure instructions --skip settings";
 
 pub fn summing(effect: &str) -> Project {
     let project = Project::new();
@@ -107,7 +108,7 @@ fn a_loss_a_changed_output_and_a_failed_build_are_no_gains() {
 #[ignore = "needs clang-22, and perf or valgrind"]
 fn time_has_an_interval_and_output_that_varies_is_said() {
     let project = summing(r#"int getpid(); printf("%d\n", getpid())"#);
-    let [trial] = trials(&project, BUILD, "-- ./app").try_into().unwrap();
+    let [trial] = trials(&project, BUILD, "--skip settings -- ./app").try_into().unwrap();
     // Whether it is a gain depends on the machine.
     assert!(
         ["unchecked", "same", "inconclusive"].contains(&trial["outcome"].as_str().unwrap()),
@@ -171,7 +172,7 @@ fn gcc_takes_a_flag_and_never_its_optimize_attribute() {
     let project = Project::new();
     project.write("a.c", TWO_FAULTS.replace("__attribute__((noinline)) ", ""));
     let build = "gcc -O2 -Wall -Werror -c a.c && gcc a.o -o app -lm";
-    let trials = trials(&project, build, &format!("{INSTRUCTIONS} -- ./app"));
+    let trials = trials(&project, build, "--measure instructions --skip pgo,lto,cpu -- ./app");
     let level = trials.iter().find(|it| it["remedy"] == "Build everything with `-O3`").unwrap();
     assert_eq!(level["outcome"], "faster");
     assert!(!trials.iter().any(|it| it["patch"].to_string().contains("optimize")), "{trials:#?}");
@@ -259,7 +260,7 @@ fn a_build_without_optimization_or_another_program_is_refused() {
         let build = BUILD.replace("-O2", &format!("-O{level}"));
         let output = shell(
             &project,
-            &format!("perfsite try {INSTRUCTIONS} --build '{build}' -- {workload}"),
+            &format!("perfsite try --measure instructions --build '{build}' -- {workload}"),
             &[],
         );
         assert_contains(String::from_utf8_lossy(&output.stderr), why);

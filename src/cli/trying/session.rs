@@ -98,6 +98,7 @@ impl<'s> Session<'s> {
             Some(patch) => session.try_each(vec![patch]),
             None => session.try_remedies(),
         })?;
+        self.until(timing, Self::complete_prices)?;
         self.until(timing, Self::explain_best)?;
         self.until(Duration::ZERO, Self::time_best)?;
         self.bench.notes().into_iter().for_each(|note| self.note(note));
@@ -138,6 +139,11 @@ impl<'s> Session<'s> {
         checked.iter().try_for_each(reports::check)?;
         if self.bench.build.is_none() && !self.skips(Skipped::Settings) {
             self.note(NO_COMPILER);
+        }
+        if let Some(likeliest) = Change::together(first.iter()).filter(|_| first.len() > 1) {
+            self.waiting = first.len() + later.len();
+            let gain = self.try_together(&likeliest, &|_| true)?;
+            self.search.start_from(&first, gain);
         }
         self.waiting = later.len();
         self.try_each(first)?;
@@ -262,7 +268,7 @@ impl<'s> Session<'s> {
         if trial.gain().is_none() {
             let figure = trial.result.change.map(|change| format!("{:+.1}%", 100.0 * change));
             let outcome = figure.unwrap_or_else(|| trial.headline());
-            self.terminal.tell(&format!("  {outcome}, which does not show it to be better"));
+            self.terminal.tell(&format!("  {outcome}, so it is not kept"));
             self.bench.take_messages();
             return Ok(None);
         }
@@ -298,10 +304,6 @@ impl<'s> Session<'s> {
         if trial.gain().is_some() {
             // A gain that is not priced in time must still become the best.
             trial.price = self.bench.price(change, &self.sources).ok();
-            trial
-                .price
-                .iter()
-                .for_each(|price| self.terminal.tell(&format!("  Its price: {}.", price.words())));
             self.log.save()?;
         }
         Ok(result)
@@ -321,6 +323,14 @@ impl<'s> Session<'s> {
         let best = self.best.as_ref()?;
         let (title, patch) = (best.title(), best.patch(&self.sources));
         self.log.trials.iter_mut().find(|trial| trial.remedy == title && trial.patch == patch)
+    }
+
+    /// The unchanged build is timed only now, so that no trial had to wait for that.
+    fn complete_prices(&mut self) -> Result<()> {
+        for price in self.log.trials.iter_mut().filter_map(|trial| trial.price.as_mut()) {
+            price.build_ns[0] = self.bench.plain_build_ns(&self.sources)?;
+        }
+        Ok(())
     }
 
     fn explain_best(&mut self) -> Result<()> {

@@ -156,10 +156,11 @@ impl Bench {
         builds * self.plain_build_time.unwrap_or(self.build_time / 2) + self.meter.cost()
     }
 
-    /// Guesses at the time of [`Bench::record_best`], and of [`Bench::time_best`].
+    /// Guesses at the time of [`Bench::plain_build_ns`] with [`Bench::record_best`], and at that of
+    /// [`Bench::time_best`].
     pub fn closing_costs(&self) -> [Duration; 2] {
         const CALLGRIND_SLOWDOWN: u32 = 50;
-        let recording = 2 * self.build_time + 2 * CALLGRIND_SLOWDOWN * self.meter.reference.time;
+        let recording = 3 * self.build_time + 2 * CALLGRIND_SLOWDOWN * self.meter.reference.time;
         let is_timed = self.measure() == TrialMeasure::Time;
         [recording, if is_timed { Duration::ZERO } else { self.meter.cost_by_time() }]
     }

@@ -23,28 +23,25 @@ impl Bench {
         let after = tools::peak_memory(&mut self.runner, Tree::Gain, limit)?;
         let size = Programs::under(&self.runner.workspace.stage).bytes;
         let processors = change.plans.iter().find_map(|plan| plan.processors);
+        let build_time = match self.last_build_time {
+            None => self.time_clean_build(change, Tree::Gain, sources)?,
+            known => known,
+        };
         Ok(Price {
-            size_bytes: [self.programs.bytes, size],
-            peak_bytes: self.peak_bytes.zip(after).map(Into::into),
-            // This may take two builds, which are not worth the loss of the other figures.
-            build_ns: self.build_times(change, sources).ok().flatten(),
+            size_bytes: [self.programs.bytes, size].map(Some),
+            peak_bytes: [self.peak_bytes, after],
+            build_ns: [self.plain_build_time, build_time].map(|time| time.map(nanoseconds)),
             processors: processors.map(str::to_owned),
         })
     }
 
-    fn build_times(&mut self, change: &Change, sources: &Sources) -> Result<Option<[u64; 2]>> {
-        // The first build was watched, which slowed it.
+    /// The first build was watched, which slowed it. So the first call takes another.
+    pub fn plain_build_ns(&mut self, sources: &Sources) -> Result<Option<u64>> {
         if self.plain_build_time.is_none() {
             self.plain_build_time =
                 self.time_clean_build(&Change::default(), Tree::Unchanged, sources)?;
         }
-        let own = match self.last_build_time {
-            None if change.files(sources).is_empty() => self.plain_build_time,
-            None => self.time_clean_build(change, Tree::Gain, sources)?,
-            known => known,
-        };
-        let both = self.plain_build_time.zip(own).map(<[Duration; 2]>::from);
-        Ok(both.map(|both| both.map(|time| time.as_nanos() as u64)))
+        Ok(self.plain_build_time.map(nanoseconds))
     }
 
     /// It gets the flags that the tree `like` has.
@@ -59,4 +56,8 @@ impl Bench {
         let built = self.runner.build(RunOptions::plain(limit_after(self.build_time)))?;
         Ok(built.is_success().then_some(built.time))
     }
+}
+
+fn nanoseconds(time: Duration) -> u64 {
+    time.as_nanos() as u64
 }

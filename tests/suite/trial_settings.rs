@@ -1,0 +1,270 @@
+//! `perfsite try` on the whole build. Each recipe is followed without perfsite, and valgrind counts its gain.
+
+#![cfg(target_os = "linux")]
+
+use serde_json::{Value, json};
+
+use crate::guide_steps::{shell, succeed};
+use crate::project::{Project, assert_contains};
+use crate::trials::trials;
+
+const COUNTED: &str = "--measure instructions";
+const ONLY_LTO: &str = "--measure instructions --skip pgo,o3,cpu,allocator,edits";
+
+/// Only LTO can inline `scramble`, and only a profile tells which function `chosen` leads to.
+const MAIN: &str = r#"#include <stdio.h>
+#include <stdlib.h>
+unsigned scramble(unsigned);
+static unsigned add(unsigned x) { return x + 3; }
+unsigned (*volatile chosen)(unsigned) = add;
+int main(int count, char **words) {
+  unsigned sum = 0, (*step)(unsigned) = chosen;
+  for (int i = atoi(words[1]); i > 0; i--) sum = scramble(sum);
+  for (int i = atoi(words[1]); i > 0; i--) sum = step(step(step(sum)));
+  printf("%u\n", sum);
+}
+"#;
+const OTHER: &str = "unsigned scramble(unsigned x) { return x * 5 ^ 1; }\n";
+
+fn in_c(compiler: &str) -> Project {
+    let project = Project::new();
+    let makefile =
+        format!("CC = {compiler}\nCFLAGS = -O2 -Werror\napp: main.o other.o\n\t$(CC) $^ -o $@\n");
+    let lists = "cmake_minimum_required(VERSION 3.20)\nproject(app C)\nadd_executable(app main.c other.c)\n";
+    project.write("main.c", MAIN).write("other.c", OTHER);
+    project.write("Makefile", makefile).write("CMakeLists.txt", lists);
+    project
+}
+
+fn instructions(project: &Project, workload: &str) -> f64 {
+    let count = "valgrind -q --tool=cachegrind --cache-sim=no --cachegrind-out-file=../counted";
+    succeed(project, &workload.replacen('@', count, 1));
+    let counted = project.read("../counted");
+    counted.lines().find_map(|line| line.strip_prefix("summary:")).unwrap().trim().parse().unwrap()
+}
+
+/// Does what a gain's recipe says, and checks that this gives the gain.
+#[track_caller]
+fn follow(project: &Project, gain: &Value, build: &str, workload: &str, training: &str) {
+    succeed(project, build);
+    let before = instructions(project, &format!("@ {workload}"));
+    let (mut rebuild, mut setting) = (format!("touch -c *.c *.f90; {build}"), "");
+    let parts: Vec<&str> = gain["recipe"].as_str().unwrap().split("```").collect();
+    for step in parts.chunks_exact(2) {
+        let (prose, code) = (step[0], step[1].split_once('\n').unwrap().1);
+        match prose.split('`').nth(1) {
+            Some(file @ ("Makefile" | "Cargo.toml")) => {
+                _ = project.write(file, project.read(file) + code)
+            }
+            Some(file @ "CMakeLists.txt") => {
+                project.write(
+                    file,
+                    project.read(file).replacen("add_exe", &format!("{code}add_exe"), 1),
+                );
+            }
+            Some(file) => _ = project.write(file, code),
+            None => setting = code,
+        }
+        if prose.contains("pgo.sh") {
+            rebuild = format!("sh pgo.sh '{build}' '{training}'");
+        }
+    }
+    succeed(project, &rebuild);
+    let change = instructions(project, &format!("{setting}@ {workload}")) / before - 1.0;
+    assert!((change - gain["change"].as_f64().unwrap()).abs() < 0.01, "{change}: {gain:#}");
+}
+
+fn remedies(trials: &[Value]) -> Vec<&str> {
+    trials.iter().map(|trial| trial["remedy"].as_str().unwrap()).collect()
+}
+
+#[test]
+#[ignore = "needs clang-22, its profile library, llvm-22, GCC, make, cmake and valgrind"]
+fn the_best_combination_has_a_recipe_that_gives_its_gain() {
+    let cmake = "cmake -S . -B out -DCMAKE_C_COMPILER=clang-22 -DCMAKE_BUILD_TYPE=Release && cmake --build out";
+    for (compiler, build, program) in [("gcc", "make", "./app"), ("clang-22", cmake, "out/app")] {
+        let (project, training) = (in_c(compiler), format!("{program} 50000"));
+        let rest = format!("{COUNTED} --skip cpu,edits --train '{training}' -- {program} 1000000");
+        let trials = trials(&project, build, &rest);
+        let best = &trials[0];
+        let together = "The gains together: Use profile-guided optimization (PGO); Build everything with `-flto`";
+        assert_eq!(
+            json!([best["remedy"], best["rule"], best["upper_estimate"]]),
+            json!([together, null, false]),
+            "{trials:#?}"
+        );
+        // CMake's release build has -O3 already.
+        assert_eq!(remedies(&trials).contains(&"Build everything with `-O3`"), build == "make");
+
+        assert!(
+            best["by_time"]["interval"].is_array() && trials[1]["by_time"].is_null(),
+            "{best:#}"
+        );
+        let [size, memory, time] =
+            ["size_bytes", "peak_bytes", "build_ns"].map(|it| &best["price"][it]);
+        assert!(
+            [size, memory, time]
+                .iter()
+                .all(|pair| pair[0].as_u64() > Some(0) && pair[1].as_u64() > Some(0))
+        );
+        assert_contains(best["places"].to_string(), "` is now inlined into `main`");
+
+        project.build(&[]);
+        assert_contains(project.select("index.html", "#gains").concat(), "Its price: size");
+        assert_contains(
+            project.select("trials.html", ".trial").concat(),
+            "Its time was not measured",
+        );
+        assert_contains(project.read("site/recipe/1.md"), best["recipe"].as_str().unwrap());
+        assert!(!project.publishes("50000") && !project.publishes("/tmp/"));
+        follow(&project, best, build, &format!("{program} 1000000"), &training);
+    }
+}
+
+#[test]
+#[ignore = "needs llvm-22 and valgrind, and runs cargo"]
+fn cargos_recipe_gives_its_gain_and_reaches_the_dependencies() {
+    let project = Project::new();
+    let package = |name: &str| format!("[package]\nname = '{name}'\nedition = '2024'\n");
+    let library = "fn add(x: u32) -> u32 { x.wrapping_add(3) }
+        pub fn sum(rounds: u32) -> u32 {
+            let step: fn(u32) -> u32 = std::hint::black_box(add);
+            (0..rounds).fold(0, |sum, round| step(step(sum)) ^ round)
+        }";
+    let main = "fn main() { println!(\"{}\", steps::sum(std::env::args().nth(1).unwrap().parse().unwrap())) }";
+    let rest = "[dependencies]\nsteps.path = 'steps'\n[workspace]\nexclude = ['steps']\n";
+    project.write("Cargo.toml", package("app") + rest).write("src/main.rs", main);
+    project.write("steps/Cargo.toml", package("steps")).write("steps/src/lib.rs", library);
+    succeed(&project, "cargo generate-lockfile");
+
+    let build = "cargo build --release --target-dir target";
+    let workload = "cargo run --release --target-dir target 2000000";
+    let trials = trials(
+        &project,
+        build,
+        &format!("{COUNTED} --skip lto,codegen-units,cpu,edits -- {workload}"),
+    );
+    let [guided] = &trials[..] else { panic!("{trials:#?}") };
+    assert!(
+        guided["change"].as_f64() < Some(-0.2) && guided["upper_estimate"] == true,
+        "{guided:#}"
+    );
+    project.build(&[]);
+    let page = project.select("trials.html", "main").concat();
+    ["up to ", "upper estimate", "has it already: opt-level = 3"]
+        .iter()
+        .for_each(|it| assert_contains(&page, it));
+    follow(&project, guided, build, "target/release/app 2000000", "target/release/app 2000000");
+}
+
+#[test]
+#[ignore = "needs gfortran, make and valgrind"]
+fn fortran_gets_the_same_settings() {
+    let project = Project::new();
+    let scale = "subroutine scale(y, n)\n  real :: y(n)\n  y = y * 0.5 + 1\nend subroutine\n";
+    let main = "real :: y(4099)\ny = 0\ndo k = 1, 500\n  call scale(y, 4099)\nend do\nprint *, y(7)\nend\n";
+    let makefile =
+        "FC = gfortran\nFFLAGS = -O2\napp: main.f90 scale.f90\n\t$(FC) $(FFLAGS) $^ -o $@\n";
+    project.write("scale.f90", scale).write("main.f90", main).write("Makefile", makefile);
+    let trials = trials(&project, "make", &format!("{COUNTED} --skip lto,edits -- ./app"));
+    let level = trials.iter().find(|it| it["remedy"] == "Build everything with `-O3`").unwrap();
+    assert_eq!(level["outcome"], "faster");
+    follow(&project, &trials[0], "make", "./app", "./app");
+}
+
+#[test]
+#[ignore = "needs GCC, valgrind and libmimalloc2.0"]
+fn another_allocator_is_tried_only_where_the_allocator_has_a_part_of_the_run() {
+    let rest = format!("{COUNTED} --skip pgo,lto,o3,cpu,edits -- ./app 100000");
+    let project = in_c("gcc");
+    succeed(&project, &format!("perfsite try --build make {rest}"));
+    assert!(!project.read("perfsite.trials.json").contains("mimalloc"));
+
+    let allocating = "#include <stdlib.h>
+        void *volatile kept[64];
+        unsigned scramble(unsigned x) { free(kept[x % 64]); kept[x % 64] = malloc(x % 4000); return x * 5 + 1; }";
+    std::fs::remove_file(project.path("perfsite.trials.json")).unwrap();
+    let trials = trials(project.write("other.c", allocating), "make", &rest);
+    assert_contains(remedies(&trials)[0], "Run with the allocator");
+    follow(&project, &trials[0], "make", "./app 100000", "");
+}
+
+#[test]
+#[ignore = "needs clang-22, its profile library, llvm-22 and valgrind"]
+fn what_pgo_inlined_is_tried_as_an_edit() {
+    let cases: String = (0..60)
+        .map(|it| format!("if (x == {it} * 77777u + 9) printf(\"%u {it}\", x);\n"))
+        .collect();
+    let source = format!(
+        "#include <stdio.h>\nunsigned step(unsigned x) {{\nif (x % 77777 == 9 && x < 9) {{\n{cases}}}
+        for (unsigned i = 0; i < x && x < 2; i++) {{\n{}}}\nreturn x * 5 + 1;\n}}
+        int main(int one, char **words) {{
+          unsigned sum = 1 + one;
+          for (int i = 0; i < 1000000; i++) sum = step(sum) | 2;
+          printf(\"%u\\n\", sum);
+        }}",
+        "putchar(x + i);\n".repeat(20)
+    );
+    let project = Project::new();
+    let rest = format!("{COUNTED} --skip lto,o3,cpu -- ./app");
+    let trials = trials(project.write("a.c", source), "clang-22 -O2 a.c -o app", &rest);
+    let edit =
+        trials.iter().find(|it| it["remedy"].as_str().unwrap().starts_with("Force `step` inline"));
+    assert_eq!(edit.unwrap()["outcome"], "faster", "{trials:#?}");
+}
+
+#[test]
+#[ignore = "needs GCC, make and valgrind"]
+fn a_gain_is_stale_once_it_is_taken_or_its_code_is_rewritten_and_then_goes() {
+    let project = in_c("gcc");
+    let rest = format!("{ONLY_LTO} -- ./app 100000");
+    let is_stale = || project.export(&[]).all("trials")[0]["stale"] == true;
+    assert_eq!(trials(&project, "make", &rest)[0]["outcome"], "faster");
+    succeed(&project, "perfsite collect -- make");
+    assert!(!is_stale());
+    for file in ["other.c", "Makefile"] {
+        let text = project.read(file);
+        project.write(file, format!("\n{text}"));
+        assert!(is_stale(), "{file}");
+        project.write(file, text);
+    }
+    succeed(&project, "perfsite collect -- make -B CFLAGS='-O2 -flto'");
+    project.build(&[]);
+    assert!(is_stale() && !project.path("site/recipe").exists());
+
+    let said =
+        succeed(&project, &format!("perfsite try --build \"make CFLAGS='-O2 -flto'\" {rest}"));
+    assert_contains(
+        project.read("perfsite.trials.json"),
+        "the build has it already: link-time optimization",
+    );
+    assert_eq!(project.export(&[]).0["trials"], json!([]));
+}
+
+#[test]
+#[ignore = "needs clang-22 and valgrind"]
+fn a_missing_tool_is_named_with_its_package() {
+    let project = in_c("clang-22");
+    project
+        .write("../bin/llvm-profdata-22", "#!/bin/sh\nexit 1")
+        .write("../bin/llvm-profdata", "#!/bin/sh\necho LLVM version 14.0.6");
+    project.write("../bin/clang", "#!/bin/sh\nexit 1");
+    let command = "perfsite try --skip lto,o3,cpu,edits --build make -- ./app 100000";
+    let output = shell(
+        &project,
+        &format!("chmod +x ../bin/*; PATH=$(realpath ../bin):$PATH {command}"),
+        &[],
+    );
+    assert_contains(String::from_utf8_lossy(&output.stdout), "Install Debian's llvm-22");
+}
+
+#[test]
+#[ignore = "needs GCC, make and valgrind"]
+fn the_time_runs_out_with_the_best_so_far() {
+    let project = in_c("gcc");
+    // The build with records comes after the trial of LTO, and is made to hang.
+    let build = "make && if ls | grep -q opt-record; then sleep 600; fi";
+    let trials = trials(&project, build, &format!("{ONLY_LTO} --minutes 0.6 -- ./app 100000"));
+    assert_eq!(trials[0]["outcome"], "faster");
+    assert_contains(project.read("perfsite.trials.json"), "The time ran out before all was tried");
+}
