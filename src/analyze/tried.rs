@@ -70,6 +70,18 @@ pub fn places_of_gain(report: &Report) -> Vec<GainPlace> {
     places.collect()
 }
 
+/// The part of a gain in instructions that this comparison, which has the usual allocator, leaves over.
+pub fn place_of_allocator(report: &Report, gain: f64) -> Option<GainPlace> {
+    let totals = report.changes.as_ref()?.workloads.first()?.instructions?;
+    Some(GainPlace {
+        routine: "(allocator)".into(),
+        place: None,
+        change: gain - totals.growth() / totals.before,
+        cause: "allocator".to_owned(),
+        message: "The other allocator saves this.".to_owned(),
+    })
+}
+
 /// The few functions whose inlining saves most calls in that comparison, as needs of the unchanged build.
 pub fn inlining_needs(report: &Report, is_gcc: bool) -> Vec<Need> {
     let mut saved: OrderedMap<Definition, f64> = OrderedMap::default();

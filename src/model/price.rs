@@ -17,10 +17,10 @@ pub struct Price {
 }
 
 impl Price {
-    /// "size 1.2 MB → 1.4 MB, peak memory …"
+    /// "code and data 1.2 MB → 1.4 MB, peak memory …"
     pub fn words(&self) -> String {
         let figures = [
-            ("size", self.size_bytes, Measure::Bytes),
+            ("code and data", self.size_bytes, Measure::Bytes),
             ("peak memory", self.peak_bytes, Measure::Bytes),
             ("build time", self.build_ns, Measure::Nanoseconds),
         ];

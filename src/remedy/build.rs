@@ -32,7 +32,7 @@ impl BuildSystem {
             BuildSystem::Cargo => &["Cargo.toml", ".cargo/config.toml"],
             BuildSystem::CMake => &["CMakeLists.txt"],
             BuildSystem::Make => &["Makefile", "makefile", "GNUmakefile"],
-            BuildSystem::Other => &["meson.build"],
+            BuildSystem::Other => &["meson.build", "Makefile"],
         }
     }
 }

@@ -1,7 +1,7 @@
 //! The remedies that overrule the inliner for one function.
 
 use super::{Need, Plan, Remedy, Sources, Target, attributes};
-use crate::model::{Cause, Language};
+use crate::model::{Cause, Language, symbols};
 
 pub(super) const FORCE_INLINE: Remedy = Remedy { advice: advise_inlining, plan: plan_inlining };
 pub(super) const KEEP_OUT: Remedy = Remedy { advice: |_| None, plan: plan_keeping_out };
@@ -20,7 +20,8 @@ fn plan_inlining(need: &Need, sources: &Sources) -> Option<Plan> {
         Language::Rust => (vec![attributes::in_rust(&source, &function, "always")?], FOR_RUST),
         _ => (attributes::always_inline(&source, &function, need.toolchain), FOR_C),
     };
-    let plan = Plan::new(format!("Force `{}` inline", callee.name), condition);
+    let plan =
+        Plan::new(format!("Force `{}` inline", symbols::without_suffix(&callee.name)), condition);
     Some(plan.editing(callee.place.file, edits))
 }
 

@@ -15,10 +15,10 @@ const OF_RUSTUP: &str = "\"$(rustc --print target-libdir)/../bin/llvm-profdata\"
 /// `Err` is a sentence on what to install.
 pub fn plan(build: &Build, shell: Shell) -> Result<Plan, String> {
     let merged = format!("{PROFILE_FOLDER}/merged.profdata");
-    // A file that the training never reached would otherwise fail a build with -Werror.
+    // A file that the training never reached, or that is edited later, would otherwise fail a build with -Werror.
     let (generate, using, merger) = match build.compiler {
         CompilerKind::Gcc => {
-            let rest = "-fprofile-correction -Wno-missing-profile";
+            let rest = "-fprofile-correction -Wno-missing-profile -Wno-coverage-mismatch";
             ("-fprofile-generate", format!("-fprofile-use={PROFILE_FOLDER} {rest}"), None)
         }
         CompilerKind::Clang => {

@@ -8,8 +8,22 @@ use super::build::{Build, BuildSystem};
 use super::plan::{PROFILE_FOLDER, Plan, Training};
 use crate::model::ExtraFlags;
 
-/// Makes the build compile everything again, since it does not notice other flags by itself.
-const TOUCH_SOURCES: &str = r"find . \( -iname '*.c' -o -name '*.cc' -o -name '*.cpp' -o -name '*.cxx' -o -iname '*.f' -o -iname '*.f[0-9][0-9]' -o -name CMakeLists.txt \) -exec touch {} +";
+/// The script's function that builds with more flags.
+const BUILD_WITH_OTHERS: &str = r#"build_with() {
+  echo "$1" > pgo.flags
+  # A build does not notice other flags, so its sources are made to look new.
+  find . \( -iname '*.c' -o -name '*.cc' -o -name '*.cpp' -o -name '*.cxx' -o -iname '*.f' \
+    -o -iname '*.f[0-9][0-9]' -o -name CMakeLists.txt \) -exec touch {} +
+  sh -c "$build"
+}"#;
+const BUILD_WITH_CARGO: &str = r#"own_flags=${RUSTFLAGS:-}
+build_with() {
+  # Cargo adds this variable to build.rustflags. If your config has rustflags under [target],
+  # use CARGO_TARGET_<TRIPLE>_RUSTFLAGS instead.
+  export CARGO_BUILD_RUSTFLAGS="$1"
+  [ -z "$own_flags" ] || export RUSTFLAGS="$own_flags $1"
+  sh -c "$build"
+}"#;
 
 /// `None` if the plans only edit the source. `build` is `None` if its compilers are not known.
 pub fn of(plans: &[Plan], build: Option<&Build>) -> Option<String> {
@@ -29,7 +43,7 @@ pub fn of(plans: &[Plan], build: Option<&Build>) -> Option<String> {
             steps.push(for_make(&for_c, guided.is_some(), has_fortran));
         }
         BuildSystem::Other => {
-            let all = with_hook(&for_c, guided.map(|_| "$PGO"));
+            let all = with_hook(&for_c, guided.map(|_| "$(cat pgo.flags)"));
             steps.push(block(
                 "Add these flags to the end of every command that compiles or links:",
                 "",
@@ -38,7 +52,7 @@ pub fn of(plans: &[Plan], build: Option<&Build>) -> Option<String> {
         }
     }
     match guided {
-        Some((training, using)) => steps.push(script(training, using, &flags, system)),
+        Some((training, using)) => steps.push(script(training, using, system)),
         None if !steps.is_empty() => steps.push("Build everything again, from clean.".to_owned()),
         None => {}
     }
@@ -71,15 +85,19 @@ fn for_cargo(flags: &ExtraFlags) -> Vec<String> {
     }
     if !flags.rustc.is_empty() {
         let table = format!("[build]\nrustflags = {:?}", flags.rustc);
-        steps.push(block("Set this in `.cargo/config.toml`:", "toml", &table));
+        steps.push(block("Add this to `.cargo/config.toml`. If that has `rustflags` already, add the flag to those:", "toml", &table));
     }
     steps
 }
 
 fn for_cmake(flags: &str, is_guided: bool) -> String {
+    const READING: &str = "if(EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/pgo.flags)
+  file(READ pgo.flags PGO)
+  separate_arguments(PGO UNIX_COMMAND \"${PGO}\")
+endif()
+";
     let all = with_hook(flags, is_guided.then_some("${PGO}"));
-    let reading =
-        if is_guided { "separate_arguments(PGO UNIX_COMMAND \"$ENV{PGO}\")\n" } else { "" };
+    let reading = if is_guided { READING } else { "" };
     let lines = format!("{reading}add_compile_options({all})\nadd_link_options({all})");
     block("Add this to your top `CMakeLists.txt`, just after `project()`:", "cmake", &lines)
 }
@@ -89,51 +107,51 @@ fn for_make(flags: &str, is_guided: bool, has_fortran: bool) -> String {
     let all = with_hook(flags, is_guided.then_some("$(PGO)"));
     let variables = [("CC", "CFLAGS"), ("CXX", "CXXFLAGS"), ("FC", "FFLAGS")];
     let variables = &variables[..if has_fortran { 3 } else { 2 }];
-    let mut lines =
-        variables.iter().map(|(name, _)| format!("override {name} += {all}")).collect_vec();
+    let mut lines = Vec::from_iter(
+        is_guided.then(|| "export PGO ?= $(shell cat pgo.flags 2>/dev/null)".to_owned()),
+    );
+    lines.extend(variables.iter().map(|(name, _)| format!("override {name} += {all}")));
     // The last level counts, so it must also come after the Makefile's own.
     if let Some(level) = flags.split(' ').find(|flag| flag.starts_with("-O")) {
         lines.extend(variables.iter().map(|(_, name)| format!("override {name} += {level}")));
     }
-    block(
-        "Add this to the end of each `Makefile` that compiles or links:",
-        "make",
-        &lines.join("\n"),
-    )
+    let lead = "Add this to the end of each `Makefile` that compiles or links. A rule that names its compiler in another way needs the same flags.";
+    block(lead, "make", &lines.join("\n"))
 }
 
-fn script(
-    training: &Training,
-    using: &ExtraFlags,
-    others: &ExtraFlags,
-    system: BuildSystem,
-) -> String {
+fn script(training: &Training, using: &ExtraFlags, system: BuildSystem) -> String {
     let text = |flags: &ExtraFlags| {
         let all = [&flags.clang, &flags.gcc, &flags.rustc].into_iter().flatten().join(" ");
         all.replace(PROFILE_FOLDER, "$profile")
     };
-    let build_with = |flags: &ExtraFlags| match system {
-        // The variable takes the place of the flags in Cargo's config.
-        BuildSystem::Cargo => {
-            let all = others.rustc.iter().cloned().chain([text(flags)]).join(" ");
-            format!("export RUSTFLAGS=\"$own_flags {all}\"\nsh -c \"$1\"")
-        }
-        _ => format!("export PGO=\"{}\"\ntouch_sources\nsh -c \"$1\"", text(flags)),
-    };
-    let preparation = match system {
-        BuildSystem::Cargo => "own_flags=${RUSTFLAGS:-}".to_owned(),
-        _ => format!("touch_sources() {{\n  {TOUCH_SOURCES}\n}}"),
+    let (building, afterwards) = match system {
+        BuildSystem::Cargo => (
+            BUILD_WITH_CARGO,
+            "A build without this script has no PGO, so it is your build command from now on.",
+        ),
+        _ => (
+            BUILD_WITH_OTHERS,
+            "Later builds keep using its profile, until you remove `pgo.flags`.",
+        ),
     };
     let merge =
         training.merge.iter().map(|line| line.replace(PROFILE_FOLDER, "\"$profile\"") + "\n");
+    let (generating, using, merge) = (text(&training.flags), text(using), merge.format(""));
     let lines = format!(
-        "set -eu\nprofile=$PWD/pgo-profile\n{preparation}\n\n{}\nrm -rf \"$profile\"\nsh -c \"$2\"\n{}\n{}",
-        build_with(&training.flags),
-        merge.format(""),
-        build_with(using)
+        r#"set -eu
+build=$1 training=$2 profile=$PWD/pgo-profile
+{building}
+
+build_with "{generating}"
+rm -rf "$profile"
+sh -c "$training"
+[ -d "$profile" ] || {{ echo "There is no profile, so the flags did not reach the compiler." >&2; exit 1; }}
+{merge}build_with "{using}""#
     );
-    let lead = "Save this as `pgo.sh`. From now on, build with `sh pgo.sh 'BUILD' 'TRAINING'`, where those are your build command and a command that runs the program on typical input:";
-    block(lead, "sh", &lines)
+    let lead = format!(
+        "Save this as `pgo.sh`, and run `sh pgo.sh 'BUILD' 'TRAINING'`, where those are your build command and a command that runs the program on typical input. {afterwards}"
+    );
+    block(&lead, "sh", &lines)
 }
 
 fn with_allocator(library: &str) -> String {

@@ -92,6 +92,11 @@ impl Change {
         self.plans.iter().any(Plan::has_flags)
     }
 
+    /// False for an allocator alone.
+    pub fn changes_the_build(&self) -> bool {
+        self.needs_clean_build() || self.paths().next().is_some()
+    }
+
     /// Whether it may change the run although the machine code stays the same.
     pub fn may_change_more_than_code(&self) -> bool {
         self.plans.iter().any(|plan| plan.flags.preload.is_some() || !plan.files.is_empty())

@@ -9,7 +9,7 @@ use itertools::Itertools;
 use super::workspace::Workspace;
 use crate::collect;
 use crate::remedy::BuildSystem;
-use crate::support::paths;
+use crate::support::{paths, text};
 
 pub struct Commands {
     /// These three are lines for the shell.
@@ -30,9 +30,13 @@ impl Commands {
     pub fn build_system(&self, is_configured_by_cmake: bool) -> BuildSystem {
         let words = collect::words_of_line(&self.build);
         let runs = |program: &str| words.iter().any(|word| Path::new(word).ends_with(program));
+        // No variable reaches a rule that has the compiler's own name.
+        let makefile = text::read_to_string(&self.here.join("Makefile")).unwrap_or_default();
+        let names_compiler =
+            text::pattern(r"(?m)^\t@?(g?cc|[cg]\+\+|clang|gfortran)\S* ").is_match(&makefile);
         match () {
             () if is_configured_by_cmake => BuildSystem::CMake,
-            () if runs("make") || runs("gmake") => BuildSystem::Make,
+            () if (runs("make") || runs("gmake")) && !names_compiler => BuildSystem::Make,
             () => BuildSystem::Other,
         }
     }

@@ -116,9 +116,20 @@ pub fn hidden_failure(runner: &Runner, ended: &Ended) -> Option<String> {
 /// Adds the harness's arguments for a short run to the workload, unless it then fails.
 fn shorten(harness: Harness, runner: &mut Runner) -> Result<()> {
     let given = runner.commands.workload.clone();
-    let is_for_cargo = Path::new(&given[0]).ends_with("cargo") && !given.contains(&"--".into());
-    let more = is_for_cargo.then_some("--").into_iter().chain(harness.short_run().split(' '));
-    runner.commands.workload.extend(more.map(Into::into));
+    let mut shortened = given.clone();
+    if let Some(command) = given
+        .iter()
+        .position(|word| word == "bench")
+        .filter(|_| Path::new(&given[0]).ends_with("cargo"))
+    {
+        // Cargo would also give the arguments to a library's own harness, which refuses them.
+        if !given.iter().any(|word| word.as_encoded_bytes().starts_with(b"--bench")) {
+            shortened.insert(command + 1, "--bench=*".into());
+        }
+        shortened.extend((!given.contains(&"--".into())).then(|| "--".into()));
+    }
+    shortened.extend(harness.short_run().split(' ').map(Into::into));
+    runner.commands.workload = shortened;
     if !runner.run(Tree::Unchanged, RunOptions::plain(Duration::MAX))?.ended.is_success() {
         runner.commands.workload = given;
     }

@@ -10,6 +10,9 @@ use itertools::Itertools;
 use super::change::Change;
 use crate::model::{TrialMeasure, TrialOutcome, TrialResult};
 
+/// Edits that gain less are added to the best all at once, since each combination may take two builds.
+const SMALL_GAIN: f64 = 0.03;
+
 /// Indices into the search's parts.
 type Members = BTreeSet<usize>;
 
@@ -27,6 +30,7 @@ pub struct Search {
     /// With what it changes.
     best: Option<(Members, f64)>,
     next: Option<Members>,
+    small_edits: Members,
     tried: BTreeSet<Members>,
 }
 
@@ -47,7 +51,14 @@ impl Combination {
 impl Search {
     pub fn new(measure: TrialMeasure) -> Self {
         let least_gain = if measure == TrialMeasure::Time { 0.01 } else { 0.005 };
-        Search { least_gain, parts: Vec::new(), best: None, next: None, tried: BTreeSet::new() }
+        Search {
+            least_gain,
+            parts: Vec::new(),
+            best: None,
+            next: None,
+            small_edits: Members::new(),
+            tried: BTreeSet::new(),
+        }
     }
 
     /// Takes in some changes that were tried together before any was tried alone.
@@ -74,7 +85,10 @@ impl Search {
         let index = self.index_of(change);
         self.parts[index].alone = Some(alone);
         let own = Members::from([index]);
-        self.next = self.best.as_ref().map(|(members, _)| members | &own);
+        let is_small_edit = !change.has_flags() && alone > -SMALL_GAIN;
+        self.next =
+            self.best.as_ref().filter(|_| !is_small_edit).map(|(members, _)| members | &own);
+        self.small_edits.extend(is_small_edit.then_some(index));
         self.tried.insert(own.clone());
 
         // It also replaces a combination whose other parts do not pay.
@@ -97,6 +111,13 @@ impl Search {
     /// The next to try once all changes have been added.
     pub fn refinement(&mut self) -> Option<Combination> {
         let (best, _) = self.best.clone()?;
+        let small_edits = std::mem::take(&mut self.small_edits);
+        if let Some(with_all) =
+            self.combination(&best | &small_edits).filter(|_| !small_edits.is_empty())
+        {
+            small_edits.iter().for_each(|index| self.parts[*index].has_had_last_try = true);
+            return Some(with_all);
+        }
         let measured =
             self.parts.iter().enumerate().filter_map(|(index, it)| Some((index, it.alone?)));
         let by_gain = measured.sorted_by(|a, b| a.1.total_cmp(&b.1)).map(|(index, _)| index);
@@ -113,6 +134,12 @@ impl Search {
 
     /// Makes a combination that was enough the best.
     pub fn accept(&mut self, combination: Combination, change: f64) {
+        // A part that has only now joined must still show that it pays.
+        let joined =
+            self.best.iter().flat_map(|(earlier, _)| combination.members.difference(earlier));
+        for index in joined.copied().collect_vec() {
+            self.parts[index].has_had_last_try = false;
+        }
         self.best = Some((combination.members, change));
     }
 

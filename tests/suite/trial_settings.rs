@@ -70,6 +70,10 @@ fn follow(project: &Project, gain: &Value, build: &str, workload: &str, training
         }
     }
     succeed(project, &rebuild);
+    // Outside Cargo, a later plain build keeps the gain.
+    if !build.starts_with("cargo") {
+        succeed(project, &format!("touch -c *.c *.f90 CMakeLists.txt; {build}"));
+    }
     let change = instructions(project, &format!("{setting}@ {workload}")) / before - 1.0;
     assert!((change - gain["change"].as_f64().unwrap()).abs() < 0.01, "{change}: {gain:#}");
 }
@@ -110,7 +114,10 @@ fn the_best_combination_has_a_recipe_that_gives_its_gain() {
         assert_contains(best["places"].to_string(), "` is now inlined into `main`");
 
         project.build(&[]);
-        assert_contains(project.select("index.html", "#gains").concat(), "Its price: size");
+        assert_contains(
+            project.select("index.html", "#gains").concat(),
+            "Its price: code and data",
+        );
         assert_contains(
             project.select("trials.html", ".trial").concat(),
             "Its time was not measured",
@@ -133,8 +140,12 @@ fn cargos_recipe_gives_its_gain_and_reaches_the_dependencies() {
         }";
     let main = "fn main() { println!(\"{}\", steps::sum(std::env::args().nth(1).unwrap().parse().unwrap())) }";
     let rest = "[dependencies]\nsteps.path = 'steps'\n[workspace]\nexclude = ['steps']\n";
-    project.write("Cargo.toml", package("app") + rest).write("src/main.rs", main);
+    project.write("Cargo.toml", package("app") + rest);
     project.write("steps/Cargo.toml", package("steps")).write("steps/src/lib.rs", library);
+    // The recipe must not hide the project's own flags.
+    let guard = "#[cfg(not(own))]\ncompile_error!(\"a flag is missing\");";
+    project.write("src/main.rs", format!("#![allow(unexpected_cfgs)]\n{guard}\n{main}"));
+    project.write(".cargo/config.toml", "[build]\nrustflags = ['--cfg', 'own']\n");
     succeed(&project, "cargo generate-lockfile");
 
     let build = "cargo build --release --target-dir target";
@@ -232,8 +243,7 @@ fn a_gain_is_stale_once_it_is_taken_or_its_code_is_rewritten_and_then_goes() {
     project.build(&[]);
     assert!(is_stale() && !project.path("site/recipe").exists());
 
-    let said =
-        succeed(&project, &format!("perfsite try --build \"make CFLAGS='-O2 -flto'\" {rest}"));
+    succeed(&project, &format!("perfsite try --build \"make CFLAGS='-O2 -flto'\" {rest}"));
     assert_contains(
         project.read("perfsite.trials.json"),
         "the build has it already: link-time optimization",
@@ -267,4 +277,20 @@ fn the_time_runs_out_with_the_best_so_far() {
     let trials = trials(&project, build, &format!("{ONLY_LTO} --minutes 0.6 -- ./app 100000"));
     assert_eq!(trials[0]["outcome"], "faster");
     assert_contains(project.read("perfsite.trials.json"), "The time ran out before all was tried");
+}
+
+#[test]
+#[ignore = "needs GCC, make and valgrind"]
+fn a_makefile_that_names_its_compiler_gets_no_variable_and_a_bad_training_is_refused() {
+    let project = in_c("gcc");
+    project.write("Makefile", "app: main.c other.c\n\tgcc -O2 $^ -o $@\n");
+    let rest = format!("{ONLY_LTO} -- ./app 100000");
+    assert_contains(
+        trials(&project, "make", &rest)[0]["recipe"].to_string(),
+        "every command that compiles",
+    );
+
+    let output = shell(&project, &format!("perfsite try --build make --train ./ap {rest}"), &[]);
+    assert_eq!(output.status.code(), Some(2));
+    assert_contains(String::from_utf8_lossy(&output.stderr), "--train ended with");
 }

@@ -107,7 +107,7 @@ impl Log {
 fn tally(trials: &[Trial]) -> String {
     let distinct = trials.iter().filter(|trial| trial.is_distinct_gain()).count();
     let mut count = format!("{} in {}", counted(distinct, "gain"), counted(trials.len(), "trial"));
-    for outcome in [TrialOutcome::Unchecked, TrialOutcome::Inconclusive] {
+    for outcome in [TrialOutcome::Unchecked, TrialOutcome::Inconclusive, TrialOutcome::Failed] {
         match trials.iter().filter(|trial| trial.result.outcome == outcome).count() {
             0 => {}
             some => count += &format!(", {some} {}", outcome.name()),

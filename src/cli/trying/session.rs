@@ -268,7 +268,9 @@ impl<'s> Session<'s> {
         if trial.gain().is_none() {
             let figure = trial.result.change.map(|change| format!("{:+.1}%", 100.0 * change));
             let outcome = figure.unwrap_or_else(|| trial.headline());
-            self.terminal.tell(&format!("  {outcome}, so it is not kept"));
+            self.terminal.tell(&format!(
+                "  {outcome}. That does not beat the best so far by enough, so it is not kept."
+            ));
             self.bench.take_messages();
             return Ok(None);
         }
@@ -327,14 +329,21 @@ impl<'s> Session<'s> {
 
     /// The unchanged build is timed only now, so that no trial had to wait for that.
     fn complete_prices(&mut self) -> Result<()> {
-        for price in self.log.trials.iter_mut().filter_map(|trial| trial.price.as_mut()) {
-            price.build_ns[0] = self.bench.plain_build_ns(&self.sources)?;
+        for trial in &mut self.log.trials {
+            let Some(price) = &mut trial.price else { continue };
+            let plain = self.bench.plain_build_ns(&self.sources)?;
+            let is_same_build = trial.patch.is_none() && price.build_ns[1].is_none();
+            price.build_ns = [plain, if is_same_build { plain } else { price.build_ns[1] }];
         }
         Ok(())
     }
 
     fn explain_best(&mut self) -> Result<()> {
-        let Some(best) = self.best.clone().filter(|_| self.bench.does_fixed_work()) else {
+        let Some(best) = self
+            .best
+            .clone()
+            .filter(|best| best.changes_the_build() && self.bench.does_fixed_work())
+        else {
             return Ok(());
         };
         self.terminal.tell("Comparing the best build with the unchanged one");
@@ -343,7 +352,11 @@ impl<'s> Session<'s> {
             return Ok(());
         };
         if let Some(trial) = self.trial_of_best() {
+            let is_counted = trial.measure == TrialMeasure::Instructions;
+            let gain = trial.gain().filter(|_| is_counted && best.flags().preload.is_some());
             trial.places = tried::places_of_gain(&report);
+            trial.places.extend(gain.and_then(|gain| tried::place_of_allocator(&report, gain)));
+            trial.places.sort_by(|a, b| b.change.abs().total_cmp(&a.change.abs()));
         }
         self.log.save()?;
         if best.training().is_some() && !self.skips(Skipped::Edits) {

@@ -28,6 +28,7 @@ pub use recording::Recording;
 const BUILD_ADVICE: &str = "the copy has no .git and none of Cargo's or Meson's build folders, so give --build a command that works from the sources alone";
 const OF_HARNESS: &str = "The workload is a benchmark that runs for a fixed time, so the trials compare the geometric mean of the times that it prints.";
 const NOT_UTF_8: &str = "A line near the edit is not UTF-8, so git apply cannot take this patch. Make the edit by hand.";
+const LONG_RUN: Duration = Duration::from_secs(3);
 /// A compiler has answered a question by then.
 const QUESTION_TIME: Duration = Duration::from_secs(60);
 
@@ -104,6 +105,16 @@ impl Bench {
         let meter = Meter::new(&mut runner, measure)?;
         notes.extend(meter.reference.stopped_writes.clone());
         runner.trees()?.share_untouched()?;
+        if let Some(line) = runner.commands.train.clone() {
+            runner.start(Tree::Changed, Tree::Unchanged, runner.flags_of(Tree::Unchanged))?;
+            let trained = runner.use_program(&line, watched)?;
+            notes.extend(diagnosis::check(
+                &runner,
+                &trained,
+                "--train",
+                "give a command that succeeds there",
+            )?);
+        }
         let mut verify_time = Duration::ZERO;
         if let Some(verified) = checks::verify(&mut runner, Tree::Unchanged, watched)? {
             let advice = "give a command that passes there";
@@ -168,7 +179,11 @@ impl Bench {
     /// What limits all trials so far, in sentences.
     pub fn notes(&self) -> Vec<String> {
         let of_harness = (!self.does_fixed_work()).then(|| OF_HARNESS.to_owned());
-        of_harness.into_iter().chain(self.meter.reference.gap()).collect()
+        let time = self.meter.reference.time;
+        let of_length = (time > LONG_RUN).then(|| {
+            format!("One run takes {} s, and a trial needs many. A shorter workload lets more be tried.", time.as_secs())
+        });
+        of_harness.into_iter().chain(of_length).chain(self.meter.reference.gap()).collect()
     }
 
     /// Those since the last call.

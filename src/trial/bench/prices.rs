@@ -24,6 +24,7 @@ impl Bench {
         let size = Programs::under(&self.runner.workspace.stage).bytes;
         let processors = change.plans.iter().find_map(|plan| plan.processors);
         let build_time = match self.last_build_time {
+            _ if !change.changes_the_build() => None,
             None => self.time_clean_build(change, Tree::Gain, sources)?,
             known => known,
         };

@@ -36,7 +36,7 @@ impl Bench {
         self.profile(false)
     }
 
-    /// Of the best gain, whose change this is. Its instructions are counted.
+    /// Of the best gain, whose change this is. Its instructions are counted, with the usual allocator.
     pub fn record_best(&mut self, change: &Change, sources: &Sources) -> Result<Recording> {
         self.build_with_records(change, Tree::Best, sources)?;
         self.count_recorded()
@@ -46,7 +46,8 @@ impl Bench {
     fn build_with_records(&mut self, change: &Change, like: Tree, sources: &Sources) -> Result<()> {
         let mut flags = self.runner.flags_of(like);
         flags.extend(&flags_for_valgrind());
-        flags.keeps_symbols = true;
+        // What an allocator saves would be booked to the code that calls it.
+        (flags.keeps_symbols, flags.preload) = (true, None);
         self.start_edited([Tree::Recorded, Tree::Clean], change, flags, sources)?;
         let collect: [OsString; 3] =
             [std::env::current_exe()?.into(), "collect".into(), "--".into()];

@@ -293,7 +293,9 @@ impl<'e, 'l> Examination<'e, 'l> {
     pub fn instructions_per_run(&self) -> Option<Both<f64>> {
         let runs = self.ledgers.runs(self.lead());
         let executed = sum(self.own(&[self.lead()]), |it| it.executed);
-        (self.runs_as_often() && executed.growth() / self.growth >= MOST)
+        // Far more than the whole change has only moved to another region.
+        let is_the_change = (MOST..=1.0 / MOST).contains(&(executed.growth() / self.growth));
+        (self.runs_as_often() && is_the_change)
             .then(|| Both::of(|side| executed[side] / runs[side]))
     }
 
