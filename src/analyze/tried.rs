@@ -78,7 +78,7 @@ pub fn place_of_allocator(report: &Report, gain: f64) -> Option<GainPlace> {
         place: None,
         change: gain - totals.growth() / totals.before,
         cause: "allocator".to_owned(),
-        message: "The other allocator saves this.".to_owned(),
+        message: "This is the effect of the other allocator.".to_owned(),
     })
 }
 

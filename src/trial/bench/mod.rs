@@ -167,13 +167,15 @@ impl Bench {
         builds * self.plain_build_time.unwrap_or(self.build_time / 2) + self.meter.cost()
     }
 
-    /// Guesses at the time of [`Bench::plain_build_ns`] with [`Bench::record_best`], and at that of
-    /// [`Bench::time_best`].
-    pub fn closing_costs(&self) -> [Duration; 2] {
+    /// A guess at the time that [`Bench::time_best`], [`Bench::plain_build_ns`] and
+    /// [`Bench::record_best`] take together.
+    pub fn closing_cost(&self) -> Duration {
         const CALLGRIND_SLOWDOWN: u32 = 50;
-        let recording = 3 * self.build_time + 2 * CALLGRIND_SLOWDOWN * self.meter.reference.time;
+        const STARTS_AND_READING: Duration = Duration::from_secs(10);
+        let recording = 4 * self.build_time + 2 * CALLGRIND_SLOWDOWN * self.meter.reference.time;
         let is_timed = self.measure() == TrialMeasure::Time;
-        [recording, if is_timed { Duration::ZERO } else { self.meter.cost_by_time() }]
+        let timing = if is_timed { Duration::ZERO } else { self.meter.cost_by_time() };
+        STARTS_AND_READING + recording + timing
     }
 
     /// What limits all trials so far, in sentences.
@@ -277,7 +279,7 @@ impl Bench {
         self.runner.rename(Tree::Gain, Tree::Best)
     }
 
-    /// Measures that build by time. It is then gone.
+    /// Measures that build by time. Only its flags are then left.
     pub fn time_best(&mut self) -> Result<TrialResult> {
         self.runner.rename(Tree::Best, Tree::Changed)?;
         self.meter.by_time(&mut self.runner)
