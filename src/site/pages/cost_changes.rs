@@ -54,7 +54,7 @@ pub fn all(page: &Page, changes: &Changes, overflow: &mut Overflow) -> Option<Ht
     let rows = changes.costs().into_iter().enumerate().map(|(index, (workload, cost))| {
         let code = match index {
             0 => Code::Open,
-            ..PLACES_WITH_CODE => Code::Closed,
+            1..PLACES_WITH_CODE => Code::Closed,
             _ => Code::None,
         };
         row(page, changes, workload, cost, code)

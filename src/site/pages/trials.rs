@@ -27,7 +27,7 @@ pub fn write(site: &Site) -> Result<()> {
         if let Some((path, text)) = patch.as_ref().zip(trial.patch_to_apply()) {
             site.output.write(path, text)?;
         }
-        site.output.write(&urls::recipe(index), &how_to_keep(trial, patch))?;
+        site.output.write(&urls::recipe(index), how_to_keep(trial, patch))?;
     }
     let page = Page::new(site, TRIALS, TRIALS);
     let mut overflow = Overflow::new(&page, 120_000);
