@@ -17,7 +17,7 @@ pub fn whole(page: &Page, index: usize) -> Html {
     row(page, index, true)
 }
 
-/// Without its evidence, its places, its patch and its recipe.
+/// Without its places, its patch and its recipe.
 pub fn brief(page: &Page, index: usize) -> Html {
     row(page, index, false)
 }
@@ -28,7 +28,7 @@ fn row(page: &Page, index: usize, is_whole: bool) -> Html {
     let places = places.unique_by(|place| (place.file, place.line)).take(PLACES);
     let places: Vec<Inline> = places.map(|place| page.location(*place)).collect();
     let rule = trial.findings.first().map(|finding| clip_name(finding.rule.as_str()));
-    let evidence = [is_whole.then(|| trial.evidence()), trial.confirmation()];
+    let evidence = [Some(trial.evidence()), trial.confirmation()];
     let price = trial.price.as_ref().map(Price::words);
     let gain_places = trial.places.iter().filter(|_| is_whole).map(|gain| {
         let location = gain.place.filter(|_| !trial.is_stale).map(|place| page.location(place));
