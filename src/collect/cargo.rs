@@ -1,7 +1,7 @@
 //! Cargo. It starts perfsite in place of rustc for the workspace's crates.
 
 use std::env;
-use std::ffi::OsString;
+use std::ffi::{OsStr, OsString};
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
@@ -33,8 +33,13 @@ pub fn wrap_all(build: &mut Command, link: &Path) {
 }
 
 /// What Cargo would have started in place of that link.
-pub fn outer_command(compiler: &OsString) -> Command {
-    let Some(theirs) = env::var_os(THEIR_OUTER_WRAPPER) else { return Command::new(compiler) };
+pub fn outer_command(compiler: &OsStr) -> Command {
+    through_wrapper(THEIR_OUTER_WRAPPER, compiler)
+}
+
+/// Starts the compiler through the wrapper that `variable` names, if it names one.
+fn through_wrapper(variable: &str, compiler: &OsStr) -> Command {
+    let Some(theirs) = env::var_os(variable) else { return Command::new(compiler) };
     let mut command = Command::new(theirs);
     command.arg(compiler);
     command
@@ -91,10 +96,7 @@ impl<'a> Wrapped<'a> {
 
     /// Without the arguments. It goes through the user's own wrapper, if there is one.
     pub fn command(&self) -> Command {
-        let Some(theirs) = env::var_os(THEIR_WRAPPER) else { return Command::new(self.rustc) };
-        let mut command = Command::new(theirs);
-        command.arg(self.rustc);
-        command
+        through_wrapper(THEIR_WRAPPER, self.rustc.as_os_str())
     }
 
     /// What rustc itself prints with these arguments. It is empty if that fails.

@@ -2,7 +2,7 @@
 
 use ustr::Ustr;
 
-use super::{Compiler, Family, Place, Routine, flags, symbols};
+use super::{Compiler, CompilerKind, Family, Place, Routine, flags, symbols};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Language {
@@ -89,6 +89,18 @@ pub struct ExtraFlags {
 }
 
 impl ExtraFlags {
+    /// Spaces part several flags.
+    pub fn for_compiler(compiler: CompilerKind, flags: &str) -> Self {
+        let mut extra = ExtraFlags::default();
+        let list = match compiler {
+            CompilerKind::Clang => &mut extra.clang,
+            CompilerKind::Gcc => &mut extra.gcc,
+            CompilerKind::Rustc => &mut extra.rustc,
+        };
+        list.extend(flags.split(' ').map(str::to_owned));
+        extra
+    }
+
     pub fn extend(&mut self, more: &ExtraFlags) {
         self.clang.extend_from_slice(&more.clang);
         self.gcc.extend_from_slice(&more.gcc);

@@ -70,13 +70,6 @@ impl Build {
 
     /// Spaces part several flags.
     pub fn flags(&self, flags: &str) -> ExtraFlags {
-        let mut extra = ExtraFlags::default();
-        let list = match self.compiler {
-            CompilerKind::Clang => &mut extra.clang,
-            CompilerKind::Gcc => &mut extra.gcc,
-            CompilerKind::Rustc => &mut extra.rustc,
-        };
-        list.extend(flags.split(' ').map(str::to_owned));
-        extra
+        ExtraFlags::for_compiler(self.compiler, flags)
     }
 }

@@ -2,7 +2,7 @@
 //! are tried without one.
 
 use super::{Need, Plan, Remedy, Sources};
-use crate::model::{Cause, ExtraFlags, Language};
+use crate::model::{Cause, CompilerKind, ExtraFlags, Language};
 
 pub(super) const NO_MATH_ERRNO: Remedy = Remedy { advice: advise_no_errno, plan: plan_no_errno };
 pub(super) const FINITE_MATH: Remedy = Remedy { advice: advise_finite, plan: plan_finite };
@@ -55,8 +55,7 @@ fn advise_o3(need: &Need) -> Option<&'static str> {
 
 /// Spaces part several flags. `None` for code that is not C or C++.
 fn with_c_flag(flag: &str, condition: &'static str, need: &Need) -> Option<Plan> {
-    let mut flags = ExtraFlags::default();
-    let of_compiler = if need.toolchain.is_gcc { &mut flags.gcc } else { &mut flags.clang };
-    of_compiler.extend(flag.split(' ').map(str::to_owned));
+    let compiler = if need.toolchain.is_gcc { CompilerKind::Gcc } else { CompilerKind::Clang };
+    let flags = ExtraFlags::for_compiler(compiler, flag);
     need.toolchain.is_c_or_cpp().then(|| Plan::with_flags(flag, flags, condition))
 }

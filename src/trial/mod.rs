@@ -23,5 +23,6 @@ mod workspace;
 pub use bench::{Bench, Recording};
 pub use change::Change;
 pub use commands::Commands;
+pub use measure::IsEnough;
 pub use runner::{OutOfTime, Permissions, Runner};
-pub use search::Search;
+pub use search::{Combination, Search};

@@ -91,8 +91,7 @@ impl Changes {
 
     /// How many of the baseline's workloads have no like in this build.
     pub fn workloads_not_compared(&self) -> usize {
-        let named = self.before.workloads.iter().filter(|workload| workload.name.is_some());
-        named.count().saturating_sub(self.measured().count())
+        self.before.measured().len().saturating_sub(self.measured().count())
     }
 
     /// What two profiles say of the whole run, where no workload says it better.
@@ -100,12 +99,15 @@ impl Changes {
         self.profiles().filter(|_| self.measured().next().is_none()).map(Profiles::verdict)
     }
 
+    /// The places whose cost changed, one workload after another.
+    pub fn costs_by_workload(&self) -> impl Iterator<Item = (&WorkloadChange, &CostChange)> {
+        self.workloads.iter().flat_map(|it| it.costs().iter().map(move |cost| (it, cost)))
+    }
+
     /// The places of all workloads whose cost changed, the largest change first.
     pub fn costs(&self) -> Vec<(&WorkloadChange, &CostChange)> {
-        let all =
-            self.workloads.iter().flat_map(|it| it.costs().iter().map(move |cost| (it, cost)));
         let size = |cost: &CostChange| cost.executed.growth().abs();
-        all.sorted_by(|a, b| size(b.1).total_cmp(&size(a.1))).collect()
+        self.costs_by_workload().sorted_by(|a, b| size(b.1).total_cmp(&size(a.1))).collect()
     }
 
     /// `None` if it is the only workload, and needs no name.

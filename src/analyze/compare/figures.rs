@@ -76,7 +76,7 @@ pub fn changed(
     let profiles = Profiles::of(builds);
     let mut figures = Vec::new();
     // The totals of workloads have a place of their own.
-    let is_measured = after.workloads.iter().any(|workload| workload.name.is_some());
+    let is_measured = !after.measured().is_empty();
     if let Some(Both { before, after }) =
         profiles.and_then(Profiles::whole_run).filter(|_| !is_measured)
     {

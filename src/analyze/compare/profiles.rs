@@ -43,7 +43,7 @@ pub type MovedLoop<'c> = Both<Option<&'c LoopShare>>;
 /// Says why two profiles are not compared, unless the workloads' notices or their counts do.
 pub fn notice(builds: Both<&Summary>) -> Option<String> {
     let Both { before, after } = builds.map(|build| Some(build.costs.as_ref()?.weighing)).zip()?;
-    let has_workloads = builds.map(|build| build.workloads.iter().any(|it| it.name.is_some()));
+    let has_workloads = builds.map(|build| !build.measured().is_empty());
     let [before, after] =
         [before, after].map(|it| clip(&it.words(), limits::NAME_CHARS).into_owned());
     (before != after && !has_workloads.before && !has_workloads.after).then(|| {
@@ -53,8 +53,7 @@ pub fn notice(builds: Both<&Summary>) -> Option<String> {
 
 /// Profiles that `--profile` named have none, and are taken to be of the same.
 fn have_same_workloads(builds: Both<&Summary>) -> bool {
-    let named =
-        builds.map(|build| build.workloads.iter().filter(|it| it.name.is_some()).collect_vec());
+    let named = builds.map(Summary::measured);
     named.before.len() == named.after.len()
         && named.after.iter().all(|later| named.before.iter().any(|it| it.is_same_as(later)))
 }

@@ -14,14 +14,8 @@ use crate::support::text::{counted, thousands};
 /// A sentence names this many flags of each build, and counts the rest.
 const NAMED_FLAGS: usize = 6;
 
-/// Up to two sentences about one input, which has these paths in the two builds. Nothing is said of
-/// what either build does not know.
-pub fn changes(builds: Both<&Summary>, inputs: Both<Ustr>) -> Vec<Phrase> {
-    let find = |side: Side| builds[side].inputs.iter().find(|input| input.path == inputs[side]);
-    let (Some(before), Some(after)) = (find(Side::Before), find(Side::After)) else {
-        return Vec::new();
-    };
-    let both = Both { before: &before.compilation, after: &after.compilation };
+/// Up to two sentences about one input. Nothing is said of what either build does not know.
+pub fn changes(both: Both<&Compilation>) -> Vec<Phrase> {
     let flags = of_flags(both).map(|change| Phrase::new("Its flags ").and(change));
     of_compiler(both).into_iter().chain(flags).collect()
 }

@@ -62,6 +62,11 @@ impl Summary {
             && ledgers.all(|ledger| ledger.is_consistent(self.routines.len()))
     }
 
+    /// The workloads that `perfsite run` measured.
+    pub fn measured(&self) -> Vec<&WorkloadEntry> {
+        self.workloads.iter().filter(|workload| workload.name.is_some()).collect()
+    }
+
     pub fn paths_with(&self, kinds: &[ProblemKind]) -> HashSet<Ustr> {
         self.problems.iter().filter(|it| kinds.contains(&it.kind)).map(|it| it.path).collect()
     }

@@ -74,7 +74,7 @@ pub fn first(page: &Page, changes: &Changes, most: usize) -> Html {
 
 /// The places whose machine code is in these routines.
 pub fn of_routines(page: &Page, changes: &Changes, routines: &[RoutineId]) -> Vec<Html> {
-    let all = changes.workloads.iter().flat_map(|it| it.costs().iter().map(move |cost| (it, cost)));
+    let all = changes.costs_by_workload();
     let own = all.filter(|(_, cost)| cost.routines.iter().any(|id| routines.contains(id)));
     own.take(OPEN_PLACES)
         .map(|(workload, cost)| row(page, changes, workload, cost, Code::Closed))

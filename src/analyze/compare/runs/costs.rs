@@ -86,15 +86,15 @@ pub fn divide(
 /// How the compiler and the flags differ, for the routine that has most of a place's cost. The records of
 /// unoptimized code and of a link do not say, and those get what changed in the whole build.
 fn tools(place: &Place, builds: Both<&Summary>, pairs: &Pairings) -> Vec<Phrase> {
-    let inputs = Both::of(|side| {
+    let compilations = Both::of(|side| {
         let own = place.entries.iter().filter(|booked| booked.side == side);
         let routine = own.max_by_key(|booked| booked.entry.executed)?.block.routine?;
         let path = builds[side].routines[routine].input;
         let input = builds[side].inputs.iter().find(|input| input.path == path)?;
-        input.compilation.flags.is_some().then_some(path)
+        input.compilation.flags.is_some().then_some(&input.compilation)
     });
-    match inputs.zip() {
-        Some(inputs) => toolchain::changes(builds, inputs),
+    match compilations.zip() {
+        Some(compilations) => toolchain::changes(compilations),
         None => toolchain::of_build(builds, &pairs.inputs),
     }
 }

@@ -13,7 +13,6 @@ mod ledgers;
 mod places;
 mod time;
 
-use itertools::Itertools;
 use ustr::Ustr;
 
 use super::identity::Pairings;
@@ -56,7 +55,7 @@ pub fn all(builds: Both<&Summary>, pairs: &Pairings) -> Vec<WorkloadChange> {
 
 /// Says which workloads were not compared, and why.
 pub fn notices(builds: Both<&Summary>) -> Vec<String> {
-    let named = builds.map(|it| it.workloads.iter().filter(|it| it.name.is_some()).collect_vec());
+    let named = builds.map(Summary::measured);
     let name =
         |it: &WorkloadEntry| clip(&it.name.unwrap_or_default(), limits::NAME_CHARS).into_owned();
     let namesake =

@@ -17,6 +17,7 @@ use crate::analyze::{Report, tried};
 use crate::cli::args::{Skipped, TryArgs};
 use crate::cli::terminal::Terminal;
 use crate::config::Settings;
+use crate::measure::Progress;
 use crate::remedy::{Setting, Sources};
 use crate::trial::{Bench, Change, OutOfTime, Search};
 
@@ -173,11 +174,7 @@ impl<'s> Session<'s> {
         self.try_each(changes)?;
 
         while let Some(combination) = self.search.refinement() {
-            if let Some(change) =
-                self.try_together(&combination.change, &|it| combination.is_enough(it))?
-            {
-                self.search.accept(combination, change);
-            }
+            self.try_combination(combination)?;
         }
         Ok(())
     }
@@ -191,7 +188,7 @@ impl<'s> Session<'s> {
         let outcome = step(self);
         if let Err(error) = &outcome {
             self.bench.may_go_on()?;
-            format!("warning: {error:#}").lines().for_each(|line| self.terminal.tell(line));
+            Progress::warn(self.terminal, &format!("{error:#}"));
             self.note(format!(
                 "{loss}, since a build with records could not be made and profiled."
             ));

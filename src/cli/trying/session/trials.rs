@@ -6,7 +6,7 @@ use anyhow::Result;
 
 use super::{OUT_OF_TIME, Session};
 use crate::model::{Trial, TrialResult};
-use crate::trial::Change;
+use crate::trial::{Change, Combination, IsEnough};
 
 impl Session<'_> {
     /// Tries each alone, and then together with the best so far.
@@ -15,12 +15,18 @@ impl Session<'_> {
         for change in changes {
             self.waiting -= 1;
             self.try_alone(change)?;
-            if let Some(combination) = self.search.with_latest()
-                && let Some(change) =
-                    self.try_together(&combination.change, &|it| combination.is_enough(it))?
-            {
-                self.search.accept(combination, change);
+            if let Some(combination) = self.search.with_latest() {
+                self.try_combination(combination)?;
             }
+        }
+        Ok(())
+    }
+
+    /// The search goes on from one that is enough.
+    pub(super) fn try_combination(&mut self, combination: Combination) -> Result<()> {
+        let gain = self.try_together(&combination.change, &|it| combination.is_enough(it))?;
+        if let Some(gain) = gain {
+            self.search.accept(combination, gain);
         }
         Ok(())
     }
@@ -39,7 +45,7 @@ impl Session<'_> {
     pub(super) fn try_together(
         &mut self,
         change: &Change,
-        is_enough: &dyn Fn(&TrialResult) -> bool,
+        is_enough: IsEnough,
     ) -> Result<Option<f64>> {
         let gain = self.keep_if_enough(change, is_enough)?;
         if gain.is_some() {
@@ -51,7 +57,7 @@ impl Session<'_> {
     pub(super) fn keep_if_enough(
         &mut self,
         change: &Change,
-        is_enough: &dyn Fn(&TrialResult) -> bool,
+        is_enough: IsEnough,
     ) -> Result<Option<f64>> {
         let Some(trial) = self.measure(change, is_enough)? else { return Ok(None) };
         if trial.gain().is_none() {
@@ -68,11 +74,7 @@ impl Session<'_> {
     }
 
     /// `None` if the time that is left could not be enough.
-    fn measure(
-        &mut self,
-        change: &Change,
-        is_enough: &dyn Fn(&TrialResult) -> bool,
-    ) -> Result<Option<Trial>> {
+    fn measure(&mut self, change: &Change, is_enough: IsEnough) -> Result<Option<Trial>> {
         if Instant::now() + self.bench.cost(change) > self.deadline {
             self.note(OUT_OF_TIME);
             return Ok(None);
