@@ -15,7 +15,8 @@ const browser = await puppeteer.launch({ browser: "firefox", executablePath });
 after(() => browser.close());
 
 const pagesIn = (folder) => readdirSync(`${site}/${folder}`).filter((name) => name.endsWith(".html")).map((name) => `${folder}/${name}`);
-const texts = (page, selector) => page.$$eval(selector, (nodes) => nodes.map((node) => node.textContent));
+// `$$eval` passes a helper object that may be of the last document, which Firefox refuses after a navigation.
+const texts = (page, selector) => page.evaluate((css) => [...document.querySelectorAll(css)].map((node) => node.textContent), selector);
 
 async function open(context, name) {
   const page = await browser.newPage();
@@ -45,8 +46,9 @@ test("search loads its index from disk, and goes to a line", async (context) => 
   await page.keyboard.press("/");
   await page.keyboard.type("filter.c:14");
   await eventually(() => texts(page, "[role=option] .tag").then((kinds) => kinds[0]), "line");
-  await Promise.all([page.waitForNavigation(), page.keyboard.press("Enter")]);
-  assert.match((await texts(page, ":target"))[0], /^14.*for \(int i = 0; i < count; i\+\+\)/);
+  await page.keyboard.press("Enter");
+  const isTheLoop = (line) => /^14.*for \(int i = 0; i < count; i\+\+\)/.test(line);
+  await eventually(() => texts(page, ":target").then((lines) => lines.map(isTheLoop)), [true]);
 });
 
 test("a list filters by the view in its address", async (context) => {
