@@ -1,5 +1,5 @@
-# Writes perfsite's report, checks pull requests against it, and attaches it to each version's
-# release. Edit the two lines marked EDIT.
+# Measures each push, keeps its history, checks pull requests against it, and keeps each release's
+# report. Edit the two lines marked EDIT.
 #
 # A public repository's report goes to GitHub Pages: choose Settings > Pages > Source: GitHub Actions.
 #
@@ -14,21 +14,24 @@ on:
     # A release may be immutable once it is published, so the tag starts the work.
     tags: ["v*", "[0-9]*"]
   pull_request:
+  workflow_dispatch:
 
 permissions:
   contents: read
 
+env:
+  # Any change to this file installs perfsite again. To choose its version, add --rev to `cargo install` below.
+  PERFSITE_FROM: https://example.org/perfsite.git # EDIT: where perfsite comes from
+  DEFAULT_BRANCH: ${{ github.event.repository.default_branch }}
+  TAG: ${{ github.ref_type == 'tag' && github.ref_name || '' }}
+
 jobs:
+  # This job runs the project's code, so it may only read.
   report:
     runs-on: ubuntu-latest
-    permissions:
-      contents: read
-      pages: read
-      actions: read # To download an earlier run's baseline.
     steps:
-      - uses: actions/checkout@v5
+      - uses: actions/checkout@v7
 
-      # Any change to this file installs perfsite again. To choose its version, add --rev below.
       - id: cache
         uses: actions/cache@v5
         with:
@@ -37,100 +40,154 @@ jobs:
 
       - name: Install perfsite
         if: steps.cache.outputs.cache-hit != 'true'
-        run: cargo install --locked --git https://example.org/perfsite.git # EDIT: where perfsite comes from
+        run: cargo install --locked --git "$PERFSITE_FROM"
 
-      - name: Build with records
-        run: cmake -B build -DCMAKE_BUILD_TYPE=Release && perfsite collect -- cmake --build build -j "$(nproc)" # EDIT: your build, after `perfsite collect --`
-
-      - id: pages
-        if: github.ref_type != 'tag' && github.event.repository.visibility == 'public'
-        uses: actions/configure-pages@v6
-
-      - name: Fetch the main branch's baseline from Pages
-        if: github.ref_type != 'tag' && github.event.repository.visibility == 'public'
-        env:
-          SITE: ${{ steps.pages.outputs.base_url }}
+      - name: Install the profilers
         run: |
-          status=$(curl --silent --show-error --location --retry 3 --write-out '%{http_code}' \
-            --output "$RUNNER_TEMP/baseline" "$SITE/baseline.perfsite")
-          case $status in
-            200) echo "BASELINE=$RUNNER_TEMP/baseline" >> "$GITHUB_ENV" ;;
-            404) echo "No report is published yet, so there is nothing to compare with." | tee -a "$GITHUB_STEP_SUMMARY" ;;
-            *) echo "Fetching $SITE/baseline.perfsite gave status $status." && exit 1 ;;
-          esac
+          sudo apt-get update -qq
+          sudo apt-get install -y -qq valgrind
+          # valgrind's counts are what a check judges by. perf only adds where the time goes.
+          { sudo apt-get install -y -qq "linux-tools-$(uname -r)" && sudo sysctl -qw kernel.perf_event_paranoid=2; } ||
+            echo "::notice::perf could not be set up, so the report has counts and no samples."
 
-      - name: Fetch the main branch's baseline from its last run
-        if: github.ref_type != 'tag' && github.event.repository.visibility != 'public'
-        env:
-          GH_TOKEN: ${{ github.token }}
-          GH_REPO: ${{ github.repository }}
-          BRANCH: ${{ github.event.repository.default_branch }}
+      # If there is nothing to run here, as for GPU code, use `perfsite collect -- YOUR BUILD` instead.
+      - name: Build and measure
+        run: cmake -B build -DCMAKE_BUILD_TYPE=Release && perfsite run --quiet --out "$RUNNER_TEMP/site" --build "cmake --build build -j $(nproc)" -- build/app # EDIT: your build, and a workload of about a second
+
+      - name: Fetch the history
+        if: github.ref_type == 'branch'
         run: |
-          # A fork's branch may have the same name, and an old run may have been run again.
-          run=$(gh api "repos/$GH_REPO/actions/artifacts?name=perfsite-baseline&per_page=100" --jq '
-            [.artifacts[] | select(.expired | not) | .workflow_run
-              | select(.head_branch == env.BRANCH and .head_repository_id == .repository_id) | .id]
-            | max // empty')
-          if [ -n "$run" ]; then
-            gh run download "$run" --name perfsite-baseline --dir "$RUNNER_TEMP/baseline"
-            echo "BASELINE=$RUNNER_TEMP/baseline/baseline.perfsite" >> "$GITHUB_ENV"
+          bash perfsite-history.sh fetch "$RUNNER_TEMP/history"
+          if [ -f "$RUNNER_TEMP/history/baseline.perfsite" ]; then
+            echo "BASELINE=$RUNNER_TEMP/history/baseline.perfsite" >> "$GITHUB_ENV"
           else
-            note="There is nothing to compare with: $BRANCH has no baseline yet, or it has expired. This workflow makes one when it runs for a push to $BRANCH."
+            note="There is nothing to compare with, since there is no branch perfsite-history. A push to $DEFAULT_BRANCH starts a new history there."
             echo "::warning::$note"
             echo "$note" >> "$GITHUB_STEP_SUMMARY"
           fi
 
-      - name: Fetch the last release's report
-        if: github.ref_type == 'tag'
-        env:
-          GH_TOKEN: ${{ github.token }}
-          TAG: ${{ github.ref_name }}
+      - name: Fetch the releases, for the site
+        if: github.ref_type == 'branch' && github.ref_name == github.event.repository.default_branch && (github.event.repository.visibility == 'public' || vars.PERFSITE_PUBLISH == 'true')
         run: |
-          last=$(gh release list --exclude-drafts --json tagName --jq 'map(.tagName) - [env.TAG] | .[0] // empty')
-          if [ -n "$last" ] && gh release download "$last" --pattern perfsite-report.zip --output "$RUNNER_TEMP/baseline"; then
-            echo "BASELINE=$RUNNER_TEMP/baseline" >> "$GITHUB_ENV"
-          else
-            echo "No earlier release's report could be fetched, so this one shows no changes." | tee -a "$GITHUB_STEP_SUMMARY"
-          fi
+          bash perfsite-history.sh fetch-releases "$RUNNER_TEMP/releases"
+          echo "RELEASES=$RUNNER_TEMP/releases" >> "$GITHUB_ENV"
+
+      - name: Fetch the last release, to compare with
+        if: github.ref_type == 'tag'
+        run: |
+          bash perfsite-history.sh fetch-releases "$RUNNER_TEMP/releases"
+          last=$(bash perfsite-history.sh last-release "$RUNNER_TEMP/releases" "$TAG")
+          echo "BASELINE=$last" >> "$GITHUB_ENV"
+          [ -n "$last" ] || echo "No earlier release has a report, so this one shows no changes." | tee -a "$GITHUB_STEP_SUMMARY"
 
       - name: Write the report
-        run: perfsite build --out "$RUNNER_TEMP/site" --zip "$RUNNER_TEMP/perfsite-report.zip" ${BASELINE:+--baseline "$BASELINE"}
+        run: |
+          perfsite build --out "$RUNNER_TEMP/site" --zip "$RUNNER_TEMP/perfsite-report.zip" \
+            --repository-url "$GITHUB_SERVER_URL/$GITHUB_REPOSITORY" \
+            ${BASELINE:+--baseline "$BASELINE"} ${RELEASES:+--releases "$RELEASES"} ${TAG:+--label "$TAG"}
 
-      - uses: actions/upload-artifact@v5
+      - uses: actions/upload-artifact@v7
         if: github.event_name == 'pull_request' || github.ref_type == 'tag' || github.event.repository.visibility != 'public'
         with:
           name: perfsite-report
           path: ${{ runner.temp }}/perfsite-report.zip
+          overwrite: true
 
-      # A public repository keeps one too, in case it is made private.
-      - uses: actions/upload-artifact@v5
-        if: github.event_name == 'push' && github.ref_type != 'tag'
+      - uses: actions/upload-artifact@v7
+        if: github.event_name != 'pull_request'
         with:
           name: perfsite-baseline
           path: ${{ runner.temp }}/site/baseline.perfsite
           if-no-files-found: error
+          overwrite: true
 
       - name: Say where the report is
-        if: github.ref_type != 'tag' && github.event.repository.visibility != 'public'
+        if: github.event_name == 'pull_request' || github.event.repository.visibility != 'public'
         run: echo "The report is this run's artifact perfsite-report. Unpack it and open index.html." >> "$GITHUB_STEP_SUMMARY"
 
       - uses: actions/upload-pages-artifact@v5
-        if: github.event_name == 'push' && github.ref_type != 'tag' && (github.event.repository.visibility == 'public' || vars.PERFSITE_PUBLISH == 'true')
+        if: github.ref_type == 'branch' && github.ref_name == github.event.repository.default_branch && (github.event.repository.visibility == 'public' || vars.PERFSITE_PUBLISH == 'true')
         with:
           path: ${{ runner.temp }}/site
 
+      # Annotations need no token, so a fork's pull request gets them too.
       - name: Check the pull request
         if: github.event_name == 'pull_request'
         run: |
-          status=0
-          perfsite check --format markdown --out "$RUNNER_TEMP/check.md" ${BASELINE:+--baseline "$BASELINE"} || status=$?
-          tee -a "$GITHUB_STEP_SUMMARY" < "$RUNNER_TEMP/check.md"
-          exit "$status"
+          perfsite check --format markdown ${BASELINE:+--baseline "$BASELINE"} >> "$GITHUB_STEP_SUMMARY" || true
+          perfsite check --format github ${BASELINE:+--baseline "$BASELINE"}
+
+  # Only those who can read the repository can see its branches, or download a release's files.
+  record:
+    if: github.ref_type == 'tag' || github.ref_name == github.event.repository.default_branch
+    needs: report
+    runs-on: ubuntu-latest
+    permissions:
+      contents: write
+      actions: write # To start the run that puts a new release on Pages.
+    outputs:
+      order: ${{ steps.history.outputs.order }}
+    steps:
+      - uses: actions/checkout@v7
+
+      - id: cache
+        uses: actions/cache@v5
+        with:
+          path: ~/.cargo/bin/perfsite
+          key: perfsite-${{ runner.os }}-${{ runner.arch }}-${{ hashFiles('.github/workflows/perfsite.yml') }}
+
+      - name: Install perfsite
+        if: steps.cache.outputs.cache-hit != 'true'
+        run: cargo install --locked --git "$PERFSITE_FROM"
+
+      - uses: actions/download-artifact@v8
+        with:
+          name: perfsite-baseline
+          path: ${{ runner.temp }}
+
+      - id: history
+        name: Add this build to the history
+        run: |
+          order=$(bash perfsite-history.sh record "$RUNNER_TEMP/baseline.perfsite" "$TAG")
+          echo "order=$order" >> "$GITHUB_OUTPUT"
+
+      - uses: actions/download-artifact@v8
+        if: github.ref_type == 'tag'
+        with:
+          name: perfsite-report
+          path: ${{ runner.temp }}
+
+      - name: Keep the release's report
+        if: github.ref_type == 'tag'
+        run: |
+          unzip -q "$RUNNER_TEMP/perfsite-report.zip" -d "$RUNNER_TEMP/release"
+          bash perfsite-history.sh keep-release "$RUNNER_TEMP/release" "$TAG"
+
+      - name: Attach the report to the release, or to a new draft
+        if: github.ref_type == 'tag'
+        env:
+          GH_TOKEN: ${{ github.token }}
+          GH_REPO: ${{ github.repository }}
+        run: |
+          zip=$RUNNER_TEMP/perfsite-report.zip
+          case $(gh release view "$TAG" --json isImmutable --jq .isImmutable 2>&1) in
+            true) echo "::warning::$TAG is published and immutable, so its report is only an artifact of this run. Next time push the tag, and then publish the draft." ;;
+            *"release not found"*) gh release create "$TAG" "$zip" --draft --verify-tag --generate-notes ;;
+            *) gh release upload "$TAG" "$zip" --clobber ;;
+          esac
+
+      # Only the default branch may deploy, unless the repository's settings were changed.
+      - name: Publish the site again, with the release
+        if: github.ref_type == 'tag' && (github.event.repository.visibility == 'public' || vars.PERFSITE_PUBLISH == 'true')
+        env:
+          GH_TOKEN: ${{ github.token }}
+          GH_REPO: ${{ github.repository }}
+        run: gh workflow run perfsite.yml --ref "$DEFAULT_BRANCH"
 
   deploy:
     # Do not ask for `private == false`, which also holds when the event does not say.
-    if: github.event_name == 'push' && github.ref_type != 'tag' && (github.event.repository.visibility == 'public' || vars.PERFSITE_PUBLISH == 'true')
-    needs: report
+    if: github.ref_type == 'branch' && needs.record.outputs.order == 'newest' && (github.event.repository.visibility == 'public' || vars.PERFSITE_PUBLISH == 'true')
+    needs: record
     runs-on: ubuntu-latest
     permissions:
       pages: write
@@ -144,29 +201,3 @@ jobs:
     steps:
       - id: deployment
         uses: actions/deploy-pages@v5
-
-  # Only those who can read the repository can download a release's files.
-  attach:
-    if: github.ref_type == 'tag'
-    needs: report
-    runs-on: ubuntu-latest
-    permissions:
-      contents: write
-    steps:
-      - uses: actions/download-artifact@v5
-        with:
-          name: perfsite-report
-          path: ${{ runner.temp }}
-
-      - name: Attach the report to the release, or to a new draft
-        env:
-          GH_TOKEN: ${{ github.token }}
-          GH_REPO: ${{ github.repository }}
-          TAG: ${{ github.ref_name }}
-        run: |
-          zip=$RUNNER_TEMP/perfsite-report.zip
-          case $(gh release view "$TAG" --json isImmutable --jq .isImmutable 2>&1) in
-            true) echo "::warning::$TAG is published and immutable, so its report is only an artifact of this run. Next time push the tag, and then publish the draft." ;;
-            *"release not found"*) gh release create "$TAG" "$zip" --draft --verify-tag --generate-notes ;;
-            *) gh release upload "$TAG" "$zip" --clobber ;;
-          esac

@@ -1,10 +1,13 @@
-# Writes perfsite's report, checks merge requests against it, and keeps it as a zip for each tag.
-# Edit the two lines marked EDIT.
+# Measures each push, keeps its history, checks merge requests against it, and keeps each tag's
+# report. Edit the two lines marked EDIT.
+#
+# The history is a branch, so jobs must be able to push. Either allow that under Settings > CI/CD >
+# Job token permissions, or set the CI/CD variable PERFSITE_TOKEN to a token with write_repository.
 #
 # If anyone can read the repository, the report goes to GitLab Pages. Otherwise it is an artifact of
 # the job perfsite-report, for the project's developers. To put it on Pages too, set the CI/CD
 # variable PERFSITE_PUBLISH to true. That site may be public, and holds your source code. To leave
-# only the names, add --no-source to `perfsite build` below.
+# only the names, add --no-source to each `perfsite build` below.
 .perfsite:
   image: rust:1
   # Cargo compiles perfsite only if the cached one is from another commit.
@@ -15,38 +18,33 @@
   before_script:
     - 'export PATH="$PWD/.perfsite-install/bin:$PATH"'
     - 'cargo install --root .perfsite-install --locked --git https://example.org/perfsite.git' # EDIT: where perfsite comes from
+    - apt-get update -qq && apt-get install -y -qq cmake linux-perf valgrind
+    # If there is nothing to run here, as for GPU code, use `perfsite collect -- YOUR BUILD` instead.
     - |
-      build_with_records() {
-        apt-get update && apt-get install -y cmake && cmake -B build -DCMAKE_BUILD_TYPE=Release && perfsite collect -- cmake --build build -j "$(nproc)" # EDIT: your build, after `perfsite collect --`
+      build_and_measure() {
+        cmake -B build -DCMAKE_BUILD_TYPE=Release && perfsite run --quiet --out "$scratch/site" --build "cmake --build build -j $(nproc)" -- build/app # EDIT: your build, and a workload of about a second
       }
-    - build_with_records
-    # GitLab's Free tier may refuse the job's own token. PERFSITE_TOKEN can hold one with read_api.
     - |
-      scratch=$(mktemp -d) BASELINE=
-      fetch_baseline() {
-        status=$(curl --silent --show-error --retry 3 --write-out '%{http_code}' --location \
-          --output "$scratch/fetched" "$@") || status="$status, with an error"
-        if [ "$status" = 200 ] && head -n 1 "$scratch/fetched" | grep -q '^perfsite-baseline'; then
-          BASELINE=$scratch/fetched
-        else
-          echo "There is no baseline at $1 (status $status)."
-        fi
-      }
-      login="JOB-TOKEN: $CI_JOB_TOKEN"
-      [ -z "$PERFSITE_TOKEN" ] || login="Authorization: Bearer $PERFSITE_TOKEN"
-      project=$CI_API_V4_URL/projects/${CI_MERGE_REQUEST_PROJECT_ID:-$CI_PROJECT_ID}
-      fetch_baseline "$project/jobs/artifacts/$CI_DEFAULT_BRANCH/raw/perfsite-report/baseline.perfsite?job=perfsite-report" --header "$login"
-      # A site that this pipeline does not deploy would be out of date.
-      if [ -z "$BASELINE" ] && { [ "$CI_PROJECT_VISIBILITY" = public ] || [ "$PERFSITE_PUBLISH" = true ]; }; then
-        fetch_baseline "$CI_PAGES_URL/baseline.perfsite" ${PERFSITE_TOKEN:+--header "$login"}
+      scratch=$(mktemp -d)
+      export DEFAULT_BRANCH=$CI_DEFAULT_BRANCH
+      if [ "${CI_MERGE_REQUEST_PROJECT_PATH:-$CI_PROJECT_PATH}" != "$CI_PROJECT_PATH" ]; then
+        # A fork's own copy of the history is out of date.
+        export PERFSITE_REMOTE=${CI_REPOSITORY_URL%"$CI_PROJECT_PATH.git"}$CI_MERGE_REQUEST_PROJECT_PATH.git
+      elif [ -n "$PERFSITE_TOKEN" ]; then
+        export PERFSITE_REMOTE=${CI_PROJECT_URL%%://*}://perfsite:$PERFSITE_TOKEN@${CI_PROJECT_URL#*://}.git
       fi
+    - build_and_measure
 
 perfsite-report:
   extends: .perfsite
   script:
-    - 'perfsite build --out perfsite-report ${BASELINE:+--baseline "$BASELINE"}'
+    - bash perfsite-history.sh fetch "$scratch/history"
+    - '[ ! -f "$scratch/history/baseline.perfsite" ] || BASELINE=$scratch/history/baseline.perfsite'
+    - bash perfsite-history.sh fetch-releases "$scratch/releases"
+    - 'perfsite build --out perfsite-report --repository-url "$CI_PROJECT_URL" --releases "$scratch/releases" ${BASELINE:+--baseline "$BASELINE"}'
+    - bash perfsite-history.sh record perfsite-report/baseline.perfsite > perfsite-order
   artifacts:
-    paths: [perfsite-report]
+    paths: [perfsite-report, perfsite-order]
     access: developer
   rules:
     - if: $CI_COMMIT_BRANCH == $CI_DEFAULT_BRANCH
@@ -56,7 +54,10 @@ pages:
   needs: [perfsite-report]
   cache: []
   before_script: []
+  allow_failure:
+    exit_codes: [3]
   script:
+    - 'grep -q newest perfsite-order || { echo "A later commit has a report already, so this one is not deployed."; exit 3; }'
     # A public project may keep its repository for members, and no variable tells. So this asks for
     # the list of its files without a login.
     - |
@@ -85,18 +86,19 @@ perfsite-check:
   script:
     # The check never runs without a baseline. If that build fails, so does the job.
     - |
-      if [ -z "$BASELINE" ]; then
-        echo "No baseline could be fetched, so $CI_DEFAULT_BRANCH is built here to compare with."
+      BASELINE=$scratch/history/baseline.perfsite
+      if ! bash perfsite-history.sh fetch "$scratch/history" || [ ! -f "$BASELINE" ]; then
+        echo "No history could be fetched, so $CI_DEFAULT_BRANCH is built here to compare with."
         git fetch --quiet --depth 1 origin "${CI_MERGE_REQUEST_DIFF_BASE_SHA:-refs/heads/$CI_DEFAULT_BRANCH}"
         git worktree add --quiet --detach "$scratch/checkout" FETCH_HEAD
         cd "$scratch/checkout"
         [ "${GIT_SUBMODULE_STRATEGY:-none}" = none ] || git submodule update --init --recursive
-        build_with_records
-        perfsite build --out "$scratch/site"
+        build_and_measure
+        BASELINE=$scratch/baseline
+        perfsite build --out "$BASELINE"
         cd "$CI_PROJECT_DIR"
-        BASELINE=$scratch/site
       fi
-    - 'perfsite build --zip perfsite-report.zip --baseline "$BASELINE"'
+    - 'perfsite build --out "$scratch/site" --zip perfsite-report.zip --repository-url "$CI_PROJECT_URL" --baseline "$BASELINE"'
     - 'perfsite check --baseline "$BASELINE"'
   artifacts:
     when: always
@@ -111,8 +113,13 @@ perfsite-check:
 perfsite-release:
   extends: .perfsite
   script:
-    - 'perfsite build --zip perfsite-report.zip'
+    - bash perfsite-history.sh fetch-releases "$scratch/releases"
+    - last=$(bash perfsite-history.sh last-release "$scratch/releases" "$CI_COMMIT_TAG")
+    - 'perfsite build --out "$scratch/site" --zip perfsite-report.zip --repository-url "$CI_PROJECT_URL" --label "$CI_COMMIT_TAG" ${last:+--baseline "$last"}'
+    - bash perfsite-history.sh record "$scratch/site/baseline.perfsite" "$CI_COMMIT_TAG"
+    - bash perfsite-history.sh keep-release "$scratch/site" "$CI_COMMIT_TAG"
   artifacts:
+    when: always
     paths: [perfsite-report.zip]
     expire_in: never
   rules:

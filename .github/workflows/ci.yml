@@ -32,7 +32,7 @@ jobs:
     steps:
       # The theme, the guide and the starters are embedded as they are checked out.
       - run: git config --global core.autocrlf false && git config --global core.longpaths true
-      - uses: actions/checkout@v5
+      - uses: actions/checkout@v7
       - run: rustup toolchain install "$RUSTUP_TOOLCHAIN" --profile minimal
       - run: cargo test --locked
 
@@ -53,7 +53,7 @@ jobs:
             tar -czf "../../dist/$NAME.tar.gz" perfsite
           fi
 
-      - uses: actions/upload-artifact@v5
+      - uses: actions/upload-artifact@v7
         if: github.ref_type == 'tag'
         with:
           name: ${{ matrix.name }}
@@ -67,7 +67,7 @@ jobs:
     permissions:
       contents: write
     steps:
-      - uses: actions/download-artifact@v5
+      - uses: actions/download-artifact@v8
         with:
           merge-multiple: true
 

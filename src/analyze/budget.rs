@@ -183,20 +183,24 @@ impl Checker<'_> {
     /// One for each workload, or else one for the profile.
     fn in_whole_runs(&self) -> Vec<Limited> {
         let (changes, metric) = (self.report.changes.as_ref(), Metric::RunEvents);
-        let of_workloads = self.report.workloads().iter().map(|workload| {
-            let mut compared = changes.into_iter().flat_map(|changes| changes.measured());
-            let change = compared.find(|(name, _)| *name == workload.name).map(|it| it.1);
+        let measured = self.summary.measured();
+        let of_workloads = measured.iter().map(|workload| {
+            let mut compared = changes.into_iter().flat_map(|changes| &changes.workloads);
+            let change = compared.find(|change| change.name == workload.name);
             let loss = change.and_then(|change| change.main_loss());
             Limited {
                 routine: loss.and_then(|loss| loss.routines.first().copied()),
                 place: loss.and_then(CostChange::place),
-                subject: Phrase::default().code(metric.name()).words(" of ").code(workload.name),
+                subject: Phrase::default()
+                    .code(metric.name())
+                    .words(" of ")
+                    .code(workload.name.unwrap_or_default()),
                 now: workload.instructions.map(|count| metric.exact(count)),
                 before: change.and_then(|it| Some(metric.exact(it.instructions?.before as u64))),
                 cause: loss.map(as_cause),
             }
         });
-        if !self.report.workloads().is_empty() {
+        if !measured.is_empty() {
             return of_workloads.collect();
         }
         let counted = self.summary.costs.as_ref().filter(|costs| costs.is_exact());

@@ -11,6 +11,7 @@ pub mod costs;
 pub mod flame;
 pub mod gpu;
 mod hidden;
+pub mod history;
 mod index;
 pub mod ledger;
 pub mod limits;
@@ -22,7 +23,9 @@ mod namesakes;
 mod occurrence;
 mod only_named;
 mod optimization;
+mod past;
 mod program;
+pub mod published;
 mod rank;
 mod refusal;
 mod report;
@@ -44,16 +47,17 @@ use rayon::prelude::*;
 use ustr::Ustr;
 
 use crate::config::{Selector, Settings};
-use crate::model::{Model, Problem, Source};
-use crate::support::git::Commit;
+use crate::model::{Model, Source};
 use built::Built;
 use costs::Costs;
 pub use loops::{Holder, LoopVerdict};
 pub use names::Names;
+pub use past::Baseline;
+use past::Past;
 pub use program::Program;
 pub use report::Report;
 use row::Row;
-use summary::{Summary, WorkloadEntry};
+use summary::{Build, Summary, WorkloadEntry};
 pub use totals::Totals;
 pub use view::FindingView;
 
@@ -62,16 +66,10 @@ pub use view::FindingView;
 pub struct Options {
     /// The config's `[[perfsite.ignore]]`.
     pub ignore: Vec<Selector>,
-    pub commit: Option<Commit>,
+    pub build: Build,
     pub baseline: Option<Baseline>,
     /// Whether the summary gets the workloads. They take time, and only a comparison reads them.
     pub may_be_compared: bool,
-}
-
-pub struct Baseline {
-    pub summary: Arc<Summary>,
-    /// The damage in a baseline that was read from its records.
-    pub problems: Vec<Problem>,
 }
 
 /// What the compiler said, what it built, and what that cost when it ran.
@@ -84,7 +82,7 @@ pub struct Evidence<'e> {
 }
 
 pub fn run(mut model: Model, sources: BTreeMap<Ustr, Source>, options: Options) -> Report {
-    let Options { ignore, commit, baseline, may_be_compared } = options;
+    let Options { ignore, build, baseline, may_be_compared } = options;
     let mut trials = std::mem::take(&mut model.trials);
     trials.mark_taken_in(&model.inputs);
     trials.sort();
@@ -115,10 +113,10 @@ pub fn run(mut model: Model, sources: BTreeMap<Ustr, Source>, options: Options) 
         WorkloadEntry::all(&profile, &listed.iter().map(|it| it.0).collect_vec(), &loops, evidence)
     });
     let workloads = workloads.unwrap_or_default();
-    let summary = Summary::of(evidence, &loops, listed, workloads, rules::revisions(), commit);
+    let summary = Summary::of(evidence, &loops, listed, workloads, rules::revisions(), build);
     let summary = Arc::new(summary);
-    let (before, baseline_problems) = baseline.map(|it| (it.summary, it.problems)).unzip();
-    let changes = before.map(|before| compare::run(before, summary.clone(), &ignore));
+    let Past { changes, problems, histories, since_release } =
+        Past::of(&summary, None, baseline, &ignore);
 
     let (findings, (verdicts, totals)) = rayon::join(
         || view::all(&ranked, tried, changes.as_ref(), evidence),
@@ -127,7 +125,7 @@ pub fn run(mut model: Model, sources: BTreeMap<Ustr, Source>, options: Options) 
     drop(found);
     let only_named = only_named::routines(&findings, &spots, &built, &program);
     let program = program.for_output(costs.as_ref().map(|costs| &costs.routines), only_named);
-    let problems = [program.input_problems.clone(), baseline_problems.unwrap_or_default()].concat();
+    let problems = [program.input_problems.clone(), problems].concat();
     Report {
         inlined_loops: built.inlined_loops(&program),
         program,
@@ -140,6 +138,9 @@ pub fn run(mut model: Model, sources: BTreeMap<Ustr, Source>, options: Options) 
         trials,
         summary,
         changes,
+        histories,
+        since_release,
+        is_published: false,
         ignore,
         problems,
     }

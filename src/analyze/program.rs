@@ -101,6 +101,31 @@ impl Program {
         (program, code, profile)
     }
 
+    /// For routines that a summary describes.
+    pub(super) fn without_records(
+        routines: Vec<Routine>,
+        modules: Vec<WasmModule>,
+        runs: Vec<Run>,
+    ) -> Self {
+        Program {
+            inputs: Vec::new(),
+            input_problems: Vec::new(),
+            readers: Revisions::default(),
+            sources: BTreeMap::new(),
+            names: Names::of(&routines),
+            index: Index::of(&routines),
+            devices: gpu::Devices::default(),
+            sized_inputs: HashSet::default(),
+            timed_runs: HashSet::default(),
+            module_indices: modules.iter().map(WasmModule::label).zip(0..).collect(),
+            texts: source::Cache::default(),
+            declared_in: OnceLock::new(),
+            routines,
+            modules,
+            runs,
+        }
+    }
+
     /// The program as pages show it: with each routine's cost among its figures and charts, and with
     /// the functions that findings only name. No rule or comparison sees this.
     pub(super) fn for_output(

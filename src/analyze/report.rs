@@ -8,9 +8,10 @@ use foldhash::HashMap;
 use super::built::Built;
 use super::compare::Changes;
 use super::costs::{Costs, HOT_SHARE};
+use super::history::{Histories, History};
 use super::rank::FIX_FIRST;
 use super::spots::Spot;
-use super::summary::Summary;
+use super::summary::{Build, Summary};
 use super::{FindingView, LoopVerdict, Program, Totals, change_chart, whole_build};
 use crate::config::Selector;
 use crate::model::{Kind, Phrase, Place, Problem, Routine, RoutineId, Tree, Trials, Workload};
@@ -36,6 +37,12 @@ pub struct Report {
     pub summary: Arc<Summary>,
     /// Against the baseline, if there is one.
     pub changes: Option<Changes>,
+    /// `None` if no other build is known.
+    pub histories: Option<Histories>,
+    /// Against the last release, unless that is the baseline.
+    pub since_release: Option<Changes>,
+    /// It was made from a site's summary, so it has no remarks, sources, profile or charts.
+    pub is_published: bool,
     /// The config's `[[perfsite.ignore]]`.
     pub ignore: Vec<Selector>,
     /// This build's, and then those of a baseline that was read from its records.
@@ -54,6 +61,27 @@ impl Report {
     /// The routine that a finding is shown in, if it is in one.
     pub fn holder(&self, finding: &FindingView) -> Option<&Routine> {
         finding.routine.map(|id| self.routine(id))
+    }
+
+    /// `None` unless it has more builds than this one.
+    pub fn history(&self) -> Option<&History> {
+        self.histories.as_ref().map(|it| &it.own).filter(|history| history.entries.len() > 1)
+    }
+
+    /// "Built from v1.2 (1a2b3c4); the baseline is 5d6e7f8". `None` if neither has a name.
+    pub fn builds_in_words(&self) -> Option<String> {
+        let (build, baseline) =
+            (&self.summary.build, self.changes.as_ref().map(|it| &it.before.build));
+        let ending =
+            baseline.map_or(String::new(), |baseline| format!("; the baseline is {baseline}"));
+        (build.is_named() || baseline.is_some_and(Build::is_named))
+            .then(|| format!("Built from {build}{ending}"))
+    }
+
+    /// The first build that had a finding.
+    pub fn first_seen(&self, finding: &FindingView) -> &Build {
+        let entry = self.history().map(|it| &it.entries[it.own.first_seen[finding.rank]]);
+        entry.map_or(&self.summary.build, |entry| &entry.build)
     }
 
     /// The profile, unless it is of another program.

@@ -6,6 +6,7 @@ use rayon::prelude::*;
 use super::compare::{Changes, NewFinding};
 use super::copies::Account;
 use super::row::{Membership, Row};
+use super::summary::{FindingEntry, Summary};
 use super::tried::Tried;
 use super::{Evidence, Program};
 use crate::model::{
@@ -16,6 +17,8 @@ use crate::remedy::Need;
 /// A finding as every page and export shows it.
 #[derive(Clone, Default)]
 pub struct FindingView {
+    /// Its index in the report and in the summary. A part has that of its whole.
+    pub rank: usize,
     pub rule: &'static str,
     /// A run may have lowered it to a note, unless it is new: that fails a check all the same.
     pub severity: Severity,
@@ -79,19 +82,15 @@ pub fn all(
         let new = changes.and_then(|changes| Some((changes.new.get(&rank)?, changes)));
         let losses = new.iter().flat_map(|(new, _)| &new.losses);
         let worse_copies = losses.map(|loss| RoutineId(loss.routines.after)).collect_vec();
-        let mut view = FindingView::of(row.finding);
+        let mut view = FindingView::of(row.finding, rank);
         view.show_copy(row, &worse_copies, evidence);
         view.add_cost_and_group(row);
         FindingView {
             severity: if new.is_some() { row.finding.severity } else { row.severity() },
             is_worth_fixing: tried.gain.is_some()
                 || row.is_hot_with_remedy() && !tried.did_not_help,
-            change: new.map(|(new, changes)| SinceBaseline {
-                lost: what_was_lost(new, row.finding, changes, evidence.program),
-                cause: new.cause.clone(),
-                excuse: (new.costs_no_more)
-                    .then(|| Phrase::new("Its code ran, and added under 0.1% to the run")),
-            }),
+            change: new
+                .map(|(new, changes)| SinceBaseline::of(new, rank, changes, evidence.program)),
             tried,
             ..view
         }
@@ -99,16 +98,55 @@ pub fn all(
     views.collect()
 }
 
+/// The first `shown` findings of a summary, which knows only their titles.
+pub fn of_summary(
+    summary: &Summary,
+    shown: usize,
+    changes: Option<&Changes>,
+    program: &Program,
+) -> Vec<FindingView> {
+    let views = summary.findings[..shown].iter().enumerate().map(|(rank, finding)| FindingView {
+        rank,
+        rule: finding.rule.as_str(),
+        severity: finding.severity,
+        recorded_severity: finding.severity,
+        routine: finding.routine.map(RoutineId),
+        also_in: finding.also_in.iter().copied().map(RoutineId).collect(),
+        scope: finding.scope.map(|index| match index.checked_sub(program.modules.len()) {
+            Some(run) => Scope::Run(run),
+            None => Scope::Module(index),
+        }),
+        place: finding.place,
+        title: finding.title.clone(),
+        figure: finding.figure.clone(),
+        change: changes
+            .and_then(|it| Some(SinceBaseline::of(it.new.get(&rank)?, rank, it, program))),
+        ..FindingView::default()
+    });
+    views.collect()
+}
+
+impl SinceBaseline {
+    fn of(new: &NewFinding, rank: usize, changes: &Changes, program: &Program) -> Self {
+        SinceBaseline {
+            lost: what_was_lost(new, &changes.after.findings[rank], changes, program),
+            cause: new.cause.clone(),
+            excuse: (new.costs_no_more)
+                .then(|| Phrase::new("Its code ran, and added under 0.1% to the run")),
+        }
+    }
+}
+
 /// "It was vectorized 4 × 2", and where, if the loop has other copies or has moved.
 fn what_was_lost(
     new: &NewFinding,
-    finding: &Finding,
+    finding: &FindingEntry,
     changes: &Changes,
     program: &Program,
 ) -> Option<Phrase> {
     let first = new.losses.first()?;
     let phrase = Phrase::new(format!("It was {}", first.was));
-    let has_stayed = changes.later_body(first.routines.before) == finding.routine;
+    let has_stayed = changes.later_body(first.routines.before) == finding.routine.map(RoutineId);
     if has_stayed && finding.also_in.is_empty() {
         return Some(phrase);
     }
@@ -122,8 +160,9 @@ fn what_was_lost(
 
 impl FindingView {
     /// The view before costs, trials and the baseline are applied.
-    fn of(finding: &Finding) -> Self {
+    fn of(finding: &Finding, rank: usize) -> Self {
         FindingView {
+            rank,
             rule: finding.rule,
             severity: finding.severity,
             recorded_severity: finding.severity,
@@ -138,7 +177,7 @@ impl FindingView {
             reasons: finding.reasons.clone(),
             figure: finding.figure.clone(),
             section: finding.section,
-            parts: finding.parts.iter().map(FindingView::of).collect(),
+            parts: finding.parts.iter().map(|part| FindingView::of(part, rank)).collect(),
             ..FindingView::default()
         }
     }

@@ -26,6 +26,7 @@ Examples:
   perfsite build build --open                 Write site/ from the records in build/, and open it
   perfsite build --baseline v1.2.zip          Show what changed since that release's report
   perfsite check --baseline site              Fail on a new warning or a broken budget
+  perfsite check v1.3.zip --baseline v1.2.zip Compare two published reports
   perfsite check --routine 'blur*'            List one function's findings
   perfsite export --format snapshot -o a.snapshot
 
@@ -109,6 +110,15 @@ pub struct BuildArgs {
     /// Leave all source text out of the site
     #[arg(long)]
     pub no_source: bool,
+    /// Include the reports of releases, each from a folder in DIR that is named after its label
+    #[arg(long, value_name = "DIR")]
+    releases: Option<PathBuf>,
+}
+
+impl BuildArgs {
+    pub fn overrides(&self) -> Overrides {
+        Overrides { releases: self.releases.clone(), ..self.shared.overrides(self.out.clone()) }
+    }
 }
 
 #[derive(Args)]
@@ -254,6 +264,8 @@ pub enum CheckFormat {
     Text,
     /// For a pull request or a job summary
     Markdown,
+    /// For GitHub Actions, which shows it on the lines of a pull request
+    Github,
     /// For code scanning
     Sarif,
     /// For scripts
@@ -274,7 +286,7 @@ pub enum ExportFormat {
 
 #[derive(Args)]
 pub struct Shared {
-    /// Folders to crawl, or files to read [default: the config's `inputs`, else .]
+    /// Folders to crawl or files to read, or one site as a folder or a zip [default: the config's `inputs`, else .]
     #[arg(value_name = "INPUT")]
     inputs: Vec<PathBuf>,
     /// The config [default: perfsite.toml, else book.toml, if there is one]
@@ -295,6 +307,12 @@ pub struct Shared {
     /// The address where the site will be published
     #[arg(long, value_name = "URL")]
     base_url: Option<String>,
+    /// The repository's address, for links to lines and commits
+    #[arg(long, value_name = "URL")]
+    repository_url: Option<String>,
+    /// What the report and its history call this build, which makes it a release [default: the commit's tag]
+    #[arg(long, value_name = "TEXT", value_parser = label)]
+    label: Option<String>,
     /// Exit with status 1 if an input is damaged
     #[arg(long)]
     strict: bool,
@@ -309,6 +327,14 @@ pub struct Shared {
     pub quiet: bool,
 }
 
+fn label(text: &str) -> Result<String, &'static str> {
+    const MOST_CHARS: usize = 100;
+    let text = text.trim();
+    let is_plain =
+        (1..=MOST_CHARS).contains(&text.chars().count()) && !text.contains(char::is_control);
+    is_plain.then(|| text.to_owned()).ok_or("use 1 to 100 characters, on one line")
+}
+
 impl Shared {
     pub fn overrides(&self, out: Option<PathBuf>) -> Overrides {
         Overrides {
@@ -319,6 +345,9 @@ impl Shared {
             path_map: self.path_map.clone(),
             profiles: self.profile.clone(),
             base_url: self.base_url.clone(),
+            repository_url: self.repository_url.clone(),
+            label: self.label.clone(),
+            releases: None,
             baseline: self.baseline.clone(),
             is_strict: self.strict,
         }

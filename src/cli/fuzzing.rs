@@ -40,7 +40,7 @@ fn stages(settings: &Settings, writes_site: bool) -> anyhow::Result<()> {
     if let Some(profile) = profile {
         read::profile::resolve(profile, in_wasm, settings, &locator, &mut builder);
     }
-    let baseline = earlier.map(|it| Baseline { summary: it.into(), problems: Vec::new() });
+    let baseline = earlier.map(|it| Baseline::new(it.summary.into(), it.history));
     let options = Options { baseline, ..Options::default() };
     let report = analyze::run(builder.finish(), locator.into_sources(), options);
     export::folded::write(&report, &mut io::sink())?;

@@ -50,9 +50,12 @@ Next, from the workspace's root (a nightly toolchain does not need RUSTC_BOOTSTR
   RUSTC_BOOTSTRAP=1 cargo perfsite
   perfsite build target/perfsite/remarks";
 
+/// Both workflows call it.
+const HISTORY: &str = include_str!("../../starters/perfsite-history.sh");
+
 const GITHUB: &str = include_str!("../../starters/github.yml");
 const GITHUB_STEPS: &str = "
-Next, edit the workflow's two lines marked EDIT.
+Next, edit the workflow's two lines marked EDIT, and commit it with perfsite-history.sh.
 If the repository is public, choose Settings > Pages > Source: GitHub Actions.
 If not, the report stays private, as an artifact of each run. The workflow's first lines say how to publish it.";
 
@@ -74,7 +77,8 @@ workflow:
     - when: always
 "#;
 const GITLAB_STEPS: &str = "
-Next, edit the pipeline's two lines marked EDIT.
+Next, edit the pipeline's two lines marked EDIT, and commit it with perfsite-history.sh.
+Its jobs keep the history in a branch, so let them push, as its first lines say.
 The report goes to Pages only if anyone can read the repository. The pipeline's first lines say how to change that.";
 const GITLAB_INCLUDE: &str = "Then add `include: perfsite.gitlab-ci.yml` to .gitlab-ci.yml.";
 
@@ -96,7 +100,7 @@ pub struct Extras {
     /// Add a Cargo profile and alias that make rustc write records, in .cargo/config.toml
     #[arg(long)]
     cargo: bool,
-    /// Add a GitHub workflow that checks pull requests, and publishes a public repository's site
+    /// Add a GitHub workflow that keeps the history, checks pull requests, and publishes a public repository's site
     #[arg(long)]
     github: bool,
     /// The same for GitLab
@@ -141,6 +145,9 @@ pub fn run(folder: &Path, extras: &Extras) -> Result<()> {
     if extras.cargo {
         add_cargo_settings(folder)?;
         steps.push(CARGO_STEPS);
+    }
+    if extras.github || extras.gitlab {
+        create(folder, "perfsite-history.sh", HISTORY.as_bytes())?;
     }
     if extras.github {
         create(folder, ".github/workflows/perfsite.yml", GITHUB.as_bytes())?;

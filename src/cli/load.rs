@@ -3,13 +3,14 @@
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, bail, ensure};
 use itertools::Itertools;
 use rayon::prelude::*;
 use ustr::Ustr;
 
-use super::measurements;
 use super::terminal::Terminal;
+use super::{builds, measurements};
+use crate::analyze::summary::Build;
 use crate::analyze::{self, Baseline, Options, Report};
 use crate::config::Settings;
 use crate::discover::{self, Candidate, Locator, NameMatch};
@@ -17,7 +18,8 @@ use crate::model::{
     Availability, Builder, ManifestEntry, Model, Problem, ProblemKind, Routine, Run, Source,
 };
 use crate::read::{self, profile::WasmMatch};
-use crate::stored::{baseline, manifest, snapshot, trials};
+use crate::stored::baseline::{self, Published};
+use crate::stored::{manifest, snapshot, trials};
 use crate::support::{git, paths, reads};
 
 pub type Sources = BTreeMap<Ustr, Source>;
@@ -31,6 +33,7 @@ pub struct Inputs {
 }
 
 pub fn inputs(settings: &Settings, terminal: &Terminal) -> Result<Inputs> {
+    refuse_a_site(settings)?;
     settings.warnings.iter().for_each(|warning| terminal.warn(warning));
     let named = (!settings.profiles.is_empty()).then(|| {
         terminal.stage("Reading the profile", None);
@@ -145,7 +148,53 @@ pub fn report(settings: &Settings, terminal: &Terminal) -> Result<Option<Report>
         earlier(path, settings, terminal)
             .with_context(|| format!("cannot use the baseline {}", path.display()))
     });
-    report_against(earlier.transpose()?, settings, terminal)
+    match site_named(settings) {
+        Some(site) => published(site, earlier.transpose()?, settings, terminal).map(Some),
+        None => report_against(earlier.transpose()?, settings, terminal),
+    }
+}
+
+/// The only input, if that is a site, its zip or its baseline data.
+fn site_named(settings: &Settings) -> Option<&Path> {
+    let input = settings.inputs.iter().exactly_one().ok()?;
+    baseline::is_site(input).then_some(input)
+}
+
+/// For a command that needs more of a build than its site keeps.
+pub fn refuse_a_site(settings: &Settings) -> Result<()> {
+    match site_named(settings) {
+        Some(site) => bail!(
+            "{} is a published report, which keeps no records; name the build's own folder",
+            site.display()
+        ),
+        None => Ok(()),
+    }
+}
+
+fn published(
+    site: &Path,
+    earlier: Option<Baseline>,
+    settings: &Settings,
+    terminal: &Terminal,
+) -> Result<Report> {
+    settings.warnings.iter().for_each(|warning| terminal.warn(warning));
+    ensure!(
+        settings.profiles.is_empty(),
+        "a profile cannot be added to a published report; name the build's own folder, or leave --profile out"
+    );
+    terminal.stage("Reading the report", None);
+    let read = baseline::read(site)
+        .and_then(|data| data.context("it changed while it was read; try again"));
+    let Published { mut summary, mut history } =
+        read.with_context(|| format!("cannot use the report {}", site.display()))?;
+    if settings.label.is_some() {
+        summary.build = Build { label: settings.label.clone(), is_release: true, ..summary.build };
+        history.iter_mut().for_each(|it| it.entries[it.own.entry].build = summary.build.clone());
+    }
+    let earlier = earlier.map(|earlier| builds::place(&summary.build, earlier, &settings.base));
+    let report = analyze::published::report(summary, history, earlier, settings.ignore.clone());
+    terminal.problems(&report.problems);
+    Ok(report)
 }
 
 /// The same, with a baseline that has been read already.
@@ -164,10 +213,10 @@ pub fn report_against(
     }
 
     terminal.stage("Analyzing", None);
-    let commit = git::head(&settings.project);
+    let build = builds::describe(&settings.project, settings.label.as_deref());
+    let baseline = baseline.map(|baseline| builds::place(&build, baseline, &settings.project));
     let (ignore, may_be_compared) = (settings.ignore.clone(), settings.focus.is_none());
-    let report =
-        analyze::run(model, sources, Options { ignore, commit, baseline, may_be_compared });
+    let report = analyze::run(model, sources, Options { ignore, build, baseline, may_be_compared });
     terminal.problems(&report.problems);
     if report.is_empty() {
         terminal.nothing_found(settings, &report.inputs);
@@ -182,15 +231,19 @@ pub fn report_against(
 /// The baseline, and the damage in it, which could make an old finding look new.
 fn earlier(path: &Path, settings: &Settings, terminal: &Terminal) -> Result<Baseline> {
     terminal.stage("Reading the baseline", None);
-    if let Some(summary) = baseline::read(path)? {
-        return Ok(Baseline { summary: summary.into(), problems: Vec::new() });
+    if let Some(Published { summary, history }) = baseline::read(path)? {
+        return Ok(Baseline::new(summary.into(), history));
     }
-    let Inputs { builder, sources, .. } =
-        inputs(&settings.of_baseline(path), &Terminal::new(true))?;
-    let model = builder.finish();
+    let own = settings.of_baseline(path);
+    let Inputs { builder, sources, .. } = inputs(&own, &Terminal::new(true))?;
+    // A folder in this build's checkout may be of any earlier commit.
+    let has_its_checkout =
+        path.is_dir() && git::checkout(&own.project) != git::checkout(&settings.project);
+    let build =
+        if has_its_checkout { builds::describe(&own.project, None) } else { Build::default() };
 
-    let report =
-        analyze::run(model, sources, Options { may_be_compared: true, ..Options::default() });
+    let options = Options { build, may_be_compared: true, ..Options::default() };
+    let report = analyze::run(builder.finish(), sources, options);
     if report.is_empty() {
         bail!(
             "it holds no records; name a build folder, a snapshot, or a site as a folder or a zip"
@@ -201,5 +254,5 @@ fn earlier(path: &Path, settings: &Settings, terminal: &Terminal) -> Result<Base
             reason: format!("in the baseline: {}", problem.reason),
             ..problem.clone()
         });
-    Ok(Baseline { summary: report.summary.clone(), problems: damage.collect() })
+    Ok(Baseline { problems: damage.collect(), ..Baseline::new(report.summary.clone(), None) })
 }

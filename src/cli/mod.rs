@@ -1,6 +1,7 @@
 //! The commands, each a short list of stages, and their exit status.
 
 mod args;
+mod builds;
 #[cfg(any(target_os = "linux", target_os = "macos"))]
 mod collect;
 #[cfg(any(fuzzing, test))]
@@ -75,7 +76,7 @@ fn dispatch() -> Result<ExitCode> {
         #[cfg(any(target_os = "linux", target_os = "macos"))]
         Command::Run(args) => {
             // A mistake in the flags must not cost a measurement.
-            let flags = args.site.shared.overrides(args.site.out.clone());
+            let flags = args.site.overrides();
             let settings = Settings::before_building(flags, &here)?;
             let terminal = Terminal::new(args.site.shared.quiet);
             terminal.announce_waits();
@@ -156,7 +157,7 @@ fn status(problems: &[Problem], settings: &Settings) -> Status {
 }
 
 fn write_site(args: &BuildArgs, here: &Path) -> Result<Status> {
-    let mut settings = Settings::load(args.shared.overrides(args.out.clone()), here)?;
+    let mut settings = Settings::load(args.overrides(), here)?;
     settings.with_source = !args.no_source;
     on_threads(&args.shared, |terminal| build(args, &settings, terminal))
 }
@@ -184,6 +185,10 @@ fn build(args: &BuildArgs, settings: &Settings, terminal: &Terminal) -> Result<S
         return Ok(Status::CouldNotRun);
     };
     args.zip.iter().try_for_each(|zip| save::check_is_free(zip, "--zip"))?;
+    if let Some(copy) = builds::keep_replaced_history(&report, settings)? {
+        let copy = terminal::typed(&copy);
+        terminal.warn(&format!("the new site does not continue the history of the one that it replaces, so that is kept as {copy}; to continue it, add --baseline {copy}"));
+    }
     terminal.stage("Writing pages", None);
     let written = site::write(&report, settings)?;
     if let Some(zip) = &args.zip {
@@ -194,7 +199,11 @@ fn build(args: &BuildArgs, settings: &Settings, terminal: &Terminal) -> Result<S
         }
     }
     terminal.problems(&written.problems);
-    written.size.warnings().for_each(|warning| terminal.warn(&warning));
+    written
+        .size
+        .warnings(settings.max_megabytes)
+        .chain(written.warnings.clone())
+        .for_each(|warning| terminal.warn(&warning));
     if settings.with_source {
         terminal.absent_sources(&report, settings);
     }
@@ -210,6 +219,7 @@ fn build(args: &BuildArgs, settings: &Settings, terminal: &Terminal) -> Result<S
 }
 
 fn show(place: &str, settings: &Settings, terminal: &Terminal) -> Result<Status> {
+    load::refuse_a_site(settings)?;
     let Some(report) = load_without_freeing(settings, terminal)? else {
         return Ok(Status::CouldNotRun);
     };
@@ -243,6 +253,7 @@ fn check(args: &CheckArgs, settings: &Settings, terminal: &Terminal) -> Result<S
                 .map(|(base_url, pages)| export::check::markdown::Links { base_url, pages });
             export::check::markdown::write(&check, links.as_ref(), out)
         }
+        CheckFormat::Github => export::check::github::write(&check, settings, out),
         CheckFormat::Sarif => export::check::sarif::write(&check, settings, out),
     })?;
     if !check.passed() {
@@ -261,6 +272,9 @@ fn export(
     settings: &Settings,
     terminal: &Terminal,
 ) -> Result<Status> {
+    if matches!(format, ExportFormat::Folded) {
+        load::refuse_a_site(settings)?;
+    }
     let Some(report) = load_without_freeing(settings, terminal)? else {
         return Ok(Status::CouldNotRun);
     };

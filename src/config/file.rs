@@ -18,6 +18,7 @@ const KEYS: &[&str] = &[
     "base-url",
     "repository-url",
     "max-pages",
+    "max-megabytes",
     "budget",
     "ignore",
 ];
@@ -52,6 +53,7 @@ pub struct Table {
     pub base_url: Option<String>,
     pub repository_url: Option<String>,
     pub max_pages: Option<usize>,
+    pub max_megabytes: Option<u64>,
     pub budget: Vec<toml::Spanned<selection::Table>>,
     pub ignore: Vec<toml::Spanned<selection::Table>>,
 }

@@ -27,6 +27,9 @@ pub struct Overrides {
     pub source_roots: Vec<PathBuf>,
     pub path_map: Vec<String>,
     pub base_url: Option<String>,
+    pub repository_url: Option<String>,
+    pub label: Option<String>,
+    pub releases: Option<PathBuf>,
     pub profiles: Vec<PathBuf>,
     pub baseline: Option<PathBuf>,
     pub is_strict: bool,
@@ -54,6 +57,12 @@ pub struct Settings {
     pub base_url: Option<String>,
     pub repository_url: Option<String>,
     pub max_pages: usize,
+    /// What the host allows a site.
+    pub max_megabytes: u64,
+    /// From `--label`.
+    pub label: Option<String>,
+    /// A folder with a site for each release.
+    pub releases: Option<PathBuf>,
     /// False with `--no-source`.
     pub with_source: bool,
     /// For `perfsite show`: only the functions that have this text in a record are wanted in full.
@@ -155,9 +164,15 @@ impl Settings {
             source_roots,
             path_map,
             base_url: web_address(flags.base_url.or(table.base_url), "base-url")?,
-            repository_url: web_address(table.repository_url, "repository-url")?,
+            repository_url: web_address(
+                flags.repository_url.or(table.repository_url),
+                "repository-url",
+            )?,
             profiles: existing(&flags.profiles, working_dir, "profile")?,
             max_pages: table.max_pages.unwrap_or(limits::DEFAULT_MAX_PAGES),
+            max_megabytes: table.max_megabytes.unwrap_or(limits::SITE_MEGABYTES),
+            label: flags.label,
+            releases: existing(flags.releases.as_slice(), working_dir, "folder of releases")?.pop(),
         })
     }
 

@@ -20,6 +20,7 @@ pub const SCHEMA: u32 = 1;
 #[derive(Serialize)]
 struct Document<'r> {
     schema: u32,
+    build: serde_json::Value,
     inputs: Vec<Input<'r>>,
     sources: Vec<Source<'r>>,
     routines: Vec<Routine<'r>>,
@@ -40,6 +41,9 @@ struct Document<'r> {
     spots: Option<Vec<super::spots::Spot>>,
     #[serde(skip_serializing_if = "Option::is_none")]
     trials: Option<Vec<serde_json::Value>>,
+    history: Vec<serde_json::Value>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    since_release: Option<serde_json::Value>,
 }
 
 #[derive(Serialize)]
@@ -162,6 +166,8 @@ pub struct Finding {
     column: Option<u32>,
     message: String,
     change: Option<&'static str>,
+    /// A commit, or outside Git a label.
+    first_seen: Option<String>,
     share: Option<f64>,
     /// Where only functions were sampled.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -209,6 +215,7 @@ pub fn write(report: &Report, pages: &dyn Pages, mut out: impl Write) -> io::Res
         .flat_map(|all| all.fixed().map(|(finding, cause)| fixed(finding, cause, &all.before)));
     let document = Document {
         schema: SCHEMA,
+        build: super::history::build(report),
         inputs: inputs.collect(),
         sources: sources.collect(),
         routines: report.routines().map(|(id, _)| routine(id, report, pages)).collect(),
@@ -239,6 +246,8 @@ pub fn write(report: &Report, pages: &dyn Pages, mut out: impl Write) -> io::Res
         workloads: super::spots::workloads(report),
         spots: super::spots::all(report),
         trials: (!report.trials.is_empty()).then(|| super::trials::of(report)),
+        history: super::history::all(report),
+        since_release: super::history::since_release(report),
     };
     serde_json::to_writer_pretty(&mut out, &document)?;
     writeln!(out)
@@ -324,6 +333,7 @@ pub fn finding(finding: &FindingView, report: &Report) -> Finding {
         column: finding.place.map(|place| place.column).filter(|&column| column > 0),
         message: finding.message(),
         change: finding.is_new().then_some("new"),
+        first_seen: report.first_seen(finding).reference().map(str::to_owned),
         share: finding
             .share
             .filter(|share| share.granularity != Granularity::Function)
@@ -359,6 +369,7 @@ pub fn fixed(finding: &FindingEntry, cause: Option<&model::Phrase>, baseline: &S
         column: finding.place.map(|place| place.column).filter(|&column| column > 0),
         message: format!("{}.", finding.title),
         change: Some("fixed"),
+        first_seen: None,
         share: None,
         function_share: None,
         fix_first: false,

@@ -4,6 +4,7 @@ mod changes;
 pub mod check;
 pub mod costs;
 pub mod folded;
+mod history;
 pub mod json;
 mod metrics;
 mod profile;

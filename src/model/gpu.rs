@@ -63,7 +63,7 @@ impl Finality {
     }
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub struct Gpu {
     pub finality: Finality,
     /// An architecture such as `sm_80`, or just its vendor's name.

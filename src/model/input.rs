@@ -41,6 +41,8 @@ pub struct Input {
     pub note: Option<Ustr>,
     /// The functions that its object defines and no record mentions. `None` without the object.
     pub undescribed: Option<Vec<Ustr>>,
+    /// The machine code in that object.
+    pub code_bytes: Option<u64>,
     pub compilation: Compilation,
 }
 
@@ -55,6 +57,7 @@ impl Input {
             by_pass: BTreeMap::new(),
             note: None,
             undescribed: None,
+            code_bytes: None,
             compilation: Compilation::default(),
         }
     }

@@ -64,6 +64,20 @@ impl Phrase {
         Phrase(spans.collect())
     }
 
+    /// Without the compiler's own words, also where they have become plain words, as in a stored sentence.
+    pub fn without_quotes(mut self) -> Phrase {
+        self.0.retain(|span| !matches!(span, Span::Quote(_)));
+        for span in &mut self.0 {
+            if let Span::Words(words) = span
+                && let (Some(start), Some(end)) = (words.find(" (\""), words.rfind("\")"))
+                && start < end
+            {
+                words.replace_range(start..end + "\")".len(), "");
+            }
+        }
+        self
+    }
+
     /// The names of code and of routines in it, in order.
     pub fn names(&self) -> impl Iterator<Item = Ustr> {
         self.0.iter().filter_map(|span| match span {

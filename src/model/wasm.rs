@@ -5,7 +5,7 @@ use ustr::Ustr;
 use super::{Identity, Place};
 
 /// A core module that has hint sections, or that a profile has samples in.
-#[derive(Debug)]
+#[derive(Debug, Default)]
 pub struct WasmModule {
     pub path: Ustr,
     /// Which of a component's core modules it is, from 0.
@@ -73,7 +73,7 @@ pub enum Effect {
     NotLoaded,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub struct WasmFunction {
     /// The [`WasmModule::label`].
     pub module: Ustr,

@@ -22,7 +22,10 @@ const KINDS: [(&[u8], &str); 9] = [
         b"MZ",
         "is a Windows executable or library, whose code is not read; name the folder of its records",
     ),
-    (b"PK\x03\x04", "is a zip archive; unpack it, or name it with --baseline if it is a site"),
+    (
+        b"PK\x03\x04",
+        "is a zip archive; unpack it, or if it is a site, name it with --baseline or as the only input",
+    ),
     (b"\x28\xb5\x2f\xfd", "is compressed with Zstandard; unpack it"),
     (b"\xfd7zXZ\0", "is compressed with xz; unpack it"),
     (b"BZh", "is compressed with bzip2; unpack it"),

@@ -160,8 +160,10 @@ impl Planner<'_> {
 fn nothing_in(file: &Candidate) -> Option<Problem> {
     let head = file.named.then(|| Head::of(file).map(|head| head.text).unwrap_or_default())?;
     let reason = match julia::way_out(&head) {
+        _ if head.starts_with("perfsite-baseline ") => {
+            "is a site's baseline data; name it with --baseline, or as the only input"
+        }
         Some(way_out) => way_out,
-        None if head.starts_with("perfsite-baseline ") => "is a baseline; name it with --baseline",
         None if julia::folded::is_folded(&head) && head.contains(';') => {
             "holds folded stacks of native code; name it with --profile"
         }

@@ -26,7 +26,7 @@ pub fn date(project: &Path) -> Result<Option<u32>> {
                 "SOURCE_DATE_EPOCH is {value:?}; set it to whole seconds since 1970, or unset it"
             )
         })?),
-        None => git::head(project).map(|commit| commit.time),
+        None => git::Repository::around(project).map(|repository| repository.head().time),
     };
     Ok(seconds.map(|seconds| seconds.clamp(EARLIEST.into(), u32::MAX.into()) as u32))
 }

@@ -59,6 +59,8 @@ pub struct RemarkRow<'a> {
 pub struct FindingRow<'a> {
     pub severity: &'static str,
     pub is_new: bool,
+    /// The words that say when, and the build.
+    pub first_seen: Option<(&'static str, Html)>,
     pub tag: &'a str,
     pub title: Html,
     pub reasons: Vec<Html>,

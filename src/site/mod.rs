@@ -1,6 +1,7 @@
 //! The report as a static site. Pages know nothing of file formats.
 
 pub mod archive;
+mod builds;
 mod charts;
 mod content;
 mod data;
@@ -23,10 +24,12 @@ mod page;
 mod pages;
 mod paging;
 mod parts;
+mod releases;
 mod repository;
 mod rows;
 mod search;
 mod theme;
+mod trend;
 mod trial_rows;
 mod undrawn;
 mod urls;
@@ -43,9 +46,10 @@ pub use output::check as check_output;
 pub use theme::default_theme_files;
 pub use urls::BEST_RECIPE;
 pub use urls::Urls;
-pub use urls::{CHANGES, OVERVIEW};
+pub use urls::{CHANGES, HISTORY, OVERVIEW};
 
 use crate::analyze::Report;
+use crate::analyze::history::History;
 use crate::config::Settings;
 use crate::model::{Kind, Problem};
 use crate::support::{limits, text};
@@ -55,6 +59,7 @@ use mentions::Mentions;
 use output::Output;
 use overloads::Overloads;
 use page::clip_name;
+use releases::ReleaseReport;
 use repository::Repository;
 use theme::Theme;
 
@@ -64,6 +69,8 @@ pub struct Written {
     pub without_page: usize,
     /// Mistakes in the project's Markdown and theme.
     pub problems: Vec<Problem>,
+    /// About the releases that were left out.
+    pub warnings: Vec<String>,
 }
 
 /// What every page reads.
@@ -78,7 +85,10 @@ pub struct Site<'r> {
     sections: HashSet<String>,
     mentions: Mentions,
     overloads: Overloads,
-
+    /// The reports that `--releases` names, the newest first.
+    releases: Vec<ReleaseReport>,
+    /// Stands in for a history, if there is none and the releases need its page.
+    own_history: Option<History>,
     repository: Option<Repository>,
     theme: Theme,
     output: Output,
@@ -89,7 +99,10 @@ pub fn write(report: &Report, settings: &Settings) -> Result<Written> {
     let mut problems = Vec::new();
     let files = content::Files::gather(&settings.project, &mut problems);
     problems.extend(folder::of_inner_projects(&settings.project, &report.inputs));
-    let tabs = tabs(report, files.has_notes());
+    let releases = releases::find(settings, report.history())?;
+    let own_history = (report.history().is_none() && !releases.is_empty())
+        .then(|| History::start(&report.summary));
+    let tabs = tabs(report, files.has_notes(), report.history().is_some() || own_history.is_some());
     let repository =
         settings.repository_url.as_deref().map(|url| Repository::new(url, &settings.project));
     let globals = context! {
@@ -117,7 +130,8 @@ pub fn write(report: &Report, settings: &Settings) -> Result<Written> {
         sections: if theme.shows_articles() { files.guide_sections() } else { HashSet::default() },
         mentions,
         overloads,
-
+        releases,
+        own_history,
         repository,
         theme,
         output,
@@ -129,12 +143,26 @@ pub fn write(report: &Report, settings: &Settings) -> Result<Written> {
 
     site.theme.write_assets(&site.output)?;
     pages::write_all(&site)?;
-    let without_page = site.urls.groups.iter().filter(|group| group.page.is_none()).count();
-    Ok(Written { size: site.output.commit()?, without_page, problems: site.content.problems })
+    let warnings = releases::copy(&site.releases, &site.output, settings, &|release, reason| {
+        let (path, title) = (release.page(), &release.name);
+        let context = context! { root => "../../", tab => urls::HISTORY, path, title, reason };
+        site.output.write(&release.page(), site.theme.render("absent.html", context)?)
+    })?;
+    let without_page =
+        site.urls.groups.iter().filter(|it| it.page.is_none() && !report.is_published).count();
+    let size = site.output.commit(with_source)?;
+    Ok(Written { size, without_page, problems: site.content.problems, warnings })
+}
+
+impl Site<'_> {
+    /// `None` if the site has no History page.
+    fn history(&self) -> Option<&History> {
+        self.report.history().or(self.own_history.as_ref())
+    }
 }
 
 /// Pages and their labels. A family with no data has no tab.
-fn tabs(report: &Report, has_notes: bool) -> Vec<(&'static str, &'static str)> {
+fn tabs(report: &Report, has_notes: bool, has_history: bool) -> Vec<(&'static str, &'static str)> {
     let families = Kind::ALL.into_iter().filter(|kind| {
         report.routines.iter().any(|routine| routine.kind() == *kind)
             || report.scopes(*kind).next().is_some()
@@ -142,6 +170,7 @@ fn tabs(report: &Report, has_notes: bool) -> Vec<(&'static str, &'static str)> {
     [(urls::OVERVIEW, "Overview"), (urls::FINDINGS, "Findings")]
         .into_iter()
         .chain(report.changes.is_some().then_some((urls::CHANGES, "Changes")))
+        .chain(has_history.then_some((urls::HISTORY, "History")))
         .chain((!report.trials.is_empty()).then_some((urls::TRIALS, "Trials")))
         .chain(families.map(|kind| (urls::table(kind), vocabulary::family(kind).0)))
         .chain((!report.sources.is_empty()).then_some((urls::SOURCES, "Sources")))

@@ -14,10 +14,11 @@ use crate::config::Settings;
 use crate::discover::{RETIRED, SITE_MARKER};
 use crate::stored::baseline;
 use crate::support::files::UNFINISHED;
-use crate::support::{lock, paths, reads};
+use crate::support::{limits, lock, paths, reads};
 
 const MARKER_HEADING: &str =
     "# perfsite wrote these files, and replaces this folder on its next build.";
+const WITHOUT_SOURCE: &str = "# They hold no source.";
 /// File managers leave these in any folder that was looked at.
 const LITTER: [&str; 3] = [".DS_Store", "Thumbs.db", "desktop.ini"];
 
@@ -39,15 +40,15 @@ pub struct Size {
 
 impl Size {
     /// A warning for each hosting limit that the site exceeds, with advice on how to shrink it.
-    pub fn warnings(&self) -> impl Iterator<Item = String> {
+    pub fn warnings(&self, max_megabytes: u64) -> impl Iterator<Item = String> {
         const WAY_OUT: &str = "lower max-pages in the config, or use --no-source";
         let megabytes = self.bytes / 1_000_000;
-        let heavy = (megabytes >= 1_000).then(|| {
+        let heavy = (megabytes as u64 >= max_megabytes).then(|| {
             format!(
-                "the site has {megabytes} MB, and GitHub Pages and GitLab.com take 1 GB; {WAY_OUT}"
+                "the site has {megabytes} MB, and its host takes {max_megabytes}: that is max-megabytes, or else the limit of GitHub Pages and GitLab.com; {WAY_OUT}"
             )
         });
-        let many = (self.files > 200_000).then(|| {
+        let many = (self.files as u64 > limits::SITE_FILES).then(|| {
             format!("the site has {} files, and GitLab Pages takes 200,000; {WAY_OUT}", self.files)
         });
         heavy.into_iter().chain(many)
@@ -68,6 +69,11 @@ pub fn check(settings: &Settings) -> Result<()> {
     // Another build may be swapping the folder.
     let _lock = out.parent().and_then(lock::folder);
     check_is_ours(out)
+}
+
+/// From the text of a site's marker.
+pub fn is_without_source(marker: &str) -> bool {
+    marker.lines().nth(1) == Some(WITHOUT_SOURCE)
 }
 
 fn check_is_ours(out: &Path) -> Result<()> {
@@ -150,17 +156,28 @@ impl Output {
         })
     }
 
+    /// How many files and bytes have been written.
+    pub fn extent(&self) -> (usize, u64) {
+        let files = self.files.lock().unwrap_or_else(PoisonError::into_inner);
+        (files.len(), files.iter().map(|(_, bytes)| *bytes as u64).sum())
+    }
+
     /// Puts the new site in place.
-    pub fn commit(self) -> Result<Size> {
+    pub fn commit(self, with_source: bool) -> Result<Size> {
         let mut files =
             std::mem::take(&mut *self.files.lock().unwrap_or_else(PoisonError::into_inner));
         files.sort_unstable();
         let bytes = files.iter().map(|(_, bytes)| bytes).sum();
         let files: Vec<String> = files.into_iter().map(|(name, _)| name).collect();
-        self.write(SITE_MARKER, format!("{MARKER_HEADING}\n{}\n", files.join("\n")))?;
+        let remark = if with_source { String::new() } else { format!("{WITHOUT_SOURCE}\n") };
+        self.write(SITE_MARKER, format!("{MARKER_HEADING}\n{remark}{}\n", files.join("\n")))?;
         check_is_ours(&self.destination)?;
         // The last build may be the baseline of the one that replaces it.
-        let is_irreplaceable = |file: &PathBuf| *file != self.destination.join(baseline::FILE_NAME);
+        let is_irreplaceable = |file: &PathBuf| {
+            [baseline::FILE_NAME, baseline::LATEST]
+                .iter()
+                .all(|name| *file != self.destination.join(name))
+        };
         if let Some(file) = reads::lost_with(&self.destination).into_iter().find(is_irreplaceable) {
             bail!(
                 "the output folder holds {}, an input of this run; choose another folder with -o",
@@ -224,7 +241,7 @@ mod tests {
     #[test]
     fn a_site_past_a_hosts_limit_is_warned_about() {
         let warnings =
-            |files, bytes| Size { pages: 1, files, bytes }.warnings().collect::<String>();
+            |files, bytes| Size { pages: 1, files, bytes }.warnings(1_000).collect::<String>();
         assert_eq!(warnings(200_000, 999_999_999), "");
         assert!(warnings(1, 1_000_000_000).contains("GitHub Pages"));
         assert!(warnings(200_001, 1).contains("200,000"));

@@ -154,7 +154,8 @@ impl<'p> Overflow<'p> {
         urls::companion(self.page.path, "more")
     }
 
-    fn relocate(&mut self, heading: &str, rows: Rows) -> Html {
+    /// Moves the rows to a further page, and returns the link to them.
+    pub fn relocate(&mut self, heading: &str, rows: Rows) -> Html {
         let mut start = None;
         let home = self.page.href(self.page.path);
         let moved = rows.rows.iter().map(|row| row.with_anchors_on(&home)).collect_vec();

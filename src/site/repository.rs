@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 
-use crate::model::{Availability, Source};
+use crate::model::{Availability, Place, Source};
 use crate::support::{git, paths};
 
 const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'/').remove(b'.').remove(b'-').remove(b'_');
@@ -22,10 +22,8 @@ impl Repository {
     pub fn new(url: &str, project: &Path) -> Self {
         let checkout = git::checkout(project);
         let folder = checkout.and_then(|checkout| project.strip_prefix(checkout).ok());
-        // GitHub and GitLab both serve `blob/REVISION/PATH`. The slashes are counted because an
-        // owner or a repository may itself be named `tree`.
-        let revision =
-            url.match_indices("/tree/").find(|(at, _)| url[..*at].matches('/').count() > 3);
+        // GitHub and GitLab both serve `blob/REVISION/PATH`.
+        let revision = after_the_name(url, "/tree/").map(|at| (at, "/tree/"));
         let (home, pattern) = match (url.split_once("{path}"), revision) {
             (Some((start, _)), _) => (start, url.to_owned()),
             (None, Some((at, tree))) => {
@@ -44,11 +42,36 @@ impl Repository {
 
     /// The address of a file's `{line}`. `None` for a file that is not in the checkout.
     pub fn line_pattern(&self, source: &Source) -> Option<String> {
-        let path = paths::with_slashes(&paths::normalize(&self.folder.join(source.path.as_str())));
-        let is_inside = !paths::is_absolute(&path) && !path.starts_with("../");
-        (is_inside && !source.library && matches!(source.availability, Availability::Found(_)))
-            .then(|| {
-                self.pattern.replace("{path}", &utf8_percent_encode(&path, ESCAPED).to_string())
-            })
+        let is_shown = !source.library && matches!(source.availability, Availability::Found(_));
+        Some(self.pattern.replace("{path}", &self.path(&source.path).filter(|_| is_shown)?))
     }
+
+    pub fn commit(&self, id: &str) -> Option<String> {
+        Some(format!("{}/commit/{}", self.root()?, utf8_percent_encode(id, ESCAPED)))
+    }
+
+    /// A line as it was in a commit.
+    pub fn line_in(&self, commit: &str, place: Place) -> Option<String> {
+        let (commit, path) = (utf8_percent_encode(commit, ESCAPED), self.path(&place.file)?);
+        let line = if place.line > 0 { format!("#L{}", place.line) } else { String::new() };
+        Some(format!("{}/blob/{commit}/{path}{line}", self.root()?))
+    }
+
+    /// The address without a revision. `None` if the pattern is not one of GitHub's or GitLab's.
+    fn root(&self) -> Option<&str> {
+        Some(&self.pattern[..after_the_name(&self.pattern, "/blob/")?])
+    }
+
+    /// From the checkout's root, and escaped. `None` for a file outside it.
+    fn path(&self, file: &str) -> Option<String> {
+        let path = paths::with_slashes(&paths::normalize(&self.folder.join(file)));
+        let is_inside =
+            !paths::is_absolute(&path) && !path.starts_with("../") && !file.starts_with("~/");
+        is_inside.then(|| utf8_percent_encode(&path, ESCAPED).to_string())
+    }
+}
+
+/// Where a part of an address starts. The slashes are counted, since an owner or a repository may have the same name.
+fn after_the_name(url: &str, part: &str) -> Option<usize> {
+    url.match_indices(part).map(|(at, _)| at).find(|at| url[..*at].matches('/').count() > 3)
 }

@@ -8,7 +8,7 @@ use super::fragments::{
 use super::html::Html;
 use super::page::{Page, clip_name};
 use super::paging::Overflow;
-use super::{markdown, trial_rows, urls};
+use super::{builds, markdown, trial_rows, urls};
 use crate::analyze::FindingView;
 use crate::analyze::built::BuiltLoop;
 use crate::analyze::gpu::occupancy::{self, Occupancy};
@@ -52,6 +52,7 @@ pub fn finding(page: &Page, finding: &FindingView, detail: Detail) -> Html {
     Html::of(&FindingRow {
         severity: finding.severity.name(),
         is_new: finding.is_new(),
+        first_seen: first_seen(page, finding),
         tag: rules::tag(finding.rule),
         title: page.phrase(&finding.title, near),
         reasons: reasons.map(|reason| page.phrase(reason, near)).collect(),
@@ -79,6 +80,16 @@ pub fn finding(page: &Page, finding: &FindingView, detail: Detail) -> Html {
             .filter(|_| detail == Detail::WithExcerpt)
             .and_then(|place| excerpt(page, place)),
     })
+}
+
+/// `None` without a history, or if that build has no name.
+fn first_seen(page: &Page, finding: &FindingView) -> Option<(&'static str, Html)> {
+    let history = page.site.report.history()?;
+    let entry = history.own.first_seen[finding.rank];
+    let build = &history.entries[entry].build;
+    // The history does not know what came before its first build.
+    let words = if entry == 0 { "already in" } else { "first seen in" };
+    build.is_named().then(|| (words, builds::name(page.site, build)))
 }
 
 /// A brief row has only a gain's, and has it folded.

@@ -18,6 +18,7 @@ use crate::support::paths;
 pub const OVERVIEW: &str = "index.html";
 pub const FINDINGS: &str = "findings.html";
 pub const CHANGES: &str = "changes.html";
+pub const HISTORY: &str = "history.html";
 pub const TRIALS: &str = "trials.html";
 pub const SOURCES: &str = "sources.html";
 pub const NOTES: &str = "notes.html";
@@ -129,7 +130,7 @@ impl Urls {
 
     pub(super) fn given(mentions: &Mentions, report: &Report, max_pages: usize) -> Self {
         let mut groups = ranked_groups(report);
-        let paged = max_pages.min(groups.len());
+        let paged = if report.is_published { 0 } else { max_pages.min(groups.len()) };
         let keys: Vec<String> = (groups[..paged].par_iter())
             .map(|group| report.routine(group.members[0]).identity)
             .map(|identity| {
@@ -162,7 +163,10 @@ impl Urls {
         let scopes = [(Kind::Wasm, "module"), (Kind::Method, "run")]
             .into_iter()
             .flat_map(|(kind, folder)| report.scopes(kind).map(move |scope| (scope, folder)))
-            .map(|(scope, folder)| (scope, page(folder, report.label_of(scope))))
+            .map(|(scope, folder)| match report.is_published {
+                true => (scope, FINDINGS.to_owned()),
+                false => (scope, page(folder, report.label_of(scope))),
+            })
             .collect();
         Urls { groups, group_of, sources, scopes }
     }

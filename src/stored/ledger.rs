@@ -92,4 +92,9 @@ impl Workload {
         let blocks = self.ledger.iter_mut().flat_map(|ledger| &mut ledger.blocks);
         blocks.for_each(|block| block.listing.clear());
     }
+
+    pub fn withhold_verdicts(&mut self) {
+        let blocks = self.ledger.iter_mut().flat_map(|ledger| &mut ledger.blocks);
+        blocks.for_each(|block| block.verdict = None);
+    }
 }

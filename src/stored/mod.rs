@@ -6,6 +6,7 @@
 pub mod baseline;
 mod container;
 mod heading;
+mod history;
 mod ledger;
 pub mod manifest;
 pub mod measurement;

@@ -88,9 +88,9 @@ fn baselines_of_version_1_decode_whole() {
     let paths =
         ["v1-variants/baseline.perfsite", "v1/baseline.perfsite", "27ad3a6/before.perfsite"];
     for path in paths {
-        let summary = baseline::read(&fixture(path)).unwrap().unwrap();
+        let summary = baseline::read(&fixture(path)).unwrap().unwrap().summary;
         let stored = json_lines(&fs::read(fixture(path)).unwrap()).remove(0);
-        let again = json_lines(&baseline::encode(&summary, true).unwrap()).remove(0);
+        let again = json_lines(&baseline::encode(&summary, None, true).unwrap()).remove(0);
         for (list, fields) in [
             ("scopes", "kind label runtime metrics"),
             (
@@ -119,7 +119,7 @@ fn baselines_of_version_1_decode_whole() {
 #[test]
 fn two_stored_baselines_are_compared_without_their_records_or_sources() {
     let [before, after] = ["before", "after"].map(|name| {
-        baseline::read(&fixture(&format!("27ad3a6/{name}.perfsite"))).unwrap().unwrap()
+        baseline::read(&fixture(&format!("27ad3a6/{name}.perfsite"))).unwrap().unwrap().summary
     });
     let changes = crate::analyze::compare::run(before.into(), after.into(), &[]);
     let causes = changes.new.values().filter_map(|new| Some(new.cause.as_ref()?.to_string()));
@@ -134,7 +134,8 @@ fn the_fixtures_hold_every_format_lint_and_rule_of_the_first_release() {
     let faults = model.modules.iter().flat_map(|module| &module.faults);
     assert_eq!(faults.map(|fault| fault.lint).unique().map(Lint::rule).count(), 21);
 
-    let summary = baseline::read(&fixture("v1-variants/baseline.perfsite")).unwrap().unwrap();
+    let summary =
+        baseline::read(&fixture("v1-variants/baseline.perfsite")).unwrap().unwrap().summary;
     let rules = summary.findings.iter().map(|finding| finding.rule).sorted().dedup();
     assert_eq!(rules.count(), 43);
 }

@@ -1,8 +1,8 @@
 //! Version 2 of a site's baseline data, which is one object. These types are the format: never rename
 //! or remove a field or a variant, and give any new field a default.
 
-use std::io::{self, Write};
-
+use serde::{Deserialize, Serialize};
+use serde_json::value::RawValue;
 use ustr::Ustr;
 
 use super::ledger::Workload;
@@ -10,11 +10,18 @@ use super::v1::Problem;
 use super::v1::compilation::Compilation;
 use super::v1::mirror::{Context, Stored, stored_struct};
 use super::v1::summary::{Finding, Loop, Profile, Revisions, Routine, Scope};
-use crate::analyze::summary::{self, Summary};
+use crate::analyze::summary::{self, Build, Summary};
 use crate::support::git;
 
-stored_struct!(Baseline for Summary {
+#[derive(Serialize, Deserialize)]
+pub struct Baseline {
     commit: Option<Commit>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    label: Option<String>,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    is_release: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    has_changes: Option<bool>,
     rules: Revisions,
     readers: Revisions,
     inputs: Vec<Input>,
@@ -29,7 +36,56 @@ stored_struct!(Baseline for Summary {
     costs: Option<Profile>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     workloads: Vec<Workload>,
-});
+    /// It has a version of its own, so it is parsed apart.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub history: Option<Box<RawValue>>,
+}
+
+impl Stored<Summary> for Baseline {
+    fn store(summary: &Summary) -> Self {
+        let Build { commit, label, is_release, has_changes } = summary.build.clone();
+        Baseline {
+            commit: Stored::store(&commit),
+            label,
+            is_release,
+            has_changes,
+            rules: Stored::store(&summary.rules),
+            readers: Stored::store(&summary.readers),
+            inputs: Stored::store(&summary.inputs),
+            problems: Stored::store(&summary.problems),
+            compilers: Stored::store(&summary.compilers),
+            opcodes: Stored::store(&summary.opcodes),
+            callees: Stored::store(&summary.callees),
+            scopes: Stored::store(&summary.scopes),
+            routines: Stored::store(&summary.routines),
+            loops: Stored::store(&summary.loops),
+            findings: Stored::store(&summary.findings),
+            costs: Stored::store(&summary.costs),
+            workloads: Stored::store(&summary.workloads),
+            history: None,
+        }
+    }
+
+    fn restore(self, context: &Context) -> Summary {
+        let Baseline { commit, label, is_release, has_changes, .. } = self;
+        Summary {
+            build: Build { commit: commit.restore(context), label, is_release, has_changes },
+            rules: self.rules.restore(context),
+            readers: self.readers.restore(context),
+            inputs: self.inputs.restore(context),
+            problems: self.problems.restore(context),
+            compilers: self.compilers.restore(context),
+            opcodes: self.opcodes.restore(context),
+            callees: self.callees.restore(context),
+            scopes: self.scopes.restore(context),
+            routines: self.routines.restore(context),
+            loops: self.loops.restore(context),
+            findings: self.findings.restore(context),
+            costs: self.costs.restore(context),
+            workloads: self.workloads.restore(context),
+        }
+    }
+}
 
 stored_struct!(Commit for git::Commit {
     id: String,
@@ -44,20 +100,21 @@ stored_struct!(Input for summary::InputEntry {
     names_every_function: bool,
     undescribed: Option<Vec<Ustr>>,
     switched_off: Vec<Ustr>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    code_bytes: Option<u64>,
     #[serde(default, skip_serializing_if = "Compilation::is_unknown")]
     compilation: Compilation,
 });
 
-/// Typed IR and machine code are written only `with_source`.
-pub fn write_baseline(summary: &Summary, with_source: bool, out: impl Write) -> io::Result<()> {
-    let mut baseline = Baseline::store(summary);
-    if !with_source {
-        baseline.routines.iter_mut().for_each(|routine| routine.ir.clear());
-        baseline.workloads.iter_mut().for_each(Workload::withhold_machine_code);
+impl Baseline {
+    /// Takes out typed IR and machine code.
+    pub fn withhold_source(&mut self) {
+        self.routines.iter_mut().for_each(|routine| routine.ir.clear());
+        self.workloads.iter_mut().for_each(Workload::withhold_machine_code);
     }
-    Ok(serde_json::to_writer(out, &baseline)?)
-}
 
-pub fn read_baseline(json: &str) -> serde_json::Result<Summary> {
-    Ok(serde_json::from_str::<Baseline>(json)?.restore(&Context::unchanged()))
+    /// Takes out the compiler's own words, which may quote the source.
+    pub fn withhold_quotes(&mut self) {
+        self.workloads.iter_mut().for_each(Workload::withhold_verdicts);
+    }
 }

@@ -134,3 +134,8 @@ pub const ENOUGH_SAMPLES: f64 = 400.0;
 /// A function with this share of a workload's instructions is read whole, so that a comparison can
 /// tell the code that was inlined into it apart, and show its machine code.
 pub const COUNTED_IN_DETAIL: f64 = 0.001;
+
+/// What GitHub Pages and GitLab.com allow a site, unless `max-megabytes` says otherwise.
+pub const SITE_MEGABYTES: u64 = 1_000;
+/// What GitLab Pages allows a site.
+pub const SITE_FILES: u64 = 200_000;

@@ -27,7 +27,7 @@ fn timings(milliseconds: [u64; 3]) -> Value {
 }
 
 /// Makes a loop of the baseline run a part as often, and gives the instructions that this saves.
-fn run_less(workload: &mut Value, comment: &str, part: f64) -> u64 {
+pub fn run_less(workload: &mut Value, comment: &str, part: f64) -> u64 {
     let less = |count: &mut Value| {
         let earlier = count.as_u64().unwrap();
         *count = ((earlier as f64 * part) as u64).into();

@@ -86,7 +86,9 @@ pub fn check_site(site: &Path) {
             }
         }
     }
-    for name in pages.keys().filter(|name| name.ends_with(".html")) {
+    for name in
+        pages.keys().filter(|name| name.ends_with(".html") && !name.starts_with("releases/"))
+    {
         assert!(reached.contains(name.as_str()), "no link leads to {name}");
     }
 }
@@ -157,12 +159,17 @@ fn parse(name: &str, text: &str) -> Page {
             continue;
         }
         let (path, anchor) = split_anchor(address);
-        let target = match (name.split_once('/'), path.strip_prefix("../")) {
-            _ if path.is_empty() => name.to_owned(),
-            (Some(_), Some(from_root)) => from_root.to_owned(),
-            (Some((folder, _)), None) => format!("{folder}/{path}"),
-            (None, _) => path.to_owned(),
-        };
+        let mut parts: Vec<&str> = name.split('/').collect();
+        if !path.is_empty() {
+            parts.pop();
+            for part in path.split('/') {
+                match part {
+                    ".." => assert!(parts.pop().is_some(), "{name} links out of the site"),
+                    _ => parts.push(part),
+                }
+            }
+        }
+        let target = parts.join("/");
         page.links.insert((target, anchor));
     }
     if is_of_routine(name) {

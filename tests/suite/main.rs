@@ -25,6 +25,8 @@ mod gpu_binaries;
 mod gpu_flops;
 mod gpu_rules;
 mod guide_steps;
+mod history;
+mod history_git;
 mod julia;
 mod julia_causes;
 mod julia_changes;

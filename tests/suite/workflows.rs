@@ -6,15 +6,21 @@ use std::process::Output;
 
 use itertools::Itertools;
 use regex::{Captures, Regex};
-use serde_json::json;
 use serde_yaml::Value;
 
 use crate::guide_steps::{shell, succeed};
+use crate::history_git::GIT;
 use crate::project::{Project, assert_contains, files, fixture};
 
 const GITHUB_FILE: &str = ".github/workflows/perfsite.yml";
 /// What the check says of the version `after`, if it compared that with `before`.
 const REGRESSION: &str = "`curve` is no longer inlined";
+
+const CMAKE: &str =
+    "cmake_minimum_required(VERSION 3.20)\nproject(tone C)\nadd_executable(app main.c tone.c)\n";
+const MAIN: &str = "void tone(int *, const int *, int);
+static int in[4096], out[4096];
+int main(void) { for (int i = 0; i < 200; i++) tone(out, in, 4096); }\n";
 
 /// The values that a condition may name. Those that are not set are empty.
 type Context<'c> = [(&'c str, &'c str)];
@@ -47,30 +53,17 @@ fn value_of<'c>(operand: &'c str, context: &Context<'c>) -> &'c str {
     entry.unwrap_or_else(|| panic!("cannot evaluate {operand}")).1
 }
 
-/// Serves the folder `../server` on loopback. The file `X.status` holds a status to answer with in
-/// place of `X`. Artifacts need a job's token, and the list of files is for anyone who has one.
+/// Answers each request with the status in the file `../status`, on loopback. GitLab's list of files does so.
 fn serve(project: &Project) -> String {
-    let folder = project.path("../server");
+    let file = project.path("../status");
     let listener = TcpListener::bind("127.0.0.1:0").unwrap();
     let address = format!("http://{}", listener.local_addr().unwrap());
     std::thread::spawn(move || {
         for mut stream in listener.incoming().flatten() {
             let lines = BufReader::new(&stream).lines().map(Result::unwrap);
-            let request = lines.take_while(|line| !line.is_empty()).collect_vec();
-            let path = &request[0].split([' ', '?']).nth(1).unwrap()[1..];
-            let has_token = request.iter().any(|header| header == "JOB-TOKEN: secret");
-            let status = std::fs::read_to_string(folder.join(format!("{path}.status")));
-            let file = std::fs::read(folder.join(path));
-            let (status, body) = match (status.as_deref(), file) {
-                _ if path.contains("/artifacts/") && !has_token => ("401", Vec::new()),
-                _ if path.ends_with("/tree") && has_token => ("200", Vec::new()),
-                (Ok(status), _) => (status, b"<p>Sign in".to_vec()),
-                (_, Ok(body)) => ("200", body),
-                _ => ("404", Vec::new()),
-            };
-            write!(stream, "HTTP/1.0 {status} .\r\nContent-Length: {}\r\n\r\n", body.len())
-                .unwrap();
-            stream.write_all(&body).unwrap();
+            lines.take_while(|line| !line.is_empty()).for_each(drop);
+            let status = std::fs::read_to_string(&file).unwrap();
+            write!(stream, "HTTP/1.0 {status} .\r\nContent-Length: 0\r\n\r\n").unwrap();
         }
     });
     address
@@ -89,10 +82,7 @@ struct Repository {
 impl Repository {
     fn new(flag: &str, file: &str, visibility: &'static str) -> Self {
         let project = Project::new();
-        project.write(
-            "CMakeLists.txt",
-            "cmake_minimum_required(VERSION 3.20)\nproject(tone C)\nadd_library(tone tone.c)\n",
-        );
+        project.write("CMakeLists.txt", CMAKE).write("main.c", MAIN);
         project.run(&["init", flag]);
         assert_eq!(project.read(file).matches("# EDIT").count(), 2);
         let workflow = serde_yaml::from_str(&project.read(file)).unwrap();
@@ -100,14 +90,25 @@ impl Repository {
         Repository { project, workflow, server, visibility, publish: "" }
     }
 
-    fn check_out(&self, version: &str) {
+    /// Pushes a version of the source to a branch of the remote, which the first call makes.
+    fn push(&self, branch: &str, version: &str) {
         let source = std::fs::read(fixture(&format!("llvm/diff/{version}/tone.c"))).unwrap();
-        succeed(self.project.write("tone.c", source), "rm -rf build site public perfsite-report*");
+        let commands = format!(
+            "{GIT}git init -q -b main; git init -q --bare ../remote.git; git checkout -qB {branch}
+            git add -A; git commit -qm {version} --allow-empty; git push -qf ../remote.git {branch}"
+        );
+        succeed(self.project.write("tone.c", source), &commands);
     }
 
+    /// Runs a script in `../ci`, which is a new shallow clone of the last push.
     fn run(&self, script: &str, variables: &Context) -> Output {
         let tools = [("CC", "clang-22"), ("no_proxy", "127.0.0.1")];
-        let script = format!("cargo() {{ :; }}; apt-get() {{ :; }}\n{script}");
+        let script = format!(
+            r#"{GIT}cargo() {{ :; }}; apt-get() {{ :; }}; sudo() {{ :; }}
+            branch=$(git branch --show-current); cd ..; rm -rf ci
+            git clone -q --depth 1 -b "$branch" "file://$PWD/remote.git" ci; cd ci
+            {script}"#
+        );
         shell(&self.project, &script, &[variables, &tools].concat())
     }
 
@@ -123,13 +124,9 @@ fn assert_exits(output: &Output, status: i32) -> String {
     log
 }
 
-/// `../artifacts.json` lists the artifacts, `../runs/7` holds those of run 7, and `../release` holds
-/// what GitHub would say of v2.
+/// `../release` holds what GitHub would say of the release.
 const GH: &str = r#"gh() { case "$1 $2" in
-    "api repos/us/tone/actions/artifacts?name=perfsite-baseline&"*) jq -r "$4" ../artifacts.json ;;
-    "run download") cp -r "../runs/$3/$5" "$7" ;;
-    "release list") echo v1 ;;
-    "release download") cp ../v1.zip "$7" ;;
+    "workflow run") echo "$3 $5" > ../started ;;
     "release view") cat ../release || { echo "release not found" >&2; return 1; } ;;
     "release create") [ "$5" = --draft ] && cp "$4" ../draft.zip ;;
     "release upload") grep -q false ../release && cp "$4" ../uploaded.zip ;;
@@ -141,14 +138,17 @@ impl Repository {
         Self::new("--github", GITHUB_FILE, visibility)
     }
 
-    /// The steps that GitHub runs for an event.
-    fn github_steps(&self, event: &str, ref_type: &str) -> Vec<&Value> {
+    /// The steps that GitHub runs for an event. A name that starts with `v` is a tag's.
+    fn github_steps(&self, event: &str, name: &str) -> Vec<&Value> {
         let context = [
             ("github.event_name", event),
-            ("github.ref_type", ref_type),
+            ("github.ref_type", if name.starts_with('v') { "tag" } else { "branch" }),
+            ("github.ref_name", name),
+            ("github.event.repository.default_branch", "main"),
             ("github.event.repository.visibility", self.visibility),
             ("vars.PERFSITE_PUBLISH", self.publish),
             ("steps.cache.outputs.cache-hit", ""),
+            ("needs.record.outputs.order", if name == "main" { "newest" } else { "" }),
         ];
         let applies =
             |owner: &&Value| owner["if"].as_str().is_none_or(|test| holds(test, &context));
@@ -156,36 +156,38 @@ impl Repository {
         jobs.flat_map(|job| job["steps"].as_sequence().unwrap()).filter(applies).collect()
     }
 
-    /// Runs those steps. Their artifacts go to `../runs/last`, and a deployed site to the server.
-    fn github_run(&self, event: &str, ref_type: &str, version: &str) -> Output {
-        self.check_out(version);
+    /// Runs those steps. Their artifacts go to `../artifacts`, and a deployed site to `../pages`.
+    fn github_run(&self, event: &str, name: &str) -> Output {
         let temp = self.project.path("../temp");
-        let site = format!("{}/pages", self.server);
         let context = [
             ("runner.temp", temp.to_str().unwrap()),
-            ("steps.pages.outputs.base_url", &site),
             ("github.token", "secret"),
             ("github.repository", "us/tone"),
-            ("github.ref_name", "v2"),
-            ("github.event.repository.default_branch", "main"),
         ];
         let expression = Regex::new(r"\$\{\{ (\S+) \}\}").unwrap();
         let mut script = format!(
             r#"{GH}
-            rm -rf "$RUNNER_TEMP" ../runs/last; mkdir -p "$RUNNER_TEMP" ../runs/last ../server
-            export GITHUB_ENV=$RUNNER_TEMP/env GITHUB_STEP_SUMMARY=$RUNNER_TEMP/summary
-            touch "$GITHUB_ENV" "$GITHUB_STEP_SUMMARY"
+            rm -rf ../artifacts ../summary; mkdir ../artifacts
+            export GITHUB_ENV=$RUNNER_TEMP/env GITHUB_OUTPUT=$PWD/../output GITHUB_STEP_SUMMARY=$PWD/../summary
             "#
         );
-        for step in self.github_steps(event, ref_type) {
+        for step in self.github_steps(event, name) {
             let [name, path] = ["name", "path"].map(|key| step["with"][key].as_str().unwrap_or(""));
             let commands = match step["uses"].as_str().and_then(|uses| uses.split('@').next()) {
                 None => step["run"].as_str().unwrap().to_owned(),
-                Some("actions/upload-artifact") => {
-                    format!("mkdir ../runs/last/{name}; cp '{path}' ../runs/last/{name}")
+                // A job starts with no file of the one before.
+                Some("actions/checkout") => {
+                    script += "git clean -qfdx; rm -rf \"$RUNNER_TEMP\"; mkdir \"$RUNNER_TEMP\"; touch \"$GITHUB_ENV\"\n";
+                    continue;
                 }
-                Some("actions/upload-pages-artifact") => format!("cp -r '{path}' ../runs/last"),
-                Some("actions/deploy-pages") => "cp -rT ../runs/last/site ../server/pages".into(),
+                Some("actions/upload-artifact") => {
+                    format!("mkdir ../artifacts/{name}; cp '{path}' ../artifacts/{name}")
+                }
+                Some("actions/download-artifact") => format!("cp ../artifacts/{name}/* '{path}'"),
+                Some("actions/upload-pages-artifact") => format!("cp -r '{path}' ../artifacts"),
+                Some("actions/deploy-pages") => {
+                    "grep -qx order=newest ../output; rm -rf ../pages; cp -r ../artifacts/site ../pages".into()
+                }
                 Some(_) => continue,
             };
             let variables = step["env"].as_mapping().into_iter().flatten().map(|(name, value)| {
@@ -196,23 +198,18 @@ impl Repository {
         }
         let script = expression
             .replace_all(&script, |found: &Captures| value_of(&found[1], &context).to_owned());
-        self.run(&script, &[("RUNNER_TEMP", temp.to_str().unwrap())])
+        let variables = [
+            ("RUNNER_TEMP", temp.to_str().unwrap()),
+            ("GITHUB_SERVER_URL", "https://example.org"),
+            ("GITHUB_REPOSITORY", "us/tone"),
+            ("DEFAULT_BRANCH", "main"),
+            ("TAG", if name.starts_with('v') { name } else { "" }),
+        ];
+        self.run(&script, &variables)
     }
 
     fn summary(&self) -> String {
-        self.project.read("../temp/summary")
-    }
-
-    /// Sets what GitHub lists: each baseline's run, branch, repository, and whether it has expired.
-    fn list_baselines(&self, baselines: &[(u32, &str, u32, bool)]) {
-        let artifacts = baselines.iter().map(|(run, branch, repository, is_expired)| {
-            let run = json!({
-                "id": run, "head_branch": branch, "repository_id": 1, "head_repository_id": repository
-            });
-            json!({ "expired": is_expired, "workflow_run": run })
-        });
-        let list = json!({ "artifacts": artifacts.collect_vec() });
-        self.project.write("../artifacts.json", list.to_string());
+        self.project.read("../summary")
     }
 }
 
@@ -233,80 +230,88 @@ fn github_uses_pages_only_for_a_public_repository_or_when_told_to() {
     let mut repository = Repository::on_github("");
     for (visibility, publish, may_deploy) in SETTINGS {
         (repository.visibility, repository.publish) = (visibility, publish);
-        for (event, ref_type) in [("push", "branch"), ("pull_request", "branch"), ("push", "tag")] {
-            let steps = repository.github_steps(event, ref_type);
-            let uses = |action: &str| {
-                steps.iter().any(|step| step["uses"].as_str().unwrap_or("").contains(action))
+        let events = [
+            ("push", "main"),
+            ("workflow_dispatch", "main"),
+            ("push", "master"),
+            ("pull_request", "7/merge"),
+            ("push", "v1"),
+        ];
+        for (event, name) in events {
+            let steps = repository.github_steps(event, name);
+            let has = |key: &str, text: &str| {
+                steps.iter().any(|step| step[key].as_str().unwrap_or("").contains(text))
             };
-            let case = format!("{visibility:?} {publish:?} {event} {ref_type}");
-            let deploys = may_deploy && (event, ref_type) == ("push", "branch");
-            assert_eq!([uses("upload-pages"), uses("deploy-pages")], [deploys; 2], "{case}");
-            // This action fails where Pages is off.
-            let needs_pages = visibility == "public" && ref_type == "branch";
-            assert_eq!(uses("configure-pages"), needs_pages, "{case}");
+            let case = format!("{visibility:?} {publish:?} {event} {name}");
+            let deploys = may_deploy && name == "main";
+            assert_eq!(
+                [has("uses", "upload-pages"), has("uses", "deploy-pages")],
+                [deploys; 2],
+                "{case}"
+            );
+            assert_eq!(has("run", "history.sh record"), ["main", "v1"].contains(&name), "{case}");
         }
     }
 }
 
 #[test]
-#[ignore = "needs actionlint, CMake, clang-22 and curl"]
-fn a_public_github_repository_is_published_checked_and_attached() {
+#[ignore = "needs actionlint, CMake, clang-22, git and valgrind"]
+fn a_public_github_repository_is_measured_published_checked_and_released() {
     let repository = Repository::on_github("public");
     let project = &repository.project;
     succeed(project, &format!("actionlint {GITHUB_FILE}"));
 
-    assert_exits(&repository.github_run("push", "branch", "before"), 0);
-    assert_contains(repository.summary(), "nothing to compare with");
-    succeed(project, "mv ../temp/perfsite-report.zip ../v1.zip");
-    assert_exits(&repository.github_run("pull_request", "branch", "before"), 0);
-    assert_exits(&repository.github_run("pull_request", "branch", "after"), 1);
+    repository.push("main", "before");
+    assert_exits(&repository.github_run("push", "main"), 0);
+    assert_contains(repository.summary(), "starts a new history");
+    assert_exits(&repository.github_run("push", "v1"), 0);
+    assert_eq!(project.read("../started"), "perfsite.yml main\n");
+    assert_eq!(["../draft.zip", "../uploaded.zip"].map(|zip| repository.has(zip)), [true, false]);
+
+    repository.push("topic", "after");
+    let log = assert_exits(&repository.github_run("pull_request", "7/merge"), 1);
+    assert_contains(
+        log,
+        "::error file=tone.c,line=8,title=perfsite%3A budget::The workload `run` runs",
+    );
     assert_contains(repository.summary(), REGRESSION);
 
-    let attached = || ["../draft.zip", "../uploaded.zip"].map(|zip| repository.has(zip));
-    assert_eq!(attached(), [false, false]);
-    assert_exits(&repository.github_run("push", "tag", "after"), 0);
-    let draft = std::fs::File::open(project.path("../draft.zip")).unwrap();
-    zip::ZipArchive::new(draft).unwrap().by_name("changes.html").unwrap();
+    repository.push("main", "after");
+    assert_exits(&repository.github_run("push", "main"), 0);
+    crate::links::check_site(&project.path("../pages"));
+    let history = project.read("../pages/history.html");
+    for part in [
+        "href=\"releases/v1/index.html\"",
+        "is no longer inlined",
+        "https://example.org/us/tone/commit/",
+    ] {
+        assert_contains(&history, part);
+    }
+    assert_eq!(project.export(&["../pages"]).all("history").len(), 2);
+
     for (is_immutable, is_uploaded) in [("true", false), ("false", true)] {
         project.write("../release", is_immutable);
-        assert_exits(&repository.github_run("push", "tag", "after"), 0);
-        assert_eq!(attached(), [true, is_uploaded]);
+        assert_exits(&repository.github_run("push", "v2"), 0);
+        assert_eq!(repository.has("../uploaded.zip"), is_uploaded);
     }
+    assert_eq!(project.export(&["../uploaded.zip"]).all("history")[0]["label"], "v1");
 }
 
 #[test]
-#[ignore = "needs CMake, clang-22 and jq"]
-fn a_private_github_repository_is_checked_against_its_last_run() {
+#[ignore = "needs CMake, clang-22, git and valgrind"]
+fn a_private_github_repository_keeps_its_history_without_pages() {
     let repository = Repository::on_github("private");
-    let check = |version| repository.github_run("pull_request", "branch", version);
-    repository.list_baselines(&[]);
-    assert_exits(&repository.github_run("push", "branch", "before"), 0);
-    assert!(repository.has("../runs/last/perfsite-report/perfsite-report.zip"));
-    assert!(!repository.has("../server/pages"));
-    succeed(&repository.project, "mv ../runs/last ../runs/7");
+    repository.push("main", "before");
+    assert_exits(&repository.github_run("push", "main"), 0);
+    assert!(repository.has("../artifacts/perfsite-report/perfsite-report.zip"));
+    assert!(!repository.has("../pages"));
 
-    // Before run 7 come a fork's branch, another branch, and an old run that was run again.
-    let others = [(9, "main", 2, false), (8, "master", 1, false), (6, "main", 1, false)];
-    repository.list_baselines(&[&others[..], &[(7, "main", 1, false)]].concat());
-    assert_exits(&check("before"), 0);
-    assert_exits(&check("after"), 1);
+    assert_exits(&repository.github_run("pull_request", "7/merge"), 0);
+    repository.push("topic", "after");
+    assert_exits(&repository.github_run("pull_request", "7/merge"), 1);
     assert_contains(repository.summary(), REGRESSION);
     assert!(!repository.summary().contains("http"));
-    assert!(!repository.has("../runs/last/perfsite-baseline"));
-
-    repository.list_baselines(&[(7, "main", 1, true)]);
-    assert_contains(assert_exits(&check("after"), 0), "::warning::There is nothing to compare");
-    assert_contains(repository.summary(), "main has no baseline yet, or it has expired");
-
-    // A failure to download the baseline, or to list it, is not a missing baseline.
-    repository.list_baselines(&others);
-    assert!(!check("before").status.success());
-    succeed(&repository.project, "rm ../artifacts.json");
-    assert!(!check("before").status.success());
 }
-
-const GITLAB_ARTIFACTS: &str = "../server/projects/1/jobs/artifacts/main/raw";
-const GITLAB_TREE_STATUS: &str = "../server/projects/1/repository/tree.status";
 
 /// A GitLab job's setting, or that of the job that it extends.
 fn inherited<'p>(pipeline: &'p Value, job: &'p Value, keys: &[&str]) -> &'p Value {
@@ -343,8 +348,7 @@ impl Repository {
     }
 
     /// Runs those jobs in one folder, so that each has the artifacts of the one before.
-    fn gitlab_run(&self, branch: &str, tag: &str, version: &str) -> Output {
-        self.check_out(version);
+    fn gitlab_run(&self, branch: &str, tag: &str) -> Output {
         let mut script = String::from("mkdir -p \"$TMPDIR\"\n");
         for name in self.gitlab_jobs(branch, tag) {
             let lines = ["before_script", "script"].into_iter().flat_map(|key| {
@@ -352,13 +356,14 @@ impl Repository {
             });
             script += &format!("(\n{}\n)\n", lines.map(|line| line.as_str().unwrap()).join("\n"));
         }
-        let [folder, temp] = ["", "../temp"].map(|path| self.project.path(path));
+        let [folder, temp] = ["../ci", "../temp"].map(|path| self.project.path(path));
         let variables = [
             ("CI_API_V4_URL", self.server.as_str()),
-            ("CI_PAGES_URL", &format!("{}/pages", self.server)),
+            ("CI_PROJECT_URL", "https://example.org/us/tone"),
+            ("CI_PROJECT_PATH", "us/tone"),
+            ("CI_COMMIT_TAG", tag),
             ("CI_PROJECT_ID", "1"),
             ("CI_PROJECT_DIR", folder.to_str().unwrap()),
-            ("CI_JOB_TOKEN", "secret"),
             ("CI_DEFAULT_BRANCH", "main"),
             ("CI_PROJECT_VISIBILITY", self.visibility),
             ("PERFSITE_PUBLISH", self.publish),
@@ -412,67 +417,64 @@ fn gitlabs_jobs_never_make_a_pipeline_without_the_projects_own() {
 }
 
 #[test]
-#[ignore = "needs CMake, clang-22 and curl"]
-fn a_public_gitlab_project_is_published_and_checked() {
+#[ignore = "needs CMake, clang-22, curl, git and valgrind"]
+fn a_public_gitlab_project_is_measured_published_checked_and_released() {
     let repository = Repository::on_gitlab("public");
-    repository.project.write(GITLAB_TREE_STATUS, "200");
-    assert_exits(&repository.gitlab_run("main", "", "before"), 0);
-    succeed(&repository.project, "mv public ../server/pages");
-    assert_exits(&repository.gitlab_run("", "", "before"), 0);
-    assert_contains(assert_exits(&repository.gitlab_run("", "", "after"), 1), REGRESSION);
-    assert_exits(&repository.gitlab_run("", "v1", "after"), 0);
-    assert!(repository.has("perfsite-report.zip"));
+    repository.project.write("../status", "200");
+    repository.push("main", "before");
+    assert_contains(assert_exits(&repository.gitlab_run("main", ""), 0), "a new history starts");
+    assert_exits(&repository.gitlab_run("", "v1"), 0);
+    assert!(repository.has("../ci/perfsite-report.zip"));
+
+    repository.push("topic", "after");
+    let log = assert_exits(&repository.gitlab_run("", ""), 1);
+    assert!(
+        log.contains(REGRESSION)
+            && log.contains("more instructions")
+            && !log.contains("built here"),
+        "{log}"
+    );
+
+    repository.push("main", "after");
+    assert_exits(&repository.gitlab_run("main", ""), 0);
+    assert_contains(repository.project.read("../ci/public/history.html"), "releases/v1/index.html");
+
+    // The first commit's pipeline is run again.
+    succeed(&repository.project, "git checkout -qb first HEAD~2; git push -q ../remote.git first");
+    assert_contains(assert_exits(&repository.gitlab_run("main", ""), 3), "is not deployed");
 }
 
 #[test]
-#[ignore = "needs CMake, clang-22 and curl"]
+#[ignore = "needs CMake, clang-22, curl, git and valgrind"]
 fn a_gitlab_repository_for_members_is_published_only_when_told_to() {
     let mut repository = Repository::on_gitlab("public");
-    repository.project.write(GITLAB_TREE_STATUS, "400");
-    assert_exits(&repository.gitlab_run("main", "", "before"), 1);
-    assert!(!repository.has("public"));
+    repository.push("main", "before");
+    repository.project.write("../status", "400");
+    assert_exits(&repository.gitlab_run("main", ""), 1);
+    assert!(!repository.has("../ci/public"));
 
-    repository.project.write(GITLAB_TREE_STATUS, "403");
-    assert_exits(&repository.gitlab_run("main", "", "before"), 0);
-    assert_eq!(files(&repository.project.path("public")).len(), 1);
-    assert_contains(repository.project.read("public/index.html"), "This report is not public");
+    repository.project.write("../status", "403");
+    assert_exits(&repository.gitlab_run("main", ""), 0);
+    assert_eq!(files(&repository.project.path("../ci/public")).len(), 1);
+    assert_contains(
+        repository.project.read("../ci/public/index.html"),
+        "This report is not public",
+    );
 
     repository.publish = "true";
-    assert_exits(&repository.gitlab_run("main", "", "before"), 0);
-    assert!(repository.has("public/baseline.perfsite"));
+    assert_exits(&repository.gitlab_run("main", ""), 0);
+    assert!(repository.has("../ci/public/baseline.perfsite"));
 }
 
 #[test]
-#[ignore = "needs CMake, clang-22, curl and git"]
-fn a_private_gitlab_project_is_never_checked_without_a_baseline() {
+#[ignore = "needs CMake, clang-22, git and valgrind"]
+fn a_gitlab_project_without_a_history_is_checked_against_a_build_of_its_default_branch() {
     let repository = Repository::on_gitlab("private");
-    let project = &repository.project;
-    let check = |version| repository.gitlab_run("", "", version);
-    assert_exits(&repository.gitlab_run("main", "", "before"), 0);
-    assert!(!repository.has("public"));
-    succeed(
-        project,
-        &format!("mkdir -p {GITLAB_ARTIFACTS}; mv perfsite-report {GITLAB_ARTIFACTS}"),
+    repository.push("main", "before");
+    repository.push("topic", "after");
+    let log = assert_exits(&repository.gitlab_run("", ""), 1);
+    assert!(
+        log.contains("main is built here to compare with") && log.contains(REGRESSION),
+        "{log}"
     );
-    assert_exits(&check("before"), 0);
-    assert_contains(assert_exits(&check("after"), 1), REGRESSION);
-
-    // Now the artifact is refused, and there is no remote to build from. An old site is no baseline.
-    let status = format!("{GITLAB_ARTIFACTS}/perfsite-report/baseline.perfsite.status");
-    project.write(&status, "404");
-    succeed(project, &format!("cp -r {GITLAB_ARTIFACTS}/perfsite-report ../server/pages"));
-    succeed(project, "git init -q -b main");
-    assert!(!check("before").status.success());
-
-    succeed(
-        project,
-        "git add CMakeLists.txt tone.c; git -c user.name=a -c user.email=a@example.org commit -qm a
-        git clone -q --bare . ../remote; git remote add origin \"file://$PWD/../remote\"",
-    );
-    assert_contains(assert_exits(&check("before"), 0), "main is built here to compare with");
-    // With 200 the server sends a page that asks for a login.
-    for answer in ["404", "200"] {
-        project.write(&status, answer);
-        assert_contains(assert_exits(&check("after"), 1), REGRESSION);
-    }
 }

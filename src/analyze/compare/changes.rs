@@ -15,7 +15,7 @@ use super::recordings::{self, Totals};
 use super::runs::{CostChange, WorkloadChange, diff};
 use super::side::{Both, Side};
 use super::vectors::Loss;
-use crate::analyze::summary::{FindingEntry, RoutineEntry, Summary};
+use crate::analyze::summary::{FindingEntry, RoutineEntry, ScopeEntry, Summary};
 use crate::model::{Amount, Metric, OrderedMap, Phrase, RoutineId};
 use crate::support::limits;
 use crate::support::text::{clip, counted, thousands};
@@ -155,6 +155,24 @@ impl Changes {
         self.pairs.bodies.partner(Side::Before, index).map(RoutineId)
     }
 
+    /// The reverse of [`Changes::later_body`], by indices into the summaries.
+    pub fn earlier_body(&self, index: usize) -> Option<usize> {
+        self.pairs.bodies.partner(Side::After, index)
+    }
+
+    pub fn earlier_finding(&self, index: usize) -> Option<usize> {
+        self.pairs.findings.partner(Side::After, index)
+    }
+
+    pub fn earlier_scope(&self, index: usize) -> Option<&ScopeEntry> {
+        self.pairs.scopes.partner(Side::After, index).map(|index| &self.before.scopes[index])
+    }
+
+    /// For a finding of the baseline.
+    pub fn is_fixed(&self, index: usize) -> bool {
+        self.fixed.contains_key(&index)
+    }
+
     /// Whether a routine's machine code is the baseline's, but for addresses. `None` unless both
     /// builds read it from a binary.
     pub fn has_identical_code(&self, id: RoutineId) -> Option<bool> {
@@ -187,7 +205,7 @@ impl Changes {
 
     /// A run's metric in the baseline. `scope` is an index into [`Summary::scopes`].
     pub fn earlier_in_run(&self, scope: usize, metric: Metric) -> Option<Amount> {
-        self.before.scopes[self.pairs.scopes.partner(Side::After, scope)?].metrics.get(metric)
+        self.earlier_scope(scope)?.metrics.get(metric)
     }
 
     /// Whether a run's metric is read off the clock, and the machine was busy during a recording.

@@ -15,7 +15,7 @@ fn build(routines: &[(&str, u64, &[u32])]) -> Summary {
     let place = |line| Some(Place { file: "a.c".into(), line, column: 1 });
     let mut summary = Summary {
         workloads: Vec::new(),
-        commit: None,
+        build: Default::default(),
         rules: [(RULE, 1)].into_iter().collect(),
         readers: [("format", 1)].into_iter().collect(),
         inputs: vec![InputEntry { path: "a.opt".into(), ..InputEntry::default() }],

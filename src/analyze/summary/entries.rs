@@ -27,6 +27,8 @@ pub struct InputEntry {
     pub undescribed: Option<Vec<Ustr>>,
     /// For GCC's records without their object: the functions whose source switches optimization off.
     pub switched_off: Vec<Ustr>,
+    /// The machine code in its object.
+    pub code_bytes: Option<u64>,
     pub compilation: Compilation,
 }
 

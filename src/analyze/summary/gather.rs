@@ -5,11 +5,11 @@ use itertools::Itertools;
 use rayon::prelude::*;
 use ustr::Ustr;
 
-use super::Summary;
 use super::costs::CostSummary;
 use super::entries::{Blame, Callee, FindingEntry, HiddenBy, InputEntry, RoutineEntry, ScopeEntry};
 use super::loops::LoopEntry;
 use super::workloads::WorkloadEntry;
+use super::{Build, Summary};
 use crate::analyze::loops::SourceLoop;
 use crate::analyze::optimization::{self, Optimization};
 use crate::analyze::{Evidence, Program};
@@ -17,7 +17,6 @@ use crate::model::{
     About, CallKind, Compiler, Content, Finding, Input, Kind, Metric, Metrics, OrderedMap,
     ProblemKind, Remark, Revisions, Routine, RoutineId, Scope,
 };
-use crate::support::git::Commit;
 
 /// Enough to tell one instruction set from another.
 const OPCODES: usize = 24;
@@ -31,7 +30,7 @@ impl Summary {
         findings: Vec<(&Finding, Option<HiddenBy>)>,
         workloads: Vec<WorkloadEntry>,
         rules: Revisions,
-        commit: Option<Commit>,
+        build: Build,
     ) -> Self {
         let program = evidence.program;
         let (loop_indices, loops): (Vec<usize>, _) = LoopEntry::all(source_loops, program);
@@ -53,7 +52,7 @@ impl Summary {
         let calls = program.routines.iter().flat_map(|routine| &routine.calls);
         let callees = calls.filter_map(|call| Some(call.callee.routine()?.symbol));
         Summary {
-            commit,
+            build,
             rules,
             readers: program.readers.clone(),
             inputs: input_entries(program),
@@ -89,6 +88,7 @@ fn input_entries(program: &Program) -> Vec<InputEntry> {
             names_every_function: routines.iter().any(is_complete),
             undescribed: input.undescribed.clone(),
             switched_off: if needs_source { switched_off(routines, program) } else { Vec::new() },
+            code_bytes: input.code_bytes,
             compilation: input.compilation.clone(),
         }
     };

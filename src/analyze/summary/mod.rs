@@ -1,6 +1,7 @@
 //! The facts about one build that a comparison works from. Every site stores its summary, so that a
 //! later build can name the site as its baseline.
 
+mod build;
 mod costs;
 mod entries;
 mod gather;
@@ -8,6 +9,7 @@ mod loops;
 mod workloads;
 
 use foldhash::HashSet;
+use itertools::Itertools;
 use ustr::Ustr;
 use xxhash_rust::xxh3::xxh3_64;
 
@@ -15,15 +17,15 @@ pub use super::optimization::{Optimization, Vectorizer};
 pub use super::stable;
 use crate::config::{Selector, Traits};
 use crate::model::{Kind, Problem, ProblemKind, Revisions};
-use crate::support::git::Commit;
 use crate::support::paths;
+pub use build::Build;
 pub use costs::{CostSummary, FrameShare, LoopShare};
 pub use entries::{Blame, Callee, FindingEntry, HiddenBy, InputEntry, RoutineEntry, ScopeEntry};
 pub use loops::{LoopCopy, LoopEntry};
 pub use workloads::WorkloadEntry;
 
 pub struct Summary {
-    pub commit: Option<Commit>,
+    pub build: Build,
     /// The rules and the readers of the release that made it.
     pub rules: Revisions,
     pub readers: Revisions,
@@ -60,6 +62,17 @@ impl Summary {
             && loops.all(|index| index < self.loops.len())
             && self.costs.as_ref().is_none_or(CostSummary::is_consistent)
             && ledgers.all(|ledger| ledger.is_consistent(self.routines.len()))
+    }
+
+    /// Such as `clang 22.1.0` and `Julia 1.12.5`. Where no version is known, it is `LLVM` or `GCC`.
+    pub fn compiler_versions(&self) -> Vec<Ustr> {
+        let versions = self.inputs.iter().filter_map(|input| input.compilation.compiler);
+        let mut all = versions.sorted().dedup().collect_vec();
+        if all.is_empty() {
+            all.clone_from(&self.compilers);
+        }
+        all.extend(self.scopes.iter().filter_map(|scope| scope.runtime).unique());
+        all
     }
 
     /// The workloads that `perfsite run` measured.

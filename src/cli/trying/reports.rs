@@ -16,7 +16,7 @@ pub fn read(
     earlier: Option<Arc<Summary>>,
     settings: &Settings,
 ) -> Result<Report> {
-    let baseline = earlier.map(|summary| Baseline { summary, problems: Vec::new() });
+    let baseline = earlier.map(|summary| Baseline::new(summary, None));
     let settings = settings.of_copy(recording.folder, recording.profile);
     load::report_against(baseline, &settings, &Terminal::new(true))?.context(
         "the build wrote no records; check that it is optimized, and that `perfsite collect` works on it",

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 
 use crate::analyze::budget::Breach;
 use crate::analyze::check::Check;
-use crate::export::{changes, json as export};
+use crate::export::{changes, history, json as export};
 
 pub fn write(check: &Check, mut out: impl Write) -> io::Result<()> {
     let report = check.report;
@@ -48,6 +48,7 @@ pub fn write(check: &Check, mut out: impl Write) -> io::Result<()> {
         [listed(&check.failing, true), listed(&check.others, false), fixed].concat();
     let document = json!({
         "schema": export::SCHEMA,
+        "build": history::build(report),
         "passed": check.passed(),
         "summary": check.headline(),
         "compared": changes::compared(report),

@@ -85,6 +85,7 @@ pub fn write(check: &Check, links: Option<&Links>, mut out: impl Write) -> io::R
     });
 
     let mut page = format!("## perfsite\n\n**{}**\n", check.headline());
+    page.extend(report.builds_in_words().map(|builds| format!("\n{}.\n", words(&builds))));
     if let Some(Links { pages, .. }) = links {
         let first = if report.changes.is_some() { pages.changes() } else { pages.overview() };
         page += &format!("\n{}\n", link("Open the report".to_owned(), Some(first)));

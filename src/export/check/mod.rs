@@ -1,6 +1,7 @@
 //! The outcome of `perfsite check`, in each of its formats.
 
 mod checkout;
+pub mod github;
 pub mod json;
 mod line_hash;
 pub mod markdown;

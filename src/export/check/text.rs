@@ -69,6 +69,7 @@ pub fn write(check: &Check, is_narrowed: bool, mut out: impl Write) -> io::Resul
     let notes =
         check.caveats().into_iter().chain(accept).map(|note| format!("note: {note}")).collect();
     let paragraphs = [
+        report.builds_in_words().into_iter().filter(|_| report.changes.is_some()).collect(),
         report.changes.iter().flat_map(costs::whole_run).collect(),
         report.changes.iter().flat_map(|it| costs::places(&check.costs, room, it)).collect(),
         growths.chain(breaches).chain(check.failing.iter().map(finding)).collect(),

@@ -19,7 +19,7 @@ use crate::site::page::{Page, clip_name};
 use crate::site::paging::Overflow;
 use crate::site::rows::{self, Detail};
 use crate::site::urls::CHANGES;
-use crate::site::{Site, list, urls};
+use crate::site::{Site, builds, list, urls};
 use crate::support::limits;
 use crate::support::text::{clip, thousands};
 
@@ -105,6 +105,7 @@ pub fn write(site: &Site) -> Result<()> {
     };
     let context = context! {
         title => "Changes",
+        build => builds::own(site),
         summary => changes.headline(),
         notices => changes.notices.iter().take(OPEN_ROWS).map(|notice| clip_name(notice).into_owned()).collect::<Value>(),
         is_compared => !(changes.coverage.is_empty && changes.is_empty()),
@@ -182,6 +183,18 @@ pub fn in_brief(page: &Page, changes: &Changes) -> Value {
     }
 }
 
+/// For the overview, where many small steps add up.
+pub fn since_release(page: &Page, changes: &Changes) -> Value {
+    context! {
+        name => clip_name(changes.before.build.short_name()),
+        summary => changes.headline(),
+        workloads => cost_changes::whole_run(changes),
+        whole_run => changes.verdict_of_profiles(),
+        costs => cost_changes::first(page, changes, ON_OVERVIEW),
+        notice => changes.notices.first().map(|notice| clip_name(notice).into_owned()),
+    }
+}
+
 /// For the page of these routines, or of this run. `None` if they did not change.
 pub fn of_owners(page: &Page, owners: &[Owner], overflow: &mut Overflow) -> Option<Value> {
     let changes = page.site.report.changes.as_ref()?;
@@ -242,6 +255,7 @@ fn fixed_row(page: &Page, finding: &FindingEntry, cause: Option<&Phrase>) -> Htm
     Html::of(&FindingRow {
         severity: "fixed",
         is_new: false,
+        first_seen: None,
         tag: rules::tag(&finding.rule),
         title: page.phrase(&finding.title, None),
         reasons: cause.map(|cause| page.phrase(cause, None)).into_iter().collect(),
@@ -260,6 +274,7 @@ fn left_out_row(page: &Page, entry: &LeftOut) -> Html {
     Html::of(&FindingRow {
         severity: "error",
         is_new: false,
+        first_seen: None,
         tag: "not compared",
         title: page.phrase(&entry.message(), None),
         reasons: Vec::new(),

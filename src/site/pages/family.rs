@@ -305,7 +305,7 @@ fn intensity_chart<'r>(
 pub fn without_page(site: &Site, kind: Option<Kind>) -> Option<String> {
     let groups = site.urls.groups.iter().filter(|group| kind.is_none_or(|kind| group.kind == kind));
     let count = groups.filter(|group| group.page.is_none()).count();
-    (count > 0).then(|| {
+    (count > 0 && !site.report.is_published).then(|| {
         format!(
             "The {} ranked lowest have a row and no page, because max-pages is {}. Their remarks are on the source pages.",
             counted(count, "routine"),

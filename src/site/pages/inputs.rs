@@ -80,7 +80,10 @@ pub fn write(site: &Site) -> Result<()> {
     ];
     let context = context! {
         title => "Inputs",
-        summary => format!("{} · {}, repeats included", counted(report.inputs.len(), "file"), counted(report.totals.records, "record")),
+        summary => match report.is_published {
+            true => "A published report, whose own Inputs page lists its files".to_owned(),
+            false => format!("{} · {}, repeats included", counted(report.inputs.len(), "file"), counted(report.totals.records, "record")),
+        },
         problems => section("Problems", &["File", "Kind", "What to do"].map(Column::text), problems.collect()),
         absent => section("Sources that are not shown", &["File", "Why"].map(Column::text), absent.collect()),
         unplaced => section("Remarks without a page", &[], remarks::without_a_page(&page)),

@@ -5,6 +5,7 @@ mod changes;
 mod cost_changes;
 mod family;
 mod findings;
+mod history;
 mod inputs;
 mod module;
 mod overview;
@@ -31,11 +32,11 @@ pub fn write_all(site: &Site) -> Result<()> {
         search::write,
         write_baseline_data,
         changes::write,
+        history::write,
         overview::write,
         routine::write_all,
         sources::write,
-        module::write_all,
-        run::write_all,
+        write_scopes,
         articles::write_all,
         inputs::write,
         trials::write,
@@ -43,8 +44,27 @@ pub fn write_all(site: &Site) -> Result<()> {
     writers.par_iter().with_max_len(1).try_for_each(|write| write(site))
 }
 
+/// A published report does not keep what the pages of modules and runs show.
+fn write_scopes(site: &Site) -> Result<()> {
+    if site.report.is_published {
+        return Ok(());
+    }
+    let (modules, runs) = rayon::join(|| module::write_all(site), || run::write_all(site));
+    modules.and(runs)
+}
+
 /// So that a later build can name this site as its baseline.
 fn write_baseline_data(site: &Site) -> Result<()> {
-    site.output
-        .write(baseline::FILE_NAME, baseline::encode(&site.report.summary, site.with_source)?)
+    let Site { report, output, with_source, .. } = site;
+    let history = report.histories.as_ref().map(|it| &it.own);
+    output.write(baseline::FILE_NAME, baseline::encode(&report.summary, history, *with_source)?)?;
+    if let Some(history) = report.histories.as_ref().and_then(|it| it.of_baseline.as_ref())
+        && let Some(changes) = &report.changes
+    {
+        output.write(
+            baseline::LATEST,
+            baseline::encode(&changes.before, Some(history), *with_source)?,
+        )?;
+    }
+    Ok(())
 }

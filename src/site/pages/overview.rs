@@ -14,7 +14,7 @@ use crate::site::page::{Page, clip_name};
 use crate::site::paging::Overflow;
 use crate::site::rows::{self, Detail};
 use crate::site::urls::{FINDINGS, OVERVIEW};
-use crate::site::{Site, charts, urls};
+use crate::site::{Site, builds, charts, urls};
 use crate::support::text::{compact, counted, thousands};
 
 const PASSES: usize = 10;
@@ -37,6 +37,7 @@ pub fn write(site: &Site) -> Result<()> {
     let is_of_cpu =
         |finding: &FindingView| report.holder(finding).is_some_and(|routine| routine.is_on_cpu());
     let is_guess = report.costs().is_none()
+        && !report.is_published
         && report.findings.iter().any(is_of_cpu)
         && report.findings.iter().all(|it| it.tried.gain.is_none());
     let charts = (report.whole_build(&settings.title).iter().enumerate())
@@ -67,7 +68,13 @@ pub fn write(site: &Site) -> Result<()> {
         "overview.html",
         context! {
             title => "Overview",
-            scope => format!("{} · {}", counted(report.inputs.len(), "input"), counted(report.totals.records, "record")),
+            scope => match report.is_published {
+                true => "Made from a published report".to_owned(),
+                false => format!("{} · {}", counted(report.inputs.len(), "input"), counted(report.totals.records, "record")),
+            },
+            is_published => report.is_published,
+            build => builds::own(site),
+            release => report.since_release.as_ref().map(|changes| super::changes::since_release(&page, changes)),
             profile => report.profile.as_ref().map(|profile| profile.summary()),
             introduction,
             changes => report.changes.as_ref().map(|changes| super::changes::in_brief(&page, changes)),

@@ -61,7 +61,7 @@ pub fn read_baseline(json: &str) -> serde_json::Result<Summary> {
     }
     let input = |path| InputEntry { path, ..InputEntry::default() };
     Ok(Summary {
-        commit: None,
+        build: Default::default(),
         rules: baseline.rules.map_or_else(revisions::first_rules, revisions::restore),
         readers: baseline.readers.map_or_else(revisions::first_readers, revisions::restore),
         inputs: baseline.inputs.into_iter().map(input).collect(),

@@ -64,6 +64,8 @@ struct Input {
     note: Option<Ustr>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     undescribed: Option<Vec<Ustr>>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    code_bytes: Option<u64>,
     #[serde(default, skip_serializing_if = "Compilation::is_unknown")]
     compilation: Compilation,
 }
@@ -80,19 +82,48 @@ impl Input {
             by_pass,
             note,
             undescribed,
+            code_bytes,
             compilation,
         } = input.clone();
         let (path, format) = (InputPath(path), format.into());
         let compilation = Compilation::store(&compilation);
-        Input { path, format, records, by_kind, by_pass, note, undescribed, compilation }
+        Input {
+            path,
+            format,
+            records,
+            by_kind,
+            by_pass,
+            note,
+            undescribed,
+            code_bytes,
+            compilation,
+        }
     }
 
     fn restore(self, context: &Context) -> Option<model::Input> {
-        let Input { path, format, records, by_kind, by_pass, note, undescribed, compilation } =
-            self;
+        let Input {
+            path,
+            format,
+            records,
+            by_kind,
+            by_pass,
+            note,
+            undescribed,
+            code_bytes,
+            compilation,
+        } = self;
         let compilation = compilation.restore(context);
         let input = model::Input::new(path.restore(context), read::format_named(&format)?);
-        Some(model::Input { records, by_kind, by_pass, note, undescribed, compilation, ..input })
+        Some(model::Input {
+            records,
+            by_kind,
+            by_pass,
+            note,
+            undescribed,
+            code_bytes,
+            compilation,
+            ..input
+        })
     }
 }
 

@@ -16,7 +16,7 @@ use itertools::Itertools;
 use minijinja::{Value, context};
 use rayon::prelude::*;
 
-use super::{changes, remarks, spots};
+use super::{changes, history, remarks, spots};
 use crate::analyze::compare::Owner;
 use crate::model::symbols;
 use crate::model::{
@@ -137,6 +137,7 @@ fn write(
         findings => sections.findings(),
         without_size => without_size(&sections.routines, site),
         changes => changes::of_owners(&page, &owners, &mut sections.overflow),
+        history => history::of_routines(&page, &group.members, &mut sections.overflow),
         loops => sections.loops(loops),
         mix => sections.mix(),
         charts => sections.charts(),

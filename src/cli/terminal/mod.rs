@@ -1,5 +1,7 @@
 //! Everything that the terminal shows. Progress and warnings go to standard error.
 
+mod outcome;
+
 use std::io::{self, Write};
 use std::path::Path;
 use std::sync::{Mutex, PoisonError};
@@ -9,11 +11,9 @@ use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use itertools::Itertools;
 
 use crate::analyze::Report;
-use crate::analyze::compare::left_out;
 use crate::config::Settings;
 use crate::discover::compiled_crate;
-use crate::export::costs;
-use crate::model::{Availability, Input, Kind, Problem, Routine, Source, dialect};
+use crate::model::{Availability, Input, Problem, Source};
 use crate::site::{self, Written};
 use crate::support::text::{self, counted};
 use crate::support::{limits, lock, paths};
@@ -33,8 +33,6 @@ pub const RECORD_FLAGS: &str = r#"  Any build    perfsite collect -- COMMAND
   WebAssembly  perfsite init --wasm, and then node -r ./perfsite-wasm.cjs app.js
   Julia        Perfsite.@record, from `perfsite init --julia`; or julia --trace-dispatch=dispatch.log script.jl"#;
 
-const TOP_FINDINGS: usize = 3;
-const TOP_COSTS: usize = 3;
 const PROBLEMS: usize = 20;
 
 pub struct Terminal {
@@ -239,89 +237,15 @@ impl Terminal {
         if self.is_quiet {
             return;
         }
-        let nouns = ["function", "kernel", "wasm function", "method"];
-        let families = Kind::ALL.iter().zip(nouns).filter_map(|(kind, noun)| {
-            let count = report
-                .routines
-                .iter()
-                .filter(|routine| routine.kind() == *kind)
-                .unique_by(|routine| routine.identity)
-                .count();
-            (count > 0).then(|| format!(", {}", counted(count, noun)))
-        });
-        let mut lines = vec![format!(
-            "Read {}: {}{}",
-            counted(report.inputs.len(), "file"),
-            counted(report.totals.records, "record"),
-            families.format("")
-        )];
-        lines.extend(crate::export::show::run_in_brief(report));
-        if let Some(best) = report.trials.list.first().filter(|trial| trial.gain().is_some()) {
-            let recipe = typed(&settings.out.join(site::BEST_RECIPE));
-            lines.push(format!(
-                "The best gain is {}: {}. To keep it, see {recipe}",
-                best.headline(),
-                best.remedy
-            ));
-        }
-        let has_profile = report.costs().is_some();
-        let top =
-            report.fix_first().iter().take(if has_profile { usize::MAX } else { TOP_FINDINGS });
-        let top = top
-            .take_while(|finding| {
-                has_profile || finding.tried.gain.is_some() || !finding.severity.is_note()
-            })
-            .collect_vec();
-        let is_unoptimized = report.runs.is_empty()
-            && report.routines.iter().all(|routine| routine.kind() == Kind::Function)
-            && report
-                .totals
-                .decisions
-                .iter()
-                .all(|(pass, _)| dialect::runs_without_optimization(pass));
-        lines.push(match (top.len(), report.findings.len()) {
-            (_, 0) if report.routines.is_empty() && !report.trials.is_empty() => {
-                "Only trials were found; for the findings too, build with `perfsite collect`"
-                    .to_owned()
-            }
-            (_, 0)
-                if report.routines.iter().all(Routine::has_no_records)
-                    && report.profile.is_some() =>
-            {
-                "No findings, since no records were found; see `perfsite init`".to_owned()
-            }
-            (_, 0) if is_unoptimized => {
-                "No findings, and no optimizer's decisions: was it compiled with -O2?".to_owned()
-            }
-            (_, 0) => "No findings".to_owned(),
-            (0, count) if has_profile => format!(
-                "Of {}, none has both a remedy and 1% of the run",
-                counted(count, "finding")
-            ),
-            (0, notes) => format!("No warnings; {}", counted(notes, "note")),
-            (_, count) => format!("Fix first, of {}:", counted(count, "finding")),
-        });
-        for finding in top {
-            let place = finding
-                .place
-                .map(|place| format!("{}:{}: ", place.file, place.line))
-                .or(finding.scope.map(|scope| format!("{}: ", report.path_of(scope))))
-                .unwrap_or_default();
-            let figure =
-                finding.figure.as_ref().map(|figure| format!(" ({figure})")).unwrap_or_default();
-            lines.push(format!("  {place}{}{figure}", finding.title));
-            lines.extend(finding.tried.sentences.first().map(|tried| format!("    {tried}")));
-        }
-        if let Some(changes) = &report.changes {
-            lines.push(format!("Since the baseline: {}", text::lower_first(&changes.headline())));
-            let places = costs::places(&changes.costs(), TOP_COSTS, changes);
-            lines.extend(
-                costs::whole_run(changes).iter().chain(&places).map(|it| format!("  {it}")),
-            );
-            let left_out = left_out::tally(&changes.coverage.left_out);
-            lines.extend(left_out.map(|tally| format!("  Left out: {tally}.")));
-            lines.extend(changes.notices.iter().map(|notice| format!("  {notice}")));
-        }
+        let mut lines = if report.is_published {
+            vec![format!(
+                "Read a published report with {}",
+                counted(report.findings.len(), "finding")
+            )]
+        } else {
+            outcome::what_was_found(report, &typed(&settings.out.join(site::BEST_RECIPE)))
+        };
+        lines.extend(outcome::what_changed(report));
         if written.without_page > 0 {
             lines.push(format!(
                 "{} past max-pages have a row and no page",

@@ -1,0 +1,74 @@
+//! All that a report knows of other builds: its baseline, its history and the last release.
+
+use std::sync::Arc;
+
+use super::compare::{self, Changes};
+use super::history::{Histories, History};
+use super::summary::Summary;
+use crate::config::Selector;
+use crate::model::Problem;
+
+pub struct Baseline {
+    pub summary: Arc<Summary>,
+    /// `None` if it knows no build but its own.
+    pub history: Option<History>,
+    /// How many of that history's last builds are of commits that descend from this build's.
+    pub descendants: usize,
+    /// The damage in a baseline that was read from its records.
+    pub problems: Vec<Problem>,
+}
+
+impl Baseline {
+    pub fn new(summary: Arc<Summary>, history: Option<History>) -> Self {
+        Baseline { summary, history, descendants: 0, problems: Vec::new() }
+    }
+}
+
+#[derive(Default)]
+pub struct Past {
+    pub changes: Option<Changes>,
+    /// The baseline's.
+    pub problems: Vec<Problem>,
+    pub histories: Option<Histories>,
+    /// `None` if there is no earlier release, or if that is the baseline.
+    pub since_release: Option<Changes>,
+}
+
+impl Past {
+    /// A published report brings its `own` history, which it keeps if that has all of the baseline's builds.
+    pub fn of(
+        summary: &Arc<Summary>,
+        own: Option<History>,
+        baseline: Option<Baseline>,
+        ignore: &[Selector],
+    ) -> Self {
+        let compare = |before: &Arc<Summary>| compare::run(before.clone(), summary.clone(), ignore);
+        let kept = |own| Histories { own, of_baseline: None };
+        let mut past = Past::default();
+        match baseline {
+            None => past.histories = own.map(kept),
+            Some(Baseline { summary: before, history, descendants, problems }) => {
+                let start = || history.unwrap_or_else(|| History::start(&before));
+                let (changes, earlier) = rayon::join(|| compare(&before), start);
+                past.histories = Some(match own {
+                    Some(own)
+                        if descendants == 0
+                            && own.ends_with_its_own()
+                            && own.includes(&earlier) =>
+                    {
+                        kept(own)
+                    }
+                    _ => earlier.add(&changes, descendants),
+                });
+                (past.changes, past.problems) = (Some(changes), problems);
+            }
+        }
+        let release = past.histories.as_ref().and_then(|it| it.own.earlier_release());
+        let is_baseline = |release: &Arc<Summary>| {
+            past.changes.as_ref().is_some_and(|changes| changes.before.build == release.build)
+        };
+        past.since_release =
+            release.map(|it| &it.summary).filter(|it| !is_baseline(it)).map(compare);
+        past
+    }
+}

@@ -1,0 +1,68 @@
+//! Names a build, and places it in its baseline's history.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result};
+use xxhash_rust::xxh3::xxh3_64;
+
+use crate::analyze::history::History;
+use crate::analyze::summary::Build;
+use crate::analyze::{Baseline, Report};
+use crate::config::Settings;
+use crate::site;
+use crate::stored::baseline;
+use crate::support::git::Repository;
+
+/// Any comparison makes a history of this many builds, which it can make again.
+const BUILDS_OF_A_COMPARISON: usize = 2;
+
+/// `label` is from `--label`.
+pub fn describe(project: &Path, label: Option<&str>) -> Build {
+    let repository = Repository::around(project);
+    let tag = repository.as_ref().and_then(Repository::tag);
+    let has_changes = repository.as_ref().and_then(Repository::has_changes);
+    Build {
+        commit: repository.as_ref().map(Repository::head),
+        is_release: label.is_some() || tag.is_some() && has_changes != Some(true),
+        label: label.map(str::to_owned).or(tag),
+        has_changes,
+    }
+}
+
+/// Finds out whether the baseline's history already has later commits, as it does when two runs overtake each other.
+pub fn place(build: &Build, mut baseline: Baseline, project: &Path) -> Baseline {
+    let (Some(commit), Some(repository)) = (&build.commit, Repository::around(project)) else {
+        return baseline;
+    };
+    let builds: Vec<&Build> = match &baseline.history {
+        Some(history) => history.entries.iter().map(|entry| &entry.build).collect(),
+        None => vec![&baseline.summary.build],
+    };
+    let descends =
+        |later: &&&Build| later.commit_id().is_some_and(|id| repository.is_ancestor(commit, id));
+    baseline.descendants = builds.iter().rev().take_while(descends).count();
+    baseline
+}
+
+/// If the new site would drop the history of the one that it replaces, copies that beside the site and returns the copy.
+pub fn keep_replaced_history(report: &Report, settings: &Settings) -> Result<Option<PathBuf>> {
+    let file = settings.out.join(baseline::FILE_NAME);
+    let is_the_baseline = settings.baseline.as_ref().is_some_and(|it| file.starts_with(it));
+    if is_the_baseline || !settings.out.join(site::HISTORY).exists() || !file.is_file() {
+        return Ok(None);
+    }
+    let lost =
+        |old: History| old.builds_missing_from(report.history().unwrap_or(&History::default()));
+    let is_dispensable = baseline::read(&file)
+        .is_ok_and(|old| old.and_then(|old| old.history).map_or(0, lost) <= BUILDS_OF_A_COMPARISON);
+    if is_dispensable {
+        return Ok(None);
+    }
+    let bytes = std::fs::read(&file).with_context(|| format!("cannot read {}", file.display()))?;
+    let site = settings.out.file_name().unwrap_or_default().display();
+    let copy = settings
+        .out
+        .with_file_name(format!("{site}-history-{:08x}.perfsite", xxh3_64(&bytes) as u32));
+    super::save::update(&copy, |out| std::io::Write::write_all(out, &bytes))?;
+    Ok(Some(copy))
+}

@@ -1,0 +1,49 @@
+//! A build's name, with links to its commit and to its lines as they were.
+
+use askama::Template;
+use itertools::Itertools;
+use minijinja::{Value, context};
+
+use super::Site;
+use super::html::Html;
+use super::page::clip_name;
+use crate::analyze::summary::Build;
+use crate::model::Place;
+
+/// Text that may link to an address outside the site.
+#[derive(Template)]
+#[template(path = "external.html")]
+pub struct External<'a> {
+    pub text: &'a str,
+    pub url: Option<String>,
+}
+
+pub fn name(site: &Site, build: &Build) -> Html {
+    let url = site.repository.as_ref().and_then(|it| it.commit(build.commit_id()?));
+    Html::of(&External { text: &clip_name(&build.to_string()), url })
+}
+
+/// The line links to the commit's file, unless that had been edited.
+pub fn place(site: &Site, build: &Build, place: Place) -> Html {
+    let commit = build.commit_id().filter(|_| !build.is_edited());
+    let url = site.repository.as_ref().and_then(|it| it.line_in(commit?, place));
+    Html::of(&External { text: &clip_name(&Place { column: 0, ..place }.to_string()), url })
+}
+
+/// The variable of `build.html`. `None` if nothing is known of the build.
+pub fn own(site: &Site) -> Option<Value> {
+    let (summary, changes) = (&site.report.summary, site.report.changes.as_ref());
+    let build = &summary.build;
+    let compilers = Some(summary.compiler_versions().iter().join(", ")).filter(|it| !it.is_empty());
+    let tree = (build.commit.is_some() && build.has_changes.is_none())
+        .then(|| "uncommitted changes could not be looked for".to_owned());
+    let facts = [tree, build.day(), compilers.map(|it| clip_name(&it).into_owned())];
+    let facts = facts.into_iter().flatten().collect_vec();
+    let name = match build.is_named() {
+        true => [Html::text("Built from "), name(site, build)].iter().collect(),
+        false => Html::text("A build without a commit or a label"),
+    };
+    let baseline = changes.map(|changes| self::name(site, &changes.before.build));
+    (build.is_named() || baseline.is_some() || !facts.is_empty())
+        .then(|| context! { name, facts, baseline })
+}

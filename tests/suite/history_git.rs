@@ -1,0 +1,192 @@
+//! What a report knows of its commit, and the branches in which the workflows keep the history.
+
+use itertools::Itertools;
+use serde_json::{Value, json};
+
+use crate::guide_steps::{shell, succeed};
+use crate::project::{Project, assert_contains, size};
+
+/// `commit N` commits records in which `f` has N instructions.
+pub const GIT: &str = r#"export GIT_AUTHOR_NAME=Author GIT_AUTHOR_EMAIL=author@example.org GIT_CONFIG_GLOBAL=/dev/null
+export GIT_COMMITTER_NAME=Author GIT_COMMITTER_EMAIL=author@example.org
+commit() { sed -i "s/'[0-9]*'$/'$1'/" a.opt.yaml; git add -A; git commit -qm "$1"; }
+"#;
+
+fn repository() -> Project {
+    let project = Project::new();
+    project
+        .write("a.opt.yaml", size("a.c:1:0", "f", 1))
+        .write("a.c", "void f(void) {}\n")
+        .write(".gitignore", "site\n");
+    project.run(&["init", "--github"]);
+    git(
+        &project,
+        "git init -q -b main; commit 100; git init -q --bare ../remote; git remote add origin \"file://$PWD/../remote\"; git push -q origin main",
+    );
+    project
+}
+
+#[track_caller]
+fn git(project: &Project, commands: &str) -> String {
+    let output = shell(project, &format!("{GIT}{commands}"), &[]);
+    assert!(output.status.success(), "{commands}\n{}", String::from_utf8_lossy(&output.stderr));
+    String::from_utf8(output.stdout).unwrap().trim().to_owned()
+}
+
+#[test]
+#[ignore = "needs git"]
+fn a_report_names_its_commit_and_its_tag_and_sees_the_changes_that_git_sees() {
+    let project = repository();
+    git(&project, "git tag latest; git tag v1.2-rc1; git tag -a v1.2 -m a; git pack-refs --all");
+    let build = project.export(&[]).0["build"].take();
+    assert_eq!(build["commit"], git(&project, "git rev-parse HEAD"));
+    assert_eq!(
+        build["date"],
+        git(&project, "TZ=UTC git log -1 --date=format-local:%FT%TZ --format=%cd")
+    );
+    assert_eq!((&build["label"], &build["release"]), (&json!("v1.2"), &json!(true)));
+
+    for edit in [
+        "touch a.c new.c",
+        "sed -i s/void/VOID/ a.c",
+        "echo >> a.c; git add a.c",
+        "touch b.c; git add b.c",
+        "rm a.c",
+        "ln -s a.c link; git add link; git commit -qm a; touch -h link",
+        "git config core.autocrlf true; rm a.c; git checkout a.c; touch a.c",
+    ] {
+        git(&project, &format!("git reset -q --hard; git clean -qf; {edit}"));
+        let is_dirty = project.export(&[]).0["build"]["dirty"].clone();
+        assert_eq!(is_dirty, !git(&project, "git status --porcelain -uno").is_empty(), "{edit}");
+    }
+}
+
+#[test]
+#[ignore = "needs git"]
+fn a_step_links_to_its_commit_and_nothing_names_an_author() {
+    let project = repository();
+    project.build(&[]);
+    let commit = git(&project, "commit 200; git rev-parse HEAD");
+    project.build(&["--baseline", "site", "--repository-url", "https://example.org/us/tone.git"]);
+    let page = project.read("site/history.html");
+    assert_contains(&page, &format!("\"https://example.org/us/tone/commit/{commit}\""));
+    assert_contains(&page, &format!("\"https://example.org/us/tone/blob/{commit}/a.c#L1\""));
+    assert!(!project.publishes("Author") && !project.publishes("author@"));
+}
+
+/// `start NAME REVISION` is a workflow's first job, in a shallow clone of its own. `finish NAME` is its second.
+const JOBS: &str = r#"export DEFAULT_BRANCH=main
+start() (
+    id=$(git rev-parse "$2"); rm -rf "../$1"; git init -q "../$1"; cd "../$1"
+    git remote add origin "file://$PWD/../remote"; git fetch -q --depth 1 origin "$id"; git checkout -q "$id"
+    bash perfsite-history.sh fetch "$PWD.history"
+    baseline=$(ls "$PWD.history"/* 2>/dev/null || true)
+    perfsite build -q ${baseline:+--baseline "$baseline"} ${3:+--label "$3"}
+)
+finish() (cd "../$1"; bash perfsite-history.sh record site/baseline.perfsite "${2:-}")
+push() { commit "$1"; git push -qf origin main; }
+stored() { git --git-dir ../remote show perfsite-history:baseline.perfsite > ../stored.perfsite; }
+"#;
+
+fn jobs(project: &Project, commands: &str) -> String {
+    git(project, &format!("{JOBS}{commands}"))
+}
+
+/// The size in each stored entry, with `*` for a step and then its label.
+fn stored(project: &Project) -> String {
+    jobs(project, "stored");
+    let entry = |entry: &Value| {
+        let step = if entry["steps"] == json!([]) { "" } else { "*" };
+        format!("{}{step}{}", entry["figures"][0]["value"], entry["label"].as_str().unwrap_or(""))
+    };
+    project.export(&["../stored.perfsite"]).all("history").iter().map(entry).join(" ")
+}
+
+#[test]
+#[ignore = "needs git"]
+fn no_order_of_runs_loses_an_entry() {
+    let project = repository();
+    assert_eq!(jobs(&project, "start a HEAD; finish a"), "newest");
+    // The later of two pushes finishes first.
+    let overtaking = "push 200; push 201; start a HEAD~; start b HEAD; finish b; finish a";
+    assert_eq!(jobs(&project, overtaking), "newest\novertaken");
+    assert_eq!(stored(&project), "100 200* 201");
+
+    // Three finish at once.
+    jobs(
+        &project,
+        "push 300; push 400; push 401; start a HEAD~2; start b HEAD~; start c HEAD
+        finish c & c=$!; finish b & b=$!; finish a; wait $b; wait $c",
+    );
+    assert_eq!(stored(&project), "100 200* 201 300* 400* 401");
+
+    // An old run and the last one are run again, and an old commit gets a tag.
+    let again = "start a HEAD~3; finish a; start a HEAD; finish a; start a HEAD~ v1; finish a v1";
+    assert_eq!(jobs(&project, again), "overtaken\nnewest\novertaken");
+    assert_eq!(stored(&project), "100 200* 201 300* 400*v1 401");
+    assert_eq!(
+        project.export(&["../stored.perfsite"]).0["since_release"]["release"]["label"],
+        "v1"
+    );
+
+    jobs(&project, "git reset -q --hard HEAD~3; push 202; start a HEAD; finish a");
+    // A release of another branch is no part of this one's history.
+    jobs(
+        &project,
+        "git checkout -qb old HEAD~2; commit 7; git push -q origin old; start a HEAD v0; finish a v0",
+    );
+    assert_eq!(stored(&project), "100 200* 201 300* 400*v1 401 202*");
+    assert_eq!(git(&project, "git --git-dir ../remote rev-list --count perfsite-history"), "1");
+}
+
+#[test]
+#[ignore = "needs git"]
+fn a_failure_changes_nothing_and_a_new_start_is_announced() {
+    let project = repository();
+    let attempt = |commands: &str| {
+        let output = shell(
+            &project,
+            &format!("{GIT}{JOBS}sleep() {{ :; }}; export -f sleep\n{commands}"),
+            &[],
+        );
+        (output.status.success(), String::from_utf8(output.stderr).unwrap())
+    };
+    assert_contains(attempt("start a HEAD; finish a").1, "a new history starts here");
+    jobs(&project, "push 200; start a HEAD");
+
+    let refuse =
+        "printf '#!/bin/sh\\nexit 1' > ../remote/hooks/update; chmod +x ../remote/hooks/update";
+    for (fault, repair, message) in [
+        ("mv ../remote ../away", "mv ../away ../remote", "cannot ask the remote"),
+        (refuse, "rm ../remote/hooks/update", "cannot push to perfsite-history"),
+    ] {
+        let (has_passed, log) = attempt(&format!("{fault}; finish a"));
+        assert!(!has_passed);
+        assert_contains(log, message);
+        succeed(&project, repair);
+        assert_eq!(stored(&project), "100");
+    }
+    jobs(&project, "finish a");
+    assert_eq!(stored(&project), "100 200*");
+
+    let damage = "git clone -qb perfsite-history ../remote ../damaged; cd ../damaged
+        truncate -s -9 baseline.perfsite; git commit -qam a; git push -q; git rev-parse HEAD";
+    let damaged = git(&project, damage);
+    let (has_passed, log) = attempt("finish a");
+    assert!(!has_passed);
+    assert_contains(log, "damaged or cut short");
+    assert_eq!(git(&project, "git --git-dir ../remote rev-parse perfsite-history"), damaged);
+}
+
+#[test]
+#[ignore = "needs bash"]
+fn the_last_release_is_the_one_before_by_version() {
+    let project = Project::new();
+    project.run(&["init", "--gitlab"]);
+    git(&project, "mkdir -p r/{v1.9,v1.10-rc1,v1.10,v2.0}");
+    for (tag, last) in
+        [("v1.10", "r/v1.10-rc1"), ("v1.10.1", "r/v1.10"), ("v3", "r/v2.0"), ("v1.0", "")]
+    {
+        assert_eq!(git(&project, &format!("bash perfsite-history.sh last-release r {tag}")), last);
+    }
+}
