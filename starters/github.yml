@@ -13,7 +13,9 @@ on:
     branches: [main, master]
     # A release may be immutable once it is published, so the tag starts the work.
     tags: ["v*", "[0-9]*"]
+  # The history is that of the default branch, so only a request to change that can be compared with it.
   pull_request:
+    branches: [main, master]
   workflow_dispatch:
 
 permissions:
@@ -33,7 +35,7 @@ jobs:
       - uses: actions/checkout@v7
 
       - id: cache
-        uses: actions/cache@v5
+        uses: actions/cache/restore@v5
         with:
           path: ~/.cargo/bin/perfsite
           key: perfsite-${{ runner.os }}-${{ runner.arch }}-${{ hashFiles('.github/workflows/perfsite.yml') }}
@@ -41,6 +43,13 @@ jobs:
       - name: Install perfsite
         if: steps.cache.outputs.cache-hit != 'true'
         run: cargo install --locked --git "$PERFSITE_FROM"
+
+      # Before any of the project's code runs, since the job that may write uses this copy too.
+      - uses: actions/cache/save@v5
+        if: steps.cache.outputs.cache-hit != 'true'
+        with:
+          path: ~/.cargo/bin/perfsite
+          key: ${{ steps.cache.outputs.cache-primary-key }}
 
       - name: Install the profilers
         run: |
@@ -124,14 +133,14 @@ jobs:
     runs-on: ubuntu-latest
     permissions:
       contents: write
-      actions: write # To start the run that puts a new release on Pages.
+      actions: write # To start the run that brings Pages up to date.
     outputs:
       order: ${{ steps.history.outputs.order }}
     steps:
       - uses: actions/checkout@v7
 
       - id: cache
-        uses: actions/cache@v5
+        uses: actions/cache/restore@v5
         with:
           path: ~/.cargo/bin/perfsite
           key: perfsite-${{ runner.os }}-${{ runner.arch }}-${{ hashFiles('.github/workflows/perfsite.yml') }}
@@ -177,8 +186,8 @@ jobs:
           esac
 
       # Only the default branch may deploy, unless the repository's settings were changed.
-      - name: Publish the site again, with the release
-        if: github.ref_type == 'tag' && (github.event.repository.visibility == 'public' || vars.PERFSITE_PUBLISH == 'true')
+      - name: Publish the site again, with a release or an entry that it lacks
+        if: github.event_name == 'push' && (github.ref_type == 'tag' || steps.history.outputs.order != 'newest') && (github.event.repository.visibility == 'public' || vars.PERFSITE_PUBLISH == 'true')
         env:
           GH_TOKEN: ${{ github.token }}
           GH_REPO: ${{ github.repository }}
@@ -186,7 +195,7 @@ jobs:
 
   deploy:
     # Do not ask for `private == false`, which also holds when the event does not say.
-    if: github.ref_type == 'branch' && needs.record.outputs.order == 'newest' && (github.event.repository.visibility == 'public' || vars.PERFSITE_PUBLISH == 'true')
+    if: github.ref_type == 'branch' && needs.record.outputs.order != 'overtaken' && (github.event.repository.visibility == 'public' || vars.PERFSITE_PUBLISH == 'true')
     needs: record
     runs-on: ubuntu-latest
     permissions:

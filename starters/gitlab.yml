@@ -3,6 +3,7 @@
 #
 # The history is a branch, so jobs must be able to push. Either allow that under Settings > CI/CD >
 # Job token permissions, or set the CI/CD variable PERFSITE_TOKEN to a token with write_repository.
+# Mark that variable as protected, and protect your tags too. Otherwise any branch's jobs can read it.
 #
 # If anyone can read the repository, the report goes to GitLab Pages. Otherwise it is an artifact of
 # the job perfsite-report, for the project's developers. To put it on Pages too, set the CI/CD
@@ -21,9 +22,10 @@
     - apt-get update -qq && apt-get install -y -qq cmake linux-perf valgrind
     # If there is nothing to run here, as for GPU code, use `perfsite collect -- YOUR BUILD` instead.
     - |
-      build_and_measure() {
+      build_and_measure() (
+        unset PERFSITE_TOKEN PERFSITE_REMOTE
         cmake -B build -DCMAKE_BUILD_TYPE=Release && perfsite run --quiet --out "$scratch/site" --build "cmake --build build -j $(nproc)" -- build/app # EDIT: your build, and a workload of about a second
-      }
+      )
     - |
       scratch=$(mktemp -d)
       export DEFAULT_BRANCH=$CI_DEFAULT_BRANCH
@@ -37,6 +39,8 @@
 
 perfsite-report:
   extends: .perfsite
+  # One at a time, so that each site has all entries before its own.
+  resource_group: perfsite-history
   script:
     - bash perfsite-history.sh fetch "$scratch/history"
     - '[ ! -f "$scratch/history/baseline.perfsite" ] || BASELINE=$scratch/history/baseline.perfsite'
@@ -57,7 +61,7 @@ pages:
   allow_failure:
     exit_codes: [3]
   script:
-    - 'grep -q newest perfsite-order || { echo "A later commit has a report already, so this one is not deployed."; exit 3; }'
+    - '! grep -q overtaken perfsite-order || { echo "A later commit has a report already, so this one is not deployed."; exit 3; }'
     # A public project may keep its repository for members, and no variable tells. So this asks for
     # the list of its files without a login.
     - |
@@ -87,9 +91,10 @@ perfsite-check:
     # The check never runs without a baseline. If that build fails, so does the job.
     - |
       BASELINE=$scratch/history/baseline.perfsite
-      if ! bash perfsite-history.sh fetch "$scratch/history" || [ ! -f "$BASELINE" ]; then
-        echo "No history could be fetched, so $CI_DEFAULT_BRANCH is built here to compare with."
-        git fetch --quiet --depth 1 origin "${CI_MERGE_REQUEST_DIFF_BASE_SHA:-refs/heads/$CI_DEFAULT_BRANCH}"
+      start=$(bash perfsite-history.sh fork-point)
+      if [ -n "$start" ] || ! bash perfsite-history.sh fetch "$scratch/history" || [ ! -f "$BASELINE" ]; then
+        echo "No history of this branch's start could be fetched, so $CI_DEFAULT_BRANCH is built here to compare with."
+        git fetch --quiet --depth 1 origin "${CI_MERGE_REQUEST_DIFF_BASE_SHA:-${start:-refs/heads/$CI_DEFAULT_BRANCH}}"
         git worktree add --quiet --detach "$scratch/checkout" FETCH_HEAD
         cd "$scratch/checkout"
         [ "${GIT_SUBMODULE_STRATEGY:-none}" = none ] || git submodule update --init --recursive

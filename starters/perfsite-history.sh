@@ -5,8 +5,10 @@
 #   fetch FOLDER                Gets FOLDER/baseline.perfsite, if there is a history yet
 #   fetch-releases FOLDER       Gets each release's report, as FOLDER/TAG/
 #   last-release FOLDER TAG     Prints the folder of the release before TAG, if there is one
-#   record FILE [TAG]           Adds a site's baseline.perfsite to the history. Prints "newest", or
-#                               "overtaken" if a later commit was recorded first
+#   fork-point                  Prints where this branch left the default one, if that has moved on
+#   record FILE [TAG]           Adds a site's baseline.perfsite to the history. Prints "newest",
+#                               "overtaken" if a later commit was recorded first, or "incomplete"
+#                               if the history has entries that the site lacks
 #   keep-release SITE TAG       Adds a site to the releases
 #
 # DEFAULT_BRANCH must be set. PERFSITE_REMOTE may name another remote than origin.
@@ -90,34 +92,33 @@ update() {
 }
 
 add_build() {
-  local build=$1 history=$2/baseline.perfsite site=$scratch/site
+  local build=$1 history=$2/baseline.perfsite site=$scratch/site newest
   order=newest
   if [ -z "$tip" ]; then
     echo "warning: there is no branch $HISTORY, so a new history starts here." >&2
     cp "$build" "$history"
     return
   fi
+  # After a force push, the branch may be back at a commit that the history has gone past.
+  newest=$(fetch_default_branch && if [ "$tip" = "$(git rev-parse HEAD)" ]; then echo --newest; fi)
   # A damaged history, or that of a newer perfsite, stops the script here.
-  perfsite build --quiet "$build" --baseline "$history" --out "$site"
+  perfsite build --quiet "$build" --baseline "$history" --out "$site" ${newest:+"$newest"}
   if [ -e "$site/latest.perfsite" ]; then
     order=overtaken
     cp "$site/latest.perfsite" "$history"
   else
+    cmp -s "$build" "$site/baseline.perfsite" || order=incomplete
     cp "$site/baseline.perfsite" "$history"
   fi
 }
 
 record() {
-  local default_tip
   fetch_default_branch
-  default_tip=$tip
-  if [ -n "$2" ] && ! git merge-base --is-ancestor HEAD "$default_tip"; then
+  if [ -n "$2" ] && ! git merge-base --is-ancestor HEAD "$tip"; then
     echo "$2 is not among the last commits of $DEFAULT_BRANCH, so it gets no place in its history." >&2
     return
   fi
   update "$HISTORY" add_build "$1"
-  # After a force push, the branch may be back at an older commit.
-  [ "$(git rev-parse HEAD)" != "$default_tip" ] || order=newest
   echo "$order"
 }
 
@@ -128,6 +129,7 @@ folder_name() {
 add_release() {
   local folder
   folder=$3/$(folder_name "$2")
+  [ -n "$tip" ] || echo "warning: there is no branch $RELEASES, so it starts with $2." >&2
   rm -rf "$folder"
   cp -R "$1" "$folder"
 }
@@ -147,7 +149,17 @@ case ${1:-} in
     [ -z "$tip" ] || [ -f "$2/baseline.perfsite" ] ||
       fail "the branch $HISTORY has no baseline.perfsite. Restore it, or delete the branch to start a new history"
     ;;
-  fetch-releases) unpack "$RELEASES" "$2" ;;
+  fetch-releases)
+    unpack "$RELEASES" "$2"
+    [ -n "$tip" ] || [ -z "$(git tag)" ] ||
+      echo "warning: there is no branch $RELEASES, so no earlier release has a report." >&2
+    ;;
+  fork-point)
+    [ "$(git rev-parse --is-shallow-repository)" = false ] ||
+      patiently git fetch --quiet --no-tags --no-recurse-submodules --depth "$DEPTH" origin "$(git rev-parse HEAD)"
+    fetch_default_branch
+    git merge-base --is-ancestor "$tip" HEAD || git merge-base "$tip" HEAD || echo "$tip"
+    ;;
   last-release) last_release "$2" "$3" ;;
   record) record "$2" "${3:-}" ;;
   keep-release) update "$RELEASES" add_release "$2" "$3" ;;

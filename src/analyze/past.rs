@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::compare::{self, Changes};
-use super::history::{Histories, History};
+use super::history::{Histories, History, Order};
 use super::summary::Summary;
 use crate::config::Selector;
 use crate::model::Problem;
@@ -12,15 +12,15 @@ pub struct Baseline {
     pub summary: Arc<Summary>,
     /// `None` if it knows no build but its own.
     pub history: Option<History>,
-    /// How many of that history's last builds are of commits that descend from this build's.
-    pub descendants: usize,
+    /// Where the new build's commit stands in that history.
+    pub order: Order,
     /// The damage in a baseline that was read from its records.
     pub problems: Vec<Problem>,
 }
 
 impl Baseline {
     pub fn new(summary: Arc<Summary>, history: Option<History>) -> Self {
-        Baseline { summary, history, descendants: 0, problems: Vec::new() }
+        Baseline { summary, history, order: Order::Unknown, problems: Vec::new() }
     }
 }
 
@@ -47,18 +47,26 @@ impl Past {
         let mut past = Past::default();
         match baseline {
             None => past.histories = own.map(kept),
-            Some(Baseline { summary: before, history, descendants, problems }) => {
+            Some(Baseline { summary: before, history, order, problems }) => {
                 let start = || history.unwrap_or_else(|| History::start(&before));
                 let (changes, earlier) = rayon::join(|| compare(&before), start);
                 past.histories = Some(match own {
                     Some(own)
-                        if descendants == 0
+                        if !matches!(order, Order::Before(_))
                             && own.ends_with_its_own()
                             && own.includes(&earlier) =>
                     {
                         kept(own)
                     }
-                    _ => earlier.add(&changes, descendants),
+                    own => {
+                        let mut grown = earlier.add(&changes, order, ignore);
+                        if let Some(own) = own {
+                            let both =
+                                std::iter::once(&mut grown.own).chain(&mut grown.of_baseline);
+                            both.for_each(|history| history.adopt_explanations(&own));
+                        }
+                        grown
+                    }
                 });
                 (past.changes, past.problems) = (Some(changes), problems);
             }

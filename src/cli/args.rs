@@ -113,11 +113,18 @@ pub struct BuildArgs {
     /// Include the reports of releases, each from a folder in DIR that is named after its label
     #[arg(long, value_name = "DIR")]
     releases: Option<PathBuf>,
+    /// Put this build last in the history even if later commits are there, as after a force push
+    #[arg(long)]
+    newest: bool,
 }
 
 impl BuildArgs {
     pub fn overrides(&self) -> Overrides {
-        Overrides { releases: self.releases.clone(), ..self.shared.overrides(self.out.clone()) }
+        Overrides {
+            releases: self.releases.clone(),
+            is_newest: self.newest,
+            ..self.shared.overrides(self.out.clone())
+        }
     }
 }
 
@@ -348,6 +355,7 @@ impl Shared {
             repository_url: self.repository_url.clone(),
             label: self.label.clone(),
             releases: None,
+            is_newest: false,
             baseline: self.baseline.clone(),
             is_strict: self.strict,
         }

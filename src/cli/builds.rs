@@ -1,11 +1,12 @@
 //! Names a build, and places it in its baseline's history.
 
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use anyhow::{Context, Result};
 use xxhash_rust::xxh3::xxh3_64;
 
-use crate::analyze::history::History;
+use crate::analyze::history::{History, Order};
 use crate::analyze::summary::Build;
 use crate::analyze::{Baseline, Report};
 use crate::config::Settings;
@@ -19,7 +20,7 @@ const BUILDS_OF_A_COMPARISON: usize = 2;
 /// `label` is from `--label`.
 pub fn describe(project: &Path, label: Option<&str>) -> Build {
     let repository = Repository::around(project);
-    let tag = repository.as_ref().and_then(Repository::tag);
+    let tag = repository.as_ref().and_then(|it| it.version_tag(&it.head()));
     let has_changes = repository.as_ref().and_then(Repository::has_changes);
     Build {
         commit: repository.as_ref().map(Repository::head),
@@ -29,23 +30,44 @@ pub fn describe(project: &Path, label: Option<&str>) -> Build {
     }
 }
 
-/// Finds out whether the baseline's history already has later commits, as it does when two runs overtake each other.
-pub fn place(build: &Build, mut baseline: Baseline, project: &Path) -> Baseline {
-    let (Some(commit), Some(repository)) = (&build.commit, Repository::around(project)) else {
-        return baseline;
-    };
+/// Adds what the checkout knows: whether the baseline's history already has later commits, as it does
+/// when two runs overtake each other, and whether the baseline's commit has since been tagged.
+pub fn place(build: &Build, mut baseline: Baseline, project: &Path, is_newest: bool) -> Baseline {
+    let repository = Repository::around(project);
+    if let Some(repository) = &repository {
+        notice_tag(&mut baseline, repository);
+    }
     let builds: Vec<&Build> = match &baseline.history {
         Some(history) => history.entries.iter().map(|entry| &entry.build).collect(),
         None => vec![&baseline.summary.build],
     };
-    let descends =
-        |later: &&&Build| later.commit_id().is_some_and(|id| repository.is_ancestor(commit, id));
-    baseline.descendants = builds.iter().rev().take_while(descends).count();
+    let descends = |later: &&&Build| match (&repository, &build.commit, later.commit_id()) {
+        (Some(repository), Some(commit), Some(later)) => repository.is_ancestor(commit, later),
+        _ => false,
+    };
+    baseline.order = match builds.iter().rev().take_while(descends).count() {
+        _ if is_newest => Order::Newest,
+        0 => Order::Unknown,
+        descendants => Order::Before(descendants),
+    };
     baseline
 }
 
-/// If the new site would drop the history of the one that it replaces, copies that beside the site and returns the copy.
-pub fn keep_replaced_history(report: &Report, settings: &Settings) -> Result<Option<PathBuf>> {
+fn notice_tag(baseline: &mut Baseline, repository: &Repository) -> Option<()> {
+    let build = &mut Arc::get_mut(&mut baseline.summary)?.build;
+    let commit = build.commit.as_ref().filter(|_| build.label.is_none() && !build.is_edited())?;
+    (build.label, build.is_release) = (Some(repository.version_tag(commit)?), true);
+    let history = baseline.history.as_mut()?;
+    history.entries[history.own.entry].build = build.clone();
+    Some(())
+}
+
+/// If the new site would drop the history of the one that it replaces, copies that beside the site.
+/// Returns the copy, and whether it can be read.
+pub fn keep_replaced_history(
+    report: &Report,
+    settings: &Settings,
+) -> Result<Option<(PathBuf, bool)>> {
     let file = settings.out.join(baseline::FILE_NAME);
     let is_the_baseline = settings.baseline.as_ref().is_some_and(|it| file.starts_with(it));
     if is_the_baseline || !settings.out.join(site::HISTORY).exists() || !file.is_file() {
@@ -53,7 +75,9 @@ pub fn keep_replaced_history(report: &Report, settings: &Settings) -> Result<Opt
     }
     let lost =
         |old: History| old.builds_missing_from(report.history().unwrap_or(&History::default()));
-    let is_dispensable = baseline::read(&file)
+    let old = baseline::read(&file);
+    let is_readable = old.is_ok();
+    let is_dispensable = old
         .is_ok_and(|old| old.and_then(|old| old.history).map_or(0, lost) <= BUILDS_OF_A_COMPARISON);
     if is_dispensable {
         return Ok(None);
@@ -64,5 +88,5 @@ pub fn keep_replaced_history(report: &Report, settings: &Settings) -> Result<Opt
         .out
         .with_file_name(format!("{site}-history-{:08x}.perfsite", xxh3_64(&bytes) as u32));
     super::save::update(&copy, |out| std::io::Write::write_all(out, &bytes))?;
-    Ok(Some(copy))
+    Ok(Some((copy, is_readable)))
 }

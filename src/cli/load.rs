@@ -191,7 +191,8 @@ fn published(
         summary.build = Build { label: settings.label.clone(), is_release: true, ..summary.build };
         history.iter_mut().for_each(|it| it.entries[it.own.entry].build = summary.build.clone());
     }
-    let earlier = earlier.map(|earlier| builds::place(&summary.build, earlier, &settings.base));
+    let earlier = earlier
+        .map(|earlier| builds::place(&summary.build, earlier, &settings.base, settings.is_newest));
     let report = analyze::published::report(summary, history, earlier, settings.ignore.clone());
     terminal.problems(&report.problems);
     Ok(report)
@@ -214,7 +215,8 @@ pub fn report_against(
 
     terminal.stage("Analyzing", None);
     let build = builds::describe(&settings.project, settings.label.as_deref());
-    let baseline = baseline.map(|baseline| builds::place(&build, baseline, &settings.project));
+    let baseline = baseline
+        .map(|baseline| builds::place(&build, baseline, &settings.project, settings.is_newest));
     let (ignore, may_be_compared) = (settings.ignore.clone(), settings.focus.is_none());
     let report = analyze::run(model, sources, Options { ignore, build, baseline, may_be_compared });
     terminal.problems(&report.problems);

@@ -168,7 +168,10 @@ fn check_destination(args: &BuildArgs, settings: &Settings) -> Result<()> {
     if args.out.is_some()
         && settings.baseline.as_ref().is_some_and(|baseline| baseline.starts_with(&settings.out))
     {
-        bail!("{} holds the baseline; choose another folder with -o", settings.out.display());
+        bail!(
+            "{} holds the baseline; choose another folder with -o, or to replace it at each build, name it as `out` in the config",
+            settings.out.display()
+        );
     }
     if let Some(zip) = &args.zip
         && paths::real(&std::path::absolute(zip)?).starts_with(&settings.out)
@@ -185,9 +188,13 @@ fn build(args: &BuildArgs, settings: &Settings, terminal: &Terminal) -> Result<S
         return Ok(Status::CouldNotRun);
     };
     args.zip.iter().try_for_each(|zip| save::check_is_free(zip, "--zip"))?;
-    if let Some(copy) = builds::keep_replaced_history(&report, settings)? {
+    if let Some((copy, is_readable)) = builds::keep_replaced_history(&report, settings)? {
         let copy = terminal::typed(&copy);
-        terminal.warn(&format!("the new site does not continue the history of the one that it replaces, so that is kept as {copy}; to continue it, add --baseline {copy}"));
+        let advice = match is_readable {
+            true => format!("to continue it, add --baseline {copy}"),
+            false => "this perfsite cannot read it".to_owned(),
+        };
+        terminal.warn(&format!("the new site does not continue the history of the one that it replaces, so that is kept as {copy}; {advice}"));
     }
     terminal.stage("Writing pages", None);
     let written = site::write(&report, settings)?;

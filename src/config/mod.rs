@@ -29,6 +29,7 @@ pub struct Overrides {
     pub base_url: Option<String>,
     pub repository_url: Option<String>,
     pub label: Option<String>,
+    pub is_newest: bool,
     pub releases: Option<PathBuf>,
     pub profiles: Vec<PathBuf>,
     pub baseline: Option<PathBuf>,
@@ -61,6 +62,8 @@ pub struct Settings {
     pub max_megabytes: u64,
     /// From `--label`.
     pub label: Option<String>,
+    /// From `--newest`.
+    pub is_newest: bool,
     /// A folder with a site for each release.
     pub releases: Option<PathBuf>,
     /// False with `--no-source`.
@@ -172,6 +175,7 @@ impl Settings {
             max_pages: table.max_pages.unwrap_or(limits::DEFAULT_MAX_PAGES),
             max_megabytes: table.max_megabytes.unwrap_or(limits::SITE_MEGABYTES),
             label: flags.label,
+            is_newest: flags.is_newest,
             releases: existing(flags.releases.as_slice(), working_dir, "folder of releases")?.pop(),
         })
     }

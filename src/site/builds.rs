@@ -44,6 +44,10 @@ pub fn own(site: &Site) -> Option<Value> {
         false => Html::text("A build without a commit or a label"),
     };
     let baseline = changes.map(|changes| self::name(site, &changes.before.build));
+    let is_repeat = build.commit.is_some()
+        && !build.is_edited()
+        && changes.is_some_and(|changes| changes.before.build.is_same_as(build));
+    let own_steps = site.history().filter(|_| is_repeat).and_then(super::pages::history::own_steps);
     (build.is_named() || baseline.is_some() || !facts.is_empty())
-        .then(|| context! { name, facts, baseline })
+        .then(|| context! { name, facts, baseline, is_repeat, own_steps })
 }

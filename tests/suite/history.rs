@@ -67,7 +67,7 @@ fn each_build_adds_an_entry_and_a_step_names_its_routine() {
     assert_eq!(figures(&project, "code_instructions"), [1500, 1505, 1805].map(Some));
     let [(label, step)] = &steps(&project, "code_instructions")[..] else { panic!() };
     assert_eq!((label.as_str(), &step["since"]), ("c", &json!("b")));
-    assert_eq!(step["places"][0]["message"], "`g` went from 500 to 800.");
+    assert_eq!(step["places"][0]["message"], "`g` went from 500 to 800 instructions.");
     assert_contains(&project.select("history.html", ".step")[0], "+19.9%");
     assert_contains(
         &project.select("index.html", ".build")[0],

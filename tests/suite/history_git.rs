@@ -37,7 +37,10 @@ fn git(project: &Project, commands: &str) -> String {
 #[ignore = "needs git"]
 fn a_report_names_its_commit_and_its_tag_and_sees_the_changes_that_git_sees() {
     let project = repository();
-    git(&project, "git tag latest; git tag v1.2-rc1; git tag -a v1.2 -m a; git pack-refs --all");
+    git(
+        &project,
+        "git tag latest; git tag v1; git tag v1.2-rc.1; git tag -a v1.2 -m a; git pack-refs --all",
+    );
     let build = project.export(&[]).0["build"].take();
     assert_eq!(build["commit"], git(&project, "git rev-parse HEAD"));
     assert_eq!(
@@ -74,6 +77,32 @@ fn a_step_links_to_its_commit_and_nothing_names_an_author() {
     assert!(!project.publishes("Author") && !project.publishes("author@"));
 }
 
+#[test]
+#[ignore = "needs git"]
+fn a_tag_that_is_added_after_the_build_makes_it_a_release() {
+    let project = repository();
+    project.build(&[]);
+    git(&project, "git tag v5.0; commit 101; git tag nightly");
+    project.build(&["--baseline", "site"]);
+    git(&project, "commit 102");
+    let export = project.export(&["--baseline", "site"]);
+    assert_eq!(export.0["since_release"]["release"]["label"], "v5.0");
+}
+
+#[test]
+#[ignore = "needs git"]
+fn a_second_edit_leaves_the_entry_of_the_first_alone() {
+    let project = repository();
+    project.build(&[]);
+    for edit in ["sed -i s/100/200/ a.opt.yaml", "git stash -q", "sed -i s/100/900/ a.opt.yaml"] {
+        git(&project, edit);
+        project.build(&["--baseline", "site"]);
+    }
+    let history = project.export(&["site"]);
+    let sizes = history.all("history").iter().map(|entry| &entry["figures"][0]["value"]);
+    assert_eq!(sizes.collect_vec(), [100, 200, 900]);
+}
+
 /// `start NAME REVISION` is a workflow's first job, in a shallow clone of its own. `finish NAME` is its second.
 const JOBS: &str = r#"export DEFAULT_BRANCH=main
 start() (
@@ -100,6 +129,42 @@ fn stored(project: &Project) -> String {
         format!("{}{step}{}", entry["figures"][0]["value"], entry["label"].as_str().unwrap_or(""))
     };
     project.export(&["../stored.perfsite"]).all("history").iter().map(entry).join(" ")
+}
+
+#[test]
+#[ignore = "needs git"]
+fn runs_that_cross_keep_each_cause_and_say_that_the_site_is_out_of_date() {
+    let project = repository();
+    jobs(&project, "start a HEAD; finish a");
+    let undone = "push 200; push 100; start a HEAD~; start b HEAD; finish b; finish a";
+    assert_eq!(jobs(&project, undone), "newest\novertaken");
+    let in_order = "push 300; push 301; start a HEAD~; start b HEAD; finish a; finish b";
+    assert_eq!(jobs(&project, in_order), "newest\nincomplete");
+    assert_eq!(
+        jobs(&project, "push 400; start a HEAD; finish a; start a HEAD; finish a"),
+        "newest\nnewest"
+    );
+    assert_contains(project.read("../a/site/index.html"), "this commit made a step: +32.9%");
+
+    let page = project.read("../a/site/history.html");
+    for cause in ["from 100 to 200 instructions", "from 200 to 100 instructions"] {
+        assert_contains(&page, cause);
+    }
+    assert!(!page.contains("never compared"));
+}
+
+#[test]
+#[ignore = "needs git"]
+fn after_a_force_push_back_the_next_commit_is_compared_with_what_was_kept() {
+    let project = repository();
+    jobs(&project, "start a HEAD; finish a; push 900; start a HEAD; finish a");
+    jobs(&project, "git reset -q --hard HEAD~; git push -qf origin main; start a HEAD; finish a");
+    jobs(&project, "push 150; start a HEAD; finish a");
+    assert_eq!(stored(&project), "100 900* 100* 150*");
+    assert_contains(project.read("../a/site/history.html"), "from 100 to 150 instructions");
+
+    let behind = "git checkout -qb topic HEAD~; commit 5; DEFAULT_BRANCH=main bash perfsite-history.sh fork-point";
+    assert_eq!(git(&project, behind), git(&project, "git rev-parse main~"));
 }
 
 #[test]

@@ -148,7 +148,8 @@ impl Repository {
             ("github.event.repository.visibility", self.visibility),
             ("vars.PERFSITE_PUBLISH", self.publish),
             ("steps.cache.outputs.cache-hit", ""),
-            ("needs.record.outputs.order", if name == "main" { "newest" } else { "" }),
+            ("steps.history.outputs.order", "newest"),
+            ("needs.record.outputs.order", if name == "main" { "newest" } else { "overtaken" }),
         ];
         let applies =
             |owner: &&Value| owner["if"].as_str().is_none_or(|test| holds(test, &context));

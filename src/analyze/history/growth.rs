@@ -8,8 +8,9 @@ use itertools::Itertools;
 use super::readings::{self, Taken};
 use super::series::Series;
 use super::{Entry, Explanation, History, Links, Reason, Release, Track, reasons};
-use crate::analyze::compare::{Both, Changes};
+use crate::analyze::compare::{self, Both, Changes};
 use crate::analyze::summary::Summary;
+use crate::config::Selector;
 
 /// An explanation keeps this many reasons, and counts the rest.
 const REASONS: usize = 4;
@@ -21,6 +22,18 @@ pub struct Histories {
     pub of_baseline: Option<History>,
 }
 
+/// Where a build's commit stands among those of a history.
+#[derive(Clone, Copy, Default)]
+pub enum Order {
+    /// So many of the history's last builds are of commits that descend from it.
+    Before(usize),
+    /// It comes last, unless the history has it already.
+    #[default]
+    Unknown,
+    /// It comes last even then, as after a force push back to it.
+    Newest,
+}
+
 /// Where a build's readings go.
 #[derive(Clone, Copy)]
 struct Slot {
@@ -28,34 +41,36 @@ struct Slot {
     builds: usize,
     /// The entry is of an earlier build of the same commit.
     is_repeat: bool,
+    /// Steps may rest on the entry's readings, so only its gaps are filled.
+    is_settled: bool,
 }
 
 impl History {
     pub fn start(summary: &Summary) -> Self {
         let mut history = History { entries: vec![Entry::of(summary)], ..History::default() };
-        let slot = Slot { entry: 0, builds: 1, is_repeat: false };
+        let slot = Slot { entry: 0, builds: 1, is_repeat: false, is_settled: false };
         record(&mut history.totals, readings::of_build(summary), slot);
         history.own.tracks = history.record_routines(summary, |_| None, slot);
         history.own.first_seen = vec![0; summary.findings.len()];
         history
     }
 
-    /// `self` goes with the baseline of `changes`. Its last `descendants` builds are of commits that
-    /// descend from the new one.
-    pub fn add(mut self, changes: &Changes, descendants: usize) -> Histories {
+    /// `self` goes with the baseline of `changes`.
+    pub fn add(mut self, changes: &Changes, order: Order, ignore: &[Selector]) -> Histories {
         self.follow_renamed_scopes(changes);
         let totals = readings::of_build(&changes.after);
-        let explained = self.explain(&totals, changes);
-        let slot = self.make_slot(&changes.after, descendants, !explained.is_empty());
+        let explained = self.explain(&totals, self.own.entry, changes);
+        let slot = self.make_slot(&changes.after, order, !explained.is_empty());
         let since = self.own.entry;
-        if since < slot.entry && !slot.is_repeat {
-            self.explanations.extend(explained.into_iter().map(|(series, mut reasons)| {
-                let more = reasons.len().saturating_sub(REASONS);
-                reasons.truncate(REASONS);
-                Explanation { series, since, at: slot.entry, reasons, more }
-            }));
-        }
         record(&mut self.totals, totals, slot);
+        if !slot.is_repeat && since < slot.entry {
+            self.keep(explained, since, slot.entry);
+        } else if !slot.is_repeat {
+            // In the order of the commits, the baseline is the later build.
+            let forward = compare::run(changes.after.clone(), changes.before.clone(), ignore);
+            let explained = self.explain(&readings::of_build(&forward.after), slot.entry, &forward);
+            self.keep(explained, slot.entry, since);
+        }
 
         let earlier = std::mem::take(&mut self.own);
         let track_of = |routine| earlier.tracks[changes.earlier_body(routine)?];
@@ -83,10 +98,15 @@ impl History {
         }
     }
 
-    /// The totals that made a step since the baseline, each with its reasons.
-    fn explain(&self, totals: &[Taken], changes: &Changes) -> Vec<(usize, Vec<Reason>)> {
+    /// The totals that made a step since an entry, each with its reasons.
+    fn explain(
+        &self,
+        totals: &[Taken],
+        since: usize,
+        changes: &Changes,
+    ) -> Vec<(usize, Vec<Reason>)> {
         let explained = self.totals.iter().enumerate().filter_map(|(index, series)| {
-            let before = series.at(self.own.entry)?;
+            let before = series.at(since)?;
             let after = totals.iter().find(|taken| belongs(taken, series))?.reading;
             let values = Both { before: before.value, after: after.value };
             let reasons = reasons::of(series, values, changes);
@@ -95,24 +115,67 @@ impl History {
         explained.collect()
     }
 
+    fn keep(&mut self, explained: Vec<(usize, Vec<Reason>)>, since: usize, at: usize) {
+        self.explanations.extend(explained.into_iter().map(|(series, mut reasons)| {
+            let more = reasons.len().saturating_sub(REASONS);
+            reasons.truncate(REASONS);
+            Explanation { series, since, at, reasons, more }
+        }));
+    }
+
+    /// Takes over what another history says of two builds that this one has with the same readings.
+    pub fn adopt_explanations(&mut self, other: &History) {
+        let at_own_build = other.explanations.iter().filter(|it| it.at == other.own.entry);
+        let adopted = at_own_build.filter_map(|explanation| {
+            let theirs = &other.totals[explanation.series];
+            let series = (self.totals.iter())
+                .position(|it| (it.quantity, it.subject) == (theirs.quantity, theirs.subject))?;
+            let own_entry = |entry: usize| {
+                let build = &other.entries[entry].build;
+                let own = self.entries.iter().rposition(|it| it.build.is_same_as(build))?;
+                (self.totals[series].at(own) == theirs.at(entry)).then_some(own)
+            };
+            let (since, at) = (own_entry(explanation.since)?, own_entry(explanation.at)?);
+            let is_known = self
+                .explanations
+                .iter()
+                .any(|it| (it.series, it.since, it.at) == (series, since, at));
+            (since < at && !is_known).then(|| Explanation {
+                series,
+                since,
+                at,
+                ..explanation.clone()
+            })
+        });
+        let adopted = adopted.collect_vec();
+        self.explanations.extend(adopted);
+    }
+
     /// A build that repeats another shares its entry, unless the comparison of the two found a step.
-    fn make_slot(&mut self, summary: &Summary, descendants: usize, has_steps: bool) -> Slot {
+    fn make_slot(&mut self, summary: &Summary, order: Order, has_steps: bool) -> Slot {
         let build = &summary.build;
         let repeated = self.entries.iter().rposition(|entry| entry.build.is_same_as(build));
-        let entry = match repeated {
-            Some(entry) if entry == self.own.entry && has_steps => entry + 1,
+        let (baseline, builds) = (self.own.entry, self.entries.len());
+        let repeated = repeated.filter(|entry| match order {
+            Order::Newest => *entry + 1 == builds,
             // A label or an edit says too little to pick out any build but the baseline.
-            Some(entry) if entry == self.own.entry || build.commit.is_some() => {
+            _ => *entry == baseline || build.commit.is_some() && !build.is_edited(),
+        });
+        let entry = match (repeated, order) {
+            (Some(entry), _) if entry == baseline && has_steps => entry + 1,
+            (Some(entry), _) => {
                 if build.is_release {
                     self.entries[entry].build = build.clone();
                 }
-                return Slot { entry, builds: self.entries.len(), is_repeat: true };
+                let is_settled = entry != baseline || entry + 1 < builds;
+                return Slot { entry, builds, is_repeat: true, is_settled };
             }
-            _ => self.entries.len().saturating_sub(descendants),
+            (None, Order::Before(descendants)) => builds.saturating_sub(descendants),
+            (None, _) => builds,
         };
         self.make_room(entry);
         self.entries.insert(entry, Entry::of(summary));
-        Slot { entry, builds: self.entries.len(), is_repeat: false }
+        Slot { entry, builds: builds + 1, is_repeat: false, is_settled: false }
     }
 
     /// Renumbers the builds from `entry` on.
@@ -192,11 +255,10 @@ fn record(all: &mut Vec<Series>, readings: Vec<Taken>, slot: Slot) {
         let taken = readings.iter().find(|taken| belongs(taken, series));
         series.is_rough |= taken.is_some_and(|taken| taken.is_rough);
         let (new, old) = (taken.map(|taken| taken.reading), series.at(slot.entry));
-        let reading = match slot.is_repeat {
-            false => new,
-            true if slot.entry + 1 == slot.builds => new.or(old),
-            // The steps after an entry rest on its readings, so a repeat only fills its gaps.
-            true => old.or(new),
+        let reading = match (slot.is_repeat, slot.is_settled) {
+            (false, _) => new,
+            (true, false) => new.or(old),
+            (true, true) => old.or(new),
         };
         series.set(slot.entry, reading, slot.builds);
     }

@@ -15,7 +15,7 @@ use ustr::Ustr;
 
 use super::summary::{Build, Summary};
 use crate::model::{Phrase, Place, RoutineId};
-pub use growth::Histories;
+pub use growth::{Histories, Order};
 pub use series::{Point, Quantity, Reading, Series, Stretch};
 pub use steps::Step;
 

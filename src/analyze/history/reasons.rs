@@ -25,8 +25,11 @@ pub fn of(series: &Series, values: Both<u64>, changes: &Changes) -> Option<Vec<R
         Quantity::Executed => Some(places(workload?)),
         Quantity::CpuTime => is_step_of_time_alone(workload?).then(Vec::new),
         Quantity::PeakMemory => Some(Vec::new()),
-        Quantity::Elapsed | Quantity::Notes => None,
-        Quantity::Warnings => Some(findings(changes)).filter(|reasons| !reasons.is_empty()),
+        Quantity::Elapsed => None,
+        Quantity::Warnings | Quantity::Notes => {
+            let reasons = findings(changes, series.quantity == Quantity::Notes);
+            Some(reasons).filter(|reasons| !reasons.is_empty())
+        }
         Quantity::Metric(size @ (Metric::Instructions | Metric::CodeBytes)) => {
             let by_routine = routines(size, series.subject, changes);
             Some(if by_routine.is_empty() { objects(changes) } else { by_routine })
@@ -52,7 +55,8 @@ fn is_step_of_time_alone(workload: &WorkloadChange) -> bool {
         && counts.is_none_or(|counts| steps::is_step(Quantity::Executed, counts) == Some(false))
 }
 
-fn findings(changes: &Changes) -> Vec<Reason> {
+/// Of the notes, only one that stands for a lost optimization makes a step.
+fn findings(changes: &Changes, of_notes: bool) -> Vec<Reason> {
     let reason =
         |change: &str, finding: &FindingEntry, cause: Option<&Phrase>, build: &Summary| Reason {
             routine: build.holder(finding).map(|routine| routine.name),
@@ -63,9 +67,10 @@ fn findings(changes: &Changes) -> Vec<Reason> {
     let new = changes.new.iter().filter_map(|(index, new)| {
         let finding = &changes.after.findings[*index];
         let is_serious = !finding.severity.is_note() || !new.losses.is_empty();
-        is_serious.then(|| reason("new", finding, new.cause.as_ref(), &changes.after))
+        (is_serious && finding.severity.is_note() == of_notes)
+            .then(|| reason("new", finding, new.cause.as_ref(), &changes.after))
     });
-    let fixed = changes.fixed().filter(|(finding, _)| !finding.severity.is_note());
+    let fixed = changes.fixed().filter(|(finding, _)| !of_notes && !finding.severity.is_note());
     // A fixed finding's line is the baseline's, and may be another's by now.
     let fixed = fixed.map(|(finding, cause)| Reason {
         place: None,
@@ -101,7 +106,7 @@ fn routines(metric: Metric, subject: Option<Ustr>, changes: &Changes) -> Vec<Rea
             moves.push((routine.shown_name(), None, [value(routine, before), None]));
         }
     }
-    by_size(moves)
+    by_size(moves, metric)
 }
 
 /// The same for the objects beside the records.
@@ -115,19 +120,27 @@ fn objects(changes: &Changes) -> Vec<Reason> {
         let name = path.split_once(".opt").map_or(path.as_str(), |(name, _)| name);
         (name.into(), None, sizes.each_ref().map(|sizes| sizes.get(path).copied()))
     });
-    by_size(moves.collect()).into_iter().map(|reason| Reason { routine: None, ..reason }).collect()
+    by_size(moves.collect(), Metric::CodeBytes)
+        .into_iter()
+        .map(|reason| Reason { routine: None, ..reason })
+        .collect()
 }
 
 /// Each move has a name, a place, and the values before and after.
-fn by_size(mut moves: Vec<(Ustr, Option<Place>, [Option<f64>; 2])>) -> Vec<Reason> {
+fn by_size(mut moves: Vec<(Ustr, Option<Place>, [Option<f64>; 2])>, metric: Metric) -> Vec<Reason> {
+    let unit = match metric {
+        Metric::CodeBytes => "bytes",
+        Metric::Instructions => "instructions",
+        _ => "dispatches",
+    };
     let size =
         |[before, after]: [Option<f64>; 2]| (after.unwrap_or(0.0) - before.unwrap_or(0.0)).abs();
     moves.retain(|(.., values)| size(*values) > 0.0);
     moves.sort_by(|a, b| size(b.2).total_cmp(&size(a.2)));
     let reasons = moves.into_iter().map(|(name, place, values)| {
-        let [before, after] =
-            values.map(|it| it.map_or("none".to_owned(), |it| thousands(it as u64)));
-        let text = Phrase::default().code(name).words(format!(" went from {before} to {after}"));
+        let [before, after] = values.map(|it| thousands(it.unwrap_or(0.0) as u64));
+        let text =
+            Phrase::default().code(name).words(format!(" went from {before} to {after} {unit}"));
         Reason { routine: Some(name), place, cause: None, text }
     });
     reasons.collect()

@@ -21,7 +21,7 @@ pub enum Quantity {
 
 /// Each with its name in stored files and exports, and its label. Any other has those of its metric.
 const NAMES: [(Quantity, &str, &str); 7] = [
-    (Quantity::Executed, "instructions", "Instructions run"),
+    (Quantity::Executed, "instructions", "Instructions executed"),
     (Quantity::CpuTime, "cpu_ns", "CPU time"),
     (Quantity::Elapsed, "wall_ns", "Elapsed time"),
     (Quantity::PeakMemory, "peak_bytes", "Peak memory"),
@@ -121,7 +121,7 @@ impl Series {
         })
     }
 
-    /// "Instructions run · large"
+    /// "Instructions executed · large"
     pub fn title(&self) -> String {
         let label = self.quantity.label();
         self.subject.map_or(label.to_owned(), |subject| format!("{label} · {subject}"))

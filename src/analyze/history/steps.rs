@@ -73,7 +73,8 @@ impl Step<'_> {
         let (sign, by) = (if after < before { "−" } else { "+" }, before.abs_diff(after));
         match self.series.quantity {
             _ if by == 0 => "±0".to_owned(),
-            quantity if quantity == Quantity::Warnings || before == 0 => format!("{sign}{by}"),
+            Quantity::Warnings | Quantity::Notes => format!("{sign}{by}"),
+            _ if before == 0 => format!("{sign}{by}"),
             _ => format!("{sign}{:.1}%", 100.0 * by as f64 / before as f64),
         }
     }

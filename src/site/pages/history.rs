@@ -114,6 +114,15 @@ pub fn write(site: &Site) -> Result<()> {
     overflow.finish("History")
 }
 
+/// A link to the steps that the site's own commit made, if it made any.
+pub fn own_steps(history: &History) -> Option<Value> {
+    let steps = history.steps();
+    let is_last = steps.last()?.at == history.own.entry;
+    let step = steps.iter().find(|step| is_last && step.at == history.own.entry)?;
+    let text = format!("{} {}", step.change(), clip_name(&step.series.title()));
+    Some(context! { url => format!("{HISTORY}#{}", anchor(step.at)), text })
+}
+
 /// The totals with their indices: each workload's together, then the others that a build still has.
 fn in_order(history: &History) -> impl Iterator<Item = (usize, &Series)> {
     history.totals.iter().enumerate().sorted_by_key(|(_, series)| {

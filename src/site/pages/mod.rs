@@ -5,7 +5,7 @@ mod changes;
 mod cost_changes;
 mod family;
 mod findings;
-mod history;
+pub mod history;
 mod inputs;
 mod module;
 mod overview;

@@ -2,6 +2,7 @@
 
 mod status;
 
+use std::cmp::Reverse;
 use std::path::{Path, PathBuf};
 
 use foldhash::HashSet;
@@ -60,9 +61,10 @@ impl Repository {
         Commit { id: self.head.to_string(), time: self.head_time }
     }
 
-    /// The tag of the checked-out commit. Of several, it is the shortest with a digit, so that `v1.2`
-    /// wins over `v1.2-rc1` and `latest`.
-    pub fn tag(&self) -> Option<String> {
+    /// The commit's tag, if that has a digit. Of several, it is the one that says most of the version
+    /// and least besides, so that `v1.2.0` wins over `v1` and `v1.2.0-rc1`.
+    pub fn version_tag(&self, of: &Commit) -> Option<String> {
+        let wanted = ObjectId::from_hex(of.id.as_bytes()).ok()?;
         let packed = self.references.cached_packed_buffer().ok()?;
         let packed = packed.as_ref().map(|buffer| &***buffer);
         let mut names = Vec::new();
@@ -71,12 +73,14 @@ impl Repository {
         {
             let name = tag.name.shorten().to_string();
             let commit = tag.peel_to_id_packed(&self.references, &self.objects, packed);
-            if commit.is_ok_and(|commit| commit == self.head) {
+            let has_a_digit = name.contains(|letter: char| letter.is_ascii_digit());
+            if has_a_digit && commit.is_ok_and(|commit| commit == wanted) {
                 names.push(name);
             }
         }
-        let lacks_a_digit = |name: &str| !name.contains(|letter: char| letter.is_ascii_digit());
-        names.into_iter().min_by_key(|name| (lacks_a_digit(name), name.len(), name.clone()))
+        names
+            .into_iter()
+            .min_by_key(|name| (Reverse(version_parts(name)), name.len(), name.clone()))
     }
 
     /// Whether a tracked file differs from the commit. `None` if Git's index cannot be read.
@@ -100,6 +104,14 @@ impl Repository {
         }
         false
     }
+}
+
+/// 3 for `v1.2.0-rc.1`.
+fn version_parts(tag: &str) -> usize {
+    let from_version = tag.trim_start_matches(|letter: char| !letter.is_ascii_digit());
+    let version =
+        from_version.split(|letter: char| letter != '.' && !letter.is_ascii_digit()).next();
+    version.unwrap_or_default().split('.').count()
 }
 
 fn named_folder(folder: &Path, file: &str, prefix: &str) -> Option<PathBuf> {
