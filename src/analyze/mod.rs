@@ -46,7 +46,7 @@ use itertools::Itertools;
 use rayon::prelude::*;
 use ustr::Ustr;
 
-use crate::config::{Selector, Settings};
+use crate::config::{Selector, Settings, StatedLaunch};
 use crate::model::{Model, Source};
 use built::Built;
 use costs::Costs;
@@ -66,6 +66,8 @@ pub use view::FindingView;
 pub struct Options {
     /// The config's `[[perfsite.ignore]]`.
     pub ignore: Vec<Selector>,
+    /// The config's `[[perfsite.launch]]`.
+    pub launches: Vec<StatedLaunch>,
     pub build: Build,
     pub baseline: Option<Baseline>,
     /// Whether the summary gets the workloads. They take time, and only a comparison reads them.
@@ -82,12 +84,12 @@ pub struct Evidence<'e> {
 }
 
 pub fn run(mut model: Model, sources: BTreeMap<Ustr, Source>, options: Options) -> Report {
-    let Options { ignore, build, baseline, may_be_compared } = options;
+    let Options { ignore, launches, build, baseline, may_be_compared } = options;
     let mut trials = std::mem::take(&mut model.trials);
     trials.mark_taken_in(&model.inputs);
     trials.sort();
 
-    let (program, code, profile) = Program::of(model, sources);
+    let (program, code, profile) = Program::of(model, sources, &launches);
     let loops = loops::all(&program);
     let built = Built::of(code, &loops, &program);
     let costs = profile.as_ref().map(|profile| Costs::of(profile, &program, &built));

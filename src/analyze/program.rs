@@ -10,10 +10,11 @@ use ustr::Ustr;
 
 use super::index::Index;
 use super::{Names, built, gpu, optimization};
+use crate::config::StatedLaunch;
 use crate::model::{
-    Availability, Branch, ChartFrame, Finding, Identity, Input, Kind, MachineFunction, Metric,
-    Metrics, Model, OrderedMap, Place, Problem, Profile, Revisions, Routine, RoutineId, Run, Scope,
-    Source, Span, Subject, Tree, WasmFunction, WasmModule, Width, spelling, symbols,
+    Availability, Branch, ChartFrame, Content, Finding, Identity, Input, Kind, MachineFunction,
+    Metric, Metrics, Model, OrderedMap, Place, Problem, Profile, Revisions, Routine, RoutineId,
+    Run, Scope, Source, Span, Subject, Tree, WasmFunction, WasmModule, Width, spelling, symbols,
 };
 use crate::source::{self, SourceFile};
 
@@ -29,6 +30,7 @@ pub struct Program {
     pub names: Names,
     pub index: Index,
     pub devices: gpu::Devices,
+    pub gpu_time: gpu::GpuTime,
     /// The inputs that give the size of any function. In those, a function without one has no machine code.
     pub sized_inputs: HashSet<Ustr>,
     /// The paths of the runs that have enough samples to give lines a share.
@@ -57,9 +59,11 @@ impl Program {
     pub(super) fn of(
         model: Model,
         mut sources: BTreeMap<Ustr, Source>,
+        stated_launches: &[StatedLaunch],
     ) -> (Self, MachineCode, Option<Profile>) {
-        let Model { inputs, mut routines, modules, runs, code, mut profile, mut problems, .. } =
-            model;
+        let Model {
+            mut inputs, mut routines, modules, runs, code, mut profile, mut problems, ..
+        } = model;
         let mut files = files_in_use(&routines);
         files.extend(profile.iter().flat_map(Profile::places).map(|place| place.file));
         files.extend(code.iter().flat_map(MachineFunction::places).map(|place| place.file));
@@ -70,6 +74,10 @@ impl Program {
         let names = Names::of(&routines);
         gpu::classify(&mut routines, &names);
         let index = Index::of(&routines);
+        // A trace says what ran, and is no part of the build.
+        let traces = inputs.extract_if(.., |input| input.content == Content::Trace);
+        let launches = traces.flat_map(|trace| trace.launches).collect();
+        let gpu_time = gpu::GpuTime::of(launches, stated_launches, &mut routines, &names);
         let devices = gpu::complete(&mut routines, &index, &names);
         problems.extend(gpu::gaps(&routines, &inputs, &names));
         for method in routines.iter_mut().filter(|routine| routine.kind() == Kind::Method) {
@@ -97,6 +105,7 @@ impl Program {
             names,
             index,
             devices,
+            gpu_time,
         };
         (program, code, profile)
     }
@@ -115,6 +124,7 @@ impl Program {
             names: Names::of(&routines),
             index: Index::of(&routines),
             devices: gpu::Devices::default(),
+            gpu_time: gpu::GpuTime::default(),
             sized_inputs: HashSet::default(),
             timed_runs: HashSet::default(),
             module_indices: modules.iter().map(WasmModule::label).zip(0..).collect(),
@@ -142,6 +152,7 @@ impl Program {
             routine.trees.retain(|tree| tree.width != Width::Functions && !is_unhinted);
             routine.trees.push(cost.chart.clone());
         }
+        self.gpu_time.add_metrics(&mut self.routines);
         if !only_named.is_empty() {
             self.routines.extend(only_named);
             self.index = Index::of(&self.routines);

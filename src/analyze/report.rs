@@ -169,6 +169,7 @@ impl Report {
             && self.runs.is_empty()
             && self.trials.is_empty()
             && self.workloads().is_empty()
+            && self.gpu_time.rows.is_empty()
     }
 
     /// The whole build by folder and file, once for each weight that it has.

@@ -39,7 +39,9 @@ pub fn inputs(settings: &Settings, terminal: &Terminal) -> Result<Inputs> {
         terminal.stage("Reading the profile", None);
         read::profile::read(&settings.profiles)
     });
-    let named = named.transpose()?;
+    let mut named = named.transpose()?;
+    let traces = named.as_mut().map(|it| std::mem::take(&mut it.traces)).unwrap_or_default();
+    let named = named.filter(|profile| profile.stacks.total().weight > 0.0);
     terminal.stage("Looking for records", None);
     let (candidates, problems) = discover::crawl(settings, |path| {
         read::match_name(path).or(trials::has_name(path).then_some(NameMatch::Possible))
@@ -67,6 +69,7 @@ pub fn inputs(settings: &Settings, terminal: &Terminal) -> Result<Inputs> {
     problems.into_iter().for_each(|problem| builder.add_problem(problem));
 
     builder.add_model(stored.model);
+    read::profile::add_traces(traces, &locator, &mut builder);
     if let Some(profile) = named.or(measured) {
         terminal.stage("Reading binaries", None);
         read::profile::resolve(profile, in_wasm, settings, &locator, &mut builder);
@@ -218,7 +221,10 @@ pub fn report_against(
     let baseline = baseline
         .map(|baseline| builds::place(&build, baseline, &settings.project, settings.is_newest));
     let (ignore, may_be_compared) = (settings.ignore.clone(), settings.focus.is_none());
-    let report = analyze::run(model, sources, Options { ignore, build, baseline, may_be_compared });
+    let launches = settings.launches.clone();
+    let options = Options { ignore, launches, build, baseline, may_be_compared };
+    let report = analyze::run(model, sources, options);
+    report.gpu_time.unused_statements.iter().for_each(|warning| terminal.warn(warning));
     terminal.problems(&report.problems);
     if report.is_empty() {
         terminal.nothing_found(settings, &report.inputs);
@@ -244,7 +250,8 @@ fn earlier(path: &Path, settings: &Settings, terminal: &Terminal) -> Result<Base
     let build =
         if has_its_checkout { builds::describe(&own.project, None) } else { Build::default() };
 
-    let options = Options { build, may_be_compared: true, ..Options::default() };
+    let launches = settings.launches.clone();
+    let options = Options { build, launches, may_be_compared: true, ..Options::default() };
     let report = analyze::run(builder.finish(), sources, options);
     if report.is_empty() {
         bail!(

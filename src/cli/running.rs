@@ -2,6 +2,7 @@
 
 use std::ffi::OsString;
 use std::path::Path;
+use std::time::SystemTime;
 
 use anyhow::{Result, bail, ensure};
 
@@ -63,6 +64,7 @@ fn build_and_measure(
 
     let folder = settings.base.join(measurement::FOLDER).join(&args.name);
     let file = folder.join(measurement::FILE_NAME);
+    let started = SystemTime::now();
     let measured =
         profilers.measure(&mut runner, args.name.as_str().into(), &settings.project, terminal);
     let measured = match measured {
@@ -71,6 +73,11 @@ fn build_and_measure(
         }
         measured => measured?,
     };
+    // A workload may compile kernels of its own, as Triton does.
+    collect::gpu_code::save(&[here.to_owned()], started)
+        .notes
+        .iter()
+        .for_each(|note| terminal.note(note));
     save::update(&file, |out| measurement::write(&measured, &settings.project, &settings.base, out))
 }
 

@@ -9,6 +9,7 @@ mod clang;
 mod clang_jobs;
 mod extra;
 mod gcc;
+pub mod gpu_code;
 mod job;
 mod journal;
 mod manifest;
@@ -63,6 +64,15 @@ pub struct Outcome {
     pub objects: usize,
     /// Settings that were changed, and records that were missed.
     pub notes: BTreeSet<String>,
+}
+
+impl Outcome {
+    /// A kernel's binary is all the record that Triton and CuPy leave.
+    fn add(&mut self, saved: gpu_code::Saved) {
+        self.notes.extend(saved.notes);
+        self.written.extend(saved.written);
+        self.kept.extend(saved.kept);
+    }
 }
 
 const NO_SCRATCH: &str = "cannot write to the temporary folder; set TMPDIR to another";
@@ -133,7 +143,11 @@ pub fn run(program: &OsString, args: &[OsString], here: &Path) -> Result<Outcome
     let (noise, written): (Vec<_>, _) =
         written.into_iter().partition(|file| probes::is_probe(file));
     noise.iter().for_each(|file| _ = std::fs::remove_file(file));
-    Ok(Outcome { status, written, kept, objects, notes })
+    let mut outcome = Outcome { status, written, kept, objects, notes };
+    if status.success() {
+        outcome.add(gpu_code::save(&folders, started));
+    }
+    Ok(outcome)
 }
 
 /// Lets a Cargo that `command` starts use what `collect` built. Without this it would build the

@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, bail};
 use serde::Deserialize;
 
+use super::launch::{self, StatedLaunch};
 use super::selection::{self, Budget, Selector};
 use super::strays;
 use crate::support::text;
@@ -21,6 +22,7 @@ const KEYS: &[&str] = &[
     "max-megabytes",
     "budget",
     "ignore",
+    "launch",
 ];
 
 #[derive(Default, Deserialize)]
@@ -32,6 +34,8 @@ pub struct File {
     pub budgets: Vec<Budget>,
     #[serde(skip)]
     pub ignore: Vec<Selector>,
+    #[serde(skip)]
+    pub launches: Vec<StatedLaunch>,
     #[serde(skip)]
     pub warnings: Vec<String>,
 }
@@ -56,6 +60,7 @@ pub struct Table {
     pub max_megabytes: Option<u64>,
     pub budget: Vec<toml::Spanned<selection::Table>>,
     pub ignore: Vec<toml::Spanned<selection::Table>>,
+    pub launch: Vec<toml::Spanned<launch::Table>>,
 }
 
 #[derive(Deserialize)]
@@ -92,8 +97,11 @@ pub fn read(path: &Path) -> Result<File> {
         document.get_ref().get("perfsite").and_then(|table| table.get_ref().as_table())
     {
         check_keys(ours, "[perfsite]", KEYS)?;
-        for (key, known) in [("budget", selection::BUDGET_KEYS), ("ignore", selection::IGNORE_KEYS)]
-        {
+        for (key, known) in [
+            ("budget", selection::BUDGET_KEYS),
+            ("ignore", selection::IGNORE_KEYS),
+            ("launch", launch::KEYS),
+        ] {
             let Some(value) = ours.get(key) else { continue };
             let heading = format!("[[perfsite.{key}]]");
             let tables = value.get_ref().as_array().with_context(|| {
@@ -131,6 +139,11 @@ pub fn read(path: &Path) -> Result<File> {
         file.ignore.push(
             Selector::ignore(table.into_inner(), line).with_context(|| format!("line {line}"))?,
         );
+    }
+    for table in std::mem::take(&mut file.perfsite.launch) {
+        let line = line(table.span().start);
+        let launch = StatedLaunch::of(table.into_inner(), line);
+        file.launches.push(launch.with_context(|| format!("line {line}"))?);
     }
     Ok(file)
 }

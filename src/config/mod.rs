@@ -1,6 +1,7 @@
 //! The config file and the command line, combined into settings with absolute paths.
 
 mod file;
+mod launch;
 mod selection;
 mod strays;
 
@@ -9,6 +10,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, anyhow, bail};
 use globset::{Glob, GlobSet, GlobSetBuilder};
 
+pub use launch::StatedLaunch;
 pub use selection::{Budget, Growth, Pattern, Selector, Traits};
 
 use crate::support::{git, limits, paths};
@@ -74,6 +76,7 @@ pub struct Settings {
     pub baseline: Option<PathBuf>,
     pub budgets: Vec<Budget>,
     pub ignore: Vec<Selector>,
+    pub launches: Vec<StatedLaunch>,
     pub is_strict: bool,
     /// These settings read an earlier build.
     pub is_baseline: bool,
@@ -109,7 +112,7 @@ impl Settings {
         let found =
             || FILE_NAMES.iter().map(PathBuf::from).find(|name| working_dir.join(name).is_file());
         let config = flags.config.or_else(found);
-        let File { book, perfsite: table, budgets, ignore, warnings } = match &config {
+        let File { book, perfsite: table, budgets, ignore, launches, warnings } = match &config {
             Some(path) => file::read(&working_dir.join(path))
                 .with_context(|| format!("cannot use the config {}", path.display()))?,
             None => File::default(),
@@ -159,6 +162,7 @@ impl Settings {
             baseline,
             budgets,
             ignore,
+            launches,
             is_strict: flags.is_strict,
             is_baseline: false,
             with_source: true,

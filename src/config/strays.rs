@@ -49,6 +49,7 @@ fn meant_by(path: &[&str]) -> Option<&'static str> {
         _ if is_near("budget", 2) => Some("[[perfsite.budget]]"),
         // Other tools have an `ignore` in their own tables.
         [_] | ["book", _] if is_near("ignore", 1) => Some("[[perfsite.ignore]]"),
+        [_] if is_near("launch", 2) => Some("[[perfsite.launch]]"),
         [name] if *name != "book" && is_near("book", 1) => Some("[book]"),
         _ => None,
     }

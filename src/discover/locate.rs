@@ -244,6 +244,21 @@ impl Origin<'_> {
         if is_found { whole } else { self.resolve(file.into()) }
     }
 
+    /// Like `resolve`. If the file is gone, one of its name is taken for it only if that has its size.
+    pub fn resolve_of_size(&self, recorded: Ustr, bytes: u64) -> Ustr {
+        let whole = self.resolve(recorded);
+        let name = paths::file_name(&recorded);
+        let has_size = || match self.search(name).availability {
+            Availability::Found(disk) => disk.metadata().is_ok_and(|file| file.len() == bytes),
+            _ => false,
+        };
+        if bytes > 0 && self.is_missing(whole) && has_size() {
+            self.resolve(name.into())
+        } else {
+            whole
+        }
+    }
+
     /// Like `resolve`, for a relative Rust path that looks like the user's but belongs to the crate
     /// that defines `symbol`, or to the dependency being compiled. `None` for any other file.
     pub fn resolve_in_other_crate(&self, recorded: &str, symbol: &str) -> Option<Ustr> {
@@ -285,6 +300,11 @@ impl Origin<'_> {
     pub fn is_missing(&self, path: Ustr) -> bool {
         let sources = lock(&self.locator.sources);
         sources.get(&path).is_some_and(|it| matches!(it.availability, Availability::Missing { .. }))
+    }
+
+    /// Whether it is on disk, and may not be published.
+    pub fn is_withheld(&self, path: Ustr) -> bool {
+        self.on_disk(path).is_none() && !self.is_missing(path)
     }
 
     pub fn is_library(&self, path: Ustr) -> bool {

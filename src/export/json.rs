@@ -41,6 +41,8 @@ struct Document<'r> {
     spots: Option<Vec<super::spots::Spot>>,
     #[serde(skip_serializing_if = "Option::is_none")]
     trials: Option<Vec<serde_json::Value>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    gpu_time: Option<serde_json::Value>,
     history: Vec<serde_json::Value>,
     #[serde(skip_serializing_if = "Option::is_none")]
     since_release: Option<serde_json::Value>,
@@ -82,6 +84,8 @@ struct Routine<'r> {
     identical_code: Option<bool>,
     #[serde(skip_serializing_if = "Option::is_none")]
     arguments: Option<Vec<Argument>>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    code: Vec<serde_json::Value>,
     #[serde(skip_serializing_if = "Option::is_none")]
     index: Option<u32>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -246,6 +250,7 @@ pub fn write(report: &Report, pages: &dyn Pages, mut out: impl Write) -> io::Res
         workloads: super::spots::workloads(report),
         spots: super::spots::all(report),
         trials: (!report.trials.is_empty()).then(|| super::trials::of(report)),
+        gpu_time: super::gpu::time(report),
         history: super::history::all(report),
         since_release: super::history::since_release(report),
     };
@@ -296,6 +301,7 @@ fn routine<'r>(id: RoutineId, report: &'r Report, pages: &'r dyn Pages) -> Routi
         line: routine.place.map(|place| place.line).filter(|&line| line > 0),
         page: pages.routine(id),
         metrics: Metrics(&routine.metrics),
+        code: super::gpu::code(routine),
         kind_is_guessed: routine.kernel_evidence() == Some(KernelEvidence::NobodyCallsIt),
         identical_code: report.changes.as_ref().and_then(|it| it.has_identical_code(id)),
         arguments: (!routine.arguments().is_empty()).then(|| arguments.collect()),

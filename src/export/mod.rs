@@ -4,6 +4,7 @@ mod changes;
 pub mod check;
 pub mod costs;
 pub mod folded;
+mod gpu;
 mod history;
 pub mod json;
 mod metrics;

@@ -9,7 +9,7 @@ use super::julia_syntax::split_module;
 use super::{
     Compiler, Family, Finality, Format, Identity, Input, MachineFunction, Model, OrderedMap,
     OrderedSet, Place, Position, Problem, ProblemKind, Profile, Remark, Revisions, Routine, Run,
-    WasmModule, final_figures,
+    WasmModule, configurations, final_figures,
 };
 use crate::support::{limits, paths, text};
 
@@ -154,8 +154,11 @@ impl Builder {
         self.join_built_kernels();
         for mut copies in self.copies.into_values() {
             fold_unmeasured(&mut copies);
+            let (mut configured, mut copies): (Vec<_>, Vec<_>) =
+                copies.into_iter().partition(|copy| copy.configuration().is_some());
             label(&mut copies);
-            self.model.routines.append(&mut copies);
+            configurations::label(&mut configured);
+            self.model.routines.extend(copies.into_iter().chain(configured));
         }
         self.model
     }
@@ -297,6 +300,7 @@ fn is_measured(routine: &Routine) -> bool {
 fn is_same_copy(known: &Routine, new: &Routine) -> bool {
     is_measured(known) == is_measured(new)
         && !is_recorded(new)
+        && known.configuration() == new.configuration()
         && !known.metrics.contradicts(&new.metrics)
         && is_from_gcc(known) == is_from_gcc(new)
         && !(is_from_gcc(new) && is_another_build(known, new))

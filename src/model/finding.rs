@@ -6,7 +6,7 @@ use super::{About, Amount, Identity, Phrase, Place, RoutineId, Symptom};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Severity {
-    /// An engine drops or misapplies a whole section of hints.
+    /// An engine drops or misapplies a whole section of hints, or a launch fails.
     Error,
     /// It has a fix.
     #[default]

@@ -2,7 +2,7 @@
 
 use ustr::Ustr;
 
-use super::{Identity, Metric, Place};
+use super::{Assembly, Identity, KernelCode, Metric, Place};
 
 /// Why a GPU function is taken for a kernel.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -79,6 +79,26 @@ pub struct Gpu {
     pub rounds: Option<Identity>,
     /// Of its machine code, if a binary was read.
     pub digest: Option<u64>,
+    /// Only Triton's kernels have one.
+    pub configuration: Option<Configuration>,
+    /// The functions that it calls and that were compiled into its own code, without being inlined.
+    pub inner_callees: Vec<Ustr>,
+    /// Machine code comes before PTX.
+    pub code: Vec<KernelCode>,
+}
+
+/// What Triton compiled a kernel with.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Configuration {
+    /// Such as `num_warps=4, num_stages=3, tile 64×64×32, f16`.
+    pub words: Ustr,
+    /// Orders the configurations that have the same words, in the same way under any version of Triton.
+    pub order: u64,
+    pub version: Option<Ustr>,
+}
+
+impl Configuration {
+    pub const FIRST_WORD: &str = "num_warps=";
 }
 
 /// A function's own floating-point work.
@@ -141,17 +161,11 @@ impl Arithmetic {
 
 impl Gpu {
     pub fn on(target: Ustr) -> Self {
-        Gpu {
-            finality: Finality::Said,
-            target,
-            evidence: None,
-            info_name: None,
-            unknown: Vec::new(),
-            arithmetic: None,
-            arguments: Vec::new(),
-            rounds: None,
-            digest: None,
-        }
+        Gpu { target, ..Gpu::default() }
+    }
+
+    pub fn machine_code(&self) -> Option<&KernelCode> {
+        self.code.iter().find(|code| code.assembly != Assembly::Ptx)
     }
 
     /// The 90 of `sm_90a`.
@@ -164,6 +178,9 @@ impl Gpu {
             std::cmp::max_by_key(self.finality, other.finality, |finality| finality.rank());
         self.evidence = KernelEvidence::strongest([self.evidence, other.evidence]);
         self.digest = self.digest.or(other.digest);
+        if self.digest == other.digest && self.code.len() < other.code.len() {
+            self.code = other.code;
+        }
         self.info_name = self.info_name.or(other.info_name);
         let new: Vec<_> =
             other.unknown.into_iter().filter(|name| !self.unknown.contains(name)).collect();

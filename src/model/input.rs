@@ -5,7 +5,7 @@ use std::fmt;
 
 use ustr::Ustr;
 
-use super::{Compilation, Compiler};
+use super::{Compilation, Compiler, Launches};
 
 /// The table of readers in `read/mod.rs` lists the formats.
 #[derive(Clone, Copy, Debug)]
@@ -24,6 +24,8 @@ pub enum Content {
     Log,
     /// A module, which need not have any hints.
     Module,
+    /// What a GPU ran.
+    Trace,
     Other,
 }
 
@@ -44,6 +46,8 @@ pub struct Input {
     /// The machine code in that object.
     pub code_bytes: Option<u64>,
     pub compilation: Compilation,
+    /// Only a GPU's trace has any.
+    pub launches: Vec<Launches>,
 }
 
 impl Input {
@@ -59,6 +63,7 @@ impl Input {
             undescribed: None,
             code_bytes: None,
             compilation: Compilation::default(),
+            launches: Vec::new(),
         }
     }
 

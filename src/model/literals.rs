@@ -10,7 +10,7 @@ use std::sync::LazyLock;
 
 use regex::{Captures, Regex};
 
-use super::{Arg, Compiler, Family, Message, Outcome, Remark, Routine, Run};
+use super::{Arg, Compiler, Family, KernelCode, Message, Outcome, Remark, Routine, Run};
 use crate::support::text::pattern;
 
 static TOKEN: LazyLock<Regex> = LazyLock::new(|| {
@@ -28,6 +28,10 @@ static TOKEN: LazyLock<Regex> = LazyLock::new(|| {
 impl Routine {
     /// A remark keeps its fact, so the findings stay the same.
     pub fn withhold_literals(&mut self) {
+        self.gpu_mut()
+            .into_iter()
+            .flat_map(|gpu| &mut gpu.code)
+            .for_each(KernelCode::withhold_text);
         let is_gccs = matches!(self.family, Family::Cpu(Compiler::Gcc));
         for remark in self.remarks.iter_mut().filter(|remark| may_quote_code(remark, is_gccs)) {
             let public = remark.message.args().iter().map(|arg| match arg.key.as_str() {

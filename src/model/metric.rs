@@ -53,17 +53,23 @@ macro_rules! metrics {
 
 // Pages list metrics in this order.
 metrics! {
+    GpuTime "gpu_time" Nanoseconds "GPU time";
+    Launches "launches" Count "Launches";
     VectorRegisters "NumVGPR" Count "Vector registers";
     Registers "registers" Count "Registers";
     Waves "Occupancy" Count "Occupancy, waves";
     ResidentWarps "resident_warps" Count "Resident warps";
     VectorSpills "VGPRSpill" Count "Spilled vector registers";
     SpillInstructions "spill_instructions" Count "Spill and reload instructions";
+    SpillsInLoops "spill_instructions_in_loops" Count "Of those, in loops";
     SpillStoreBytes "spill_store_bytes" Bytes "Spill stores";
     ScratchBytes "ScratchSize" Bytes "Scratch a lane";
     DynamicStack "DynamicStack" Flag "Dynamic stack";
     LdsBytes "BytesLDS" Bytes "Shared memory (LDS)";
     SharedBytes "shared_bytes" Bytes "Shared memory";
+    DynamicSharedBytes "dynamic_shared_bytes" Bytes "Dynamic shared memory, as launched";
+    LaunchThreads "launch_threads" Count "Threads a block, as launched";
+    TensorMemoryColumns "tensor_memory_columns" Count "Columns of tensor memory";
     FlopsInclusive "flops_inclusive" Count "FLOPs with callees";
     Flops "flops" Count "Own FLOPs";
     FlopsPerByte "flops_per_byte" Count "Own FLOPs a byte";
@@ -103,6 +109,10 @@ metrics! {
     LaunchBoundX "maxntidx" Count "Launch bound, x";
     LaunchBoundY "maxntidy" Count "Launch bound, y";
     LaunchBoundZ "maxntidz" Count "Launch bound, z";
+    LeastBlocks "minnctapersm" Count "Blocks a multiprocessor, least";
+    RegisterLimit "register_limit" Count "Registers allowed";
+    ReservedVectorRegisters "reserved_vgprs" Count "Vector registers reserved";
+    CuMode "cu_mode" Flag "Work-groups stay on one CU";
     LeastWorkGroup "amdgpu-flat-work-group-size[0]" Count "Work-group size, least";
     MostWorkGroup "amdgpu-flat-work-group-size[1]" Count "Work-group size, most";
     LeastWaves "amdgpu-waves-per-eu[0]" Count "Waves allowed, least";
@@ -183,6 +193,7 @@ impl Metric {
     pub fn is_from_profile(self) -> bool {
         use Metric::*;
         matches!(self, SelfTime | TotalTime | SelfSamples | TotalSamples | SelfEvents | TotalEvents)
+            || matches!(self, GpuTime | Launches | LaunchThreads | DynamicSharedBytes)
     }
 
     /// Plain words for a page, or else the name.

@@ -8,6 +8,7 @@ mod amount;
 mod builder;
 mod call;
 mod compilation;
+mod configurations;
 mod counts;
 pub mod dialect;
 mod fact;
@@ -15,12 +16,14 @@ mod final_figures;
 mod finding;
 pub mod flags;
 mod gpu;
+mod gpu_code;
 pub mod graph;
 mod identity;
 mod input;
 mod julia;
 pub mod julia_syntax;
 mod language;
+mod launch;
 mod literals;
 mod machine;
 mod manifest;
@@ -51,7 +54,10 @@ pub use compilation::{Compilation, Compile, CompilerKind, FlagSource, Flags, com
 pub use counts::{Count, CountedCall, CountedJump, Counts};
 pub use fact::{Cause, Decision, Extent, Fact, OpenMpFault, Region, Request, Verdict};
 pub use finding::{Finding, Granularity, HintAt, Observation, Scope, Severity, Share};
-pub use gpu::{Argument, Arithmetic, Counter, Finality, FloatSite, Gpu, KernelEvidence, Vendor};
+pub use gpu::{
+    Argument, Arithmetic, Configuration, Counter, Finality, FloatSite, Gpu, KernelEvidence, Vendor,
+};
+pub use gpu_code::{Assembly, GpuInstruction, GpuLoop, KernelCode, Mix, Work};
 pub use identity::{Home, Identity, without_unit_hash};
 pub use input::{Content, Format, Input, Position, Problem, ProblemKind};
 pub use julia::{
@@ -59,6 +65,7 @@ pub use julia::{
     TypedIr,
 };
 pub use language::{ExtraFlags, Language, Toolchain};
+pub use launch::{LaunchShape, Launches};
 pub use machine::{Chain, CodeFrame, Instruction, MachineFunction, Role};
 pub use manifest::{FileState, ManifestEntry};
 pub use metric::{Metric, Metrics};
@@ -113,7 +120,12 @@ impl Model {
                 .profile
                 .as_ref()
                 .is_some_and(|it| !it.functions.is_empty() || !it.workloads.is_empty());
-        self.routines.is_empty() && self.modules.is_empty() && self.runs.is_empty() && !has_code
+        let has_trace = self.inputs.iter().any(|input| !input.launches.is_empty());
+        self.routines.is_empty()
+            && self.modules.is_empty()
+            && self.runs.is_empty()
+            && !has_code
+            && !has_trace
     }
 
     /// Puts another part of the build after this one, without merging any routines.

@@ -3,9 +3,9 @@
 use ustr::Ustr;
 
 use super::{
-    Argument, Arithmetic, Call, Dispatch, Gpu, Hint, Identity, KernelEvidence, Method, Metric,
-    Metrics, OrderedMap, OrderedSet, Place, Remark, Signature, Tree, Vendor, WasmFunction,
-    without_unit_hash,
+    Argument, Arithmetic, Call, Configuration, Dispatch, Gpu, Hint, Identity, KernelCode,
+    KernelEvidence, Method, Metric, Metrics, OrderedMap, OrderedSet, Place, Remark, Signature,
+    Tree, Vendor, WasmFunction, without_unit_hash,
 };
 
 /// An index into [`super::Model::routines`].
@@ -56,7 +56,7 @@ pub enum Family {
 pub struct Routine {
     pub identity: Identity,
     pub family: Family,
-    /// The folder or file that tells this copy from others whose numbers differ.
+    /// The folder or file that tells this copy from others whose numbers differ, or Triton's configuration.
     pub copy: Option<Ustr>,
     /// The first input that described it.
     pub input: Ustr,
@@ -151,6 +151,15 @@ impl Routine {
         self.gpu()?.info_name
     }
 
+    /// `None` unless Triton compiled it.
+    pub fn configuration(&self) -> Option<Configuration> {
+        self.gpu()?.configuration
+    }
+
+    pub fn kernel_code(&self) -> &[KernelCode] {
+        self.gpu().map_or(&[], |gpu| &gpu.code)
+    }
+
     /// The SYCL kernel that this one wraps.
     pub fn rounds(&self) -> Option<Identity> {
         self.gpu()?.rounds
@@ -204,7 +213,9 @@ impl Routine {
             let timed = method.times.iter().map(|time| Some(time.site));
             method.allocations.iter().map(|made| made.site).chain(marked).chain(timed)
         });
+        let in_code = self.kernel_code().iter().flat_map(|code| &code.instructions);
         remarks
+            .chain(in_code.map(|instruction| instruction.place))
             .chain(self.calls.iter().map(|call| call.site))
             .chain(julia)
             .chain([self.place])

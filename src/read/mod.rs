@@ -29,6 +29,8 @@ use rayon::prelude::*;
 use crate::discover::{Candidate, LOOSE_HINTS, Locator, NameMatch};
 use crate::model::{Builder, Format, ManifestEntry, Revisions};
 pub use binary::unstripped_name;
+pub use gpu::binary::{Unpacked, has_name as may_have_gpu_code, unpack as unpack_gpu_code};
+pub use gpu::code::saved as saved_code;
 pub use log::as_record;
 use reader::{Name, Read, Reader};
 pub use wasm::{Hinted, hinted};
@@ -44,7 +46,7 @@ const READERS: &[Reader] = &[
     },
     Reader {
         formats: &[gpu::binary::CUDA, gpu::binary::AMD],
-        revision: 1,
+        revision: 2,
         names: &[Name::Built],
         recognise: gpu::binary::recognise,
         read: Read::Whole(gpu::binary::read),
@@ -166,7 +168,8 @@ pub fn without_host_code(candidates: Vec<Candidate>) -> Vec<Candidate> {
 }
 
 pub fn format_named(name: &str) -> Option<Format> {
-    READERS.iter().flat_map(|reader| reader.formats).find(|format| format.name == name).copied()
+    let formats = READERS.iter().flat_map(|reader| reader.formats).chain([&profile::GPU_TRACE]);
+    formats.copied().find(|format| format.name == name)
 }
 
 /// The revision of each format's reader.

@@ -10,7 +10,7 @@ use askama::Template;
 use super::highlight::Code;
 use super::href::Href;
 use super::html::Html;
-use crate::model::Amount;
+use crate::model::{Amount, GpuInstruction, Work};
 
 /// A piece of a sentence, with its link if it has one.
 #[derive(Template)]
@@ -228,6 +228,15 @@ pub struct MachineRow<'a> {
     pub source: Option<Code<'a>>,
 }
 
+/// A stretch of a kernel's instructions that are of one source line.
+#[derive(Template)]
+#[template(path = "kernel_code.html")]
+pub struct KernelCodeRow<'a> {
+    pub place: Option<Inline<'a>>,
+    pub source: Option<Code<'a>>,
+    pub instructions: &'a [GpuInstruction],
+}
+
 /// Places in a routine's machine code that links lead to.
 #[derive(Template)]
 #[template(path = "anchors.html")]
@@ -358,6 +367,8 @@ pub enum Cell<'a> {
     Share(f64),
     /// Words that sort by a number, such as a signed change.
     Difference(f64, String),
+    /// Words in a column of numbers, but in another unit. They sort as if not measured.
+    Unsorted(String),
 }
 
 impl<'a> Cell<'a> {

@@ -275,7 +275,7 @@ pub fn metrics(routines: &[&Routine]) -> Vec<Html> {
         let values = routines.iter().map(|routine| metric(routine, wanted));
         table_row(&[label].into_iter().chain(values).collect_vec())
     };
-    let has_occupancy = routines.iter().any(|routine| occupancy::at_its_bound(routine).is_some());
+    let has_occupancy = routines.iter().any(|routine| occupancy::as_launched(routine).is_some());
     let first = has_occupancy.then(|| {
         let cells = routines.iter().map(|routine| self::occupancy(routine));
         table_row(&[Cell::words("Occupancy")].into_iter().chain(cells).collect_vec())
@@ -288,21 +288,29 @@ pub fn metrics(routines: &[&Routine]) -> Vec<Html> {
 
 /// As a percentage of what the target can hold, with what limits it.
 pub fn occupancy(kernel: &Routine) -> Cell<'static> {
-    let Some(Occupancy { warps, most_warps, limit }) = occupancy::at_its_bound(kernel) else {
-        // A log does not name AMD's target, so the most that it holds is not known.
+    let Some(found) = occupancy::as_launched(kernel) else {
+        // A log does not name AMD's target, so the most that it holds is not known. That sorts last.
         let waves = kernel.metrics.value(Metric::Waves);
         return waves.map_or(Cell::Number(None), |waves| {
-            Cell::Figure(text::counted(waves as u64, "wave").into())
+            Cell::Unsorted(text::counted(waves as u64, "wave"))
         });
     };
-    let percent = 100.0 * warps as f64 / most_warps as f64;
-    let is_stated =
-        kernel.metrics.get(Metric::Waves).is_some_and(|it| it.quality == Quality::Exact);
-    let (about, limit) = (
-        if is_stated { "" } else { "≈" },
-        if warps < most_warps { format!(" · {limit}") } else { String::new() },
-    );
-    Cell::Difference(percent, format!("{about}{percent:.0}%{limit}"))
+    occupancy_of(
+        found,
+        kernel.metrics.get(Metric::Waves).is_some_and(|it| it.quality == Quality::Exact),
+    )
+}
+
+pub fn occupancy_of(found: Occupancy, is_stated: bool) -> Cell<'static> {
+    let (about, percent) = (if is_stated { "" } else { "≈" }, found.percent());
+    Cell::Difference(
+        percent,
+        match found.warps {
+            0 => format!("cannot launch · {}", found.limit),
+            warps if warps < found.most_warps => format!("{about}{percent:.0}% · {}", found.limit),
+            _ => format!("{about}{percent:.0}%"),
+        },
+    )
 }
 
 pub fn metric(routine: &Routine, metric: Metric) -> Cell<'static> {

@@ -112,6 +112,7 @@ pub fn changed(
             None => {
                 routine.kind == Kind::Method
                     || !figure.metric.is_from_profile()
+                    || routine.kind == Kind::Kernel
                     || profiles.is_some_and(|profiles| profiles.confirms(figure.amounts()))
             }
         };

@@ -1,12 +1,15 @@
 //! What follows from the GPU records together: kernels, their call trees, FLOPs and occupancy.
 
 mod arguments;
+pub mod bounds;
 mod call_tree;
 mod flops;
 mod gaps;
 mod kernels;
+mod limit;
 pub mod occupancy;
 mod reach;
+mod time;
 mod waves;
 
 use foldhash::HashMap;
@@ -19,6 +22,7 @@ use crate::model::{Call, CallKind, Kind, Metric, OpenMpSymbol, Routine, RoutineI
 use call_tree::KernelGroup;
 pub use gaps::find as gaps;
 pub use kernels::{OPENCL_TWIN, classify};
+pub use time::{GpuTime, TimedKernel};
 
 /// What the call graph shows about the device functions.
 #[derive(Default)]

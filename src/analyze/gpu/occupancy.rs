@@ -1,22 +1,27 @@
 //! How full a kernel keeps the GPU, and how many warps an NVIDIA multiprocessor holds.
 //!
-//! The block size and dynamic shared memory are chosen at launch, so this is an estimate.
+//! The block size and dynamic shared memory are chosen at launch. Triton, a trace or the config may
+//! give them. Otherwise this assumes the launch bound, and no dynamic shared memory.
 
-use super::waves;
-use crate::model::{Amount, Finality, Measure, Metric, Routine};
+pub use super::limit::{Limit, Occupancy, figure};
+use super::waves::{self, Hardware};
+use crate::model::{Amount, Finality, LaunchShape, Measure, Metric, Routine};
 
 const WARP: u64 = 32;
-const LARGEST_BLOCK: u64 = 1024;
+pub const LARGEST_BLOCK: u64 = 1024;
 /// The threads per block to assume for a kernel that has no launch bound.
 const USUAL_BLOCK: u64 = 256;
 /// A multiprocessor has four partitions, each with its own registers.
 const PARTITIONS: u64 = 4;
 const REGISTERS_IN_A_PARTITION: u64 = 16_384;
 const REGISTER_GRANULE: u64 = 256;
+pub const MOST_REGISTERS: u64 = 255;
+pub const TENSOR_MEMORY_COLUMNS: u64 = 512;
 
 /// The most warps, blocks and KB of shared memory in a multiprocessor, by architecture. The figures
 /// are those of the CUDA toolkit's `arch_traits.h`.
-const MULTIPROCESSORS: [(&[u32], [u64; 3]); 8] = [
+const MULTIPROCESSORS: [(&[u32], [u64; 3]); 9] = [
+    (&[70], [64, 32, 96]),
     (&[75], [32, 16, 64]),
     (&[80], [64, 32, 164]),
     (&[86, 88], [48, 16, 100]),
@@ -28,47 +33,99 @@ const MULTIPROCESSORS: [(&[u32], [u64; 3]); 8] = [
     (&[101, 110], [48, 24, 228]),
 ];
 
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub struct Occupancy {
-    /// 0 means that the launch fails.
-    pub warps: u64,
-    pub most_warps: u64,
-    pub limit: &'static str,
-}
-
 /// The most threads that a block may have, if the kernel says.
 pub fn launch_bound(kernel: &Routine) -> Option<u64> {
-    let bounds =
-        Metric::LAUNCH_BOUNDS.into_iter().filter_map(|metric| kernel.metrics.value(metric));
-    let bound =
-        bounds.reduce(|threads, more| threads * more).or(kernel.metrics.value(Metric::ThreadLimit));
-    bound.map(|threads| (threads as u64).clamp(1, LARGEST_BLOCK))
+    let bounds = Metric::LAUNCH_BOUNDS.into_iter().filter_map(|metric| figure(kernel, metric));
+    let of_others =
+        || figure(kernel, Metric::ThreadLimit).or(figure(kernel, Metric::MostWorkGroup));
+    bounds
+        .reduce(u64::saturating_mul)
+        .or_else(of_others)
+        .map(|threads| threads.clamp(1, u32::MAX.into()))
+}
+
+/// The threads of a block, if it is known how the kernel is launched. Triton always launches its bound.
+pub fn launched_threads(kernel: &Routine) -> Option<u64> {
+    figure(kernel, Metric::LaunchThreads).or(kernel.configuration().and(launch_bound(kernel)))
 }
 
 pub fn block_size(kernel: &Routine) -> u64 {
-    launch_bound(kernel).unwrap_or(USUAL_BLOCK)
+    let bound = launch_bound(kernel).map(|threads| threads.min(LARGEST_BLOCK));
+    launched_threads(kernel).or(bound).unwrap_or(USUAL_BLOCK)
 }
 
-/// For either vendor. AMD's waves count as warps, and the compiler's own figure for them comes first.
-pub fn at_its_bound(kernel: &Routine) -> Option<Occupancy> {
+/// Static and dynamic, for either vendor.
+pub fn shared_bytes(kernel: &Routine) -> Option<Amount> {
+    let own = kernel.metrics.get(Metric::SharedBytes).or(kernel.metrics.get(Metric::LdsBytes))?;
+    Some(kernel.metrics.get(Metric::DynamicSharedBytes).map_or(own, |more| own.plus(more)))
+}
+
+/// The most shared memory that one block may have on the kernel's target.
+pub fn most_shared_bytes(kernel: &Routine) -> Option<u64> {
+    let of_nvidia = || {
+        let architecture = kernel.gpu()?.architecture()?;
+        Some(multiprocessor(architecture)?[2] * 1024 - reservation(architecture).0)
+    };
+    of_nvidia().or_else(|| Some(Hardware::of(kernel)?.group_lds_bytes))
+}
+
+/// For either vendor. AMD's waves count as warps.
+pub fn as_launched(kernel: &Routine) -> Option<Occupancy> {
+    let threads = launched_threads(kernel);
     let of_amd = || {
-        let (estimated, most_warps, limit) = waves::estimate(kernel)?;
-        let warps = kernel.metrics.value(Metric::Waves).map_or(estimated, |waves| waves as u64);
-        Some(Occupancy {
-            warps,
-            most_warps,
-            limit: if warps == estimated { limit } else { "launch bounds or accumulators" },
+        let estimate = waves::estimate(kernel, threads)?;
+        let knows_the_launch = threads.is_some() || kernel.metrics.has(Metric::DynamicSharedBytes);
+        Some(match figure(kernel, Metric::Waves) {
+            Some(warps)
+                if warps < estimate.warps || warps > estimate.warps && !knows_the_launch =>
+            {
+                Occupancy { warps, limit: Limit::Unknown, ..estimate }
+            }
+            _ => estimate,
         })
     };
-    estimate(kernel, block_size(kernel)).or_else(of_amd)
+    let found = estimate(kernel, block_size(kernel)).or_else(of_amd)?;
+    let most_threads = launch_bound(kernel).unwrap_or(LARGEST_BLOCK).min(LARGEST_BLOCK);
+    let failure = match figure(kernel, Metric::TensorMemoryColumns) {
+        Some(columns) if columns > TENSOR_MEMORY_COLUMNS => Some(Limit::TensorMemory),
+        _ => (threads > Some(most_threads)).then_some(Limit::BlockSize),
+    };
+    Some(failure.map_or(found, |limit| Occupancy { warps: 0, limit, ..found }))
 }
 
-/// `None` without final figures, or for an architecture that is not in the table.
+/// For NVIDIA. `None` without final figures, or for an architecture that is not in the table.
 pub fn estimate(kernel: &Routine, threads: u64) -> Option<Occupancy> {
     let architecture =
         kernel.gpu().filter(|gpu| gpu.finality != Finality::Unlinked)?.architecture()?;
-    let figure = |metric| kernel.metrics.value(metric).map(|value| u64::from(value as u32));
-    resident(architecture, figure(Metric::Registers)?, figure(Metric::SharedBytes)?, threads)
+    let shared_bytes = (shared_bytes(kernel)?.value as u32).into();
+    resident(architecture, figure(kernel, Metric::Registers)?, shared_bytes, threads)
+}
+
+/// From a trace alone, for a kernel that is not of the build.
+pub fn of_shape(shape: &LaunchShape) -> Option<Occupancy> {
+    let [registers, shared, threads] = [shape.registers?, shape.shared_bytes?, shape.threads?];
+    resident(shape.architecture?, registers.into(), shared.into(), threads.into())
+        .filter(|it| it.warps > 0)
+}
+
+/// The most registers for a thread with which a multiprocessor holds so many blocks.
+pub fn registers_for(threads: u64, blocks: u64) -> u64 {
+    let warps = threads.div_ceil(WARP).saturating_mul(blocks).div_ceil(PARTITIONS).max(1);
+    (REGISTERS_IN_A_PARTITION / warps / REGISTER_GRANULE * REGISTER_GRANULE / WARP)
+        .min(MOST_REGISTERS)
+}
+
+pub fn warps_in(threads: u64) -> u64 {
+    threads.div_ceil(WARP).max(1)
+}
+
+fn multiprocessor(architecture: u32) -> Option<[u64; 3]> {
+    Some(MULTIPROCESSORS.iter().find(|(names, _)| names.contains(&architecture))?.1)
+}
+
+/// The shared memory that the system takes for each block, and the steps in which it is handed out.
+fn reservation(architecture: u32) -> (u64, u64) {
+    if architecture < 80 { (0, 256) } else { (1024, 128) }
 }
 
 fn resident(
@@ -77,36 +134,34 @@ fn resident(
     shared_bytes: u64,
     threads: u64,
 ) -> Option<Occupancy> {
-    let (_, [most_warps, most_blocks, shared_kb]) =
-        *MULTIPROCESSORS.iter().find(|(names, _)| names.contains(&architecture))?;
-    let (reserved, granule) = if architecture < 80 { (0, 256) } else { (1024, 128) };
-    let warps = threads.div_ceil(WARP);
+    let [most_warps, most_blocks, shared_kb] = multiprocessor(architecture)?;
+    let (reserved, granule) = reservation(architecture);
+    let warps = warps_in(threads);
     let fitting = |room: u64, each: u64| room.checked_div(each).unwrap_or(u64::from(u32::MAX));
     let by_registers = PARTITIONS
         * fitting(REGISTERS_IN_A_PARTITION, (WARP * registers).next_multiple_of(REGISTER_GRANULE));
     let limits = [
-        (most_warps / warps, "warp slots"),
-        (most_blocks, "block slots"),
-        (by_registers / warps, "registers"),
+        (most_warps / warps, Limit::WarpSlots),
+        (most_blocks, Limit::BlockSlots),
+        (by_registers / warps, Limit::Registers),
         (
             fitting(shared_kb * 1024, (shared_bytes + reserved).next_multiple_of(granule)),
-            "shared memory",
+            Limit::SharedMemory,
         ),
     ];
     let (blocks, limit) = limits.into_iter().min_by_key(|(blocks, _)| *blocks)?;
     Some(Occupancy { warps: blocks * warps, most_warps, limit })
 }
 
+/// The compiler's own figure stays, unless the launch lowers it.
 pub fn add_metric(kernel: &mut Routine) {
-    if let Some((waves, ..)) = waves::estimate(kernel)
-        .filter(|_| !kernel.metrics.has(Metric::Waves) && kernel.finality() != Finality::Said)
-    {
-        kernel.metrics.set(Metric::Waves, Amount::estimated(waves as f64, Measure::Count));
-    }
-    if let Some(occupancy) = estimate(kernel, block_size(kernel)) {
-        kernel
-            .metrics
-            .set(Metric::ResidentWarps, Amount::estimated(occupancy.warps as f64, Measure::Count));
+    let Some(Occupancy { warps, .. }) = as_launched(kernel) else { return };
+    let estimate = Amount::estimated(warps as f64, Measure::Count);
+    match (Hardware::of(kernel), figure(kernel, Metric::Waves)) {
+        (None, _) => kernel.metrics.set(Metric::ResidentWarps, estimate),
+        (Some(_), None) if kernel.finality() == Finality::Said => {}
+        (Some(_), stated) if stated == Some(warps) => {}
+        (Some(_), _) => kernel.metrics.set(Metric::Waves, estimate),
     }
 }
 

@@ -15,7 +15,7 @@ use super::costs::Costs;
 use super::loops::SourceLoop;
 use super::spots::Spot;
 use super::{Evidence, Program};
-use crate::model::{Finding, Phrase, Revisions, Severity};
+use crate::model::{Finding, Phrase, Revisions, Routine, Severity};
 pub use comparing::{Comparing, OtherBuild, Requires, RestsOn};
 pub use julia::group;
 
@@ -108,6 +108,9 @@ pub fn cost_of(found: &Found, evidence: Evidence, spots: &[Spot]) -> Option<Find
     let finding = &found.finding;
     let cost = match &found.copies {
         Some(copies) => FindingCost::of_copies(&**copies, evidence),
+        None if evidence.program.routine_of(finding).is_some_and(Routine::is_on_gpu) => {
+            return gpu::cost(finding, evidence.program);
+        }
         None => (named(finding.rule)?.cost)(finding, evidence),
     }?;
     let (routine, place) =

@@ -179,6 +179,7 @@ impl Terminal {
         if let Some(profile) = &report.profile {
             self.note(&profile.summary());
         }
+        report.gpu_time.summary().iter().for_each(|summary| self.note(summary));
     }
 
     pub fn undated_zip(&self) {

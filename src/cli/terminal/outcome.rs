@@ -30,6 +30,7 @@ pub fn what_was_found(report: &Report, recipe: &str) -> Vec<String> {
         families.format("")
     )];
     lines.extend(crate::export::show::run_in_brief(report));
+    lines.extend(crate::export::show::gpu_time_in_brief(report));
     if let Some(best) = report.trials.list.first().filter(|trial| trial.gain().is_some()) {
         lines.push(format!(
             "The best gain is {}: {}. To keep it, see {recipe}",

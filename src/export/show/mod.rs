@@ -1,6 +1,7 @@
 //! `perfsite show`: what is known of one line or routine, as a page of text.
 
 mod code;
+mod gpu;
 mod place;
 mod spot;
 
@@ -16,6 +17,7 @@ use crate::config::Settings;
 use crate::export::costs;
 use crate::model::{CodeIndex, Place, RoutineId};
 use crate::support::{limits, text};
+pub use gpu::time_in_brief as gpu_time_in_brief;
 use place::Meant;
 pub use place::text_in_records;
 pub use spot::run_in_brief;
@@ -105,6 +107,7 @@ impl Page<'_> {
                 _ => around(position) == spot.built_loop,
             });
         }
+        self.kernel_code(report.routines().map(|(id, _)| id), Some(line));
         self.end();
     }
 
@@ -157,6 +160,11 @@ impl Page<'_> {
             self.lines.push(format!("  {}{}", variant.unwrap_or_default(), figures.format(" · ")));
         }
 
+        let more = copies.len().checked_sub(ROWS).filter(|more| *more > 0);
+        self.lines.extend(
+            more.map(|more| format!("  and {more} more targets and copies, which its page has")),
+        );
+
         let is_identical = |id: &RoutineId| report.changes.as_ref()?.has_identical_code(*id);
         if copies.iter().all(|id| is_identical(id) == Some(true)) {
             self.lines.push(
@@ -189,6 +197,7 @@ impl Page<'_> {
             let around = |position| report.built.loop_around(CodeIndex::new(function, position));
             self.machine_code(function, |position| is_own || around(position) == spot.built_loop);
         }
+        self.kernel_code(copies.iter().copied(), None);
         self.end();
     }
 
@@ -277,6 +286,12 @@ impl Page<'_> {
         self.lines.truncate(LINES - LINES_FOR_CODE);
         let room = LINES - self.lines.len() - 1;
         self.section(None, code::lines(function, wanted, room, self.report));
+    }
+
+    fn kernel_code(&mut self, kernels: impl Iterator<Item = RoutineId>, line: Option<Place>) {
+        let Some(kernel) = gpu::kernel_with_code(kernels, line, self.report) else { return };
+        self.lines.truncate(LINES - LINES_FOR_CODE);
+        self.section(None, gpu::code(kernel, line, LINES - self.lines.len() - 1));
     }
 
     fn end(&mut self) {

@@ -99,8 +99,13 @@ fn routines(typed: &str, report: &Report) -> Result<Vec<RoutineId>> {
     let fitting =
         report.routines().filter_map(|(id, routine)| Some((id, (looseness(id)?, routine.library))));
     let best = fitting.min_set_by_key(|(_, fit)| *fit).into_iter().map(|(id, _)| id);
-    let share =
-        |id: &RoutineId| report.costs().map_or(0.0, |costs| costs.of_routine(*id)).to_bits();
+    let share = |id: &RoutineId| {
+        report
+            .costs()
+            .map_or(0.0, |costs| costs.of_routine(*id))
+            .max(report.gpu_time.share(report.gpu_time.at_most(*id)))
+            .to_bits()
+    };
     let best = best.sorted_by_key(|id| std::cmp::Reverse(share(id))).collect_vec();
     if best.is_empty() {
         let names = report.routines().map(|(_, it)| report.names.of_routine(it.identity).as_str());

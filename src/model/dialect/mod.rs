@@ -18,6 +18,8 @@ pub const SWITCHED_OFF: &str = "SwitchedOffByPragma";
 /// Our names for what ptxas says in a log, and marks in a cubin.
 pub const PTXAS: &str = "ptxas";
 pub const PERFORMANCE_LOSS: &str = "PotentialPerformanceLoss";
+/// The pass of what is read from an AMD kernel's assembly.
+pub const AMD_ASSEMBLY: &str = "amdgcn";
 pub const SPILLS_AT_LINE: &str = "SpillsAtLine";
 
 pub const VECTORIZER: &str = "loop-vectorize";
@@ -69,7 +71,7 @@ impl Label<'_> {
             ("prologepilog" | "prolog-epilog", "StackSize") => Fact::FrameSize,
             ("deadargelim", "ArgumentRemoved") => Fact::ArgumentRemoved,
             (PTXAS, PERFORMANCE_LOSS) => Fact::PerformanceLoss,
-            (PTXAS, SPILLS_AT_LINE) => Fact::SpillsAtLine,
+            (PTXAS | AMD_ASSEMBLY, SPILLS_AT_LINE) => Fact::SpillsAtLine,
             ("kernel-info", "Alloca") => Fact::StackVariable,
             ("kernel-info", "FlatAddrspaceAccess") => Fact::FlatAccess,
             ("openmp-opt", "OMP112") => Fact::OpenMp(OpenMpFault::SharedVariable),

@@ -16,6 +16,21 @@ pub struct Decoded {
     pub operation: Option<Operation>,
 }
 
+impl Decoded {
+    /// All that finding loops takes.
+    pub fn bare(address: u64, flow: Flow) -> Self {
+        Decoded {
+            address,
+            flow,
+            is_vector: false,
+            uses_stack: false,
+            shape: None,
+            text: None,
+            operation: None,
+        }
+    }
+}
+
 /// Baselines store sums of these, so it is of the name and not of a disassembler's number for it.
 pub fn shape_of(mnemonic: impl std::fmt::Debug) -> u32 {
     xxh3_64(format!("{mnemonic:?}").as_bytes()) as u32

@@ -136,15 +136,7 @@ mod tests {
 
     /// The depth of each instruction, whose address is its index.
     fn depths(flows: Vec<Flow>) -> Vec<usize> {
-        let decoded = |(flow, address)| Decoded {
-            shape: None,
-            address,
-            flow,
-            is_vector: false,
-            uses_stack: false,
-            text: None,
-            operation: None,
-        };
+        let decoded = |(flow, address)| Decoded::bare(address, flow);
         let Loops { outer, instructions, .. } =
             loops(&flows.into_iter().zip(0..).map(decoded).collect_vec());
         let depth = |(own, _): &(Option<u32>, Role)| {

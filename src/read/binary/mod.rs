@@ -5,10 +5,10 @@
 
 mod arm;
 mod debug;
-mod decoded;
+pub(super) mod decoded;
 mod digest;
 mod failures;
-mod flow;
+pub(super) mod flow;
 mod function;
 mod object_file;
 mod program;

@@ -1,6 +1,7 @@
 //! What compilers say about GPU code: its target, its numbers, its calls and its kernels.
 
 pub mod binary;
+pub mod code;
 mod detail;
 pub mod ir;
 pub mod kernel_info;
@@ -9,6 +10,7 @@ pub mod ptxas;
 pub mod resources;
 mod sycl;
 pub mod target;
+mod triton;
 
 use ustr::Ustr;
 

@@ -8,7 +8,7 @@ use itertools::Itertools;
 
 use super::raw::RawProfile;
 use super::stack_text::{self, FORMATS};
-use super::{callgrind, cpuprofile, perf_data, samply};
+use super::{callgrind, cpuprofile, gpu_trace, perf_data, samply};
 use crate::model::{Content, Cost, Format, Unit, Weighing};
 use crate::read::open;
 use crate::support::{limits, text};
@@ -66,7 +66,7 @@ fn can_be_added(one: Weighing, other: Weighing) -> bool {
 
 fn read_one(path: &Path, earlier: Option<Weighing>) -> Result<RawProfile> {
     let profile = parse(path, earlier)?;
-    if profile.stacks.total().weight <= 0.0 {
+    if profile.stacks.total().weight <= 0.0 && profile.traces.is_empty() {
         match profile.problems.first() {
             Some(problem) => bail!("it holds no whole sample: {}", problem.message()),
             None => bail!("it holds no samples; record a longer run"),
@@ -90,6 +90,11 @@ fn parse(path: &Path, earlier: Option<Weighing>) -> Result<RawProfile> {
     let mut start = Vec::new();
     text::decode(&head[..]).read_to_end(&mut start)?;
     let start = String::from_utf8_lossy(&start);
+    if let Some(tool) = gpu_trace::recognise(&start).filter(|_| !perf_data::recognise(&head)) {
+        let mut trace = Unit::new(unit.input.path, gpu_trace::FORMAT);
+        gpu_trace::read(tool, text::decode(bytes), &mut trace)?;
+        return Ok(RawProfile { traces: vec![trace], ..RawProfile::default() });
+    }
     let mut profile = if perf_data::recognise(&head) {
         perf_data::read(bytes, &first_file, &mut unit)?
     } else if is_json(&start) && cpuprofile::recognise(&start) {

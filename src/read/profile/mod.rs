@@ -6,6 +6,7 @@ mod callgrind;
 mod cpuprofile;
 mod files;
 mod folded;
+mod gpu_trace;
 mod locate;
 pub mod measurement;
 mod object;
@@ -28,9 +29,12 @@ use ustr::Ustr;
 
 use crate::config::Settings;
 use crate::discover::{Locator, Origin};
-use crate::model::{Builder, CodeFrame, Location, Place, Profile, StackTable, Weighing, spelling};
+use crate::model::{
+    Builder, CodeFrame, Location, Place, Profile, StackTable, Unit, Weighing, spelling,
+};
 use crate::support::paths;
 pub use files::{read, read_even_if_empty};
+pub use gpu_trace::FORMAT as GPU_TRACE;
 use object::{Resolver, Sampled};
 pub use raw::{Address, Object, RawLocation, RawProfile};
 pub use wasm::WasmMatch;
@@ -137,6 +141,15 @@ pub fn resolve(
         functions,
         linked,
     });
+}
+
+/// A GPU's trace is an input of the build, since it needs no binary.
+pub fn add_traces(traces: Vec<Unit>, locator: &Locator, builder: &mut Builder) {
+    for mut trace in traces {
+        let origin = locator.origin(Path::new(&*trace.input.path));
+        trace.input.launches.iter_mut().for_each(|it| it.name = public_name(it.name, &origin));
+        builder.add(trace);
+    }
 }
 
 /// What the profile itself says of an object.

@@ -2,7 +2,7 @@
 
 use ustr::Ustr;
 
-use crate::model::{Cost, Counts, OrderedSet, Problem, StackTable, Weighing, Workload};
+use crate::model::{Cost, Counts, OrderedSet, Problem, StackTable, Unit, Weighing, Workload};
 
 /// An executable or a library that the profile names.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -105,6 +105,8 @@ pub struct RawProfile {
     pub counts: Counts,
     pub workloads: Vec<Workload>,
     pub problems: Vec<Problem>,
+    /// Those of the files that are a GPU's traces.
+    pub traces: Vec<Unit>,
 }
 
 impl RawProfile {
@@ -121,6 +123,7 @@ impl RawProfile {
         self.has_other_events |= part.has_other_events;
         self.is_unoptimized |= part.is_unoptimized;
         self.problems.append(&mut part.problems);
+        self.traces.append(&mut part.traces);
         let RawProfile { objects, locations, stacks, counts, .. } = self;
         let mut renumber = part.renumbering(objects, locations, |_, location| location);
         stacks.add_all(&part.stacks, &mut renumber, reweigh);

@@ -12,7 +12,7 @@ use crate::read::lines::Lines;
 use crate::support::text;
 
 pub const FORMATS: &str = "--profile takes folded stacks (`main;work 12`), perf.data, the output \
-    of `perf script` or callgrind, samply's JSON, or a .cpuprofile";
+    of `perf script` or callgrind, samply's JSON, a .cpuprofile, PyTorch's trace, or the GPU trace of Nsight Systems as CSV";
 
 #[derive(Clone, Copy, PartialEq)]
 enum Syntax {

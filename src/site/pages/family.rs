@@ -5,6 +5,7 @@ use itertools::Itertools;
 use minijinja::context;
 use rayon::prelude::*;
 
+use crate::analyze::gpu::occupancy;
 use crate::model::{
     Amount, CallKind, KernelEvidence, Kind, Measure, Metric, Quality, Routine, RoutineId, Width,
 };
@@ -24,7 +25,7 @@ const OWN_CODE: &str = "own";
 
 /// A numeric column. One that no routine has a value for is left out.
 #[derive(Clone, Copy)]
-enum Figure {
+pub enum Figure {
     Measured(Metric),
     Derived(&'static str, fn(&Routine) -> Option<Amount>),
     /// The first of these that a routine has, since each vendor has its own name for it.
@@ -62,12 +63,15 @@ fn figures(kind: Kind) -> &'static [Figure] {
             Derived("Remarks", |routine| count(routine.remarks.len())),
         ],
         Kind::Kernel => &[
+            Measured(Metric::GpuTime),
+            Measured(Metric::Launches),
             Figure::Occupancy,
             Either("Registers", &[Metric::Registers, Metric::VectorRegisters]),
-            Either("Shared memory", &[Metric::SharedBytes, Metric::LdsBytes]),
+            Derived("Shared memory", occupancy::shared_bytes),
             Either("Stack", &[Metric::ScratchBytes, Metric::StackBytes]),
             Measured(Metric::VectorSpills),
             Measured(Metric::SpillInstructions),
+            Measured(Metric::SpillsInLoops),
             Measured(Metric::SpillStoreBytes),
             Measured(Metric::FlopsInclusive),
             Measured(Metric::ArgumentBytes),
@@ -109,8 +113,14 @@ fn figures(kind: Kind) -> &'static [Figure] {
     }
 }
 
+/// The main figures that any of these has.
+pub fn figures_of_kernels(kernels: &[&Routine]) -> Vec<Figure> {
+    let is_filled = |figure: &Figure| kernels.iter().any(|kernel| figure.of(kernel).is_some());
+    figures(Kind::Kernel).iter().copied().filter(is_filled).collect()
+}
+
 impl Figure {
-    fn heading(&self) -> &'static str {
+    pub fn heading(&self) -> &'static str {
         match self {
             Figure::Measured(metric) => metric.label(),
             Figure::Derived(heading, _) | Figure::Either(heading, _) => heading,
@@ -119,7 +129,7 @@ impl Figure {
         }
     }
 
-    fn cell(&self, routine: &Routine) -> Cell<'static> {
+    pub fn cell(&self, routine: &Routine) -> Cell<'static> {
         match self {
             Figure::Measured(metric) => rows::metric(routine, *metric),
             Figure::Derived(..) | Figure::Either(..) => Cell::Number(self.of(routine)),
@@ -153,7 +163,13 @@ pub fn write_all(site: &Site) -> Result<()> {
 /// Kernels have too many metrics for one screen, so a second table `has_all_metrics`.
 fn write(site: &Site, kind: Kind, has_all_metrics: bool) -> Result<()> {
     let groups = site.urls.groups.iter().filter(|group| group.kind == kind).collect_vec();
-    let members: Vec<RoutineId> = groups.iter().flat_map(|group| &group.members).copied().collect();
+    let mut members: Vec<RoutineId> =
+        groups.iter().flat_map(|group| &group.members).copied().collect();
+    let time = &site.report.gpu_time;
+    let is_timed = kind == Kind::Kernel && members.iter().any(|id| time.at_most(*id) > 0.0);
+    if is_timed {
+        members.sort_by(|a, b| time.at_most(*b).total_cmp(&time.at_most(*a)));
+    }
     let scopes = site.report.scopes(kind).take(SCOPE_LINKS).map(|scope| {
         context! { page => site.urls.scope(scope), path => clip_name(&site.report.label_of(scope)) }
     });
@@ -234,6 +250,7 @@ fn write(site: &Site, kind: Kind, has_all_metrics: bool) -> Result<()> {
         true => format!(" in {}, one for each target and copy", counted(rows.len(), "row")),
         false => String::new(),
     };
+    let order = if is_timed { "most time" } else { "top findings" };
     let legend = match kind {
         Kind::Function => {
             "– is not measured: a function that was inlined everywhere has no code of its own"
@@ -242,7 +259,7 @@ fn write(site: &Site, kind: Kind, has_all_metrics: bool) -> Result<()> {
     };
     let context = context! {
         title,
-        summary => format!("{}{in_rows}, those with the top findings first · {legend}", counted(groups.len(), noun)),
+        summary => format!("{}{in_rows}, those with the {order} first · {legend}", counted(groups.len(), noun)),
         notice => without_page(site, Some(kind)),
         chart => intensity_chart(site, kernels())?,
         runs => links,

@@ -5,6 +5,7 @@ mod changes;
 mod cost_changes;
 mod family;
 mod findings;
+mod gpu_time;
 pub mod history;
 mod inputs;
 mod module;

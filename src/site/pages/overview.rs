@@ -29,6 +29,7 @@ pub fn write(site: &Site) -> Result<()> {
     let mut overflow = Overflow::new(&page, 120_000);
 
     let spots = super::spots::overview(&page, &mut overflow);
+    let gpu_time = super::gpu_time::overview(&page, &mut overflow);
     let brief = |finding: &FindingView| rows::finding(&page, finding, Detail::Brief);
     let top = report.fix_first().iter().map(brief).collect_vec();
     let top = overflow.rows(&|| "Fix first".to_owned(), Rows::plain(&top));
@@ -83,6 +84,7 @@ pub fn write(site: &Site) -> Result<()> {
             workloads => super::spots::workloads(&page),
             gains => super::trials::in_brief(&page),
             spots,
+            gpu_time,
             top,
             unmeasured,
             is_guess,

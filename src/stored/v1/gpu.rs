@@ -20,11 +20,22 @@ pub struct Gpu {
     finality: Option<Finality>,
     #[serde(skip_serializing_if = "Option::is_none")]
     digest: Option<u64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    configuration: Option<Configuration>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    inner_callees: Vec<Ustr>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    code: Vec<KernelCode>,
 }
 
 impl Gpu {
     pub fn store(gpu: &model::Gpu) -> Self {
+        let mut code = gpu.code.clone();
+        code.iter_mut().filter(|code| !code.is_public).for_each(model::KernelCode::withhold_text);
         Gpu {
+            configuration: Stored::store(&gpu.configuration),
+            inner_callees: gpu.inner_callees.clone(),
+            code: Stored::store(&code),
             evidence: Stored::store(&gpu.evidence),
             info_name: gpu.info_name,
             digest: gpu.digest,
@@ -39,8 +50,13 @@ impl Gpu {
     }
 
     pub fn restore(self, target: Ustr, context: &Context) -> model::Gpu {
+        let mut code: Vec<model::KernelCode> = self.code.restore(context);
+        code.retain(model::KernelCode::is_consistent);
         model::Gpu {
             target,
+            configuration: self.configuration.restore(context),
+            inner_callees: self.inner_callees,
+            code,
             evidence: self.evidence.restore(context),
             info_name: self.info_name,
             digest: self.digest,
@@ -101,4 +117,65 @@ stored_struct!(Argument for model::Argument {
     bytes: Option<u64>,
     removed: bool,
     capture: Ustr,
+});
+
+stored_struct!(Configuration for model::Configuration {
+    words: Ustr,
+    order: u64,
+    version: Option<Ustr>,
+});
+
+stored_struct!(KernelCode for model::KernelCode {
+    assembly: Assembly,
+    instructions: Vec<GpuInstruction>,
+    loops: Vec<GpuLoop>,
+    is_public: bool,
+});
+
+stored_enum!(Assembly for model::Assembly {
+    Sass = "sass",
+    Amd = "amdgcn",
+    Ptx = "ptx",
+});
+
+stored_struct!(GpuInstruction for model::GpuInstruction {
+    #[serde(skip_serializing_if = "Option::is_none")]
+    label: Option<Box<str>>,
+    text: Box<str>,
+    place: Option<Place>,
+    in_loop: Option<u32>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    work: Option<Work>,
+});
+
+stored_struct!(GpuLoop for model::GpuLoop {
+    outer: Option<u32>,
+    place: Option<Place>,
+});
+
+stored_enum!(Work for model::Work {
+    Tensor = "tensor",
+    Load(bytes: u8) = "load",
+    BulkLoad = "bulk-load",
+    Store(bytes: u8) = "store",
+    Atomic = "atomic",
+    AtomicLoop = "atomic-loop",
+    Double = "double",
+    Spill = "spill",
+});
+
+stored_struct!(Launches for model::Launches {
+    name: Ustr,
+    shape: LaunchShape,
+    count: u64,
+    nanoseconds: f64,
+});
+
+stored_struct!(LaunchShape for model::LaunchShape {
+    is_transfer: bool,
+    architecture: Option<u32>,
+    threads: Option<u32>,
+    registers: Option<u32>,
+    shared_bytes: Option<u32>,
+    shared_doubt: u32,
 });

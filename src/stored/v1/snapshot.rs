@@ -12,6 +12,7 @@ use ustr::Ustr;
 
 use super::compilation::Compilation;
 use super::frames::{Restored, StoredFrame, Table, Tree};
+use super::gpu::Launches;
 use super::homes::Homes;
 use super::julia::Run;
 use super::measured::{Function, Profile};
@@ -68,6 +69,8 @@ struct Input {
     code_bytes: Option<u64>,
     #[serde(default, skip_serializing_if = "Compilation::is_unknown")]
     compilation: Compilation,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    launches: Vec<Launches>,
 }
 
 impl Input {
@@ -84,6 +87,7 @@ impl Input {
             undescribed,
             code_bytes,
             compilation,
+            launches,
         } = input.clone();
         let (path, format) = (InputPath(path), format.into());
         let compilation = Compilation::store(&compilation);
@@ -97,6 +101,7 @@ impl Input {
             undescribed,
             code_bytes,
             compilation,
+            launches: Stored::store(&launches),
         }
     }
 
@@ -111,6 +116,7 @@ impl Input {
             undescribed,
             code_bytes,
             compilation,
+            launches,
         } = self;
         let compilation = compilation.restore(context);
         let input = model::Input::new(path.restore(context), read::format_named(&format)?);
@@ -122,6 +128,7 @@ impl Input {
             undescribed,
             code_bytes,
             compilation,
+            launches: launches.restore(context),
             ..input
         })
     }

@@ -12,7 +12,7 @@ use crate::analyze::compare::pairing::{Link, Matcher, Pairing};
 use crate::analyze::compare::side::{Both, Side};
 use crate::analyze::summary::stable::{without_closure_numbers, without_versions};
 use crate::analyze::summary::{RoutineEntry, Summary};
-use crate::model::{Kind, symbols};
+use crate::model::{Configuration, Kind, symbols};
 
 pub fn pair(builds: Both<&Summary>, scopes: &Pairing) -> Pairing {
     let routines = Both::of(|side| Routine::all(side, builds, scopes));
@@ -101,13 +101,23 @@ impl<'s> Routine<'s> {
     }
 
     fn in_any_copy(&self) -> Option<impl Hash + Eq> {
-        Some((self.family, &self.symbol, &self.types, file(self.entry, 1)))
+        Some((self.family, &self.symbol, &self.types, file(self.entry, 1), self.configuration()))
+    }
+
+    /// Two of Triton's configurations are two kernels, and not two builds of one.
+    fn configuration(&self) -> Option<&'static str> {
+        self.copy().filter(|label| label.starts_with(Configuration::FIRST_WORD))
     }
 
     /// It moved to another file, or its namespace holds another version or other architectures.
     fn with_the_same_declaration(&self) -> Option<impl Hash + Eq> {
         let parameters = symbols::parameters(&self.entry.symbol, &self.entry.name);
-        Some((self.with_the_same_name()?, without_versions(&parameters), &self.types))
+        Some((
+            self.with_the_same_name()?,
+            without_versions(&parameters),
+            &self.types,
+            self.configuration(),
+        ))
     }
 
     /// A change of parameters changes the symbol, and leaves the qualified name.

@@ -2,23 +2,30 @@
 
 use foldhash::HashSet;
 
-use super::{Observation, across_targets};
+use super::{IN_TRITON, Observation, across_targets, has_other_knowledge_of_launch};
 use crate::analyze::Program;
-use crate::analyze::gpu::occupancy;
+use crate::analyze::gpu::bounds;
+use crate::analyze::gpu::occupancy::{self, Limit, Occupancy};
 use crate::analyze::rules::{Comparing, Find, Rule};
-use crate::model::{Finality, Finding, Metric, Phrase, Routine};
+use crate::model::{Finality, Finding, Metric, Phrase, Routine, Severity};
 use crate::support::text::counted;
 
 pub const RULE: Rule = Rule {
     name: "low-occupancy",
     tag: "occupancy",
-    revision: 1,
+    revision: 2,
     find: Find::InRecords(find),
-    comparing: Comparing { drivers: &DRIVERS, ..Comparing::USUAL },
+    comparing: Comparing {
+        drivers: &DRIVERS,
+        is_unreported_in: has_other_knowledge_of_launch,
+        ..Comparing::USUAL
+    },
     ..Rule::USUAL
 };
 
-const DRIVERS: [Metric; 6] = [
+const DRIVERS: [Metric; 8] = [
+    Metric::DynamicSharedBytes,
+    Metric::LaunchThreads,
     Metric::VectorRegisters,
     Metric::AccumulatorRegisters,
     Metric::ScalarRegisters,
@@ -46,11 +53,40 @@ fn find(program: &Program) -> Vec<Finding> {
     across_targets(program, RULE.name, |_, kernel| {
         let is_rdna = rdna.contains(&kernel.target())
             || kernel.target().is_some_and(|target| target.starts_with("gfx1"));
-        on_amd(kernel, is_rdna).or_else(|| on_nvidia(kernel))
+        let estimate = occupancy::as_launched(kernel);
+        let seen = match estimate {
+            Some(Occupancy { warps: 0, .. }) => None,
+            Some(estimate) if kernel.metrics.has(Metric::ResidentWarps) => {
+                on_nvidia(kernel, estimate)
+            }
+            _ => on_amd(kernel, is_rdna, estimate),
+        };
+        Some(with_advice(seen?, kernel, estimate))
     })
 }
 
-fn on_amd(kernel: &Routine, is_rdna: bool) -> Option<Observation> {
+fn with_advice(
+    mut seen: Observation,
+    kernel: &Routine,
+    estimate: Option<Occupancy>,
+) -> Observation {
+    let Some(estimate) = estimate else { return seen };
+    seen.section = kernel.configuration().map(|_| IN_TRITON);
+    if let Some(choice) = bounds::chosen(kernel, estimate) {
+        seen.reasons.insert(0, choice);
+        seen.severity = Severity::Note;
+    } else if kernel.configuration().is_some() {
+        seen.reasons.push(Phrase::with_backticks(match estimate.limit {
+            Limit::SharedMemory => "Lower `num_stages` or the block sizes, or raise `num_warps`",
+            Limit::Registers => "Lower the block sizes, or raise `num_warps`",
+            _ => "Raise `num_warps`",
+        }));
+    }
+    seen
+}
+
+/// A log does not name the target, and then there is no estimate.
+fn on_amd(kernel: &Routine, is_rdna: bool, estimate: Option<Occupancy>) -> Option<Observation> {
     let waves = kernel.metrics.value(Metric::Waves)?;
     if waves > LOW * if is_rdna { 16.0 } else { AMD_LEAST_TOP } {
         return None;
@@ -62,49 +98,52 @@ fn on_amd(kernel: &Routine, is_rdna: bool) -> Option<Observation> {
         .filter(|_| kernel.finality() == Finality::Said);
     let registers =
         kernel.metrics.value(Metric::VectorRegisters).unwrap_or(0.0) + accumulators.unwrap_or(0.0);
-    let lds = kernel
-        .metrics
-        .get(Metric::LdsBytes)
-        .filter(|lds| lds.value > if registers > FEW_REGISTERS { LITTLE_LDS } else { 0.0 });
-    let by_registers = (registers > FEW_REGISTERS)
-        .then(|| counted(registers as u64, "vector register") + " a thread");
+    let may_be = |limit| estimate.is_none_or(|it| it.limit == limit || it.limit == Limit::Unknown);
+    let is_certain = |limit| estimate.is_some_and(|it| it.limit == limit);
+    let least_lds = if registers > FEW_REGISTERS && !is_certain(Limit::SharedMemory) {
+        LITTLE_LDS
+    } else {
+        0.0
+    };
+    let lds = occupancy::shared_bytes(kernel)
+        .filter(|lds| lds.value > least_lds && may_be(Limit::SharedMemory));
+    let by_registers = (registers > FEW_REGISTERS && may_be(Limit::Registers)
+        || is_certain(Limit::Registers))
+    .then(|| counted(registers as u64, "vector register") + " a thread");
     let by_lds = lds.map(|lds| format!("{lds} of shared memory (LDS) a block"));
     let reason = match (by_registers, by_lds) {
         (Some(registers), Some(lds)) => format!("The limit is its {registers}, or its {lds}"),
         (Some(limit), None) | (None, Some(limit)) => format!("The limit is its {limit}"),
         (None, None) => {
-            "Neither registers nor shared memory explain it; check its launch bounds".to_owned()
+            "Neither registers nor shared memory explain it, so its bounds do".to_owned()
         }
     };
-    // A log does not name the target, so the most that it holds may not be known.
-    let percent = occupancy::at_its_bound(kernel).map_or(String::new(), percent);
+    let percent = estimate.map_or(String::new(), percent);
     let title =
         Phrase::new(format!(" has a low occupancy of {}{percent}", counted(waves as u64, "wave")));
     Some(Observation::warning(None, title, Phrase::new(reason), 0.75))
 }
 
-fn percent(occupancy: occupancy::Occupancy) -> String {
-    format!(" ({:.0}%)", 100.0 * occupancy.warps as f64 / occupancy.most_warps as f64)
+fn percent(occupancy: Occupancy) -> String {
+    format!(" ({:.0}%)", occupancy.percent())
 }
 
-fn on_nvidia(kernel: &Routine) -> Option<Observation> {
+fn on_nvidia(kernel: &Routine, estimate: Occupancy) -> Option<Observation> {
+    if estimate.percent() > 100.0 * LOW {
+        return None;
+    }
     let threads = occupancy::block_size(kernel);
-    let estimate = occupancy::estimate(kernel, threads)
-        .filter(|estimate| estimate.warps as f64 <= LOW * estimate.most_warps as f64)?;
-    let title = Phrase::new(match estimate.warps {
-        0 => format!(" cannot launch with {threads} threads a block"),
-        warps => {
-            let (most, percent) = (estimate.most_warps, percent(estimate));
-            format!(" has a low occupancy, an estimated {warps} of {most} warps{percent}")
-        }
-    });
+    let (Occupancy { warps, most_warps, .. }, percent) = (estimate, percent(estimate));
+    let title = Phrase::new(format!(
+        " has a low occupancy, an estimated {warps} of {most_warps} warps{percent}"
+    ));
     let reason =
         Phrase::new(format!("At {threads} threads a block, the limit is its {}", estimate.limit));
     let figure = match estimate.limit {
-        "registers" => {
+        Limit::Registers => {
             kernel.metrics.get(Metric::Registers).map(|count| format!("{count} registers"))
         }
-        _ => kernel.metrics.get(Metric::SharedBytes).map(|bytes| format!("{bytes} shared")),
+        _ => occupancy::shared_bytes(kernel).map(|bytes| format!("{bytes} shared")),
     };
     Some(Observation { figure, ..Observation::warning(None, title, reason, 0.75) })
 }

@@ -1,5 +1,6 @@
 //! The rules for GPU code. Each looks at one routine on one target.
 
+mod cannot_launch;
 mod double_precision;
 mod flat_access;
 mod indirect_call;
@@ -12,14 +13,19 @@ mod unbounded_stack;
 
 use itertools::Itertools;
 
-use super::Rule;
+use super::{OtherBuild, Rule};
 use crate::analyze::Program;
+use crate::analyze::copies::FindingCost;
+use crate::analyze::costs::percent;
 use crate::analyze::gpu::OPENCL_TWIN;
+use crate::analyze::summary::{FindingEntry, RoutineEntry};
 use crate::model::{
-    Finding, Metric, OrderedMap, Phrase, Place, Routine, RoutineId, Severity, Symptom,
+    Finding, Granularity, Kind, Metric, OrderedMap, Phrase, Place, Routine, RoutineId, Severity,
+    Share, Symptom,
 };
 
 pub const RULES: &[Rule] = &[
+    cannot_launch::RULE,
     local_array::RULE,
     unbounded_stack::RULE,
     indirect_call::RULE,
@@ -32,6 +38,9 @@ pub const RULES: &[Rule] = &[
     openmp::GENERIC_MODE,
 ];
 
+/// The heading of a rule's guide that speaks to Triton's users.
+pub const IN_TRITON: &str = "In Triton";
+
 /// What a rule saw in one routine. The title continues a sentence that starts with its name.
 pub struct Observation {
     severity: Severity,
@@ -41,6 +50,7 @@ pub struct Observation {
     priority: f64,
     figure: Option<String>,
     symptom: Option<Symptom>,
+    section: Option<&'static str>,
 }
 
 impl Observation {
@@ -53,11 +63,12 @@ impl Observation {
             priority,
             figure: None,
             symptom: None,
+            section: None,
         }
     }
 }
 
-/// One finding for each thing seen, naming the targets that have it.
+/// One finding for each thing seen, naming the targets that have it. Each of Triton's configurations has its own.
 fn across_targets<S: IntoIterator<Item = Observation>>(
     program: &Program,
     rule: &'static str,
@@ -72,7 +83,14 @@ fn across_targets<S: IntoIterator<Item = Observation>>(
     for (id, routine) in program.routines().filter(|(_, routine)| is_looked_at(routine)) {
         for mut observation in look(id, routine) {
             observation.place = observation.place.or(routine.place).filter(|place| place.line > 0);
-            let key = (routine.identity, observation.place, observation.title.clone());
+            let configuration = routine.configuration().and(routine.copy);
+            let key = (
+                routine.identity,
+                observation.place,
+                observation.title.clone(),
+                configuration,
+                observation.severity.rank(),
+            );
             seen.entry(key).or_default().push((observation, id));
         }
     }
@@ -95,6 +113,7 @@ fn across_targets<S: IntoIterator<Item = Observation>>(
             priority: observation.priority,
             figure,
             symptoms: Vec::from_iter(observation.symptom),
+            section: observation.section,
             ..Finding::default()
         }
     });
@@ -115,4 +134,34 @@ fn figure_of(seen: &[(Observation, RoutineId)], program: &Program) -> Option<Str
 
 fn is_positive(routine: &Routine, metric: Metric) -> bool {
     routine.metrics.value(metric).is_some_and(|value| value > 0.0)
+}
+
+/// The time of the kernels that hold a finding or reach it. `None` if no trace tells it.
+pub fn cost(finding: &Finding, program: &Program) -> Option<FindingCost> {
+    let holders = finding.routine.iter().chain(&finding.also_in).copied().unique();
+    let kernels = holders.filter(|id| program.routine(*id).kind() == Kind::Kernel).collect_vec();
+    let times = kernels.iter().map(|id| Some(program.gpu_time.of_kernel(*id)?.1));
+    let nanoseconds = times.reduce(|sum, time| Some(sum? + time?))??;
+    let value = program.gpu_time.share(nanoseconds).min(1.0);
+    let cost = match value {
+        0.0 => "not launched in the trace".to_owned(),
+        _ => format!("its kernel: {} of GPU time", percent(value)),
+    };
+    Some(FindingCost {
+        share: Some(Share { value, granularity: Granularity::Function }),
+        figure: Some(finding.figure.iter().chain([&cost]).join(" · ")),
+        ..FindingCost::default()
+    })
+}
+
+/// A finding that rests on the launch says nothing of a build whose launch is not known.
+fn has_other_knowledge_of_launch(finding: &FindingEntry, other: &OtherBuild) -> bool {
+    let knows = |kernel: &RoutineEntry| {
+        [Metric::LaunchThreads, Metric::DynamicSharedBytes].map(|it| kernel.metrics.has(it))
+    };
+    other
+        .own_summary
+        .holder(finding)
+        .zip(other.routine)
+        .is_some_and(|(own, theirs)| knows(own) != knows(theirs))
 }

@@ -2,6 +2,7 @@
 
 use foldhash::HashMap;
 use gimli::{EndianSlice, LittleEndian};
+use itertools::Itertools;
 use object::{Object, ObjectKind, ObjectSection, ObjectSymbol};
 use serde::Deserialize;
 use ustr::Ustr;
@@ -11,11 +12,17 @@ use super::Reading;
 use super::code_map::{CodeMap, Stretch};
 use super::image::Elf;
 use super::image::{Flaw, number};
-use crate::model::{Amount, Metric, Place, Quality, Routine, Width};
+use super::listings;
+use crate::model::{Amount, Assembly, Metric, Place, Quality, Routine, Width, Work};
+use crate::read::gpu::code::{Function, Position};
 use crate::support::limits;
 
 const MACHINE: u64 = 224;
 const METADATA_NOTE: u32 = 32;
+/// Where a kernel's descriptor has the register `COMPUTE_PGM_RSRC1`, and two of its fields.
+const RESOURCES_OFFSET: u64 = 48;
+const VECTOR_BLOCKS: u64 = 0x3f;
+const WGP_MODE: u64 = 1 << 29;
 
 type Lines<'b> = addr2line::Context<EndianSlice<'b, LittleEndian>>;
 
@@ -50,6 +57,8 @@ struct Kernel {
     parameter_bytes: u64,
     #[serde(rename = ".max_flat_workgroup_size")]
     launch_bound: Option<u64>,
+    #[serde(rename = ".reqd_workgroup_size")]
+    exact_size: Option<serde::de::IgnoredAny>,
     #[serde(rename = ".wavefront_size")]
     wave_size: u64,
     #[serde(rename = ".uses_dynamic_stack")]
@@ -70,11 +79,17 @@ pub fn read(bytes: &[u8], reading: &Reading) -> Result<Vec<Routine>, Flaw> {
         let Metadata { kernels, target } =
             rmp_serde::from_slice(note).map_err(|_| Flaw::UnknownLayout)?;
         let target = Ustr::from(&target[target.find("gfx").ok_or(Flaw::UnknownLayout)?..]);
+        let mut functions = reading.texts.functions(Assembly::Amd, &target, bytes);
         for kernel in kernels {
             let symbol = symbols.get(kernel.name.as_str());
             let digest = symbol.and_then(|symbol| code_of(symbol, &file)).map(xxh3_64);
             let mut routine = reading.routine(&kernel.name, target, true, digest);
             kernel.set_figures(&mut routine);
+            let descriptor = symbols.get(format!("{}.kd", kernel.name).as_str());
+            let descriptor = descriptor.and_then(|symbol| code_of(symbol, &file));
+            if let Some(Ok(resources)) = descriptor.map(|it| number(it, RESOURCES_OFFSET, 4)) {
+                kernel.set_reservation(resources, &target, &mut routine);
+            }
             if let Some((address, size)) = symbol.map(|it| (it.address(), it.size())) {
                 let map = lines
                     .as_ref()
@@ -85,11 +100,43 @@ pub fn read(bytes: &[u8], reading: &Reading) -> Result<Vec<Routine>, Flaw> {
                 routine.trees.extend(
                     map.chart(&routine, Width::CodeBytes, size, |bytes| bytes.end - bytes.start),
                 );
+                if let Some(function) = functions.remove(&kernel.name) {
+                    let lines = listings::Lines {
+                        map: &map,
+                        files: &HashMap::default(),
+                        origin: reading.origin,
+                    };
+                    add_code(&mut routine, function, size, &lines);
+                }
             }
             routines.push(routine);
         }
     }
     Ok(routines)
+}
+
+/// A code object counts the registers that were spilled. Only the text says where that happens.
+fn add_code(kernel: &mut Routine, mut function: Function, size: u64, lines: &listings::Lines) {
+    // A disassembler also prints the padding after a function.
+    function
+        .statements
+        .retain(|it| !matches!(it.position, Position::Offset(offset) if offset >= size));
+    let is_guess = !function.marks_spills && kernel.metrics.value(Metric::VectorSpills) > Some(0.0);
+    if !function.marks_spills && !is_guess {
+        function
+            .statements
+            .iter_mut()
+            .for_each(|it| _ = it.work.take_if(|work| *work == Work::Spill));
+    }
+    listings::add(kernel, Assembly::Amd, function, lines);
+    let spills = kernel.kernel_code().iter().flat_map(|code| code.spills());
+    let places = spills.map(|spill| spill.place).collect_vec();
+    let quality = if is_guess { Quality::Estimated } else { Quality::Exact };
+    kernel
+        .metrics
+        .set(Metric::SpillInstructions, Amount { quality, ..Amount::count(places.len() as u64) });
+    listings::count_spills_in_loops(kernel, quality);
+    listings::add_spill_remarks(kernel, places.into_iter().flatten());
 }
 
 fn code_of<'b>(symbol: &impl ObjectSymbol<'b>, file: &Elf<'b>) -> Option<&'b [u8]> {
@@ -113,6 +160,24 @@ fn notes<'b>(file: &Elf<'b>, bytes: &'b [u8]) -> Result<Vec<&'b [u8]>, Flaw> {
 }
 
 impl Kernel {
+    /// The compiler keeps a kernel to fewer waves by reserving registers that it does not use.
+    fn set_reservation(&self, resources: u64, target: &str, routine: &mut Routine) {
+        let starts_with = |starts: &[&str]| starts.iter().any(|start| target.starts_with(start));
+        let block = match self.wave_size {
+            _ if starts_with(&["gfx125"]) => 16,
+            32 => 8,
+            _ if starts_with(&["gfx90a", "gfx94", "gfx95", "gfx9-4"]) => 8,
+            _ => 4,
+        };
+        let reserved = ((resources & VECTOR_BLOCKS) + 1) * block;
+        if reserved > self.vector_registers.max(1).div_ceil(block).saturating_mul(block) {
+            routine.metrics.set_exact(Metric::ReservedVectorRegisters, reserved);
+        }
+        if starts_with(&["gfx1"]) && !starts_with(&["gfx125"]) && resources & WGP_MODE == 0 {
+            routine.metrics.set_exact(Metric::CuMode, 1);
+        }
+    }
+
     fn set_figures(&self, routine: &mut Routine) {
         let figures = [
             (Metric::VectorRegisters, Some(self.vector_registers)),
@@ -124,6 +189,7 @@ impl Kernel {
             (Metric::DynamicStack, self.has_dynamic_stack.map(u64::from)),
             (Metric::LdsBytes, Some(self.shared_bytes)),
             (Metric::ParameterBytes, Some(self.parameter_bytes)),
+            (Metric::LeastWorkGroup, self.launch_bound.filter(|_| self.exact_size.is_some())),
             (Metric::MostWorkGroup, self.launch_bound),
             (Metric::WaveSize, Some(self.wave_size)),
         ];

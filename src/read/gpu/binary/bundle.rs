@@ -3,7 +3,7 @@
 use super::amd;
 use super::image::{Flaw, Image, Packing, after_padding, number, part};
 
-const PLAIN: &[u8] = b"__CLANG_OFFLOAD_BUNDLE__";
+pub const PLAIN: &[u8] = b"__CLANG_OFFLOAD_BUNDLE__";
 const COMPRESSED: &[u8] = b"CCOB";
 
 pub fn is_start(bytes: &[u8]) -> bool {
@@ -52,8 +52,9 @@ fn add_plain<'b>(bundle: &'b [u8], images: &mut Vec<Image<'b>>) -> Result<u64, F
 
 fn add_compressed<'b>(bundle: &'b [u8], images: &mut Vec<Image<'b>>) -> Result<u64, Flaw> {
     const HASH_BYTES: u64 = 8;
-    let width = match number(bundle, 4, 2)? {
-        2 => 4,
+    let version = number(bundle, 4, 2)?;
+    let width = match version {
+        1 | 2 => 4,
         3 => 8,
         _ => return Err(Flaw::UnknownLayout),
     };
@@ -62,9 +63,21 @@ fn add_compressed<'b>(bundle: &'b [u8], images: &mut Vec<Image<'b>>) -> Result<u
         1 => Packing::Zstd,
         _ => return Err(Flaw::UnknownLayout),
     };
-    let (length, unpacked_length) = (number(bundle, 8, width)?, number(bundle, 8 + width, width)?);
-    let header = 8 + 2 * width + HASH_BYTES;
-    let bytes = part(bundle, header, length.checked_sub(header).ok_or(Flaw::Damaged)?)?;
-    images.push(Image { bytes, packing, unpacked_length, suffix: None });
+    // Version 1 does not state its own length, so it ends where the next one starts.
+    let (length, sizes) = match version {
+        1 => (
+            memchr::memmem::find(&bundle[1..], &bundle[..8]).map_or(bundle.len(), |it| it + 1)
+                as u64,
+            1,
+        ),
+        _ => (number(bundle, 8, width)?, 2),
+    };
+    let unpacked_length = number(bundle, 8 + (sizes - 1) * width, width)?;
+    let header = 8 + sizes * width + HASH_BYTES;
+    let mut bytes = part(bundle, header, length.checked_sub(header).ok_or(Flaw::Damaged)?)?;
+    if let Packing::Zstd = packing {
+        bytes = zstd_safe::find_frame_compressed_size(bytes).map_or(bytes, |frame| &bytes[..frame]);
+    }
+    images.push(Image { packing, unpacked_length, ..Image::plain(bytes) });
     Ok(length)
 }

@@ -1,6 +1,7 @@
 //! A cubin: the ELF file with the code for one of NVIDIA's architectures.
 
 use std::ops::Range;
+use std::sync::atomic::Ordering;
 
 use foldhash::HashMap;
 use itertools::Itertools;
@@ -12,9 +13,10 @@ use xxhash_rust::xxh3::Xxh3;
 use super::code_map::CodeMap;
 use super::cubin_info::{self as info, Attributes};
 use super::image::{Elf, Flaw, number};
+use super::listings::{self, Lines};
 use super::{Reading, cubin_lines};
-use crate::model::{Message, Metric, Remark, Routine, Width, dialect};
-use crate::read::wording::arg;
+use crate::model::{Assembly, Metric, Quality, Routine, Width, Work};
+use crate::read::gpu::code::{self, Function, Position};
 
 type Section<'b, 'f> = ElfSection64<'b, 'f, LittleEndian>;
 type Symbol<'b, 'f> = ElfSymbol64<'b, 'f, LittleEndian>;
@@ -27,6 +29,10 @@ const UNKNOWN_STACK: u64 = u32::MAX as u64;
 pub const RESERVED_SHARED_BYTES: u64 = 1024;
 /// The earliest toolkit that is known to mark spills.
 const MARKS_SPILLS: u64 = 129;
+/// The limit of a kernel that has none of its own.
+const MOST_REGISTERS: u64 = 255;
+/// The low 12 bits of `STL` and `LDL`, from sm_70 on.
+const STACK_OPCODES: [u64; 2] = [0x387, 0x983];
 
 pub fn is_start(bytes: &[u8]) -> bool {
     bytes.starts_with(b"\x7fELF") && number(bytes, 18, 2) == Ok(MACHINE)
@@ -39,6 +45,8 @@ struct Cubin<'b, 'f> {
     figures: HashMap<(u8, u64), u64>,
     reserves_shared: bool,
     has_barriers_in_flags: bool,
+    /// Its PTX shows that the stack holds nothing but spills.
+    has_no_local_variables: bool,
 }
 
 pub fn read(bytes: &[u8], suffix: Option<&str>, reading: &Reading) -> Result<Vec<Routine>, Flaw> {
@@ -62,6 +70,7 @@ pub fn read(bytes: &[u8], suffix: Option<&str>, reading: &Reading) -> Result<Vec
         figures: HashMap::default(),
         reserves_shared: !is_unlinked && file.symbol_by_name(".nv.reservedSmem.offset0").is_some(),
         has_barriers_in_flags: abi == 7,
+        has_no_local_variables: false,
     };
     let attributes = cubin.attributes(".nv.info")?;
     for kind in [info::REGISTERS, info::FRAME_BYTES, info::STACK_BYTES] {
@@ -79,14 +88,40 @@ pub fn read(bytes: &[u8], suffix: Option<&str>, reading: &Reading) -> Result<Vec
     let (inner, outer): (Vec<_>, Vec<_>) =
         functions.partition(|it| it.name().is_ok_and(|name| name.starts_with('$')));
     let inner = inner.into_iter().into_group_map_by(|symbol| symbol.section_index());
-    let mut maps = cubin_lines::read(&file, reading.origin);
+    let mut table = cubin_lines::read(&file, reading.origin);
+    let ptx = reading.texts.text(Assembly::Ptx, &target, bytes);
+    cubin.has_no_local_variables =
+        reading.is_tritons && ptx.is_some_and(|it| !it.contains("__local_depot"));
+    let own_ptx = cubin.sections.get(".nv_debug_ptx_txt").and_then(|it| it.data().ok());
+    let least_blocks: HashMap<_, _> =
+        code::least_blocks(own_ptx.or(ptx.map(str::as_bytes)).unwrap_or_default()).collect();
+    let mut texts =
+        [Assembly::Sass, Assembly::Ptx].map(|it| (it, reading.texts.functions(it, &target, bytes)));
+
     let routines = outer.iter().map(|symbol| {
         let name = symbol.name().map_err(|_| Flaw::Damaged)?;
         let is_kernel = symbol.elf_symbol().st_other.0 & IS_KERNEL != 0;
         let mut routine = reading.routine(name, target, is_kernel, cubin.digest(name, &file));
-        let mut map = maps.remove(&symbol.index().0).unwrap_or_default();
-        name_callees(&mut map, inner.get(&symbol.section_index()).map_or(&[], Vec::as_slice));
-        cubin.describe(&mut routine, name, symbol.index().0 as u64, &map, reading)?;
+        let mut map = table.maps.remove(&symbol.index().0).unwrap_or_default();
+        let callees =
+            name_callees(&mut map, inner.get(&symbol.section_index()).map_or(&[], Vec::as_slice));
+        routine.gpu_mut().into_iter().for_each(|gpu| gpu.inner_callees.clone_from(&callees));
+        let spills = cubin.describe(&mut routine, name, symbol.index().0 as u64, &map, reading)?;
+        if let Some(blocks) = least_blocks.get(name) {
+            routine.metrics.set_exact(Metric::LeastBlocks, *blocks);
+        }
+
+        let lines = Lines { map: &map, files: &table.files, origin: reading.origin };
+        for (assembly, functions) in &mut texts {
+            if let Some(function) = functions.remove(name) {
+                listings::add(&mut routine, *assembly, with_spills(function, &spills), &lines);
+            }
+        }
+        if routine.metrics.has(Metric::SpillInstructions) {
+            listings::count_spills_in_loops(&mut routine, Quality::Exact);
+        }
+        let spill_lines = spills.iter().filter_map(|offset| map.line_at(*offset, reading.origin));
+        listings::add_spill_remarks(&mut routine, spill_lines);
         if is_unlinked && is_kernel {
             routine.mark_unlinked();
         }
@@ -95,8 +130,19 @@ pub fn read(bytes: &[u8], suffix: Option<&str>, reading: &Reading) -> Result<Vec
     routines.collect()
 }
 
+/// `spills` are offsets, in order.
+fn with_spills(mut function: Function, spills: &[u64]) -> Function {
+    for statement in &mut function.statements {
+        if matches!(statement.position, Position::Offset(it) if spills.binary_search(&it).is_ok()) {
+            statement.work = Some(Work::Spill);
+        }
+    }
+    function
+}
+
 /// A device function that was not inlined lies inside its kernel, as `$KERNEL$FUNCTION`.
-fn name_callees(map: &mut CodeMap, callees: &[Symbol]) {
+fn name_callees(map: &mut CodeMap, callees: &[Symbol]) -> Vec<Ustr> {
+    let mut names = Vec::new();
     for callee in callees {
         let name = callee.name().ok().and_then(|name| name.rsplit('$').next()).map(Ustr::from);
         let start = map.0.partition_point(|stretch| stretch.bytes.start < callee.address());
@@ -104,7 +150,12 @@ fn name_callees(map: &mut CodeMap, callees: &[Symbol]) {
             .iter_mut()
             .take_while(|it| it.bytes.start.saturating_sub(callee.address()) < callee.size());
         inside.filter_map(|stretch| stretch.levels.first_mut()).for_each(|level| level.0 = name);
+        // The others are ptxas's own helpers, such as that for a division.
+        names.extend(
+            name.filter(|name| !name.starts_with("__cuda_") && !name.starts_with("__internal")),
+        );
     }
+    names
 }
 
 impl Cubin<'_, '_> {
@@ -145,6 +196,17 @@ impl Cubin<'_, '_> {
         before(bytes.end) - before(bytes.start)
     }
 
+    /// The offsets of the instructions that use the stack. Older toolkits mark no spills.
+    fn stack_accesses(&self, code: &Section) -> Option<Vec<u64>> {
+        let bytes =
+            code.data().ok().filter(|_| self.has_no_local_variables && self.architecture >= 70)?;
+        let uses_stack = |offset: &u64| {
+            number(bytes, *offset, 2).is_ok_and(|it| STACK_OPCODES.contains(&(it & 0xfff)))
+        };
+        Some((0..bytes.len() as u64).step_by(16).filter(uses_stack).collect())
+    }
+
+    /// Returns the offsets of its spills, in order.
     fn describe(
         &self,
         routine: &mut Routine,
@@ -152,26 +214,29 @@ impl Cubin<'_, '_> {
         symbol: u64,
         map: &CodeMap,
         reading: &Reading,
-    ) -> Result<(), Flaw> {
+    ) -> Result<Vec<u64>, Flaw> {
         let code =
             self.sections.get(format!(".text.{name}").as_str()).ok_or(Flaw::UnknownLayout)?;
         let own = self.attributes(&format!(".nv.info.{name}"))?;
         let figure = |kind| self.figures.get(&(kind, symbol)).copied();
         let stack = figure(info::STACK_BYTES).or(figure(info::FRAME_BYTES));
         let pairs = own.all(info::ANNOTATIONS).flat_map(|numbers| numbers.iter().tuples());
-        let spills = pairs
+        let marked = pairs
             .filter(|(kind, _)| **kind == info::SPILL_OR_RELOAD)
             .map(|(_, offset)| *offset)
+            .sorted()
             .collect_vec();
         // A device function also saves its caller's registers, and those stores have no mark.
         let marks_all =
             routine.kernel_evidence().is_some() && own.first(info::TOOLKIT) >= Some(MARKS_SPILLS);
-        let knows_spills = !spills.is_empty() || stack == Some(0) || marks_all;
+        let is_complete = !marked.is_empty() || stack == Some(0) || marks_all;
+        let spills = if is_complete { Some(marked) } else { self.stack_accesses(code) };
+        reading.toolkit.fetch_max(own.first(info::TOOLKIT).unwrap_or(0), Ordering::Relaxed);
 
         let mut figures = vec![
             (Metric::StackBytes, stack.filter(|bytes| *bytes != UNKNOWN_STACK)),
             (Metric::DynamicStack, (stack == Some(UNKNOWN_STACK)).then_some(1)),
-            (Metric::SpillInstructions, knows_spills.then_some(spills.len() as u64)),
+            (Metric::SpillInstructions, spills.as_ref().map(|it| it.len() as u64)),
             (Metric::Instructions, Some(self.instructions(0..code.size()))),
             (Metric::CodeBytes, Some(code.size())),
         ];
@@ -189,6 +254,10 @@ impl Cubin<'_, '_> {
                 (Metric::Registers, Some(figure(info::REGISTERS).ok_or(Flaw::UnknownLayout)?)),
                 (Metric::SharedBytes, Some(shared.saturating_sub(reserved))),
                 (Metric::Barriers, Some(barriers)),
+                (
+                    Metric::RegisterLimit,
+                    own.first(info::REGISTER_LIMIT).filter(|it| *it < MOST_REGISTERS),
+                ),
                 (Metric::ParameterBytes, own.first(info::PARAMETER_BYTES).or(Some(0))),
             ]);
             let bound = own.all(info::LAUNCH_BOUND).chain(own.all(info::EXACT_LAUNCH_BOUND)).next();
@@ -206,18 +275,6 @@ impl Cubin<'_, '_> {
         routine.trees.extend(
             map.chart(routine, Width::Instructions, code.size(), |bytes| self.instructions(bytes)),
         );
-        let lines = spills
-            .iter()
-            .filter_map(|offset| map.line_at(*offset, |it| !reading.origin.is_library(it.file)));
-        for (count, place) in lines.sorted().dedup_with_count() {
-            let message = Message::new(&[
-                arg("NumInstructions", &count.to_string()),
-                arg("String", " of this line's instructions spill or reload a register"),
-            ]);
-            let [kind, pass, name] =
-                ["Missed", dialect::PTXAS, dialect::SPILLS_AT_LINE].map(Ustr::from);
-            routine.remarks.push(Remark::new(kind, pass, name, Some(place), message));
-        }
-        Ok(())
+        Ok(spills.unwrap_or_default())
     }
 }

@@ -11,6 +11,7 @@ pub const STACK_BYTES: u8 = 0x12;
 pub const LAUNCH_BOUND: u8 = 0x05;
 pub const EXACT_LAUNCH_BOUND: u8 = 0x10;
 pub const PARAMETER_BYTES: u8 = 0x19;
+pub const REGISTER_LIMIT: u8 = 0x1b;
 pub const TOOLKIT: u8 = 0x37;
 pub const BARRIERS: u8 = 0x4c;
 /// Pairs of a kind and an instruction's offset.

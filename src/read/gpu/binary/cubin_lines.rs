@@ -1,6 +1,8 @@
 //! A cubin's line table. It is DWARF's, with one sequence for each function and an opcode of NVIDIA's
 //! own for inlined calls.
 
+use std::path::Path;
+
 use foldhash::HashMap;
 use gimli::{
     DebugLine, DebugLineOffset, EndianSlice, LineInstruction, LineProgramHeader, LineRow,
@@ -14,17 +16,25 @@ use super::image::Elf;
 use super::image::number;
 use crate::discover::Origin;
 use crate::model::Place;
-use crate::support::limits;
+use crate::support::{limits, paths};
 
 /// Its operands are the row of the call, counted from 1 in the sequence, and the callee's name.
 const INLINED_CALL: gimli::DwLne = gimli::DwLne(0x90);
 
 type Slice<'b> = EndianSlice<'b, LittleEndian>;
 
-/// By the index of a function's symbol. What cannot be read is left out.
-pub fn read(file: &Elf, origin: &Origin) -> HashMap<usize, CodeMap> {
-    let mut maps = HashMap::default();
-    let Some(table) = with_symbols(file) else { return maps };
+#[derive(Default)]
+pub struct Table {
+    /// By the index of a function's symbol.
+    pub maps: HashMap<usize, CodeMap>,
+    /// The report's path for each recorded one.
+    pub files: HashMap<Ustr, Ustr>,
+}
+
+/// What cannot be read is left out.
+pub fn read(file: &Elf, origin: &Origin) -> Table {
+    let mut read = Table::default();
+    let Some(table) = with_symbols(file) else { return read };
     let names =
         file.section_by_name(".debug_str").and_then(|it| it.data().ok()).unwrap_or_default();
     let (lines, mut offset) = (DebugLine::new(&table, LittleEndian), 0);
@@ -33,10 +43,12 @@ pub fn read(file: &Elf, origin: &Origin) -> HashMap<usize, CodeMap> {
         // The header ends with where this table's names start.
         let names_start = number(&table, (offset + 6 + header.header_length()) as u64, 4);
         let names = names_start.ok().and_then(|start| names.get(start as usize..)).unwrap_or(names);
-        add_sequences(program, &files(&header, origin), names, &mut maps);
+        let (recorded, resolved): (Vec<_>, Vec<_>) = files(&header, origin).into_iter().unzip();
+        add_sequences(program, &resolved, names, &mut read.maps);
+        read.files.extend(recorded.into_iter().zip(resolved));
         offset += 4 + header.unit_length();
     }
-    maps
+    read
 }
 
 /// Every sequence starts at 0, and only a relocation says whose it is. This puts the index of that
@@ -55,8 +67,8 @@ fn with_symbols(file: &Elf) -> Option<Vec<u8>> {
     Some(table)
 }
 
-/// In the order of their numbers, from 1.
-fn files(header: &LineProgramHeader<Slice>, origin: &Origin) -> Vec<Ustr> {
+/// As recorded and as resolved, in the order of their numbers, from 1.
+fn files(header: &LineProgramHeader<Slice>, origin: &Origin) -> Vec<(Ustr, Ustr)> {
     let text = |value| match value {
         Some(gimli::AttributeValue::String(text)) => Slice::to_string_lossy(&text).into_owned(),
         _ => String::new(),
@@ -64,7 +76,9 @@ fn files(header: &LineProgramHeader<Slice>, origin: &Origin) -> Vec<Ustr> {
     let files = header.file_names().iter();
     files
         .map(|file| {
-            origin.resolve_from(&text(file.directory(header)), &text(Some(file.path_name())))
+            let path = Path::new(&text(file.directory(header))).join(text(Some(file.path_name())));
+            let recorded = paths::with_slashes(&path).into();
+            (recorded, origin.resolve_of_size(recorded, file.size()))
         })
         .collect()
 }

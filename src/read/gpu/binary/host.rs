@@ -1,14 +1,16 @@
 //! Finds the GPU code in a file from its headers alone, since most objects have none.
 
 use std::fs::File;
-use std::io::{Cursor, Read, Seek};
+use std::io::{self, Cursor, Read, Seek, SeekFrom};
 use std::ops::Range;
+use std::path::Path;
 
 use object::read::archive::ArchiveFile;
 use object::{FileKind, Object, ObjectKind, ObjectSection, ReadCache, ReadRef};
 
 use super::{amd, bundle, cubin, fatbin};
 use crate::model::Vendor;
+use crate::read::open;
 
 /// COFF cuts a section's name at eight bytes in a linked file.
 const SECTIONS: [(&str, Vendor); 3] =
@@ -17,6 +19,17 @@ const SECTIONS: [(&str, Vendor); 3] =
 /// One read of a file this small is faster than one for each of its headers and names.
 const READ_AT_ONCE: u64 = 64 << 10;
 
+/// CuPy's cache puts so many hex digits of a checksum before each cubin.
+const CHECKSUM_DIGITS: u64 = 40;
+/// How much of a file that is cut short is searched for GPU code.
+const SEARCHED_BYTES: u64 = 64 << 20;
+
+pub fn bytes(file: &Path, range: &Range<u64>) -> io::Result<Vec<u8>> {
+    let mut stream = File::open(file)?;
+    stream.seek(SeekFrom::Start(range.start))?;
+    open::read_whole(stream.take(range.end - range.start))
+}
+
 #[derive(Default)]
 pub struct Host {
     /// Each holds fat binaries, offload bundles, or the code for one GPU.
@@ -24,8 +37,10 @@ pub struct Host {
     /// It is an executable or a shared library.
     pub is_linked: bool,
     pub has_line_table: bool,
-    /// Where an archive's first member starts that is cut short or cannot be found.
+    /// Where an archive's first member starts that is cut short or cannot be found, or where an object ends too soon.
     pub cut_at: Option<u64>,
+    /// It has lost its table of sections, and what is left has the look of GPU code.
+    has_remains: bool,
 }
 
 impl Host {
@@ -39,6 +54,10 @@ impl Host {
             }
             _ => Host::in_stream(file),
         }
+    }
+
+    pub fn has_gpu_code(&self) -> bool {
+        !self.parts.is_empty() || self.has_remains
     }
 
     fn in_stream(stream: impl Read + Seek) -> Self {
@@ -65,16 +84,23 @@ impl Host {
 
     fn add<'b>(&mut self, bytes: impl ReadRef<'b>, start: u64) {
         let (Ok(head), Ok(length)) = (bytes.read_bytes_at(0, 24), bytes.len()) else { return };
-        let whole = start..start.saturating_add(length);
-        if cubin::is_start(head) || head.starts_with(&fatbin::MAGIC) {
+        let own_start = if head.iter().all(u8::is_ascii_hexdigit) { CHECKSUM_DIGITS } else { 0 };
+        let own_head = bytes.read_bytes_at(own_start, 24).unwrap_or_default();
+        let whole = start.saturating_add(own_start)..start.saturating_add(length);
+        if cubin::is_start(own_head) || own_head.starts_with(&fatbin::MAGIC) {
             return self.parts.push((Vendor::Nvidia, whole));
-        } else if amd::is_start(head) || bundle::is_start(head) {
+        } else if amd::is_start(own_head) || bundle::is_start(own_head) {
             return self.parts.push((Vendor::Amd, whole));
         }
         let is_host = |kind| !matches!(kind, FileKind::MachO32 | FileKind::MachO64);
         let Some(Ok(file)) =
             FileKind::parse(bytes).is_ok_and(is_host).then(|| object::File::parse(bytes))
         else {
+            if head.starts_with(b"\x7fELF")
+                && bytes.read_bytes_at(0, length.min(SEARCHED_BYTES)).is_ok_and(has_container)
+            {
+                (self.has_remains, self.cut_at) = (true, Some(whole.end));
+            }
             return;
         };
         self.is_linked = file.kind() != ObjectKind::Relocatable;
@@ -89,4 +115,8 @@ impl Host {
             }
         }
     }
+}
+
+fn has_container(bytes: &[u8]) -> bool {
+    [&fatbin::MAGIC, bundle::PLAIN].iter().any(|magic| memchr::memmem::find(bytes, magic).is_some())
 }

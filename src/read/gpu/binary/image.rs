@@ -22,17 +22,20 @@ pub enum Packing {
     Zlib,
 }
 
+#[derive(Clone)]
 pub struct Image<'b> {
     pub bytes: &'b [u8],
     pub packing: Packing,
     pub unpacked_length: u64,
     /// The `a` of `sm_90a` or the `f` of `sm_100f`, where the container says.
     pub suffix: Option<&'static str>,
+    /// What a cubin was compiled from, where the container has that.
+    pub ptx: Option<Box<Image<'b>>>,
 }
 
 impl<'b> Image<'b> {
     pub fn plain(bytes: &'b [u8]) -> Self {
-        Image { bytes, packing: Packing::None, unpacked_length: 0, suffix: None }
+        Image { bytes, packing: Packing::None, unpacked_length: 0, suffix: None, ptx: None }
     }
 
     pub fn unpack(&self) -> Result<Cow<'b, [u8]>, Flaw> {

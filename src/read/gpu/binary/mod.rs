@@ -1,8 +1,9 @@
 //! GPU code as it was built: cubins and AMD's code objects, alone or inside a host's file.
 //!
-//! These files also hold PTX and command lines. Neither is ever read.
+//! These files also hold PTX and command lines. Only `collect` takes the PTX out, and nothing reads the command lines.
 
 mod amd;
+mod beside;
 mod bundle;
 mod code_map;
 mod cubin;
@@ -11,24 +12,30 @@ mod cubin_lines;
 mod fatbin;
 mod host;
 mod image;
+mod listings;
+mod unpack;
 
 use std::fs::File;
-use std::io::{self, Read, Seek, SeekFrom};
+use std::io;
 use std::path::Path;
+use std::sync::atomic::AtomicU64;
 
 use rayon::prelude::*;
 use ustr::Ustr;
 
+use super::triton;
 use crate::discover::{Candidate, Origin};
 use crate::model::{
     Content, Family, Finality, Format, Gpu, Identity, KernelEvidence, Position, ProblemKind,
     Routine, Unit, Vendor,
 };
+use crate::read::binary;
 use crate::read::head::{Head, Recognition};
-use crate::read::{binary, open};
+use beside::Texts;
 pub use cubin::RESERVED_SHARED_BYTES;
 use host::Host;
-use image::{Flaw, Image};
+use image::Flaw;
+pub use unpack::{Unpacked, unpack};
 
 pub const CUDA: Format = Format { name: "cuda-binary", content: Content::Other };
 pub const AMD: Format = Format { name: "amd-code-object", content: Content::Other };
@@ -47,7 +54,7 @@ pub fn has_name(name: &str) -> bool {
 }
 
 pub fn is_in(file: &Path) -> bool {
-    File::open(file).is_ok_and(|file| !Host::of(file).parts.is_empty())
+    File::open(file).is_ok_and(|file| Host::of(file).has_gpu_code())
 }
 
 pub fn recognise(head: &Head) -> Option<Recognition> {
@@ -60,6 +67,10 @@ struct Reading<'r> {
     input: Ustr,
     finality: Finality,
     origin: &'r Origin<'r>,
+    texts: Texts,
+    is_tritons: bool,
+    /// The newest CUDA that made any of it, as 129 for 12.9.
+    toolkit: AtomicU64,
 }
 
 impl Reading<'_> {
@@ -80,13 +91,13 @@ pub fn read(file: &Candidate, origin: &Origin) -> io::Result<Unit> {
     let is_amd = host.parts.iter().all(|(vendor, _)| *vendor == Vendor::Amd);
     let mut unit = Unit::new(file.path, if is_amd { AMD } else { CUDA });
     let finality = if host.is_linked { Finality::LinkedFile } else { Finality::Object };
-    let reading = Reading { input: file.path, finality, origin };
+    let triton = triton::Compiled::beside(&file.disk, &mut unit);
+    let texts = Texts::beside(&file.disk, &mut unit);
+    let (is_tritons, toolkit) = (triton.is_some(), AtomicU64::default());
+    let reading = Reading { input: file.path, finality, origin, texts, is_tritons, toolkit };
     let (mut has_images, mut is_unknown) = (false, false);
     for (vendor, range) in &host.parts {
-        let mut stream = File::open(&file.disk)?;
-        stream.seek(SeekFrom::Start(range.start))?;
-        let bytes = open::read_whole(stream.take(range.end - range.start))?;
-        let outcomes = read_part(&bytes, *vendor, &reading);
+        let outcomes = read_part(&host::bytes(&file.disk, range)?, *vendor, &reading);
         has_images |= !outcomes.is_empty();
         is_unknown |= outcomes.iter().any(|it| matches!(it, Err(Flaw::UnknownLayout)));
         if outcomes.iter().any(|it| matches!(it, Err(Flaw::Damaged))) {
@@ -100,15 +111,22 @@ pub fn read(file: &Candidate, origin: &Origin) -> io::Result<Unit> {
     if let Some(at) = host.cut_at {
         unit.damaged(
             Position::Byte(at),
-            "the archive is cut short, so kernels may be missing; build it again",
+            "the file is cut short, so kernels may be missing; build it again",
         );
+    }
+    if let Some(triton) = triton {
+        let kernels = unit.routines.iter_mut().filter(|it| it.kernel_evidence().is_some());
+        kernels.for_each(|kernel| triton.describe(kernel));
+    } else if let toolkit @ 1.. = reading.toolkit.into_inner() {
+        unit.input.compilation.compiler =
+            Some(format!("CUDA {}.{}", toolkit / 10, toolkit % 10).into());
     }
     for routine in &unit.routines {
         unit.input.count(routine.kind().name().into(), 1);
     }
     if is_unknown {
         unit.problem(ProblemKind::Skipped, UNKNOWN_LAYOUT);
-    } else if !has_images {
+    } else if !has_images && host.cut_at.is_none() {
         unit.problem(ProblemKind::Missing, NO_MACHINE_CODE);
     }
     // An executable that is named also gives the loops of its host code.
@@ -120,23 +138,12 @@ pub fn read(file: &Candidate, origin: &Origin) -> io::Result<Unit> {
 
 /// An outcome for each GPU's code, and one more if the container itself has a flaw.
 fn read_part(bytes: &[u8], vendor: Vendor, reading: &Reading) -> Vec<Result<Vec<Routine>, Flaw>> {
-    let mut images = Vec::new();
-    let container = match vendor {
-        _ if bytes.starts_with(b"\x7fELF") => {
-            images.push(Image::plain(bytes));
-            Ok(())
-        }
-        Vendor::Amd => bundle::add_images(bytes, &mut images),
-        _ => fatbin::add_cubins(bytes, &mut images),
-    };
-    let outcomes = images.par_iter().flat_map_iter(|image| match (image.unpack(), vendor) {
-        (Err(flaw), _) => vec![Err(flaw)],
-        (Ok(code), Vendor::Amd) if !amd::is_start(&code) => match bundle::unpacked(&code) {
-            Ok(inner) => inner.iter().map(|image| amd::read(image.bytes, reading)).collect(),
-            Err(flaw) => vec![Err(flaw)],
-        },
-        (Ok(code), Vendor::Amd) => vec![amd::read(&code, reading)],
-        (Ok(code), _) => vec![cubin::read(&code, image.suffix, reading)],
+    let (images, container) = unpack::images(bytes, vendor);
+    let outcomes = images.par_iter().flat_map_iter(|image| {
+        unpack::each_gpus_code(image, vendor, |code| match vendor {
+            Vendor::Amd => amd::read(code, reading),
+            _ => cubin::read(code, image.suffix, reading),
+        })
     });
     outcomes.chain(container.err().map(Err)).collect()
 }

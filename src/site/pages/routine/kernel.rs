@@ -1,4 +1,4 @@
-//! The sections that only GPU code has: FLOPs, occupancy and SYCL arguments.
+//! The sections that only GPU code has: configurations, occupancy, FLOPs and SYCL arguments.
 
 use itertools::Itertools;
 use minijinja::Value;
@@ -9,6 +9,7 @@ use crate::model::{Amount, Counter, FloatSite, Measure, Metric, Place, Routine};
 use crate::site::fragments::{Cell, Column, Inline, table_row};
 use crate::site::html::Html;
 use crate::site::page::clip_name;
+use crate::site::pages::{family, gpu_time};
 use crate::support::limits;
 
 const BLOCK_SIZES: [u64; 6] = [32, 64, 128, 256, 512, 1024];
@@ -24,11 +25,60 @@ impl Sections<'_> {
         if self.routines.iter().all(|routine| !routine.is_on_gpu()) {
             return Value::from(Vec::<Value>::new());
         }
-        [self.occupancy(), self.flops(), self.arguments()].into_iter().flatten().collect()
+        let sections = [self.kernel_code(), self.occupancy(), self.flops(), self.arguments()];
+        sections.into_iter().flatten().collect()
+    }
+
+    /// The tables that take the page's whole width, and come first.
+    pub fn leading_tables(&mut self) -> Value {
+        let launches = gpu_time::launches(self.page, self.members, &mut self.overflow);
+        let note =
+            "Occupancy is worked out for the first of each kernel, which has most of its time.";
+        [self.configurations(), section("Launches", note, launches)].into_iter().flatten().collect()
+    }
+
+    /// Whether a table of configurations takes the place of the figures side by side.
+    pub fn has_configurations(&self) -> bool {
+        self.routines.len() > 1
+            && self.routines.iter().all(|kernel| kernel.configuration().is_some())
+    }
+
+    fn configurations(&mut self) -> Option<Value> {
+        self.routines.first().filter(|_| self.has_configurations())?;
+        let time = &self.page.site.report.gpu_time;
+        let figures = family::figures_of_kernels(&self.routines);
+        let by_time = self
+            .members
+            .iter()
+            .enumerate()
+            .sorted_by(|a, b| time.at_most(*b.1).total_cmp(&time.at_most(*a.1)));
+        let rows = by_time.map(|(member, _)| {
+            let kernel = self.routines[member];
+            let links = kernel.kernel_code().iter().map(|code| self.code_link(member, code));
+            let links = Itertools::intersperse(links, Html::text(" · ")).collect_vec();
+            let names = [kernel.copy, kernel.target()]
+                .map(|it| Cell::words(clip_name(it.unwrap_or_default().as_str())));
+            let cells = names.into_iter().chain(figures.iter().map(|figure| figure.cell(kernel)));
+            table_row(&cells.chain([Cell::Html(links.iter().collect())]).collect_vec())
+        });
+        let rows = rows.collect_vec();
+        let columns = ["Configuration", "Target"].map(Column::text).into_iter();
+        let columns = columns
+            .chain(figures.iter().map(|it| Column::number(it.heading())))
+            .chain([Column::text("Code")]);
+        let note = "A tile is M×N×K of the first tl.dot, or else the largest load or store. – is not measured.";
+        section(
+            "Configurations",
+            note,
+            self.overflow.table("configuration", &columns.collect_vec(), &rows, 2 * OPEN_ROWS),
+        )
     }
 
     fn occupancy(&mut self) -> Option<Value> {
-        self.routines.iter().find(|routine| routine.metrics.has(Metric::ResidentWarps))?;
+        // Triton's kernels have one size of block.
+        let is_free =
+            |it: &&&Routine| it.metrics.has(Metric::ResidentWarps) && it.configuration().is_none();
+        self.routines.iter().find(is_free)?;
         let rows = BLOCK_SIZES.map(|threads| {
             let cells =
                 self.routines.iter().map(|kernel| match occupancy::estimate(kernel, threads) {
@@ -54,7 +104,12 @@ impl Sections<'_> {
                 });
             row(Cell::words(threads.to_string()), cells)
         });
-        let note = "Estimated resident warps, and what limits them. Dynamic shared memory would lower them.";
+        let dynamic =
+            match self.routines.iter().any(|it| it.metrics.has(Metric::DynamicSharedBytes)) {
+                true => "Each size is taken to have the launch's dynamic shared memory.",
+                false => "Dynamic shared memory would lower them.",
+            };
+        let note = &format!("Estimated resident warps, and what limits them. {dynamic}");
         section(
             "Occupancy",
             note,

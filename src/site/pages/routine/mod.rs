@@ -6,6 +6,7 @@ mod disassembly;
 mod figures;
 mod findings;
 mod kernel;
+mod kernel_code;
 mod library;
 mod loops;
 mod machine_code;
@@ -131,9 +132,11 @@ fn write(
         module => (first.wasm())
             .and_then(|wasm| site.report.module_index(wasm))
             .map(|index| Html::of(&page.scope(Scope::Module(index)))),
-        facts => facts(first, sections.routines.len()),
+        facts => facts(first, if sections.has_configurations() { 1 } else { sections.routines.len() }),
+        leading => sections.leading_tables(),
         spots => spots::of_routines(&page, &group.members, &mut sections.overflow),
-        metrics => sections.metrics(),
+        metrics => (!sections.has_configurations()).then(|| sections.metrics()).flatten(),
+        is_wide => first.is_on_gpu() && sections.routines.len() > 2,
         findings => sections.findings(),
         without_size => without_size(&sections.routines, site),
         changes => changes::of_owners(&page, &owners, &mut sections.overflow),
@@ -152,6 +155,7 @@ fn write(
         remarks => remarks::of_routines(&page, &group.members, &mut sections.overflow),
     };
     page.write("routine.html", context)?;
+    sections.write_code_pages(&short)?;
     sections.overflow.finish(&short)
 }
 

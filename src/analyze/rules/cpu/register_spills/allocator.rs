@@ -253,7 +253,7 @@ fn finding(shared: &SharedSpills, heat: &Heat, program: &Program) -> Finding {
         severity: if worst_loop.is_some() { Severity::Warning } else { Severity::Note },
         routine: Some(id),
         also_in: occurrence::other_holders(copies),
-        section: Some(if routine.is_on_gpu() { super::ON_A_GPU } else { "On a CPU" }),
+        section: Some(if routine.is_on_gpu() { super::gpu::ON_A_GPU } else { "On a CPU" }),
         place: spillers[0].place(program),
         title: spillers[0].title(program),
         has_remedy: worst_loop.is_some(),

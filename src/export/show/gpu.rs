@@ -1,0 +1,148 @@
+//! A kernel's code as text, and where a GPU's time goes.
+
+use itertools::Itertools;
+
+use crate::analyze::Report;
+use crate::analyze::costs::percent;
+use crate::model::{GpuInstruction, KernelCode, Measure, Place, Routine, RoutineId, Work};
+use crate::support::text::{self, counted};
+use crate::support::{limits, paths};
+
+const LOOPS: usize = 4;
+const TOP_KERNELS: usize = 5;
+
+/// For the terminal, after a build.
+pub fn time_in_brief(report: &Report) -> Vec<String> {
+    let time = &report.gpu_time;
+    let rows = time.rows.iter().take(TOP_KERNELS).map(|row| {
+        let name = match row.kernels[..] {
+            [] => format!("`{}`, not of this build", row.short_name()),
+            [only] => format!(
+                "{} ({})",
+                report.mention(report.routine(only).identity),
+                report.routine(only).variant()
+            ),
+            [first, ..] => report.mention(report.routine(first).identity).to_string(),
+        };
+        let cost =
+            format!("{} in {}", Measure::Nanoseconds.show(row.nanoseconds), launches(row.count));
+        format!("  {:>6}  {name}: {cost}", percent(time.share(row.nanoseconds)))
+    });
+    let title = (!time.rows.is_empty()).then(|| "Where the GPU's time goes:".to_owned());
+    title.into_iter().chain(rows).collect()
+}
+
+fn launches(count: u64) -> String {
+    format!("{} {}", text::thousands(count), if count == 1 { "launch" } else { "launches" })
+}
+
+/// Of these kernels, the one with most time, or else with most spills, that has code at `line`.
+pub fn kernel_with_code<'r>(
+    kernels: impl Iterator<Item = RoutineId>,
+    line: Option<Place>,
+    report: &'r Report,
+) -> Option<&'r Routine> {
+    let has_code = |id: &RoutineId| {
+        report
+            .routine(*id)
+            .kernel_code()
+            .first()
+            .is_some_and(|code| code.instructions.iter().any(|it| is_on(it, line)))
+    };
+    let weight = |id: &RoutineId| {
+        (
+            report.gpu_time.at_most(*id).to_bits(),
+            report.routine(*id).spills().map(f64::to_bits),
+            std::cmp::Reverse(*id),
+        )
+    };
+    kernels.filter(has_code).max_by_key(weight).map(|id| report.routine(id))
+}
+
+fn is_on(instruction: &GpuInstruction, line: Option<Place>) -> bool {
+    line.is_none_or(|line| instruction.place.is_some_and(|place| place.is_on_line_of(line)))
+}
+
+/// At most `room` lines: the mix, the main loops, and then the instructions of `line` or else of the main loop.
+pub fn code(kernel: &Routine, line: Option<Place>, room: usize) -> Vec<String> {
+    let mut lines = kernel
+        .kernel_code()
+        .iter()
+        .map(|code| {
+            let mix = [
+                counted(code.instructions.len(), "instruction"),
+                counted(code.loops.len(), "loop"),
+                code.mix().words(),
+            ];
+            format!(
+                "{} for {}: {}",
+                code.assembly.label(),
+                kernel.variant(),
+                mix.iter().filter(|it| !it.is_empty()).join(" · ")
+            )
+        })
+        .collect_vec();
+    let Some(code) = kernel.kernel_code().first() else { return lines };
+    let mixes = code.loop_mixes().into_iter().zip(0..);
+    let main = mixes
+        .k_largest_by_key(LOOPS, |(mix, index)| (mix.count(Work::Spill), mix.instructions, *index))
+        .collect_vec();
+    lines.extend(main.iter().map(|(mix, index)| {
+        let mix = [counted(mix.instructions, "instruction"), mix.words()];
+        format!(
+            "  {}: {}",
+            loop_name(code, *index),
+            mix.iter().filter(|it| !it.is_empty()).join(" · ")
+        )
+    }));
+
+    let main_loop = main.first().map(|(_, index)| *index).filter(|_| line.is_none());
+    let is_wanted = |it: &&GpuInstruction| {
+        is_on(it, line) && main_loop.is_none_or(|index| it.in_loop == Some(index))
+    };
+    let wanted =
+        code.instructions.iter().filter(is_wanted).filter(|it| !it.text.is_empty()).collect_vec();
+    if !wanted.is_empty() {
+        let part = main_loop
+            .map(|index| text::lower_first(&loop_name(code, index)))
+            .or(line.map(|_| "this line".to_owned()));
+        lines.push(format!(
+            "{}{}:",
+            code.assembly.label(),
+            part.map_or(String::new(), |it| format!(" of {it}"))
+        ));
+        lines.extend(instructions(&wanted, room.saturating_sub(lines.len())));
+    }
+    lines
+}
+
+fn loop_name(code: &KernelCode, index: u32) -> String {
+    code.loops[index as usize]
+        .place
+        .map_or("A loop".to_owned(), |place| format!("The loop at {}", short(place)))
+}
+
+fn short(place: Place) -> String {
+    format!("{}:{}", paths::file_name(&place.file), place.line)
+}
+
+/// If not all fit, it starts a little before the first spill.
+fn instructions(all: &[&GpuInstruction], room: usize) -> Vec<String> {
+    const BEFORE_A_SPILL: usize = 3;
+    let count = if all.len() <= room { all.len() } else { room.saturating_sub(1) };
+    let first_spill = all.iter().position(|it| it.work == Some(Work::Spill)).unwrap_or(0);
+    let start = first_spill.saturating_sub(BEFORE_A_SPILL).min(all.len() - count);
+    let mut last_place = None;
+    let rows = all[start..start + count].iter().map(|instruction| {
+        let label = instruction.label.as_ref().map_or(String::new(), |label| format!("{label}: "));
+        let text = format!("{label}{}", text::clip(&instruction.text, limits::NAME_CHARS));
+        let place = instruction.place.filter(|place| last_place.replace(*place) != Some(*place));
+        let spill = (instruction.work == Some(Work::Spill)).then(|| "spill".to_owned());
+        format!("  {text:<56} {}", spill.into_iter().chain(place.map(short)).join("  "))
+            .trim_end()
+            .to_owned()
+    });
+    let more = (count < all.len())
+        .then(|| format!("  … and {} more, which the kernel's page has", all.len() - count));
+    rows.chain(more).collect()
+}

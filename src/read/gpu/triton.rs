@@ -1,0 +1,174 @@
+//! The files that Triton keeps beside a kernel's binary: `NAME.json` has its options and its shared
+//! memory, and `NAME.ttir` shows its tile. torch.compile's cache has the same layout.
+
+use std::path::Path;
+use std::sync::LazyLock;
+
+use itertools::Itertools;
+use regex::Regex;
+use serde::Deserialize;
+use ustr::Ustr;
+
+use crate::model::{Configuration, Metric, Position, Problem, ProblemKind, Routine, Unit, Vendor};
+use crate::support::{reads, text};
+
+/// The type of a tensor, or of a tensor of pointers: its shape and its element.
+static TENSOR: LazyLock<Regex> =
+    LazyLock::new(|| text::pattern(r"tensor(?:desc)?<((?:[0-9]+x)+)(?:!tt\.ptr<)?([a-zA-Z0-9]+)"));
+
+const WAY_OUT: &str = "so its kernel's shared memory and occupancy are not known; delete its folder, and Triton compiles it again";
+
+#[derive(Deserialize)]
+struct Metadata {
+    num_warps: u32,
+    shared: u32,
+    num_stages: Option<u32>,
+    num_ctas: Option<u32>,
+    maxnreg: Option<u32>,
+    waves_per_eu: Option<u32>,
+    matrix_instr_nonkdim: Option<u32>,
+    kpack: Option<u32>,
+    tmem_size: Option<u32>,
+    triton_version: Option<Ustr>,
+}
+
+pub struct Compiled {
+    /// `None` if it is damaged or gone.
+    metadata: Option<Metadata>,
+    ir: String,
+}
+
+impl Compiled {
+    /// `None` if the binary is not Triton's.
+    pub fn beside(binary: &Path, unit: &mut Unit) -> Option<Self> {
+        binary.extension().filter(|ending| *ending == "cubin" || *ending == "hsaco")?;
+        let read = |ending| {
+            let file = Some(binary.with_extension(ending)).filter(|file| file.is_file())?;
+            reads::note(&file);
+            text::read_to_string(&file).ok()
+        };
+        // Gluon's kernels start at the second of these.
+        let (json, ir) = (read("json"), read("ttir").or_else(|| read("ttgir")));
+        if ir.is_none() && !json.as_ref().is_some_and(|json| json.contains("\"num_warps\"")) {
+            return None;
+        }
+        let path =
+            Path::new(&*unit.input.path).with_extension("json").to_string_lossy().as_ref().into();
+        let metadata = match json.map(|json| serde_json::from_str::<Metadata>(&json)) {
+            Some(Ok(metadata)) => Some(metadata),
+            Some(Err(error)) => {
+                let problem = Problem::new(
+                    path,
+                    ProblemKind::Damaged,
+                    format!("is cut short or is not Triton's metadata, {WAY_OUT}"),
+                );
+                unit.problems
+                    .push(Problem { at: Some(Position::Line(error.line() as u64)), ..problem });
+                None
+            }
+            None => {
+                unit.problems.push(Problem::new(
+                    path,
+                    ProblemKind::Damaged,
+                    format!("is gone or cannot be read, {WAY_OUT}"),
+                ));
+                None
+            }
+        };
+        let version = metadata.as_ref().and_then(|it| it.triton_version).filter(is_a_version);
+        unit.input.compilation.compiler =
+            Some(version.map_or("Triton".into(), |it| format!("Triton {it}").into()));
+        Some(Compiled { metadata, ir: ir.unwrap_or_default() })
+    }
+
+    pub fn describe(&self, kernel: &mut Routine) {
+        let is_amd = kernel.vendor() == Some(Vendor::Amd);
+        let shared = if is_amd { Metric::LdsBytes } else { Metric::SharedBytes };
+        let metrics = &mut kernel.metrics;
+        let options = match &self.metadata {
+            Some(metadata) => {
+                // Triton asks for all its shared memory at the launch.
+                let in_binary = metrics.value(shared).unwrap_or(0.0) as u64;
+                metrics.set_exact(shared, in_binary.saturating_add(metadata.shared.into()));
+                let stated = [
+                    (Metric::TensorMemoryColumns, metadata.tmem_size.filter(|it| *it > 0)),
+                    (Metric::LeastWaves, metadata.waves_per_eu.filter(|it| *it > 1)),
+                ];
+                for (metric, value) in stated {
+                    value.into_iter().for_each(|value| metrics.set_exact(metric, value.into()));
+                }
+                metadata.options()
+            }
+            None => {
+                metrics.remove(shared);
+                format!("{}?", Configuration::FIRST_WORD)
+            }
+        };
+        let words = [options].into_iter().chain(tile(&self.ir)).join(", ").into();
+        let version = self.metadata.as_ref().and_then(|it| it.triton_version).filter(is_a_version);
+        let configuration = Configuration { words, order: order(&self.ir), version };
+        kernel.gpu_mut().into_iter().for_each(|gpu| gpu.configuration = Some(configuration));
+    }
+}
+
+fn is_a_version(text: &Ustr) -> bool {
+    text.len() < 40
+        && text.bytes().all(|byte| byte.is_ascii_alphanumeric() || b".+-".contains(&byte))
+}
+
+impl Metadata {
+    /// Each after the first two is left out at its default.
+    fn options(&self) -> String {
+        let above = |default, value: Option<u32>| value.filter(|value| *value > default);
+        let others = [
+            ("num_stages", self.num_stages),
+            ("num_ctas", above(1, self.num_ctas)),
+            ("maxnreg", self.maxnreg),
+            // Its default went from 1 to 0.
+            ("waves_per_eu", above(1, self.waves_per_eu)),
+            ("matrix_instr_nonkdim", above(0, self.matrix_instr_nonkdim)),
+            ("kpack", above(1, self.kpack)),
+        ];
+        let others =
+            others.into_iter().filter_map(|(name, value)| Some(format!(", {name}={}", value?)));
+        format!("{}{}{}", Configuration::FIRST_WORD, self.num_warps, others.format(""))
+    }
+}
+
+/// The cache does not keep a kernel's constants. So this is M×N×K of its first `tl.dot`, or else the
+/// shape of its largest load or store, with the type of an element.
+fn tile(ir: &str) -> Option<String> {
+    let tensors = |line| {
+        TENSOR.captures_iter(line).map(|found| {
+            let (_, [shape, element]) = found.extract();
+            (shape.split('x').flat_map(str::parse).collect::<Vec<u64>>(), element)
+        })
+    };
+    let of_dot = || {
+        let types = ir.lines().find(|line| line.contains(" tt.dot"))?.rsplit_once(" : ")?.1;
+        let ((left, element), (result, _)) = (tensors(types).next()?, tensors(types).last()?);
+        Some(([result, vec![*left.last()?]].concat(), element))
+    };
+    let of_accesses = || {
+        let size =
+            |shape: &[u64]| shape.iter().fold(1, |size: u64, side| size.saturating_mul(*side));
+        accesses(ir).flat_map(tensors).min_by_key(|(shape, _)| std::cmp::Reverse(size(shape)))
+    };
+    let (shape, element) = of_dot().or_else(of_accesses)?;
+    Some(format!("tile {}, {}", shape.iter().take(8).join("×"), text::clip(element, 16)))
+}
+
+fn accesses(ir: &str) -> impl Iterator<Item = &str> {
+    ir.lines().filter(|line| line.contains("load %") || line.contains("store %"))
+}
+
+/// By what a constant or an alignment changes, and what Triton's own optimizations hardly do.
+fn order(ir: &str) -> u64 {
+    let signature = ir.lines().find(|line| line.contains("tt.func public")).unwrap_or_default();
+    let counts = [
+        accesses(ir).count(),
+        signature.matches('%').count(),
+        signature.matches("divisibility").count(),
+    ];
+    counts.into_iter().fold(0, |order, count| order << 16 | count.min(0xffff) as u64)
+}
