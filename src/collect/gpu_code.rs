@@ -31,7 +31,7 @@ const IN_PACKAGES: [&str; 4] = [
 
 #[derive(Default)]
 pub struct Saved {
-    /// The files with a single GPU's code that were written since the start, and the older ones.
+    /// The files with a single GPU's code that are new or had no text, and the others.
     pub written: Vec<PathBuf>,
     pub kept: Vec<PathBuf>,
     pub notes: Vec<String>,
@@ -49,10 +49,16 @@ pub fn save(folders: &[PathBuf], started: SystemTime) -> Saved {
     let own = binaries(own).filter(|file| is_new(file) || is_single(file));
     let all = own.chain(binaries(usual_caches()).filter(is_new)).unique().collect_vec();
 
-    let wanted = all.iter().filter(|file| is_new(file) || !saved_code::beside(file).exists());
-    let notes = save_all(wanted.cloned().collect());
-    let (written, kept) = all.into_iter().filter(is_single).partition(is_new);
+    let (wanted, kept): (Vec<_>, Vec<_>) =
+        all.into_iter().partition(|file| is_new(file) || !has_text(file));
+    let notes = save_all(wanted.clone());
+    let [written, kept] = [wanted, kept].map(|files| files.into_iter().filter(is_single).collect());
     Saved { written, kept, notes }
+}
+
+/// Triton writes AMD's assembly itself.
+fn has_text(binary: &Path) -> bool {
+    saved_code::beside(binary).exists() || binary.with_extension("amdgcn").exists()
 }
 
 fn usual_caches() -> impl Iterator<Item = PathBuf> {
@@ -79,7 +85,6 @@ fn binaries(folders: impl Iterator<Item = PathBuf>) -> impl Iterator<Item = Path
 
 /// Returns notes on what was not saved.
 fn save_all(mut files: Vec<PathBuf>) -> Vec<String> {
-    // Triton writes AMD's assembly itself.
     files.retain(|file| !file.with_extension("amdgcn").exists());
     let unpacked =
         files.into_par_iter().filter_map(|file| Some((read::unpack_gpu_code(&file).ok()?, file)));

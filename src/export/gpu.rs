@@ -4,6 +4,7 @@ use itertools::Itertools;
 use serde_json::{Value, json};
 
 use crate::analyze::Report;
+use crate::analyze::gpu::occupancy;
 use crate::model::{Mix, Routine, Work};
 
 /// `None` without a trace.
@@ -17,6 +18,7 @@ pub fn time(report: &Report) -> Option<Value> {
                 "threads": it.shape.threads,
                 "registers": it.shape.registers,
                 "shared_bytes": it.shape.shared_bytes,
+                "resident_warps": occupancy::of_shape(&it.shape).map(|estimate| estimate.warps),
             })
         });
         json!({

@@ -7,6 +7,8 @@ use minijinja::{Value, context};
 use super::Site;
 use super::html::Html;
 use super::page::clip_name;
+use super::urls::HISTORY;
+use crate::analyze::history::History;
 use crate::analyze::summary::Build;
 use crate::model::Place;
 
@@ -47,7 +49,21 @@ pub fn own(site: &Site) -> Option<Value> {
     let is_repeat = build.commit.is_some()
         && !build.is_edited()
         && changes.is_some_and(|changes| changes.before.build.is_same_as(build));
-    let own_steps = site.history().filter(|_| is_repeat).and_then(super::pages::history::own_steps);
+    let own_steps = site.history().filter(|_| is_repeat).and_then(own_steps);
     (build.is_named() || baseline.is_some() || !facts.is_empty())
         .then(|| context! { name, facts, baseline, is_repeat, own_steps })
+}
+
+/// Of a build's steps on the History page.
+pub fn anchor(build: usize) -> String {
+    format!("b{}", build + 1)
+}
+
+/// A link to the steps that the site's own commit made, if those are the last.
+fn own_steps(history: &History) -> Option<Value> {
+    let steps = history.steps();
+    let is_last = steps.last()?.at == history.own.entry;
+    let step = steps.iter().find(|step| is_last && step.at == history.own.entry)?;
+    let text = format!("{} {}", step.change(), clip_name(&step.series.title()));
+    Some(context! { url => format!("{HISTORY}#{}", anchor(step.at)), text })
 }

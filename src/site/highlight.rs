@@ -26,7 +26,7 @@ fn words(list: &'static str) -> HashSet<&'static [u8]> {
     list.split_ascii_whitespace().map(str::as_bytes).collect()
 }
 
-static LANGUAGES: [Language; 3] = [
+static LANGUAGES: [Language; 4] = [
     Language {
         line_comment: b"//",
         blocks: &[(b"/*", b"*/", Class::Comment)],
@@ -64,6 +64,17 @@ static LANGUAGES: [Language; 3] = [
         }),
         counts_characters: false,
     },
+    Language {
+        line_comment: b"#",
+        blocks: &[(b"\"\"\"", b"\"\"\"", Class::String), (b"'''", b"'''", Class::String)],
+        keywords: LazyLock::new(|| {
+            words(
+                "and as assert break class continue def elif else except False for from if import in is lambda None \
+                not or pass raise return True try while with yield",
+            )
+        }),
+        counts_characters: false,
+    },
 ];
 
 #[derive(Clone, Copy, PartialEq)]
@@ -82,10 +93,11 @@ pub type OpenBlock = Option<u8>;
 impl Language {
     /// Anything unknown is read as C, which suits the C++ library's headers without extensions.
     pub fn of(path: &str) -> &'static Language {
-        let [c, rust, julia] = &LANGUAGES;
+        let [c, rust, julia, python] = &LANGUAGES;
         match model::Language::of_file(path) {
             Some(model::Language::Rust) => rust,
             Some(model::Language::Julia) => julia,
+            _ if path.ends_with(".py") => python,
             _ => c,
         }
     }

@@ -47,14 +47,14 @@ impl Hardware {
             figure(kernel, Metric::WaveSize).unwrap_or(if is_rdna { 32 } else { 64 }).max(1);
         // A wave of 64 on RDNA takes two of each register.
         let halves = if is_rdna && lanes == 64 { 2 } else { 1 };
-        let is_paired = is_rdna && !model.starts_with("125") && !kernel.metrics.has(Metric::CuMode);
-        let units = if is_paired { 2 } else { 1 };
+        let has_pairs = is_rdna && !model.starts_with("125");
+        let units = if has_pairs && !kernel.metrics.has(Metric::CuMode) { 2 } else { 1 };
         Some(Hardware {
             slots,
             registers: registers / halves,
             register_step: step / halves,
             most_registers,
-            simds: if is_rdna { 2 * units } else { 4 },
+            simds: if has_pairs { 2 * units } else { 4 },
             barriers: 16 * units,
             lds_bytes: lds_kb * 1024 * units,
             group_lds_bytes: lds_kb * 1024,

@@ -57,6 +57,10 @@ pub fn what_was_found(report: &Report, recipe: &str) -> Vec<String> {
         {
             "No findings, since no records were found; see `perfsite init`".to_owned()
         }
+        (_, 0) if report.routines.is_empty() && !report.gpu_time.rows.is_empty() => {
+            "Only a trace was found; for findings too, name the build's folder or Triton's cache"
+                .to_owned()
+        }
         (_, 0) if is_unoptimized => {
             "No findings, and no optimizer's decisions: was it compiled with -O2?".to_owned()
         }

@@ -4,7 +4,8 @@ use itertools::Itertools;
 
 use crate::analyze::Report;
 use crate::analyze::costs::percent;
-use crate::model::{GpuInstruction, KernelCode, Measure, Place, Routine, RoutineId, Work};
+use crate::analyze::gpu::occupancy;
+use crate::model::{GpuInstruction, KernelCode, Measure, Metric, Place, Routine, RoutineId, Work};
 use crate::support::text::{self, counted};
 use crate::support::{limits, paths};
 
@@ -34,6 +35,31 @@ pub fn time_in_brief(report: &Report) -> Vec<String> {
 
 fn launches(count: u64) -> String {
     format!("{} {}", text::thousands(count), if count == 1 { "launch" } else { "launches" })
+}
+
+pub fn occupancy(kernel: &Routine) -> Option<String> {
+    let found = occupancy::as_launched(kernel)?;
+    Some(match found.warps {
+        0 => format!("Cannot be launched, for its {}", found.limit),
+        _ => format!("Occupancy: ≈ {:.0}%, limited by {}", found.percent(), found.limit),
+    })
+}
+
+/// A Triton kernel has many configurations, so each gets only its main figures.
+pub fn is_shown(metric: Metric, routine: &Routine) -> bool {
+    use Metric::*;
+    routine.configuration().is_none()
+        || matches!(
+            metric,
+            GpuTime
+                | Registers
+                | VectorRegisters
+                | SharedBytes
+                | LdsBytes
+                | VectorSpills
+                | SpillInstructions
+                | SpillsInLoops
+        )
 }
 
 /// Of these kernels, the one with most time, or else with most spills, that has code at `line`.

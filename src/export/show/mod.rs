@@ -29,6 +29,7 @@ const LINES_FOR_CODE: usize = 36;
 const FULL_SPOTS: usize = 2;
 /// Of each kind of row that has one line.
 const ROWS: usize = 5;
+const CONFIGURATIONS: usize = 16;
 /// Lines of source before and after the one that was asked for.
 const AROUND: u32 = 2;
 /// Instructions before and after a call.
@@ -145,25 +146,19 @@ impl Page<'_> {
             report.names.of_routine(first.identity),
             share.unwrap_or_default()
         ));
-        for routine in copies
-            .iter()
-            .take(ROWS)
-            .map(|id| report.routine(*id))
-            .filter(|it| !it.metrics.is_empty())
-        {
-            let figures = routine
-                .metrics
-                .iter()
-                .map(|(metric, amount)| format!("{}: {amount}", metric.label()));
-            let variant =
-                Some(routine.variant()).filter(|it| !it.is_empty()).map(|it| format!("{it} · "));
-            self.lines.push(format!("  {}{}", variant.unwrap_or_default(), figures.format(" · ")));
+        let shown = if first.configuration().is_some() { CONFIGURATIONS } else { ROWS };
+        let measured =
+            copies.iter().map(|id| report.routine(*id)).filter(|it| !it.metrics.is_empty());
+        for routine in measured.take(shown) {
+            let metrics =
+                routine.metrics.iter().filter(|(metric, _)| gpu::is_shown(*metric, routine));
+            let figures = metrics.map(|(metric, amount)| format!("{}: {amount}", metric.label()));
+            let variant = Some(routine.variant()).filter(|it| !it.is_empty());
+            let words = variant.into_iter().chain(gpu::occupancy(routine)).chain(figures);
+            self.lines.push(format!("  {}", words.format(" · ")));
         }
-
-        let more = copies.len().checked_sub(ROWS).filter(|more| *more > 0);
-        self.lines.extend(
-            more.map(|more| format!("  and {more} more targets and copies, which its page has")),
-        );
+        let more = copies.len().checked_sub(shown).filter(|more| *more > 0);
+        self.lines.extend(more.map(|more| format!("  and {more} more, which its page has")));
 
         let is_identical = |id: &RoutineId| report.changes.as_ref()?.has_identical_code(*id);
         if copies.iter().all(|id| is_identical(id) == Some(true)) {

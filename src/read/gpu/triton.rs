@@ -76,8 +76,7 @@ impl Compiled {
             }
         };
         let version = metadata.as_ref().and_then(|it| it.triton_version).filter(is_a_version);
-        unit.input.compilation.compiler =
-            Some(version.map_or("Triton".into(), |it| format!("Triton {it}").into()));
+        unit.input.compilation.compiler = version.map(|it| format!("Triton {it}").into());
         Some(Compiled { metadata, ir: ir.unwrap_or_default() })
     }
 
@@ -88,8 +87,7 @@ impl Compiled {
         let options = match &self.metadata {
             Some(metadata) => {
                 // Triton asks for all its shared memory at the launch.
-                let in_binary = metrics.value(shared).unwrap_or(0.0) as u64;
-                metrics.set_exact(shared, in_binary.saturating_add(metadata.shared.into()));
+                metrics.set_exact(shared, metadata.shared.into());
                 let stated = [
                     (Metric::TensorMemoryColumns, metadata.tmem_size.filter(|it| *it > 0)),
                     (Metric::LeastWaves, metadata.waves_per_eu.filter(|it| *it > 1)),

@@ -64,7 +64,6 @@ fn figures(kind: Kind) -> &'static [Figure] {
         ],
         Kind::Kernel => &[
             Measured(Metric::GpuTime),
-            Measured(Metric::Launches),
             Figure::Occupancy,
             Either("Registers", &[Metric::Registers, Metric::VectorRegisters]),
             Derived("Shared memory", occupancy::shared_bytes),

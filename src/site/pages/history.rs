@@ -9,7 +9,7 @@ use ustr::Ustr;
 
 use crate::analyze::history::{History, Quantity, Series, Step};
 use crate::model::{Measure, RoutineId};
-use crate::site::builds::{self, External};
+use crate::site::builds::{self, External, anchor};
 use crate::site::fragments::{Cell, Column, Rows, table_row};
 use crate::site::html::Html;
 use crate::site::page::{Page, clip_name};
@@ -50,10 +50,6 @@ struct StepPart {
     /// Each with its cause and its place.
     reasons: Vec<(Option<Ustr>, Html, Option<Html>)>,
     note: Option<String>,
-}
-
-fn anchor(build: usize) -> String {
-    format!("b{}", build + 1)
 }
 
 pub fn write(site: &Site) -> Result<()> {
@@ -112,15 +108,6 @@ pub fn write(site: &Site) -> Result<()> {
     };
     page.write("history.html", context)?;
     overflow.finish("History")
-}
-
-/// A link to the steps that the site's own commit made, if it made any.
-pub fn own_steps(history: &History) -> Option<Value> {
-    let steps = history.steps();
-    let is_last = steps.last()?.at == history.own.entry;
-    let step = steps.iter().find(|step| is_last && step.at == history.own.entry)?;
-    let text = format!("{} {}", step.change(), clip_name(&step.series.title()));
-    Some(context! { url => format!("{HISTORY}#{}", anchor(step.at)), text })
 }
 
 /// The totals with their indices: each workload's together, then the others that a build still has.

@@ -6,7 +6,7 @@ mod cost_changes;
 mod family;
 mod findings;
 mod gpu_time;
-pub mod history;
+mod history;
 mod inputs;
 mod module;
 mod overview;

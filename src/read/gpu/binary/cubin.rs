@@ -61,6 +61,8 @@ pub fn read(bytes: &[u8], suffix: Option<&str>, reading: &Reading) -> Result<Vec
     };
     let file = Elf::parse(bytes).map_err(|_| Flaw::Damaged)?;
     let is_unlinked = number(bytes, 16, 2)? == RELOCATABLE;
+    // CUDA 12.4 reserves shared memory on sm_90 too, but has no such symbol.
+    let has_reserved_symbol = file.symbol_by_name(".nv.reservedSmem.offset0").is_some();
     let mut cubin = Cubin {
         sections: file
             .sections()
@@ -68,7 +70,7 @@ pub fn read(bytes: &[u8], suffix: Option<&str>, reading: &Reading) -> Result<Vec
             .collect(),
         architecture,
         figures: HashMap::default(),
-        reserves_shared: !is_unlinked && file.symbol_by_name(".nv.reservedSmem.offset0").is_some(),
+        reserves_shared: !is_unlinked && (architecture == 90 || has_reserved_symbol),
         has_barriers_in_flags: abi == 7,
         has_no_local_variables: false,
     };

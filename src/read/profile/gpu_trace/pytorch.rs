@@ -125,6 +125,8 @@ struct Objects {
     held: Vec<u8>,
     is_in_string: bool,
     is_escaped: bool,
+    /// The last byte that was no blank.
+    last: u8,
     /// From 0.
     line: u64,
 }
@@ -135,15 +137,13 @@ impl Objects {
             let piece = text.fill_buf()?;
             let (mut start, length) = (0, piece.len());
             for (index, byte) in piece.iter().enumerate() {
-                match self.step(*byte) {
-                    Some(Edge::Start) => start = index,
-                    Some(Edge::End) => {
-                        self.held.extend_from_slice(&piece[start..=index]);
-                        take(&self.held, self.line + 1);
-                        self.held.clear();
-                    }
-                    None => {}
+                let Some(edge) = self.step(*byte) else { continue };
+                if edge != Edge::Start {
+                    self.held.extend_from_slice(&piece[start..=index]);
+                    take(&self.held, self.line + 1);
+                    self.held.clear();
                 }
+                start = index;
             }
             if self.around.is_some() && self.held.len() < limits::RECORD_BYTES {
                 self.held.extend_from_slice(&piece[start..]);
@@ -157,12 +157,21 @@ impl Objects {
 
     fn step(&mut self, byte: u8) -> Option<Edge> {
         let is_escaped = std::mem::take(&mut self.is_escaped);
+        let last = if byte.is_ascii_whitespace() && byte != b'\n' {
+            self.last
+        } else {
+            std::mem::replace(&mut self.last, byte)
+        };
         match byte {
             // No string holds a line break, so one that a stray quote has opened ends here.
             b'\n' => (self.line, self.is_in_string) = (self.line + 1, false),
             b'"' if !is_escaped => self.is_in_string = !self.is_in_string,
             b'\\' => self.is_escaped = !is_escaped,
             _ if self.is_in_string => {}
+            // An inner object follows its key on one line. So this is the next, and the last has lost its end.
+            b'{' if last == b'\n' && self.around.is_some_and(|around| self.depth == around + 1) => {
+                return Some(Edge::Restart);
+            }
             b'{' if self.depth > 0 && self.around.is_none() => {
                 (self.around, self.depth) = (Some(self.depth), self.depth + 1);
                 return Some(Edge::Start);
@@ -178,7 +187,9 @@ impl Objects {
     }
 }
 
+#[derive(PartialEq)]
 enum Edge {
     Start,
+    Restart,
     End,
 }

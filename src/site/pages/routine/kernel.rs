@@ -54,18 +54,14 @@ impl Sections<'_> {
             .sorted_by(|a, b| time.at_most(*b.1).total_cmp(&time.at_most(*a.1)));
         let rows = by_time.map(|(member, _)| {
             let kernel = self.routines[member];
-            let links = kernel.kernel_code().iter().map(|code| self.code_link(member, code));
-            let links = Itertools::intersperse(links, Html::text(" · ")).collect_vec();
             let names = [kernel.copy, kernel.target()]
                 .map(|it| Cell::words(clip_name(it.unwrap_or_default().as_str())));
             let cells = names.into_iter().chain(figures.iter().map(|figure| figure.cell(kernel)));
-            table_row(&cells.chain([Cell::Html(links.iter().collect())]).collect_vec())
+            table_row(&cells.collect_vec())
         });
         let rows = rows.collect_vec();
         let columns = ["Configuration", "Target"].map(Column::text).into_iter();
-        let columns = columns
-            .chain(figures.iter().map(|it| Column::number(it.heading())))
-            .chain([Column::text("Code")]);
+        let columns = columns.chain(figures.iter().map(|it| Column::number(it.heading())));
         let note = "A tile is M×N×K of the first tl.dot, or else the largest load or store. – is not measured.";
         section(
             "Configurations",

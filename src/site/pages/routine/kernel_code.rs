@@ -27,7 +27,7 @@ const NOT_SAVED: &str = "For its machine code, with its loops, build through per
 const NOT_PUBLIC: &str = "Code is left out wherever its source is: with --no-source, or outside the project and each --source-root.";
 
 /// The page of one listing of a page's routine number `member`.
-pub fn path(page: &Page, member: usize, code: &KernelCode) -> String {
+fn path(page: &Page, member: usize, code: &KernelCode) -> String {
     urls::companion(page.path, &format!("{}{}", code.assembly.name(), member + 1))
 }
 
@@ -39,7 +39,7 @@ impl Sections<'_> {
             .collect()
     }
 
-    pub fn code_link(&self, member: usize, code: &KernelCode) -> Html {
+    fn code_link(&self, member: usize, code: &KernelCode) -> Html {
         let path = path(self.page, member, code);
         let href = code.is_public.then(|| self.page.href(&path));
         Html::of(&Inline::Text(code.assembly.label().into(), href))
