@@ -37,7 +37,7 @@ def of_tools(binary: Path) -> Figures:
     else:
         usage, code = output(TOOLS / "cuobjdump", "-res-usage", binary), output(TOOLS / "nvdisasm", "-c", binary)
         target = re.search(r"\.target (\w+)", binary.with_suffix(".ptx").read_text())[1]
-        registers, spills = number(r"REG:(\d+)", usage), code.count("SpillRefill")
+        registers, spills = number(r"REG:(\d+)", usage), len(re.findall(r" (STL|LDL)\b", code))
     return metadata["name"], target, registers, spills, metadata["shared"]
 
 

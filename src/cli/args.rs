@@ -308,7 +308,7 @@ pub struct Shared {
     /// An earlier build to compare with: its folder, its snapshot, or its site as a folder or a zip
     #[arg(long, value_name = "PATH")]
     baseline: Option<PathBuf>,
-    /// A profile to rank by: perf.data, samply's JSON, callgrind's output, a .cpuprofile, `perf script` text or folded stacks; can be repeated
+    /// A profile to rank by: perf.data, samply's JSON, callgrind's output, a .cpuprofile, `perf script` text, folded stacks, or a GPU's trace from PyTorch or Nsight Systems; can be repeated
     #[arg(long, value_name = "FILE")]
     profile: Vec<PathBuf>,
     /// The address where the site will be published

@@ -141,6 +141,10 @@ impl Block<'_> {
     }
 }
 
+fn is_aside(line: &str) -> bool {
+    line.contains("Compile time") || line.contains(": Overriding ")
+}
+
 fn blocks(printed: &[String]) -> Vec<Block<'_>> {
     let (mut blocks, mut is_open) = (Vec::<Block>::new(), false);
     for line in printed {
@@ -153,7 +157,7 @@ fn blocks(printed: &[String]) -> Vec<Block<'_>> {
         if line.contains(" bytes gmem") {
             // Each run of ptxas starts with this line. It may come amid another job's block.
             is_open &= blocks.last().is_some_and(|block| !block.is_whole());
-        } else if let Some(block) = blocks.last_mut().filter(|_| !line.contains("Compile time")) {
+        } else if let Some(block) = blocks.last_mut().filter(|_| !is_aside(line)) {
             block.lines.push(line);
         }
     }

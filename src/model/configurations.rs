@@ -2,13 +2,16 @@
 
 use itertools::Itertools;
 
-use super::{Configuration, Routine};
+use super::{Configuration, Metric, Routine};
 
 /// Those with the same words differ in a constant or an alignment, which Triton's cache does not
 /// name. They are numbered from the second on.
 pub fn label(copies: &mut [Routine]) {
     copies.sort_by_cached_key(|copy| {
-        copy.configuration().map(|it| (numbers_in(&it.words), it.words, it.version, it.order))
+        let name =
+            copy.configuration().map(|it| (numbers_in(&it.words), it.words, it.version, it.order));
+        // Never by their folders, whose names change with each version.
+        (name, copy.metrics.value(Metric::CodeBytes).map(f64::to_bits))
     });
     let words = |copy: &Routine| copy.configuration().map(|it| it.words);
     for twins in copies.chunk_by_mut(|one, other| words(one) == words(other)) {

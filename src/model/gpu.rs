@@ -93,7 +93,7 @@ pub struct Configuration {
     /// Such as `num_warps=4, num_stages=3, tile 64×64×32, f16`.
     pub words: Ustr,
     /// Orders the configurations that have the same words, in the same way under any version of Triton.
-    pub order: u64,
+    pub order: Ustr,
     pub version: Option<Ustr>,
 }
 

@@ -61,7 +61,7 @@ metrics! {
     ResidentWarps "resident_warps" Count "Resident warps";
     VectorSpills "VGPRSpill" Count "Spilled vector registers";
     SpillInstructions "spill_instructions" Count "Spill and reload instructions";
-    SpillsInLoops "spill_instructions_in_loops" Count "Of those, in loops";
+    SpillsInLoops "spill_instructions_in_loops" Count "Spills and reloads in loops";
     SpillStoreBytes "spill_store_bytes" Bytes "Spill stores";
     ScratchBytes "ScratchSize" Bytes "Scratch a lane";
     DynamicStack "DynamicStack" Flag "Dynamic stack";

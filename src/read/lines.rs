@@ -17,12 +17,22 @@ pub struct Lines<R> {
     error: Option<io::Error>,
     /// The number of the line last returned, from 1. Only line feeds count, as in an editor.
     pub number: u64,
+    /// No line feed follows that line.
+    pub is_unfinished: bool,
 }
 
 impl<R: Read> Lines<R> {
     pub fn new(text: R) -> Self {
         let text = BufReader::with_capacity(limits::SNIFF_BYTES, text);
-        Lines { text, held: Vec::new(), next: None, overlong: Vec::new(), error: None, number: 0 }
+        Lines {
+            text,
+            held: Vec::new(),
+            next: None,
+            overlong: Vec::new(),
+            error: None,
+            number: 0,
+            is_unfinished: false,
+        }
     }
 
     /// Replaces `line` with the next one, without its ending. A lone carriage return ends a line
@@ -56,6 +66,7 @@ impl<R: Read> Lines<R> {
                 return false;
             }
         }
+        self.is_unfinished = !held.ends_with(b"\n");
         while held.pop_if(|last| matches!(last, b'\n' | b'\r')).is_some() {}
         true
     }

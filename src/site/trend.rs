@@ -29,6 +29,9 @@ pub struct Mark {
     pub anchor: Option<String>,
 }
 
+/// Its position and its name, and if there is room its label with the side that it is anchored at.
+type ReleaseLine<'a> = (f64, &'a str, Option<(String, &'static str)>);
+
 #[derive(Template)]
 #[template(path = "trend.html")]
 struct Trend<'a> {
@@ -38,7 +41,7 @@ struct Trend<'a> {
     /// The largest value and the smallest: the height of its line, that of its text, and the text.
     levels: Vec<(i32, i32, String)>,
     /// Each with its label, and where that stands if there is room for it.
-    releases: Vec<(f64, &'a str, Option<(String, &'static str)>)>,
+    releases: Vec<ReleaseLine<'a>>,
     line: String,
     marks: Vec<(f64, i32, &'a Mark)>,
     ends: [String; 2],
@@ -102,10 +105,7 @@ fn line(stretches: impl Iterator<Item = Stretch>, builds: usize, y: &dyn Fn(u64)
 }
 
 /// The newest get their labels first.
-fn releases<'h>(
-    history: &'h History,
-    x: &dyn Fn(usize) -> f64,
-) -> Vec<(f64, &'h str, Option<(String, &'static str)>)> {
+fn releases<'h>(history: &'h History, x: &dyn Fn(usize) -> f64) -> Vec<ReleaseLine<'h>> {
     let all = history.entries.iter().enumerate().rev().filter(|(_, entry)| entry.build.is_release);
     let mut taken_from = f64::MAX;
     let releases = all.take(RELEASES).map(|(index, entry)| {

@@ -44,6 +44,13 @@ fn collect_saves_the_code_with_its_loops_and_its_mix() {
           atomicAdd(&sum, w.x * w.y + w.z * w.w + narrow[threadIdx.x]);
           __syncthreads();
           atomicAdd(out, sum);
+        }
+        __global__ void inserting(int *table, int n) {
+          _Pragma(\"unroll 1\") for (int i = 0; i < n; i++) atomicCAS(table + i, 0, i);
+        }
+        __global__ void retrying(float *p) {
+          int seen = *(int *)p, expected;
+          do seen = atomicCAS((int *)p, expected = seen, seen * 3); while (seen != expected);
         }",
     );
     succeed(
@@ -80,6 +87,12 @@ fn collect_saves_the_code_with_its_loops_and_its_mix() {
         [&sass["atomic_loops"], &sass["atomics"], &sass["double"], &ptx["atomics"]],
         [1, 1, 1, 2]
     );
+
+    for language in [0, 1] {
+        let loops =
+            |kernel| export.routine(kernel)["code"][language]["mix"]["atomic_loops"].as_u64();
+        assert_eq!(["inserting", "retrying"].map(loops), [Some(0), Some(1)]);
+    }
 
     project.build(&[]);
     crate::links::check_site(&project.path("site"));

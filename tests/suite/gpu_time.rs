@@ -146,6 +146,14 @@ fn a_cut_or_damaged_trace_is_a_problem_and_keeps_the_rest() {
         let export = with_trace(&project, trace.replace("600", "6x0"));
         assert_eq!((export.all("problems").len(), shares(&export)), (1, vec![0.5, 0.25, 0.25]));
     }
+    let unquoted = nsight(&project).replace("\"ampere_sgemm\"", "ampere_sgemm");
+    let last = unquoted.lines().last().unwrap();
+    for (end, problems) in [(last, 0), (last.strip_suffix("gemm").unwrap(), 1)] {
+        assert_eq!(
+            with_trace(&project, format!("{unquoted}{end}")).all("problems").len(),
+            problems
+        );
+    }
     // The profiler itself writes both of these.
     let odd = pytorch(&project)
         .replace("\"block\"", "\"warps per SM\": inf, \"block\"")

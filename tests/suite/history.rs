@@ -166,7 +166,8 @@ fn the_overview_shows_what_crept_in_since_the_last_release() {
 
 #[test]
 fn a_damaged_or_newer_history_stops_the_build_and_stays() {
-    let edits: [(fn(&mut Value), &str); 4] = [
+    type Edit = fn(&mut Value);
+    let edits: [(Edit, &str); 4] = [
         (|history| history["version"] = 2.into(), "its history has version 2"),
         (|history| history["entries"] = json!([]), "its history is damaged"),
         (|history| history["own"]["tracks"] = json!([9]), "its history is damaged"),

@@ -151,4 +151,8 @@ fn damaged_metadata_leaves_the_rest(project: &Project) {
         [Some(_), None, None]
     ));
     assert_eq!(export.all("routines").len(), 5);
+
+    let ptx = metadata(project, "\"shared\": 24576").with_extension("ptx");
+    std::fs::write(&ptx, &std::fs::read(&ptx).unwrap()[..2000]).unwrap();
+    assert_eq!(project.export(&[]).all("problems").len(), 2);
 }

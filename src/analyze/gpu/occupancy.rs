@@ -86,11 +86,15 @@ pub fn as_launched(kernel: &Routine) -> Option<Occupancy> {
     };
     let found = estimate(kernel, block_size(kernel)).or_else(of_amd)?;
     let most_threads = launch_bound(kernel).unwrap_or(LARGEST_BLOCK).min(LARGEST_BLOCK);
-    let failure = match figure(kernel, Metric::TensorMemoryColumns) {
-        Some(columns) if columns > TENSOR_MEMORY_COLUMNS => Some(Limit::TensorMemory),
-        _ => (threads > Some(most_threads)).then_some(Limit::BlockSize),
-    };
-    Some(failure.map_or(found, |limit| Occupancy { warps: 0, limit, ..found }))
+    // A block waits until its tensor memory is free.
+    let blocks = figure(kernel, Metric::TensorMemoryColumns)
+        .and_then(|it| TENSOR_MEMORY_COLUMNS.checked_div(it));
+    let others = [
+        (threads > Some(most_threads)).then_some((0, Limit::BlockSize)),
+        blocks.map(|blocks| (blocks * warps_in(block_size(kernel)), Limit::TensorMemory)),
+    ];
+    let lower = others.into_iter().flatten().find(|(warps, _)| *warps < found.warps || *warps == 0);
+    Some(lower.map_or(found, |(warps, limit)| Occupancy { warps, limit, ..found }))
 }
 
 /// For NVIDIA. `None` without final figures, or for an architecture that is not in the table.

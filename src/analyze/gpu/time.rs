@@ -1,7 +1,10 @@
 //! Where a GPU's time went, and how each kernel of the build was launched.
 
+use std::sync::LazyLock;
+
 use foldhash::{HashMap, HashSet};
 use itertools::Itertools;
+use regex::Regex;
 use ustr::Ustr;
 
 use super::occupancy::{self, figure};
@@ -46,7 +49,7 @@ impl TimedKernel {
     /// Without its return type and parameters. A long one is cut, since it is mostly template arguments.
     pub fn short_name(&self) -> String {
         const MOST_CHARS: usize = 100;
-        text::clip(&spelling::plain(&self.name), MOST_CHARS).into_owned()
+        text::clip(&plain(&self.name), MOST_CHARS).into_owned()
     }
 }
 
@@ -168,9 +171,16 @@ fn rows(launches: Vec<Launches>, routines: &[Routine], names: &Names) -> Vec<Tim
 
 /// The same for a symbol and for each tool's spelling of it.
 fn key(name: &str) -> String {
-    let name =
-        name.trim_end_matches(" [clone .kd]").trim_end_matches(".kd").replace("<unnamed>::", "");
-    spelling::plain(&name).replace("true", "1").replace("false", "0")
+    let name = name.trim_end_matches(" [clone .kd]").trim_end_matches(".kd");
+    // Tools put `const` on either side of a type.
+    plain(name).replace("true", "1").replace("false", "0").replace("const", "")
+}
+
+/// NVIDIA's tools have their own words for a lambda and for a namespace without a name.
+fn plain(name: &str) -> String {
+    static LAMBDA: LazyLock<Regex> =
+        LazyLock::new(|| text::pattern(r"\[lambda(\([^\[\]]*?\)) \(instance (\d+)\)\]"));
+    spelling::plain(&LAMBDA.replace_all(name, "{lambda$1#$2}").replace("<unnamed>::", ""))
 }
 
 /// Of the kernels with a launch's name, those that it can be of.
@@ -181,7 +191,6 @@ fn fitting(
     names: &Names,
 ) -> Vec<RoutineId> {
     let possible = namesakes.iter().copied().filter(|id| can_have(&routines[id.0], &launch.shape));
-    // Tools put `const` on either side of a type.
     let bare_types = |text: &str| text.replace("const", "").replace(' ', "");
     let has_its_parameters = |kernel: &Routine| {
         let symbol = kernel.identity.symbol;

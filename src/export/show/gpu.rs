@@ -63,11 +63,11 @@ pub fn is_shown(metric: Metric, routine: &Routine) -> bool {
 }
 
 /// Of these kernels, the one with most time, or else with most spills, that has code at `line`.
-pub fn kernel_with_code<'r>(
+pub fn kernel_with_code(
     kernels: impl Iterator<Item = RoutineId>,
     line: Option<Place>,
-    report: &'r Report,
-) -> Option<&'r Routine> {
+    report: &Report,
+) -> Option<&Routine> {
     let has_code = |id: &RoutineId| {
         report
             .routine(*id)

@@ -60,7 +60,12 @@ fn name<'p>(page: &Page<'p>, row: &TimedKernel) -> Cell<'p> {
             "the build's has another target, registers or block".to_owned()
         }
         [] => "not in the build".to_owned(),
-        [only] => page.site.report.routine(only).variant(),
+        [only] => {
+            let kernel = page.site.report.routine(only);
+            format!("{} {}", page.site.overloads.parameters(kernel), kernel.variant())
+                .trim_start()
+                .to_owned()
+        }
         ref several => format!("one of {} copies", several.len()),
     };
     let name = match row.kernels.first() {

@@ -121,7 +121,7 @@ stored_struct!(Argument for model::Argument {
 
 stored_struct!(Configuration for model::Configuration {
     words: Ustr,
-    order: u64,
+    order: Ustr,
     version: Option<Ustr>,
 });
 

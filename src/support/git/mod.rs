@@ -92,10 +92,11 @@ impl Repository {
     pub fn is_ancestor(&self, ancestor: &Commit, of: &str) -> bool {
         let mut waiting = Vec::from_iter(ObjectId::from_hex(of.as_bytes()).ok());
         let (mut seen, mut buffer) = (HashSet::default(), Vec::new());
+        let wanted = ObjectId::from_hex(ancestor.id.as_bytes()).ok();
         let earliest = ancestor.time.saturating_sub(CLOCK_ERROR_SECONDS);
         while let Some(id) = waiting.pop() {
             let Ok(commit) = self.objects.find_commit(&id, &mut buffer) else { continue };
-            if commit.parents().any(|parent| parent.to_string() == ancestor.id) {
+            if commit.parents().any(|parent| Some(parent) == wanted) {
                 return true;
             }
             if commit.time().is_ok_and(|time| time.seconds >= earliest) {

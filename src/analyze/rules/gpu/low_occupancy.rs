@@ -79,6 +79,7 @@ fn with_advice(
         seen.reasons.push(Phrase::with_backticks(match estimate.limit {
             Limit::SharedMemory => "Lower `num_stages` or the block sizes, or raise `num_warps`",
             Limit::Registers => "Lower the block sizes, or raise `num_warps`",
+            Limit::TensorMemory => "Lower the block sizes of the accumulator",
             _ => "Raise `num_warps`",
         }));
     }
@@ -142,6 +143,9 @@ fn on_nvidia(kernel: &Routine, estimate: Occupancy) -> Option<Observation> {
     let figure = match estimate.limit {
         Limit::Registers => {
             kernel.metrics.get(Metric::Registers).map(|count| format!("{count} registers"))
+        }
+        Limit::TensorMemory => {
+            kernel.metrics.get(Metric::TensorMemoryColumns).map(|count| format!("{count} columns"))
         }
         _ => occupancy::shared_bytes(kernel).map(|bytes| format!("{bytes} shared")),
     };

@@ -83,7 +83,7 @@ fn across_targets<S: IntoIterator<Item = Observation>>(
     for (id, routine) in program.routines().filter(|(_, routine)| is_looked_at(routine)) {
         for mut observation in look(id, routine) {
             observation.place = observation.place.or(routine.place).filter(|place| place.line > 0);
-            let configuration = routine.configuration().and(routine.copy);
+            let configuration = routine.configuration().map(|_| id);
             let key = (
                 routine.identity,
                 observation.place,

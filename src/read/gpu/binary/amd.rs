@@ -13,6 +13,7 @@ use super::code_map::{CodeMap, Stretch};
 use super::image::Elf;
 use super::image::{Flaw, number};
 use super::listings;
+use super::users_lines::UsersLines;
 use crate::model::{Amount, Assembly, Metric, Place, Quality, Routine, Width, Work};
 use crate::read::gpu::code::{Function, Position};
 use crate::support::limits;
@@ -101,12 +102,10 @@ pub fn read(bytes: &[u8], reading: &Reading) -> Result<Vec<Routine>, Flaw> {
                     map.chart(&routine, Width::CodeBytes, size, |bytes| bytes.end - bytes.start),
                 );
                 if let Some(function) = functions.remove(&kernel.name) {
-                    let lines = listings::Lines {
-                        map: &map,
-                        files: &HashMap::default(),
-                        origin: reading.origin,
-                    };
-                    add_code(&mut routine, function, size, &lines);
+                    let no_files = HashMap::default();
+                    let mut lines =
+                        UsersLines::new(&map, &no_files, &reading.inlined, reading.origin);
+                    add_code(&mut routine, function, size, &mut lines);
                 }
             }
             routines.push(routine);
@@ -116,7 +115,7 @@ pub fn read(bytes: &[u8], reading: &Reading) -> Result<Vec<Routine>, Flaw> {
 }
 
 /// A code object counts the registers that were spilled. Only the text says where that happens.
-fn add_code(kernel: &mut Routine, mut function: Function, size: u64, lines: &listings::Lines) {
+fn add_code(kernel: &mut Routine, mut function: Function, size: u64, lines: &mut UsersLines) {
     // A disassembler also prints the padding after a function.
     function
         .statements

@@ -5,7 +5,6 @@ use std::ops::Range;
 use itertools::Itertools;
 use ustr::Ustr;
 
-use crate::discover::Origin;
 use crate::model::{Amount, Identity, Place, Routine, Stacks, Step, Subject, Tone, Tree, Width};
 use crate::support::paths;
 
@@ -27,11 +26,11 @@ impl CodeMap {
         Some(self.0.first()?.levels.first()?.1)
     }
 
-    /// See [`users_line`].
-    pub fn line_at(&self, offset: u64, origin: &Origin) -> Option<Place> {
+    /// The outermost first.
+    pub fn lines_at(&self, offset: u64) -> Vec<Place> {
         let stretch = self.0.get(self.0.partition_point(|it| it.bytes.end <= offset));
-        let levels = &stretch.filter(|stretch| stretch.bytes.contains(&offset))?.levels;
-        users_line(&levels.iter().map(|(_, place)| *place).collect_vec(), origin)
+        let levels = stretch.filter(|stretch| stretch.bytes.contains(&offset)).map(|it| &it.levels);
+        levels.into_iter().flatten().map(|(_, place)| *place).collect()
     }
 
     /// By function and line. `whole` is all of the routine's bytes, and `size` turns bytes into `width`.
@@ -66,12 +65,4 @@ impl CodeMap {
         };
         Some(Tree { note: Some(note.into()), ..stacks.into_trees().0? })
     }
-}
-
-/// Of an instruction's lines, the outermost first, the innermost that the user can edit: one in the
-/// project, or in the kernel's own file.
-pub fn users_line(lines: &[Place], origin: &Origin) -> Option<Place> {
-    let own = lines.first()?.file;
-    let is_users = |file| file == own || origin.on_disk(file).is_some() && !origin.is_library(file);
-    lines.iter().copied().rfind(|place| is_users(place.file))
 }

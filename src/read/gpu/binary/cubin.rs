@@ -13,7 +13,8 @@ use xxhash_rust::xxh3::Xxh3;
 use super::code_map::CodeMap;
 use super::cubin_info::{self as info, Attributes};
 use super::image::{Elf, Flaw, number};
-use super::listings::{self, Lines};
+use super::listings;
+use super::users_lines::UsersLines;
 use super::{Reading, cubin_lines};
 use crate::model::{Assembly, Metric, Quality, Routine, Width, Work};
 use crate::read::gpu::code::{self, Function, Position};
@@ -113,16 +114,16 @@ pub fn read(bytes: &[u8], suffix: Option<&str>, reading: &Reading) -> Result<Vec
             routine.metrics.set_exact(Metric::LeastBlocks, *blocks);
         }
 
-        let lines = Lines { map: &map, files: &table.files, origin: reading.origin };
+        let mut lines = UsersLines::new(&map, &table.files, &reading.inlined, reading.origin);
         for (assembly, functions) in &mut texts {
             if let Some(function) = functions.remove(name) {
-                listings::add(&mut routine, *assembly, with_spills(function, &spills), &lines);
+                listings::add(&mut routine, *assembly, with_spills(function, &spills), &mut lines);
             }
         }
         if routine.metrics.has(Metric::SpillInstructions) {
             listings::count_spills_in_loops(&mut routine, Quality::Exact);
         }
-        let spill_lines = spills.iter().filter_map(|offset| map.line_at(*offset, reading.origin));
+        let spill_lines = spills.iter().filter_map(|offset| lines.at_offset(*offset));
         listings::add_spill_remarks(&mut routine, spill_lines);
         if is_unlinked && is_kernel {
             routine.mark_unlinked();

@@ -5,42 +5,24 @@ use itertools::Itertools;
 use ustr::Ustr;
 
 use super::super::code::{self, Function, Position};
-use super::code_map::{CodeMap, users_line};
-use crate::discover::Origin;
+use super::users_lines::UsersLines;
 use crate::model::{
     Amount, Assembly, Message, Metric, Place, Quality, Remark, Routine, Vendor, dialect,
 };
 use crate::read::wording::arg;
 
-/// Where a kernel's instructions are in the source.
-pub struct Lines<'l> {
-    pub map: &'l CodeMap,
-    /// What the binary's own line table made of the paths that it has.
-    pub files: &'l HashMap<Ustr, Ustr>,
-    pub origin: &'l Origin<'l>,
-}
-
-/// The routine must have its place, and its count of spills if the binary gives that.
-pub fn add(routine: &mut Routine, assembly: Assembly, function: Function, lines: &Lines) {
-    let Lines { map, files, origin } = lines;
+/// The routine must have its place.
+pub fn add(routine: &mut Routine, assembly: Assembly, function: Function, lines: &mut UsersLines) {
     let Function { statements, chains, .. } = function;
-    let resolve = |&(file, line): &(Ustr, u32)| {
-        let file = files.get(&file).copied().unwrap_or_else(|| origin.resolve(file));
-        Place { file, line, column: 0 }
-    };
-    let mut known = HashMap::default();
+    let mut of_chains = HashMap::default();
     let mut code = code::assemble(assembly, statements, |position| match position {
-        Position::Offset(offset) => map.line_at(offset, origin),
-        Position::Chain(index) => *known.entry(&chains[index]).or_insert_with(|| {
-            let place = users_line(&chains[index].iter().map(resolve).collect_vec(), origin);
-            // Older compilers do not say from where a library's line was called.
-            place.filter(|it| {
-                !origin.is_library(it.file) || routine.place.is_none_or(|own| own.file == it.file)
-            })
-        }),
+        Position::Offset(offset) => lines.at_offset(offset),
+        Position::Chain(index) => {
+            *of_chains.entry(&chains[index]).or_insert_with(|| lines.of_chain(&chains[index]))
+        }
         Position::Unknown => None,
     });
-    code.is_public = routine.place.is_none_or(|place| !origin.is_withheld(place.file));
+    code.is_public = routine.place.is_none_or(|place| !lines.origin.is_withheld(place.file));
     if let Some(gpu) = routine.gpu_mut() {
         gpu.code.push(code);
     }

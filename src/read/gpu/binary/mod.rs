@@ -14,6 +14,7 @@ mod host;
 mod image;
 mod listings;
 mod unpack;
+mod users_lines;
 
 use std::fs::File;
 use std::io;
@@ -23,6 +24,7 @@ use std::sync::atomic::AtomicU64;
 use rayon::prelude::*;
 use ustr::Ustr;
 
+use super::code::RecordedLine;
 use super::triton;
 use crate::discover::{Candidate, Origin};
 use crate::model::{
@@ -69,6 +71,8 @@ struct Reading<'r> {
     origin: &'r Origin<'r>,
     texts: Texts,
     is_tritons: bool,
+    /// The chains of inlined calls in Triton's IR.
+    inlined: Vec<Vec<RecordedLine>>,
     /// The newest CUDA that made any of it, as 129 for 12.9.
     toolkit: AtomicU64,
 }
@@ -92,9 +96,11 @@ pub fn read(file: &Candidate, origin: &Origin) -> io::Result<Unit> {
     let mut unit = Unit::new(file.path, if is_amd { AMD } else { CUDA });
     let finality = if host.is_linked { Finality::LinkedFile } else { Finality::Object };
     let triton = triton::Compiled::beside(&file.disk, &mut unit);
-    let texts = Texts::beside(&file.disk, &mut unit);
+    let texts = Texts::beside(&file.disk, triton.is_some(), &mut unit);
+    let inlined = triton.as_ref().map(triton::Compiled::chains).unwrap_or_default();
     let (is_tritons, toolkit) = (triton.is_some(), AtomicU64::default());
-    let reading = Reading { input: file.path, finality, origin, texts, is_tritons, toolkit };
+    let reading =
+        Reading { input: file.path, finality, origin, texts, is_tritons, inlined, toolkit };
     let (mut has_images, mut is_unknown) = (false, false);
     for (vendor, range) in &host.parts {
         let outcomes = read_part(&host::bytes(&file.disk, range)?, *vendor, &reading);
@@ -117,6 +123,7 @@ pub fn read(file: &Candidate, origin: &Origin) -> io::Result<Unit> {
     if let Some(triton) = triton {
         let kernels = unit.routines.iter_mut().filter(|it| it.kernel_evidence().is_some());
         kernels.for_each(|kernel| triton.describe(kernel));
+        reading.texts.report_lost_code(&mut unit);
     } else if let toolkit @ 1.. = reading.toolkit.into_inner() {
         unit.input.compilation.compiler =
             Some(format!("CUDA {}.{}", toolkit / 10, toolkit % 10).into());

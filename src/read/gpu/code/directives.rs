@@ -20,9 +20,7 @@ pub struct Lines {
 impl Lines {
     /// PTX lists its files after its code.
     pub fn of(text: &str) -> Self {
-        let starts = memchr::memmem::find_iter(text.as_bytes(), ".file");
-        let files = starts.filter_map(|start| file(text[start..].lines().next()?)).collect();
-        Lines { files, chains: HashMap::default(), current: Position::Unknown }
+        Lines { files: files(text), chains: HashMap::default(), current: Position::Unknown }
     }
 
     /// Takes what follows `.loc`. nvcc names the caller with `inlined_at`, and LLVM in a comment
@@ -64,6 +62,12 @@ impl Lines {
         let file = self.files.values().filter(is_it).all_equal_value().ok()?;
         Some((*file, line.parse().ok().filter(|line| *line > 0)?))
     }
+}
+
+/// By their numbers.
+pub fn files(text: &str) -> HashMap<u32, Ustr> {
+    let starts = memchr::memmem::find_iter(text.as_bytes(), ".file");
+    starts.filter_map(|start| file(text[start..].lines().next()?)).collect()
 }
 
 /// From `.file 1 "FOLDER" "NAME"` or `.file 1 "PATH"`.

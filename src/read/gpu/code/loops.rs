@@ -3,7 +3,7 @@
 use foldhash::{HashMap, HashSet};
 use itertools::Itertools;
 
-use super::{Control, Position, Statement, is_in_label};
+use super::{Control, Position, Statement, is_in_label, parts};
 use crate::model::{Assembly, GpuInstruction, GpuLoop, KernelCode, Place, Role, Work};
 use crate::read::binary::decoded::{Decoded, Flow};
 use crate::read::binary::flow;
@@ -31,17 +31,17 @@ pub fn assemble(
         used.cloned().reduce(|all, label| format!("{all}: {label}").into())
     });
     let labels = labels.collect_vec();
-    let sizes = in_loops.iter().flatten().counts();
-    let instructions =
-        itertools::izip!(statements, labels, &in_loops).map(|(statement, label, in_loop)| {
-            let is_retried = in_loop.is_some_and(|index| sizes[&index] <= RETRY_INSTRUCTIONS);
+    let retried = retried(&statements, &in_loops);
+    let instructions = itertools::izip!(statements, labels, &in_loops, 0..).map(
+        |(statement, label, in_loop, index)| {
             let work = match statement.work {
-                Some(Work::AtomicLoop) if !is_retried => Some(Work::Atomic),
+                Some(Work::AtomicLoop) if !retried.contains(&index) => Some(Work::Atomic),
                 work => work,
             };
             let place = place_of(statement.position);
             GpuInstruction { label, text: statement.text, place, in_loop: *in_loop, work }
-        });
+        },
+    );
     let instructions = instructions.collect_vec();
 
     // A loop is at the line of its last jump back, or else at its first line.
@@ -54,6 +54,29 @@ pub fn assemble(
         }
     }
     KernelCode { assembly, instructions, loops, is_public: true }
+}
+
+/// The compare-and-swaps in a short loop that goes on to test what they returned.
+fn retried(statements: &[Statement], in_loops: &[Option<u32>]) -> HashSet<usize> {
+    let sizes = in_loops.iter().flatten().counts();
+    let swaps = statements.iter().positions(|statement| statement.work == Some(Work::AtomicLoop));
+    let is_retried = |index: &usize| {
+        let (_, opcode, operands) = parts(&statements[*index].text);
+        // In SASS, a predicate comes before the result.
+        let result =
+            operands.split(", ").find(|operand| !operand.starts_with('P')).unwrap_or_default();
+        let mut later = (*index + 1..statements.len())
+            .take(RETRY_INSTRUCTIONS)
+            .filter(|it| in_loops[*it] == in_loops[*index]);
+        let tests_it = |later: usize| {
+            let (_, opcode, operands) = parts(&statements[later].text);
+            ["setp", "SETP", "_cmp"].iter().any(|it| opcode.contains(it))
+                && operands.split(", ").any(|it| it.trim_end_matches(".reuse") == result)
+        };
+        in_loops[*index].is_some_and(|own| sizes[&own] <= RETRY_INSTRUCTIONS)
+            && (opcode.contains(".SPIN") || result != "RZ" && later.any(tests_it))
+    };
+    swaps.filter(is_retried).collect()
 }
 
 /// For each statement, the statements that it may go to, with their labels.

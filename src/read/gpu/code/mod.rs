@@ -13,6 +13,7 @@ use foldhash::HashMap;
 use ustr::Ustr;
 
 use crate::model::{Assembly, Work};
+pub use directives::files;
 pub use loops::assemble;
 pub use ptx::least_blocks;
 
@@ -67,7 +68,7 @@ pub fn parse(assembly: Assembly, text: &str) -> Functions {
     }
 }
 
-/// An instruction of NVIDIA's as whether a predicate guards it, its opcode and its operands.
+/// An instruction as whether a predicate guards it, its opcode and its operands.
 fn parts(instruction: &str) -> (bool, &str, &str) {
     let guarded = instruction.split_once(' ').filter(|(guard, _)| guard.starts_with('@'));
     let rest = guarded.map_or(instruction, |(_, rest)| rest);

@@ -54,6 +54,12 @@ pub fn read(tool: Tool, text: impl Read, unit: &mut Unit) -> Result<()> {
 struct Totals(OrderedMap<(Ustr, LaunchShape), (u64, f64)>);
 
 impl Totals {
+    /// Whether this is no known name, but the start of one.
+    fn knows_only_longer(&self, name: &str) -> bool {
+        let mut known = self.0.keys().map(|(known, _)| known.as_str());
+        known.clone().any(|it| it.starts_with(name)) && !known.any(|it| it == name)
+    }
+
     /// `None` if the time is none that a launch can take.
     fn add(&mut self, name: &str, shape: LaunchShape, count: u64, nanoseconds: f64) -> Option<()> {
         (0.0..=limits::STACK_SAMPLES).contains(&nanoseconds).then(|| {

@@ -25,18 +25,23 @@ const SIZE_UNITS: [(&str, f64); 7] = [
 ];
 
 /// The report names a GPU, and not its architecture. The first entry with a word of the name counts.
-const ARCHITECTURES: [(&[&str], u32); 9] = [
+const ARCHITECTURES: [(&[&str], u32); 11] = [
     (&["GB10"], 121),
     (&["Blackwell", "5050", "5060", "5070", "5080", "5090"], 120),
+    (&["B300", "GB300"], 103),
     (&["B100", "B200", "GB200"], 100),
     (&["H100", "H200", "H800", "H20", "GH200"], 90),
     (&["Ada", "L4", "L20", "L40", "L40S", "4050", "4060", "4070", "4080", "4090"], 89),
     (
-        &["A10", "A10G", "A40", "A4000", "A5000", "A6000", "3050", "3060", "3070", "3080", "3090"],
+        &[
+            "A10", "A10G", "A2", "A16", "A40", "A1000", "A2000", "A4000", "A4500", "A5500",
+            "A5000", "A6000", "3050", "3060", "3070", "3080", "3090",
+        ],
         86,
     ),
+    (&["Orin"], 87),
     (&["A100", "A800", "A30"], 80),
-    (&["T4", "2060", "2070", "2080"], 75),
+    (&["T4", "1650", "1660", "2060", "2070", "2080"], 75),
     (&["V100", "V100S"], 70),
 ];
 
@@ -63,7 +68,9 @@ pub fn read(text: impl Read, unit: &mut Unit) -> Totals {
                 unit.damaged(Position::Line(lines.number), DAMAGED);
             }
         } else if let Some(columns) = &columns
-            && cells.and_then(|cells| columns.add(&cells, &mut totals)).is_none()
+            && cells
+                .and_then(|cells| columns.add(&cells, lines.is_unfinished, &mut totals))
+                .is_none()
         {
             unit.damaged(Position::Line(lines.number), DAMAGED);
         }
@@ -117,10 +124,14 @@ impl Columns {
         })
     }
 
-    fn add(&self, cells: &[String], totals: &mut Totals) -> Option<()> {
+    /// `is_unfinished` if the file ends in this row, without a line feed.
+    fn add(&self, cells: &[String], is_unfinished: bool, totals: &mut Totals) -> Option<()> {
         let number = |index: usize| cells[index].replace(',', "").parse::<f64>().ok();
         let name =
             cells.get(self.name).filter(|name| cells.len() == self.count && !name.is_empty())?;
+        if is_unfinished && totals.knows_only_longer(name) {
+            return None;
+        }
         let shared = self.shared.map(|column| {
             let (index, unit) = column?;
             let decimals = cells[index].split_once('.').map_or(0, |(_, digits)| digits.len());

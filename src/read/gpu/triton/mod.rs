@@ -1,20 +1,17 @@
 //! The files that Triton keeps beside a kernel's binary: `NAME.json` has its options and its shared
 //! memory, and `NAME.ttir` shows its tile. torch.compile's cache has the same layout.
 
+mod ir;
+
 use std::path::Path;
-use std::sync::LazyLock;
 
 use itertools::Itertools;
-use regex::Regex;
 use serde::Deserialize;
 use ustr::Ustr;
 
+use super::code::RecordedLine;
 use crate::model::{Configuration, Metric, Position, Problem, ProblemKind, Routine, Unit, Vendor};
 use crate::support::{reads, text};
-
-/// The type of a tensor, or of a tensor of pointers: its shape and its element.
-static TENSOR: LazyLock<Regex> =
-    LazyLock::new(|| text::pattern(r"tensor(?:desc)?<((?:[0-9]+x)+)(?:!tt\.ptr<)?([a-zA-Z0-9]+)"));
 
 const WAY_OUT: &str = "so its kernel's shared memory and occupancy are not known; delete its folder, and Triton compiles it again";
 
@@ -80,6 +77,10 @@ impl Compiled {
         Some(Compiled { metadata, ir: ir.unwrap_or_default() })
     }
 
+    pub fn chains(&self) -> Vec<Vec<RecordedLine>> {
+        ir::chains(&self.ir)
+    }
+
     pub fn describe(&self, kernel: &mut Routine) {
         let is_amd = kernel.vendor() == Some(Vendor::Amd);
         let shared = if is_amd { Metric::LdsBytes } else { Metric::SharedBytes };
@@ -102,9 +103,9 @@ impl Compiled {
                 format!("{}?", Configuration::FIRST_WORD)
             }
         };
-        let words = [options].into_iter().chain(tile(&self.ir)).join(", ").into();
+        let words = [options].into_iter().chain(ir::tile(&self.ir)).join(", ").into();
         let version = self.metadata.as_ref().and_then(|it| it.triton_version).filter(is_a_version);
-        let configuration = Configuration { words, order: order(&self.ir), version };
+        let configuration = Configuration { words, order: ir::order(&self.ir), version };
         kernel.gpu_mut().into_iter().for_each(|gpu| gpu.configuration = Some(configuration));
     }
 }
@@ -131,42 +132,4 @@ impl Metadata {
             others.into_iter().filter_map(|(name, value)| Some(format!(", {name}={}", value?)));
         format!("{}{}{}", Configuration::FIRST_WORD, self.num_warps, others.format(""))
     }
-}
-
-/// The cache does not keep a kernel's constants. So this is M×N×K of its first `tl.dot`, or else the
-/// shape of its largest load or store, with the type of an element.
-fn tile(ir: &str) -> Option<String> {
-    let tensors = |line| {
-        TENSOR.captures_iter(line).map(|found| {
-            let (_, [shape, element]) = found.extract();
-            (shape.split('x').flat_map(str::parse).collect::<Vec<u64>>(), element)
-        })
-    };
-    let of_dot = || {
-        let types = ir.lines().find(|line| line.contains(" tt.dot"))?.rsplit_once(" : ")?.1;
-        let ((left, element), (result, _)) = (tensors(types).next()?, tensors(types).last()?);
-        Some(([result, vec![*left.last()?]].concat(), element))
-    };
-    let of_accesses = || {
-        let size =
-            |shape: &[u64]| shape.iter().fold(1, |size: u64, side| size.saturating_mul(*side));
-        accesses(ir).flat_map(tensors).min_by_key(|(shape, _)| std::cmp::Reverse(size(shape)))
-    };
-    let (shape, element) = of_dot().or_else(of_accesses)?;
-    Some(format!("tile {}, {}", shape.iter().take(8).join("×"), text::clip(element, 16)))
-}
-
-fn accesses(ir: &str) -> impl Iterator<Item = &str> {
-    ir.lines().filter(|line| line.contains("load %") || line.contains("store %"))
-}
-
-/// By what a constant or an alignment changes, and what Triton's own optimizations hardly do.
-fn order(ir: &str) -> u64 {
-    let signature = ir.lines().find(|line| line.contains("tt.func public")).unwrap_or_default();
-    let counts = [
-        accesses(ir).count(),
-        signature.matches('%').count(),
-        signature.matches("divisibility").count(),
-    ];
-    counts.into_iter().fold(0, |order, count| order << 16 | count.min(0xffff) as u64)
 }
