@@ -77,6 +77,8 @@ fn a_trace_ranks_the_kernels_and_gives_each_its_costliest_launch() {
     for trace in [
         pytorch(&project),
         nsight(&project),
+        nsight(&project).replace(",128,", ",128.0,"),
+        nsight(&project).replace(',', "\t").replace("*\t int", "*, int"),
         format!("\u{feff}{}", nsight(&project).replace('\n', "\r\n")),
     ] {
         let export = with_trace(&project, trace);

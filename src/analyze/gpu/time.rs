@@ -64,8 +64,8 @@ impl GpuTime {
         let (transfers, launches): (Vec<_>, Vec<_>) =
             launches.into_iter().partition(|it| it.shape.is_transfer);
         let mut time = GpuTime {
-            total: launches.iter().map(|it| it.nanoseconds).sum(),
-            transfers: transfers.iter().map(|it| it.nanoseconds).sum(),
+            total: launches.iter().fold(0.0, |sum, it| sum + it.nanoseconds),
+            transfers: transfers.iter().fold(0.0, |sum, it| sum + it.nanoseconds),
             unused_statements: apply_stated(stated, routines, names),
             rows: rows(launches, routines, names),
             ..GpuTime::default()

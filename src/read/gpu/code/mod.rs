@@ -13,6 +13,7 @@ use foldhash::HashMap;
 use ustr::Ustr;
 
 use crate::model::{Assembly, Work};
+use crate::support::limits;
 pub use directives::files;
 pub use loops::assemble;
 pub use ptx::least_blocks;
@@ -76,12 +77,13 @@ fn parts(instruction: &str) -> (bool, &str, &str) {
     (guarded.is_some(), opcode, operands)
 }
 
-/// With one space between its words.
+/// With one space between its words, and no longer than a line that a page can show.
 fn tidy(text: &str) -> Box<str> {
     let mut words = text.split_ascii_whitespace();
     let mut tidy = String::with_capacity(text.len());
     tidy.extend(words.next());
     words.for_each(|word| tidy.extend([" ", word]));
+    tidy.truncate(tidy.floor_char_boundary(limits::SOURCE_LINE_BYTES));
     tidy.into()
 }
 

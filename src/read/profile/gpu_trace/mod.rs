@@ -32,7 +32,7 @@ pub fn read(tool: Tool, text: impl Read, unit: &mut Unit) -> Result<()> {
         }
         Tool::Nsight => (
             nsight::read(text, unit),
-            "write it with `nsys stats --report cuda_gpu_trace --format csv`",
+            "write it with `nsys stats --report cuda_gpu_trace --format csv`, and keep its commas and headings",
         ),
     };
     // A trace that is cut may end before its first kernel, and the build's report is still wanted.

@@ -52,27 +52,25 @@ pub fn recognise(start: &str) -> bool {
 
 pub fn read(text: impl Read, unit: &mut Unit) -> Totals {
     let (mut lines, mut line) = (Lines::new(text), Vec::new());
-    let (mut totals, mut parser, mut columns) = (Totals::default(), csv_core::Reader::new(), None);
+    let (mut totals, mut columns) = (Totals::default(), None);
+    let mut parser = csv_core::Reader::new();
     while lines.read_into(&mut line) {
-        let cells = cells(&mut parser, &line);
-        if let Some(heading) = cells.as_deref().and_then(Columns::of) {
-            columns = Some(heading);
-        } else if !line
-            .trim_ascii_start()
-            .first()
-            .is_some_and(|it| it.is_ascii_digit() || *it == b'"')
+        // `--format tsv` has tabs, and no heading has a comma.
+        if memchr::memmem::find(&line, b"Reg/Trd").is_some() {
+            let delimiter = if line.contains(&b',') { b',' } else { b'\t' };
+            parser = csv_core::ReaderBuilder::new().delimiter(delimiter).build();
+            columns = cells(&mut parser, &line).as_deref().and_then(Columns::of);
+        } else if line.ends_with(b"...") || line.ends_with(b"):") {
+            // These start the next report.
+            columns = None;
+        } else if let Some(columns) =
+            columns.as_ref().filter(|_| line.iter().any(u8::is_ascii_alphanumeric))
         {
-            // The next report has begun, unless the line is empty.
-            columns = columns.filter(|_| !line.ends_with(b"...") && !line.ends_with(b"):"));
-            if columns.is_some() && !line.trim_ascii().is_empty() {
+            let added = cells(&mut parser, &line)
+                .and_then(|it| columns.add(&it, lines.is_unfinished, &mut totals));
+            if added.is_none() {
                 unit.damaged(Position::Line(lines.number), DAMAGED);
             }
-        } else if let Some(columns) = &columns
-            && cells
-                .and_then(|cells| columns.add(&cells, lines.is_unfinished, &mut totals))
-                .is_none()
-        {
-            unit.damaged(Position::Line(lines.number), DAMAGED);
         }
     }
     lines.finish(unit);
@@ -127,6 +125,7 @@ impl Columns {
     /// `is_unfinished` if the file ends in this row, without a line feed.
     fn add(&self, cells: &[String], is_unfinished: bool, totals: &mut Totals) -> Option<()> {
         let number = |index: usize| cells[index].replace(',', "").parse::<f64>().ok();
+        let count = |index: usize| number(index).map(|number| number as u32);
         let name =
             cells.get(self.name).filter(|name| cells.len() == self.count && !name.is_empty())?;
         if is_unfinished && totals.knows_only_longer(name) {
@@ -140,12 +139,12 @@ impl Columns {
         let shared = shared[0]
             .zip(shared[1])
             .map(|(fixed, dynamic)| (fixed.0 + dynamic.0, fixed.1 + dynamic.1));
-        let threads = threads(self.block.map(|index| cells[index].parse().ok()));
+        let threads = threads(self.block.map(count));
         let shape = LaunchShape {
             is_transfer: threads.is_none() && name.starts_with('['),
             architecture: self.device.and_then(|index| architecture(&cells[index])),
             threads,
-            registers: cells[self.registers].parse().ok(),
+            registers: count(self.registers),
             shared_bytes: shared.map(|(bytes, _)| bytes.round() as u32),
             shared_doubt: shared.map_or(0, |(_, doubt)| doubt.round() as u32),
         };
