@@ -143,6 +143,12 @@ impl Mix {
         widths.sorted().rev().collect()
     }
 
+    /// The same as `words`, after the number of all instructions.
+    pub fn with_total(&self) -> String {
+        let parts = [counted(self.instructions, "instruction"), self.words()];
+        parts.iter().filter(|part| !part.is_empty()).join(" · ")
+    }
+
     /// "32 on tensor cores · loads: 8 of 16 B, 2 of 4 B". What it lacks is left out.
     pub fn words(&self) -> String {
         let some =

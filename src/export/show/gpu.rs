@@ -91,36 +91,20 @@ fn is_on(instruction: &GpuInstruction, line: Option<Place>) -> bool {
 
 /// At most `room` lines: the mix, the main loops, and then the instructions of `line` or else of the main loop.
 pub fn code(kernel: &Routine, line: Option<Place>, room: usize) -> Vec<String> {
-    let mut lines = kernel
-        .kernel_code()
-        .iter()
-        .map(|code| {
-            let mix = [
-                counted(code.instructions.len(), "instruction"),
-                counted(code.loops.len(), "loop"),
-                code.mix().words(),
-            ];
-            format!(
-                "{} for {}: {}",
-                code.assembly.label(),
-                kernel.variant(),
-                mix.iter().filter(|it| !it.is_empty()).join(" · ")
-            )
-        })
-        .collect_vec();
+    let summary = |code: &KernelCode| {
+        let (language, loops) = (code.assembly.label(), counted(code.loops.len(), "loop"));
+        format!("{language} for {}: {loops} · {}", kernel.variant(), code.mix().with_total())
+    };
+    let mut lines = kernel.kernel_code().iter().map(summary).collect_vec();
     let Some(code) = kernel.kernel_code().first() else { return lines };
     let mixes = code.loop_mixes().into_iter().zip(0..);
     let main = mixes
         .k_largest_by_key(LOOPS, |(mix, index)| (mix.count(Work::Spill), mix.instructions, *index))
         .collect_vec();
-    lines.extend(main.iter().map(|(mix, index)| {
-        let mix = [counted(mix.instructions, "instruction"), mix.words()];
-        format!(
-            "  {}: {}",
-            loop_name(code, *index),
-            mix.iter().filter(|it| !it.is_empty()).join(" · ")
-        )
-    }));
+    lines.extend(
+        main.iter()
+            .map(|(mix, index)| format!("  {}: {}", loop_name(code, *index), mix.with_total())),
+    );
 
     let main_loop = main.first().map(|(_, index)| *index).filter(|_| line.is_none());
     let is_wanted = |it: &&GpuInstruction| {

@@ -32,8 +32,7 @@ impl Sections<'_> {
     /// The tables that take the page's whole width, and come first.
     pub fn leading_tables(&mut self) -> Value {
         let launches = gpu_time::launches(self.page, self.members, &mut self.overflow);
-        let note =
-            "Occupancy is worked out for the first of each kernel, which has most of its time.";
+        let note = "A kernel's own occupancy is for its costliest launch.";
         [self.configurations(), section("Launches", note, launches)].into_iter().flatten().collect()
     }
 

@@ -16,7 +16,6 @@ use crate::site::html::Html;
 use crate::site::page::{Page, clip_name};
 use crate::site::{paging, parts, urls};
 use crate::support::limits;
-use crate::support::text::counted;
 
 /// A longer stretch of one source line is split, so that it can go on on the next page.
 const INSTRUCTIONS_IN_A_ROW: usize = 100;
@@ -89,14 +88,13 @@ fn write(home: &Page, path: &str, name: &str, routine: &Routine, code: &KernelCo
     let ranges = parts::split(rows.iter().map(Html::len), usize::MAX, limits::PAGE_BYTES / 2);
     let page_of = |row: usize| urls::part(path, ranges.partition_point(|range| range.end <= row));
     let loops = loop_table(home, code, |index| Some(page_of(starts[index]?)));
-    let mix = [counted(code.instructions.len(), "instruction"), code.mix().words()];
     let context = context! {
         title => format!("{} of {}", code.assembly.label(), clip_name(name)),
         name => clip_name(name),
         language => code.assembly.label(),
         variant => clip_name(&routine.variant()),
         back => home.href(home.path).to_string(),
-        mix => mix.iter().filter(|it| !it.is_empty()).join(" · "),
+        mix => code.mix().with_total(),
         loops,
     };
     ranges.iter().enumerate().try_for_each(|(index, range)| {
@@ -163,18 +161,10 @@ fn loop_table(
         Some(table_row(&[
             place.map_or(Cell::words("no line"), |place| Cell::Inline(home.place(place))),
             Cell::Inline(link),
-            Cell::count(code.nest(Some(index as u32)).count()),
-            Cell::count(mix.instructions as usize),
-            Cell::words(mix.words()),
+            Cell::words(mix.with_total()),
         ]))
     });
     let rows = rows.collect_vec();
-    let columns = [
-        Column::text("Loop"),
-        Column::text("Code"),
-        Column::number("Depth"),
-        Column::number("Instructions"),
-        Column::text("Of those instructions"),
-    ];
+    let columns = [Column::text("Loop"), Column::text("Code"), Column::text("Has")];
     (!rows.is_empty()).then(|| Html::of(&Rows { columns: &columns, rows: &rows }))
 }
