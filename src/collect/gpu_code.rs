@@ -9,9 +9,9 @@ use std::time::SystemTime;
 use foldhash::HashMap;
 use itertools::Itertools;
 use rayon::prelude::*;
-use walkdir::{DirEntry, WalkDir};
+use walkdir::DirEntry;
 
-use super::probes;
+use super::{probes, records};
 use crate::model::{Assembly, Vendor};
 use crate::read::{self, Unpacked, saved_code};
 use crate::support::{files, paths, text};
@@ -19,7 +19,6 @@ use crate::support::{files, paths, text};
 /// Where a compiler that runs with the program keeps its kernels: a variable, or else a folder in the home.
 const CACHES: [(&str, &str); 2] =
     [("TRITON_CACHE_DIR", ".triton/cache"), ("CUPY_CACHE_DIR", ".cupy/kernel_cache")];
-const NOT_ENTERED: [&str; 3] = [".git", "node_modules", "site-packages"];
 
 /// The Python packages that bring nvdisasm, by its path in them.
 const IN_PACKAGES: [&str; 4] = [
@@ -29,7 +28,6 @@ const IN_PACKAGES: [&str; 4] = [
     "triton/third_party/cuda/bin/nvdisasm",
 ];
 
-#[derive(Default)]
 pub struct Saved {
     /// The files with a single GPU's code that are new or had no text, and the others.
     pub written: Vec<PathBuf>,
@@ -42,8 +40,7 @@ pub struct Saved {
 pub fn save(folders: &[PathBuf], started: SystemTime) -> Saved {
     let named = ["TRITON_CACHE_DIR", "CUPY_CACHE_DIR", "TORCHINDUCTOR_CACHE_DIR"].map(env::var_os);
     let own = folders.iter().cloned().chain(named.into_iter().flatten().map(PathBuf::from));
-    let is_new =
-        |file: &PathBuf| file.metadata().and_then(|it| it.modified()).is_ok_and(|at| at >= started);
+    let is_new = |file: &PathBuf| records::written_at(file) >= Some(started);
     let is_single =
         |file: &PathBuf| file.extension().is_some_and(|it| it == "cubin" || it == "hsaco");
     let own = binaries(own).filter(|file| is_new(file) || is_single(file));
@@ -69,17 +66,8 @@ fn usual_caches() -> impl Iterator<Item = PathBuf> {
 }
 
 fn binaries(folders: impl Iterator<Item = PathBuf>) -> impl Iterator<Item = PathBuf> {
-    let mut folders = folders.map(|folder| paths::real(&folder)).sorted().collect_vec();
-    folders.dedup_by(|inner, outer| inner.starts_with(outer));
-    let enters = |entry: &DirEntry| {
-        entry.depth() == 0 || !NOT_ENTERED.iter().any(|it| entry.file_name() == *it)
-    };
-    let entries = folders
-        .into_iter()
-        .flat_map(move |it| WalkDir::new(it).into_iter().filter_entry(enters).flatten());
-    let files = entries.filter(|it| {
-        it.file_type().is_file() && read::may_have_gpu_code(&it.file_name().to_string_lossy())
-    });
+    let files = records::files_in(folders, &["site-packages"]);
+    let files = files.filter(|it| read::may_have_gpu_code(&it.file_name().to_string_lossy()));
     files.map(DirEntry::into_path).filter(|file| !probes::is_probe(file))
 }
 

@@ -130,9 +130,7 @@ pub fn run(program: &OsString, args: &[OsString], here: &Path) -> Result<Outcome
         notes.extend(more_notes);
     }
     // A compile that failed may have left the records of an earlier one.
-    jobs.retain(|job| {
-        job.records.metadata().and_then(|it| it.modified()).is_ok_and(|at| at >= started)
-    });
+    jobs.retain(|job| records::written_at(&job.records) >= Some(started));
     versions::add(&mut jobs);
     notes.extend(manifest::update_all(&home, &jobs));
 

@@ -55,22 +55,32 @@ pub fn named_folders(here: &Path, args: &[OsString]) -> Vec<PathBuf> {
     apart.map(|(_, folder)| folder).chain(joined).map(|folder| here.join(folder)).collect()
 }
 
+/// Each file in these folders, once. Folders with a name in `skipped` are not entered.
+pub fn files_in(
+    folders: impl Iterator<Item = PathBuf>,
+    skipped: &'static [&str],
+) -> impl Iterator<Item = DirEntry> {
+    let mut folders = folders.unique().map(|it| paths::real(&it)).sorted().collect_vec();
+    folders.dedup_by(|inner, outer| inner.starts_with(outer));
+    let enters = move |entry: &DirEntry| {
+        let mut names = [".git", "node_modules"].iter().chain(skipped);
+        entry.depth() == 0 || !names.any(|name| entry.file_name() == *name)
+    };
+    let entries = folders
+        .into_iter()
+        .flat_map(move |it| WalkDir::new(it).into_iter().filter_entry(enters).flatten());
+    entries.filter(|entry| entry.file_type().is_file())
+}
+
+pub fn written_at(file: &Path) -> Option<SystemTime> {
+    file.metadata().and_then(|it| it.modified()).ok()
+}
+
 impl Records {
     pub fn find(folders: &[PathBuf]) -> Self {
-        let mut folders = folders.iter().unique().map(|it| paths::real(it)).sorted().collect_vec();
-        folders.dedup_by(|inner, outer| inner.starts_with(outer));
-        let enters = |entry: &DirEntry| {
-            entry.depth() == 0 || entry.file_name() != ".git" && entry.file_name() != "node_modules"
-        };
-        let entries = folders
-            .iter()
-            .flat_map(|folder| WalkDir::new(folder).into_iter().filter_entry(enters).flatten());
-        let files = entries.filter(|entry| entry.file_type().is_file());
-        let files = files.filter(|file| is_records(file.path()) || is_object(file.path()));
-        let dated = files.map(|file| {
-            let written = file.metadata().ok().and_then(|file| file.modified().ok());
-            (file.into_path(), written)
-        });
+        let files = files_in(folders.iter().cloned(), &[]).map(DirEntry::into_path);
+        let files = files.filter(|file| is_records(file) || is_object(file));
+        let dated = files.map(|file| (file.clone(), written_at(&file)));
         let (objects, records) = dated.partition(|(file, _)| is_object(file));
         Records { records, objects }
     }
@@ -78,7 +88,7 @@ impl Records {
     /// For record files that may lie outside the folders.
     pub fn add(&mut self, files: impl Iterator<Item = PathBuf>) {
         for file in files.map(|file| paths::real(&file)) {
-            let written = file.metadata().ok().and_then(|file| file.modified().ok());
+            let written = written_at(&file);
             self.records.insert(file, written);
         }
     }

@@ -32,9 +32,9 @@ pub fn build(report: &Report) -> Value {
 
 /// The oldest first. This build is the last, even if a later commit was built before it.
 pub fn all(report: &Report) -> Vec<Value> {
-    let alone = report.histories.is_none().then(|| History::start(&report.summary));
-    let Some(history) = report.histories.as_ref().map(|it| &it.own).or(alone.as_ref()) else {
-        return Vec::new();
+    let history = match &report.histories {
+        Some(histories) => &histories.own,
+        None => &History::start(&report.summary),
     };
     let steps = history.steps().into_iter().into_group_map_by(|step| step.at);
     let others = (0..history.entries.len()).filter(|index| *index != history.own.entry);

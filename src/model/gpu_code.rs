@@ -85,7 +85,9 @@ impl KernelCode {
     }
 
     pub fn mix(&self) -> Mix {
-        self.instructions.iter().collect()
+        let mut mix = Mix::default();
+        self.instructions.iter().for_each(|instruction| mix.add(instruction));
+        mix
     }
 
     /// For each loop, the mix of its own instructions, without those of its inner loops.
@@ -95,6 +97,12 @@ impl KernelCode {
             instruction.in_loop.iter().for_each(|index| mixes[*index as usize].add(instruction));
         }
         mixes
+    }
+
+    /// The loops that spill most, and then the largest, each with its index and its own mix.
+    pub fn main_loops(&self, most: usize) -> impl Iterator<Item = (u32, Mix)> {
+        let weight = |(index, mix): &(u32, Mix)| (mix.count(Work::Spill), mix.instructions, *index);
+        (0..).zip(self.loop_mixes()).k_largest_by_key(most, weight)
     }
 
     pub fn spills(&self) -> impl Iterator<Item = &GpuInstruction> {
@@ -172,13 +180,5 @@ impl Mix {
             some(Work::Double, |count| format!("{} in double precision", thousands(count))),
         ];
         parts.into_iter().flatten().join(" · ")
-    }
-}
-
-impl<'i> FromIterator<&'i GpuInstruction> for Mix {
-    fn from_iter<I: IntoIterator<Item = &'i GpuInstruction>>(instructions: I) -> Self {
-        let mut mix = Mix::default();
-        instructions.into_iter().for_each(|instruction| mix.add(instruction));
-        mix
     }
 }

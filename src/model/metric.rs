@@ -237,6 +237,16 @@ impl Metrics {
         self.set(metric, metric.exact(value));
     }
 
+    /// Sets those that have a value.
+    pub fn set_known(
+        &mut self,
+        figures: impl IntoIterator<Item = (Metric, Option<impl Into<u64>>)>,
+    ) {
+        for (metric, value) in figures {
+            value.into_iter().for_each(|value| self.set_exact(metric, value.into()));
+        }
+    }
+
     pub fn add(&mut self, metric: Metric, amount: Amount) {
         self.0.entry(metric).and_modify(|sum| *sum = sum.plus(amount)).or_insert(amount);
     }

@@ -17,6 +17,11 @@ pub struct Place {
 }
 
 impl Place {
+    /// `a.c:12` for `src/a.c:12:3`.
+    pub fn short(self) -> String {
+        format!("{}:{}", paths::file_name(&self.file), self.line)
+    }
+
     /// Records and debug information spell a library's path in different ways, so only the
     /// names of the files are compared.
     pub fn is_in_file_of(self, other: Place) -> bool {

@@ -12,7 +12,7 @@ use super::output::{self, Output};
 use crate::analyze::history::History;
 use crate::config::Settings;
 use crate::discover::SITE_MARKER;
-use crate::support::{limits, paths, reads, text};
+use crate::support::{limits, paths, text};
 
 pub const FOLDER: &str = "releases";
 /// An archive of the site takes up to this much more for each file.
@@ -83,7 +83,6 @@ pub fn copy(
     let mut left_out = Vec::new();
     for report in reports {
         let marker = report.disk.join(SITE_MARKER);
-        reads::note(&marker);
         let listed = text::read_to_string(&marker)
             .with_context(|| format!("cannot read {}", marker.display()))?;
         let files = files_of(&report.disk, &listed)?;

@@ -32,10 +32,11 @@ pub fn thousands(number: u64) -> String {
     digits
 }
 
-/// `1 loop`, `2,048 loops`.
+/// `1 loop`, `2,048 loops`, `2 launches`.
 pub fn counted(count: impl TryInto<u64>, noun: &str) -> String {
     match count.try_into().unwrap_or(u64::MAX) {
         1 => format!("1 {noun}"),
+        count if noun.ends_with("ch") => format!("{} {noun}es", thousands(count)),
         count => format!("{} {noun}s", thousands(count)),
     }
 }

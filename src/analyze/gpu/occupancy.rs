@@ -44,6 +44,11 @@ pub fn launch_bound(kernel: &Routine) -> Option<u64> {
         .map(|threads| threads.clamp(1, u32::MAX.into()))
 }
 
+/// The largest block that can be launched.
+pub fn most_threads(kernel: &Routine) -> u64 {
+    launch_bound(kernel).unwrap_or(LARGEST_BLOCK).min(LARGEST_BLOCK)
+}
+
 /// The threads of a block, if it is known how the kernel is launched. Triton always launches its bound.
 pub fn launched_threads(kernel: &Routine) -> Option<u64> {
     figure(kernel, Metric::LaunchThreads).or(kernel.configuration().and(launch_bound(kernel)))
@@ -85,12 +90,11 @@ pub fn as_launched(kernel: &Routine) -> Option<Occupancy> {
         })
     };
     let found = estimate(kernel, block_size(kernel)).or_else(of_amd)?;
-    let most_threads = launch_bound(kernel).unwrap_or(LARGEST_BLOCK).min(LARGEST_BLOCK);
     // A block waits until its tensor memory is free.
     let blocks = figure(kernel, Metric::TensorMemoryColumns)
         .and_then(|it| TENSOR_MEMORY_COLUMNS.checked_div(it));
     let others = [
-        (threads > Some(most_threads)).then_some((0, Limit::BlockSize)),
+        (threads > Some(most_threads(kernel))).then_some((0, Limit::BlockSize)),
         blocks.map(|blocks| (blocks * warps_in(block_size(kernel)), Limit::TensorMemory)),
     ];
     let lower = others.into_iter().flatten().find(|(warps, _)| *warps < found.warps || *warps == 0);

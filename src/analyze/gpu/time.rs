@@ -202,6 +202,10 @@ fn fitting(
     possible.max_set_by_key(|id| (has_its_parameters(&routines[id.0]), newest(&routines[id.0])))
 }
 
+fn static_shared_bytes(kernel: &Routine) -> Option<u64> {
+    figure(kernel, Metric::SharedBytes).or(figure(kernel, Metric::LdsBytes))
+}
+
 fn can_have(kernel: &Routine, shape: &LaunchShape) -> bool {
     let agrees = |ours: Option<u64>, theirs: Option<u32>, test: &dyn Fn(u64, u64) -> bool| {
         ours.zip(theirs).is_none_or(|(ours, theirs)| test(ours, theirs.into()))
@@ -211,7 +215,7 @@ fn can_have(kernel: &Routine, shape: &LaunchShape) -> bool {
     let architecture = kernel.gpu().and_then(|gpu| gpu.architecture()).map(u64::from);
     let final_registers =
         kernel.metrics.get(Metric::Registers).filter(|it| it.quality == Quality::Exact);
-    let shared = figure(kernel, Metric::SharedBytes).or(figure(kernel, Metric::LdsBytes));
+    let shared = static_shared_bytes(kernel);
     (shape.architecture.is_none() || kernel.vendor() != Some(Vendor::Amd))
         && agrees(architecture, shape.architecture, &|ours, gpu| ours / 10 == gpu / 10 && ours <= gpu)
         // A profiler says 16 for a kernel that has fewer.
@@ -225,11 +229,8 @@ fn apply_measured(shape: &LaunchShape, kernel: &mut Routine) {
     if kernel.configuration().is_some() {
         return;
     }
-    shape
-        .threads
-        .iter()
-        .for_each(|it| kernel.metrics.set_exact(Metric::LaunchThreads, (*it).into()));
-    let fixed = figure(kernel, Metric::SharedBytes).or(figure(kernel, Metric::LdsBytes));
+    kernel.metrics.set_known([(Metric::LaunchThreads, shape.threads)]);
+    let fixed = static_shared_bytes(kernel);
     let Some((all, fixed)) = shape.shared_bytes.zip(fixed) else { return };
     let (dynamic, doubt) = (u64::from(all).saturating_sub(fixed), u64::from(shape.shared_doubt));
     let nearest_step = (dynamic + USUAL_STEP / 2) / USUAL_STEP * USUAL_STEP;
@@ -260,9 +261,7 @@ fn apply_stated(stated: &[StatedLaunch], routines: &mut [Routine], names: &Names
                 (Metric::LaunchThreads, launch.threads),
                 (Metric::DynamicSharedBytes, launch.dynamic_shared_bytes),
             ];
-            for (metric, value) in figures {
-                value.into_iter().for_each(|value| kernel.metrics.set_exact(metric, value.into()));
-            }
+            kernel.metrics.set_known(figures);
         }
     }
     let unused = stated.iter().map(|launch| &launch.selector).filter(|it| !used.contains(&it.line));

@@ -6,7 +6,6 @@ use crate::analyze::Report;
 use crate::analyze::costs::percent;
 use crate::analyze::listing::{Entry, Listing};
 use crate::model::Place;
-use crate::support::paths;
 use crate::support::text::compact;
 
 /// At most `room` lines of one built function, from the instructions that are `wanted`.
@@ -59,7 +58,7 @@ fn instruction(listing: &Listing, position: usize, line: Option<Place>) -> Strin
         .map(|text| text.to_string())
         .chain(listing.callee(position))
         .join(" ");
-    let line = line.map(|line| format!("{}:{}", paths::file_name(&line.file), line.line));
+    let line = line.map(Place::short);
     let remarks = line.into_iter().chain(listing.notes(position)).join(", ");
     format!("  {share:>5}{executed} {:>7x}  {text:<40} {remarks}", instruction.address)
         .trim_end()

@@ -6,8 +6,8 @@ use crate::analyze::Report;
 use crate::analyze::costs::percent;
 use crate::analyze::gpu::occupancy;
 use crate::model::{GpuInstruction, KernelCode, Measure, Metric, Place, Routine, RoutineId, Work};
+use crate::support::limits;
 use crate::support::text::{self, counted};
-use crate::support::{limits, paths};
 
 const LOOPS: usize = 4;
 const TOP_KERNELS: usize = 5;
@@ -25,16 +25,15 @@ pub fn time_in_brief(report: &Report) -> Vec<String> {
             ),
             [first, ..] => report.mention(report.routine(first).identity).to_string(),
         };
-        let cost =
-            format!("{} in {}", Measure::Nanoseconds.show(row.nanoseconds), launches(row.count));
+        let cost = format!(
+            "{} in {}",
+            Measure::Nanoseconds.show(row.nanoseconds),
+            counted(row.count, "launch")
+        );
         format!("  {:>6}  {name}: {cost}", percent(time.share(row.nanoseconds)))
     });
     let title = (!time.rows.is_empty()).then(|| "Where the GPU's time goes:".to_owned());
     title.into_iter().chain(rows).collect()
-}
-
-fn launches(count: u64) -> String {
-    format!("{} {}", text::thousands(count), if count == 1 { "launch" } else { "launches" })
 }
 
 pub fn occupancy(kernel: &Routine) -> Option<String> {
@@ -97,16 +96,13 @@ pub fn code(kernel: &Routine, line: Option<Place>, room: usize) -> Vec<String> {
     };
     let mut lines = kernel.kernel_code().iter().map(summary).collect_vec();
     let Some(code) = kernel.kernel_code().first() else { return lines };
-    let mixes = code.loop_mixes().into_iter().zip(0..);
-    let main = mixes
-        .k_largest_by_key(LOOPS, |(mix, index)| (mix.count(Work::Spill), mix.instructions, *index))
-        .collect_vec();
+    let main = code.main_loops(LOOPS).collect_vec();
     lines.extend(
         main.iter()
-            .map(|(mix, index)| format!("  {}: {}", loop_name(code, *index), mix.with_total())),
+            .map(|(index, mix)| format!("  {}: {}", loop_name(code, *index), mix.with_total())),
     );
 
-    let main_loop = main.first().map(|(_, index)| *index).filter(|_| line.is_none());
+    let main_loop = main.first().map(|(index, _)| *index).filter(|_| line.is_none());
     let is_wanted = |it: &&GpuInstruction| {
         is_on(it, line) && main_loop.is_none_or(|index| it.in_loop == Some(index))
     };
@@ -129,11 +125,7 @@ pub fn code(kernel: &Routine, line: Option<Place>, room: usize) -> Vec<String> {
 fn loop_name(code: &KernelCode, index: u32) -> String {
     code.loops[index as usize]
         .place
-        .map_or("A loop".to_owned(), |place| format!("The loop at {}", short(place)))
-}
-
-fn short(place: Place) -> String {
-    format!("{}:{}", paths::file_name(&place.file), place.line)
+        .map_or("A loop".to_owned(), |place| format!("The loop at {}", place.short()))
 }
 
 /// If not all fit, it starts a little before the first spill.
@@ -148,7 +140,7 @@ fn instructions(all: &[&GpuInstruction], room: usize) -> Vec<String> {
         let text = format!("{label}{}", text::clip(&instruction.text, limits::NAME_CHARS));
         let place = instruction.place.filter(|place| last_place.replace(*place) != Some(*place));
         let spill = (instruction.work == Some(Work::Spill)).then(|| "spill".to_owned());
-        format!("  {text:<56} {}", spill.into_iter().chain(place.map(short)).join("  "))
+        format!("  {text:<56} {}", spill.into_iter().chain(place.map(Place::short)).join("  "))
             .trim_end()
             .to_owned()
     });

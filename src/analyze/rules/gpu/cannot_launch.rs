@@ -2,7 +2,7 @@
 
 use super::{IN_TRITON, Observation, across_targets};
 use crate::analyze::Program;
-use crate::analyze::gpu::occupancy::{self, LARGEST_BLOCK, Limit, TENSOR_MEMORY_COLUMNS, figure};
+use crate::analyze::gpu::occupancy::{self, Limit, TENSOR_MEMORY_COLUMNS, figure};
 use crate::analyze::rules::{Comparing, Find, Rule};
 use crate::model::{Finding, Metric, Phrase, Routine, Severity};
 use crate::support::text::thousands;
@@ -66,7 +66,7 @@ fn look(kernel: &Routine) -> Option<Observation> {
             )
         }
         _ => {
-            let most = occupancy::launch_bound(kernel).unwrap_or(LARGEST_BLOCK).min(LARGEST_BLOCK);
+            let most = occupancy::most_threads(kernel);
             (
                 format!(
                     "A block has {} threads, and may have {}",

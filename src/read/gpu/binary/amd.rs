@@ -192,9 +192,7 @@ impl Kernel {
             (Metric::MostWorkGroup, self.launch_bound),
             (Metric::WaveSize, Some(self.wave_size)),
         ];
-        for (metric, value) in figures {
-            value.into_iter().for_each(|value| routine.metrics.set_exact(metric, value));
-        }
+        routine.metrics.set_known(figures);
         if self.has_dynamic_stack == Some(true) {
             let fixed = Metric::ScratchBytes.exact(self.scratch_bytes);
             routine

@@ -4,7 +4,7 @@ use std::path::Path;
 
 use super::super::code::{self, Functions, saved};
 use crate::model::{Assembly, Problem, ProblemKind, Unit};
-use crate::support::{limits, reads, text};
+use crate::support::{limits, text};
 
 /// What the compiler itself may leave under the binary's name, and the directive that names its target.
 const COMPILERS: [(&str, Assembly, &str); 3] = [
@@ -35,7 +35,6 @@ impl Texts {
             file.metadata()
                 .ok()
                 .filter(|it| it.is_file() && it.len() <= limits::MODULE_BYTES as u64)?;
-            reads::note(file);
             text::read_to_string(file).ok()
         };
         let compilers = COMPILERS.into_iter().filter_map(|(ending, assembly, directive)| {

@@ -6,7 +6,6 @@ use itertools::Itertools;
 use ustr::Ustr;
 
 use crate::model::{Amount, Identity, Place, Routine, Stacks, Step, Subject, Tone, Tree, Width};
-use crate::support::paths;
 
 /// A line, and the function that it is in. That is `None` for the routine's own code.
 pub type Level = (Option<Ustr>, Place);
@@ -50,7 +49,7 @@ impl CodeMap {
                 let subject = Subject::Routine(Identity::homeless((*function)?));
                 Some(Step { subject, place: Some(*place), tone: Tone::Code })
             });
-            let label = format!("{}:{}", paths::file_name(&line.file), line.line);
+            let label = line.short();
             let last =
                 Step { subject: Subject::label(&label), place: Some(line), tone: Tone::File };
             stacks.add(&callees.chain([last]).collect_vec(), amount(size(stretch.bytes.clone())));

@@ -270,9 +270,7 @@ impl Cubin<'_, '_> {
                     .zip(bound.unwrap_or_default().iter().copied().map(Some)),
             );
         }
-        for (metric, value) in figures {
-            value.into_iter().for_each(|value| routine.metrics.set_exact(metric, value));
-        }
+        routine.metrics.set_known(figures);
 
         routine.place = map.start();
         routine.trees.extend(

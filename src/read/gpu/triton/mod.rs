@@ -11,7 +11,7 @@ use ustr::Ustr;
 
 use super::code::RecordedLine;
 use crate::model::{Configuration, Metric, Position, Problem, ProblemKind, Routine, Unit, Vendor};
-use crate::support::{reads, text};
+use crate::support::text;
 
 const WAY_OUT: &str = "so its kernel's shared memory and occupancy are not known; delete its folder, and Triton compiles it again";
 
@@ -32,6 +32,7 @@ struct Metadata {
 pub struct Compiled {
     /// `None` if it is damaged or gone.
     metadata: Option<Metadata>,
+    version: Option<Ustr>,
     ir: String,
 }
 
@@ -41,7 +42,6 @@ impl Compiled {
         binary.extension().filter(|ending| *ending == "cubin" || *ending == "hsaco")?;
         let read = |ending| {
             let file = Some(binary.with_extension(ending)).filter(|file| file.is_file())?;
-            reads::note(&file);
             text::read_to_string(&file).ok()
         };
         // Gluon's kernels start at the second of these.
@@ -74,7 +74,7 @@ impl Compiled {
         };
         let version = metadata.as_ref().and_then(|it| it.triton_version).filter(is_a_version);
         unit.input.compilation.compiler = version.map(|it| format!("Triton {it}").into());
-        Some(Compiled { metadata, ir: ir.unwrap_or_default() })
+        Some(Compiled { metadata, version, ir: ir.unwrap_or_default() })
     }
 
     pub fn chains(&self) -> Vec<Vec<RecordedLine>> {
@@ -93,9 +93,7 @@ impl Compiled {
                     (Metric::TensorMemoryColumns, metadata.tmem_size.filter(|it| *it > 0)),
                     (Metric::LeastWaves, metadata.waves_per_eu.filter(|it| *it > 1)),
                 ];
-                for (metric, value) in stated {
-                    value.into_iter().for_each(|value| metrics.set_exact(metric, value.into()));
-                }
+                metrics.set_known(stated);
                 metadata.options()
             }
             None => {
@@ -104,8 +102,8 @@ impl Compiled {
             }
         };
         let words = [options].into_iter().chain(ir::tile(&self.ir)).join(", ").into();
-        let version = self.metadata.as_ref().and_then(|it| it.triton_version).filter(is_a_version);
-        let configuration = Configuration { words, order: ir::order(&self.ir), version };
+        let configuration =
+            Configuration { words, order: ir::order(&self.ir), version: self.version };
         kernel.gpu_mut().into_iter().for_each(|gpu| gpu.configuration = Some(configuration));
     }
 }

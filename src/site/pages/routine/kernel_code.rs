@@ -1,13 +1,12 @@
 //! A kernel's code: a row on its page for each listing, and the pages that show it beside the source.
 
 use anyhow::Result;
-use foldhash::HashSet;
 use itertools::Itertools;
 use minijinja::{Value, context};
 use rayon::prelude::*;
 
 use super::{OPEN_ROWS, Sections, section};
-use crate::model::{Assembly, GpuInstruction, KernelCode, Routine, Work};
+use crate::model::{Assembly, GpuInstruction, KernelCode, Routine};
 use crate::site::fragments::{
     Cell, Column, Inline, KernelCodeRow, MachineHeading, Rows, table_row,
 };
@@ -19,7 +18,6 @@ use crate::support::limits;
 
 /// A longer stretch of one source line is split, so that it can go on on the next page.
 const INSTRUCTIONS_IN_A_ROW: usize = 100;
-/// The table of loops has those that spill most, and then the largest.
 const LOOPS: usize = 40;
 
 const NOT_SAVED: &str = "For its machine code, with its loops, build through perfsite collect.";
@@ -109,11 +107,10 @@ fn write(home: &Page, path: &str, name: &str, routine: &Routine, code: &KernelCo
 
 /// The rows, and the first row of each loop.
 fn rows(page: &Page, code: &KernelCode) -> (Vec<Html>, Vec<Option<usize>>) {
-    let (mut rows, mut starts, mut begun) =
-        (Vec::new(), vec![None; code.loops.len()], HashSet::default());
+    let (mut rows, mut starts) = (Vec::new(), vec![None; code.loops.len()]);
     for stretch in code.instructions.chunk_by(|one, next| one.in_loop == next.in_loop) {
         let in_loop = stretch[0].in_loop;
-        let is_continued = !begun.insert(in_loop);
+        let is_continued = in_loop.is_some_and(|index| starts[index as usize].is_some());
         if let Some(index) = in_loop.filter(|_| !is_continued) {
             starts[index as usize] = Some(rows.len());
         }
@@ -151,10 +148,8 @@ fn loop_table(
     code: &KernelCode,
     page_of: impl Fn(usize) -> Option<String>,
 ) -> Option<Html> {
-    let mixes = code.loop_mixes().into_iter().enumerate();
-    let weightiest = mixes
-        .k_largest_by_key(LOOPS, |(index, mix)| (mix.count(Work::Spill), mix.instructions, *index));
-    let rows = weightiest.filter_map(|(index, mix)| {
+    let rows = code.main_loops(LOOPS).filter_map(|(index, mix)| {
+        let index = index as usize;
         let (path, place) = (page_of(index)?, code.loops[index].place);
         let link =
             Inline::Text("Its code".into(), Some(Href::to_code(home.path, &path, Some(index))));

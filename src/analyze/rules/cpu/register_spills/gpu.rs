@@ -27,12 +27,6 @@ pub fn inner_callees(program: &Program) -> InnerCallees {
         .collect()
 }
 
-pub fn has_figures(routine: &Routine) -> bool {
-    [Metric::VectorSpills, Metric::SpillStoreBytes, Metric::SpillInstructions]
-        .into_iter()
-        .any(|it| routine.metrics.has(it))
-}
-
 pub fn finding(
     id: RoutineId,
     routine: &Routine,

@@ -33,7 +33,7 @@ fn find<'p>(survey: &Survey<'p>) -> Vec<Found<'p>> {
     let mut others = Vec::new();
     let inner_callees = gpu::inner_callees(program);
     let findings = program.routines().filter_map(|(id, routine)| {
-        if gpu::has_figures(routine) {
+        if routine.is_on_gpu() && routine.spills().is_some() {
             return gpu::finding(id, routine, &inner_callees, program);
         }
         // Nothing calls the twin unless one kernel calls another.
