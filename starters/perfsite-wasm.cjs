@@ -3,9 +3,11 @@
 //   node -r ./perfsite-wasm.cjs app.js
 //
 // At exit it writes perfsite.cpuprofile to the folder that Node was started in, and the hints that
-// V8 measured for each module to a file beside that module. Only the main thread is recorded.
+// V8 measured for each module to a file beside that module. Node processes that it starts are
+// recorded too. Only the main thread of each is.
 "use strict";
 
+const childProcess = require("node:child_process");
 const crypto = require("node:crypto");
 const fs = require("node:fs");
 const inspector = require("node:inspector");
@@ -37,7 +39,11 @@ const NO_CALL_TARGETS = Buffer.from("metadata.code.call_targets\x80\x80\x80\x80\
 /** @typedef {{ bytes: Buffer, instances: WebAssembly.Instance[] }} Recorded */
 /** @typedef {import("node:inspector").Profiler.Profile} Profile */
 
-const [startFolder, startTime] = [process.cwd(), Date.now()];
+/** Tells a child process the folder and the time in which the first process started. */
+const START_VARIABLE = "PERFSITE_WASM_START";
+const isChild = START_VARIABLE in process.env;
+/** @type {[string, number]} */
+const [startFolder, startTime] = isChild ? JSON.parse(process.env[START_VARIABLE] ?? "") : [process.cwd(), Date.now()];
 /** The `.wasm` files that the program has read. @type {Set<string>} */
 const filesRead = new Set();
 /** By a hash of the module's bytes. @type {Map<string, Recorded>} */
@@ -197,14 +203,16 @@ function atExit(finish) {
 function startCounting() {
   const flags = [...process.execArgv, ...(process.env.NODE_OPTIONS ?? "").split(" ")];
   const conflict = flags.find((flag) => OPTIMIZING_FLAG.test(flag));
-  if (conflict) return void say(`V8 cannot give hints under ${conflict}, so only a profile is recorded.`);
+  // A child's parent has given the reason already.
+  const refuse = (/** @type {string} */ reason) => void (isChild || say(reason));
+  if (conflict) return refuse(`V8 cannot give hints under ${conflict}, so only a profile is recorded.`);
   v8.setFlagsFromString("--allow-natives-syntax");
   try {
     const generate = new Function("instance", "%GenerateWasmCompilationHints(instance)");
     v8.setFlagsFromString("--wasm-generate-compilation-hints");
     return (instance) => generate(instance);
   } catch {
-    return void say(`Node ${process.versions.node} cannot give hints, so only a profile is recorded. Hints need Node 26.`);
+    return refuse(`Node ${process.versions.node} cannot give hints, so only a profile is recorded. Hints need Node 26.`);
   }
 }
 
@@ -343,7 +351,10 @@ function isOutdone(profile) {
 function save(profile, generate) {
   const used = [...recorded].filter(([, record]) => record.instances.length > 0);
   // A launcher such as npm exits last, and must not replace the recording of the program itself.
-  if (used.length === 0) return say("this process ran no WebAssembly on its main thread, so it wrote nothing.");
+  if (used.length === 0) {
+    if (!isChild) say("this process ran no WebAssembly on its main thread. A child process that does is recorded when it exits.");
+    return;
+  }
   if (isOutdone(profile)) return say("another process ran more WebAssembly than this one, so its recording is kept.");
   const isUnoptimized = generate !== undefined;
   fs.writeFileSync(path.join(startFolder, PROFILE), JSON.stringify({ ...profile, isUnoptimized }));
@@ -366,9 +377,27 @@ function save(profile, generate) {
   say(`next, run: perfsite build ${files.join(" ")} --profile ${PROFILE}`);
 }
 
-function record() {
-  // A child process inherits `-r`, and may start in another folder.
+/** Makes every Node process that this one starts load the recorder. */
+function watchChildren() {
+  // A forked process inherits `-r`, and may start in another folder.
   process.execArgv = process.execArgv.map((word) => (path.resolve(word) === __filename ? __filename : word));
+  const required = `--require "${__filename.replace(/["\\]/g, "\\$&")}"`;
+  /** @param {NodeJS.ProcessEnv} env @returns {NodeJS.ProcessEnv} */
+  const recording = (env) => ({
+    NODE_OPTIONS: env.NODE_OPTIONS?.includes(required) ? env.NODE_OPTIONS : `${env.NODE_OPTIONS ?? ""} ${required}`.trim(),
+    [START_VARIABLE]: JSON.stringify([startFolder, startTime]),
+  });
+  Object.assign(process.env, recording(process.env));
+  // A program may give its child an environment of its own.
+  for (const name of ["spawn", "spawnSync", "fork", "exec", "execSync", "execFile", "execFileSync"]) {
+    wrap(childProcess, name, (original, args) =>
+      original(...args.map((given) => (given?.env ? { ...given, env: { ...given.env, ...recording(given.env) } } : given))),
+    );
+  }
+}
+
+function record() {
+  watchChildren();
   const session = new inspector.Session();
   try {
     session.connect();

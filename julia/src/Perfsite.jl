@@ -29,10 +29,12 @@ include("counters.jl")
 
 # Choosing methods and saving their typed IR
 include("hot_methods.jl")
+include("ir_facts.jl")
 include("typed_ir.jl")
 
 # The instruments, each with a run of its own
 include("time_samples.jl")
+include("heap_sizes.jl")
 include("allocations.jl")
 include("call_hook_code.jl")
 include("call_hook.jl")

@@ -11,6 +11,7 @@ end
 
 stop!(::AllocationSampler)::Nothing = (Profile.Allocs.stop(); nothing)
 
+"Each sample's size is what it took from the heap, as `@allocated` counts it."
 struct AllocationProfile
     samples::Vector{Profile.Allocs.Alloc}
     rate::Float64
@@ -48,7 +49,7 @@ function sample_allocations(@nospecialize(workload::Any), rate::Float64,
     Profile.Allocs.clear()
     try
         run = measure(workload, AllocationSampler(rate), fork)
-        return run, AllocationProfile(Profile.Allocs.fetch().allocs, rate)
+        return run, AllocationProfile(map(with_heap_size, Profile.Allocs.fetch().allocs), rate)
     finally
         Profile.Allocs.clear()
     end

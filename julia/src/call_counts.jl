@@ -65,7 +65,7 @@ end
 
 "Why calls cannot be counted in this process, or `nothing` if a known loop is counted right."
 function counting_obstacle()::Union{String,Nothing}
-    HOOK_FITS_RUNTIME || return "Exact call counts need 64-bit Julia 1.12."
+    HOOK_FITS_RUNTIME || return "Exact call counts need 64-bit Julia 1.12 or 1.13."
     self_test_caller()
     rows = try
         count_calls(self_test_caller, find_fork(nothing))[2].rows

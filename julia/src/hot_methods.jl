@@ -17,13 +17,23 @@ end
 
 Evidence()::Evidence = Evidence((Weights() for _ in 1:5)..., Set{MethodInstance}())
 
-"Adds `weight` to the innermost Julia site of a stack."
+"Adds `weight` to the innermost Julia site of a stack and, if that is a library's, to the user's."
 function add_site!(weights::Weights, stack::Stack, weight::Int)::Nothing
-    holder = findfirst(frame -> !frame.from_c && !frame.inlined, stack)
-    instance = holder === nothing ? nothing : instance_of(stack[holder].linfo)
-    instance === nothing && return nothing
-    site = (instance, filter(frame -> !frame.from_c, stack[1:holder-1]))
-    weights[site] = get(weights, site, 0) + weight
+    inlined, is_innermost = StackFrame[], true
+    for frame in stack
+        frame.from_c && continue
+        if frame.inlined
+            push!(inlined, frame)
+            continue
+        end
+        holder = instance_of(frame.linfo)
+        holder === nothing && return nothing
+        if is_innermost || is_users(holder.def)
+            weights[(holder, inlined)] = get(weights, (holder, inlined), 0) + weight
+        end
+        is_users(holder.def) && return nothing
+        inlined, is_innermost = StackFrame[], false
+    end
     return nothing
 end
 
@@ -81,6 +91,10 @@ function ranked(index::MethodIndex, weights::Weights)::Vector{MethodInstance}
     for (site, weight) in weights, instance in users_at(index, site)
         totals[instance] = get(totals, instance, 0) + weight
     end
+    return heaviest_instances(totals)
+end
+
+function heaviest_instances(totals::Dict{MethodInstance,Int})::Vector{MethodInstance}
     instances = by_signature(collect(keys(totals)))
     return sorted_by(instances, Int64[-totals[instance] for instance in instances])
 end
@@ -90,12 +104,30 @@ function by_signature(instances::Vector{MethodInstance})::Vector{MethodInstance}
     return sorted_by(instances, String[type_text(instance.specTypes) for instance in instances])
 end
 
-"The specializations that make dynamic calls, most first."
-function dispatchers(index::MethodIndex, evidence::Evidence, counted::Bool)::Vector{MethodInstance}
-    # Samples follow exact counts, because those give a splat or `invokelatest` no Julia site.
-    found = [ranked(index, evidence.calls); ranked(index, evidence.dispatch_samples)]
-    counted || append!(found, ranked(index, evidence.box_samples))
-    return unique!(found)
+const PARTS_OF_A_SHARE = 1_000_000
+
+"""
+Each site's share of the dispatch, summed over the instruments. Samples count beside exact calls,
+because those give a splat, or a call inside a library, no site of the user's.
+"""
+function dispatch_weights(evidence::Evidence, counted::Bool)::Weights
+    shares = Weights()
+    for weights in (counted ? evidence.calls : evidence.box_samples, evidence.dispatch_samples)
+        total = sum(values(weights))
+        for (site, weight) in weights
+            shares[site] = get(shares, site, 0) + cld(weight * PARTS_OF_A_SHARE, total)
+        end
+    end
+    return shares
+end
+
+"The user's specializations whose own compiled code dispatched, most first."
+function holders(weights::Weights)::Vector{MethodInstance}
+    totals = Dict{MethodInstance,Int}()
+    for ((holder, _), weight) in weights
+        is_users(holder.def) && (totals[holder] = get(totals, holder, 0) + weight)
+    end
+    return heaviest_instances(totals)
 end
 
 """

@@ -21,9 +21,12 @@ function write_json(io::IO, text::String)::Nothing
     return print(io, '"')
 end
 
-function write_json(io::IO, numbers::Vector{Int})::Nothing
+function write_json(io::IO, items::Vector)::Nothing
     print(io, '[')
-    join(io, numbers, ',')
+    for (index, item) in enumerate(items)
+        index > 1 && print(io, ',')
+        write_json(io, item)
+    end
     return print(io, ']')
 end
 

@@ -3,7 +3,12 @@
 # IR spells out the constants that it embeds, and one of them can be a whole data set.
 const MAX_IR_BYTES = 2_000_000
 
-function typed_ir(instance::MethodInstance)::String
+struct TypedIr
+    code::Core.CodeInfo
+    text::String
+end
+
+function typed_ir(instance::MethodInstance)::TypedIr
     signature = instance.specTypes
     # An abstract signature can match several methods. Both lists are in the same order.
     matches = Base._methods_by_ftype(signature, -1, Base.get_world_counter())
@@ -12,11 +17,11 @@ function typed_ir(instance::MethodInstance)::String
     code = Base.code_typed_by_type(signature; debuginfo=:source)[position]
     text = sprint(show, MIME"text/plain"(), code)
     sizeof(text) <= MAX_IR_BYTES || error("it is longer than $MAX_IR_BYTES bytes")
-    return text
+    return TypedIr(first(code), text)
 end
 
 "The IR, or a note in its place. Printing constants runs the user's `show`, which can throw."
-function typed_ir_or_note(log::Log, instance::MethodInstance)::Union{String,Nothing}
+function typed_ir_or_note(log::Log, instance::MethodInstance)::Union{TypedIr,Nothing}
     try
         return typed_ir(instance)
     catch problem
@@ -52,10 +57,13 @@ function is_fully_typed(@nospecialize(type::Any))::Bool
     return isconcretetype(type) && all(each -> !(each isa Type) || isconcretetype(each), type.parameters)
 end
 
-function emit_ir(log::Log, instance::MethodInstance, text::String)::Nothing
+"`rank` is its place among the specializations whose own compiled code dispatched."
+function emit_ir(log::Log, instance::MethodInstance, ir::TypedIr,
+                 rank::Union{Int,Nothing}=nothing)::Nothing
     method = method_id(log, instance.def)
     declare_structs(log, instance)
-    return emit(log, (; t="ir", method, sig=type_text(instance.specTypes), text))
+    facts = ir_facts(log, instance.def, ir.code, rank)
+    return emit(log, (; t="ir", method, sig=type_text(instance.specTypes), ir.text, facts))
 end
 
 "Writes up to `limit` specializations that dispatch, as many that box a variable, and as many others."
@@ -63,25 +71,27 @@ function write_typed_ir(log::Log, evidence::Evidence, counted::Bool, limit::Int,
                         entry::Method)::Nothing
     limit == 0 && return nothing
     index = index_user_methods()
-    hottest = first(dispatchers(index, evidence, counted), limit)
-    for instance in hottest
-        text = typed_ir_or_note(log, instance)
-        text === nothing || emit_ir(log, instance, text)
+    dispatching = dispatch_weights(evidence, counted)
+    hottest = first(holders(dispatching), limit)
+    for (rank, instance) in enumerate(hottest)
+        ir = typed_ir_or_note(log, instance)
+        ir === nothing || emit_ir(log, instance, ir, rank)
     end
     written, remaining = copy(hottest), limit
     for instance in setdiff(capturers(index, evidence), hottest)
-        text = typed_ir_or_note(log, instance)
+        ir = typed_ir_or_note(log, instance)
         # The optimizer removes some of the boxes that the source asks for.
-        (text === nothing || !contains(text, "%new(Core.Box")) && continue
-        emit_ir(log, instance, text)
+        (ir === nothing || !contains(ir.text, "%new(Core.Box")) && continue
+        emit_ir(log, instance, ir)
         push!(written, instance)
         remaining -= 1
         remaining == 0 && break
     end
-    others = filter(instance -> instance.def !== entry, setdiff(runners(index, evidence), written))
-    for instance in first(others, limit)
-        text = typed_ir_or_note(log, instance)
-        text === nothing || emit_ir(log, instance, text)
+    # The methods that dispatch where they are inlined come first.
+    others = setdiff([ranked(index, dispatching); runners(index, evidence)], written)
+    for instance in first(filter(instance -> instance.def !== entry, others), limit)
+        ir = typed_ir_or_note(log, instance)
+        ir === nothing || emit_ir(log, instance, ir)
     end
     return nothing
 end

@@ -66,3 +66,26 @@ end
     Perfsite.@record OUTPUT budget=0 Workloads.dispatching(10_000)
     @test load()[1]["alloc_rate"] == 1 / 3
 end
+
+struct Wide; numbers::NTuple{300,Float64}; end
+const KEPT, NUMBER = Ref{Any}(nothing), Ref(5000)
+const PAIR = Any[(Wide(ntuple(float, 300)), 1)]
+
+const ALLOCATING = [
+    () -> NUMBER[], () -> Int32(NUMBER[]), () -> UInt16(NUMBER[]), () -> Char(NUMBER[]),
+    () -> Float32(NUMBER[]), () -> Float64(NUMBER[]), () -> Int128(NUMBER[]),
+    () -> (NUMBER[], NUMBER[], NUMBER[]), () -> (PAIR[1], NUMBER[]), () -> getfield(PAIR[1], 1),
+    () -> Wide(ntuple(_ -> float(NUMBER[]), Val(300))), () -> Core.Box(NUMBER[]),
+    () -> Base._string_n(NUMBER[] ÷ 250), () -> Base._string_n(NUMBER[] ÷ 9), () -> Base._string_n(NUMBER[]),
+    () -> Vector{Any}(undef, NUMBER[] ÷ 500), () -> Expr(:call, NUMBER[]),
+]
+
+keep(make::F) where {F} = (KEPT[] = make(); nothing)
+allocated(make::F) where {F} = (keep(make); @allocated keep(make))
+
+@testset "bytes are those of @allocated, for kind $index" for (index, make) in enumerate(ALLOCATING)
+    expected = allocated(make)
+    _, profile = Perfsite.sample_allocations(() -> keep(make), 1.0, Perfsite.find_fork(nothing))
+    is_workloads(sample) = Perfsite.workload_frames(sample.stacktrace) !== nothing
+    @test sum(sample -> sample.size, filter(is_workloads, profile.samples)) == expected > 0
+end

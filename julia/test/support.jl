@@ -1,6 +1,6 @@
 # Reading recordings back, and running other processes.
 
-const CAN_COUNT = (VERSION.major, VERSION.minor) == (1, 12) && Sys.WORD_SIZE == 64
+const CAN_COUNT = v"1.12-" <= VERSION < v"1.14-" && Sys.WORD_SIZE == 64
 const HAS_ALLOCATION_TYPES = VERSION >= v"1.11"
 
 const SCRATCH = realpath(mktempdir())

@@ -13,12 +13,15 @@ ir_of(records, name) = only(filter(ir -> ir["method"]["name"] == name, of_kind(r
     @test ir_of(records, "holder")["text"] == repr("text/plain", printed)
     @test contains(ir_of(records, "holder")["text"], ":$(marked_line("inlined call")) within")
     @test ir_of(records, "doubled")["sig"] == "Tuple{typeof(Workloads.doubled), Any}"
+    @test ir_of(records, "holder")["facts"]["rank"] == 1
+    facts = ir_of(records, "doubled")["facts"]
+    @test !haskey(facts, "rank") && facts["arguments"][2]["name"] in facts["unknown"]
     @test contains(ir_of(records, "boxing")["text"], "%new(Core.Box")
 end
 
 @testset "the limit keeps the hottest" begin
     Perfsite.@record OUTPUT counts=true ir=2 period=60 budget=0 Workloads.mixed()
-    @test first(ir_names(load()), 3) == ["doubled", "holder", "boxing"]
+    @test first(ir_names(load()), 3) == ["holder", "lukewarm", "boxing"]
     @test length(ir_names(load())) <= 5
     Perfsite.@record OUTPUT ir=0 budget=0 Workloads.mixed()
     @test ir_names(load()) == []

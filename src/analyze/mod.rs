@@ -13,6 +13,7 @@ pub mod gpu;
 mod hidden;
 pub mod history;
 mod index;
+pub mod julia_time;
 pub mod ledger;
 pub mod limits;
 pub mod listing;

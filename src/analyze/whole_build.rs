@@ -84,8 +84,9 @@ pub fn trees(report: &Report, title: &str) -> Vec<(String, Tree)> {
         .iter()
         .filter_map(|run| run.trees.iter().find(|tree| tree.width == Width::Time));
     let timed = timed.take(RUNS).enumerate();
-    trees.extend(timed.map(|(index, tree)| (format!("Julia run {}", index + 1), tree.clone())));
-    if trees.is_empty() {
+    let timed = timed.map(|(index, tree)| (format!("Julia run {}", index + 1), tree.clone()));
+    let timed = timed.collect_vec();
+    if trees.is_empty() && timed.is_empty() {
         trees.extend(tree(Width::Functions, &|_, _| 1.0).map(named));
     }
     // Where most routines have no instruction count, that chart would open on a corner of the build.
@@ -94,6 +95,7 @@ pub fn trees(report: &Report, title: &str) -> Vec<(String, Tree)> {
     {
         trees[..=records].rotate_right(1);
     }
+    trees.splice(..0, timed);
     if let Some(profile) = report.costs() {
         let mut stacks = Stacks::new(profile.width(), Subject::label(title));
         for routine in &report.routines {

@@ -71,7 +71,7 @@ pub enum Command {
     Check(CheckArgs),
     /// Try remedies for the hottest findings in a copy of the project, and measure each
     #[command(
-        after_help = "Examples:\n  perfsite try --build 'make -j8' -- ./app input\n  perfsite try --build 'cargo build --release' --measure instructions -- target/release/app"
+        after_help = "Examples:\n  perfsite try --build 'make -j8' -- ./app input\n  perfsite try --build 'cargo build --release' --measure instructions -- target/release/app\n  perfsite try --hints app.wasm -- node --experimental-wasm-compilation-hints app.js"
     )]
     Try(TryArgs),
     /// Write the report for other programs
@@ -86,6 +86,9 @@ pub enum Command {
         /// Write to this file instead of standard output
         #[arg(short, long, value_name = "FILE")]
         out: Option<PathBuf>,
+        /// With --format wasm, also add the measured compilation priorities, which can slow the start
+        #[arg(long)]
+        priorities: bool,
     },
     /// Write book.toml and content/ in this folder, overwriting nothing
     Init(super::init::Extras),
@@ -162,8 +165,18 @@ fn workload_name(name: &str) -> Result<String, &'static str> {
 #[derive(Args)]
 pub struct TryArgs {
     /// The shell command that builds the project
-    #[arg(long, value_name = "COMMAND")]
-    pub build: OsString,
+    #[arg(long, value_name = "COMMAND", required_unless_present = "hints")]
+    pub build: Option<OsString>,
+    /// Measure this wasm module with its recorded hints against the module as it is, and no remedy
+    #[arg(
+        long,
+        value_name = "MODULE",
+        conflicts_with_all = ["build", "top", "measure", "verify", "train", "patch", "skip"]
+    )]
+    pub hints: Option<PathBuf>,
+    /// With --hints, also add the measured compilation priorities
+    #[arg(long, requires = "hints")]
+    pub priorities: bool,
     /// How many findings to try remedies for, the largest share first
     #[arg(long, value_name = "N", default_value = "10")]
     pub top: NonZeroUsize,
@@ -308,7 +321,7 @@ pub struct Shared {
     /// An earlier build to compare with: its folder, its snapshot, or its site as a folder or a zip
     #[arg(long, value_name = "PATH")]
     baseline: Option<PathBuf>,
-    /// A profile to rank by: perf.data, samply's JSON, callgrind's output, a .cpuprofile, `perf script` text, folded stacks, or a GPU's trace from PyTorch or Nsight Systems; can be repeated
+    /// A profile to rank by: perf.data, samply's JSON, callgrind's output, a .cpuprofile, Chrome's trace, `perf script` text, folded stacks, or a GPU's trace from PyTorch or Nsight Systems; can be repeated
     #[arg(long, value_name = "FILE")]
     profile: Vec<PathBuf>,
     /// The address where the site will be published

@@ -13,7 +13,16 @@ use crate::export::source_map;
 use crate::read::{self, Hinted};
 use crate::support::text::{self, counted};
 
-pub fn run(out: Option<&Path>, settings: &Settings, terminal: &Terminal) -> Result<()> {
+const FLAGS: &str = "V8 reads them only with a flag: `node --experimental-wasm-compilation-hints`, or `chromium --js-flags=--wasm-compilation-hints`";
+const SLOW_START: &str =
+    "its priorities make V8 compile more before the first call, which can double the time to start";
+
+pub fn run(
+    out: Option<&Path>,
+    with_priorities: bool,
+    settings: &Settings,
+    terminal: &Terminal,
+) -> Result<()> {
     let (hints, modules): (Vec<&PathBuf>, Vec<&PathBuf>) =
         settings.inputs.iter().partition(|input| is_loose_hints(&input.to_string_lossy()));
     let module = match modules[..] {
@@ -24,7 +33,7 @@ pub fn run(out: Option<&Path>, settings: &Settings, terminal: &Terminal) -> Resu
     if out.is_none() && std::io::stdout().is_terminal() {
         bail!("a module is not text; name a file with -o");
     }
-    let hinted = read::hinted(module, hints.first().map(|file| file.as_path()))
+    let hinted = read::hinted(module, hints.first().map(|file| file.as_path()), with_priorities)
         .with_context(|| format!("cannot add hints to {}", typed(module)))?;
     terminal.clear();
     save::to_stream_or_file(out, |out| out.write_all(&hinted.bytes))?;
@@ -35,6 +44,16 @@ pub fn run(out: Option<&Path>, settings: &Settings, terminal: &Terminal) -> Resu
         counted(hinted.hints, "hint"),
         typed(from)
     ));
+    if hinted.needs_flag {
+        terminal.note(FLAGS);
+        terminal.note(&format!(
+            "to see whether they pay: perfsite try --hints {} -- WORKLOAD",
+            typed(module)
+        ));
+    }
+    if hinted.has_priorities {
+        terminal.note(SLOW_START);
+    }
     let moved = format!("the code has moved by {} bytes", hinted.code_shift);
     let out = out.filter(|out| out.is_file());
     match (&hinted.source_map, out) {

@@ -101,13 +101,14 @@ fn dispatch() -> Result<ExitCode> {
             let settings = Settings::load(args.shared.overrides(None), &here)?;
             on_threads(&args.shared, |terminal| check(&args, &settings, terminal))
         }
-        Command::Export { shared, format, out } => {
+        Command::Export { shared, format, out, priorities } => {
+            let is_wasm = matches!(format, ExportFormat::Wasm);
+            anyhow::ensure!(is_wasm || !priorities, "--priorities needs --format wasm");
             let settings = Settings::load(shared.overrides(None), &here)?;
             on_threads(&shared, |terminal| match format {
                 ExportFormat::Snapshot => export_snapshot(out.as_deref(), &settings, terminal),
-                ExportFormat::Wasm => {
-                    hinting::run(out.as_deref(), &settings, terminal).map(|()| Status::Done)
-                }
+                ExportFormat::Wasm => hinting::run(out.as_deref(), priorities, &settings, terminal)
+                    .map(|()| Status::Done),
                 format => export(format, out.as_deref(), &settings, terminal),
             })
         }

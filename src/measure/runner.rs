@@ -132,6 +132,7 @@ impl Runner {
             limit: Duration::MAX,
             confinement: None,
             watched: None,
+            times_first_output: false,
             interrupt: &self.interrupt,
         };
         let how = match job.run(command)?.status {

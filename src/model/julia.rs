@@ -38,7 +38,7 @@ pub enum State {
     Alloc,
     Gc,
     Compile,
-    /// Looking for work.
+    /// Awake, but waiting for work or for a `SpinLock`.
     Spin,
     Sleep,
 }
@@ -91,6 +91,8 @@ pub struct LineTime {
     pub dispatch: f64,
     /// In allocation and garbage collection.
     pub memory: f64,
+    /// In waiting for a `SpinLock`.
+    pub waiting: f64,
 }
 
 /// The argument types that a method was seen with.
@@ -188,13 +190,43 @@ impl Class {
 pub struct TypedIr {
     pub signature: Option<Ustr>,
     pub lines: Vec<IrLine>,
+    /// Only a recording has them.
+    pub facts: Option<IrFacts>,
+}
+
+/// What Julia knew of the IR's values, and did not print.
+#[derive(Clone, Debug, PartialEq)]
+pub struct IrFacts {
+    /// Its place, from 1, among the specializations whose own compiled code dispatched. `None` for
+    /// any other, such as one that was only inlined.
+    pub rank: Option<u32>,
+    /// The function comes first.
+    pub arguments: Vec<IrArgument>,
+    /// The values, such as `%3` or an argument, whose type is too vague to resolve a call.
+    pub unknown: Vec<Ustr>,
+    /// Those of them that a method of the user's returns.
+    pub results: Vec<IrResult>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct IrArgument {
+    pub name: Ustr,
+    pub inferred: Ustr,
+    pub is_nospecialize: bool,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct IrResult {
+    pub value: Ustr,
+    /// Where the method starts.
+    pub method: Option<Place>,
 }
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct IrLine {
     pub text: String,
     pub mark: Option<Mark>,
-    /// For a marked statement, its innermost source line that is in the user's code.
+    /// For a marked statement or an `invoke`, its innermost source line that is in the user's code.
     pub place: Option<Place>,
 }
 
@@ -210,6 +242,11 @@ pub enum Mark {
 }
 
 impl TypedIr {
+    /// For a baseline, whose causes are not searched again.
+    pub fn without_facts(&self) -> Self {
+        TypedIr { facts: None, ..self.clone() }
+    }
+
     pub fn marked(&self, mark: Mark) -> impl Iterator<Item = &IrLine> {
         self.lines.iter().filter(move |line| line.mark == Some(mark))
     }

@@ -61,8 +61,8 @@ pub use gpu_code::{Assembly, GpuInstruction, GpuLoop, KernelCode, Mix, Work};
 pub use identity::{Home, Identity, without_unit_hash};
 pub use input::{Content, Format, Input, Position, Problem, ProblemKind};
 pub use julia::{
-    Allocation, Class, Dispatch, IrLine, LineTime, Mark, Method, Run, Signature, State, Task,
-    TypedIr,
+    Allocation, Class, Dispatch, IrArgument, IrFacts, IrLine, IrResult, LineTime, Mark, Method,
+    Run, Signature, State, Task, TypedIr,
 };
 pub use language::{ExtraFlags, Language, Toolchain};
 pub use launch::{LaunchShape, Launches};
@@ -86,8 +86,8 @@ pub use trial::{
     source_digest, text_digest,
 };
 pub use wasm::{
-    Basis, CallSite, Code, Coverage, Effect, Fault, Frequency, Hint, HintSection, Lint, Meaning,
-    SourceFrame, Tiering, WasmFunction, WasmModule, short_section,
+    Basis, CallSite, Code, Coverage, Effect, Fault, FileBytes, Frequency, Hint, HintSection, Lint,
+    Meaning, ModuleSize, SourceFrame, Tiering, WasmFunction, WasmModule, short_section,
 };
 pub use workload::{Conditions, Timing, Workload};
 

@@ -4,7 +4,7 @@ use ustr::Ustr;
 
 use super::{Identity, Place};
 
-/// A core module that has hint sections, or that a profile has samples in.
+/// A core module.
 #[derive(Debug, Default)]
 pub struct WasmModule {
     pub path: Ustr,
@@ -20,6 +20,32 @@ pub struct WasmModule {
     pub indirect_calls: Coverage,
     pub branches: Coverage,
     pub faults: Vec<Fault>,
+    /// `None` for a module that is cut short, or that a stored file has without it.
+    pub size: Option<ModuleSize>,
+}
+
+/// What takes a module's bytes.
+#[derive(Clone, Debug)]
+pub struct ModuleSize {
+    pub code_bytes: u64,
+    pub data_bytes: u64,
+    /// Names, DWARF, hints and the like, which an engine does not need.
+    pub custom_bytes: u64,
+    /// The code of the functions that each file declares, the most first. Empty without source lines.
+    pub by_file: Vec<FileBytes>,
+    /// The indices of the functions that did not run in the recording. `None` without one.
+    pub never_ran: Option<Vec<u32>>,
+    pub never_ran_bytes: u64,
+    /// It has a name section or a symbol map.
+    pub has_names: bool,
+}
+
+#[derive(Clone, Debug)]
+pub struct FileBytes {
+    /// `None` for the functions that have no source line.
+    pub file: Option<Ustr>,
+    pub functions: u64,
+    pub bytes: u64,
 }
 
 impl WasmModule {
@@ -98,11 +124,16 @@ impl WasmFunction {
 
     /// The functions that a call is known to reach: its callee, or the targets that its hint lists.
     pub fn reached_by(&self, site: &CallSite) -> impl Iterator<Item = u32> {
+        self.shares_of(site).map(|(callee, _)| callee)
+    }
+
+    /// Each of those with its percentage of the call.
+    pub fn shares_of(&self, site: &CallSite) -> impl Iterator<Item = (u32, u32)> {
         let listed = self.hints_at(site.offset).iter().flat_map(|hint| match &hint.meaning {
             Meaning::Targets(targets) if hint.effect != Effect::Stale => &targets[..],
             _ => &[],
         });
-        site.callee.into_iter().chain(listed.map(|(target, _)| *target))
+        site.callee.map(|callee| (callee, 100)).into_iter().chain(listed.copied())
     }
 
     /// Whether a hint is the 1 that V8 writes for a call that it did not count.

@@ -17,6 +17,8 @@ use super::os::{self, Confinement, Observed};
 use crate::support::limits;
 
 const POLL: Duration = Duration::from_millis(50);
+/// Until the first output, if that is timed.
+const CLOSE_POLL: Duration = Duration::from_micros(250);
 
 /// How to run a command.
 pub struct Job<'j> {
@@ -26,6 +28,7 @@ pub struct Job<'j> {
     pub confinement: Option<&'j Confinement>,
     /// To watch it, the folder of the build's own programs. The command must begin with `os::PAUSE`.
     pub watched: Option<&'j Path>,
+    pub times_first_output: bool,
     pub interrupt: &'j Interrupt,
 }
 
@@ -33,6 +36,8 @@ pub struct Ended {
     /// `None` if it was stopped for taking too long, or for printing without end.
     pub status: Option<ExitStatus>,
     pub time: Duration,
+    /// From its start until it wrote to its standard output, if that was asked for.
+    pub first_output: Option<Duration>,
     pub observed: Observed,
 }
 
@@ -53,16 +58,23 @@ impl Job<'_> {
         let leader = Pid::from_child(&child);
 
         let (sender, receiver) = mpsc::channel::<()>();
+        let mut first_output = None;
         let (ended, is_stopped) = thread::scope(|scope| {
             // Only a thread that waits sees the very moment of the end. It then drops the sender.
             let waiter = scope.spawn(move || {
                 let _sender = sender;
                 let observed = self.watched.map(|built| os::watch(&child, self.confinement, built));
                 let status = child.wait().ok();
-                Ended { status, time: started.elapsed(), observed: observed.unwrap_or_default() }
+                let observed = observed.unwrap_or_default();
+                Ended { status, time: started.elapsed(), first_output: None, observed }
             });
             let is_stopped = loop {
-                if receiver.recv_timeout(POLL) != Err(mpsc::RecvTimeoutError::Timeout) {
+                let is_awaited = self.times_first_output && first_output.is_none();
+                let waited = receiver.recv_timeout(if is_awaited { CLOSE_POLL } else { POLL });
+                if is_awaited && out.metadata().is_ok_and(|printed| printed.len() > 0) {
+                    first_output = Some(started.elapsed());
+                }
+                if waited != Err(mpsc::RecvTimeoutError::Timeout) {
                     break false;
                 }
                 if self.must_stop(started) {
@@ -76,7 +88,7 @@ impl Job<'_> {
         os::kill_descendants();
         self.interrupt.check()?;
         let ended = ended.map_err(|_| anyhow!("cannot wait for the command"))?;
-        Ok(Ended { status: ended.status.filter(|_| !is_stopped), ..ended })
+        Ok(Ended { status: ended.status.filter(|_| !is_stopped), first_output, ..ended })
     }
 
     fn must_stop(&self, started: Instant) -> bool {

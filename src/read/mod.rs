@@ -39,7 +39,7 @@ pub use wasm::{Hinted, hinted};
 const READERS: &[Reader] = &[
     Reader {
         formats: &[wasm::MODULE],
-        revision: 2,
+        revision: 3,
         names: &[Name::Ending(".wasm")],
         recognise: wasm::recognise_module,
         read: Read::WithHints(wasm::read),

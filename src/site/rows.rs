@@ -341,7 +341,8 @@ pub fn typed_ir(
             Some(Mark::Capture) => (Some("captured"), "Core.Box"),
             None => (None, ""),
         };
-        let place = line.place.map(|place| [Inline::words(" · "), page.place(place)]);
+        let place =
+            line.mark.and(line.place).map(|place| [Inline::words(" · "), page.place(place)]);
         let note =
             line.mark.map(|_| Inline::words(words)).into_iter().chain(place.into_iter().flatten());
         Html::of(&IrRow {

@@ -59,7 +59,7 @@ pub fn state(state: State) -> &'static str {
         State::Alloc => "Allocation",
         State::Gc => "GC",
         State::Compile => "Compiling",
-        State::Spin => "Spinning",
+        State::Spin => "Waiting",
         State::Sleep => "Sleeping",
     }
 }

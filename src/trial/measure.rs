@@ -16,7 +16,6 @@ use crate::model::{TrialMeasure, TrialOutcome, TrialResult};
 /// that has shown a clear change.
 const TIME_FOR_ROUNDS: Duration = Duration::from_secs(15);
 const ROUNDS: [usize; 2] = [12, 60];
-const CLEAR_CHANGE: f64 = 0.05;
 /// Counts of the unchanged build that show whether its count is steady.
 const FIRST_COUNTS: usize = 4;
 /// Those counts vary a little with random seeds. A change must be this many times their spread.
@@ -164,10 +163,7 @@ impl Meter {
         while changes.len() < rounds {
             if changes.len() == ROUNDS[0] {
                 let so_far = verdict::of_series(changes.clone(), self.measure);
-                if so_far
-                    .interval
-                    .is_some_and(|[low, high]| high < -CLEAR_CHANGE || low > CLEAR_CHANGE)
-                {
+                if verdict::is_clear(&so_far) {
                     return Ok(so_far);
                 }
             }

@@ -8,6 +8,7 @@ mod code;
 mod commands;
 mod diagnosis;
 mod harness;
+pub mod hints;
 mod listing;
 mod measure;
 mod reference;

@@ -40,6 +40,7 @@ pub struct RunOptions<'m> {
     pub limit: Duration,
     /// Watching slows a command down, so its time then means nothing.
     pub is_watched: bool,
+    pub times_first_output: bool,
     /// A folder in which the compilers say how they were run.
     pub descriptions: Option<&'m Path>,
 }
@@ -58,7 +59,13 @@ impl std::error::Error for OutOfTime {}
 
 impl RunOptions<'_> {
     pub fn plain(limit: Duration) -> Self {
-        RunOptions { wrapper: &[], limit, is_watched: false, descriptions: None }
+        RunOptions {
+            wrapper: &[],
+            limit,
+            is_watched: false,
+            times_first_output: false,
+            descriptions: None,
+        }
     }
 
     pub fn watched(limit: Duration) -> Self {
@@ -331,6 +338,7 @@ impl Runner {
             limit: options.limit.min(self.deadline.saturating_duration_since(Instant::now())),
             confinement: confinement.as_ref(),
             watched: options.is_watched.then_some(stage),
+            times_first_output: options.times_first_output,
             interrupt,
         };
         let ended = job.run(command)?;

@@ -25,6 +25,12 @@ pub fn of_series(changes: Vec<f64>, measure: TrialMeasure) -> TrialResult {
     }
 }
 
+/// Whether a change is so large that further rounds could not make it doubtful.
+pub fn is_clear(result: &TrialResult) -> bool {
+    const CLEAR_CHANGE: f64 = 0.05;
+    result.interval.is_some_and(|[low, high]| high < -CLEAR_CHANGE || low > CLEAR_CHANGE)
+}
+
 /// For a count that varies by far less than `least`.
 pub fn of_steady(change: f64, least: f64) -> TrialResult {
     judged(change, [change; 2], TrialMeasure::Instructions, least)

@@ -16,7 +16,9 @@ fn the_summary_says_what_was_read_what_to_fix_and_what_to_open() {
 
 #[test]
 fn finding_nothing_exits_2_with_the_flags_to_use() {
-    for project in [Project::new(), Project::of("wasm/no-hints")] {
+    let with_empty_module = Project::new();
+    with_empty_module.write("empty.wasm", b"\0asm\x01\0\0\0");
+    for project in [Project::new(), with_empty_module] {
         let run = project.run(&["build"]);
         assert_eq!(run.status, 2);
         for flag in

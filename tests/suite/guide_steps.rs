@@ -85,12 +85,12 @@ fn hints_by_hand_pass_the_check_until_wasm_opt_rewrites_the_module() {
     let steps = examples("wasm", "sh");
     let project = Project::new();
     project.write("dist/app.wasm", std::fs::read(fixture("wasm/basic/basic.wasm")).unwrap());
-    succeed(&project, &steps[2]);
+    succeed(&project, &steps[3]);
 
-    succeed(project.write("app.wat", &examples("wasm", "wat")[0]), &steps[1]);
+    succeed(project.write("app.wat", &examples("wasm", "wat")[0]), &steps[2]);
     assert_eq!(project.export(&["app.wasm"]).routine("run")["hints"][0]["payload"], "26");
 
     project.write("basic.wasm", std::fs::read(fixture("wasm/basic/basic.wasm")).unwrap());
     succeed(&project, "wasm-opt -O2 -g basic.wasm -o dist/app.wasm");
-    assert_eq!(shell(&project, &steps[2], &[]).status.code(), Some(1));
+    assert_eq!(shell(&project, &steps[3], &[]).status.code(), Some(1));
 }

@@ -6,16 +6,63 @@ use serde_json::{Value, json};
 use crate::guide_steps::succeed;
 use crate::project::{Project, assert_contains, message, metrics};
 
+const RECORD: &str = r#"julia --startup-file=no -e 'include("Perfsite/src/Perfsite.jl"); include("causes.jl")' \
+    -e 'Perfsite.@record "run.dispatch.jsonl" counts=true ir=40 budget=1 workload()'"#;
+
+/// The line's mark, what its finding advises, and the edit that follows that advice.
+const ADVICE: [(&str, &str, &str, &str); 20] = [
+    ("field", "`input::IOBuffer`", "input::IO #", "input::IOBuffer #"),
+    ("namesake", "`x::Float64`", "Loose; x;", "Loose; x::Float64;"),
+    ("one type", "`price::Union{", "Item; price;", "Item; price::Union{Float64, Int64};"),
+    ("parameter", "a concrete type", "wrapper::Wrapper;", "wrapper::Wrapper{Float64};"),
+    ("callee", "make its type a parameter", "Machine; state::Function;", "Machine{F}; state::F;"),
+    ("circle", "a small union", "Link; next;", "Link; next::Union{Nothing, Link};"),
+    (
+        "many types",
+        "`if x isa A`",
+        "area(c.content)",
+        "(x = c.content; x isa A ? area(x) : area(x))",
+    ),
+    (
+        "many functions",
+        "a branch each",
+        "r.check(0.5)",
+        "(f = r.check; f === sin ? sin(0.5) : f(0.5))",
+    ),
+    ("global", "Make it `const`", "scale = 2.5", "const scale = 2.5"),
+    ("element", "the element type `A`", "shapes::Vector{Shape}", "shapes::Vector{A}"),
+    ("function element", "Keep them in a tuple", "Function[sin, cos, tan]", "(sin, cos, tan)"),
+    ("in a library", "a small union", "Shape[A(count)", "Union{A, B, C}[A(count)"),
+    ("result", "`::Float64`", "setting(name) * 2.0", "setting(name)::Float64 * 2.0"),
+    (
+        "captured",
+        "a typed `Ref`",
+        "0.0\n    @noinline add(step) = (total +=",
+        "Ref(0.0)\n    @noinline add(step) = (total[] +=",
+    ),
+    ("splat", "the whole collection", "max(values...)", "reduce(max, values)"),
+    (
+        "branches",
+        "one type",
+        "Int8[1] : n == 2 ? Int16[2] : n == 3 ? Int32[3] : n == 4 ? [n]",
+        "[1.0]",
+    ),
+    ("varargs", "`parts::Vararg{Any, N}`", "parts...)", "parts::Vararg{Any, N}) where {N}"),
+    ("function argument", "`given::F`", "relay(given, x) =", "relay(given::F, x) where {F} ="),
+    (
+        "type argument",
+        "`kind::Type{T}`",
+        "made_as(kind, n) =",
+        "made_as(kind::Type{T}, n) where {T} =",
+    ),
+    ("nospecialize", "Remove `@nospecialize`", "@nospecialize(item)", "item"),
+];
+
 #[test]
 #[ignore = "needs Julia 1.12"]
-fn each_cause_is_named_with_its_declaration() {
+fn each_cause_is_named_with_its_declaration_and_its_advice_removes_it() {
     let project = Project::of("julia-causes");
-    succeed(
-        &project,
-        r#"perfsite init --julia
-        julia --startup-file=no -e 'include("Perfsite/src/Perfsite.jl"); include("causes.jl")' \
-          -e 'Perfsite.@record "run.dispatch.jsonl" counts=true workload()'"#,
-    );
+    succeed(&project, &format!("perfsite init --julia\n{RECORD}"));
     let (export, source) = (project.export(&[]), project.read("causes.jl"));
     let line = |mark: &str| {
         source.lines().position(|line| line.ends_with(&format!("# {mark}"))).map(|at| at + 1)
@@ -30,11 +77,7 @@ fn each_cause_is_named_with_its_declaration() {
         ("element", "an element of `shapes::Vector{Shape}`", "A"),
         ("result", "The result of `setting` is inferred only as `Any`", "Float64"),
         ("captured", "The variable `total` is captured by a closure", "Float64"),
-        (
-            "callee",
-            "The function in the field `state` of `Machine` is not inferred",
-            "typeof(tick)",
-        ),
+        ("callee", "The function in the field `state` of `Machine` is not inferred", "tick"),
     ] {
         let said = message(at("dynamic-dispatch", mark));
         assert_contains(said, cause);
@@ -44,7 +87,9 @@ fn each_cause_is_named_with_its_declaration() {
         }
     }
     assert_contains(message(at("dynamic-dispatch", "parameter")), "`wrapper::Wrapper` of `Holder`");
-    assert_contains(message(at("dynamic-dispatch", "one type")), "seen as `Float64` and `Int64`");
+    for seen in ["`Float64`", "`Int64`"] {
+        assert_contains(message(at("dynamic-dispatch", "one type")), seen);
+    }
     assert_eq!(
         export.one("findings", json!({ "rule": "captured-variable" }))["part_of"],
         "dynamic-dispatch"
@@ -58,6 +103,43 @@ fn each_cause_is_named_with_its_declaration() {
         "an element of `many::Vector{Shape}`",
     );
     assert_contains(message(at("dynamic-dispatch", "splat")), "The splat `values...`");
+    for (mark, cause) in [
+        ("varargs", "does not specialize `emit` on the varargs `parts`"),
+        ("circle", "The field `next::Any` of `Link` is abstract"),
+    ] {
+        let declared = line(&format!("declares {mark}")).unwrap();
+        assert_contains(
+            message(at("dynamic-dispatch", mark)),
+            &format!("{cause} (causes.jl:{declared})"),
+        );
+    }
+
+    // The arrays have 99% of the line's bytes, and the boxed integer is a finding apart from them.
+    let [arrays, boxes] = ["allocation", "boxing"].map(|rule| at(rule, "mixed"));
+    assert!(arrays["part_of"].is_null() && !message(arrays).contains("Int64"), "{arrays}");
+    assert!(20.0 * boxes["share"].as_f64().unwrap() <= arrays["share"].as_f64().unwrap());
+
+    project.build(&[]);
+    let names = project.select("methods.html", "tbody td:first-child a");
+    let closure = format!("closure at causes.jl:{}", line("closure").unwrap());
+    for name in ["Main.stretch", "(::Main.Polynomial)", &closure] {
+        assert!(names.iter().any(|shown| shown == name), "{name} in {names:?}");
+    }
+    assert!(!names.iter().any(|name| name.contains('#') || name.contains("jl_gc")), "{names:?}");
+
+    let mut fixed = source.clone();
+    for (mark, advice, before, after) in ADVICE {
+        assert_contains(message(at("dynamic-dispatch", mark)), advice);
+        assert!(fixed.contains(before), "{before}");
+        fixed = fixed.replacen(before, after, 1);
+    }
+    succeed(project.write("causes.jl", fixed), RECORD);
+    let warnings = json!({ "rule": "dynamic-dispatch", "severity": "warning" });
+    let export = project.export(&[]);
+    assert_eq!(
+        export.matching("findings", warnings).into_iter().map(message).collect_vec(),
+        [""; 0]
+    );
 }
 
 #[test]
@@ -175,4 +257,67 @@ fn what_no_sample_caught_is_not_claimed() {
         message(export.one("findings", json!({ "rule": "allocation" }))),
         "No sample caught another ≈ 1.8 MB",
     );
+}
+
+/// Three lines have 50, 30 and 20 of 100 samples. The second waits for a `SpinLock`.
+fn timed_recording(dispatches: u64) -> String {
+    let frame = |id, name, file, line| json!({ "t": "frame", "id": id, "name": name, "file": file, "line": line });
+    let sample = |state, stack: &[u64], n: u64| json!({ "t": "sample", "state": state, "stack": stack, "ns": { "v": n * 1_000_000, "q": "sampled", "n": n } });
+    let records = [
+        json!({ "t": "header", "format": "perfsite-dispatch", "version": 1, "runs": 3 }),
+        frame(1, "work", "w.jl", 2),
+        frame(2, "work", "w.jl", 3),
+        frame(3, "#scale#1", "w.jl", 5),
+        frame(4, "lock", "./locks-mt.jl", 60),
+        json!({ "t": "frame", "id": 5, "name": "jl_gc_alloc_", "native": true }),
+        sample("run", &[1], 50 - dispatches),
+        sample("dispatch", &[1], dispatches),
+        sample("run", &[2, 4], 30),
+        sample("run", &[3], 20),
+        sample("alloc", &[5], 0),
+        json!({ "t": "end" }),
+    ];
+    records.iter().join("\n")
+}
+
+#[test]
+fn a_runs_overview_and_show_lead_with_its_lines() {
+    let project = Project::new();
+    project.write("w.jl", "function work()\n  first()\n  lock(L)\nend\nscale(; by) = by\n");
+    project.write("run.dispatch.jsonl", timed_recording(10)).build(&[]);
+    assert_eq!(project.select("index.html", "section .spot > b"), ["50.0%", "30.0%", "20.0%"]);
+    assert_contains(
+        &project.select("index.html", "main section")[0],
+        "30% on waiting for a SpinLock",
+    );
+    assert!(!project.read("site/methods.html").contains("jl_gc_alloc_"));
+
+    let shown = project.run(&["show", "work"]).stdout;
+    assert_contains(&shown, "50% w.jl:2: first()");
+    assert_contains(&shown, "10% on dispatch");
+    assert_contains(project.run(&["show", "scale"]).stdout, "20% w.jl:5");
+}
+
+#[test]
+fn a_line_of_two_runs_is_one_thing_to_fix() {
+    let project = Project::new();
+    project.write("a.dispatch.jsonl", timed_recording(10));
+    let export = project.write("b.dispatch.jsonl", timed_recording(40)).export(&[]);
+    let whole = export.one("findings", json!({ "rule": "dynamic-dispatch", "part_of": null }));
+    assert_eq!((&whole["input"], &whole["share"]), (&json!("b.dispatch.jsonl"), &json!(0.4)));
+    assert_contains(message(whole), "this finding in `a.dispatch.jsonl` too");
+}
+
+#[test]
+fn a_stored_recordings_integer_boxes_have_their_tags() {
+    let exact = |value| json!({ "v": value, "q": "exact" });
+    let records = [
+        json!({ "t": "header", "format": "perfsite-dispatch", "version": 1 }),
+        json!({ "t": "frame", "id": 1, "name": "work", "file": "w.jl", "line": 3 }),
+        json!({ "t": "alloc", "stack": [1], "class": "box_arg", "type": "Int64", "count": exact(100), "bytes": exact(800), "payload": exact(800) }),
+        json!({ "t": "end" }),
+    ];
+    let project = Project::new();
+    let export = project.write("run.dispatch.jsonl", records.iter().join("\n")).export(&[]);
+    assert_eq!(metrics(&export.all("routines")[0], ["boxed_input_bytes"]), [Some(1600)]);
 }

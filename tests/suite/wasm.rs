@@ -16,7 +16,7 @@ fn cases() -> Vec<(Project, Export, Value)> {
         }
         let expected: Value = serde_json::from_slice(&bytes).unwrap();
         for case in expected["cases"].as_array().cloned().unwrap_or(vec![expected]) {
-            // The only case with nothing to export.
+            // The only case without hints.
             if !path.starts_with("no-hints") {
                 let project = Project::of(&format!("wasm/{}", path.parent().unwrap().display()));
                 let export = project.export(&[case["file"].as_str().unwrap()]);

@@ -6,10 +6,9 @@ use itertools::Itertools;
 use serde_json::json;
 use wasmparser::{Parser, Payload};
 
+use crate::guide_steps::shell;
 use crate::project::{Project, assert_contains};
 use crate::wasm_pages::{bytes, with_section};
-
-const V8S: [&str; 3] = ["compilation_priority", "instr_freq", "call_targets"];
 
 /// Each section's name or id, with its content.
 fn sections(module: &[u8]) -> Vec<(String, Vec<u8>)> {
@@ -40,7 +39,8 @@ fn hints_go_before_the_code_and_all_else_keeps_its_bytes() {
     wasmparser::validate(&new).unwrap();
     let mut found = sections(&new);
     let code = found.iter().position(|(name, _)| name == "10").unwrap();
-    assert_eq!(found.drain(code - 3..code).map(|(name, _)| name).collect_vec(), V8S);
+    let added = found.drain(code - 2..code).map(|(name, _)| name).collect_vec();
+    assert_eq!(added, ["instr_freq", "call_targets"]);
     assert_eq!(found, sections(&old));
     let report = project.export(&["dist", "--strict"]);
     assert_eq!((report.all("findings").len(), &report.routine("hot")["line"]), (0, &json!(3)));
@@ -55,9 +55,14 @@ fn appended_hints_and_v8s_own_file_are_moved_before_the_code() {
     assert!(
         !project.export(&[]).matching("findings", json!({ "rule": "wasm/after-code" })).is_empty()
     );
-    assert_eq!(export(&project, "particles.wasm", "dist/appended.wasm").status, 0);
+    let with_priorities = |out| {
+        project.run(&["export", "particles.wasm", "--format", "wasm", "--priorities", "-o", out])
+    };
+    assert_eq!(with_priorities("dist/appended.wasm").status, 0);
     project.write("particles.wasm", bytes("no-hints/particles.wasm"));
-    assert_eq!(export(&project, "particles.wasm", "dist/joined.wasm").status, 0);
+    let run = with_priorities("dist/joined.wasm");
+    assert_contains(&run.stderr, "--experimental-wasm-compilation-hints");
+    assert_contains(&run.stderr, "the time to start");
     let report = project.export(&["dist"]);
     assert_eq!(report.matching("inputs", json!({ "records": 28 })).len(), 2);
     assert!(report.matching("findings", json!({ "rule": "wasm/after-code" })).is_empty());
@@ -135,4 +140,31 @@ fn a_source_map_moves_with_the_code() {
 
     fs::remove_file(project.path("annotated.wasm.map")).unwrap();
     assert_contains(export(&project, "annotated.wasm", "c.wasm").stderr, "was not adjusted");
+}
+
+/// The workload stands in for an engine that starts 0.2 s later on a hinted module.
+#[test]
+#[cfg(target_os = "linux")]
+fn try_times_a_hinted_module_to_its_first_result_and_in_all() {
+    let project = Project::of("wasm-recorded/program");
+    let module = fs::read(project.path("app.wasm")).unwrap();
+    let trial = |script: &str| {
+        let command =
+            format!("perfsite try --unconfined --hints app.wasm -- sh -c '{script}' < /dev/null");
+        let output = shell(&project, &command, &[]);
+        [output.stdout, output.stderr].map(|bytes| String::from_utf8(bytes).unwrap())
+    };
+    let engine = "grep -q hot app.wasm || exit 1; grep -q instr_freq app.wasm && sleep 0.2; echo first; sleep 0.1";
+    let [printed, notes] = trial(engine);
+    let percent_more = |label: &str| -> f64 {
+        let line = printed.lines().find_map(|line| line.trim().strip_prefix(label));
+        let figure = line.and_then(|line| line.split_once("% more time"));
+        figure.unwrap_or_else(|| panic!("{printed}{notes}")).0.parse().unwrap()
+    };
+    assert!(percent_more("To the first result: ") > percent_more("In all: "));
+    assert_contains(&notes, "--experimental-wasm-compilation-hints");
+    assert_eq!(fs::read(project.path("app.wasm")).unwrap(), module);
+
+    assert_contains(&trial("echo unrelated")[1], "does not load that file");
+    assert_contains(&trial("wc -c < app.wasm")[1], "another result with the hints");
 }

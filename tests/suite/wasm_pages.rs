@@ -70,7 +70,7 @@ fn the_module_page_counts_what_has_hints() {
     project.build(&[]);
     let page = module_page(&project);
     // By basic.wat: `setup` and `fail` have an unhinted call each, and `walk` an unhinted `if`.
-    assert_eq!(project.select(&page, ".tiles b"), ["8 of 10", "1 of 1", "2 of 3"]);
+    assert_eq!(project.select(&page, "main > .tiles b"), ["8 of 10", "1 of 1", "2 of 3"]);
     assert_contains(
         project.select(&page, "tr").join("|"),
         "main0priority 10|setup0runs once|step1priority 2|fail5–",
@@ -151,14 +151,35 @@ fn v8s_file_is_joined_to_the_one_module_that_it_fits() {
 }
 
 #[test]
-fn a_module_without_hints_is_one_line() {
-    let project = Project::of("wasm/no-hints");
-    project.write("basic.wasm", bytes("basic/basic.wasm")).build(&[]);
-    assert_contains(project.select("inputs.html", "tr").join("|"), "|particles.wasmwasm0no hints");
-    assert_eq!(
-        project.export(&[]).matching("routines", json!({ "module": "particles.wasm" })).len(),
-        0
+fn a_module_without_findings_says_what_takes_its_bytes() {
+    let project = Project::of("wasm-recorded/program");
+    let module = std::fs::read(project.path("app.wasm")).unwrap();
+    let bodies =
+        wasmparser::Parser::new(0).parse_all(&module).filter_map(|payload| match payload {
+            Ok(wasmparser::Payload::CodeSectionEntry(body)) => Some(body.as_bytes().len()),
+            _ => None,
+        });
+    // In the order of the module: `run`, `hot`, `warm` and `rare`, which never ran.
+    let sizes: Vec<usize> = bodies.collect();
+    let (code, rare) = (sizes.iter().sum::<usize>(), sizes[3]);
+    let said = project.build(&[]).stdout;
+    assert_contains(said, &format!("app.wasm has {code} B of code, of which {rare} B never ran"));
+    let rows = project.select(&module_page(&project), "tr").join("|");
+    assert_contains(&rows, &format!("rare never ran{rare} B"));
+    assert_contains(&rows, &format!("app.c 4 functions{code} B100"));
+
+    let project = Project::new();
+    project.write(
+        "plain.wasm",
+        b"\0asm\x01\0\0\0\x01\x04\x01\x60\0\0\x03\x02\x01\0\x0a\x04\x01\x02\0\x0b",
     );
+    project.build(&[]);
+    let page = project.select(&module_page(&project), "main").concat();
+    for words in
+        ["func[0]", "has no names", "What never ran is not measured", "has no source lines"]
+    {
+        assert_contains(&page, words);
+    }
 }
 
 #[test]

@@ -78,10 +78,8 @@ fn a_symbol_map_names_the_functions_of_a_stripped_module() {
     assert_eq!(hottest(), "func[2]");
     project.write("a.folded", "wasm-function[2] 1\n");
     project.write("app.js.symbols", "\u{feff}0:log\r\n1:run\r\n2:ns::hot\\28int\\29\r\n");
-    assert_eq!(
-        project.export(&["--profile", "a.folded"]).all("routines")[0]["symbol"],
-        "ns::hot(int)"
-    );
+    let export = project.export(&["--profile", "a.folded"]);
+    export.one("routines", json!({ "index": 2, "symbol": "ns::hot(int)" }));
 
     assert_contains(
         message(&project.export(&["--profile", "a.folded"]).all("problems")[0]),
@@ -127,4 +125,30 @@ fn a_hot_call_that_is_hinted_as_cold_is_to_fix_first() {
     let check =
         project.run(&["check", "app.wasm", "--profile", "rare.cpuprofile", "--baseline", "site"]);
     assert_eq!(check.status, 0, "{}", check.stdout);
+}
+
+#[test]
+fn chromes_trace_gives_the_shares_of_its_cpuprofile() {
+    let project = unhinted();
+    let profile: Value = serde_json::from_str(&project.read("usual.cpuprofile")).unwrap();
+    let list = |name: &str| profile[name].as_array().unwrap();
+    let half = list("samples").len() / 2;
+    let chunk = |nodes: &[Value], part: std::ops::Range<usize>| {
+        let piece = json!({ "nodes": nodes, "samples": list("samples")[part.clone()] });
+        let data = json!({ "cpuProfile": piece, "timeDeltas": list("timeDeltas")[part] });
+        json!({ "name": "ProfileChunk", "ph": "P", "pid": 7, "id": "0x1", "args": { "data": data } })
+    };
+    let events = json!([
+        { "name": "thread_name", "cat": "__metadata", "ph": "M", "id": 3, "args": { "data": "other" } },
+        chunk(list("nodes"), 0..half),
+        chunk(&[], half..list("samples").len()),
+    ]);
+    let expected = project.export(&USUAL);
+    for trace in [json!({ "traceEvents": events }), events.clone()] {
+        project.write("Trace.json", trace.to_string());
+        let export = project.export(&["app.wasm", "--profile", "Trace.json"]);
+        assert_eq!(shares(&export), shares(&expected));
+    }
+    project.build(&USUAL);
+    assert_eq!(project.select("wasm.html", "tbody td:first-child a")[..2], ["hot", "warm"]);
 }

@@ -32,7 +32,7 @@ fn the_guides_steps_find_the_hot_function_and_give_a_module_that_runs() {
     succeed(&project, &steps[0]);
     let export = project.export(&["app.wasm", "--profile", "perfsite.cpuprofile"]);
     assert_eq!(export.0["profile"]["functions"][0]["routine"], "hot");
-    succeed(&project, &steps[2]);
+    succeed(&project, &steps[3]);
     assert_eq!(project.export(&["dist"]).0["findings"], json!([]));
 
     let (_, expected, _) = output(&project, "node app.js");
@@ -45,7 +45,7 @@ fn the_guides_steps_find_the_hot_function_and_give_a_module_that_runs() {
 #[ignore = "needs Node 26 and Chromium"]
 fn each_engine_that_the_guide_names_compiles_by_the_hints() {
     let project = Project::of("wasm-recorded/program");
-    succeed(&project, "perfsite export app.wasm --format wasm -o out.wasm");
+    succeed(&project, "perfsite export app.wasm --format wasm --priorities -o out.wasm");
     // Nothing is called, so only a hint can make V8 compile a function.
     let module = fs::read(project.path("out.wasm")).unwrap();
     let script = format!(
@@ -151,7 +151,10 @@ fn the_busiest_process_and_instance_are_recorded_and_a_signal_stops_a_computatio
         "parent.js",
         format!("{start} make().run(1, 0); require('child_process').fork('child.js');"),
     );
-    for program in ["parent.js", "--test child.js"] {
+    let spawn = "require('child_process').spawnSync(process.execPath, [`${__dirname}/child.js`]";
+    project.write("spawns.js", format!("{spawn})"));
+    project.write("spawns-apart.js", format!("{spawn}, {{ cwd: '/', env: {{}} }})"));
+    for program in ["parent.js", "--test child.js", "spawns.js", "spawns-apart.js"] {
         succeed(&project, &format!("rm -f *.cpuprofile *-no-header; {RECORD} {program}"));
         let export = project.export(&["app.wasm", "--profile", "perfsite.cpuprofile"]);
         assert_eq!(
@@ -179,4 +182,31 @@ fn a_node_without_hints_says_so_and_gives_the_profile() {
     assert_eq!((code, project.path("app.wasm-no-header").exists()), (Some(0), false));
     let export = project.export(&["--profile", "perfsite.cpuprofile"]);
     assert_eq!(export.0["profile"]["functions"][0]["routine"], "hot");
+}
+
+#[test]
+#[ignore = "needs clang-22 and Node 26"]
+fn functions_and_calls_are_at_their_lines_the_hottest_first() {
+    let project = with_recorder();
+    let source = "volatile int sink;
+        __attribute__((noinline))
+        int hot(int x)
+        {
+          return x * x + sink;
+        }
+        __attribute__((export_name(\"run\"))) int run(int n) {
+          int sum = hot(3);
+          for (int i = 0; i < n; i++)
+            sum += hot(i);
+          return sum;
+        }";
+    project.write("app.c", source);
+    let compile =
+        "clang-22 --target=wasm32 -O2 -g -fno-unroll-loops --no-wasm-opt -nostdlib -Wl,--no-entry";
+    succeed(&project, &format!("{compile} app.c -o app.wasm && {RECORD} app.js"));
+    project.build(&["app.wasm"]);
+    let export = project.export(&["app.wasm"]);
+    assert_eq!(["hot", "run"].map(|name| &export.routine(name)["line"]), [3, 7]);
+    let callers = project.select_with_scripts(export.page("hot"), "tr").join("|");
+    assert_contains(callers, "called at 10:20, 8:21");
 }

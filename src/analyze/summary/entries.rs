@@ -4,9 +4,8 @@ use itertools::Itertools;
 use ustr::Ustr;
 
 use super::stable;
-use crate::analyze::method_names;
 use crate::analyze::optimization::{Optimization, Vectorizer};
-use crate::model::julia_syntax::split_module;
+use crate::model::julia_syntax::{readable, split_module};
 use crate::model::{
     Amount, Compilation, Kind, Metric, Metrics, Observation, Phrase, Place, Severity, Topic,
     TypedIr,
@@ -161,11 +160,7 @@ impl RoutineEntry {
 
     /// For one that only the baseline has.
     pub fn shown_name(&self) -> Ustr {
-        if self.kind == Kind::Method {
-            method_names::readable(&self.name).into()
-        } else {
-            self.name
-        }
+        if self.kind == Kind::Method { readable(&self.name).into() } else { self.name }
     }
 
     /// The same in every build of one source.

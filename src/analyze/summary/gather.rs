@@ -15,7 +15,7 @@ use crate::analyze::optimization::{self, Optimization};
 use crate::analyze::{Evidence, Program};
 use crate::model::{
     About, CallKind, Compiler, Content, Finding, Input, Kind, Metric, Metrics, OrderedMap,
-    ProblemKind, Remark, Revisions, Routine, RoutineId, Scope,
+    ProblemKind, Remark, Revisions, Routine, RoutineId, Scope, TypedIr,
 };
 
 /// Enough to tell one instruction set from another.
@@ -169,7 +169,7 @@ fn routine_entry(id: RoutineId, optimization: Optimization, evidence: Evidence) 
         vectorizer: optimization::vectorizer(routine),
         objects: objects.unique().collect(),
         digest: routine.gpu().map_or_else(|| evidence.built.digest_of(id), |gpu| gpu.digest),
-        ir: method.map_or(Vec::new(), |method| method.ir.clone()),
+        ir: method.iter().flat_map(|method| &method.ir).map(TypedIr::without_facts).collect(),
     }
 }
 

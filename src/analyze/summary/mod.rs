@@ -16,6 +16,7 @@ use xxhash_rust::xxh3::xxh3_64;
 pub use super::optimization::{Optimization, Vectorizer};
 pub use super::stable;
 use crate::config::{Selector, Traits};
+use crate::model::julia_syntax::plain_type;
 use crate::model::{Kind, Problem, ProblemKind, Revisions};
 use crate::support::paths;
 pub use build::Build;
@@ -98,7 +99,8 @@ impl Summary {
 
     /// Whether any Julia method allocates mutable objects of this type.
     pub fn has_objects_of(&self, type_name: Ustr) -> bool {
-        self.routines.iter().any(|routine| routine.objects.contains(&type_name))
+        let mut objects = self.routines.iter().flat_map(|routine| &routine.objects);
+        objects.any(|object| plain_type(object) == plain_type(&type_name))
     }
 
     pub fn holder(&self, finding: &FindingEntry) -> Option<&RoutineEntry> {

@@ -5,11 +5,12 @@ use itertools::Itertools;
 use crate::analyze::Report;
 use crate::analyze::compare::left_out;
 use crate::export::costs;
-use crate::model::{Kind, Routine, dialect};
+use crate::model::{Kind, Measure, Routine, WasmModule, dialect};
 use crate::support::text::{self, counted};
 
 const TOP_FINDINGS: usize = 3;
 const TOP_COSTS: usize = 3;
+const MODULES: usize = 3;
 
 /// `recipe` is the path of the best gain's recipe.
 pub fn what_was_found(report: &Report, recipe: &str) -> Vec<String> {
@@ -31,6 +32,8 @@ pub fn what_was_found(report: &Report, recipe: &str) -> Vec<String> {
     )];
     lines.extend(crate::export::show::run_in_brief(report));
     lines.extend(crate::export::show::gpu_time_in_brief(report));
+    lines.extend(crate::export::show::julia_time_in_brief(report));
+    lines.extend(report.modules.iter().take(MODULES).filter_map(module_size));
     if let Some(best) = report.trials.list.first().filter(|trial| trial.gain().is_some()) {
         lines.push(format!(
             "The best gain is {}: {}. To keep it, see {recipe}",
@@ -83,6 +86,16 @@ pub fn what_was_found(report: &Report, recipe: &str) -> Vec<String> {
         lines.extend(finding.tried.sentences.first().map(|tried| format!("    {tried}")));
     }
     lines
+}
+
+fn module_size(module: &WasmModule) -> Option<String> {
+    let size = module.size.as_ref()?;
+    let [code, never_ran] =
+        [size.code_bytes, size.never_ran_bytes].map(|it| Measure::Bytes.show(it as f64));
+    let unused = size.never_ran.as_ref().map(|_| format!(", of which {never_ran} never ran"));
+    let names = if size.has_names { "" } else { ", and no names" };
+    let label = module.label();
+    Some(format!("{label} has {code} of code{}{names}", unused.unwrap_or_default()))
 }
 
 pub fn what_changed(report: &Report) -> Vec<String> {

@@ -1,5 +1,6 @@
 //! `perfsite try`: from its arguments to the search, and from that to its last words.
 
+mod hints;
 mod log;
 mod reports;
 mod session;
@@ -20,6 +21,7 @@ use crate::remedy::{Plan, Sources};
 use crate::support::paths;
 use crate::support::text::counted;
 use crate::trial::{Bench, Change, Commands, OutOfTime, Permissions, Runner};
+use hints::Hints;
 use log::Log;
 use session::Session;
 
@@ -28,6 +30,14 @@ const NO_TIME_TO_START: &str =
 
 pub fn run(args: &TryArgs, here: &Path, terminal: &Terminal) -> Result<ExitCode> {
     let settings = Settings::load(Overrides::default(), here)?;
+    if let Some(module) = &args.hints {
+        let hints = Hints::load(&here.join(module), &settings.project, args)?;
+        let interrupt = Interrupt::watch()?;
+        let runner = copy_project(args, &paths::real(here), &settings, terminal, interrupt.clone());
+        let outcome = runner.and_then(|runner| hints.measure(runner, args, terminal));
+        interrupt.stop_watching();
+        return outcome.map(|()| ExitCode::SUCCESS);
+    }
     // A file that could not take the new trials is refused before any work is done.
     let mut log = Log::open(&settings.project)?;
     let interrupt = Interrupt::watch()?;
@@ -56,7 +66,6 @@ fn try_all(
     terminal: &Terminal,
     interrupt: Interrupt,
 ) -> Result<()> {
-    let end = Instant::now() + args.minutes;
     let sources = Sources::of(&settings.project);
     let patch = args.patch.as_ref().map(|file| {
         own_patch(&here.join(file), &sources)
@@ -67,8 +76,24 @@ fn try_all(
         Measure::Time => TrialMeasure::Time,
         Measure::Instructions => TrialMeasure::Instructions,
     };
+    let runner = copy_project(args, here, settings, terminal, interrupt)?;
+    let end = runner.deadline;
+    terminal.tell("Building and running it unchanged");
+    let mut bench = Bench::new(runner, measure)?;
+    bench.take_messages().iter().for_each(|line| terminal.tell(line));
+    bench.notes().iter().for_each(|note| terminal.tell(&format!("note: {note}")));
+    Session::new(args, settings, terminal, sources, bench, log, end).run(patch)
+}
+
+fn copy_project(
+    args: &TryArgs,
+    here: &Path,
+    settings: &Settings,
+    terminal: &Terminal,
+    interrupt: Interrupt,
+) -> Result<Runner> {
     let commands = Commands {
-        build: args.build.clone(),
+        build: args.build.clone().unwrap_or_default(),
         verify: args.verify.clone(),
         train: args.train.clone(),
         workload: args.workload.clone(),
@@ -79,12 +104,7 @@ fn try_all(
         Permissions { allowed: allowed.try_collect()?, is_confined: !args.unconfined };
 
     terminal.long_step("Copying the project");
-    let runner = Runner::new(&settings.project, &commands, permissions, end, interrupt)?;
-    terminal.tell("Building and running it unchanged");
-    let mut bench = Bench::new(runner, measure)?;
-    bench.take_messages().iter().for_each(|line| terminal.tell(line));
-    bench.notes().iter().for_each(|note| terminal.tell(&format!("note: {note}")));
-    Session::new(args, settings, terminal, sources, bench, log, end).run(patch)
+    Runner::new(&settings.project, &commands, permissions, Instant::now() + args.minutes, interrupt)
 }
 
 fn own_patch(file: &Path, sources: &Sources) -> Result<Change> {

@@ -2,6 +2,7 @@
 
 mod code;
 mod gpu;
+mod julia;
 mod place;
 mod spot;
 
@@ -18,6 +19,7 @@ use crate::export::costs;
 use crate::model::{CodeIndex, Place, RoutineId};
 use crate::support::{limits, text};
 pub use gpu::time_in_brief as gpu_time_in_brief;
+pub use julia::time_in_brief as julia_time_in_brief;
 use place::Meant;
 pub use place::text_in_records;
 pub use spot::run_in_brief;
@@ -92,6 +94,7 @@ impl Page<'_> {
             spots.sort_by_key(|spot| !is_call_first(spot));
         }
         self.spots(&spots);
+        self.julia_lines(report.routines().map(|(id, _)| id), is_here);
         self.asked_for(|_, place| is_here(place), &spots);
         let loops = report.verdicts.iter().filter(|verdict| verdict.place.is_some_and(is_here));
         let loops = loops.filter(|_| spots.iter().all(|spot| report.verdict_at(spot).is_none()));
@@ -175,13 +178,20 @@ impl Page<'_> {
         });
         let spots = report.spots_of(&copies).collect_vec();
         self.spots(&spots);
+        self.julia_lines(copies.iter().copied(), |_| true);
         self.asked_for(|routine, _| copies.contains(&routine), &spots);
         self.findings(|finding| {
             finding.routine.iter().chain(&finding.also_in).any(|id| copies.contains(id))
         });
         let namesakes = others.iter().map(|id| report.routine(*id).identity).unique().take(ROWS);
-        let namesakes = namesakes
-            .map(|it| format!("  `{}`, by its symbol {}", report.names.of_routine(it), it.symbol));
+        let namesakes = namesakes.map(|it| {
+            let name = report.names.of_routine(it);
+            // A function's methods have one symbol.
+            match first.julia() {
+                Some(_) => format!("  `{name}`"),
+                None => format!("  `{name}`, by its symbol {}", it.symbol),
+            }
+        });
         self.section(Some("The name also fits:"), namesakes);
 
         if let Some((spot, start)) = spots.iter().find_map(|spot| Some((spot, spot.code?))) {
@@ -230,6 +240,17 @@ impl Page<'_> {
                 .take(ROWS)
                 .map(|it| spot::heading(it)),
         );
+    }
+
+    fn julia_lines(
+        &mut self,
+        methods: impl Iterator<Item = RoutineId>,
+        is_here: impl Fn(Place) -> bool,
+    ) {
+        let all = self.report.julia_lines(methods).into_iter();
+        let here = all.filter(|line| is_here(line.time.site)).take(ROWS).collect_vec();
+        let title = "Its share of the run's time, with the library code that it calls:";
+        self.section(Some(title), julia::lines(&here, self.report));
     }
 
     /// The spots elsewhere whose cost comes from here.

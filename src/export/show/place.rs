@@ -7,6 +7,7 @@ use itertools::Itertools;
 use ustr::Ustr;
 
 use crate::analyze::Report;
+use crate::model::julia_syntax::readable;
 use crate::model::{Place, RoutineId, spelling, symbols};
 use crate::support::{paths, text};
 
@@ -82,7 +83,11 @@ fn routines(typed: &str, report: &Report) -> Result<Vec<RoutineId>> {
     let own_name = symbols::last_part(&bare);
     let looseness = |id: RoutineId| {
         let identity = report.routine(id).identity;
-        let name = report.names.qualified(identity.symbol);
+        let is_method = report.routine(id).julia().is_some();
+        let name = match is_method {
+            true => readable(&identity.symbol).into(),
+            false => report.names.qualified(identity.symbol),
+        };
         let shown = report.names.of_routine(identity);
         let is_its_end = |whole: String| {
             whole
@@ -90,7 +95,8 @@ fn routines(typed: &str, report: &Report) -> Result<Vec<RoutineId>> {
                 .is_some_and(|scopes| scopes.is_empty() || scopes.ends_with([':', '.']))
         };
         match () {
-            () if identity.symbol == typed => Some(0),
+            () if identity.symbol == typed && !is_method => Some(0),
+            () if identity.symbol == typed => Some(1),
             () if !name.contains(own_name) && shown != typed => None,
             () if shown == typed || spelling::plain(&name) == plain => Some(1),
             () => is_its_end(spelling::bare(&name)).then_some(2),
@@ -104,6 +110,7 @@ fn routines(typed: &str, report: &Report) -> Result<Vec<RoutineId>> {
             .costs()
             .map_or(0.0, |costs| costs.of_routine(*id))
             .max(report.gpu_time.share(report.gpu_time.at_most(*id)))
+            .max(report.julia_lines([*id]).iter().map(|line| line.time.share).sum())
             .to_bits()
     };
     let best = best.sorted_by_key(|id| std::cmp::Reverse(share(id))).collect_vec();

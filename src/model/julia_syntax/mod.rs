@@ -1,7 +1,12 @@
 //! How Julia prints types, expressions and the names that it generates.
 
 pub mod expression;
+mod plain;
 pub mod signature;
+
+use itertools::Itertools;
+
+pub use plain::plain_type;
 
 /// The module and the name in `Main.step` or `Base.+`. Saved IR gives no module.
 pub fn split_module(symbol: &str) -> (Option<&str>, &str) {
@@ -34,6 +39,12 @@ impl<'n> Generated<'n> {
     }
 }
 
+/// A function's name without its module, from a symbol or from IR, as in `Geo.:(var"#area#3")`.
+pub fn function_name(text: &str) -> String {
+    let name = signature::callee_name(&[text]);
+    readable(split_module(&name).1)
+}
+
 /// The function that a method is written in, which for most is its own.
 pub fn outer_function(symbol: &str) -> &str {
     let name = split_module(symbol).1;
@@ -55,14 +66,19 @@ pub fn type_parameters(text: &str) -> Vec<&str> {
     list.map_or(Vec::new(), |(types, _)| types)
 }
 
-/// A type as people write it.
-pub fn plain_type(text: &str) -> String {
-    if text.starts_with("Base.GenericIOBuffer{Memory{")
-        || text.starts_with("Base.GenericIOBuffer{Array{")
-    {
-        return "IOBuffer".to_owned();
+/// A method's symbol as its author would say it, as far as the symbol alone tells.
+pub fn readable(symbol: &str) -> String {
+    let (module, name) = split_module(symbol);
+    let qualified = |function| module.into_iter().chain([function]).join(".");
+    match Generated::of(name) {
+        Some(Generated::Closure(Some(function))) => format!("closure in {}", qualified(function)),
+        Some(Generated::Closure(None)) => "closure".to_owned(),
+        Some(Generated::KeywordBody("_")) => "callable object".to_owned(),
+        Some(Generated::KeywordBody(function)) => qualified(function),
+        // Precompiled code has a numbered C function for each such call.
+        None if symbol.starts_with("tojlinvoke") => "Julia's runtime".to_owned(),
+        None => symbol.to_owned(),
     }
-    text.replace("Main.", "")
 }
 
 /// `Point` of `Geo.Point{Float64}`.

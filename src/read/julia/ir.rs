@@ -165,13 +165,13 @@ pub fn parse(
                     .or(frames.first())
                     .copied()
             };
-            line.place = line
-                .mark
-                .filter(|mark| *mark != Mark::Fallback)
-                .and_then(|_| own())
-                .filter(|place| place.line > 0);
+            let is_placed = match line.mark {
+                Some(mark) => mark != Mark::Fallback,
+                None => content.contains("invoke "),
+            };
+            line.place = is_placed.then(own).flatten().filter(|place| place.line > 0);
         }
         lines.push(IrLine { text: origin.private().hide(&line.text).into_owned(), ..line });
     }
-    (TypedIr { signature, lines }, first)
+    (TypedIr { signature, lines, facts: None }, first)
 }

@@ -136,6 +136,29 @@ pub struct Ir {
     pub method: u64,
     pub sig: Option<Ustr>,
     pub text: String,
+    pub facts: Option<IrFacts>,
+}
+
+#[derive(Deserialize)]
+pub struct IrFacts {
+    pub rank: Option<u32>,
+    pub arguments: Vec<IrArgument>,
+    pub unknown: Vec<Ustr>,
+    pub results: Vec<IrResult>,
+}
+
+#[derive(Deserialize)]
+pub struct IrArgument {
+    pub name: Ustr,
+    pub r#type: Ustr,
+    #[serde(default)]
+    pub nospecialize: bool,
+}
+
+#[derive(Deserialize)]
+pub struct IrResult {
+    pub value: Ustr,
+    pub method: u64,
 }
 
 #[derive(Deserialize)]

@@ -4,7 +4,7 @@ use foldhash::HashMap;
 use itertools::Itertools;
 use ustr::Ustr;
 
-use crate::model::julia_syntax::{Generated, type_name};
+use crate::model::julia_syntax::{Generated, readable, type_name};
 use crate::model::{
     Allocation, Amount, Call, CallKind, Class, Dispatch, Family, Identity, LineTime, Method,
     Metric, OrderedMap, OrderedSet, Place, Quality, Routine, Signature, Stacks, State, Step,
@@ -137,11 +137,13 @@ impl Methods {
     /// The innermost frame in the user's code, so that costs in Base go to a line they can edit.
     fn site(&mut self, frames: &[MethodFrame]) -> Option<Site> {
         let innermost = (frames.iter().rposition(|frame| frame.is_users))
-            .or_else(|| frames.iter().rposition(|frame| !frame.is_native))
-            // A splat, an `invokelatest` and a task's start are calls from C.
-            .or(frames.len().checked_sub(1))?;
-        let MethodFrame { name, place, is_users, .. } = frames[innermost];
-        let method = self.holder(&frames[..=innermost]);
+            .or_else(|| frames.iter().rposition(|frame| !frame.is_native))?;
+        self.site_of_last(&frames[..=innermost])
+    }
+
+    fn site_of_last(&mut self, frames: &[MethodFrame]) -> Option<Site> {
+        let MethodFrame { name, place, is_users, .. } = *frames.last()?;
+        let method = self.holder(frames);
         let method = method.unwrap_or(Identity::in_file(name, place.map(|place| place.file)));
         self.define(method, place, !is_users);
         Some((method, place.filter(|place| place.line > 0)))
@@ -250,14 +252,15 @@ impl Methods {
             else {
                 continue;
             };
-            let empty = LineTime { site, share: 0.0, dispatch: 0.0, memory: 0.0 };
+            let empty = LineTime { site, share: 0.0, dispatch: 0.0, memory: 0.0, waiting: 0.0 };
             let (line, share) =
                 (lines.entry((method, site)).or_insert(empty), amount.value / total.value);
             line.share += share;
-            if is_memory {
-                line.memory += share;
-            } else if matches!(event, Event::Sample(State::Dispatch)) {
-                line.dispatch += share;
+            match event {
+                _ if is_memory => line.memory += share,
+                Event::Sample(State::Dispatch) => line.dispatch += share,
+                Event::Sample(State::Spin) => line.waiting += share,
+                _ => {}
             }
         }
         for ((method, _), line) in lines {
@@ -275,7 +278,9 @@ impl Methods {
                 Event::Sample(State::Dispatch) if !has_counts => (label("dispatch"), None),
                 _ => continue,
             };
-            let Some(site) = self.site(frames) else { continue };
+            // A splat, an `invokelatest` and a task's start are calls from C.
+            let site = self.site(frames).or_else(|| self.site_of_last(frames));
+            let Some(site) = site else { continue };
             let inside = frames
                 .iter()
                 .rposition(|frame| frame.is_users)
@@ -352,7 +357,9 @@ impl Methods {
         let in_runtime =
             frames.iter().rev().take_while(|frame| leaf.is_some() && frame.is_native).count();
         let steps = frames[..frames.len() - in_runtime].iter().map(|frame| Step {
-            subject: self.method_of(frame).map_or(Subject::Label(frame.name), Subject::Routine),
+            subject: self
+                .method_of(frame)
+                .map_or_else(|| Subject::label(&readable(&frame.name)), Subject::Routine),
             place: frame.place,
             tone: if frame.is_users { Tone::Code } else { Tone::Group },
         });

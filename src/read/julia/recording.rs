@@ -11,8 +11,8 @@ use super::methods::{Event, MethodFrame, Methods, Stack};
 use super::{counters, files, ir};
 use crate::discover::{Candidate, Origin};
 use crate::model::{
-    Amount, Class, Content, Format, Home, Identity, Measure, Metric, Place, Position, ProblemKind,
-    Run, State, Unit, Width,
+    Amount, Class, Content, Format, Home, Identity, IrArgument, IrFacts, IrResult, Measure, Metric,
+    Place, Position, ProblemKind, Run, State, TypedIr, Unit, Width,
 };
 use crate::read::head::{Head, NOT_TEXT, Recognition};
 use crate::read::lines::Lines;
@@ -102,6 +102,29 @@ pub fn read(file: &Candidate, origin: &Origin) -> io::Result<Unit> {
     Ok(recording.finish())
 }
 
+fn is_taking_a_spin_lock(frame: &MethodFrame) -> bool {
+    frame.name == "lock" && frame.place.is_some_and(|place| place.file.ends_with("locks-mt.jl"))
+}
+
+/// A box has a tag of 8 bytes, and is padded to a multiple of 16. A stored recording may have left
+/// both out for the boxes that Julia's runtime makes, such as those of integers.
+fn with_tags(bytes: Amount, count: Amount, payload: Option<line::Quantity>) -> Amount {
+    let Some(payload) = payload.filter(|_| count.value > 0.0 && bytes.value > 0.0) else {
+        return bytes;
+    };
+    let each = (payload.of(Measure::Bytes).value / count.value).round();
+    let least = ((each + 8.0) / 16.0).ceil() * 16.0;
+    let scale = least / (bytes.value / count.value).round().max(1.0);
+    match scale > 1.0 {
+        true => Amount {
+            value: (bytes.value * scale).round(),
+            error: bytes.error.map(|error| error * scale),
+            ..bytes
+        },
+        false => bytes,
+    }
+}
+
 impl<'o> Recording<'o> {
     fn new(path: Ustr, origin: &'o Origin<'o>) -> Self {
         Recording {
@@ -142,23 +165,9 @@ impl<'o> Recording<'o> {
                 };
                 self.frame_ids.insert(frame.id, resolved);
             }
-            Line::Sample(line::Sample { thread, state, stack, ns }) => {
-                // An unknown state, from a newer recorder, still counts as time on that stack.
-                let state = State::ALL
-                    .into_iter()
-                    .find(|known| known.name() == state.as_str())
-                    .unwrap_or(State::Run);
-                let time = ns.of(Measure::Nanoseconds);
-                if !matches!(state, State::Sleep | State::Spin) {
-                    self.add_stack(&stack, Event::Sample(state), time)?;
-                }
-                counters::add_to_thread(&mut self.run, thread.unwrap_or(1), state, time);
-            }
+            Line::Sample(sample) => self.add_sample(sample)?,
             Line::Alloc(allocation) => self.add_allocation(allocation)?,
-            Line::Ir(line::Ir { method, sig, text }) => {
-                let method = self.methods.routine(*self.method_ids.get(&method)?);
-                ir::attach(ir::parse(&text, sig, self.origin).0, method);
-            }
+            Line::Ir(ir) => self.add_ir(ir)?,
             Line::Call(call) => self.add_call(call)?,
             Line::Counter(line::Counter { name, unit, value, task }) => {
                 let measure = match unit.as_str() {
@@ -201,6 +210,47 @@ impl<'o> Recording<'o> {
         self.methods.declare(method.name, identity, place, library);
     }
 
+    fn add_sample(&mut self, sample: line::Sample) -> Option<()> {
+        // An unknown state, from a newer recorder, still counts as time on that stack.
+        let recorded = State::ALL.into_iter().find(|known| known.name() == sample.state.as_str());
+        let mut state = recorded.unwrap_or(State::Run);
+        let time = sample.ns.of(Measure::Nanoseconds);
+        // A thread that waits for work has no stack, and costs the workload nothing.
+        if !matches!(state, State::Sleep | State::Spin) {
+            let mut frames = sample.stack.iter().filter_map(|id| self.frame_ids.get(id));
+            if state == State::Run && frames.any(is_taking_a_spin_lock) {
+                state = State::Spin;
+            }
+            self.add_stack(&sample.stack, Event::Sample(state), time)?;
+        }
+        counters::add_to_thread(&mut self.run, sample.thread.unwrap_or(1), state, time);
+        Some(())
+    }
+
+    fn add_ir(&mut self, line: line::Ir) -> Option<()> {
+        let facts = line.facts.map(|facts| {
+            let arguments = facts.arguments.into_iter().map(|argument| IrArgument {
+                name: argument.name,
+                inferred: argument.r#type,
+                is_nospecialize: argument.nospecialize,
+            });
+            let results = facts.results.into_iter().filter_map(|result| {
+                let method = self.methods.routine(*self.method_ids.get(&result.method)?);
+                Some(IrResult { value: result.value, method: method.place })
+            });
+            IrFacts {
+                rank: facts.rank,
+                arguments: arguments.collect(),
+                unknown: facts.unknown,
+                results: results.collect(),
+            }
+        });
+        let (ir, _) = ir::parse(&line.text, line.sig, self.origin);
+        let method = self.methods.routine(*self.method_ids.get(&line.method)?);
+        ir::attach(TypedIr { facts, ..ir }, method);
+        Some(())
+    }
+
     fn add_call(&mut self, call: line::Call) -> Option<()> {
         let callee = *self.method_ids.get(&call.callee)?;
         let count = call.count.of(Measure::Count);
@@ -223,7 +273,8 @@ impl<'o> Recording<'o> {
             .into_iter()
             .find(|known| line.class.is_some_and(|class| class == known.name()))
             .unwrap_or(Class::Unknown);
-        let (count, bytes) = (line.count.of(Measure::Count), line.bytes.of(Measure::Bytes));
+        let count = line.count.of(Measure::Count);
+        let bytes = with_tags(line.bytes.of(Measure::Bytes), count, line.payload);
         let callee = line.callee.and_then(|id| self.method_ids.get(&id).copied());
         let type_name = line
             .r#type

@@ -13,15 +13,15 @@ use crate::read::open;
 use crate::support::{limits, paths, text};
 
 /// Times are in microseconds.
-#[derive(Deserialize)]
+#[derive(Default, Deserialize)]
 #[serde(rename_all = "camelCase")]
-struct Document {
-    nodes: Vec<Node>,
+pub struct Document {
+    pub nodes: Vec<Node>,
     #[serde(default)]
-    samples: Vec<u64>,
+    pub samples: Vec<u64>,
     /// The time from the sample before to each sample.
     #[serde(default)]
-    time_deltas: Vec<f64>,
+    pub time_deltas: Vec<f64>,
     /// Our recorder adds this.
     #[serde(default)]
     is_unoptimized: bool,
@@ -29,7 +29,7 @@ struct Document {
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
-struct Node {
+pub struct Node {
     id: u64,
     call_frame: CallFrame,
     #[serde(default)]
@@ -51,18 +51,20 @@ struct CallFrame {
 
 /// `start` is the start of a JSON object.
 pub fn recognise(start: &str) -> bool {
-    ["\"callFrame\"", "\"nodes\"", "\"timeDeltas\"", "\"traceEvents\""]
-        .iter()
-        .any(|key| start.contains(key))
+    ["\"callFrame\"", "\"nodes\"", "\"timeDeltas\""].iter().any(|key| start.contains(key))
 }
 
 pub fn read(text: impl Read, unit: &mut Unit) -> Result<RawProfile> {
-    let document: Document = serde_json::from_slice(&open::read_whole(text)?).map_err(|error| {
+    let document = serde_json::from_slice(&open::read_whole(text)?).map_err(|error| {
         anyhow!(
             "it is JSON from V8, but not a whole .cpuprofile ({error}); make one with \
-             `node --cpu-prof`, or save the `profile` that Chrome's Profiler.stop returns"
+             `node --cpu-prof`, or save a trace from Chrome's Performance panel"
         )
     })?;
+    Ok(profile_of(&document, unit))
+}
+
+pub fn profile_of(document: &Document, unit: &mut Unit) -> RawProfile {
     let (weighing, costs) = document.costs();
     let mut profile = RawProfile {
         weighing: Some(weighing),
@@ -92,7 +94,7 @@ pub fn read(text: impl Read, unit: &mut Unit) -> Result<RawProfile> {
             format!("lacks the nodes of {samples}; record it again"),
         );
     }
-    Ok(profile)
+    profile
 }
 
 impl Document {

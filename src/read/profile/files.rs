@@ -8,7 +8,7 @@ use itertools::Itertools;
 
 use super::raw::RawProfile;
 use super::stack_text::{self, FORMATS};
-use super::{callgrind, cpuprofile, gpu_trace, perf_data, samply};
+use super::{callgrind, chrome_trace, cpuprofile, gpu_trace, perf_data, samply};
 use crate::model::{Content, Cost, Format, Unit, Weighing};
 use crate::read::open;
 use crate::support::{limits, text};
@@ -97,6 +97,8 @@ fn parse(path: &Path, earlier: Option<Weighing>) -> Result<RawProfile> {
     }
     let mut profile = if perf_data::recognise(&head) {
         perf_data::read(bytes, &first_file, &mut unit)?
+    } else if chrome_trace::recognise(&start) {
+        chrome_trace::read(text::decode(bytes), &mut unit)?
     } else if is_json(&start) && cpuprofile::recognise(&start) {
         cpuprofile::read(text::decode(bytes), &mut unit)?
     } else if is_json(&start) {
@@ -185,7 +187,12 @@ mod tests {
             ("2ELIFREP\0\0", "big-endian"),
             ("{\"libs\": []}", "not a whole profile from samply"),
             ("{\"nodes\": []}", "it holds no samples"),
-            ("{\"traceEvents\": []}", "not a whole .cpuprofile"),
+            ("{\"nodes\": 3}", "not a whole .cpuprofile"),
+            ("[{\"cat\": \"__metadata\", \"ph\": \"M\"}]", "a trace from Chrome without samples"),
+            (
+                "{\"traceEvents\": [{\"cat\": \"__metadata\"",
+                "a trace from Chrome, but not a whole one",
+            ),
             ("# callgrind format\nevents: Ir\n", "it holds no whole sample"),
         ] {
             let error = format!("{:#}", testing::try_read(content).err().unwrap());

@@ -3,6 +3,7 @@
 
 mod addresses;
 mod callgrind;
+mod chrome_trace;
 mod cpuprofile;
 mod files;
 mod folded;

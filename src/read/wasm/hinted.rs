@@ -23,6 +23,9 @@ const RECORD: &str = "record the final module with `node -r ./perfsite-wasm.cjs`
 pub struct Hinted {
     pub bytes: Vec<u8>,
     pub hints: usize,
+    /// V8 reads all but branch hints only with a flag.
+    pub needs_flag: bool,
+    pub has_priorities: bool,
     /// The file that the hints came from, unless they are the module's own.
     pub from: Option<PathBuf>,
     /// By how many bytes the code has moved.
@@ -42,8 +45,9 @@ struct Section {
     range: Range<usize>,
 }
 
-/// `named` is a file of hints that the user chose.
-pub fn hinted(path: &Path, named: Option<&Path>) -> Result<Hinted> {
+/// `named` is a file of hints that the user chose. Measured priorities are added only on request:
+/// V8 compiles and optimizes every function that has one before the module starts.
+pub fn hinted(path: &Path, named: Option<&Path>, with_priorities: bool) -> Result<Hinted> {
     reads::note(path);
     let old = loose::load(path)?;
     ensure!(
@@ -60,11 +64,20 @@ pub fn hinted(path: &Path, named: Option<&Path>) -> Result<Hinted> {
     ensure!(!module.custom.contains_key("linking"), "it is an object file; link it first");
 
     let (from, measured) = measured_hints(path, named, &old)?.unzip();
-    let bytes = with_hints(&old, measured.as_deref())?;
+    let bytes = with_hints(&old, measured.as_deref(), with_priorities)?;
     let (modules, _) = module::parse(&bytes);
     let new = modules.first().context("it is not a wasm module")?;
+    let hints = checked_hints(new)?;
+    ensure!(hints > 0 || from.is_some(), "it has no hints, and none are beside it; {RECORD}");
+    ensure!(
+        hints > 0,
+        "it made no calls, so V8 measured only priorities; add them with --priorities"
+    );
+    let kinds = || new.sections.iter().filter(|it| !it.entries.is_empty()).map(|it| it.kind);
     Ok(Hinted {
-        hints: checked_hints(new)?,
+        hints,
+        needs_flag: kinds().any(|kind| kind.is_v8s() && kind != Kind::Branch),
+        has_priorities: kinds().any(|kind| kind == Kind::Priority),
         from,
         code_shift: new.code_start.unwrap_or_default() as i64 - old_code_start as i64,
         symbol_map: symbol_map::beside(path),
@@ -137,14 +150,20 @@ fn sections(bytes: &[u8], start: usize) -> Result<Vec<Section>, BinaryReaderErro
 }
 
 /// Every section that is not one of V8's keeps its bytes and its order.
-fn with_hints(module: &[u8], measured: Option<&[u8]>) -> Result<Vec<u8>> {
+fn with_hints(module: &[u8], measured: Option<&[u8]>, with_priorities: bool) -> Result<Vec<u8>> {
     let own = sections(module, HEADER_BYTES)?;
     // V8 measures no branches, so those hints are never replaced by a recording.
     let is_kept = |section: &&Section| measured.is_none() || section.kind == Some(Kind::Branch);
     let mut hints =
         own.iter().filter(is_kept).map(|it| (it.kind, &module[it.range.clone()])).collect_vec();
     let measured = measured.unwrap_or_default();
-    hints.extend(sections(measured, 0)?.into_iter().map(|it| (it.kind, &measured[it.range])));
+    let is_wanted = |section: &Section| with_priorities || section.kind != Some(Kind::Priority);
+    hints.extend(
+        sections(measured, 0)?
+            .into_iter()
+            .filter(is_wanted)
+            .map(|it| (it.kind, &measured[it.range])),
+    );
     // Of two sections of one kind, the later was appended more recently.
     let newest =
         hints.into_iter().rev().filter(|(kind, _)| kind.is_some()).unique_by(|(kind, _)| *kind);
@@ -177,7 +196,5 @@ fn checked_hints(module: &module::Module) -> Result<usize> {
         }
     }
     let read = module.sections.iter().filter(|section| section.kind.is_v8s());
-    let hints = read.map(|section| section.entries.len()).sum();
-    ensure!(hints > 0, "it has no hints, and none are beside it; {RECORD}");
-    Ok(hints)
+    Ok(read.map(|section| section.entries.len()).sum())
 }

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use foldhash::HashMap;
-use gimli::{EndianSlice, LittleEndian};
+use gimli::{AttributeValue, EndianSlice, LittleEndian};
 use sourcemap::DecodedMap;
 use ustr::Ustr;
 use wasmparser::{BinaryReader, FunctionBody};
@@ -17,7 +17,11 @@ use crate::support::{limits, paths, reads, text};
 
 /// How many of a source map's segments are sampled to check that it matches the code.
 const SEGMENTS_TRIED: usize = 64;
+/// A function's entry, its abstract origin, and the declaration of that.
+const LINKED_ENTRIES: usize = 3;
 const SOURCE_MAP: &str = "sourceMappingURL";
+
+type Dwarf<'a> = addr2line::Context<EndianSlice<'a, LittleEndian>>;
 
 pub struct Lines<'a> {
     table: Table<'a>,
@@ -26,7 +30,7 @@ pub struct Lines<'a> {
 }
 
 enum Table<'a> {
-    Dwarf { context: Box<addr2line::Context<EndianSlice<'a, LittleEndian>>>, code_start: u64 },
+    Dwarf { context: Box<Dwarf<'a>>, code_start: u64 },
     Map(Box<sourcemap::SourceMap>),
 }
 
@@ -92,12 +96,9 @@ impl<'a> Lines<'a> {
     pub fn frames(&mut self, code: &FunctionBody, offset: u32) -> Box<[SourceFrame]> {
         let (start, mut frames) = (code.range().start, Vec::new());
         let position = start + u64::from(offset);
-        let mut place = |file: &str, line, column| {
-            let file = self.files.get(file).copied().unwrap_or_else(|| {
-                *self.files.entry(file.to_owned()).or_insert(self.origin.resolve(file.into()))
-            });
-            Place { file, line, column }
-        };
+        let (files, origin) = (&mut self.files, self.origin);
+        let mut place =
+            |file: &str, line, column| Place { file: resolved(file, files, origin), line, column };
         match &self.table {
             Table::Dwarf { context, code_start } => {
                 let mut found = context.find_frames(position - code_start).skip_all_loads().ok();
@@ -105,7 +106,7 @@ impl<'a> Lines<'a> {
                 frames.extend(found.take(limits::INLINED_FRAMES).filter_map(|frame| {
                     let at = frame.location?;
                     let function = frame.function.and_then(|name| {
-                        Some(Ustr::from(&self.origin.private().hide(&name.raw_name().ok()?)))
+                        Some(Ustr::from(&origin.private().hide(&name.raw_name().ok()?)))
                     });
                     Some(SourceFrame {
                         function,
@@ -131,17 +132,60 @@ impl<'a> Lines<'a> {
 
     /// Where a function starts in the source.
     pub fn declaration(&mut self, code: &FunctionBody) -> Option<Place> {
+        let start = code.range().start;
         let first = match &self.table {
-            Table::Dwarf { .. } => 0,
+            Table::Dwarf { context, code_start } => {
+                if let Some((file, line)) = declared(context, start - code_start) {
+                    let file = resolved(&file, &mut self.files, self.origin);
+                    return Some(Place { file, line, column: 0 });
+                }
+                // With only a table of lines, the first that has code is the nearest.
+                let [low, high] = [start, code.range().end].map(|position| position - code_start);
+                let mut rows = context.find_location_range(low, high).ok()?;
+                rows.find(|(.., at)| at.line.is_some_and(|line| line > 0))?.0.saturating_sub(low)
+            }
             Table::Map(map) => {
                 let mut segments = map.tokens();
-                segments.seek(0, (code.range().start as u32).saturating_sub(1));
+                segments.seek(0, (start as u32).saturating_sub(1));
                 let position = u64::from(segments.next()?.get_dst_col());
-                code.range().contains(&position).then(|| position - code.range().start)?
+                code.range().contains(&position).then(|| position - start)?
             }
         };
         Some(Place { column: 0, ..self.frames(code, first as u32).last()?.place })
     }
+}
+
+fn resolved(file: &str, known: &mut HashMap<String, Ustr>, origin: &Origin) -> Ustr {
+    let earlier = known.get(file).copied();
+    earlier.unwrap_or_else(|| *known.entry(file.to_owned()).or_insert(origin.resolve(file.into())))
+}
+
+/// The file and the line that declare the function at an address.
+fn declared(context: &Dwarf, address: u64) -> Option<(String, u32)> {
+    let unit = context.find_dwarf_and_unit(address).skip_all_loads()?;
+    let mut frames = context.find_frames(address).skip_all_loads().ok()?;
+    let outermost = std::iter::from_fn(|| frames.next().ok()?).last()?;
+    // A method, or a function that is also inlined, leaves what is the same to another entry.
+    let entries = std::iter::successors(unit.entry(outermost.dw_die_offset?).ok(), |entry| {
+        let links = [gimli::DW_AT_abstract_origin, gimli::DW_AT_specification];
+        match links.into_iter().find_map(|link| entry.attr_value(link))? {
+            AttributeValue::UnitRef(offset) => unit.entry(offset).ok(),
+            _ => None,
+        }
+    });
+    let value =
+        |name| entries.clone().take(LINKED_ENTRIES).find_map(|entry| entry.attr_value(name));
+    let line =
+        value(gimli::DW_AT_decl_line)?.udata_value()?.try_into().ok().filter(|it| *it > 0)?;
+    let AttributeValue::FileIndex(index) = value(gimli::DW_AT_decl_file)? else { return None };
+    let header = unit.line_program.as_ref()?.header();
+    let file = header.file(index)?;
+    let text = |name| Some(unit.attr_string(name).ok()?.to_string_lossy().into_owned());
+    let root = unit.comp_dir.map(|folder| folder.to_string_lossy().into_owned());
+    // Folder 0 is the compilation's own.
+    let folder = file.directory(header).filter(|_| file.directory_index() > 0).and_then(text);
+    let path: PathBuf = [root, folder, text(file.path_name())].into_iter().flatten().collect();
+    Some((path.to_string_lossy().into_owned(), line))
 }
 
 /// The map that the module names, or else the one named after it, as `perfsite export` may write.

@@ -74,11 +74,6 @@ impl Joins {
         joins
     }
 
-    /// Whether the module at this path must be read even if it has no hints of its own.
-    pub fn has(&self, module: Ustr) -> bool {
-        self.by_module.contains_key(&module) || self.sampled.contains_key(&module)
-    }
-
     /// Adds the sections that were found for the module at `path`, and says from which file.
     pub fn add_to<'b>(&'b self, module: &mut Module<'b>, path: Ustr) -> Option<Ustr> {
         let (file, bytes) = self.by_module.get(&path)?;

@@ -1,8 +1,7 @@
-//! WebAssembly hint sections, each hint resolved to its function, instruction and source line.
+//! WebAssembly modules: their size, and their hint sections, with each hint resolved to its function, instruction and source line.
 
 mod body;
 mod call_tree;
-mod headers;
 mod hint;
 mod hinted;
 mod lines;
@@ -12,6 +11,7 @@ mod module;
 mod outline;
 mod routines;
 mod section;
+mod size;
 mod symbol_map;
 mod types;
 
@@ -47,9 +47,6 @@ pub fn recognise_loose_hints(head: &Head) -> Option<Recognition> {
 
 pub fn read(candidate: &Candidate, joins: &Joins, origin: &Origin) -> io::Result<Unit> {
     let mut unit = Unit::new(candidate.path, MODULE);
-    if !joins.has(candidate.path) && headers::is_whole_and_unhinted(&candidate.disk) {
-        return Ok(unit);
-    }
     let bytes = open::read_whole(open::bytes(&candidate.disk)?)?;
     let (modules, error) = module::parse(&bytes);
     if let Some(error) = error {
@@ -61,7 +58,9 @@ pub fn read(candidate: &Candidate, joins: &Joins, origin: &Origin) -> io::Result
         let joined = joins.add_to(&mut module, candidate.path);
         let label = WasmModule::label_of(candidate.path, module.ordinal);
         let sampled = joins.sampled.get(&label).map_or(&[][..], Vec::as_slice);
-        if module.sections.is_empty() && sampled.is_empty() {
+        // An object file's functions are in the module that it is linked into.
+        let is_worth_a_page = !module.bodies.is_empty() && !module.custom.contains_key("linking");
+        if module.sections.is_empty() && sampled.is_empty() && !is_worth_a_page {
             continue;
         }
         if let Err(reason) = symbol_map::add_names(&mut module, &candidate.disk) {
@@ -99,7 +98,7 @@ fn add_module(
     module: &Module,
     joined: Option<Ustr>,
     sampled: &[u32],
-    lines: Option<Lines>,
+    mut lines: Option<Lines>,
     origin: &Origin,
     unit: &mut Unit,
 ) {
@@ -133,8 +132,10 @@ fn add_module(
         indirect_calls: Coverage::default(),
         branches: Coverage::default(),
         faults,
+        size: (!module.is_cut).then(|| size::of(module, lines.as_mut())),
     };
-    let mut routines = routines::of(module, functions, sampled, &mut described);
+    let asked_for = [sampled, &size::largest(module)].concat();
+    let mut routines = routines::of(module, functions, &asked_for, &mut described);
     if let Some(mut lines) = lines {
         routines.iter_mut().for_each(|routine| {
             routines::locate(routine, module, &described.functions, &mut lines, origin)

@@ -26,6 +26,8 @@ pub struct Module<'b> {
     pub code_start: Option<u64>,
     /// The content of the code section.
     code: &'b [u8],
+    pub data_bytes: u64,
+    pub custom_bytes: u64,
     pub bodies: Vec<FunctionBody<'b>>,
     names: HashMap<u32, &'b str>,
     /// From a symbol map.
@@ -96,7 +98,9 @@ impl<'b> Module<'b> {
                 self.code = file.get(range).unwrap_or_default();
             }
             Payload::CodeSectionEntry(body) => self.bodies.push(body),
+            Payload::DataSection(data) => self.data_bytes = data.range().end - data.range().start,
             Payload::CustomSection(custom) => {
+                self.custom_bytes += custom.range().end - custom.range().start;
                 let placement = if self.code_start.is_some() {
                     Placement::AfterCode
                 } else {

@@ -1,6 +1,5 @@
 //! A checked module's functions as routines.
 
-use foldhash::HashMap;
 use itertools::Itertools;
 use rayon::prelude::*;
 
@@ -12,16 +11,16 @@ use super::module::Module;
 use crate::discover::Origin;
 use crate::model::graph::Edge;
 use crate::model::{
-    Amount, Call, CallKind, CallSite, Effect, Family, Identity, Meaning, Measure, Metric, Metrics,
-    Routine, Subject, Tiering, WasmFunction, WasmModule,
+    Amount, Basis, Call, CallKind, CallSite, Effect, Family, Identity, Meaning, Measure, Metric,
+    Metrics, Routine, Subject, Tiering, WasmFunction, WasmModule,
 };
 
 /// Makes routines of the functions that have hints, of the defined functions that those reach, and
-/// of the `sampled` ones.
+/// of those that are `asked_for`.
 pub fn of(
     module: &Module,
     functions: Vec<Function>,
-    sampled: &[u32],
+    asked_for: &[u32],
     described: &mut WasmModule,
 ) -> Vec<Routine> {
     let labels = call_tree::Labels::new();
@@ -45,7 +44,7 @@ pub fn of(
         },
     );
 
-    for index in sampled {
+    for index in asked_for {
         is_wanted.get_mut(*index as usize).into_iter().for_each(|is_wanted| *is_wanted = true);
     }
 
@@ -163,14 +162,20 @@ pub fn locate(
     {
         hint.frames = lines.frames(code, hint.offset);
     }
-    let mut first_offsets = HashMap::default();
+    // A known callee now gets a call for each line, in place of one for all.
+    let mut calls =
+        routine.calls.iter().filter(|call| call.callee.routine().is_none()).cloned().collect_vec();
     for site in &function.sites {
-        for callee in function.reached_by(site).filter_map(|index| identities.get(index as usize)) {
-            first_offsets.entry(Subject::Routine(*callee)).or_insert(site.offset);
+        let line = lines.frames(code, site.offset).first().map(|frame| frame.place);
+        for (callee, percent) in function.shares_of(site) {
+            let times = Amount::estimated(site.rate * f64::from(percent) / 100.0, Measure::Count);
+            calls.extend(identities.get(callee as usize).map(|callee| Call {
+                callee: Subject::Routine(*callee),
+                kind: CallKind::Called,
+                site: line,
+                amount: (site.basis != Basis::Assumed).then_some(times),
+            }));
         }
     }
-    for call in &mut routine.calls {
-        let offset = first_offsets.get(&call.callee);
-        call.site = offset.and_then(|offset| Some(lines.frames(code, *offset).first()?.place));
-    }
+    routine.calls = Call::by_site(calls);
 }

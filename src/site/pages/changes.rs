@@ -246,7 +246,7 @@ pub fn of_owners(page: &Page, owners: &[Owner], overflow: &mut Overflow) -> Opti
 /// The baseline's lines are not today's.
 fn without_places(ir: &TypedIr) -> TypedIr {
     let lines = ir.lines.iter().map(|line| IrLine { place: None, ..line.clone() });
-    TypedIr { signature: ir.signature, lines: lines.collect() }
+    TypedIr { signature: ir.signature, lines: lines.collect(), facts: None }
 }
 
 fn fixed_row(page: &Page, finding: &FindingEntry, cause: Option<&Phrase>) -> Html {

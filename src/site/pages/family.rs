@@ -164,10 +164,15 @@ fn write(site: &Site, kind: Kind, has_all_metrics: bool) -> Result<()> {
     let groups = site.urls.groups.iter().filter(|group| group.kind == kind).collect_vec();
     let mut members: Vec<RoutineId> =
         groups.iter().flat_map(|group| &group.members).copied().collect();
-    let time = &site.report.gpu_time;
-    let is_timed = kind == Kind::Kernel && members.iter().any(|id| time.at_most(*id) > 0.0);
+    let time = |id: &RoutineId| match kind {
+        Kind::Function => 0.0,
+        Kind::Kernel => site.report.gpu_time.at_most(*id),
+        Kind::Wasm => site.report.costs().map_or(0.0, |costs| costs.of_routine(*id)),
+        Kind::Method => own_share(site.report.routine(*id)).unwrap_or(0.0),
+    };
+    let is_timed = members.iter().any(|id| time(id) > 0.0);
     if is_timed {
-        members.sort_by(|a, b| time.at_most(*b).total_cmp(&time.at_most(*a)));
+        members.sort_by_cached_key(|id| std::cmp::Reverse(time(id).to_bits()));
     }
     let scopes = site.report.scopes(kind).take(SCOPE_LINKS).map(|scope| {
         context! { page => site.urls.scope(scope), path => clip_name(&site.report.label_of(scope)) }
@@ -222,11 +227,16 @@ fn write(site: &Site, kind: Kind, has_all_metrics: bool) -> Result<()> {
             // The next cell names the module only where there is no source line.
             let module =
                 routine.wasm().filter(|_| routine.place.is_some()).map(|it| it.module.to_string());
+            // A copy names its run already.
+            let is_one_of_several = site.report.runs.len() > 1 && routine.copy.is_none();
+            let run = routine.julia().and_then(|method| method.run).filter(|_| is_one_of_several);
+            let run = run.map(|run| run.to_string());
             let notes = [site.overloads.parameters(routine).to_owned(), routine.variant()]
                 .into_iter()
                 .filter(|variant| !variant.is_empty())
                 .chain(guess)
                 .chain(module)
+                .chain(run)
                 .join(" · ");
             let cells = [
                 Cell::Noted(page.routine(id), clip_name(&notes).into_owned().into()),

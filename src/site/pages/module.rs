@@ -1,4 +1,4 @@
-//! One wasm module: its hint sections, how much of its code they cover, and their faults.
+//! One wasm module: its size, its hint sections, how much of its code they cover, and their faults.
 
 use std::collections::BTreeMap;
 
@@ -58,6 +58,7 @@ fn write(site: &Site, module: &WasmModule, scope: Scope) -> Result<()> {
             .into_iter()
             .map(tile)
             .collect::<Value>(),
+        size => super::module_size::of(&page, module, &mut overflow),
         histogram => histogram(site, &hints)?,
         damage => damage(site, module),
         has_hints => !module.sections.is_empty(),

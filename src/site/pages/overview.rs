@@ -30,6 +30,7 @@ pub fn write(site: &Site) -> Result<()> {
 
     let spots = super::spots::overview(&page, &mut overflow);
     let gpu_time = super::gpu_time::overview(&page, &mut overflow);
+    let julia_runs = super::julia_time::overview(&page, &mut overflow);
     let brief = |finding: &FindingView| rows::finding(&page, finding, Detail::Brief);
     let top = report.fix_first().iter().map(brief).collect_vec();
     let top = overflow.rows(&|| "Fix first".to_owned(), Rows::plain(&top));
@@ -85,6 +86,7 @@ pub fn write(site: &Site) -> Result<()> {
             gains => super::trials::in_brief(&page),
             spots,
             gpu_time,
+            julia_runs,
             top,
             unmeasured,
             is_guess,

@@ -100,7 +100,7 @@ fn row(page: &Page, spot: &Spot, costs: &Costs) -> Html {
 }
 
 /// Only the first has the label.
-fn labelled(
+pub fn labelled(
     label: &'static str,
     items: impl Iterator<Item = Html>,
 ) -> impl Iterator<Item = (&'static str, Html)> {

@@ -88,6 +88,8 @@ stored_struct!(LineTime for model::LineTime {
     share: f64,
     dispatch: f64,
     memory: f64,
+    #[serde(default)]
+    waiting: f64,
 });
 
 stored_struct!(Signature for model::Signature {
@@ -129,6 +131,26 @@ stored_enum!(Class for model::Class {
 stored_struct!(TypedIr for model::TypedIr {
     signature: Option<Ustr>,
     lines: Vec<IrLine>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    facts: Option<IrFacts>,
+});
+
+stored_struct!(IrFacts for model::IrFacts {
+    rank: Option<u32>,
+    arguments: Vec<IrArgument>,
+    unknown: Vec<Ustr>,
+    results: Vec<IrResult>,
+});
+
+stored_struct!(IrArgument for model::IrArgument {
+    name: Ustr,
+    inferred: Ustr,
+    is_nospecialize: bool,
+});
+
+stored_struct!(IrResult for model::IrResult {
+    value: Ustr,
+    method: Option<Place>,
 });
 
 stored_struct!(IrLine for model::IrLine {

@@ -18,6 +18,24 @@ stored_struct!(Module for model::WasmModule {
     indirect_calls: Coverage,
     branches: Coverage,
     faults: Vec<Fault>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    size: Option<ModuleSize>,
+});
+
+stored_struct!(ModuleSize for model::ModuleSize {
+    code_bytes: u64,
+    data_bytes: u64,
+    custom_bytes: u64,
+    by_file: Vec<FileBytes>,
+    never_ran: Option<Vec<u32>>,
+    never_ran_bytes: u64,
+    has_names: bool,
+});
+
+stored_struct!(FileBytes for model::FileBytes {
+    file: Option<Ustr>,
+    functions: u64,
+    bytes: u64,
 });
 
 impl Module {

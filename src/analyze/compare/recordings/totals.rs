@@ -6,7 +6,7 @@
 use crate::analyze::compare::estimates;
 use crate::analyze::compare::noise::{self, Estimate};
 use crate::analyze::compare::side::Both;
-use crate::model::{Amount, Measure, Metric, Metrics, Quality};
+use crate::model::{Amount, Measure, Metric, Metrics};
 
 /// A run's counts are exact, but do not quite repeat, since a `Dict` may hash by address.
 const COUNT_SHARE: f64 = 0.01;
@@ -45,7 +45,6 @@ impl Totals<'_> {
             return false;
         }
         let (less, more) = (before.value.min(after.value), before.value.max(after.value));
-        let is_sampled = before.quality == Quality::Sampled || after.quality == Quality::Sampled;
         match metric {
             Metric::CpuTime => !self.was_busy() || more > BUSY_CPU_RATIO * less,
             // No load makes the compiler run, or keeps it from running.
@@ -59,7 +58,8 @@ impl Totals<'_> {
                 more >= LEAST_SCHEDULED && more > SCHEDULED_RATIO * less
             }
             // The error of sampled bytes says nothing of a large allocation that no sample caught.
-            _ if is_sampled && after.measure == Measure::Bytes && metric != Metric::AllocBytes => {
+            // And a baseline may have counted a box without its tag, which the run's total never did.
+            _ if after.measure == Measure::Bytes && metric != Metric::AllocBytes => {
                 self.has_changed(Metric::AllocBytes)
             }
             _ => more - less > COUNT_SHARE * more,

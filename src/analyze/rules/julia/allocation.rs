@@ -1,4 +1,4 @@
-//! One finding for each line of Julia that allocates much, whether or not its types are known.
+//! One finding for each line of Julia that allocates many objects. Boxes have rules of their own.
 
 use itertools::Itertools;
 
@@ -15,9 +15,9 @@ use crate::model::{
 pub const RULE: Rule = Rule {
     name: "allocation",
     tag: "allocation",
-    revision: 1,
+    revision: 2,
     find: Find::InRecords(find),
-    cost: cost::of_memory,
+    cost: cost::of_objects,
     comparing: Comparing {
         severity_is_an_estimate: true,
         rests_on: RestsOn::Allocations { least: NOTED_BYTES },
@@ -37,10 +37,10 @@ fn find(program: &Program) -> Vec<Finding> {
         let Some(run) = program.runs.iter().find(|run| Some(run.path) == method.run) else {
             continue;
         };
-        let sites = super::allocations_by_line(routine, method);
-        findings.extend(
-            sites.into_iter().filter_map(|(site, made)| at_site(id, site, &made, run, program)),
-        );
+        for (site, mut objects) in super::allocations_by_line(routine, method) {
+            objects.retain(|made| cost::is_object(made.class));
+            findings.extend(at_site(id, site, &objects, run, program));
+        }
     }
     findings
 }

@@ -6,6 +6,7 @@ use super::{DISPATCH, cost, in_method, many, methods};
 use crate::analyze::Program;
 use crate::analyze::rules::{Comparing, Find, OtherBuild, RestsOn, Rule};
 use crate::analyze::summary::FindingEntry;
+use crate::model::julia_syntax::plain_type;
 use crate::model::{
     Allocation, Amount, Class, Finding, Measure, Method, Observation, Phrase, Place, RoutineId,
     Span,
@@ -16,7 +17,7 @@ pub const RULE: Rule = Rule {
     tag: "boxing",
     revision: 1,
     find: Find::InRecords(find),
-    cost: cost::of_memory,
+    cost: cost::of_boxes,
     comparing: Comparing {
         follows_from,
         is_unreported_in,
@@ -58,7 +59,8 @@ fn at_site(
     let count = boxes.iter().map(|made| made.count).reduce(Amount::plus)?;
     let bytes = boxes.iter().map(|made| made.bytes).reduce(Amount::plus)?;
     let by_size = boxes.iter().sorted_by(|a, b| b.count.value.total_cmp(&a.count.value));
-    let types = by_size.map(|made| made.type_name).unique().map(Span::Code);
+    let types = by_size.map(|made| plain_type(&made.type_name)).unique();
+    let types = types.map(|name| Span::Code(name.into()));
     let kinds = [
         (Class::BoxedInput, "passed to a dynamic call, going by type and line"),
         (Class::BoxedReturn, "returned by a dynamic call"),

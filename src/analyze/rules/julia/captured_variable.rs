@@ -10,7 +10,7 @@ pub const RULE: Rule = Rule {
     tag: "Core.Box",
     revision: 1,
     find: Find::InRecords(find),
-    cost: cost::of_memory,
+    cost: cost::of_captures,
     comparing: Comparing { rests_on: RestsOn::Captures, ..Comparing::USUAL },
 };
 

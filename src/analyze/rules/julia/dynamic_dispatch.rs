@@ -2,11 +2,13 @@
 //! that there is: a run, else typed IR, else a trace.
 
 use itertools::Itertools;
+use ustr::Ustr;
 
 use super::cause::{Cause, Causes};
 use super::{cost, in_method, many, methods};
 use crate::analyze::Program;
 use crate::analyze::rules::{Comparing, Find, RestsOn, Rule};
+use crate::model::julia_syntax::{plain_type, readable, signature_types};
 use crate::model::{
     About, Amount, Dispatch, Finding, Mark, Measure, Method, Observation, OrderedMap, Phrase,
     Place, Quality, Routine, RoutineId, Severity, Span,
@@ -89,10 +91,12 @@ fn from_run(
     let made =
         made.iter().sorted_by(|a, b| b.amount.value.total_cmp(&a.amount.value)).collect_vec();
     let callees = made.iter().filter_map(|made| made.callee.routine()).unique().collect_vec();
-    let functions =
-        callees.iter().unique_by(|callee| callee.symbol).map(|callee| program.mention(*callee));
-    let signatures =
-        made.iter().filter_map(|made| made.signature).unique().map(Span::Code).collect_vec();
+    let functions = callees.iter().map(|callee| (Ustr::from(&readable(&callee.symbol)), *callee));
+    let functions = functions
+        .unique_by(|(name, _)| *name)
+        .map(|(name, identity)| Span::Routine { name, identity });
+    let signatures = made.iter().filter_map(|made| made.signature).unique().map(arguments);
+    let signatures = signatures.unique().collect_vec();
     let libraries = made.iter().filter_map(|made| made.through).unique_by(|library| library.symbol);
     let libraries = libraries.map(|library| program.mention(library)).collect_vec();
 
@@ -101,7 +105,7 @@ fn from_run(
         let reached = if signatures.is_empty() {
             reached
         } else {
-            reached.words(", seen as ").list(signatures)
+            reached.words(", with the arguments ").list(signatures)
         };
         let through = (!libraries.is_empty()).then(|| {
             Phrase::new("Calls are made inside ")
@@ -134,6 +138,12 @@ fn from_run(
         figure: Some(figure),
         ..found
     })
+}
+
+/// `(IOBuffer, Char)`
+fn arguments(signature: Ustr) -> Span {
+    let types = signature_types(signature.as_str()).into_iter().skip(1).map(plain_type).join(", ");
+    Span::Code(format!("({types})").into())
 }
 
 /// A stack may lose a frame, which puts a few of a callee's samples on a line whose IR has no dynamic call.

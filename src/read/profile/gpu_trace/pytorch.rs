@@ -13,6 +13,7 @@ use serde_json::Value;
 
 use super::{Totals, threads};
 use crate::model::{LaunchShape, Position, Problem, Unit};
+use crate::read::profile::chrome_trace;
 use crate::support::limits;
 
 static IS_WANTED: LazyLock<Regex> = LazyLock::new(|| {
@@ -58,12 +59,11 @@ struct Arguments {
 
 pub fn recognise(start: &str) -> bool {
     let has = |key: &str| start.contains(&format!("\"{key}\""));
-    let is_v8s = has("callFrame") || start.contains("devtools.timeline");
     start.trim_start().starts_with(['{', '['])
         && (has("deviceProperties")
             || has("distributedInfo")
             || has("schemaVersion")
-            || has("ph") && !is_v8s)
+            || has("ph") && !has("callFrame") && !chrome_trace::recognise(start))
 }
 
 pub fn read(text: impl Read, unit: &mut Unit) -> Totals {

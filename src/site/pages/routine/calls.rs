@@ -5,7 +5,7 @@ use itertools::Itertools;
 
 use super::{OPEN_ROWS, Sections};
 use crate::analyze::Report;
-use crate::model::{Amount, Call, CallKind, Kind, OrderedMap, RoutineId, Subject};
+use crate::model::{Amount, Call, CallKind, Kind, OrderedMap, Quality, RoutineId, Subject};
 use crate::site::fragments::{Cell, Column, Inline, Rows, Spans, table_row};
 use crate::site::html::Html;
 use crate::site::page::clip_name;
@@ -55,7 +55,7 @@ impl Sections<'_> {
         let mut offsets = Offsets::default();
         let Some(function) = self.routines[0].wasm() else { return offsets };
         let Some(module) = self.page.site.report.module_of(function) else { return offsets };
-        for site in &function.sites {
+        for site in function.sites.iter().sorted_by(|a, b| b.rate.total_cmp(&a.rate)) {
             let known =
                 function.reached_by(site).filter_map(|index| module.functions.get(index as usize));
             let callees = known
@@ -76,8 +76,9 @@ impl Sections<'_> {
         let (page, report) = (self.page, self.page.site.report);
         let mut grouped: OrderedMap<_, (RoutineId, Vec<&Call>)> = OrderedMap::default();
         for (caller, other, call) in calls {
-            // Measured calls of different runs stay apart.
-            let run = call.amount.map(|_| caller);
+            // Measured calls of different runs stay apart. A wasm function has only one.
+            let is_wasm = report.routine(caller).kind() == Kind::Wasm;
+            let run = (call.amount.is_some() || is_wasm).then_some(caller);
             grouped
                 .entry((other, call.kind, run))
                 .or_insert_with(|| (caller, Vec::new()))
@@ -92,16 +93,10 @@ impl Sections<'_> {
             .collect_vec();
         grouped
             .retain(|(other, kind, _), _| *kind != CallKind::NotInlined || !called.contains(other));
-        let has_amounts = grouped.keys().any(|(.., run)| run.is_some());
+        let has_amounts =
+            grouped.values().flat_map(|(_, calls)| calls).any(|call| call.amount.is_some());
         let groups = grouped.into_iter().map(|((other, kind, run), (caller, calls))| {
-            (
-                other,
-                kind,
-                run,
-                caller,
-                calls.iter().filter_map(|call| call.amount).reduce(Amount::plus),
-                calls,
-            )
+            (other, kind, run, caller, total(&calls), calls)
         });
         let groups = groups.sorted_by_key(|(_, kind, .., amount, _)| {
             (
@@ -110,7 +105,10 @@ impl Sections<'_> {
             )
         });
         let rows = groups.map(|(other, kind, run, caller, amount, calls)| {
-            let sites = calls.iter().filter_map(|call| call.site).sorted().dedup().collect_vec();
+            let most_first = calls.iter().sorted_by_key(|call| {
+                (std::cmp::Reverse(call.amount.map(|amount| amount.value.to_bits())), call.site)
+            });
+            let sites = most_first.filter_map(|call| call.site).unique().collect_vec();
             let mut pieces = vec![Inline::words(match kind {
                 CallKind::Inlined => "inlined",
                 CallKind::NotInlined => "not inlined",
@@ -157,4 +155,11 @@ impl Sections<'_> {
         let open_rows = if is_short { 0 } else { OPEN_ROWS };
         self.overflow.bulk_table(noun, Rows { columns, rows: &rows }, open_rows)
     }
+}
+
+/// A lower bound if only some of the calls have an amount.
+fn total(calls: &[&Call]) -> Option<Amount> {
+    let sum = calls.iter().filter_map(|call| call.amount).reduce(Amount::plus)?;
+    let is_whole = calls.iter().all(|call| call.amount.is_some());
+    Some(if is_whole { sum } else { Amount { quality: Quality::AtLeast, ..sum } })
 }

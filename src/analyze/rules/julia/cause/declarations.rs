@@ -7,11 +7,12 @@ use ustr::Ustr;
 
 use crate::analyze::Program;
 use crate::model::Place;
-use crate::model::julia_syntax::{split_module, type_name};
+use crate::model::julia_syntax::{split_module, type_name, type_parameters};
 
 /// Types that are abstract whatever their parameters, beside those whose name says so.
-const ABSTRACT: [&str; 16] = [
+const ABSTRACT: [&str; 17] = [
     "Any",
+    "Vararg",
     "Function",
     "IO",
     "Number",
@@ -42,21 +43,9 @@ const PARAMETRIC: [&str; 11] = [
     "Rational",
     "SubString",
 ];
-const CONCRETE: [&str; 13] = [
-    "Int", "UInt", "Bool", "Char", "String", "Symbol", "Nothing", "Missing", "Module", "IOBuffer",
-    "IOStream", "Box", "Expr",
-];
 
 /// Bounds the search in one file.
 const MATCHES: usize = 8;
-
-#[derive(Clone, Copy, PartialEq)]
-pub enum Inference {
-    Concrete,
-    Abstract,
-    /// It is a name that no source declares.
-    Unsure,
-}
 
 struct Struct {
     place: Place,
@@ -123,38 +112,30 @@ impl Declarations {
         found
     }
 
-    pub fn inference(&self, text: &str) -> Inference {
-        let (name, is_bare) = (type_name(text), !text.contains('{'));
-        let declared = self.declaration(text);
+    /// Whether a type's text shows that it is abstract. One that no source declares may be so unseen.
+    pub fn is_abstract(&self, text: &str) -> bool {
+        let (name, parameters) = (type_name(text), type_parameters(text));
+        let has_parameters = || self.declaration(text).is_some_and(|it| it.has_parameters);
         let lacks_parameters =
-            is_bare && (PARAMETRIC.contains(&name) || declared.is_some_and(|it| it.has_parameters));
-        let is_number = ["Int", "UInt", "Float"]
-            .iter()
-            .any(|kind| name.strip_prefix(kind).is_some_and(|bits| bits.parse::<u8>().is_ok()));
-        let has_open_parameter = text.contains(" where ")
-            || text.contains("<:")
-            || text.starts_with("Tuple{") && (text.contains("Any") || text.contains("Vararg"));
+            !text.contains('{') && (PARAMETRIC.contains(&name) || has_parameters());
+        let has_open_parameter = !text.ends_with('}') && text.contains(" where ")
+            || parameters.iter().any(|it| it.starts_with("<:"))
+            || name == "Tuple"
+                && parameters.iter().any(|it| *it == "Any" || it.starts_with("Vararg"));
         // `Type{Int}` is one known type, and `Union{}` means that nothing is returned.
-        if text.is_empty() || text == "Union{}" || text.starts_with("Type{") && !has_open_parameter
-        {
-            Inference::Concrete
-        } else if ABSTRACT.contains(&name)
+        if text == "Union{}" || text.starts_with("Type{") && !has_open_parameter {
+            return false;
+        }
+        ABSTRACT.contains(&name)
             || name.starts_with("Abstract")
             || self.abstract_types.contains(name)
             || lacks_parameters
             || has_open_parameter
-        {
-            Inference::Abstract
-        } else if !is_bare
-            || is_number
-            || declared.is_some()
-            || CONCRETE.contains(&name)
-            || text.contains(['(', '#'])
-        {
-            Inference::Concrete
-        } else {
-            Inference::Unsure
-        }
+    }
+
+    /// Whether the project's sources are at hand, and none declares this struct.
+    pub fn is_foreign(&self, text: &str) -> bool {
+        !self.sources.is_empty() && !self.structs.contains_key(type_name(text))
     }
 
     fn declaration(&self, text: &str) -> Option<&Struct> {
@@ -177,7 +158,7 @@ impl Declarations {
             .split([',', '}'])
             .any(|it| it.split('<').next().map(str::trim) == Some(field_type));
         let line = declared.place.line + line_ends(&declared.text[..found.get(1)?.start()]);
-        let is_concrete = self.inference(field_type) == Inference::Concrete;
+        let is_concrete = !is_parameter && !self.is_abstract(field_type);
         Some(Field { place: Place { line, ..declared.place }, is_concrete, is_parameter })
     }
 
@@ -189,12 +170,8 @@ impl Declarations {
         self.meant(qualified, firsts.map(|place| (place, place)))
     }
 
-    /// `None` if the function has several methods.
-    pub fn function(&self, qualified: &str) -> Option<Place> {
-        let name = regex::escape(split_module(qualified).1);
-        let places =
-            self.lines_with(&format!(r"(?m)^(?:@\S+ +)*(?:function +{name}\(|{name}\(.*\).* = )"));
-        self.meant(qualified, places.into_iter().map(|place| (place, place)))
+    pub fn source(&self, file: &str) -> Option<Ustr> {
+        self.sources.iter().map(|(path, _)| *path).find(|path| path == file)
     }
 
     /// The only candidate, or else the only one in the module that the name has.

@@ -1,5 +1,6 @@
 //! Why a line of Julia dispatches, out of its typed IR.
 
+mod advice;
 mod declarations;
 mod statements;
 mod trace;
@@ -42,6 +43,8 @@ struct Context<'c> {
     signature: Vec<&'c str>,
     /// The method that the line is written in.
     holder: RoutineId,
+    /// The method whose IR it is.
+    compiled: RoutineId,
 }
 
 /// A line that dispatches, and each type that it lacks, with the types that were seen in its place.
@@ -63,7 +66,10 @@ impl Causes {
         let dumps = methods(program).flat_map(|(id, _, method)| {
             method.ir.iter().map(move |ir| (id, ir, Statements::of(ir)))
         });
-        let dumps = dumps.collect_vec();
+        // The code that ran says most, and the code that dispatched most comes first.
+        let rank =
+            |ir: &TypedIr| ir.facts.as_ref().and_then(|facts| facts.rank).unwrap_or(u32::MAX);
+        let dumps = dumps.sorted_by_key(|(_, ir, _)| rank(ir)).collect_vec();
         if dumps.is_empty() {
             return Causes(HashMap::default());
         }
@@ -122,7 +128,7 @@ fn trace_lines<'t>(
             if !lost.is_empty() {
                 let holder = holders.first().copied().unwrap_or(*id);
                 let signature = types_of(ir, *id, program);
-                let context = Context { program, declarations, signature, holder };
+                let context = Context { program, declarations, signature, holder, compiled: *id };
                 explained.insert(line);
                 traced.push(Traced { line, context, lost });
             }
@@ -138,22 +144,25 @@ fn lost_on_line<'t>(
     statements: &'t Statements<'t>,
     declarations: &'t Declarations,
 ) -> Vec<(Lost<'t>, Vec<&'static str>)> {
-    let calls = on_line.iter().copied().filter(|it| it.line.mark == Some(Mark::Dynamic));
-    let calls = calls.collect_vec();
+    let trace = || Trace::new(statements, declarations);
+    let is_dynamic =
+        |it: &&Statement| it.line.mark == Some(Mark::Dynamic) || it.is_dynamic_invoke();
+    let calls = on_line.iter().copied().filter(is_dynamic).collect_vec();
     // A run shows dispatch on a line that has none in its IR when a library makes the calls.
-    let is_in_library = calls.is_empty() && !made.is_empty();
-    let passed_on = on_line.iter().filter(|_| is_in_library).flat_map(|call| {
-        Trace::of_library_call(call, statements, declarations)
-            .into_iter()
-            .map(|it| (it, Vec::new()))
-    });
+    if calls.is_empty()
+        && made.iter().any(|made| made.through.is_some() || made.signature.is_none())
+    {
+        let lost = on_line.iter().flat_map(|call| trace().of_library_call(call));
+        return lost.map(|lost| (lost, Vec::new())).collect();
+    }
     let own = calls.iter().flat_map(|call| {
-        Trace::of_call(call, statements, declarations).into_iter().map(|lost| {
+        trace().of_call(call).into_iter().map(|lost| {
             let types = seen(call, &lost, &calls, made);
             (lost, types)
         })
     });
-    own.chain(passed_on).collect()
+    // A lost type costs more than a call that is only indirect.
+    own.sorted_by_key(|(lost, _)| matches!(lost.origin, Origin::Indirect(_))).collect()
 }
 
 /// The key of the variables that a function's closures capture.
@@ -190,9 +199,12 @@ fn seen(
     let most_first =
         made.iter().filter(is_its).sorted_by(|a, b| b.amount.value.total_cmp(&a.amount.value));
     let signatures = most_first.filter_map(|made| Some(signature_types(made.signature?.as_str())));
-    let fitting = signatures.filter(|types| types.len() == call.operands.len() + 1);
-    let types =
-        fitting.filter_map(|types| types.get(lost.position?).copied()).unique().collect_vec();
+    // A method with varargs or keywords has other types than the call, so this one's is not known.
+    let at_position = |types: Vec<&'static str>| match types.len() == call.operands.len() + 1 {
+        true => types.get(lost.position?).copied(),
+        false => lost.position.map(|_| "Any"),
+    };
+    let types = signatures.filter_map(at_position).unique().collect_vec();
     // Counts are by line, so two calls of one function there cannot be told apart.
     let has_twin = on_line.iter().filter(|other| other.head == call.head).count() > 1;
     let is_sure = !has_twin || types.len() == 1;

@@ -3,7 +3,7 @@
 use foldhash::HashMap;
 
 use crate::model::julia_syntax::expression::{call, operands, split_type};
-use crate::model::{IrLine, TypedIr};
+use crate::model::{IrArgument, IrFacts, IrLine, TypedIr};
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Form {
@@ -19,6 +19,8 @@ pub enum Form {
 
 pub struct Statement<'t> {
     pub line: &'t IrLine,
+    /// Such as `%3`. Empty if nothing uses its result.
+    pub value: &'t str,
     pub form: Form,
     /// The function that it calls, or the name.
     pub head: &'t str,
@@ -27,18 +29,44 @@ pub struct Statement<'t> {
     pub result: &'t str,
 }
 
+impl Statement<'_> {
+    /// Julia knows the method, and still calls it through the runtime, with boxed arguments.
+    pub fn is_dynamic_invoke(&self) -> bool {
+        self.form == Form::Invoke && self.line.text.contains("dynamic invoke ")
+    }
+}
+
+/// A line of a function that was inlined.
+#[derive(Clone, Copy)]
+pub struct Inlined<'t> {
+    pub function: &'t str,
+    pub file: &'t str,
+    pub line: u32,
+}
+
+impl<'t> Inlined<'t> {
+    /// From ``@ src/a.jl:9 within `name` ``.
+    fn of(annotation: &'t str) -> Option<Self> {
+        let (place, rest) = annotation.strip_prefix("@ ")?.split_once(" within `")?;
+        let (file, line) = place.rsplit_once(':')?;
+        Some(Inlined { function: rest.split('`').next()?, file, line: line.parse().ok()? })
+    }
+}
+
 pub struct Statements<'t> {
     pub all: Vec<Statement<'t>>,
+    pub facts: Option<&'t IrFacts>,
     /// By names such as `%3`.
     values: HashMap<&'t str, usize>,
     /// By a block's name, such as `#2`: the function inlined into the method that its last statement is from.
-    inlined_at_end: HashMap<String, Option<&'t str>>,
+    inlined_at_end: HashMap<String, Option<Inlined<'t>>>,
 }
 
 impl<'t> Statements<'t> {
     pub fn of(ir: &'t TypedIr) -> Self {
         let mut found = Statements {
             all: Vec::new(),
+            facts: ir.facts.as_ref(),
             values: HashMap::default(),
             inlined_at_end: HashMap::default(),
         };
@@ -48,15 +76,13 @@ impl<'t> Statements<'t> {
             let content = line.text.trim_start_matches(is_gutter);
             let gutter = &line.text[..line.text.len() - content.len()];
             if content.starts_with("@ ") {
-                inlined.extend(
-                    gutter.contains('┌').then(|| content.split('`').nth(1).unwrap_or_default()),
-                );
+                inlined.extend(gutter.contains('┌').then(|| Inlined::of(content)));
             } else if content.is_empty() {
                 inlined.truncate(inlined.len().saturating_sub(gutter.matches('└').count()));
             } else {
                 let number = gutter.split(' ').next().filter(|word| word.parse::<u32>().is_ok());
                 block = number.unwrap_or(block);
-                found.inlined_at_end.insert(format!("#{block}"), inlined.last().copied());
+                found.inlined_at_end.insert(format!("#{block}"), inlined.last().copied().flatten());
                 found.add(line, content);
             }
         }
@@ -64,17 +90,18 @@ impl<'t> Statements<'t> {
     }
 
     fn add(&mut self, line: &'t IrLine, content: &'t str) {
-        let expression = match content.split_once(" = ") {
+        let (value, expression) = match content.split_once(" = ") {
             Some((value, rest)) if value.starts_with('%') && !value.contains('(') => {
                 self.values.insert(value.trim(), self.all.len());
-                rest.trim_start()
+                (value.trim(), rest.trim_start())
             }
-            _ => content,
+            _ => ("", content),
         };
-        // A splat has both labels: `dynamic builtin Core._apply_iterate(…)`.
+        // Some have two labels, as a splat does: `dynamic builtin Core._apply_iterate(…)`.
         let after_dynamic = expression.strip_prefix("dynamic ");
-        let expression =
-            after_dynamic.filter(|rest| rest.starts_with("builtin ")).unwrap_or(expression);
+        let expression = after_dynamic
+            .filter(|rest| rest.starts_with("builtin ") || rest.starts_with("invoke "))
+            .unwrap_or(expression);
         let (label, labelled) = expression.split_once(' ').unwrap_or_default();
         let is_labelled = ["dynamic", "builtin", "intrinsic", "invoke", "unknown"].contains(&label);
         let (expression, result) = split_type(if is_labelled { labelled } else { expression });
@@ -93,9 +120,12 @@ impl<'t> Statements<'t> {
                 (Form::Invoke, callee, operands(callee, arguments))
             }
             (_, Some((callee, arguments))) => (Form::Call, callee, operands(callee, arguments)),
+            (_, None) if let Some(fields) = expression.strip_prefix("%new(") => {
+                (Form::Call, "%new", operands("%new", fields.strip_suffix(')').unwrap_or(fields)))
+            }
             (_, None) => (Form::Name, expression, Vec::new()),
         };
-        self.all.push(Statement { line, form, head, operands, result });
+        self.all.push(Statement { line, value, form, head, operands, result });
     }
 
     /// `None` for an argument or a constant.
@@ -103,11 +133,23 @@ impl<'t> Statements<'t> {
         Some(&self.all[*self.values.get(split_type(operand).0)?])
     }
 
+    pub fn argument(&self, operand: &str) -> Option<&'t IrArgument> {
+        self.facts?.arguments.iter().find(|argument| argument.name == split_type(operand).0)
+    }
+
+    /// `None` for a constant, and for an argument of IR without facts.
+    pub fn type_of(&self, operand: &str) -> Option<&str> {
+        let of_argument = || self.argument(operand).map(|argument| argument.inferred.as_str());
+        self.defining(operand).map(|statement| statement.result).or_else(of_argument)
+    }
+
     /// The inlined function that all of a φ's values are returned from, if there is one.
-    pub fn returning_to(&self, choice: &Statement) -> Option<&'t str> {
+    pub fn returning_to(&self, choice: &Statement) -> Option<Inlined<'t>> {
         let mut functions =
             choice.operands.iter().filter_map(|block| self.inlined_at_end.get(*block));
         let first = (*functions.next()?)?;
-        functions.all(|other| *other == Some(first)).then_some(first)
+        functions
+            .all(|other| other.is_some_and(|it| it.function == first.function))
+            .then_some(first)
     }
 }
