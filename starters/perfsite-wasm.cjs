@@ -51,9 +51,9 @@ const recorded = new Map();
 /** @type {WeakMap<WebAssembly.Module, Recorded>} */
 const recordOf = new WeakMap();
 
-/** @param {string} message */
+/** A child says nothing, since its parent may read what it prints. @param {string} message */
 function say(message) {
-  process.stderr.write(`perfsite: ${message}\n`);
+  if (!isChild) process.stderr.write(`perfsite: ${message}\n`);
 }
 
 /**
@@ -203,16 +203,14 @@ function atExit(finish) {
 function startCounting() {
   const flags = [...process.execArgv, ...(process.env.NODE_OPTIONS ?? "").split(" ")];
   const conflict = flags.find((flag) => OPTIMIZING_FLAG.test(flag));
-  // A child's parent has given the reason already.
-  const refuse = (/** @type {string} */ reason) => void (isChild || say(reason));
-  if (conflict) return refuse(`V8 cannot give hints under ${conflict}, so only a profile is recorded.`);
+  if (conflict) return void say(`V8 cannot give hints under ${conflict}, so only a profile is recorded.`);
   v8.setFlagsFromString("--allow-natives-syntax");
   try {
     const generate = new Function("instance", "%GenerateWasmCompilationHints(instance)");
     v8.setFlagsFromString("--wasm-generate-compilation-hints");
     return (instance) => generate(instance);
   } catch {
-    return refuse(`Node ${process.versions.node} cannot give hints, so only a profile is recorded. Hints need Node 26.`);
+    return void say(`Node ${process.versions.node} cannot give hints, so only a profile is recorded. Hints need Node 26.`);
   }
 }
 
@@ -239,10 +237,14 @@ function sectionAt(bytes, start) {
 function checksumSection(module) {
   let section = sectionAt(module, HEADER_BYTES);
   while (section.id !== CODE_SECTION && section.end < module.length) section = sectionAt(module, section.end);
-  const [name, checksum] = [Buffer.from("perfsite.code_crc32"), Buffer.alloc(4)];
+  const checksum = Buffer.alloc(4);
   checksum.writeUInt32LE(zlib.crc32(section.content));
-  const size = 1 + name.length + checksum.length;
-  return Buffer.concat([Buffer.from([CUSTOM_SECTION, size, name.length]), name, checksum]);
+  return customSection("perfsite.code_crc32", checksum);
+}
+
+/** Both parts are short, so a byte holds each size. @param {string} name @param {Buffer} content @returns {Buffer} */
+function customSection(name, content) {
+  return Buffer.concat([Buffer.from([CUSTOM_SECTION, 1 + name.length + content.length, name.length]), Buffer.from(name), content]);
 }
 
 /**
@@ -330,6 +332,22 @@ function samplesInWasm(profile) {
   return inWasm.reduce((sum, node) => sum + (node.hitCount ?? 0), 0);
 }
 
+/** Whether a process of this run wrote the file. @param {string} file @returns {boolean} */
+function isOfThisRun(file) {
+  return (fs.statSync(file, { throwIfNoEntry: false })?.mtimeMs ?? 0) > startTime;
+}
+
+/**
+ * If several processes ran a module, the file keeps the hints of one, and says that there were more.
+ * @param {string} file
+ * @param {Buffer} hints
+ * @param {boolean} isBusiest
+ */
+function saveHints(file, hints, isBusiest) {
+  if (!isOfThisRun(file)) return fs.writeFileSync(file, hints);
+  fs.writeFileSync(file, Buffer.concat([isBusiest ? hints : fs.readFileSync(file), customSection("perfsite.partial", Buffer.alloc(0))]));
+}
+
 /**
  * Whether another process of this run, such as a child, has saved a profile with more WebAssembly.
  * @param {Profile} profile
@@ -338,7 +356,7 @@ function samplesInWasm(profile) {
 function isOutdone(profile) {
   try {
     const file = path.join(startFolder, PROFILE);
-    return fs.statSync(file).mtimeMs > startTime && samplesInWasm(JSON.parse(fs.readFileSync(file, "utf8"))) > samplesInWasm(profile);
+    return isOfThisRun(file) && samplesInWasm(JSON.parse(fs.readFileSync(file, "utf8"))) > samplesInWasm(profile);
   } catch {
     return false;
   }
@@ -352,13 +370,12 @@ function save(profile, generate) {
   const used = [...recorded].filter(([, record]) => record.instances.length > 0);
   // A launcher such as npm exits last, and must not replace the recording of the program itself.
   if (used.length === 0) {
-    if (!isChild) say("this process ran no WebAssembly on its main thread. A child process that does is recorded when it exits.");
-    return;
+    say(`this process ran no WebAssembly on its main thread. A child process that does writes ${PROFILE} when it exits by itself.`);
+    return say(`then run: perfsite build MODULE.wasm --profile ${PROFILE}`);
   }
-  if (isOutdone(profile)) return say("another process ran more WebAssembly than this one, so its recording is kept.");
-  const isUnoptimized = generate !== undefined;
-  fs.writeFileSync(path.join(startFolder, PROFILE), JSON.stringify({ ...profile, isUnoptimized }));
-  say(`wrote ${PROFILE}`);
+  const isKept = !isOutdone(profile);
+  if (isKept) fs.writeFileSync(path.join(startFolder, PROFILE), JSON.stringify({ ...profile, isUnoptimized: generate !== undefined }));
+  say(isKept ? `wrote ${PROFILE}` : "another process ran more WebAssembly than this one, so its profile is kept.");
 
   // V8 announces its file on standard output, which belongs to the program.
   fs.closeSync(1);
@@ -367,7 +384,7 @@ function save(profile, generate) {
     const file = fileOf(record.bytes) ?? saveCopy(record.bytes, hash);
     const hints = generate && hintsOf(record, generate);
     if (hints) {
-      fs.writeFileSync(`${file}-no-header`, hints);
+      saveHints(`${file}-no-header`, hints, isKept);
       say(`wrote the hints for ${typed(file)} to ${typed(`${file}-no-header`)}`);
     } else if (generate) {
       say(`V8 counted no calls in ${typed(file)}, so there are no hints for it.`);
@@ -377,27 +394,52 @@ function save(profile, generate) {
   say(`next, run: perfsite build ${files.join(" ")} --profile ${PROFILE}`);
 }
 
+/**
+ * What a child process needs in its environment to load the recorder.
+ * @param {unknown[]} words Its command.
+ * @param {string | undefined} options Its `NODE_OPTIONS`.
+ * @returns {Record<string, string>}
+ */
+function recordingVariables(words, options = "") {
+  // A Node that runs with permissions may not read this file.
+  if (/--(experimental-)?permission/.test([...words, options].join(" "))) return {};
+  const required = `--require "${__filename.replace(/["\\]/g, "\\$&")}"`;
+  return {
+    NODE_OPTIONS: options.includes(required) ? options : `${options} ${required}`.trim(),
+    [START_VARIABLE]: JSON.stringify([startFolder, startTime]),
+  };
+}
+
 /** Makes every Node process that this one starts load the recorder. */
 function watchChildren() {
   // A forked process inherits `-r`, and may start in another folder.
   process.execArgv = process.execArgv.map((word) => (path.resolve(word) === __filename ? __filename : word));
-  const required = `--require "${__filename.replace(/["\\]/g, "\\$&")}"`;
-  /** @param {NodeJS.ProcessEnv} env @returns {NodeJS.ProcessEnv} */
-  const recording = (env) => ({
-    NODE_OPTIONS: env.NODE_OPTIONS?.includes(required) ? env.NODE_OPTIONS : `${env.NODE_OPTIONS ?? ""} ${required}`.trim(),
-    [START_VARIABLE]: JSON.stringify([startFolder, startTime]),
+  // Every way to start a process without waiting for it ends here.
+  wrap(childProcess.ChildProcess.prototype, "spawn", (original, [options]) => {
+    /** @type {string[]} */
+    const pairs = options.envPairs ?? [];
+    const given = pairs.find((pair) => pair.startsWith("NODE_OPTIONS="))?.slice("NODE_OPTIONS=".length);
+    const added = recordingVariables(options.args ?? [], given);
+    const kept = pairs.filter((pair) => !Object.hasOwn(added, pair.split("=")[0]));
+    return original({ ...options, envPairs: [...kept, ...Object.entries(added).map((pair) => pair.join("="))] });
   });
-  Object.assign(process.env, recording(process.env));
-  // A program may give its child an environment of its own.
-  for (const name of ["spawn", "spawnSync", "fork", "exec", "execSync", "execFile", "execFileSync"]) {
-    wrap(childProcess, name, (original, args) =>
-      original(...args.map((given) => (given?.env ? { ...given, env: { ...given.env, ...recording(given.env) } } : given))),
-    );
+  for (const name of ["spawnSync", "execSync", "execFileSync"]) {
+    wrap(childProcess, name, (original, [command, ...rest]) => {
+      const words = rest.filter(Array.isArray);
+      const options = rest.find((given) => given && !Array.isArray(given)) ?? {};
+      const given = options.env ?? process.env;
+      // Node passes on inherited variables too.
+      const added = Object.entries(recordingVariables([command, ...words.flat()], given.NODE_OPTIONS));
+      const env = Object.create(given, Object.fromEntries(added.map(([key, value]) => [key, { value, enumerable: true }])));
+      return original(command, ...words, { ...options, env });
+    });
   }
 }
 
 function record() {
   watchChildren();
+  // `--jitless` leaves it out.
+  if (typeof WebAssembly === "undefined") return;
   const session = new inspector.Session();
   try {
     session.connect();

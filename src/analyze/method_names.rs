@@ -4,6 +4,7 @@ use foldhash::HashMap;
 use itertools::Itertools;
 use ustr::Ustr;
 
+use crate::model::julia_syntax::signature::callee_name;
 use crate::model::julia_syntax::{
     Generated, plain_type, readable, signature_types, split_module, type_name, type_parameters,
 };
@@ -60,7 +61,7 @@ fn name(method: &Routine, siblings: &[&Routine]) -> Name {
             Some(format!("closure at {}:{}", paths::file_name(&place.file), place.line))
         }
         (Some(Generated::KeywordBody("_")), _) => siblings.iter().find_map(|it| callable(it)),
-        _ => callable(method),
+        _ => callable(method).or_else(|| extended(method)),
     };
     let role = match generated(method) {
         Some(Generated::KeywordBody(_)) => "",
@@ -77,6 +78,14 @@ fn callable(method: &Routine) -> Option<String> {
     let called = *positional_types(method).first()?;
     let is_object = !called.starts_with("typeof(") && type_name(called) == split_module(symbol).1;
     is_object.then(|| format!("(::{symbol})"))
+}
+
+/// `Base.+`, for a method that one module adds to the function of another.
+fn extended(method: &Routine) -> Option<String> {
+    let types = positional_types(method);
+    let function = callee_name(&types);
+    let is_its = split_module(&function).1 == split_module(&method.identity.symbol).1;
+    (is_its && !method.library && types.first()?.starts_with("typeof(")).then_some(function)
 }
 
 fn types(method: &Routine) -> Vec<&'static str> {

@@ -10,7 +10,8 @@ const RECORD: &str = r#"julia --startup-file=no -e 'include("Perfsite/src/Perfsi
     -e 'Perfsite.@record "run.dispatch.jsonl" counts=true ir=40 budget=1 workload()'"#;
 
 /// The line's mark, what its finding advises, and the edit that follows that advice.
-const ADVICE: [(&str, &str, &str, &str); 20] = [
+const ADVICE: [(&str, &str, &str, &str); 21] = [
+    ("guarded", "a small union", "Entry; amount;", "Entry; amount::Union{Nothing, Float64};"),
     ("field", "`input::IOBuffer`", "input::IO #", "input::IOBuffer #"),
     ("namesake", "`x::Float64`", "Loose; x;", "Loose; x::Float64;"),
     ("one type", "`price::Union{", "Item; price;", "Item; price::Union{Float64, Int64};"),

@@ -210,3 +210,21 @@ fn functions_and_calls_are_at_their_lines_the_hottest_first() {
     let callers = project.select_with_scripts(export.page("hot"), "tr").join("|");
     assert_contains(callers, "called at 10:20, 8:21");
 }
+
+#[test]
+#[ignore = "needs Node 26"]
+fn children_behave_as_without_the_recorder_and_each_module_gets_its_hints() {
+    let project = with_recorder();
+    let parent = r#"const { execFile, execSync, spawnSync } = require("child_process");
+        const node = (...words) => { const { status, stderr } = spawnSync(process.execPath, words); console.log(status, `${stderr}`); };
+        console.log(`${execSync("echo $HOME", { env: Object.create(process.env) })}`);
+        node("--permission", "-e", "1"); node("--jitless", "-e", "1");
+        node("app.js"); node("app.js", "rare");
+        require("util").promisify(execFile)(process.execPath, ["other/app.js"], { env: {} });"#;
+    succeed(project.write("parent.js", parent), "mkdir other; cp app.js app.wasm other/");
+    let unrecorded = output(&project, "node parent.js").1;
+    assert_eq!(output(&project, &format!("{RECORD} parent.js")).1, unrecorded);
+    // Two processes ran this module, and only one of them called `rare`.
+    assert!(!project.build(&["app.wasm"]).stdout.contains("never ran"));
+    assert_contains(project.build(&["other/app.wasm"]).stdout, "never ran");
+}

@@ -84,10 +84,7 @@ fn routines(typed: &str, report: &Report) -> Result<Vec<RoutineId>> {
     let looseness = |id: RoutineId| {
         let identity = report.routine(id).identity;
         let is_method = report.routine(id).julia().is_some();
-        let name = match is_method {
-            true => readable(&identity.symbol).into(),
-            false => report.names.qualified(identity.symbol),
-        };
+        let name = report.names.qualified(identity.symbol);
         let shown = report.names.of_routine(identity);
         let is_its_end = |whole: String| {
             whole
@@ -95,8 +92,14 @@ fn routines(typed: &str, report: &Report) -> Result<Vec<RoutineId>> {
                 .is_some_and(|scopes| scopes.is_empty() || scopes.ends_with([':', '.']))
         };
         match () {
-            () if identity.symbol == typed && !is_method => Some(0),
-            () if identity.symbol == typed => Some(1),
+            // A function's methods all fit its name alike, and a closure in it does not.
+            () if is_method => {
+                let written = [readable(&identity.symbol), shown.split('(').next()?.to_owned()];
+                let fits = shown == typed
+                    || !shown.starts_with("closure") && written.into_iter().any(is_its_end);
+                fits.then_some(1)
+            }
+            () if identity.symbol == typed => Some(0),
             () if !name.contains(own_name) && shown != typed => None,
             () if shown == typed || spelling::plain(&name) == plain => Some(1),
             () => is_its_end(spelling::bare(&name)).then_some(2),

@@ -1,15 +1,21 @@
 //! Types as people write them. Julia's runtime spells `Vector{Any}` as `Array{Any, 1}`.
 
+use std::sync::LazyLock;
+
 use itertools::Itertools;
+use regex::Regex;
 
 use super::signature::split_list;
 use super::{Generated, split_module};
+use crate::support::text::pattern;
 
 /// A longer type is left as it is, which also bounds the recursion.
 const LONGEST: usize = 1000;
 /// Base exports these, so no program needs to qualify them.
 const EXPORTED: &str = "AbstractDict AbstractSet BitArray Complex Dict IdDict IOContext IOStream Irrational \
     Missing Rational Regex RegexMatch Set StepRange SubArray SubString UnitRange";
+
+static MAIN: LazyLock<Regex> = LazyLock::new(|| pattern(r"\bMain\."));
 
 pub fn plain_type(text: &str) -> String {
     if let Some(closure) = closure(text) {
@@ -36,7 +42,7 @@ pub fn plain_type(text: &str) -> String {
 fn plain_name(name: &str) -> String {
     let exported =
         name.strip_prefix("Base.").filter(|it| EXPORTED.split(' ').any(|own| own == *it));
-    exported.unwrap_or(name).replace("Main.", "")
+    MAIN.replace_all(exported.unwrap_or(name), "").into_owned()
 }
 
 /// For the type of a closure, such as `Geo.var"#area##0#area##1"{Float64}`.
@@ -65,6 +71,7 @@ mod tests {
             ("Array{T, 1} where T<:Real", "Vector{T} where T<:Real"),
             ("Base.GenericIOBuffer{Memory{UInt8}}", "IOBuffer"),
             (r##"Geo.var"#area##0#area##1"{Float64}"##, "closure in area"),
+            ("Main.AppMain.Point", "AppMain.Point"),
             ("Tuple{}", "Tuple{}"),
             ("Cut{Int", "Cut{Int"),
         ] {

@@ -130,6 +130,13 @@ impl<'a> Lines<'a> {
         frames.into()
     }
 
+    /// The symbol that DWARF gives a function.
+    pub fn name(&self, code: &FunctionBody) -> Option<String> {
+        let Table::Dwarf { context, code_start } = &self.table else { return None };
+        let function = outermost(context, code.range().start - code_start)?.function?;
+        Some(function.raw_name().ok()?.into_owned())
+    }
+
     /// Where a function starts in the source.
     pub fn declaration(&mut self, code: &FunctionBody) -> Option<Place> {
         let start = code.range().start;
@@ -160,11 +167,19 @@ fn resolved(file: &str, known: &mut HashMap<String, Ustr>, origin: &Origin) -> U
     earlier.unwrap_or_else(|| *known.entry(file.to_owned()).or_insert(origin.resolve(file.into())))
 }
 
+/// The function at an address, and not one that was inlined into it.
+fn outermost<'c, 'a>(
+    context: &'c Dwarf<'a>,
+    address: u64,
+) -> Option<addr2line::Frame<'c, EndianSlice<'a, LittleEndian>>> {
+    let mut frames = context.find_frames(address).skip_all_loads().ok()?;
+    std::iter::from_fn(|| frames.next().ok()?).last()
+}
+
 /// The file and the line that declare the function at an address.
 fn declared(context: &Dwarf, address: u64) -> Option<(String, u32)> {
     let unit = context.find_dwarf_and_unit(address).skip_all_loads()?;
-    let mut frames = context.find_frames(address).skip_all_loads().ok()?;
-    let outermost = std::iter::from_fn(|| frames.next().ok()?).last()?;
+    let outermost = outermost(context, address)?;
     // A method, or a function that is also inlined, leaves what is the same to another entry.
     let entries = std::iter::successors(unit.entry(outermost.dw_die_offset?).ok(), |entry| {
         let links = [gimli::DW_AT_abstract_origin, gimli::DW_AT_specification];

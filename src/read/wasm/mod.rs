@@ -74,6 +74,9 @@ pub fn read(candidate: &Candidate, joins: &Joins, origin: &Origin) -> io::Result
             unit.problem(ProblemKind::Missing, format!("has no source lines, because {reason}"));
             None
         });
+        if let Some(lines) = &lines {
+            module.name_the_nameless(|body| lines.name(body));
+        }
         add_module(&module, joined, sampled, lines, origin, &mut unit);
     }
     Ok(unit)

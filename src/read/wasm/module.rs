@@ -30,7 +30,7 @@ pub struct Module<'b> {
     pub custom_bytes: u64,
     pub bodies: Vec<FunctionBody<'b>>,
     names: HashMap<u32, &'b str>,
-    /// From a symbol map.
+    /// From a symbol map, or from DWARF.
     pub mapped_names: HashMap<u32, String>,
     local_names: HashMap<u32, NameMap<'b>>,
     exports: HashMap<u32, &'b str>,
@@ -143,6 +143,14 @@ impl<'b> Module<'b> {
 
     pub fn name(&self, index: u32) -> Option<&str> {
         self.names.get(&index).copied().or(self.mapped_names.get(&index).map(String::as_str))
+    }
+
+    pub fn name_the_nameless(&mut self, name_of: impl Fn(&FunctionBody) -> Option<String>) {
+        let indexed = (self.imported() as u32..).zip(&self.bodies);
+        let nameless = indexed.filter(|(index, _)| self.name(*index).is_none());
+        let found: Vec<_> =
+            nameless.filter_map(|(index, body)| Some((index, name_of(body)?))).collect();
+        self.mapped_names.extend(found);
     }
 
     pub fn export(&self, index: u32) -> Option<&str> {

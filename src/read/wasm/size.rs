@@ -15,6 +15,9 @@ use crate::model::{FileBytes, ModuleSize};
 /// So many of a module's largest functions get a page, even without hints or samples.
 const LARGEST: usize = 20;
 
+/// The recorder adds this section if other processes ran the module too, and maybe other functions.
+const PARTIAL: &str = "perfsite.partial";
+
 fn bytes(body: &FunctionBody) -> u64 {
     body.as_bytes().len() as u64
 }
@@ -45,6 +48,9 @@ pub fn of(module: &Module, lines: Option<&mut Lines>) -> ModuleSize {
 /// V8 compiles a function at its first call, and its recording gives a priority to each that it
 /// compiled. Priorities inside a module may have been written by hand, so they show nothing.
 fn ran(module: &Module) -> Option<HashSet<u32>> {
+    if module.custom.contains_key(PARTIAL) {
+        return None;
+    }
     let mut sections = module.sections.iter().filter(|section| section.damage.is_none());
     let recorded =
         sections.find(|it| it.kind == Kind::Priority && it.placement == Placement::Loose)?;

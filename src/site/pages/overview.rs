@@ -5,8 +5,8 @@ use itertools::Itertools;
 use minijinja::{Value, context};
 
 use crate::analyze::FindingView;
-use crate::analyze::{Totals, rules};
-use crate::model::Kind;
+use crate::analyze::rules;
+use crate::model::{Kind, Measure, Scope};
 use crate::site::flame::Chart;
 use crate::site::fragments::Rows;
 use crate::site::html::Html;
@@ -81,7 +81,7 @@ pub fn write(site: &Site) -> Result<()> {
             introduction,
             changes => report.changes.as_ref().map(|changes| super::changes::in_brief(&page, changes)),
             notes => notes.map(|note| context! { href => &note.page, title => clip_name(&note.title) }).collect::<Value>(),
-            tiles => tiles(&report.totals),
+            tiles => tiles(site),
             workloads => super::spots::workloads(&page),
             gains => super::trials::in_brief(&page),
             spots,
@@ -107,7 +107,8 @@ pub fn write(site: &Site) -> Result<()> {
 }
 
 /// Only what the build has figures for.
-fn tiles(totals: &Totals) -> Value {
+fn tiles(site: &Site) -> Value {
+    let totals = &site.report.totals;
     let tile = |label: &str, value: String, detail: String, href: &str| context! { label, value, detail, href };
     let share = |part: usize, whole: usize| {
         format!("{} of {}", thousands(part as u64), thousands(whole as u64))
@@ -115,6 +116,9 @@ fn tiles(totals: &Totals) -> Value {
     let targets = clip_name(&totals.targets.iter().join(", ")).into_owned();
     let (kernels, methods) = (urls::table(Kind::Kernel), urls::table(Kind::Method));
     let of_rule = |rule: &str| format!("{FINDINGS}#rule={rule}");
+    let sized = site.report.modules.iter().enumerate();
+    let sized = sized.filter_map(|(index, module)| Some((index, (module, module.size.as_ref()?))));
+    let largest_module = sized.max_by_key(|(_, (_, size))| size.code_bytes);
     let tiles = [
         (totals.loops > 0).then(|| {
             tile(
@@ -149,6 +153,14 @@ fn tiles(totals: &Totals) -> Value {
                 &format!("{kernels}#spills=some"),
             )),
         },
+        largest_module.map(|(index, (module, size))| {
+            let never_ran = size.never_ran.as_ref().map(|_| {
+                format!(" · {} never ran", Measure::Bytes.show(size.never_ran_bytes as f64))
+            });
+            let detail = format!("{}{}", clip_name(&module.label()), never_ran.unwrap_or_default());
+            let bytes = Measure::Bytes.show(size.code_bytes as f64);
+            tile("Wasm code", bytes, detail, site.urls.scope(Scope::Module(index)))
+        }),
         (totals.hints > 0).then(|| {
             let functions = format!("in {}", counted(totals.hinted_functions, "function"));
             tile(

@@ -74,9 +74,12 @@ impl Seen {
     }
 }
 
-fn of_functions(first_choice: &str) -> Phrase {
-    Phrase::new(format!("Every function has a type of its own. {first_choice}; or give the commonest a branch each, as in "))
-        .code("f === step ? step(x) : f(x)")
+fn of_functions(first_choice: Option<&str>) -> Phrase {
+    let start = first_choice.map_or("Give".to_owned(), |choice| format!("{choice}; or give"));
+    let words = format!(
+        "Every function has a type of its own. {start} the commonest a branch each, as in "
+    );
+    Phrase::new(words).code("f === step ? step(x) : f(x)")
 }
 
 /// What the project's source says of a field.
@@ -88,8 +91,10 @@ pub enum Declared<'t> {
 }
 
 pub fn field(name: &str, inferred: &str, declared: Declared, seen: &Seen) -> Phrase {
-    let declare =
-        |written: &str| Phrase::new("Declare it as ").then(code(&format!("{name}::{written}")));
+    let declare = |written: &str| {
+        Phrase::new("If it holds nothing else, declare it as ")
+            .then(code(&format!("{name}::{written}")))
+    };
     if let Some(branching) = seen.branching() {
         return branching;
     }
@@ -99,7 +104,7 @@ pub fn field(name: &str, inferred: &str, declared: Declared, seen: &Seen) -> Phr
         )
         .then(code(&plain_type(owner))),
         _ if seen.are_functions() => {
-            of_functions("If it never changes, make its type a parameter of the struct")
+            of_functions(Some("If it never changes, make its type a parameter of the struct"))
         }
         (Declared::Elsewhere, _) => {
             Phrase::new("Assert its type where you read it, with ").then(seen.assertion())
@@ -121,7 +126,7 @@ pub fn global(name: &str, seen: &Seen) -> Phrase {
     constant.words(", declare it as ").then(code(&typed)).words(", or pass it as an argument")
 }
 
-pub fn element(inferred: &str, seen: &Seen) -> Phrase {
+pub fn element(container: Option<&str>, inferred: &str, seen: &Seen) -> Phrase {
     match (seen.narrowed(), seen.branching()) {
         (Some(narrowed), _) => {
             Phrase::new("If it holds nothing else, give the container the element type ")
@@ -131,7 +136,10 @@ pub fn element(inferred: &str, seen: &Seen) -> Phrase {
         }
         (_, Some(branching)) => branching,
         _ if seen.are_functions() || inferred == "Function" => {
-            of_functions("Keep them in a tuple, and go over it with foreach")
+            let is_for_lookup = container.is_some_and(|it| it.contains("Dict"));
+            of_functions(
+                (!is_for_lookup).then_some("Keep them in a tuple, and go over it with foreach"),
+            )
         }
         _ => Phrase::new(
             "Give the container a concrete element type or a small union, or keep a container for each type",
@@ -147,7 +155,10 @@ pub fn result(seen: &Seen) -> Phrase {
 }
 
 pub fn captured() -> Phrase {
-    Phrase::new("Use a loop in place of the closure, or keep the value in a typed ").code("Ref")
+    Phrase::new(
+        "Assign it only once, by giving a later value a new name, or keep the value in a typed ",
+    )
+    .code("Ref")
 }
 
 pub fn splat() -> Phrase {
@@ -157,6 +168,9 @@ pub fn splat() -> Phrase {
 
 pub fn argument(argument: &IrArgument, kind: Unspecialized) -> Phrase {
     let name = argument.name;
+    // A parameter cannot have an argument's name.
+    let [count, function, kind_of] = [["N", "M"], ["F", "G"], ["T", "U"]]
+        .map(|[usual, other]| if name == usual { other } else { usual });
     let declare = |written: String, parameter: &str| {
         let declared = Phrase::new("Declare it as ").then(code(&written));
         declared
@@ -164,9 +178,11 @@ pub fn argument(argument: &IrArgument, kind: Unspecialized) -> Phrase {
             .code(format!("where {{{parameter}}}"))
     };
     match kind {
-        Unspecialized::Varargs => declare(format!("{name}::Vararg{{Any, N}}"), "N"),
-        Unspecialized::Function => declare(format!("{name}::F"), "F"),
-        Unspecialized::Type => declare(format!("{name}::Type{{T}}"), "T"),
+        Unspecialized::Varargs => declare(format!("{name}::Vararg{{Any, {count}}}"), count)
+            .words(". If it has a type already, keep that in place of ")
+            .code("Any"),
+        Unspecialized::Function => declare(format!("{name}::{function}"), function),
+        Unspecialized::Type => declare(format!("{name}::Type{{{kind_of}}}"), kind_of),
         Unspecialized::OnRequest => Phrase::new("Remove ")
             .code("@nospecialize")
             .words(", if the time to compile a method for each type is affordable"),

@@ -204,7 +204,8 @@ fn seen(
         true => types.get(lost.position?).copied(),
         false => lost.position.map(|_| "Any"),
     };
-    let types = signatures.filter_map(at_position).unique().collect_vec();
+    let others = lost.is_tested.then_some("Any");
+    let types = signatures.filter_map(at_position).chain(others).unique().collect_vec();
     // Counts are by line, so two calls of one function there cannot be told apart.
     let has_twin = on_line.iter().filter(|other| other.head == call.head).count() > 1;
     let is_sure = !has_twin || types.len() == 1;

@@ -3,6 +3,7 @@
 use foldhash::HashMap;
 
 use crate::model::julia_syntax::expression::{call, operands, split_type};
+use crate::model::julia_syntax::split_module;
 use crate::model::{IrArgument, IrFacts, IrLine, TypedIr};
 
 #[derive(Clone, Copy, PartialEq)]
@@ -131,6 +132,13 @@ impl<'t> Statements<'t> {
     /// `None` for an argument or a constant.
     pub fn defining(&self, operand: &str) -> Option<&Statement<'t>> {
         Some(&self.all[*self.values.get(split_type(operand).0)?])
+    }
+
+    /// Whether the code branches on the value's type, so that a call may get only some of its types.
+    pub fn tests(&self, value: &str) -> bool {
+        let mut tests =
+            self.all.iter().filter(|it| matches!(split_module(it.head).1, "isa" | "==="));
+        tests.any(|test| test.operands.contains(&value))
     }
 
     pub fn argument(&self, operand: &str) -> Option<&'t IrArgument> {

@@ -79,6 +79,15 @@ pub struct Lost<'t> {
     pub inferred: &'t str,
     /// Its place among the call's types, where the function is 0. `None` if it only leads to an operand.
     pub position: Option<usize>,
+    /// The code branches on its type, so the call may not get all that it holds.
+    pub is_tested: bool,
+}
+
+impl<'t> Lost<'t> {
+    /// For a value that is not itself an operand.
+    fn before_the_call(origin: Origin<'t>, inferred: &'t str) -> Self {
+        Lost { origin, inferred, position: None, is_tested: false }
+    }
 }
 
 /// A value, or one element of it if it is a tuple, counted from 1.
@@ -102,7 +111,7 @@ impl<'t> Trace<'t> {
         if lost.is_empty() {
             lost.extend(self.in_circle.take());
         }
-        let whole = |origin| Lost { origin, inferred: "", position: None };
+        let whole = |origin| Lost::before_the_call(origin, "");
         lost.extend(self.splat(call).map(whole));
         // Only the facts show that no operand is unknown.
         let is_resolved = self.statements.facts.is_some() && self.unknown_operands(call).is_empty();
@@ -117,7 +126,7 @@ impl<'t> Trace<'t> {
         let operands = call.operands.iter().filter(|_| call.form == Form::Invoke);
         let lost = operands.filter_map(|operand| {
             let inferred = self.abstract_element(operand)?;
-            Some(Lost { origin: self.element(operand), inferred, position: None })
+            Some(Lost::before_the_call(self.element(operand), inferred))
         });
         lost.collect()
     }
@@ -178,9 +187,10 @@ impl<'t> Trace<'t> {
         }
         let inferred = self.statements.type_of(value).unwrap_or_default();
         let position = element.is_none().then_some(0);
-        let here = |origin| vec![Lost { origin, inferred, position }];
+        let is_tested = self.statements.tests(value);
+        let here = |origin| vec![Lost { origin, inferred, position, is_tested }];
         let Some(statement) = self.statements.defining(value) else {
-            return self.unspecialized(value).map_or(Vec::new(), here);
+            return indirect(self.unspecialized(value).map_or(Vec::new(), here));
         };
         let is_call = statement.line.mark == Some(Mark::Dynamic) || statement.form == Form::Invoke;
         match (statement.form, self.function(statement), &statement.operands[..]) {
@@ -216,7 +226,7 @@ impl<'t> Trace<'t> {
                 let lost = indirect(self.operands(statement));
                 if lost.is_empty() && self.in_circle.is_none() {
                     let origin = self.property(statement);
-                    self.in_circle = origin.map(|origin| Lost { origin, inferred, position: None });
+                    self.in_circle = origin.map(|origin| Lost::before_the_call(origin, inferred));
                 }
                 lost
             }

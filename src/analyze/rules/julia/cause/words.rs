@@ -27,7 +27,7 @@ pub fn describe(lost: &Lost, seen: &[&str], context: &Context) -> Cause {
     let types = seen.types.iter().map(|text| code(without_typeof(text)));
     let what = match seen.types.len() {
         0 => what,
-        1 if seen.is_all => what.words(", and was always ").list(types),
+        1 if seen.is_all => what.words(", and was always ").list(types).words(" in these calls"),
         _ => what.words(", and was seen as ").list(types),
     };
     Cause { key: key.into(), reasons: [what].into_iter().chain(fix).collect(), section }
@@ -65,7 +65,7 @@ fn words(lost: &Lost, declared: Option<Place>, seen: &Seen, context: &Context) -
             // Without a declaration, only the uses in one function are known to mean one container.
             let scope = declared.map_or_else(|| method.to_string(), |place| place.to_string());
             let key = format!("element {name:?} {scope}");
-            (key, "A container's element type", what, advice::element(&inferred, seen))
+            (key, "A container's element type", what, advice::element(container, &inferred, seen))
         }
         Origin::Result { function, method: place } => {
             let what = Phrase::new("The result of ").code(function_name(function));
@@ -125,7 +125,11 @@ fn field(name: &str, owner: Option<&str>, inferred: &str, seen: &Seen, context: 
     Words {
         key: format!("field {name} {:?}", owner.map(type_name)),
         section: "An abstract field",
-        what: what.words(if seen.is_called { " is not inferred" } else { " is abstract" }),
+        what: what.words(match inferred {
+            _ if seen.is_called => " is not inferred",
+            "DataType" => " may hold any type",
+            _ => " is abstract",
+        }),
         fix: Some(advice::field(name, inferred, declared, seen)),
     }
 }
