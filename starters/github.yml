@@ -22,8 +22,9 @@ permissions:
   contents: read
 
 env:
-  # Any change to this file installs perfsite again. To choose its version, add --rev to `cargo install` below.
-  PERFSITE_FROM: https://example.org/perfsite.git # EDIT: where perfsite comes from
+  # The archive of a release, with its checksum from that release's SHA256SUMS. The address of a git
+  # repository works too, but takes minutes to compile. Any change to this file installs perfsite again.
+  PERFSITE_FROM: https://example.org/perfsite-linux-x86_64.tar.gz#sha256=CHECKSUM # EDIT: where perfsite comes from
   DEFAULT_BRANCH: ${{ github.event.repository.default_branch }}
   TAG: ${{ github.ref_type == 'tag' && github.ref_name || '' }}
 
@@ -42,7 +43,14 @@ jobs:
 
       - name: Install perfsite
         if: steps.cache.outputs.cache-hit != 'true'
-        run: cargo install --locked --git "$PERFSITE_FROM"
+        run: &install |
+          case $PERFSITE_FROM in
+            *.tar.gz*)
+              curl --fail --silent --show-error --location --output "$RUNNER_TEMP/perfsite.tar.gz" "${PERFSITE_FROM%#*}"
+              echo "${PERFSITE_FROM##*#sha256=}  $RUNNER_TEMP/perfsite.tar.gz" | sha256sum --check
+              mkdir -p ~/.cargo/bin && tar -xzf "$RUNNER_TEMP/perfsite.tar.gz" -C ~/.cargo/bin perfsite ;;
+            *) cargo install --locked --git "$PERFSITE_FROM" ;;
+          esac
 
       # Before any of the project's code runs, since the job that may write uses this copy too.
       - uses: actions/cache/save@v5
@@ -147,7 +155,7 @@ jobs:
 
       - name: Install perfsite
         if: steps.cache.outputs.cache-hit != 'true'
-        run: cargo install --locked --git "$PERFSITE_FROM"
+        run: *install
 
       - uses: actions/download-artifact@v8
         with:

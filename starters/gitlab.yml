@@ -11,14 +11,25 @@
 # only the names, add --no-source to each `perfsite build` below.
 .perfsite:
   image: rust:1
-  # Cargo compiles perfsite only if the cached one is from another commit.
+  variables:
+    # The archive of a release, with its checksum from that release's SHA256SUMS. The address of a git
+    # repository works too, but takes minutes to compile whenever it has a new commit.
+    PERFSITE_FROM: https://example.org/perfsite-linux-x86_64.tar.gz#sha256=CHECKSUM # EDIT: where perfsite comes from
   cache:
     key: perfsite
     paths: [.perfsite-install]
     when: always
   before_script:
     - 'export PATH="$PWD/.perfsite-install/bin:$PATH"'
-    - 'cargo install --root .perfsite-install --locked --git https://example.org/perfsite.git' # EDIT: where perfsite comes from
+    - |
+      case $PERFSITE_FROM in
+        *.tar.gz*)
+          mkdir -p .perfsite-install/bin
+          curl --fail --silent --show-error --location --output .perfsite-install/archive "${PERFSITE_FROM%#*}"
+          echo "${PERFSITE_FROM##*#sha256=}  .perfsite-install/archive" | sha256sum --check
+          tar -xzf .perfsite-install/archive -C .perfsite-install/bin perfsite ;;
+        *) cargo install --root .perfsite-install --locked --git "$PERFSITE_FROM" ;;
+      esac
     - apt-get update -qq && apt-get install -y -qq cmake linux-perf valgrind
     # If there is nothing to run here, as for GPU code, use `perfsite collect -- YOUR BUILD` instead.
     - |

@@ -1,4 +1,4 @@
-# Tests on each system, and attaches its binary to the release of a tag such as v0.2.0.
+# Tests on each system, and attaches its wheel and its archive to the release of a tag such as v0.2.0.
 # The tests that need compilers, profilers or browsers are in .ci/run.
 name: ci
 
@@ -21,12 +21,12 @@ jobs:
       fail-fast: false
       matrix:
         include:
-          # A binary needs the glibc that it was built with or a later one, so this is an older Ubuntu.
-          - { os: ubuntu-22.04, name: linux-x86_64 }
+          - { os: ubuntu-24.04, name: linux-x86_64 }
+          - { os: ubuntu-24.04-arm, name: linux-aarch64 }
           - { os: macos-latest, name: macos-aarch64 }
           - { os: windows-latest, name: windows-x86_64 }
     runs-on: ${{ matrix.os }}
-    timeout-minutes: 60
+    timeout-minutes: 90
     env:
       RUSTUP_TOOLCHAIN: "1.95" # rust-version in Cargo.toml
     steps:
@@ -36,21 +36,19 @@ jobs:
       - run: rustup toolchain install "$RUSTUP_TOOLCHAIN" --profile minimal
       - run: cargo test --locked
 
-      - name: Build the binary, and the demo site with it
+      - uses: astral-sh/setup-uv@v7
         if: github.ref_type == 'tag'
-        run: cargo run --locked --profile dist -- build --out "$RUNNER_TEMP/site"
 
-      - name: Pack the binary
+      # Only Linux's binary is trained, since that is where the gain was measured.
+      - name: Build the wheel and the archive
         if: github.ref_type == 'tag'
-        env:
-          NAME: perfsite-${{ github.ref_name }}-${{ matrix.name }}
         run: |
-          mkdir dist
-          cd target/dist
-          if [ "$RUNNER_OS" = Windows ]; then
-            7z a "../../dist/$NAME.zip" perfsite.exe
+          uv tool install maturin
+          if [ "$RUNNER_OS" = Linux ]; then
+            rustup component add llvm-tools
+            packaging/build dist --pgo
           else
-            tar -czf "../../dist/$NAME.tar.gz" perfsite
+            packaging/build dist
           fi
 
       - uses: actions/upload-artifact@v7
@@ -72,7 +70,7 @@ jobs:
           merge-multiple: true
 
       # A published release may be immutable, so a new one is a draft.
-      - name: Attach the binaries
+      - name: Attach the packages
         env:
           GH_TOKEN: ${{ github.token }}
           GH_REPO: ${{ github.repository }}

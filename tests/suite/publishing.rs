@@ -1,4 +1,4 @@
-//! The zip, completions, `--open` and an installed binary.
+//! The zip, completions and `--open`.
 
 use std::io::Read;
 
@@ -131,31 +131,4 @@ fn open_hands_the_overview_to_the_browser() {
     let commands = "chmod +x browser; BROWSER=$PWD/browser perfsite build -q --open; until [ -s opened ]; do sleep 0.1; done";
     succeed(&project, commands, &[]);
     assert_contains(project.read("opened"), "/project/site/index.html");
-}
-
-#[test]
-#[ignore = "compiles perfsite again"]
-fn installed_from_its_package_it_builds_a_site_and_writes_every_starter() {
-    let (installed, built) = (Project::of("llvm/c-pgo"), Project::of("llvm/c-pgo"));
-    // A folder of its own, so that the binary under test is not replaced meanwhile.
-    let target = concat!(env!("CARGO_TARGET_TMPDIR"), "/package");
-    let commands = r#"
-        (cd "$REPOSITORY" && cargo package --locked --allow-dirty --no-verify --quiet)
-        mkdir ../unpacked && tar xzmf "$CARGO_TARGET_DIR"/package/perfsite-*.crate -C ../unpacked
-        cargo install --locked --debug --quiet --path ../unpacked/perfsite-* --root ../installed
-        rm -r ../unpacked && ../installed/bin/perfsite $INIT && ../installed/bin/perfsite build"#;
-    let init = "init --github --gitlab --theme --julia --cmake --cargo";
-    succeed(
-        &installed,
-        commands,
-        &[
-            ("REPOSITORY", repository().to_str().unwrap()),
-            ("CARGO_TARGET_DIR", target),
-            ("CARGO_PROFILE_DEV_DEBUG", "false"),
-            ("INIT", init),
-        ],
-    );
-    built.run(&init.split(' ').collect::<Vec<_>>());
-    built.build(&[]);
-    assert!(files(&installed.path("")) == files(&built.path("")));
 }

@@ -479,3 +479,29 @@ fn a_gitlab_project_without_a_history_is_checked_against_a_build_of_its_default_
         "{log}"
     );
 }
+
+#[test]
+#[ignore = "needs curl"]
+fn each_workflow_installs_an_archive_only_with_its_checksum() {
+    let github = Repository::on_github("public");
+    let steps = github.workflow["jobs"]["record"]["steps"].as_sequence().unwrap();
+    let on_github = steps.iter().find(|step| step["name"] == "Install perfsite").unwrap();
+    let gitlab = Repository::new("--gitlab", ".gitlab-ci.yml", "public");
+    for (script, binary) in [
+        (&on_github["run"], ".cargo/bin/perfsite"),
+        (&gitlab.workflow[".perfsite"]["before_script"][1], ".perfsite-install/bin/perfsite"),
+    ] {
+        let project = Project::new();
+        succeed(project.write("perfsite", "the binary"), "tar -czf a.tar.gz perfsite");
+        let install = |fragment: &str| {
+            let start =
+                format!("HOME=$PWD RUNNER_TEMP=$PWD PERFSITE_FROM=file://$PWD/a.tar.gz{fragment}");
+            let status =
+                shell(&project, &format!("{start}\n{}", script.as_str().unwrap()), &[]).status;
+            (status.success(), project.path(binary).exists())
+        };
+        assert_eq!(install(""), (false, false));
+        assert_eq!(install("#sha256=$(sha256sum perfsite | cut -c-64)"), (false, false));
+        assert_eq!(install("#sha256=$(sha256sum a.tar.gz | cut -c-64)"), (true, true));
+    }
+}
