@@ -1,4 +1,5 @@
 //! The JSON export. Scripts depend on these names: add fields, and never change one.
+//! `docs/reference.md` lists them.
 
 use std::collections::BTreeMap;
 use std::io::{self, Write};
@@ -62,6 +63,7 @@ struct Input<'r> {
 #[derive(Serialize)]
 struct Source<'r> {
     path: Ustr,
+    /// True only if its text may be published.
     found: bool,
     page: Option<&'r str>,
 }
@@ -76,6 +78,7 @@ struct Routine<'r> {
     copy: Option<Ustr>,
     file: Option<Ustr>,
     line: Option<u32>,
+    /// `None` past `max-pages`. Library functions may share one.
     page: Option<&'r str>,
     metrics: Metrics<'r>,
     #[serde(skip_serializing_if = "std::ops::Not::not")]
@@ -115,6 +118,7 @@ struct Hint {
     section: Ustr,
     offset: u32,
     instruction: Option<Ustr>,
+    /// In hex.
     payload: String,
     used_by_v8: bool,
     #[serde(skip_serializing_if = "Vec::is_empty")]
@@ -172,6 +176,7 @@ pub struct Finding {
     change: Option<&'static str>,
     /// A commit, or outside Git a label.
     first_seen: Option<String>,
+    /// It is 0 if its code has no samples, and `None` if that was not measured.
     share: Option<f64>,
     /// Where only functions were sampled.
     #[serde(skip_serializing_if = "Option::is_none")]

@@ -1,4 +1,5 @@
-//! The `profile` of the JSON export.
+//! The `profile` of the JSON export. Each list has the largest share first, and leaves out code that
+//! has none.
 
 use serde::Serialize;
 use ustr::Ustr;
@@ -7,7 +8,9 @@ use crate::analyze::Report;
 
 #[derive(Serialize)]
 pub struct Profile {
+    /// Inlined code counts for the line where it is written, and not for the line of the call.
     lines: Vec<Line>,
+    /// Once for each routine that holds the loop. A share includes the inner loops.
     loops: Vec<Loop>,
     functions: Vec<Function>,
     outside: Vec<Outside>,

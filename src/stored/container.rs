@@ -1,4 +1,7 @@
 //! What the packed formats share: a first line such as `perfsite-snapshot 1`, and then gzip.
+//!
+//! Unpacked and joined, the gzip members are lines of JSON in UTF-8. To look inside a file, run
+//! `tail -n +2 FILE | gunzip`.
 
 use std::io::{self, BufRead, BufReader, BufWriter, Read};
 

@@ -1,5 +1,5 @@
-//! `perfsite.collected.json`, the manifest of `perfsite collect`. `docs/snapshots.md` describes the
-//! format. Its paths start at its own folder, so it can move with the project.
+//! `perfsite.collected.json`, the manifest of `perfsite collect`. It is one JSON object, and these
+//! types are its format. Its paths start at its own folder, so it can move with the project.
 
 use std::io::{self, Write};
 use std::path::Path;
@@ -19,7 +19,8 @@ const VERSION: u32 = 1;
 struct Document {
     format: String,
     version: u32,
-    /// Each path with its digest, in hex. The entries have indices into this.
+    /// Each path with its 64-bit XXH3, in hex. The entries have indices into this. The digest is of a
+    /// record file's bytes, an object's machine code, or a source's bytes without carriage returns.
     files: Vec<(String, String)>,
     entries: Vec<Entry>,
 }

@@ -1,5 +1,5 @@
-//! `perfsite-run/NAME/measurement`, which `perfsite run` writes. `docs/snapshots.md` describes the
-//! format. These types are its version 1: never rename or remove a field, and give a new one a default.
+//! `perfsite-run/NAME/measurement`, which `perfsite run` writes. It is one packed JSON object.
+//! These types are its version 1: never rename or remove a field, and give a new one a default.
 
 use std::io::{self, Read, Write};
 use std::path::{Path, PathBuf};
@@ -32,7 +32,9 @@ struct Document {
     /// Each path with its build id, in hex.
     objects: Vec<(String, Option<String>)>,
     functions: Vec<Ustr>,
+    /// The system's code is counted by function, and has no address.
     locations: Vec<Location>,
+    /// perf's samples of one or more runs, weighed in nanoseconds.
     samples: Stacks,
     counts: Counts,
 }

@@ -1,4 +1,5 @@
-//! `perfsite.trials.json`. `docs/snapshots.md` describes the format.
+//! `perfsite.trials.json`. It is one JSON object, and these types are its format: never rename or
+//! remove a field, and give any new field a default.
 
 use std::collections::BTreeMap;
 use std::io::{self, Write};
@@ -86,7 +87,9 @@ struct StoredTrial {
 struct StoredFinding {
     rule: Ustr,
     routine: Option<Ustr>,
+    /// The finding's topic, with `: ` between its parts.
     about: Option<Ustr>,
+    /// Each is a file, a line and a column.
     places: Vec<(Ustr, u32, u32)>,
 }
 

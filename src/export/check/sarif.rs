@@ -150,6 +150,7 @@ fn result(
     // In a message, `[a](b)` is a link and `{0}` a placeholder.
     let message = text::one_line(&text::clip(message, limits::MESSAGE_CHARS));
     let message = message.replace("](", "\\](").replace('{', "{{").replace('}', "}}");
+    // Ours survives an edit to the finding's line. GitHub's needs the source, and survives only a move.
     let mut fingerprints = json!({ "perfsite/v1": fingerprint });
     if let Some(hash) = place.and_then(|place| checkout.line_hash(place)) {
         fingerprints["primaryLocationLineHash"] = hash.into();

@@ -1,4 +1,5 @@
 //! Trees as a table of frames, so that a shared frame is stored once and nothing nests.
+//! A frame's whole width is its `own`, plus each branch's whole width times its multiplier.
 
 use std::sync::Arc;
 

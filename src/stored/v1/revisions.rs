@@ -1,4 +1,6 @@
 //! The revisions of a stored file. 0.1.0 wrote none.
+//!
+//! They let a check tell an upgrade from a regression. A name that is absent equals no revision.
 
 use std::collections::BTreeMap;
 

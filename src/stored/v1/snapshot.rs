@@ -1,4 +1,7 @@
-//! The lines of a snapshot.
+//! The lines of a snapshot. Each is an object with one key, which names its variant of [`Line`].
+//!
+//! A snapshot comes before analysis, so values that only analysis gives are valid but never written.
+//! Examples are a routine's `copy` label and the tones of a comparison.
 
 use std::collections::BTreeMap;
 use std::io::{self, BufRead, Write};
@@ -38,12 +41,14 @@ enum Line {
         path: Ustr,
         library: bool,
     },
+    /// Trees know a frame by its position among these lines.
     Frame(StoredFrame),
     Module(Module),
     Run(Box<WithTrees<Run>>),
     Routine(Box<WithTrees<Routine>>),
-    /// These two are only in version 2.
+    /// A function of a binary that was named as an input. Only version 2 has it.
     Code(Function),
+    /// All profiles as one, with their addresses resolved. Only version 2 has it.
     Profile(Box<Profile>),
     /// How many lines came before. A file that was cut between gzip members lacks it.
     End(usize),

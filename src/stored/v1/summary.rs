@@ -174,7 +174,8 @@ impl Stored<model::Revisions> for Revisions {
     }
 }
 
-/// Words at the even positions, and names at the odd ones.
+/// Words at the even positions, and names at the odd ones. It starts and ends with words, which may
+/// be empty.
 #[derive(Serialize, Deserialize)]
 pub struct Title(Vec<String>);
 

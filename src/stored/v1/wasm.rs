@@ -84,6 +84,7 @@ stored_enum!(Lint for model::Lint {
     OffsetOrder = "offset-order",
     BadLength = "bad-length",
     BadValue = "bad-value",
+    // Unlike the others, this differs from its rule's name, which ends in `over-100`.
     TargetsOver100 = "targets-over100",
     PriorityOffset = "priority-offset",
     PriorityLayout = "priority-layout",
