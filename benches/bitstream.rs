@@ -1,5 +1,7 @@
 //! Builds sqlite's site from YAML and from bitstream, in turn. See `docs/performance.md`.
 //!
+//! It also checks that both give the same findings.
+//!
 //! `cargo bench --bench bitstream [-- --rounds N]`
 
 mod harness;

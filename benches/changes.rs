@@ -1,5 +1,8 @@
 //! Snapshots and comparisons on three real builds. See `docs/performance.md`.
 //!
+//! It also checks that each snapshot gives the report of its records, and that zstd with its lines
+//! moved has no change.
+//!
 //! `cargo bench --bench changes`
 
 mod harness;

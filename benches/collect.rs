@@ -1,6 +1,10 @@
 //! What `perfsite collect` adds to a build that has its flags already, and to one that has not.
 //! See `docs/performance.md`.
 //!
+//! It makes 60 C files with and without `collect`, and gives the median of the ratios of the times.
+//! GCC starts perfsite for each compile, which takes about 3 ms. A shell script would save most of that,
+//! but it would repeat every exception in `collect/gcc.rs`, and fail in a folder mounted `noexec`.
+//!
 //! `cargo bench --bench collect [-- --rounds N]`
 
 mod harness;

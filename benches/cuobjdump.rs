@@ -1,5 +1,8 @@
 //! Reads a real library's kernels, against `cuobjdump -res-usage`. See `docs/performance.md`.
 //!
+//! It fails unless the registers, stack and shared memory of all of cuRAND's kernels are equal. It needs
+//! `cuobjdump` and `pip`.
+//!
 //! `cargo bench --bench cuobjdump [-- --rounds N]`
 
 mod harness;

@@ -1,5 +1,8 @@
 //! How often `perfsite try` finds a gain in a build that is the same. See `docs/performance.md`.
 //!
+//! A round has 20 trials. The busy machine also runs twice as many threads as it has cores, in bursts of
+//! up to a second.
+//!
 //! `cargo bench --bench false_gains [-- --rounds N]`
 
 mod harness;

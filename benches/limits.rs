@@ -1,6 +1,8 @@
 //! Inputs that are too large for `cargo test`, each under a cap on memory and time. It fails if
 //! one is not read or refused as `docs/limits.md` says.
 //!
+//! The caps are 8 GB of address space and 120 s, on two threads. It needs `sh`, `timeout` and GNU time.
+//!
 //! `cargo bench --bench limits`
 
 mod harness;

@@ -1,5 +1,9 @@
 //! Runs perfsite and its peers in turn on three real builds. See `docs/performance.md`.
 //!
+//! Each run writes a whole site into an empty folder. It fails if a count of records differs from
+//! `llvm-remarkutil`'s, or if a link is dead. The first run compiles the workloads and installs
+//! cargo-remark. `--opt-viewer` needs Debian's `llvm-22-tools`, `python3-yaml` and `python3-pygments`.
+//!
 //! `cargo bench --bench peers [-- --opt-viewer] [-- --rounds N]`
 
 mod harness;

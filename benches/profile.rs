@@ -1,5 +1,7 @@
 //! What a profile adds to a site, against `perf report`. See `docs/performance.md`.
 //!
+//! The profile is of zstd as it compresses and reads back a 9 MB file. It needs Debian's `linux-perf`.
+//!
 //! `cargo bench --bench profile [-- --rounds N]`
 
 mod harness;

@@ -1,6 +1,9 @@
 //! What `perfsite run` and `perfsite show` cost, and how often a known limit is found. See
 //! `docs/performance.md`.
 //!
+//! It builds sqlite with clang, and measures inserts and queries. The loops are in C, C++ and Rust, and
+//! each is built to have one limit. It needs Debian's `linux-perf` and `valgrind`.
+//!
 //! `cargo bench --bench run [-- --rounds N]`
 
 mod harness;

@@ -1,5 +1,5 @@
 //! Hints every call of DuckDB's module, and times perfsite against a bare walk of its operators.
-//! See `docs/performance.md`.
+//! See `docs/performance.md`. It needs `npm`.
 //!
 //! `cargo bench --bench wasm`
 

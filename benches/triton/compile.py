@@ -1,6 +1,8 @@
 """Fills Triton's cache with configurations of Liger Kernel's kernels, without a GPU or PyTorch.
 
 usage: compile.py COUNT
+
+Install Triton 3.9 and Liger Kernel 0.8.7 with pip, the latter with --no-deps.
 """
 
 import ast
