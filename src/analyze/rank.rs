@@ -1,4 +1,7 @@
-//! The order of findings. `content/guide/ranking.md` states it for users.
+//! The order of findings. `content/guide/ranking.md` gives users the outline.
+//!
+//! Findings that neither a trial nor a share lifts go by severity, the user's code before libraries,
+//! evidence that the code ran, its count or share, and last their rule's guess at a priority.
 
 use std::cmp::Reverse;
 

@@ -1,5 +1,5 @@
 //! What changed between two builds. It is a function of their summaries, and reads no record, source
-//! or file. `content/guide/changes.md` states the method for users.
+//! or file. `content/guide/changes.md` gives users the outline.
 
 mod causes;
 mod changes;

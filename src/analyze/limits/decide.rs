@@ -1,4 +1,4 @@
-//! Decides what limits a loop or a function. `content/guide/running.md` states the rule for users.
+//! Decides what limits a loop or a function.
 //!
 //! The code and the counts give the cycles that an iteration needs if nothing stalls. If it takes much
 //! longer, misses or mispredictions must be able to explain the rest. Otherwise the largest need is the limit.
