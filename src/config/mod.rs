@@ -144,7 +144,11 @@ impl Settings {
             None => base.join(table.out.unwrap_or_else(|| "site".into())),
         };
         let project = config_dir.clone().unwrap_or_else(|| project_of(&flags.inputs, working_dir));
-        let baseline = existing(flags.baseline.as_slice(), working_dir, "baseline")?.pop();
+        let baseline = match (&flags.baseline, flags.inputs.is_empty()) {
+            // The config's baseline is that of the config's inputs.
+            (None, true) => existing(table.baseline.as_slice(), base, "config's baseline")?.pop(),
+            (named, _) => existing(named.as_slice(), working_dir, "baseline")?.pop(),
+        };
         Ok(Settings {
             config: config.map(|path| paths::real(&path)),
             warnings,

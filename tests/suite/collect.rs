@@ -205,7 +205,7 @@ fn a_build_folder_elsewhere_is_named_in_the_next_command() {
 }
 
 #[test]
-#[ignore = "runs cargo"]
+#[cfg_attr(not(target_os = "linux"), ignore = "needs Linux")]
 fn cargo_needs_no_nightly_and_keeps_one_set_of_records() {
     let project = Project::new();
     let total =
@@ -292,7 +292,7 @@ fn cargo_makes_the_same_functions_with_each_kind_of_lto_and_their_loops_have_ver
 }
 
 #[test]
-#[ignore = "runs cargo"]
+#[cfg_attr(not(target_os = "linux"), ignore = "needs Linux")]
 fn the_records_follow_cargo_back_to_a_variant_that_it_has_built_before() {
     let project = workspace();
     project.write("Cargo.toml", project.read("Cargo.toml") + "[features]\nmore = []\n");
@@ -345,7 +345,7 @@ fn cargos_own_wrappers_keep_working() {
 }
 
 #[test]
-#[ignore = "runs cargo"]
+#[cfg_attr(not(target_os = "linux"), ignore = "needs Linux")]
 fn a_library_without_code_says_what_to_build() {
     let project = Project::new();
     project.write("Cargo.toml", "[package]\nname = 'any'\nedition = '2024'\n");

@@ -168,7 +168,7 @@ fn a_reason_of_a_future_compiler_is_quoted() {
 }
 
 #[test]
-#[ignore = "needs gcc"]
+#[cfg_attr(not(target_os = "linux"), ignore = "needs Linux")]
 fn a_loop_that_gcc_leaves_only_at_o2_names_the_flag() {
     let project = Project::new();
     project.write(

@@ -130,7 +130,7 @@ fn with_clang() {
 }
 
 #[test]
-#[ignore = "needs gcc"]
+#[cfg_attr(not(target_os = "linux"), ignore = "needs Linux")]
 fn with_gcc() {
     check_edits("gcc");
 }

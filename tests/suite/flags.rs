@@ -116,7 +116,7 @@ mod with_compilers {
     }
 
     #[test]
-    #[ignore = "needs gcc"]
+    #[cfg_attr(not(target_os = "linux"), ignore = "needs Linux")]
     fn gccs_debug_information_has_its_flags() {
         let found = built("gcc -O3 -g -fno-inline -fsave-optimization-record -c a.c");
         assert_eq!(found["flags"]["source"], "debug-info");

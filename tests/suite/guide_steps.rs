@@ -23,6 +23,27 @@ pub fn succeed(project: &Project, commands: &str) {
     assert!(output.status.success(), "{commands}\n{}", String::from_utf8_lossy(&output.stderr));
 }
 
+/// Makes two tests of a function that takes a compiler. GCC is the one that Rust links with on Linux,
+/// so its test runs by default.
+macro_rules! with_each_compiler {
+    ($test:ident) => {
+        mod $test {
+            #[test]
+            #[cfg_attr(not(target_os = "linux"), ignore = "needs Linux")]
+            fn gcc() {
+                super::$test("gcc");
+            }
+
+            #[test]
+            #[ignore = "needs clang-22"]
+            fn clang() {
+                super::$test("clang-22");
+            }
+        }
+    };
+}
+pub(crate) use with_each_compiler;
+
 #[test]
 #[ignore = "needs Julia 1.12"]
 fn julias_dispatches_are_counted_at_their_line_until_they_are_fixed() {

@@ -244,7 +244,7 @@ fn a_failure_changes_nothing_and_a_new_start_is_announced() {
 }
 
 #[test]
-#[ignore = "needs bash"]
+#[cfg_attr(not(target_os = "linux"), ignore = "needs Linux")]
 fn the_last_release_is_the_one_before_by_version() {
     let project = Project::new();
     project.run(&["init", "--gitlab"]);

@@ -3,6 +3,7 @@
 use serde_json::{Value, json};
 
 use crate::guide_steps::succeed;
+use crate::guide_steps::with_each_compiler;
 use crate::project::{Project, assert_contains, missed_loop, size};
 
 /// The records of a file with one function and one scalar loop.
@@ -200,34 +201,27 @@ fn switched_off(compiler: &str, function: &str) -> [String; 2] {
     marked.map(|marked| source().replace(function, &marked))
 }
 
-#[test]
-#[ignore = "needs gcc and clang-22"]
-fn a_file_at_o0_fails_with_or_without_its_object() {
-    for compiler in COMPILERS {
-        for (source, name) in [(source(), "add"), (LEAF.to_owned(), "leaf")] {
-            let project = built(compiler, &source);
-            compile(&project, compiler, "a", "-O0");
-            assert_fails(&project, &format!("lost-optimization {name}"), compiler);
-            remove(&project, "build/a.o");
-            assert_fails(&project, &format!("lost-optimization {name}"), compiler);
-        }
+with_each_compiler!(a_file_at_o0_fails_with_or_without_its_object);
+fn a_file_at_o0_fails_with_or_without_its_object(compiler: &str) {
+    for (source, name) in [(source(), "add"), (LEAF.to_owned(), "leaf")] {
+        let project = built(compiler, &source);
+        compile(&project, compiler, "a", "-O0");
+        assert_fails(&project, &format!("lost-optimization {name}"), compiler);
+        remove(&project, "build/a.o");
+        assert_fails(&project, &format!("lost-optimization {name}"), compiler);
     }
 }
 
-#[test]
-#[ignore = "needs gcc and clang-22"]
-fn a_function_whose_optimization_is_switched_off_fails() {
-    for compiler in COMPILERS {
-        let project = built(compiler, &source());
-        for (function, name) in [(ADD, "add"), (CALLS, "calls"), (LEAF, "leaf"), (HELPER, "helper")]
-        {
-            for marked in switched_off(compiler, function) {
-                compile(project.write("a.c", &marked), compiler, "a", "-O3");
+with_each_compiler!(a_function_whose_optimization_is_switched_off_fails);
+fn a_function_whose_optimization_is_switched_off_fails(compiler: &str) {
+    let project = built(compiler, &source());
+    for (function, name) in [(ADD, "add"), (CALLS, "calls"), (LEAF, "leaf"), (HELPER, "helper")] {
+        for marked in switched_off(compiler, function) {
+            compile(project.write("a.c", &marked), compiler, "a", "-O3");
+            assert_fails(&project, &format!("lost-optimization {name}"), &marked);
+            if function != HELPER {
+                remove(&project, "build/a.o");
                 assert_fails(&project, &format!("lost-optimization {name}"), &marked);
-                if function != HELPER {
-                    remove(&project, "build/a.o");
-                    assert_fails(&project, &format!("lost-optimization {name}"), &marked);
-                }
             }
         }
     }
@@ -251,7 +245,7 @@ fn an_attribute_from_the_command_line_fails_until_the_config_accepts_it() {
 }
 
 #[test]
-#[ignore = "needs gcc"]
+#[cfg_attr(not(target_os = "linux"), ignore = "needs Linux")]
 fn a_flag_that_stops_gccs_vectorizer_fails() {
     let project = built("gcc", &source());
     for flags in ["-O1", "-Os", "-Og", "-O3 -fno-tree-vectorize", "-O3 -fno-tree-loop-vectorize"] {
@@ -265,7 +259,7 @@ fn a_flag_that_stops_gccs_vectorizer_fails() {
 }
 
 #[test]
-#[ignore = "needs gcc"]
+#[cfg_attr(not(target_os = "linux"), ignore = "needs Linux")]
 fn a_loop_that_the_vectorizer_now_looks_at_is_not_newly_scalar() {
     let project = built("gcc", &source());
     compile(&project, "gcc", "a", "-O2 -fno-tree-vectorize");
@@ -291,49 +285,43 @@ fn stale_or_emptied_records_fail() {
     assert_fails(&project, "missing-records add", "empty");
 }
 
-#[test]
-#[ignore = "needs gcc and clang-22"]
-fn harmless_edits_pass() {
+with_each_compiler!(harmless_edits_pass);
+fn harmless_edits_pass(compiler: &str) {
     let copy = "void add(int *restrict a, const int *restrict b, int n) {
         for (int i = 0; i < n; i++) a[i] = b[i]; }\n";
     let branches =
         "void add(int *a, int *b, int n) { if (n > 3) a[0] = b[1]; else b[2] = a[1]; }\n";
-    for compiler in COMPILERS {
-        let project = built(compiler, &source());
-        for edited in [
-            source(),
-            format!("// optnone is not used here.\n{}", source()),
-            source().replace(ADD, ""),
-            source().replace(ADD, &format!("#if 0\n{ADD}#endif\n")),
-            source().replace(ADD, copy),
-            source().replace(ADD, branches),
-            source().replace("x + 1", "x * x * x + 5 * x + 1"),
-            "int only_data = 1;\n".to_owned(),
-        ] {
-            compile(project.write("a.c", &edited), compiler, "a", "-O3");
-            assert_eq!(failures(&project), [] as [&str; 0], "{compiler}: {edited}");
-        }
-        succeed(&project, "rm a.c build/a.*");
-        assert_eq!(failures(&project), [] as [&str; 0], "{compiler}");
+    let project = built(compiler, &source());
+    for edited in [
+        source(),
+        format!("// optnone is not used here.\n{}", source()),
+        source().replace(ADD, ""),
+        source().replace(ADD, &format!("#if 0\n{ADD}#endif\n")),
+        source().replace(ADD, copy),
+        source().replace(ADD, branches),
+        source().replace("x + 1", "x * x * x + 5 * x + 1"),
+        "int only_data = 1;\n".to_owned(),
+    ] {
+        compile(project.write("a.c", &edited), compiler, "a", "-O3");
+        assert_eq!(failures(&project), [] as [&str; 0], "{compiler}: {edited}");
+    }
+    succeed(&project, "rm a.c build/a.*");
+    assert_eq!(failures(&project), [] as [&str; 0], "{compiler}");
+}
+
+with_each_compiler!(a_function_that_was_unoptimized_in_the_baseline_passes);
+fn a_function_that_was_unoptimized_in_the_baseline_passes(compiler: &str) {
+    for function in [ADD, CALLS, LEAF] {
+        let [marked, _] = switched_off(compiler, function);
+        let project = built(compiler, &marked);
+        let edited = format!("\n\n{}", marked.replace("x + 1", "x * x * x + 5 * x + 1"));
+        compile(project.write("a.c", edited), compiler, "a", "-O3");
+        assert_eq!(failures(&project), [] as [&str; 0], "{compiler}: {marked}");
     }
 }
 
 #[test]
-#[ignore = "needs gcc and clang-22"]
-fn a_function_that_was_unoptimized_in_the_baseline_passes() {
-    for compiler in COMPILERS {
-        for function in [ADD, CALLS, LEAF] {
-            let [marked, _] = switched_off(compiler, function);
-            let project = built(compiler, &marked);
-            let edited = format!("\n\n{}", marked.replace("x + 1", "x * x * x + 5 * x + 1"));
-            compile(project.write("a.c", edited), compiler, "a", "-O3");
-            assert_eq!(failures(&project), [] as [&str; 0], "{compiler}: {marked}");
-        }
-    }
-}
-
-#[test]
-#[ignore = "needs rustc"]
+#[cfg_attr(not(target_os = "linux"), ignore = "needs Linux")]
 fn rust_at_opt_level_0_fails() {
     let project = Project::new();
     let source = "#[unsafe(no_mangle)]

@@ -64,7 +64,7 @@ fn a_build_that_finds_nothing_leaves_the_old_site() {
 
 #[cfg(unix)]
 #[test]
-#[ignore = "needs sh"]
+#[cfg_attr(not(target_os = "linux"), ignore = "needs Linux")]
 fn a_failed_write_leaves_the_old_site() {
     let project = project();
     project.build(&[]);

@@ -124,7 +124,7 @@ fn succeed(project: &Project, commands: &str, variables: &[(&str, &str)]) -> Str
 }
 
 #[test]
-#[ignore = "needs a shell"]
+#[cfg_attr(not(target_os = "linux"), ignore = "needs Linux")]
 fn open_hands_the_overview_to_the_browser() {
     let project = Project::of("llvm/c-pgo");
     project.write("browser", "#!/bin/sh\necho \"$1\" > opened\n");

@@ -163,7 +163,7 @@ fn cmake_makes_ptxas_speak_under_msvc_too() {
 }
 
 #[test]
-#[ignore = "runs cargo"]
+#[cfg_attr(not(target_os = "linux"), ignore = "needs Linux")]
 fn cargo_writes_records_for_the_workspace_alone() {
     let project = Project::new();
     let total =

@@ -108,7 +108,7 @@ fn a_log_of_remarks_gives_the_findings_of_its_record_file() {
 }
 
 #[test]
-#[ignore = "runs cargo"]
+#[cfg_attr(not(target_os = "linux"), ignore = "needs Linux")]
 fn the_cargo_flags_give_a_loop_that_is_not_vectorized() {
     let project = Project::new();
     project.write("Cargo.toml", "[package]\nname = 'sums'\nedition = '2024'\n");

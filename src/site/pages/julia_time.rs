@@ -4,7 +4,7 @@ use itertools::Itertools;
 use minijinja::{Value, context};
 
 use super::spots::labelled;
-use crate::analyze::costs::percent;
+use crate::analyze::costs::{HOT_SHARE, percent};
 use crate::analyze::julia_time::{CostlyLine, totals};
 use crate::model::{Phrase, Scope};
 use crate::site::fragments::{Rows, SpotRow};
@@ -20,7 +20,8 @@ const FINDINGS: usize = 2;
 pub fn overview(page: &Page, overflow: &mut Overflow) -> Value {
     let report = page.site.report;
     let runs = report.longest_julia_runs(RUNS).into_iter().map(|(index, lines)| {
-        let (run, lines) = (&report.runs[index], &lines[..lines.len().min(LINES)]);
+        let notable = lines.iter().take(LINES).take_while(|line| line.time.share >= HOT_SHARE);
+        let (run, lines) = (&report.runs[index], &lines[..notable.count()]);
         let rows = lines.iter().map(|line| row(page, line)).collect_vec();
         context! {
             path => clip_name(&run.path),
