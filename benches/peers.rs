@@ -4,7 +4,7 @@
 //! `llvm-remarkutil`'s, or if a link is dead. The first run compiles the workloads and installs
 //! cargo-remark. `--opt-viewer` needs Debian's `llvm-22-tools`, `python3-yaml` and `python3-pygments`.
 //!
-//! `cargo bench --bench peers [-- --opt-viewer] [-- --rounds N]`
+//! `cargo bench --bench peers [-- --opt-viewer] [-- --rounds N] [-- --binary FILE]`
 
 mod harness;
 #[path = "../tests/suite/links.rs"]
@@ -70,10 +70,10 @@ fn main() -> Result<()> {
     Ok(())
 }
 
-fn tools<'t>(options: &Options, cargo_remark: &'t str) -> Vec<Tool<'t>> {
+fn tools<'t>(options: &'t Options, cargo_remark: &'t str) -> Vec<Tool<'t>> {
     let tool = |name, command, rounds| Tool { name, command, rounds, runs: Vec::new() };
     let mut tools = vec![
-        tool("perfsite", vec![PERFSITE, "build", "build", "-o"], options.rounds),
+        tool("perfsite", vec![&options.binary, "build", "build", "-o"], options.rounds),
         tool(
             "cargo-remark",
             vec![cargo_remark, "--source-dir", ".", "build", "--output-dir"],

@@ -30,6 +30,9 @@ pub struct Options {
     /// Where the workloads, the peer and the sites are kept
     #[arg(long, default_value = concat!(env!("CARGO_TARGET_TMPDIR"), "/bench"))]
     pub dir: PathBuf,
+    /// The perfsite that `peers` measures, such as that of a package
+    #[arg(long, default_value = PERFSITE)]
+    pub binary: String,
     /// Cargo passes this
     #[arg(long, hide = true)]
     bench: bool,

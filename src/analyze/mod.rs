@@ -103,7 +103,7 @@ pub fn run(mut model: Model, sources: BTreeMap<Ustr, Source>, options: Options) 
     // The findings, and a table beside them for each thing that is learnt about them later.
     let found = rules::run(evidence, &loops);
     let finding_costs: Vec<_> =
-        found.par_iter().map(|it| rules::cost_of(it, evidence, &spots)).collect();
+        found.par_iter().map(|it| rules::cost_of(it, evidence, &spots).map(Box::new)).collect();
     let (shown, hidden) = hidden::split(Row::join(&found, &finding_costs), &ignore, &program);
     let groups = rules::group(&shown, &program);
     let ranked = rank::sorted(Row::with_groups(shown, &groups), evidence);
@@ -121,11 +121,11 @@ pub fn run(mut model: Model, sources: BTreeMap<Ustr, Source>, options: Options) 
     let Past { changes, problems, histories, since_release } =
         Past::of(&summary, None, baseline, &ignore);
 
-    let (findings, (verdicts, totals)) = rayon::join(
-        || view::all(&ranked, tried, changes.as_ref(), evidence),
-        || (loops::verdicts(&loops, &program), Totals::of(&program, &loops)),
-    );
+    let findings = view::all(&ranked, tried, changes.as_ref(), evidence);
+    // What follows then takes their memory.
+    drop((ranked, hidden));
     drop(found);
+    let (verdicts, totals) = (loops::verdicts(&loops, &program), Totals::of(&program, &loops));
     let only_named = only_named::routines(&findings, &spots, &built, &program);
     let program = program.for_output(costs.as_ref().map(|costs| &costs.routines), only_named);
     let problems = [program.input_problems.clone(), problems].concat();

@@ -51,7 +51,7 @@ pub struct FindingView {
     pub needs: Vec<Need>,
     pub tried: Tried,
     /// `None` unless it is new since the baseline.
-    pub change: Option<SinceBaseline>,
+    pub change: Option<Box<SinceBaseline>>,
 }
 
 #[derive(Clone)]
@@ -127,13 +127,13 @@ pub fn of_summary(
 }
 
 impl SinceBaseline {
-    fn of(new: &NewFinding, rank: usize, changes: &Changes, program: &Program) -> Self {
-        SinceBaseline {
+    fn of(new: &NewFinding, rank: usize, changes: &Changes, program: &Program) -> Box<Self> {
+        Box::new(SinceBaseline {
             lost: what_was_lost(new, &changes.after.findings[rank], changes, program),
             cause: new.cause.clone(),
             excuse: (new.costs_no_more)
                 .then(|| Phrase::new("Its code ran, and added under 0.1% to the run")),
-        }
+        })
     }
 }
 

@@ -1,11 +1,13 @@
 //! Rows that scripts load on demand. They are classic scripts, since `fetch` fails on `file://`.
 
 use std::io::Write;
+use std::ops::Range;
 
 use anyhow::Result;
 use data_encoding::BASE64;
 use flate2::Compression;
 use flate2::write::ZlibEncoder;
+use itertools::Itertools;
 use rayon::prelude::*;
 use serde::Serialize;
 
@@ -16,6 +18,7 @@ use super::parts;
 
 /// The most JSON in one script. Even if it did not compress, its base64 would stay under 1 MB.
 const PART_BYTES: usize = 700_000;
+const BATCH_ROWS: usize = 20_000;
 /// A fast compression level. Rows repeat so much that any level packs them well.
 const LEVEL: u32 = 2;
 /// The markup of one page is shorter, and needs a closer search.
@@ -41,10 +44,18 @@ pub fn packed(markup: Html) -> Html {
 
 /// Writes `data/NAME-1.js` and as many more as the rows need, for `loadRows` in `site.js`.
 pub fn write(output: &Output, name: &str, rows: &[impl Serialize + Sync]) -> Result<()> {
-    let rows: Vec<String> = rows.par_iter().map(serde_json::to_string).collect::<Result<_, _>>()?;
-    let parts = parts::split(rows.iter().map(|row| row.len() + 1), usize::MAX, PART_BYTES);
-    parts.par_iter().enumerate().try_for_each(|(index, range)| {
-        let packed = pack(&format!("[{}]", rows[range.clone()].join(",")), LEVEL);
+    // A list may be as large as the rest of the report, so only a batch of it is held as JSON.
+    let batches = rows.par_chunks(BATCH_ROWS).map(|batch| {
+        let rows: Vec<String> = batch.iter().map(serde_json::to_string).try_collect()?;
+        let parts = parts::split(rows.iter().map(|row| row.len() + 1), usize::MAX, PART_BYTES);
+        let packed = |range: Range<usize>| pack(&format!("[{}]", rows[range].join(",")), LEVEL);
+        Ok(parts.into_par_iter().map(packed).collect())
+    });
+    let mut parts = batches.collect::<Result<Vec<Vec<String>>>>()?.concat();
+    if parts.is_empty() {
+        parts.push(pack("[]", LEVEL));
+    }
+    parts.iter().enumerate().try_for_each(|(index, packed)| {
         let script = format!("perfsiteData({},\"{packed}\");\n", parts.len());
         output.write(&format!("data/{name}-{}.js", index + 1), script)
     })

@@ -3,7 +3,7 @@
 use std::io::Read;
 
 use crate::guide_steps::shell;
-use crate::project::{Project, assert_contains, files, missed_loop, repository};
+use crate::project::{Project, assert_contains, files, missed_loop};
 
 #[test]
 fn the_zip_holds_the_site_and_is_the_same_each_time() {

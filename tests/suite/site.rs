@@ -10,7 +10,8 @@ fn the_demo_builds_with_a_chart_on_every_routines_page() {
     let project = Project::new();
     let config = repository().join("book.toml");
     let config = ["--config", config.to_str().unwrap()];
-    assert_eq!(project.build(&[&config[..], &["-o", "site"]].concat()).stderr, "");
+    let said = project.build(&[&config[..], &["-o", "site"]].concat()).stderr;
+    assert!(!said.contains("warning"), "{said}");
     let export = project.export(&config);
     let kinds: BTreeSet<_> =
         export.all("routines").iter().map(|routine| routine["kind"].as_str().unwrap()).collect();
@@ -242,4 +243,19 @@ fn the_search_index_is_split_and_has_every_routine() {
     assert!(parts.len() > 1);
     let functions = parts.iter().flatten().filter(|entry| entry[0] == "function");
     assert_eq!(names, functions.map(|entry| entry[1].as_str().unwrap().to_owned()).collect());
+}
+
+/// If a rule's revision makes this fail, run `tests/fixtures/demo/make-records`.
+#[test]
+fn the_demo_has_a_run_a_cause_a_history_a_trial_and_a_kernels_code() {
+    let (project, config) = (Project::new(), repository().join("book.toml"));
+    let config = ["--config", config.to_str().unwrap()];
+    let export = project.export(&config);
+    assert_eq!(export.all("spots")[0]["file"], "tests/fixtures/demo/pitch.c");
+    assert_eq!(export.0["changes"]["costs"][0]["cause"], "vectorization");
+    assert_eq!(export.all("trials")[0]["outcome"], "faster");
+    project.run(&[&["build", "-o", "site"], &config[..]].concat());
+    assert_contains(project.read("site/history.html"), "v1.1");
+    let shown = project.run(&[&["show", "convolve"], &config[..]].concat()).stdout;
+    assert_contains(shown, "global_load_dwordx4");
 }

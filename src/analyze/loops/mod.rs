@@ -26,6 +26,7 @@ pub struct SourceLoop<'r> {
     pub unrolled: Vec<Occurrence<'r>>,
     /// Those of all refused copies together. To word one copy, take [`SourceLoop::obstacles_in`].
     pub obstacles: Obstacles<'r>,
+    /// Empty if one routine holds all refused copies.
     obstacles_by_routine: HashMap<RoutineId, Obstacles<'r>>,
     /// The compiler wrote it, so the source has no loop to change.
     pub is_implicit: bool,
@@ -79,7 +80,10 @@ impl<'r> SourceLoop<'r> {
 
     /// Why the copies in one routine were refused.
     pub fn obstacles_in(&self, routine: RoutineId) -> &Obstacles<'r> {
-        self.obstacles_by_routine.get(&routine).unwrap_or(Obstacles::NONE)
+        let is_only_holder = self.obstacles_by_routine.is_empty()
+            && self.refused.first().is_some_and(|copy| copy.id == routine);
+        let otherwise = if is_only_holder { &self.obstacles } else { Obstacles::NONE };
+        self.obstacles_by_routine.get(&routine).unwrap_or(otherwise)
     }
 
     /// Where to show a copy. For a library's loop, that is the user's nearest known line.

@@ -61,6 +61,8 @@ impl<'r> Obstacles<'r> {
             known.reloads.extend(new.reloads);
             known.changes_reloaded_value |= new.changes_reloaded_value;
         } else {
+            // Most loops have one, and a build may have a million loops.
+            self.0.reserve_exact(1);
             self.0.push(new);
             self.0.sort_by_key(|obstacle| obstacle.cause.position());
         }
@@ -143,7 +145,10 @@ fn fill_batch<'r>(loops: &mut [SourceLoop<'r>], intrinsics: &Intrinsics, program
     let mut evidence: HashMap<RoutineId, Evidence> = HashMap::default();
     let mut precise = PreciseCauses::default();
     for source_loop in loops {
-        for copy in std::mem::take(&mut source_loop.refused) {
+        let refused = std::mem::take(&mut source_loop.refused);
+        let has_one_holder = refused.iter().map(|copy| copy.id).all_equal();
+        source_loop.refused.reserve_exact(refused.len());
+        for copy in refused {
             let evidence = evidence.entry(copy.id).or_insert_with(|| Evidence::of(copy.routine));
             if intrinsics.are_used_by(&copy, evidence.reasons(copy.remark)) {
                 source_loop.vectorized.push(copy);
@@ -151,7 +156,13 @@ fn fill_batch<'r>(loops: &mut [SourceLoop<'r>], intrinsics: &Intrinsics, program
             }
             source_loop.refused.push(copy);
             for obstacle in obstacles_of(copy, evidence, &mut precise, program) {
-                source_loop.obstacles_by_routine.entry(copy.id).or_default().add(obstacle.clone());
+                if !has_one_holder {
+                    source_loop
+                        .obstacles_by_routine
+                        .entry(copy.id)
+                        .or_default()
+                        .add(obstacle.clone());
+                }
                 source_loop.obstacles.add(obstacle);
             }
         }

@@ -1,6 +1,7 @@
 //! One verdict for each source loop, whichever compiler gave it.
 
 use itertools::Itertools;
+use rayon::prelude::*;
 
 use super::SourceLoop;
 use crate::analyze::Program;
@@ -19,9 +20,9 @@ pub struct LoopVerdict {
     pub holders: Vec<Holder>,
     pub vectorized_in: Vec<RoutineId>,
     /// What became of the copies, such as "not vectorized", each with the routines that it holds for.
-    outcomes: Vec<(String, Phrase)>,
+    outcomes: Box<[(String, Phrase)]>,
     /// The distinct first obstacles of the holders, each with the first routine that has it.
-    obstacles: Vec<(Phrase, Span)>,
+    obstacles: Box<[(Phrase, Span)]>,
 }
 
 /// A routine that holds a copy of a loop.
@@ -66,7 +67,7 @@ impl LoopVerdict {
 
 pub fn verdicts(loops: &[SourceLoop], program: &Program) -> Vec<LoopVerdict> {
     loops
-        .iter()
+        .par_iter()
         .enumerate()
         .filter_map(|(index, source_loop)| source_loop.verdict(index, program))
         .collect()
@@ -160,7 +161,7 @@ impl SourceLoop<'_> {
             (words.clone(), Phrase::default().list(holders.map(|holder| program.mention(holder))))
         });
         let mut obstacles: OrderedMap<Phrase, Span> = OrderedMap::default();
-        let mut holders = Vec::new();
+        let mut holders = Vec::with_capacity(by_routine.len());
         for (words, (text, routines)) in by_outcome.iter().enumerate() {
             let outcome =
                 if text.starts_with(REFUSED) { Outcome::Missed } else { Outcome::Applied };

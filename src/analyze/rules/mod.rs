@@ -8,6 +8,7 @@ mod wasm;
 
 use std::sync::LazyLock;
 
+use itertools::Itertools;
 use rayon::prelude::*;
 
 use super::copies::{FindingCost, Found};
@@ -86,20 +87,20 @@ pub fn run<'p>(evidence: Evidence<'p>, loops: &'p [SourceLoop<'p>]) -> Vec<Found
         };
         findings.into_iter().map(|finding| Found { finding, copies: None }).collect()
     };
-    let found = RULES.par_iter().with_max_len(1).flat_map_iter(of_rule);
-    found.map(|it| Found { finding: completed(it.finding, program), ..it }).collect()
+    let mut by_rule: Vec<Vec<Found>> = RULES.par_iter().with_max_len(1).map(of_rule).collect();
+    by_rule.par_iter_mut().flatten().for_each(|found| complete(&mut found.finding, program));
+    by_rule.into_iter().concat()
 }
 
 /// Adds what holds for the findings of every rule.
-fn completed(mut finding: Finding, program: &Program) -> Finding {
+fn complete(finding: &mut Finding, program: &Program) {
     // What a device function costs belongs on the page of each kernel that reaches it.
     let holders = finding.also_in.iter().chain(&finding.routine);
     let kernels: Vec<_> = holders.flat_map(|id| program.devices.kernels_reaching(*id)).collect();
     finding.also_in.extend(kernels);
-    if program.is_in_library(&finding) {
+    if program.is_in_library(finding) {
         (finding.severity, finding.has_remedy) = (Severity::Note, false);
     }
-    finding
 }
 
 const LIMITED_OTHERWISE: &str = "In the run this loop waits for memory or for its last iteration, so that fix is unlikely to help";
