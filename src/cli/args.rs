@@ -20,9 +20,9 @@ pub struct Cli {
 
 const EXAMPLES: &str = "\
 Examples:
-  perfsite run --build 'make -j8' -- ./app    Build, measure, and write site/ with where the time goes
+  perfsite run --build 'make -B' -- ./app     Build, measure, and write site/ with where the time goes
   perfsite show src/blur.c:12                 Print what is known of a line, or of a routine
-  perfsite collect -- make -j8                Run a build so that it writes records
+  perfsite collect -- make -B                 Run a build so that it writes records
   perfsite build build --open                 Write site/ from the records in build/, and open it
   perfsite build --baseline v1.2.zip          Show what changed since that release's report
   perfsite check --baseline site              Fail on a new warning or a broken budget
@@ -30,13 +30,13 @@ Examples:
   perfsite check --routine 'blur*'            List one function's findings
   perfsite export --format snapshot -o a.snapshot
 
-Exit status: 0 done; 1 a check failed, or --strict met damage; 2 could not run, or no records.";
+Exit status: 0 done; 1 a check failed, or --strict met damage; 2 could not run, or found nothing to report.";
 
 #[derive(Subcommand)]
 pub enum Command {
     /// Build the project, measure a workload, and write the site. The workload runs several times
     #[command(
-        after_help = "Examples:\n  perfsite run --build 'make -j8' -- ./app input\n  perfsite run --name large --open -- cargo run --release -- large.json"
+        after_help = "Examples:\n  perfsite run --build 'make -B -j8' -- ./app input\n  perfsite run --name large --open -- cargo run --release -- large.json"
     )]
     Run(RunArgs),
     /// Print what is known of a line or a routine: its cost, callers, limit, findings and machine code
@@ -52,7 +52,7 @@ pub enum Command {
     },
     /// Run a build with records and line tables on, and exit with its status
     #[command(
-        after_help = "Examples:\n  perfsite collect -- make -j8\n  perfsite collect -- cmake --build build --clean-first\n  perfsite collect -- cargo build --release"
+        after_help = "Examples:\n  perfsite collect -- make -B -j8\n  perfsite collect -- cmake --build build --clean-first\n  perfsite collect -- cargo build --release"
     )]
     Collect {
         /// The build's command and its arguments

@@ -5,6 +5,7 @@
 use std::sync::LazyLock;
 
 use foldhash::HashSet;
+use itertools::Itertools;
 use regex::bytes::Regex;
 use tree_sitter::Node;
 
@@ -16,6 +17,9 @@ static NO_OPTIMIZATION: LazyLock<Regex> = LazyLock::new(|| {
 });
 static NO_VECTORS: LazyLock<Regex> =
     LazyLock::new(|| pattern(r"vectorize *\( *disable|vectorize_width *\( *1 *\)"));
+
+static PRAGMA_OPERATOR: LazyLock<Regex> =
+    LazyLock::new(|| pattern(r#"_Pragma\s*\(\s*"[^"]*"\s*\)"#));
 
 fn pattern(text: &str) -> Regex {
     Regex::new(&format!("(?-u){text}")).expect("a pattern in perfsite's own source")
@@ -39,8 +43,15 @@ impl SourceFile {
             node.child_count() == 0 && !node.is_extra() && !line.trim_ascii().starts_with(b"#")
         };
         let tokens: Vec<usize> = self.nodes().filter(is_code).map(|it| it.start_byte()).collect();
-        for Directive { start, text } in self.directives() {
-            let is_pragma = words(&text).take(3).eq(["pragma", "clang", "loop"]);
+        // One in a comment or in a macro's definition starts no token.
+        let operators = PRAGMA_OPERATOR.find_iter(&self.bytes);
+        let operators =
+            operators.filter(|found| tokens.binary_search(&found.start()).is_ok()).map(|found| {
+                Directive { start: found.start(), text: self.text(found.range()).into_owned() }
+            });
+        for Directive { start, text } in self.directives().chain(operators) {
+            let is_pragma =
+                matches!(words(&text).next_array(), Some(["pragma" | "_Pragma", "clang", "loop"]));
             if is_pragma && NO_VECTORS.is_match(text.as_bytes()) {
                 // The loop starts at the next token, which may be a macro and not a keyword.
                 let next = tokens.get(tokens.partition_point(|token| *token < start + text.len()));
@@ -155,10 +166,11 @@ mod tests {
             #pragma clang loop unroll(disable)
             EACH_ITEM g();
             while (1) { }
+            _Pragma(\"clang loop vectorize(disable)\") for (;;) { }
         }";
         assert_eq!(
             SourceFile::new("a.c", text.into()).scalar_loops(),
-            [6, 9].into_iter().collect()
+            [6, 9, 11].into_iter().collect()
         );
     }
 }

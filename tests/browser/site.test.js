@@ -42,8 +42,8 @@ for (const [where, root] of [["from disk", fromDisk(site)], ["under /repo/", awa
     });
 
     test("a finding leads to its source line, the next finding and another file", async (context) => {
-      const page = await open(context, root, "index.html");
-      await follow(page, "filter.c:14");
+      const page = await open(context, root, "findings.html");
+      await follow(page, "tests/fixtures/profiled/filter.c:14");
       assert.match(await page.locator(":target").innerText(), /for \(int i = 0; i < count; i\+\+\)/);
       await page.keyboard.press("n");
       await page.waitForURL((url) => Number(url.hash.slice(2)) > 14);
@@ -112,7 +112,7 @@ test("under Jenkins' content policy only the script is blocked", async (context)
   const page = await open(context, await serve(site, JENKINS), "index.html", { expected });
   assert.equal(await page.locator("input").count(), 0);
   assert.ok((await page.locator(".flame rect").first().boundingBox()).width > 1000);
-  await follow(page, "filter.c:14");
+  await follow(page, "pitch.c:10");
   assert.ok((await page.locator(".tree").boundingBox()).width < 300, "the style sheet applies");
   await follow(page, "Notes");
   await follow(page, "A tour of the demo");

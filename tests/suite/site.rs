@@ -245,13 +245,13 @@ fn the_search_index_is_split_and_has_every_routine() {
     assert_eq!(names, functions.map(|entry| entry[1].as_str().unwrap().to_owned()).collect());
 }
 
-/// If a rule's revision makes this fail, run `tests/fixtures/demo/make-records`.
+/// If a rule's revision makes this fail, run `demo/make-records`.
 #[test]
 fn the_demo_has_a_run_a_cause_a_history_a_trial_and_a_kernels_code() {
     let (project, config) = (Project::new(), repository().join("book.toml"));
     let config = ["--config", config.to_str().unwrap()];
     let export = project.export(&config);
-    assert_eq!(export.all("spots")[0]["file"], "tests/fixtures/demo/pitch.c");
+    assert_eq!(export.all("spots")[0]["file"], "demo/pitch.c");
     assert_eq!(export.0["changes"]["costs"][0]["cause"], "vectorization");
     assert_eq!(export.all("trials")[0]["outcome"], "faster");
     project.run(&[&["build", "-o", "site"], &config[..]].concat());

@@ -15,11 +15,13 @@ fn unhinted() -> Project {
     project
 }
 
-/// Renames the module's name section, which moves no code.
+/// Renames the sections that have names, which moves no code.
 fn strip_names(project: &Project) {
     let mut module = fs::read(project.path("app.wasm")).unwrap();
     let name = module.windows(6).rposition(|bytes| bytes == b"\x04name\x00").unwrap();
     module[name + 1] = b'x';
+    let dwarf = module.windows(11).position(|bytes| bytes == b".debug_info").unwrap();
+    module[dwarf] = b'x';
     project.write("app.wasm", module);
 }
 
