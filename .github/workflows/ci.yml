@@ -46,7 +46,7 @@ jobs:
           uv tool install maturin
           if [ "$RUNNER_OS" = Linux ]; then
             rustup component add llvm-tools
-            packaging/build dist --pgo
+            packaging/build dist --pgo --interpreter python3
           else
             packaging/build dist
           fi
