@@ -9,7 +9,6 @@ use crate::model::julia_syntax::{
     Generated, plain_type, readable, signature_types, split_module, type_name, type_parameters,
 };
 use crate::model::{Identity, Kind, Place, Routine};
-use crate::support::paths;
 use crate::support::text::clip;
 
 const TYPES_CHARS: usize = 40;
@@ -58,7 +57,7 @@ fn name(method: &Routine, siblings: &[&Routine]) -> Name {
     let is_body = |it: &&Routine| matches!(generated(it), Some(Generated::KeywordBody(_)));
     let function = match (generated(method), start(method)) {
         (Some(Generated::Closure(None)), Some(place)) => {
-            Some(format!("closure at {}:{}", paths::file_name(&place.file), place.line))
+            Some(format!("closure at {}", place.short()))
         }
         (Some(Generated::KeywordBody("_")), _) => siblings.iter().find_map(|it| callable(it)),
         _ => callable(method).or_else(|| extended(method)),

@@ -100,7 +100,8 @@ impl Summary {
     /// Whether any Julia method allocates mutable objects of this type.
     pub fn has_objects_of(&self, type_name: Ustr) -> bool {
         let mut objects = self.routines.iter().flat_map(|routine| &routine.objects);
-        objects.any(|object| plain_type(object) == plain_type(&type_name))
+        let wanted = plain_type(&type_name);
+        objects.any(|object| plain_type(object) == wanted)
     }
 
     pub fn holder(&self, finding: &FindingEntry) -> Option<&RoutineEntry> {
