@@ -3,7 +3,7 @@
 # A dynamic call ends in a jump through `CodeInstance.invoke`. For one run, every such pointer is
 # replaced by the hook, which counts the call and jumps on to the original.
 
-# A wrong guess about the runtime could crash it, so only versions whose source was read are tried.
+# A wrong guess about the runtime could crash it, so only these versions are tried.
 # `counting_obstacle` then tests the hook in each process.
 const HOOK_FITS_RUNTIME = (VERSION.major, VERSION.minor) in ((1, 12), (1, 13)) && Sys.WORD_SIZE == 64
 
