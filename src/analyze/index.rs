@@ -2,16 +2,20 @@
 
 use foldhash::HashMap;
 use itertools::Itertools;
+use smallvec::SmallVec;
 use ustr::Ustr;
 
 use crate::model::{Identity, Routine, RoutineId};
 use crate::support::paths;
 
+/// Nearly every routine has one copy, which then needs no allocation.
+type Copies = SmallVec<[RoutineId; 2]>;
+
 #[derive(Default)]
 pub struct Index {
-    by_identity: HashMap<Identity, Vec<RoutineId>>,
+    by_identity: HashMap<Identity, Copies>,
     /// Holds native code only, so that a call to a C `main` never resolves to a wasm `main`.
-    by_symbol: HashMap<Ustr, Vec<RoutineId>>,
+    by_symbol: HashMap<Ustr, Copies>,
     /// The first copy on a target from an input, for each identity that has several.
     by_input: HashMap<(Identity, Option<Ustr>, Ustr), RoutineId>,
 }
@@ -52,7 +56,7 @@ impl Index {
     }
 
     pub fn copies(&self, identity: Identity) -> &[RoutineId] {
-        self.by_identity.get(&identity).map_or(&[], Vec::as_slice)
+        self.by_identity.get(&identity).map_or(&[], Copies::as_slice)
     }
 
     pub fn find(

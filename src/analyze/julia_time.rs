@@ -64,7 +64,7 @@ impl Report {
     }
 }
 
-/// "Elapsed: 32 ms · Allocated: 9.3 MB"
+/// A run's main figures, each after its label, with dots between them.
 pub fn totals(run: &Run) -> String {
     let metrics = [
         Metric::WallTime,

@@ -126,6 +126,7 @@ pub fn run(mut model: Model, sources: BTreeMap<Ustr, Source>, options: Options) 
     drop((ranked, hidden));
     drop(found);
     let (verdicts, totals) = (loops::verdicts(&loops, &program), Totals::of(&program, &loops));
+    drop(loops);
     let only_named = only_named::routines(&findings, &spots, &built, &program);
     let program = program.for_output(costs.as_ref().map(|costs| &costs.routines), only_named);
     let problems = [program.input_problems.clone(), problems].concat();

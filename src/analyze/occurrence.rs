@@ -42,11 +42,9 @@ pub fn group_copies<'r, K: Hash + Eq>(
             let owner = (!is_shared)
                 .then(|| routine.place.filter(|place| place.line > 0).ok_or(routine.identity));
             let owner = owner.map(|owner| (owner, remark.attempt, inlined_at(remark)));
-            groups.entry((key, remark.place, owner)).or_default().push(Occurrence {
-                id,
-                routine,
-                remark,
-            });
+            let group = groups.entry((key, remark.place, owner));
+            // Most groups have one copy, and a build may have a million groups.
+            group.or_insert_with(|| Vec::with_capacity(1)).push(Occurrence { id, routine, remark });
         }
     }
     groups.into_values().map(|mut copies| {

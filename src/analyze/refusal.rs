@@ -134,6 +134,6 @@ impl<'r> Refusal<'r> {
             _ => ("was refused by the inliner", false),
         };
         let subject = name.map_or(Phrase::new("It"), |name| Phrase::default().then(name));
-        (subject.words(format!(" {words}")).then(Span::Quote(reason)), is_fixable)
+        (subject.words(format!(" {words}")).then(Span::Quote(reason.into())), is_fixable)
     }
 }

@@ -207,7 +207,9 @@ pub fn report_against(
     settings: &Settings,
     terminal: &Terminal,
 ) -> Result<Option<Report>> {
-    let Inputs { builder, sources, trials } = inputs(settings, terminal)?;
+    let describe = || builds::describe(&settings.project, settings.label.as_deref());
+    let (inputs, build) = rayon::join(|| inputs(settings, terminal), describe);
+    let Inputs { builder, sources, trials } = inputs?;
     let mut model = builder.finish();
     add_trials(trials, settings, &mut model);
     if !settings.with_source {
@@ -217,7 +219,6 @@ pub fn report_against(
     }
 
     terminal.stage("Analyzing", None);
-    let build = builds::describe(&settings.project, settings.label.as_deref());
     let baseline = baseline
         .map(|baseline| builds::place(&build, baseline, &settings.project, settings.is_newest));
     let (ignore, may_be_compared) = (settings.ignore.clone(), settings.focus.is_none());

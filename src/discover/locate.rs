@@ -80,6 +80,11 @@ pub struct Origin<'l> {
     has_dotted_paths: bool,
 }
 
+/// Whether a path from a record is one that rustc writes from a crate's own folder.
+pub fn may_be_of_other_crate(recorded: &str) -> bool {
+    recorded.ends_with(".rs") && !recorded.starts_with("library/") && !paths::is_absolute(recorded)
+}
+
 fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
@@ -263,10 +268,7 @@ impl Origin<'_> {
     /// that defines `symbol`, or to the dependency being compiled. `None` for any other file.
     pub fn resolve_in_other_crate(&self, recorded: &str, symbol: &str) -> Option<Ustr> {
         let is_workspaces = self.has_dotted_paths && recorded.starts_with("./");
-        let is_in_a_crate = recorded.ends_with(".rs")
-            && !recorded.starts_with("library/")
-            && !is_workspaces
-            && !paths::is_absolute(recorded);
+        let is_in_a_crate = may_be_of_other_crate(recorded) && !is_workspaces;
         let compiled = self.compiled_crate.as_deref();
         let owner = is_in_a_crate.then(|| match crates::std_dependency(symbol) {
             Some(name) if compiled != Some(name) => Some(name),

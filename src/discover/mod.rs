@@ -15,7 +15,7 @@ use ustr::Ustr;
 use walkdir::{DirEntry, WalkDir};
 
 pub use crates::{DOTTED_PATHS, compiled_crate};
-pub use locate::{Locator, Origin};
+pub use locate::{Locator, Origin, may_be_of_other_crate};
 pub use objects::{object_of, stem_of};
 pub use private::{PrivateFolders, public_path};
 pub use used::note_reads;

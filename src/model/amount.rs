@@ -123,20 +123,24 @@ impl Amount {
             error: self.error.into_iter().chain(other.error).reduce(f64::hypot),
         }
     }
+
+    /// Such as `≈ 1.2 ms ±4%`.
+    pub fn text(&self) -> String {
+        let mut text = self.measure.show(self.value);
+        match self.quality {
+            Quality::Exact => {}
+            Quality::Sampled | Quality::Estimated => text.insert_str(0, "≈ "),
+            Quality::AtLeast => text.insert_str(0, "≥ "),
+        }
+        if let Some(error) = self.relative_error() {
+            text += &format!(" ±{}%", compact((100.0 * error).ceil()));
+        }
+        text
+    }
 }
 
 impl fmt::Display for Amount {
     fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
-        let sign = match self.quality {
-            Quality::Exact => "",
-            Quality::Sampled | Quality::Estimated => "≈ ",
-            Quality::AtLeast => "≥ ",
-        };
-        out.write_str(sign)?;
-        out.write_str(&self.measure.show(self.value))?;
-        match self.relative_error() {
-            Some(error) => write!(out, " ±{}%", compact((100.0 * error).ceil())),
-            None => Ok(()),
-        }
+        out.write_str(&self.text())
     }
 }

@@ -120,7 +120,7 @@ pub struct Finding {
     /// How often the code ran, or how long it took, where the records say so.
     pub weight: Option<Amount>,
     /// `None` if the weight says it all.
-    pub observation: Option<Observation>,
+    pub observation: Option<Box<Observation>>,
     /// From 0 to 1: the rule's order for findings that have no weight. Never shown.
     pub priority: f64,
     /// A change is known that is likely to help.

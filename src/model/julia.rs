@@ -257,6 +257,11 @@ impl TypedIr {
 }
 
 impl Method {
+    /// Its own lines' part of its run's time. `None` if none of them was sampled.
+    pub fn own_share(&self) -> Option<f64> {
+        self.times.iter().map(|line| line.share).reduce(|sum, share| sum + share)
+    }
+
     pub(super) fn merge(&mut self, other: Method) {
         let mut known: OrderedMap<Ustr, Signature> =
             self.signatures.iter().map(|seen| (seen.text, *seen)).collect();

@@ -95,6 +95,11 @@ pub use workload::{Conditions, Timing, Workload};
 pub type OrderedMap<K, V> = indexmap::IndexMap<K, V, foldhash::fast::RandomState>;
 pub type OrderedSet<T> = indexmap::IndexSet<T, foldhash::fast::RandomState>;
 
+/// For the `_with_hasher` methods of itertools, whose usual hasher is several times slower.
+pub fn hasher() -> foldhash::fast::RandomState {
+    foldhash::fast::RandomState::default()
+}
+
 /// Everything that was read.
 #[derive(Default)]
 pub struct Model {

@@ -10,11 +10,12 @@ use super::{Identity, Place};
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Phrase(pub Vec<Span>);
 
+/// Its text is interned, since the findings of a build say the same things many times over.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum Span {
-    Words(String),
+    Words(Ustr),
     /// The compiler's own words.
-    Quote(String),
+    Quote(Ustr),
     Code(Ustr),
     Routine {
         name: Ustr,
@@ -33,12 +34,12 @@ impl Phrase {
         })
     }
 
-    pub fn new(words: impl Into<String>) -> Self {
+    pub fn new(words: impl AsRef<str>) -> Self {
         Phrase::default().words(words)
     }
 
-    pub fn words(self, words: impl Into<String>) -> Self {
-        self.then(Span::Words(words.into()))
+    pub fn words(self, words: impl AsRef<str>) -> Self {
+        self.then(Span::Words(words.as_ref().into()))
     }
 
     pub fn code(self, code: impl Into<Ustr>) -> Self {
@@ -59,7 +60,8 @@ impl Phrase {
     pub fn without_links(&self) -> Phrase {
         let spans = self.0.iter().map(|span| match span {
             Span::Code(name) | Span::Routine { name, .. } => Span::Code(*name),
-            span => Span::Words(span.to_string()),
+            Span::Words(words) => Span::Words(*words),
+            span => Span::Words(span.to_string().into()),
         });
         Phrase(spans.collect())
     }
@@ -72,7 +74,7 @@ impl Phrase {
                 && let (Some(start), Some(end)) = (words.find(" (\""), words.rfind("\")"))
                 && start < end
             {
-                words.replace_range(start..end + "\")".len(), "");
+                *words = [&words[..start], &words[end + "\")".len()..]].concat().into();
             }
         }
         self

@@ -72,7 +72,7 @@ impl Remark {
         self.message.arg("Callee").map(Arg::identity)
     }
 
-    /// A hash that is equal for repeats of the same remark.
+    /// A hash that is equal for repeats of the same remark, within one run.
     pub fn digest(&self) -> u64 {
         digest((self.kind, self.pass, self.name, self.place, self.attempt, &self.message))
     }
@@ -107,6 +107,16 @@ pub struct Arg {
 }
 
 impl Arg {
+    pub fn intern(self) -> Intern<Arg> {
+        // The intern table has a single lock, so each thread caches its recent arguments.
+        const SLOTS: usize = 1 << 13;
+        thread_local!(static RECENT: RefCell<Vec<Option<Intern<Arg>>>> = RefCell::new(vec![None; SLOTS]));
+        RECENT.with_borrow_mut(|recent| match &mut recent[digest(self) as usize % SLOTS] {
+            Some(known) if **known == self => *known,
+            slot => *slot.insert(Intern::new(self)),
+        })
+    }
+
     /// The routine that a `Callee` or `Caller` argument names.
     pub fn identity(&self) -> Identity {
         let declared = self.place.filter(|place| place.line > 0);
@@ -120,27 +130,13 @@ pub struct Message {
     /// Interned, since in real builds 24 of 25 arguments also occur in another message.
     args: Arc<[Intern<Arg>]>,
     /// Computed on the thread that parsed the record, so that merging compares one number.
+    /// It is made from addresses, so it differs between runs.
     digest: u64,
 }
 
 impl Message {
     pub fn new(args: &[Arg]) -> Self {
-        // The intern table has a single lock, so each thread caches its recent arguments.
-        const SLOTS: usize = 1 << 13;
-        thread_local!(static RECENT: RefCell<Vec<Option<Intern<Arg>>>> = RefCell::new(vec![None; SLOTS]));
-        let mut whole = foldhash::quality::FixedState::default().build_hasher();
-        let args = RECENT.with_borrow_mut(|recent| {
-            let stored = args.iter().map(|arg| {
-                let digest = digest(arg);
-                whole.write_u64(digest);
-                match &mut recent[digest as usize % SLOTS] {
-                    Some(known) if **known == *arg => *known,
-                    slot => *slot.insert(Intern::new(*arg)),
-                }
-            });
-            stored.collect()
-        });
-        Message { args, digest: whole.finish() }
+        args.iter().map(|arg| arg.intern()).collect()
     }
 
     pub fn args(&self) -> &[Intern<Arg>] {
@@ -157,6 +153,13 @@ impl Message {
 
     pub fn text(&self) -> String {
         self.args.iter().map(|arg| arg.value.as_str()).collect()
+    }
+}
+
+impl FromIterator<Intern<Arg>> for Message {
+    fn from_iter<I: IntoIterator<Item = Intern<Arg>>>(args: I) -> Self {
+        let args: Arc<[_]> = args.into_iter().collect();
+        Message { digest: digest(&args), args }
     }
 }
 

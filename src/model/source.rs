@@ -1,12 +1,13 @@
 //! Source files and places in them.
 
+use std::cmp::Ordering;
 use std::path::PathBuf;
 
 use ustr::Ustr;
 
 use crate::support::paths;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Place {
     /// A [`Source::path`].
     pub file: Ustr,
@@ -30,6 +31,21 @@ impl Place {
 
     pub fn is_on_line_of(self, other: Place) -> bool {
         self.line == other.line && self.is_in_file_of(other)
+    }
+}
+
+/// By file, line and column. Places are mostly compared within one file, whose name is then not read.
+impl Ord for Place {
+    fn cmp(&self, other: &Self) -> Ordering {
+        let files =
+            if self.file == other.file { Ordering::Equal } else { self.file.cmp(&other.file) };
+        files.then((self.line, self.column).cmp(&(other.line, other.column)))
+    }
+}
+
+impl PartialOrd for Place {
+    fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
+        Some(self.cmp(other))
     }
 }
 

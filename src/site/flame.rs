@@ -166,11 +166,12 @@ impl Chart<'_> {
         let (left, right) = (edge(node.start), edge(node.start + node.width));
         let name = clip_name(page.site.report.names.of_subject(node.subject));
         let recursive = if node.tone == Tone::Recursive { " (recursive)" } else { "" };
-        let amount = self.tree.amount(node.width).to_string();
+        let amount = self.tree.amount(node.width).text();
         let share = node.width / total;
 
-        let percent = text::compact((share * 100.0).round());
-        let mut tooltip = [&name, recursive, ": ", &amount, " (", &percent, "%)"].concat();
+        let mut digits = itoa::Buffer::new();
+        let percent = digits.format((share * 100.0).round() as u64);
+        let mut tooltip = [&name, recursive, ": ", &amount, " (", percent, "%)"].concat();
         // In an inlining tree every frame's own width is its number of calls, which is mostly 1.
         if node.own > 0.0 && node.own < node.width && self.tree.width != Width::Bodies {
             tooltip += &format!(", {} of its own", self.tree.amount(node.own));

@@ -40,13 +40,29 @@ impl<'a> Inline<'a> {
 #[template(path = "spans.html")]
 pub struct Spans<'a>(pub &'a [Inline<'a>]);
 
+/// A row that looks like a raw remark, such as a loop's verdict.
 #[derive(Template)]
 #[template(path = "remark.html")]
 pub struct RemarkRow<'a> {
     pub class: &'static str,
-    /// The column and pass on a source page; the place on a routine's.
     pub lead: Inline<'a>,
     pub message: &'a [Inline<'a>],
+}
+
+/// What comes before the text of a raw remark.
+#[derive(Template)]
+#[template(path = "remark_start.html")]
+pub struct RemarkStart<'a> {
+    pub class: &'static str,
+    /// A line and a column.
+    pub position: Option<(u32, u32)>,
+    pub label: &'a str,
+}
+
+/// What comes after it.
+#[derive(Template)]
+#[template(path = "remark_end.html")]
+pub struct RemarkEnd<'a> {
     pub count: u64,
     pub hotness: Option<Amount>,
     /// The routines that it was said of, where the page is not about one.
@@ -69,6 +85,16 @@ pub struct FindingRow<'a> {
     pub guide: Option<Href<'a>>,
     pub excerpt: Option<Html>,
     pub patches: Vec<Html>,
+}
+
+/// The links at the top of a page.
+#[derive(Template)]
+#[template(path = "tabs.html")]
+pub struct Tabs<'a> {
+    /// Pages and their labels.
+    pub tabs: &'a [(&'static str, &'static str)],
+    pub root: &'a str,
+    pub current: &'a str,
 }
 
 /// Names the data that holds a source page's remarks.
@@ -148,8 +174,8 @@ pub struct SourceLine<'a> {
     pub number: u32,
     /// An excerpt links to the source page; a line there links to itself.
     pub href: Option<Href<'a>>,
-    /// Other lines get their link from the script, which saves a twentieth of a site.
-    pub is_noted: bool,
+    /// Lines without a finding get their link from the script, which saves a twentieth of a site.
+    pub is_linked: bool,
     pub is_hot: bool,
     /// Of the profile, for the gutter.
     pub share: Option<f64>,

@@ -2,12 +2,12 @@
 //!
 //! It works on bytes, because columns count bytes and a source need not be valid UTF-8.
 
+use std::borrow::Cow;
 use std::fmt;
 use std::ops::Range;
 use std::sync::LazyLock;
 
 use foldhash::HashSet;
-use memchr::memmem;
 
 use super::html;
 use crate::model;
@@ -162,7 +162,8 @@ impl Language {
         open: &mut OpenBlock,
     ) -> (Class, usize) {
         let (_, end, class) = self.blocks[usize::from(block)];
-        let found = memmem::find(&rest[skipped..], end);
+        let inside = &rest[skipped..];
+        let found = memchr::memchr_iter(end[0], inside).find(|at| inside[*at..].starts_with(end));
         *open = found.is_none().then_some(block);
         (class, found.map_or(rest.len(), |at| skipped + at + end.len()))
     }
@@ -175,22 +176,43 @@ impl Language {
         let open = self.stretches(line, open, |class, range| {
             tokens += if class == Class::Code { count_words(&line[range]) } else { 1 };
         });
-        let escaped = line
-            .iter()
-            .filter(|byte| matches!(byte, b'<' | b'>' | b'&' | b'"' | ..b' ' | 0x80..))
-            .count();
+        let escaped = line.iter().filter(|byte| BYTES[usize::from(**byte)].may_be_escaped).count();
         (line.len() + tokens * TAGS + escaped * ENTITY, open)
     }
 }
 
+#[derive(Clone, Copy)]
+struct Byte {
+    is_in_word: bool,
+    may_be_escaped: bool,
+}
+
+/// Every byte of every source is looked up here twice, which is faster than comparing it.
+const BYTES: [Byte; 256] = {
+    let (mut table, mut index) = ([Byte { is_in_word: false, may_be_escaped: false }; 256], 0);
+    while index < table.len() {
+        let byte = index as u8;
+        table[index] = Byte {
+            is_in_word: byte.is_ascii_alphanumeric() || byte == b'_' || byte >= 0x80,
+            may_be_escaped: matches!(byte, b'<' | b'>' | b'&' | b'"' | ..b' ' | 0x80..),
+        };
+        index += 1;
+    }
+    table
+};
+
 fn is_in_word(byte: u8) -> bool {
-    byte.is_ascii_alphanumeric() | (byte == b'_') | (byte >= 0x80)
+    BYTES[usize::from(byte)].is_in_word
 }
 
 /// Several times faster than finding each token, since it does not branch.
 fn count_words(code: &[u8]) -> usize {
-    let starts_word = |pair: &&[u8]| !is_in_word(pair[0]) & is_in_word(pair[1]);
-    usize::from(is_in_word(code[0])) + code.windows(2).filter(starts_word).count()
+    let (mut words, mut was_in_word) = (0, false);
+    for is_in_word in code.iter().copied().map(is_in_word) {
+        words += usize::from(is_in_word & !was_in_word);
+        was_in_word = is_in_word;
+    }
+    words
 }
 
 /// Its class and its length. Spaces have no class.
@@ -201,7 +223,8 @@ fn first_token(code: &[u8]) -> (Option<Class>, usize) {
         b'0'..=b'9' => {
             let length = run(|byte| is_in_word(byte) || byte == b'.');
             // In a range such as `0..count`, the number ends at the dots.
-            (Some(Class::Number), memchr::memmem::find(&code[..length], b"..").unwrap_or(length))
+            let dots = code[..length].windows(2).position(|pair| pair == b"..");
+            (Some(Class::Number), dots.unwrap_or(length))
         }
         byte if is_in_word(byte) => (Some(Class::Word), run(is_in_word)),
         _ => (Some(Class::Code), 1),
@@ -239,8 +262,13 @@ impl fmt::Display for Code<'_> {
     fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
         let marks: Vec<usize> =
             self.columns.iter().filter_map(|&column| self.offset(column)).collect();
+        let decoded = text::from_utf8(self.line);
         let text = |out: &mut fmt::Formatter, range: Range<usize>| {
-            html::escape(out, &text::from_utf8(&self.line[range]))
+            // Without marks for bad bytes in it, the decoded line has the same offsets.
+            match &decoded {
+                Cow::Borrowed(line) => html::escape(out, line.get(range).unwrap_or_default()),
+                Cow::Owned(_) => html::escape(out, &text::from_utf8(&self.line[range])),
+            }
         };
         let (mut written, mut outcome) = (0, Ok(()));
         self.language.tokens(self.line, self.open, |class, range| {

@@ -28,6 +28,18 @@ impl Html {
         html
     }
 
+    pub fn push(&mut self, more: &Html) {
+        self.0.push_str(&more.0);
+    }
+
+    pub fn push_text(&mut self, text: &str) {
+        _ = escape(&mut self.0, text);
+    }
+
+    pub fn push_fragment(&mut self, fragment: &impl Template) {
+        _ = fragment.render_into(&mut self.0);
+    }
+
     /// For the output of a library that escapes by itself.
     pub fn trusted(markup: String) -> Self {
         Html(markup)

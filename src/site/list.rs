@@ -7,9 +7,9 @@ use itertools::Itertools;
 use minijinja::{Value, context};
 
 use super::fragments::Rows;
-use super::html::Html;
 use super::page::Page;
 use super::{data, paging};
+use crate::model::hasher;
 use crate::support::text::thousands;
 
 /// Something to filter by, besides a row's text.
@@ -41,10 +41,10 @@ pub fn publish(page: &Page, rows: Rows, facets: &[Facet]) -> Result<Value> {
         facets.is_empty() && !rows.columns.is_empty() && paging::list_parts(rows).len() == 1;
     let name = (!is_in_page).then(|| page.path.trim_end_matches(".html").replace('/', "-"));
     if let Some(name) = &name {
-        let with_facets = rows.rows.iter().map(Html::as_str).enumerate().map(|(index, html)| {
-            [html].into_iter().chain(facets.iter().map(|facet| facet.values[index])).collect_vec()
-        });
-        data::write(&page.site.output, name, &with_facets.collect_vec())?;
+        data::write(&page.site.output, name, rows.rows.len(), |index| {
+            let values = facets.iter().map(|facet| facet.values[index]);
+            [rows.rows[index].as_str()].into_iter().chain(values).collect_vec()
+        })?;
     }
     Ok(context! {
         data => name,
@@ -55,7 +55,7 @@ pub fn publish(page: &Page, rows: Rows, facets: &[Facet]) -> Result<Value> {
 
 fn control(facet: &Facet) -> Value {
     let values = facet.values.iter().filter(|value| facet.is_menu && !value.is_empty());
-    let choices = (values.counts().into_iter().sorted())
+    let choices = (values.counts_with_hasher(hasher()).into_iter().sorted())
         .map(|(value, count)| context! { value => *value, count => thousands(count as u64) });
     context! { name => facet.name, is_menu => facet.is_menu, choices => choices.collect::<Value>() }
 }

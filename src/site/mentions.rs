@@ -6,7 +6,7 @@ use rayon::prelude::*;
 
 use crate::analyze::FindingView;
 use crate::analyze::Report;
-use crate::model::{Identity, RoutineId, Scope};
+use crate::model::{Identity, RoutineId, Scope, hasher};
 
 /// What a routine has to do with a finding, from the closest relation to the loosest.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -60,7 +60,7 @@ impl Mentions {
     /// among those the warnings.
     pub fn on_page_of(&self, routines: &[RoutineId], report: &Report) -> Vec<(Relation, usize)> {
         let all = routines.iter().filter_map(|id| self.by_routine.get(id)).flatten().copied();
-        let closest = all.sorted().unique_by(|(_, rank)| *rank);
+        let closest = all.sorted().unique_by_with_hasher(|(_, rank)| *rank, hasher());
         closest
             .sorted_by_key(|&(relation, rank)| {
                 (
@@ -104,5 +104,5 @@ fn relations(
         (id, if is_close { Relation::Named } else { Relation::Mentioned })
     });
     let all = own.into_iter().chain(copies).chain(others);
-    all.unique_by(|(id, _)| *id).collect()
+    all.unique_by_with_hasher(|(id, _)| *id, hasher()).collect()
 }

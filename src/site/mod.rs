@@ -24,6 +24,7 @@ mod page;
 mod pages;
 mod paging;
 mod parts;
+mod raw_remarks;
 mod releases;
 mod repository;
 mod rows;
@@ -58,7 +59,7 @@ use listing::Listing;
 use mentions::Mentions;
 use output::Output;
 use overloads::Overloads;
-use page::clip_name;
+use page::{Page, clip_name};
 use releases::ReleaseReport;
 use repository::Repository;
 use theme::Theme;
@@ -78,6 +79,8 @@ pub struct Site<'r> {
     report: &'r Report,
     settings: &'r Settings,
     with_source: bool,
+    /// Pages and their labels.
+    tabs: Vec<(&'static str, &'static str)>,
     urls: Urls,
     listings: HashMap<Ustr, Listing>,
     content: Content,
@@ -124,6 +127,7 @@ pub fn write(report: &Report, settings: &Settings) -> Result<Written> {
         report,
         settings,
         with_source,
+        tabs,
         urls,
         listings,
         content,
@@ -138,15 +142,14 @@ pub fn write(report: &Report, settings: &Settings) -> Result<Written> {
     };
     // Markdown comes last, since its live data links to everything else.
     site.content =
-        Content::render(&site, &files, &tabs.iter().map(|(page, _)| *page).collect_vec());
+        Content::render(&site, &files, &site.tabs.iter().map(|(page, _)| *page).collect_vec());
     site.content.problems.extend(problems);
 
     site.theme.write_assets(&site.output)?;
     pages::write_all(&site)?;
     let warnings = releases::copy(&site.releases, &site.output, settings, &|release, reason| {
-        let (path, title) = (release.page(), &release.name);
-        let context = context! { root => "../../", tab => urls::HISTORY, path, title, reason };
-        site.output.write(&release.page(), site.theme.render("absent.html", context)?)
+        let context = context! { title => &release.name, reason };
+        Page::new(&site, &release.page(), urls::HISTORY).write("absent.html", context)
     })?;
     let without_page =
         site.urls.groups.iter().filter(|it| it.page.is_none() && !report.is_published).count();

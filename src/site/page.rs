@@ -7,7 +7,7 @@ use minijinja::{Value, context};
 
 use ustr::Ustr;
 
-use super::fragments::{Inline, Spans};
+use super::fragments::{Inline, Spans, Tabs};
 use super::href::Href;
 use super::html::Html;
 use super::{Site, urls};
@@ -20,7 +20,7 @@ const SPANS: usize = 120;
 #[derive(Clone, Copy)]
 pub struct Page<'s> {
     pub site: &'s Site<'s>,
-    /// From the site's root, at most one folder deep.
+    /// From the site's root. A page that makes links is at most one folder deep.
     pub path: &'s str,
     /// The page of the tab that is lit.
     pub tab: &'s str,
@@ -38,8 +38,9 @@ impl<'s> Page<'s> {
     }
 
     pub fn write(&self, layout: &str, context: Value) -> Result<()> {
-        let root = if self.path.contains('/') { "../" } else { "" };
-        let context = context! { root, path => self.path, tab => self.tab, ..context };
+        let root = "../".repeat(self.path.matches('/').count());
+        let tab_links = Html::of(&Tabs { tabs: &self.site.tabs, root: &root, current: self.tab });
+        let context = context! { root, path => self.path, tab => self.tab, tab_links, ..context };
         self.site.output.write(self.path, self.site.theme.render(layout, context)?)
     }
 
@@ -133,12 +134,17 @@ impl<'s> Page<'s> {
     /// `a.c:12:3`, or `12:3` in the page's own file.
     pub fn place(&self, place: Place) -> Inline<'s> {
         let Place { file, line, column } = place;
-        let text = match (self.file == Some(file), column) {
-            (true, 0) => format!("line {line}"),
-            (true, _) => format!("{line}:{column}"),
-            (false, 0) => format!("{}:{line}", clip_name(paths::file_name(&file))),
-            (false, _) => format!("{}:{line}:{column}", clip_name(paths::file_name(&file))),
-        };
+        // Places are a site's commonest text, and this is several times faster than `format!`.
+        let (mut text, mut digits) = (String::with_capacity(32), itoa::Buffer::new());
+        match (self.file == Some(file), column) {
+            (true, 0) => text.push_str("line "),
+            (true, _) => {}
+            (false, _) => text.extend([&clip_name(paths::file_name(&file)), ":"]),
+        }
+        text.push_str(digits.format(line));
+        if column > 0 {
+            text.extend([":", digits.format(column)]);
+        }
         Inline::Text(text.into(), self.place_href(place))
     }
 

@@ -1,9 +1,9 @@
-//! Findings, remarks and metrics as rows, the same on every page that shows them.
+//! Findings and metrics as rows, the same on every page that shows them.
 
 use itertools::Itertools;
 
 use super::fragments::{
-    Cell, FindingRow, Fold, Inline, IrRow, RemarkRow, Rows, SourceLine, Summary, table_row,
+    Cell, FindingRow, Fold, Inline, IrRow, Rows, SourceLine, Summary, table_row,
 };
 use super::html::Html;
 use super::page::{Page, clip_name};
@@ -13,16 +13,11 @@ use crate::analyze::FindingView;
 use crate::analyze::built::BuiltLoop;
 use crate::analyze::gpu::occupancy::{self, Occupancy};
 use crate::analyze::rules;
-use crate::model::{
-    Amount, Identity, Mark, Metric, Outcome, Place, Quality, Remark, Routine, RoutineId, Scope,
-    Severity, TypedIr,
-};
+use crate::model::{Mark, Metric, Outcome, Place, Quality, Routine, Scope, Severity, TypedIr};
 use crate::support::{limits, text};
 
 /// Bounds on what one row lists.
 const REASONS: usize = 12;
-const ARGUMENTS: usize = 400;
-const OWNERS: usize = 2;
 const PARTS: usize = 50;
 const PATCHES: usize = 4;
 const OPEN_FINDINGS: usize = 8;
@@ -159,7 +154,7 @@ fn excerpt(page: &Page, place: Place) -> Option<Html> {
         Some(Html::of(&SourceLine {
             number,
             href,
-            is_noted: false,
+            is_linked: false,
             is_hot,
             share: None,
             code,
@@ -184,78 +179,6 @@ pub fn class(outcome: Outcome) -> &'static str {
         Outcome::Applied => "applied",
         Outcome::Info => "info",
     }
-}
-
-/// One row for a remark that was said of one or more routines, which are named and linked
-/// unless the page has made plain that it is about `known`.
-pub fn remark(
-    page: &Page,
-    lead: Inline,
-    said: &[(RoutineId, &Remark)],
-    known: Option<Identity>,
-) -> Html {
-    let (first, remark) = said[0];
-    let report = page.site.report;
-    let is_known = said.iter().all(|(id, _)| Some(report.routine(*id).identity) == known);
-    let owners = match said {
-        _ if is_known || remark.message.arg("Caller").is_some() => Vec::new(),
-        [_] => vec![first],
-        _ => said.iter().map(|(id, _)| *id).unique_by(|id| report.routine(*id).identity).collect(),
-    };
-    Html::of(&RemarkRow {
-        class: class(remark.outcome),
-        lead,
-        message: &message(page, remark, report.routine(first), is_known),
-        count: said.iter().map(|(_, remark)| remark.count).sum(),
-        hotness: said.iter().filter_map(|(_, remark)| remark.hotness).max().map(Amount::count),
-        owners: &owners.iter().take(OWNERS).map(|id| page.routine(*id).plain()).collect_vec(),
-        more_owners: owners.len().saturating_sub(OWNERS),
-    })
-}
-
-/// The compiler's text, with symbols demangled and other places linked.
-fn message<'p>(
-    page: &Page<'p>,
-    remark: &Remark,
-    routine: &Routine,
-    is_known: bool,
-) -> Vec<Inline<'p>> {
-    let mut pieces = Vec::with_capacity(remark.message.args().len() + 4);
-    let mut room = limits::MESSAGE_CHARS;
-    for (index, arg) in remark.message.args().iter().enumerate() {
-        if room == 0 || index == ARGUMENTS {
-            pieces.push(Inline::words("…"));
-            break;
-        }
-        let is_routine = matches!(arg.key.as_str(), "Callee" | "Caller");
-        let is_symbol = is_routine || arg.value.starts_with(['_', '?']);
-        let value = if is_symbol { page.site.report.names.short(arg.value) } else { arg.value };
-        let shown =
-            if is_symbol { clip_name(value.as_str()) } else { text::clip(value.as_str(), room) };
-        room = room.saturating_sub(shown.len());
-        match arg.place.filter(|place| place.line > 0) {
-            _ if is_known && arg.key == "Caller" => pieces.push(Inline::words(shown)),
-            place if is_routine => {
-                let href = page
-                    .identity_href(arg.identity(), Some(routine))
-                    .or_else(|| page.place_href(place?));
-                pieces.push(Inline::Text(shown, href));
-            }
-            Some(place) if arg.key == "InlinedAt" => {
-                pieces.extend([Inline::words(" · inlined at "), page.place(place)]);
-            }
-            // Its value is the place again, as text.
-            Some(place) if arg.key == "Location" => pieces.push(page.place(place)),
-            Some(place) if Some(place) != remark.place => {
-                pieces.extend([Inline::words(shown), Inline::words(" at "), page.place(place)]);
-            }
-            _ => pieces.push(Inline::words(shown)),
-        }
-    }
-    if pieces.is_empty() {
-        pieces.push(Inline::words(clip_name(remark.name.as_str())));
-    }
-    pieces
 }
 
 /// A row for each metric that any of the routines has, with a column for each routine.

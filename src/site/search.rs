@@ -5,7 +5,6 @@ use std::borrow::Cow;
 use anyhow::Result;
 use itertools::Itertools;
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
-use rayon::prelude::*;
 
 use super::page::{Page, clip_name};
 use super::urls::{self, Group};
@@ -49,10 +48,17 @@ pub fn write(site: &Site) -> Result<()> {
     let sources = (report.sources.values().sorted_by_key(|source| source.library))
         .filter_map(|source| Some(file("file", source.path.as_str(), urls.source(source.path)?)));
 
-    let mut entries: Vec<Entry> = articles.chain(scopes).chain(sources).collect();
-    entries.par_extend(urls.groups.par_iter().map(|group| routine(&root, group)));
-    entries.par_extend(report.findings.par_iter().map(|found| finding(&root, found)));
-    data::write(&site.output, "search", &entries)
+    let first: Vec<Entry> = articles.chain(scopes).chain(sources).collect();
+    let findings_start = first.len() + urls.groups.len();
+    data::write(&site.output, "search", findings_start + report.findings.len(), |index| {
+        if index < first.len() {
+            first[index].clone()
+        } else if index < findings_start {
+            routine(&root, &urls.groups[index - first.len()])
+        } else {
+            finding(&root, &report.findings[index - findings_start])
+        }
+    })
 }
 
 fn location(place: Option<Place>) -> Option<Cow<'static, str>> {

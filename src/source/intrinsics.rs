@@ -50,18 +50,22 @@ impl SourceFile {
         })
     }
 
-    /// It may be in a comment. This takes no parsing.
-    pub fn names_vector_intrinsic(&self) -> bool {
-        *self.names_vector_intrinsic.get_or_init(|| {
-            let text = self.text(0..self.bytes.len());
-            PART_OF_INTRINSIC.find_iter(&text).any(|part| {
-                let is_outside_word = |letter: char| !letter.is_alphanumeric() && letter != '_';
-                let before =
-                    text[..part.start()].rsplit(is_outside_word).next().unwrap_or_default();
-                words(&text[part.start() - before.len()..]).next().is_some_and(is_vector_intrinsic)
-            })
+    /// Whether the lines around a place name one, be it in a comment. This takes no parsing.
+    pub fn names_vector_intrinsic_near(&self, place: Place) -> bool {
+        let piece = self.offset_of(place).and_then(|offset| self.piece_around(offset));
+        piece.is_some_and(|piece| {
+            let text = || self.text(piece.bytes.clone());
+            *piece.names_vector_intrinsic.get_or_init(|| names_vector_intrinsic(&text()))
         })
     }
+}
+
+fn names_vector_intrinsic(text: &str) -> bool {
+    PART_OF_INTRINSIC.find_iter(text).any(|part| {
+        let is_outside_word = |letter: char| !letter.is_alphanumeric() && letter != '_';
+        let before = text[..part.start()].rsplit(is_outside_word).next().unwrap_or_default();
+        words(&text[part.start() - before.len()..]).next().is_some_and(is_vector_intrinsic)
+    })
 }
 
 impl Code<'_> {

@@ -43,13 +43,14 @@ pub struct SourceFile {
     line_starts: OnceLock<Vec<usize>>,
     tree: OnceLock<Option<Tree>>,
     pieces: OnceLock<Vec<Piece>>,
-    names_vector_intrinsic: OnceLock<bool>,
 }
 
 /// Some lines that end with a `}` in the first column, as a function mostly does.
+#[derive(Default)]
 struct Piece {
     bytes: Range<usize>,
     tree: OnceLock<Option<Tree>>,
+    names_vector_intrinsic: OnceLock<bool>,
 }
 
 /// Reads each file once, for any number of threads.
@@ -76,8 +77,8 @@ impl SourceFile {
             Some(Language::C) | None if !Language::is_compiled_file(path) => Some(Language::Cpp),
             language => language,
         };
-        let (line_starts, tree, pieces, names_vector_intrinsic) = Default::default();
-        SourceFile { bytes, language, line_starts, tree, pieces, names_vector_intrinsic }
+        let (line_starts, tree, pieces) = Default::default();
+        SourceFile { bytes, language, line_starts, tree, pieces }
     }
 
     fn read(disk: &Path) -> Option<Self> {
@@ -161,15 +162,19 @@ impl SourceFile {
 
     /// The syntax of the piece that has an offset.
     fn piece_at(&self, offset: usize) -> Option<Node<'_>> {
+        let piece = self.piece_around(offset)?;
+        let tree = piece.tree.get_or_init(|| self.parse(piece.bytes.clone())).as_ref()?;
+        Some(tree.root_node())
+    }
+
+    fn piece_around(&self, offset: usize) -> Option<&Piece> {
         let pieces = self.pieces.get_or_init(|| {
             let lines = self.line_starts().iter().copied().tuple_windows();
             let starts = lines.filter(|(line, _)| self.bytes[*line] == b'}').map(|(_, next)| next);
             let bounds = [0].into_iter().chain(starts).chain([self.bytes.len()]).tuple_windows();
-            bounds.map(|(start, end)| Piece { bytes: start..end, tree: OnceLock::new() }).collect()
+            bounds.map(|(start, end)| Piece { bytes: start..end, ..Piece::default() }).collect()
         });
-        let piece = pieces.get(pieces.partition_point(|piece| piece.bytes.end <= offset))?;
-        let tree = piece.tree.get_or_init(|| self.parse(piece.bytes.clone())).as_ref()?;
-        Some(tree.root_node())
+        pieces.get(pieces.partition_point(|piece| piece.bytes.end <= offset))
     }
 
     /// `None` for a language without a grammar here.

@@ -31,7 +31,7 @@ pub struct Published {
 
 /// Typed IR and machine code are written only `with_source`.
 pub fn encode(summary: &Summary, past: Option<&History>, with_source: bool) -> io::Result<Vec<u8>> {
-    let mut baseline = v2::Baseline::store(summary);
+    let mut baseline = v2::borrowing(summary);
     if !with_source {
         baseline.withhold_source();
     }

@@ -8,13 +8,13 @@ use ustr::Ustr;
 use super::ledger::Workload;
 use super::v1::Problem;
 use super::v1::compilation::Compilation;
-use super::v1::mirror::{Context, Stored, stored_struct};
+use super::v1::mirror::{Context, OneByOne, Stored, stored_struct};
 use super::v1::summary::{Finding, Loop, Profile, Revisions, Routine, Scope};
 use crate::analyze::summary::{self, Build, Summary};
 use crate::support::git;
 
 #[derive(Serialize, Deserialize)]
-pub struct Baseline {
+pub struct Baseline<Loops = Vec<Loop>, Findings = Vec<Finding>> {
     commit: Option<Commit>,
     #[serde(skip_serializing_if = "Option::is_none")]
     label: Option<String>,
@@ -31,8 +31,8 @@ pub struct Baseline {
     callees: Vec<Ustr>,
     scopes: Vec<Scope>,
     routines: Vec<Routine>,
-    loops: Vec<Loop>,
-    findings: Vec<Finding>,
+    loops: Loops,
+    findings: Findings,
     costs: Option<Profile>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     workloads: Vec<Workload>,
@@ -43,27 +43,11 @@ pub struct Baseline {
 
 impl Stored<Summary> for Baseline {
     fn store(summary: &Summary) -> Self {
-        let Build { commit, label, is_release, has_changes } = summary.build.clone();
-        Baseline {
-            commit: Stored::store(&commit),
-            label,
-            is_release,
-            has_changes,
-            rules: Stored::store(&summary.rules),
-            readers: Stored::store(&summary.readers),
-            inputs: Stored::store(&summary.inputs),
-            problems: Stored::store(&summary.problems),
-            compilers: Stored::store(&summary.compilers),
-            opcodes: Stored::store(&summary.opcodes),
-            callees: Stored::store(&summary.callees),
-            scopes: Stored::store(&summary.scopes),
-            routines: Stored::store(&summary.routines),
-            loops: Stored::store(&summary.loops),
-            findings: Stored::store(&summary.findings),
-            costs: Stored::store(&summary.costs),
-            workloads: Stored::store(&summary.workloads),
-            history: None,
-        }
+        Baseline::with_lists(
+            summary,
+            Stored::store(&summary.loops),
+            Stored::store(&summary.findings),
+        )
     }
 
     fn restore(self, context: &Context) -> Summary {
@@ -106,7 +90,38 @@ stored_struct!(Input for summary::InputEntry {
     compilation: Compilation,
 });
 
-impl Baseline {
+/// For writing only. Its longest lists are converted as they are written.
+pub fn borrowing(summary: &Summary) -> Baseline<impl Serialize, impl Serialize> {
+    let loops = OneByOne::<_, Loop>::new(&summary.loops);
+    let findings = OneByOne::<_, Finding>::new(&summary.findings);
+    Baseline::with_lists(summary, loops, findings)
+}
+
+impl<Loops, Findings> Baseline<Loops, Findings> {
+    fn with_lists(summary: &Summary, loops: Loops, findings: Findings) -> Self {
+        let Build { commit, label, is_release, has_changes } = summary.build.clone();
+        Baseline {
+            commit: Stored::store(&commit),
+            label,
+            is_release,
+            has_changes,
+            rules: Stored::store(&summary.rules),
+            readers: Stored::store(&summary.readers),
+            inputs: Stored::store(&summary.inputs),
+            problems: Stored::store(&summary.problems),
+            compilers: Stored::store(&summary.compilers),
+            opcodes: Stored::store(&summary.opcodes),
+            callees: Stored::store(&summary.callees),
+            scopes: Stored::store(&summary.scopes),
+            routines: Stored::store(&summary.routines),
+            loops,
+            findings,
+            costs: Stored::store(&summary.costs),
+            workloads: Stored::store(&summary.workloads),
+            history: None,
+        }
+    }
+
     /// Takes out typed IR and machine code.
     pub fn withhold_source(&mut self) {
         self.routines.iter_mut().for_each(|routine| routine.ir.clear());

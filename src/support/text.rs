@@ -34,11 +34,13 @@ pub fn thousands(number: u64) -> String {
 
 /// `1 loop`, `2,048 loops`, `2 launches`.
 pub fn counted(count: impl TryInto<u64>, noun: &str) -> String {
-    match count.try_into().unwrap_or(u64::MAX) {
-        1 => format!("1 {noun}"),
-        count if noun.ends_with("ch") => format!("{} {noun}es", thousands(count)),
-        count => format!("{} {noun}s", thousands(count)),
-    }
+    let count = count.try_into().unwrap_or(u64::MAX);
+    let ending = match count {
+        1 => "",
+        _ if noun.ends_with("ch") => "es",
+        _ => "s",
+    };
+    [&thousands(count), " ", noun, ending].concat()
 }
 
 /// A number short enough for a table: `0.125`, `93.4`, `48,210`, `30.0 M`.
@@ -61,7 +63,9 @@ pub fn compact(number: f64) -> String {
 /// For a sentence that goes on from a colon.
 pub fn lower_first(sentence: &str) -> String {
     let mut characters = sentence.chars();
-    characters.next().into_iter().flat_map(char::to_lowercase).chain(characters).collect()
+    let mut lowered = String::with_capacity(sentence.len());
+    lowered.extend(characters.next().into_iter().flat_map(char::to_lowercase));
+    lowered + characters.as_str()
 }
 
 /// The way out of a name that is not among the `known`, which are called `plural`.

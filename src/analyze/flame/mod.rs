@@ -4,8 +4,12 @@
 mod tests;
 
 use std::collections::BinaryHeap;
+use std::sync::Arc;
 
-use crate::model::{ChartFrame, OrderedMap, Place, Subject, Tone, Tree};
+use itertools::Itertools;
+use smallvec::SmallVec;
+
+use crate::model::{ChartFrame, OrderedMap, Place, Subject, Tone, Tree, hasher};
 use crate::support::text::thousands;
 
 /// Up to this many frames, a chart draws all of them, however narrow.
@@ -39,20 +43,33 @@ pub struct Node {
     pub folded: Option<(Subject, usize)>,
 }
 
-/// The frames that one node stands for, each with how many times it counts.
-type Members<'t> = OrderedMap<*const ChartFrame, (&'t ChartFrame, f64)>;
+/// The distinct frames that one node stands for, each with how many times it counts.
+type Members<'t> = SmallVec<[(&'t ChartFrame, f64); 1]>;
 
 fn width(members: &Members) -> f64 {
-    members.values().map(|(frame, times)| frame.total * times).sum::<f64>().min(ChartFrame::WIDEST)
+    members.iter().map(|(frame, times)| frame.total * times).sum::<f64>().min(ChartFrame::WIDEST)
+}
+
+/// Adds up the counts of a frame that is there more than once.
+fn merge_repeats(members: &mut Members) {
+    if members.len() > 1 {
+        let mut distinct: OrderedMap<*const ChartFrame, (&ChartFrame, f64)> = OrderedMap::default();
+        distinct.reserve(members.len());
+        for &(frame, times) in &*members {
+            distinct.entry(frame).or_insert((frame, 0.0)).1 += times;
+        }
+        *members = distinct.into_values().collect();
+    }
 }
 
 pub fn expand(tree: &Tree, budget: Budget) -> Vec<Node> {
-    let roots: Members =
-        tree.roots.iter().map(|root| (&raw const **root, (&**root, 1.0))).collect();
+    let distinct = tree.roots.iter().unique_by_with_hasher(|root| Arc::as_ptr(root), hasher());
+    let roots: Members = distinct.map(|root| (&**root, 1.0)).collect();
     if roots.is_empty() {
         return Vec::new();
     }
-    let mut nodes = vec![Node::new(&roots, false)];
+    let mut nodes = Vec::with_capacity(ALWAYS_DRAWN);
+    nodes.push(Node::new(&roots, false));
     let narrowest = nodes[0].width * budget.narrowest;
     let mut members = vec![roots];
     // Widths are not negative, so their bits sort as they do. Ties go to the earlier node.
@@ -61,7 +78,7 @@ pub fn expand(tree: &Tree, budget: Budget) -> Vec<Node> {
         let own = std::mem::take(&mut members[parent]);
         let room = budget.frames.saturating_sub(nodes.len());
         if room < 2 || nodes[parent].depth + 1 >= budget.depth {
-            nodes[parent].is_cut = own.values().any(|(frame, _)| !frame.branches.is_empty());
+            nodes[parent].is_cut = own.iter().any(|(frame, _)| !frame.branches.is_empty());
             continue;
         }
         let draws_all = |count: usize| nodes.len() + count <= ALWAYS_DRAWN;
@@ -81,10 +98,10 @@ pub fn expand(tree: &Tree, budget: Budget) -> Vec<Node> {
             let rest = Node::folded(folded[0].0.subject, drawn, count - drawn, width);
             children.push((rest, Members::default()));
         }
-        nodes[parent].own = own.values().map(|(frame, times)| frame.own * times).sum();
+        nodes[parent].own = own.iter().map(|(frame, times)| frame.own * times).sum();
         let mut start = nodes[parent].start;
         for (child, child_members) in children {
-            if !child_members.is_empty() {
+            if child_members.iter().any(|(frame, _)| !frame.branches.is_empty()) {
                 waiting.push((child.width.to_bits(), std::cmp::Reverse(nodes.len())));
             }
             let next = start + child.width;
@@ -120,11 +137,9 @@ impl<'t> Children<'t> {
         let fitting = siblings.partition_point(|group| group.width * times >= narrowest);
         let wanted = (fitting.min(most).max(ALWAYS_DRAWN) + 1).min(siblings.len());
         let widest = siblings[..wanted].iter().map(|group| {
-            let mut members = Members::default();
-            for branch in group.branches.iter().map(|index| &parent.branches[*index]) {
-                members.entry(&*branch.frame).or_insert((&branch.frame, 0.0)).1 +=
-                    times * branch.times;
-            }
+            let branches = group.branches.iter().map(|index| &parent.branches[*index]);
+            let mut members = branches.map(|it| (&*it.frame, times * it.times)).collect();
+            merge_repeats(&mut members);
             (Node::new(&members, parent.branches[group.branches[0]].guessed), members)
         });
         let others = siblings.get(wanted).map_or(0.0, |group| group.width_from_here * times);
@@ -139,15 +154,16 @@ impl<'t> Children<'t> {
 /// Branches with one subject become one node, widest first.
 fn all_children<'t>(parents: &Members<'t>) -> Vec<(Node, Members<'t>)> {
     let mut groups: OrderedMap<_, Members> = OrderedMap::default();
-    for (parent, times) in parents.values() {
+    groups.reserve(parents[0].0.branches.len());
+    for (parent, times) in parents {
         for branch in &parent.branches {
-            let frame = &*branch.frame;
-            let group = groups.entry(branch.look()).or_default();
-            group.entry(frame).or_insert((frame, 0.0)).1 += times * branch.times;
+            groups.entry(branch.look()).or_default().push((&branch.frame, times * branch.times));
         }
     }
-    let nodes =
-        groups.into_iter().map(|((.., guessed), members)| (Node::new(&members, guessed), members));
+    let nodes = groups.into_iter().map(|((.., guessed), mut members)| {
+        merge_repeats(&mut members);
+        (Node::new(&members, guessed), members)
+    });
     let mut nodes: Vec<_> = nodes.filter(|(node, _)| node.width > 0.0).collect();
     nodes.sort_by(|(a, _), (b, _)| b.width.total_cmp(&a.width));
     nodes

@@ -188,7 +188,7 @@ fn links(work: &Work) -> String {
         .iter()
         .unique()
         .map(|noun| counted(nouns.iter().filter(|it| *it == noun).count(), noun));
-    Phrase::default().list(counts.map(Span::Words)).to_string()
+    Phrase::default().list(counts.map(|count| Span::Words(count.into()))).to_string()
 }
 
 fn latency(work: &Work) -> Words {

@@ -64,7 +64,7 @@ impl<'p> Intrinsics<'p> {
         };
         let Some(place) = place else { return false };
         program.text_of(place.file).is_some_and(|text| {
-            text.names_vector_intrinsic()
+            text.names_vector_intrinsic_near(place)
                 && text.loop_of_verdict(place).is_some_and(|it| it.calls_vector_intrinsic())
         })
     }

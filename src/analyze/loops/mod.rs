@@ -39,16 +39,16 @@ pub fn all(program: &Program) -> Vec<SourceLoop<'_>> {
             || remark.stands_for_a_verdict();
         (is_decision && routine.is_on_cpu()).then_some(())
     });
-    let loops = groups.map(|copies| {
-        let mut source_loop = SourceLoop::default();
-        for copy in copies {
-            match copy.remark.fact {
-                Fact::Verdict(Verdict::Vectorized) => source_loop.vectorized.push(copy),
-                Fact::Unrolled(_) => source_loop.unrolled.push(copy),
-                _ => source_loop.refused.push(copy),
-            }
+    let loops = groups.map(|mut copies| {
+        let is_vectorized =
+            |it: &mut Occurrence| it.remark.fact == Fact::Verdict(Verdict::Vectorized);
+        let is_unrolled = |it: &mut Occurrence| matches!(it.remark.fact, Fact::Unrolled(_));
+        SourceLoop {
+            vectorized: copies.extract_if(.., is_vectorized).collect(),
+            unrolled: copies.extract_if(.., is_unrolled).collect(),
+            refused: copies,
+            ..SourceLoop::default()
         }
-        source_loop
     });
     let mut loops = loops.collect_vec();
     obstacles::fill(&mut loops, program);

@@ -268,7 +268,7 @@ impl Obstacle<'_> {
             });
             lines.collect_vec().join(". ")
         });
-        Span::Quote(words.unique().take(QUOTES).join("; "))
+        Span::Quote(words.unique().take(QUOTES).join("; ").into())
     }
 }
 

@@ -8,7 +8,6 @@ mod wasm;
 
 use std::sync::LazyLock;
 
-use itertools::Itertools;
 use rayon::prelude::*;
 
 use super::copies::{FindingCost, Found};
@@ -89,7 +88,9 @@ pub fn run<'p>(evidence: Evidence<'p>, loops: &'p [SourceLoop<'p>]) -> Vec<Found
     };
     let mut by_rule: Vec<Vec<Found>> = RULES.par_iter().with_max_len(1).map(of_rule).collect();
     by_rule.par_iter_mut().flatten().for_each(|found| complete(&mut found.finding, program));
-    by_rule.into_iter().concat()
+    let mut all = Vec::with_capacity(by_rule.iter().map(Vec::len).sum());
+    by_rule.into_iter().for_each(|found| all.extend(found));
+    all
 }
 
 /// Adds what holds for the findings of every rule.

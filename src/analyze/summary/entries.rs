@@ -108,7 +108,7 @@ pub struct FindingEntry {
     pub hidden_by: Option<HiddenBy>,
     pub title: Phrase,
     pub weight: Option<Amount>,
-    pub observation: Option<Observation>,
+    pub observation: Option<Box<Observation>>,
     pub figure: Option<String>,
 }
 

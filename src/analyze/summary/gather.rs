@@ -15,7 +15,7 @@ use crate::analyze::optimization::{self, Optimization};
 use crate::analyze::{Evidence, Program};
 use crate::model::{
     About, CallKind, Compiler, Content, Finding, Input, Kind, Metric, Metrics, OrderedMap,
-    ProblemKind, Remark, Revisions, Routine, RoutineId, Scope, TypedIr,
+    ProblemKind, Remark, Revisions, Routine, RoutineId, Scope, TypedIr, hasher,
 };
 
 /// Enough to tell one instruction set from another.
@@ -59,7 +59,7 @@ impl Summary {
             problems: problems.cloned().collect(),
             compilers: compilers.sorted().dedup().map(Ustr::from).collect(),
             opcodes: commonest_opcodes(program),
-            callees: callees.unique().collect(),
+            callees: callees.unique_with_hasher(hasher()).collect(),
             scopes: scope_entries(program),
             routines: routines.collect(),
             loops,
@@ -140,7 +140,7 @@ fn routine_entry(id: RoutineId, optimization: Optimization, evidence: Evidence) 
     let callees = |kind: CallKind| {
         let calls = routine.calls.iter().filter(|call| call.kind == kind);
         let symbols = calls.filter_map(|call| Some(call.callee.routine()?.symbol));
-        symbols.unique().map(Callee::new).collect()
+        symbols.unique_with_hasher(hasher()).map(Callee::new).collect()
     };
     let allocations = method.iter().flat_map(|method| &method.allocations);
     let objects = allocations.filter(|made| !made.class.is_box()).map(|made| made.type_name);

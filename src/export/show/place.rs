@@ -113,7 +113,7 @@ fn routines(typed: &str, report: &Report) -> Result<Vec<RoutineId>> {
             .costs()
             .map_or(0.0, |costs| costs.of_routine(*id))
             .max(report.gpu_time.share(report.gpu_time.at_most(*id)))
-            .max(report.julia_lines([*id]).iter().map(|line| line.time.share).sum())
+            .max(report.routine(*id).julia().and_then(|it| it.own_share()).unwrap_or(0.0))
             .to_bits()
     };
     let best = best.sorted_by_key(|id| std::cmp::Reverse(share(id))).collect_vec();

@@ -46,15 +46,19 @@ impl RecordFile {
             self.unit.damaged(at, reason);
         }
         self.lines += scanned.lines;
-        let remarks = scanned.entries.iter().map(|entry| &entry.remark);
-        for remark in remarks.filter(|remark| !functions::is_repeated(remark)) {
-            self.unit.input.count(remark.kind, remark.count);
-            *self.unit.input.by_pass.entry(remark.pass).or_default() += remark.count;
+        for ((kind, pass), count) in scanned.counts {
+            self.unit.input.count(kind, count);
+            *self.unit.input.by_pass.entry(pass).or_default() += count;
         }
+        let mut entries: Vec<_> = scanned.entries.into_iter().map(Some).collect();
         for index in scanned.order {
-            let Entry { function, remark, is_ordered } = &scanned.entries[index];
-            let count = if *is_ordered { 1 } else { remark.count };
-            self.functions.add(*function, Remark { count, ..remark.clone() });
+            // Only an ordered entry comes up again, so any other is moved.
+            match entries[index].take_if(|entry| !entry.is_ordered) {
+                Some(Entry { function, remark, .. }) => self.functions.add(function, remark),
+                None => entries[index].iter().for_each(|Entry { function, remark, .. }| {
+                    self.functions.add(*function, Remark { count: 1, ..remark.clone() });
+                }),
+            }
         }
     }
 

@@ -6,7 +6,7 @@ use ustr::Ustr;
 
 use crate::model::{
     Call, CallKind, Compiler, Fact, Family, Home, Identity, Metric, Place, Region, Remark, Routine,
-    Subject,
+    Subject, hasher,
 };
 use crate::read::gpu;
 
@@ -120,6 +120,6 @@ fn inliner_calls(remarks: &[Remark]) -> Vec<Call> {
         Some(Call { callee, kind, site: remark.place, amount: None })
     });
     (calls.sorted_by_key(|call| call.kind != CallKind::Inlined))
-        .unique_by(|call| (call.callee, call.site))
+        .unique_by_with_hasher(|call| (call.callee, call.site), hasher())
         .collect()
 }

@@ -29,26 +29,25 @@ pub use inlining::Inliner;
 pub use scanned::{Piece, Pieces, Scanned};
 pub use twins::Twins;
 
-use crate::discover::PrivateFolders;
 use crate::model::{Arg, Place};
 
 const RECORD_START: &str = "--- !";
 
-/// One record as written. Its places hold the compiler's own spelling of each path.
-#[derive(Clone, Debug, Default, PartialEq)]
-struct Record {
+/// One record as written. Its place holds the compiler's own spelling of the path.
+#[derive(Clone, Debug, PartialEq)]
+struct Record<A = Arg> {
     tag: Ustr,
     pass: Ustr,
     name: Ustr,
     place: Option<Place>,
     function: Ustr,
     hotness: Option<u64>,
-    args: Vec<Arg>,
+    args: Vec<A>,
 }
 
-impl Record {
-    fn hide(&mut self, private: &PrivateFolders) {
-        private.hide_in(&mut self.function);
-        self.args.iter_mut().for_each(|arg| private.hide_in(&mut arg.value));
+impl<A> Record<A> {
+    fn empty() -> Self {
+        let (tag, pass, name, function) = Default::default();
+        Record { tag, pass, name, place: None, function, hotness: None, args: Vec::new() }
     }
 }

@@ -22,18 +22,18 @@ use crate::model::{Arg, Place};
 const BLOCK_INDENT: &str = "      ";
 
 /// Caches the text that it has parsed, which also avoids the locks of the shared string table.
-pub struct Scanner<'t> {
+pub struct Scanner<'t, A> {
     scalars: HashMap<&'t str, Ustr>,
-    arg_lines: HashMap<&'t str, (Ustr, Ustr)>,
+    args: HashMap<&'t str, A>,
     places: HashMap<&'t str, Place>,
 }
 
-impl Default for Scanner<'_> {
+impl<A> Default for Scanner<'_, A> {
     fn default() -> Self {
         const USUAL: usize = 1_500;
         Scanner {
             scalars: HashMap::with_capacity(USUAL),
-            arg_lines: HashMap::with_capacity(USUAL),
+            args: HashMap::with_capacity(USUAL),
             places: HashMap::with_capacity(USUAL),
         }
     }
@@ -54,6 +54,16 @@ impl<'t> Cursor<'t> {
         line
     }
 
+    /// Takes the rest of the line, and the indented lines that continue it.
+    fn item(&mut self) -> &'t str {
+        let start = self.0;
+        self.line_as_written();
+        while self.0.starts_with("    ") {
+            self.line_as_written();
+        }
+        &start[..start.len() - self.0.len()]
+    }
+
     #[inline]
     fn skip(&mut self, prefix: &str) -> bool {
         self.0.strip_prefix(prefix).map(|rest| self.0 = rest).is_some()
@@ -65,9 +75,15 @@ impl<'t> Cursor<'t> {
     }
 }
 
-impl<'t> Scanner<'t> {
+impl<'t, A: Copy> Scanner<'t, A> {
     /// Fills `record` and returns what follows its `...`. `None` for any other layout.
-    pub fn record(&mut self, text: &'t str, record: &mut Record) -> Option<&'t str> {
+    /// Each distinct argument goes through `prepare` once.
+    pub fn record(
+        &mut self,
+        text: &'t str,
+        record: &mut Record<A>,
+        mut prepare: impl FnMut(Arg) -> A,
+    ) -> Option<&'t str> {
         let mut cursor = Cursor(text);
         record.tag = self.scalar(cursor.field(RECORD_START)?)?;
         record.pass = self.scalar(cursor.field("Pass:")?)?;
@@ -79,11 +95,21 @@ impl<'t> Scanner<'t> {
         if cursor.field("Args:").is_some_and(|rest| !rest.is_empty()) {
             return None;
         }
-        while let Some(line) = cursor.field("  - ") {
-            let (key, value) = self.arg(line, &mut cursor)?;
-            let place =
-                if cursor.skip("    DebugLoc:") { Some(self.place(&mut cursor)?) } else { None };
-            record.args.push(Arg { key, value, place });
+        while cursor.skip("  - ") {
+            let start = cursor.0;
+            let item = cursor.item();
+            if let Some(known) = self.args.get(item) {
+                record.args.push(*known);
+                continue;
+            }
+            cursor.0 = start;
+            let (arg, is_block) = self.arg(&mut cursor)?;
+            let arg = prepare(arg);
+            // A block may go on after an empty line, where an item ends.
+            if !is_block && start.len() - cursor.0.len() == item.len() {
+                self.args.insert(item, arg);
+            }
+            record.args.push(arg);
         }
         cursor.skip("...").then_some(cursor.0)
     }
@@ -97,10 +123,9 @@ impl<'t> Scanner<'t> {
         Some(text)
     }
 
-    fn arg(&mut self, line: &'t str, cursor: &mut Cursor<'t>) -> Option<(Ustr, Ustr)> {
-        if let Some(arg) = self.arg_lines.get(line) {
-            return Some(*arg);
-        }
+    /// Also returns whether its value is a block of lines.
+    fn arg(&mut self, cursor: &mut Cursor<'t>) -> Option<(Arg, bool)> {
+        let line = cursor.line();
         // PTX opcodes make keys such as 'INST_a: b', which are quoted.
         let key_end = match line.as_bytes().first()? {
             b'\'' => line.find("': ")? + 1,
@@ -108,14 +133,11 @@ impl<'t> Scanner<'t> {
             _ => line.find(": ")?,
         };
         let key = self.scalar(&line[..key_end])?;
-        match line[key_end + 1..].trim_ascii_start() {
-            "|" => Some((key, block(cursor))),
-            written => {
-                let arg = (key, self.scalar(written)?);
-                self.arg_lines.insert(line, arg);
-                Some(arg)
-            }
-        }
+        let written = line[key_end + 1..].trim_ascii_start();
+        let is_block = written == "|";
+        let value = if is_block { block(cursor) } else { self.scalar(written)? };
+        let place = if cursor.skip("    DebugLoc:") { Some(self.place(cursor)?) } else { None };
+        Some((Arg { key, value, place }, is_block))
     }
 
     /// Reads `{ File: f, Line: 1, Column: 2 }` from its end, since commas in `f` are not quoted.

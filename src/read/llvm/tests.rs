@@ -21,8 +21,8 @@ fn fixture(path: &str) -> String {
 }
 
 fn scanned(text: &str) -> Option<Record> {
-    let mut record = Record::default();
-    Scanner::default().record(text, &mut record).map(|_| record)
+    let mut record = Record::empty();
+    Scanner::default().record(text, &mut record, |arg| arg).map(|_| record)
 }
 
 /// Quotes a string as LLVM's YAML writer does.

@@ -7,7 +7,7 @@ use memchr::{memchr_iter, memmem};
 
 use super::chunks::{Chunk, Chunks};
 use super::focus::Focus;
-use super::scanned::{Collector, Piece, Pieces, Scanned};
+use super::scanned::{Collector, Piece, Pieces, Prepared, Scanned};
 use super::scanner::Scanner;
 use super::{RECORD_START, Record, reformatted};
 use crate::discover::{Candidate, Origin};
@@ -70,12 +70,11 @@ pub fn pieces(file: &Candidate, focus: Option<&str>) -> Result<Pieces, Problem> 
 
 struct Scan<'t> {
     text: &'t str,
-    scanner: Scanner<'t>,
+    scanner: Scanner<'t, Prepared>,
     seen: HashMap<&'t str, usize>,
-    record: Record,
+    record: Record<Prepared>,
     /// An offset and its line, so that counting lines up to each fault stays linear.
     counted: (usize, u64),
-    origin: &'t Origin<'t>,
     collector: Collector<'t>,
 }
 
@@ -85,9 +84,8 @@ pub(super) fn scan(chunk: &Chunk, focus: Option<&Focus>, origin: &Origin) -> Sca
         text: &text,
         scanner: Scanner::default(),
         seen: HashMap::with_capacity(text.len() / BYTES_FOR_A_DISTINCT_RECORD),
-        record: Record::default(),
+        record: Record::empty(),
         counted: (0, 0),
-        origin,
         collector: Collector::new(origin, chunk.is_last),
     };
     let mut start = 0;
@@ -97,7 +95,7 @@ pub(super) fn scan(chunk: &Chunk, focus: Option<&Focus>, origin: &Origin) -> Sca
         }
         start = end;
     }
-    Scanned { lines: scan.line_at(text.len()), ..scan.collector.scanned }
+    Scanned { lines: scan.line_at(text.len()), ..scan.collector.finish() }
 }
 
 impl<'t> Scan<'t> {
@@ -107,8 +105,7 @@ impl<'t> Scan<'t> {
         if let Some(&index) = self.seen.get(text) {
             return self.collector.count(index);
         }
-        if let Some(after) = self.scanner.record(text, &mut self.record) {
-            let index = self.collect();
+        if let Some((index, after)) = self.collect(text) {
             if self.is_blank(after, end) {
                 self.seen.insert(text, index);
             }
@@ -119,9 +116,7 @@ impl<'t> Scan<'t> {
                 from = to;
             }
         } else if let Some(record) = parse_reformatted(text) {
-            self.record = record;
-            let index = self.collect();
-            self.seen.insert(text, index);
+            self.seen.insert(text, self.collector.add_written(&record));
         } else {
             if text.starts_with(RECORD_START) {
                 self.damaged(start, fault_of_record(text));
@@ -129,23 +124,23 @@ impl<'t> Scan<'t> {
                 return;
             }
             // A torn record has no final newline, so a whole one may start in mid-line.
-            if let Some(glued) = text.rfind(RECORD_START).filter(|&at| at > 0)
-                && self.scanner.record(&text[glued..], &mut self.record).is_some()
-            {
-                self.collect();
+            if let Some(glued) = text.rfind(RECORD_START).filter(|&at| at > 0) {
+                self.collect(&text[glued..]);
             }
         }
     }
 
-    fn collect(&mut self) -> usize {
-        self.record.hide(self.origin.private());
-        self.collector.add(&mut self.record)
+    /// The index of a record in LLVM's own layout, and the text that follows it.
+    fn collect(&mut self, text: &'t str) -> Option<(usize, &'t str)> {
+        let prepare = |arg| self.collector.prepare(arg);
+        let after = self.scanner.record(text, &mut self.record, prepare)?;
+        Some((self.collector.add(&self.record), after))
     }
 
     /// Reports text between records, which ends at `end`, unless it is blank or a comment.
     fn is_blank(&mut self, between: &str, end: usize) -> bool {
-        let is_blank =
-            between.lines().all(|line| line.trim().is_empty() || line.starts_with(['#', '%']));
+        let is_blank = between == "\n"
+            || between.lines().all(|line| line.trim().is_empty() || line.starts_with(['#', '%']));
         if !is_blank {
             self.damaged(end - between.trim_start().len(), fault_between_records(between));
         }

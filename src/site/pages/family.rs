@@ -36,7 +36,7 @@ pub enum Figure {
 }
 
 fn own_share(routine: &Routine) -> Option<f64> {
-    routine.julia()?.times.iter().map(|line| line.share).sum1()
+    routine.julia()?.own_share()
 }
 
 fn count(count: usize) -> Option<Amount> {

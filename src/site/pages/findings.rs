@@ -21,24 +21,23 @@ pub fn write(site: &Site) -> Result<()> {
     let all = &site.report.findings;
     // These pages lie in one folder, so they can share their rows, and one copy for the script.
     let first = Page::new(site, FINDINGS, FINDINGS);
-    let rows: Vec<_> = all.par_iter().map(|finding| rows::with_parts(&first, finding)).collect();
+    let mut rows: Vec<_> =
+        all.par_iter().map(|finding| rows::with_parts(&first, finding)).collect();
     let list = list::publish(&first, Rows::plain(&rows), &facets(site.report))?;
 
-    let by_rule = rules::names().map(|rule| {
+    let top = rows[paging::list_parts(Rows::plain(&rows))[0].clone()].to_vec();
+    let mut lists = vec![("All rules", FINDINGS.to_owned(), (0..all.len()).collect_vec(), top)];
+    for rule in rules::names() {
         let ranks = all.iter().positions(|finding| finding.rule == rule).collect_vec();
-        (rule, urls::findings(rule), ranks)
-    });
-    let mut lists = by_rule.filter(|(.., ranks)| !ranks.is_empty()).collect_vec();
-    lists.insert(0, ("All rules", FINDINGS.to_owned(), (0..all.len()).collect()));
+        let shown = ranks.iter().map(|&rank| std::mem::take(&mut rows[rank])).collect_vec();
+        lists.extend((!ranks.is_empty()).then(|| (rule, urls::findings(rule), ranks, shown)));
+    }
     let choices: Value = (lists.iter())
-        .map(|(label, page, ranks)| context! { label => *label, page, count => thousands(ranks.len() as u64) })
+        .map(|(label, page, ranks, _)| context! { label => *label, page, count => thousands(ranks.len() as u64) })
         .collect();
 
-    lists.par_iter().try_for_each(|(label, path, ranks)| {
+    lists.par_iter().try_for_each(|(label, path, ranks, shown)| {
         let is_all = path == FINDINGS;
-        let count =
-            if is_all { paging::list_parts(Rows::plain(&rows))[0].end } else { ranks.len() };
-        let shown = ranks[..count].iter().map(|&rank| rows[rank].clone()).collect_vec();
         let context = context! {
             title => if is_all { "Findings".to_owned() } else { format!("Findings: {label}") },
             summary => summary(&ranks.iter().map(|&rank| &all[rank]).collect_vec()),
@@ -48,7 +47,7 @@ pub fn write(site: &Site) -> Result<()> {
             list => list.clone(),
             preset => (!is_all).then_some(*label),
         };
-        paging::write_list(&Page { path, ..first }, "findings.html", context, Rows::plain(&shown))
+        paging::write_list(&Page { path, ..first }, "findings.html", context, Rows::plain(shown))
     })
 }
 

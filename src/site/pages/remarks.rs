@@ -2,11 +2,12 @@
 
 use itertools::Itertools;
 
-use crate::model::{OrderedMap, Place, Remark, RoutineId};
+use crate::model::{OrderedMap, Outcome, Place, RoutineId};
 use crate::site::fragments::{Inline, RemarkRow, Rows};
 use crate::site::html::Html;
 use crate::site::page::{Page, clip_name};
 use crate::site::paging::Overflow;
+use crate::site::raw_remarks::{RemarkWriter, Said};
 use crate::site::rows;
 use crate::support::text::thousands;
 
@@ -16,47 +17,47 @@ const PASSES: usize = 100;
 const NEARBY_LINES: u32 = 60;
 const LINKS_IN_A_ROW: usize = 500;
 
-type HeldRemark<'r> = (RoutineId, &'r Remark);
-
 pub fn of_routines(page: &Page, members: &[RoutineId], overflow: &mut Overflow) -> Option<Html> {
-    let mut all: Vec<HeldRemark> = Vec::new();
-    for &id in members {
-        all.extend(page.site.report.routine(id).remarks.iter().map(|remark| (id, remark)));
-    }
-    if all.is_empty() {
+    let remarks = |id| page.site.report.routine(id).remarks.iter().map(move |remark| (id, remark));
+    let all = members.iter().flat_map(|id| remarks(*id));
+    let places = all.clone().filter_map(|(_, remark)| remark.place).collect_vec();
+    let mut unplaced = all.clone().filter(|(_, remark)| remark.place.is_none()).collect_vec();
+    if places.is_empty() && unplaced.is_empty() {
         return None;
     }
-    all.sort_by_cached_key(|(_, it)| (it.is_noise(), it.outcome.position(), it.pass));
-    let places = all.iter().filter_map(|(_, remark)| remark.place).collect_vec();
     let way = if places.is_empty() { "" } else { ". Read them at their lines:" };
-    let mut rows = vec![Html::text(&(counts(&all) + way))];
+    let mut rows = vec![Html::text(&(counts(all) + way))];
     rows.extend(links_to_lines(page, places));
     let placed = overflow.rows(&|| "Remarks".to_owned(), Rows::plain(&rows));
 
-    all.retain(|(_, remark)| remark.place.is_none());
-    let unplaced = overflow.bulk_table("unplaced remark", Rows::plain(&in_full(page, &all)), 0);
+    unplaced.sort_by_cached_key(|(_, it)| (it.is_noise(), it.outcome.position(), it.pass));
+    let unplaced = in_full(page, &unplaced);
+    let unplaced = overflow.bulk_table("unplaced remark", Rows::plain(&unplaced), 0);
     Some([placed].iter().chain(&unplaced).collect())
 }
 
-/// "inline 12 missed · licm 3 applied"
-fn counts(all: &[HeldRemark]) -> String {
-    let mut counts: OrderedMap<_, u64> = OrderedMap::default();
+/// "inline 12 missed · licm 3 applied". Passes that have only noise come last.
+fn counts<'r>(all: impl Iterator<Item = Said<'r>>) -> String {
+    let mut counts: OrderedMap<_, (u64, bool)> = OrderedMap::default();
     for (_, remark) in all {
-        *counts.entry((remark.pass, rows::class(remark.outcome))).or_default() += 1;
+        let (count, is_noise) = counts.entry((remark.pass, remark.outcome)).or_insert((0, true));
+        *count += 1;
+        *is_noise = *is_noise && remark.is_noise();
     }
-    let mut each = counts.iter().take(PASSES).map(|((pass, outcome), count)| {
-        let outcome = if *outcome == "info" { "other" } else { outcome };
-        format!("{} {} {outcome}", clip_name(pass), thousands(*count))
+    counts.sort_by_key(|&(pass, outcome), &(_, is_noise)| (is_noise, outcome.position(), pass));
+    let mut each = counts.iter().take(PASSES).map(|(&(pass, outcome), (count, _))| {
+        let outcome = if outcome == Outcome::Info { "other" } else { rows::class(outcome) };
+        [&clip_name(&pass), " ", &thousands(*count), " ", outcome].concat()
     });
     each.join(" · ")
 }
 
 /// For remarks without a line, which no source page has.
-fn in_full(page: &Page, unplaced: &[HeldRemark]) -> Vec<Html> {
-    let row = |said: &HeldRemark| {
+fn in_full(page: &Page, unplaced: &[Said]) -> Vec<Html> {
+    let mut writer = RemarkWriter::new(page);
+    let row = |said: &Said| {
         let routine = page.site.report.routine(said.0);
-        let variant = routine.variant();
-        rows::remark(page, Inline::words(clip_name(&variant)), &[*said], Some(routine.identity))
+        writer.unplaced(routine.variant().into(), *said, Some(routine.identity))
     };
     unplaced.iter().map(row).collect()
 }
@@ -64,13 +65,12 @@ fn in_full(page: &Page, unplaced: &[HeldRemark]) -> Vec<Html> {
 fn links_to_lines(page: &Page, places: Vec<Place>) -> Vec<Html> {
     let lines = places.into_iter().map(|place| Place { column: 0, ..place });
     // A span is its first place, its last line, and the number of remarks in it.
-    let spans =
-        lines.sorted().map(|place| (place, place.line, 1)).coalesce(|span, next| {
-            match span.0.file == next.0.file && next.1 - span.0.line <= NEARBY_LINES {
-                true => Ok((span.0, next.1, span.2 + 1)),
-                false => Err((span, next)),
-            }
-        });
+    let spans = lines.sorted_unstable().map(|place| (place, place.line, 1)).coalesce(
+        |span, next| match span.0.file == next.0.file && next.1 - span.0.line <= NEARBY_LINES {
+            true => Ok((span.0, next.1, span.2 + 1)),
+            false => Err((span, next)),
+        },
+    );
     let spans = spans.collect_vec();
     let same_file =
         spans.chunk_by(|a, b| a.0.file == b.0.file).flat_map(|spans| spans.chunks(LINKS_IN_A_ROW));
@@ -87,15 +87,7 @@ fn links_to_lines(page: &Page, places: Vec<Place>) -> Vec<Html> {
         });
         let lead =
             Inline::words(clip_name(crate::support::paths::file_name(lines[0].0.file.as_str())));
-        Html::of(&RemarkRow {
-            class: "info",
-            lead,
-            message: &links.collect_vec(),
-            count: 1,
-            hotness: None,
-            owners: &[],
-            more_owners: 0,
-        })
+        Html::of(&RemarkRow { class: "info", lead, message: &links.collect_vec() })
     });
     rows.collect()
 }
@@ -113,7 +105,6 @@ pub fn without_a_page(page: &Page) -> Vec<Html> {
         page.site.report.routine(id).remarks.iter().map(move |remark| (id, remark))
     });
     let unplaced = said.filter(|(_, remark)| remark.place.is_none());
-    unplaced
-        .map(|said| rows::remark(page, Inline::words(clip_name(&said.1.pass)), &[said], None))
-        .collect()
+    let mut writer = RemarkWriter::new(page);
+    unplaced.map(|said| writer.unplaced(said.1.pass, said, None)).collect()
 }

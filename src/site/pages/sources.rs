@@ -60,7 +60,8 @@ pub fn write(site: &Site) -> Result<()> {
         let path = text::clip(source.path.as_str(), limits::MESSAGE_CHARS);
         (path, &listing.parts[0].page, findings, source.library, starts)
     });
-    data::write(&site.output, "files", &files.collect_vec())
+    let files = files.collect_vec();
+    data::write(&site.output, "files", files.len(), |index| &files[index])
 }
 
 pub fn link<'p>(page: &Page<'p>, source: &Source) -> Inline<'p> {

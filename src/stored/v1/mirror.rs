@@ -4,7 +4,9 @@
 //! that stops compiling, and the conversion is then written by hand.
 
 use std::collections::BTreeMap;
+use std::marker::PhantomData;
 
+use serde::{Serialize, Serializer};
 use ustr::Ustr;
 
 use super::homes::Homes;
@@ -54,6 +56,16 @@ impl<M, S: Stored<M>> Stored<Option<M>> for Option<S> {
     }
 }
 
+impl<M, S: Stored<M>> Stored<Box<M>> for Box<S> {
+    fn store(model: &Box<M>) -> Self {
+        Box::new(S::store(model))
+    }
+
+    fn restore(self, context: &Context) -> Box<M> {
+        Box::new((*self).restore(context))
+    }
+}
+
 impl<M, S: Stored<M>> Stored<Vec<M>> for Vec<S> {
     fn store(model: &Vec<M>) -> Self {
         model.iter().map(S::store).collect()
@@ -81,6 +93,21 @@ impl<A: Copy, B: Copy> Stored<(A, B)> for (A, B) {
 
     fn restore(self, _: &Context) -> (A, B) {
         self
+    }
+}
+
+/// Is written like a list of `S`, but converts one item at a time, so that a long list is never held twice.
+pub struct OneByOne<'m, M, S>(&'m [M], PhantomData<S>);
+
+impl<'m, M, S> OneByOne<'m, M, S> {
+    pub fn new(items: &'m [M]) -> Self {
+        OneByOne(items, PhantomData)
+    }
+}
+
+impl<M, S: Stored<M> + Serialize> Serialize for OneByOne<'_, M, S> {
+    fn serialize<Out: Serializer>(&self, out: Out) -> Result<Out::Ok, Out::Error> {
+        out.collect_seq(self.0.iter().map(S::store))
     }
 }
 

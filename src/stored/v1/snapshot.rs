@@ -279,7 +279,7 @@ impl Snapshot {
                     model.code.push(function.restore(context))
                 }
                 Line::Profile(profile) if profile.is_consistent() => {
-                    model.profile = Some(profile.restore(context))
+                    model.profile = Some((*profile).restore(context))
                 }
                 Line::Module(_) | Line::Code(_) | Line::Profile(_) | Line::End(_) => return None,
             }

@@ -60,7 +60,7 @@ stored_struct!(Finding for summary::FindingEntry {
     title: Title,
     weight: Option<Amount>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    observation: Option<Observation>,
+    observation: Option<Box<Observation>>,
     figure: Option<String>,
 });
 
@@ -187,6 +187,7 @@ impl Stored<Phrase> for Title {
                 Span::Code(name) | Span::Routine { name, .. } => {
                     parts.extend([std::mem::take(&mut words), name.to_string()])
                 }
+                Span::Words(more) => words += more,
                 span => words += &span.to_string(),
             }
         }
@@ -196,7 +197,7 @@ impl Stored<Phrase> for Title {
 
     fn restore(self, _: &Context) -> Phrase {
         let span = |(index, text): (usize, String)| match index % 2 {
-            0 => Span::Words(text),
+            0 => Span::Words(text.into()),
             _ => Span::Code(text.into()),
         };
         Phrase(self.0.into_iter().enumerate().map(span).collect())

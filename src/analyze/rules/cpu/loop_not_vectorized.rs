@@ -4,6 +4,8 @@ use std::collections::BTreeMap;
 
 use foldhash::{HashMap, HashSet};
 use itertools::Itertools;
+use rayon::prelude::*;
+use smallvec::SmallVec;
 
 use super::heat::Heat;
 use super::weight::Weight;
@@ -62,18 +64,18 @@ const WITH_CALLEE: Nouns =
 
 fn find<'p>(survey: &Survey<'p>) -> Vec<Found<'p>> {
     let forced = forced_loops(survey.program);
-    let mut found = Vec::new();
-    for (index, source_loop) in survey.loops.iter().enumerate() {
-        let Some(first) = source_loop.refused.first() else { continue };
+    let refused = survey.loops.iter().enumerate().filter(|(_, it)| !it.refused.is_empty());
+    let found = refused.collect_vec().into_par_iter().map(|(index, source_loop)| {
+        let first = &source_loop.refused[0];
         let scalar = ScalarLoop::new(index, source_loop, survey.program);
         let mut finding = scalar.finding(&survey.heat, survey.program);
         // The pragma's own warning gives the same reasons.
         if first.remark.place.is_some_and(|place| forced.contains(&place)) {
             (finding.severity, finding.has_remedy) = (Severity::Note, false);
         }
-        found.push(Found { finding, copies: Some(Box::new(scalar)) });
-    }
-    found
+        Found { finding, copies: Some(Box::new(scalar)) }
+    });
+    found.collect()
 }
 
 fn follows_from(scalar_loop: &FindingEntry, cause: &FindingEntry) -> bool {
@@ -86,7 +88,8 @@ struct ScalarLoop<'p> {
     source_loop: &'p SourceLoop<'p>,
     /// The refused ones, with the most promising first.
     copies: Vec<Occurrence<'p>>,
-    promises: HashMap<RoutineId, Promise>,
+    /// One for each copy.
+    promises: SmallVec<[Promise; 8]>,
 }
 
 /// What can be done about the copies in one routine.
@@ -197,6 +200,7 @@ impl<'p> ScalarLoop<'p> {
         let promises = promises(source_loop, program);
         let mut copies = source_loop.refused.clone();
         copies.sort_by_key(|copy| (!promises[&copy.id].is_warning, !promises[&copy.id].has_remedy));
+        let promises = copies.iter().map(|copy| promises[&copy.id]).collect();
         ScalarLoop { index, source_loop, copies, promises }
     }
 
@@ -205,7 +209,7 @@ impl<'p> ScalarLoop<'p> {
     }
 
     fn promise(&self, copy: usize) -> Promise {
-        self.promises[&self.copies[copy].id]
+        self.promises[copy]
     }
 
     /// Each blocking call of a small callee, with the share of the run that it causes there.

@@ -138,5 +138,5 @@ fn compilers_reason(copies: &[Occurrence]) -> Phrase {
     };
     let words = reason.unwrap_or(remark).message.text();
     Phrase::new("The compiler could not do it")
-        .then(Span::Quote(words.trim_end_matches('.').to_owned()))
+        .then(Span::Quote(words.trim_end_matches('.').into()))
 }

@@ -95,7 +95,7 @@ fn globalization(program: &Program) -> Vec<Finding> {
                 "This call may keep its address",
             ),
         };
-        let reason = Phrase::new(reason).then(Span::Quote(said[0].remark.message.text()));
+        let reason = Phrase::new(reason).then(Span::Quote(said[0].remark.message.text().into()));
         Finding {
             symptoms: vec![symptom],
             ..finding(GLOBALIZATION.name, said, program, ending, reason)

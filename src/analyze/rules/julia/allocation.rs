@@ -83,10 +83,10 @@ fn at_site(
         severity: if is_large { found.severity } else { Severity::Note },
         place: site,
         reasons: [size].into_iter().chain(doubt).collect(),
-        observation: Some(Observation {
+        observation: Some(Box::new(Observation {
             size: typical_size(made, bytes),
             ..Observation::of(bytes)
-        }),
+        })),
         priority: 0.3,
         figure: Some(shown.to_string()),
         ..found

@@ -85,7 +85,7 @@ fn at_site(
         place: site,
         reasons: reasons.chain([Phrase::new(format!("That allocates {bytes}"))]).collect(),
         weight: cause.filter(|calls| calls.value >= super::FEW).or(found.weight),
-        observation: Some(Observation::of(count)),
+        observation: Some(Box::new(Observation::of(count))),
         priority: 0.4,
         figure: Some(many(count, "box", "boxes")),
         ..found

@@ -133,7 +133,7 @@ fn from_run(
         severity,
         place: site,
         reasons,
-        observation,
+        observation: observation.map(Box::new),
         priority: 0.5,
         figure: Some(figure),
         ..found
@@ -172,10 +172,10 @@ fn from_library(id: RoutineId, caller: &Routine, calls: Amount, program: &Progra
         priority: 0.5,
         figure: Some(many(calls, "call", "calls")),
         about: Some(About::Name(caller.identity.symbol)),
-        observation: Some(Observation {
+        observation: Some(Box::new(Observation {
             callees: vec![program.routine(id).identity.symbol],
             ..Observation::of(calls)
-        }),
+        })),
         ..in_method(RULE.name, id, ending, Some(calls), program)
     }
 }

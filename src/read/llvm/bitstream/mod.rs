@@ -99,7 +99,7 @@ fn outline(bytes: &[u8], candidate: &Candidate) -> Result<File, Problem> {
 
 fn scan(file: &File, remarks: Range<usize>, origin: &Origin) -> Scanned {
     let mut collector = Collector::new(origin, remarks.end == file.remarks.len());
-    let (mut seen, mut record) = (HashMap::default(), Record::default());
+    let (mut seen, mut record) = (HashMap::default(), Record::empty());
     let mut damage = Vec::new();
     for block in &file.remarks[remarks] {
         // Blocks are aligned, so a repeat has the same bytes.
@@ -107,13 +107,12 @@ fn scan(file: &File, remarks: Range<usize>, origin: &Origin) -> Scanned {
         if let Some(&index) = seen.get(bytes) {
             collector.count(index);
         } else if file.decode(block, &mut record).is_some() {
-            record.hide(origin.private());
-            seen.insert(bytes, collector.add(&mut record));
+            seen.insert(bytes, collector.add_written(&record));
         } else {
             damage.push((block.bytes.start, BAD_RECORD));
         }
     }
-    let mut scanned = collector.scanned;
+    let mut scanned = collector.finish();
     damage.extend(file.damage.iter().filter(|_| scanned.is_last));
     scanned.damage =
         damage.into_iter().map(|(at, reason)| (Position::Byte(at as u64), reason)).collect();

@@ -2,10 +2,11 @@
 
 use foldhash::HashMap;
 use itertools::Itertools;
+use smallvec::SmallVec;
 
 use super::{OPEN_ROWS, Sections};
 use crate::analyze::Report;
-use crate::model::{Amount, Call, CallKind, Kind, OrderedMap, Quality, RoutineId, Subject};
+use crate::model::{Amount, Call, CallKind, Kind, OrderedMap, Place, Quality, RoutineId, Subject};
 use crate::site::fragments::{Cell, Column, Inline, Rows, Spans, table_row};
 use crate::site::html::Html;
 use crate::site::page::clip_name;
@@ -74,14 +75,14 @@ impl Sections<'_> {
         offsets: &Offsets,
     ) -> Option<Html> {
         let (page, report) = (self.page, self.page.site.report);
-        let mut grouped: OrderedMap<_, (RoutineId, Vec<&Call>)> = OrderedMap::default();
+        let mut grouped: OrderedMap<_, (RoutineId, SmallVec<[&Call; 2]>)> = OrderedMap::default();
         for (caller, other, call) in calls {
             // Measured calls of different runs stay apart. A wasm function has only one.
             let is_wasm = report.routine(caller).kind() == Kind::Wasm;
             let run = (call.amount.is_some() || is_wasm).then_some(caller);
             grouped
                 .entry((other, call.kind, run))
-                .or_insert_with(|| (caller, Vec::new()))
+                .or_insert_with(|| (caller, SmallVec::new()))
                 .1
                 .push(call);
         }
@@ -104,17 +105,23 @@ impl Sections<'_> {
                 std::cmp::Reverse(amount.map(|amount| amount.value.to_bits())),
             )
         });
-        let rows = groups.map(|(other, kind, run, caller, amount, calls)| {
-            let most_first = calls.iter().sorted_by_key(|call| {
+        let rows = groups.map(|(other, kind, run, caller, amount, mut calls)| {
+            calls.sort_by_key(|call| {
                 (std::cmp::Reverse(call.amount.map(|amount| amount.value.to_bits())), call.site)
             });
-            let sites = most_first.filter_map(|call| call.site).unique().collect_vec();
-            let mut pieces = vec![Inline::words(match kind {
+            let sites = calls.iter().filter_map(|call| call.site);
+            // Without amounts the sites are in order, so their repeats are adjacent.
+            let sites: SmallVec<[Place; SITES]> = match amount {
+                None => sites.dedup().collect(),
+                Some(_) => sites.unique().collect(),
+            };
+            let mut pieces = Vec::with_capacity(2 * SITES + 3);
+            pieces.push(Inline::words(match kind {
                 CallKind::Inlined => "inlined",
                 CallKind::NotInlined => "not inlined",
                 CallKind::Called => "called",
                 CallKind::Dispatched => "dispatched",
-            })];
+            }));
             for (index, site) in sites.iter().take(SITES).enumerate() {
                 pieces.extend([
                     Inline::words(if index == 0 { " at " } else { ", " }),

@@ -3,7 +3,7 @@
 use super::Sections;
 use crate::analyze::FindingView;
 use crate::model::{Kind, Phrase};
-use crate::site::fragments::{Mention, WithMentions};
+use crate::site::fragments::{Mention, Rows, WithMentions};
 use crate::site::html::Html;
 use crate::site::mentions::Relation;
 use crate::site::rows::{self, Detail};
@@ -33,8 +33,8 @@ impl Sections<'_> {
                 Relation::Mentioned => mentions.push(self.mention(finding)),
             }
         }
-        let own = self.overflow.table("finding", &[], &rows, WITH_EXCERPT);
-        match self.overflow.table("note", &[], &mentions, WITH_EXCERPT) {
+        let own = self.overflow.bulk_table("finding", Rows::plain(&rows), WITH_EXCERPT);
+        match self.overflow.bulk_table("note", Rows::plain(&mentions), WITH_EXCERPT) {
             Some(mentions) => Some(Html::of(&WithMentions { own, mentions })),
             None => own,
         }

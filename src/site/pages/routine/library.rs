@@ -6,7 +6,7 @@ use minijinja::context;
 use rayon::prelude::*;
 
 use super::calls::Callers;
-use crate::model::{Kind, RoutineId};
+use crate::model::{Kind, RoutineId, hasher};
 use crate::site::Site;
 use crate::site::fragments::{Anchored, Cell, Column, Inline, Rows, Spans, Summary, table_row};
 use crate::site::html::Html;
@@ -56,7 +56,7 @@ fn row(page: &Page, group: &Group, callers: &Callers, overflow: &mut Overflow) -
         parameters: &clip_name(page.site.overloads.parameters(routine)),
     };
     let callers = group.members.iter().filter_map(|id| callers.get(id)).flatten();
-    let callers = callers.map(|(id, _)| *id).unique().collect_vec();
+    let callers = callers.map(|(id, _)| *id).unique_with_hasher(hasher()).collect_vec();
     let (first, rest) = callers.split_at(callers.len().min(CALLERS));
     let fold = (!rest.is_empty()).then(|| {
         let label = format!("{} more", thousands(rest.len() as u64));

@@ -114,10 +114,6 @@ impl Sections<'_> {
             class: rows::class(outcome),
             lead: place.map_or(Inline::words("no line"), |place| self.page.place(place)),
             message,
-            count: 1,
-            hotness: None,
-            owners: &[],
-            more_owners: 0,
         })
     }
 }

@@ -113,7 +113,7 @@ fn write(
             let signature = first.wasm().map(|wasm| wasm.signature).unwrap_or_default();
             format!("{} {signature}", symbols::parameters(&symbol, &name)).trim().to_owned()
         }
-        _ => symbols::parameters(&symbol, &name),
+        _ => site.overloads.parameters_of_any(symbol, name).into_owned(),
     };
     let clip = |text: &str| text::clip(text, limits::MESSAGE_CHARS).into_owned();
     let is_long = short.len() < name.len() && !is_generated;

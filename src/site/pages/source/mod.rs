@@ -109,7 +109,7 @@ fn write(
         }
     }
     let (mut body, mut deferred) =
-        (Vec::with_capacity(2 * texts.len()), DeferredRemarks::default());
+        (Vec::with_capacity(2 * texts.len()), DeferredRemarks::new(&page));
     for (text, &(number, notes)) in texts.into_iter().zip(&lines) {
         body.push(text);
         if let Some((notes, findings)) = notes.zip(folded.remove(&number)) {

@@ -2,19 +2,21 @@
 
 use foldhash::{HashMap, HashSet};
 use itertools::Itertools;
+use smallvec::SmallVec;
 use ustr::Ustr;
 
 use crate::analyze::FindingView;
 use crate::analyze::Report;
 use crate::analyze::costs::LineShare;
 use crate::model::{
-    Hint, Identity, LineTime, Measure, Metric, OrderedMap, Place, Remark, RoutineId, SourceFrame,
+    Hint, Identity, LineTime, Measure, Metric, OrderedMap, Place, RoutineId, SourceFrame,
 };
 use crate::site::fragments::{Badges, SourceLine};
 use crate::site::hints;
 use crate::site::html::Html;
 use crate::site::listing::Listing;
 use crate::site::page::Page;
+use crate::site::raw_remarks::Said;
 
 use crate::support::text::counted;
 
@@ -29,17 +31,17 @@ const INLINED_SHARE: f64 = 0.005;
 #[derive(Default)]
 pub struct Notes<'r> {
     /// Warnings and then notes, each in rank order.
-    pub findings: Vec<&'r FindingView>,
-    pub remarks: Vec<(RoutineId, &'r Remark)>,
+    pub findings: SmallVec<[&'r FindingView; 2]>,
+    pub remarks: SmallVec<[Said<'r>; 1]>,
     /// Each with the depth of this line among its frames.
     pub hints: Vec<(RoutineId, &'r Hint, usize)>,
     share: LineShare,
-    declared: Vec<RoutineId>,
+    declared: SmallVec<[RoutineId; 2]>,
     /// The routine that starts last before it in its file, which goes without saying.
     pub within: Option<Identity>,
 }
 
-pub type ByLine<'r> = HashMap<(Ustr, u32), Notes<'r>>;
+pub type ByLine<'r> = OrderedMap<(Ustr, u32), Notes<'r>>;
 
 pub fn by_line(report: &Report) -> ByLine<'_> {
     let mut notes = ByLine::default();
@@ -168,7 +170,7 @@ pub fn line(listing: &Listing, number: u32, notes: Option<&Notes>, badges: Optio
     Html::of(&SourceLine {
         number,
         href: None,
-        is_noted: notes.is_some(),
+        is_linked: notes.is_some_and(|notes| !notes.findings.is_empty()),
         is_hot,
         share: notes.map(|notes| notes.share.own).filter(|share| *share > 0.0),
         code: listing.code(number, &columns),
