@@ -101,7 +101,8 @@ pub fn run(mut model: Model, sources: BTreeMap<Ustr, Source>, options: Options) 
     let spots = spots.unwrap_or_default();
 
     // The findings, and a table beside them for each thing that is learnt about them later.
-    let found = rules::run(evidence, &loops);
+    let by_rule = rules::run(evidence, &loops);
+    let found = by_rule.iter().flatten().collect_vec();
     let finding_costs: Vec<_> =
         found.par_iter().map(|it| rules::cost_of(it, evidence, &spots).map(Box::new)).collect();
     let (shown, hidden) = hidden::split(Row::join(&found, &finding_costs), &ignore, &program);
@@ -123,8 +124,8 @@ pub fn run(mut model: Model, sources: BTreeMap<Ustr, Source>, options: Options) 
 
     let findings = view::all(&ranked, tried, changes.as_ref(), evidence);
     // What follows then takes their memory.
-    drop((ranked, hidden));
-    drop(found);
+    drop((ranked, hidden, found));
+    drop(by_rule);
     let (verdicts, totals) = (loops::verdicts(&loops, &program), Totals::of(&program, &loops));
     drop(loops);
     let only_named = only_named::routines(&findings, &spots, &built, &program);

@@ -39,7 +39,7 @@ enum Execution {
 
 impl Execution {
     fn of(row: &Row) -> Self {
-        match (row.share(), row.finding.weight) {
+        match (row.share(), row.finding.weight.as_deref()) {
             (Some(_), _) if row.is_of_julia_run() => Execution::Counted,
             (Some(share), _) if share.value > 0.0 => Execution::Sampled,
             (None, Some(weight)) if weight.value > 0.0 => Execution::Counted,
@@ -131,7 +131,7 @@ fn heat(row: &Row, costs: &Costs) -> Option<f64> {
 
 /// Counts and times have no common unit; a microsecond ranks as one event.
 fn magnitude(row: &Row) -> f64 {
-    let weight = row.finding.weight;
+    let weight = row.finding.weight.as_deref();
     match row.share() {
         // Its count only orders the findings that have no sample.
         Some(share) if row.is_of_julia_run() => {

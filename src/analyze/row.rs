@@ -33,7 +33,7 @@ pub enum Membership {
 pub type Groups = HashMap<usize, Membership>;
 
 impl<'r> Row<'r> {
-    pub fn join(found: &'r [Found], costs: &'r [Option<Box<FindingCost>>]) -> Vec<Self> {
+    pub fn join(found: &[&'r Found], costs: &'r [Option<Box<FindingCost>>]) -> Vec<Self> {
         let rows = found.iter().zip(costs).enumerate().map(|(id, (found, cost))| Row {
             id,
             finding: &found.finding,

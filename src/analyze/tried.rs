@@ -1,6 +1,7 @@
 //! Chooses the findings to try, and ranks by what came of trying them.
 
 use itertools::Itertools;
+use thin_vec::ThinVec;
 use ustr::Ustr;
 
 use super::Report;
@@ -19,8 +20,8 @@ const CALL_INSTRUCTIONS: f64 = 10.0;
 #[derive(Clone, Default)]
 pub struct Tried {
     /// Indices into the trials of its remedies, and a sentence for each.
-    pub trials: Vec<usize>,
-    pub sentences: Vec<Phrase>,
+    pub trials: ThinVec<usize>,
+    pub sentences: ThinVec<Phrase>,
     /// The best change that a trial measured, which is negative.
     pub gain: Option<f64>,
     /// A trial is known not to help, and none does.
@@ -43,7 +44,7 @@ pub fn candidates(report: &Report) -> Vec<(TriedFinding, Vec<Need>)> {
             about: entry.topic.key(),
             places: finding.place.into_iter().chain(entry.place).dedup().collect(),
         };
-        weighed.push((share, (tried, finding.needs.clone())));
+        weighed.push((share, (tried, finding.needs.to_vec())));
     }
     weighed.sort_by(|(a, _), (b, _)| b.total_cmp(a));
     weighed.into_iter().map(|(_, candidate)| candidate).collect()
@@ -123,7 +124,7 @@ pub fn rerank<'r>(ranked: Vec<Row<'r>>, trials: &[Trial]) -> (Vec<Row<'r>>, Vec<
             gain: gains.reduce(f64::min),
             did_not_help: own().any(Trial::did_not_help)
                 && own().all(|trial| trial.gain().is_none()),
-            trials: indices,
+            trials: indices.into(),
         };
         rows.push((row, tried));
     }

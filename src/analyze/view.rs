@@ -2,6 +2,7 @@
 
 use itertools::Itertools;
 use rayon::prelude::*;
+use thin_vec::ThinVec;
 
 use super::compare::{Changes, NewFinding};
 use super::copies::Account;
@@ -26,11 +27,11 @@ pub struct FindingView {
     pub recorded_severity: Severity,
     /// Of the copy that it is shown for. `None` if it is about its `scope` as a whole.
     pub routine: Option<RoutineId>,
-    pub also_in: Vec<RoutineId>,
+    pub also_in: ThinVec<RoutineId>,
     pub scope: Option<Scope>,
     pub place: Option<Place>,
     pub source_loop: Option<usize>,
-    pub hint: Option<HintAt>,
+    pub hint: Option<Box<HintAt>>,
     /// The first callee that it blames.
     pub callee: Option<Identity>,
 
@@ -39,8 +40,8 @@ pub struct FindingView {
     pub figure: Option<String>,
     pub section: Option<&'static str>,
     /// For each routine of `also_in` whose figures or reasons are its own.
-    pub wordings: Vec<Wording>,
-    pub parts: Vec<FindingView>,
+    pub wordings: ThinVec<Wording>,
+    pub parts: ThinVec<FindingView>,
     /// The rule of the finding that stands for this one in Fix first.
     pub part_of: Option<&'static str>,
 
@@ -48,7 +49,7 @@ pub struct FindingView {
     /// A trial found a gain, or it is hot and has a remedy that no trial has ruled out.
     pub is_worth_fixing: bool,
     /// Empty without a profile, since `perfsite try` always has one.
-    pub needs: Vec<Need>,
+    pub needs: ThinVec<Need>,
     pub tried: Tried,
     /// `None` unless it is new since the baseline.
     pub change: Option<Box<SinceBaseline>>,
@@ -171,7 +172,7 @@ impl FindingView {
             scope: finding.scope,
             place: finding.place,
             source_loop: finding.source_loop,
-            hint: finding.hint,
+            hint: finding.hint.clone(),
             callee: finding.blames.first().copied(),
             title: finding.title.clone(),
             reasons: finding.reasons.clone(),
@@ -214,7 +215,7 @@ impl FindingView {
             }
         }
         if evidence.costs.is_some() && all[lead].routine.is_on_cpu() {
-            self.needs = copies.needs(lead, evidence);
+            self.needs = copies.needs(lead, evidence).into();
         }
     }
 

@@ -357,7 +357,7 @@ pub fn finding(finding: &FindingView, report: &Report) -> Finding {
             && report.fix_first().iter().any(|first| std::ptr::eq(first, finding)),
         cause: finding.change.as_ref().and_then(|it| Some(format!("{}.", it.cause.as_ref()?))),
         input,
-        hint: finding.hint.map(|model::HintAt { section, function, offset }| HintAt {
+        hint: finding.hint.as_deref().map(|&model::HintAt { section, function, offset }| HintAt {
             section,
             function_index: function,
             offset,

@@ -1,5 +1,6 @@
 //! What a person should look at.
 
+use thin_vec::ThinVec;
 use ustr::Ustr;
 
 use super::{About, Amount, Identity, Phrase, Place, RoutineId, Symptom};
@@ -94,6 +95,8 @@ impl Observation {
 
 /// What a rule found. Nothing changes it afterwards: its cost, its trials and its change since the
 /// baseline are kept in tables beside it.
+///
+/// A build may have a million, so a field that is mostly empty takes one pointer.
 #[derive(Clone, Debug, Default)]
 pub struct Finding {
     pub rule: &'static str,
@@ -101,24 +104,24 @@ pub struct Finding {
     /// `None` if it is about its `scope` as a whole.
     pub routine: Option<RoutineId>,
     /// Other routines that hold a copy of the same code, and the kernels that reach it.
-    pub also_in: Vec<RoutineId>,
+    pub also_in: ThinVec<RoutineId>,
     pub scope: Option<Scope>,
     pub place: Option<Place>,
     /// For a finding about one loop, an index into the source loops.
     pub source_loop: Option<usize>,
-    pub hint: Option<HintAt>,
+    pub hint: Option<Box<HintAt>>,
 
     pub about: Option<About>,
-    pub symptoms: Vec<Symptom>,
+    pub symptoms: ThinVec<Symptom>,
     /// The callees that cause it.
-    pub blames: Vec<Identity>,
+    pub blames: ThinVec<Identity>,
     /// What Julia's findings with one cause have in common.
     pub same_cause: Option<Ustr>,
     /// Lesser findings that this one explains. They are not ranked.
-    pub parts: Vec<Finding>,
+    pub parts: ThinVec<Finding>,
 
     /// How often the code ran, or how long it took, where the records say so.
-    pub weight: Option<Amount>,
+    pub weight: Option<Box<Amount>>,
     /// `None` if the weight says it all.
     pub observation: Option<Box<Observation>>,
     /// From 0 to 1: the rule's order for findings that have no weight. Never shown.

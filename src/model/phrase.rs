@@ -93,6 +93,8 @@ impl Phrase {
         const NAMED: usize = 3;
         let items: Vec<Span> = items.into_iter().collect();
         let total = items.len();
+        // A list mostly ends its phrase, and mostly has one item.
+        self.0.reserve_exact((2 * total.min(NAMED)).saturating_sub(1));
         for (index, item) in items.into_iter().take(NAMED).enumerate() {
             self = match index {
                 0 => self,

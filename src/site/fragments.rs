@@ -77,7 +77,8 @@ pub struct FindingRow<'a> {
     pub is_new: bool,
     /// The words that say when, and the build.
     pub first_seen: Option<(&'static str, Html)>,
-    pub tag: &'a str,
+    /// `None` under a line of source, where there is no room for it.
+    pub tag: Option<&'a str>,
     pub title: Html,
     pub reasons: Vec<Html>,
     pub location: Option<Inline<'a>>,

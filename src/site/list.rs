@@ -2,11 +2,15 @@
 //!
 //! Its layout includes `list.html`, and `scripts/list.js` does the rest.
 
+use std::borrow::Borrow;
+
 use anyhow::Result;
 use itertools::Itertools;
 use minijinja::{Value, context};
+use serde::{Serialize, Serializer};
 
 use super::fragments::Rows;
+use super::html::Html;
 use super::page::Page;
 use super::{data, paging};
 use crate::model::hasher;
@@ -30,27 +34,47 @@ pub fn write(
     rows: Rows,
     facets: &[Facet],
 ) -> Result<()> {
-    let list = publish(page, rows, facets)?;
+    // A table that fits on one page needs no data file: the script reads it from the page.
+    let pages = paging::list_parts(rows.rows.iter().map(Html::len)).len();
+    let list = match facets.is_empty() && !rows.columns.is_empty() && pages == 1 {
+        true => variable(None, rows.rows.len(), facets),
+        false => publish(page, rows.rows.len(), |index| &rows.rows[index], facets)?,
+    };
     paging::write_list(page, layout, context! { list, ..context }, rows)
 }
 
-/// Writes the rows as data for the script, and returns the `list` variable of `list.html`.
-pub fn publish(page: &Page, rows: Rows, facets: &[Facet]) -> Result<Value> {
-    // A table that fits on one page needs no data file: the script reads it from the page.
-    let is_in_page =
-        facets.is_empty() && !rows.columns.is_empty() && paging::list_parts(rows).len() == 1;
-    let name = (!is_in_page).then(|| page.path.trim_end_matches(".html").replace('/', "-"));
-    if let Some(name) = &name {
-        data::write(&page.site.output, name, rows.rows.len(), |index| {
-            let values = facets.iter().map(|facet| facet.values[index]);
-            [rows.rows[index].as_str()].into_iter().chain(values).collect_vec()
-        })?;
+/// Writes `count` rows as data for the script, and returns the `list` variable of `list.html`.
+pub fn publish<Row: Borrow<Html>>(
+    page: &Page,
+    count: usize,
+    row: impl Fn(usize) -> Row + Sync,
+    facets: &[Facet],
+) -> Result<Value> {
+    let name = page.path.trim_end_matches(".html").replace('/', "-");
+    data::write(&page.site.output, &name, count, |index| DataRow {
+        row: row(index),
+        facets,
+        index,
+    })?;
+    Ok(variable(Some(name), count, facets))
+}
+
+/// A row's markup, and then its value for each facet.
+struct DataRow<'f, Row> {
+    row: Row,
+    facets: &'f [Facet<'f>],
+    index: usize,
+}
+
+impl<Row: Borrow<Html>> Serialize for DataRow<'_, Row> {
+    fn serialize<Out: Serializer>(&self, out: Out) -> Result<Out::Ok, Out::Error> {
+        let values = self.facets.iter().map(|facet| facet.values[self.index]);
+        out.collect_seq([self.row.borrow().as_str()].into_iter().chain(values))
     }
-    Ok(context! {
-        data => name,
-        total => rows.rows.len(),
-        facets => facets.iter().map(control).collect::<Value>(),
-    })
+}
+
+fn variable(data: Option<String>, total: usize, facets: &[Facet]) -> Value {
+    context! { data, total, facets => facets.iter().map(control).collect::<Value>() }
 }
 
 fn control(facet: &Facet) -> Value {

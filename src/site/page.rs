@@ -153,7 +153,10 @@ impl<'s> Page<'s> {
         let file = clip_name(place.file.as_str());
         match place.line {
             0 => Inline::Text(file, self.subject_href(Subject::File(place.file), None)),
-            line => Inline::Text(format!("{file}:{line}").into(), self.place_href(place)),
+            line => Inline::Text(
+                [&file, ":", itoa::Buffer::new().format(line)].concat().into(),
+                self.place_href(place),
+            ),
         }
     }
 

@@ -39,17 +39,29 @@ pub fn pager(
     links.collect()
 }
 
-/// The rows of each page of a list. They leave half of the page to what is around them.
-pub fn list_parts(rows: Rows) -> Vec<Range<usize>> {
-    split(rows.rows.iter().map(Html::len), limits::TABLE_ROWS, limits::PAGE_BYTES / 2)
+/// The rows of each page of a list, from their sizes. They leave half of the page to what is around them.
+pub fn list_parts(sizes: impl IntoIterator<Item = usize>) -> Vec<Range<usize>> {
+    split(sizes, limits::TABLE_ROWS, limits::PAGE_BYTES / 2)
 }
 
 /// Writes `rows` over as many pages as they need, each with `context` and its `rows`.
 pub fn write_list(page: &Page, layout: &str, context: Value, rows: Rows) -> Result<()> {
-    let parts = list_parts(rows);
+    let parts = list_parts(rows.rows.iter().map(Html::len));
+    let render = |range: Range<usize>| Html::of(&Rows { rows: &rows.rows[range], ..rows });
+    write_parts(page, layout, context, &parts, render)
+}
+
+/// The same for a list whose rows are rendered a page at a time.
+pub fn write_parts(
+    page: &Page,
+    layout: &str,
+    context: Value,
+    parts: &[Range<usize>],
+    render: impl Fn(Range<usize>) -> Html + Sync,
+) -> Result<()> {
     parts.par_iter().enumerate().try_for_each(|(index, range)| {
         let label = |index: usize| format!("{}–{}", parts[index].start + 1, parts[index].end);
-        let rows = Value::from(Html::of(&Rows { rows: &rows.rows[range.clone()], ..rows }));
+        let rows = Value::from(render(range.clone()));
         let context = context! {
             // `docs/themes.md` also gives this name to the rows of that layout.
             inputs => (layout == "inputs.html").then_some(&rows),

@@ -48,7 +48,7 @@ pub fn finding(page: &Page, finding: &FindingView, detail: Detail) -> Html {
         severity: finding.severity.name(),
         is_new: finding.is_new(),
         first_seen: first_seen(page, finding),
-        tag: rules::tag(finding.rule),
+        tag: (detail != Detail::AtLine).then(|| rules::tag(finding.rule)),
         title: page.phrase(&finding.title, near),
         reasons: reasons.map(|reason| page.phrase(reason, near)).collect(),
         location: finding

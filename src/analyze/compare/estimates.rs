@@ -6,7 +6,11 @@ use crate::model::{Amount, Class, Kind, Measure, Metric, Metrics, State};
 
 /// What a finding of a Julia run rests on.
 pub fn amount(finding: &FindingEntry) -> Option<Amount> {
-    finding.observation.as_ref().map(|observation| observation.amount).or(finding.weight)
+    finding
+        .observation
+        .as_ref()
+        .map(|observation| observation.amount)
+        .or(finding.weight.as_deref().copied())
 }
 
 /// `None` unless the finding is of a Julia run, and has a number.

@@ -2,6 +2,7 @@
 
 use itertools::Itertools;
 use rayon::prelude::*;
+use ustr::Ustr;
 
 use super::SourceLoop;
 use crate::analyze::Program;
@@ -20,7 +21,7 @@ pub struct LoopVerdict {
     pub holders: Vec<Holder>,
     pub vectorized_in: Vec<RoutineId>,
     /// What became of the copies, such as "not vectorized", each with the routines that it holds for.
-    outcomes: Box<[(String, Phrase)]>,
+    outcomes: Box<[(Ustr, Phrase)]>,
     /// The distinct first obstacles of the holders, each with the first routine that has it.
     obstacles: Box<[(Phrase, Span)]>,
 }
@@ -41,7 +42,7 @@ impl LoopVerdict {
     /// holder, every outcome names its routines.
     pub fn sentences(&self, holder: Option<Holder>) -> impl Iterator<Item = Phrase> {
         let own = holder.map(|holder| holder.words);
-        let first = own.map(|index| Phrase::new(&self.outcomes[index].0));
+        let first = own.map(|index| Phrase::new(self.outcomes[index].0));
         let others = self.outcomes.iter().enumerate().filter(move |(index, _)| own != Some(*index));
         let others = others
             .map(|(_, (words, routines))| Phrase::new(words).words(" in ").and(routines.clone()));
@@ -158,7 +159,10 @@ impl SourceLoop<'_> {
         let outcomes = by_outcome.iter().map(|(words, holders)| {
             let holders = holders.iter().map(|id| program.routine(*id).identity);
             let holders = holders.unique_by(|holder| program.names.short(holder.symbol));
-            (words.clone(), Phrase::default().list(holders.map(|holder| program.mention(holder))))
+            (
+                Ustr::from(words),
+                Phrase::default().list(holders.map(|holder| program.mention(holder))),
+            )
         });
         let mut obstacles: OrderedMap<Phrase, Span> = OrderedMap::default();
         let mut holders = Vec::with_capacity(by_routine.len());

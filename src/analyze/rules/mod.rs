@@ -73,7 +73,8 @@ fn named(name: &str) -> Option<&'static Rule> {
     RULES.iter().find(|rule| rule.name == name)
 }
 
-pub fn run<'p>(evidence: Evidence<'p>, loops: &'p [SourceLoop<'p>]) -> Vec<Found<'p>> {
+/// A list for each rule. Joining them would hold every finding twice.
+pub fn run<'p>(evidence: Evidence<'p>, loops: &'p [SourceLoop<'p>]) -> Vec<Vec<Found<'p>>> {
     let program = evidence.program;
     let survey = cpu::Survey::of(program, loops);
     let of_rule = |rule: &Rule| {
@@ -88,9 +89,7 @@ pub fn run<'p>(evidence: Evidence<'p>, loops: &'p [SourceLoop<'p>]) -> Vec<Found
     };
     let mut by_rule: Vec<Vec<Found>> = RULES.par_iter().with_max_len(1).map(of_rule).collect();
     by_rule.par_iter_mut().flatten().for_each(|found| complete(&mut found.finding, program));
-    let mut all = Vec::with_capacity(by_rule.iter().map(Vec::len).sum());
-    by_rule.into_iter().for_each(|found| all.extend(found));
-    all
+    by_rule
 }
 
 /// Adds what holds for the findings of every rule.

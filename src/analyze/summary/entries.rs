@@ -1,6 +1,7 @@
 //! An input, a routine and a finding, as a summary has them.
 
 use itertools::Itertools;
+use thin_vec::ThinVec;
 use ustr::Ustr;
 
 use super::stable;
@@ -96,18 +97,18 @@ pub struct FindingEntry {
     pub rule: Ustr,
     pub severity: Severity,
     pub routine: Option<usize>,
-    pub also_in: Vec<usize>,
+    pub also_in: ThinVec<usize>,
     pub scope: Option<usize>,
     pub place: Option<Place>,
     /// An index into the loops, if it is about one.
     pub in_loop: Option<usize>,
     pub topic: Topic,
     /// The key of each [`crate::model::Symptom`].
-    pub symptoms: Vec<Ustr>,
-    pub blames: Vec<Blame>,
+    pub symptoms: ThinVec<Ustr>,
+    pub blames: ThinVec<Blame>,
     pub hidden_by: Option<HiddenBy>,
     pub title: Phrase,
-    pub weight: Option<Amount>,
+    pub weight: Option<Box<Amount>>,
     pub observation: Option<Box<Observation>>,
     pub figure: Option<String>,
 }

@@ -196,7 +196,7 @@ fn finding_entry(
         blames: blames.collect(),
         hidden_by,
         title: finding.title.without_links(),
-        weight: finding.weight,
+        weight: finding.weight.clone(),
         observation: finding.observation.clone(),
         figure: finding.figure.clone(),
     }

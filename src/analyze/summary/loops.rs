@@ -19,7 +19,7 @@ pub struct LoopEntry {
     /// The key of each obstacle.
     pub obstacles: Vec<Ustr>,
     /// In the order of their routines.
-    pub copies: Vec<LoopCopy>,
+    pub copies: Box<[LoopCopy]>,
 }
 
 /// What one routine holds of a loop.

@@ -1,5 +1,8 @@
 //! The top findings across all rules, and every finding under its own rule.
 
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::Relaxed;
+
 use anyhow::Result;
 use itertools::Itertools;
 use minijinja::{Value, context};
@@ -8,7 +11,6 @@ use rayon::prelude::*;
 use crate::analyze::FindingView;
 use crate::analyze::{Report, rules};
 use crate::model::Severity;
-use crate::site::fragments::Rows;
 use crate::site::list::{self, Facet};
 use crate::site::page::Page;
 use crate::site::rows;
@@ -19,35 +21,44 @@ use crate::support::text::{counted, thousands};
 
 pub fn write(site: &Site) -> Result<()> {
     let all = &site.report.findings;
-    // These pages lie in one folder, so they can share their rows, and one copy for the script.
+    // These pages lie in one folder, so they can share one copy of the rows for the script.
     let first = Page::new(site, FINDINGS, FINDINGS);
-    let mut rows: Vec<_> =
-        all.par_iter().map(|finding| rows::with_parts(&first, finding)).collect();
-    let list = list::publish(&first, Rows::plain(&rows), &facets(site.report))?;
+    // All rows together may be larger than the report, so each is rendered again for its page.
+    let row = |rank: usize| rows::with_parts(&first, &all[rank]);
+    let sizes = all.iter().map(|_| AtomicUsize::new(0)).collect_vec();
+    let measured_row = |rank: usize| {
+        let row = row(rank);
+        sizes[rank].store(row.len(), Relaxed);
+        row
+    };
+    let list = list::publish(&first, all.len(), measured_row, &facets(site.report))?;
 
-    let top = rows[paging::list_parts(Rows::plain(&rows))[0].clone()].to_vec();
-    let mut lists = vec![("All rules", FINDINGS.to_owned(), (0..all.len()).collect_vec(), top)];
-    for rule in rules::names() {
+    let by_rule = rules::names().map(|rule| {
         let ranks = all.iter().positions(|finding| finding.rule == rule).collect_vec();
-        let shown = ranks.iter().map(|&rank| std::mem::take(&mut rows[rank])).collect_vec();
-        lists.extend((!ranks.is_empty()).then(|| (rule, urls::findings(rule), ranks, shown)));
-    }
+        (rule, urls::findings(rule), ranks)
+    });
+    let mut lists = by_rule.filter(|(.., ranks)| !ranks.is_empty()).collect_vec();
+    lists.insert(0, ("All rules", FINDINGS.to_owned(), (0..all.len()).collect()));
     let choices: Value = (lists.iter())
-        .map(|(label, page, ranks, _)| context! { label => *label, page, count => thousands(ranks.len() as u64) })
+        .map(|(label, page, ranks)| context! { label => *label, page, count => thousands(ranks.len() as u64) })
         .collect();
 
-    lists.par_iter().try_for_each(|(label, path, ranks, shown)| {
+    lists.par_iter().try_for_each(|(label, path, ranks)| {
         let is_all = path == FINDINGS;
+        let parts = paging::list_parts(ranks.iter().map(|rank| sizes[*rank].load(Relaxed)));
+        let shown = if is_all { &parts[..1] } else { &parts };
         let context = context! {
             title => if is_all { "Findings".to_owned() } else { format!("Findings: {label}") },
             summary => summary(&ranks.iter().map(|&rank| &all[rank]).collect_vec()),
             choices => choices.clone(),
             chosen => path,
-            first_only => (shown.len() < ranks.len()).then_some(shown.len()),
+            first_only => (shown.len() < parts.len()).then_some(parts[0].end),
             list => list.clone(),
             preset => (!is_all).then_some(*label),
         };
-        paging::write_list(&Page { path, ..first }, "findings.html", context, Rows::plain(shown))
+        paging::write_parts(&Page { path, ..first }, "findings.html", context, shown, |range| {
+            ranks[range].iter().map(|rank| row(*rank)).collect_vec().iter().collect()
+        })
     })
 }
 

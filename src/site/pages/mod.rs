@@ -28,9 +28,9 @@ use super::{Site, search};
 use crate::stored::baseline;
 
 pub fn write_all(site: &Site) -> Result<()> {
-    let writers: [fn(&Site) -> Result<()>; 13] = [
-        // Each of these holds something for every finding, so one waits for the other.
-        |site| findings::write(site).and_then(|()| source::write_all(site)),
+    let writers: [fn(&Site) -> Result<()>; 14] = [
+        source::write_all,
+        findings::write,
         family::write_all,
         search::write,
         write_baseline_data,

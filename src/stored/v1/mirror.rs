@@ -7,6 +7,7 @@ use std::collections::BTreeMap;
 use std::marker::PhantomData;
 
 use serde::{Serialize, Serializer};
+use thin_vec::ThinVec;
 use ustr::Ustr;
 
 use super::homes::Homes;
@@ -72,6 +73,16 @@ impl<M, S: Stored<M>> Stored<Vec<M>> for Vec<S> {
     }
 
     fn restore(self, context: &Context) -> Vec<M> {
+        self.into_iter().map(|stored| stored.restore(context)).collect()
+    }
+}
+
+impl<M, S: Stored<M>> Stored<ThinVec<M>> for Vec<S> {
+    fn store(model: &ThinVec<M>) -> Self {
+        model.iter().map(S::store).collect()
+    }
+
+    fn restore(self, context: &Context) -> ThinVec<M> {
         self.into_iter().map(|stored| stored.restore(context)).collect()
     }
 }

@@ -58,7 +58,7 @@ stored_struct!(Finding for summary::FindingEntry {
     #[serde(default)] blames: Vec<(Ustr, u32)>,
     hidden_by: Option<HiddenBy>,
     title: Title,
-    weight: Option<Amount>,
+    weight: Option<Box<Amount>>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     observation: Option<Box<Observation>>,
     figure: Option<String>,

@@ -214,13 +214,13 @@ impl RepeatedLoads<'_> {
             rule: RULE.name,
             severity: if is_warning { Severity::Warning } else { Severity::Note },
             routine: Some(first.id),
-            also_in: occurrence::other_holders(copies),
+            also_in: occurrence::other_holders(copies).into(),
             place: self.place(0, program),
             source_loop: Some(self.index),
             title: self.title(0, program),
             has_remedy: is_warning && self.advice(0).is_some(),
             reasons: self.reasons_of(0),
-            weight: weight.amount,
+            weight: weight.amount.map(Box::new),
             priority: (0.4 + 0.1 * loads.len().min(3) as f64)
                 * heat.of_copies(copies)
                 * if is_counted { 1.0 } else { 0.6 }

@@ -160,16 +160,16 @@ impl RefusedCall<'_> {
             rule: RULE.name,
             severity: if may_help && runs_often { Severity::Warning } else { Severity::Note },
             routine: Some(id),
-            also_in: occurrence::other_holders(copies),
+            also_in: occurrence::other_holders(copies).into(),
             place: remark.place,
             title: self.title(0, program),
-            weight: weight.amount,
+            weight: weight.amount.map(Box::new),
             // The time of a callee that loops or calls is in its work, and inlining does not save that.
             has_remedy: may_help && body.is_simple(),
             priority: 0.9 * body.gain() * likelihood * if is_fixable { 1.0 } else { 0.3 },
             figure: weight.figure.or(size),
             about: Some(About::Name(program.names.qualified(refusal.callee.symbol))),
-            blames: vec![refusal.callee],
+            blames: [refusal.callee].into(),
             section: Some(refusal.section()),
             ..Finding::default()
         }

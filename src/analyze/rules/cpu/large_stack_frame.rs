@@ -1,7 +1,5 @@
 //! One finding for each CPU function whose frame is a page or more.
 
-use itertools::Itertools;
-
 use crate::analyze::Program;
 use crate::analyze::rules::{Comparing, Find, Requires, Rule};
 use crate::model::{About, CallKind, Finding, Metric, OrderedMap, Phrase, Severity, Subject};
@@ -47,7 +45,7 @@ fn find(program: &Program) -> Vec<Finding> {
             rule: RULE.name,
             severity: if is_warning { Severity::Warning } else { Severity::Note },
             routine: Some(id),
-            also_in: copies[1..].iter().map(|(id, ..)| *id).collect_vec(),
+            also_in: copies[1..].iter().map(|(id, ..)| *id).collect(),
             place: declaration.ok(),
             title: title.words(format!(" has a stack frame of {frame}{variant}")),
             reasons: vec![Phrase::new(reason)],

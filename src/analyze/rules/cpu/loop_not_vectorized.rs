@@ -273,19 +273,19 @@ impl<'p> ScalarLoop<'p> {
             rule: RULE.name,
             severity: if is_warning { Severity::Warning } else { Severity::Note },
             routine: Some(first.id),
-            also_in: occurrence::other_holders(copies),
+            also_in: occurrence::other_holders(copies).into(),
             place: self.place(0, program),
             source_loop: Some(self.index),
             title: self.title(0, program),
             reasons,
-            weight: weight.amount,
+            weight: weight.amount.map(Box::new),
             has_remedy,
             priority: discount * least_chance(own, program) * heat.of_copies(copies)
                 / own.len().max(1) as f64,
             figure: weight.figure.or(figure),
             about: Some(About::Loop { function, cause: first_cause(all) }),
             symptoms: all.iter().map(|why| Symptom::Obstacle(why.cause)).collect(),
-            blames: blames(source_loop),
+            blames: blames(source_loop).into(),
             section,
             ..Finding::default()
         }

@@ -108,11 +108,11 @@ impl IgnoredPragma<'_> {
         Finding {
             rule: RULE.name,
             routine: Some(first.id),
-            also_in: occurrence::other_holders(&self.copies),
+            also_in: occurrence::other_holders(&self.copies).into(),
             place: self.place(0, program),
             title: self.title(0, program),
             reasons: self.reasons_of(0, program),
-            weight: weight.amount,
+            weight: weight.amount.map(Box::new),
             has_remedy: !first.is_from_library(program),
             // Whoever wrote the pragma knew that the loop matters.
             priority: if first.is_from_library(program) { 0.3 } else { 0.9 },
@@ -121,7 +121,7 @@ impl IgnoredPragma<'_> {
                 function: first.source_function(program),
                 request: self.request,
             }),
-            blames: self.scalar_loop.map(loop_not_vectorized::blames).unwrap_or_default(),
+            blames: self.scalar_loop.map(loop_not_vectorized::blames).unwrap_or_default().into(),
             ..Finding::default()
         }
     }

@@ -106,13 +106,13 @@ fn across_targets<S: IntoIterator<Item = Observation>>(
             rule,
             severity: observation.severity,
             routine: Some(holders[0]),
-            also_in: holders[1..].to_vec(),
+            also_in: holders[1..].to_vec().into(),
             place: observation.place,
             title: title.words(format!(" ({targets})")),
             reasons,
             priority: observation.priority,
             figure,
-            symptoms: Vec::from_iter(observation.symptom),
+            symptoms: observation.symptom.into_iter().collect(),
             section: observation.section,
             ..Finding::default()
         }

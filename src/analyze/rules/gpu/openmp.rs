@@ -65,7 +65,7 @@ fn finding(
         rule,
         severity: Severity::Warning,
         routine: Some(id),
-        also_in: occurrence::other_holders(said),
+        also_in: occurrence::other_holders(said).into(),
         place: remark.place,
         title: name.words(ending),
         reasons: vec![reason],
@@ -97,7 +97,7 @@ fn globalization(program: &Program) -> Vec<Finding> {
         };
         let reason = Phrase::new(reason).then(Span::Quote(said[0].remark.message.text().into()));
         Finding {
-            symptoms: vec![symptom],
+            symptoms: [symptom].into(),
             ..finding(GLOBALIZATION.name, said, program, ending, reason)
         }
     });

@@ -84,7 +84,7 @@ fn at_site(
     Some(Finding {
         place: site,
         reasons: reasons.chain([Phrase::new(format!("That allocates {bytes}"))]).collect(),
-        weight: cause.filter(|calls| calls.value >= super::FEW).or(found.weight),
+        weight: cause.filter(|calls| calls.value >= super::FEW).map(Box::new).or(found.weight),
         observation: Some(Box::new(Observation::of(count))),
         priority: 0.4,
         figure: Some(many(count, "box", "boxes")),

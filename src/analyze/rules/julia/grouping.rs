@@ -88,7 +88,7 @@ fn leadership(row: &Row) -> impl Ord + use<> {
     let finding = row.finding;
     let size = (
         row.share().map(|share| share.value.to_bits()),
-        finding.weight.map(|weight| weight.value.to_bits()),
+        finding.weight.as_deref().map(|weight| weight.value.to_bits()),
     );
     let kind =
         [DISPATCH, super::CAPTURE, super::BOXING].iter().position(|rule| *rule == finding.rule);

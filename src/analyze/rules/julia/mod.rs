@@ -73,7 +73,7 @@ fn in_method(
         routine: Some(id),
         scope: program.runs.iter().position(|known| Some(known.path) == run).map(Scope::Run),
         title: Phrase::default().then(program.mention(method.identity)).and(ending).words(copy),
-        weight,
+        weight: weight.map(Box::new),
         ..Finding::default()
     }
 }

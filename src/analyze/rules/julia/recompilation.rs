@@ -44,7 +44,7 @@ fn find(program: &Program) -> Vec<Finding> {
             scope: Some(Scope::Run(index)),
             title: Phrase::new(format!("Compiling takes {percent:.0}% of a run that was warmed up")),
             reasons: vec![Phrase::new("The workload makes new functions or types each time, or invalidates its own code")],
-            weight: Some(time),
+            weight: Some(Box::new(time)),
             figure: Some(time.to_string()),
             ..Finding::default()
         })

@@ -75,7 +75,7 @@ fn gc_share(program: &Program) -> Vec<Finding> {
             scope: Some(Scope::Run(index)),
             title: Phrase::new(format!("Garbage collection takes {percent:.0}% of the run")),
             reasons: most.into_iter().chain(total).collect(),
-            weight: Some(time),
+            weight: Some(Box::new(time)),
             figure: Some(time.to_string()),
             ..Finding::default()
         })
@@ -97,7 +97,7 @@ fn lock_contention(program: &Program) -> Vec<Finding> {
                     .code("ReentrantLock")
                     .words(", and not which lock it was or how long the wait"),
             ],
-            weight: Some(conflicts),
+            weight: Some(Box::new(conflicts)),
             figure: Some(many(conflicts, "conflict", "conflicts")),
             ..Finding::default()
         })

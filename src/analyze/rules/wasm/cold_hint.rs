@@ -107,11 +107,11 @@ fn finding(
         reasons,
         has_remedy: is_certain,
         about: Some(About::Name(program.routine(callee).identity.symbol)),
-        hint: Some(HintAt {
+        hint: Some(Box::new(HintAt {
             section: hint.section,
             function: Some(function.index),
             offset: Some(hint.offset),
-        }),
+        })),
         ..Finding::default()
     })
 }

@@ -87,7 +87,7 @@ impl Subject<'_> {
                 .and(self.name())
                 .words(spread),
             reasons: first.reasons.into_iter().chain([example]).collect(),
-            hint: Some(HintAt { section, function: None, offset: None }),
+            hint: Some(Box::new(HintAt { section, function: None, offset: None })),
             ..first
         }
     }
@@ -168,11 +168,11 @@ impl Subject<'_> {
                 .filter(|_| is_lost)
                 .map(|hints| format!("{} lost", counted(hints, "hint"))),
             about: Some(About::Name(section.name)),
-            hint: Some(HintAt {
+            hint: Some(Box::new(HintAt {
                 section: section.name,
                 function: fault.function,
                 offset: fault.offset,
-            }),
+            })),
             ..Finding::default()
         }
     }
@@ -206,7 +206,7 @@ impl Subject<'_> {
             ],
             priority: 1.0,
             figure: Some(format!("{} stale", counted(hints, "hint"))),
-            parts: self.each(faults),
+            parts: self.each(faults).into(),
             ..Finding::default()
         }
     }

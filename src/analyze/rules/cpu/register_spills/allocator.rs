@@ -252,12 +252,12 @@ fn finding(shared: &SharedSpills, heat: &Heat, program: &Program) -> Finding {
         rule: RULE.name,
         severity: if worst_loop.is_some() { Severity::Warning } else { Severity::Note },
         routine: Some(id),
-        also_in: occurrence::other_holders(copies),
+        also_in: occurrence::other_holders(copies).into(),
         section: Some(if routine.is_on_gpu() { super::gpu::ON_A_GPU } else { "On a CPU" }),
         place: spillers[0].place(program),
         title: spillers[0].title(program),
         has_remedy: worst_loop.is_some(),
-        weight: weight.amount,
+        weight: weight.amount.map(Box::new),
         priority: (0.05 + 0.55 * pressure.fold(0.0, f64::max)) * heat.of_copies(copies),
         figure: (weight.figure).or_else(|| {
             routine.metrics.get(Metric::StackBytes).map(|frame| format!("{frame} of stack"))
