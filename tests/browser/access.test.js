@@ -26,6 +26,7 @@ async function violations(page) {
 for (const colorScheme of ["light", "dark"]) {
   test(`axe finds no serious violation in the ${colorScheme} scheme`, async (context) => {
     const page = await open(context, root, "index.html", { colorScheme });
+    assert.ok(await page.evaluate((scheme) => matchMedia(`(prefers-color-scheme: ${scheme})`).matches, colorScheme));
     await page.getByRole("combobox", { name: "Search" }).fill("blur");
     await page.getByRole("option").first().waitFor();
     const found = await violations(page);
@@ -45,6 +46,7 @@ test("no page is wider than a phone", async (context) => {
   const page = await open(context, root, "index.html", { viewport: { width: 390, height: 800 } });
   for (const name of pages) {
     await page.goto(root + name);
-    assert.equal(await page.evaluate(() => document.documentElement.scrollWidth), 390, name);
+    const overhang = await page.evaluate(() => document.documentElement.scrollWidth - document.documentElement.clientWidth);
+    assert.equal(overhang, 0, name);
   }
 });

@@ -1,5 +1,6 @@
-// Builds sites, serves them, and opens them in Chromium. Needs `chromium` on PATH, or its path in
-// CHROMIUM. PERFSITE names a binary to use in place of `cargo run`.
+// Builds sites, serves them, and opens them in Chromium, or in Firefox if ENGINE is `firefox`. Needs
+// `chromium` or `firefox-esr` on PATH, or its path in CHROMIUM or FIREFOX.
+// PERFSITE names a binary to use in place of `cargo run`.
 import assert from "node:assert/strict";
 import { execFileSync } from "node:child_process";
 import { once } from "node:events";
@@ -7,10 +8,10 @@ import { mkdirSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from "nod
 import { createServer } from "node:http";
 import { tmpdir } from "node:os";
 import { dirname, extname, join } from "node:path";
-import { after, before } from "node:test";
+import { after } from "node:test";
 import { pathToFileURL } from "node:url";
 
-import { chromium } from "playwright-core";
+import { chromium, firefox } from "playwright-core";
 
 const TYPES = { ".html": "text/html", ".css": "text/css", ".js": "text/javascript", ".svg": "image/svg+xml" };
 /** What Jenkins sends with archived files. */
@@ -18,15 +19,32 @@ export const JENKINS = "sandbox allow-same-origin; default-src 'none'; img-src '
 
 const scratch = mkdtempSync(join(tmpdir(), "perfsite-"));
 const servers = [];
-let browser;
+const browsers = {};
 
-before(async () => {
-  const executablePath = process.env.CHROMIUM ?? execFileSync("which", ["chromium"]).toString().trim();
-  browser = await chromium.launch({ executablePath });
-});
+const onPath = (program) => execFileSync("which", [program]).toString().trim();
+const isFirefox = process.env.ENGINE === "firefox";
+
+/** Firefox takes these two settings only at its start, so each pair has a browser of its own. */
+function browserFor(colorScheme, javaScriptEnabled) {
+  // This channel drives an ordinary Firefox, and not Playwright's own build. Playwright is pinned, since
+  // 1.65 and later send a command that Firefox 153 does not know.
+  const launch = () => isFirefox
+    ? firefox.launch({
+      channel: "moz-firefox",
+      executablePath: process.env.FIREFOX ?? onPath("firefox-esr"),
+      firefoxUserPrefs: {
+        "layout.css.prefers-color-scheme.content-override": colorScheme === "dark" ? 0 : 1,
+        "javascript.enabled": javaScriptEnabled,
+        // Back then loads a page again, as it does in Playwright's Chromium.
+        "browser.sessionhistory.max_total_viewers": 0,
+      },
+    })
+    : chromium.launch({ executablePath: process.env.CHROMIUM ?? onPath("chromium") });
+  return (browsers[isFirefox ? `${colorScheme} ${javaScriptEnabled}` : "any"] ??= launch());
+}
 
 after(async () => {
-  await browser?.close();
+  for (const browser of await Promise.all(Object.values(browsers))) await browser.close();
   for (const server of servers) server.close();
   rmSync(scratch, { recursive: true });
 });
@@ -65,8 +83,9 @@ export async function serve(site, policy) {
 }
 
 /** Opens a page. The test fails on a request that leaves the site, or a console error that is not `expected`. */
-export async function open(context, root, name, { expected, ...options } = {}) {
-  const page = await browser.newPage(options);
+export async function open(context, root, name, { expected, colorScheme = "light", ...options } = {}) {
+  const browser = await browserFor(colorScheme, options.javaScriptEnabled ?? true);
+  const page = await browser.newPage({ ...options, colorScheme: isFirefox ? null : colorScheme });
   const faults = [];
   page.on("pageerror", (error) => faults.push(error.message));
   page.on("console", (message) => message.type() === "error" && !expected?.test(message.text()) && faults.push(message.text()));
@@ -79,8 +98,16 @@ export async function open(context, root, name, { expected, ...options } = {}) {
   return page;
 }
 
-export async function follow(page, name) {
-  await page.getByRole("link", { name, exact: true }).first().click();
+/** In Firefox a frame's own box reaches past what is drawn, so this aims at its rectangle. */
+export async function clickFrame(frame) {
+  const rectangle = frame.locator("rect").first();
+  await rectangle.scrollIntoViewIfNeeded();
+  const { x, y, width, height } = await rectangle.boundingBox();
+  await frame.page().mouse.click(x + width / 2, y + height / 2);
+}
+
+export async function follow(page, name, options) {
+  await page.getByRole("link", { name, exact: true }).first().click(options);
   await page.waitForLoadState();
 }
 

@@ -3,7 +3,7 @@ import assert from "node:assert/strict";
 import { readFileSync } from "node:fs";
 import { test } from "node:test";
 
-import { build, eventually, follow, fromDisk, open } from "./harness.js";
+import { build, clickFrame, eventually, follow, fromDisk, open } from "./harness.js";
 import { inlined, loop, record, size } from "./records.js";
 
 const PHONE = { viewport: { width: 390, height: 800 } };
@@ -31,7 +31,7 @@ const scrolled = (page) => page.evaluate(() => Math.round(scrollY));
 test("the frame for the rest of a chart leads to the first row that it leaves out", async (context) => {
   const page = await open(context, root, "index.html");
   const drawn = await page.locator("figure:visible .flame a[href^='function/']").count();
-  await page.locator("figure:visible .flame .rest").first().click();
+  await clickFrame(page.locator("figure:visible .flame .rest").first());
   await eventually(() => page.locator(".first-asked td").first().innerText(), `f${1200 - drawn}`);
   const { y } = await page.locator(".first-asked").boundingBox();
   assert.ok(drawn > 20 && y > 0 && y < 720, `${drawn} frames, and the row is at ${y}`);
@@ -82,6 +82,8 @@ test("remarks load when their line is opened, and findings need no script", asyn
   await page.locator("#L30 + details > summary").click();
   await eventually(() => page.locator("#L30 + details > div").allInnerTexts(), [...Array(9).keys()].map((each) => `30:1 gvn said 7.${each}`));
   await page.locator("#L30 + details").evaluate((fold) => fold.scrollIntoView());
+  // Reaching the link may scroll the page.
+  await page.locator("#L36 .badge a").hover();
   const top = await scrolled(page);
   await page.locator("#L36 .badge a").click();
   await page.waitForURL(/function\//);
@@ -124,7 +126,7 @@ test("a chart's root keeps the view, Space zooms, and Back returns the focus", a
   await page.getByRole("button", { name: "gfx90a" }).click();
   await page.getByLabel("Find frames").fill("smooth");
   const view = page.url();
-  await page.locator("figure:visible .flame > a").first().click();
+  await clickFrame(page.locator("figure:visible .flame > a").first());
   const frame = page.locator("figure:visible .flame a", { hasText: "smooth" });
   assert.equal(page.url(), view);
   await frame.focus();

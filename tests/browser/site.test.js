@@ -2,7 +2,7 @@
 import assert from "node:assert/strict";
 import { describe, test } from "node:test";
 
-import { JENKINS, build, eventually, follow, fromDisk, open, serve } from "./harness.js";
+import { JENKINS, build, clickFrame, eventually, follow, fromDisk, open, serve } from "./harness.js";
 
 const site = build();
 
@@ -78,11 +78,11 @@ for (const [where, root] of [["from disk", fromDisk(site)], ["under /repo/", awa
       const frame = page.locator("figure:visible .flame a", { hasText: "smooth" });
       const width = () => frame.locator("rect").first().getAttribute("width");
       assert.notEqual(await width(), "100%");
-      await frame.click();
+      await clickFrame(frame);
       assert.equal(await width(), "100%");
       await page.reload();
       assert.equal(await width(), "100%");
-      await frame.click();
+      await clickFrame(frame);
       await page.waitForURL(/smooth/);
     });
   });
@@ -97,13 +97,15 @@ test("on a phone a frame's figure is whole or absent", async (context) => {
 
 test("without scripts every chart and every rule's list can be reached", async (context) => {
   const page = await open(context, fromDisk(site), "kernels.html", { javaScriptEnabled: false });
-  await follow(page, "blur");
+  // Without scripts, Firefox cannot tell the driver that a link has stopped moving.
+  const atOnce = { force: true };
+  await follow(page, "blur", atOnce);
   assert.equal(await page.locator("svg.flame:visible").count(), 9);
-  await follow(page, "Findings");
+  await follow(page, "Findings", atOnce);
   assert.equal(await page.locator(":is(input, select, button):visible").count(), 0);
-  await page.getByRole("link", { name: /^loop-not-vectorized/ }).click();
-  await page.getByRole("link", { name: /histo\.c:17$/ }).click();
-  await follow(page, "All files");
+  await follow(page, /^loop-not-vectorized/, atOnce);
+  await follow(page, /histo\.c:17$/, atOnce);
+  await follow(page, "All files", atOnce);
   assert.equal(await page.locator("h1").innerText(), "Sources");
 });
 

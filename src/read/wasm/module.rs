@@ -145,9 +145,13 @@ impl<'b> Module<'b> {
         self.names.get(&index).copied().or(self.mapped_names.get(&index).map(String::as_str))
     }
 
+    /// Each body with its function's index, which counts the imports too.
+    pub fn indexed_bodies(&self) -> impl Iterator<Item = (u32, &FunctionBody<'_>)> {
+        (self.imported() as u32..).zip(&self.bodies)
+    }
+
     pub fn name_the_nameless(&mut self, name_of: impl Fn(&FunctionBody) -> Option<String>) {
-        let indexed = (self.imported() as u32..).zip(&self.bodies);
-        let nameless = indexed.filter(|(index, _)| self.name(*index).is_none());
+        let nameless = self.indexed_bodies().filter(|(index, _)| self.name(*index).is_none());
         let found: Vec<_> =
             nameless.filter_map(|(index, body)| Some((index, name_of(body)?))).collect();
         self.mapped_names.extend(found);

@@ -22,18 +22,14 @@ fn bytes(body: &FunctionBody) -> u64 {
     body.as_bytes().len() as u64
 }
 
-fn with_indices<'m>(module: &'m Module) -> impl Iterator<Item = (u32, &'m FunctionBody<'m>)> {
-    (module.imported() as u32..).zip(&module.bodies)
-}
-
 pub fn largest(module: &Module) -> Vec<u32> {
-    let most_first = with_indices(module).sorted_by_key(|(_, body)| Reverse(bytes(body)));
+    let most_first = module.indexed_bodies().sorted_by_key(|(_, body)| Reverse(bytes(body)));
     most_first.take(LARGEST).map(|(index, _)| index).collect()
 }
 
 pub fn of(module: &Module, lines: Option<&mut Lines>) -> ModuleSize {
     let never_ran = ran(module)
-        .map(|ran| with_indices(module).filter(|(index, _)| !ran.contains(index)).collect_vec());
+        .map(|ran| module.indexed_bodies().filter(|(index, _)| !ran.contains(index)).collect_vec());
     ModuleSize {
         code_bytes: module.bodies.iter().map(bytes).sum(),
         data_bytes: module.data_bytes,
@@ -41,7 +37,7 @@ pub fn of(module: &Module, lines: Option<&mut Lines>) -> ModuleSize {
         by_file: lines.map_or(Vec::new(), |lines| by_file(module, lines)),
         never_ran_bytes: never_ran.iter().flatten().map(|(_, body)| bytes(body)).sum(),
         never_ran: never_ran.map(|all| all.into_iter().map(|(index, _)| index).collect()),
-        has_names: with_indices(module).any(|(index, _)| module.name(index).is_some()),
+        has_names: module.indexed_bodies().any(|(index, _)| module.name(index).is_some()),
     }
 }
 

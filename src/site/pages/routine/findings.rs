@@ -9,6 +9,8 @@ use crate::site::mentions::Relation;
 use crate::site::rows::{self, Detail};
 
 const WITH_EXCERPT: usize = 5;
+/// In a build with more findings, those in a fold are packed, which saves a twentieth of its site.
+const MANY_FINDINGS: usize = 1_000;
 
 impl Sections<'_> {
     pub fn findings(&mut self) -> Option<Html> {
@@ -33,8 +35,12 @@ impl Sections<'_> {
                 Relation::Mentioned => mentions.push(self.mention(finding)),
             }
         }
-        let own = self.overflow.bulk_table("finding", Rows::plain(&rows), WITH_EXCERPT);
-        match self.overflow.bulk_table("note", Rows::plain(&mentions), WITH_EXCERPT) {
+        let mut table = |noun, rows: &[Html]| match site.report.findings.len() > MANY_FINDINGS {
+            true => self.overflow.bulk_table(noun, Rows::plain(rows), WITH_EXCERPT),
+            false => self.overflow.table(noun, &[], rows, WITH_EXCERPT),
+        };
+        let own = table("finding", &rows);
+        match table("note", &mentions) {
             Some(mentions) => Some(Html::of(&WithMentions { own, mentions })),
             None => own,
         }
