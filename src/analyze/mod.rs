@@ -122,12 +122,16 @@ pub fn run(mut model: Model, sources: BTreeMap<Ustr, Source>, options: Options) 
     let Past { changes, problems, histories, since_release } =
         Past::of(&summary, None, baseline, &ignore);
 
+    let count = ranked.len();
+    release_memory(count);
     let findings = view::all(&ranked, tried, changes.as_ref(), evidence);
     // What follows then takes their memory.
     drop((ranked, hidden, found));
     drop(by_rule);
+    release_memory(count);
     let (verdicts, totals) = (loops::verdicts(&loops, &program), Totals::of(&program, &loops));
     drop(loops);
+    release_memory(count);
     let only_named = only_named::routines(&findings, &spots, &built, &program);
     let program = program.for_output(costs.as_ref().map(|costs| &costs.routines), only_named);
     let problems = [program.input_problems.clone(), problems].concat();
@@ -148,6 +152,15 @@ pub fn run(mut model: Model, sources: BTreeMap<Ustr, Source>, options: Options) 
         is_published: false,
         ignore,
         problems,
+    }
+}
+
+/// The allocator keeps freed memory for a second, and a stage's large table seldom fits into it.
+/// Asking the system for it again takes time, so a build with few findings keeps it.
+fn release_memory(findings: usize) {
+    const MANY_FINDINGS: usize = 50_000;
+    if findings > MANY_FINDINGS {
+        mimalloc::collect(true);
     }
 }
 
