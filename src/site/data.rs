@@ -19,10 +19,12 @@ const PART_BYTES: usize = 700_000;
 const BATCH_ROWS: usize = 10_000;
 /// A fast compression level. Rows repeat so much that any level packs them well.
 const LEVEL: u32 = 2;
+/// The markup of one page is shorter, and needs a closer search.
+const PAGE_LEVEL: u32 = 6;
 
 /// The texts joined, deflated, and in base64.
-fn pack(texts: &[&[u8]]) -> String {
-    let mut packed = ZlibEncoder::new(Vec::new(), Compression::new(LEVEL));
+fn pack(texts: &[&[u8]], level: u32) -> String {
+    let mut packed = ZlibEncoder::new(Vec::new(), Compression::new(level));
     // Writing to memory cannot fail.
     texts.iter().for_each(|text| _ = packed.write_all(text));
     BASE64.encode(&packed.finish().unwrap_or_default())
@@ -34,7 +36,7 @@ pub fn packed(markup: Html) -> Html {
     if markup.len() < WORTH_PACKING {
         markup
     } else {
-        Html::of(&Packed { base64: &pack(&[markup.as_str().as_bytes()]) })
+        Html::of(&Packed { base64: &pack(&[markup.as_str().as_bytes()], PAGE_LEVEL) })
     }
 }
 
@@ -69,7 +71,7 @@ fn pack_in_parts(rows: impl Iterator<Item = impl Serialize>) -> Result<Vec<Strin
     let sizes = bounds.windows(2).map(|row| row[1] - row[0]);
     let parts = parts::split(sizes, usize::MAX, PART_BYTES).into_par_iter().map(|rows| {
         let rows = &json[bounds[rows.start]..bounds[rows.end]];
-        pack(&[b"[", rows.strip_suffix(b",").unwrap_or(rows), b"]"])
+        pack(&[b"[", rows.strip_suffix(b",").unwrap_or(rows), b"]"], LEVEL)
     });
     Ok(parts.collect())
 }
