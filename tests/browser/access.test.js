@@ -50,3 +50,15 @@ test("no page is wider than a phone", async (context) => {
     assert.equal(overhang, 0, name);
   }
 });
+
+test("every kind of page runs its scripts, and fits a narrow window", async (context) => {
+  const page = await open(context, root, "index.html", { viewport: { width: 390, height: 800 } });
+  const all = files.filter((name) => name.endsWith(".html"));
+  const folders = ["function", "kernel", "wasm", "method", "module", "run", "source", "guide", "page"];
+  const inFolders = folders.map((folder) => all.find((name) => name.startsWith(`${folder}/`)));
+  for (const name of [...all.filter((name) => !name.includes("/")), ...inFolders]) {
+    await page.goto(root + name);
+    const state = await page.evaluate(() => [Boolean(document.querySelector(".search input")), document.documentElement.scrollWidth <= innerWidth]);
+    assert.deepEqual(state, [true, true], name);
+  }
+});

@@ -22,7 +22,7 @@ const servers = [];
 const browsers = {};
 
 const onPath = (program) => execFileSync("which", [program]).toString().trim();
-const isFirefox = process.env.ENGINE === "firefox";
+export const isFirefox = process.env.ENGINE === "firefox";
 
 /** Firefox takes these two settings only at its start, so each pair has a browser of its own. */
 function browserFor(colorScheme, javaScriptEnabled) {
@@ -100,6 +100,7 @@ export async function open(context, root, name, { expected, colorScheme = "light
 
 /** In Firefox a frame's own box reaches past what is drawn, so this aims at its rectangle. */
 export async function clickFrame(frame) {
+  if (!isFirefox) return frame.click();
   const rectangle = frame.locator("rect").first();
   await rectangle.scrollIntoViewIfNeeded();
   const { x, y, width, height } = await rectangle.boundingBox();

@@ -2,7 +2,7 @@
 import assert from "node:assert/strict";
 import { describe, test } from "node:test";
 
-import { JENKINS, build, clickFrame, eventually, follow, fromDisk, open, serve } from "./harness.js";
+import { JENKINS, build, clickFrame, eventually, follow, fromDisk, isFirefox, open, serve } from "./harness.js";
 
 const site = build();
 
@@ -98,7 +98,7 @@ test("on a phone a frame's figure is whole or absent", async (context) => {
 test("without scripts every chart and every rule's list can be reached", async (context) => {
   const page = await open(context, fromDisk(site), "kernels.html", { javaScriptEnabled: false });
   // Without scripts, Firefox cannot tell the driver that a link has stopped moving.
-  const atOnce = { force: true };
+  const atOnce = { force: isFirefox };
   await follow(page, "blur", atOnce);
   assert.equal(await page.locator("svg.flame:visible").count(), 9);
   await follow(page, "Findings", atOnce);
