@@ -94,9 +94,9 @@ impl<'p> RemarkWriter<'p> {
         routine: &Routine,
         is_known: bool,
     ) {
-        let mut length = 0;
+        let mut room = limits::MESSAGE_CHARS;
         for (index, arg) in remark.message.args().iter().enumerate() {
-            if length >= limits::MESSAGE_CHARS || index == ARGUMENTS {
+            if room == 0 || index == ARGUMENTS {
                 return out.push_text("…");
             }
             let role = match arg.key.as_str() {
@@ -105,10 +105,14 @@ impl<'p> RemarkWriter<'p> {
                 _ if arg.place.is_some() && arg.place == remark.place => Role::AtOwnPlace,
                 _ => Role::Plain,
             };
-            let new = || argument(self.page, arg, role, routine);
-            let (markup, shown) = self.arguments.entry((*arg, role)).or_insert_with(new);
-            out.push(markup);
-            length += *shown;
+            let within = |room| argument(self.page, arg, role, routine, room);
+            let whole = || within(limits::MESSAGE_CHARS);
+            let (markup, length) = self.arguments.entry((*arg, role)).or_insert_with(whole);
+            match *length <= room {
+                true => out.push(markup),
+                false => out.push(&within(room).0),
+            }
+            room = room.saturating_sub(*length);
         }
         if remark.message.args().is_empty() {
             out.push_text(&clip_name(&remark.name));
@@ -116,12 +120,13 @@ impl<'p> RemarkWriter<'p> {
     }
 }
 
-/// Symbols are demangled, and other places are linked. Also returns the length of the text.
-fn argument(page: &Page, arg: &Arg, role: Role, routine: &Routine) -> (Html, usize) {
+/// Symbols are demangled, and other places are linked. Text is clipped to `room` characters.
+/// Also returns the length of the text.
+fn argument(page: &Page, arg: &Arg, role: Role, routine: &Routine, room: usize) -> (Html, usize) {
     let is_function = matches!(role, Role::Function(..) | Role::KnownCaller);
     let shown = match is_function || arg.value.starts_with(['_', '?']) {
         true => clip_name(page.site.report.names.short(arg.value).as_str()),
-        false => text::clip(arg.value.as_str(), limits::MESSAGE_CHARS),
+        false => text::clip(arg.value.as_str(), room),
     };
     let length = shown.len();
     let spans: &[Inline] = match (role, arg.place.filter(|place| place.line > 0)) {

@@ -106,3 +106,33 @@ fn a_long_listing_is_packed_after_its_first_rows() {
     assert_eq!(pages.iter().map(|page| count(page)).sum::<usize>(), 3 * 200);
     assert_eq!(pages.iter().map(|page| count(&with_packed_markup(page))).sum::<usize>(), 15_000);
 }
+
+#[test]
+fn the_arguments_of_a_remark_share_one_bound() {
+    let long = |letter: &str| format!("String: {}", letter.repeat(5_000));
+    let remarks = [
+        record("Missed", "gvn/Said", "a.c:1:1", "f", &[&long("Q")]),
+        record("Missed", "gvn/Said", "a.c:2:1", "f", &[&long("Z"), &long("Q"), &long("J")]),
+    ];
+    let project = Project::new();
+    project.write("a.opt.yaml", remarks.concat()).build(&[]);
+
+    let rows = project.select_with_scripts(project.export(&[]).source_page("a.c"), "#remarks div");
+    let letters = |row: &String| ["Z", "Q", "J"].map(|letter| row.matches(letter).count());
+    assert_eq!(rows.iter().map(letters).collect::<Vec<_>>(), [[0, 5_000, 0], [5_000, 1_000, 0]]);
+}
+
+#[test]
+fn past_a_thousand_findings_a_routines_folded_ones_are_packed() {
+    for (in_all, without_scripts) in [(1_000, 40), (1_001, 5)] {
+        let function = |line| if line <= 40 { "f" } else { "g" };
+        let loops = (1..=in_all).map(|line| missed_loop(&format!("a.c:{line}:1"), function(line)));
+        let project = Project::new();
+        project.write("a.opt.yaml", loops.collect::<String>()).build(&[]);
+
+        let export = project.export(&[]);
+        assert_eq!(export.all("findings").len(), in_all);
+        assert_eq!(project.select(export.page("f"), ".finding").len(), without_scripts);
+        assert_eq!(project.select_with_scripts(export.page("f"), ".finding").len(), 40);
+    }
+}
