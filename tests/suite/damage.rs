@@ -4,7 +4,7 @@ use std::io::Write;
 
 use serde_json::json;
 
-use crate::project::{Export, Project, assert_contains, fixture, message, missed_loop};
+use crate::project::{Export, Project, assert_contains, fixture, message, missed_loop, record};
 
 pub fn gzip(bytes: &[u8]) -> Vec<u8> {
     let mut encoder = flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::fast());
@@ -183,6 +183,19 @@ fn whole_records_around_a_torn_one_are_kept_and_its_line_is_named() {
             ["build", "export"].map(|command| project.run(&[command, "--strict"]).status),
             [1, 1]
         );
+    }
+}
+
+#[test]
+fn a_file_that_only_a_torn_record_names_is_not_published() {
+    let callee = "Callee: g\n    DebugLoc: { File: b.c, Line: 1, Column: 0 }";
+    let whole = record("Missed", "inline/TooCostly", "b.c:1:1", "f", &[callee]);
+    let torn = whole.trim_end_matches("...\n");
+    for (call, is_published) in [(whole.as_str(), true), (torn, false)] {
+        let project = Project::new();
+        project.write("b.c", "int text_of_b;\n");
+        project.write("a.opt.yaml", missed_loop("a.c:1:1", "f") + call).build(&[]);
+        assert_eq!(project.publishes("text_of_b"), is_published);
     }
 }
 
