@@ -67,35 +67,21 @@ impl<M, S: Stored<M>> Stored<Box<M>> for Box<S> {
     }
 }
 
-impl<M, S: Stored<M>> Stored<Vec<M>> for Vec<S> {
-    fn store(model: &Vec<M>) -> Self {
-        model.iter().map(S::store).collect()
-    }
+macro_rules! stored_as_lists {
+    ($($list:ty),*) => {$(
+        impl<M, S: Stored<M>> Stored<$list> for Vec<S> {
+            fn store(model: &$list) -> Self {
+                model.iter().map(S::store).collect()
+            }
 
-    fn restore(self, context: &Context) -> Vec<M> {
-        self.into_iter().map(|stored| stored.restore(context)).collect()
-    }
+            fn restore(self, context: &Context) -> $list {
+                self.into_iter().map(|stored| stored.restore(context)).collect()
+            }
+        }
+    )*};
 }
 
-impl<M, S: Stored<M>> Stored<ThinVec<M>> for Vec<S> {
-    fn store(model: &ThinVec<M>) -> Self {
-        model.iter().map(S::store).collect()
-    }
-
-    fn restore(self, context: &Context) -> ThinVec<M> {
-        self.into_iter().map(|stored| stored.restore(context)).collect()
-    }
-}
-
-impl<M, S: Stored<M>> Stored<Box<[M]>> for Vec<S> {
-    fn store(model: &Box<[M]>) -> Self {
-        model.iter().map(S::store).collect()
-    }
-
-    fn restore(self, context: &Context) -> Box<[M]> {
-        self.into_iter().map(|stored| stored.restore(context)).collect()
-    }
-}
+stored_as_lists!(Vec<M>, ThinVec<M>, Box<[M]>);
 
 impl<A: Copy, B: Copy> Stored<(A, B)> for (A, B) {
     fn store(model: &(A, B)) -> Self {

@@ -1,6 +1,6 @@
 //! Typed IR as values that can be followed back to where they come from.
 
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 
 use crate::model::julia_syntax::expression::{call, operands, split_type};
 use crate::model::julia_syntax::split_module;
@@ -59,6 +59,8 @@ pub struct Statements<'t> {
     pub facts: Option<&'t IrFacts>,
     /// By names such as `%3`.
     values: HashMap<&'t str, usize>,
+    /// The values whose types the code branches on.
+    tested: HashSet<&'t str>,
     /// By a block's name, such as `#2`: the function inlined into the method that its last statement is from.
     inlined_at_end: HashMap<String, Option<Inlined<'t>>>,
 }
@@ -69,6 +71,7 @@ impl<'t> Statements<'t> {
             all: Vec::new(),
             facts: ir.facts.as_ref(),
             values: HashMap::default(),
+            tested: HashSet::default(),
             inlined_at_end: HashMap::default(),
         };
         let (mut block, mut inlined) = ("", Vec::new());
@@ -126,6 +129,9 @@ impl<'t> Statements<'t> {
             }
             (_, None) => (Form::Name, expression, Vec::new()),
         };
+        if matches!(split_module(head).1, "isa" | "===") {
+            self.tested.extend(&operands);
+        }
         self.all.push(Statement { line, value, form, head, operands, result });
     }
 
@@ -136,9 +142,7 @@ impl<'t> Statements<'t> {
 
     /// Whether the code branches on the value's type, so that a call may get only some of its types.
     pub fn tests(&self, value: &str) -> bool {
-        let mut tests =
-            self.all.iter().filter(|it| matches!(split_module(it.head).1, "isa" | "==="));
-        tests.any(|test| test.operands.contains(&value))
+        self.tested.contains(value)
     }
 
     pub fn argument(&self, operand: &str) -> Option<&'t IrArgument> {
