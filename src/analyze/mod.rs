@@ -101,7 +101,8 @@ pub fn run(mut model: Model, sources: BTreeMap<Ustr, Source>, options: Options) 
     let spots = spots.unwrap_or_default();
 
     // The findings, and a table beside them for each thing that is learnt about them later.
-    let by_rule = rules::run(evidence, &loops);
+    let (by_rule, totals) =
+        rayon::join(|| rules::run(evidence, &loops), || Totals::of(&program, &loops));
     let found = by_rule.iter().flatten().collect_vec();
     let finding_costs: Vec<_> =
         found.par_iter().map(|it| rules::cost_of(it, evidence, &spots).map(Box::new)).collect();
@@ -129,7 +130,7 @@ pub fn run(mut model: Model, sources: BTreeMap<Ustr, Source>, options: Options) 
     drop((ranked, hidden, found));
     drop(by_rule);
     release_memory(count);
-    let (verdicts, totals) = (loops::verdicts(&loops, &program), Totals::of(&program, &loops));
+    let verdicts = loops::verdicts(&loops, &program);
     drop(loops);
     release_memory(count);
     let only_named = only_named::routines(&findings, &spots, &built, &program);

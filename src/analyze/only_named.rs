@@ -30,6 +30,9 @@ pub fn routines(
         homeless.filter_map(|found| Some((found.written_in?, found.place))).collect_vec();
     let mut added = Vec::new();
     for caller in &program.routines {
+        if wanted.is_empty() && homes.is_empty() {
+            break;
+        }
         let decisions = caller.remarks.iter().filter(|it| matches!(it.fact, Fact::Inlining(_)));
         for callee in decisions.filter_map(|remark| remark.message.arg("Callee")) {
             let Some(place) = callee.place.filter(|place| place.line > 0) else { continue };

@@ -116,10 +116,12 @@ pub fn write(report: &Report, settings: &Settings) -> Result<Written> {
         tabs => tabs.iter().map(|&(page, label)| context! { page, label }).collect::<Value>(),
     };
     let theme = Theme::load(&settings.project, globals, &mut problems)?;
-    let mentions = Mentions::of(report);
-    let urls = Urls::given(&mentions, report, settings.max_pages);
-    let (listings, overloads) =
-        rayon::join(|| listing::load_all(report, &urls, with_source), || Overloads::of(report));
+    let name_pages = || {
+        let mentions = Mentions::of(report);
+        let urls = Urls::given(&mentions, report, settings.max_pages);
+        (listing::load_all(report, &urls, with_source), urls, mentions)
+    };
+    let ((listings, urls, mentions), overloads) = rayon::join(name_pages, || Overloads::of(report));
 
     let output = Output::begin(&settings.out)?;
     let content = Content::default();

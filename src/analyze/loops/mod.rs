@@ -9,7 +9,6 @@ mod verdict;
 mod written;
 
 use foldhash::HashMap;
-use itertools::Itertools;
 
 use super::Program;
 use super::occurrence::{Occurrence, group_copies};
@@ -34,6 +33,19 @@ pub struct SourceLoop<'r> {
 
 /// GPU code is left out: its threads are its lanes, and nobody expects its loops to vectorize.
 pub fn all(program: &Program) -> Vec<SourceLoop<'_>> {
+    let (mut loops, intrinsics) =
+        rayon::join(|| with_their_copies(program), || by_hand::Intrinsics::of(program));
+    obstacles::fill(&mut loops, &intrinsics, program);
+    let mut callees = implicit::Callees::default();
+    for source_loop in &mut loops {
+        let first = source_loop.refused.first();
+        source_loop.is_implicit =
+            first.is_some_and(|copy| implicit::is_implicit(copy, &mut callees, program));
+    }
+    loops
+}
+
+fn with_their_copies(program: &Program) -> Vec<SourceLoop<'_>> {
     let groups = group_copies(program, |routine, remark| {
         let is_decision = matches!(remark.fact, Fact::Verdict(_) | Fact::Unrolled(_))
             || remark.stands_for_a_verdict();
@@ -50,15 +62,7 @@ pub fn all(program: &Program) -> Vec<SourceLoop<'_>> {
             ..SourceLoop::default()
         }
     });
-    let mut loops = loops.collect_vec();
-    obstacles::fill(&mut loops, program);
-    let mut callees = implicit::Callees::default();
-    for source_loop in &mut loops {
-        let first = source_loop.refused.first();
-        source_loop.is_implicit =
-            first.is_some_and(|copy| implicit::is_implicit(copy, &mut callees, program));
-    }
-    loops
+    loops.collect()
 }
 
 impl<'r> SourceLoop<'r> {

@@ -134,11 +134,10 @@ impl<'r> Evidence<'r> {
 }
 
 /// Also moves the copies that use vector intrinsics to the vectorized ones.
-pub fn fill(loops: &mut [SourceLoop], program: &Program) {
+pub fn fill(loops: &mut [SourceLoop], intrinsics: &Intrinsics, program: &Program) {
     /// Neighbouring loops share their routine and their source, which one thread then studies.
     const BATCH: usize = 128;
-    let intrinsics = Intrinsics::of(program);
-    loops.par_chunks_mut(BATCH).for_each(|batch| fill_batch(batch, &intrinsics, program));
+    loops.par_chunks_mut(BATCH).for_each(|batch| fill_batch(batch, intrinsics, program));
 }
 
 fn fill_batch<'r>(loops: &mut [SourceLoop<'r>], intrinsics: &Intrinsics, program: &Program) {

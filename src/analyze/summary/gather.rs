@@ -51,6 +51,8 @@ impl Summary {
         let problems = program.input_problems.iter().filter(|it| FLAWS.contains(&it.kind));
         let calls = program.routines.iter().flat_map(|routine| &routine.calls);
         let callees = calls.filter_map(|call| Some(call.callee.routine()?.symbol));
+        let (callees, routines) =
+            rayon::join(|| callees.unique_with_hasher(hasher()).collect(), || routines.collect());
         Summary {
             build,
             rules,
@@ -59,9 +61,9 @@ impl Summary {
             problems: problems.cloned().collect(),
             compilers: compilers.sorted().dedup().map(Ustr::from).collect(),
             opcodes: commonest_opcodes(program),
-            callees: callees.unique_with_hasher(hasher()).collect(),
+            callees,
             scopes: scope_entries(program),
-            routines: routines.collect(),
+            routines,
             loops,
             findings: findings.collect(),
             costs: CostSummary::of(evidence),
