@@ -1,5 +1,7 @@
 //! Flame charts as inline SVG. Positions are percentages, so text keeps its size on any screen.
 
+use std::borrow::Cow;
+
 use askama::Template;
 use itertools::Itertools;
 use ustr::Ustr;
@@ -10,7 +12,7 @@ use super::page::{Page, clip_name};
 use super::undrawn;
 use crate::analyze::flame::{self, Budget, Node};
 use crate::model::symbols;
-use crate::model::{Routine, RoutineId, Subject, Tone, Tree, Width};
+use crate::model::{Amount, Routine, RoutineId, Subject, Tone, Tree, Width};
 use crate::support::{limits, text};
 
 /// Pixels.
@@ -38,34 +40,40 @@ struct Figure<'a> {
 }
 
 struct FrameView<'a> {
-    /// The attributes that place it, which its label and hatching share.
-    bounds: String,
+    bounds: Bounds,
     class: &'static str,
     guessed: bool,
     href: Option<Href<'a>>,
-    tooltip: String,
-    label: Option<String>,
+    name: Cow<'a, str>,
+    /// Follows the name.
+    recursive: &'static str,
+    amount: String,
+    percent: u64,
+    /// The part of the amount that is not its children's.
+    own: Option<Amount>,
+    label: Option<Label>,
 }
 
-/// `left` and `width` are in hundredths of a percent. Charts hold most of a site's numbers, and
-/// this is several times faster than `format!`.
-fn bounds(left: u32, width: u32, row: usize) -> String {
-    let mut text = String::with_capacity(40);
-    let mut digits = itoa::Buffer::new();
-    for (name, hundredths) in [("x=\"", left), ("width=\"", width)] {
-        text.extend([name, digits.format(hundredths / 100)]);
-        match hundredths % 100 {
-            0 => {}
-            fraction => text.extend([
-                if fraction < 10 { ".0" } else { "." },
-                digits.format(fraction).trim_end_matches('0'),
-            ]),
-        }
-        text.push_str("%\" ");
-    }
-    text.extend(["y=\"", digits.format(row * ROW), "\""]);
-    text
+/// As much as a frame has room for.
+enum Label {
+    NameAndAmount,
+    Name,
+    Clipped(String),
 }
+
+/// The attributes that place a frame, which its label and hatching share.
+#[derive(Template)]
+#[template(path = "flame_bounds.html")]
+struct Bounds {
+    left: Hundredths,
+    width: Hundredths,
+    top: usize,
+}
+
+/// Of a percent. Charts hold most of a site's numbers, and integers print several times faster.
+#[derive(Template)]
+#[template(path = "hundredths.html")]
+struct Hundredths(u32);
 
 /// How much is said under a chart.
 enum Notes {
@@ -169,24 +177,21 @@ impl Chart<'_> {
         let amount = self.tree.amount(node.width).text();
         let share = node.width / total;
 
-        let mut digits = itoa::Buffer::new();
-        let percent = digits.format((share * 100.0).round() as u64);
-        let mut tooltip = [&name, recursive, ": ", &amount, " (", percent, "%)"].concat();
         // In an inlining tree every frame's own width is its number of calls, which is mostly 1.
-        if node.own > 0.0 && node.own < node.width && self.tree.width != Width::Bodies {
-            tooltip += &format!(", {} of its own", self.tree.amount(node.own));
-        }
+        let has_own = node.own > 0.0 && node.own < node.width && self.tree.width != Width::Bodies;
         let room = (share * CHARS_ACROSS) as usize;
         let label = (room >= 5).then(|| match name.chars().count() {
-            length if length + recursive.len() + amount.len() + 2 < room => {
-                [&name, recursive, "  ", &amount].concat()
-            }
-            length if length < room => name.to_string(),
+            length if length + recursive.len() + amount.len() + 2 < room => Label::NameAndAmount,
+            length if length < room => Label::Name,
             // In `a::b::c` the end says the most.
-            _ => text::clip(symbols::last_part(&name), room - 2).into_owned(),
+            _ => Label::Clipped(text::clip(symbols::last_part(&name), room - 2).into_owned()),
         });
         FrameView {
-            bounds: bounds(left, right.saturating_sub(left), node.depth),
+            bounds: Bounds {
+                left: Hundredths(left),
+                width: Hundredths(right.saturating_sub(left)),
+                top: node.depth * ROW,
+            },
             class: match node.tone {
                 _ if node.folded.is_some() => "group rest",
                 Tone::Code if node.depth.is_multiple_of(2) => "",
@@ -209,7 +214,11 @@ impl Chart<'_> {
                 })
                 .or_else(|| page.subject_href(node.subject, self.owner))
                 .or_else(|| page.place_href(node.place?)),
-            tooltip,
+            name,
+            recursive,
+            amount,
+            percent: (share * 100.0).round() as u64,
+            own: has_own.then(|| self.tree.amount(node.own)),
             label,
         }
     }

@@ -18,8 +18,19 @@ use crate::model::{Amount, GpuInstruction, Work};
 pub enum Inline<'a> {
     Text(Cow<'a, str>, Option<Href<'a>>),
     Code(Cow<'a, str>, Option<Href<'a>>),
+    Place(PlaceText<'a>, Option<Href<'a>>),
     Quote(Cow<'a, str>),
     Markup(Html),
+}
+
+/// `a.c:12:3`, `12:3` or `line 12`. Places are a site's commonest text, so they get no string of their own.
+#[derive(Template)]
+#[template(path = "place.html")]
+pub struct PlaceText<'a> {
+    pub file: Option<Cow<'a, str>>,
+    pub line: u32,
+    /// 0 if it is not known.
+    pub column: u32,
 }
 
 impl<'a> Inline<'a> {
@@ -181,7 +192,6 @@ pub struct SourceLine<'a> {
     /// Of the profile, for the gutter.
     pub share: Option<f64>,
     pub code: Option<(Code<'a>, bool)>,
-    pub badges: Option<Html>,
 }
 
 #[derive(Template)]
@@ -383,6 +393,7 @@ impl Column {
 
 pub enum Cell<'a> {
     Inline(Inline<'a>),
+    Spans(&'a [Inline<'a>]),
     Html(Html),
     /// Text with a smaller remark beside it.
     Noted(Inline<'a>, Cow<'a, str>),

@@ -260,10 +260,22 @@ impl Code<'_> {
 
 impl fmt::Display for Code<'_> {
     fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        self.write(out)
+    }
+}
+
+impl askama::FastWritable for Code<'_> {
+    fn write_into(&self, out: &mut dyn fmt::Write, _: &dyn askama::Values) -> askama::Result<()> {
+        Ok(self.write(out)?)
+    }
+}
+
+impl Code<'_> {
+    fn write(&self, out: &mut dyn fmt::Write) -> fmt::Result {
         let marks: Vec<usize> =
             self.columns.iter().filter_map(|&column| self.offset(column)).collect();
         let decoded = text::from_utf8(self.line);
-        let text = |out: &mut fmt::Formatter, range: Range<usize>| {
+        let text = |out: &mut dyn fmt::Write, range: Range<usize>| {
             // Without marks for bad bytes in it, the decoded line has the same offsets.
             match &decoded {
                 Cow::Borrowed(line) => html::escape(out, line.get(range).unwrap_or_default()),
@@ -292,9 +304,7 @@ impl fmt::Display for Code<'_> {
         });
         outcome.and_then(|()| text(out, written..self.line.len()))
     }
-}
 
-impl Code<'_> {
     /// For a line that is shown alone, and has no marks.
     pub fn without_indent(self) -> Self {
         Code { line: self.line.trim_ascii_start(), ..self }

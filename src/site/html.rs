@@ -17,12 +17,17 @@ impl Html {
     }
 
     pub fn of(fragment: &impl Template) -> Self {
+        Html::of_each([fragment])
+    }
+
+    /// The fragments, one after the other.
+    pub fn of_each(fragments: impl IntoIterator<Item: Template>) -> Self {
         // Growing a new string for each of a million rows costs more than copying out of this one.
         thread_local!(static BUFFER: Cell<String> = const { Cell::new(String::new()) });
         let mut buffer = BUFFER.take();
         buffer.clear();
         // Writing to a string cannot fail.
-        _ = fragment.render_into(&mut buffer);
+        fragments.into_iter().for_each(|fragment| _ = fragment.render_into(&mut buffer));
         let html = Html(buffer.as_str().to_owned());
         BUFFER.set(buffer);
         html

@@ -7,7 +7,7 @@ use minijinja::{Value, context};
 
 use ustr::Ustr;
 
-use super::fragments::{Inline, Spans, Tabs};
+use super::fragments::{Inline, PlaceText, Tabs};
 use super::href::Href;
 use super::html::Html;
 use super::{Site, urls};
@@ -80,8 +80,8 @@ impl<'s> Page<'s> {
         let built = &self.site.report.built.loops[index];
         let has_run = self.site.report.costs().and_then(|it| it.of_built_loop(index)) > Some(0.0);
         match self.place(Place { column: 0, ..built.place }) {
-            Inline::Text(text, source) if has_run => {
-                Inline::Text(text, self.code_href(built.routine, Some(index)).or(source))
+            Inline::Place(text, source) if has_run => {
+                Inline::Place(text, self.code_href(built.routine, Some(index)).or(source))
             }
             place => place,
         }
@@ -134,18 +134,8 @@ impl<'s> Page<'s> {
     /// `a.c:12:3`, or `12:3` in the page's own file.
     pub fn place(&self, place: Place) -> Inline<'s> {
         let Place { file, line, column } = place;
-        // Places are a site's commonest text, and this is several times faster than `format!`.
-        let (mut text, mut digits) = (String::with_capacity(32), itoa::Buffer::new());
-        match (self.file == Some(file), column) {
-            (true, 0) => text.push_str("line "),
-            (true, _) => {}
-            (false, _) => text.extend([&clip_name(paths::file_name(&file)), ":"]),
-        }
-        text.push_str(digits.format(line));
-        if column > 0 {
-            text.extend([":", digits.format(column)]);
-        }
-        Inline::Text(text.into(), self.place_href(place))
+        let file = (self.file != Some(file)).then(|| clip_name(paths::file_name(file.as_str())));
+        Inline::Place(PlaceText { file, line, column }, self.place_href(place))
     }
 
     /// `src/a.c:12`, or the file alone if the line is not known.
@@ -153,8 +143,8 @@ impl<'s> Page<'s> {
         let file = clip_name(place.file.as_str());
         match place.line {
             0 => Inline::Text(file, self.subject_href(Subject::File(place.file), None)),
-            line => Inline::Text(
-                [&file, ":", itoa::Buffer::new().format(line)].concat().into(),
+            line => Inline::Place(
+                PlaceText { file: Some(file), line, column: 0 },
                 self.place_href(place),
             ),
         }
@@ -173,6 +163,6 @@ impl<'s> Page<'s> {
             Span::Place(place) => self.place(*place),
         });
         let cut = (phrase.0.len() > SPANS).then(|| Inline::words("…"));
-        Html::of(&Spans(&spans.chain(cut).collect::<Vec<_>>()))
+        Html::of_each(spans.chain(cut))
     }
 }

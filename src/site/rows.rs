@@ -151,17 +151,9 @@ fn excerpt(page: &Page, place: Place) -> Option<Html> {
         let is_hot = number == place.line;
         let code = Some(listing.code(number, if is_hot { &column } else { &[] })?);
         let href = page.place_href(Place { line: number, ..place });
-        Some(Html::of(&SourceLine {
-            number,
-            href,
-            is_linked: false,
-            is_hot,
-            share: None,
-            code,
-            badges: None,
-        }))
+        Some(SourceLine { number, href, is_linked: false, is_hot, share: None, code })
     });
-    Some(lines.collect_vec().iter().collect())
+    Some(Html::of_each(lines))
 }
 
 /// What the compiler said of a loop in the machine code.

@@ -1,13 +1,13 @@
 //! What a routine calls, and what calls it.
 
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 use itertools::Itertools;
 use smallvec::SmallVec;
 
 use super::{OPEN_ROWS, Sections};
 use crate::analyze::Report;
 use crate::model::{Amount, Call, CallKind, Kind, OrderedMap, Place, Quality, RoutineId, Subject};
-use crate::site::fragments::{Cell, Column, Inline, Rows, Spans, table_row};
+use crate::site::fragments::{Cell, Column, Inline, Rows, table_row};
 use crate::site::html::Html;
 use crate::site::page::clip_name;
 
@@ -91,7 +91,7 @@ impl Sections<'_> {
             .keys()
             .filter(|(_, kind, _)| *kind == CallKind::Called)
             .map(|(other, ..)| *other)
-            .collect_vec();
+            .collect::<HashSet<_>>();
         grouped
             .retain(|(other, kind, _), _| *kind != CallKind::NotInlined || !called.contains(other));
         let has_amounts =
@@ -105,6 +105,7 @@ impl Sections<'_> {
                 std::cmp::Reverse(amount.map(|amount| amount.value.to_bits())),
             )
         });
+        let mut pieces = Vec::new();
         let rows = groups.map(|(other, kind, run, caller, amount, mut calls)| {
             calls.sort_by_key(|call| {
                 (std::cmp::Reverse(call.amount.map(|amount| amount.value.to_bits())), call.site)
@@ -115,7 +116,7 @@ impl Sections<'_> {
                 None => sites.dedup().collect(),
                 Some(_) => sites.unique().collect(),
             };
-            let mut pieces = Vec::with_capacity(2 * SITES + 3);
+            pieces.clear();
             pieces.push(Inline::words(match kind {
                 CallKind::Inlined => "inlined",
                 CallKind::NotInlined => "not inlined",
@@ -145,7 +146,7 @@ impl Sections<'_> {
                     page.subject(other, Some(report.routine(caller))).plain(),
                     clip_name(run.as_str()),
                 ),
-                Cell::Html(Html::of(&Spans(&pieces))),
+                Cell::Spans(&pieces),
                 Cell::Number(amount),
             ];
             table_row(&cells[..2 + usize::from(has_amounts)])

@@ -8,7 +8,7 @@ use rayon::prelude::*;
 use super::calls::Callers;
 use crate::model::{Kind, RoutineId, hasher};
 use crate::site::Site;
-use crate::site::fragments::{Anchored, Cell, Column, Inline, Rows, Spans, Summary, table_row};
+use crate::site::fragments::{Anchored, Cell, Column, Inline, Rows, Summary, table_row};
 use crate::site::html::Html;
 use crate::site::page::{Page, clip_name};
 use crate::site::paging::Overflow;
@@ -77,5 +77,5 @@ fn names(page: &Page, routines: &[RoutineId], continues: bool) -> Html {
     let named = routines.iter().enumerate().flat_map(|(index, id)| {
         [Inline::words(if index > 0 || continues { ", " } else { "" }), page.routine(*id).plain()]
     });
-    Html::of(&Spans(&named.collect_vec()))
+    Html::of_each(named)
 }

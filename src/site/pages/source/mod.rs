@@ -79,8 +79,7 @@ fn write(
         .collect_vec();
     let noted = || lines.iter().filter_map(|&(number, notes)| Some((number, notes?)));
 
-    let mut texts =
-        lines.iter().map(|&(number, notes)| line(listing, number, notes, None)).collect_vec();
+    let mut texts = lines.iter().map(|&(number, notes)| line(listing, number, notes)).collect_vec();
     let mut overflow = Overflow::new(
         &page,
         texts.iter().map(Html::len).sum::<usize>()
@@ -102,10 +101,9 @@ fn write(
         let shown = open.get(&number).map_or(0, |(shown, _)| *shown);
         folded.insert(number, folds::findings(&page, number, notes, shown, &mut overflow));
     }
-    for (text, &(number, notes)) in texts.iter_mut().zip(&lines) {
-        let badges = notes.map(|notes| badges(&page, notes)).filter(|badges| !badges.is_empty());
-        if let Some(badges) = badges.and_then(|badges| overflow.keep_if_room(badges)) {
-            *text = line(listing, number, notes, Some(badges));
+    for (text, (_, notes)) in texts.iter_mut().zip(&lines) {
+        if let Some(badges) = notes.and_then(|notes| overflow.keep_if_room(badges(&page, notes))) {
+            text.push(&badges);
         }
     }
     let (mut body, mut deferred) =

@@ -163,7 +163,7 @@ impl<'r> Notes<'r> {
     }
 }
 
-pub fn line(listing: &Listing, number: u32, notes: Option<&Notes>, badges: Option<Html>) -> Html {
+pub fn line(listing: &Listing, number: u32, notes: Option<&Notes>) -> Html {
     let findings = notes.iter().flat_map(|notes| &notes.findings).take(MARKS);
     let columns = findings.filter_map(|finding| Some(finding.place?.column)).collect_vec();
     let is_hot = notes.is_some_and(|notes| notes.warnings().next().is_some());
@@ -174,7 +174,6 @@ pub fn line(listing: &Listing, number: u32, notes: Option<&Notes>, badges: Optio
         is_hot,
         share: notes.map(|notes| notes.share.own).filter(|share| *share > 0.0),
         code: listing.code(number, &columns),
-        badges,
     })
 }
 
