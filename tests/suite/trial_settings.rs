@@ -2,6 +2,8 @@
 
 #![cfg(target_os = "linux")]
 
+use std::time::{Duration, Instant};
+
 use serde_json::{Value, json};
 
 use crate::guide_steps::{shell, succeed};
@@ -277,6 +279,24 @@ fn the_time_runs_out_with_the_best_so_far() {
     let trials = trials(&project, build, &format!("{ONLY_LTO} --minutes 0.6 -- ./app 100000"));
     assert_eq!(trials[0]["outcome"], "faster");
     assert_contains(project.read("perfsite.trials.json"), "The time ran out before all was tried");
+}
+
+#[test]
+#[ignore = "needs GCC, make and valgrind"]
+fn without_a_gain_the_trials_get_all_the_time_and_a_slow_build_is_named() {
+    let project = in_c("gcc");
+    // The first build takes over a fifth of the time, and the trial's never ends.
+    let build = "make && if mkdir $OUTSIDE/built; then sleep 4; else sleep 600; fi";
+    let command = format!(
+        "export OUTSIDE=$(realpath ../outside)
+        perfsite try --allow-write $OUTSIDE --minutes 0.3 --build '{build}' {ONLY_LTO} -- ./app 100"
+    );
+    let started = Instant::now();
+    let output = shell(&project, &command, &[]);
+
+    assert!(started.elapsed() >= Duration::from_secs(18));
+    assert_contains(String::from_utf8_lossy(&output.stderr), "before the first result");
+    assert_contains(project.read("perfsite.trials.json"), "The time ran out");
 }
 
 #[test]

@@ -61,6 +61,18 @@ fn limit_after(first_time: Duration) -> Duration {
     Duration::from_secs(30) + 10 * first_time
 }
 
+/// Said at once, so that nobody waits for the whole time to learn that it was too short.
+fn of_slow_build(build_time: Duration, deadline: Instant) -> Option<String> {
+    /// The first trial takes two builds, and each is often slower than the unchanged one.
+    const FEWEST_BUILDS: u32 = 4;
+    (Instant::now() + FEWEST_BUILDS * build_time > deadline).then(|| {
+        format!(
+            "The build took {} s, and a trial of PGO builds twice, so the time may run out before the first result. Give more with --minutes N.",
+            build_time.as_secs()
+        )
+    })
+}
+
 impl Bench {
     /// Builds the project as it is, and runs the workload. Each command is watched the first time.
     pub fn new(mut runner: Runner, measure: TrialMeasure) -> Result<Self> {
@@ -121,6 +133,7 @@ impl Bench {
             notes.extend(diagnosis::check(&runner, &verified, "--verify", advice)?);
             verify_time = verified.time;
         }
+        notes.extend(of_slow_build(built.time, runner.deadline));
         Ok(Bench {
             workload: runner.workload_digest()?,
             runner,

@@ -58,9 +58,10 @@ pub struct Session<'s> {
     /// How many trials were begun, and how many more are known to come.
     begun: usize,
     waiting: usize,
-    /// Of the step that is being taken, and of all.
-    deadline: Instant,
+    /// When the user's time is up.
     end: Instant,
+    /// What the steps after this one need, if there is a gain for them to work on.
+    held_back: Duration,
 }
 
 impl<'s> Session<'s> {
@@ -89,8 +90,8 @@ impl<'s> Session<'s> {
             singles: Vec::new(),
             begun: 0,
             waiting: 0,
-            deadline: end,
             end,
+            held_back: Duration::ZERO,
         }
     }
 
@@ -109,19 +110,24 @@ impl<'s> Session<'s> {
         Ok(())
     }
 
-    /// Takes a step, and stops it when only the time that is `held_back` is left.
+    /// Takes a step, and stops it at the [`Session::deadline`].
     fn until(
         &mut self,
         held_back: Duration,
         step: impl FnOnce(&mut Self) -> Result<()>,
     ) -> Result<()> {
-        self.deadline = self.end - held_back.min(self.args.minutes.mul_f64(CLOSING_PART));
-        self.bench.stop_at(self.deadline);
+        self.held_back = held_back.min(self.args.minutes.mul_f64(CLOSING_PART));
+        self.bench.stop_at(self.deadline());
         match step(self) {
             Err(error) if error.is::<OutOfTime>() => self.note(OUT_OF_TIME),
             outcome => outcome?,
         }
         Ok(())
+    }
+
+    /// Until there is a gain, nothing is left to confirm or explain, so the trials get all the time.
+    fn deadline(&self) -> Instant {
+        if self.best.is_some() { self.end - self.held_back } else { self.end }
     }
 
     fn note(&mut self, sentence: impl Into<String>) {

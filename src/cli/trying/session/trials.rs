@@ -75,7 +75,7 @@ impl Session<'_> {
 
     /// `None` if the time that is left could not be enough.
     fn measure(&mut self, change: &Change, is_enough: IsEnough) -> Result<Option<Trial>> {
-        if Instant::now() + self.bench.cost(change) > self.deadline {
+        if Instant::now() + self.bench.cost(change) > self.deadline() {
             self.note(OUT_OF_TIME);
             return Ok(None);
         }
@@ -109,6 +109,8 @@ impl Session<'_> {
                 .trials
                 .retain(|trial| !(trial.is_combination() && trial.remedy == earlier.title()));
         }
-        self.bench.keep_as_best()
+        self.bench.keep_as_best()?;
+        self.bench.stop_at(self.deadline());
+        Ok(())
     }
 }
