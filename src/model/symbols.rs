@@ -49,6 +49,12 @@ pub fn names(symbol: &str) -> (String, String) {
     (qualified, short + suffix)
 }
 
+/// For a sentence about a profile. Its function may have no symbol, but only a name with all of its
+/// template arguments, as an inlined one has where the debug information holds only lines.
+pub fn in_a_sentence(function: &str) -> String {
+    shorten(&names(function).1)
+}
+
 /// What follows the qualified name on a routine's own page: its parameters, then its suffix.
 pub fn parameters(symbol: &str, qualified: &str) -> String {
     let (base, suffix) = split_suffix(without_cuda_prefix(symbol));
@@ -221,6 +227,17 @@ mod tests {
             assert_eq!(names(symbol).0, qualified);
             assert_eq!(parameters(symbol, qualified), rest, "{symbol}");
         }
+    }
+
+    #[test]
+    fn a_sentence_shortens_a_name_with_or_without_a_symbol() {
+        let closure = "{closure#1}<(&str, alloc::borrow::Cow<str>), site::search::{closure_env#6}>";
+        assert_eq!(in_a_sentence(closure), "{closure#1}<…>");
+        assert_eq!(in_a_sentence("sum<f32>"), "sum<f32>");
+        assert_eq!(
+            in_a_sentence("_ZNSt6vectorIlSaIlEE9push_backERKl"),
+            "std::vector<…>::push_back"
+        );
     }
 
     #[test]

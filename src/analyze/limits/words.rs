@@ -254,7 +254,7 @@ fn calls(work: &Work) -> Words {
         true => Some(advice::ALLOCATION_IN_LOOP),
         false => namesakes.any(is_small).then_some(advice::SMALL_CALLEE),
     };
-    (at(lead.words("to ").code(symbols::names(&symbol).1.as_str()), worst, work), advice)
+    (at(lead.words("to ").code(symbols::in_a_sentence(&symbol).as_str()), worst, work), advice)
 }
 
 fn throughput(work: &Work) -> Words {

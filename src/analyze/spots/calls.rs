@@ -46,7 +46,8 @@ impl Calls {
 
     /// "`malloc`, called in `parse`"
     pub fn title(&self, written_in: Span) -> Phrase {
-        let names = self.callees.iter().map(|name| Ustr::from(&symbols::names(name).1)).unique();
+        let names =
+            self.callees.iter().map(|name| Ustr::from(&symbols::in_a_sentence(name))).unique();
         let lead = match (self.is_mostly_calls(), self.callees.is_empty()) {
             (false, _) => Phrase::new("The kernel, working for "),
             (true, true) => Phrase::new("Other code, called in "),

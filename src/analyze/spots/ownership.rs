@@ -82,7 +82,7 @@ impl<'o> Ownership<'o> {
         match self.program.find_written(symbol, place, Some(host)) {
             Some(routine) => self.program.mention(self.program.routine(routine).identity),
             None if is_host => self.program.mention(host.identity),
-            None => Span::Code(symbols::names(&symbol).1.into()),
+            None => Span::Code(symbols::in_a_sentence(&symbol).into()),
         }
     }
 
