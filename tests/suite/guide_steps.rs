@@ -76,9 +76,11 @@ fn julias_dispatches_are_counted_at_their_line_until_they_are_fixed() {
 
     project.build(&["--baseline", "../before"]);
     let page = project.select(export.page("Main.energy"), "main").concat();
-    for part in ["Before", "Now", "mul_float", "dynamic call", "Wall time"] {
+    for part in ["Before", "Now", "mul_float", "dynamic call"] {
         crate::project::assert_contains(&page, part);
     }
+    // On a busy machine, only the CPU time is compared.
+    assert!(page.contains("Wall time") || page.contains("CPU time"), "{page}");
 }
 
 #[test]
