@@ -2,6 +2,7 @@
 
 use ustr::Ustr;
 
+use super::symbols::is_allocator_shim;
 use super::{Operation, Place};
 
 #[derive(Clone, Debug)]
@@ -32,6 +33,13 @@ pub struct CodeFrame {
     /// Its line is 0 where the compiler merged code from several lines.
     pub place: Place,
     pub library: bool,
+}
+
+impl CodeFrame {
+    pub fn new(function: Option<Ustr>, place: Place, is_in_library_file: bool) -> Self {
+        let library = is_in_library_file || function.is_some_and(|it| is_allocator_shim(&it));
+        CodeFrame { function, place, library }
+    }
 }
 
 #[derive(Clone, Debug)]

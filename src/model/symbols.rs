@@ -80,6 +80,15 @@ pub fn is_lambda(name: &str) -> bool {
         || last.starts_with("operator()") && (name.contains("{lambda") || name.contains("::$_"))
 }
 
+/// rustc writes these for a `#[global_allocator]`. They have its line in the user's source, but they
+/// are the allocator's code.
+pub fn is_allocator_shim(symbol: &str) -> bool {
+    let name = without_suffix(symbol);
+    ["__rust_alloc", "__rust_alloc_zeroed", "__rust_realloc", "__rust_dealloc"]
+        .iter()
+        .any(|shim| name.ends_with(shim))
+}
+
 /// The same in every build of one source: no hashes, and no OpenMP device or inode numbers.
 pub fn stable(symbol: &str) -> String {
     let symbol = without_cuda_prefix(symbol);

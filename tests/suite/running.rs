@@ -265,6 +265,34 @@ fn main() {
     }
 }
 
+#[test]
+#[ignore = "needs Cargo, perf and valgrind"]
+fn a_global_allocators_cost_is_charged_to_the_lines_that_allocate() {
+    let source = "#[global_allocator]
+static ALLOCATOR: std::alloc::System = std::alloc::System;
+fn main() {
+    for index in 0..20_000_000u64 {
+        drop(std::hint::black_box(vec![index; 3]));
+    }
+}
+";
+    // With one codegen unit the allocator's shims are inlined, and with many they may be called.
+    for units in [1, 16] {
+        let project = Project::new();
+        let manifest = format!(
+            "[package]\nname = \"app\"\nedition = \"2021\"\n[profile.release]\ncodegen-units = {units}\n"
+        );
+        project.write("Cargo.toml", &manifest).write("src/main.rs", source);
+        succeed(
+            &project,
+            "unset CARGO_TARGET_DIR; perfsite run --no-counts -- cargo run --release",
+        );
+        let export = project.export(&[]);
+        let calls = export.one("spots", json!({ "kind": "call" }));
+        assert_eq!((&calls["line"], &calls["routine"]), (&json!(5), &json!("app::main")));
+    }
+}
+
 /// Without perf the result is the same on every machine. The benchmark `run` scores it with both.
 #[test]
 #[ignore = "needs clang-22, GCC and valgrind"]

@@ -8,12 +8,14 @@ use super::{Costs, hottest_first};
 use crate::model::{Location, OrderedMap};
 
 /// Parts of the names of allocators' functions and libraries.
-const ALLOCATOR_WORDS: [&str; 12] = [
+const ALLOCATOR_WORDS: [&str; 14] = [
     "malloc",
     "calloc",
     "realloc",
     "memalign",
     "_int_free",
+    "mi_free",
+    "sdallocx",
     "tcache",
     "systrim",
     "unlink_chunk",

@@ -131,7 +131,7 @@ impl Lines<'_> {
                 line: location.line.unwrap_or(0),
                 column: location.column.unwrap_or(0),
             };
-            Some(CodeFrame { function, place, library })
+            Some(CodeFrame::new(function, place, library))
         });
         frames.collect()
     }

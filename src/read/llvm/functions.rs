@@ -9,7 +9,7 @@ use super::inlining::{Inliner, Inlining};
 use crate::discover::Origin;
 use crate::model::{
     Content, Fact, Identity, Input, OrderedMap, Outcome, Place, Remark, Routine, Tree, Width,
-    dialect,
+    dialect, symbols,
 };
 
 pub struct Functions {
@@ -140,7 +140,8 @@ impl Functions {
             routine.trees.push(Tree::new(Width::Bodies, frames[root].clone()));
             routine.library = routine
                 .place
-                .map_or_else(|| is_generated(&routine), |place| origin.is_library(place.file));
+                .map_or_else(|| is_generated(&routine), |place| origin.is_library(place.file))
+                || symbols::is_allocator_shim(&routine.identity.symbol);
             routine
         });
         let mut routines: Vec<Routine> = routines.collect();

@@ -181,11 +181,7 @@ fn as_given(
     let line = given.line.filter(|_| !object.is_some_and(|object| object.is_systems));
     let frame = line.map(|(file, line)| {
         let file = origin.resolve(file);
-        CodeFrame {
-            function,
-            place: Place { file, line, column: 0 },
-            library: origin.is_library(file),
-        }
+        CodeFrame::new(function, Place { file, line, column: 0 }, origin.is_library(file))
     });
     Location {
         is_foreign: object.is_some_and(|object| object.is_foreign),
