@@ -63,9 +63,10 @@ impl Pair {
             assert_contains(&text, old);
             text.replace(old, new)
         });
+        let file = if self.compiler.contains("++") { "app.cpp" } else { "app.c" };
         let run =
-            format!("perfsite run -q --build '{} app.c -o app' {flags} -- ./app", self.compiler);
-        succeed(self.project.write("app.c", edited), &run);
+            format!("perfsite run -q --build '{} {file} -o app' {flags} -- ./app", self.compiler);
+        succeed(self.project.write(file, edited), &run);
     }
 
     /// The export's `changes.costs`, and the status of the check.
@@ -275,12 +276,39 @@ int main(int one, char **words) {
 #[test]
 #[ignore = "needs clang-22, GCC and valgrind"]
 fn a_copy_is_blamed_on_the_code_that_makes_it_and_a_wider_type_is_not_the_same_code() {
-    for pair in ["clang++-22 -O2 -xc++", "g++ -O3"].map(|compiler| Pair::new(compiler, RECORDS)) {
+    for pair in ["clang++-22 -O2", "g++ -O3"].map(|compiler| Pair::new(compiler, RECORDS)) {
         let (costs, _) = pair.after(&[("const auto &record", "auto record")]);
         assert_eq!([&costs[0]["routine"], &costs[0]["cause"]], ["total", "source"], "{costs:#}");
         assert!(!costs.to_string().contains("Record` was edited"), "{costs:#}");
 
         let (costs, _) = pair.after(&[("typedef float", "typedef double")]);
         assert_eq!([&costs[0]["routine"], &costs[0]["cause"]], ["scale", "other"], "{costs:#}");
+    }
+}
+
+const BY_VALUE: &str = r#"#include <vector>
+struct Mesh {
+  std::vector<int> points, faces;
+  __attribute__((noinline)) Mesh(int size) : points(size, 1), faces(size, 2) {}
+};
+__attribute__((noinline)) long area(const Mesh &mesh, int face) {
+  return mesh.points[mesh.faces[face]];
+}
+int main(int one, char **words) {
+  Mesh mesh(2000 * one);
+  long sum = 0;
+  for (int face = 0; face < 2000; face++)
+    sum += area(mesh, face);
+  return sum == 1;
+}
+"#;
+
+#[test]
+#[ignore = "needs clang-22, GCC and valgrind"]
+fn an_argument_that_is_now_copied_is_blamed_on_its_call_and_its_function() {
+    for pair in ["clang++-22 -O2", "g++ -O2"].map(|compiler| Pair::new(compiler, BY_VALUE)) {
+        let change = pair.expect(&[("const Mesh &mesh", "Mesh mesh")], "main", 13, "source");
+        assert_contains(message(&change), "`area` was edited");
+        assert!(!message(&change).contains("Mesh` was edited"), "{change:#}");
     }
 }

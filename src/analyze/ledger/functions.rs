@@ -12,10 +12,18 @@ use crate::analyze::Program;
 use crate::analyze::stable::without_closure_numbers;
 use crate::model::{OrderedMap, Place, spelling, symbols};
 
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+struct Key {
+    file: Ustr,
+    name: Ustr,
+    /// A constructor that the compiler wrote has the name of those that the user wrote.
+    is_generated: bool,
+}
+
 pub struct Functions<'p> {
     program: &'p Program,
-    /// By file and name, the lines that were seen.
-    found: OrderedMap<(Ustr, Ustr), BTreeSet<u32>>,
+    /// The lines that were seen of each.
+    found: OrderedMap<Key, BTreeSet<u32>>,
     /// The answers so far, by what the debug information says: a name, a file and a line.
     known: HashMap<(Ustr, Ustr, u32), usize>,
     names: HashMap<Ustr, Ustr>,
@@ -62,7 +70,9 @@ impl<'p> Functions<'p> {
                 .or_default()
                 .insert(whole_name);
         }
-        let entry = self.found.entry((place.file, whole_name));
+        let source = self.program.text_of(place.file);
+        let is_generated = source.is_some_and(|text| text.defines_only_a_type(place.line));
+        let entry = self.found.entry(Key { file: place.file, name: whole_name, is_generated });
         let index = entry.index();
         entry.or_default().insert(place.line);
         self.known.insert((name, place.file, place.line), index);
@@ -73,8 +83,10 @@ impl<'p> Functions<'p> {
     fn found_around(&self, last: Ustr, place: Place) -> Option<Ustr> {
         let namesakes = self.qualified.get(&(place.file, last.as_str()))?;
         let own = self.program.text_of(place.file)?.digest_around(place.line, &last)?.lines;
-        let is_here =
-            |name: &Ustr| self.found[&(place.file, *name)].range(own.clone()).next().is_some();
+        let is_here = |&name: &Ustr| {
+            let lines = self.found.get(&Key { file: place.file, name, is_generated: false });
+            lines.is_some_and(|lines| lines.range(own.clone()).next().is_some())
+        };
         namesakes.iter().copied().find(is_here)
     }
 
@@ -85,23 +97,22 @@ impl<'p> Functions<'p> {
     /// By file and line, the function that has it.
     pub fn lines(&self) -> HashMap<(Ustr, u32), usize> {
         let functions = self.found.iter().enumerate();
-        let lines = functions.flat_map(|(index, ((file, _), lines))| {
-            lines.iter().map(move |line| ((*file, *line), index))
+        let lines = functions.flat_map(|(index, (key, lines))| {
+            lines.iter().map(move |line| ((key.file, *line), index))
         });
         lines.collect()
     }
 
     pub fn finish(self) -> Vec<SourceFunction> {
         let found = self.found.into_iter().collect_vec().into_par_iter();
-        found.map(|((file, name), lines)| describe(file, name, &lines, self.program)).collect()
+        found.map(|(key, lines)| describe(key, &lines, self.program)).collect()
     }
 }
 
-fn describe(file: Ustr, name: Ustr, lines: &BTreeSet<u32>, program: &Program) -> SourceFunction {
+fn describe(key: Key, lines: &BTreeSet<u32>, program: &Program) -> SourceFunction {
+    let Key { file, name, is_generated } = key;
     let (mut texts, mut covered) = (Vec::new(), 0);
     let source = program.text_of(file);
-    let is_of_a_type = |line: &u32| source.as_ref().is_some_and(|it| it.defines_only_a_type(*line));
-    let is_generated = lines.last() > Some(&0) && lines.range(1..).all(is_of_a_type);
     for &line in lines.iter().filter(|_| !is_generated) {
         if line > covered
             && let Some(digest) =

@@ -139,7 +139,8 @@ impl<'e, 'l> Examination<'e, 'l> {
         spills.zip().filter(|spills| spills.growth() != 0.0)
     }
 
-    /// The edited functions that have a notable part of the place's instructions.
+    /// The edited functions that have a notable part of the place's instructions, or whose arguments
+    /// it copies.
     pub fn edited(&self) -> impl Iterator<Item = FunctionId> {
         let notable = self.place.entries.iter().filter(|booked| {
             booked.entry.executed as f64 >= NOTABLE_PART * NOTABLE_PART * self.growth.abs()
@@ -148,8 +149,41 @@ impl<'e, 'l> Examination<'e, 'l> {
             let path = entry.path.iter().map(|function| self.ledgers.id(*side, *function));
             path.take_while(|id| !self.place.functions.contains(id))
         });
-        let all = self.place.functions.iter().copied().chain(inlined).unique();
-        all.filter(|id| self.ledgers.is_edited(*id))
+        let all = self.place.functions.iter().copied().chain(inlined);
+        all.chain(self.receivers_of_copies()).unique().filter(|id| self.ledgers.is_edited(*id))
+    }
+
+    /// The call of a function that the compiler wrote, if that has most of the change, and its caller.
+    pub fn main_generated_call(&self) -> Option<(FunctionId, &'l CallEntry)> {
+        let ledgers = self.ledgers;
+        let calls = ledgers.calls.iter().filter(|((caller, callee), _)| {
+            matches!(callee, Callee::Users(id) if ledgers.is_generated(*id))
+                && !ledgers.is_generated(*caller)
+                && self.place.functions.contains(caller)
+        });
+        let part = |calls: &Both<Vec<&CallEntry>>| {
+            Both::of(|side| ledgers::cost(&calls[side])).growth() / self.growth
+        };
+        let ((caller, _), calls) = calls.max_by(|a, b| part(a.1).total_cmp(&part(b.1)))?;
+        let is_new = |call: &&&CallEntry| {
+            calls[self.costly.other()].iter().all(|other| other.cost != call.cost)
+        };
+        let call = calls[self.costly].iter().find_or_first(is_new)?;
+        (part(calls) >= MOST).then_some((*caller, *call))
+    }
+
+    /// The caller copies an argument that is passed by value, so the edit may be in a function that
+    /// the same line calls.
+    fn receivers_of_copies(&self) -> Vec<FunctionId> {
+        let Some((caller, copy)) = self.main_generated_call() else { return Vec::new() };
+        let on_its_line = self.ledgers.calls.iter().filter(|((from, _), calls)| {
+            *from == caller && calls[self.costly].iter().any(|call| call.line == copy.line)
+        });
+        let users = on_its_line.filter_map(|((_, callee), _)| match callee {
+            Callee::Users(id) => Some(*id),
+            Callee::Library(_) => None,
+        });
+        users.collect()
     }
 
     pub fn notable_regions(&self) -> impl Iterator<Item = RegionId> {

@@ -125,6 +125,12 @@ pub fn change(seen: &Examination, tools: Vec<Phrase>) -> CostChange {
     {
         (change.name, change.line) = (ledgers.name(library.caller), Some(line));
     }
+    if let (Cause::Source | Cause::Other, Side::After) = (&cause, seen.costly)
+        && let Some((caller, call)) = seen.main_generated_call()
+    {
+        let line = (Side::After, ledgers.place_of_call(Side::After, call));
+        (change.name, change.line) = (ledgers.name(caller), Some(line));
+    }
     match cause {
         Cause::Inlining(flip) => seen.word_inlining(flip, &mut change),
         Cause::Vectorization(widths) => seen.word_vectorization(widths, &mut change),

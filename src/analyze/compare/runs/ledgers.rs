@@ -222,6 +222,7 @@ fn pair_functions(sides: Both<&Ledger>) -> Vec<Both<Option<usize>>> {
     let functions = sides.map(|ledger| ledger.functions.iter().collect_vec());
     let file = |function: &SourceFunction| path_end(function.place.file, 1);
     let mut matcher = Matcher::new(&functions, |function| function.place);
+    matcher.by(|it| Some((it.place.file, it.name, it.is_generated)));
     matcher.by(|it| Some((it.place.file, it.name)));
     matcher.by(|it| Some((file(it), without_versions(&it.name))));
     // Where a function was inlined everywhere, only its last name may be known.
