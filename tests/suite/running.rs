@@ -266,6 +266,40 @@ fn main() {
 }
 
 #[test]
+#[ignore = "needs GCC, perf and valgrind"]
+fn a_call_in_an_inlined_function_has_its_share_and_a_cheap_call_is_not_counted() {
+    let source = r#"#include <stdlib.h>
+#include <string.h>
+#define STEP x = x * 2654435761u + (x >> 7); x ^= table[x & 255];
+#define TEN STEP STEP STEP STEP STEP STEP STEP STEP STEP STEP
+unsigned table[256];
+char text[1 << 20];
+unsigned mix(unsigned x) { TEN TEN TEN return x; }
+static unsigned rounds(unsigned x, int n) {
+  for (int i = 0; i < n; i++) x = mix(x + i);
+  return x;
+}
+int main(int one, char **words) {
+  unsigned sum = rounds(one, 1000000 * one);
+  for (int i = 0; i < 2000; i++) {
+    memset(text, i, sizeof text - one), sum += rand();
+    __asm__ volatile("" : : "r"(text) : "memory");
+  }
+  return sum == 1;
+}
+"#;
+    let project = Project::new();
+    succeed(project.write("app.c", source), &format!("perfsite run {BUILD} -- ./app"));
+    let export = project.export(&[]);
+    assert_eq!(export.one("spots", json!({ "kind": "call", "line": 15 }))["count"], 2_000);
+
+    let share = |entry: &Value| entry["share"].as_f64().unwrap();
+    let callee = export.one("spots", json!({ "kind": "function", "routine": "mix" }));
+    let call = export.one("findings", json!({ "rule": "call-not-inlined", "line": 9 }));
+    assert!(share(call) > 0.9 * share(callee), "{call:#}");
+}
+
+#[test]
 #[ignore = "needs Cargo, perf and valgrind"]
 fn a_global_allocators_cost_is_charged_to_the_lines_that_allocate() {
     let source = "#[global_allocator]

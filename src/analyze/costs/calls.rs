@@ -151,10 +151,7 @@ impl Costs {
         }
 
         let all = self.calls.sites_of(callee.symbol);
-        let of_copy = |copy: &Occurrence| {
-            all.iter().copied().filter(|site| is_site_of(*site, copy, built)).collect_vec()
-        };
-        let ours = copies.iter().map(of_copy).collect_vec();
+        let ours = self.sites_of_copies(all, copies, built);
         let through_pointers: f64 = self
             .functions_of(target)
             .filter_map(|index| self.calls.through_pointers.get(&index))
@@ -178,6 +175,27 @@ impl Costs {
         (0..copies.len())
             .map(|index| CodeShare::Exact(if Some(index) == lead { whole } else { 0.0 }))
             .collect()
+    }
+
+    /// Divides the calls of one function among the copies of a record at their place.
+    fn sites_of_copies(
+        &self,
+        sites: &[CodeIndex],
+        copies: &[Occurrence],
+        built: &Built,
+    ) -> Vec<Vec<CodeIndex>> {
+        let mut of_copies = vec![Vec::new(); copies.len()];
+        for &site in sites {
+            let holder = built.functions[site.function as usize].routine;
+            let here = copies.iter().positions(|copy| is_at_place_of(site, copy, built));
+            let own = here.clone().find(|index| Some(copies[*index].id) == holder);
+            let inlined = || here.clone().find(|index| !self.has_samples(copies[*index].id));
+            // GCC tells of a call only in the function that it is written in, even if that is inlined.
+            if let Some(index) = own.or_else(inlined) {
+                of_copies[index].push(site);
+            }
+        }
+        of_copies
     }
 
     fn on_stacks(&self, sites: &[CodeIndex]) -> f64 {
@@ -269,13 +287,12 @@ fn counted_site(location: &Location, callee: Ustr, built: &Built) -> Option<Code
     Some(CodeIndex { instruction: position? as u32, ..given })
 }
 
-fn is_site_of(site: CodeIndex, copy: &Occurrence, built: &Built) -> bool {
+fn is_at_place_of(site: CodeIndex, copy: &Occurrence, built: &Built) -> bool {
     let function = &built.functions[site.function as usize];
     let frame = function.code.chain(&function.code.instructions[site.instruction as usize]).first();
-    let is_at_place = frame.zip(copy.remark.place).is_some_and(|(frame, place)| {
+    frame.zip(copy.remark.place).is_some_and(|(frame, place)| {
         let has_both_columns = frame.place.column > 0 && place.column > 0;
         frame.place.is_on_line_of(place)
             && (!has_both_columns || frame.place.column == place.column)
-    });
-    function.routine == Some(copy.id) && is_at_place
+    })
 }

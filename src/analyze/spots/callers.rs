@@ -8,7 +8,7 @@ use super::charge::NEGLIGIBLE;
 use super::graph::{CallGraph, Node};
 use super::ownership::Ownership;
 use crate::analyze::costs::{Costs, percent};
-use crate::model::{CountedCall, OrderedMap, Place, Role, RoutineId, Span, symbols};
+use crate::model::{CountedCall, OrderedMap, Place, Role, RoutineId, Span, spelling, symbols};
 use crate::support::text::compact;
 
 /// A line with this much of a spot's cost only passes it on.
@@ -72,6 +72,13 @@ pub enum Called {
     WithoutFrame,
 }
 
+/// What a spot's line asks of libraries.
+pub struct LibraryCall {
+    line: Place,
+    /// The bare names of the functions whose calls count. Empty for all.
+    callees: Vec<String>,
+}
+
 type Positions = OrderedMap<Position, f64>;
 
 pub struct Callers<'c> {
@@ -112,24 +119,40 @@ impl<'c> Callers<'c> {
         sum(self.calls_by_callee.get(&self.graph.body(location))?.iter().copied())
     }
 
-    /// How often a line called code that is not the user's.
-    pub fn calls_of_libraries(&self, line: Place) -> Option<u64> {
-        self.calls_of_libraries_through(line, line)
+    /// The calls of `callees` on a line. If one of them was counted under another name, or none is
+    /// given, all the line's calls of libraries stand for them.
+    pub fn library_call(&self, line: Place, callees: &[Ustr]) -> LibraryCall {
+        let callees = callees.iter().map(|name| spelling::bare(name)).collect_vec();
+        let counted = self.library_calls(line, line).map(|it| self.name_called(it)).collect_vec();
+        let are_counted = callees.iter().all(|name| counted.contains(name));
+        LibraryCall { line, callees: if are_counted { callees } else { Vec::new() } }
     }
 
-    /// The same for the copies of `line` that were inlined at `outer`.
-    fn calls_of_libraries_through(&self, line: Place, outer: Place) -> Option<u64> {
+    /// How often the copies of a call that were inlined at `outer` ran. Its own line gives all.
+    pub fn calls_of_libraries(&self, call: &LibraryCall, outer: Place) -> Option<u64> {
+        let is_meant = |counted: &&CountedCall| {
+            call.callees.is_empty() || call.callees.contains(&self.name_called(counted))
+        };
+        sum(self.library_calls(call.line, outer).filter(is_meant))
+    }
+
+    fn library_calls(&self, line: Place, outer: Place) -> impl Iterator<Item = &'c CountedCall> {
         let is_library =
             |target| self.code.routine(target).is_none_or(|it| !self.code.is_users(it));
-        let calls = self.calls_by_line.get(&outer)?.iter().copied();
-        sum(calls.filter(|call| {
+        let calls = self.calls_by_line.get(&outer).into_iter().flatten().copied();
+        calls.filter(move |call| {
             self.code.lines(call.site).first() == Some(&line) && call.target.is_some_and(is_library)
-        }))
+        })
+    }
+
+    /// As the source names it, if the instruction tells.
+    fn name_called(&self, call: &CountedCall) -> String {
+        spelling::bare(&self.named_callee(call.site).unwrap_or(call.callee))
     }
 
     /// The largest first. If the cost never divides, these are the nearest lines that make a call.
-    /// `call` is the spot's line, if it is a call of a library.
-    pub fn of(&self, start: Positions, call: Option<Place>) -> Vec<Caller> {
+    /// `call` is given if the spot is a call of a library.
+    pub fn of(&self, start: Positions, call: Option<&LibraryCall>) -> Vec<Caller> {
         let mut positions = start;
         // The lesser lines of the levels below, and the answer if the cost never divides.
         let (mut passed, mut nearest, mut has_call) = (Vec::new(), Vec::new(), false);
@@ -178,7 +201,12 @@ impl<'c> Callers<'c> {
         level
     }
 
-    fn caller(&self, place: Place, positions: &Positions, call: Option<Place>) -> Option<Caller> {
+    fn caller(
+        &self,
+        place: Place,
+        positions: &Positions,
+        call: Option<&LibraryCall>,
+    ) -> Option<Caller> {
         let (heaviest, _) = positions.iter().max_by(|a, b| a.1.total_cmp(b.1))?;
         let counted = positions.iter().filter(|(it, _)| matches!(it.node, Node::Counted(_)));
         let share = share_of(positions);
@@ -191,9 +219,7 @@ impl<'c> Callers<'c> {
                 .unwrap_or(self.code.program.mention(self.code.program.routine(routine).identity)),
             place,
             share,
-            count: self
-                .count(place, positions)
-                .or_else(|| self.calls_of_libraries_through(call?, place)),
+            count: self.count(place, positions).or_else(|| self.calls_of_libraries(call?, place)),
             is_estimated: counted.map(|(_, share)| share).sum::<f64>() > share / 2.0,
         })
     }
@@ -202,8 +228,9 @@ impl<'c> Callers<'c> {
         let calling = || positions.keys().filter(|position| position.called != Called::Nothing);
         let called: HashSet<Called> = calling().map(|position| position.called).collect();
         // The callee's own frame is missing if it ended with a jump, but the instruction names it.
-        let names: HashSet<Ustr> =
-            calling().filter_map(|position| self.named_callee(position.node)).collect();
+        let names: HashSet<Ustr> = calling()
+            .filter_map(|position| self.named_callee(self.graph.location(position.node)))
+            .collect();
         let leads_there = |call: &&CountedCall| {
             let group = call.target.map(|target| self.graph.group(target));
             let is_recursive = group == Some(self.graph.group(call.site));
@@ -214,8 +241,8 @@ impl<'c> Callers<'c> {
         sum(self.calls_by_line.get(&line)?.iter().copied().filter(leads_there))
     }
 
-    fn named_callee(&self, node: Node) -> Option<Ustr> {
-        let location = self.code.location(self.graph.location(node));
+    fn named_callee(&self, site: u32) -> Option<Ustr> {
+        let location = self.code.location(site);
         match self.code.built.instruction(location.code.filter(|_| !location.is_by_line)?).role {
             Role::Call(callee) => Some(symbols::without_suffix(&callee?).into()),
             _ => None,

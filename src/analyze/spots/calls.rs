@@ -14,16 +14,18 @@ const SHORT_CALL_INSTRUCTIONS: f64 = 500.0;
 
 pub struct Calls {
     /// The functions that have a notable part of the cost, the costliest first.
-    callees: Vec<Ustr>,
-    count: Option<u64>,
-    /// Shares of the run: all of the line's, and that in its calls with the kernel's work for those.
+    pub callees: Vec<Ustr>,
+    pub count: Option<u64>,
+    /// Shares of the run: all of the line's, that in `callees`, and that in all of its calls with the
+    /// kernel's work for those.
     whole: f64,
+    in_callees: f64,
     in_calls: f64,
     in_kernel_for_calls: f64,
 }
 
 impl Calls {
-    pub fn of(charges: &[Charge], count: Option<u64>) -> Self {
+    pub fn of(charges: &[Charge]) -> Self {
         let share = |is_meant: fn(Spent) -> bool| {
             charges.iter().filter(|it| is_meant(it.spent)).map(|it| it.share).sum::<f64>()
         };
@@ -31,13 +33,21 @@ impl Calls {
         let named =
             summed(charges.iter().filter_map(|charge| Some((charge.callee?, charge.share))));
         let notable = named.into_iter().filter(|(_, share)| *share >= NOTABLE_PART * whole);
+        let (callees, shares): (Vec<_>, Vec<_>) = notable.unzip();
         Calls {
-            callees: notable.map(|(callee, _)| callee).collect(),
-            count,
+            callees,
+            count: None,
             whole,
+            in_callees: shares.iter().sum(),
             in_calls: share(|spent| spent != Spent::InKernel),
             in_kernel_for_calls: share(|spent| spent == Spent::InKernelForLibrary),
         }
+    }
+
+    /// The callees that the title names, if the line's other calls cost next to nothing.
+    pub fn costly_callees(&self) -> &[Ustr] {
+        let is_nearly_all = self.in_callees >= (1.0 - NOTABLE_PART) * self.in_calls;
+        if is_nearly_all { &self.callees } else { &[] }
     }
 
     fn is_mostly_calls(&self) -> bool {

@@ -10,6 +10,7 @@ mod words;
 use foldhash::HashMap;
 use itertools::Itertools;
 use rayon::prelude::*;
+use ustr::Ustr;
 
 use super::Program;
 use super::built::Built;
@@ -17,7 +18,7 @@ use super::costs::{Costs, percent};
 use super::limits::{Code, Diagnosis, Limit};
 use crate::model::{CodeIndex, OrderedMap, Phrase, Place, Profile, RoutineId, Workload};
 pub use callers::Caller;
-use callers::{Called, Callers, Position};
+use callers::{Called, Callers, LibraryCall, Position};
 use calls::Calls;
 use charge::{Account, Charge};
 use graph::CallGraph;
@@ -70,6 +71,8 @@ pub struct Spot {
     /// The innermost lines of the user's that have its cost, the costliest first.
     pub lines: Vec<(Place, f64)>,
     pub callers: Vec<Caller>,
+    /// For a call, the functions of libraries that have a notable part of its cost.
+    pub callees: Vec<Ustr>,
     /// Its share of each workload by itself. Empty unless there are several.
     pub in_workloads: Vec<Option<f64>>,
 }
@@ -156,17 +159,18 @@ impl Describer<'_> {
             advice: None,
             lines: summed(lines),
             callers: Vec::new(),
+            callees: Vec::new(),
             in_workloads: Vec::new(),
         };
+        let mut call = None;
         match account {
             Account::Loop(index) => self.describe_loop(&mut spot, index),
             Account::Functions(_) => self.describe_functions(&mut spot, charges),
-            Account::Call(line) => self.describe_call(&mut spot, line, charges),
+            Account::Call(line) => call = Some(self.describe_call(&mut spot, line, charges)),
         }
         spot.facts
             .extend(spot.place.and_then(|own| words::hottest_lines(&spot.lines, own, spot.share)));
-        let call = spot.place.filter(|_| spot.kind == SpotKind::Call);
-        spot.callers = self.callers.of(self.starts(&spot, charges), call);
+        spot.callers = self.callers.of(self.starts(&spot, charges), call.as_ref());
         spot
     }
 
@@ -208,7 +212,7 @@ impl Describer<'_> {
         }
     }
 
-    fn describe_call(&self, spot: &mut Spot, line: Place, charges: &[Charge]) {
+    fn describe_call(&self, spot: &mut Spot, line: Place, charges: &[Charge]) -> LibraryCall {
         let Ownership { program, costs, .. } = *self.code;
         let framed = charges.iter().filter(|charge| !charge.is_frame_missing);
         let heaviest = framed.max_by(|a, b| a.share.total_cmp(&b.share));
@@ -219,12 +223,15 @@ impl Describer<'_> {
             heaviest.and_then(|it| self.code.written_in(self.graph.location(it.node), 0));
         let written_in =
             written_in.unwrap_or(program.mention(program.routine(spot.routine()).identity));
-        spot.count = self.callers.calls_of_libraries(line);
-        let calls = Calls::of(charges, spot.count);
+        let mut calls = Calls::of(charges);
+        let call = self.callers.library_call(line, calls.costly_callees());
+        calls.count = self.callers.calls_of_libraries(&call, line);
+        (spot.count, spot.callees) = (calls.count, calls.callees.clone());
         (spot.title, spot.facts) = (calls.title(written_in), calls.facts(costs));
         if calls.are_short(costs) {
             (spot.limit, spot.advice) = (Some(Limit::Calls), calls.advice());
         }
+        call
     }
 
     /// Code that a library declares is shown at the user's line that has most of its cost.

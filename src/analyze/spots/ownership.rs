@@ -94,24 +94,24 @@ impl<'o> Ownership<'o> {
     /// The routine that is charged with the location's own cost, if it is the user's.
     pub fn owner(&self, location: u32) -> Option<RoutineId> {
         let routine = self.routine(location)?;
-        let is_in_users_loop = || {
-            let around = self.location(location).code.and_then(|code| self.built.loop_around(code));
-            around.is_some_and(|index| !self.program.is_library(self.built.loops[index].place))
-        };
-        (self.is_users(routine) || self.adopted.contains(&routine) || is_in_users_loop())
-            .then_some(routine)
+        let is_users = self.is_users(routine) || self.adopted.contains(&routine);
+        (is_users || self.users_loop_around(location).is_some()).then_some(routine)
     }
 
-    /// The user's lines that a location is on, innermost first. Where only its function is known, that
-    /// function's first line stands for it. Empty for a library's code.
+    /// The line of the innermost loop that a location is in, if the user wrote that.
+    fn users_loop_around(&self, location: u32) -> Option<Place> {
+        let around = self.built.loop_around(self.location(location).code?)?;
+        Some(self.built.loops[around].place).filter(|place| !self.program.is_library(*place))
+    }
+
+    /// The user's lines that a location is on, innermost first. Code that was merged from several lines
+    /// has none, so the loop around it stands for it, or else its function's first line. Empty for a
+    /// library's code.
     pub fn lines(&self, location: u32) -> Vec<Place> {
         let Some(routine) = self.routine(location) else { return Vec::new() };
         let lines = self.frames(location).map(|frame| frame.place).collect_vec();
-        let declared = self
-            .program
-            .routine(routine)
-            .place
-            .filter(|_| lines.is_empty() && self.is_users(routine));
-        lines.into_iter().chain(declared).map(|place| Place { column: 0, ..place }).collect()
+        let around = || self.users_loop_around(location).or(self.program.routine(routine).place);
+        let stand_in = (lines.is_empty() && self.is_users(routine)).then(around).flatten();
+        lines.into_iter().chain(stand_in).map(|place| Place { column: 0, ..place }).collect()
     }
 }
