@@ -49,6 +49,34 @@ fn a_call_shows_its_instruction_and_a_caller_what_it_asks_for() {
 }
 
 #[test]
+fn a_line_has_the_share_of_what_it_calls() {
+    let project = Project::of(CASE);
+    // Only this line and the next call `parity`, whose callees call each other.
+    let share = |comment| {
+        let text = show(&project, &format!("app.cpp:{}", line(comment)));
+        let heading = text.lines().next().unwrap();
+        assert!(heading.ends_with("what it calls"), "{heading}");
+        let figure = heading.rsplit_once('%').unwrap().0.rsplit(' ').next().unwrap();
+        figure.parse::<f64>().unwrap() / 100.0
+    };
+    let export = project.export(&[]);
+    let parts = export
+        .all("spots")
+        .iter()
+        .filter(|spot| ["is_even", "is_odd", "parity"].iter().any(|name| spot["routine"] == *name));
+    let called: f64 = parts.map(|spot| spot["share"].as_f64().unwrap()).sum();
+    let shown = share("many parities") + share("few parities");
+    assert!(called > 0.02 && (shown - called).abs() < 0.01, "{shown} and {called}");
+}
+
+#[test]
+fn a_librarys_function_shows_the_lines_that_call_it() {
+    let text = show(&Project::of(CASE), "malloc");
+    assert_contains(&text, &format!("app.cpp:{}: `malloc`, called in `allocate`", line("malloc")));
+    assert!(!text.contains("`free`"), "{text}");
+}
+
+#[test]
 fn without_a_run_it_shows_the_findings_and_says_what_is_missing() {
     let project = Project::of(CASE);
     std::fs::remove_dir_all(project.path("perfsite-run")).unwrap();

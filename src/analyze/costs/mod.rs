@@ -2,6 +2,7 @@
 //!
 //! The costs know no finding, so a page can lead with them where there is none.
 
+mod callees;
 mod calls;
 mod charts;
 mod counts;
@@ -39,6 +40,8 @@ pub struct Costs {
     pub routines: OrderedMap<RoutineId, RoutineCost>,
     /// By file and line.
     pub lines: OrderedMap<(Ustr, u32), LineShare>,
+    /// The same with all that a line calls. Empty if the profile has no call stacks.
+    pub lines_with_callees: HashMap<(Ustr, u32), f64>,
     pub instructions: HashMap<CodeIndex, Cost>,
     pub counts: CodeCounts,
     /// Empty for a profile that `--profile` named.
@@ -104,6 +107,7 @@ impl Costs {
             weighing: profile.weighing,
             stacks: None,
             lines: OrderedMap::default(),
+            lines_with_callees: HashMap::default(),
             instructions: HashMap::default(),
             counts: CodeCounts::of(profile, built),
             workloads: profile.workloads.clone(),
@@ -137,7 +141,9 @@ impl Costs {
             measured.charge_code(location, cost, built);
         }
         measured.find_callers(program, built);
-        if !measured.calls.has_stacks {
+        if measured.calls.has_stacks {
+            measured.lines_with_callees = callees::shares_of_lines(profile);
+        } else {
             measured.charge_counted_calls(profile, built);
         }
         measured.draw(profile, program);

@@ -10,7 +10,7 @@ use anyhow::Result;
 use itertools::Itertools;
 
 use crate::analyze::compare::runs::CostChange;
-use crate::analyze::costs::{HOT_SHARE, percent};
+use crate::analyze::costs::{Costs, HOT_SHARE, percent};
 use crate::analyze::ledger;
 use crate::analyze::spots::{Spot, SpotKind};
 use crate::analyze::{FindingView, Report};
@@ -44,12 +44,29 @@ pub fn lines(typed: &str, report: &Report, settings: &Settings) -> Result<Vec<St
     match place::find(typed, report, &settings.project)? {
         Meant::Line(line) => page.of_line(line),
         Meant::Routines(routines) => page.of_routines(&routines),
+        Meant::Library(calls) => page.of_library(typed, &calls),
     }
     Ok(page
         .lines
         .iter()
         .map(|line| text::one_line(&text::clip(line, limits::MESSAGE_CHARS)))
         .collect())
+}
+
+fn cost_of_line(line: Place, costs: &Costs) -> Option<String> {
+    let (key, unit) = ((line.file, line.line), costs.unit());
+    let own = costs.lines.get(&key).map(|share| share.with_inlined);
+    let whole = costs.lines_with_callees.get(&key).copied();
+    let whole = whole.filter(|whole| *whole >= own.unwrap_or(0.0) + LEAST_SHARE);
+    match (own.map(percent), whole.map(percent)) {
+        (Some(own), None) => {
+            Some(format!("{own} of all {unit} are in its own code, with what was inlined at it"))
+        }
+        (Some(own), Some(whole)) => Some(format!(
+            "{own} of all {unit} are in its own code, with what was inlined at it, and {whole} with what it calls"
+        )),
+        (None, whole) => Some(format!("{} of all {unit} are in what it calls", whole?)),
+    }
 }
 
 struct Page<'r> {
@@ -70,14 +87,8 @@ impl Page<'_> {
     fn of_line(&mut self, line: Place) {
         let report = self.report;
         let is_here = |place: Place| (place.file, place.line) == (line.file, line.line);
-        let share = report
-            .costs()
-            .and_then(|costs| Some((costs.lines.get(&(line.file, line.line))?, costs.unit())));
-        self.lines.push(match share {
-            Some((share, unit)) => format!(
-                "{line}: {} of all {unit} are in its own code, with what was inlined at it",
-                percent(share.with_inlined)
-            ),
+        self.lines.push(match report.costs().and_then(|costs| cost_of_line(line, costs)) {
+            Some(cost) => format!("{line}: {cost}"),
             None => line.to_string(),
         });
         self.source(line);
@@ -203,6 +214,12 @@ impl Page<'_> {
             self.machine_code(function, |position| is_own || around(position) == spot.built_loop);
         }
         self.kernel_code(copies.iter().copied(), None);
+        self.end();
+    }
+
+    fn of_library(&mut self, name: &str, calls: &[&Spot]) {
+        self.lines.push(format!("`{name}` is a library's function. These lines call it:"));
+        self.spots(calls);
         self.end();
     }
 

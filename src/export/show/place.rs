@@ -7,6 +7,7 @@ use itertools::Itertools;
 use ustr::Ustr;
 
 use crate::analyze::Report;
+use crate::analyze::spots::Spot;
 use crate::model::julia_syntax::readable;
 use crate::model::{Place, RoutineId, spelling, symbols};
 use crate::support::{paths, text};
@@ -14,13 +15,15 @@ use crate::support::{paths, text};
 /// How many candidates a message names.
 const NAMED: usize = 8;
 
-pub enum Meant {
+pub enum Meant<'r> {
     Line(Place),
     /// The costliest first. There is at least one.
     Routines(Vec<RoutineId>),
+    /// A function that the build has no code of, by the spots that call it.
+    Library(Vec<&'r Spot>),
 }
 
-pub fn find(typed: &str, report: &Report, project: &Path) -> Result<Meant> {
+pub fn find<'r>(typed: &str, report: &'r Report, project: &Path) -> Result<Meant<'r>> {
     match file_and_line(typed) {
         Some((file, line)) => {
             let file = source(file, report, project)?;
@@ -30,7 +33,10 @@ pub fn find(typed: &str, report: &Report, project: &Path) -> Result<Meant> {
             }
             Ok(Meant::Line(Place { file, line, column: 0 }))
         }
-        None => routines(typed, report).map(Meant::Routines),
+        None => match (routines(typed, report), calls_of_library(typed, report)) {
+            (Err(_), calls) if !calls.is_empty() => Ok(Meant::Library(calls)),
+            (routines, _) => routines.map(Meant::Routines),
+        },
     }
 }
 
@@ -76,6 +82,17 @@ fn source(typed: &str, report: &Report, project: &Path) -> Result<Ustr> {
     }
 }
 
+fn calls_of_library<'r>(typed: &str, report: &'r Report) -> Vec<&'r Spot> {
+    let bare = spelling::bare(typed);
+    let is_it = |callee: &Ustr| ends_with_name(&spelling::bare(callee), &bare);
+    report.spots.iter().filter(|spot| spot.callees.iter().any(is_it)).collect()
+}
+
+/// Whether `whole` is `name`, with or without more scopes before it.
+fn ends_with_name(whole: &str, name: &str) -> bool {
+    whole.strip_suffix(name).is_some_and(|scopes| scopes.is_empty() || scopes.ends_with([':', '.']))
+}
+
 /// The routines that the name fits best: as a symbol, as a whole name, or without its scopes and
 /// template arguments.
 fn routines(typed: &str, report: &Report) -> Result<Vec<RoutineId>> {
@@ -86,11 +103,7 @@ fn routines(typed: &str, report: &Report) -> Result<Vec<RoutineId>> {
         let is_method = report.routine(id).julia().is_some();
         let name = report.names.qualified(identity.symbol);
         let shown = report.names.of_routine(identity);
-        let is_its_end = |whole: String| {
-            whole
-                .strip_suffix(&bare)
-                .is_some_and(|scopes| scopes.is_empty() || scopes.ends_with([':', '.']))
-        };
+        let is_its_end = |whole: String| ends_with_name(&whole, &bare);
         match () {
             // A function's methods all fit its name alike, and a closure in it does not.
             () if is_method => {
