@@ -156,7 +156,12 @@ fn rust(symbol: &str) -> Option<String> {
 
 fn itanium(symbol: &str, with_parameters: bool) -> Option<String> {
     // The demangler would also read a plain name such as `f` as a type.
-    let parsed = symbol.starts_with("_Z").then(|| cpp_demangle::Symbol::new(symbol).ok())??;
+    let parse = || cpp_demangle::Symbol::with_tail(symbol).ok();
+    let (parsed, unread) = symbol.starts_with("_Z").then(parse)??;
+    // It cannot read some of GCC's return types, such as that of `std::swap`, but the name comes first.
+    if with_parameters && !unread.is_empty() {
+        return None;
+    }
     let options = DemangleOptions::new().no_return_type();
     let mut text = Bounded(String::new());
     parsed
@@ -232,6 +237,11 @@ mod tests {
             ("_ZTS4FillIfE", "Fill<float>", ""),
             ("__omp_offloading_fe00_9e6658__Z4stepPd_l9", "step_l9", ""),
             ("_Zjunk", "_Zjunk", ""),
+            (
+                "_ZSt4swapI3RecENSt9enable_ifIXsrSt6__and_IJSt6__not_ISt15__is_tuple_likeIT_EESt21is_move_constructibleIS5_ESt18is_move_assignableIS5_EEE5valueEvE4typeERS5_SF_",
+                "std::swap<Rec>",
+                "",
+            ),
         ] {
             assert_eq!(names(symbol).0, qualified);
             assert_eq!(parameters(symbol, qualified), rest, "{symbol}");

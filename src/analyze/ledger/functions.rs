@@ -1,16 +1,19 @@
 //! Gives each function of the source one number, however the debug information names its copies.
 
 use std::collections::BTreeSet;
+use std::sync::LazyLock;
 
 use foldhash::HashMap;
 use itertools::Itertools;
 use rayon::prelude::*;
+use regex::Regex;
 use ustr::Ustr;
 
 use super::SourceFunction;
 use crate::analyze::Program;
 use crate::analyze::stable::without_closure_numbers;
 use crate::model::{OrderedMap, Place, spelling, symbols};
+use crate::support::text::pattern;
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 struct Key {
@@ -33,8 +36,12 @@ pub struct Functions<'p> {
 
 /// See [`SourceFunction::name`].
 pub fn name_of(symbol: Ustr) -> Ustr {
+    // A local class or a lambda has its function's parameters in its name.
+    static PARAMETERS: LazyLock<Regex> = LazyLock::new(|| pattern(r"\([^()]+\)(const)?::"));
+    // GCC calls a lambda's destructor `~<lambda>`, which is no template.
+    let bare = spelling::bare(&symbol.replace("~<lambda>", "~{lambda}"));
     // Rust writes `f::<T>`, which leaves its colons behind.
-    let bare = spelling::bare(&symbol).replace("::::", "::");
+    let bare = PARAMETERS.replace_all(&bare, "::").replace("::::", "::");
     let bare =
         bare.replace("operatornew", "operator new").replace("operatordelete", "operator delete");
     without_closure_numbers(bare.trim_end_matches("::")).into()
@@ -131,5 +138,17 @@ fn describe(key: Key, lines: &BTreeSet<u32>, program: &Program) -> SourceFunctio
         place,
         is_generated,
         texts: texts.into_iter().sorted().dedup().collect(),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::name_of;
+
+    #[test]
+    fn a_lambdas_destructor_has_a_readable_name() {
+        assert_eq!(name_of("~<lambda>".into()), "~{lambda}");
+        let of_clang = "_ZZ7lookupsRKSt6vectorIiSaIiEEEN3$_0D2Ev";
+        assert_eq!(name_of(of_clang.into()), "lookups::$_::~$_");
     }
 }
