@@ -111,7 +111,7 @@ impl Copies for RefusedCall<'_> {
             Some(costs) => costs.of_calls(&self.copies, self.refusals[0].callee, program, built),
             None => vec![CodeShare::Absent; self.copies.len()],
         };
-        let nouns = Nouns { measured: "this call", function: "callee" };
+        let nouns = Nouns { measured: "this call, in the callee's own code", function: "callee" };
         (shares.into_iter().map(CopyCost::new).collect(), nouns)
     }
 
