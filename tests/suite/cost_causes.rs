@@ -312,3 +312,54 @@ fn an_argument_that_is_now_copied_is_blamed_on_its_call_and_its_function() {
         assert!(!message(&change).contains("Mesh` was edited"), "{change:#}");
     }
 }
+
+const COUNTER: &str = r#"#include <pthread.h>
+pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
+int count;
+__attribute__((noinline)) int next(int step) {
+  int now = count += step;
+  return now;
+}
+int main(int one, char **words) {
+  for (int i = 0; i < 70000; i++) next(one);
+  return count == 1;
+}
+"#;
+
+#[test]
+#[ignore = "needs clang-22, GCC and valgrind"]
+fn a_new_lock_is_named_and_its_calls_count_once() {
+    let locked =
+        "pthread_mutex_lock(&mutex); int now = count += step; pthread_mutex_unlock(&mutex);";
+    for pair in COMPILERS.map(|compiler| Pair::new(compiler, COUNTER)) {
+        let (costs, _) = pair.after(&[("int now = count += step;", locked)]);
+        assert_contains(message(&costs[0]), "Most of the change is in `pthread_mutex_");
+
+        // callgrind adds the jump in a shared library's stub to the call that goes through it.
+        let shown = pair.project.run(&["show", "next", "--baseline", "../base"]).stdout;
+        let call = shown.lines().rfind(|line| line.ends_with(" pthread_mutex_lock"));
+        assert_contains(call.unwrap_or(&shown), " 70,000 + call");
+    }
+}
+
+#[test]
+#[ignore = "needs Cargo and valgrind"]
+fn another_container_is_an_edit_although_the_old_one_used_vectors() {
+    let source = "fn main() {
+    let mut counts = std::collections::HashMap::new();
+    let words: Vec<String> = (0..5000).map(|number| format!(\"word{number}\")).collect();
+    for word in words.iter().cycle().take(200_000) {
+        *counts.entry(word.as_str()).or_insert(0) += 1;
+    }
+    println!(\"{}\", counts.len());
+}
+";
+    let project = Project::new();
+    project.write("Cargo.toml", "[package]\nname = \"app\"\nedition = \"2021\"\n");
+    for (map, flags) in [("HashMap", "-o ../base"), ("BTreeMap", "")] {
+        let run = format!("unset CARGO_TARGET_DIR; perfsite run -q {flags} -- cargo run --release");
+        succeed(project.write("src/main.rs", source.replace("HashMap", map)), &run);
+    }
+    let costs = project.export(&["--baseline", "../base"]).0["changes"]["costs"].take();
+    assert_eq!(costs[0]["cause"], "source", "{costs:#}");
+}

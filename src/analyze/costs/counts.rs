@@ -3,7 +3,7 @@
 use foldhash::{HashMap, HashSet};
 
 use crate::analyze::built::Built;
-use crate::model::{CodeIndex, Count, Profile, Role};
+use crate::model::{CodeIndex, Count, Counts, Profile, Role};
 
 #[derive(Default)]
 pub struct CodeCounts {
@@ -17,23 +17,24 @@ pub struct CodeCounts {
 }
 
 impl CodeCounts {
-    pub fn of(profile: &Profile, built: &Built) -> Self {
+    /// `counted` is of the whole profile, or of one of its workloads.
+    pub fn of(counted: &Counts, profile: &Profile, built: &Built) -> Self {
         let code_at = |location: u32| {
             let location = &profile.locations[location as usize];
             location.code.filter(|_| !location.is_by_line)
         };
         let mut counts = CodeCounts {
-            has_jumps: !profile.counts.jumps.is_empty(),
-            is_simulated: profile.counts.is_simulated,
+            has_jumps: !counted.jumps.is_empty(),
+            is_simulated: counted.is_simulated,
             ..CodeCounts::default()
         };
-        for (location, count) in &profile.counts.instructions {
+        for (location, count) in &counted.instructions {
             if let Some(code) = code_at(*location) {
                 *counts.instructions.entry(code).or_default() += *count;
                 counts.functions.insert(code.function);
             }
         }
-        for jump in &profile.counts.jumps {
+        for jump in &counted.jumps {
             if let (Some(from), Some(to)) = (code_at(jump.from), code_at(jump.to)) {
                 let taken = counts.jumps.entry((from, to.instruction)).or_default();
                 *taken = taken.saturating_add(jump.taken);
@@ -42,7 +43,7 @@ impl CodeCounts {
 
         // callgrind adds what a stub for a shared library does to the call that went through it.
         let mut calls: HashMap<CodeIndex, u64> = HashMap::default();
-        for call in profile.counts.calls.iter().filter(|call| !call.is_of_loader()) {
+        for call in counted.calls.iter().filter(|call| !call.is_of_loader()) {
             if let Some(site) = code_at(call.site) {
                 let made = calls.entry(site).or_default();
                 *made = made.saturating_add(call.count);

@@ -109,7 +109,7 @@ impl Costs {
             lines: OrderedMap::default(),
             lines_with_callees: HashMap::default(),
             instructions: HashMap::default(),
-            counts: CodeCounts::of(profile, built),
+            counts: CodeCounts::of(&profile.counts, profile, built),
             workloads: profile.workloads.clone(),
             loops: built.loops.iter().map(unsampled).collect(),
             total: profile.stacks.total(),

@@ -1,13 +1,13 @@
 //! Describes the blocks of machine code that a workload ran, and their neighbours that it did not.
 
-use foldhash::HashMap;
 use itertools::Itertools;
 
 use super::{Block, Entry, ListedInstruction};
 use crate::analyze::Evidence;
 use crate::analyze::built::JoinedVerdict;
+use crate::analyze::costs::CodeCounts;
 use crate::analyze::loops::SourceLoop;
-use crate::model::{CodeIndex, Instruction, OrderedMap, Outcome, Phrase, Role, RoutineId, symbols};
+use crate::model::{Instruction, OrderedMap, Outcome, Phrase, Role, RoutineId, symbols};
 
 /// A block keeps its disassembly if it has this share of the run, with what it asks of libraries.
 const LISTED_SHARE: f64 = 0.0002;
@@ -20,7 +20,7 @@ pub type BlockKey = (usize, Option<u32>);
 /// `owner_of` gives a block's function, and the line of its loop. The run has `total` instructions.
 pub fn all<K>(
     mut entries: OrderedMap<BlockKey, OrderedMap<K, Entry>>,
-    executed: &HashMap<CodeIndex, u64>,
+    executed: &CodeCounts,
     total: u64,
     mut owner_of: impl FnMut(BlockKey) -> Option<(usize, Option<u32>)>,
     loops: &[SourceLoop],
@@ -29,7 +29,7 @@ pub fn all<K>(
     let mut blocks = OrderedMap::default();
     for index in entries.keys().map(|key| key.0).sorted().dedup().collect_vec() {
         let function = &built.functions[index];
-        let count = |position| executed.get(&CodeIndex::new(index, position)).copied().unwrap_or(0);
+        let count = |position| executed.at(index, position).executed;
         let mut bodies: OrderedMap<Option<u32>, Vec<(&Instruction, u64)>> = OrderedMap::default();
         for (position, instruction) in function.code.instructions.iter().enumerate() {
             if !instruction.is_padding {

@@ -9,6 +9,7 @@ use super::calls::{CallKey, Calls};
 use super::functions::Functions;
 use super::{Entry, Ledger, RanFinding};
 use crate::analyze::Evidence;
+use crate::analyze::costs::CodeCounts;
 use crate::analyze::loops::SourceLoop;
 use crate::analyze::spots::charge::{self, Account};
 use crate::analyze::spots::graph::CallGraph;
@@ -33,10 +34,8 @@ pub fn of(
     let mut books = Books::new(&code, counts);
 
     let (mut entries, mut calls) = (Entries::default(), Calls::default());
-    let mut executed: HashMap<CodeIndex, u64> = HashMap::default();
     for (&location, count) in counts.instructions.iter().filter(|(_, it)| it.executed > 0) {
         let Some(site) = code.owner(location).and_then(|_| books.site(location)) else { continue };
-        *executed.entry(site.code).or_default() += count.executed;
         let (entry, instruction) =
             (entry_of(&mut entries, &site, None), built.instruction(site.code));
         entry.executed = entry.executed.saturating_add(count.executed);
@@ -64,6 +63,7 @@ pub fn of(
     }
     books.add_counted_calls(counts, &mut calls);
 
+    let executed = CodeCounts::of(counts, profile, built);
     let blocks = blocks::all(entries, &executed, total, |key| books.owner_of(key), loops, evidence);
     let lines = books.functions.lines();
     let ran = findings.iter().enumerate().filter_map(|(finding, found)| {

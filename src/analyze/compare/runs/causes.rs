@@ -15,6 +15,8 @@ use crate::model::{Metric, OrderedMap};
 
 /// A cause must account for this part of a place's change.
 pub const MOST: f64 = 0.5;
+/// One of several functions that share a change is named if it has this part.
+pub const NAMED_PART: f64 = 0.1;
 /// "The same code" must account for this part, since any edit leaves some code as it was.
 const NEARLY_ALL: f64 = 0.8;
 /// A region with a smaller part of the change is not looked at.
@@ -228,6 +230,13 @@ impl<'e, 'l> Examination<'e, 'l> {
             let said = own.iter().copied().filter(|it| it.block.is_vectorized == Some(verdict));
             sum(said, |it| it.executed)[side] >= MOST * executed[side]
         };
+        // The vectors of a loop that the compiler refused are those of the code that it called, such as
+        // a hash table's. An edit has then replaced that code.
+        let verdicts = own.iter().filter(|it| it.side == cheap).map(|it| it.block.is_vectorized);
+        let are_all_refused = verdicts.flatten().all_equal_value().is_ok_and(|is_done| !is_done);
+        if are_all_refused && self.edited().next().is_some() {
+            return None;
+        }
         let is_refused_now = has_verdict(cheap, true) && has_verdict(costly, false);
         let widths = Both::of(|side| bytes[side] / on_vectors[side]);
         if is_refused_now || on_vectors[costly] <= MOST * on_vectors[cheap] {
@@ -317,6 +326,18 @@ impl<'e, 'l> Examination<'e, 'l> {
         main.filter(|library| part(library) >= MOST && !library.name.is_empty())
     }
 
+    /// The functions of libraries that have most of the change between them, the largest part first.
+    pub fn main_libraries(&self) -> Vec<Ustr> {
+        let mut parts: OrderedMap<Ustr, f64> = OrderedMap::default();
+        for library in self.libraries().into_iter().filter(|it| !it.name.is_empty()) {
+            *parts.entry(library.name).or_default() += library.cost.growth() / self.growth;
+        }
+        parts.retain(|_, part| *part >= NAMED_PART);
+        parts.sort_by(|_, a, _, b| b.total_cmp(a));
+        let have_most = parts.values().sum::<f64>() >= MOST;
+        parts.into_keys().filter(|_| have_most).collect()
+    }
+
     /// Whether the lead region runs about as often as before.
     pub fn runs_as_often(&self) -> bool {
         let runs = self.ledgers.runs(self.lead());
@@ -336,7 +357,11 @@ impl<'e, 'l> Examination<'e, 'l> {
     /// Whether both builds have the function, only one run used it, and it replaces no other.
     pub fn has_begun_or_ceased_to_run(&self) -> bool {
         let function = self.place.functions[0];
+        // Other flags may give the same inlined code to another function, but they invent no calls.
+        let mut calls = self.ledgers.calls_of(function).map(|(_, calls)| &calls[self.costly]);
+        let is_certain = !self.has_other_tools || calls.any(|calls| ledgers::count(calls) > 0.0);
         self.ledgers.functions[function].zip().is_none()
+            && is_certain
             && self.growth.abs() >= NEARLY_ALL * self.place.executed()[self.costly]
             && self.is_in_both_sources(function)
     }

@@ -4,7 +4,7 @@ use itertools::Itertools;
 use ustr::Ustr;
 
 use super::askers::{self, Asker, Line};
-use super::causes::{Cause, Examination, LibraryUse, MOST};
+use super::causes::{Cause, Examination, LibraryUse, MOST, NAMED_PART};
 use super::inlining::Flip;
 use super::ledgers::Callee;
 use super::places;
@@ -14,8 +14,6 @@ use crate::support::text::compact;
 
 /// The machine code of at most this many loops of a place is compared.
 const LISTED_REGIONS: usize = 3;
-/// A function that the compiler wrote is named if it has this part of a change.
-const NAMED_PART: f64 = 0.1;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum CostCause {
@@ -381,6 +379,10 @@ impl Examination<'_, '_> {
             return Some(Phrase::new("Most of the change is in ").list(generated).words(words));
         }
         let Some(LibraryUse { name, calls, .. }) = self.main_library() else {
+            let libraries = self.main_libraries().into_iter().map(Span::Code).collect_vec();
+            if !libraries.is_empty() {
+                return Some(Phrase::new("Most of the change is in ").list(libraries));
+            }
             let run = if self.ledgers.regions[self.lead()].is_loop {
                 "iteration of the loop"
             } else {
