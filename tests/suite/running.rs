@@ -268,6 +268,7 @@ fn main() {
 #[test]
 #[ignore = "needs GCC, perf and valgrind"]
 fn a_call_in_an_inlined_function_has_its_share_and_a_cheap_call_is_not_counted() {
+    // `rounds` is long and cold, so GCC refuses `mix` in it, and only then inlines it into `main`.
     let source = r#"#include <stdlib.h>
 #include <string.h>
 #define STEP x = x * 2654435761u + (x >> 7); x ^= table[x & 255];
@@ -275,9 +276,9 @@ fn a_call_in_an_inlined_function_has_its_share_and_a_cheap_call_is_not_counted()
 unsigned table[256];
 char text[1 << 20];
 unsigned mix(unsigned x) { TEN TEN TEN return x; }
-static unsigned rounds(unsigned x, int n) {
+static __attribute__((cold)) unsigned rounds(unsigned x, int n) {
   for (int i = 0; i < n; i++) x = mix(x + i);
-  return x;
+  TEN TEN TEN TEN return x;
 }
 int main(int one, char **words) {
   unsigned sum = rounds(one, 1000000 * one);
@@ -297,6 +298,31 @@ int main(int one, char **words) {
     let callee = export.one("spots", json!({ "kind": "function", "routine": "mix" }));
     let call = export.one("findings", json!({ "rule": "call-not-inlined", "line": 9 }));
     assert!(share(call) > 0.9 * share(callee), "{call:#}");
+}
+
+#[test]
+#[ignore = "needs clang-22 and perf"]
+fn a_call_that_was_merged_from_two_lines_stands_at_its_loop() {
+    let source = r#"#include <stdlib.h>
+char even[] = "1.25e10", odd[] = "3.5e-7";
+int main(int one, char **words) {
+  double number = 0;
+#pragma nounroll
+  for (int i = 0; i < 2000000 * one; i++) {
+    if (number < 1)
+      number = strtod(even, 0);
+    else
+      number = strtod(odd, 0);
+  }
+  return number == 1;
+}
+"#;
+    let project = Project::new();
+    let run = "perfsite run --no-counts --build 'clang-22 -O2 app.c -o app' -- ./app";
+    succeed(project.write("app.c", source), run);
+    let export = project.export(&[]);
+    let costliest = &export.all("spots")[0];
+    assert_eq!((&costliest["kind"], &costliest["line"]), (&json!("call"), &json!(6)));
 }
 
 #[test]
