@@ -40,6 +40,11 @@ impl CodeFrame {
         let library = is_in_library_file || function.is_some_and(|it| is_allocator_shim(&it));
         CodeFrame { function, place, library }
     }
+
+    /// Whether it is on a known line of the user's source.
+    pub fn is_users(&self) -> bool {
+        !self.library && self.place.line > 0
+    }
 }
 
 #[derive(Clone, Debug)]

@@ -129,7 +129,7 @@ fn users_frames<'f>(
         above as f64 <= (1.0 - MOST_OF_A_LOOP) * all.len() as f64
     };
     let frames = topmost(&control).filter(is_above_body).or_else(|| topmost(&all))?;
-    let users = frames.iter().position(|frame| !frame.library && frame.place.line > 0);
+    let users = frames.iter().position(|frame| frame.is_users());
     Some(&frames[users.unwrap_or(0)..])
 }
 

@@ -11,7 +11,7 @@ pub fn shares_of_lines(profile: &Profile) -> HashMap<(Ustr, u32), f64> {
     // Each line's weight, and the last stack that added to it, so that recursion counts once.
     let mut lines: OrderedMap<(Ustr, u32), (f64, Option<usize>)> = OrderedMap::default();
     let lines_of_locations = profile.locations.iter().map(|location| {
-        let users = location.chain.iter().filter(|frame| !frame.library && frame.place.line > 0);
+        let users = location.chain.iter().filter(|frame| frame.is_users());
         let indices = users.map(|frame| {
             let entry = lines.entry((frame.place.file, frame.place.line));
             let index = entry.index();

@@ -32,6 +32,7 @@ pub struct Functions<'p> {
     names: HashMap<Ustr, Ustr>,
     /// By file and last name, those found that have more of a name than that.
     qualified: HashMap<(Ustr, &'static str), BTreeSet<Ustr>>,
+    lines_of_types: HashMap<(Ustr, u32), bool>,
 }
 
 /// See [`SourceFunction::name`].
@@ -54,8 +55,8 @@ pub fn last_name(name: Ustr) -> &'static str {
 
 impl<'p> Functions<'p> {
     pub fn new(program: &'p Program) -> Self {
-        let (found, known, names, qualified) = Default::default();
-        Functions { program, found, known, names, qualified }
+        let (found, known, names, qualified, lines_of_types) = Default::default();
+        Functions { program, found, known, names, qualified, lines_of_types }
     }
 
     /// The function that has a line. `name` is its symbol, or with only line tables its last name.
@@ -77,13 +78,19 @@ impl<'p> Functions<'p> {
                 .or_default()
                 .insert(whole_name);
         }
-        let source = self.program.text_of(place.file);
-        let is_generated = source.is_some_and(|text| text.defines_only_a_type(place.line));
+        let is_generated = self.is_of_a_type(place);
         let entry = self.found.entry(Key { file: place.file, name: whole_name, is_generated });
         let index = entry.index();
         entry.or_default().insert(place.line);
         self.known.insert((name, place.file, place.line), index);
         index
+    }
+
+    /// Whether a line defines only a type, so that its code is the compiler's own.
+    pub fn is_of_a_type(&mut self, place: Place) -> bool {
+        let source = || self.program.text_of(place.file);
+        let look = || source().is_some_and(|text| text.defines_only_a_type(place.line));
+        *self.lines_of_types.entry((place.file, place.line)).or_insert_with(look)
     }
 
     /// The whole name of a function that was seen already, and whose text holds this line too.

@@ -100,7 +100,6 @@ struct Books<'b> {
     /// Those whose every instruction has its line in any build that runs them as much. Samples may
     /// have given lines to others, and chance must not decide where an instruction is booked.
     is_detailed: Vec<bool>,
-    lines_of_types: HashMap<Place, bool>,
 }
 
 impl<'b> Books<'b> {
@@ -120,7 +119,6 @@ impl<'b> Books<'b> {
             code,
             functions: Functions::new(code.program),
             homes: HashMap::default(),
-            lines_of_types: HashMap::default(),
             is_detailed: executed.iter().map(|count| *count >= least).collect(),
         };
         for index in executed.iter().positions(|count| *count > 0.0) {
@@ -140,14 +138,7 @@ impl<'b> Books<'b> {
     }
 
     fn function_of(&mut self, frame: &CodeFrame) -> Option<usize> {
-        let is_users = !frame.library && frame.place.line > 0;
-        frame.function.filter(|_| is_users).map(|name| self.functions.at(name, frame.place))
-    }
-
-    fn is_of_a_type(&mut self, place: Place) -> bool {
-        let source = || self.code.program.text_of(place.file);
-        let look = || source().is_some_and(|text| text.defines_only_a_type(place.line));
-        *self.lines_of_types.entry(place).or_insert_with(look)
+        frame.function.filter(|_| frame.is_users()).map(|name| self.functions.at(name, frame.place))
     }
 
     /// The function that a block is booked to, and the line of its loop.
@@ -155,8 +146,9 @@ impl<'b> Books<'b> {
         let Ownership { program, built, .. } = *self.code;
         let found = built.functions[index].nest(in_loop).next().map(|it| &built.loops[it]);
         // A library's loop may have only the line of a type whose values it copies.
-        let users = found
-            .filter(|found| !program.is_library(found.place) && !self.is_of_a_type(found.place));
+        let users = found.filter(|found| {
+            !program.is_library(found.place) && !self.functions.is_of_a_type(found.place)
+        });
         match users.and_then(|found| Some((found.written_in?, found.place))) {
             Some((name, place)) => Some((self.functions.at(name, place), Some(place.line))),
             None => Some((*self.homes.get(&index)?, None)),

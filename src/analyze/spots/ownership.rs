@@ -62,7 +62,7 @@ impl<'o> Ownership<'o> {
         &self,
         location: u32,
     ) -> impl DoubleEndedIterator<Item = &'o CodeFrame> + use<'o> {
-        self.location(location).chain.iter().filter(|frame| !frame.library && frame.place.line > 0)
+        self.location(location).chain.iter().filter(|frame| frame.is_users())
     }
 
     /// The function that one of a location's [`Ownership::lines`] is written in. It may have been inlined.

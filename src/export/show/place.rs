@@ -33,10 +33,10 @@ pub fn find<'r>(typed: &str, report: &'r Report, project: &Path) -> Result<Meant
             }
             Ok(Meant::Line(Place { file, line, column: 0 }))
         }
-        None => match (routines(typed, report), calls_of_library(typed, report)) {
-            (Err(_), calls) if !calls.is_empty() => Ok(Meant::Library(calls)),
-            (routines, _) => routines.map(Meant::Routines),
-        },
+        None => routines(typed, report).map(Meant::Routines).or_else(|error| {
+            let calls = calls_of_library(typed, report);
+            if calls.is_empty() { Err(error) } else { Ok(Meant::Library(calls)) }
+        }),
     }
 }
 

@@ -122,10 +122,14 @@ fn of_calls(region: RegionId, ledgers: &Ledgers) -> Option<(Asker, Vec<RegionId>
 pub fn changed_line(calls: &Both<Vec<&CallEntry>>, ledgers: &Ledgers) -> Option<Line> {
     let is_gone = calls.after.len() < calls.before.len();
     let side = if is_gone { Side::Before } else { Side::After };
+    Some((side, ledgers.place_of_call(side, changed_call(calls, side)?)))
+}
+
+/// Of one build's calls, the costliest that has no like in the other, or else the costliest.
+pub fn changed_call<'l>(calls: &Both<Vec<&'l CallEntry>>, side: Side) -> Option<&'l CallEntry> {
     let is_changed =
-        |call: &&&CallEntry| calls[side.other()].iter().all(|other| other.cost != call.cost);
-    let call = calls[side].iter().find_or_first(is_changed)?;
-    Some((side, ledgers.place_of_call(side, call)))
+        |call: &&CallEntry| calls[side.other()].iter().all(|other| other.cost != call.cost);
+    calls[side].iter().copied().find_or_first(is_changed)
 }
 
 /// The nearest caller of a function that was edited, with its line that leads there.

@@ -167,11 +167,8 @@ impl<'e, 'l> Examination<'e, 'l> {
             Both::of(|side| ledgers::cost(&calls[side])).growth() / self.growth
         };
         let ((caller, _), calls) = calls.max_by(|a, b| part(a.1).total_cmp(&part(b.1)))?;
-        let is_new = |call: &&&CallEntry| {
-            calls[self.costly.other()].iter().all(|other| other.cost != call.cost)
-        };
-        let call = calls[self.costly].iter().find_or_first(is_new)?;
-        (part(calls) >= MOST).then_some((*caller, *call))
+        let call = askers::changed_call(calls, self.costly)?;
+        (part(calls) >= MOST).then_some((*caller, call))
     }
 
     /// The caller copies an argument that is passed by value, so the edit may be in a function that
