@@ -11,6 +11,7 @@ use crate::model::{Mix, Routine, Work};
 pub fn time(report: &Report) -> Option<Value> {
     let time = &report.gpu_time;
     let kernels = time.rows.iter().map(|row| {
+        let kernel = row.only_kernel().map(|id| report.routine(id));
         let launches = row.shapes.iter().map(|it| {
             json!({
                 "count": it.count,
@@ -18,7 +19,7 @@ pub fn time(report: &Report) -> Option<Value> {
                 "threads": it.shape.threads,
                 "registers": it.shape.registers,
                 "shared_bytes": it.shape.shared_bytes,
-                "resident_warps": occupancy::of_shape(&it.shape).map(|estimate| estimate.warps),
+                "resident_warps": occupancy::of_shape(&it.shape, kernel).map(|estimate| estimate.warps),
             })
         });
         json!({

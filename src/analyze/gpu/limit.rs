@@ -31,6 +31,7 @@ pub enum Limit {
     Registers,
     ScalarRegisters,
     SharedMemory,
+    Barriers,
     TensorMemory,
     /// The block is larger than the kernel or the GPU allows.
     BlockSize,
@@ -49,6 +50,7 @@ impl fmt::Display for Limit {
             Limit::Registers => "registers",
             Limit::ScalarRegisters => "scalar registers",
             Limit::SharedMemory => "shared memory",
+            Limit::Barriers => "barriers",
             Limit::TensorMemory => "tensor memory",
             Limit::BlockSize => "block size",
             Limit::Attribute => "waves_per_eu",

@@ -33,6 +33,28 @@ const MULTIPROCESSORS: [(&[u32], [u64; 3]); 9] = [
     (&[101, 110], [48, 24, 228]),
 ];
 
+/// What one block takes of a multiprocessor.
+#[derive(Default)]
+struct Block {
+    threads: u64,
+    /// Those of each thread.
+    registers: u64,
+    shared_bytes: u64,
+    barriers: u64,
+    tensor_memory_columns: u64,
+}
+
+impl Block {
+    /// What a trace does not tell, and only the kernel does.
+    fn untraced(kernel: &Routine) -> Self {
+        Block {
+            barriers: figure(kernel, Metric::Barriers).unwrap_or(0),
+            tensor_memory_columns: figure(kernel, Metric::TensorMemoryColumns).unwrap_or(0),
+            ..Block::default()
+        }
+    }
+}
+
 /// The most threads that a block may have, if the kernel says.
 pub fn launch_bound(kernel: &Routine) -> Option<u64> {
     let bounds = Metric::LAUNCH_BOUNDS.into_iter().filter_map(|metric| figure(kernel, metric));
@@ -90,30 +112,36 @@ pub fn as_launched(kernel: &Routine) -> Option<Occupancy> {
         })
     };
     let found = estimate(kernel, block_size(kernel)).or_else(of_amd)?;
-    // A block waits until its tensor memory is free.
-    let blocks = figure(kernel, Metric::TensorMemoryColumns)
-        .and_then(|it| TENSOR_MEMORY_COLUMNS.checked_div(it));
-    let others = [
-        (threads > Some(most_threads(kernel))).then_some((0, Limit::BlockSize)),
-        blocks.map(|blocks| (blocks * warps_in(block_size(kernel)), Limit::TensorMemory)),
-    ];
-    let lower = others.into_iter().flatten().find(|(warps, _)| *warps < found.warps || *warps == 0);
-    Some(lower.map_or(found, |(warps, limit)| Occupancy { warps, limit, ..found }))
+    let is_too_large = threads > Some(most_threads(kernel));
+    Some(if is_too_large {
+        Occupancy { warps: 0, limit: Limit::BlockSize, ..found }
+    } else {
+        found
+    })
 }
 
 /// For NVIDIA. `None` without final figures, or for an architecture that is not in the table.
 pub fn estimate(kernel: &Routine, threads: u64) -> Option<Occupancy> {
     let architecture =
         kernel.gpu().filter(|gpu| gpu.finality != Finality::Unlinked)?.architecture()?;
-    let shared_bytes = (shared_bytes(kernel)?.value as u32).into();
-    resident(architecture, figure(kernel, Metric::Registers)?, shared_bytes, threads)
+    let block = Block {
+        threads,
+        registers: figure(kernel, Metric::Registers)?,
+        shared_bytes: (shared_bytes(kernel)?.value as u32).into(),
+        ..Block::untraced(kernel)
+    };
+    resident(architecture, &block)
 }
 
-/// From a trace alone, for a kernel that is not of the build.
-pub fn of_shape(shape: &LaunchShape) -> Option<Occupancy> {
-    let [registers, shared, threads] = [shape.registers?, shape.shared_bytes?, shape.threads?];
-    resident(shape.architecture?, registers.into(), shared.into(), threads.into())
-        .filter(|it| it.warps > 0)
+/// Of one launch in a trace. `kernel` is the one of the build that it is known to be of.
+pub fn of_shape(shape: &LaunchShape, kernel: Option<&Routine>) -> Option<Occupancy> {
+    let block = Block {
+        threads: shape.threads?.into(),
+        registers: shape.registers?.into(),
+        shared_bytes: shape.shared_bytes?.into(),
+        ..kernel.map(Block::untraced).unwrap_or_default()
+    };
+    resident(shape.architecture?, &block).filter(|it| it.warps > 0)
 }
 
 /// The most registers for a thread with which a multiprocessor holds so many blocks.
@@ -136,26 +164,33 @@ fn reservation(architecture: u32) -> (u64, u64) {
     if architecture < 80 { (0, 256) } else { (1024, 128) }
 }
 
-fn resident(
-    architecture: u32,
-    registers: u64,
-    shared_bytes: u64,
-    threads: u64,
-) -> Option<Occupancy> {
+/// The barriers that the blocks of a multiprocessor share, as in the toolkit's `cuda_occupancy.h`.
+/// `None` where they are no limit.
+fn barriers(architecture: u32, most_blocks: u64) -> Option<u64> {
+    match architecture {
+        ..90 => None,
+        90 | 100 => Some(2 * most_blocks),
+        _ => Some(most_blocks),
+    }
+}
+
+fn resident(architecture: u32, block: &Block) -> Option<Occupancy> {
+    const ANY_NUMBER: u64 = u32::MAX as u64;
     let [most_warps, most_blocks, shared_kb] = multiprocessor(architecture)?;
     let (reserved, granule) = reservation(architecture);
-    let warps = warps_in(threads);
-    let fitting = |room: u64, each: u64| room.checked_div(each).unwrap_or(u64::from(u32::MAX));
-    let by_registers = PARTITIONS
-        * fitting(REGISTERS_IN_A_PARTITION, (WARP * registers).next_multiple_of(REGISTER_GRANULE));
+    let warps = warps_in(block.threads);
+    let warp_registers = (WARP * block.registers).next_multiple_of(REGISTER_GRANULE);
+    let shared_bytes = (block.shared_bytes + reserved).next_multiple_of(granule);
+    let barriers = barriers(architecture, most_blocks).unwrap_or(ANY_NUMBER);
+    let fitting = |room: u64, each: u64| room.checked_div(each).unwrap_or(ANY_NUMBER);
     let limits = [
         (most_warps / warps, Limit::WarpSlots),
         (most_blocks, Limit::BlockSlots),
-        (by_registers / warps, Limit::Registers),
-        (
-            fitting(shared_kb * 1024, (shared_bytes + reserved).next_multiple_of(granule)),
-            Limit::SharedMemory,
-        ),
+        (PARTITIONS * fitting(REGISTERS_IN_A_PARTITION, warp_registers) / warps, Limit::Registers),
+        (fitting(shared_kb * 1024, shared_bytes), Limit::SharedMemory),
+        (fitting(barriers, block.barriers), Limit::Barriers),
+        // A block waits until its tensor memory is free.
+        (fitting(TENSOR_MEMORY_COLUMNS, block.tensor_memory_columns), Limit::TensorMemory),
     ];
     let (blocks, limit) = limits.into_iter().min_by_key(|(blocks, _)| *blocks)?;
     Some(Occupancy { warps: blocks * warps, most_warps, limit })
@@ -175,13 +210,20 @@ pub fn add_metric(kernel: &mut Routine) {
 
 #[cfg(test)]
 mod tests {
+    use itertools::Itertools;
+
+    use super::{Block, resident};
+
     #[test]
     fn resident_warps_equal_the_toolkits() {
         let cases = include_str!("../../../tests/fixtures/gpu/occupancy.csv").lines().skip(1);
         for case in cases {
-            let numbers: Vec<u64> = case.split(',').map(|number| number.parse().unwrap()).collect();
-            let occupancy = super::resident(numbers[0] as u32, numbers[1], numbers[2], numbers[3]);
-            assert_eq!(occupancy.map(|occupancy| occupancy.warps), Some(numbers[4]), "{case}");
+            let numbers = case.split(',').map(|number| number.parse::<u64>().unwrap());
+            let [architecture, registers, shared_bytes, barriers, threads, warps] =
+                numbers.collect_array().unwrap();
+            let block = Block { threads, registers, shared_bytes, barriers, ..Block::default() };
+            let occupancy = resident(architecture as u32, &block);
+            assert_eq!(occupancy.map(|occupancy| occupancy.warps), Some(warps), "{case}");
         }
     }
 }

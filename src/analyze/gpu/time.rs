@@ -46,6 +46,11 @@ pub struct TimedKernel {
 }
 
 impl TimedKernel {
+    /// `None` unless exactly one kernel of the build fits.
+    pub fn only_kernel(&self) -> Option<RoutineId> {
+        self.kernels.iter().copied().exactly_one().ok()
+    }
+
     /// Without its return type and parameters. A long one is cut, since it is mostly template arguments.
     pub fn short_name(&self) -> String {
         const MOST_CHARS: usize = 100;

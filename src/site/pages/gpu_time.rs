@@ -20,8 +20,8 @@ pub fn overview(page: &Page, overflow: &mut Overflow) -> Option<Value> {
     let time = &page.site.report.gpu_time;
     let rows = time.rows.iter().map(|row| {
         let cells = [name(page, row)].into_iter().chain(cost(page, row.count, row.nanoseconds));
-        let mut shape = shape(&row.shapes[0].shape);
-        if let [only] = row.kernels[..] {
+        let mut shape = shape(page, row, &row.shapes[0].shape);
+        if let Some(only) = row.only_kernel() {
             shape[3] = rows::occupancy(page.site.report.routine(only));
         }
         table_row(&cells.chain(shape).collect_vec())
@@ -41,7 +41,7 @@ pub fn launches(page: &Page, kernels: &[RoutineId], overflow: &mut Overflow) -> 
             let variants = row.kernels.iter().map(|id| report.routine(*id).variant()).join(" or ");
             let cells = [Cell::words(clip_name(&variants).into_owned())].into_iter();
             let cells = cells.chain(cost(page, launches.count, launches.nanoseconds));
-            table_row(&cells.chain(shape(&launches.shape)).collect_vec())
+            table_row(&cells.chain(shape(page, row, &launches.shape)).collect_vec())
         },
     );
     overflow.table("launch", &columns("Of"), &rows.collect_vec(), OPEN_ROWS)
@@ -83,13 +83,14 @@ fn cost(page: &Page, count: u64, nanoseconds: f64) -> [Cell<'static>; 3] {
     ]
 }
 
-fn shape(shape: &LaunchShape) -> [Cell<'static>; 4] {
+fn shape(page: &Page, row: &TimedKernel, shape: &LaunchShape) -> [Cell<'static>; 4] {
     let count = |value: Option<u32>| Cell::Number(value.map(|value| Amount::count(value.into())));
     let shared = shape.shared_bytes.map(|bytes| match shape.shared_doubt {
         0 => Amount::exact(bytes.into(), Measure::Bytes),
         _ => Amount::estimated(bytes.into(), Measure::Bytes),
     });
-    let occupancy =
-        occupancy::of_shape(shape).map_or(Cell::Number(None), |it| rows::occupancy_of(it, false));
+    let kernel = row.only_kernel().map(|id| page.site.report.routine(id));
+    let occupancy = occupancy::of_shape(shape, kernel)
+        .map_or(Cell::Number(None), |it| rows::occupancy_of(it, false));
     [count(shape.threads), count(shape.registers), Cell::Number(shared), occupancy]
 }

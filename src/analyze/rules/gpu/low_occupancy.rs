@@ -23,7 +23,7 @@ pub const RULE: Rule = Rule {
     ..Rule::USUAL
 };
 
-const DRIVERS: [Metric; 8] = [
+const DRIVERS: [Metric; 9] = [
     Metric::DynamicSharedBytes,
     Metric::LaunchThreads,
     Metric::VectorRegisters,
@@ -32,6 +32,7 @@ const DRIVERS: [Metric; 8] = [
     Metric::LdsBytes,
     Metric::Registers,
     Metric::SharedBytes,
+    Metric::Barriers,
 ];
 /// Occupancy is low at or below this share of the most waves that the target can hold.
 const LOW: f64 = 0.25;
@@ -143,6 +144,9 @@ fn on_nvidia(kernel: &Routine, estimate: Occupancy) -> Option<Observation> {
     let figure = match estimate.limit {
         Limit::Registers => {
             kernel.metrics.get(Metric::Registers).map(|count| format!("{count} registers"))
+        }
+        Limit::Barriers => {
+            kernel.metrics.get(Metric::Barriers).map(|count| format!("{count} barriers"))
         }
         Limit::TensorMemory => {
             kernel.metrics.get(Metric::TensorMemoryColumns).map(|count| format!("{count} columns"))
