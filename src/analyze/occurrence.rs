@@ -167,6 +167,11 @@ impl Occurrence<'_> {
         let name = program.mention(self.routine.identity);
         match self.written_in(program) {
             _ if self.is_from_library(program) => Phrase::new("A loop in ").then(name),
+            Some(holder)
+                if holder != self.routine.identity && self.is_in_loopless_function(program) =>
+            {
+                Phrase::new("A loop in ").then(name)
+            }
             Some(holder) if holder != self.routine.identity => Phrase::new("The loop in ")
                 .then(program.mention(holder))
                 .words(", inlined into ")
@@ -178,6 +183,15 @@ impl Occurrence<'_> {
             Some(_) => Phrase::new("The loop in ").then(name),
             None => Phrase::new("A loop in ").then(name),
         }
+    }
+
+    /// GCC may put a verdict on any statement of a loop, even on one of a helper that was inlined into it.
+    fn is_in_loopless_function(&self, program: &Program) -> bool {
+        let Some(place) = self.remark.place else { return false };
+        program.text_of(place.file).is_some_and(|text| {
+            !text.has_loop_keyword_at(place)
+                && text.function_around(place).is_some_and(|function| !function.has_a_loop())
+        })
     }
 
     /// Lines from the start of the routine. The function that the code is written in is nearest.

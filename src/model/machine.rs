@@ -64,6 +64,9 @@ pub struct Instruction {
     pub is_padding: bool,
     /// It is a branch in a loop, and one of its ways ends the program for a bad index.
     pub is_bounds_check: bool,
+    /// It is in a loop, and its line is only that of earlier code outside the loop. GCC leaves the
+    /// last line in force for an instruction that has none.
+    pub has_borrowed_line: bool,
     pub is_vector: bool,
     /// It reads or writes a fixed place in the stack frame, as a spill or a reload does.
     pub uses_stack: bool,

@@ -58,6 +58,11 @@ impl SourceFile {
         self.innermost(&LOOPS, place)
     }
 
+    pub fn outermost_loop_around(&self, place: Place) -> Option<Code<'_>> {
+        let loops = with_ancestors(self.token_at(place)?).filter(|it| LOOPS.contains(&it.kind()));
+        Some(Code { source: self, node: loops.last()? })
+    }
+
     /// A place without a column stands for the end of its line, which is past a function's head.
     pub fn function_around(&self, place: Place) -> Option<Code<'_>> {
         let end = self.line(place.line)?.trim_ascii_end().len() as u32;
@@ -95,6 +100,10 @@ impl SourceFile {
 impl<'s> Code<'s> {
     pub fn lines(&self) -> RangeInclusive<u32> {
         self.source.line_at(self.node.start_byte())..=self.source.line_at(self.node.end_byte())
+    }
+
+    pub fn has_a_loop(&self) -> bool {
+        with_descendants(self.node).any(|node| LOOPS.contains(&node.kind()))
     }
 
     /// Whether it assigns to one of these results of [`SourceFile::loaded_at`].

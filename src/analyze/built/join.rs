@@ -8,6 +8,7 @@ use itertools::Itertools;
 
 use super::JoinedVerdict;
 use super::sites::Site;
+use super::written;
 use crate::analyze::Program;
 use crate::analyze::loops::SourceLoop;
 use crate::analyze::occurrence::Occurrence;
@@ -140,7 +141,11 @@ struct Pair {
 }
 
 /// For each site, its claim.
-pub fn choose<'c>(sites: &[Site], claims: &'c [Claim]) -> Vec<Option<&'c Claim>> {
+pub fn choose<'c>(
+    sites: &[Site],
+    claims: &'c [Claim],
+    program: &Program,
+) -> Vec<Option<&'c Claim>> {
     let by_line = (0..claims.len()).into_group_map_by(|claim| claims[*claim].place.line);
     let mut pairs = Vec::new();
     for (index, site) in sites.iter().enumerate() {
@@ -161,7 +166,7 @@ pub fn choose<'c>(sites: &[Site], claims: &'c [Claim]) -> Vec<Option<&'c Claim>>
     join.best_for_each_site(
         outer.into_iter().filter(|pair| !claims[pair.claim].is_library).collect(),
     );
-    join.by_nearness();
+    join.by_nearness(program);
     join.chosen.into_iter().map(|claim| Some(&claims[claim?])).collect()
 }
 
@@ -226,7 +231,8 @@ impl Join<'_> {
         }
     }
 
-    fn by_nearness(&mut self) {
+    /// For a loop whose own line has no code.
+    fn by_nearness(&mut self, program: &Program) {
         let unused = self.claims.iter().enumerate().filter(|(index, claim)| {
             !self.is_used[*index] && !claim.is_library && !claim.may_be_gone
         });
@@ -236,9 +242,15 @@ impl Join<'_> {
                 continue;
             }
             let above = unused.iter().filter(|(_, claim)| {
-                let distance = site.first_line.checked_sub(claim.place.line);
+                let line = claim.place.line;
+                let earliest = site.first_line.saturating_sub(LINES_BELOW_START);
+                // A line that has code among the loop's own was already found not to fit.
+                let is_in_body =
+                    line > site.first_line && site.traces_on_line_of(claim.place).next().is_some();
                 site.place.is_in_file_of(claim.place)
-                    && distance.is_some_and(|lines| lines <= LINES_BELOW_START)
+                    && (earliest..=site.middle_line).contains(&line)
+                    && !is_in_body
+                    && written::may_reach(claim.place, site.middle_line, program)
             });
             self.chosen[index] =
                 above.max_by_key(|(_, claim)| claim.place.line).map(|(claim, _)| *claim);

@@ -4,6 +4,7 @@
 mod join;
 mod routines;
 mod sites;
+mod written;
 
 use std::collections::BTreeSet;
 
@@ -87,13 +88,12 @@ impl Built {
         let joined = self.functions.par_iter().map(|function| {
             let Some(routine) = function.routine else { return Vec::new() };
             let claims = claims.get(&routine).map_or(&[][..], Vec::as_slice);
-            let sites = sites::of(&function.code);
-            let chosen = join::choose(&sites, claims);
+            let sites = sites::of(&function.code, program);
+            let chosen = join::choose(&sites, claims, program);
             let loops = sites.into_iter().zip(chosen).map(|(site, claim)| {
-                let users_place = claim.filter(|claim| !claim.is_library).map(|claim| claim.place);
-                let place = users_place.unwrap_or(site.place);
+                let (place, written_in) = written::place(&site, claim, program);
                 let verdict = claim.map(|claim| claim.verdict(source_loops, program));
-                let (written_in, is_innermost) = (site.written_in, site.is_innermost);
+                let is_innermost = site.is_innermost;
                 (site.loops, BuiltLoop { routine, place, written_in, is_innermost, verdict })
             });
             loops.collect_vec()

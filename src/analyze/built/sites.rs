@@ -4,6 +4,8 @@ use foldhash::HashMap;
 use itertools::Itertools;
 use ustr::Ustr;
 
+use super::written;
+use crate::analyze::Program;
 use crate::model::{CodeFrame, Instruction, MachineFunction, OrderedMap, Place, Role};
 
 /// A loop is written in an inlined function if this much of its code came through one call. The
@@ -17,8 +19,11 @@ pub struct Site {
     /// The nearest line of the user's.
     pub place: Place,
     pub written_in: Option<Ustr>,
-    /// The first line of its code in the function that `place` is in.
+    /// How many inlined calls deep `place` is.
+    pub depth: usize,
+    /// The first line of its code in the function that `place` is in, and the median of those lines.
     pub first_line: u32,
+    pub middle_line: u32,
     pub is_innermost: bool,
     pub has_vectors: bool,
     pub has_calls: bool,
@@ -29,6 +34,7 @@ pub struct Site {
 #[derive(Clone, Copy, PartialEq)]
 pub struct Trace {
     pub place: Place,
+    pub function: Option<Ustr>,
     /// The instruction is a branch that repeats or leaves the loop.
     pub is_control: bool,
     /// How many inlined calls deep it is.
@@ -45,12 +51,9 @@ impl Site {
         self.traces.keys().copied()
     }
 
-    fn add(&mut self, instruction: &Instruction, chain: &[CodeFrame]) {
-        self.has_vectors |= instruction.is_vector;
-        self.has_calls |= matches!(instruction.role, Role::Call(_));
+    fn add(&mut self, &Witness { chain, is_control }: &Witness) {
         for (depth, frame) in chain.iter().rev().enumerate() {
-            let trace =
-                Trace { place: frame.place, is_control: instruction.role.controls_loop(), depth };
+            let trace = Trace { place: frame.place, function: frame.function, is_control, depth };
             let on_line = self.traces.entry(frame.place.line).or_default();
             if !on_line.contains(&trace) {
                 on_line.push(trace);
@@ -59,8 +62,15 @@ impl Site {
     }
 }
 
+/// An instruction whose lines tell where its loop is.
+#[derive(Clone, Copy)]
+struct Witness<'f> {
+    chain: &'f [CodeFrame],
+    is_control: bool,
+}
+
 /// A loop without any line is left out.
-pub fn of(function: &MachineFunction) -> Vec<Site> {
+pub fn of(function: &MachineFunction, program: &Program) -> Vec<Site> {
     let mut bodies = vec![Vec::new(); function.loops.len()];
     for instruction in &function.instructions {
         if let Some(index) = instruction.in_loop {
@@ -72,28 +82,31 @@ pub fn of(function: &MachineFunction) -> Vec<Site> {
 
     let mut sites = OrderedMap::default();
     for (index, (body, is_innermost)) in bodies.iter().zip(is_innermost).enumerate() {
-        let Some(frames) = users_frames(body, function) else { continue };
-        let place = frames[0].place;
+        let all = witnesses(body, function, program);
+        let Some(frames) = users_frames(&all) else { continue };
+        let (place, depth) = (frames[0].place, frames.len() - 1);
+        let beside = all.iter().filter_map(|it| frame_at(it.chain, depth));
+        let beside = beside.filter(|frame| frame.function == frames[0].function);
+        let lines = beside.map(|frame| frame.place.line).filter(|line| *line > 0);
+        let lines = lines.sorted().collect_vec();
         let places = frames.iter().map(|frame| frame.place).collect_vec();
         let site = sites.entry((places, is_innermost)).or_insert_with(|| Site {
             loops: Vec::new(),
             place,
             written_in: frames[0].function,
+            depth,
             first_line: place.line,
+            middle_line: lines.get(lines.len() / 2).copied().unwrap_or(place.line),
             is_innermost,
             has_vectors: false,
             has_calls: false,
             traces: HashMap::default(),
         });
         site.loops.push(index as u32);
-        for instruction in body {
-            let chain = function.chain(instruction);
-            site.add(instruction, chain);
-            let beside = frame_at(chain, frames.len() - 1)
-                .filter(|frame| frame.function == frames[0].function);
-            let line = beside.map(|frame| frame.place.line).filter(|line| *line > 0);
-            site.first_line = site.first_line.min(line.unwrap_or(u32::MAX));
-        }
+        site.first_line = site.first_line.min(lines.first().copied().unwrap_or(u32::MAX));
+        site.has_vectors |= body.iter().any(|it| it.is_vector);
+        site.has_calls |= body.iter().any(|it| matches!(it.role, Role::Call(_)));
+        all.iter().for_each(|witness| site.add(witness));
     }
     sites.into_values().collect()
 }
@@ -102,18 +115,38 @@ fn frame_at(chain: &[CodeFrame], depth: usize) -> Option<&CodeFrame> {
     chain.iter().rev().nth(depth)
 }
 
-/// The user's frame that a loop starts in, followed by the calls that it was inlined through.
-fn users_frames<'f>(
+/// Leaves out the instructions whose line is of other code.
+fn witnesses<'f>(
     body: &[&Instruction],
     function: &'f MachineFunction,
-) -> Option<&'f [CodeFrame]> {
-    let chains = |only_control: bool| {
-        let chosen =
-            body.iter().filter(|instruction| !only_control || instruction.role.controls_loop());
-        let chains = chosen.map(|instruction| function.chain(instruction));
-        chains.filter(|chain| chain.iter().any(|frame| frame.place.line > 0)).collect_vec()
+    program: &Program,
+) -> Vec<Witness<'f>> {
+    let has_line = |it: &&&Instruction| function.chain(it).iter().any(|it| it.place.line > 0);
+    let best = body.iter().filter(has_line).min_set_by_key(|it| it.has_borrowed_line);
+    let witness = |it: &&Instruction| Witness {
+        chain: function.chain(it),
+        is_control: it.role.controls_loop() && !it.has_borrowed_line,
     };
-    let (all, control) = (chains(false), chains(true));
+    let mut all = best.into_iter().map(witness).collect_vec();
+
+    // GCC may give a counter that it makes up the line of an earlier loop, or of the function's head.
+    let outermost = |it: &Witness| Some(it.chain.last()?.place);
+    let tests = all.iter().filter(|it| it.is_control).filter_map(outermost).unique();
+    let nest_of = |test: Place| Some((test.file, written::nest_around(test, program)?));
+    let nests = tests.filter_map(nest_of).collect_vec();
+    if !nests.is_empty() {
+        let is_in_a_nest = |place: Place| {
+            nests.iter().any(|(file, lines)| *file == place.file && lines.contains(&place.line))
+        };
+        all.retain(|it| outermost(it).is_some_and(is_in_a_nest));
+    }
+    all
+}
+
+/// The user's frame that a loop starts in, followed by the calls that it was inlined through.
+fn users_frames<'f>(witnesses: &[Witness<'f>]) -> Option<&'f [CodeFrame]> {
+    let all = witnesses.iter().map(|it| it.chain).collect_vec();
+    let control = witnesses.iter().filter(|it| it.is_control).map(|it| it.chain).collect_vec();
     let depth = depth_of_loop(&all, if control.is_empty() { &all } else { &control });
 
     // The test of a loop is above its body, and a `break` is within it.

@@ -3,6 +3,7 @@
 //! addr2line finds split DWARF (`.dwo` and `.dwp`) and a dSYM by itself. A separate ELF debug file
 //! is found here.
 
+use std::ops::Range;
 use std::path::{Path, PathBuf};
 
 use addr2line::Loader;
@@ -111,6 +112,13 @@ pub struct Lines<'o> {
 }
 
 impl Lines<'_> {
+    /// The addresses of the line table's row that holds an address.
+    pub fn row(&self, address: u64) -> Option<Range<u64>> {
+        let mut rows = self.loader.find_location_range(address, address.checked_add(1)?).ok()?;
+        let (start, length, _) = rows.next()?;
+        Some(start..start.saturating_add(length))
+    }
+
     /// Empty where the debug information has nothing, or is damaged.
     pub fn chain(&mut self, address: u64) -> Chain {
         let Lines { loader, origin, moved, files, names } = self;

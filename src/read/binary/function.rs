@@ -116,6 +116,7 @@ impl Reading<'_> {
             code.iter().skip(1).map(|next| next.address).chain([symbol.end]).collect();
         let mut chains = OrderedSet::from_iter([Chain::default()]);
         let parts = code.into_iter().zip(loops.instructions).zip(ends);
+        let (mut last_loop, mut borrowed_row) = (None, 0..0);
         let instructions = parts.map(|((decoded, (in_loop, role)), end)| {
             let Decoded { address, flow, is_vector, uses_stack, shape, text, operation } = decoded;
             let role = if let Flow::Call(callee) = flow { Role::Call(callee) } else { role };
@@ -131,6 +132,10 @@ impl Reading<'_> {
                 };
             let chain =
                 if is_wanted { chains.insert_full(lines.chain(address)).0 as u32 } else { 0 };
+            if std::mem::replace(&mut last_loop, in_loop) != in_loop {
+                let row = in_loop.and_then(|_| lines.row(address));
+                borrowed_row = row.filter(|row| row.start < address).unwrap_or_default();
+            }
             let is_bounds_check = matches!(flow, Flow::Branch(target)
                 if role.controls_loop() && self.is_bounds_check([target, end], &chains[chain as usize]));
             Instruction {
@@ -142,6 +147,7 @@ impl Reading<'_> {
                 ends_path: !flow.goes_on(),
                 is_padding: flow == Flow::Padding,
                 is_bounds_check,
+                has_borrowed_line: borrowed_row.contains(&address),
                 is_vector,
                 uses_stack,
                 shape,

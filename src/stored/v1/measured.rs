@@ -34,6 +34,8 @@ stored_struct!(Instruction for model::Instruction {
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     is_bounds_check: bool,
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    has_borrowed_line: bool,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     is_vector: bool,
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     uses_stack: bool,
