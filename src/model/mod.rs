@@ -28,7 +28,7 @@ mod literals;
 mod machine;
 mod manifest;
 mod metric;
-mod openmp;
+pub mod openmp;
 mod operation;
 mod phrase;
 mod price;

@@ -1,7 +1,21 @@
-//! The names that clang gives to OpenMP target regions.
+//! The names that compilers give to OpenMP's regions.
 
-/// `__omp_offloading_fe00_9e6658_step_l9_omp_outlined`. The two numbers are the source file's
-/// device and inode, and change with every checkout.
+/// What GCC and clang add to a function's name for the code of a parallel region or a task in it.
+const OUTLINED: [&str; 2] = ["._omp_fn.", ".omp_outlined"];
+/// How the names of the calls begin that hand such code to the runtime.
+const STARTERS: [&str; 2] = ["GOMP_parallel", "__kmpc_fork_call"];
+
+/// The name or symbol of the function whose source has the region. Any other name stays as it is.
+pub fn without_region(name: &str) -> &str {
+    OUTLINED.iter().find_map(|ending| name.split_once(ending)).map_or(name, |(host, _)| host)
+}
+
+pub fn starts_a_region(callee: &str) -> bool {
+    STARTERS.iter().any(|start| callee.starts_with(start))
+}
+
+/// A target region, such as `__omp_offloading_fe00_9e6658_step_l9_omp_outlined`. The two numbers
+/// are the source file's device and inode, and change with every checkout.
 #[derive(Debug, PartialEq)]
 pub struct OpenMpSymbol<'s> {
     /// The symbol of the function that holds the pragma.

@@ -363,3 +363,90 @@ fn another_container_is_an_edit_although_the_old_one_used_vectors() {
     let costs = project.export(&["--baseline", "../base"]).0["changes"]["costs"].take();
     assert_eq!(costs[0]["cause"], "source", "{costs:#}");
 }
+
+const GRID: &str = r#"#define N 200
+static double a[N][N], b[N][N];
+void smooth(void) {
+#pragma omp parallel for
+  for (int i = 1; i < N - 1; i++)
+    for (int j = 1; j < N - 1; j++)
+      b[i][j] = 0.25 * (a[i - 1][j] + a[i + 1][j] + a[i][j - 1] + a[i][j + 1]);
+}
+int main(void) {
+  for (int i = 0; i < N; i++)
+    for (int j = 0; j < N; j++)
+      a[i][j] = i + j;
+  for (int r = 0; r < 60; r++) { smooth(); a[9][9] = b[r][r]; }
+  return b[7][7] == 1;
+}
+"#;
+
+#[test]
+#[ignore = "needs clang-22, GCC and valgrind"]
+fn a_vectorized_loop_without_its_own_line_is_not_taken_for_its_neighbour() {
+    for pair in COMPILERS.map(|compiler| Pair::new(compiler, GRID)) {
+        let cost = pair.expect(&[("r < 60", "r < 90")], "smooth", 6, "work");
+        assert_eq!(cost["asked_at"]["line"], 13, "{cost:#}");
+    }
+}
+
+const SCANNER: &str = r#"#include <vector>
+struct List {
+  std::vector<int> items = std::vector<int>(4000, 7);
+  int count() const { return static_cast<int>(items.size()); }
+};
+__attribute__((noinline)) bool fails(List &list, int i) { return ++list.items[i] == 0; }
+__attribute__((noinline)) void scan(List &list) {
+  for (int i = 0; i < list.count(); i++) {
+    if (fails(list, i)) { list.items.clear(); break; }
+    if (list.items[i] == 5) list.items.pop_back();
+  }
+}
+int main() {
+  List list;
+  for (int r = 0; r < 300; r++) scan(list);
+}
+"#;
+
+#[test]
+#[ignore = "needs GCC and valgrind"]
+fn a_loop_is_not_placed_in_a_helper_that_it_inlines() {
+    // GCC puts its verdict on the loop at the line of `count`.
+    let pair = Pair::new("g++ -O2 -g", SCANNER);
+    pair.expect(&[("r < 300", "r < 600")], "scan", 8, "work");
+    let export = pair.project.export(&[]);
+    let finding = export.one("findings", json!({ "rule": "loop-not-vectorized", "line": 4 }));
+    assert_contains(message(finding), "A loop in `scan` is not vectorized");
+}
+
+const PARALLEL_SUM: &str = r#"#define N 300
+static double a[N][N];
+__attribute__((noinline)) double total(void) {
+  double sum = 0;
+#pragma omp parallel for num_threads(2) reduction(+:sum)
+  for (int i = 0; i < N; i++)
+    for (int j = 0; j < N; j++) {
+      sum += a[i][j];
+    }
+  return sum;
+}
+int main(void) {
+  for (int r = 0; r < 300; r++) a[7][7] = total();
+  return a[7][7] == 1;
+}
+"#;
+
+#[test]
+#[ignore = "needs clang-22, GCC, their OpenMP and valgrind"]
+fn a_parallel_region_is_a_part_of_its_function() {
+    for compiler in ["clang-22 -O2 -fopenmp", "gcc -O3 -fopenmp"] {
+        let pair = Pair::new(compiler, PARALLEL_SUM);
+        let cost = pair.expect(&[("r < 300", "r < 450")], "total", 7, "work");
+        assert_eq!(cost["asked_at"]["line"], 13, "{cost:#}");
+        assert_contains(pair.project.run(&["show", "total"]).stdout, "app.c:7: Loop in `total.");
+
+        let atomic = [(" reduction(+:sum)", ""), ("sum += a", "_Pragma(\"omp atomic\") sum += a")];
+        let (costs, _) = pair.after(&atomic);
+        assert_eq!(json!([costs[0]["routine"], costs[0]["cause"]]), json!(["total", "source"]));
+    }
+}

@@ -12,7 +12,7 @@ use ustr::Ustr;
 use super::SourceFunction;
 use crate::analyze::Program;
 use crate::analyze::stable::without_closure_numbers;
-use crate::model::{OrderedMap, Place, spelling, symbols};
+use crate::model::{OrderedMap, Place, openmp, spelling, symbols};
 use crate::support::text::pattern;
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -39,6 +39,8 @@ pub struct Functions<'p> {
 pub fn name_of(symbol: Ustr) -> Ustr {
     // A local class or a lambda has its function's parameters in its name.
     static PARAMETERS: LazyLock<Regex> = LazyLock::new(|| pattern(r"\([^()]+\)(const)?::"));
+    // To its author, a parallel region is a part of its function.
+    let symbol = openmp::without_region(&symbol);
     // GCC calls a lambda's destructor `~<lambda>`, which is no template.
     let bare = spelling::bare(&symbol.replace("~<lambda>", "~{lambda}"));
     // Rust writes `f::<T>`, which leaves its colons behind.

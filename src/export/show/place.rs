@@ -9,7 +9,7 @@ use ustr::Ustr;
 use crate::analyze::Report;
 use crate::analyze::spots::Spot;
 use crate::model::julia_syntax::readable;
-use crate::model::{Place, RoutineId, spelling, symbols};
+use crate::model::{Place, RoutineId, openmp, spelling, symbols};
 use crate::support::{paths, text};
 
 /// How many candidates a message names.
@@ -101,7 +101,9 @@ fn routines(typed: &str, report: &Report) -> Result<Vec<RoutineId>> {
     let looseness = |id: RoutineId| {
         let identity = report.routine(id).identity;
         let is_method = report.routine(id).julia().is_some();
-        let name = report.names.qualified(identity.symbol);
+        let qualified = report.names.qualified(identity.symbol);
+        // A function's name means its parallel regions too.
+        let name = openmp::without_region(&qualified);
         let shown = report.names.of_routine(identity);
         let is_its_end = |whole: String| ends_with_name(&whole, &bare);
         match () {
@@ -112,10 +114,12 @@ fn routines(typed: &str, report: &Report) -> Result<Vec<RoutineId>> {
                     || !shown.starts_with("closure") && written.into_iter().any(is_its_end);
                 fits.then_some(1)
             }
-            () if identity.symbol == typed => Some(0),
+            () if identity.symbol == typed || openmp::without_region(&identity.symbol) == typed => {
+                Some(0)
+            }
             () if !name.contains(own_name) && shown != typed => None,
-            () if shown == typed || spelling::plain(&name) == plain => Some(1),
-            () => is_its_end(spelling::bare(&name)).then_some(2),
+            () if shown == typed || spelling::plain(name) == plain => Some(1),
+            () => is_its_end(spelling::bare(name)).then_some(2),
         }
     };
     let fitting =

@@ -2,10 +2,10 @@
 
 use itertools::Itertools;
 
-use super::ledgers::{self, FunctionId, Ledgers, RegionId};
+use super::ledgers::{self, Callee, FunctionId, Ledgers, RegionId};
 use crate::analyze::compare::side::{Both, Side};
 use crate::analyze::ledger::CallEntry;
-use crate::model::{OrderedMap, Place};
+use crate::model::{OrderedMap, Place, openmp};
 
 /// Loops and calls are followed up this far, which also ends any circle.
 const STEPS: usize = 64;
@@ -100,12 +100,18 @@ fn of_calls(region: RegionId, ledgers: &Ledgers) -> Option<(Asker, Vec<RegionId>
     let sign = ledgers.runs(region).growth().signum();
     let mut by_region: OrderedMap<(FunctionId, RegionId), Both<Vec<&CallEntry>>> =
         OrderedMap::default();
-    for ((caller, calls), side) in
-        ledgers.calls_of(ledgers.regions[region].owner).cartesian_product(Side::BOTH)
-    {
+    let owner = ledgers.regions[region].owner;
+    // A function's parallel regions are called by the runtime, whenever the function asks it to.
+    let starts = ledgers.calls.iter().filter(|((caller, callee), _)| {
+        *caller == owner && matches!(callee, Callee::Library(name) if openmp::starts_a_region(name))
+    });
+    let all = ledgers.calls_of(owner).chain(starts.map(|(_, calls)| (owner, calls)));
+    for ((caller, calls), side) in all.cartesian_product(Side::BOTH) {
         for call in &calls[side] {
-            by_region.entry((caller, ledgers.region_of(side, call.block))).or_default()[side]
-                .push(call);
+            let around = ledgers.region_of(side, call.block);
+            if around != region {
+                by_region.entry((caller, around)).or_default()[side].push(call);
+            }
         }
     }
     let counts = |calls: &Both<Vec<&CallEntry>>| Both::of(|side| ledgers::count(&calls[side]));

@@ -19,6 +19,8 @@ pub const MOST: f64 = 0.5;
 pub const NAMED_PART: f64 = 0.1;
 /// "The same code" must account for this part, since any edit leaves some code as it was.
 const NEARLY_ALL: f64 = 0.8;
+/// Code that ran less than this part as much in one build is put to another use by an edit.
+const HARDLY_ANY: f64 = 0.001;
 /// A region with a smaller part of the change is not looked at.
 const NOTABLE_PART: f64 = 0.02;
 /// Two counts of calls or iterations are alike if they differ by less than this part.
@@ -270,7 +272,13 @@ impl<'e, 'l> Examination<'e, 'l> {
             let (same, other): (Vec<_>, Vec<_>) =
                 own.partition(|booked| self.ledgers.is_in_both(booked.side, booked.block));
             let [same, other] = [same, other].map(|entries| sum(entries, |it| it.executed));
-            explained += same.growth();
+            // The same instructions may do another job, as a loop that retries an atomic update does.
+            let has_other_use = self.ledgers.is_edited(self.ledgers.regions[region].owner)
+                && same[self.costly.other()] < HARDLY_ANY * same[self.costly];
+            match has_other_use {
+                true => different += same[self.costly],
+                false => explained += same.growth(),
+            }
             match self.similar_runs(region) {
                 Some(runs) => explained += other.before * runs.growth() / runs.before,
                 None => different += other.before.max(other.after),
@@ -354,11 +362,7 @@ impl<'e, 'l> Examination<'e, 'l> {
     /// Whether both builds have the function, only one run used it, and it replaces no other.
     pub fn has_begun_or_ceased_to_run(&self) -> bool {
         let function = self.place.functions[0];
-        // Other flags may give the same inlined code to another function, but they invent no calls.
-        let mut calls = self.ledgers.calls_of(function).map(|(_, calls)| &calls[self.costly]);
-        let is_certain = !self.has_other_tools || calls.any(|calls| ledgers::count(calls) > 0.0);
         self.ledgers.functions[function].zip().is_none()
-            && is_certain
             && self.growth.abs() >= NEARLY_ALL * self.place.executed()[self.costly]
             && self.is_in_both_sources(function)
     }
