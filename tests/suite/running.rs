@@ -380,3 +380,25 @@ fn loops_with_a_known_limit_get_it_from_the_counts() {
     let number = |outcome| by_routine.values().filter(|it| **it == Some(outcome)).count();
     assert!(number(true) >= 23 && number(false) <= 1, "{by_routine:#?}");
 }
+
+#[test]
+#[ignore = "needs GCC and objdump"]
+fn a_stub_is_charged_to_the_call_that_goes_through_it() {
+    let library = "unsigned mix(unsigned key) { return key * 31 + 7; }
+unsigned total(void) {
+  unsigned sum = 0;
+  for (int i = 0; i < 100000000; i++) sum += mix(i);
+  return sum;
+}";
+    let project = Project::new();
+    // One sample in the stub, above the address that the call returns to.
+    let script = r#"perfsite collect -- gcc -O2 -shared -fPIC lib.c -o lib.so
+        start() { objdump -d lib.so | sed -n "s/^0*\(.*\) <$1>:/\1/p"; }
+        back=$(objdump -d lib.so | grep -A1 'call.*<mix@plt>' | sed -n '2s/ *\([0-9a-f]*\):.*/\1/p')
+        printf 'app 1 1.0: 1000 cpu-clock:\n\t%s [unknown] (%s)\n\t%s total+0x%x (%s)\n\n' \
+            $(start mix@plt) $PWD/lib.so $back $((0x$back - 0x$(start total))) $PWD/lib.so > samples.txt"#;
+    succeed(project.write("lib.c", library), script);
+    let export = project.export(&["--profile", "samples.txt"]);
+    let stub = export.one("spots", json!({ "title": "`mix@plt`, called in `total`" }));
+    assert_eq!(stub["line"], 4);
+}

@@ -5,7 +5,7 @@ use ustr::Ustr;
 
 use super::graph::{CallGraph, Node};
 use super::ownership::Ownership;
-use crate::model::{Location, OrderedMap, Place, Role, RoutineId, StackTable};
+use crate::model::{Location, OrderedMap, Place, Role, RoutineId, StackTable, symbols};
 
 /// Cost is followed up through at most this many frames of libraries, which also ends any circle.
 const LIBRARY_FRAMES: usize = 1000;
@@ -49,8 +49,9 @@ pub enum Spent {
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 struct Rising {
     node: Node,
-    /// The function of the frame below.
+    /// The function of the frame below, and the binary that has it.
     callee: Option<Ustr>,
+    object: Option<Ustr>,
     spent: Spent,
 }
 
@@ -63,9 +64,9 @@ pub fn all(
     let mut accounts: OrderedMap<Account, Vec<Charge>> = OrderedMap::default();
     let mut rising: OrderedMap<Rising, f64> = OrderedMap::default();
     let lift = |rising: &mut OrderedMap<Rising, f64>, node: Node, spent: Spent, share: f64| {
-        let callee = code.location(graph.location(node)).function;
+        let &Location { function: callee, object, .. } = code.location(graph.location(node));
         for (node, part) in graph.callers(node) {
-            *rising.entry(Rising { node, callee, spent }).or_default() += part * share;
+            *rising.entry(Rising { node, callee, object, spent }).or_default() += part * share;
         }
     };
 
@@ -124,7 +125,7 @@ fn asking_line(
 ) -> Option<(Place, Charge)> {
     let location = graph.location(cost.node);
     let (line, routine) = (*code.lines(location).first()?, code.routine(location)?);
-    let Rising { node, callee, spent } = cost;
+    let Rising { node, callee, object, spent } = cost;
     let charge = Charge { callee, spent, ..Charge::own(node, routine, share) };
 
     let site = code
@@ -138,6 +139,12 @@ fn asking_line(
     // leaf, in a stack that was walked by frame pointers.
     let skipped = code.program.find_symbol(called, line.file, Some(code.program.routine(routine)));
     let skipped = skipped.filter(|id| code.is_users(*id) && callee != Some(called));
+    // Nothing runs below a function that calls nothing, so this is the stub that leads to it.
+    let may_be_a_stub = callee.is_none() && object == code.location(location).object;
+    if may_be_a_stub && skipped.is_some_and(|id| calling_lines(id, code).next().is_none()) {
+        let stub = format!("{}@plt", symbols::in_a_sentence(&called));
+        return Some((line, Charge { callee: Some(stub.into()), ..charge }));
+    }
     Some(match skipped.and_then(|id| Some((id, line_of_calls(id, code)?))) {
         Some((routine, line)) => (line, Charge { routine, is_frame_missing: true, ..charge }),
         // The name that the source uses says more than that of the variant that the library chose.
@@ -147,16 +154,20 @@ fn asking_line(
 
 /// The line of a routine's calls, if they share one, or else its first line.
 fn line_of_calls(routine: RoutineId, code: &Ownership) -> Option<Place> {
+    let only = calling_lines(routine, code).dedup().exactly_one().ok().flatten();
+    let only = only.filter(|it| !code.program.is_library(*it));
+    only.or(code.program.routine(routine).place).map(|place| Place { column: 0, ..place })
+}
+
+/// The line of each call that a routine makes, and of each jump out of it.
+fn calling_lines(routine: RoutineId, code: &Ownership) -> impl Iterator<Item = Option<Place>> {
     let functions =
         code.built.functions_of(routine).iter().map(|it| &code.built.functions[*it].code);
-    let lines = functions.flat_map(|function| {
+    functions.flat_map(|function| {
         let calls = function.instructions.iter().filter(|instruction| {
             let leaves = instruction.targets.iter().any(|it| function.position_of(*it).is_none());
             matches!(instruction.role, Role::Call(_)) || leaves && instruction.ends_path
         });
         calls.map(|call| function.line_of(call))
-    });
-    let only =
-        lines.dedup().exactly_one().ok().flatten().filter(|it| !code.program.is_library(*it));
-    only.or(code.program.routine(routine).place).map(|place| Place { column: 0, ..place })
+    })
 }
