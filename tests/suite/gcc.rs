@@ -187,3 +187,9 @@ fn endless_nesting_and_a_later_version_are_problems() {
     export.one("problems", json!({ "path": "deep.c.opt-record.json", "kind": "damaged" }));
     export.one("problems", json!({ "path": "new.c.opt-record.json", "kind": "skipped" }));
 }
+
+#[test]
+fn an_outer_loop_with_a_branch_gets_no_verdict() {
+    // GCC 12 refuses the loops of lines 2 and 8 in the same words, but only the second is innermost.
+    assert_eq!(refused_loops(&Project::of("gcc/nested").export(&[])), [("nested.c", 8)]);
+}

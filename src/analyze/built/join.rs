@@ -162,11 +162,11 @@ pub fn choose<'c>(
         Join { sites, claims, chosen: vec![None; sites.len()], is_used: vec![false; claims.len()] };
     join.best_for_each_site(users);
     join.one_to_one(librarys);
+    join.by_nearness(program);
     // The vectorizer sees only innermost loops, but later passes may split one in two levels.
     join.best_for_each_site(
         outer.into_iter().filter(|pair| !claims[pair.claim].is_library).collect(),
     );
-    join.by_nearness(program);
     join.chosen.into_iter().map(|claim| Some(&claims[claim?])).collect()
 }
 
@@ -233,21 +233,23 @@ impl Join<'_> {
 
     /// For a loop whose own line has no code.
     fn by_nearness(&mut self, program: &Program) {
-        let unused = self.claims.iter().enumerate().filter(|(index, claim)| {
-            !self.is_used[*index] && !claim.is_library && !claim.may_be_gone
-        });
-        let unused = unused.collect_vec();
+        let users = self.claims.iter().enumerate();
+        let users =
+            users.filter(|(_, claim)| !claim.is_library && !claim.may_be_gone).collect_vec();
         for (index, site) in self.sites.iter().enumerate() {
             if !site.is_innermost || self.chosen[index].is_some() {
                 continue;
             }
-            let above = unused.iter().filter(|(_, claim)| {
+            let above = users.iter().filter(|(position, claim)| {
+                // A vector loop may have no line, while its scalar remainder has taken the verdict.
+                let is_free = !self.is_used[*position] || claim.is_vectorized && site.has_vectors;
                 let line = claim.place.line;
                 let earliest = site.first_line.saturating_sub(LINES_BELOW_START);
                 // A line that has code among the loop's own was already found not to fit.
                 let is_in_body =
                     line > site.first_line && site.traces_on_line_of(claim.place).next().is_some();
-                site.place.is_in_file_of(claim.place)
+                is_free
+                    && site.place.is_in_file_of(claim.place)
                     && (earliest..=site.middle_line).contains(&line)
                     && !is_in_body
                     && written::may_reach(claim.place, site.middle_line, program)

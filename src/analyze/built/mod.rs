@@ -2,6 +2,7 @@
 //! said about them.
 
 mod join;
+mod place;
 mod routines;
 mod sites;
 mod written;
@@ -91,7 +92,7 @@ impl Built {
             let sites = sites::of(&function.code, program);
             let chosen = join::choose(&sites, claims, program);
             let loops = sites.into_iter().zip(chosen).map(|(site, claim)| {
-                let (place, written_in) = written::place(&site, claim, program);
+                let (place, written_in) = place::of(&site, claim, program);
                 let verdict = claim.map(|claim| claim.verdict(source_loops, program));
                 let is_innermost = site.is_innermost;
                 (site.loops, BuiltLoop { routine, place, written_in, is_innermost, verdict })

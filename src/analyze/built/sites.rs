@@ -90,7 +90,9 @@ pub fn of(function: &MachineFunction, program: &Program) -> Vec<Site> {
         let lines = beside.map(|frame| frame.place.line).filter(|line| *line > 0);
         let lines = lines.sorted().collect_vec();
         let places = frames.iter().map(|frame| frame.place).collect_vec();
-        let site = sites.entry((places, is_innermost)).or_insert_with(|| Site {
+        // One statement of Fortran may be several loops, of which only one calls.
+        let has_calls = body.iter().any(|it| matches!(it.role, Role::Call(_)));
+        let site = sites.entry((places, is_innermost, has_calls)).or_insert_with(|| Site {
             loops: Vec::new(),
             place,
             written_in: frames[0].function,
@@ -99,13 +101,12 @@ pub fn of(function: &MachineFunction, program: &Program) -> Vec<Site> {
             middle_line: lines.get(lines.len() / 2).copied().unwrap_or(place.line),
             is_innermost,
             has_vectors: false,
-            has_calls: false,
+            has_calls,
             traces: HashMap::default(),
         });
         site.loops.push(index as u32);
         site.first_line = site.first_line.min(lines.first().copied().unwrap_or(u32::MAX));
         site.has_vectors |= body.iter().any(|it| it.is_vector);
-        site.has_calls |= body.iter().any(|it| matches!(it.role, Role::Call(_)));
         all.iter().for_each(|witness| site.add(witness));
     }
     sites.into_values().collect()

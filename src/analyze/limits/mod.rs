@@ -16,7 +16,7 @@ use itertools::Itertools;
 use super::built::Built;
 use super::costs::Costs;
 use crate::model::{CodeIndex, Phrase, RoutineId, Span};
-use crate::support::text::counted;
+use crate::support::text::{compact, counted};
 pub use decide::Limit;
 use region::Region;
 use work::Work;
@@ -109,12 +109,23 @@ impl<'c> Code<'c> {
             }
         }
         if hottest.machine_loop.is_some() {
+            diagnosis.facts.extend(diagnosis.limit.and_then(|_| self.part_of_hottest()));
             let (on_vectors, advice) =
                 vectors::describe(&self.regions, self.length(), diagnosis.limit).unzip();
             diagnosis.facts.extend(on_vectors.into_iter().chain(self.bounds_checks()));
             diagnosis.advice = advice.flatten().map(Phrase::new).or(diagnosis.advice);
         }
         diagnosis
+    }
+
+    /// Says whose iterations the limit is about, if other machine loops have most of them.
+    fn part_of_hottest(&self) -> Option<Phrase> {
+        let (own, all) = (self.regions.first()?.repeats()?, self.iterations()?);
+        let (parts, iterations) = (self.that_ran().len(), compact(own as f64));
+        let words = format!(
+            "That holds for the costliest of its {parts} loops of machine code, with {iterations} of the iterations"
+        );
+        (own < all / 2).then(|| Phrase::new(words))
     }
 
     fn bounds_checks(&self) -> Option<Phrase> {

@@ -50,6 +50,11 @@ const OUTER: [&str; 4] = [
     "outerloop form",
 ];
 
+/// Up to GCC 13, an inner and an outer loop with a branch are refused in the same words, from two lines
+/// of one function. Those lie about 22 and 58 lines below its start. Later versions have only one.
+const BRANCH: &str = "not vectorized: control flow in loop";
+const LINES_TO_OUTER_BRANCH: u32 = 40;
+
 static VECTORIZED: LazyLock<Wordings<()>> = LazyLock::new(|| {
     Wordings::new(&[((), r"^(?:epilogue )?loop vectorized using (?:\D*(?<VectorBytes>\d+) byte)?")])
 });
@@ -64,6 +69,10 @@ pub struct Loops {
 struct Analysis {
     /// An outer loop's failure is dropped, to match LLVM, which reports only on inner loops.
     is_outer: bool,
+    /// An outer loop with a branch keeps its remarks, but they are no verdict.
+    is_only_noted: bool,
+    /// The line of GCC's source where its look at the loop's form starts.
+    form_line: Option<u32>,
     /// Why the first attempt failed, if that differs from the last. GCC reports the last attempt,
     /// which has the narrowest vectors and often fails for that reason alone.
     first_failure: Option<Remark>,
@@ -111,6 +120,9 @@ impl Loops {
         if text.starts_with("couldn't vectorize loop") {
             let first_failure = match self.analysis.take() {
                 Some(Analysis { is_outer: true, .. }) => return None,
+                Some(Analysis { is_only_noted: true, .. }) => {
+                    return Some(vec![record.remark("Missed", VECTORIZER, GCC_NOTE, args)]);
+                }
                 analysis => analysis.and_then(|analysis| analysis.first_failure),
             };
             let verdict = record.remark("Missed", VECTORIZER, "MissedDetails", args);
@@ -118,6 +130,10 @@ impl Loops {
         }
         let analysis = self.analysis.as_mut()?;
         analysis.is_outer |= is_about_outer_loop(text);
+        if analysis.is_outer_branch(record, text) {
+            analysis.is_only_noted = true;
+            return Some(vec![record.remark("Missed", VECTORIZER, GCC_NOTE, args)]);
+        }
         let is_the_reason =
             !analysis.is_outer && analysis.first_failure.is_none() && !text.is_empty();
         is_the_reason.then(|| vec![record.remark("Analysis", VECTORIZER, reason_name(text), args)])
@@ -176,7 +192,16 @@ impl Analysis {
             [first, .., last] if first.words() != last.words() => first.reason(),
             _ => None,
         };
-        Analysis { is_outer, first_failure }
+        let form = scope.all().find(|it| it.text().starts_with("=== vect_analyze_loop_form"));
+        let form_line = form.and_then(|it| Some(it.impl_location?.line));
+        Analysis { is_outer, is_only_noted: false, form_line, first_failure }
+    }
+
+    fn is_outer_branch(&self, failure: &Record, text: &str) -> bool {
+        let lines = self.form_line.zip(failure.impl_location);
+        text.starts_with(BRANCH)
+            && lines
+                .is_some_and(|(start, at)| at.line.saturating_sub(start) > LINES_TO_OUTER_BRANCH)
     }
 }
 

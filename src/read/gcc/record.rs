@@ -29,11 +29,18 @@ pub struct Record {
     pub location: Option<Place>,
     pub message: Vec<Item>,
     count: Option<Count>,
+    /// Where in GCC's own source the record was written.
+    pub impl_location: Option<Author>,
     /// Innermost first, ending with the function being compiled.
     #[serde(default)]
     pub inlining_chain: Vec<Link>,
     #[serde(default)]
     children: Vec<Record>,
+}
+
+#[derive(Clone, Copy, Deserialize)]
+pub struct Author {
+    pub line: u32,
 }
 
 #[derive(Deserialize)]

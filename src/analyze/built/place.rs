@@ -1,0 +1,35 @@
+//! Chooses between the place of a loop's verdict and that of its machine code.
+//!
+//! Both can be wrong. GCC may put its verdict on any statement in or before the loop, even one of an
+//! inlined helper. And a loop's own line may have no code.
+
+use ustr::Ustr;
+
+use super::join::Claim;
+use super::sites::{Site, Trace};
+use super::written::loop_around;
+use crate::analyze::Program;
+use crate::model::Place;
+
+/// A loop's place, and the function whose source has that place.
+///
+/// It is the verdict's, unless the machine code points into a loop that lies further in.
+pub fn of(site: &Site, claim: Option<&Claim>, program: &Program) -> (Place, Option<Ustr>) {
+    let of_code = (site.place, site.written_in);
+    let Some(said) = claim.filter(|claim| !claim.is_library).map(|claim| claim.place) else {
+        return of_code;
+    };
+    let trace = site.traces_on_line_of(said).max_by_key(|it| (it.is_control, it.depth));
+    let (depth, function) = trace
+        .map_or((site.depth, site.written_in), |&Trace { depth, function, .. }| (depth, function));
+
+    let has_keyword = || program.text_of(said.file).is_some_and(|it| it.has_loop_keyword_at(said));
+    let is_certain = depth == site.depth && (said.is_on_line_of(site.place) || has_keyword());
+    let inwardness =
+        |place, depth| loop_around(place, program).map(|lines| (depth, *lines.start()));
+    if !is_certain && inwardness(site.place, site.depth) > inwardness(said, depth) {
+        of_code
+    } else {
+        (said, function)
+    }
+}
