@@ -19,6 +19,9 @@ use crate::model::{Kind, Metric, ProblemKind, Severity};
 const OF_AN_INPUT: [Metric; 4] =
     [Metric::Registers, Metric::SpillStoreBytes, Metric::VectorRegisters, Metric::StackVariables];
 
+/// The name of each record file that GCC writes in a link with LTO has this.
+const GCC_LTO: &str = ".ltrans";
+
 pub struct Visibility<'c> {
     builds: Both<&'c Summary>,
     pairs: &'c Pairings,
@@ -30,6 +33,7 @@ pub struct Visibility<'c> {
     /// The baseline's inputs whose counterpart in this build is flawed.
     now_flawed: HashSet<Ustr>,
     targets: Both<HashSet<Option<Ustr>>>,
+    has_gcc_lto: Both<bool>,
     /// This build's path for each input of the baseline.
     later_inputs: HashMap<Ustr, Ustr>,
     /// The baseline's routines that this build compiles with less optimization or fewer records.
@@ -65,6 +69,7 @@ impl<'c> Visibility<'c> {
             unmatched,
             now_flawed,
             targets,
+            has_gcc_lto: builds.map(|it| it.inputs.iter().any(|it| it.path.contains(GCC_LTO))),
             later_inputs,
             lost,
         }
@@ -93,6 +98,7 @@ impl<'c> Visibility<'c> {
         let lacks_evidence = match rules::comparing(&finding.rule).requires {
             Requires::Nothing => false,
             Requires::LlvmRecords => is_on_cpu && has_llvm(own) && !has_llvm(other),
+            Requires::InlinersRefusals => self.has_gcc_lto[side.other()] && !self.has_gcc_lto[side],
             Requires::Profile => other.costs.is_none(),
         };
         let sees = |routine| self.sees_routine(side, routine);

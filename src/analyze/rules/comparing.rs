@@ -31,6 +31,8 @@ pub enum Requires {
     Nothing,
     /// For code on a CPU. GCC's records and most logs have nothing for it.
     LlvmRecords,
+    /// With LTO, GCC's inliner runs in a step of the link that writes no records.
+    InlinersRefusals,
     Profile,
 }
 

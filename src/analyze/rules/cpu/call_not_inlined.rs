@@ -10,7 +10,7 @@ use crate::analyze::copies::{Copies, CopyCost, FindingCost, Found, Nouns};
 use crate::analyze::costs::CodeShare;
 use crate::analyze::occurrence::{self, Occurrence, group_copies};
 use crate::analyze::refusal::Refusal;
-use crate::analyze::rules::{Comparing, Find, OtherBuild, Rule};
+use crate::analyze::rules::{Comparing, Find, OtherBuild, Requires, Rule};
 use crate::analyze::summary::FindingEntry;
 use crate::analyze::{Evidence, Program};
 use crate::model::{About, CallKind, Finding, Phrase, Place, Routine, Severity};
@@ -23,6 +23,7 @@ pub const RULE: Rule = Rule {
     revision: 1,
     find: Find::WithCopies(find),
     comparing: Comparing {
+        requires: Requires::InlinersRefusals,
         follows_source: true,
         severity_is_an_estimate: true,
         is_unreported_in,
