@@ -2,10 +2,11 @@
 
 use std::ops::RangeInclusive;
 
+use itertools::Itertools;
 use tree_sitter::Node;
 use xxhash_rust::xxh3::Xxh3;
 
-use super::{SourceFile, with_descendants};
+use super::{SourceFile, with_descendants, words};
 
 const FUNCTIONS: [&str; 2] = ["function_definition", "function_item"];
 const CLOSURES: [&str; 2] = ["lambda_expression", "closure_expression"];
@@ -20,6 +21,13 @@ pub struct Digest {
     pub lines: RangeInclusive<u32>,
     /// Layout, comments, attributes and the function's own name do not change it.
     pub value: u32,
+    /// The function there has the name that was asked about.
+    pub has_the_name: bool,
+}
+
+/// Whether the last part of a function's name is one that compilers give to a closure.
+pub fn is_closures(own_name: &str) -> bool {
+    CLOSURE_NAMES.iter().any(|start| own_name.starts_with(start))
 }
 
 fn lines_of(node: Node) -> RangeInclusive<u32> {
@@ -46,8 +54,8 @@ impl SourceFile {
 
     /// Of the outermost function around a line, or of the closure there if `own_name` is a closure's.
     pub fn digest_around(&self, line: u32, own_name: &str) -> Option<Digest> {
+        let is_closure = is_closures(own_name);
         let function = self.nodes_around(line).find(|node| FUNCTIONS.contains(&node.kind()));
-        let is_closure = CLOSURE_NAMES.iter().any(|start| own_name.starts_with(start));
         let mut inside = function.filter(|_| is_closure).into_iter().flat_map(with_descendants);
         let closure =
             inside.find(|node| CLOSURES.contains(&node.kind()) && lines_of(*node).contains(&line));
@@ -66,7 +74,9 @@ impl SourceFile {
                 hasher.update(b" ");
             }
         }
-        Some(Digest { lines: lines_of(top), value: hasher.digest() as u32 })
+        let has_the_name =
+            name.is_some_and(|it| words(&self.text(it.byte_range())).contains(&own_name));
+        Some(Digest { lines: lines_of(top), value: hasher.digest() as u32, has_the_name })
     }
 }
 

@@ -450,3 +450,89 @@ fn a_parallel_region_is_a_part_of_its_function() {
         assert_eq!(json!([costs[0]["routine"], costs[0]["cause"]]), json!(["total", "source"]));
     }
 }
+
+#[test]
+#[ignore = "needs Cargo and valgrind"]
+fn the_closures_of_a_function_are_told_apart() {
+    let source = "#[inline(never)]
+fn total(of: &dyn Fn(u32) -> u32) -> u32 {
+    (0..1_000_000).fold(0, |sum, it| sum ^ std::hint::black_box(of)(it))
+}
+fn main() {
+    let first = total(&|it| it.wrapping_mul(it) >> 3);
+    let second = total(&|it| it + 7);
+    println!(\"{first} {second}\");
+}
+";
+    let project = Project::new();
+    project.write("Cargo.toml", "[package]\nname = \"app\"\nedition = \"2021\"\n");
+    for (sum, flags) in [("it + 7", "-o ../base"), ("it % 7 + it / 11 + it % 13", "")] {
+        let run = format!("unset CARGO_TARGET_DIR; perfsite run -q {flags} -- cargo run --release");
+        succeed(project.write("src/main.rs", source.replace("it + 7", sum)), &run);
+    }
+    let costs = project.export(&["--baseline", "../base"]).0["changes"]["costs"].take();
+    assert_eq!(json!([costs[0]["line"], costs[0]["cause"]]), json!([7, "source"]), "{costs:#}");
+}
+
+#[test]
+#[ignore = "needs GCC and valgrind"]
+fn a_call_is_not_fixed_because_lto_hides_its_refusal() {
+    let project = Project::new();
+    let run = |flags: &str, options: &str| {
+        let script =
+            format!("perfsite run -q --build 'gcc -O2 {flags} app.c -o app' {options} -- ./app");
+        succeed(&project, &format!("rm -f *.gz; {script}"));
+    };
+    project.write("app.c", COUNTER);
+    run("", "-o ../base");
+    assert_eq!(
+        project.export(&[]).matching("findings", json!({ "rule": "call-not-inlined" })).len(),
+        1
+    );
+    run("-flto", "");
+    let checked = project.run(&["check", "--baseline", "../base"]).stdout;
+    assert!(!checked.contains("fixed: `next` is not inlined"), "{checked}");
+}
+
+const FIELD: &str = "module grid
+contains
+  subroutine smooth(u)
+    real(8), intent(inout) :: u(:,:)
+    integer :: n
+    n = size(u,1)
+    u(2:n-1,:) = 0.5d0*(u(1:n-2,:) + u(3:n,:))
+  end subroutine
+  subroutine damp(u)
+    real(8), intent(inout) :: u(:,:)
+    where (u > 0.4d0)
+      u = u / (1 + 0.001d0*u)
+    elsewhere
+      u = u * 1.01d0
+    end where
+  end subroutine
+end module
+";
+
+#[test]
+#[ignore = "needs gfortran and valgrind"]
+fn a_statement_of_fortran_may_be_several_loops() {
+    let main = "program heat
+  use grid
+  real(8) :: u(200, 200) = 1
+  do i = 1, 50
+    call smooth(u)
+    call damp(u)
+  end do
+  print *, u(7, 7)
+end
+";
+    let project = Project::new();
+    let run = "perfsite run -q --build 'gfortran -O3 grid.f90 main.f90 -o app' -- ./app";
+    succeed(project.write("grid.f90", FIELD).write("main.f90", main), run);
+    let shown = |name| project.run(&["show", name]).stdout;
+    assert_contains(shown("smooth"), "Compiler: vectorized");
+    // The mask and each of the two branches take a pass over the 40,000 values, in 50 calls.
+    assert_contains(shown("damp"), "of its 3 loops of machine code, with 2.0 M of the iterations");
+    // The program's own name is in no record.
+    assert_contains(shown("heat"), "main.f90:");
+}

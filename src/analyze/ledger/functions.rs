@@ -13,6 +13,7 @@ use super::SourceFunction;
 use crate::analyze::Program;
 use crate::analyze::stable::without_closure_numbers;
 use crate::model::{OrderedMap, Place, openmp, spelling, symbols};
+use crate::source;
 use crate::support::text::pattern;
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -21,6 +22,8 @@ struct Key {
     name: Ustr,
     /// A constructor that the compiler wrote has the name of those that the user wrote.
     is_generated: bool,
+    /// The closures of one function share a name, and only their first lines tell them apart.
+    closure_line: Option<u32>,
 }
 
 pub struct Functions<'p> {
@@ -81,7 +84,9 @@ impl<'p> Functions<'p> {
                 .insert(whole_name);
         }
         let is_generated = self.is_of_a_type(place);
-        let entry = self.found.entry(Key { file: place.file, name: whole_name, is_generated });
+        let closure_line = self.closure_line(last_name(whole_name), place);
+        let key = Key { file: place.file, name: whole_name, is_generated, closure_line };
+        let entry = self.found.entry(key);
         let index = entry.index();
         entry.or_default().insert(place.line);
         self.known.insert((name, place.file, place.line), index);
@@ -95,12 +100,19 @@ impl<'p> Functions<'p> {
         *self.lines_of_types.entry((place.file, place.line)).or_insert_with(look)
     }
 
+    fn closure_line(&self, own_name: &str, place: Place) -> Option<u32> {
+        let text = self.program.text_of(place.file).filter(|_| source::is_closures(own_name))?;
+        Some(*text.digest_around(place.line, own_name)?.lines.start())
+    }
+
     /// The whole name of a function that was seen already, and whose text holds this line too.
     fn found_around(&self, last: Ustr, place: Place) -> Option<Ustr> {
         let namesakes = self.qualified.get(&(place.file, last.as_str()))?;
         let own = self.program.text_of(place.file)?.digest_around(place.line, &last)?.lines;
+        let closure_line = self.closure_line(&last, place);
         let is_here = |&name: &Ustr| {
-            let lines = self.found.get(&Key { file: place.file, name, is_generated: false });
+            let key = Key { file: place.file, name, is_generated: false, closure_line };
+            let lines = self.found.get(&key);
             lines.is_some_and(|lines| lines.range(own.clone()).next().is_some())
         };
         namesakes.iter().copied().find(is_here)
@@ -126,7 +138,7 @@ impl<'p> Functions<'p> {
 }
 
 fn describe(key: Key, lines: &BTreeSet<u32>, program: &Program) -> SourceFunction {
-    let Key { file, name, is_generated } = key;
+    let Key { file, name, is_generated, closure_line } = key;
     let (mut texts, mut covered) = (Vec::new(), 0);
     let source = program.text_of(file);
     for &line in lines.iter().filter(|_| !is_generated) {
@@ -135,18 +147,22 @@ fn describe(key: Key, lines: &BTreeSet<u32>, program: &Program) -> SourceFunctio
                 source.as_ref().and_then(|text| text.digest_around(line, last_name(name)))
         {
             covered = *digest.lines.end();
-            texts.push(digest.value);
+            texts.push((line, digest));
         }
     }
-    let first = Place { file, line: lines.range(1..).next().copied().unwrap_or(0), column: 0 };
+    // GCC may give a function some lines of the helpers that it inlined.
+    let texts = texts.into_iter().max_set_by_key(|(_, digest)| digest.has_the_name);
+    let first = texts.first().map(|(line, _)| line).or(lines.range(1..).next());
+    let first = Place { file, line: first.copied().unwrap_or(0), column: 0 };
     let declared = program.declared_above(last_name(name).into(), first).next();
     let declared = declared.filter(|(line, _)| *line > 0);
-    let place = Place { line: declared.map_or(first.line, |(line, _)| line), ..first };
+    let start = closure_line.or(declared.map(|(line, _)| line));
+    let place = Place { line: start.unwrap_or(first.line), ..first };
     SourceFunction {
         name,
         place,
         is_generated,
-        texts: texts.into_iter().sorted().dedup().collect(),
+        texts: texts.into_iter().map(|(_, digest)| digest.value).sorted().dedup().collect(),
     }
 }
 

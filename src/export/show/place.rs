@@ -35,7 +35,10 @@ pub fn find<'r>(typed: &str, report: &'r Report, project: &Path) -> Result<Meant
         }
         None => routines(typed, report).map(Meant::Routines).or_else(|error| {
             let calls = calls_of_library(typed, report);
-            if calls.is_empty() { Err(error) } else { Ok(Meant::Library(calls)) }
+            if !calls.is_empty() {
+                return Ok(Meant::Library(calls));
+            }
+            line_of_inlined(typed, report).map(Meant::Line).ok_or(error)
         }),
     }
 }
@@ -88,6 +91,23 @@ fn calls_of_library<'r>(typed: &str, report: &'r Report) -> Vec<&'r Spot> {
     report.spots.iter().filter(|spot| spot.callees.iter().any(is_it)).collect()
 }
 
+/// A function that was inlined everywhere may have no records, and is then known only by its spots.
+fn line_of_inlined(typed: &str, report: &Report) -> Option<Place> {
+    let bare = spelling::bare(typed);
+    let names_it = |spot: &&Spot| {
+        let title = spot.title.to_string();
+        let mut names = title.split('`').skip(1).step_by(2);
+        names.any(|name| ends_with_name(&spelling::bare(name), &bare))
+    };
+    report.spots.iter().filter(names_it).find_map(|spot| spot.place)
+}
+
+/// A symbol of C or Fortran as its source has it. gfortran writes `__module_MOD_name`.
+fn as_written(symbol: &str) -> &str {
+    let function = openmp::without_region(symbol);
+    function.split_once("_MOD_").filter(|_| symbol.starts_with("__")).map_or(function, |it| it.1)
+}
+
 /// Whether `whole` is `name`, with or without more scopes before it.
 fn ends_with_name(whole: &str, name: &str) -> bool {
     whole.strip_suffix(name).is_some_and(|scopes| scopes.is_empty() || scopes.ends_with([':', '.']))
@@ -114,9 +134,7 @@ fn routines(typed: &str, report: &Report) -> Result<Vec<RoutineId>> {
                     || !shown.starts_with("closure") && written.into_iter().any(is_its_end);
                 fits.then_some(1)
             }
-            () if identity.symbol == typed || openmp::without_region(&identity.symbol) == typed => {
-                Some(0)
-            }
+            () if identity.symbol == typed || as_written(&identity.symbol) == typed => Some(0),
             () if !name.contains(own_name) && shown != typed => None,
             () if shown == typed || spelling::plain(name) == plain => Some(1),
             () => is_its_end(spelling::bare(name)).then_some(2),

@@ -222,6 +222,8 @@ fn pair_functions(sides: Both<&Ledger>) -> Vec<Both<Option<usize>>> {
     let functions = sides.map(|ledger| ledger.functions.iter().collect_vec());
     let file = |function: &SourceFunction| path_end(function.place.file, 1);
     let mut matcher = Matcher::new(&functions, |function| function.place);
+    // The closures of a function share its name. Those that were not edited find each other first.
+    matcher.by(|it| Some((it.place.file, it.name, it.is_generated, &it.texts)));
     matcher.by(|it| Some((it.place.file, it.name, it.is_generated)));
     matcher.by(|it| Some((it.place.file, it.name)));
     matcher.by(|it| Some((file(it), without_versions(&it.name))));
