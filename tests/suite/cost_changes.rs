@@ -346,3 +346,20 @@ fn profiles_of_different_events_get_a_notice() {
     assert_contains(&said, "The baseline's profile is of counts of instructions");
     assert!(!said.contains("as long"), "{said}");
 }
+
+#[test]
+fn a_routines_sampled_time_counts_only_if_the_run_changed_too() {
+    for (earlier_ms, is_listed) in [([1000, 1010, 1020], false), ([400, 410, 420], true)] {
+        let project = against(|workload| workload["timings"] = timings(earlier_ms));
+        project.edit_baseline(BASELINE, |json| {
+            let routines = json["routines"].as_array_mut().unwrap().iter_mut();
+            for time in routines.filter_map(|it| it["metrics"].get_mut("self_time")) {
+                time["value"] = (time["value"].as_f64().unwrap() / 3.0).into();
+            }
+            // An edit, without which no change of time is believed.
+            json["workloads"][0]["ledger"]["functions"][0]["texts"] = json!([1]);
+        });
+        let printed = check(&project, &[]).1;
+        assert_eq!(printed.contains(": self_time"), is_listed, "{printed}");
+    }
+}

@@ -39,7 +39,7 @@ pub use side::{Both, Side};
 
 use super::summary::{RoutineEntry, Summary};
 use crate::config::Selector;
-use crate::model::RoutineId;
+use crate::model::{Metric, RoutineId};
 use causes::{Causes, causes_first};
 use coverage::Compared;
 use identity::Pairings;
@@ -81,7 +81,10 @@ pub fn run(before: Arc<Summary>, after: Arc<Summary>, ignore: &[Selector]) -> Ch
     let is_after_upgrade = !not_comparable.is_empty();
     not_comparable
         .extend(visibility.stale_routines().map(|index| Owner::Routine(RoutineId(index))));
-    let figures = figures::changed(builds, &pairs, &recordings, &not_comparable);
+    let mut figures = figures::changed(builds, &pairs, &recordings, &not_comparable);
+    if runs::rule_out_other_times(&workloads) {
+        figures.retain(|it| !matches!(it.metric, Metric::SelfTime | Metric::TotalTime));
+    }
 
     let causes = Causes::new(builds, &pairs, &figures);
     let new =

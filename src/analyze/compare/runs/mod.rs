@@ -53,6 +53,14 @@ pub fn all(builds: Both<&Summary>, pairs: &Pairings) -> Vec<WorkloadChange> {
     changes.collect()
 }
 
+/// A routine's time is from one sampled run, which varies more than its samples show. So it counts
+/// only if a measured workload's instructions or CPU time changed too.
+pub fn rule_out_other_times(workloads: &[WorkloadChange]) -> bool {
+    let mut counted = workloads.iter().filter(|it| it.name.is_some()).peekable();
+    counted.peek().is_some()
+        && counted.all(|it| it.instructions.is_some() && it.in_brief().is_none())
+}
+
 /// Says which workloads were not compared, and why.
 pub fn notices(builds: Both<&Summary>) -> Vec<String> {
     let named = builds.map(Summary::measured);
