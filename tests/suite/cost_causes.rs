@@ -536,3 +536,32 @@ end
     // The program's own name is in no record.
     assert_contains(shown("heat"), "main.f90:");
 }
+
+const SORTER: &str = r#"#include <algorithm>
+#include <cmath>
+#include <cstdlib>
+static double values[2][20000];
+__attribute__((noinline)) void process() {
+  for (auto &row : values) for (double &value : row) value = rand();
+  std::sort(values[0], values[0] + 20000);
+  std::sort(values[1], values[1] + 20000, [](double a, double b) { return a > b; });
+}
+int main() {
+  for (int r = 0; r < 8; r++) process();
+}
+"#;
+
+#[test]
+#[ignore = "needs clang-22, GCC and valgrind"]
+fn a_costlier_comparator_is_no_gain_for_the_function_that_sorts() {
+    for compiler in ["clang++-22 -O2 -g", "g++ -O2 -g"] {
+        let pair = Pair::new(compiler, SORTER);
+        let (costs, _) = pair.after(&[("return a > b", "return std::lround(a) > std::lround(b)")]);
+        let costs = costs.as_array().unwrap();
+        assert_eq!(costs[0]["line"], 8, "{costs:#?}");
+        for cost in costs {
+            assert!(cost["after"].as_f64() > cost["before"].as_f64(), "{cost:#}");
+            assert_eq!(cost["cause"], "source", "{cost:#}");
+        }
+    }
+}

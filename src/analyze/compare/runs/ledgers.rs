@@ -1,5 +1,7 @@
 //! The two ledgers of a workload, with numbers for their functions, loops and calls that both share.
 
+use std::cmp::Reverse;
+
 use foldhash::HashSet;
 use itertools::Itertools;
 use ustr::Ustr;
@@ -71,8 +73,7 @@ impl<'l> Ledgers<'l> {
             region.blocks[side].iter().for_each(|block| ledgers.region_ids[side][*block] = id);
         }
         for side in Side::BOTH {
-            for call in sides[side].calls.iter().sorted_by_key(|call| std::cmp::Reverse(call.cost))
-            {
+            for call in sides[side].calls.iter().sorted_by_key(|call| Reverse(call.cost)) {
                 let of_library = Callee::Library(last_name(call.callee_name));
                 let callee =
                     call.callee.map_or(of_library, |it| Callee::Users(ledgers.id(side, it)));
@@ -179,9 +180,7 @@ impl<'l> Ledgers<'l> {
         let Ledger { functions, blocks, .. } = self.sides[side];
         let cost = |block: &Block| block.runs.saturating_mul(block.size.into());
         let mut by_line: OrderedMap<(usize, Option<u32>), Vec<usize>> = OrderedMap::default();
-        for index in
-            (0..blocks.len()).sorted_by_key(|index| std::cmp::Reverse(cost(&blocks[*index])))
-        {
+        for index in (0..blocks.len()).sorted_by_key(|index| Reverse(cost(&blocks[*index]))) {
             by_line.entry((blocks[index].owner, blocks[index].loop_line)).or_default().push(index);
         }
         let loops =
@@ -219,19 +218,29 @@ pub fn cost(calls: &[&CallEntry]) -> f64 {
 }
 
 fn pair_functions(sides: Both<&Ledger>) -> Vec<Both<Option<usize>>> {
-    let functions = sides.map(|ledger| ledger.functions.iter().collect_vec());
+    let functions = sides.map(|ledger| ledger.functions.iter().zip(costs(ledger)).collect_vec());
     let file = |function: &SourceFunction| path_end(function.place.file, 1);
-    let mut matcher = Matcher::new(&functions, |function| function.place);
-    // The closures of a function share its name. Those that were not edited find each other first.
-    matcher.by(|it| Some((it.place.file, it.name, it.is_generated, &it.texts)));
-    matcher.by(|it| Some((it.place.file, it.name, it.is_generated)));
-    matcher.by(|it| Some((it.place.file, it.name)));
-    matcher.by(|it| Some((file(it), without_versions(&it.name))));
+    let mut matcher = Matcher::new(&functions, |(it, cost)| (Reverse(*cost), it.place));
+    // The closures of a function share its name. Those that were not edited find each other first,
+    // and the others go by their cost.
+    matcher.by(|(it, _)| Some((it.place.file, it.name, it.is_generated, &it.texts)));
+    matcher.by(|(it, _)| Some((it.place.file, it.name, it.is_generated)));
+    matcher.by(|(it, _)| Some((it.place.file, it.name)));
+    matcher.by(|(it, _)| Some((file(it), without_versions(&it.name))));
     // Where a function was inlined everywhere, only its last name may be known.
-    matcher.by(|it| Some((file(it), last_name(it.name), &it.texts)));
-    matcher.by_unique(|it| Some((file(it), last_name(it.name))));
+    matcher.by(|(it, _)| Some((file(it), last_name(it.name), &it.texts)));
+    matcher.by_unique(|(it, _)| Some((file(it), last_name(it.name))));
     // It has moved to another file, or was renamed.
-    matcher.by_unique(|it| Some(last_name(it.name)));
-    matcher.by_unique(|it| Some(&it.texts).filter(|texts| !texts.is_empty()));
+    matcher.by_unique(|(it, _)| Some(last_name(it.name)));
+    matcher.by_unique(|(it, _)| Some(&it.texts).filter(|texts| !texts.is_empty()));
     matcher.finish().all()
+}
+
+/// By function, the instructions that ran in its code, wherever that was inlined.
+fn costs(ledger: &Ledger) -> Vec<u64> {
+    let mut costs = vec![0u64; ledger.functions.len()];
+    for entry in ledger.blocks.iter().flat_map(|block| &block.entries) {
+        costs[entry.path[0]] = costs[entry.path[0]].saturating_add(entry.executed);
+    }
+    costs
 }

@@ -3,13 +3,16 @@
 //! A place is a function of the source, with the helpers that both builds inline into it. Two functions
 //! are one place where cost has passed from one to the other.
 
+use std::collections::BTreeMap;
+
 use itertools::Itertools;
 
 use super::inlining::Flip;
 use super::ledgers::{self, Callee, FunctionId, Ledgers, RegionId};
 use crate::analyze::compare::side::{Both, Side};
-use crate::analyze::ledger::{Block, CallEntry, Entry};
+use crate::analyze::ledger::{Block, CallEntry, Entry, last_name};
 use crate::model::OrderedMap;
+use crate::source::is_closures;
 
 /// One call, with the optimizations that it hinders, is not blamed for more instructions than this.
 pub const CALL_INSTRUCTIONS: f64 = 100.0;
@@ -65,6 +68,7 @@ pub fn all<'l>(ledgers: &'l Ledgers<'l>, flips: &'l [Flip<'l>]) -> Vec<Place<'l>
     let blamed = divider.join_inlined(flips);
     divider.join_generated();
     divider.join_replaced();
+    divider.join_closures();
 
     let mut places: OrderedMap<FunctionId, Place> = OrderedMap::default();
     for booked in entries {
@@ -92,6 +96,8 @@ struct Divider<'l> {
     ledgers: &'l Ledgers<'l>,
     /// One build has more of it inlined than the other, so its inlined copies are booked to itself.
     has_moved: Vec<bool>,
+    /// Only one run has blocks that are booked to it.
+    owns_code_once: Vec<bool>,
     growth: Vec<f64>,
     /// The function whose place it has joined, or itself.
     joined: Vec<FunctionId>,
@@ -113,7 +119,9 @@ impl<'l> Divider<'l> {
             Both::of(|side| owned[side] / whole[side]).growth().abs() > MOVED_PART
         });
         let (has_moved, joined) = (has_moved.collect(), (0..functions).collect());
-        let mut divider = Divider { ledgers, has_moved, growth: vec![0.0; functions], joined };
+        let owns_code_once = owned.iter().map(|it| (it.before > 0.0) != (it.after > 0.0)).collect();
+        let mut divider =
+            Divider { ledgers, has_moved, owns_code_once, growth: vec![0.0; functions], joined };
         for Booked { side, entry, .. } in entries {
             let sign = if *side == Side::After { 1.0 } else { -1.0 };
             let function = divider.function_for(*side, &entry.path);
@@ -204,13 +212,36 @@ impl<'l> Divider<'l> {
             }
         }
         for (caller, members) in families {
-            let part = |sign: f64| {
-                members.iter().map(|id| (sign * self.growth[*id]).max(0.0)).sum::<f64>()
-            };
-            let (grown, shrunk) = (part(1.0), part(-1.0));
-            if grown.min(shrunk) >= OFFSETTING_PART * grown.max(shrunk) {
+            if self.offset_each_other(&members) {
                 members.iter().for_each(|member| self.join(*member, caller));
             }
         }
+    }
+
+    /// A library's function that inlines a closure is booked to that closure, or else to the line that
+    /// calls it. So an edit can move cost between a closure and the function that it is written in.
+    fn join_closures(&mut self) {
+        let ledgers = self.ledgers;
+        let is_closure = |id: &FunctionId| is_closures(last_name(ledgers.name(*id)));
+        let (closures, others): (Vec<_>, Vec<_>) = (0..self.growth.len()).partition(is_closure);
+        let starts = Both::of(|side| {
+            let start = |&id: &FunctionId| Some((ledgers.functions[id][side]?.place, id));
+            others.iter().filter_map(start).collect::<BTreeMap<_, _>>()
+        });
+        for id in closures {
+            let (side, closure) = ledgers.latest(id);
+            if let Some((start, &host)) = starts[side].range(..=closure.place).next_back()
+                && start.is_in_file_of(closure.place)
+                && (self.owns_code_once[id] || self.offset_each_other(&[host, id]))
+            {
+                self.join(id, host);
+            }
+        }
+    }
+
+    fn offset_each_other(&self, functions: &[FunctionId]) -> bool {
+        let part = |sign: f64| functions.iter().map(|id| (sign * self.growth[*id]).max(0.0)).sum();
+        let (grown, shrunk): (f64, f64) = (part(1.0), part(-1.0));
+        grown > 0.0 && grown.min(shrunk) >= OFFSETTING_PART * grown.max(shrunk)
     }
 }
