@@ -10,9 +10,8 @@ use itertools::Itertools;
 use super::inlining::Flip;
 use super::ledgers::{self, Callee, FunctionId, Ledgers, RegionId};
 use crate::analyze::compare::side::{Both, Side};
-use crate::analyze::ledger::{Block, CallEntry, Entry, last_name};
-use crate::model::OrderedMap;
-use crate::source::is_closures;
+use crate::analyze::ledger::{Block, CallEntry, Entry};
+use crate::model::{OrderedMap, symbols};
 
 /// One call, with the optimizations that it hinders, is not blamed for more instructions than this.
 pub const CALL_INSTRUCTIONS: f64 = 100.0;
@@ -222,7 +221,10 @@ impl<'l> Divider<'l> {
     /// calls it. So an edit can move cost between a closure and the function that it is written in.
     fn join_closures(&mut self) {
         let ledgers = self.ledgers;
-        let is_closure = |id: &FunctionId| is_closures(last_name(ledgers.name(*id)));
+        let is_closure = |id: &FunctionId| {
+            // GCC may give a lambda no scope at all.
+            symbols::is_lambda(&ledgers.name(*id)) || ledgers.name(*id) == "operator()"
+        };
         let (closures, others): (Vec<_>, Vec<_>) = (0..self.growth.len()).partition(is_closure);
         let starts = Both::of(|side| {
             let start = |&id: &FunctionId| Some((ledgers.functions[id][side]?.place, id));
