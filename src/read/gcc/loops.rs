@@ -178,9 +178,13 @@ impl<'r> Attempt<'r> {
 impl Analysis {
     fn of(scope: &Record) -> Self {
         let (mut is_outer, mut attempts) = (false, vec![Attempt::default()]);
+        let mut form: Option<&Record> = None;
         for record in scope.all() {
             let text = record.text();
             is_outer |= is_about_outer_loop(&text);
+            if text.starts_with("=== vect_analyze_loop_form") {
+                form.get_or_insert(record);
+            }
             if text.contains("Re-trying analysis") {
                 attempts.push(Attempt::default());
             } else if let Some(attempt) = attempts.last_mut().filter(|_| record.kind == "failure") {
@@ -192,7 +196,6 @@ impl Analysis {
             [first, .., last] if first.words() != last.words() => first.reason(),
             _ => None,
         };
-        let form = scope.all().find(|it| it.text().starts_with("=== vect_analyze_loop_form"));
         let form_line = form.and_then(|it| Some(it.impl_location?.line));
         Analysis { is_outer, is_only_noted: false, form_line, first_failure }
     }
