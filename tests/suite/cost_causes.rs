@@ -342,6 +342,17 @@ fn a_new_lock_is_named_and_its_calls_count_once() {
     }
 }
 
+/// The export's `changes.costs`, once `new` has replaced `old` in a crate's only file.
+fn costs_of_rust_edit(source: &str, old: &str, new: &str) -> Value {
+    let project = Project::new();
+    project.write("Cargo.toml", "[package]\nname = \"app\"\nedition = \"2021\"\n");
+    for (text, flags) in [(old, "-o ../base"), (new, "")] {
+        let run = format!("unset CARGO_TARGET_DIR; perfsite run -q {flags} -- cargo run --release");
+        succeed(project.write("src/main.rs", source.replace(old, text)), &run);
+    }
+    project.export(&["--baseline", "../base"]).0["changes"]["costs"].take()
+}
+
 #[test]
 #[ignore = "needs Cargo and valgrind"]
 fn another_container_is_an_edit_although_the_old_one_used_vectors() {
@@ -354,13 +365,7 @@ fn another_container_is_an_edit_although_the_old_one_used_vectors() {
     println!(\"{}\", counts.len());
 }
 ";
-    let project = Project::new();
-    project.write("Cargo.toml", "[package]\nname = \"app\"\nedition = \"2021\"\n");
-    for (map, flags) in [("HashMap", "-o ../base"), ("BTreeMap", "")] {
-        let run = format!("unset CARGO_TARGET_DIR; perfsite run -q {flags} -- cargo run --release");
-        succeed(project.write("src/main.rs", source.replace("HashMap", map)), &run);
-    }
-    let costs = project.export(&["--baseline", "../base"]).0["changes"]["costs"].take();
+    let costs = costs_of_rust_edit(source, "HashMap", "BTreeMap");
     assert_eq!(costs[0]["cause"], "source", "{costs:#}");
 }
 
@@ -464,13 +469,7 @@ fn main() {
     println!(\"{first} {second}\");
 }
 ";
-    let project = Project::new();
-    project.write("Cargo.toml", "[package]\nname = \"app\"\nedition = \"2021\"\n");
-    for (sum, flags) in [("it + 7", "-o ../base"), ("it % 7 + it / 11 + it % 13", "")] {
-        let run = format!("unset CARGO_TARGET_DIR; perfsite run -q {flags} -- cargo run --release");
-        succeed(project.write("src/main.rs", source.replace("it + 7", sum)), &run);
-    }
-    let costs = project.export(&["--baseline", "../base"]).0["changes"]["costs"].take();
+    let costs = costs_of_rust_edit(source, "it + 7", "it % 7 + it / 11 + it % 13");
     assert_eq!(json!([costs[0]["line"], costs[0]["cause"]]), json!([7, "source"]), "{costs:#}");
 }
 
