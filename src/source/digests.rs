@@ -1,5 +1,6 @@
 //! Digests of a function's text, which tell a later build whether it was edited.
 
+use std::collections::BTreeSet;
 use std::ops::RangeInclusive;
 
 use itertools::Itertools;
@@ -17,16 +18,21 @@ const TYPES: [&str; 5] =
     ["struct_specifier", "class_specifier", "struct_item", "enum_item", "attribute_item"];
 
 /// A function, or a stretch of the file where the parser found none.
-pub struct Digest {
-    pub lines: RangeInclusive<u32>,
-    /// Layout, comments, attributes and the function's own name do not change it.
-    pub value: u32,
-    /// The function there has the name that was asked about.
-    pub has_the_name: bool,
+struct Definition<'d> {
+    node: Node<'d>,
+    /// The function's name and parameters. For a closure, those of the function around it.
+    head: Option<Node<'d>>,
 }
 
-/// Whether the last part of a function's name is one that compilers give to a closure.
-pub fn is_closures(own_name: &str) -> bool {
+pub struct Digest {
+    /// The first of the lines that were asked about in it.
+    pub line: u32,
+    /// Layout, comments, attributes and the function's own name do not change it.
+    pub value: u32,
+}
+
+/// Whether the last part of a function's name is one that compilers may give to a closure.
+fn may_be_a_closure(own_name: &str) -> bool {
     CLOSURE_NAMES.iter().any(|start| own_name.starts_with(start))
 }
 
@@ -52,18 +58,53 @@ impl SourceFile {
         })
     }
 
-    /// Of the outermost function around a line, or of the closure there if `own_name` is a closure's.
-    pub fn digest_around(&self, line: u32, own_name: &str) -> Option<Digest> {
-        let is_closure = is_closures(own_name);
+    /// The outermost function around a line, or the closure there if `own_name` is a closure's.
+    fn definition_around(&self, line: u32, own_name: &str) -> Option<Definition<'_>> {
         let function = self.nodes_around(line).find(|node| FUNCTIONS.contains(&node.kind()));
-        let mut inside = function.filter(|_| is_closure).into_iter().flat_map(with_descendants);
+        let host = function.filter(|_| may_be_a_closure(own_name));
+        let mut inside = host.into_iter().flat_map(with_descendants);
         let closure =
             inside.find(|node| CLOSURES.contains(&node.kind()) && lines_of(*node).contains(&line));
-        let top = closure.or(function).or(self.nodes_around(line).next())?;
+        let node = closure.or(function).or(self.nodes_around(line).next())?;
+        let head = ["declarator", "name"].iter().find_map(|it| function?.child_by_field_name(it));
+        Some(Definition { node, head })
+    }
 
-        let name = ["declarator", "name"].iter().find_map(|it| function?.child_by_field_name(it));
-        let (mut hasher, mut skipped_until) = (Xxh3::new(), name.map_or(0, |it| it.start_byte()));
-        for node in with_descendants(top) {
+    /// The lines of the function or closure that has a line, given the last part of its name.
+    pub fn lines_of_definition(&self, line: u32, own_name: &str) -> Option<RangeInclusive<u32>> {
+        Some(lines_of(self.definition_around(line, own_name)?.node))
+    }
+
+    /// `None` unless `own_name` is one that closures have.
+    pub fn first_line_of_closure(&self, line: u32, own_name: &str) -> Option<u32> {
+        let lines = may_be_a_closure(own_name).then(|| self.lines_of_definition(line, own_name));
+        Some(*lines??.start())
+    }
+
+    /// One for each definition that has some of a function's `lines`, as overloads do.
+    pub fn digests_of(&self, lines: &BTreeSet<u32>, own_name: &str) -> Vec<Digest> {
+        let (mut definitions, mut covered) = (Vec::new(), 0);
+        for &line in lines {
+            if line > covered
+                && let Some(definition) = self.definition_around(line, own_name)
+            {
+                covered = *lines_of(definition.node).end();
+                definitions.push((line, definition));
+            }
+        }
+        // GCC may give a function some lines of the helpers that it inlined.
+        let has_the_name = |definition: &Definition| {
+            let head = definition.head.map(|head| self.text(head.byte_range()));
+            head.is_some_and(|head| words(&head).contains(&own_name))
+        };
+        let own = definitions.into_iter().max_set_by_key(|(_, it)| has_the_name(it)).into_iter();
+        own.map(|(line, it)| Digest { line, value: self.hash(&it, own_name) }).collect()
+    }
+
+    fn hash(&self, definition: &Definition, own_name: &str) -> u32 {
+        let mut hasher = Xxh3::new();
+        let mut skipped_until = definition.head.map_or(0, |head| head.start_byte());
+        for node in with_descendants(definition.node) {
             let text = &self.bytes[node.byte_range()];
             if node.kind().ends_with("comment") {
                 skipped_until = skipped_until.max(node.end_byte());
@@ -74,9 +115,7 @@ impl SourceFile {
                 hasher.update(b" ");
             }
         }
-        let has_the_name =
-            name.is_some_and(|it| words(&self.text(it.byte_range())).contains(&own_name));
-        Some(Digest { lines: lines_of(top), value: hasher.digest() as u32, has_the_name })
+        hasher.digest() as u32
     }
 }
 
@@ -86,7 +125,14 @@ mod tests {
 
     fn digest(path: &str, text: &str, name: &str) -> u32 {
         let line = 1 + text.lines().position(|line| line.contains("total")).unwrap();
-        SourceFile::new(path, text.into()).digest_around(line as u32, name).unwrap().value
+        SourceFile::new(path, text.into()).digests_of(&[line as u32].into(), name)[0].value
+    }
+
+    #[test]
+    fn a_stray_line_of_a_helper_is_left_out_and_an_overload_is_not() {
+        let text = "int helper() { return 1; }\nint f(int n) { return helper(); }\nint f(long n) { return 2; }\n";
+        let digests = SourceFile::new("a.cpp", text.into()).digests_of(&[1, 2, 3].into(), "f");
+        assert_eq!(digests.iter().map(|digest| digest.line).collect_vec(), [2, 3]);
     }
 
     #[test]

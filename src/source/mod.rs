@@ -28,7 +28,6 @@ use tree_sitter::{Node, Parser, Point, Tree};
 
 use crate::model::{Language, Place};
 use crate::support::{limits, text};
-pub use digests::is_closures;
 pub use edit::{Edit, patch};
 pub use functions::{Function, own_name};
 pub use includes::Include;

@@ -13,7 +13,6 @@ use super::SourceFunction;
 use crate::analyze::Program;
 use crate::analyze::stable::without_closure_numbers;
 use crate::model::{OrderedMap, Place, openmp, spelling, symbols};
-use crate::source;
 use crate::support::text::pattern;
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -101,14 +100,13 @@ impl<'p> Functions<'p> {
     }
 
     fn closure_line(&self, own_name: &str, place: Place) -> Option<u32> {
-        let text = self.program.text_of(place.file).filter(|_| source::is_closures(own_name))?;
-        Some(*text.digest_around(place.line, own_name)?.lines.start())
+        self.program.text_of(place.file)?.first_line_of_closure(place.line, own_name)
     }
 
     /// The whole name of a function that was seen already, and whose text holds this line too.
     fn found_around(&self, last: Ustr, place: Place) -> Option<Ustr> {
         let namesakes = self.qualified.get(&(place.file, last.as_str()))?;
-        let own = self.program.text_of(place.file)?.digest_around(place.line, &last)?.lines;
+        let own = self.program.text_of(place.file)?.lines_of_definition(place.line, &last)?;
         let closure_line = self.closure_line(&last, place);
         let is_here = |&name: &Ustr| {
             let key = Key { file: place.file, name, is_generated: false, closure_line };
@@ -139,20 +137,9 @@ impl<'p> Functions<'p> {
 
 fn describe(key: Key, lines: &BTreeSet<u32>, program: &Program) -> SourceFunction {
     let Key { file, name, is_generated, closure_line } = key;
-    let (mut texts, mut covered) = (Vec::new(), 0);
-    let source = program.text_of(file);
-    for &line in lines.iter().filter(|_| !is_generated) {
-        if line > covered
-            && let Some(digest) =
-                source.as_ref().and_then(|text| text.digest_around(line, last_name(name)))
-        {
-            covered = *digest.lines.end();
-            texts.push((line, digest));
-        }
-    }
-    // GCC may give a function some lines of the helpers that it inlined.
-    let texts = texts.into_iter().max_set_by_key(|(_, digest)| digest.has_the_name);
-    let first = texts.first().map(|(line, _)| line).or(lines.range(1..).next());
+    let source = program.text_of(file).filter(|_| !is_generated);
+    let texts = source.map_or(Vec::new(), |text| text.digests_of(lines, last_name(name)));
+    let first = texts.first().map(|digest| &digest.line).or(lines.range(1..).next());
     let first = Place { file, line: first.copied().unwrap_or(0), column: 0 };
     let declared = program.declared_above(last_name(name).into(), first).next();
     let declared = declared.filter(|(line, _)| *line > 0);
@@ -162,7 +149,7 @@ fn describe(key: Key, lines: &BTreeSet<u32>, program: &Program) -> SourceFunctio
         name,
         place,
         is_generated,
-        texts: texts.into_iter().map(|(_, digest)| digest.value).sorted().dedup().collect(),
+        texts: texts.into_iter().map(|digest| digest.value).sorted().dedup().collect(),
     }
 }
 

@@ -94,12 +94,8 @@ fn calls_of_library<'r>(typed: &str, report: &'r Report) -> Vec<&'r Spot> {
 /// A function that was inlined everywhere may have no records, and is then known only by its spots.
 fn line_of_inlined(typed: &str, report: &Report) -> Option<Place> {
     let bare = spelling::bare(typed);
-    let names_it = |spot: &&Spot| {
-        let title = spot.title.to_string();
-        let mut names = title.split('`').skip(1).step_by(2);
-        names.any(|name| ends_with_name(&spelling::bare(name), &bare))
-    };
-    report.spots.iter().filter(names_it).find_map(|spot| spot.place)
+    let is_it = |name: Ustr| ends_with_name(&spelling::bare(&name), &bare);
+    report.spots.iter().filter(|spot| spot.title.names().any(is_it)).find_map(|spot| spot.place)
 }
 
 /// A symbol of C or Fortran as its source has it. gfortran writes `__module_MOD_name`.
