@@ -211,7 +211,7 @@ pub fn below(root: &ChartFrame) -> impl Iterator<Item = &ChartFrame> {
 }
 
 /// GCC names the call in the routine itself that the remark's code came through.
-fn inlined_at(remark: &Remark) -> Option<Place> {
+pub fn inlined_at(remark: &Remark) -> Option<Place> {
     remark.message.arg("InlinedAt")?.place.filter(|place| place.line > 0)
 }
 

@@ -40,14 +40,14 @@ impl SourceFile {
     /// or to a test that leaves it. Any other place in its body is of a loop that a macro or a library wrote.
     pub fn loop_of_verdict(&self, place: Place) -> Option<Code<'_>> {
         let (found, offset) = (self.loop_around(place)?, self.offset_of(place)?);
-        let is_in = |node: Node, field| {
-            node.child_by_field_name(field).is_some_and(|it| it.byte_range().contains(&offset))
+        let is_in_condition = |node: Node| {
+            node.child_by_field_name("condition")
+                .is_some_and(|it| it.byte_range().contains(&offset))
         };
         let is_test = |node: Node| {
-            node.kind().starts_with("if_")
-                && (node.start_byte() == offset || is_in(node, "condition"))
+            node.kind().starts_with("if_") && (node.start_byte() == offset || is_in_condition(node))
         };
-        let is_own = !is_in(found.node, "body")
+        let is_own = !found.has_in_body(place)
             || found.node.kind() == "loop_expression"
             || found.nodes().any(is_test);
         is_own.then_some(found)
@@ -100,6 +100,12 @@ impl SourceFile {
 impl<'s> Code<'s> {
     pub fn lines(&self) -> RangeInclusive<u32> {
         self.source.line_at(self.node.start_byte())..=self.source.line_at(self.node.end_byte())
+    }
+
+    /// For a place in the same file.
+    pub fn has_in_body(&self, place: Place) -> bool {
+        let body = self.node.child_by_field_name("body").zip(self.source.offset_of(place));
+        body.is_some_and(|(body, offset)| body.byte_range().contains(&offset))
     }
 
     pub fn has_a_loop(&self) -> bool {

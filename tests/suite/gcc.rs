@@ -193,3 +193,13 @@ fn an_outer_loop_with_a_branch_gets_no_verdict() {
     // GCC 12 refuses the loops of lines 2 and 8 in the same words, but only the second is innermost.
     assert_eq!(refused_loops(&Project::of("gcc/nested").export(&[])), [("nested.c", 8)]);
 }
+
+#[test]
+fn the_source_shows_an_outer_loop_where_gcc_does_not() {
+    // Of the refused loops on lines 2, 11, 12, 16 and 24, only that of line 12 holds no other.
+    let project = Project::of("gcc/nests");
+    let in_records = project.export(&["nests.c.opt-record.json.gz"]);
+    assert_eq!(refused_loops(&in_records), [("nests.c", 12)]);
+    // The loop of line 24 inlines its inner loop, which a log does not say.
+    assert_eq!(refused_loops(&project.export(&["gcc.log"])), [("nests.c", 12), ("nests.c", 24)]);
+}

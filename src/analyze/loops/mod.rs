@@ -4,6 +4,7 @@ mod by_hand;
 mod cause;
 mod implicit;
 mod obstacles;
+mod outer;
 pub mod reloads;
 mod verdict;
 mod written;
@@ -35,6 +36,7 @@ pub struct SourceLoop<'r> {
 pub fn all(program: &Program) -> Vec<SourceLoop<'_>> {
     let (mut loops, intrinsics) =
         rayon::join(|| with_their_copies(program), || by_hand::Intrinsics::of(program));
+    outer::remove(&mut loops, program);
     obstacles::fill(&mut loops, &intrinsics, program);
     let mut callees = implicit::Callees::default();
     for source_loop in &mut loops {

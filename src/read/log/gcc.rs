@@ -11,6 +11,17 @@ use crate::model::{Fact, Message, Place, Remark, Verdict};
 use crate::read::gcc::{is_about_outer_loop, reason_name, success};
 use crate::read::wording::plain;
 
+const REFUSED: &str = "couldn't vectorize loop";
+
+/// Whether a remark is a verdict in GCC's words.
+pub fn is_verdict(remark: &Remark) -> bool {
+    match remark.fact {
+        Fact::Verdict(Verdict::Vectorized) => remark.message.arg("VectorBytes").is_some(),
+        Fact::Verdict(_) => remark.message.text().starts_with(REFUSED),
+        _ => false,
+    }
+}
+
 #[derive(Default)]
 pub struct Lines {
     /// GCC gives a reason after its verdict, and LLVM before. So a verdict waits for the next line.
@@ -45,7 +56,7 @@ impl Lines {
                 self.last_vectorized = place;
             }
             remarks.extend(applied);
-        } else if text.starts_with("couldn't vectorize loop") {
+        } else if text.starts_with(REFUSED) {
             remarks.extend(waiting);
             self.verdict = Some(remark("Missed", VECTORIZER, "MissedDetails", plain(text)));
         } else if let Some(verdict) = waiting.filter(|_| !is_about_outer_loop(text)) {

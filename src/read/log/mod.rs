@@ -120,7 +120,10 @@ impl Log {
         }
         let mut files = functions.finish(origin);
         // A GPU's line that belongs to no block does not make its whole file GPU code.
-        files.iter_mut().for_each(|file| file.family = Family::Cpu(Compiler::Llvm));
+        for file in &mut files {
+            let is_gccs = file.remarks.iter().any(gcc::is_verdict);
+            file.family = Family::Cpu(if is_gccs { Compiler::Gcc } else { Compiler::Llvm });
+        }
         unit.routines.append(&mut files);
         unit.routines.extend(ptxas);
         unit

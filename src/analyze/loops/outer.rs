@@ -1,0 +1,44 @@
+//! Only an innermost loop's verdict matters, but GCC refuses the loops around it too. Its logs do not
+//! say which those are, and since GCC 14 its records often do not either. The source does.
+
+use foldhash::HashMap;
+use rayon::prelude::*;
+
+use super::SourceLoop;
+use crate::analyze::Program;
+use crate::analyze::occurrence::{Occurrence, inlined_at};
+use crate::model::{Place, RoutineId, Toolchain};
+
+/// Drops each refusal of a loop whose body has the verdict of another loop.
+pub fn remove(loops: &mut Vec<SourceLoop>, program: &Program) {
+    let mut verdicts: HashMap<RoutineId, Vec<Place>> = HashMap::default();
+    let copies = loops.iter().flat_map(|it| it.vectorized.iter().chain(&it.refused));
+    for copy in copies.filter(|copy| Toolchain::of(copy.routine, None).is_gcc) {
+        let places = copy.remark.place.into_iter().chain(inlined_at(copy.remark));
+        verdicts.entry(copy.id).or_default().extend(places);
+    }
+    if verdicts.is_empty() {
+        return;
+    }
+    verdicts.values_mut().for_each(|places| places.sort_unstable());
+
+    let is_outer = |copy: &Occurrence| {
+        let all = verdicts.get(&copy.id).filter(|all| all.len() > 1);
+        copy.remark.place.zip(all).is_some_and(|(place, all)| holds_any(place, all, program))
+    };
+    loops.par_iter_mut().for_each(|source_loop| source_loop.refused.retain(|copy| !is_outer(copy)));
+    loops.retain(|it| it.was_considered() || !it.unrolled.is_empty());
+}
+
+/// Whether `head` is in a loop's head, and one of the `sorted` places is in that loop's body.
+fn holds_any(head: Place, sorted: &[Place], program: &Program) -> bool {
+    let Some(text) = program.text_of(head.file) else { return false };
+    let Some(found) = text.loop_around(head).filter(|it| !it.has_in_body(head)) else {
+        return false;
+    };
+    let lines = found.lines();
+    let start =
+        sorted.partition_point(|it| *it < Place { line: *lines.start(), column: 0, ..head });
+    let is_on_its_lines = |place: &&Place| place.file == head.file && lines.contains(&place.line);
+    sorted[start..].iter().take_while(is_on_its_lines).any(|place| found.has_in_body(*place))
+}
