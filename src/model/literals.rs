@@ -56,9 +56,9 @@ impl Run {
 }
 
 fn may_quote_code(remark: &Remark, is_gccs: bool) -> bool {
-    if is_gccs {
-        // GCC mixes code with its own figures, and a snapshot does not say which is which.
-        return remark.outcome != Outcome::Applied;
+    // GCC mixes code with its own figures, and a snapshot does not say which is which.
+    if is_gccs && remark.outcome != Outcome::Applied {
+        return true;
     }
     // In a log, only these first words tell LLVM's reasons from GCC's.
     let may_be_gccs_reason = remark.is_from_vectorizer()
