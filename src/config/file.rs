@@ -7,7 +7,7 @@ use serde::Deserialize;
 
 use super::launch::{self, StatedLaunch};
 use super::selection::{self, Budget, Selector};
-use super::strays;
+use super::{FILE_NAMES, strays};
 use crate::support::text;
 
 const KEYS: &[&str] = &[
@@ -76,6 +76,22 @@ impl Default for PathMaps {
     fn default() -> Self {
         PathMaps::List(Vec::new())
     }
+}
+
+/// The config of a folder, as a path from there. Settings in a second one would be lost without a word.
+pub fn find(folder: &Path) -> Result<Option<PathBuf>> {
+    let mut found = FILE_NAMES.into_iter().filter(|name| folder.join(name).is_file());
+    let Some(first) = found.next() else { return Ok(None) };
+    if let Some(other) = found.find(|name| has_settings(&folder.join(name))) {
+        bail!("{other} has settings under [perfsite], but only {first} is read; move them there");
+    }
+    Ok(Some(first.into()))
+}
+
+fn has_settings(path: &Path) -> bool {
+    let document = text::read_to_string(path).ok().and_then(|it| it.parse::<toml::Table>().ok());
+    let ours = document.as_ref().and_then(|document| document.get("perfsite")?.as_table());
+    ours.is_some_and(|table| !table.is_empty())
 }
 
 pub fn read(path: &Path) -> Result<File> {

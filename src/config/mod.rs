@@ -109,9 +109,7 @@ impl Settings {
         resolve: fn(&[PathBuf], &Path, &str) -> Result<Vec<PathBuf>>,
     ) -> Result<Self> {
         let working_dir = &paths::real(working_dir);
-        let found =
-            || FILE_NAMES.iter().map(PathBuf::from).find(|name| working_dir.join(name).is_file());
-        let config = flags.config.or_else(found);
+        let config = flags.config.map_or_else(|| file::find(working_dir), |it| Ok(Some(it)))?;
         let File { book, perfsite: table, budgets, ignore, launches, warnings } = match &config {
             Some(path) => file::read(&working_dir.join(path))
                 .with_context(|| format!("cannot use the config {}", path.display()))?,

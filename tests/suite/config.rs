@@ -23,6 +23,15 @@ fn a_real_mdbook_file_saved_on_windows_gives_the_title() {
 }
 
 #[test]
+fn a_second_config_does_not_silence_the_settings_of_the_first() {
+    let project = project("[[perfsite.budget]]\nrule = 'loop-not-vectorized'\nmax = 0\n");
+    assert_eq!(project.run(&["check"]).status, 1);
+    let run = project.write("perfsite.toml", "[book]\ntitle = 'a'").run(&["check"]);
+    assert_eq!(run.status, 2);
+    assert_contains(run.stderr, "book.toml has settings under [perfsite]");
+}
+
+#[test]
 fn paths_are_relative_to_the_config() {
     let project = project("");
     let config = r#"[perfsite]

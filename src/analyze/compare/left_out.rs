@@ -53,7 +53,7 @@ pub const NOTHING_COMPARED: &str = "Nothing could be compared, since no code has
 
 /// The way out where the loss is meant.
 pub const WAY_TO_ACCEPT: &str = "If you meant to optimize that code less, name its `routine` or \
-    `file` in a `[[perfsite.ignore]]` without a `rule`, in perfsite.toml.";
+    `file` in a `[[perfsite.ignore]]` without a `rule`, in the config.";
 
 impl Reason {
     /// What the JSON formats call it.
