@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use crate::guide_steps::succeed;
-use crate::project::{Project, assert_contains, size};
+use crate::project::{Project, assert_contains, missed_loop, size};
 
 const CLANG: &str = "clang-22 -O2 -g -fsave-optimization-record";
 const LOOPS: &str = "loop-not-vectorized";
@@ -222,4 +222,19 @@ fn a_box_that_became_an_object_is_not_fixed() {
     project.export(&["a"]).one("findings", json!({ "rule": "boxing" }));
     let export = project.export(&["b", "--baseline", "a"]);
     assert_eq!(export.matching("findings", json!({ "change": "fixed" })), [] as [&Value; 0]);
+}
+
+#[test]
+fn an_added_loop_is_new_and_not_its_like_that_moved_by_a_line() {
+    for added in [20, 70] {
+        let loops = |lines: &[u32]| {
+            let loops = lines.iter().map(|line| missed_loop(&format!("a.c:{line}:3"), "f"));
+            size("a.c:1:0", "f", 9) + &loops.collect::<String>()
+        };
+        let project = Project::new();
+        project.write("a.opt.yaml", loops(&[50])).run(&["build", "-o", "../base"]);
+        project.write("a.opt.yaml", loops(&[51, added]));
+        let export = project.export(&["--baseline", "../base"]);
+        assert_eq!(export.one("findings", json!({ "change": "new" }))["line"], added);
+    }
 }

@@ -4,6 +4,7 @@ use std::collections::VecDeque;
 use std::hash::Hash;
 
 use foldhash::HashMap;
+use itertools::Itertools;
 
 use super::side::{Both, Side};
 
@@ -122,6 +123,27 @@ impl<'i, T> Matcher<'i, T> {
         }
     }
 
+    /// Pairs in order, like [`Matcher::by`]. But where one side has more items of a key, those that stay
+    /// unpaired are the farthest from the other side's.
+    pub fn by_nearest<K: Hash + Eq>(
+        &mut self,
+        key: impl Fn(&'i T) -> Option<K>,
+        position: impl Fn(&T) -> u32,
+    ) {
+        let Both { before, mut after } = Both::of(|side| self.groups(side, &key));
+        for (key, before) in before {
+            let Some(after) = after.remove(&key) else { continue };
+            let (groups, items) = (Both { before, after }, self.items);
+            let positions = Both::of(|side| {
+                groups[side].iter().map(|item| position(&items[side][*item])).collect_vec()
+            });
+            let kept = Both::of(|side| nearest(&positions[side], &positions[side.other()]));
+            for (before, after) in kept.before.into_iter().zip(kept.after) {
+                self.pairing.join(groups.before[before], groups.after[after]);
+            }
+        }
+    }
+
     /// Pairs only where exactly one item on each side has the key.
     pub fn by_unique<K: Hash + Eq>(&mut self, key: impl Fn(&'i T) -> Option<K>) {
         let Both { before, after } = Both::of(|side| self.groups(side, &key));
@@ -152,4 +174,16 @@ impl<'i, T> Matcher<'i, T> {
         }
         groups
     }
+}
+
+/// The indices of those of `own` that are nearest to one of `others`, and no more than `others` has.
+fn nearest(own: &[u32], others: &[u32]) -> Vec<usize> {
+    let others = others.iter().copied().sorted().collect_vec();
+    let distance = |position: u32| {
+        let next = others.partition_point(|other| *other < position);
+        let around = others[next.saturating_sub(1)..].iter().take(2);
+        around.map(|other| other.abs_diff(position)).min()
+    };
+    let by_distance = (0..own.len()).sorted_by_key(|index| distance(own[*index]));
+    by_distance.take(others.len()).sorted().collect()
 }

@@ -21,7 +21,7 @@ pub fn pair(builds: Both<&Summary>, bodies: &Pairing, renames: &Renames) -> Pair
     matcher.by(Loop::unchanged);
     matcher.by(Loop::in_the_same_position);
     matcher.by(Loop::unmoved_with_the_same_verdict);
-    matcher.by(Loop::with_the_same_verdict);
+    matcher.by_nearest(Loop::with_the_same_verdict, |it| it.entry.lines_in.unwrap_or(0));
     matcher.by(Loop::with_other_obstacles);
     matcher.by_if(Loop::in_any_function, may_have_moved);
     matcher.by_if(Loop::rewritten_and_still_scalar, shares_a_holder);
