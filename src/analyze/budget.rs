@@ -101,7 +101,7 @@ impl Checker<'_> {
             if budget.max_growth.is_some() && numbers.iter().all(|number| number.before.is_none()) {
                 breaches.extend(whole(subject().words(match self.report.changes {
                     None => " has a max-growth and nothing to compare with; name a baseline with --baseline",
-                    Some(_) => " has a max-growth, and was not measured in the baseline",
+                    Some(_) => " has a max-growth, and the baseline has no figure that compares with it",
                 })));
             }
             let obstacle =

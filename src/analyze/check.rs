@@ -6,13 +6,16 @@ use itertools::Itertools;
 use super::budget::{Breach, Checker, USUAL_GROWTH_PERCENT, Verdict};
 use super::compare::left_out::{self, LeftOut, Reason};
 use super::compare::runs::{CostChange, WorkloadChange};
-use super::compare::{self, Figure, Owner};
+use super::compare::{self, Changes, Figure, Owner};
 use super::summary::{FindingEntry, Summary};
 use super::{FindingView, Report};
 use crate::config::{Selector, Settings, Traits};
 use crate::model::{Phrase, Severity};
 use crate::source::ACCEPTING;
 use crate::support::text::counted;
+
+const KEEP_THE_BASELINE: &str =
+    "To check a change, measure it with `perfsite run -o FOLDER`, which keeps the earlier site";
 
 /// Everything here is narrowed to the routines and files in focus.
 pub struct Check<'c> {
@@ -37,6 +40,7 @@ pub struct Check<'c> {
 
 impl<'c> Check<'c> {
     pub fn run(report: &'c Report, settings: &'c Settings, focus: &Selector) -> Result<Self> {
+        refuse_a_replaced_baseline(report, settings)?;
         let summary = &*report.summary;
         let takes = |traits: Traits| focus.takes(traits);
         let is_in_focus = |rank: &usize| {
@@ -147,7 +151,11 @@ impl<'c> Check<'c> {
             Some(format!("Left out: {}, starting with {example}.", left_out::tally(entries)?))
         });
         let notices = self.report.changes.iter().flat_map(|changes| changes.notices.clone());
-        left_out.chain(notices).collect()
+        let repeated = self.report.changes.iter().flat_map(|it| it.measured_only_once());
+        let repeated = repeated.map(|name| {
+            format!("The baseline has this very measurement of `{name}`, so no change in its cost can show. {KEEP_THE_BASELINE}.")
+        });
+        left_out.chain(notices).chain(repeated).collect()
     }
 
     /// How to accept a loss of optimization that is meant, if one fails the check.
@@ -216,7 +224,8 @@ impl<'c> Check<'c> {
         let verdict = if self.passed() { "Passed" } else { "Failed" };
         let outcome = [cost, findings, losses, budgets, fixed].into_iter().flatten().join(", ");
         let code = left_out::tally(self.left_out.iter().filter(|entry| !entry.fails));
-        let unjudged = self.report.changes.as_ref().map_or(0, |it| it.workloads_not_compared());
+        let unjudged = |it: &Changes| it.workloads_not_compared() + it.measured_only_once().count();
+        let unjudged = self.report.changes.as_ref().map_or(0, unjudged);
         let costs =
             (unjudged > 0).then(|| format!("the cost of {}", counted(unjudged, "workload")));
         match costs.into_iter().chain(code).reduce(|first, second| format!("{first}, {second}")) {
@@ -224,4 +233,18 @@ impl<'c> Check<'c> {
             None => format!("{verdict}: {outcome}"),
         }
     }
+}
+
+/// `run --baseline site` replaces the site that it compares with. A check against that site would then
+/// hold the build against itself, and pass whatever the run found.
+fn refuse_a_replaced_baseline(report: &Report, settings: &Settings) -> Result<()> {
+    let is_own_site = settings.baseline.as_ref().is_some_and(|it| it.starts_with(&settings.out));
+    let had_a_baseline = report.history().is_some_and(|history| history.own.entry > 0);
+    let is_this_run = report.changes.iter().any(|it| it.measured_only_once().next().is_some());
+    if is_own_site && had_a_baseline && is_this_run {
+        bail!(
+            "the baseline is this run's own site, whose Changes page has the comparison with the earlier build. {KEEP_THE_BASELINE}"
+        );
+    }
+    Ok(())
 }

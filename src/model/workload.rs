@@ -30,7 +30,7 @@ pub struct Conditions {
 }
 
 /// One run, with the child processes that it waited for.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Timing {
     pub wall_ns: u64,
     pub user_ns: u64,

@@ -252,8 +252,8 @@ fn a_loop_with_the_same_iterations_is_not_said_to_run_more_often() {
 #[test]
 fn another_workload_gets_a_notice_and_no_comparison() {
     for (pointer, value, notice) in [
-        ("/name", json!("other"), "has no workload run"),
-        ("/conditions/command", json!(2), "ran another command"),
+        ("/name", json!("other"), "has no workload `run`"),
+        ("/conditions/command", json!(2), "had another command"),
     ] {
         let project = against(|workload| {
             run_less(workload, "look_up", 0.25);
@@ -268,7 +268,30 @@ fn another_workload_gets_a_notice_and_no_comparison() {
         let (status, said) = check(&project, &[]);
         assert_eq!(status, 0);
         assert_contains(said, "left out: the cost of 1 workload");
+        project.build(&[&COMPARED[..], &["--label", "next"]].concat());
+        assert_contains(project.read("site/changes.html"), "Partly compared");
+        let newest = project.select("history.html", "#builds tbody tr").remove(0);
+        assert_eq!(newest.contains('†'), pointer == "/conditions/command", "{newest}");
     }
+}
+
+#[test]
+fn a_check_does_not_hold_a_measurement_against_itself() {
+    let project = against(|workload| {
+        run_less(workload, "look_up", 0.25);
+        workload["timings"] = timings([500, 510, 520]);
+    });
+    project.build(&[]);
+    let run = project.run(&["check", "--baseline", "site"]);
+    assert_eq!(run.status, 0);
+    assert_contains(&run.stdout, "this very measurement");
+    assert_contains(&run.stdout, "left out: the cost of 1 workload");
+
+    // Now the site has found a regression, which a check against it could not see.
+    project.build(&COMPARED);
+    let run = project.run(&["check", "--baseline", "site"]);
+    assert_eq!(run.status, 2);
+    assert_contains(run.stderr, "this run's own site");
 }
 
 #[test]

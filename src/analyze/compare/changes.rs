@@ -94,6 +94,14 @@ impl Changes {
         self.before.measured().len().saturating_sub(self.measured().count())
     }
 
+    /// The workloads whose measurement is the baseline's own, and so cannot show a change.
+    pub fn measured_only_once(&self) -> impl Iterator<Item = Ustr> {
+        let is_one = |Both { before, after }: Both<usize>| {
+            self.before.workloads[before].is_same_measurement(&self.after.workloads[after])
+        };
+        self.measured().filter(move |(_, workload)| is_one(workload.indices)).map(|(name, _)| name)
+    }
+
     /// What two profiles say of the whole run, where no workload says it better.
     pub fn verdict_of_profiles(&self) -> Option<String> {
         self.profiles().filter(|_| self.measured().next().is_none()).map(Profiles::verdict)
@@ -291,7 +299,9 @@ impl Changes {
                 let compared = thousands(*compared as u64);
                 format!("Only {compared} of {} compared", counted(*routines, "routine"))
             }
-            _ if *is_empty || !left_out.is_empty() => "Partly compared".to_owned(),
+            _ if *is_empty || !left_out.is_empty() || self.workloads_not_compared() > 0 => {
+                "Partly compared".to_owned()
+            }
             _ => return changed.unwrap_or_else(|| "No change".to_owned()),
         };
         format!("{extent}: {}", changed.as_deref().unwrap_or("unchanged"))

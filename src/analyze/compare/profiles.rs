@@ -21,6 +21,7 @@ use crate::model::{
 use crate::support::limits;
 use crate::support::text::{clip, compact, thousands};
 
+const ROUNDING: f64 = 1e-12;
 /// More samples than this make a share no surer, since it also varies from run to run.
 const USEFUL_SAMPLES: f64 = 2_500.0;
 /// Two runs of one program can differ by a third in how they divide their time, whatever the samples.
@@ -244,9 +245,11 @@ impl<'c> Profiles<'c> {
                 };
             let branches = std::mem::take(&mut callees[index]);
             let own = frame.share * whole - branches.iter().map(|it| it.frame.total).sum::<f64>();
+            // The shares of its callees may miss its own by a rounding error.
+            let own = if own > ROUNDING * whole { own } else { 0.0 };
             let routine = routines.get(&frame.name).copied();
             let subject = routine.map_or(Subject::Label(frame.name), Subject::Routine);
-            let drawn = Arc::new(ChartFrame::new(subject, own.max(0.0), branches).toned(tone));
+            let drawn = Arc::new(ChartFrame::new(subject, own, branches).toned(tone));
             match frame.caller {
                 Some(caller) => callees[caller].push(Branch::once(drawn)),
                 None => root = Some(drawn),

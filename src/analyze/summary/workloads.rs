@@ -46,6 +46,11 @@ impl WorkloadEntry {
         entries.collect()
     }
 
+    /// Whether both are of one `perfsite run`. No two runs take the same times.
+    pub fn is_same_measurement(&self, other: &WorkloadEntry) -> bool {
+        !self.timings.is_empty() && self.timings == other.timings
+    }
+
     /// Whether both have one name, and are not known to have run different commands.
     pub fn is_same_as(&self, other: &WorkloadEntry) -> bool {
         let commands = self.conditions.command.zip(other.conditions.command);

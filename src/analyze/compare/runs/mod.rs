@@ -71,14 +71,14 @@ pub fn notices(builds: Both<&Summary>) -> Vec<String> {
     let later = named.after.iter().filter_map(|workload| match namesake(Side::Before, workload) {
         Some(earlier) if earlier.is_same_as(workload) => None,
         Some(_) => Some(format!(
-            "The workload {} ran another command or standard input in the baseline, so its cost is not compared. Measure both builds with the same.",
+            "The workload `{}` had another command or standard input in the earlier build, so its cost is not compared. Measure both builds with the same.",
             name(workload)
         )),
-        None => Some(format!("The baseline has no workload {}, so its cost is not compared.", name(workload))),
+        None => Some(format!("The earlier build has no workload `{}`, so its cost is not compared.", name(workload))),
     });
     let gone = named.before.iter().filter(|workload| namesake(Side::After, workload).is_none());
     let gone = gone.map(|workload| {
-        format!("This build has no measurement of the baseline's workload {}, so its cost is not compared. `perfsite run` makes one.", name(workload))
+        format!("This build has no measurement of the earlier build's workload `{}`, so its cost is not compared. `perfsite run` makes one.", name(workload))
     });
     later.chain(gone).collect()
 }
