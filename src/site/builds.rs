@@ -25,6 +25,13 @@ pub fn name(site: &Site, build: &Build) -> Html {
     Html::of(&External { text: &clip_name(&build.to_string()), url })
 }
 
+/// The name of the earlier build, with a link to the commits that followed it.
+pub fn since(site: &Site, earlier: &Build, build: &Build) -> Html {
+    let ids = earlier.commit_id().zip(build.commit_id()).filter(|(since, id)| since != id);
+    let url = site.repository.as_ref().zip(ids).and_then(|(it, (since, id))| it.commits(since, id));
+    Html::of(&External { text: &clip_name(&format!("changes since {earlier}")), url })
+}
+
 /// The line links to the commit's file, unless that had been edited.
 pub fn place(site: &Site, build: &Build, place: Place) -> Html {
     let commit = build.commit_id().filter(|_| !build.is_edited());

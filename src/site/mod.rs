@@ -106,8 +106,10 @@ pub fn write(report: &Report, settings: &Settings) -> Result<Written> {
     let own_history = (report.history().is_none() && !releases.is_empty())
         .then(|| History::start(&report.summary));
     let tabs = tabs(report, files.has_notes(), report.history().is_some() || own_history.is_some());
-    let repository =
-        settings.repository_url.as_deref().map(|url| Repository::new(url, &settings.project));
+    let repository = settings
+        .repository_url
+        .as_deref()
+        .map(|url| Repository::new(url, &settings.project, &report.summary.build));
     let globals = context! {
         title => clip_name(&settings.title),
         description => settings.description.as_deref().map(|text| text::clip(text, limits::MESSAGE_CHARS)),

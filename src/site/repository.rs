@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 
+use crate::analyze::summary::Build;
 use crate::model::{Availability, Place, Source};
 use crate::support::{git, paths};
 
@@ -19,7 +20,8 @@ pub struct Repository {
 }
 
 impl Repository {
-    pub fn new(url: &str, project: &Path) -> Self {
+    /// Unless `url` names a revision, lines link to the build's commit, since later ones may move them.
+    pub fn new(url: &str, project: &Path, build: &Build) -> Self {
         let checkout = git::checkout(project);
         let folder = checkout.and_then(|checkout| project.strip_prefix(checkout).ok());
         // GitHub and GitLab both serve `blob/REVISION/PATH`.
@@ -30,7 +32,8 @@ impl Repository {
                 (url, format!("{}/blob/{}/{{path}}#L{{line}}", &url[..at], &url[at + tree.len()..]))
             }
             (None, None) => {
-                (url, format!("{}/blob/HEAD/{{path}}#L{{line}}", url.trim_end_matches(".git")))
+                let commit = utf8_percent_encode(build.commit_id().unwrap_or("HEAD"), ESCAPED);
+                (url, format!("{}/blob/{commit}/{{path}}#L{{line}}", url.trim_end_matches(".git")))
             }
         };
         Repository {
@@ -48,6 +51,12 @@ impl Repository {
 
     pub fn commit(&self, id: &str) -> Option<String> {
         Some(format!("{}/commit/{}", self.root()?, utf8_percent_encode(id, ESCAPED)))
+    }
+
+    /// The page that lists the commits after `since`, up to `id`.
+    pub fn commits(&self, since: &str, id: &str) -> Option<String> {
+        let [since, id] = [since, id].map(|it| utf8_percent_encode(it, ESCAPED));
+        Some(format!("{}/compare/{since}...{id}", self.root()?))
     }
 
     /// A line as it was in a commit.

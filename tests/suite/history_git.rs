@@ -69,11 +69,17 @@ fn a_report_names_its_commit_and_its_tag_and_sees_the_changes_that_git_sees() {
 fn a_step_links_to_its_commit_and_nothing_names_an_author() {
     let project = repository();
     project.build(&[]);
+    let earlier = git(&project, "git rev-parse HEAD");
     let commit = git(&project, "commit 200; git rev-parse HEAD");
     project.build(&["--baseline", "site", "--repository-url", "https://example.org/us/tone.git"]);
     let page = project.read("site/history.html");
     assert_contains(&page, &format!("\"https://example.org/us/tone/commit/{commit}\""));
     assert_contains(&page, &format!("\"https://example.org/us/tone/blob/{commit}/a.c#L1\""));
+    assert_contains(
+        &page,
+        &format!("\"https://example.org/us/tone/compare/{earlier}...{commit}\""),
+    );
+    assert!(!project.publishes("/blob/HEAD/"));
     assert!(!project.publishes("Author") && !project.publishes("author@"));
 }
 

@@ -37,6 +37,8 @@ const LISTED_PART: f64 = 0.01;
 struct StepRow {
     anchor: String,
     build: Html,
+    /// A push of several commits makes one build, so a step may come from any of them.
+    commits: Html,
     facts: Vec<String>,
     parts: Vec<StepPart>,
 }
@@ -93,10 +95,11 @@ pub fn write(site: &Site) -> Result<()> {
         .then(|| overflow.as_many_as_fit(&|| "Trends".to_owned(), Rows::plain(&charts)));
 
     let table = Table::new(site, history);
-    let all = (0..history.entries.len()).rev();
-    let of_releases = all.clone().filter(|index| history.entries[*index].build.is_release);
-    let releases = of_releases.map(|index| table.row(index)).chain(table.reports_without_a_build());
-    let builds = all.map(|index| table.row(index)).collect_vec();
+    let all = (0..history.entries.len()).collect_vec();
+    let of_releases =
+        history.entries.iter().positions(|entry| entry.build.is_release).collect_vec();
+    let releases = table.rows(&of_releases).into_iter().chain(table.reports_without_a_build());
+    let builds = table.rows(&all);
     let context = context! {
         title => "History",
         summary => format!("{}, {} with a step", counted(history.entries.len(), "build"), rows.len()),
@@ -126,7 +129,8 @@ fn in_order(history: &History) -> impl Iterator<Item = (usize, &Series)> {
 fn step_row(page: &Page, history: &History, steps: &[Step]) -> Html {
     let at = steps[0].at;
     let entry = &history.entries[at];
-    let earlier = &history.entries[at.saturating_sub(1)].compilers;
+    let previous = &history.entries[at.saturating_sub(1)];
+    let earlier = &previous.compilers;
     let compilers = (*earlier != entry.compilers
         && !earlier.is_empty()
         && !entry.compilers.is_empty())
@@ -137,6 +141,7 @@ fn step_row(page: &Page, history: &History, steps: &[Step]) -> Html {
     Html::of(&StepRow {
         anchor: anchor(at),
         build: builds::name(page.site, &entry.build),
+        commits: builds::since(page.site, &previous.build, &entry.build),
         facts: entry.build.day().into_iter().chain(compilers).collect(),
         parts: steps.iter().take(2 * COLUMNS).map(|step| step_part(page, history, step)).collect(),
     })
@@ -194,12 +199,21 @@ impl<'s> Table<'s> {
             .collect()
     }
 
-    fn row(&self, index: usize) -> Html {
+    /// For builds in their order, the newest first.
+    fn rows(&self, builds: &[usize]) -> Vec<Html> {
+        (0..builds.len()).rev().map(|at| self.row(builds[at], &builds[..at])).collect()
+    }
+
+    /// A figure is marked if it does not compare with the last that one of the `earlier` builds has.
+    fn row(&self, index: usize, earlier: &[usize]) -> Html {
         let build = &self.history.entries[index].build;
         let folder = build.label.as_deref().map(releases::folder_name);
-        let figures = self.series.iter().map(|series| match series.at(index) {
-            Some(reading) => Cell::Figure(series.show(reading.value).into()),
-            None => Cell::Number(None),
+        let figures = self.series.iter().map(|series| {
+            let Some(reading) = series.at(index) else { return Cell::Number(None) };
+            let last = earlier.iter().rev().find_map(|build| series.at(*build));
+            let mark =
+                if last.is_some_and(|last| last.basis != reading.basis) { "† " } else { "" };
+            Cell::Figure(format!("{mark}{}", series.show(reading.value)).into())
         });
         let start = [Cell::Html(builds::name(self.site, build))]
             .into_iter()
@@ -271,7 +285,7 @@ pub fn of_routines(page: &Page, routines: &[RoutineId], overflow: &mut Overflow)
         table_row(&[build, figure, Cell::Figure(before.into()), Cell::Figure(after.into())])
     });
     let columns = [
-        Column::text("Last changed by"),
+        Column::text("Changed in"),
         Column::text("Figure"),
         Column::earlier("Before"),
         Column::number("After"),

@@ -48,7 +48,11 @@ pub fn write(site: &Site) -> Result<()> {
         Column::number("Routines"),
         Column::number("Remarks"),
     ];
-    let context = context! { title => "Sources", summary => counted(report.sources.len(), "file"), notice => without_text(site) };
+    let unplaced = report.findings.iter().filter(|finding| finding.place.is_none()).count();
+    let unplaced =
+        (unplaced > 0).then(|| format!("{} without a line", counted(unplaced, "finding")));
+    let summary = [counted(report.sources.len(), "file")].into_iter().chain(unplaced).join(" · ");
+    let context = context! { title => "Sources", summary, notice => without_text(site) };
     let rows = rows.collect_vec();
     list::write(&page, "table.html", context, Rows { columns: &columns, rows: &rows }, &[])?;
 
