@@ -13,6 +13,7 @@ struct FrameKey
     file::Union{Symbol,Nothing}
     line::Union{Int,Nothing}
     method::Union{Int,Nothing}
+    instance::Union{Int,Nothing}
     inlined::Bool
     native::Bool
     dynamic::Bool
@@ -21,13 +22,15 @@ end
 mutable struct Log
     const io::IOStream
     const method_ids::IdDict{Method,Int}
+    const instance_ids::IdDict{MethodInstance,Int}
     const frame_ids::Dict{FrameKey,Int}
     const declared_types::Base.IdSet{Core.TypeName}
     records::Int
 end
 
 function Log(io::IOStream)::Log
-    return Log(io, IdDict{Method,Int}(), Dict{FrameKey,Int}(), Base.IdSet{Core.TypeName}(), 0)
+    return Log(io, IdDict{Method,Int}(), IdDict{MethodInstance,Int}(), Dict{FrameKey,Int}(),
+               Base.IdSet{Core.TypeName}(), 0)
 end
 
 function emit(log::Log, @nospecialize(fields::NamedTuple))::Nothing
@@ -56,17 +59,25 @@ function method_id(log::Log, method::Method)::Int
     end
 end
 
+"A library's method may dispatch for one caller's types and not for another's."
+function instance_id(log::Log, frame::StackFrame)::Union{Int,Nothing}
+    instance = frame.inlined ? nothing : instance_of(frame.linfo)
+    (instance === nothing || is_users(instance.def)) && return nothing
+    return get!(log.instance_ids, instance, length(log.instance_ids) + 1)
+end
+
 function frame_id(log::Log, frame::StackFrame, dynamic::Bool)::Int
     key = if frame.from_c
-        FrameKey(frame.func, nothing, nothing, nothing, false, true, false)
+        FrameKey(frame.func, nothing, nothing, nothing, nothing, false, true, false)
     else
         line = frame.line > 0 ? frame.line : nothing
         method = method_id(log, method_of(frame.linfo))
-        FrameKey(frame.func, frame.file, line, method, frame.inlined, false, dynamic)
+        instance = instance_id(log, frame)
+        FrameKey(frame.func, frame.file, line, method, instance, frame.inlined, false, dynamic)
     end
     return get!(log.frame_ids, key) do
         id = length(log.frame_ids) + 1
-        emit(log, (; t="frame", id, key.name, key.file, key.line, key.method,
+        emit(log, (; t="frame", id, key.name, key.file, key.line, key.method, key.instance,
                    inlined=flag(key.inlined), native=flag(key.native), dynamic=flag(key.dynamic)))
         id
     end

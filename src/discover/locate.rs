@@ -286,6 +286,13 @@ impl Origin<'_> {
         self.locator.remember(Source { path, availability, library: true })
     }
 
+    /// The user's code that was never in a file, under the name that its runtime gives it.
+    pub fn typed_in(&self, name: &str) -> Ustr {
+        let path = Ustr::from(&self.private().hide(&text::clip(name, limits::PATH_BYTES)));
+        let availability = Availability::Refused("it was typed in, and is in no file");
+        self.locator.remember(Source { path, availability, library: false })
+    }
+
     /// Where a resolved source is, if it is under a root.
     pub fn on_disk(&self, path: Ustr) -> Option<PathBuf> {
         match &lock(&self.locator.sources).get(&path)?.availability {

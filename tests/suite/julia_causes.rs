@@ -322,3 +322,32 @@ fn a_stored_recordings_integer_boxes_have_their_tags() {
     let export = project.write("run.dispatch.jsonl", records.iter().join("\n")).export(&[]);
     assert_eq!(metrics(&export.all("routines")[0], ["boxed_input_bytes"]), [Some(1600)]);
 }
+
+/// As if each input was typed at the prompt. `index` and `unique` both call `rehash!`, which dispatches
+/// only for the second.
+const TYPED_IN: &str = r#"
+inputs = [
+    "const WORDS, VALUES = string.(1:20_000), Any[1.0i for i in 1:3000]",
+    "@noinline index(words) = foldl((d, word) -> setindex!(d, 1, word), words; init=Dict{String,Int}())",
+    "@noinline distinct(values) = length(unique(values))",
+    "@noinline ranked(values) = sort(values)",
+    "workload() = Base.donotdelete(index(WORDS), distinct(VALUES), ranked(VALUES))",
+]
+foreach(((number, code),) -> include_string(Main, code, "REPL[$number]"), enumerate(inputs))
+"#;
+
+#[test]
+#[ignore = "needs Julia 1.12"]
+fn a_librarys_dispatch_goes_to_the_typed_in_lines_whose_types_cause_it() {
+    let project = Project::new();
+    succeed(project.write("causes.jl", TYPED_IN), &format!("perfsite init --julia\n{RECORD}"));
+    let export = project.export(&[]);
+    let warnings = json!({ "rule": "dynamic-dispatch", "severity": "warning" });
+    let warnings = export.matching("findings", warnings);
+    let files = warnings.iter().map(|finding| finding["file"].as_str().unwrap()).sorted();
+    assert_eq!(files.collect_vec(), ["REPL[3]", "REPL[4]"]);
+    for finding in warnings {
+        assert_contains(message(finding), "an element of `values::Vector{Any}`");
+    }
+    assert!(!project.build(&[]).stderr.contains("could not find"));
+}

@@ -272,3 +272,33 @@ fn folded_stacks_are_compared_as_shares() {
     let export = project.export(&["after", "--baseline", "before"]);
     assert_eq!(export.0["changes"]["metrics"], json!([]));
 }
+
+#[test]
+fn a_method_that_is_renamed_and_moved_keeps_its_findings() {
+    let recording = |name: &str, start: u64| {
+        let sig = format!("Tuple{{typeof({name})}}");
+        Recording::sampling(1)
+            .with(json!({ "t": "method", "id": 1, "name": name, "scope": "Main", "file": "m.jl", "line": start, "sig": sig }))
+            .with(json!({ "t": "frame", "id": 30, "name": name, "file": "m.jl", "line": start + 2, "method": 1 }))
+            .boxes(30, 50_000, 1)
+    };
+    let run = check(&recording("kinetic", 4), &recording("energy", 5), "");
+    assert_eq!(run.stdout.lines().last(), Some("Passed: no new warnings"));
+    assert_eq!(check(&Recording::sampling(1), &recording("energy", 5), "").status, 1);
+}
+
+#[test]
+fn calls_that_were_counted_while_julia_compiled_fix_nothing() {
+    let method = json!({ "t": "method", "id": 1, "name": "area", "scope": "Main", "file": "m.jl", "line": 1 });
+    let before = Recording::new()
+        .with(method)
+        .with(json!({ "t": "call", "site": [5], "callee": 1, "count": exact(100_000) }))
+        .counter("dispatch.calls", "count", 100_000);
+    let total = json!({ "v": 3650, "q": "approx" });
+    let mut after = Recording::new()
+        .with(json!({ "t": "counter", "name": "dispatch.calls", "unit": "count", "value": total }));
+    assert_has(&before, &after, "fixed dynamic-dispatch 5");
+    after.0[0]["runs"] = 1.into();
+    assert_eq!(changes(&before, &after), [""; 0]);
+    assert_contains(check(&before, &after, "").stderr, "run the workload once before");
+}

@@ -6,11 +6,22 @@ use crate::discover::Origin;
 use crate::model::Place;
 use crate::support::paths;
 
+/// The file of code from `julia -e`, and of much that Julia generates.
+pub const NO_FILE: &str = "none";
+/// The closures that `@threads` and `@spawn` write are in the user's module, but in this file of Base's.
+pub const OF_THREAD_MACROS: &str = "threadingconstructs.jl";
+
 /// `may_be_base` is whether a relative path is Base's, and not the user's.
 pub fn place(origin: &Origin, file: &str, line: u32, may_be_base: bool) -> Place {
+    let may_be_base = may_be_base || file == OF_THREAD_MACROS;
     let is_base =
         file.starts_with("./") || may_be_base && !paths::is_absolute(&file.replace('\\', "/"));
-    let file = if is_base {
+    // A prompt or a notebook numbers its inputs, as in `REPL[2]` and `In[3]`.
+    let is_typed_in =
+        file.ends_with(']') && !paths::is_absolute(file) || file == NO_FILE && !is_base;
+    let file = if is_typed_in {
+        origin.typed_in(file.trim_start_matches("./"))
+    } else if is_base {
         origin.library_file("julia/base", file)
     } else {
         origin.resolve(Ustr::from(file))

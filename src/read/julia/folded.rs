@@ -154,7 +154,7 @@ fn frame(text: &str, is_native: bool, origin: &Origin, methods: &mut Methods) ->
     let method = (!is_native && name != "macro expansion")
         .then(|| Identity::in_file(name, Some(place.map(|place| place.file).unwrap_or_default())));
     method.into_iter().for_each(|method| methods.define(method, place, !is_users));
-    MethodFrame { name, place, method, is_users, is_native }
+    MethodFrame { name, place, method, instance: None, is_users, is_native }
 }
 
 /// Only the runtime's frames after the last Julia frame count, since some builds keep

@@ -119,12 +119,36 @@ pub fn attach(ir: TypedIr, method: &mut Routine) {
     }
 }
 
+/// A constant may print itself on several lines, as the algorithms of `sort` do. The later ones have no
+/// gutter, and would pass for calls.
+fn with_one_line_for_each_statement(text: &str) -> String {
+    let has_gutter = |line: &str| line.contains(['─', '┄', '│', '└', '┌']);
+    let (mut joined, mut open) = (String::with_capacity(text.len()), 0);
+    for line in text.lines() {
+        let is_other_line =
+            has_gutter(line) || line.trim_start().starts_with("@ ") || line.starts_with(") => ");
+        let continues = open > 0 && !is_other_line;
+        let depth = line.matches('(').count() as isize - line.matches(')').count() as isize;
+        if continues {
+            joined.pop();
+            joined.push_str(line.trim_start());
+            open += depth;
+        } else {
+            joined.push_str(line);
+            open = if has_gutter(line) { depth } else { 0 };
+        }
+        joined.push('\n');
+    }
+    joined
+}
+
 /// The dump, and the name and line of its first annotation.
 pub fn parse(
     text: &str,
     signature: Option<Ustr>,
     origin: &Origin,
 ) -> (TypedIr, Option<(Ustr, Place)>) {
+    let text = with_one_line_for_each_statement(text);
     let (mut lines, mut first, mut block_start) = (Vec::<IrLine>::new(), None, 0);
     // The method's own line, then those inlined into it.
     let mut frames: Vec<Place> = Vec::new();

@@ -95,6 +95,8 @@ pub struct RecordedFrame {
     pub file: Option<Ustr>,
     pub line: Option<i64>,
     pub method: Option<u64>,
+    /// Numbers the specializations of a library's methods.
+    pub instance: Option<u64>,
     #[serde(default)]
     pub native: bool,
 }

@@ -18,6 +18,8 @@ pub struct MethodFrame {
     pub place: Option<Place>,
     /// An inlined frame has none.
     pub method: Option<Identity>,
+    /// Which specialization of a library's method it is, if the recording says.
+    pub instance: Option<u64>,
     pub is_users: bool,
     pub is_native: bool,
 }
@@ -149,12 +151,13 @@ impl Methods {
         Some((method, place.filter(|place| place.line > 0)))
     }
 
-    /// A counted call records only the method that made it. If that is a library's, the count is
+    /// A counted call records only the specialization that made it. If that is a library's, the count is
     /// shared among the user's lines that samples show leading to it. Samples may miss a line, so
     /// each share is an estimate.
     fn put_under_users(&self, stacks: Vec<Stack>) -> Vec<Stack> {
         let key = |frame: &MethodFrame| {
-            frame.method.map(Ok).or(frame.is_native.then_some(Err(frame.name)))
+            let specialization = frame.method.map(|method| (method, frame.instance));
+            specialization.map(Ok).or(frame.is_native.then_some(Err(frame.name)))
         };
         let mut callers: HashMap<_, OrderedMap<MethodFrame, f64>> = HashMap::default();
         for stack in stacks.iter().filter(|stack| !matches!(stack.event, Event::Call { .. })) {

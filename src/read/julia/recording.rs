@@ -10,9 +10,10 @@ use super::line::{self, Line};
 use super::methods::{Event, MethodFrame, Methods, Stack};
 use super::{counters, files, ir};
 use crate::discover::{Candidate, Origin};
+use crate::model::julia_syntax::Generated;
 use crate::model::{
     Amount, Class, Content, Format, Home, Identity, IrArgument, IrFacts, IrResult, Measure, Metric,
-    Place, Position, ProblemKind, Run, State, TypedIr, Unit, Width,
+    Place, Position, ProblemKind, Quality, Run, State, TypedIr, Unit, Width,
 };
 use crate::read::head::{Head, NOT_TEXT, Recognition};
 use crate::read::lines::Lines;
@@ -39,6 +40,7 @@ struct Recording<'o> {
     origin: &'o Origin<'o>,
     unit: Unit,
     run: Run,
+    is_single_run: bool,
     method_ids: HashMap<u64, Identity>,
     frame_ids: HashMap<u64, MethodFrame>,
     methods: Methods,
@@ -131,6 +133,7 @@ impl<'o> Recording<'o> {
             origin,
             unit: Unit::new(path, FORMAT),
             run: Run { path, ..Run::default() },
+            is_single_run: false,
             method_ids: HashMap::default(),
             frame_ids: HashMap::default(),
             methods: Methods::new(path),
@@ -144,27 +147,13 @@ impl<'o> Recording<'o> {
                 let runtime = header.runtime_version.map(|version| format!("Julia {version}"));
                 self.run.runtime = runtime.as_deref().map(Ustr::from);
                 self.run.is_warm = header.runs.is_some_and(|runs| runs > 1);
+                self.is_single_run = header.runs == Some(1);
                 let threads = header.threads.map(|threads| text::counted(threads, "thread"));
                 self.run.description =
                     [header.label, runtime, threads].into_iter().flatten().join(" · ");
             }
             Line::Method(method) => self.add_method(method),
-            Line::Frame(frame) => {
-                let method = frame.method.and_then(|id| self.method_ids.get(&id).copied());
-                let place = self.place(frame.file, frame.line, false);
-                let is_typed_in = frame.file.is_some() && place.is_none();
-                let is_users = !frame.native
-                    && (is_typed_in
-                        || place.is_some_and(|place| !self.origin.is_library(place.file)));
-                let resolved = MethodFrame {
-                    name: frame.name,
-                    place,
-                    method,
-                    is_users,
-                    is_native: frame.native,
-                };
-                self.frame_ids.insert(frame.id, resolved);
-            }
+            Line::Frame(frame) => self.add_frame(frame),
             Line::Sample(sample) => self.add_sample(sample)?,
             Line::Alloc(allocation) => self.add_allocation(allocation)?,
             Line::Ir(ir) => self.add_ir(ir)?,
@@ -188,17 +177,38 @@ impl<'o> Recording<'o> {
         Some(())
     }
 
-    fn place(&self, file: Option<Ustr>, line: Option<i64>, is_standard: bool) -> Option<Place> {
+    fn place(&self, file: Option<&str>, line: Option<i64>, may_be_base: bool) -> Option<Place> {
         let line = line.and_then(|line| line.try_into().ok()).unwrap_or(0);
-        // Code from `julia -e` is in the file `none`.
-        Some(files::place(self.origin, &file.filter(|file| file != "none")?, line, is_standard))
+        Some(files::place(self.origin, file?, line, may_be_base))
+    }
+
+    fn add_frame(&mut self, frame: line::RecordedFrame) {
+        let method = frame.method.and_then(|id| self.method_ids.get(&id).copied());
+        let mut file = frame.file.map(|file| file.as_str());
+        if file.is_some_and(|file| file.trim_start_matches("./") == files::NO_FILE) {
+            // Only its method can tell the user's code from generated code.
+            let has_lines = method.is_some_and(|it| self.methods.routine(it).place.is_some());
+            file = has_lines.then_some(files::NO_FILE);
+        }
+        let place = self.place(file, frame.line, false);
+        let is_users = !frame.native && place.is_some_and(|it| !self.origin.is_library(it.file));
+        let instance = frame.instance.filter(|_| !is_users);
+        let (name, is_native) = (frame.name, frame.native);
+        let resolved = MethodFrame { name, place, method, instance, is_users, is_native };
+        self.frame_ids.insert(frame.id, resolved);
     }
 
     fn add_method(&mut self, method: line::Method) {
         let name =
             method.scope.map_or(method.name, |scope| format!("{scope}.{}", method.name).into());
         let is_standard = method.scope.is_some() && super::is_standard(&name);
-        let place = self.place(method.file, method.line, is_standard);
+        let is_closure = matches!(Generated::of(&method.name), Some(Generated::Closure(_)));
+        let is_written_there = |file: &&str| match *file {
+            files::NO_FILE => !is_standard && !is_closure,
+            file => is_standard || file != files::OF_THREAD_MACROS,
+        };
+        let file = method.file.map(|file| file.as_str()).filter(is_written_there);
+        let place = self.place(file, method.line, is_standard);
         let home = match (method.sig, place) {
             (Some(types), _) => Home::Signature(types),
             (None, Some(place)) => Home::File(format!("{}:{}", place.file, place.line).into()),
@@ -278,7 +288,9 @@ impl<'o> Recording<'o> {
         let callee = line.callee.and_then(|id| self.method_ids.get(&id).copied());
         let type_name = line
             .r#type
-            .filter(|name| !name.ends_with("Allocs.UnknownType"))
+            .filter(|name| {
+                !name.ends_with("Allocs.UnknownType") && !name.ends_with("Allocs.CorruptType")
+            })
             .unwrap_or_else(|| "unknown type".into());
         self.add_stack(&line.stack, Event::Allocation { class, type_name, callee, count }, bytes)?;
         let payload = line.payload.map(|payload| ("payload", payload.of(Measure::Bytes)));
@@ -296,7 +308,20 @@ impl<'o> Recording<'o> {
         Some(())
     }
 
+    /// Only methods that were compiled before the count are counted. Without a warm-up, that leaves the
+    /// compiler's own calls and few of the workload's, so their total must not be compared.
+    fn distrust_cold_counts(&mut self) {
+        let total = self.run.metrics.get(Metric::RunDispatches);
+        if !self.is_single_run || total.is_none_or(|total| total.quality != Quality::Estimated) {
+            return;
+        }
+        self.run.metrics.remove(Metric::RunDispatches);
+        let reason = "lacks the calls of the methods that Julia compiled while it counted; run the workload once before `once=:calls`, or use `counts=true`";
+        self.unit.problem(ProblemKind::Missing, reason);
+    }
+
     fn finish(mut self) -> Unit {
+        self.distrust_cold_counts();
         counters::add_gauges(&mut self.run);
         counters::drop_unmeasured_gc(&mut self.run);
         let allocations =

@@ -40,6 +40,7 @@ pub fn pair(builds: Both<&Summary>, known: &Known) -> Pairing {
     matcher.by_if(Finding::of_any_severity, may_be_one);
     // Samples also decide what a recording knows of an inlined method, and so which one holds a line.
     matcher.by(Finding::on_its_line_of_a_run);
+    matcher.by_if(Finding::in_a_renamed_method, are_of_one_size);
     matcher.by_if(Finding::in_any_routine, may_have_moved);
     matcher.finish()
 }
@@ -117,6 +118,14 @@ impl<'s> Finding<'s> {
     fn on_its_line_of_a_run(&self) -> Option<impl Hash + Eq> {
         let place = self.entry.place.filter(|_| self.is_of_a_run)?;
         Some((self.in_any_routine(), path_end(place.file, 1), place.line))
+    }
+
+    /// A method has no records that would show it to be another one renamed, but its findings do.
+    fn in_a_renamed_method(&self) -> Option<impl Hash + Eq> {
+        let is_unpaired = matches!(self.routine?, Link::Unpaired(_));
+        let place = self.entry.place.filter(|_| self.is_of_a_run && is_unpaired)?;
+        let names_after_its_own = self.names.get(1..)?;
+        Some((self.in_any_routine(), path_end(place.file, 1), self.lines_in?, names_after_its_own))
     }
 
     fn with_other_details(&self) -> Option<impl Hash + Eq> {

@@ -153,7 +153,12 @@ fn lost_on_line<'t>(
         && made.iter().any(|made| made.through.is_some() || made.signature.is_none())
     {
         let lost = on_line.iter().flat_map(|call| trace().of_library_call(call));
-        return lost.map(|lost| (lost, Vec::new())).collect();
+        // A container without a name is mostly a copy of one that has a name, as in `sort(values)`.
+        let lost = lost
+            .collect_vec()
+            .into_iter()
+            .max_set_by_key(|lost| matches!(lost.origin, Origin::Element { name: Some(_), .. }));
+        return lost.into_iter().map(|lost| (lost, Vec::new())).collect();
     }
     let own = calls.iter().flat_map(|call| {
         trace().of_call(call).into_iter().map(|lost| {
