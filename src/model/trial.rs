@@ -253,11 +253,6 @@ impl Trial {
         self.result.change.filter(|_| self.result.outcome == TrialOutcome::Faster && !self.is_stale)
     }
 
-    /// Whether it is a gain of one remedy, and not that of several together.
-    pub fn is_distinct_gain(&self) -> bool {
-        self.gain().is_some() && !self.is_combination()
-    }
-
     pub fn is_combination(&self) -> bool {
         self.remedy.starts_with(TOGETHER)
     }

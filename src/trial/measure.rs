@@ -34,6 +34,8 @@ pub struct Meter {
     pub reference: Reference,
     /// `None` unless instructions are measured, and are nearly the same in every run.
     steady_count: Option<SteadyCount>,
+    /// Where the last changed run's output first differed: the unchanged build's line, and its own.
+    pub unequal_lines: Option<[String; 2]>,
 }
 
 #[derive(Clone, Copy)]
@@ -63,13 +65,22 @@ impl Meter {
     pub fn new(runner: &mut Runner, wanted: TrialMeasure) -> Result<Self> {
         let reference = Reference::take(runner)?;
         let measure = if runner.harness.is_some() { TrialMeasure::Time } else { wanted };
-        let mut meter = Meter { measure, reference, steady_count: None };
+        let mut meter = Meter { measure, reference, steady_count: None, unequal_lines: None };
         if measure == TrialMeasure::Instructions {
             let counts: Vec<f64> =
                 (0..FIRST_COUNTS).map(|_| meter.unchanged(runner)).try_collect()?;
             meter.steady_count = SteadyCount::of(&counts);
         }
         Ok(meter)
+    }
+
+    /// A sentence, if instructions are measured and must be counted many times.
+    pub fn unsteady_count(&self) -> Option<String> {
+        let is_unsteady = self.measure == TrialMeasure::Instructions && self.steady_count.is_none();
+        is_unsteady.then(|| format!(
+            "The workload's instructions vary by themselves, as with threads or a random seed, so a trial takes at least {} runs under valgrind. Make it repeatable, or use --measure time.",
+            2 * ROUNDS[0]
+        ))
     }
 
     fn rounds_by_time(&self) -> usize {
@@ -191,7 +202,7 @@ impl Meter {
         })
     }
 
-    fn changed(&self, runner: &mut Runner) -> Result<Measured<f64>> {
+    fn changed(&mut self, runner: &mut Runner) -> Result<Measured<f64>> {
         if self.measure == TrialMeasure::Time {
             return self.run_changed(runner);
         }
@@ -200,7 +211,7 @@ impl Meter {
     }
 
     /// Runs the changed build, and compares its result.
-    fn run_changed(&self, runner: &mut Runner) -> Result<Measured<f64>> {
+    fn run_changed(&mut self, runner: &mut Runner) -> Result<Measured<f64>> {
         let limit = self.reference.limit();
         let Ok(run) = runner.run(Tree::Changed, RunOptions::plain(limit)) else {
             runner.may_go_on()?;
@@ -211,7 +222,10 @@ impl Meter {
             return Ok(Err(failed(why)));
         }
         Ok(match self.reference.difference(&run)? {
-            Some(how) => Err(TrialResult::unmeasured(TrialOutcome::ChangedOutput, how)),
+            Some(how) => {
+                self.unequal_lines = self.reference.expected.unequal_lines(&run.outputs);
+                Err(TrialResult::unmeasured(TrialOutcome::ChangedOutput, how))
+            }
             None => Ok(run.seconds),
         })
     }

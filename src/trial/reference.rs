@@ -1,6 +1,7 @@
 //! What the unchanged build does, and whether a run of another build does the same.
 
-use std::path::Path;
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
@@ -29,6 +30,7 @@ pub struct Reference {
     pub stopped_writes: Option<String>,
     /// It was seen to start one of the build's own programs.
     pub has_run_built: bool,
+    other_libraries: BTreeSet<PathBuf>,
 }
 
 impl Reference {
@@ -62,11 +64,24 @@ impl Reference {
         let expected = std::fs::create_dir(&folder)
             .and_then(|()| Expected::new(&outputs, &folder, SLOWEST * ended.time))
             .context("cannot keep the workload's result; set TMPDIR to a folder with room")?;
-        let mut reference = Reference { expected, time: ended.time, stopped_writes, has_run_built };
+        let (time, other_libraries) = (ended.time, watched.observed.other_libraries);
+        let mut reference =
+            Reference { expected, time, stopped_writes, has_run_built, other_libraries };
         for _ in 1..FIRST_RUNS {
             reference.time = reference.time.min(reference.run_again(runner)?.0.ended.time);
         }
         Ok(reference)
+    }
+
+    /// A sentence, if the workload loads an installed library in place of one among the `built` files.
+    pub fn bypassed_library(&self, built: &[PathBuf]) -> Option<String> {
+        let name_of =
+            |file: &PathBuf| Some(file.file_name()?.to_str()?.split_once(".so")?.0.to_owned());
+        let installed: Vec<String> = self.other_libraries.iter().filter_map(name_of).collect();
+        let name = built.iter().filter_map(name_of).find(|name| installed.contains(name))?;
+        Some(format!(
+            "The workload loads an installed {name}.so and not the build's, so no change to that library can show. Put the build's folder in LD_LIBRARY_PATH."
+        ))
     }
 
     /// A run that takes longer has hung.

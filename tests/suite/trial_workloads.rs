@@ -123,3 +123,26 @@ fn data_is_linked_into_each_trial_and_one_that_writes_it_spoils_no_other() {
     assert_eq!(project.read("../out/links").lines().take(3).collect::<Vec<_>>(), ["1", "2", "1"]);
     assert_eq!(project.read("data"), "as it was\n");
 }
+
+#[test]
+fn an_installed_library_is_named_and_the_builds_own_shows_the_line_that_differs() {
+    let project = Project::new();
+    let main = "#include <stdio.h>\nint answer(void);\nint main(void) { printf(\"is %d\\n\", answer()); }\n";
+    project.write("main.c", main).write("answer.c", "int answer(void) { return 42; }\n");
+    project.write("../edited.c", "int answer(void) { return 43; }\n");
+    let said = |libraries: &str| {
+        let commands = format!(
+            "mkdir -p ../lib; cc -shared answer.c -o ../lib/libanswer.so
+            diff -u answer.c ../edited.c > ../mine.patch || true
+            LD_LIBRARY_PATH={libraries} perfsite try --patch ../mine.patch --minutes 0.2 \
+              --build 'cc -O2 -shared answer.c -o libanswer.so; cc main.c -L. -lanswer -o app' -- ./app 2>&1"
+        );
+        String::from_utf8(shell(&project, &commands, &[]).stdout).unwrap()
+    };
+    assert_contains(said("$(realpath ../lib)"), "loads an installed libanswer.so");
+
+    let with_its_own = said(".");
+    assert!(!with_its_own.contains("installed"), "{with_its_own}");
+    assert_contains(&with_its_own, "unchanged: is 42\n    changed:   is 43");
+    assert!(!project.read("perfsite.trials.json").contains("is 43"));
+}

@@ -35,7 +35,7 @@ impl Costs {
         }
         if !self.matches_any() && !self.workloads.is_empty() {
             return first
-                + ", so it has no spots. Build the program with `perfsite run --build COMMAND`, which adds records and line tables.";
+                + ", so it has no spots. Build the program with `perfsite run --build COMMAND`, which adds records and line tables, and take any `-s` or `strip` out of that build.";
         } else if !self.matches_any() {
             return first
                 + ", so it ranks nothing. Profile the program that these records are of, with its symbols.";

@@ -105,8 +105,8 @@ impl Log {
 
 /// "2 gains in 7 trials, 1 inconclusive"
 fn tally(trials: &[Trial]) -> String {
-    let distinct = trials.iter().filter(|trial| trial.is_distinct_gain()).count();
-    let mut count = format!("{} in {}", counted(distinct, "gain"), counted(trials.len(), "trial"));
+    let gains = trials.iter().filter_map(Trial::gain).count();
+    let mut count = format!("{} in {}", counted(gains, "gain"), counted(trials.len(), "trial"));
     for outcome in [TrialOutcome::Unchecked, TrialOutcome::Inconclusive, TrialOutcome::Failed] {
         match trials.iter().filter(|trial| trial.result.outcome == outcome).count() {
             0 => {}

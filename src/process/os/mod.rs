@@ -52,6 +52,8 @@ pub struct Observed {
     pub has_killed: bool,
     /// One of the build's own programs was started.
     pub has_run_built: bool,
+    /// The libraries from outside the build that those programs had loaded when they ended.
+    pub other_libraries: BTreeSet<PathBuf>,
     /// The first process that crashed, as a clause such as "`app` crashed with SIGSEGV".
     pub crash: Option<String>,
     /// The same for the first of the build's own programs that ended with a status other than 0.

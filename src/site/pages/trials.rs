@@ -32,7 +32,7 @@ pub fn write(site: &Site) -> Result<()> {
     let page = Page::new(site, TRIALS, TRIALS);
     let mut overflow = Overflow::new(&page, 120_000);
     let rows = (0..trials.list.len()).map(|index| trial_rows::whole(&page, index)).collect_vec();
-    let gains = trials.list.iter().filter(|trial| trial.is_distinct_gain());
+    let gains = trials.list.iter().filter_map(Trial::gain);
     let notes =
         trials.notes.iter().take(NOTES).map(|note| clip(note, limits::MESSAGE_CHARS).into_owned());
     let context = context! {

@@ -21,7 +21,7 @@ use super::workspace::Tree;
 use crate::collect;
 use crate::model::{ExtraFlags, Trial, TrialMeasure, TrialOutcome, TrialResult};
 use crate::remedy::{Build, Sources, recipe};
-use crate::support::{paths, text};
+use crate::support::{limits, paths, text};
 use building::BuildResult;
 pub use recording::Recording;
 
@@ -67,10 +67,21 @@ fn of_slow_build(build_time: Duration, deadline: Instant) -> Option<String> {
     const FEWEST_BUILDS: u32 = 4;
     (Instant::now() + FEWEST_BUILDS * build_time > deadline).then(|| {
         format!(
-            "The build took {} s, and a trial of PGO builds twice, so the time may run out before the first result. Give more with --minutes N.",
+            "The first build, which is watched and so slower, took {} s. A trial may build twice, so the time may run out before the first result. Give more with --minutes N.",
             build_time.as_secs()
         )
     })
+}
+
+/// For the terminal alone, since a workload's output may be private.
+fn of_unequal_lines([unchanged, changed]: [String; 2]) -> [String; 3] {
+    let shown = |line: &str| text::clip(line.trim_end(), limits::NAME_CHARS).into_owned();
+    [
+        format!("    unchanged: {}", shown(&unchanged)),
+        format!("    changed:   {}", shown(&changed)),
+        "    If that is only a timing, print it with its unit, or filter it out in a script."
+            .to_owned(),
+    ]
 }
 
 impl Bench {
@@ -198,7 +209,10 @@ impl Bench {
         let of_length = (time > LONG_RUN).then(|| {
             format!("One run takes {} s, and a trial needs many. A shorter workload lets more be tried.", time.as_secs())
         });
-        of_harness.into_iter().chain(of_length).chain(self.meter.reference.gap()).collect()
+        let Meter { reference, .. } = &self.meter;
+        let bypassed = reference.bypassed_library(&self.programs.files);
+        let notes = [bypassed, of_harness, of_length, self.meter.unsteady_count(), reference.gap()];
+        notes.into_iter().flatten().collect()
     }
 
     /// Those since the last call.
@@ -227,7 +241,11 @@ impl Bench {
         let mut result = match self.train_and_build(change, sources)? {
             BuildResult::OtherCode(time) => {
                 self.last_build_time = time;
-                self.meter.compare(&mut self.runner, is_enough)?
+                let result = self.meter.compare(&mut self.runner, is_enough)?;
+                let lines = self.meter.unequal_lines.take();
+                let lines = lines.filter(|_| result.outcome == TrialOutcome::ChangedOutput);
+                self.messages.extend(lines.into_iter().flat_map(of_unequal_lines));
+                result
             }
             BuildResult::Failed(result) => result,
             BuildResult::SameCode => TrialResult::unmeasured(

@@ -77,6 +77,13 @@ impl Expected {
         Ok(extra.map(|name| format!("It also wrote {name}.")))
     }
 
+    /// The first line of a run that differs, after the unchanged build's.
+    pub fn unequal_lines(&self, run: &Outputs) -> Option<[String; 2]> {
+        self.streams
+            .iter()
+            .find_map(|(name, stream)| stream.as_ref()?.unequal_lines(run.get(name)?.as_ref()?))
+    }
+
     /// A sentence on what cannot be compared, apart from timings.
     pub fn gap(&self) -> Option<String> {
         let of_stream = |(name, stream): (&String, &Option<Stream>)| match stream.as_ref()?.gap()? {

@@ -113,6 +113,17 @@ impl Stream {
         }
     }
 
+    /// The line of a mismatch, in the first run's output and in `other`.
+    pub fn unequal_lines(&self, other: &Path) -> Option<[String; 2]> {
+        let Mismatch::AtLine(number) = self.mismatch(other).ok()?? else { return None };
+        let line_of = |file| {
+            let mut lines = Lines::of(file)?;
+            (1..number).try_for_each(|_| lines.next().map(drop))?;
+            io::Result::Ok(String::from_utf8_lossy(lines.next()?.unwrap_or_default()).into_owned())
+        };
+        Some([line_of(&self.first).ok()?, line_of(other).ok()?])
+    }
+
     pub fn gap(&self) -> Option<Gap> {
         let line = |divergence: &Divergence| match *divergence {
             Divergence::Timing { .. } => None,

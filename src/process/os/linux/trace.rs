@@ -10,6 +10,7 @@ use nix::sys::ptrace::{self, Event, Options};
 use nix::sys::signal::{Signal, kill};
 use nix::sys::wait::{Id, WaitPidFlag, WaitStatus, waitid, waitpid};
 use nix::unistd::Pid;
+use procfs::process::{MMPermissions, MMapPath, Process};
 
 use super::system_calls::{self, Effect};
 use crate::process::os::{Confinement, Observed, StoppedWrite};
@@ -60,6 +61,7 @@ impl Tracer<'_> {
         waitid(Id::Pid(root), events)?;
         let options = Options::PTRACE_O_TRACESYSGOOD
             | Options::PTRACE_O_TRACEEXEC
+            | Options::PTRACE_O_TRACEEXIT
             | Options::PTRACE_O_TRACEFORK
             | Options::PTRACE_O_TRACEVFORK
             | Options::PTRACE_O_TRACECLONE;
@@ -82,6 +84,8 @@ impl Tracer<'_> {
                 WaitStatus::PtraceEvent(process, _, kind) => {
                     if kind == Event::PTRACE_EVENT_EXEC as i32 {
                         self.note_program(process);
+                    } else if kind == Event::PTRACE_EVENT_EXIT as i32 {
+                        self.note_libraries(process);
                     }
                     _ = ptrace::syscall(process, None);
                 }
@@ -120,6 +124,21 @@ impl Tracer<'_> {
         let is_built = file.starts_with(self.built);
         self.observed.has_run_built |= is_built;
         self.programs.insert(process, Program { name, is_built });
+    }
+
+    fn note_libraries(&mut self, process: Pid) {
+        if !self.programs.get(&process).is_some_and(|program| program.is_built) {
+            return;
+        }
+        let maps = Process::new(process.as_raw()).and_then(|process| process.maps());
+        for map in maps.into_iter().flatten().filter(|it| it.perms.contains(MMPermissions::EXECUTE))
+        {
+            if let MMapPath::Path(file) = map.pathname
+                && !file.starts_with(self.built)
+            {
+                self.observed.other_libraries.insert(file);
+            }
+        }
     }
 
     fn note_end(&mut self, process: Pid, end: WaitStatus) {
