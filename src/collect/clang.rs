@@ -43,7 +43,9 @@ pub fn prepare(
     let jobs = &*jobs.to_string_lossy();
     let mut flags = vec![QUIET];
     // icx makes `-O0` its default level if it sees a `-g`, but not if `-Xarch_host` passes that on.
-    flags.extend([NOT_FOR_CL, "-Xarch_host", "-g", NOT_FOR_CL, "-Xarch_device", "-g"]);
+    flags.extend([NOT_FOR_CL, "-Xarch_host", "-g"]);
+    // With more than line tables, AMD's GPUs get other registers and spills.
+    flags.extend([NOT_FOR_CL, "-Xarch_device", "-gline-tables-only"]);
     // Many a valgrind gives up on clang's DWARF 5.
     flags.extend([NOT_FOR_CL, "-fdebug-default-version=4"]);
     // Only that flag can be hidden, and not its value. clang-cl takes a path that starts with `/o` for
@@ -67,7 +69,7 @@ pub fn prepare(
     let mut edits = vec![
         "#".to_owned(),
         // It is replaced and not removed, since it may be the value of `-Xarch_device`.
-        "s/^-g0$/-g/".to_owned(),
+        "s/^-g0$/-gline-tables-only/".to_owned(),
         // `cc obj/*` must not link the records. clang passes over an empty argument.
         r"s/^[^-].*\.opt(\.yaml|-record\.json\.gz)$//".to_owned(),
     ];
