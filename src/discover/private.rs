@@ -107,7 +107,10 @@ fn replace(text: &str, folder: &Finder, short: &str) -> String {
         {
             continue;
         }
-        let rest = match after.trim_start_matches(SEPARATORS) {
+        // In a quoted string, a backslash may escape what follows the folder, as in `\"` and `\n`.
+        let separators = if folder.needle().starts_with(b"/") { &['/'][..] } else { &SEPARATORS };
+        let rest = match after.trim_start_matches(separators) {
+            inside if inside.starts_with('"') => (short, after),
             inside if short == PROJECT && inside.len() < after.len() => ("", inside),
             _ => (short, after),
         };
@@ -128,6 +131,7 @@ mod tests {
             ("(lambda at /home/a/sim/b.cpp:3:4)", "(lambda at b.cpp:3:4)"),
             ("in /home/a/sim. See /home/a/sim.old/x", "in .. See ~/sim.old/x"),
             ("-I/home/a/include \"/home/a\"", "-I~/include \"~\""),
+            (r#""f(\"/home/a/sim\") /home/a/sim\n""#, r#""f(\".\") .\n""#),
             ("/mnt/home/a/x src/home/b/x", "/mnt/home/a/x src/home/b/x"),
             ("/home/ab/x -I/Users/b.c/y", "~/x -I~/y"),
             (r"(C:\Users\bo\x.c) D:/Users/bo/y.c", r"(~\x.c) ~/y.c"),
