@@ -234,9 +234,16 @@ impl Program {
     }
 
     /// Whether a finding is in code that the user cannot edit. A fault in a hint is the module's,
-    /// whoever wrote the function.
+    /// whoever wrote the function. A library's kernel may run the user's lambda, as Thrust's do.
     pub fn is_in_library(&self, finding: &Finding) -> bool {
-        finding.hint.is_none() && self.routine_of(finding).is_some_and(|routine| routine.library)
+        let Some(routine) = self.routine_of(finding) else { return false };
+        let is_users = |place: Place| {
+            let source = self.sources.get(&place.file).filter(|source| !source.library);
+            source.is_some_and(|source| matches!(source.availability, Availability::Found(_)))
+                && routine.place.is_none_or(|own| own.file != place.file)
+        };
+        let is_in_users_lambda = || routine.is_on_gpu() && finding.place.is_some_and(is_users);
+        finding.hint.is_none() && routine.library && !is_in_users_lambda()
     }
 
     /// `None` if the source is not on disk.

@@ -46,6 +46,10 @@ pub enum Work {
     /// A compare-and-swap that a short loop repeats until it succeeds.
     AtomicLoop,
     Double,
+    /// It converts a float to a double.
+    Widening,
+    /// It uses the thread's stack, and is not known to be a spill.
+    Stack,
     /// A spill or a reload.
     Spill,
 }
@@ -107,6 +111,12 @@ impl KernelCode {
 
     pub fn spills(&self) -> impl Iterator<Item = &GpuInstruction> {
         self.instructions.iter().filter(|instruction| instruction.work == Some(Work::Spill))
+    }
+
+    /// The lines of the instructions that do one kind of work, in order.
+    pub fn lines_with(&self, work: Work) -> Vec<Place> {
+        let instructions = self.instructions.iter().filter(|it| it.work == Some(work));
+        instructions.filter_map(|instruction| instruction.place).sorted().dedup().collect()
     }
 
     /// Leaves the loops and the mix.

@@ -290,3 +290,67 @@ fn an_old_bundle_is_read_and_an_object_without_its_sections_is_a_problem() {
         "cut short",
     );
 }
+
+#[test]
+#[ignore = "needs nvcc and nvdisasm"]
+fn the_machine_code_shows_a_stray_double_and_whose_array_is_on_the_stack() {
+    let project = Project::new();
+    project.write(
+        "k.cu",
+        "__global__ void stray(float *p) { *p = *p * 0.1 + 1.0; }
+        __global__ void angle(float *p) { *p = sinf(*p) + cosf(2 * *p); }
+        __global__ void counts(int *p) {
+          int bins[32] = {};
+          for (int i = 0; i < *p; i++) bins[p[i] % 32]++;
+          *p = bins[*p % 32];
+        }",
+    );
+    succeed(&project, &format!("perfsite collect -- {NVCC} -c k.cu"));
+    let export = project.export(&[]);
+    assert_eq!(export.one("findings", json!({ "rule": "double-precision" }))["routine"], "stray");
+    assert_eq!(finding(&export, "local-array", "angle")["severity"], "note");
+    let counts = finding(&export, "local-array", "counts");
+    assert_eq!(counts["severity"], "warning");
+    assert!((4..=6).contains(&counts["line"].as_u64().unwrap()), "{counts}");
+}
+
+#[test]
+#[ignore = "needs nvcc and nvdisasm"]
+fn spills_in_a_lambda_of_thrust_are_a_warning_and_outlast_a_templates_argument() {
+    let source = |size: u32| {
+        format!(
+            "#include <thrust/execution_policy.h>
+            #include <thrust/for_each.h>
+            #include <thrust/iterator/counting_iterator.h>
+            template <int N> __global__ void __launch_bounds__(1024) tiled(float *p, int n) BODY
+            template __global__ void tiled<{size}>(float *, int);
+            #define N 260
+            void all(float *p, int n) {{
+              thrust::for_each_n(thrust::device, thrust::counting_iterator<int>(0), n, [=] __device__(int) BODY);
+            }}"
+        )
+    };
+    let compile = format!("perfsite collect -- {NVCC} --extended-lambda -c k.cu");
+    let project = cuda(&source(100));
+    succeed(&project, &format!("{compile}; perfsite build -o ../base"));
+    let export = project.export(&[]);
+    let warnings = json!({ "rule": "register-spills", "severity": "warning", "file": "k.cu" });
+    assert_eq!(export.matching("findings", warnings).len(), 2);
+
+    succeed(project.write("k.cu", project.read("k.cu").replace("<100>", "<90>")), &compile);
+    let run = project.run(&["check", "--baseline", "../base"]);
+    assert_eq!(run.stdout.lines().last(), Some("Passed: no new warnings"));
+}
+
+#[test]
+#[ignore = "needs clang-22 and lld-22"]
+fn collect_gives_a_gpu_only_line_tables_since_more_changes_its_code() {
+    let project = Project::new();
+    project.write(
+        "k.hip",
+        "__attribute__((global)) void scale(float *a) { float kept = *a; *a = kept * 2; }",
+    );
+    let target = "--offload-arch=gfx90a -S -emit-llvm k.hip -o k.ll";
+    succeed(&project, &format!("perfsite collect -- {HIP} {target}"));
+    assert_contains(project.read("k.ll"), "emissionKind: LineTablesOnly");
+}

@@ -10,12 +10,14 @@ use super::side::{Both, Side};
 use super::vectors::Loss;
 use crate::analyze::rules;
 use crate::analyze::summary::Summary;
-use crate::model::{OrderedMap, Phrase, RoutineId};
+use crate::model::{Measure, OrderedMap, Phrase, RoutineId};
 
 /// The most findings of one routine to try as a cause. The cap keeps the search linear.
 const NEIGHBOURS: usize = 1_000;
 /// The most holders of a finding to ask what they had inlined.
 const HOLDERS: usize = 16;
+/// Shared memory that grew by less is named only if no other figure grew.
+const SLIGHT_BYTES: f64 = 1024.0;
 
 pub struct Causes<'c> {
     builds: Both<&'c Summary>,
@@ -46,8 +48,11 @@ impl<'c> Causes<'c> {
         }
         let drivers = rules::comparing(&finding.rule).drivers;
         let grown = self.grown.get(&Owner::Routine(RoutineId(finding.routine?)))?;
-        let Figure { metric, before, after, .. } =
-            grown.iter().find(|it| drivers.contains(&it.metric))?;
+        let is_slight = |it: &Figure| {
+            it.after.measure == Measure::Bytes && it.after.value - it.before.value < SLIGHT_BYTES
+        };
+        let grown = grown.iter().filter(|it| drivers.contains(&it.metric));
+        let Figure { metric, before, after, .. } = grown.min_by_key(|it| is_slight(it))?;
         Some(Phrase::default().code(metric.name()).words(format!(" grew from {before} to {after}")))
     }
 

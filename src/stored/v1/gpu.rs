@@ -161,6 +161,8 @@ stored_enum!(Work for model::Work {
     Atomic = "atomic",
     AtomicLoop = "atomic-loop",
     Double = "double",
+    Widening = "widening",
+    Stack = "stack",
     Spill = "spill",
 });
 

@@ -12,7 +12,7 @@ use crate::analyze::compare::pairing::{Link, Matcher, Pairing};
 use crate::analyze::compare::side::{Both, Side};
 use crate::analyze::summary::stable::{without_closure_numbers, without_versions};
 use crate::analyze::summary::{RoutineEntry, Summary};
-use crate::model::{Configuration, Kind, symbols};
+use crate::model::{Configuration, Kind, spelling, symbols};
 
 pub fn pair(builds: Both<&Summary>, scopes: &Pairing) -> Pairing {
     let routines = Both::of(|side| Routine::all(side, builds, scopes));
@@ -26,6 +26,7 @@ pub fn pair(builds: Both<&Summary>, scopes: &Pairing) -> Pairing {
     matcher.by(Routine::in_any_copy);
     matcher.by(Routine::with_the_same_declaration);
     matcher.by_unique(Routine::with_the_same_name);
+    matcher.by_unique(Routine::of_the_same_kernel_template);
     matcher.finish()
 }
 
@@ -124,5 +125,11 @@ impl<'s> Routine<'s> {
     fn with_the_same_name(&self) -> Option<impl Hash + Eq> {
         let name = without_versions(&without_closure_numbers(&self.entry.name));
         self.symbol.is_some().then_some((self.family, name))
+    }
+
+    /// A kernel is tuned through its template's arguments, such as the size of a tile.
+    fn of_the_same_kernel_template(&self) -> Option<impl Hash + Eq> {
+        let is_instance = self.entry.target.is_some() && self.entry.name.contains('<');
+        is_instance.then(|| (self.family, spelling::bare(&self.entry.name), file(self.entry, 1)))
     }
 }

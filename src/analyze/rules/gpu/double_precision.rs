@@ -7,12 +7,12 @@ use super::{Observation, across_targets};
 use crate::analyze::Program;
 use crate::analyze::rules::{Find, Rule};
 use crate::model::symbols;
-use crate::model::{Amount, FloatSite, Measure, Phrase, Routine, Span, Vendor};
+use crate::model::{Amount, FloatSite, Measure, Phrase, Place, Routine, Span, Vendor, Work};
 
 pub const RULE: Rule = Rule {
     name: "double-precision",
     tag: "double",
-    revision: 1,
+    revision: 2,
     find: Find::InRecords(|program| {
         across_targets(program, RULE.name, |_, routine| look(routine, program))
     }),
@@ -25,11 +25,14 @@ const ARITHMETIC: [&str; 6] = ["add", "sub", "mul", "fma", "div", "sqrt"];
 fn look(routine: &Routine, program: &Program) -> Option<Observation> {
     let title = Phrase::new(" computes in double precision on single-precision data");
     let Some(arithmetic) = routine.arithmetic() else {
-        let reason = Phrase::new(format!(
-            "A guess from its instructions: {}",
-            sign_in_opcodes(routine, program)?
-        ));
-        return Some(Observation::warning(None, title, reason, 0.7));
+        let lines = widening_lines(routine, program);
+        let sign = match lines[..] {
+            [] => Phrase::new(sign_in_opcodes(routine, program)?),
+            _ => Phrase::new("it converts floats to doubles and computes with those at ")
+                .list(lines.iter().copied().map(Span::Place)),
+        };
+        let reason = Phrase::new("A guess from its instructions: ").and(sign);
+        return Some(Observation::warning(lines.first().copied(), title, reason, 0.7));
     };
     let sites = |is_memory, scalar| {
         arithmetic
@@ -57,6 +60,23 @@ fn look(routine: &Routine, program: &Program) -> Option<Observation> {
     })
 }
 
+/// The lines whose machine code does both. `printf` only converts, and `sinf` only computes.
+fn widening_lines(routine: &Routine, program: &Program) -> Vec<Place> {
+    let Some(code) = routine.gpu().and_then(|gpu| gpu.machine_code()) else { return Vec::new() };
+    let (mut lines, computing) = (code.lines_with(Work::Widening), code.lines_with(Work::Double));
+    lines.retain(|line| computing.contains(line));
+    if lines.is_empty() || parameters(routine, program).contains("double") {
+        Vec::new()
+    } else {
+        lines
+    }
+}
+
+fn parameters(routine: &Routine, program: &Program) -> String {
+    let symbol = routine.identity.symbol;
+    symbols::parameters(&symbol, &program.names.qualified(symbol))
+}
+
 /// Guesses from opcodes, for a build without IR. AMD's opcodes name a conversion's types. PTX's do
 /// not, so for NVIDIA the parameter types are used instead.
 fn sign_in_opcodes(routine: &Routine, program: &Program) -> Option<&'static str> {
@@ -68,8 +88,7 @@ fn sign_in_opcodes(routine: &Routine, program: &Program) -> Option<&'static str>
         let converts = has("cvt_f64_f32") && has("cvt_f32_f64");
         return converts.then_some("it converts floats to doubles, computes, and converts back");
     }
-    let symbol = routine.identity.symbol;
-    let parameters = symbols::parameters(&symbol, &program.names.qualified(symbol));
+    let parameters = parameters(routine, program);
     (parameters.contains("float") && !parameters.contains("double"))
         .then_some("it computes with doubles, and its parameters are floats")
 }

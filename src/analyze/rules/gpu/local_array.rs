@@ -1,14 +1,22 @@
 //! A thread's own array that stays in scratch memory, off the chip.
 
+use std::sync::LazyLock;
+
+use regex::Regex;
+
 use super::{Observation, across_targets, is_positive};
+use crate::analyze::Program;
 use crate::analyze::rules::{Find, Rule};
-use crate::model::{Fact, Measure, Metric, OpenMpSymbol, Phrase, Routine};
+use crate::model::{Fact, Measure, Metric, OpenMpSymbol, Phrase, Place, Routine, Severity, Work};
+use crate::support::text::pattern;
 
 pub const RULE: Rule = Rule {
     name: "local-array",
     tag: "scratch",
-    revision: 1,
-    find: Find::InRecords(|program| across_targets(program, RULE.name, |_, routine| look(routine))),
+    revision: 2,
+    find: Find::InRecords(|program| {
+        across_targets(program, RULE.name, |_, routine| look(routine, program))
+    }),
     ..Rule::USUAL
 };
 
@@ -16,14 +24,16 @@ pub const RULE: Rule = Rule {
 const SCALAR_BYTES: f64 = 16.0;
 /// clang passes a region's variables to the runtime in a small unnamed array of pointers.
 const OPENMP_ARGUMENT_BYTES: f64 = 128.0;
+/// The most that `printf`'s arguments and the reduction of an angle are taken to need.
+const CUDAS_FRAME_BYTES: f64 = 128.0;
 
 fn priority(bytes: f64) -> f64 {
     0.85 - 1.0 / bytes.sqrt()
 }
 
-fn look(routine: &Routine) -> Vec<Observation> {
+fn look(routine: &Routine, program: &Program) -> Vec<Observation> {
     if routine.info_name().is_none() {
-        return from_totals(routine).into_iter().collect();
+        return from_totals(routine, program).into_iter().collect();
     }
     let is_openmp = OpenMpSymbol::parse(&routine.identity.symbol).is_some();
     let allocas = routine.remarks.iter().filter(|remark| remark.fact == Fact::StackVariable);
@@ -44,7 +54,7 @@ fn look(routine: &Routine) -> Vec<Observation> {
 }
 
 /// Without kernel-info, the only sign of a local array is scratch memory that no spill explains.
-fn from_totals(routine: &Routine) -> Option<Observation> {
+fn from_totals(routine: &Routine, program: &Program) -> Option<Observation> {
     let scratch = routine.metrics.get(Metric::ScratchBytes).or(routine
         .metrics
         .get(Metric::SpillStoreBytes)
@@ -58,15 +68,37 @@ fn from_totals(routine: &Routine) -> Option<Observation> {
     ]
     .into_iter()
     .any(|metric| is_positive(routine, metric));
-    (scratch.value > SCALAR_BYTES && !is_explained).then(|| {
-        let reason =
-            Phrase::new("It spills nothing, so that is a local array or the frame of a call");
-        let observation = Observation::warning(
-            None,
-            Phrase::new(" uses scratch memory"),
-            reason,
-            priority(scratch.value),
-        );
-        Observation { figure: Some(format!("{scratch} a thread")), ..observation }
+    if scratch.value <= SCALAR_BYTES || is_explained {
+        return None;
+    }
+    let code = routine.gpu().and_then(|gpu| gpu.machine_code());
+    let lines = code.map_or(Vec::new(), |code| code.lines_with(Work::Stack));
+    let (of_cuda, own): (Vec<Place>, Vec<Place>) =
+        lines.into_iter().partition(|line| calls_cuda_with_a_frame(*line, program));
+    let is_cudas = own.is_empty() && !of_cuda.is_empty() && scratch.value <= CUDAS_FRAME_BYTES;
+    let (severity, reason) = match is_cudas {
+        true => (
+            Severity::Note,
+            "That is for `printf`, or for a sine, cosine or tangent of a very large number",
+        ),
+        false => (
+            Severity::Warning,
+            "It spills nothing, so that is a local array or the frame of a call",
+        ),
+    };
+    let is_in_its_body = |line: &Place| !program.is_library(*line) && Some(*line) != routine.place;
+    let place = own.iter().copied().find(is_in_its_body);
+    let (title, reason) = (Phrase::new(" uses scratch memory"), Phrase::with_backticks(reason));
+    let observation = Observation::warning(place, title, reason, priority(scratch.value));
+    Some(Observation { severity, figure: Some(format!("{scratch} a thread")), ..observation })
+}
+
+/// These functions keep a small array on the stack, which the user can do nothing about.
+fn calls_cuda_with_a_frame(line: Place, program: &Program) -> bool {
+    static CALL: LazyLock<Regex> =
+        LazyLock::new(|| pattern(r"\b(printf|(sin|cos|sincos|tan)f?)\s*\("));
+    let source = program.text_of(line.file);
+    source.is_some_and(|source| {
+        source.text_of_line(line.line).is_some_and(|text| CALL.is_match(&text))
     })
 }

@@ -16,7 +16,7 @@ use super::image::{Elf, Flaw, number};
 use super::listings;
 use super::users_lines::UsersLines;
 use super::{Reading, cubin_lines};
-use crate::model::{Assembly, Metric, Quality, Routine, Width, Work};
+use crate::model::{Amount, Assembly, Measure, Metric, Routine, Width, Work};
 use crate::read::gpu::code::{self, Function, Position};
 
 type Section<'b, 'f> = ElfSection64<'b, 'f, LittleEndian>;
@@ -30,6 +30,8 @@ const UNKNOWN_STACK: u64 = u32::MAX as u64;
 pub const RESERVED_SHARED_BYTES: u64 = 1024;
 /// The earliest toolkit that is known to mark spills.
 const MARKS_SPILLS: u64 = 129;
+/// The length of the marks has 16 bits, so ptxas loses them by this many at a time.
+const MARKS_LOST_AT_ONCE: usize = 8192;
 /// The limit of a kernel that has none of its own.
 const MOST_REGISTERS: u64 = 255;
 /// The low 12 bits of `STL` and `LDL`, from sm_70 on.
@@ -120,8 +122,8 @@ pub fn read(bytes: &[u8], suffix: Option<&str>, reading: &Reading) -> Result<Vec
                 listings::add(&mut routine, *assembly, with_spills(function, &spills), &mut lines);
             }
         }
-        if routine.metrics.has(Metric::SpillInstructions) {
-            listings::count_spills_in_loops(&mut routine, Quality::Exact);
+        if let Some(all) = routine.metrics.get(Metric::SpillInstructions) {
+            listings::count_spills_in_loops(&mut routine, all.quality);
         }
         let spill_lines = spills.iter().filter_map(|offset| lines.at_offset(*offset));
         listings::add_spill_remarks(&mut routine, spill_lines);
@@ -199,10 +201,9 @@ impl Cubin<'_, '_> {
         before(bytes.end) - before(bytes.start)
     }
 
-    /// The offsets of the instructions that use the stack. Older toolkits mark no spills.
+    /// The offsets of the instructions that use the stack.
     fn stack_accesses(&self, code: &Section) -> Option<Vec<u64>> {
-        let bytes =
-            code.data().ok().filter(|_| self.has_no_local_variables && self.architecture >= 70)?;
+        let bytes = code.data().ok().filter(|_| self.architecture >= 70)?;
         let uses_stack = |offset: &u64| {
             number(bytes, *offset, 2).is_ok_and(|it| STACK_OPCODES.contains(&(it & 0xfff)))
         };
@@ -233,7 +234,15 @@ impl Cubin<'_, '_> {
         let marks_all =
             routine.kernel_evidence().is_some() && own.first(info::TOOLKIT) >= Some(MARKS_SPILLS);
         let is_complete = !marked.is_empty() || stack == Some(0) || marks_all;
-        let spills = if is_complete { Some(marked) } else { self.stack_accesses(code) };
+        let on_stack = (stack != Some(0)).then(|| self.stack_accesses(code)).flatten();
+        let has_lost_marks = is_complete
+            && on_stack.as_ref().is_some_and(|all| all.len() >= marked.len() + MARKS_LOST_AT_ONCE);
+        let spills = match (is_complete, has_lost_marks) {
+            (true, false) => Some(marked),
+            (true, true) => on_stack,
+            // Older toolkits mark no spills.
+            (false, _) => on_stack.filter(|_| self.has_no_local_variables),
+        };
         reading.toolkit.fetch_max(own.first(info::TOOLKIT).unwrap_or(0), Ordering::Relaxed);
 
         let mut figures = vec![
@@ -271,6 +280,10 @@ impl Cubin<'_, '_> {
             );
         }
         routine.metrics.set_known(figures);
+        if let Some(all) = spills.as_ref().filter(|_| has_lost_marks) {
+            let count = Amount::estimated(all.len() as f64, Measure::Count);
+            routine.metrics.set(Metric::SpillInstructions, count);
+        }
 
         routine.place = map.start();
         routine.trees.extend(

@@ -111,6 +111,7 @@ fn work(opcode: &str) -> Option<Work> {
     Some(match (unit, action) {
         ("v", "mfma" | "smfmac" | "wmma" | "swmmac") => Work::Tensor,
         ("v", _) if action != "cvt" && opcode.contains("_f64") => Work::Double,
+        ("v", "cvt") if opcode.starts_with("v_cvt_f64_f32") => Work::Widening,
         ("tensor", "load") => Work::BulkLoad,
         (_, "load") if is_global => Work::Load(parts.find_map(width)?),
         (_, "store") if is_global => Work::Store(parts.find_map(width)?),

@@ -72,6 +72,8 @@ fn work(text: &str) -> Option<Work> {
         "ATOM" | "ATOMG" | "ATOMS" if opcode.contains(".CAS") => Work::AtomicLoop,
         "ATOM" | "ATOMG" | "ATOMS" | "RED" | "REDG" => Work::Atomic,
         "DADD" | "DMUL" | "DFMA" | "DSETP" | "DSET" | "DMNMX" => Work::Double,
+        "F2F" if opcode.starts_with("F2F.F64.F32") => Work::Widening,
+        "STL" | "LDL" => Work::Stack,
         _ => return None,
     })
 }
