@@ -351,3 +351,42 @@ fn a_librarys_dispatch_goes_to_the_typed_in_lines_whose_types_cause_it() {
     }
     assert!(!project.build(&[]).stderr.contains("could not find"));
 }
+
+/// `weigh` and `scale` both start on line 1 of `string`, and the IR of `named` holds the project's folder.
+const IN_STRINGS: &str = r#"
+struct Part; mass; end
+const PARTS, SIZES, NAMES = Part.(1.0:3000), [1.0, 2.0, 3.0], ["a", "b"]
+const VALUES = Any[1.0i for i in 1:3000]
+factor = 2.0
+include_string(Main, "@noinline weigh(part) = (part.mass * 2.0)::Float64")
+include_string(Main, "@noinline scale(i) = (factor * i)::Float64")
+@noinline volume(a, b, c) = a * b * c
+@noinline volumes() = foreach(_ -> Base.donotdelete(volume(SIZES...)), 1:3000)
+@noinline tuples() = foreach(_ -> Base.donotdelete((NAMES...,)), 1:3000)
+@noinline raised(values) = [value + 1.0 for value in values]
+@noinline named(part) = (@__DIR__, part.mass + 1)
+function workload()
+    foreach(part -> Base.donotdelete(weigh(part), scale(2), named(part)), PARTS)
+    Base.donotdelete(volumes(), tuples(), raised(VALUES))
+end
+"#;
+
+#[test]
+#[ignore = "needs Julia 1.12"]
+fn strings_splats_and_comprehensions_get_their_own_causes() {
+    let project = Project::new();
+    succeed(project.write("causes.jl", IN_STRINGS), &format!("perfsite init --julia\n{RECORD}"));
+    let export = project.export(&["--strict"]);
+    let said = |fields: Value| {
+        let all = export.matching("findings", fields).into_iter();
+        all.filter(|finding| finding["rule"] == "dynamic-dispatch").map(message).join("\n")
+    };
+    assert_contains(said(json!({ "routine": "Main.weigh" })), "The field `mass::Any`");
+    assert_contains(said(json!({ "routine": "Main.scale" })), "The global `factor`");
+    assert_contains(said(json!({ "routine": "Main.raised" })), "an element of `Vector{Any}`");
+    let of_volumes = said(json!({ "file": "causes.jl", "line": 9 }));
+    assert!(
+        of_volumes.contains("Main.volume`") && !of_volumes.contains("Core.tuple"),
+        "{of_volumes}"
+    );
+}

@@ -302,3 +302,14 @@ fn calls_that_were_counted_while_julia_compiled_fix_nothing() {
     assert_eq!(changes(&before, &after), [""; 0]);
     assert_contains(check(&before, &after, "").stderr, "run the workload once before");
 }
+
+#[test]
+fn a_method_that_one_recording_saw_only_inlined_keeps_its_findings_when_it_moves() {
+    let declared = Recording::sampling(1)
+        .with(json!({ "t": "method", "id": 1, "name": "pack", "scope": "Shop", "file": "m.jl", "line": 4, "sig": "Tuple{typeof(pack)}" }))
+        .with(json!({ "t": "frame", "id": 30, "name": "pack", "file": "m.jl", "line": 6, "method": 1 }));
+    let inlined = Recording::sampling(1)
+        .with(json!({ "t": "frame", "id": 30, "name": "pack", "file": "m.jl", "line": 9 }));
+    let run = check(&declared.boxes(30, 50_000, 1), &inlined.boxes(30, 50_000, 1), "");
+    assert_eq!(run.stdout.lines().last(), Some("Passed: no new warnings"));
+}

@@ -16,6 +16,11 @@ pub fn split_module(symbol: &str) -> (Option<&str>, &str) {
     }
 }
 
+/// The file of code from `julia -e`, and of much that Julia generates.
+pub const NO_FILE: &str = "none";
+/// The file of code from `include_string`, unless that is given a name.
+pub const OF_STRINGS: &str = "string";
+
 /// What a method's name says about where it is written.
 #[derive(Debug, PartialEq)]
 pub enum Generated<'n> {

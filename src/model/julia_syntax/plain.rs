@@ -18,8 +18,8 @@ const EXPORTED: &str = "AbstractDict AbstractSet BitArray Complex Dict IdDict IO
 static MAIN: LazyLock<Regex> = LazyLock::new(|| pattern(r"\bMain\."));
 
 pub fn plain_type(text: &str) -> String {
-    if let Some(closure) = closure(text) {
-        return closure;
+    if let Some(plain) = closure(text).or_else(|| character(text)) {
+        return plain;
     }
     let split = text.split_once('{').filter(|_| text.len() <= LONGEST);
     let Some((name, list)) = split else { return plain_name(text) };
@@ -37,6 +37,13 @@ pub fn plain_type(text: &str) -> String {
     }
     let parameters = parameters.iter().map(|parameter| plain_type(parameter)).join(", ");
     format!("{}{{{parameters}}}{bounds}", plain_name(name))
+}
+
+/// The runtime prints `'d'` as `Char(0x64000000)`: its UTF-8 bytes from the left, which is no valid call.
+fn character(text: &str) -> Option<String> {
+    let digits = text.strip_prefix("Char(0x")?.strip_suffix(')')?;
+    let bytes = u32::from_str_radix(digits, 16).ok()?.to_be_bytes();
+    Some(format!("{:?}", std::str::from_utf8(&bytes).ok()?.chars().next()?))
 }
 
 fn plain_name(name: &str) -> String {
@@ -72,6 +79,7 @@ mod tests {
             ("Base.GenericIOBuffer{Memory{UInt8}}", "IOBuffer"),
             (r##"Geo.var"#area##0#area##1"{Float64}"##, "closure in area"),
             ("Main.AppMain.Point", "AppMain.Point"),
+            ("Base.Val{Char(0x64000000)}", "Base.Val{'d'}"),
             ("Tuple{}", "Tuple{}"),
             ("Cut{Int", "Cut{Int"),
         ] {

@@ -4,10 +4,9 @@ use ustr::Ustr;
 
 use crate::discover::Origin;
 use crate::model::Place;
+use crate::model::julia_syntax::{NO_FILE, OF_STRINGS};
 use crate::support::paths;
 
-/// The file of code from `julia -e`, and of much that Julia generates.
-pub const NO_FILE: &str = "none";
 /// The closures that `@threads` and `@spawn` write are in the user's module, but in this file of Base's.
 pub const OF_THREAD_MACROS: &str = "threadingconstructs.jl";
 
@@ -16,9 +15,10 @@ pub fn place(origin: &Origin, file: &str, line: u32, may_be_base: bool) -> Place
     let may_be_base = may_be_base || file == OF_THREAD_MACROS;
     let is_base =
         file.starts_with("./") || may_be_base && !paths::is_absolute(&file.replace('\\', "/"));
-    // A prompt or a notebook numbers its inputs, as in `REPL[2]` and `In[3]`.
+    // A prompt or a notebook numbers its inputs, as in `REPL[2]`.
+    let is_numbered = file.ends_with(']') && !paths::is_absolute(file);
     let is_typed_in =
-        file.ends_with(']') && !paths::is_absolute(file) || file == NO_FILE && !is_base;
+        is_numbered || file.trim_start_matches("./") == OF_STRINGS || file == NO_FILE && !is_base;
     let file = if is_typed_in {
         origin.typed_in(file.trim_start_matches("./"))
     } else if is_base {

@@ -1,9 +1,10 @@
 //! Charges a run's stacks, dynamic calls and allocations to its methods.
 
-use foldhash::{HashMap, HashSet};
+use foldhash::HashMap;
 use itertools::Itertools;
 use ustr::Ustr;
 
+use super::calls_from_c::CallsFromC;
 use crate::model::julia_syntax::{Generated, readable, type_name};
 use crate::model::{
     Allocation, Amount, Call, CallKind, Class, Dispatch, Family, Identity, LineTime, Method,
@@ -174,7 +175,7 @@ impl Methods {
                 *weight.or_default() += stack.amount.samples.unwrap_or(1).max(1) as f64;
             }
         }
-        let entered = lines_with_callees(&stacks);
+        let splats = CallsFromC::of(&stacks, self.routines.values());
         let share_out = |stack: Stack| {
             let is_librarys = matches!(stack.event, Event::Call { .. })
                 && !stack.frames.iter().any(|frame| frame.is_users);
@@ -182,13 +183,13 @@ impl Methods {
             let Some(callers) = library.and_then(|library| callers.get(&library)) else {
                 return vec![stack];
             };
-            // All splats share one C function, so the callee tells which of their lines this can be.
-            let leads_here = |caller: &MethodFrame| match stack.event {
-                Event::Call { callee, .. } => entered.contains(&(caller.place, callee)),
-                _ => false,
+            let callers = match (stack.frames[0].is_native, stack.event) {
+                (true, Event::Call { callee, .. }) => splats.lines_calling(callee, callers),
+                _ => callers.iter().collect(),
             };
-            let is_told = stack.frames[0].is_native && callers.keys().any(leads_here);
-            let callers = callers.iter().filter(|(it, _)| !is_told || leads_here(it)).collect_vec();
+            if callers.is_empty() {
+                return vec![stack];
+            }
             let total: f64 = callers.iter().map(|(_, weight)| *weight).sum();
             let part = |(caller, weight): (&MethodFrame, &f64)| Stack {
                 frames: [&[*caller], &stack.frames[..]].concat(),
@@ -376,13 +377,6 @@ impl Methods {
         });
         steps.chain(leaf.map(|(subject, tone)| Step { subject, place: None, tone })).collect()
     }
-}
-
-/// Each line of the user's, with every method that a sample shows it calling.
-fn lines_with_callees(stacks: &[Stack]) -> HashSet<(Option<Place>, Identity)> {
-    let pairs = stacks.iter().flat_map(|stack| stack.frames.iter().tuple_windows());
-    let from_users = pairs.filter(|(caller, _)| caller.is_users);
-    from_users.filter_map(|(caller, callee)| Some((caller.place, callee.method?))).collect()
 }
 
 /// An object is allocated for the line that asks for it, and not for its struct's declaration.

@@ -1,5 +1,6 @@
 //! Julia's recordings, traces, typed IR and folded stacks.
 
+mod calls_from_c;
 mod counters;
 mod files;
 pub mod folded;

@@ -10,7 +10,7 @@ use super::line::{self, Line};
 use super::methods::{Event, MethodFrame, Methods, Stack};
 use super::{counters, files, ir};
 use crate::discover::{Candidate, Origin};
-use crate::model::julia_syntax::Generated;
+use crate::model::julia_syntax::{Generated, NO_FILE};
 use crate::model::{
     Amount, Class, Content, Format, Home, Identity, IrArgument, IrFacts, IrResult, Measure, Metric,
     Place, Position, ProblemKind, Quality, Run, State, TypedIr, Unit, Width,
@@ -184,12 +184,14 @@ impl<'o> Recording<'o> {
 
     fn add_frame(&mut self, frame: line::RecordedFrame) {
         let method = frame.method.and_then(|id| self.method_ids.get(&id).copied());
-        let mut file = frame.file.map(|file| file.as_str());
-        if file.is_some_and(|file| file.trim_start_matches("./") == files::NO_FILE) {
-            // Only its method can tell the user's code from generated code.
-            let has_lines = method.is_some_and(|it| self.methods.routine(it).place.is_some());
-            file = has_lines.then_some(files::NO_FILE);
-        }
+        let declared = method.and_then(|it| self.methods.routine(it).place);
+        let file = frame.file.map(|file| file.as_str());
+        // `./` marks any relative file, so only the frame's method tells the user's from Base's.
+        let file = match file.map(|file| file.trim_start_matches("./")) {
+            Some(name) if declared.is_some_and(|place| place.file == name) => Some(name),
+            Some(NO_FILE) => None,
+            _ => file,
+        };
         let place = self.place(file, frame.line, false);
         let is_users = !frame.native && place.is_some_and(|it| !self.origin.is_library(it.file));
         let instance = frame.instance.filter(|_| !is_users);
@@ -204,7 +206,7 @@ impl<'o> Recording<'o> {
         let is_standard = method.scope.is_some() && super::is_standard(&name);
         let is_closure = matches!(Generated::of(&method.name), Some(Generated::Closure(_)));
         let is_written_there = |file: &&str| match *file {
-            files::NO_FILE => !is_standard && !is_closure,
+            NO_FILE => !is_standard && !is_closure,
             file => is_standard || file != files::OF_THREAD_MACROS,
         };
         let file = method.file.map(|file| file.as_str()).filter(is_written_there);

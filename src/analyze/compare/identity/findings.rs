@@ -12,6 +12,7 @@ use crate::analyze::compare::side::{Both, Side};
 use crate::analyze::rules;
 use crate::analyze::summary::stable::without_closure_numbers;
 use crate::analyze::summary::{FindingEntry, Summary};
+use crate::model::julia_syntax::split_module;
 use crate::model::{Kind, Topic};
 
 /// What has been paired before the findings.
@@ -40,6 +41,7 @@ pub fn pair(builds: Both<&Summary>, known: &Known) -> Pairing {
     matcher.by_if(Finding::of_any_severity, may_be_one);
     // Samples also decide what a recording knows of an inlined method, and so which one holds a line.
     matcher.by(Finding::on_its_line_of_a_run);
+    matcher.by_if(Finding::in_a_namesake, are_of_one_size);
     matcher.by_if(Finding::in_a_renamed_method, are_of_one_size);
     matcher.by_if(Finding::in_any_routine, may_have_moved);
     matcher.finish()
@@ -118,6 +120,13 @@ impl<'s> Finding<'s> {
     fn on_its_line_of_a_run(&self) -> Option<impl Hash + Eq> {
         let place = self.entry.place.filter(|_| self.is_of_a_run)?;
         Some((self.in_any_routine(), path_end(place.file, 1), place.line))
+    }
+
+    /// Julia numbers a function's closures anew, and gives no module for a method that it only inlined.
+    fn in_a_namesake(&self) -> Option<impl Hash + Eq> {
+        let place = self.entry.place.filter(|_| self.is_of_a_run)?;
+        let function = self.names.first()?.split([',', '(']).next()?;
+        Some((self.in_any_routine(), path_end(place.file, 1), split_module(function).1.to_owned()))
     }
 
     /// A method has no records that would show it to be another one renamed, but its findings do.

@@ -38,7 +38,7 @@ fn find(program: &Program) -> Vec<Finding> {
     let (mut findings, causes) = (Vec::new(), Causes::of(program));
     for (id, routine, method) in methods(program) {
         let explain = |finding: Finding| {
-            let cause = causes.at(method.run, finding.place);
+            let cause = causes.at(method.run, finding.place, id);
             with_cause(finding, cause)
         };
         let mut sites: OrderedMap<Option<Place>, Vec<&Dispatch>> = OrderedMap::default();

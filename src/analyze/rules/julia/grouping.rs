@@ -12,7 +12,10 @@ use crate::model::{Finding, Granularity, OrderedMap, Phrase, Scope, Share, Span}
 const QUOTED: usize = 3;
 
 pub fn group(rows: &[Row], program: &Program) -> Groups {
-    let line_of = |finding: &Finding| Some((finding.scope, finding.place?));
+    let line_of = |finding: &Finding| {
+        let place = finding.place?;
+        Some((finding.scope, (place, finding.routine.filter(|_| super::needs_its_method(place)))))
+    };
     let with_cause = rows.iter().filter_map(|row| line_of(row.finding).zip(row.finding.same_cause));
     let causes: OrderedMap<_, _> = with_cause.collect();
 
@@ -24,8 +27,8 @@ pub fn group(rows: &[Row], program: &Program) -> Groups {
     for row in rows.iter().filter(may_share_a_fix) {
         let method =
             program.routine_of(row.finding).filter(|it| it.julia().is_some() && !it.library);
-        if let Some((scope, place)) = method.and(line_of(row.finding)) {
-            let cause = causes.get(&(scope, place)).copied().ok_or(place);
+        if let Some((scope, line)) = method.and(line_of(row.finding)) {
+            let cause = causes.get(&(scope, line)).copied().ok_or(line);
             members_by_cause.entry((scope, cause)).or_default().push(*row);
         }
     }

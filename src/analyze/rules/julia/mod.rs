@@ -12,6 +12,7 @@ mod runtime;
 
 use super::Rule;
 use crate::analyze::Program;
+use crate::model::julia_syntax::{NO_FILE, OF_STRINGS};
 use crate::model::{
     Allocation, Amount, Finding, Measure, Method, OrderedMap, Phrase, Place, Routine, RoutineId,
     Scope, Severity,
@@ -81,4 +82,10 @@ fn in_method(
 /// "1 call", "≈ 20.0 M calls"
 fn many(amount: Amount, one: &str, several: &str) -> String {
     format!("{amount} {}", if amount.value == 1.0 { one } else { several })
+}
+
+/// Whether a line is known only together with its method. Each input of `julia -e` or `include_string`
+/// has the same name, and starts again at line 1.
+fn needs_its_method(line: Place) -> bool {
+    line.file == NO_FILE || line.file == OF_STRINGS
 }

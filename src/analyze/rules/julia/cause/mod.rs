@@ -31,7 +31,18 @@ pub struct Cause {
 }
 
 /// A line of the source, in a run or else in saved IR.
-type Line = (Option<Ustr>, Place);
+#[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
+struct Line {
+    run: Option<Ustr>,
+    place: Place,
+    method: Option<RoutineId>,
+}
+
+impl Line {
+    fn new(run: Option<Ustr>, place: Place, method: RoutineId) -> Self {
+        Line { run, place, method: super::needs_its_method(place).then_some(method) }
+    }
+}
 
 pub struct Causes(HashMap<Line, Cause>);
 
@@ -57,7 +68,7 @@ struct Traced<'t> {
 impl Traced<'_> {
     /// Tells one cause of one run from the others.
     fn key(&self, lost: &Lost) -> (Option<Ustr>, Ustr) {
-        (self.line.0, words::describe(lost, &[], &self.context).key)
+        (self.line.run, words::describe(lost, &[], &self.context).key)
     }
 }
 
@@ -92,8 +103,8 @@ impl Causes {
         Causes(causes.collect())
     }
 
-    pub fn at(&self, run: Option<Ustr>, place: Option<Place>) -> Option<&Cause> {
-        self.0.get(&(run, place?))
+    pub fn at(&self, run: Option<Ustr>, place: Option<Place>, method: RoutineId) -> Option<&Cause> {
+        self.0.get(&Line::new(run, place?, method))
     }
 }
 
@@ -105,7 +116,7 @@ fn trace_lines<'t>(
 ) -> Vec<Traced<'t>> {
     let made = methods(program).flat_map(|(id, _, method)| {
         let placed = method.dispatches.iter().filter_map(|made| Some((made.site?, made)));
-        placed.map(move |(site, made)| ((method.run, site), (id, made)))
+        placed.map(move |(site, made)| (Line::new(method.run, site, id), (id, made)))
     });
     let made = made.into_group_map();
     let (mut traced, mut explained) = (Vec::new(), HashSet::default());
@@ -118,7 +129,7 @@ fn trace_lines<'t>(
         let by_line =
             statements.all.iter().filter_map(|it| Some((it.line.place.or(only_site)?, it)));
         for (place, on_line) in by_line.into_group_map() {
-            let line = (run, place);
+            let line = Line::new(run, place, *id);
             if explained.contains(&line) {
                 continue;
             }

@@ -125,14 +125,32 @@ impl<'t> Trace<'t> {
     pub fn of_library_call(self, call: &'t Statement<'t>) -> Vec<Lost<'t>> {
         let operands = call.operands.iter().filter(|_| call.form == Form::Invoke);
         let lost = operands.filter_map(|operand| {
+            if let Some(container) = self.generated_from(operand) {
+                let origin =
+                    Origin::Element { name: None, container: Some(container), holder: None };
+                return Some(Lost::before_the_call(origin, self.abstract_in(container)?));
+            }
             let inferred = self.abstract_element(operand)?;
             Some(Lost::before_the_call(self.element(operand), inferred))
         });
         lost.collect()
     }
 
+    /// For a comprehension's generator, the type of the container that it walks.
+    fn generated_from(&self, operand: &'t str) -> Option<&'t str> {
+        let generator = self.type_of(operand).filter(|it| type_name(it) == "Generator")?;
+        type_parameters(generator).first().copied()
+    }
+
+    fn type_of(&self, operand: &'t str) -> Option<&'t str> {
+        split_type(operand).1.or(self.statements.type_of(operand))
+    }
+
     fn abstract_element(&self, operand: &'t str) -> Option<&'t str> {
-        let container = split_type(operand).1.or(self.statements.type_of(operand))?;
+        self.abstract_in(self.type_of(operand)?)
+    }
+
+    fn abstract_in(&self, container: &'t str) -> Option<&'t str> {
         let parameters = type_parameters(container).into_iter();
         parameters
             .filter(|_| CONTAINERS.contains(&type_name(container)))
