@@ -194,13 +194,16 @@ impl Page<'_> {
         self.findings(|finding| {
             finding.routine.iter().chain(&finding.also_in).any(|id| copies.contains(id))
         });
-        let namesakes = others.iter().map(|id| report.routine(*id).identity).unique().take(ROWS);
-        let namesakes = namesakes.map(|it| {
-            let name = report.names.of_routine(it);
+        let namesakes = others.iter().map(|id| report.routine(*id)).unique_by(|it| it.identity);
+        let namesakes = namesakes.take(ROWS).map(|other| {
+            let (name, symbol) = (report.names.of_routine(other.identity), other.identity.symbol);
             // A function's methods have one symbol.
-            match first.julia() {
-                Some(_) => format!("  `{name}`"),
-                None => format!("  `{name}`, by its symbol {}", it.symbol),
+            match (first.julia(), other.place.filter(|_| symbol == first.identity.symbol)) {
+                (Some(_), _) => format!("  `{name}`"),
+                (None, Some(place)) => {
+                    format!("  `{name}`, by its line {}", Place { column: 0, ..place })
+                }
+                (None, None) => format!("  `{name}`, by its symbol {symbol}"),
             }
         });
         self.section(Some("The name also fits:"), namesakes);

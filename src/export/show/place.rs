@@ -33,13 +33,18 @@ pub fn find<'r>(typed: &str, report: &'r Report, project: &Path) -> Result<Meant
             }
             Ok(Meant::Line(Place { file, line, column: 0 }))
         }
-        None => routines(typed, report).map(Meant::Routines).or_else(|error| {
-            let calls = calls_of_library(typed, report);
-            if !calls.is_empty() {
-                return Ok(Meant::Library(calls));
+        None => {
+            let (found, calls) = (routines(typed, report), calls_of_library(typed, report));
+            // GCC's records also name a library's function that they only know the declaration of.
+            let has_a_spot = |ids: &[RoutineId]| report.spots_of(ids).next().is_some();
+            match found {
+                Ok(ids) if calls.is_empty() || has_a_spot(&ids) => Ok(Meant::Routines(ids)),
+                Err(error) if calls.is_empty() => {
+                    line_of_inlined(typed, report).map(Meant::Line).ok_or(error)
+                }
+                _ => Ok(Meant::Library(calls)),
             }
-            line_of_inlined(typed, report).map(Meant::Line).ok_or(error)
-        }),
+        }
     }
 }
 
