@@ -42,12 +42,12 @@ pub fn trees(changes: &Changes, report: &Report) -> Vec<(String, Tree)> {
         .fixed()
         .filter(|(it, _)| !it.severity.is_note())
         .filter_map(|(it, _)| changes.later(it.routine?));
-    let failing =
-        changes.new.keys().map(|&rank| &report.findings[rank]).filter(|it| it.is_regression());
+    let holder_of_new = |rank: &usize| changes.after.findings[*rank].routine.map(RoutineId);
+    let failing = changes.new.keys().filter(|rank| report.findings[**rank].is_regression());
     let lost = changes.new.values().flat_map(|new| &new.losses).flat_map(|loss| {
         changes.later(loss.routines.before).into_iter().chain([RoutineId(loss.routines.after)])
     });
-    let worse = failing.filter_map(|finding| finding.routine).chain(lost);
+    let worse = failing.filter_map(holder_of_new).chain(lost);
     let judged = fixed.map(|id| (id, Tone::Shrunk)).chain(worse.map(|id| (id, Tone::Grown)));
     let judged: HashMap<_, Tone> =
         judged.map(|(id, tone)| ((now(id).0, now(id).1.target), tone)).collect();
@@ -87,7 +87,7 @@ pub fn trees(changes: &Changes, report: &Report) -> Vec<(String, Tree)> {
     }
     figures()
         .for_each(|(who, figure)| add(Width::Changes, who, if figure.grew() { 1.0 } else { -1.0 }));
-    let new = changes.new.keys().filter_map(|&rank| report.findings[rank].routine);
+    let new = changes.new.keys().filter_map(holder_of_new);
     new.chain(changes.added.iter().copied()).for_each(|id| add(Width::Changes, now(id), 1.0));
     let fixed = changes.fixed().filter_map(|(finding, _)| finding.routine);
     for index in fixed.chain(changes.removed.iter().copied()) {

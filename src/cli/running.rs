@@ -1,14 +1,14 @@
 //! The first half of `perfsite run`: it builds the project, and measures the workload.
 
 use std::ffi::OsString;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
 use anyhow::{Result, bail, ensure};
 
 use super::args::RunArgs;
 use super::save;
-use super::terminal::Terminal;
+use super::terminal::{self, Terminal};
 use crate::collect;
 use crate::config::Settings;
 use crate::measure::{Profilers, Progress, Runner};
@@ -55,10 +55,10 @@ fn build_and_measure(
         // The standard input is the workload's.
         let mut script = OsString::from("exec < /dev/null; ");
         script.push(line);
-        build(&["sh".into(), "-c".into(), script], here, terminal)?;
+        build(&["sh".into(), "-c".into(), script], settings, here, terminal)?;
     }
     if let Some(command) = runner.cargos_build() {
-        build(&command, here, terminal)?;
+        build(&command, settings, here, terminal)?;
         runner.leave_out_cargo()?;
     }
 
@@ -81,7 +81,12 @@ fn build_and_measure(
     save::update(&file, |out| measurement::write(&measured, &settings.project, &settings.base, out))
 }
 
-fn build(command: &[OsString], here: &Path, terminal: &Terminal) -> Result<()> {
+fn build(
+    command: &[OsString],
+    settings: &Settings,
+    here: &Path,
+    terminal: &Terminal,
+) -> Result<()> {
     let outcome = collect::run(&command[0], &command[1..], here)?;
     outcome.notes.iter().for_each(|note| terminal.note(note));
     ensure!(
@@ -91,6 +96,17 @@ fn build(command: &[OsString], here: &Path, terminal: &Terminal) -> Result<()> {
     );
     if outcome.written.is_empty() && (outcome.kept.is_empty() || outcome.objects > 0) {
         Progress::warn(terminal, &super::collect::without_records(&outcome));
+    }
+    let is_read = |file: &&PathBuf| settings.inputs.iter().any(|input| file.starts_with(input));
+    let mut records = outcome.written.iter().chain(&outcome.kept);
+    if let Some(folder) = records.clone().next().and_then(|file| file.parent())
+        && records.find(is_read).is_none()
+    {
+        let folder = terminal::typed(folder);
+        let warning = format!(
+            "the build's records are in {folder}, which is not read; run perfsite in a folder above it, such as the root of Cargo's workspace"
+        );
+        Progress::warn(terminal, &warning);
     }
     Ok(())
 }

@@ -185,11 +185,13 @@ fn finding_entry(
         name: program.names.plain(callee.symbol),
         callee: Callee::new(callee.symbol),
     });
+    // A finding in machine code may be in a routine that the summary skips.
+    let index_of = |id: &RoutineId| (!program.routine(*id).has_no_records()).then_some(id.0);
     FindingEntry {
         rule: finding.rule.into(),
         severity: finding.severity,
-        routine: finding.routine.map(|id| id.0),
-        also_in: finding.also_in.iter().map(|id| id.0).collect(),
+        routine: finding.routine.as_ref().and_then(index_of),
+        also_in: finding.also_in.iter().filter_map(index_of).collect(),
         scope: finding.scope.map(|scope| scope_index(scope, program)),
         place: finding.place,
         in_loop,
