@@ -7,6 +7,7 @@ use anyhow::{Context, Result};
 use itertools::Itertools;
 
 use super::runner::{Failure, Runner};
+use super::valgrind_logs::{self, Logs};
 use crate::read::profile::{self, RawProfile};
 use crate::support::files;
 
@@ -45,20 +46,24 @@ pub fn duration(user: Duration) -> Duration {
 
 /// The inner `Err` says why there are no counts. valgrind cannot run every program that works.
 pub fn count(runner: &mut Runner) -> Result<Result<RawProfile, String>> {
-    let folder = runner.path("counts");
-    std::fs::create_dir(&folder)?;
-    let pattern = folder.to_string_lossy().replace('%', "%%") + "/%p";
+    let (folder, logs) = (runner.path("counts"), Logs(runner.path("logs")));
+    [&folder, &logs.0].into_iter().try_for_each(std::fs::create_dir)?;
+    let pattern = valgrind_logs::for_each_process(&folder);
+    runner.grace = valgrind_logs::GRACE;
     let mut words = COUNT.split_whitespace().map(OsString::from).collect_vec();
-    words.extend([format!("--callgrind-out-file={pattern}").into(), "--".into()]);
+    words.extend([logs.flag(), format!("--callgrind-out-file={pattern}").into(), "--".into()]);
     let policy = std::env::var_os(WAIT_POLICY).unwrap_or("passive".into());
     if let Err(Failure(how)) = runner.run(&words, &[(WAIT_POLICY, policy)])? {
         return Ok(Err(format!(
-            "valgrind cannot run every program: it lacks AVX-512, and an old one stumbles over DWARF 5, which --build avoids. Under it, the workload {how}"
+            "valgrind cannot run every program: it lacks AVX-512, and an old one stumbles over DWARF 5, which --build avoids. Under it, the workload {how}{}",
+            logs.last_errors()
         )));
+    }
+    if let Some(why) = logs.uncounted(&folder) {
+        return Ok(Err(why));
     }
 
     let mut whole = RawProfile::default();
-    // A process that became another program, or was still running at the end, leaves an empty file.
     let written =
         files::entries(&folder).filter(|file| file.metadata().is_ok_and(|it| it.len() > 0));
     for file in written.map(|file| file.path()).sorted() {

@@ -6,6 +6,7 @@ pub mod launcher;
 mod machine;
 mod perf;
 mod runner;
+pub mod valgrind_logs;
 
 use std::path::Path;
 use std::time::Duration;

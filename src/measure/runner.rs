@@ -27,6 +27,8 @@ pub struct Runner {
     input: Input,
     /// Only the user can read it. A recording of perf's holds copies of the stack.
     scratch: Scratch,
+    /// See [`Job::grace`].
+    pub grace: Duration,
     pub interrupt: Interrupt,
 }
 
@@ -44,6 +46,7 @@ impl Runner {
             input: Input::of_this_process(scratch.path.join("input"))
                 .context("cannot use the standard input")?,
             scratch,
+            grace: Duration::ZERO,
             interrupt,
         })
     }
@@ -130,6 +133,7 @@ impl Runner {
         let job = Job {
             streams: [Path::new("/dev/null"), &errors],
             limit: Duration::MAX,
+            grace: self.grace,
             confinement: None,
             watched: None,
             times_first_output: false,

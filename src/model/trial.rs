@@ -253,6 +253,17 @@ impl Trial {
         self.result.change.filter(|_| self.result.outcome == TrialOutcome::Faster && !self.is_stale)
     }
 
+    /// For a gain in instructions. It is none if it takes more time.
+    pub fn add_time(&mut self, timed: TrialResult) {
+        if timed.outcome == TrialOutcome::Slower {
+            let (counted, time) = (self.headline(), timed.headline(TrialMeasure::Time));
+            self.result.outcome = TrialOutcome::Inconclusive;
+            self.result.detail = Some(format!("It runs {counted}, but takes {time}."));
+            (self.recipe, self.price) = (None, None);
+        }
+        self.by_time = Some(timed);
+    }
+
     pub fn is_combination(&self) -> bool {
         self.remedy.starts_with(TOGETHER)
     }
@@ -271,7 +282,8 @@ impl Trial {
 
     fn is_conclusive(&self) -> bool {
         use TrialOutcome::*;
-        matches!(self.result.outcome, Faster | Same | Slower | ChangedOutput)
+        let takes_longer = self.by_time.as_ref().is_some_and(|timed| timed.outcome == Slower);
+        takes_longer || matches!(self.result.outcome, Faster | Same | Slower | ChangedOutput)
     }
 
     /// Whether this trial is a later word on all that `earlier` says.

@@ -25,6 +25,8 @@ pub struct Job<'j> {
     /// The files for its standard output and its standard error, which may be the same.
     pub streams: [&'j Path; 2],
     pub limit: Duration,
+    /// What it started may go on for this long after its end.
+    pub grace: Duration,
     pub confinement: Option<&'j Confinement>,
     /// To watch it, the folder of the build's own programs. The command must begin with `os::PAUSE`.
     pub watched: Option<&'j Path>,
@@ -75,6 +77,7 @@ impl Job<'_> {
                     first_output = Some(started.elapsed());
                 }
                 if waited != Err(mpsc::RecvTimeoutError::Timeout) {
+                    os::await_descendants(self.grace);
                     break false;
                 }
                 if self.must_stop(started) {

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use anyhow::{Context, Result};
+use anyhow::{Result, anyhow};
 use itertools::Itertools;
 
 use super::code::Programs;
@@ -196,9 +196,9 @@ impl Meter {
             return Ok(self.reference.run_again(runner)?.0.seconds);
         }
         let count = tools::count_instructions(runner, Tree::Unchanged, self.reference.limit())?;
-        count.with_context(|| {
+        count.map_err(|why| {
             let errors = diagnosis::last_errors(runner);
-            format!("valgrind cannot run the workload; use --measure time\n{errors}")
+            anyhow!("cannot count the instructions, so use --measure time: {why}\n{errors}")
         })
     }
 
@@ -207,7 +207,7 @@ impl Meter {
             return self.run_changed(runner);
         }
         let count = tools::count_instructions(runner, Tree::Changed, self.reference.limit())?;
-        Ok(count.ok_or_else(|| failed("valgrind could not run the workload to its end.")))
+        Ok(count.map_err(|why| failed(format!("{}.", why.lines().next().unwrap_or_default()))))
     }
 
     /// Runs the changed build, and compares its result.

@@ -17,6 +17,7 @@ use super::results::Outputs;
 use super::workspace::{Tree, Workspace};
 use super::{caches, cargo};
 use crate::measure::cargo_run;
+use crate::measure::valgrind_logs;
 use crate::model::ExtraFlags;
 use crate::process::Input;
 use crate::process::Interrupt;
@@ -336,6 +337,7 @@ impl Runner {
         let job = Job {
             streams: [printed, &self.log()],
             limit: options.limit.min(self.deadline.saturating_duration_since(Instant::now())),
+            grace: if options.wrapper.is_empty() { Duration::ZERO } else { valgrind_logs::GRACE },
             confinement: confinement.as_ref(),
             watched: options.is_watched.then_some(stage),
             times_first_output: options.times_first_output,

@@ -12,6 +12,7 @@ use super::diagnosis;
 use super::runner::{RunOptions, Runner};
 use super::workspace::Tree;
 use crate::measure::launcher;
+use crate::measure::valgrind_logs::Logs;
 
 /// valgrind slows a program by up to a hundred times, and runs one thread at a time.
 pub const SLOWDOWN: u32 = 100;
@@ -53,11 +54,18 @@ pub fn profile(
     bail!("cannot profile the workload; install perf or valgrind\n{}", complaints.join("\n"))
 }
 
-/// The instructions that all its processes ran. `None` if valgrind could not run it to the end.
-pub fn count_instructions(runner: &mut Runner, tree: Tree, limit: Duration) -> Result<Option<f64>> {
+/// The instructions that all its processes ran. The inner `Err` is a clause on why there is no count,
+/// and then any lines of valgrind's own.
+pub fn count_instructions(
+    runner: &mut Runner,
+    tree: Tree,
+    limit: Duration,
+) -> Result<Result<f64, String>> {
     let folder = runner.workspace.empty_folder("counts")?;
+    let logs = Logs(runner.workspace.empty_folder("logs")?);
     let valgrind = "valgrind -q --tool=cachegrind --cache-sim=no --trace-children=yes";
-    let valgrind = words(valgrind, "--cachegrind-out-file=", &folder.join("%p"));
+    let mut valgrind = words(valgrind, "--cachegrind-out-file=", &folder.join("%p"));
+    valgrind.insert(1, logs.flag());
     let options = RunOptions { wrapper: &valgrind, ..RunOptions::plain(limit * SLOWDOWN) };
     let run = runner.run(tree, options).context("--measure instructions needs valgrind")?;
     let summary = |file: &PathBuf| -> Option<u64> {
@@ -68,7 +76,12 @@ pub fn count_instructions(runner: &mut Runner, tree: Tree, limit: Duration) -> R
             .find_map(|line| line.strip_prefix("summary:")?.trim().parse().ok())
     };
     let total: Option<u64> = files_in(&folder)?.iter().map(summary).sum();
-    Ok(total.filter(|total| *total > 0 && run.ended.is_success()).map(|total| total as f64))
+    Ok(match total.filter(|total| *total > 0 && run.ended.is_success()) {
+        Some(total) => logs.uncounted(&folder).map_or(Ok(total as f64), Err),
+        None => {
+            Err(format!("valgrind could not run the workload to its end{}", logs.last_errors()))
+        }
+    })
 }
 
 /// The peak memory of one run, in bytes.

@@ -402,3 +402,41 @@ unsigned total(void) {
     let stub = export.one("spots", json!({ "title": "`mix@plt`, called in `total`" }));
     assert_eq!(stub["line"], 4);
 }
+
+#[test]
+#[ignore = "needs GCC, perf and valgrind"]
+fn a_child_that_is_killed_leaves_no_counts_and_one_that_ends_soon_is_counted() {
+    let project = program();
+    let killed = "sh -c '(./app < input; touch done; exec sleep 60) & until [ -e done ]; do sleep 0.1; done; rm done; kill -9 $!'";
+    let (status, said) = errors(&project, &format!("perfsite run {BUILD} -- {killed}"));
+    assert_eq!(status, Some(0), "{said}");
+    assert_contains(said, "killed or left running");
+    assert!(project.export(&[]).all("workloads")[0]["instructions"].is_null());
+
+    succeed(&project, "perfsite run -- sh -c './app < input; sleep 0.2 &'");
+    assert_eq!(the_loop(&project.export(&[]))["count"], 10_000_000);
+}
+
+#[test]
+#[ignore = "needs Rust, perf and valgrind"]
+fn a_run_without_records_makes_a_baseline_that_finds_more_work() {
+    let source = "#[inline(never)]
+        fn pick(table: &[u32], keys: &[usize]) -> u32 {
+            let mut sum = 0;
+            for key in keys { sum ^= table[*key]; }
+            sum
+        }
+        fn main() {
+            let (table, keys) = (vec![1; 100], vec![7; 100_000]);
+            for _ in 0..ROUNDS { std::hint::black_box(pick(std::hint::black_box(&table), std::hint::black_box(&keys))); }
+        }";
+    let project = Project::new();
+    for (rounds, site) in [("100", "../base"), ("200", "site")] {
+        project.write("app.rs", source.replace("ROUNDS", rounds));
+        succeed(&project, &format!("rustc -O -g app.rs; perfsite run -o {site} -- ./app"));
+    }
+    project.export(&[]).one("findings", json!({ "rule": "bounds-check" }));
+    let run = project.run(&["check", "--baseline", "../base"]);
+    assert_eq!(run.status, 1, "{}", run.stderr);
+    assert_contains(run.stdout, "more instructions");
+}

@@ -146,3 +146,20 @@ fn an_installed_library_is_named_and_the_builds_own_shows_the_line_that_differs(
     assert_contains(&with_its_own, "unchanged: is 42\n    changed:   is 43");
     assert!(!project.read("perfsite.trials.json").contains("is 43"));
 }
+
+#[test]
+#[ignore = "needs valgrind"]
+fn fewer_instructions_in_more_time_are_no_gain() {
+    let program = |rounds: u32, pause: u32| {
+        format!(
+            "#include <stdio.h>\n#include <unistd.h>\nint main(void) {{\n  for (volatile int i = 0; i < {rounds}; i++) {{}}\n  usleep({pause});\n  puts(\"sum 42\");\n}}\n"
+        )
+    };
+    let project = Project::new();
+    project.write("a.c", program(1_000_000, 0)).write("../edited.c", program(1000, 100_000));
+    succeed(&project, "diff -u a.c ../edited.c > ../mine.patch || true");
+    let rest = "--measure instructions --patch ../mine.patch -- ./app";
+    let [trial] = trials(&project, "cc -O2 a.c -o app", rest).try_into().unwrap();
+    assert_eq!(trial["outcome"], "inconclusive");
+    assert_contains(trial.to_string(), "fewer instructions, but takes");
+}

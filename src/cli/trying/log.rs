@@ -87,6 +87,11 @@ impl Log {
 
         let mut lines = vec![tally(&own.list)];
         lines.extend(gains.iter().map(|gain| format!("  {}: {}", gain.headline(), gain.remedy)));
+        let timed =
+            own.list.iter().filter(|trial| trial.gain().is_none() && trial.by_time.is_some());
+        lines.extend(
+            timed.map(|trial| format!("  not a gain: {}. {}", trial.remedy, trial.evidence())),
+        );
         lines.extend(own.notes.iter().cloned());
         lines.extend(gains.first().into_iter().flat_map(|best| in_full(best)));
         if !own.list.is_empty() {

@@ -30,6 +30,10 @@ pub fn check(report: &Report) -> Result<()> {
         remarks.any(|it| !it.comes_without_optimization()),
         "the build is not optimized; give --build a command that uses -O2, or Cargo's --release"
     );
+    check_that_it_ran(report)
+}
+
+pub fn check_that_it_ran(report: &Report) -> Result<()> {
     // A binary in the project has a path from its root.
     let mut profiled = report.built.functions.iter().map(|function| function.code.binary);
     let has_run = profiled.any(|path| !path.starts_with(['/', '~']) && !path.starts_with("../"));

@@ -19,6 +19,8 @@ pub fn watch(_: &Child, _: Option<&Confinement>, _: &Path) -> Observed {
 
 pub fn adopt_orphans() {}
 
+pub fn await_descendants(_: std::time::Duration) {}
+
 pub fn kill_descendants() {}
 
 pub fn kill_leftovers(_: &str, _: &Path) {}

@@ -6,7 +6,7 @@ use super::Session;
 use crate::analyze::{Report, tried};
 use crate::cli::args::Skipped;
 use crate::cli::trying::reports;
-use crate::model::{CompilerKind, Trial, TrialMeasure};
+use crate::model::{CompilerKind, Trial, TrialMeasure, TrialOutcome};
 use crate::trial::Change;
 
 impl Session<'_> {
@@ -100,7 +100,11 @@ impl Session<'_> {
         if self.best.is_some() && self.bench.measure() == TrialMeasure::Instructions {
             self.terminal.tell("Timing the best build against the unchanged one");
             let result = self.bench.time_best()?;
-            self.trial_of_best().into_iter().for_each(|trial| trial.by_time = Some(result.clone()));
+            let is_slower = result.outcome == TrialOutcome::Slower;
+            if let Some(trial) = self.trial_of_best() {
+                trial.add_time(result);
+            }
+            self.best.take_if(|_| is_slower);
         }
         Ok(())
     }

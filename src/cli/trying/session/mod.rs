@@ -98,7 +98,7 @@ impl<'s> Session<'s> {
     /// With a `patch` of the user's, nothing else is tried.
     pub fn run(mut self, patch: Option<Change>) -> Result<()> {
         self.until(self.bench.closing_cost(), |session| match patch {
-            Some(patch) => session.try_each(vec![patch]),
+            Some(patch) => session.try_patch(patch),
             None => session.try_remedies(),
         })?;
         self.until(Duration::ZERO, |session| {
@@ -139,6 +139,17 @@ impl<'s> Session<'s> {
 
     fn skips(&self, remedies: Skipped) -> bool {
         self.args.skip.contains(&remedies)
+    }
+
+    /// An interpreter may load the project's library, or else an installed copy that no patch can change.
+    fn try_patch(&mut self, patch: Change) -> Result<()> {
+        if !self.bench.runs_own_program() {
+            let unknown = "It is not known whether the workload runs the patched code";
+            self.unless_it_fails(unknown, Self::record)?
+                .iter()
+                .try_for_each(reports::check_that_it_ran)?;
+        }
+        self.try_each(vec![patch])
     }
 
     fn try_remedies(&mut self) -> Result<()> {

@@ -6,5 +6,7 @@ mod system_calls;
 mod trace;
 
 pub use confine::confine_this_thread;
-pub use processes::{adopt_orphans, ignores_hangup, kill_descendants, kill_leftovers};
+pub use processes::{
+    adopt_orphans, await_descendants, ignores_hangup, kill_descendants, kill_leftovers,
+};
 pub use trace::{PAUSE, watch};

@@ -2,7 +2,7 @@
 
 use std::ffi::OsStr;
 use std::path::Path;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use procfs::process::Process;
 use rustix::process::{Pid, Signal, WaitOptions, getpid, kill_process, set_child_subreaper, wait};
@@ -14,6 +14,14 @@ const TIME_TO_DIE: Duration = Duration::from_millis(5);
 /// From now on, a descendant whose parent ends becomes a child of this process.
 pub fn adopt_orphans() {
     _ = set_child_subreaper(Some(getpid()));
+}
+
+/// Returns once this process has no children, or when the time is up.
+pub fn await_descendants(limit: Duration) {
+    let started = Instant::now();
+    while started.elapsed() < limit && wait(WaitOptions::NOHANG).is_ok() {
+        std::thread::sleep(TIME_TO_DIE);
+    }
 }
 
 /// Killing a child makes its children ours, so this goes on until there is none.
