@@ -242,7 +242,10 @@ impl<'c> Check<'c> {
 fn refuse_a_replaced_baseline(report: &Report, settings: &Settings) -> Result<()> {
     let is_own_site = settings.baseline.as_ref().is_some_and(|it| it.starts_with(&settings.out));
     let had_a_baseline = report.history().is_some_and(|history| history.own.entry > 0);
-    let is_this_run = report.changes.iter().any(|it| it.measured_only_once().next().is_some());
+    let is_this_run = report.changes.iter().any(|changes| {
+        let repeated = changes.measured_only_once().count();
+        repeated > 0 && repeated == changes.measured().count()
+    });
     if is_own_site && had_a_baseline && is_this_run {
         bail!(
             "the baseline is this run's own site, whose Changes page has the comparison with the earlier build. {KEEP_THE_BASELINE}"

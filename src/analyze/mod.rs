@@ -91,7 +91,8 @@ pub fn run(mut model: Model, sources: BTreeMap<Ustr, Source>, options: Options) 
     trials.sort();
 
     let (program, code, profile) = Program::of(model, sources, &launches);
-    let loops = loops::all(&program);
+    let mut loops = loops::all(&program);
+    let outer_loops = loops::take_outer(&mut loops, &program);
     let built = Built::of(code, &loops, &program);
     let costs = profile.as_ref().map(|profile| Costs::of(profile, &program, &built));
     let matched_costs = costs.as_ref().filter(|costs| costs.matches_any());
@@ -118,7 +119,8 @@ pub fn run(mut model: Model, sources: BTreeMap<Ustr, Source>, options: Options) 
         WorkloadEntry::all(&profile, &listed.iter().map(|it| it.0).collect_vec(), &loops, evidence)
     });
     let workloads = workloads.unwrap_or_default();
-    let summary = Summary::of(evidence, &loops, listed, workloads, rules::revisions(), build);
+    let summary =
+        Summary::of(evidence, [&loops, &outer_loops], listed, workloads, rules::revisions(), build);
     let summary = Arc::new(summary);
     let Past { changes, problems, histories, since_release } =
         Past::of(&summary, None, baseline, &ignore);

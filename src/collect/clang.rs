@@ -68,7 +68,8 @@ pub fn prepare(
     // flags come later, and so win.
     let mut edits = vec![
         "#".to_owned(),
-        // It is replaced and not removed, since it may be the value of `-Xarch_device`.
+        // It is replaced and not removed, since it may be the value of `-Xarch_device`. It may reach a
+        // GPU, so the host gets no more than line tables either.
         "s/^-g0$/-gline-tables-only/".to_owned(),
         // `cc obj/*` must not link the records. clang passes over an empty argument.
         r"s/^[^-].*\.opt(\.yaml|-record\.json\.gz)$//".to_owned(),

@@ -119,6 +119,10 @@ impl Change {
         self.edits().into_iter().filter_map(edited).chain(whole).collect()
     }
 
+    pub fn edits_only_compiled_sources(&self) -> bool {
+        self.paths().all(|path| Language::is_compiled_file(&path))
+    }
+
     fn paths(&self) -> impl Iterator<Item = Ustr> {
         self.plans.iter().flat_map(|plan| plan.edits.keys().chain(plan.files.keys())).copied()
     }

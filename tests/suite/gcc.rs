@@ -203,3 +203,17 @@ fn the_source_shows_an_outer_loop_where_gcc_does_not() {
     // The loop of line 24 inlines its inner loop, which a log does not say.
     assert_eq!(refused_loops(&project.export(&["gcc.log"])), [("nests.c", 12), ("nests.c", 24)]);
 }
+
+#[test]
+fn an_outer_loop_is_not_fixed_because_the_baselines_source_has_moved() {
+    let project = Project::of("gcc/nests");
+    let log = project.read("gcc.log");
+    let moved = log.lines().map(|line| {
+        let (number, rest) = line["nests.c:".len()..].split_once(':').unwrap();
+        format!("nests.c:{}:{rest}\n", number.parse::<u32>().unwrap() + 3)
+    });
+    project.write("old/gcc.log", &log).write("new/gcc.log", moved.collect::<String>());
+    project.write("nests.c", format!("\n\n\n{}", project.read("nests.c")));
+    let run = project.run(&["check", "new", "--baseline", "old"]);
+    assert_eq!(run.stdout.lines().last(), Some("Passed: no new warnings"), "{}", run.stdout);
+}

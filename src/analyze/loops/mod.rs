@@ -15,6 +15,7 @@ use super::Program;
 use super::occurrence::{Occurrence, group_copies};
 use crate::model::{Cause, Extent, Fact, Place, RoutineId, Verdict};
 pub use obstacles::{Obstacle, Obstacles};
+pub use outer::take as take_outer;
 pub use verdict::{Holder, LoopVerdict, verdicts};
 pub use written::is_changed_by_loop;
 
@@ -36,7 +37,6 @@ pub struct SourceLoop<'r> {
 pub fn all(program: &Program) -> Vec<SourceLoop<'_>> {
     let (mut loops, intrinsics) =
         rayon::join(|| with_their_copies(program), || by_hand::Intrinsics::of(program));
-    outer::remove(&mut loops, program);
     obstacles::fill(&mut loops, &intrinsics, program);
     let mut callees = implicit::Callees::default();
     for source_loop in &mut loops {

@@ -9,8 +9,8 @@ use crate::analyze::Program;
 use crate::analyze::occurrence::{Occurrence, inlined_at};
 use crate::model::{Place, RoutineId, Toolchain};
 
-/// Drops each refusal of a loop whose body has the verdict of another loop.
-pub fn remove(loops: &mut Vec<SourceLoop>, program: &Program) {
+/// Takes out the loops that were only refused, and whose bodies have the verdict of another loop.
+pub fn take<'r>(loops: &mut Vec<SourceLoop<'r>>, program: &Program) -> Vec<SourceLoop<'r>> {
     let mut verdicts: HashMap<RoutineId, Vec<Place>> = HashMap::default();
     let copies = loops.iter().flat_map(|it| it.vectorized.iter().chain(&it.refused));
     for copy in copies.filter(|copy| Toolchain::of(copy.routine, None).is_gcc) {
@@ -18,7 +18,7 @@ pub fn remove(loops: &mut Vec<SourceLoop>, program: &Program) {
         verdicts.entry(copy.id).or_default().extend(places);
     }
     if verdicts.is_empty() {
-        return;
+        return Vec::new();
     }
     verdicts.values_mut().for_each(|places| places.sort_unstable());
 
@@ -26,8 +26,12 @@ pub fn remove(loops: &mut Vec<SourceLoop>, program: &Program) {
         let all = verdicts.get(&copy.id).filter(|all| all.len() > 1);
         copy.remark.place.zip(all).is_some_and(|(place, all)| holds_any(place, all, program))
     };
-    loops.par_iter_mut().for_each(|source_loop| source_loop.refused.retain(|copy| !is_outer(copy)));
-    loops.retain(|it| it.was_considered() || !it.unrolled.is_empty());
+    let is_only_outer = |it: &SourceLoop| {
+        it.vectorized.is_empty() && !it.refused.is_empty() && it.refused.iter().all(is_outer)
+    };
+    let outer;
+    (outer, *loops) = std::mem::take(loops).into_par_iter().partition(is_only_outer);
+    outer
 }
 
 /// Whether `head` is in a loop's head, and one of the `sorted` places is in that loop's body.

@@ -26,14 +26,16 @@ const FLAWS: [ProblemKind; 4] =
 impl Summary {
     pub fn of(
         evidence: Evidence,
-        source_loops: &[SourceLoop],
+        [source_loops, outer_loops]: [&[SourceLoop]; 2],
         findings: Vec<(&Finding, Option<HiddenBy>)>,
         workloads: Vec<WorkloadEntry>,
         rules: Revisions,
         build: Build,
     ) -> Self {
         let program = evidence.program;
-        let (loop_indices, loops): (Vec<usize>, _) = LoopEntry::all(source_loops, program);
+        let (loop_indices, mut loops) = LoopEntry::all(source_loops, program);
+        // Only the source shows that these are outer loops, and another build may lack its own source.
+        loops.extend(LoopEntry::all(outer_loops, program).1);
         let findings = findings.into_par_iter().map(|(finding, hidden_by)| {
             let in_loop = finding.source_loop.and_then(|it| loop_indices.binary_search(&it).ok());
             finding_entry(finding, in_loop, hidden_by, program)

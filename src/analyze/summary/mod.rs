@@ -120,7 +120,12 @@ impl Summary {
     /// The finding's own file, with the name and target of its routine.
     pub fn traits_of(&self, finding: &FindingEntry) -> Traits<'static> {
         let holder = self.holder(finding).map(|routine| self.traits_of_routine(routine));
-        let holder = holder.unwrap_or_default();
+        // A routine that only a profile knows has no entry, but the title names it.
+        let named = || finding.title.names().next().filter(|_| finding.scope.is_none());
+        let holder = holder.unwrap_or_else(|| Traits {
+            routine: named().map(|name| name.as_str()),
+            ..Traits::default()
+        });
         let scope = finding.scope.map(|scope| self.scopes[scope].label.as_str());
         let file = finding.place.map(|place| place.file.as_str()).or(holder.file).or(scope);
         Traits { file, ..holder }

@@ -4,7 +4,7 @@ use foldhash::HashSet;
 use itertools::Itertools;
 use ustr::Ustr;
 
-use super::methods::{Event, MethodFrame, Stack};
+use super::stack::{Event, MethodFrame, Stack};
 use crate::model::julia_syntax::split_module;
 use crate::model::{Identity, Mark, OrderedMap, Place, Routine};
 

@@ -9,7 +9,8 @@ use regex::Regex;
 use ustr::Ustr;
 
 use super::files;
-use super::methods::{Event, MethodFrame, Methods, Stack};
+use super::methods::Methods;
+use super::stack::{Event, MethodFrame, Stack};
 use crate::discover::{Candidate, Origin};
 use crate::model::{
     Amount, Content, Format, Identity, Measure, Metric, Position, Quality, Run, State, Unit, Width,

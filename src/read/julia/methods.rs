@@ -5,49 +5,13 @@ use itertools::Itertools;
 use ustr::Ustr;
 
 use super::calls_from_c::CallsFromC;
+use super::stack::{Event, MethodFrame, Stack};
 use crate::model::julia_syntax::{Generated, readable, type_name};
 use crate::model::{
     Allocation, Amount, Call, CallKind, Class, Dispatch, Family, Identity, LineTime, Method,
     Metric, OrderedMap, OrderedSet, Place, Quality, Routine, Signature, Stacks, State, Step,
     Subject, Tone, Tree, Width,
 };
-
-/// A frame, with its file resolved.
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
-pub struct MethodFrame {
-    pub name: Ustr,
-    pub place: Option<Place>,
-    /// An inlined frame has none.
-    pub method: Option<Identity>,
-    /// Which specialization of a library's method it is, if the recording says.
-    pub instance: Option<u64>,
-    pub is_users: bool,
-    pub is_native: bool,
-}
-
-/// What happened below a stack's last frame.
-#[derive(Clone, Copy)]
-pub enum Event {
-    Sample(State),
-    Call {
-        callee: Identity,
-        signature: Option<Ustr>,
-    },
-    /// The stack's amount is its bytes.
-    Allocation {
-        class: Class,
-        type_name: Ustr,
-        callee: Option<Identity>,
-        count: Amount,
-    },
-}
-
-pub struct Stack {
-    /// Outermost first. A call has only its chain of inlined frames; other events have them all.
-    pub frames: Vec<MethodFrame>,
-    pub event: Event,
-    pub amount: Amount,
-}
 
 /// With fewer samples in a run, a line's share of them would be mostly chance.
 const LEAST_SAMPLES: u64 = 30;

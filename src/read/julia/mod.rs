@@ -9,6 +9,7 @@ mod line;
 mod methods;
 pub mod recording;
 
+mod stack;
 mod statement;
 mod trace;
 

@@ -7,7 +7,8 @@ use itertools::Itertools;
 use ustr::Ustr;
 
 use super::line::{self, Line};
-use super::methods::{Event, MethodFrame, Methods, Stack};
+use super::methods::Methods;
+use super::stack::{Event, MethodFrame, Stack};
 use super::{counters, files, ir};
 use crate::discover::{Candidate, Origin};
 use crate::model::julia_syntax::{Generated, NO_FILE};
@@ -204,9 +205,11 @@ impl<'o> Recording<'o> {
         let name =
             method.scope.map_or(method.name, |scope| format!("{scope}.{}", method.name).into());
         let is_standard = method.scope.is_some() && super::is_standard(&name);
-        let is_closure = matches!(Generated::of(&method.name), Some(Generated::Closure(_)));
+        // The recorder wraps the workload in such a closure, and a comprehension's has line 0.
+        let is_generated =
+            Generated::of(&method.name) == Some(Generated::Closure(None)) || method.line == Some(0);
         let is_written_there = |file: &&str| match *file {
-            NO_FILE => !is_standard && !is_closure,
+            NO_FILE => !is_standard && !is_generated,
             file => is_standard || file != files::OF_THREAD_MACROS,
         };
         let file = method.file.map(|file| file.as_str()).filter(is_written_there);

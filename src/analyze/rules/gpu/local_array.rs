@@ -24,8 +24,9 @@ pub const RULE: Rule = Rule {
 const SCALAR_BYTES: f64 = 16.0;
 /// clang passes a region's variables to the runtime in a small unnamed array of pointers.
 const OPENMP_ARGUMENT_BYTES: f64 = 128.0;
-/// The most that `printf`'s arguments and the reduction of an angle are taken to need.
-const CUDAS_FRAME_BYTES: f64 = 128.0;
+/// The most that the reduction of a large angle needs, and that `printf`'s arguments are taken to.
+const ANGLE_BYTES: f64 = 48.0;
+const PRINTF_BYTES: f64 = 128.0;
 
 fn priority(bytes: f64) -> f64 {
     0.85 - 1.0 / bytes.sqrt()
@@ -73,9 +74,10 @@ fn from_totals(routine: &Routine, program: &Program) -> Option<Observation> {
     }
     let code = routine.gpu().and_then(|gpu| gpu.machine_code());
     let lines = code.map_or(Vec::new(), |code| code.lines_with(Work::Stack));
-    let (of_cuda, own): (Vec<Place>, Vec<Place>) =
-        lines.into_iter().partition(|line| calls_cuda_with_a_frame(*line, program));
-    let is_cudas = own.is_empty() && !of_cuda.is_empty() && scratch.value <= CUDAS_FRAME_BYTES;
+    let (of_cuda, own): (Vec<Place>, Vec<Place>) = lines
+        .into_iter()
+        .partition(|line| frame_of_cudas_function(*line, program) >= scratch.value);
+    let is_cudas = own.is_empty() && !of_cuda.is_empty();
     let (severity, reason) = match is_cudas {
         true => (
             Severity::Note,
@@ -93,12 +95,14 @@ fn from_totals(routine: &Routine, program: &Program) -> Option<Observation> {
     Some(Observation { severity, figure: Some(format!("{scratch} a thread")), ..observation })
 }
 
-/// These functions keep a small array on the stack, which the user can do nothing about.
-fn calls_cuda_with_a_frame(line: Place, program: &Program) -> bool {
-    static CALL: LazyLock<Regex> =
-        LazyLock::new(|| pattern(r"\b(printf|(sin|cos|sincos|tan)f?)\s*\("));
+/// Some functions keep a small array on the stack, which the user can do nothing about. This gives the
+/// most bytes that those on a line explain.
+fn frame_of_cudas_function(line: Place, program: &Program) -> f64 {
+    static ANGLE: LazyLock<Regex> = LazyLock::new(|| pattern(r"\b(sin|cos|sincos|tan)f?\s*\("));
     let source = program.text_of(line.file);
-    source.is_some_and(|source| {
-        source.text_of_line(line.line).is_some_and(|text| CALL.is_match(&text))
-    })
+    match source.as_ref().and_then(|source| source.text_of_line(line.line)) {
+        Some(text) if text.contains("printf") => PRINTF_BYTES,
+        Some(text) if ANGLE.is_match(&text) => ANGLE_BYTES,
+        _ => 0.0,
+    }
 }

@@ -143,7 +143,7 @@ impl<'s> Session<'s> {
 
     /// An interpreter may load the project's library, or else an installed copy that no patch can change.
     fn try_patch(&mut self, patch: Change) -> Result<()> {
-        if !self.bench.runs_own_program() {
+        if !self.bench.runs_own_program() && patch.edits_only_compiled_sources() {
             let unknown = "It is not known whether the workload runs the patched code";
             self.unless_it_fails(unknown, Self::record)?
                 .iter()
