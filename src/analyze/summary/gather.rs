@@ -35,7 +35,8 @@ impl Summary {
         let program = evidence.program;
         let (loop_indices, mut loops) = LoopEntry::all(source_loops, program);
         // Only the source shows that these are outer loops, and another build may lack its own source.
-        loops.extend(LoopEntry::all(outer_loops, program).1);
+        let (_, outer) = LoopEntry::all(outer_loops, program);
+        loops.extend(outer.into_iter().map(|entry| LoopEntry { is_outer: true, ..entry }));
         let findings = findings.into_par_iter().map(|(finding, hidden_by)| {
             let in_loop = finding.source_loop.and_then(|it| loop_indices.binary_search(&it).ok());
             finding_entry(finding, in_loop, hidden_by, program)

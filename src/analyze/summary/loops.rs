@@ -16,6 +16,8 @@ pub struct LoopEntry {
     /// From the start of that function.
     pub lines_in: Option<u32>,
     pub is_from_library: bool,
+    /// The source shows another loop in it, so its refusal is no finding.
+    pub is_outer: bool,
     /// The key of each obstacle.
     pub obstacles: Vec<Ustr>,
     /// In the order of their routines.
@@ -34,7 +36,7 @@ pub struct LoopCopy {
 }
 
 impl LoopEntry {
-    /// Also gives the index of each among `loops`. An outer loop has no verdict, and so no entry.
+    /// Also gives the index of each among `loops`. A loop without a verdict has no entry.
     pub fn all(loops: &[SourceLoop], program: &Program) -> (Vec<usize>, Vec<LoopEntry>) {
         let entries = loops.par_iter().enumerate();
         entries.filter_map(|(index, it)| Some((index, LoopEntry::of(it, program)?))).unzip()
@@ -75,6 +77,7 @@ impl LoopEntry {
             place,
             lines_in: in_one_file.and_then(|(start, place)| place.line.checked_sub(start.line)),
             is_from_library,
+            is_outer: false,
             obstacles: obstacles
                 .iter()
                 .map(|it| Symptom::Obstacle(it.cause).key().into())

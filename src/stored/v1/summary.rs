@@ -80,6 +80,8 @@ stored_struct!(Loop for summary::LoopEntry {
     place: Option<Place>,
     lines_in: Option<u32>,
     is_from_library: bool,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    is_outer: bool,
     obstacles: Vec<Ustr>,
     copies: Vec<LoopCopy>,
 });

@@ -17,7 +17,7 @@ use crate::analyze::occurrence::{self, Occurrence};
 use crate::analyze::optimization::Vectorizer;
 use crate::analyze::refusal::{Callee, Refusal};
 use crate::analyze::rules::{Comparing, Find, OtherBuild, Rule};
-use crate::analyze::summary::{FindingEntry, LoopEntry};
+use crate::analyze::summary::FindingEntry;
 use crate::analyze::{Evidence, Program};
 use crate::model::{
     About, Cause, Fact, Finding, Identity, Language, Phrase, Place, Request, RoutineId, Severity,
@@ -45,8 +45,7 @@ pub const RULE: Rule = Rule {
 /// Where the vectorizer did not run, every loop is scalar without a word. GCC 11 does not run it at
 /// `-O2`, and its records do not show that, so a change of compiler has to.
 fn is_unreported_in(_: &FindingEntry, other: &OtherBuild) -> bool {
-    // A refused loop without a finding was taken for an outer one.
-    if other.same_loop.is_some_and(LoopEntry::is_ever_refused) {
+    if other.same_loop.is_some_and(|it| it.is_outer) {
         return true;
     }
     let has = |wanted| other.summary.routines.iter().any(|it| it.vectorizer == Some(wanted));
