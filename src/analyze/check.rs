@@ -59,9 +59,9 @@ impl<'c> Check<'c> {
             None => compare::without_baseline(summary),
         };
         left_out.retain(|entry| entry.affects.iter().any(|traits| takes(*traits)));
-        let has_only_a_run = focus.is_open() && !summary.workloads.is_empty();
+        let checks_a_run = focus.is_open() && !summary.workloads.is_empty();
         if ranks.is_empty()
-            && !has_only_a_run
+            && !checks_a_run
             && !left_out.iter().any(|entry| entry.fails)
             && !summary.routines.iter().any(|routine| takes(summary.traits_of_routine(routine)))
             && !summary.scopes.iter().any(|scope| takes_file(&scope.label))

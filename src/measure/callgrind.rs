@@ -64,9 +64,7 @@ pub fn count(runner: &mut Runner) -> Result<Result<RawProfile, String>> {
     }
 
     let mut whole = RawProfile::default();
-    let written =
-        files::entries(&folder).filter(|file| file.metadata().is_ok_and(|it| it.len() > 0));
-    for file in written.map(|file| file.path()).sorted() {
+    for file in files::entries(&folder).map(|file| file.path()).sorted() {
         let part = profile::read_even_if_empty(&file).context("cannot read callgrind's output")?;
         whole.add(part, |cost| cost);
         whole.counts.merge_repeats();

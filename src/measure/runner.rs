@@ -145,7 +145,12 @@ impl Runner {
             None => "printed errors without end, and was stopped".to_owned(),
         };
         let printed = text::read_to_string(&errors).unwrap_or_default();
-        let last = printed.lines().filter(|line| !line.trim().is_empty()).tail(LAST_LINES);
-        Ok(Err(Failure([how].into_iter().chain(last.map(|line| format!("  {line}"))).join("\n"))))
+        Ok(Err(Failure(how + &last_lines(printed.lines()))))
     }
+}
+
+/// The last that are not blank, each indented after a line break.
+pub fn last_lines<'l>(lines: impl Iterator<Item = &'l str>) -> String {
+    let last = lines.filter(|line| !line.trim().is_empty()).tail(LAST_LINES);
+    last.map(|line| format!("\n  {line}")).join("")
 }

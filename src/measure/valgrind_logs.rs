@@ -7,11 +7,11 @@ use std::time::Duration;
 
 use itertools::Itertools;
 
+use super::runner::last_lines;
 use crate::support::{files, text};
 
 /// How long a helper may outlive the workload, as the resource tracker of Python does.
 pub const GRACE: Duration = Duration::from_secs(3);
-const LAST_LINES: usize = 10;
 
 /// An empty folder, which gets a file for each process.
 pub struct Logs(pub PathBuf);
@@ -41,7 +41,6 @@ impl Logs {
         let logs = files::entries(&self.0).map(|log| log.path()).sorted();
         let all = logs.filter_map(|log| text::read_to_string(&log).ok()).join("");
         // Its remarks on the simulated caches start with dashes.
-        let errors = all.lines().filter(|line| !line.starts_with("--") && !line.trim().is_empty());
-        errors.tail(LAST_LINES).map(|line| format!("\n  {line}")).join("")
+        last_lines(all.lines().filter(|line| !line.starts_with("--")))
     }
 }

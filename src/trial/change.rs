@@ -162,7 +162,7 @@ impl Change {
     /// A Makefile may not know who includes a header, and no build system sees our flags.
     pub fn needs_clean_build(&self) -> bool {
         ExtraFlags { preload: None, ..self.flags() } != ExtraFlags::default()
-            || !self.paths().all(|file| Language::is_compiled_file(&file))
+            || !self.edits_only_compiled_sources()
     }
 
     /// Cargo sees every edit, and keeps no object files that would show it.

@@ -323,6 +323,12 @@ fn a_stored_recordings_integer_boxes_have_their_tags() {
     assert_eq!(metrics(&export.all("routines")[0], ["boxed_input_bytes"]), [Some(1600)]);
 }
 
+fn recorded(source: &str) -> Project {
+    let project = Project::new();
+    succeed(project.write("causes.jl", source), &format!("perfsite init --julia\n{RECORD}"));
+    project
+}
+
 /// As if each input was typed at the prompt. `index` and `unique` both call `rehash!`, which dispatches
 /// only for the second.
 const TYPED_IN: &str = r#"
@@ -339,8 +345,7 @@ foreach(((number, code),) -> include_string(Main, code, "REPL[$number]"), enumer
 #[test]
 #[ignore = "needs Julia 1.12"]
 fn a_librarys_dispatch_goes_to_the_typed_in_lines_whose_types_cause_it() {
-    let project = Project::new();
-    succeed(project.write("causes.jl", TYPED_IN), &format!("perfsite init --julia\n{RECORD}"));
+    let project = recorded(TYPED_IN);
     let export = project.export(&[]);
     let warnings = json!({ "rule": "dynamic-dispatch", "severity": "warning" });
     let warnings = export.matching("findings", warnings);
@@ -374,8 +379,7 @@ end
 #[test]
 #[ignore = "needs Julia 1.12"]
 fn strings_splats_and_comprehensions_get_their_own_causes() {
-    let project = Project::new();
-    succeed(project.write("causes.jl", IN_STRINGS), &format!("perfsite init --julia\n{RECORD}"));
+    let project = recorded(IN_STRINGS);
     let export = project.export(&["--strict"]);
     let said = |fields: Value| {
         let all = export.matching("findings", fields).into_iter();

@@ -38,6 +38,9 @@ const REASONS: [(&str, &[&str]); 15] = [
     ),
 ];
 
+/// GCC's verdict on a loop that stays scalar.
+pub const REFUSED: &str = "couldn't vectorize loop";
+
 /// What only the cost model of `-O2` objects to.
 const CHEAP_COST_MODEL: [&str; 2] =
     ["would need to be peeled", "one iteration of the vector loop would be more expensive"];
@@ -117,7 +120,7 @@ impl Loops {
     }
 
     fn failure(&mut self, record: &Record, text: &str, args: Vec<Arg>) -> Option<Vec<Remark>> {
-        if text.starts_with("couldn't vectorize loop") {
+        if text.starts_with(REFUSED) {
             let first_failure = match self.analysis.take() {
                 Some(Analysis { is_outer: true, .. }) => return None,
                 Some(Analysis { is_only_noted: true, .. }) => {

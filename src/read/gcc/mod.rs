@@ -8,7 +8,7 @@ mod json;
 mod loops;
 mod names;
 mod record;
-pub use loops::{is_about_outer_loop, reason_name, success};
+pub use loops::{REFUSED, is_about_outer_loop, reason_name, success};
 
 use std::io;
 

@@ -8,10 +8,8 @@
 
 use crate::model::dialect::VECTORIZER;
 use crate::model::{Fact, Message, Place, Remark, Verdict};
-use crate::read::gcc::{is_about_outer_loop, reason_name, success};
+use crate::read::gcc::{REFUSED, is_about_outer_loop, reason_name, success};
 use crate::read::wording::plain;
-
-const REFUSED: &str = "couldn't vectorize loop";
 
 /// Whether a remark is a verdict in GCC's words.
 pub fn is_verdict(remark: &Remark) -> bool {

@@ -117,24 +117,26 @@ impl<'s> Finding<'s> {
         Some((self.with_other_details(), &self.names, &self.entry.symptoms, column))
     }
 
-    fn on_its_line_of_a_run(&self) -> Option<impl Hash + Eq> {
+    fn in_its_file_of_a_run(&self) -> Option<impl Hash + Eq> {
         let place = self.entry.place.filter(|_| self.is_of_a_run)?;
-        Some((self.in_any_routine(), path_end(place.file, 1), place.line))
+        Some((self.in_any_routine(), path_end(place.file, 1)))
+    }
+
+    fn on_its_line_of_a_run(&self) -> Option<impl Hash + Eq> {
+        Some((self.in_its_file_of_a_run()?, self.entry.place?.line))
     }
 
     /// Julia numbers a function's closures anew, and gives no module for a method that it only inlined.
     fn in_a_namesake(&self) -> Option<impl Hash + Eq> {
-        let place = self.entry.place.filter(|_| self.is_of_a_run)?;
         let function = self.names.first()?.split([',', '(']).next()?;
-        Some((self.in_any_routine(), path_end(place.file, 1), split_module(function).1.to_owned()))
+        Some((self.in_its_file_of_a_run()?, split_module(function).1))
     }
 
     /// A method has no records that would show it to be another one renamed, but its findings do.
     fn in_a_renamed_method(&self) -> Option<impl Hash + Eq> {
         let is_unpaired = matches!(self.routine?, Link::Unpaired(_));
-        let place = self.entry.place.filter(|_| self.is_of_a_run && is_unpaired)?;
         let names_after_its_own = self.names.get(1..)?;
-        Some((self.in_any_routine(), path_end(place.file, 1), self.lines_in?, names_after_its_own))
+        is_unpaired.then_some((self.in_its_file_of_a_run()?, self.lines_in?, names_after_its_own))
     }
 
     fn with_other_details(&self) -> Option<impl Hash + Eq> {

@@ -166,8 +166,6 @@ fn lost_on_line<'t>(
         let lost = on_line.iter().flat_map(|call| trace().of_library_call(call));
         // A container without a name is mostly a copy of one that has a name, as in `sort(values)`.
         let lost = lost
-            .collect_vec()
-            .into_iter()
             .max_set_by_key(|lost| matches!(lost.origin, Origin::Element { name: Some(_), .. }));
         return lost.into_iter().map(|lost| (lost, Vec::new())).collect();
     }
