@@ -12,6 +12,8 @@ const RAISED_BY_LINK: [Metric; 4] =
 const OF_FINISHED_CODE: [Metric; 4] =
     [Metric::Registers, Metric::VectorRegisters, Metric::SharedBytes, Metric::CodeBytes];
 
+const REGISTERS: [Metric; 2] = [Metric::Registers, Metric::VectorRegisters];
+
 impl Routine {
     pub fn finality(&self) -> Finality {
         self.gpu().map_or(Finality::Said, |gpu| gpu.finality)
@@ -73,7 +75,11 @@ pub fn join(mut routines: Vec<Routine>) -> Vec<Routine> {
                 paths::shared_depth(&keeper.input, &routine.input),
             )
         };
-        match keepers.max_by_key(nearness) {
+        let mut nearest = keepers.max_set_by_key(nearness);
+        // One file may hold the records of any of several GPUs. Only registers would tell of which.
+        let is_told = nearest.iter().map(|keeper| keeper.target()).all_equal()
+            || REGISTERS.into_iter().any(|metric| routine.metrics.has(metric));
+        match nearest.pop().filter(|_| is_told) {
             Some(keeper) => keeper.supersede(routine),
             None => joined.push(routine),
         }

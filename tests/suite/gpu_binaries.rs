@@ -188,6 +188,23 @@ fn a_linked_files_figures_replace_an_objects_and_a_logs() {
 }
 
 #[test]
+#[ignore = "needs clang-22 and lld-22"]
+fn records_that_two_gpus_wrote_to_one_file_are_given_to_neither() {
+    let project = sources();
+    let compile =
+        format!("{HIP} --cuda-device-only -fsave-optimization-record -c kernels.hip -o k.co");
+    let targets_with_records = |compile: &str| {
+        succeed(&project, compile);
+        let export = project.export(&[]);
+        let recorded =
+            kernels(&export).into_iter().filter(|it| it["metrics"]["instructions"].is_object());
+        recorded.map(|it| it["target"].as_str().unwrap().to_owned()).unique().collect_vec()
+    };
+    assert_eq!(targets_with_records(&compile), ["amdgcn"]);
+    assert_eq!(targets_with_records(&compile.replace("--offload-arch=gfx90a", "")), ["gfx1100"]);
+}
+
+#[test]
 #[ignore = "needs clang-22, lld-22 and llvm-22"]
 fn amds_figures_equal_readelfs_and_the_waves_the_compilers() {
     let project = sources();
