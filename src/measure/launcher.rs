@@ -14,6 +14,7 @@ use nix::sys::resource::{UsageWho, getrusage};
 use nix::sys::time::{TimeVal, TimeValLike};
 
 use crate::model::Timing;
+use crate::process::{os, wait_for};
 
 /// Names the file for the figures, and tells perfsite that its arguments are a command to time.
 const VARIABLE: &str = "PERFSITE_TIMING";
@@ -39,10 +40,14 @@ pub fn launch() -> Result<Option<ExitStatus>> {
     if env::var_os(SMALL_HEAP.0).is_some_and(|value| value == SMALL_HEAP.1) {
         command.env_remove(SMALL_HEAP.0);
     }
+    os::adopt_orphans();
     let started = Instant::now();
-    let status = command.status().with_context(|| format!("cannot run `{}`", program.display()))?;
+    let status = command.spawn().and_then(|child| wait_for(&child));
+    let status = status.with_context(|| format!("cannot run `{}`", program.display()))?;
     let wall_ns = started.elapsed().as_nanos() as u64;
 
+    // The system counts a process's time only once it is reaped, so a server must not be left running.
+    os::kill_descendants();
     let usage = getrusage(UsageWho::RUSAGE_CHILDREN).context("cannot ask for the time used")?;
     let nanoseconds = |time: TimeVal| time.num_nanoseconds() as u64;
     let (user_ns, system_ns) = (nanoseconds(usage.user_time()), nanoseconds(usage.system_time()));

@@ -2,7 +2,7 @@
 //! when the user interrupts.
 
 use std::fs::File;
-use std::os::unix::process::CommandExt;
+use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::path::Path;
 use std::process::{Child, Command, ExitStatus};
 use std::sync::mpsc;
@@ -10,7 +10,8 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, anyhow};
-use rustix::process::{Pid, Signal, kill_process, kill_process_group};
+use rustix::io::retry_on_intr;
+use rustix::process::{Pid, Signal, WaitOptions, kill_process, kill_process_group, wait};
 
 use super::interrupt::Interrupt;
 use super::os::{self, Confinement, Observed};
@@ -56,7 +57,7 @@ impl Job<'_> {
         let stdout = File::create(out)?;
         let stderr = if errors == out { stdout.try_clone()? } else { File::create(errors)? };
         command.stdout(stdout).stderr(stderr).process_group(0);
-        let (mut child, started) = start(command, self.confinement)?;
+        let (child, started) = start(command, self.confinement)?;
         let leader = Pid::from_child(&child);
 
         let (sender, receiver) = mpsc::channel::<()>();
@@ -66,7 +67,7 @@ impl Job<'_> {
             let waiter = scope.spawn(move || {
                 let _sender = sender;
                 let observed = self.watched.map(|built| os::watch(&child, self.confinement, built));
-                let status = child.wait().ok();
+                let status = wait_for(&child).ok();
                 let observed = observed.unwrap_or_default();
                 Ended { status, time: started.elapsed(), first_output: None, observed }
             });
@@ -100,6 +101,17 @@ impl Job<'_> {
         started.elapsed() > self.limit
             || self.streams.iter().any(is_flooded)
             || self.interrupt.signal().is_some()
+    }
+}
+
+/// Also reaps each adopted process that ends meanwhile. To a script that waits for a daemon's end, it
+/// would otherwise seem to run for ever.
+pub fn wait_for(child: &Child) -> std::io::Result<ExitStatus> {
+    loop {
+        let ended = retry_on_intr(|| wait(WaitOptions::empty()))?;
+        if let Some((_, status)) = ended.filter(|(id, _)| *id == Pid::from_child(child)) {
+            return Ok(ExitStatus::from_raw(status.as_raw()));
+        }
     }
 }
 

@@ -8,4 +8,4 @@ pub mod scratch;
 
 pub use input::Input;
 pub use interrupt::Interrupt;
-pub use job::{Ended, Job, check_confinement};
+pub use job::{Ended, Job, check_confinement, wait_for};

@@ -418,6 +418,27 @@ fn a_child_that_is_killed_leaves_no_counts_and_one_that_ends_soon_is_counted() {
 }
 
 #[test]
+#[ignore = "needs GCC and perf"]
+fn a_daemons_time_counts_whether_it_ends_or_is_left_running() {
+    let project = Project::new();
+    let daemon = "#include <stdio.h>\n#include <time.h>\n#include <unistd.h>
+        int main(int words, char **word) {
+            while (clock() < CLOCKS_PER_SEC / 5) {}
+            fclose(fopen(\"done\", \"w\"));
+            if (words > 1) pause();
+        }";
+    project.write("daemon.c", daemon);
+    let ends = "(./daemon & echo $! > pid); while kill -0 $(cat pid); do sleep 0.05; done";
+    let stays = "rm -f done; ./daemon stay & until [ -e done ]; do sleep 0.05; done";
+    succeed(&project, "gcc -O2 -g daemon.c -o daemon");
+    for script in [ends, stays] {
+        succeed(&project, &format!("timeout 120 perfsite run --no-counts -- sh -c '{script}'"));
+        let cpu_ns = project.export(&[]).all("workloads")[0]["cpu_ns"].as_u64();
+        assert!(cpu_ns >= Some(200_000_000), "{script}: {cpu_ns:?}");
+    }
+}
+
+#[test]
 #[ignore = "needs Rust, perf and valgrind"]
 fn a_run_without_records_makes_a_baseline_that_finds_more_work() {
     let source = "#[inline(never)]
