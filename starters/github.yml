@@ -69,7 +69,7 @@ jobs:
 
       # If there is nothing to run here, as for GPU code, use `perfsite collect -- YOUR BUILD` instead.
       - name: Build and measure
-        run: cmake -B build -DCMAKE_BUILD_TYPE=Release && perfsite run --quiet --out "$RUNNER_TEMP/site" --build "cmake --build build -j $(nproc)" -- build/app # EDIT: your build, and a workload of about a second
+        run: &measure cmake -B build -DCMAKE_BUILD_TYPE=Release && perfsite run --quiet --out "$RUNNER_TEMP/site" --build "cmake --build build -j $(nproc)" -- build/app # EDIT: your build, and a workload of about a second
 
       - name: Fetch the history
         if: github.ref_type == 'branch'
@@ -82,6 +82,30 @@ jobs:
             echo "::warning::$note"
             echo "$note" >> "$GITHUB_STEP_SUMMARY"
           fi
+
+      # The history would blame this request for lacking what the default branch has gained since.
+      - id: base
+        name: Check out the request's base, if the default branch has moved on
+        if: github.event_name == 'pull_request'
+        run: |
+          start=$(bash perfsite-history.sh fork-point)
+          if [ -n "$start" ]; then
+            git worktree add --quiet --detach "$RUNNER_TEMP/base" "$start"
+            [ -z "$(git submodule foreach echo)" ] || git -C "$RUNNER_TEMP/base" submodule update --init --recursive
+            echo "moved=true" >> "$GITHUB_OUTPUT"
+          fi
+
+      - name: Build and measure that base
+        if: steps.base.outputs.moved == 'true'
+        working-directory: ${{ runner.temp }}/base
+        run: *measure
+
+      - name: Compare with that base
+        if: steps.base.outputs.moved == 'true'
+        working-directory: ${{ runner.temp }}/base
+        run: |
+          perfsite build --quiet --out "$RUNNER_TEMP/base-site"
+          echo "BASELINE=$RUNNER_TEMP/base-site" >> "$GITHUB_ENV"
 
       - name: Fetch the releases, for the site
         if: github.ref_type == 'branch' && github.ref_name == github.event.repository.default_branch && (github.event.repository.visibility == 'public' || vars.PERFSITE_PUBLISH == 'true')

@@ -149,6 +149,7 @@ impl Repository {
             ("vars.PERFSITE_PUBLISH", self.publish),
             ("steps.cache.outputs.cache-hit", ""),
             ("steps.history.outputs.order", "newest"),
+            ("steps.base.outputs.moved", if event == "pull_request" { "true" } else { "" }),
             ("needs.record.outputs.order", if name == "main" { "newest" } else { "overtaken" }),
         ];
         let applies =
@@ -168,7 +169,7 @@ impl Repository {
         let expression = Regex::new(r"\$\{\{ (\S+) \}\}").unwrap();
         let mut script = format!(
             r#"{GH}
-            rm -rf ../artifacts ../summary; mkdir ../artifacts
+            rm -rf ../artifacts ../summary ../output; mkdir ../artifacts
             export GITHUB_ENV=$RUNNER_TEMP/env GITHUB_OUTPUT=$PWD/../output GITHUB_STEP_SUMMARY=$PWD/../summary
             "#
         );
@@ -195,7 +196,15 @@ impl Repository {
                 format!("{}='{}'; ", name.as_str().unwrap(), value.as_str().unwrap())
             });
             let variables: String = variables.collect();
-            script += &format!("(set -a; . \"$GITHUB_ENV\"; {variables}\n{commands}\n)\n");
+            let folder = step["working-directory"].as_str().unwrap_or(".");
+            // Only the script can tell whether the default branch has moved.
+            let condition = match step["if"].as_str() {
+                Some(test) if test.contains("moved") => "grep -qx moved=true \"$GITHUB_OUTPUT\"",
+                _ => "true",
+            };
+            script += &format!(
+                "if {condition}; then (set -a; . \"$GITHUB_ENV\"; cd '{folder}'; {variables}\n{commands}\n); fi\n"
+            );
         }
         let script = expression
             .replace_all(&script, |found: &Captures| value_of(&found[1], &context).to_owned());
@@ -312,6 +321,21 @@ fn a_private_github_repository_keeps_its_history_without_pages() {
     assert_exits(&repository.github_run("pull_request", "7/merge"), 1);
     assert_contains(repository.summary(), REGRESSION);
     assert!(!repository.summary().contains("http"));
+    assert!(!repository.has("../temp/base"));
+}
+
+#[test]
+#[ignore = "needs CMake, clang-22, git and valgrind"]
+fn a_pull_request_is_not_blamed_for_what_the_default_branch_has_gained_since() {
+    let repository = Repository::on_github("private");
+    repository.push("main", "after");
+    repository.push("main", "before");
+    assert_exits(&repository.github_run("push", "main"), 0);
+
+    succeed(&repository.project, "git checkout -q HEAD~1");
+    repository.push("topic", "after");
+    let log = assert_exits(&repository.github_run("pull_request", "7/merge"), 0);
+    assert_contains(log, "Passed: no new warnings");
 }
 
 /// A GitLab job's setting, or that of the job that it extends.
