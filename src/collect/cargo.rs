@@ -5,6 +5,8 @@ use std::ffi::{OsStr, OsString};
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
+use ustr::Ustr;
+
 use crate::support::text;
 
 const WRAPPER: &str = "RUSTC_WORKSPACE_WRAPPER";
@@ -30,6 +32,17 @@ pub fn wrap(build: &mut Command, perfsite: &Path) {
 pub fn wrap_all(build: &mut Command, link: &Path) {
     let theirs = wrapper(OUTER_WRAPPER, &folder_of(build)).filter(|it| !is_cache(it));
     build.envs(theirs.map(|theirs| (THEIR_OUTER_WRAPPER, theirs))).env(OUTER_WRAPPER, link);
+}
+
+/// The profile that writes to a folder such as `target/dist/deps`, unless that is `release` or `bench`.
+pub fn own_profile(output_folder: &str) -> Option<Ustr> {
+    let is_inside =
+        |it: &&Path| ["deps", "examples", "build"].iter().any(|name| it.ends_with(name));
+    match Path::new(output_folder).ancestors().find(is_inside)?.parent()?.file_name()?.to_str()? {
+        "release" => None,
+        "debug" => Some("dev".into()),
+        name => Some(name.into()),
+    }
 }
 
 /// What Cargo would have started in place of that link.

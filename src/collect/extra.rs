@@ -13,7 +13,7 @@ use anyhow::Result;
 use ustr::Ustr;
 
 use super::{CACHES_OFF, cargo, clang, clang_jobs, gcc, probes};
-use crate::model::{Compile, CompilerKind, ExtraFlags, flags};
+use crate::model::{CargoUse, Compile, CompilerKind, ExtraFlags, flags};
 
 const FOR_RUSTC: &str = "PERFSITE_RUSTC_FLAGS";
 const KEEPS_SYMBOLS: &str = "PERFSITE_KEEPS_SYMBOLS";
@@ -26,8 +26,8 @@ const RUSTC_LINK: &str = "perfsite-rustc";
 /// As a linker takes them.
 const STRIPPING: [&str; 4] = ["-s", "-S", "--strip-all", "--strip-debug"];
 
-/// A line of that file: the compiler's name, its path, and its flags.
-type Line = (String, PathBuf, Vec<Ustr>);
+/// A line of that file: the compiler's name, its path, its flags, and the fields of a [`CargoUse`].
+type Line = (String, PathBuf, Vec<Ustr>, Option<Ustr>, bool);
 
 impl ExtraFlags {
     /// `scratch` is an empty folder that lasts as long as the build. If there is a folder for
@@ -66,7 +66,9 @@ impl ExtraFlags {
         cargo::wrap(build.env(FOR_RUSTC, self.rustc.join(" ")), &perfsite);
         symlink(&perfsite, scratch.join(RUSTC_LINK))?;
         cargo::wrap_all(build, &scratch.join(RUSTC_LINK));
-        for (profile, (setting, value)) in itertools::iproduct!(["RELEASE", "BENCH"], &self.cargo) {
+        let own = self.cargo_profile.map(|name| name.to_uppercase().replace('-', "_"));
+        let profiles = ["RELEASE", "BENCH"].into_iter().chain(own.as_deref());
+        for (profile, (setting, value)) in itertools::iproduct!(profiles, &self.cargo) {
             build.env(format!("CARGO_PROFILE_{profile}_{setting}"), value);
         }
         Ok(())
@@ -94,15 +96,17 @@ pub fn compiles(folder: &Path) -> Vec<Compile> {
             program: job.driver?,
             is_fortran: false,
             flags: job.flags?,
+            cargo: CargoUse::default(),
         })
     });
     let text = fs::read_to_string(folder.join(COMPILES_FILE)).unwrap_or_default();
     let lines = text.lines().filter_map(|line| serde_json::from_str::<Line>(line).ok());
-    let others = lines.map(|(name, program, flags)| Compile {
+    let others = lines.map(|(name, program, flags, profile, has_variable)| Compile {
         kind: if name == "rustc" { CompilerKind::Rustc } else { CompilerKind::Gcc },
         program,
         is_fortran: name == "f951",
         flags,
+        cargo: CargoUse { profile, has_variable },
     });
     of_clang.chain(others).collect()
 }
@@ -141,7 +145,9 @@ pub fn with_gccs_flags(mut args: Vec<OsString>) -> Vec<OsString> {
             let base = words().skip_while(|word| *word != "-dumpbase").nth(1);
             let here = env::current_dir().unwrap_or_default();
             if base.is_some_and(|base| !probes::is_probe(&here.join(base))) {
-                describe(|| (name.to_owned(), args[0].clone().into(), flags::of_gcc(words())));
+                describe(|| {
+                    (name.to_owned(), args[0].clone().into(), flags::of_gcc(words()), None, false)
+                });
             }
             args.extend(flags.map(OsString::from));
         }
@@ -162,11 +168,20 @@ pub fn outer_rustc(args: &[OsString]) -> Option<Command> {
     let is_wrapped = words().next().is_some_and(|word| word.ends_with("rustc"));
     let program = PathBuf::from(if is_wrapped { &rest[0] } else { compiler });
     let flags = flags::of_rustc(words());
-    let compile = Compile { kind: CompilerKind::Rustc, program, is_fortran: false, flags };
+    let cargo = CargoUse {
+        profile: words()
+            .skip_while(|word| *word != "--out-dir")
+            .nth(1)
+            .and_then(cargo::own_profile),
+        has_variable: env::var_os("RUSTFLAGS").is_some(),
+    };
+    let compile = Compile { kind: CompilerKind::Rustc, program, is_fortran: false, flags, cargo };
     // Build scripts, macros and Cargo's own questions are not optimized, and get nothing.
     if compile.is_optimized() {
         command.args(env::var(FOR_RUSTC).unwrap_or_default().split_whitespace());
-        describe(|| ("rustc".to_owned(), compile.program, compile.flags));
+        describe(|| {
+            ("rustc".to_owned(), compile.program, compile.flags, cargo.profile, cargo.has_variable)
+        });
     }
     Some(command)
 }

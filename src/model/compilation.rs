@@ -45,6 +45,16 @@ pub struct Compile {
     pub program: PathBuf,
     pub is_fortran: bool,
     pub flags: Vec<Ustr>,
+    pub cargo: CargoUse,
+}
+
+/// How Cargo was set up for a run of rustc.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct CargoUse {
+    /// `None` for `release` and `bench`, and outside Cargo.
+    pub profile: Option<Ustr>,
+    /// `RUSTFLAGS` is set, so Cargo ignores the flags in its config.
+    pub has_variable: bool,
 }
 
 impl Compile {

@@ -82,6 +82,8 @@ pub struct ExtraFlags {
     pub rustc: Vec<String>,
     /// Settings of Cargo's optimized profiles, such as `("LTO", "fat")`.
     pub cargo: Vec<(&'static str, &'static str)>,
+    /// A profile that gets them besides `release` and `bench`.
+    pub cargo_profile: Option<Ustr>,
     /// A shared library that the workload loads before all others.
     pub preload: Option<&'static str>,
     /// The build's own stripping is left out.
@@ -106,6 +108,7 @@ impl ExtraFlags {
         self.gcc.extend_from_slice(&more.gcc);
         self.rustc.extend_from_slice(&more.rustc);
         self.cargo.extend_from_slice(&more.cargo);
+        self.cargo_profile = self.cargo_profile.or(more.cargo_profile);
         self.preload = self.preload.or(more.preload);
         self.keeps_symbols |= more.keeps_symbols;
     }

@@ -50,7 +50,9 @@ pub use about::{About, Symptom, Topic};
 pub use amount::{Amount, Measure, Quality};
 pub use builder::{Builder, Unit};
 pub use call::{Call, CallKind, Subject};
-pub use compilation::{Compilation, Compile, CompilerKind, FlagSource, Flags, compiler_in};
+pub use compilation::{
+    CargoUse, Compilation, Compile, CompilerKind, FlagSource, Flags, compiler_in,
+};
 pub use counts::{Count, CountedCall, CountedJump, Counts};
 pub use fact::{Cause, Decision, Extent, Fact, OpenMpFault, Region, Request, Verdict};
 pub use finding::{Finding, Granularity, HintAt, Observation, Scope, Severity, Share};

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use itertools::Itertools;
 use ustr::Ustr;
 
-use crate::model::{Compile, CompilerKind, ExtraFlags};
+use crate::model::{CargoUse, Compile, CompilerKind, ExtraFlags};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum BuildSystem {
@@ -22,6 +22,7 @@ pub struct Build {
     pub program: PathBuf,
     pub system: BuildSystem,
     pub has_fortran: bool,
+    pub cargo: CargoUse,
     compiles: Vec<Vec<Ustr>>,
 }
 
@@ -51,6 +52,8 @@ impl Build {
             program: own[0].program.clone(),
             system: if compiler == CompilerKind::Rustc { BuildSystem::Cargo } else { system },
             has_fortran: own.iter().any(|compile| compile.is_fortran),
+            // The program is compiled last, after any tools that the build makes first.
+            cargo: own[own.len() - 1].cargo,
             compiles: own.iter().map(|compile| compile.flags.clone()).collect(),
         })
     }

@@ -31,11 +31,12 @@ pub fn of(plans: &[Plan], build: Option<&Build>) -> Option<String> {
     plans.iter().filter(|plan| plan.training.is_none()).for_each(|plan| flags.extend(&plan.flags));
     let guided = plans.iter().find_map(|plan| Some((plan.training.as_ref()?, &plan.flags)));
     let system = build.map_or(BuildSystem::Other, |build| build.system);
+    let has_variable = build.is_some_and(|build| build.cargo.has_variable);
 
     let mut steps = Vec::new();
     let for_c = [&flags.clang, &flags.gcc].into_iter().flatten().join(" ");
     match system {
-        BuildSystem::Cargo => steps.extend(for_cargo(&flags)),
+        BuildSystem::Cargo => steps.extend(for_cargo(&flags, has_variable)),
         _ if for_c.is_empty() && guided.is_none() => {}
         BuildSystem::CMake => steps.push(for_cmake(&for_c, guided.is_some())),
         BuildSystem::Make => {
@@ -69,23 +70,27 @@ fn with_hook(flags: &str, hook: Option<&str>) -> String {
     flags.split_whitespace().chain(hook).join(" ")
 }
 
-fn for_cargo(flags: &ExtraFlags) -> Vec<String> {
+fn for_cargo(flags: &ExtraFlags, has_variable: bool) -> Vec<String> {
     let mut steps = Vec::new();
     if !flags.cargo.is_empty() {
         let mut lines = flags.cargo.iter().map(|(setting, value)| {
             let quote = if value.parse::<u32>().is_ok() { "" } else { "\"" };
             format!("{} = {quote}{value}{quote}", setting.to_lowercase().replace('_', "-"))
         });
-        let table = format!("[profile.release]\n{}", lines.join("\n"));
+        let profile = flags.cargo_profile.map_or("release", |name| name.as_str());
+        let table = format!("[profile.{profile}]\n{}", lines.join("\n"));
         steps.push(block(
             "Set this in the `Cargo.toml` at the root of your workspace:",
             "toml",
             &table,
         ));
     }
-    if !flags.rustc.is_empty() {
+    if has_variable && !flags.rustc.is_empty() {
+        let lead = "Add this to the `RUSTFLAGS` that your build sets, which replaces the flags in Cargo's config:";
+        steps.push(block(lead, "", &flags.rustc.join(" ")));
+    } else if !flags.rustc.is_empty() {
         let table = format!("[build]\nrustflags = {:?}", flags.rustc);
-        steps.push(block("Add this to `.cargo/config.toml`. If that has `rustflags` already, add the flag to those:", "toml", &table));
+        steps.push(block("Add this to `.cargo/config.toml`. If that has `rustflags` already, under `[build]` or `[target]`, add the flag to those instead:", "toml", &table));
     }
     steps
 }
@@ -127,7 +132,7 @@ fn script(training: &Training, using: &ExtraFlags, system: BuildSystem) -> Strin
     let (building, afterwards) = match system {
         BuildSystem::Cargo => (
             BUILD_WITH_CARGO,
-            "A build without this script has no PGO, so it is your build command from now on.",
+            "A build without this script has no PGO, so it is your build command from now on. Any `RUSTFLAGS` must be set before the script, and not in BUILD.",
         ),
         _ => (
             BUILD_WITH_OTHERS,

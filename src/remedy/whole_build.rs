@@ -43,8 +43,17 @@ fn has_already(what: &str) -> Plans {
     Err(format!("Not tried, since the build has it already: {what}."))
 }
 
-fn of_cargo(shown: &str, setting: (&'static str, &'static str), condition: &'static str) -> Plans {
-    let flags = ExtraFlags { cargo: vec![setting], ..ExtraFlags::default() };
+fn of_cargo(
+    build: &Build,
+    shown: &str,
+    setting: (&'static str, &'static str),
+    condition: &'static str,
+) -> Plans {
+    let flags = ExtraFlags {
+        cargo: vec![setting],
+        cargo_profile: build.cargo.profile,
+        ..ExtraFlags::default()
+    };
     Ok(vec![Plan::with_flags(shown, flags, condition)])
 }
 
@@ -54,7 +63,7 @@ fn lto(build: &Build) -> Plans {
         return has_already("link-time optimization");
     }
     match build.compiler {
-        CompilerKind::Rustc => of_cargo("lto = \"fat\"", ("LTO", "fat"), CONDITION),
+        CompilerKind::Rustc => of_cargo(build, "lto = \"fat\"", ("LTO", "fat"), CONDITION),
         _ => Ok(vec![Plan::with_flags("-flto", build.flags("-flto"), CONDITION)]),
     }
 }
@@ -64,7 +73,7 @@ fn o3(build: &Build) -> Plans {
     const FOR_C: &str = "-O3 replaces the level of every file, also of one that is built with -O0 or -Os on purpose. Code with undefined behaviour may act differently. Where the compiler fuses multiplications and additions, results may round differently.";
     match build.compiler {
         CompilerKind::Rustc if build.all_have("-C opt-level=3") => has_already("opt-level = 3"),
-        CompilerKind::Rustc => of_cargo("opt-level = 3", ("OPT_LEVEL", "3"), FOR_RUST),
+        CompilerKind::Rustc => of_cargo(build, "opt-level = 3", ("OPT_LEVEL", "3"), FOR_RUST),
         // A later -O3 would switch it off.
         _ if build.any(|flag| flag == "-Ofast") => has_already("-Ofast"),
         _ if build.all_have("-O3") => has_already("-O3"),
@@ -78,7 +87,9 @@ fn codegen_units(build: &Build) -> Plans {
         CompilerKind::Rustc if build.all_have("-C codegen-units=1") => {
             has_already("one codegen unit")
         }
-        CompilerKind::Rustc => of_cargo("codegen-units = 1", ("CODEGEN_UNITS", "1"), CONDITION),
+        CompilerKind::Rustc => {
+            of_cargo(build, "codegen-units = 1", ("CODEGEN_UNITS", "1"), CONDITION)
+        }
         _ => Ok(Vec::new()),
     }
 }
@@ -150,6 +161,7 @@ mod tests {
             kind,
             program: "cc".into(),
             is_fortran: false,
+            cargo: Default::default(),
             flags: flags.split(',').map(Into::into).collect(),
         };
         let compiles: Vec<_> = compiles.iter().map(compile).collect();

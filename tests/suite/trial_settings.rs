@@ -314,3 +314,24 @@ fn a_makefile_that_names_its_compiler_gets_no_variable_and_a_bad_training_is_ref
     assert_eq!(output.status.code(), Some(2));
     assert_contains(String::from_utf8_lossy(&output.stderr), "--train ended with");
 }
+
+#[test]
+#[ignore = "needs valgrind, and runs cargo"]
+fn a_profile_of_cargos_and_a_variable_of_flags_get_their_own_recipes() {
+    let project = Project::new();
+    let manifest = "[package]\nname = 'app'\nedition = '2024'\n[workspace]\n\
+        [profile.my-dist]\ninherits = 'release'\nopt-level = 1\n";
+    let main = "fn main() {
+        let values = std::hint::black_box(vec![3u32; 4096]);
+        let total = |_| std::hint::black_box(&values).iter().fold(0u32, |sum, it| sum ^ (it * 7));
+        println!(\"{}\", (0..2000).map(total).fold(0, u32::wrapping_add));
+    }";
+    project.write("Cargo.toml", manifest).write("src/main.rs", main);
+    succeed(&project, "cargo generate-lockfile");
+    let build = "RUSTFLAGS='--cfg own' cargo build --profile my-dist --target-dir target";
+    let skipped = "--skip pgo,lto,codegen-units,allocator,edits";
+    let trials = trials(&project, build, &format!("{COUNTED} {skipped} -- target/my-dist/app"));
+    let recipe = trials[0]["recipe"].as_str().unwrap();
+    assert_contains(recipe, "[profile.my-dist]\nopt-level = 3");
+    assert_eq!(recipe.contains("RUSTFLAGS"), recipe.contains("target-cpu"), "{recipe}");
+}
