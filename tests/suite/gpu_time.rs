@@ -180,7 +180,30 @@ fn a_finding_that_only_a_trace_shows_is_not_new() {
     let project = project();
     project.build(&[]);
     project.write("../trace", pytorch(&project));
-    assert_eq!(project.run(&["check", "--profile", "../trace", "--baseline", "site"]).status, 0);
+    let run = project.run(&["check", "--profile", "../trace", "--baseline", "site"]);
+    assert_eq!(run.status, 0);
+    assert!(!run.stdout.contains("resident_warps"), "{}", run.stdout);
+}
+
+#[test]
+fn a_launch_with_other_parameters_is_of_another_overload() {
+    let project = project();
+    for (parameters, kernels) in [("const float *, int", 1), ("T1 *, int", 1), ("double *, int", 0)]
+    {
+        let export = with_trace(&project, nsight(&project).replace("float *, int", parameters));
+        let routines = export.0["gpu_time"]["kernels"][1]["routines"].as_array().unwrap();
+        assert_eq!(routines.len(), kernels, "{parameters}");
+    }
+}
+
+#[test]
+fn a_rounded_size_gives_a_launch_and_its_kernel_one_occupancy() {
+    let project = project();
+    // Two blocks of 81 KiB and 1 KiB of the system's just fill an A100's 164 KiB.
+    let export = with_trace(&project, nsight(&project).replace("0.000,0.066", "0.000,0.083"));
+    let launch = &export.0["gpu_time"]["kernels"][0]["launches"][0];
+    assert_eq!(json!([launch["shared_bytes"], launch["resident_warps"]]), json!([81 << 10, 4]));
+    assert_eq!(metrics(export.routine("dynamic"), ["resident_warps"]), [Some(4)]);
 }
 
 #[test]

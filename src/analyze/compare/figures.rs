@@ -12,6 +12,8 @@ use super::side::{Both, Side};
 use crate::analyze::summary::{RoutineEntry, Summary};
 use crate::model::{Amount, Kind, Measure, Metric, Metrics, RoutineId};
 
+const LAUNCH: [Metric; 2] = [Metric::LaunchThreads, Metric::DynamicSharedBytes];
+
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub enum Owner {
     Routine(RoutineId),
@@ -108,6 +110,14 @@ pub fn changed(
                 recordings::has_the_same_specializations(routine, &before.routines[earlier])
             }
             Some(totals) => totals.confirms(figure.metric, figure.amounts()),
+            // An occupancy at a known launch does not compare with one at an assumed launch.
+            None if figure.metric == Metric::ResidentWarps => {
+                LAUNCH.into_iter().all(|metric| old.has(metric) == new.has(metric))
+            }
+            // Beside samples, the counts are compared as the workloads' costs.
+            None if figure.metric == Metric::SelfEvents => {
+                profiles.is_some() && after.costs.as_ref().is_some_and(|it| it.is_exact())
+            }
             // Profiles of different events show no change.
             None => {
                 routine.kind == Kind::Method

@@ -146,9 +146,12 @@ fn rows(launches: Vec<Launches>, routines: &[Routine], names: &Names) -> Vec<Tim
     let by_name =
         kernels.into_group_map_by(|id| key(&names.qualified(routines[id.0].identity.symbol)));
     let mut grouped: OrderedMap<_, OrderedMap<LaunchShape, Launches>> = OrderedMap::default();
-    for launch in launches {
+    for mut launch in launches {
         let namesakes = by_name.get(&key(&launch.name)).map_or(&[][..], Vec::as_slice);
         let kernels = fitting(&launch, namesakes, routines, names);
+        if let Some(kernel) = kernels.first() {
+            launch.shape = unrounded(launch.shape, &routines[kernel.0]);
+        }
         let is_of_another_build = kernels.is_empty() && !namesakes.is_empty();
         let unmatched_name = kernels.is_empty().then_some(launch.name);
         let shapes = grouped.entry((kernels, unmatched_name, is_of_another_build)).or_default();
@@ -195,16 +198,49 @@ fn fitting(
     routines: &[Routine],
     names: &Names,
 ) -> Vec<RoutineId> {
-    let possible = namesakes.iter().copied().filter(|id| can_have(&routines[id.0], &launch.shape));
-    let bare_types = |text: &str| text.replace("const", "").replace(' ', "");
-    let has_its_parameters = |kernel: &Routine| {
+    let traced = bare_types(&launch.name);
+    let parameters = |kernel: &Routine| {
         let symbol = kernel.identity.symbol;
-        let parameters = bare_types(&symbols::parameters(&symbol, &names.qualified(symbol)));
-        launch.name.starts_with(symbol.as_str()) || bare_types(&launch.name).ends_with(&parameters)
+        bare_types(&symbols::parameters(&symbol, &names.qualified(symbol)))
     };
+    let has_its_parameters = |kernel: &Routine| {
+        launch.name.starts_with(kernel.identity.symbol.as_str())
+            || traced.ends_with(&parameters(kernel))
+    };
+    // Tools may spell any other type in their own ways.
+    let is_another_overload = |kernel: &Routine| {
+        ends_with_built_in_types(&traced)
+            && ends_with_built_in_types(&parameters(kernel))
+            && !has_its_parameters(kernel)
+    };
+    let possible = namesakes.iter().copied().filter(|id| {
+        can_have(&routines[id.0], &launch.shape) && !is_another_overload(&routines[id.0])
+    });
     // The driver loads the newest code that the GPU can run.
     let newest = |kernel: &Routine| launch.shape.architecture.and(kernel.gpu()?.architecture());
     possible.max_set_by_key(|id| (has_its_parameters(&routines[id.0]), newest(&routines[id.0])))
+}
+
+fn bare_types(text: &str) -> String {
+    text.replace("const", "").replace(' ', "")
+}
+
+fn ends_with_built_in_types(bare_signature: &str) -> bool {
+    static LIST: LazyLock<Regex> = LazyLock::new(|| {
+        text::pattern(r"\((bool|char|short|int|long|float|double|signed|unsigned|void\*|\*|,)+\)$")
+    });
+    LIST.is_match(bare_signature)
+}
+
+/// Moves a rounded size of shared memory back to what the program is likely to have asked for.
+fn unrounded(shape: LaunchShape, kernel: &Routine) -> LaunchShape {
+    let likely = shape.shared_bytes.zip(static_shared_bytes(kernel)).and_then(|(all, fixed)| {
+        let dynamic = u64::from(all).saturating_sub(fixed);
+        let nearest_step = (dynamic + USUAL_STEP / 2) / USUAL_STEP * USUAL_STEP;
+        let likely = u32::try_from(fixed.saturating_add(nearest_step)).ok()?;
+        (likely.abs_diff(all) <= shape.shared_doubt).then_some(likely)
+    });
+    LaunchShape { shared_bytes: likely.or(shape.shared_bytes), ..shape }
 }
 
 fn static_shared_bytes(kernel: &Routine) -> Option<u64> {
@@ -237,13 +273,9 @@ fn apply_measured(shape: &LaunchShape, kernel: &mut Routine) {
     kernel.metrics.set_known([(Metric::LaunchThreads, shape.threads)]);
     let fixed = static_shared_bytes(kernel);
     let Some((all, fixed)) = shape.shared_bytes.zip(fixed) else { return };
-    let (dynamic, doubt) = (u64::from(all).saturating_sub(fixed), u64::from(shape.shared_doubt));
-    let nearest_step = (dynamic + USUAL_STEP / 2) / USUAL_STEP * USUAL_STEP;
-    let amount = match doubt {
+    let dynamic = u64::from(all).saturating_sub(fixed);
+    let amount = match shape.shared_doubt {
         0 => Amount::exact(dynamic, Measure::Bytes),
-        _ if nearest_step.abs_diff(dynamic) <= doubt => {
-            Amount::estimated(nearest_step as f64, Measure::Bytes)
-        }
         _ => Amount::estimated(dynamic as f64, Measure::Bytes),
     };
     kernel.metrics.set(Metric::DynamicSharedBytes, amount);

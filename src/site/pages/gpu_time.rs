@@ -57,7 +57,7 @@ fn columns(first: &str) -> Vec<Column> {
 fn name<'p>(page: &Page<'p>, row: &TimedKernel) -> Cell<'p> {
     let note = match row.kernels[..] {
         [] if row.is_of_another_build => {
-            "the build's has another target, registers or block".to_owned()
+            "the build's has other parameters, target, registers or block".to_owned()
         }
         [] => "not in the build".to_owned(),
         [only] => {
