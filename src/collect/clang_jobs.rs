@@ -4,6 +4,7 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
+use foldhash::HashMap;
 use itertools::Itertools;
 use serde::Deserialize;
 
@@ -34,18 +35,38 @@ pub fn read(folder: &Path) -> Vec<Job> {
     let lines = texts.iter().flat_map(|text| text.lines());
     let fragments =
         lines.filter_map(|it| serde_json::from_str::<Fragment>(it.strip_suffix(',')?).ok());
+    let fragments = with_final_outputs(fragments.collect());
     let (of_gpus, of_hosts): (Vec<_>, Vec<_>) =
-        fragments.filter(Fragment::makes_code).partition(|it| it.gpu().is_some());
+        fragments.into_iter().filter(Fragment::makes_code).partition(|it| it.gpu().is_some());
 
     let mut jobs = of_hosts.iter().map(Fragment::job).collect_vec();
+    let writers = of_gpus.iter().map(|it| (it.job().records, it.gpu())).into_group_map();
     for fragment in &of_gpus {
         let is_its_host =
             |it: &&Fragment| (&it.directory, &it.file) == (&fragment.directory, &fragment.file);
         let hosts = of_hosts.iter().filter(is_its_host).collect_vec();
         jobs.extend(hosts.iter().filter_map(|host| host.job_on_gpu(fragment)));
-        jobs.extend(hosts.is_empty().then(|| fragment.job()));
+        if hosts.is_empty() {
+            let job = fragment.job();
+            let is_shared = writers[&job.records].iter().any(|gpu| *gpu != fragment.gpu());
+            jobs.push(Job { gpu: fragment.gpu().filter(|_| is_shared).map(str::to_owned), ..job });
+        }
     }
     jobs
+}
+
+/// With OpenMP, clang compiles the host's code to temporary bitcode, and describes a second step from
+/// that to the object. The records are named after the object.
+fn with_final_outputs(mut fragments: Vec<Fragment>) -> Vec<Fragment> {
+    let is_second_step = |it: &&Fragment| it.has("-xir") && !it.directory.join(&it.file).exists();
+    let steps = fragments.iter().filter(is_second_step);
+    let outputs: HashMap<_, _> = steps.map(|it| (it.file.clone(), it.output.clone())).collect();
+    for fragment in &mut fragments {
+        if let Some(object) = outputs.get(&fragment.output) {
+            fragment.output.clone_from(object);
+        }
+    }
+    fragments
 }
 
 impl Fragment {

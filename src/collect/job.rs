@@ -19,7 +19,7 @@ pub struct Job {
     pub search_path: Vec<PathBuf>,
     pub object: Option<PathBuf>,
     pub records: PathBuf,
-    /// The GPU that it compiled for, if the host's compile then wrote over its records.
+    /// The GPU that it compiled for, if the compile for the host or another GPU wrote the same records.
     pub gpu: Option<String>,
     /// `None` if it cannot be run again.
     pub command: Option<Compiler>,

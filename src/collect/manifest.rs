@@ -116,7 +116,7 @@ fn entries(jobs: &[&Job]) -> Vec<ManifestEntry> {
     for (job, (records, object)) in jobs.iter().zip(outputs.collect::<Vec<_>>()) {
         let Some(records) = records else { continue };
         let headers = texts.headers_of(job).into_iter().filter_map(|it| texts.state(&it));
-        entries.push(ManifestEntry {
+        let entry = ManifestEntry {
             records,
             directory: key(&paths::real(&job.directory)),
             object,
@@ -124,7 +124,9 @@ fn entries(jobs: &[&Job]) -> Vec<ManifestEntry> {
             source: texts.state(&job.source),
             compiler: job.compiler,
             flags: job.flags.clone(),
-        });
+            built_in: None,
+        };
+        entries.push(ManifestEntry { built_in: entry.root().map(key), ..entry });
     }
     entries
 }

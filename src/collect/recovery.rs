@@ -1,7 +1,7 @@
 //! Compiles a source again after the build, for records that the build itself could not keep.
 //!
 //! That is so if their folder was removed or is read-only, or if another compile wrote a file of the
-//! same name: one of a second `util.c`, or that of the host's code after a GPU's.
+//! same name: one of a second `util.c`, or that of the host's code or another GPU's after a GPU's.
 
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -56,8 +56,10 @@ impl Recovery<'_> {
         let mut notes = Vec::new();
         for (job, recovered) in lost.iter().zip(&outcomes) {
             match recovered {
-                // The file has the records of either source, or a mixture.
-                Some(_) if is_shared(job) => _ = fs::remove_file(&job.records),
+                // The file has the records of either source or either GPU, or a mixture.
+                Some(_) if writers.get(&job.records) != Some(&1) => {
+                    _ = fs::remove_file(&job.records)
+                }
                 Some(_) => {}
                 None => notes.push(format!(
                     "the records of {} were removed or written over, and it could not be compiled again; give its object a lasting name of its own",

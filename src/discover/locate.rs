@@ -57,6 +57,8 @@ pub struct Locator<'s> {
     private: PrivateFolders,
     /// The compiler's working directory for each record file that a manifest lists.
     directories: HashMap<&'static Path, Ustr>,
+    /// The folders that `collect` compiled in and that have been copied or moved, with their new places.
+    moved: Vec<(&'static Path, &'static Path)>,
     databases: Mutex<HashMap<PathBuf, Arc<CompileCommands>>>,
     lock_files: Mutex<HashMap<PathBuf, Option<Dependencies>>>,
     /// Paths in the report, by the folders searched and the path in the record.
@@ -68,6 +70,7 @@ pub struct Locator<'s> {
 /// Resolves the paths in one input.
 pub struct Origin<'l> {
     locator: &'l Locator<'l>,
+    input: PathBuf,
     /// Folders that a relative path may start from, likeliest first.
     bases: Vec<PathBuf>,
     /// Equal for inputs with the same bases.
@@ -91,10 +94,12 @@ fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
 
 impl<'s> Locator<'s> {
     pub fn new(settings: &'s Settings, collected: &[ManifestEntry]) -> Self {
+        let moved = collected.iter().filter_map(ManifestEntry::moved_root).unique().collect_vec();
         Locator {
             settings,
-            private: PrivateFolders::new(&settings.project),
+            private: PrivateFolders::new(&settings.project, &moved),
             directories: collected.iter().map(|it| (it.records.disk(), it.directory)).collect(),
+            moved,
             databases: Mutex::default(),
             lock_files: Mutex::default(),
             resolved: Mutex::default(),
@@ -147,7 +152,15 @@ impl<'s> Locator<'s> {
                 .into();
         let has_dotted_paths =
             compiled_crate.is_some() && input.with_file_name(crates::DOTTED_PATHS).exists();
-        Origin { locator: self, bases, key, compiled_crate, is_dependency, has_dotted_paths }
+        Origin {
+            locator: self,
+            input: input.to_owned(),
+            bases,
+            key,
+            compiled_crate,
+            is_dependency,
+            has_dotted_paths,
+        }
     }
 
     /// The `compile_commands.json` of each folder above an input that was read.
@@ -328,7 +341,7 @@ impl Origin<'_> {
             .collect_vec();
         let is_absolute = paths::is_absolute(recorded);
         let places = match is_absolute {
-            true => vec![PathBuf::from(recorded)],
+            true => self.in_copy(&clean).chain([recorded.into()]).collect_vec(),
             false => self.bases.iter().map(|base| base.join(recorded)).collect(),
         };
         let in_rust_src = crates::std_places(recorded, &settings.source_roots);
@@ -367,6 +380,12 @@ impl Origin<'_> {
             },
         };
         source(path, availability, recorded)
+    }
+
+    /// Where a file is now, if this input lies in a copy of the folder that it was compiled in.
+    fn in_copy(&self, recorded: &Path) -> impl Iterator<Item = PathBuf> {
+        let around = self.locator.moved.iter().filter(|(_, now)| self.input.starts_with(now));
+        around.filter_map(move |(then, now)| Some(now.join(recorded.strip_prefix(then).ok()?)))
     }
 
     /// The searched folders to list in the report. Those above the project are left out, so that

@@ -45,9 +45,13 @@ pub fn public_path(path: &Path, project: &Path) -> String {
 }
 
 impl PrivateFolders {
-    pub fn new(project: &Path) -> Self {
+    /// `moved` has the earlier and the present place of each folder that a build was copied with.
+    pub fn new(project: &Path, moved: &[(&Path, &Path)]) -> Self {
+        let moved = moved
+            .iter()
+            .map(|(then, now)| (*then, Ustr::from(&public_path(now, project)).as_str()));
         let homes = HOMES.iter().map(|home| (home.as_path(), HOME));
-        Self::of([(project, PROJECT)].into_iter().chain(homes))
+        Self::of([(project, PROJECT)].into_iter().chain(moved).chain(homes))
     }
 
     fn of(folders: impl Iterator<Item = (impl AsRef<Path>, &'static str)>) -> Self {

@@ -29,9 +29,23 @@ pub struct ManifestEntry {
     /// It is `None` for GCC, whose records name it.
     pub compiler: Option<Ustr>,
     pub flags: Option<Vec<Ustr>>,
+    /// Where its root was at the compile. The records name that place, even in a copy.
+    pub built_in: Option<Ustr>,
 }
 
 impl ManifestEntry {
+    /// The nearest folder that holds the compiler's working directory and the source.
+    pub fn root(&self) -> Option<&'static Path> {
+        let source = self.source?.disk();
+        Path::new(self.directory.as_str()).ancestors().find(|folder| source.starts_with(folder))
+    }
+
+    /// Where its root was and where it is, if that has been copied or moved with the source.
+    pub fn moved_root(&self) -> Option<(&'static Path, &'static Path)> {
+        let (then, now) = (Path::new(self.built_in?.as_str()), self.root()?);
+        (then != now && self.source?.disk().is_file()).then_some((then, now))
+    }
+
     pub fn compilation(&self) -> Compilation {
         let flags = self.flags.clone().map(|list| Flags { list, source: FlagSource::Command });
         Compilation { compiler: self.compiler, flags }

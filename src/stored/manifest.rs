@@ -36,6 +36,9 @@ struct Entry {
     compiler: Option<Ustr>,
     #[serde(skip_serializing_if = "Option::is_none")]
     flags: Option<Vec<Ustr>>,
+    /// The only absolute path.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    built_in: Option<Ustr>,
 }
 
 #[derive(Debug)]
@@ -69,6 +72,7 @@ pub fn write(entries: &[ManifestEntry], folder: &Path, mut out: impl Write) -> i
         headers: entry.headers.iter().copied().map(&mut index_of).collect(),
         compiler: entry.compiler,
         flags: entry.flags.clone(),
+        built_in: entry.built_in,
     });
     let entries = entries.collect();
     let files = files.iter().map(|file| (relative(file.path), format!("{:016x}", file.digest)));
@@ -113,6 +117,7 @@ fn restore(document: &Document, folder: &Path) -> Option<Vec<ManifestEntry>> {
             headers: entry.headers.iter().map(file).collect::<Option<_>>()?,
             compiler: entry.compiler,
             flags: entry.flags.clone(),
+            built_in: entry.built_in,
         })
     });
     entries.collect()

@@ -390,6 +390,52 @@ fn hip_keeps_the_records_of_each_gpu_beside_the_hosts() {
 }
 
 #[test]
+#[ignore = "needs clang-22 and lld-22"]
+fn two_gpus_that_write_one_file_each_keep_their_records() {
+    let project = Project::new();
+    project.write("k.cl", "kernel void scale(global float *a) { *a *= 2; }");
+    let compile = "$CC -target amdgcn-amd-amdhsa -nogpulib -O2 k.cl";
+    let both = format!("{compile} -mcpu=gfx90a -o a.hsaco; {compile} -mcpu=gfx1100 -o b.hsaco");
+    succeed(&project, "clang-22", &format!("perfsite collect -- sh -c \"{both}\""));
+    let export = project.export(&["--strict"]);
+    let kernels = export.matching("routines", json!({ "kind": "kernel" }));
+    assert_eq!(
+        json!([kernels[0]["target"], kernels[1]["target"], kernels.len()]),
+        json!(["gfx1100", "gfx90a", 2])
+    );
+    assert!(kernels.iter().all(|kernel| kernel["metrics"]["instructions"].is_object()));
+}
+
+#[test]
+#[ignore = "needs clang-22, clang-tools-22 and lld-22"]
+fn openmps_kernels_are_found_in_an_object_and_in_a_library() {
+    let source = "void scale(float *a) {\n#pragma omp target map(a[0:1])\n  *a *= 2;\n}\n";
+    let compile = "perfsite collect -- $CC -fopenmp -nogpulib -O2 --offload-arch=gfx90a -fPIC k.c";
+    let linking = "-shared -nostdlib -o libk.so -Xoffload-linker --unresolved-symbols=ignore-all";
+    for (rest, is_linked) in [("-c -o k.o", false), (linking, true)] {
+        let project = Project::new();
+        succeed(project.write("k.c", source), "clang-22", &format!("{compile} {rest}"));
+        let export = project.export(&["--strict"]);
+        let kernel = export.one("routines", json!({ "kind": "kernel", "target": "gfx90a" }));
+        assert_eq!(kernel["metrics"]["NumVGPR"].is_object(), is_linked, "{kernel}");
+    }
+}
+
+#[test]
+#[ignore = "needs GCC"]
+fn a_copy_of_a_build_has_its_own_sources() {
+    let project = Project::new();
+    let commands =
+        "mkdir first; mv carry.c first; cd first; perfsite collect -- $CC -O3 -c $PWD/carry.c
+        cd ..; cp -r first/. .; echo 'edited' > first/carry.c; mv first ..";
+    succeed(project.write("carry.c", CARRY), "gcc", commands);
+    let export = project.export(&["--strict"]);
+    assert_eq!(export.one("sources", json!({ "path": "carry.c" }))["found"], true);
+    project.build(&[]);
+    assert!(!project.publishes("first/carry.c"));
+}
+
+#[test]
 #[ignore = "needs nvcc, g++ and make"]
 fn nvcc_keeps_a_log_for_each_source() {
     let project = Project::new();

@@ -8,7 +8,7 @@ use std::path::Path;
 use object::read::archive::ArchiveFile;
 use object::{FileKind, Object, ObjectKind, ObjectSection, ReadCache, ReadRef};
 
-use super::{amd, bundle, cubin, fatbin};
+use super::{amd, bundle, cubin, fatbin, offload};
 use crate::model::Vendor;
 use crate::read::open;
 
@@ -87,10 +87,8 @@ impl Host {
         let own_start = if head.iter().all(u8::is_ascii_hexdigit) { CHECKSUM_DIGITS } else { 0 };
         let own_head = bytes.read_bytes_at(own_start, 24).unwrap_or_default();
         let whole = start.saturating_add(own_start)..start.saturating_add(length);
-        if cubin::is_start(own_head) || own_head.starts_with(&fatbin::MAGIC) {
-            return self.parts.push((Vendor::Nvidia, whole));
-        } else if amd::is_start(own_head) || bundle::is_start(own_head) {
-            return self.parts.push((Vendor::Amd, whole));
+        if let Some(vendor) = vendor_of(own_head) {
+            return self.parts.push((vendor, whole));
         }
         let is_host = |kind| !matches!(kind, FileKind::MachO32 | FileKind::MachO64);
         let Some(Ok(file)) =
@@ -113,8 +111,30 @@ impl Host {
                 self.parts
                     .extend((length > 0).then(|| (*vendor, from..from.saturating_add(length))));
             }
+            if let (offload::SECTION, Some((offset, _))) = (name, section.file_range()) {
+                self.add_offloaded(section.data().unwrap_or_default(), start + offset);
+            }
         }
     }
+
+    fn add_offloaded(&mut self, section: &[u8], start: u64) {
+        let Ok(images) = offload::images(section) else {
+            (self.has_remains, self.cut_at) = (true, Some(start));
+            return;
+        };
+        for image in images {
+            let vendor = vendor_of(&section[image.start as usize..image.end as usize]);
+            self.parts.extend(vendor.map(|it| (it, start + image.start..start + image.end)));
+        }
+    }
+}
+
+/// `None` unless the bytes start with machine code for a GPU, or with a container of that.
+fn vendor_of(head: &[u8]) -> Option<Vendor> {
+    if cubin::is_start(head) || head.starts_with(&fatbin::MAGIC) {
+        return Some(Vendor::Nvidia);
+    }
+    (amd::is_start(head) || bundle::is_start(head)).then_some(Vendor::Amd)
 }
 
 fn has_container(bytes: &[u8]) -> bool {

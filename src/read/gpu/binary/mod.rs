@@ -13,6 +13,7 @@ mod fatbin;
 mod host;
 mod image;
 mod listings;
+mod offload;
 mod unpack;
 mod users_lines;
 
