@@ -6,7 +6,7 @@ use itertools::Itertools;
 use ustr::Ustr;
 
 use super::Report;
-use super::compare::runs::{CostChange, START_INSTRUCTIONS};
+use super::compare::runs::{CostChange, START_INSTRUCTIONS, WorkloadChange};
 use super::compare::{self, Owner};
 use super::summary::{FindingEntry, Summary};
 use crate::config::{Budget, Growth, Selector, Traits};
@@ -62,8 +62,7 @@ impl Checker<'_> {
             Some(name) => {
                 let metric = Metric::named(name);
                 match metric {
-                    Metric::RunEvents if self.focus.is_open() => self.in_whole_runs(),
-                    Metric::RunEvents => return None,
+                    Metric::RunEvents => Some(self.in_whole_runs()).filter(|it| !it.is_empty())?,
                     _ => self
                         .in_runs(metric, &takes)
                         .unwrap_or_else(|| self.in_routines(metric, &routines)),
@@ -76,7 +75,16 @@ impl Checker<'_> {
         }
         let whole = |message: Phrase| vec![Breach { routine: None, place: None, message }];
         let subject = || Phrase::default().code(budget.subject());
-        let breaches = if numbers.is_empty() && routines.is_empty() {
+        let metric = budget.metric.as_deref().map(Metric::named);
+        let needs_profile =
+            metric.is_some_and(|it| it == Metric::RunEvents || it.is_from_profile());
+        let breaches = if let Some(program) = self.report.rebuilt_since_profile()
+            && needs_profile
+        {
+            whole(subject().words(format!(
+                " cannot be checked, since the profile is of another build of {program}; record it again"
+            )))
+        } else if numbers.is_empty() && routines.is_empty() {
             whole(Phrase::new(format!(
                 "No routine matches {}; correct the selectors, or remove the budget",
                 budget.selector.describe()
@@ -118,15 +126,15 @@ impl Checker<'_> {
             budget.max_growth.is_some()
                 && budget.metric.as_deref() == Some(Metric::RunEvents.name())
         };
-        let is_judged = self.focus.is_open() && !budgets.iter().any(sets_the_limit);
+        let is_judged = !budgets.iter().any(sets_the_limit);
         let changes = self.report.changes.iter().filter(|_| is_judged);
         let breaches = changes.flat_map(|it| it.measured()).filter_map(|(name, workload)| {
-            let totals = workload.instructions?;
+            let totals = workload.instructions.filter(|_| self.judges(Some(workload)))?;
             let percent = 100.0 * totals.growth() / totals.before;
             let message = Phrase::new("The workload ").code(name).words(format!(
                 " runs {percent:.1}% more instructions, past the limit of {USUAL_GROWTH_PERCENT}%"
             ));
-            let loss = workload.main_loss();
+            let loss = self.main_loss(workload);
             (percent > USUAL_GROWTH_PERCENT && totals.growth() > START_INSTRUCTIONS).then(|| {
                 Breach {
                     routine: loss.and_then(|loss| loss.routines.first().copied()),
@@ -136,6 +144,23 @@ impl Checker<'_> {
             })
         });
         breaches.collect()
+    }
+
+    pub fn is_in_focus(&self, cost: &CostChange) -> bool {
+        let file = cost.line.map(|(_, place)| place.file.as_str());
+        let holders = cost.routines.iter().map(|id| self.summary.routines[id.0].name);
+        let mut names = holders.chain([cost.name]).chain(cost.callee);
+        names.any(|name| self.focus.takes(Traits { routine: Some(&name), file, target: None }))
+    }
+
+    /// The place in focus that grew most.
+    fn main_loss<'w>(&self, workload: &'w WorkloadChange) -> Option<&'w CostChange> {
+        workload.costs().iter().find(|cost| cost.executed.growth() > 0.0 && self.is_in_focus(cost))
+    }
+
+    /// A narrowed check judges a whole run only if code in its focus got costlier there.
+    fn judges(&self, workload: Option<&WorkloadChange>) -> bool {
+        self.focus.is_open() || workload.is_some_and(|it| self.main_loss(it).is_some())
     }
 
     /// A count of findings says nothing while the input of some that the baseline had is missing.
@@ -184,11 +209,11 @@ impl Checker<'_> {
     fn in_whole_runs(&self) -> Vec<Limited> {
         let (changes, metric) = (self.report.changes.as_ref(), Metric::RunEvents);
         let measured = self.summary.measured();
-        let of_workloads = measured.iter().map(|workload| {
+        let of_workloads = measured.iter().filter_map(|workload| {
             let mut compared = changes.into_iter().flat_map(|changes| &changes.workloads);
             let change = compared.find(|change| change.name == workload.name);
-            let loss = change.and_then(|change| change.main_loss());
-            Limited {
+            let loss = change.and_then(|change| self.main_loss(change));
+            self.judges(change).then(|| Limited {
                 routine: loss.and_then(|loss| loss.routines.first().copied()),
                 place: loss.and_then(CostChange::place),
                 subject: Phrase::default()
@@ -198,10 +223,14 @@ impl Checker<'_> {
                 now: workload.instructions.map(|count| metric.exact(count)),
                 before: change.and_then(|it| Some(metric.exact(it.instructions?.before as u64))),
                 cause: loss.map(as_cause),
-            }
+            })
         });
         if !measured.is_empty() {
             return of_workloads.collect();
+        }
+        let change = changes.and_then(|it| it.workloads.first());
+        if !self.judges(change) {
+            return Vec::new();
         }
         let counted = self.summary.costs.as_ref().filter(|costs| costs.is_exact());
         let earlier = changes.and_then(|it| it.profiles()?.whole_run());
@@ -211,7 +240,7 @@ impl Checker<'_> {
             subject: Phrase::default().code(metric.name()).words(" of a callgrind profile"),
             now: counted.map(|costs| metric.exact(costs.total as u64)),
             before: earlier.map(|figure| figure.before),
-            cause: changes.and_then(|it| it.workloads.first()?.main_loss()).map(as_cause),
+            cause: change.and_then(|it| self.main_loss(it)).map(as_cause),
         }]
     }
 

@@ -99,13 +99,9 @@ impl<'c> Check<'c> {
                 Owner::Run(index) => takes_file(&report.runs[index].path),
                 Owner::Profile => focus.is_open(),
             });
-        let costs = changes.into_iter().flat_map(|changes| changes.costs()).filter(|(_, cost)| {
-            let file = cost.line.map(|(_, place)| place.file.as_str());
-            let holders = cost.routines.iter().map(|id| summary.routines[id.0].name);
-            let mut names = holders.chain([cost.name]).chain(cost.callee);
-            names.any(|name| takes(Traits { routine: Some(name.as_str()), file, target: None }))
-        });
         let checker = Checker { report, summary, focus, project: &settings.project };
+        let costs = changes.into_iter().flat_map(|changes| changes.costs());
+        let costs = costs.filter(|(_, cost)| checker.is_in_focus(cost));
         Ok(Check {
             report,
             summary,

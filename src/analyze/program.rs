@@ -13,8 +13,9 @@ use super::{Names, built, gpu, optimization};
 use crate::config::StatedLaunch;
 use crate::model::{
     Availability, Branch, ChartFrame, Content, Finding, Identity, Input, Kind, MachineFunction,
-    Metric, Metrics, Model, OrderedMap, Place, Problem, Profile, Revisions, Routine, RoutineId,
-    Run, Scope, Source, Span, Subject, Tree, WasmFunction, WasmModule, Width, spelling, symbols,
+    Metric, Metrics, Model, OrderedMap, Place, Problem, ProblemKind, Profile, Revisions, Routine,
+    RoutineId, Run, Scope, Source, Span, Subject, Tree, WasmFunction, WasmModule, Width, spelling,
+    symbols,
 };
 use crate::source::{self, SourceFile};
 
@@ -49,9 +50,11 @@ const NESTED_DECLARATIONS: usize = 16;
 pub type MachineCode = Vec<(MachineFunction, Option<RoutineId>)>;
 
 /// What a profile measured of one routine.
+#[derive(Default)]
 pub struct RoutineCost {
     pub metrics: Metrics,
-    pub chart: Tree,
+    /// `None` if it was counted, and has no samples.
+    pub chart: Option<Tree>,
 }
 
 impl Program {
@@ -149,8 +152,10 @@ impl Program {
             let is_unhinted = module.is_some_and(|module| module.sections.is_empty());
             let routine = &mut self.routines[id.0];
             cost.metrics.iter().for_each(|(metric, amount)| routine.metrics.set(metric, amount));
-            routine.trees.retain(|tree| tree.width != Width::Functions && !is_unhinted);
-            routine.trees.push(cost.chart.clone());
+            if let Some(chart) = &cost.chart {
+                routine.trees.retain(|tree| tree.width != Width::Functions && !is_unhinted);
+                routine.trees.push(chart.clone());
+            }
         }
         self.gpu_time.add_metrics(&mut self.routines);
         if !only_named.is_empty() {
@@ -158,6 +163,12 @@ impl Program {
             self.index = Index::of(&self.routines);
         }
         Program { texts: source::Cache::default(), declared_in: OnceLock::new(), ..self }
+    }
+
+    /// The path of a program that is no longer the one that was profiled.
+    pub fn rebuilt_since_profile(&self) -> Option<Ustr> {
+        let mut problems = self.input_problems.iter();
+        problems.find(|problem| problem.kind == ProblemKind::Rebuilt).map(|problem| problem.path)
     }
 
     pub fn routine(&self, id: RoutineId) -> &Routine {

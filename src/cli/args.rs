@@ -306,7 +306,7 @@ pub enum ExportFormat {
 
 #[derive(Args)]
 pub struct Shared {
-    /// Folders to crawl or files to read, or one site as a folder or a zip [default: the config's `inputs`, else .]
+    /// Folders to crawl or files to read, or, but for `show`, one site as a folder or a zip [default: the config's `inputs`, else .]
     #[arg(value_name = "INPUT")]
     inputs: Vec<PathBuf>,
     /// The config [default: perfsite.toml, else book.toml, if there is one]

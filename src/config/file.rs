@@ -134,8 +134,9 @@ pub fn read(path: &Path) -> Result<File> {
                 .try_for_each(|table| check_keys(table, &heading, known))?;
         }
     }
-    if let Some(key) = document.get_ref().keys().find(|key| KEYS.contains(&key.get_ref().as_ref()))
-    {
+    let book = document.get_ref().get("book").and_then(|table| table.get_ref().as_table());
+    let mut elsewhere = document.get_ref().keys().chain(book.into_iter().flat_map(|it| it.keys()));
+    if let Some(key) = elsewhere.find(|key| KEYS.contains(&key.get_ref().as_ref())) {
         bail!(
             "line {}: `{}` belongs under [perfsite]; move it there",
             line(key.span().start),

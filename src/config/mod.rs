@@ -13,10 +13,12 @@ use globset::{Glob, GlobSet, GlobSetBuilder};
 pub use launch::StatedLaunch;
 pub use selection::{Budget, Growth, Pattern, Selector, Traits};
 
-use crate::support::{git, limits, paths};
+use crate::support::{git, limits, paths, text};
 use file::{File, PathMaps};
 
 pub const DEFAULT_TITLE: &str = "Performance report";
+const BASELINE_UNUSED: &str =
+    "the config's baseline is not used, since other inputs are named; give it with --baseline";
 /// In order of preference.
 pub const FILE_NAMES: [&str; 2] = ["perfsite.toml", "book.toml"];
 
@@ -110,7 +112,8 @@ impl Settings {
     ) -> Result<Self> {
         let working_dir = &paths::real(working_dir);
         let config = flags.config.map_or_else(|| file::find(working_dir), |it| Ok(Some(it)))?;
-        let File { book, perfsite: table, budgets, ignore, launches, warnings } = match &config {
+        let File { book, perfsite: table, budgets, ignore, launches, mut warnings } = match &config
+        {
             Some(path) => file::read(&working_dir.join(path))
                 .with_context(|| format!("cannot use the config {}", path.display()))?,
             None => File::default(),
@@ -142,9 +145,16 @@ impl Settings {
             None => base.join(table.out.unwrap_or_else(|| "site".into())),
         };
         let project = config_dir.clone().unwrap_or_else(|| project_of(&flags.inputs, working_dir));
-        let baseline = match (&flags.baseline, flags.inputs.is_empty()) {
+        let own_inputs = table.inputs.iter().map(|input| paths::real(&base.join(input)));
+        let own_inputs = own_inputs.chain(table.inputs.is_empty().then(|| base.clone()));
+        let has_own_inputs = flags.inputs.is_empty() || own_inputs.eq(inputs.iter().cloned());
+        let baseline = match (&flags.baseline, has_own_inputs) {
             // The config's baseline is that of the config's inputs.
             (None, true) => existing(table.baseline.as_slice(), base, "config's baseline")?.pop(),
+            (None, false) if table.baseline.is_some() => {
+                warnings.push(BASELINE_UNUSED.to_owned());
+                None
+            }
             (named, _) => existing(named.as_slice(), working_dir, "baseline")?.pop(),
         };
         Ok(Settings {
@@ -262,10 +272,15 @@ fn globs(patterns: &[String], other_build: &[PathBuf], project: &Path) -> Result
 fn web_address(url: Option<String>, key: &str) -> Result<Option<String>> {
     match url {
         Some(url) if !["https://", "http://", "/"].iter().any(|start| url.starts_with(start)) => {
-            bail!("{key} `{url}` is not a web address; start it with https://")
+            bail!("{key} `{}` is not a web address; start it with https://", without_login(&url))
         }
-        url => Ok(url.map(|url| url.trim_end_matches('/').to_owned())),
+        url => Ok(url.map(|url| without_login(url.trim_end_matches('/')))),
     }
+}
+
+/// The address to clone from often has a token, which every page would publish.
+fn without_login(url: &str) -> String {
+    text::pattern("^([a-z]+://)[^/]*@").replace(url, "$1").into_owned()
 }
 
 impl PathMap {

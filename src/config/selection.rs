@@ -4,6 +4,8 @@ use anyhow::{Context, Result, bail};
 use globset::{Glob, GlobBuilder, GlobMatcher};
 use serde::Deserialize;
 
+use crate::model::Metric;
+
 pub const IGNORE_KEYS: &[&str] = &["rule", "routine", "file", "target"];
 pub const BUDGET_KEYS: &[&str] =
     &["rule", "routine", "file", "target", "metric", "max", "min", "max-growth"];
@@ -160,6 +162,11 @@ impl Budget {
         let Table { rule, metric, max, min, max_growth, .. } = table;
         if rule.is_some() == metric.is_some() {
             bail!("a budget limits one thing; give it either `metric` or `rule`");
+        }
+        if metric.as_deref() == Some(Metric::RunEvents.name()) && !selector.is_open() {
+            bail!(
+                "`run_events` is of each whole run; remove the selectors, or limit a routine's `self_events`"
+            );
         }
         let max_growth = max_growth.map(Growth::of).transpose()?;
         let growth = max_growth.map(|(Growth::Percent(limit) | Growth::Absolute(limit))| limit);

@@ -89,19 +89,25 @@ pub enum ProblemKind {
     Edited,
     /// What it describes is gone, so it was left out: the source of records, or a measured program.
     Orphaned,
+    /// A program has been built again since the profile that `--profile` names.
+    Rebuilt,
 }
 
 impl ProblemKind {
     /// Whether the report may be wrong because of it. `--strict` fails on these.
     pub fn is_serious(self) -> bool {
-        matches!(self, ProblemKind::Damaged | ProblemKind::Outdated | ProblemKind::Edited)
+        use ProblemKind::*;
+        matches!(self, Damaged | Outdated | Edited | Rebuilt)
     }
     pub fn name(self) -> &'static str {
         match self {
             ProblemKind::Damaged => "damaged",
             ProblemKind::Skipped => "skipped",
             ProblemKind::Missing | ProblemKind::Unrecorded => "missing",
-            ProblemKind::Outdated | ProblemKind::Edited | ProblemKind::Orphaned => "stale",
+            ProblemKind::Outdated
+            | ProblemKind::Edited
+            | ProblemKind::Orphaned
+            | ProblemKind::Rebuilt => "stale",
         }
     }
 }

@@ -88,7 +88,7 @@ metrics! {
     Instructions "instructions" Count "Instructions";
     StackBytes "stack_bytes" Bytes "Stack frame";
     Spills "spills" Count "Spills";
-    EntryCount "entry_count" Count "Calls in the profile";
+    EntryCount "entry_count" Count "Calls in the PGO profile";
     AccumulatorRegisters "NumAGPR" Count "Accumulator registers";
     ScalarRegisters "NumSGPR" Count "Scalar registers";
     ScalarSpills "SGPRSpill" Count "Scalar spills";

@@ -61,6 +61,11 @@ fn a_mistake_names_the_file_the_line_and_the_way_out() {
         ),
         ("[perfsite]\ninputs = 'build'", "line 2"),
         ("inputs = []", "line 1: `inputs` belongs under [perfsite]"),
+        ("[book]\nbaseline = 'other'", "line 2: `baseline` belongs under [perfsite]"),
+        (
+            "[[perfsite.budget]]\nmetric = 'run_events'\nfile = 'src'\nmax = 1",
+            "remove the selectors",
+        ),
         ("[perfsite]\ncolour = 1", "the keys are inputs, exclude"),
         ("[book\n", "book.toml"),
         ("[perfsite]\ninputs = ['biuld']", "biuld"),
@@ -89,7 +94,7 @@ fn a_table_that_was_meant_for_us_is_named() {
         ("[[perfsight.ignore]]", "perfsight", "[perfsite]"),
         ("[[tool.perfsite.budget]]", "tool.perfsite", "[perfsite]"),
         ("[[perf.budget]]", "perf.budget", "[[perfsite.budget]]"),
-        ("[[book.ignore]]", "book.ignore", "[[perfsite.ignore]]"),
+        ("[[book.ignores]]", "book.ignores", "[[perfsite.ignore]]"),
         ("[Book]", "Book", "[book]"),
     ] {
         for file in ["book.toml", "perfsite.toml"] {
@@ -102,4 +107,20 @@ fn a_table_that_was_meant_for_us_is_named() {
         "[build]\n[rust]\n[preprocessor.links]\n[output.html.print]\n[output.website]\nignore = []";
     assert_eq!(said("book.toml", mdbooks), "");
     assert_contains(said("perfsite.toml", mdbooks), "line 2: `build` is ignored; the tables are");
+}
+
+#[test]
+fn no_page_holds_the_login_of_an_address() {
+    let project = project("[perfsite]\nbase-url = 'https://me:hunter2@example.org/report'");
+    project.build(&["--repository-url", "https://token:hunter@2@example.org/us/@app.git"]);
+    assert!(project.publishes("https://example.org/us/@app") && !project.publishes("hunter"));
+}
+
+#[test]
+fn the_configs_baseline_is_used_for_its_own_inputs_and_named_otherwise() {
+    let project = project("[perfsite]\ninputs = ['build']\nbaseline = 'other'");
+    assert_contains(project.run(&["check", "build/"]).stdout, "no new warnings");
+    let run = project.run(&["check", "build/CMakeScratch"]);
+    assert_contains(run.stdout, "no errors");
+    assert_contains(run.stderr, "the config's baseline is not used");
 }

@@ -171,6 +171,29 @@ fn a_budget_sets_another_limit() {
 }
 
 #[test]
+fn a_narrowed_check_fails_for_growth_in_its_focus() {
+    let project = against(|workload| _ = run_less(workload, "look_up", 0.25));
+    for config in ["", "[[perfsite.budget]]\nmetric = 'run_events'\nmax-growth = '1%'"] {
+        project.write("perfsite.toml", config);
+        let focuses = [["--file", "**"], ["--routine", "look_up"], ["--routine", "walk"]];
+        assert_eq!(focuses.map(|focus| check(&project, &focus).0), [1, 1, 0], "{config}");
+    }
+}
+
+#[test]
+fn a_routines_instructions_can_be_budgeted_in_a_run_that_is_weighed_by_time() {
+    let project = against(|_| {});
+    let export = project.export(&[]);
+    assert!(export.routine("walk")["metrics"]["self_time"].is_object());
+    // Its loop runs 1.5 million times, with a few instructions each.
+    for (limit, expected) in [(1_500_000, 1), (30_000_000, 0)] {
+        let budget =
+            format!("[[perfsite.budget]]\nmetric = 'self_events'\nroutine = 'walk'\nmax = {limit}");
+        assert_eq!(check(project.write("perfsite.toml", budget), &[]).0, expected);
+    }
+}
+
+#[test]
 fn only_an_idle_machine_of_one_kind_is_called_slower() {
     for (times, conditions, is_edited, outcome, words) in [
         ([500, 505, 510], json!({ "machine": 1, "load": 0.0 }), true, "slower", "about 100%"),

@@ -210,6 +210,19 @@ fn callgrinds_counts_open_the_changes_and_can_be_budgeted() {
         let run = project.run(&[&["check"], &compared[..]].concat());
         assert_eq!(run.status, expected, "{budget}: {}", run.stdout);
     }
+
+    let longer = format!("void added(volatile int *a) {{ *a += 1; }}\n\n\n{TWO_LOOPS}");
+    compile(&project, &longer, "-gdwarf-4 -DROUNDS=9000000 -O1", false);
+    succeed(&project, "clang-22 build/a.o -o app");
+    let stale = project.export(&compared);
+    stale.one("problems", json!({ "kind": "stale" }));
+    assert_eq!(
+        json!([stale.0["changes"]["costs"], stale.0["profile"]["lines"]]),
+        json!([null, []])
+    );
+    let run = project.run(&[&["check"], &compared[..]].concat());
+    assert_eq!(run.status, 1);
+    assert_contains(run.stdout, "the profile is of another build");
 }
 
 #[test]

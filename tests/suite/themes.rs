@@ -103,6 +103,7 @@ fn what_has_no_effect_is_reported() {
         .write("theme/layouts/part.html", "<img src=\"{{ root }}assets/logo.svg\" alt=\"\">");
     for file in [
         "layouts/overveiw.html",
+        "layouts/index.html",
         "assets/logo.svg",
         "assets/brand.css",
         "assets/con.svg",
@@ -121,7 +122,8 @@ fn what_has_no_effect_is_reported() {
         assert_contains(&said, words);
     }
     assert_contains(&said, "con.svg: is not used");
-    assert_eq!(said.lines().count(), 5, "{said}");
+    assert_contains(&said, "layouts/index.html: is not used");
+    assert_eq!(said.lines().count(), 6, "{said}");
 }
 
 #[test]

@@ -9,8 +9,8 @@ use super::matching::Function;
 use crate::analyze::Program;
 use crate::analyze::program::RoutineCost;
 use crate::model::{
-    Amount, CodeFrame, Cost, Location, Metric, Metrics, Profile, Quality, Stacks, Step, Subject,
-    Tone, Weighing, Width, symbols,
+    Amount, CodeFrame, Cost, Location, Metric, Metrics, OrderedMap, Profile, Quality, RoutineId,
+    Stacks, Step, Subject, Tone, Weighing, Width, symbols,
 };
 
 impl Costs {
@@ -94,9 +94,26 @@ impl Costs {
             if self.calls.has_stacks {
                 metrics.set(total_name, chart.amount(without_noise(chart.total())));
             }
-            self.routines.insert(id, RoutineCost { metrics, chart });
+            self.routines.insert(id, RoutineCost { metrics, chart: Some(chart) });
         }
         self.stacks = whole;
+    }
+
+    /// A run is weighed by time if it has enough samples. A budget on its counts must work either way.
+    pub(super) fn add_counted_events(&mut self, profile: &Profile) {
+        if self.width() == Width::Events {
+            return;
+        }
+        let mut executed: OrderedMap<RoutineId, u64> = OrderedMap::default();
+        for (location, count) in &profile.counts.instructions {
+            if let [only] = self.function(*location).routines[..] {
+                let sum = executed.entry(only).or_default();
+                *sum = sum.saturating_add(count.executed);
+            }
+        }
+        for (id, count) in executed {
+            self.routines.entry(id).or_default().metrics.set_exact(Metric::SelfEvents, count);
+        }
     }
 }
 

@@ -147,6 +147,7 @@ impl Costs {
             measured.charge_counted_calls(profile, built);
         }
         measured.draw(profile, program);
+        measured.add_counted_events(profile);
         measured
     }
 

@@ -56,6 +56,8 @@ impl Summary {
         let callees = calls.filter_map(|call| Some(call.callee.routine()?.symbol));
         let (callees, routines) =
             rayon::join(|| callees.unique_with_hasher(hasher()).collect(), || routines.collect());
+        // A profile of another build can show no change in this one.
+        let is_current = program.rebuilt_since_profile().is_none();
         Summary {
             build,
             rules,
@@ -69,8 +71,8 @@ impl Summary {
             routines,
             loops,
             findings: findings.collect(),
-            costs: CostSummary::of(evidence),
-            workloads,
+            costs: CostSummary::of(evidence).filter(|_| is_current),
+            workloads: if is_current { workloads } else { Vec::new() },
         }
     }
 }

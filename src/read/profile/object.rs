@@ -82,13 +82,17 @@ impl Resolver<'_> {
         sampled.iter_mut().for_each(|sampled| sampled.location.is_foreign = is_foreign);
         let outcome = match &search {
             Search::Found(path, bytes) => self.read(path, bytes, &recorded, sampled, strays),
-            Search::OtherBuild => Err((ProblemKind::Missing, OTHER_BUILD.to_owned())),
+            Search::OtherBuild => Err(self.other_build()),
             Search::Unreadable(error) => {
                 Err((ProblemKind::Missing, format!("it cannot be read: {error}")))
             }
             Search::Nothing => Err((ProblemKind::Missing, ABSENT.to_owned())),
         };
         let Err((kind, reason)) = outcome else { return };
+        if kind == ProblemKind::Rebuilt {
+            // The profile's own lines are those of an earlier source.
+            sampled.iter_mut().for_each(|sampled| sampled.location.chain = Default::default());
+        }
         if let Some(Ok(mut program)) = locate::in_perfs_cache(object).as_deref().map(Program::parse)
         {
             program.prefer_names(|name| self.known.contains(&name));
@@ -113,6 +117,12 @@ impl Resolver<'_> {
             let reason = format!("gives the profile {gives}, because {reason}");
             self.problems.push(Problem::new(self.shown(path), kind, reason));
         }
+    }
+
+    /// A measurement of `run` has been held against its programs' identities, and is never stale here.
+    fn other_build(&self) -> (ProblemKind, String) {
+        let is_named = !self.settings.profiles.is_empty();
+        (if is_named { ProblemKind::Rebuilt } else { ProblemKind::Missing }, OTHER_BUILD.to_owned())
     }
 
     fn shown(&self, path: &Path) -> Ustr {
@@ -173,7 +183,7 @@ impl Resolver<'_> {
         } else if is_another_build(sampled, &targets, &functions)
             || has_other_lines(sampled, &targets, &functions)
         {
-            return Err((ProblemKind::Missing, OTHER_BUILD.to_owned()));
+            return Err(self.other_build());
         }
         name_functions(sampled, &targets);
         self.linked.extend(linked);

@@ -22,8 +22,10 @@ impl Theme {
     pub(super) fn unused_files(&self, added: &[String]) -> impl Iterator<Item = Problem> {
         let is_named = |path: &str| {
             // `con.svg` is not named by `icon.svg`.
-            let name =
-                Regex::new(&format!(r"(^|[^\w.-]){}", regex::escape(paths::file_name(path))));
+            let name = regex::escape(paths::file_name(path));
+            // A layout is used by a tag such as `include`, and not by a link to a page of its name.
+            let in_tag = if path.starts_with("layouts/") { r"\{%[^%]*" } else { "" };
+            let name = Regex::new(&format!(r"{in_tag}(^|[^\w.-]){name}"));
             let names_it = |text: &str| name.as_ref().is_ok_and(|name| name.is_match(text));
             let mut assets = self.assets.iter().filter(|(other, _)| *other != path);
             let mut layouts = self

@@ -154,6 +154,7 @@ stored_enum!(ProblemKind for model::ProblemKind {
     Outdated = "outdated",
     Edited = "edited",
     Orphaned = "orphaned",
+    Rebuilt = "rebuilt",
 });
 
 stored_enum!(Position for model::Position {

@@ -111,11 +111,6 @@ impl WorkloadChange {
         self.division.as_ref().map_or(&[], |division| &division.changes)
     }
 
-    /// The place that grew most.
-    pub fn main_loss(&self) -> Option<&CostChange> {
-        self.costs().iter().find(|cost| cost.executed.growth() > 0.0)
-    }
-
     /// Whether the code of a finding got costlier. `None` if it did not run.
     pub fn is_costlier(&self, finding: usize) -> Option<bool> {
         self.division.as_ref()?.findings.get(&finding).copied()
