@@ -40,7 +40,7 @@ pub fn run(command: &[OsString], here: &Path) -> Result<ExitCode> {
 fn summary(outcome: &Outcome, here: &Path) -> String {
     let Outcome { status, written, kept, objects, .. } = outcome;
     let files = |files: &[PathBuf]| counted(files.len(), "record file");
-    let next = next_command(written.iter().chain(kept), here);
+    let next = next_command(outcome, here);
     match (written.len(), kept.len()) {
         _ if !status.success() => {
             format!("The build failed ({status}) after writing {}.", files(written))
@@ -73,15 +73,25 @@ fn is_empty_rust_records(file: &Path) -> bool {
     compiled_crate(file).is_some() && file.metadata().is_ok_and(|file| file.len() == 0)
 }
 
-/// Names the inputs only if a plain `perfsite build` would miss some records.
-fn next_command<'a>(files: impl Iterator<Item = &'a PathBuf>, here: &Path) -> String {
-    let settings = Settings::load(Overrides::default(), here);
-    let crawled = settings.map_or_else(|_| vec![paths::real(here)], |settings| settings.inputs);
+/// The record files that lie in `inputs`, and the nearest folder that holds all the others.
+pub fn split_by_inputs<'o>(
+    outcome: &'o Outcome,
+    inputs: &[PathBuf],
+) -> (Vec<&'o PathBuf>, Option<&'o Path>) {
+    let files = outcome.written.iter().chain(&outcome.kept);
     let (inside, missed): (Vec<_>, Vec<_>) =
-        files.partition(|file| crawled.iter().any(|input| file.starts_with(input)));
+        files.partition(|file| inputs.iter().any(|input| file.starts_with(input)));
     let shared = missed.first().and_then(|first| {
         first.ancestors().skip(1).find(|folder| missed.iter().all(|file| file.starts_with(folder)))
     });
+    (inside, shared)
+}
+
+/// Names the inputs only if a plain `perfsite build` would miss some records.
+fn next_command(outcome: &Outcome, here: &Path) -> String {
+    let settings = Settings::load(Overrides::default(), here);
+    let crawled = settings.map_or_else(|_| vec![paths::real(here)], |settings| settings.inputs);
+    let (inside, shared) = split_by_inputs(outcome, &crawled);
     let also = crawled.iter().map(PathBuf::as_path).filter(|_| !inside.is_empty());
     let inputs = shared.map(|shared| also.chain([shared])).into_iter().flatten();
     let inputs = inputs.map(terminal::typed).map(|input| match shlex::try_quote(&input) {

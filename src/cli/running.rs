@@ -1,7 +1,7 @@
 //! The first half of `perfsite run`: it builds the project, and measures the workload.
 
 use std::ffi::OsString;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::time::SystemTime;
 
 use anyhow::{Result, bail, ensure};
@@ -97,14 +97,11 @@ fn build(
     if outcome.written.is_empty() && (outcome.kept.is_empty() || outcome.objects > 0) {
         Progress::warn(terminal, &super::collect::without_records(&outcome));
     }
-    let is_read = |file: &&PathBuf| settings.inputs.iter().any(|input| file.starts_with(input));
-    let mut records = outcome.written.iter().chain(&outcome.kept);
-    if let Some(folder) = records.clone().next().and_then(|file| file.parent())
-        && records.find(is_read).is_none()
-    {
+    let (read, missed) = super::collect::split_by_inputs(&outcome, &settings.inputs);
+    if let (true, Some(folder)) = (read.is_empty(), missed) {
         let folder = terminal::typed(folder);
         let warning = format!(
-            "the build's records are in {folder}, which is not read; run perfsite in a folder above it, such as the root of Cargo's workspace"
+            "the build's records are in {folder}, which is not read; add it to the config's `inputs`"
         );
         Progress::warn(terminal, &warning);
     }

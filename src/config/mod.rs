@@ -4,6 +4,7 @@ mod file;
 mod launch;
 mod selection;
 mod strays;
+mod workspace;
 
 use std::path::{Path, PathBuf};
 
@@ -122,10 +123,16 @@ impl Settings {
         let config_dir = config.as_ref().and_then(|path| path.parent().map(paths::real));
         let base = config_dir.as_ref().unwrap_or(working_dir);
 
+        let is_plain = config.is_none() && flags.inputs.is_empty();
+        let workspace = is_plain.then(|| workspace::above(base)).flatten();
         let inputs = match (flags.inputs.is_empty(), table.inputs.is_empty()) {
             (false, _) => resolve(&flags.inputs, working_dir, "input")?,
             (true, false) => resolve(&table.inputs, base, "config's input")?,
-            (true, true) => vec![base.clone()],
+            (true, true) => {
+                let target =
+                    workspace.and_then(|it| resolve(&[workspace::TARGET.into()], it, "").ok());
+                [base.clone()].into_iter().chain(target.into_iter().flatten()).collect()
+            }
         };
         let mut source_roots = existing(&flags.source_roots, working_dir, "source root")?;
         source_roots.extend(existing(&table.source_roots, base, "config's source root")?);
@@ -144,7 +151,9 @@ impl Settings {
             Some(out) => working_dir.join(out),
             None => base.join(table.out.unwrap_or_else(|| "site".into())),
         };
-        let project = config_dir.clone().unwrap_or_else(|| project_of(&flags.inputs, working_dir));
+        let project = config_dir
+            .clone()
+            .unwrap_or_else(|| project_of(&flags.inputs, workspace.unwrap_or(working_dir)));
         let own_inputs = table.inputs.iter().map(|input| paths::real(&base.join(input)));
         let own_inputs = own_inputs.chain(table.inputs.is_empty().then(|| base.clone()));
         let has_own_inputs = flags.inputs.is_empty() || own_inputs.eq(inputs.iter().cloned());

@@ -461,3 +461,24 @@ fn a_run_without_records_makes_a_baseline_that_finds_more_work() {
     assert_eq!(run.status, 1, "{}", run.stderr);
     assert_contains(run.stdout, "more instructions");
 }
+
+#[test]
+#[ignore = "needs valgrind, and runs cargo"]
+fn a_member_of_a_workspace_is_run_from_its_own_folder() {
+    let project = Project::new();
+    let package = |name: &str| format!("[package]\nname = '{name}'\nedition = '2024'\n");
+    let library = "#[inline(never)]\npub fn mix(rounds: u32) -> u32 {
+        (0..rounds).fold(1u32, |sum, round| sum.wrapping_mul(sum) ^ round)\n}";
+    project
+        .write("Cargo.toml", "[workspace]\nmembers = ['app', 'steps']\nresolver = '3'")
+        .write("steps/Cargo.toml", package("steps"))
+        .write("steps/src/lib.rs", library)
+        .write("app/Cargo.toml", package("app") + "[dependencies]\nsteps.path = '../steps'")
+        .write("app/src/main.rs", "fn main() { println!(\"{}\", steps::mix(20_000_000)) }");
+    let commands = "unset CARGO_TARGET_DIR; cd app; perfsite run -- cargo run --release
+        perfsite export > ../../export.json";
+    succeed(&project, commands);
+    let export: serde_json::Value = serde_json::from_str(&project.read("../export.json")).unwrap();
+    assert_eq!(export["spots"][0]["file"], "steps/src/lib.rs");
+    assert_ne!(export["inputs"], json!([]));
+}
