@@ -9,6 +9,7 @@ mod digests;
 mod directives;
 mod edit;
 mod extremes;
+mod fortran;
 mod functions;
 mod includes;
 mod intrinsics;

@@ -205,6 +205,15 @@ fn the_source_shows_an_outer_loop_where_gcc_does_not() {
 }
 
 #[test]
+fn the_source_shows_an_outer_loop_in_fortran_too() {
+    let source = "do j = 1, m\n  do i = 2, n\n    c(i) = c(i-1) + j\n  end do\nend do\n";
+    let refusal = |line| format!("a.f90:{line}:8: missed: couldn't vectorize loop\n");
+    let project = Project::new();
+    project.write("a.f90", source).write("gcc.log", refusal(1) + &refusal(2));
+    assert_eq!(refused_loops(&project.export(&[])), [("a.f90", 2)]);
+}
+
+#[test]
 fn an_outer_loop_is_not_fixed_because_the_baselines_source_has_moved() {
     let project = Project::of("gcc/nests");
     let log = project.read("gcc.log");

@@ -1,13 +1,15 @@
 //! Only an innermost loop's verdict matters, but GCC refuses the loops around it too. Its logs do not
 //! say which those are, and since GCC 14 its records often do not either. The source does.
 
+use std::ops::RangeInclusive;
+
 use foldhash::HashMap;
 use rayon::prelude::*;
 
 use super::SourceLoop;
 use crate::analyze::Program;
 use crate::analyze::occurrence::{Occurrence, inlined_at};
-use crate::model::{Place, RoutineId, Toolchain};
+use crate::model::{Language, Place, RoutineId, Toolchain};
 
 /// Takes out the loops that were only refused, and whose bodies have the verdict of another loop.
 pub fn take<'r>(loops: &mut Vec<SourceLoop<'r>>, program: &Program) -> Vec<SourceLoop<'r>> {
@@ -37,12 +39,15 @@ pub fn take<'r>(loops: &mut Vec<SourceLoop<'r>>, program: &Program) -> Vec<Sourc
 /// Whether `head` is in a loop's head, and one of the `sorted` places is in that loop's body.
 fn holds_any(head: Place, sorted: &[Place], program: &Program) -> bool {
     let Some(text) = program.text_of(head.file) else { return false };
-    let Some(found) = text.loop_around(head).filter(|it| !it.has_in_body(head)) else {
-        return false;
+    let on_lines = |lines: RangeInclusive<u32>| {
+        let first = Place { line: *lines.start(), column: 0, ..head };
+        let is_on_them =
+            move |place: &&Place| place.file == head.file && lines.contains(&place.line);
+        sorted[sorted.partition_point(|it| *it < first)..].iter().take_while(is_on_them)
     };
-    let lines = found.lines();
-    let start =
-        sorted.partition_point(|it| *it < Place { line: *lines.start(), column: 0, ..head });
-    let is_on_its_lines = |place: &&Place| place.file == head.file && lines.contains(&place.line);
-    sorted[start..].iter().take_while(is_on_its_lines).any(|place| found.has_in_body(*place))
+    if Language::of_file(&head.file) == Some(Language::Other) {
+        return text.body_of_do(head.line).is_some_and(|body| on_lines(body).next().is_some());
+    }
+    let found = text.loop_around(head).filter(|it| !it.has_in_body(head));
+    found.is_some_and(|found| on_lines(found.lines()).any(|place| found.has_in_body(*place)))
 }
