@@ -84,6 +84,7 @@ jobs:
           fi
 
       # The history would blame this request for lacking what the default branch has gained since.
+      # If the base does not build, the job fails.
       - id: base
         name: Check out the request's base, if the default branch has moved on
         if: github.event_name == 'pull_request'

@@ -8,7 +8,7 @@ use ustr::Ustr;
 use super::Report;
 use super::compare::runs::{CostChange, START_INSTRUCTIONS, WorkloadChange};
 use super::compare::{self, Owner};
-use super::summary::{FindingEntry, Summary};
+use super::summary::{FindingEntry, RoutineEntry, Summary};
 use crate::config::{Budget, Growth, Selector, Traits};
 use crate::model::{Amount, Kind, Metric, Phrase, Place, ProblemKind, RoutineId, Span};
 use crate::support::text::{compact, counted};
@@ -58,33 +58,28 @@ impl Checker<'_> {
             .iter()
             .positions(|routine| takes(self.summary.traits_of_routine(routine)));
         let routines = routines.map(RoutineId).collect_vec();
-        let numbers = match &budget.metric {
-            Some(name) => {
-                let metric = Metric::named(name);
-                match metric {
-                    Metric::RunEvents => Some(self.in_whole_runs()).filter(|it| !it.is_empty())?,
-                    _ => self
-                        .in_runs(metric, &takes)
-                        .unwrap_or_else(|| self.in_routines(metric, &routines)),
-                }
+        let whole = |message: Phrase| vec![Breach { routine: None, place: None, message }];
+        let subject = || Phrase::default().code(budget.subject());
+        let metric = budget.metric.as_deref().map(Metric::named);
+        if metric.is_some_and(|it| it == Metric::RunEvents || it.is_from_profile())
+            && let Some(program) = self.report.rebuilt_since_profile()
+        {
+            let why = format!(
+                " cannot be checked, since the profile is of another build of {program}; record it again"
+            );
+            return Some(Verdict { budget, breaches: whole(subject().words(why)) });
+        }
+        let numbers = match metric {
+            Some(Metric::RunEvents) => Some(self.in_whole_runs()).filter(|it| !it.is_empty())?,
+            Some(metric) => {
+                self.in_runs(metric, &takes).unwrap_or_else(|| self.in_routines(metric, &routines))
             }
             None => self.count(budget, &routines, &takes),
         };
         if numbers.is_empty() && routines.is_empty() && !self.focus.is_open() {
             return None;
         }
-        let whole = |message: Phrase| vec![Breach { routine: None, place: None, message }];
-        let subject = || Phrase::default().code(budget.subject());
-        let metric = budget.metric.as_deref().map(Metric::named);
-        let needs_profile =
-            metric.is_some_and(|it| it == Metric::RunEvents || it.is_from_profile());
-        let breaches = if let Some(program) = self.report.rebuilt_since_profile()
-            && needs_profile
-        {
-            whole(subject().words(format!(
-                " cannot be checked, since the profile is of another build of {program}; record it again"
-            )))
-        } else if numbers.is_empty() && routines.is_empty() {
+        let breaches = if numbers.is_empty() && routines.is_empty() {
             whole(Phrase::new(format!(
                 "No routine matches {}; correct the selectors, or remove the budget",
                 budget.selector.describe()
@@ -160,7 +155,18 @@ impl Checker<'_> {
 
     /// A narrowed check judges a whole run only if code in its focus got costlier there.
     fn judges(&self, workload: Option<&WorkloadChange>) -> bool {
-        self.focus.is_open() || workload.is_some_and(|it| self.main_loss(it).is_some())
+        // Small losses are not listed, but the routines' own counts have them.
+        let has_grown = |(index, routine): (usize, &RoutineEntry)| {
+            let earlier = self.report.changes.as_ref().and_then(|it| it.earlier(RoutineId(index)));
+            let count = |routine: &RoutineEntry| routine.metrics.value(Metric::SelfEvents);
+            self.focus.takes(self.summary.traits_of_routine(routine))
+                && count(routine) > earlier.and_then(count)
+        };
+        let has_loss = |workload| {
+            self.main_loss(workload).is_some()
+                || self.summary.routines.iter().enumerate().any(has_grown)
+        };
+        self.focus.is_open() || workload.is_some_and(has_loss)
     }
 
     /// A count of findings says nothing while the input of some that the baseline had is missing.

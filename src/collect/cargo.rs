@@ -45,6 +45,15 @@ pub fn own_profile(output_folder: &str) -> Option<Ustr> {
     }
 }
 
+/// How a variable spells a profile. `None` for a name such as `release-lto`, whose variables Cargo
+/// would take for a malformed `lto` of `release`. That profile gets only what it inherits.
+pub fn profile_in_variable(name: &str) -> Option<String> {
+    const KEYS: [&str; 6] = ["LTO", "DEBUG", "STRIP", "PANIC", "RPATH", "INCREMENTAL"];
+    let spelling = name.to_uppercase().replace('-', "_");
+    let is_ambiguous = spelling.split('_').skip(1).any(|word| KEYS.contains(&word));
+    (!is_ambiguous).then_some(spelling)
+}
+
 /// What Cargo would have started in place of that link.
 pub fn outer_command(compiler: &OsStr) -> Command {
     through_wrapper(THEIR_OUTER_WRAPPER, compiler)
@@ -143,5 +152,15 @@ impl<'a> Wrapped<'a> {
         });
         let settings = settings.map(|setting| setting.split_once('=').unwrap_or((setting, "")));
         settings.filter(|(key, _)| key.replace('_', "-") == name).last().map(|(_, value)| value)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn a_profile_whose_name_ends_like_a_setting_gets_no_variable() {
+        let spellings =
+            ["my-dist", "lto", "release-lto", "dist_debug"].map(super::profile_in_variable);
+        assert_eq!(spellings, [Some("MY_DIST".into()), Some("LTO".into()), None, None]);
     }
 }

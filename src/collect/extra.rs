@@ -26,8 +26,8 @@ const RUSTC_LINK: &str = "perfsite-rustc";
 /// As a linker takes them.
 const STRIPPING: [&str; 4] = ["-s", "-S", "--strip-all", "--strip-debug"];
 
-/// A line of that file: the compiler's name, its path, its flags, and the fields of a [`CargoUse`].
-type Line = (String, PathBuf, Vec<Ustr>, Option<Ustr>, bool);
+/// A line of that file: the compiler's name, its path, its flags, and Cargo's part.
+type Line = (String, PathBuf, Vec<Ustr>, CargoUse);
 
 impl ExtraFlags {
     /// `scratch` is an empty folder that lasts as long as the build. If there is a folder for
@@ -66,7 +66,7 @@ impl ExtraFlags {
         cargo::wrap(build.env(FOR_RUSTC, self.rustc.join(" ")), &perfsite);
         symlink(&perfsite, scratch.join(RUSTC_LINK))?;
         cargo::wrap_all(build, &scratch.join(RUSTC_LINK));
-        let own = self.cargo_profile.map(|name| name.to_uppercase().replace('-', "_"));
+        let own = self.cargo_profile.and_then(|name| cargo::profile_in_variable(&name));
         let profiles = ["RELEASE", "BENCH"].into_iter().chain(own.as_deref());
         for (profile, (setting, value)) in itertools::iproduct!(profiles, &self.cargo) {
             build.env(format!("CARGO_PROFILE_{profile}_{setting}"), value);
@@ -101,12 +101,12 @@ pub fn compiles(folder: &Path) -> Vec<Compile> {
     });
     let text = fs::read_to_string(folder.join(COMPILES_FILE)).unwrap_or_default();
     let lines = text.lines().filter_map(|line| serde_json::from_str::<Line>(line).ok());
-    let others = lines.map(|(name, program, flags, profile, has_variable)| Compile {
+    let others = lines.map(|(name, program, flags, cargo)| Compile {
         kind: if name == "rustc" { CompilerKind::Rustc } else { CompilerKind::Gcc },
         program,
         is_fortran: name == "f951",
         flags,
-        cargo: CargoUse { profile, has_variable },
+        cargo,
     });
     of_clang.chain(others).collect()
 }
@@ -146,7 +146,12 @@ pub fn with_gccs_flags(mut args: Vec<OsString>) -> Vec<OsString> {
             let here = env::current_dir().unwrap_or_default();
             if base.is_some_and(|base| !probes::is_probe(&here.join(base))) {
                 describe(|| {
-                    (name.to_owned(), args[0].clone().into(), flags::of_gcc(words()), None, false)
+                    (
+                        name.to_owned(),
+                        args[0].clone().into(),
+                        flags::of_gcc(words()),
+                        CargoUse::default(),
+                    )
                 });
             }
             args.extend(flags.map(OsString::from));
@@ -173,15 +178,15 @@ pub fn outer_rustc(args: &[OsString]) -> Option<Command> {
             .skip_while(|word| *word != "--out-dir")
             .nth(1)
             .and_then(cargo::own_profile),
-        has_variable: env::var_os("RUSTFLAGS").is_some(),
+        sets_rustflags: ["RUSTFLAGS", "CARGO_ENCODED_RUSTFLAGS"]
+            .iter()
+            .any(|it| env::var_os(it).is_some()),
     };
     let compile = Compile { kind: CompilerKind::Rustc, program, is_fortran: false, flags, cargo };
     // Build scripts, macros and Cargo's own questions are not optimized, and get nothing.
     if compile.is_optimized() {
         command.args(env::var(FOR_RUSTC).unwrap_or_default().split_whitespace());
-        describe(|| {
-            ("rustc".to_owned(), compile.program, compile.flags, cargo.profile, cargo.has_variable)
-        });
+        describe(|| ("rustc".to_owned(), compile.program, compile.flags, cargo));
     }
     Some(command)
 }

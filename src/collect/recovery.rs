@@ -38,6 +38,8 @@ impl Recovery<'_> {
         let owners = jobs.iter().filter(|job| job.gpu.is_none());
         let writers = owners.map(|job| job.records.clone()).counts();
         let is_shared = |job: &Job| writers.get(&job.records).is_some_and(|count| *count > 1);
+        // Several GPUs without a host leave a file that none of them owns.
+        let has_one_owner = |job: &Job| writers.get(&job.records) == Some(&1);
         let is_lost = |job: &Job| {
             let is_clangs = matches!(job.command, Some(Compiler::ClangDriver(_)));
             let has_folder = job.records.parent().is_some_and(Path::exists);
@@ -57,9 +59,7 @@ impl Recovery<'_> {
         for (job, recovered) in lost.iter().zip(&outcomes) {
             match recovered {
                 // The file has the records of either source or either GPU, or a mixture.
-                Some(_) if writers.get(&job.records) != Some(&1) => {
-                    _ = fs::remove_file(&job.records)
-                }
+                Some(_) if !has_one_owner(job) => _ = fs::remove_file(&job.records),
                 Some(_) => {}
                 None => notes.push(format!(
                     "the records of {} were removed or written over, and it could not be compiled again; give its object a lasting name of its own",

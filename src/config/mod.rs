@@ -156,7 +156,13 @@ impl Settings {
             .unwrap_or_else(|| project_of(&flags.inputs, workspace.unwrap_or(working_dir)));
         let own_inputs = table.inputs.iter().map(|input| paths::real(&base.join(input)));
         let own_inputs = own_inputs.chain(table.inputs.is_empty().then(|| base.clone()));
-        let has_own_inputs = flags.inputs.is_empty() || own_inputs.eq(inputs.iter().cloned());
+        let own_inputs: Vec<PathBuf> = own_inputs.collect();
+        let earlier = table.baseline.as_ref().map(|path| paths::real(&base.join(path)));
+        let is_own = |input: &PathBuf| {
+            own_inputs.iter().any(|own| input.starts_with(own))
+                && !earlier.as_ref().is_some_and(|earlier| input.starts_with(earlier))
+        };
+        let has_own_inputs = flags.inputs.is_empty() || inputs.iter().all(is_own);
         let baseline = match (&flags.baseline, has_own_inputs) {
             // The config's baseline is that of the config's inputs.
             (None, true) => existing(table.baseline.as_slice(), base, "config's baseline")?.pop(),
@@ -289,7 +295,9 @@ fn web_address(url: Option<String>, key: &str) -> Result<Option<String>> {
 
 /// The address to clone from often has a token, which every page would publish.
 fn without_login(url: &str) -> String {
-    text::pattern("^([a-z]+://)[^/]*@").replace(url, "$1").into_owned()
+    // A password may hold a slash, and is then told from a port by what else it holds.
+    let login = text::pattern(r"^([^/]*//)(?:[^/]*@|[^/:\[]*:\d*[^\d/][^@]*@)");
+    login.replace(url, "$1").into_owned()
 }
 
 impl PathMap {

@@ -49,12 +49,12 @@ pub struct Compile {
 }
 
 /// How Cargo was set up for a run of rustc.
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Copy, Debug, Default, serde::Serialize, serde::Deserialize)]
 pub struct CargoUse {
     /// `None` for `release` and `bench`, and outside Cargo.
     pub profile: Option<Ustr>,
-    /// `RUSTFLAGS` is set, so Cargo ignores the flags in its config.
-    pub has_variable: bool,
+    /// A variable has flags for rustc, so Cargo ignores the flags in its config.
+    pub sets_rustflags: bool,
 }
 
 impl Compile {

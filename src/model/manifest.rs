@@ -5,6 +5,7 @@ use std::path::Path;
 use ustr::Ustr;
 
 use super::{Compilation, FlagSource, Flags};
+use crate::support::paths;
 
 /// A file as it was when the build ended.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -29,21 +30,16 @@ pub struct ManifestEntry {
     /// It is `None` for GCC, whose records name it.
     pub compiler: Option<Ustr>,
     pub flags: Option<Vec<Ustr>>,
-    /// Where its root was at the compile. The records name that place, even in a copy.
+    /// Where `directory` was at the compile. The records name that place, even in a copy.
     pub built_in: Option<Ustr>,
 }
 
 impl ManifestEntry {
-    /// The nearest folder that holds the compiler's working directory and the source.
-    pub fn root(&self) -> Option<&'static Path> {
-        let source = self.source?.disk();
-        Path::new(self.directory.as_str()).ancestors().find(|folder| source.starts_with(folder))
-    }
-
-    /// Where its root was and where it is, if that has been copied or moved with the source.
+    /// The folder that it was copied or moved with, and where that is now.
     pub fn moved_root(&self) -> Option<(&'static Path, &'static Path)> {
-        let (then, now) = (Path::new(self.built_in?.as_str()), self.root()?);
-        (then != now && self.source?.disk().is_file()).then_some((then, now))
+        let built_in = self.built_in.filter(|it| *it != self.directory)?;
+        let [then, now] = [built_in, self.directory].map(|it| Path::new(it.as_str()));
+        paths::moved_folder(then, now).filter(|_| self.source.is_some_and(|it| it.disk().is_file()))
     }
 
     pub fn compilation(&self) -> Compilation {

@@ -31,12 +31,12 @@ pub fn of(plans: &[Plan], build: Option<&Build>) -> Option<String> {
     plans.iter().filter(|plan| plan.training.is_none()).for_each(|plan| flags.extend(&plan.flags));
     let guided = plans.iter().find_map(|plan| Some((plan.training.as_ref()?, &plan.flags)));
     let system = build.map_or(BuildSystem::Other, |build| build.system);
-    let has_variable = build.is_some_and(|build| build.cargo.has_variable);
+    let sets_rustflags = build.is_some_and(|build| build.cargo.sets_rustflags);
 
     let mut steps = Vec::new();
     let for_c = [&flags.clang, &flags.gcc].into_iter().flatten().join(" ");
     match system {
-        BuildSystem::Cargo => steps.extend(for_cargo(&flags, has_variable)),
+        BuildSystem::Cargo => steps.extend(for_cargo(&flags, sets_rustflags)),
         _ if for_c.is_empty() && guided.is_none() => {}
         BuildSystem::CMake => steps.push(for_cmake(&for_c, guided.is_some())),
         BuildSystem::Make => {
@@ -70,7 +70,7 @@ fn with_hook(flags: &str, hook: Option<&str>) -> String {
     flags.split_whitespace().chain(hook).join(" ")
 }
 
-fn for_cargo(flags: &ExtraFlags, has_variable: bool) -> Vec<String> {
+fn for_cargo(flags: &ExtraFlags, sets_rustflags: bool) -> Vec<String> {
     let mut steps = Vec::new();
     if !flags.cargo.is_empty() {
         let mut lines = flags.cargo.iter().map(|(setting, value)| {
@@ -85,7 +85,7 @@ fn for_cargo(flags: &ExtraFlags, has_variable: bool) -> Vec<String> {
             &table,
         ));
     }
-    if has_variable && !flags.rustc.is_empty() {
+    if sets_rustflags && !flags.rustc.is_empty() {
         let lead = "Add this to the `RUSTFLAGS` that your build sets, which replaces the flags in Cargo's config:";
         steps.push(block(lead, "", &flags.rustc.join(" ")));
     } else if !flags.rustc.is_empty() {

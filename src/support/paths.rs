@@ -50,6 +50,14 @@ pub fn relative(path: &Path, base: &Path) -> String {
     }
 }
 
+/// For something that is not where it was: the widest folder that can have moved with it, short of the
+/// disk's root, and where that is now.
+pub fn moved_folder<'p>(then: &'p Path, now: &'p Path) -> Option<(&'p Path, &'p Path)> {
+    let shared = then.iter().rev().zip(now.iter().rev()).take_while(|(a, b)| a == b).count();
+    let folders = then.ancestors().zip(now.ancestors()).take(shared + 1);
+    folders.take_while(|(then, _)| then.parent().is_some()).last().filter(|(then, now)| then != now)
+}
+
 /// True for `/a` and `C:/a` alike, since records travel between systems.
 pub fn is_absolute(path: &str) -> bool {
     matches!(path.as_bytes(), [b'/', ..] | [_, b':', b'/', ..])

@@ -426,7 +426,8 @@ fn openmps_kernels_are_found_in_an_object_and_in_a_library() {
 fn a_copy_of_a_build_has_its_own_sources() {
     let project = Project::new();
     let commands =
-        "mkdir first; mv carry.c first; cd first; perfsite collect -- $CC -O3 -c $PWD/carry.c
+        "mkdir -p first/src; mv carry.c first; cd first; echo '#include <carry.c>' > src/a.c
+        perfsite collect -- sh -c \"cd src; $CC -O3 -I$PWD -c a.c\"
         cd ..; cp -r first/. .; echo 'edited' > first/carry.c; mv first ..";
     succeed(project.write("carry.c", CARRY), "gcc", commands);
     let export = project.export(&["--strict"]);

@@ -111,7 +111,10 @@ fn a_table_that_was_meant_for_us_is_named() {
 
 #[test]
 fn no_page_holds_the_login_of_an_address() {
-    let project = project("[perfsite]\nbase-url = 'https://me:hunter2@example.org/report'");
+    let project = project("[perfsite]\nbase-url = 'https://me:hunter/2@example.org/report'");
+    let refusal =
+        project.run(&["build", "--repository-url", "git+https://hunter2@example.org"]).stderr;
+    assert_contains(refusal, "`git+https://example.org` is not");
     project.build(&["--repository-url", "https://token:hunter@2@example.org/us/@app.git"]);
     assert!(project.publishes("https://example.org/us/@app") && !project.publishes("hunter"));
 }
@@ -119,8 +122,8 @@ fn no_page_holds_the_login_of_an_address() {
 #[test]
 fn the_configs_baseline_is_used_for_its_own_inputs_and_named_otherwise() {
     let project = project("[perfsite]\ninputs = ['build']\nbaseline = 'other'");
-    assert_contains(project.run(&["check", "build/"]).stdout, "no new warnings");
-    let run = project.run(&["check", "build/CMakeScratch"]);
+    assert_contains(project.run(&["check", "build/CMakeScratch"]).stdout, "no new warnings");
+    let run = project.run(&["check", "other"]);
     assert_contains(run.stdout, "no errors");
     assert_contains(run.stderr, "the config's baseline is not used");
 }

@@ -207,9 +207,10 @@ fn fitting(
         launch.name.starts_with(kernel.identity.symbol.as_str())
             || traced.ends_with(&parameters(kernel))
     };
-    // Tools may spell any other type in their own ways.
+    // Tools spell any other type in their own ways, and so a template's parameters.
     let is_another_overload = |kernel: &Routine| {
-        ends_with_built_in_types(&traced)
+        !plain(&launch.name).contains('<')
+            && ends_with_built_in_types(&traced)
             && ends_with_built_in_types(&parameters(kernel))
             && !has_its_parameters(kernel)
     };

@@ -44,6 +44,9 @@ impl Summary {
         // Routines that only the profile knows are skipped. They come last, so indices stay valid.
         let routines = program.routines.par_iter().zip(optimization::of_routines(program));
         let routines = routines.enumerate().filter(|(_, (routine, _))| !routine.has_no_records());
+        // A profile of another build can show no change in this one.
+        let is_current = program.rebuilt_since_profile().is_none();
+        let evidence = Evidence { costs: evidence.costs.filter(|_| is_current), ..evidence };
         let routines =
             routines.map(|(index, (_, it))| routine_entry(RoutineId(index), it, evidence));
         let compilers = program.inputs.iter().filter_map(|input| match input.content {
@@ -56,8 +59,6 @@ impl Summary {
         let callees = calls.filter_map(|call| Some(call.callee.routine()?.symbol));
         let (callees, routines) =
             rayon::join(|| callees.unique_with_hasher(hasher()).collect(), || routines.collect());
-        // A profile of another build can show no change in this one.
-        let is_current = program.rebuilt_since_profile().is_none();
         Summary {
             build,
             rules,
@@ -71,7 +72,7 @@ impl Summary {
             routines,
             loops,
             findings: findings.collect(),
-            costs: CostSummary::of(evidence).filter(|_| is_current),
+            costs: CostSummary::of(evidence),
             workloads: if is_current { workloads } else { Vec::new() },
         }
     }

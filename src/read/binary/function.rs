@@ -34,7 +34,7 @@ pub struct Reading<'r> {
     /// Its path in the report.
     pub name: Ustr,
     pub origin: &'r Origin<'r>,
-    pub moved: Option<&'r Moved>,
+    pub moved: Option<Moved<'r>>,
 }
 
 impl Reading<'_> {

@@ -110,10 +110,3 @@ pub fn is_library(path: &Path) -> bool {
     let name = path.file_name().unwrap_or_default().to_string_lossy();
     name.split('.').skip(1).any(|ending| matches!(ending, "so" | "dylib" | "dll"))
 }
-
-/// If a binary is not where it ran: the folder that it moved with, and where that is now.
-pub fn moved_folder(recorded: &Path, found: &Path) -> Option<(PathBuf, PathBuf)> {
-    let shared = recorded.iter().rev().zip(found.iter().rev()).take_while(|(a, b)| a == b).count();
-    let [from, to] = [recorded, found].map(|path| path.ancestors().nth(shared));
-    Some((from?.to_owned(), to?.to_owned())).filter(|(from, _)| from.parent().is_some())
-}

@@ -157,13 +157,13 @@ impl Resolver<'_> {
             .filter(|name| self.known.contains(name))
             .collect_vec();
         let may_publish = locate::is_under_a_root(path, self.settings);
-        let (origin, moved) = (self.locator.origin(path), locate::moved_folder(recorded, path));
+        let (origin, moved) = (self.locator.origin(path), paths::moved_folder(recorded, path));
         let reading = Reading {
             program: &program,
             debug: &debug,
             name: self.shown(path),
             origin: &origin,
-            moved: moved.as_ref(),
+            moved,
         };
         if !may_publish && !self.is_of_build(path, &linked, &reading) {
             name_functions(sampled, &targets);
