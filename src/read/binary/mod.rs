@@ -13,6 +13,7 @@ mod function;
 mod object_file;
 mod program;
 mod x86;
+mod x86_callees;
 mod x86_operation;
 
 use std::io;

@@ -11,6 +11,7 @@ use ustr::Ustr;
 
 use super::decoded::{Decoded, Extras, Flow, shape_of};
 use super::program::Program;
+use super::x86_callees::Loads;
 use super::x86_operation;
 use crate::model::symbols;
 use crate::support::limits;
@@ -27,6 +28,7 @@ pub fn decode(code: &[u8], start: u64, program: &Program, extras: Extras) -> Vec
                 == (Register::RBP, Register::RSP)
     });
     let tables = Tables::of(&instructions, program);
+    let loads = Loads::new(&instructions);
     let mut formatter = extras.text.then(formatter);
     let mut effects = extras.operation.then(InstructionInfoFactory::new);
     let decoded = instructions.iter().enumerate().map(|(index, instruction)| Decoded {
@@ -36,7 +38,9 @@ pub fn decode(code: &[u8], start: u64, program: &Program, extras: Extras) -> Vec
             FlowControl::Call if instruction.op_count() > 0 => {
                 Flow::of_call(callee(instruction.near_branch_target(), program))
             }
-            FlowControl::IndirectCall => Flow::of_call(through_slot(instruction, program)),
+            FlowControl::IndirectCall => {
+                Flow::of_call(through_slot(loads.for_call(index).unwrap_or(instruction), program))
+            }
             FlowControl::UnconditionalBranch => Flow::Jump(instruction.near_branch_target()),
             FlowControl::ConditionalBranch => Flow::Branch(instruction.near_branch_target()),
             FlowControl::IndirectBranch if instruction.is_ip_rel_memory_operand() => Flow::Stop,
