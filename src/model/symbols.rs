@@ -140,7 +140,26 @@ fn demangle(symbol: &str, with_parameters: bool) -> Option<String> {
             | if with_parameters { DemangleFlags::COMPLETE } else { name_only };
         return msvc_demangler::demangle(symbol, flags).ok();
     }
-    rust(symbol).or_else(|| itanium(symbol, with_parameters))
+    // Parameters may refer back to a module, so without it only the name is right.
+    let in_module = || itanium(&without_modules(symbol).filter(|_| !with_parameters)?, false);
+    rust(symbol).or_else(|| itanium(symbol, with_parameters)).or_else(in_module)
+}
+
+/// `_Z3hotv` of `_ZW1m3hotv`, since the demangler does not know the modules of C++20.
+fn without_modules(symbol: &str) -> Option<String> {
+    let mut rest = symbol.strip_prefix("_Z")?.trim_start_matches(['N', 'K', 'L']);
+    let mut plain = symbol[..symbol.len() - rest.len()].to_owned();
+    loop {
+        let part = rest.trim_start_matches(['W', 'P']);
+        let name = part.trim_start_matches(|it: char| it.is_ascii_digit());
+        let Ok(length) = part[..part.len() - name.len()].parse::<usize>() else { break };
+        let after = name.get(length..)?;
+        if !rest.starts_with('W') {
+            plain += &rest[..rest.len() - after.len()];
+        }
+        rest = after;
+    }
+    (plain.len() + rest.len() < symbol.len()).then(|| plain + rest)
 }
 
 /// A legacy name is also valid Itanium, and only its hash says that it is Rust's.
@@ -214,7 +233,7 @@ fn shorten(name: &str) -> String {
 mod tests {
     use super::*;
 
-    /// Expected names are llvm-cxxfilt's and llvm-undname's, less the parameters and hashes.
+    /// Expected names are llvm-cxxfilt's and llvm-undname's, less the parameters, hashes and modules.
     #[test]
     fn every_scheme_is_demangled() {
         for (symbol, qualified, rest) in [
@@ -236,6 +255,8 @@ mod tests {
             ("?size@Grid@geom@@QEBAHXZ", "geom::Grid::size", "(void) const"),
             ("_ZTS4FillIfE", "Fill<float>", ""),
             ("__omp_offloading_fe00_9e6658__Z4stepPd_l9", "step_l9", ""),
+            ("_ZW1m3hotPKji", "hot", ""),
+            ("_ZNK4geomW3libW4core4Grid5traceEv", "geom::Grid::trace", ""),
             ("_Zjunk", "_Zjunk", ""),
             (
                 "_ZSt4swapI3RecENSt9enable_ifIXsrSt6__and_IJSt6__not_ISt15__is_tuple_likeIT_EESt21is_move_constructibleIS5_ESt18is_move_assignableIS5_EEE5valueEvE4typeERS5_SF_",
