@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use crate::guide_steps::succeed;
-use crate::project::{Project, assert_contains, missed_loop, size};
+use crate::project::{Project, assert_contains, missed_loop, record, size};
 
 const CLANG: &str = "clang-22 -O2 -g -fsave-optimization-record";
 const LOOPS: &str = "loop-not-vectorized";
@@ -249,5 +249,26 @@ fn an_added_loop_is_new_and_not_its_like_that_moved_by_a_line() {
         project.write("a.opt.yaml", loops(&[51, added]));
         let export = project.export(&["--baseline", "../base"]);
         assert_eq!(export.one("findings", json!({ "change": "new" }))["line"], added);
+    }
+}
+
+#[test]
+fn a_librarys_loop_that_loses_its_vectors_fails_although_its_line_is_another() {
+    let library = |line: u32| format!("/usr/include/c++/12/bits/algo.h:{line}:3");
+    let vectorized = record(
+        "Passed",
+        "loop-vectorize/Vectorized",
+        &library(10),
+        "f",
+        &["String: vectorized loop"],
+    );
+    let own = size("a.cpp:1:0", "f", 50);
+    let refused = missed_loop(&library(99), "f");
+    let project = Project::new();
+    project.write("a.cpp", "void f() {}\n").write("old/a.opt.yaml", vectorized.repeat(2) + &own);
+    for (still_vectorized, is_lost) in [(1, true), (2, false)] {
+        project.write("new/a.opt.yaml", vectorized.repeat(still_vectorized) + &refused + &own);
+        let said = project.run(&["check", "new", "--baseline", "old"]).stdout;
+        assert_eq!(said.contains("It was probably vectorized"), is_lost, "{said}");
     }
 }

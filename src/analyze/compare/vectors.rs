@@ -22,6 +22,10 @@ pub struct Loops<'c> {
     pairs: &'c Pairings,
     /// The loops that only this build has, by their function.
     added: HashMap<Ustr, Vec<&'c LoopEntry>>,
+    /// By routine, the sum of the libraries' loops in it.
+    of_libraries: Both<HashMap<usize, LoopCopy>>,
+    /// The whole build has fewer of those vectorized, so they did not only move.
+    has_fewer_of_libraries: bool,
 }
 
 impl<'c> Loops<'c> {
@@ -30,7 +34,12 @@ impl<'c> Loops<'c> {
         for entry in pairs.loops.unpaired(Side::After).map(|index| &builds.after.loops[index]) {
             added.entry(entry.function).or_default().push(entry);
         }
-        Loops { builds, pairs, added }
+        let of_libraries = builds.map(loops_of_libraries);
+        let vectorized = |side: Side| {
+            of_libraries[side].values().map(|it| u128::from(it.vectorized)).sum::<u128>()
+        };
+        let has_fewer_of_libraries = vectorized(Side::After) < vectorized(Side::Before);
+        Loops { builds, pairs, added, of_libraries, has_fewer_of_libraries }
     }
 
     pub fn partner(&self, side: Side, index: usize) -> Option<&'c LoopEntry> {
@@ -39,6 +48,32 @@ impl<'c> Loops<'c> {
 
     /// For a loop of this build.
     pub fn losses(&self, index: usize) -> Vec<Loss> {
+        let own = self.losses_of_partner(index);
+        if own.is_empty() { self.losses_by_count(index) } else { own }
+    }
+
+    /// A library's loop is known only by a line of the library, which an edit may turn into another.
+    /// So it has lost its vectors where a routine has a vectorized one fewer, and a refused one more.
+    fn losses_by_count(&self, index: usize) -> Vec<Loss> {
+        let (now, earlier) = (&self.builds.after.loops[index], self.partner(Side::After, index));
+        let of_libraries = &self.of_libraries;
+        if !now.is_from_library || !self.has_fewer_of_libraries {
+            return Vec::new();
+        }
+        let losses = now.copies.iter().filter_map(|copy| {
+            let after = copy.routine;
+            let routines = Both { before: self.pairs.bodies.partner(Side::After, after)?, after };
+            let sums = Both::of(|side| of_libraries[side].get(&routines[side])).zip()?;
+            let own_before = earlier.and_then(|it| it.copy_in(routines.before));
+            let is_lost = copy.refused > own_before.map_or(0, |it| it.refused)
+                && sums.after.vectorized < sums.before.vectorized
+                && sums.after.refused > sums.before.refused;
+            is_lost.then(|| Loss { routines, was: "probably vectorized".into() })
+        });
+        losses.collect()
+    }
+
+    fn losses_of_partner(&self, index: usize) -> Vec<Loss> {
         let Some(earlier) = self.partner(Side::After, index) else { return Vec::new() };
         let now = &self.builds.after.loops[index];
         let vectorized = earlier.copies.iter().filter(|copy| copy.vectorized > 0);
@@ -91,4 +126,14 @@ impl<'c> Loops<'c> {
             (None, Side::After) => false,
         }
     }
+}
+
+fn loops_of_libraries(build: &Summary) -> HashMap<usize, LoopCopy> {
+    let mut sums: HashMap<usize, LoopCopy> = HashMap::default();
+    for copy in build.loops.iter().filter(|it| it.is_from_library).flat_map(|it| &it.copies) {
+        let sum = sums.entry(copy.routine).or_default();
+        sum.vectorized = sum.vectorized.saturating_add(copy.vectorized);
+        sum.refused = sum.refused.saturating_add(copy.refused);
+    }
+    sums
 }

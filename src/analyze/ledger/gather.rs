@@ -63,9 +63,10 @@ pub fn of(
     }
     books.add_counted_calls(counts, &mut calls);
 
+    // The blocks add the lines of loops that never ran.
+    let lines = books.functions.lines();
     let executed = CodeCounts::of(counts, profile, built);
     let blocks = blocks::all(entries, &executed, total, |key| books.owner_of(key), loops, evidence);
-    let lines = books.functions.lines();
     let ran = findings.iter().enumerate().filter_map(|(finding, found)| {
         Some(RanFinding { finding, function: books.function_that_ran(found, &lines)? })
     });

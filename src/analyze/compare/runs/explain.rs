@@ -283,7 +283,9 @@ impl Examination<'_, '_> {
         let how = if self.is_loss() { " has new spills" } else { " spills less" };
         let figures = times(accesses, "reads and writes of its stack frame");
         change.sentences.push(self.subject().words(format!("{how}: it went {figures}")));
-        change.sentences.extend(self.recorded_spills().map(|spills| {
+        // The whole function may have fewer, and those in hotter code.
+        let agrees = |spills: &Both<f64>| (spills.growth() > 0.0) == self.is_loss();
+        change.sentences.extend(self.recorded_spills().filter(agrees).map(|spills| {
             Phrase::new(format!(
                 "The register allocator went {} in its function",
                 times(spills, "spills")

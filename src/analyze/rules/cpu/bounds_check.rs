@@ -19,6 +19,8 @@ pub const RULE: Rule = Rule {
         follows_source: true,
         severity_is_an_estimate: true,
         requires: Requires::Profile,
+        // Two copies of an inlined loop may get one line, and so one finding.
+        is_unreported_in: |checks, other| checks.severity.is_note() && !other.findings.is_empty(),
         ..Comparing::USUAL
     },
 };

@@ -45,9 +45,15 @@ fn find<'p>(survey: &Survey<'p>) -> Vec<Found<'p>> {
     }
     let blamed = loop_not_vectorized::blamed_calls(loops, program);
     // The instantiations of a template share their declaration.
-    let groups = group_copies(program, |_, remark| {
-        let callee = Refusal::of(remark).and(remark.message.arg("Callee"))?;
-        Some(callee.place.ok_or(callee.value))
+    let groups = group_copies(program, |routine, remark| {
+        let (refusal, callee) = Refusal::of(remark).zip(remark.message.arg("Callee"))?;
+        // A link leaves that out for a callee from another unit.
+        let elsewhere = || {
+            let found =
+                program.find_symbol(refusal.callee.symbol, remark.place?.file, Some(routine))?;
+            program.routine(found).place
+        };
+        Some(callee.place.or_else(elsewhere).ok_or(callee.value))
     });
     let mut found = Vec::new();
     for copies in groups {
