@@ -58,8 +58,8 @@ fn build_and_measure(
         build(&["sh".into(), "-c".into(), script], settings, here, terminal)?;
     }
     if let Some(command) = runner.cargos_build() {
-        build(&command, settings, here, terminal)?;
-        runner.leave_out_cargo()?;
+        let outcome = build(&command, settings, here, terminal)?;
+        runner.leave_out_cargo(&outcome.variables)?;
     }
 
     let folder = settings.base.join(measurement::FOLDER).join(&args.name);
@@ -86,7 +86,7 @@ fn build(
     settings: &Settings,
     here: &Path,
     terminal: &Terminal,
-) -> Result<()> {
+) -> Result<collect::Outcome> {
     let outcome = collect::run(&command[0], &command[1..], here)?;
     outcome.notes.iter().for_each(|note| terminal.note(note));
     ensure!(
@@ -105,5 +105,5 @@ fn build(
         );
         Progress::warn(terminal, &warning);
     }
-    Ok(())
+    Ok(outcome)
 }

@@ -76,8 +76,7 @@ pub fn prepare(
     ];
     edits.extend(flags.iter().rev().map(|flag| format!("^{flag}")));
     let litter = DEVICES.iter().map(|name| Path::new("/dev").join(format!("{name}.opt.yaml")));
-    let devices =
-        Devices { links: scratch.join("dev"), litter: litter.filter(|it| !it.exists()).collect() };
+    let devices = Devices { links: scratch.join("dev"), litter: litter.collect() };
     edits.extend(devices.redirect()?);
     set(build, edits);
     Ok(devices)

@@ -172,6 +172,9 @@ pub fn flags(program: &Path, args: &[OsString], journal: &Journal) -> Vec<&'stat
             args.iter().any(|it| it.ends_with("invalid-pch")).then_some("-Wno-invalid-pch"),
         );
     }
+    // Many a valgrind gives up on DWARF 5 that is split.
+    let names_a_version = args.iter().any(|arg| arg.starts_with("-gdwarf-"));
+    flags.extend((has("-gsplit-dwarf") && !names_a_version).then_some("-gdwarf-4"));
     if args.iter().any(|arg| arg.starts_with("--output-pch")) {
         return flags;
     }

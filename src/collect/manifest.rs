@@ -116,16 +116,15 @@ fn entries(jobs: &[&Job]) -> Vec<ManifestEntry> {
     for (job, (records, object)) in jobs.iter().zip(outputs.collect::<Vec<_>>()) {
         let Some(records) = records else { continue };
         let headers = texts.headers_of(job).into_iter().filter_map(|it| texts.state(&it));
-        let directory = key(&paths::real(&job.directory));
         entries.push(ManifestEntry {
             records,
-            directory,
+            directory: key(&paths::real(&job.directory)),
             object,
             headers: headers.collect(),
             source: texts.state(&job.source),
             compiler: job.compiler,
             flags: job.flags.clone(),
-            built_in: Some(directory),
+            compiled_as: Some(key(&job.source)),
         });
     }
     entries

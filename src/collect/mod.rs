@@ -64,6 +64,8 @@ pub struct Outcome {
     pub objects: usize,
     /// Settings that were changed, and records that were missed.
     pub notes: BTreeSet<String>,
+    /// The variables that were set for the build.
+    pub variables: Vec<OsString>,
 }
 
 impl Outcome {
@@ -99,6 +101,7 @@ pub fn run(program: &OsString, args: &[OsString], here: &Path) -> Result<Outcome
     cargo::wrap(&mut build, &perfsite);
     let has_nvcc = nvcc::prepare(&mut build);
 
+    let variables = build.get_envs().map(|(name, _)| name.to_owned()).collect();
     let before = Records::find(&folders);
     let started = std::fs::metadata(scratch).and_then(|it| it.modified()).context(NO_SCRATCH)?;
     let (status, printed) = child::run(build, has_nvcc.then_some(nvcc::is_from_ptxas))?;
@@ -141,7 +144,7 @@ pub fn run(program: &OsString, args: &[OsString], here: &Path) -> Result<Outcome
     let (noise, written): (Vec<_>, _) =
         written.into_iter().partition(|file| probes::is_probe(file));
     noise.iter().for_each(|file| _ = std::fs::remove_file(file));
-    let mut outcome = Outcome { status, written, kept, objects, notes };
+    let mut outcome = Outcome { status, written, kept, objects, notes, variables };
     if status.success() {
         outcome.add(gpu_code::save(&folders, started));
     }

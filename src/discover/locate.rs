@@ -10,6 +10,7 @@ use ustr::Ustr;
 
 use super::compile_commands::CompileCommands;
 use super::crates::{self, Dependencies};
+use super::moved::{self, Moved};
 use super::private::{PrivateFolders, public_path};
 use crate::config::Settings;
 use crate::model::{Availability, ManifestEntry, Source};
@@ -57,8 +58,7 @@ pub struct Locator<'s> {
     private: PrivateFolders,
     /// The compiler's working directory for each record file that a manifest lists.
     directories: HashMap<&'static Path, Ustr>,
-    /// The folders that `collect` compiled in and that have been copied or moved, with their new places.
-    moved: Vec<(&'static Path, &'static Path)>,
+    moved: Vec<Moved>,
     databases: Mutex<HashMap<PathBuf, Arc<CompileCommands>>>,
     lock_files: Mutex<HashMap<PathBuf, Option<Dependencies>>>,
     /// Paths in the report, by the folders searched and the path in the record.
@@ -88,13 +88,19 @@ pub fn may_be_of_other_crate(recorded: &str) -> bool {
     recorded.ends_with(".rs") && !recorded.starts_with("library/") && !paths::is_absolute(recorded)
 }
 
+/// clang names such a file as the source of the code that starts a module.
+fn is_compiled(file: &Path) -> bool {
+    file.extension()
+        .is_some_and(|ending| ["pcm", "pch", "gcm", "gch", "bc"].iter().any(|it| ending == *it))
+}
+
 fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 impl<'s> Locator<'s> {
     pub fn new(settings: &'s Settings, collected: &[ManifestEntry]) -> Self {
-        let moved = collected.iter().filter_map(ManifestEntry::moved_root).unique().collect_vec();
+        let moved = moved::find(&settings.project, collected);
         Locator {
             settings,
             private: PrivateFolders::new(&settings.project, &moved),
@@ -218,6 +224,8 @@ impl<'s> Locator<'s> {
             Availability::Refused("it is a hidden file, or in a hidden folder")
         } else if real.metadata().is_ok_and(|file| file.len() > limits::SOURCE_BYTES) {
             Availability::Refused("it is larger than 256 MiB")
+        } else if is_compiled(real) {
+            Availability::Refused("it is a compiled module or header, and not text")
         } else {
             Availability::Found(real.to_owned())
         };
@@ -384,8 +392,8 @@ impl Origin<'_> {
 
     /// Where a file is now, if this input lies in a copy of the folder that it was compiled in.
     fn in_copy(&self, recorded: &Path) -> impl Iterator<Item = PathBuf> {
-        let around = self.locator.moved.iter().filter(|(_, now)| self.input.starts_with(now));
-        around.filter_map(move |(then, now)| Some(now.join(recorded.strip_prefix(then).ok()?)))
+        let around = self.locator.moved.iter().filter(|it| self.input.starts_with(&it.now));
+        around.filter_map(move |it| Some(it.now.join(recorded.strip_prefix(&it.then).ok()?)))
     }
 
     /// The searched folders to list in the report. Those above the project are left out, so that

@@ -3,6 +3,7 @@
 mod compile_commands;
 mod crates;
 mod locate;
+mod moved;
 mod objects;
 mod private;
 mod used;

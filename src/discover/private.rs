@@ -11,6 +11,7 @@ use memchr::memmem::Finder;
 use regex::Regex;
 use ustr::Ustr;
 
+use super::moved::Moved;
 use crate::support::paths;
 
 const PROJECT: &str = ".";
@@ -45,11 +46,9 @@ pub fn public_path(path: &Path, project: &Path) -> String {
 }
 
 impl PrivateFolders {
-    /// `moved` has the earlier and the present place of each folder that a build was copied with.
-    pub fn new(project: &Path, moved: &[(&Path, &Path)]) -> Self {
-        let moved = moved
-            .iter()
-            .map(|(then, now)| (*then, Ustr::from(&public_path(now, project)).as_str()));
+    pub fn new(project: &Path, moved: &[Moved]) -> Self {
+        let inside = |it: &Moved| Ustr::from(&paths::relative(&it.now, project)).as_str();
+        let moved = moved.iter().map(|it| (it.then.as_path(), inside(it)));
         let homes = HOMES.iter().map(|home| (home.as_path(), HOME));
         Self::of([(project, PROJECT)].into_iter().chain(moved).chain(homes))
     }

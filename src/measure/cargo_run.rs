@@ -17,17 +17,12 @@ pub struct Started {
     pub variables: Vec<(OsString, OsString)>,
 }
 
-/// The same command, changed to only build the program. `None` unless it is `cargo run`.
-pub fn only_building(words: &[OsString]) -> Option<Vec<OsString>> {
-    with_runner(words, &RUN, vec!["true"])
-}
-
-/// The same for `cargo bench` and `cargo test` too.
+/// The same command, changed to only build. `None` unless it is `cargo run`, `bench` or `test`.
 pub fn only_building_any(words: &[OsString]) -> Option<Vec<OsString>> {
     with_runner(words, &[&RUN[..], &["bench", "test", "t"]].concat(), vec!["true"])
 }
 
-/// The same command, changed to describe the program in `folder`.
+/// The same command, changed to describe the program in `folder`. `None` unless it is `cargo run`.
 pub fn describing(words: &[OsString], folder: &Path) -> Option<Vec<OsString>> {
     with_runner(words, &RUN, vec!["sh", "-c", RUNNER, folder.to_str()?])
 }

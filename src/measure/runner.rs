@@ -55,21 +55,18 @@ impl Runner {
         self.scratch.path.join(name)
     }
 
-    /// If the workload is `cargo run`, the command that only builds its program.
+    /// If the workload is `cargo run`, the command that only builds its program and describes it. A
+    /// second run of Cargo outside `collect` would compile a crate's C again, without lines.
     pub fn cargos_build(&self) -> Option<Vec<OsString>> {
-        cargo_run::only_building(&self.words)
+        cargo_run::describing(&self.words, &self.scratch.path)
     }
 
-    /// From now on, runs the program that `cargo run` would start.
-    pub fn leave_out_cargo(&mut self) -> Result<()> {
-        let Some(asking) = cargo_run::describing(&self.words, &self.scratch.path) else {
-            return Ok(());
-        };
-        if let Err(Failure(how)) = self.run_other(&asking)? {
-            bail!("`cargo run` {how}");
-        }
+    /// From now on, runs the program that this command has described, without the variables that were
+    /// only for the build.
+    pub fn leave_out_cargo(&mut self, for_the_build: &[OsString]) -> Result<()> {
         let started = cargo_run::started(&self.scratch.path)?;
         (self.words, self.variables) = (started.words, started.variables);
+        self.variables.retain(|(name, _)| !for_the_build.contains(name));
         Ok(())
     }
 

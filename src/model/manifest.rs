@@ -30,16 +30,15 @@ pub struct ManifestEntry {
     /// It is `None` for GCC, whose records name it.
     pub compiler: Option<Ustr>,
     pub flags: Option<Vec<Ustr>>,
-    /// Where `directory` was at the compile. The records name that place, even in a copy.
-    pub built_in: Option<Ustr>,
+    /// The source's path at the compile, with its links. The records name that place, even in a copy.
+    pub compiled_as: Option<Ustr>,
 }
 
 impl ManifestEntry {
-    /// The folder that it was copied or moved with, and where that is now.
-    pub fn moved_root(&self) -> Option<(&'static Path, &'static Path)> {
-        let built_in = self.built_in.filter(|it| *it != self.directory)?;
-        let [then, now] = [built_in, self.directory].map(|it| Path::new(it.as_str()));
-        paths::moved_folder(then, now).filter(|_| self.source.is_some_and(|it| it.disk().is_file()))
+    /// A folder as the compiler knew it, and where that is now, after a copy or without links.
+    pub fn moved_folder(&self) -> Option<(&'static Path, &'static Path)> {
+        let (then, now) = (Path::new(self.compiled_as?.as_str()), self.source?.disk());
+        paths::moved_folder(then, now).filter(|_| now.is_file())
     }
 
     pub fn compilation(&self) -> Compilation {

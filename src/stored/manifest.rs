@@ -38,7 +38,7 @@ struct Entry {
     flags: Option<Vec<Ustr>>,
     /// The only absolute path.
     #[serde(skip_serializing_if = "Option::is_none")]
-    built_in: Option<Ustr>,
+    compiled_as: Option<Ustr>,
 }
 
 #[derive(Debug)]
@@ -72,7 +72,7 @@ pub fn write(entries: &[ManifestEntry], folder: &Path, mut out: impl Write) -> i
         headers: entry.headers.iter().copied().map(&mut index_of).collect(),
         compiler: entry.compiler,
         flags: entry.flags.clone(),
-        built_in: entry.built_in,
+        compiled_as: entry.compiled_as,
     });
     let entries = entries.collect();
     let files = files.iter().map(|file| (relative(file.path), format!("{:016x}", file.digest)));
@@ -117,7 +117,7 @@ fn restore(document: &Document, folder: &Path) -> Option<Vec<ManifestEntry>> {
             headers: entry.headers.iter().map(file).collect::<Option<_>>()?,
             compiler: entry.compiler,
             flags: entry.flags.clone(),
-            built_in: entry.built_in,
+            compiled_as: entry.compiled_as,
         })
     });
     entries.collect()

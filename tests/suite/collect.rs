@@ -437,6 +437,34 @@ fn a_copy_of_a_build_has_its_own_sources() {
 }
 
 #[test]
+#[ignore = "needs GCC"]
+fn the_way_to_a_project_through_a_link_is_not_published() {
+    for collect in ["perfsite collect -- $CC", "$CC -g -fsave-optimization-record"] {
+        let project = Project::new();
+        let commands = format!(
+            "ln -sfn \"$PWD\" ../shortcut; cd ../shortcut; {collect} -O3 -c $PWD/carry.c; perfsite build"
+        );
+        succeed(project.write("carry.c", CARRY), "gcc", &commands);
+        assert!(project.publishes("Analyzing loop at") && !project.publishes("shortcut/"));
+    }
+}
+
+#[test]
+#[ignore = "needs clang-22"]
+fn a_compiled_module_is_not_published_as_a_source() {
+    let project = Project::new();
+    project.write("m.cppm", format!("export module m;\nexport {CARRY}"));
+    let compile = "$CC -std=c++20 -O2";
+    let commands = format!(
+        "perfsite collect -- sh -c \"{compile} --precompile m.cppm -o m.pcm; {compile} -c m.pcm -o m.o\""
+    );
+    succeed(&project, "clang++-22", &commands);
+    let export = project.export(&[]);
+    assert_eq!(export.one("sources", json!({ "path": "m.pcm" }))["found"], false);
+    assert!(export.all("routines").iter().any(|it| it["name"] == "carry"));
+}
+
+#[test]
 #[ignore = "needs nvcc, g++ and make"]
 fn nvcc_keeps_a_log_for_each_source() {
     let project = Project::new();

@@ -564,3 +564,36 @@ fn a_costlier_comparator_is_no_gain_for_the_function_that_sorts() {
         }
     }
 }
+
+#[test]
+#[ignore = "needs clang-22 and valgrind"]
+fn a_loop_that_never_ran_is_not_excused_by_its_function() {
+    const SOURCE: &str = "volatile int sink; int a[4096];
+__attribute__((noinline)) void work(int *p, int n, int rarely) {
+  for (int i = 0; i < n; i++) p[i] += i;
+  if (rarely)
+    for (int i = 0; i < rarely; i++) { p[i] *= 3; /* never */ }
+}
+int main(int one, char **words) { for (int r = 0; r < 2000; r++) work(a, 4096, one - 1); }
+";
+    let pair = Pair::new(COMPILERS[0], SOURCE);
+    assert_eq!(pair.after(&[("/* never */", "sink = i;")]).1, 1);
+}
+
+#[test]
+#[ignore = "needs Cargo, GCC and valgrind"]
+fn cargo_run_measures_the_c_that_was_built_with_lines() {
+    let project = Project::new();
+    // The crate `cc` watches this variable too.
+    let script = r#"fn main() {
+        let object = std::env::var("OUT_DIR").unwrap() + "/k.o";
+        assert!(std::process::Command::new("gcc").args(["-O2", "-c", "k.c", "-o", &object]).status().unwrap().success());
+        println!("cargo::rerun-if-env-changed=COMPILER_PATH\ncargo::rustc-link-arg={object}");
+    }"#;
+    let hot = "unsigned hot(unsigned x) {\n  for (int i = 0; i < 9000000; i++) x = x * x + i;\n  return x;\n}";
+    let main = "extern \"C\" { fn hot(x: u32) -> u32; }\nfn main() { println!(\"{}\", unsafe { hot(3) }) }";
+    project.write("Cargo.toml", "[package]\nname = 'app'\nedition = '2021'\n");
+    project.write("build.rs", script).write("k.c", hot).write("src/main.rs", main);
+    succeed(&project, "unset CARGO_TARGET_DIR; perfsite run -q -- cargo run --release");
+    project.export(&[]).one("spots", json!({ "kind": "loop", "file": "k.c", "line": 2 }));
+}

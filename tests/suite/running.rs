@@ -482,3 +482,32 @@ fn a_member_of_a_workspace_is_run_from_its_own_folder() {
     assert_eq!(export["spots"][0]["file"], "steps/src/lib.rs");
     assert_ne!(export["inputs"], json!([]));
 }
+
+#[test]
+#[ignore = "needs GCC and valgrind"]
+fn split_dwarf_and_a_prefix_map_keep_the_counts_and_the_lines() {
+    let project = program();
+    let build = "mkdir -p b; top=$PWD; cd b; gcc -O2 -gsplit-dwarf -ffile-prefix-map=$top=. -pthread $top/app.c -o ../app";
+    succeed(&project, &format!("perfsite run --build '{build}' -- ./app < input"));
+    let export = project.export(&[]);
+    assert_eq!(the_loop(&export)["count"], 10_000_000);
+    assert_eq!(export.matching("sources", json!({ "path": "b/app.c" })), [] as [&Value; 0]);
+}
+
+#[test]
+#[ignore = "needs clang-22 and valgrind"]
+fn the_run_goes_to_the_configuration_that_ran() {
+    let project = program();
+    let compile = |folder: &str, level: &str| {
+        format!("mkdir -p obj/{folder}; clang-22 {level} -w -c app.c -o obj/{folder}/app.o;")
+    };
+    let build = compile("a", "-O0") + &compile("b", "-O2") + "clang-22 -pthread obj/b/app.o -o app";
+    project.write("app.c", PROGRAM.replace("noipa", "noinline"));
+    succeed(&project, &format!("perfsite run --build '{build}' -- ./app < input"));
+    let export = project.export(&[]);
+    let has_run = |copy| {
+        export.one("routines", json!({ "name": "work", "copy": copy }))["metrics"]["self_events"]
+            .is_object()
+    };
+    assert_eq!(["a", "b"].map(has_run), [false, true]);
+}

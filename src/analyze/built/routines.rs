@@ -4,10 +4,13 @@ use foldhash::HashMap;
 use itertools::Itertools;
 
 use crate::model::{
-    ChartFrame, CodeFrame, Compiler, Family, Identity, MachineFunction, Place, Routine, RoutineId,
-    Subject, Tree, Width, symbols,
+    ChartFrame, CodeFrame, Compiler, Family, Identity, MachineFunction, Metric, Place, Routine,
+    RoutineId, Subject, Tree, Width, symbols,
 };
 use crate::support::paths;
+
+/// By what share the records and a binary may differ on the instructions of one function.
+const SIZE_DOUBT: f64 = 0.2;
 
 /// A function that has code of the user's and no records is added to `routines`.
 pub fn find_or_add(
@@ -35,7 +38,7 @@ pub fn find_or_add(
     with_routines.collect()
 }
 
-/// The file tells static functions apart, the suffix clones, and the folder builds.
+/// The file tells static functions apart, the suffix clones, and the size and the folder builds.
 fn best_of(
     namesakes: &[RoutineId],
     function: &MachineFunction,
@@ -54,10 +57,19 @@ fn best_of(
             .is_some_and(|declared| files.iter().any(|place| place.file == declared.file));
         let symbol = routine.identity.symbol;
         let matched_bytes = function.symbol.starts_with(symbol.as_str()).then_some(symbol.len());
+        // The records do not count the padding.
+        let has_same_size = routine.metrics.value(Metric::Instructions).is_some_and(|said| {
+            let built = function.instructions.len() as f64;
+            (said - built).abs() <= SIZE_DOUBT * built
+        });
+        // CMake has `CMakeFiles/app.dir/Release/a.o` for `Release/app`.
+        let is_in_its_input = |folder: &&str| routine.input.split('/').any(|it| it == *folder);
         (
             has_same_path,
             matched_bytes,
+            has_same_size,
             paths::shared_depth(&routine.input, &function.binary),
+            function.binary.split('/').filter(is_in_its_input).count(),
             !routine.metrics.is_empty(),
         )
     };

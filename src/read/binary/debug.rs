@@ -127,7 +127,13 @@ impl Lines<'_> {
         let frames = frames.take(limits::INLINED_FRAMES).filter_map(|frame| {
             let location = frame.location?;
             let (file, library) = remembered(files, location.file?, |recorded| {
-                let file = origin.resolve(followed(recorded, *moved));
+                // `-ffile-prefix-map=$PWD=.` turns an absolute path into `./src/a.c`, which is then
+                // wrongly joined to the compiler's directory.
+                let file =
+                    match recorded.rsplit_once("/./").filter(|_| !paths::is_absolute(recorded)) {
+                        Some((directory, file)) => origin.resolve_from(directory, file),
+                        None => origin.resolve(followed(recorded, *moved)),
+                    };
                 (file, origin.is_library(file))
             });
             let name = frame.function.as_ref().and_then(|function| function.raw_name().ok());
