@@ -94,7 +94,8 @@ impl<'e, 'l> Examination<'e, 'l> {
     pub fn cause(&self) -> Cause<'l> {
         let vectors = self.candidates().find_map(|regions| self.vectorization(&regions));
         let is_edited = self.edited().next().is_some();
-        let is_only_a_call = is_edited && vectors.is_none();
+        // What a call costs beyond itself may as well come from an edit, or from other flags.
+        let is_only_a_call = (is_edited || self.has_other_tools) && vectors.is_none();
         let per_call = if is_only_a_call { BARE_CALL_INSTRUCTIONS } else { CALL_INSTRUCTIONS };
         let flips = self.place.flips.iter().copied().filter(|flip| flip.side() == self.costly);
         let flips = flips.collect_vec();
