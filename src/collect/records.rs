@@ -10,7 +10,7 @@ use walkdir::{DirEntry, WalkDir};
 
 use crate::discover::NameMatch;
 use crate::read;
-use crate::support::paths;
+use crate::support::{paths, workspace};
 
 /// Arguments that name where a build happens, in Make, Ninja, CMake, Meson and Cargo.
 const FOLDER_FLAGS: [&str; 6] = ["-C", "-B", "--build", "--directory", "--target-dir", "setup"];
@@ -30,6 +30,7 @@ pub struct Records {
 /// Where a build may write its records. These folders need not exist yet.
 pub fn folders(here: &Path, args: &[OsString]) -> Vec<PathBuf> {
     let target = std::env::var_os("CARGO_TARGET_DIR").map(|folder| here.join(folder));
+    let target = target.or_else(|| workspace::target_above(here));
     let args = args.iter().flat_map(|arg| words_of_line(arg).into_iter().chain([arg.clone()]));
     named_folders(here, &args.collect_vec())
         .into_iter()

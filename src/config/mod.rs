@@ -4,7 +4,6 @@ mod file;
 mod launch;
 mod selection;
 mod strays;
-mod workspace;
 
 use std::path::{Path, PathBuf};
 
@@ -14,7 +13,7 @@ use globset::{Glob, GlobSet, GlobSetBuilder};
 pub use launch::StatedLaunch;
 pub use selection::{Budget, Growth, Pattern, Selector, Traits};
 
-use crate::support::{git, limits, paths, text};
+use crate::support::{git, limits, paths, text, workspace};
 use file::{File, PathMaps};
 
 pub const DEFAULT_TITLE: &str = "Performance report";
@@ -123,14 +122,12 @@ impl Settings {
         let config_dir = config.as_ref().and_then(|path| path.parent().map(paths::real));
         let base = config_dir.as_ref().unwrap_or(working_dir);
 
-        let is_plain = config.is_none() && flags.inputs.is_empty();
-        let workspace = is_plain.then(|| workspace::above(base)).flatten();
         let inputs = match (flags.inputs.is_empty(), table.inputs.is_empty()) {
             (false, _) => resolve(&flags.inputs, working_dir, "input")?,
             (true, false) => resolve(&table.inputs, base, "config's input")?,
             (true, true) => {
-                let target =
-                    workspace.and_then(|it| resolve(&[workspace::TARGET.into()], it, "").ok());
+                let target = workspace::target_above(base)
+                    .and_then(|target| resolve(&[target], base, "target folder").ok());
                 [base.clone()].into_iter().chain(target.into_iter().flatten()).collect()
             }
         };
@@ -151,6 +148,7 @@ impl Settings {
             Some(out) => working_dir.join(out),
             None => base.join(table.out.unwrap_or_else(|| "site".into())),
         };
+        let workspace = workspace::above(base).filter(|_| flags.inputs.is_empty());
         let project = config_dir
             .clone()
             .unwrap_or_else(|| project_of(&flags.inputs, workspace.unwrap_or(working_dir)));

@@ -7,4 +7,5 @@ pub mod lock;
 pub mod paths;
 pub mod reads;
 pub mod text;
+pub mod workspace;
 pub mod yaml;

@@ -1,10 +1,10 @@
 //! A member of a Cargo workspace has its records in the workspace's target folder.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
-use crate::support::text;
+use super::text;
 
-pub const TARGET: &str = "target";
+const TARGET: &str = "target";
 
 /// The root of the workspace, if `folder` is a member that has no target folder of its own.
 pub fn above(folder: &Path) -> Option<&Path> {
@@ -14,4 +14,9 @@ pub fn above(folder: &Path) -> Option<&Path> {
     manifest(folder).filter(|_| !folder.join(TARGET).exists())?;
     let is_root = |folder: &&Path| manifest(folder).is_some_and(|it| it.contains_key("workspace"));
     folder.ancestors().find(is_root).filter(|root| *root != folder)
+}
+
+/// The target folder of that workspace, which need not exist yet.
+pub fn target_above(folder: &Path) -> Option<PathBuf> {
+    above(folder).map(|root| root.join(TARGET))
 }
