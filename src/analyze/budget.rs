@@ -61,8 +61,10 @@ impl Checker<'_> {
         let whole = |message: Phrase| vec![Breach { routine: None, place: None, message }];
         let subject = || Phrase::default().code(budget.subject());
         let metric = budget.metric.as_deref().map(Metric::named);
+        let is_about_focus =
+            self.focus.is_open() || !routines.is_empty() || metric == Some(Metric::RunEvents);
         if metric.is_some_and(|it| it == Metric::RunEvents || it.is_from_profile())
-            && let Some(program) = self.report.rebuilt_since_profile()
+            && let Some(program) = self.report.rebuilt_since_profile().filter(|_| is_about_focus)
         {
             let why = format!(
                 " cannot be checked, since the profile is of another build of {program}; record it again"
@@ -156,15 +158,15 @@ impl Checker<'_> {
     /// A narrowed check judges a whole run only if code in its focus got costlier there.
     fn judges(&self, workload: Option<&WorkloadChange>) -> bool {
         // Small losses are not listed, but the routines' own counts have them.
-        let has_grown = |(index, routine): (usize, &RoutineEntry)| {
+        let growth = |(index, routine): (usize, &RoutineEntry)| {
             let earlier = self.report.changes.as_ref().and_then(|it| it.earlier(RoutineId(index)));
             let count = |routine: &RoutineEntry| routine.metrics.value(Metric::SelfEvents);
-            self.focus.takes(self.summary.traits_of_routine(routine))
-                && count(routine) > earlier.and_then(count)
+            let by = count(routine)? - earlier.and_then(count).unwrap_or(0.0);
+            (by > 0.0 && self.focus.takes(self.summary.traits_of_routine(routine))).then_some(by)
         };
         let has_loss = |workload| {
-            self.main_loss(workload).is_some()
-                || self.summary.routines.iter().enumerate().any(has_grown)
+            let in_routines = self.summary.routines.iter().enumerate().filter_map(growth);
+            self.main_loss(workload).is_some() || in_routines.sum::<f64>() > START_INSTRUCTIONS
         };
         self.focus.is_open() || workload.is_some_and(has_loss)
     }
@@ -183,7 +185,7 @@ impl Checker<'_> {
         let count = unseen.count();
         (count > 0).then(|| {
             Phrase::default().code(budget.subject()).words(format!(
-                " cannot be checked, since the input for {} of the baseline is not in this build; build again from clean, with optimization",
+                " cannot be checked, since the input for {} of the baseline is not in this build; build again from clean, with optimization, or check a part of it with --file",
                 counted(count, "finding")
             ))
         })

@@ -597,3 +597,13 @@ fn cargo_run_measures_the_c_that_was_built_with_lines() {
     succeed(&project, "unset CARGO_TARGET_DIR; perfsite run -q -- cargo run --release");
     project.export(&[]).one("spots", json!({ "kind": "loop", "file": "k.c", "line": 2 }));
 }
+
+#[test]
+#[ignore = "needs GCC and valgrind"]
+fn a_few_more_instructions_in_focus_fail_no_narrowed_check() {
+    let pair = Pair::new("gcc -O2", PROGRAM);
+    let slightly = ("blur(g, f, N - one)", "blur(g, f, N - one + (r == 0))");
+    pair.measure(&[("6 * one", "60 * one"), slightly], "");
+    let status = |name| pair.project.run(&["check", "--baseline", "../base", "--routine", name]);
+    assert_eq!(["blur", "compare"].map(|name| status(name).status), [0, 1]);
+}
