@@ -160,7 +160,11 @@ pub fn flags(program: &Path, args: &[OsString], journal: &Journal) -> Vec<&'stat
         journal.add(&Entry::Folder(folder.to_owned()));
     }
     if program.ends_with("lto1") {
-        return vec![RECORD];
+        // GCC does not support split DWARF with LTO, and writes unusable lines if it is asked to.
+        return [RECORD]
+            .into_iter()
+            .chain(has("-gsplit-dwarf").then_some("-gno-split-dwarf"))
+            .collect();
     }
 
     let mut flags = Vec::new();

@@ -28,13 +28,12 @@ pub fn update_all(home: &Path, jobs: &[Job]) -> Vec<String> {
         above.find(is_target).map_or_else(|| home.to_owned(), paths::real)
     });
     // The build has done its work, so a failure here is only a note.
-    let outcomes = by_home.iter().map(|(home, jobs)| update(home, jobs));
+    let outcomes = by_home.iter().map(|(folder, jobs)| update(folder, entries(jobs, home)));
     outcomes.filter_map(|it| it.unwrap_or_else(|error| Some(format!("{error:#}")))).collect()
 }
 
 /// Returns a note if the earlier manifest could not be used.
-fn update(home: &Path, jobs: &[&Job]) -> Result<Option<String>> {
-    let fresh = entries(jobs);
+fn update(home: &Path, fresh: Vec<ManifestEntry>) -> Result<Option<String>> {
     let file = home.join(manifest::FILE_NAME);
     let _lock = lock::folder(home);
     let (mut entries, note) = match file.exists().then(|| manifest::read(&file)) {
@@ -103,7 +102,7 @@ fn is_edited(entry: &ManifestEntry) -> bool {
     files.any(|file| digests::of_source(file.disk()).is_some_and(|now| now != file.digest))
 }
 
-fn entries(jobs: &[&Job]) -> Vec<ManifestEntry> {
+fn entries(jobs: &[&Job], home: &Path) -> Vec<ManifestEntry> {
     let state = |file: &Path, digest: fn(&Path) -> Option<u64>| {
         Some(FileState { path: key(&paths::real(file)), digest: digest(file)? })
     };
@@ -116,6 +115,7 @@ fn entries(jobs: &[&Job]) -> Vec<ManifestEntry> {
     for (job, (records, object)) in jobs.iter().zip(outputs.collect::<Vec<_>>()) {
         let Some(records) = records else { continue };
         let headers = texts.headers_of(job).into_iter().filter_map(|it| texts.state(&it));
+        let compiled_as = paths::with_links_to(home, &job.source, &paths::real(&job.source));
         entries.push(ManifestEntry {
             records,
             directory: key(&paths::real(&job.directory)),
@@ -124,7 +124,7 @@ fn entries(jobs: &[&Job]) -> Vec<ManifestEntry> {
             source: texts.state(&job.source),
             compiler: job.compiler,
             flags: job.flags.clone(),
-            compiled_as: Some(key(&job.source)),
+            compiled_as: Some(key(&compiled_as)),
         });
     }
     entries

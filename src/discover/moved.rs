@@ -16,9 +16,9 @@ pub struct Moved {
 
 pub fn find(project: &Path, collected: &[ManifestEntry]) -> Vec<Moved> {
     // A shell keeps the links by which it reached the working directory.
-    let typed =
-        std::env::var_os("PWD").map(|typed| (PathBuf::from(&typed), paths::real(typed.as_ref())));
-    let of_shell = typed.as_ref().and_then(|(typed, real)| paths::moved_folder(typed, real));
+    let typed = std::env::var_os("PWD").map(PathBuf::from).filter(|typed| typed.is_absolute());
+    let of_shell = typed.map(|typed| paths::with_links_to(project, &typed, project));
+    let of_shell = of_shell.as_deref().filter(|then| *then != project).map(|then| (then, project));
     let all = collected.iter().filter_map(ManifestEntry::moved_folder).unique().collect_vec();
     let in_project =
         all.into_iter().chain(of_shell).filter_map(|(then, now)| match project.strip_prefix(now) {

@@ -18,7 +18,7 @@ pub struct Started {
 }
 
 /// The same command, changed to only build. `None` unless it is `cargo run`, `bench` or `test`.
-pub fn only_building_any(words: &[OsString]) -> Option<Vec<OsString>> {
+pub fn only_building(words: &[OsString]) -> Option<Vec<OsString>> {
     with_runner(words, &[&RUN[..], &["bench", "test", "t"]].concat(), vec!["true"])
 }
 

@@ -30,7 +30,8 @@ pub struct ManifestEntry {
     /// It is `None` for GCC, whose records name it.
     pub compiler: Option<Ustr>,
     pub flags: Option<Vec<Ustr>>,
-    /// The source's path at the compile, with its links. The records name that place, even in a copy.
+    /// The source's path at the compile, with the links that led to the project. The records name that
+    /// place, even in a copy.
     pub compiled_as: Option<Ustr>,
 }
 

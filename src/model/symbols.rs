@@ -6,7 +6,7 @@ use cpp_demangle::DemangleOptions;
 use msvc_demangler::DemangleFlags;
 
 use super::OpenMpSymbol;
-use crate::support::limits;
+use crate::support::{limits, text};
 
 /// What optimizers append to the name of a copy.
 const SUFFIXES: [&str; 10] = [
@@ -147,7 +147,7 @@ fn demangle(symbol: &str, with_parameters: bool) -> Option<String> {
 
 /// `_Z3hotv` of `_ZW1m3hotv`, since the demangler does not know the modules of C++20.
 fn without_modules(symbol: &str) -> Option<String> {
-    let mut rest = symbol.strip_prefix("_Z")?.trim_start_matches(['N', 'K', 'L']);
+    let mut rest = symbol.strip_prefix("_Z")?.trim_start_matches(['N', 'V', 'K', 'R', 'O', 'L']);
     let mut plain = symbol[..symbol.len() - rest.len()].to_owned();
     loop {
         let part = rest.trim_start_matches(['W', 'P']);
@@ -159,7 +159,9 @@ fn without_modules(symbol: &str) -> Option<String> {
         }
         rest = after;
     }
-    (plain.len() + rest.len() < symbol.len()).then(|| plain + rest)
+    // A template's arguments may refer back too, and would then be read as other types.
+    let refers_back = rest.starts_with('I') && text::pattern("S[0-9A-Z]*_").is_match(rest);
+    (plain.len() + rest.len() < symbol.len() && !refers_back).then(|| plain + rest)
 }
 
 /// A legacy name is also valid Itanium, and only its hash says that it is Rust's.
@@ -257,6 +259,8 @@ mod tests {
             ("__omp_offloading_fe00_9e6658__Z4stepPd_l9", "step_l9", ""),
             ("_ZW1m3hotPKji", "hot", ""),
             ("_ZNK4geomW3libW4core4Grid5traceEv", "geom::Grid::trace", ""),
+            ("_ZNKRW1m4Grid4sizeEv", "Grid::size &", ""),
+            ("_ZW1m3sumIS_4GridEvT_", "_ZW1m3sumIS_4GridEvT_", ""),
             ("_Zjunk", "_Zjunk", ""),
             (
                 "_ZSt4swapI3RecENSt9enable_ifIXsrSt6__and_IJSt6__not_ISt15__is_tuple_likeIT_EESt21is_move_constructibleIS5_ESt18is_move_assignableIS5_EEE5valueEvE4typeERS5_SF_",

@@ -1,4 +1,4 @@
-//! The `do` loops of Fortran, for which there is no grammar here. Each starts and ends with a line.
+//! The `do` loops of Fortran, for which there is no grammar here. Each starts and ends with a statement.
 
 use std::ops::RangeInclusive;
 use std::sync::LazyLock;
@@ -15,6 +15,10 @@ static STATEMENT: LazyLock<Regex> = LazyLock::new(|| {
     pattern(&format!(r"(?i)^\s*(?<label>\d+)?\s*(?:{start}|(?<end>end\s*do\b))?"))
 });
 
+/// Strings and comments. The fixed form also has comments that start a line with `C` or `*`.
+static NOT_CODE: LazyLock<Regex> =
+    LazyLock::new(|| pattern(r#"'[^']*'|"[^"]*"|!.*|^(?:[cC]\s|\*).*"#));
+
 impl SourceFile {
     /// The lines below `head`, up to the end of the loop that starts there.
     pub fn body_of_do(&self, head: u32) -> Option<RangeInclusive<u32>> {
@@ -22,15 +26,17 @@ impl SourceFile {
         let mut open: Vec<Option<String>> = Vec::new();
         for line in head.. {
             let text = self.text_of_line(line)?;
-            let statement = STATEMENT.captures(&text)?;
-            let part = |name| statement.name(name).map(|it| it.as_str().to_owned());
-            let label = part("label");
-            if part("start").is_some() {
-                open.push(part("last"));
-            } else if label.is_some() && open.last() == Some(&label) {
-                open.retain(|last| *last != label);
-            } else if part("end").is_some() {
-                open.pop();
+            for statement in NOT_CODE.replace_all(&text, "").split(';') {
+                let statement = STATEMENT.captures(statement)?;
+                let part = |name| statement.name(name).map(|it| it.as_str().to_owned());
+                let label = part("label");
+                if part("start").is_some() {
+                    open.push(part("last"));
+                } else if label.is_some() && open.last() == Some(&label) {
+                    open.retain(|last| *last != label);
+                } else if part("end").is_some() {
+                    open.pop();
+                }
             }
             if open.is_empty() {
                 return (line > head).then(|| head + 1..=line);
@@ -60,5 +66,19 @@ mod tests {
         let source = SourceFile::new("a.f90", lines.join("\r\n").into());
         let bodies = [1, 2, 3, 5, 6, 9].map(|head| source.body_of_do(head));
         assert_eq!(bodies, [Some(2..=8), Some(3..=4), None, Some(6..=7), Some(7..=7), None]);
+    }
+
+    #[test]
+    fn a_line_may_hold_several_statements() {
+        let lines = [
+            "do j = 1, m",
+            "  do i = 1, n; a(i) = 0; end do",
+            "  print *, 'a; do it!'; do i = 1, n ! not; end do",
+            "  a(i) = 1; end do",
+            "end do",
+            "end do",
+        ];
+        let source = SourceFile::new("a.f90", lines.join("\n").into());
+        assert_eq!([1, 2, 3].map(|head| source.body_of_do(head)), [Some(2..=5), None, Some(4..=4)]);
     }
 }

@@ -37,6 +37,16 @@ fn past_dangling_link(path: &Path) -> Option<PathBuf> {
     })
 }
 
+/// The `resolved` path, spelled with those links of `typed` that lead to `folder` or above it. Links
+/// that lead further down say nothing about the folders around them.
+pub fn with_links_to(folder: &Path, typed: &Path, resolved: &Path) -> PathBuf {
+    let spelled = typed.ancestors().find_map(|above| {
+        let target = Some(real(above)).filter(|target| folder.starts_with(target))?;
+        Some(normalize(&above.join(resolved.strip_prefix(target).ok()?)))
+    });
+    spelled.unwrap_or_else(|| resolved.to_owned())
+}
+
 pub fn with_slashes(path: &Path) -> String {
     path.to_string_lossy().replace('\\', "/")
 }

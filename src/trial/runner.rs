@@ -133,7 +133,7 @@ impl Runner {
         let input = Input::of_this_process(workspace.scratch.path.join("input"))
             .context("cannot read the standard input; add `< /dev/null`")?;
         Ok(Runner {
-            cargos_build: cargo_run::only_building_any(&commands.workload),
+            cargos_build: cargo_run::only_building(&commands.workload),
             workspace,
             commands,
             permissions,

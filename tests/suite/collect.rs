@@ -450,6 +450,21 @@ fn the_way_to_a_project_through_a_link_is_not_published() {
 }
 
 #[test]
+#[ignore = "needs GCC"]
+fn a_link_inside_the_project_gives_no_file_the_source_of_another() {
+    for (link, linked) in [("../lib/a.c", "app/a.c"), ("../lib", "app/lib/a.c")] {
+        let project = Project::new();
+        let other = |name| CARRY.replace("carry", name);
+        project.write("lib/a.c", CARRY).write("app/b.c", other("wanted"));
+        project.write("b.c", other("unwanted")).write("lib/b.c", other("unwanted"));
+        let commands =
+            format!("ln -s {link} app; perfsite collect -- $CC -O3 -c $PWD/{linked} $PWD/app/b.c");
+        succeed(&project, "gcc", &commands);
+        assert_eq!(project.export(&[]).routine("wanted")["file"], "app/b.c", "{link}");
+    }
+}
+
+#[test]
 #[ignore = "needs clang-22"]
 fn a_compiled_module_is_not_published_as_a_source() {
     let project = Project::new();

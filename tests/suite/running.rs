@@ -481,17 +481,28 @@ fn a_member_of_a_workspace_is_run_from_its_own_folder() {
     let export: serde_json::Value = serde_json::from_str(&project.read("../export.json")).unwrap();
     assert_eq!(export["spots"][0]["file"], "steps/src/lib.rs");
     assert_ne!(export["inputs"], json!([]));
+
+    // A config changes nothing, and neither does a build that is up to date.
+    let commands = "unset CARGO_TARGET_DIR; cd app; perfsite init
+        perfsite run -- cargo run --release 2> ../../said; perfsite export > ../../export.json";
+    succeed(&project, commands);
+    assert!(!project.read("../said").contains("warning"), "{}", project.read("../said"));
+    assert_contains(project.read("../export.json"), ".opt.yaml");
 }
 
 #[test]
 #[ignore = "needs GCC and valgrind"]
 fn split_dwarf_and_a_prefix_map_keep_the_counts_and_the_lines() {
-    let project = program();
-    let build = "mkdir -p b; top=$PWD; cd b; gcc -O2 -gsplit-dwarf -ffile-prefix-map=$top=. -pthread $top/app.c -o ../app";
-    succeed(&project, &format!("perfsite run --build '{build}' -- ./app < input"));
-    let export = project.export(&[]);
-    assert_eq!(the_loop(&export)["count"], 10_000_000);
-    assert_eq!(export.matching("sources", json!({ "path": "b/app.c" })), [] as [&Value; 0]);
+    for lto in ["", "-flto"] {
+        let project = program();
+        let build = format!(
+            "mkdir -p b; top=$PWD; cd b; gcc -O2 {lto} -gsplit-dwarf -ffile-prefix-map=$top=. -pthread $top/app.c -o ../app"
+        );
+        succeed(&project, &format!("perfsite run --build '{build}' -- ./app < input"));
+        let export = project.export(&[]);
+        assert_eq!(the_loop(&export)["count"], 10_000_000);
+        assert_eq!(export.matching("sources", json!({ "path": "b/app.c" })), [] as [&Value; 0]);
+    }
 }
 
 #[test]
@@ -510,4 +521,18 @@ fn the_run_goes_to_the_configuration_that_ran() {
             .is_object()
     };
     assert_eq!(["a", "b"].map(has_run), [false, true]);
+}
+
+#[test]
+#[ignore = "needs clang-22, GCC and valgrind"]
+fn the_run_goes_to_the_compiler_that_built_it() {
+    let project = program();
+    project.write("app.c", PROGRAM.replace("noipa", "noinline"));
+    let build =
+        "for cc in gcc clang-22; do mkdir $cc; (cd $cc; $cc -Os -w -pthread ../app.c -o app); done";
+    succeed(&project, &format!("perfsite run --build '{build}' -- gcc/app < input"));
+    let export = project.export(&[]);
+    let copies = export.all("routines").iter().filter(|it| it["name"] == "work");
+    let ran = copies.filter(|it| it["metrics"]["self_events"].is_object());
+    assert_eq!(ran.map(|it| &it["copy"]).collect::<Vec<_>>(), ["gcc"]);
 }

@@ -38,7 +38,7 @@ pub fn find_or_add(
     with_routines.collect()
 }
 
-/// The file tells static functions apart, the suffix clones, and the size and the folder builds.
+/// The file tells static functions apart, the suffix clones, and the folder or else the size builds.
 fn best_of(
     namesakes: &[RoutineId],
     function: &MachineFunction,
@@ -57,8 +57,8 @@ fn best_of(
             .is_some_and(|declared| files.iter().any(|place| place.file == declared.file));
         let symbol = routine.identity.symbol;
         let matched_bytes = function.symbol.starts_with(symbol.as_str()).then_some(symbol.len());
-        // The records do not count the padding.
-        let has_same_size = routine.metrics.value(Metric::Instructions).is_some_and(|said| {
+        // The records do not count the padding, and GCC's have no size.
+        let may_have_same_size = routine.metrics.value(Metric::Instructions).is_none_or(|said| {
             let built = function.instructions.len() as f64;
             (said - built).abs() <= SIZE_DOUBT * built
         });
@@ -67,9 +67,9 @@ fn best_of(
         (
             has_same_path,
             matched_bytes,
-            has_same_size,
             paths::shared_depth(&routine.input, &function.binary),
             function.binary.split('/').filter(is_in_its_input).count(),
+            may_have_same_size,
             !routine.metrics.is_empty(),
         )
     };

@@ -51,7 +51,7 @@ impl DebugFile {
     pub fn open<'o>(
         &self,
         origin: &'o Origin<'o>,
-        moved: Option<Moved<'o>>,
+        moved: Option<ThenAndNow<'o>>,
     ) -> Result<Lines<'o>, String> {
         let loader = Loader::new(&self.0).map_err(|error| {
             format!("its debug information cannot be read ({error}); link it again")
@@ -100,12 +100,12 @@ fn separate_places(path: &Path, program: &Program) -> Vec<PathBuf> {
 }
 
 /// A folder of the machine that built the program, and where that folder is now.
-pub type Moved<'m> = (&'m Path, &'m Path);
+pub type ThenAndNow<'m> = (&'m Path, &'m Path);
 
 pub struct Lines<'o> {
     loader: Loader,
     origin: &'o Origin<'o>,
-    moved: Option<Moved<'o>>,
+    moved: Option<ThenAndNow<'o>>,
     /// Each file's path in the report, and whether it is a library's.
     files: HashMap<String, (Ustr, bool)>,
     names: HashMap<String, Ustr>,
@@ -160,7 +160,7 @@ fn remembered<T: Copy>(
 }
 
 /// A source that has moved together with its program is looked for at its new place.
-fn followed(recorded: &str, moved: Option<Moved>) -> Ustr {
+fn followed(recorded: &str, moved: Option<ThenAndNow>) -> Ustr {
     let now =
         moved.and_then(|(from, to)| Some(to.join(Path::new(recorded).strip_prefix(from).ok()?)));
     now.filter(|path| path.is_file())

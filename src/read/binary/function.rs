@@ -4,7 +4,7 @@ use object::Architecture;
 use rayon::prelude::*;
 use ustr::Ustr;
 
-use super::debug::{DebugFile, Lines, Moved, NO_LINES};
+use super::debug::{DebugFile, Lines, NO_LINES, ThenAndNow};
 use super::decoded::{Decoded, Extras, Flow};
 use super::failures::Failure;
 use super::program::{Program, Symbol};
@@ -34,7 +34,7 @@ pub struct Reading<'r> {
     /// Its path in the report.
     pub name: Ustr,
     pub origin: &'r Origin<'r>,
-    pub moved: Option<Moved<'r>>,
+    pub moved: Option<ThenAndNow<'r>>,
 }
 
 impl Reading<'_> {

@@ -27,7 +27,7 @@ impl<'l> Loads<'l> {
             Some(&self.instructions[index]).filter(|it| it.op0_kind() == OpKind::Register)?;
         let mut effects = InstructionInfoFactory::new();
         let (mut pending, mut seen, mut loads) =
-            (self.before(index), HashSet::default(), Vec::new());
+            (self.before(index)?, HashSet::default(), Vec::new());
         while let Some(position) = pending.pop() {
             if !seen.insert(position) {
                 continue;
@@ -44,14 +44,14 @@ impl<'l> Loads<'l> {
             } else if position == 0 || seen.len() > SEARCHED {
                 return None;
             } else {
-                pending.extend(self.before(position));
+                pending.extend(self.before(position)?);
             }
         }
         loads.into_iter().unique_by(|load| load.ip_rel_memory_address()).exactly_one().ok()
     }
 
-    /// The instructions that can run just before one. A jump table's are not known.
-    fn before(&self, index: usize) -> Vec<usize> {
+    /// The instructions that can run just before one. `None` if only a jump table leads there.
+    fn before(&self, index: usize) -> Option<Vec<usize>> {
         use FlowControl::*;
         let jumps = self.jumps.get_or_init(|| {
             let all = self.instructions.iter().enumerate();
@@ -70,13 +70,10 @@ impl<'l> Loads<'l> {
                 Next | ConditionalBranch | Call | IndirectCall
             )
         });
-        jumps
-            .get(&self.instructions[index].ip())
-            .into_iter()
-            .flatten()
-            .copied()
-            .chain(above)
-            .collect()
+        let instruction = &self.instructions[index];
+        let ways = jumps.get(&instruction.ip()).into_iter().flatten().copied().chain(above);
+        let is_padding = instruction.mnemonic() == Mnemonic::Nop;
+        Some(ways.collect_vec()).filter(|ways| !ways.is_empty() || is_padding)
     }
 }
 
@@ -100,5 +97,8 @@ mod tests {
         assert_eq!(slot_of_last_call(&[load, call, b"\x75\xfc"]), Some(0x107));
         assert_eq!(slot_of_last_call(&[load, call, other, b"\x75\xf9"]), None);
         assert_eq!(slot_of_last_call(&[b"\x75\x07", load, call]), None);
+        // jmp over a case of a jump table, which is one `cld`, or over padding
+        assert_eq!(slot_of_last_call(&[load, b"\xeb\x01\xfc", call]), None);
+        assert_eq!(slot_of_last_call(&[load, b"\xeb\x01\x90", call]), Some(0x107));
     }
 }
