@@ -486,7 +486,10 @@ fn a_member_of_a_workspace_is_run_from_its_own_folder() {
     let commands = "unset CARGO_TARGET_DIR; cd app; perfsite init
         perfsite run -- cargo run --release 2> ../../said; perfsite export > ../../export.json";
     succeed(&project, commands);
-    assert!(!project.read("../said").contains("warning"), "{}", project.read("../said"));
+    let said = project.read("../said");
+    // Whether perf keeps up depends on what else the machine is doing.
+    let is_fault = |line: &str| line.contains("warning") && !line.contains("perf lost");
+    assert!(!said.lines().any(is_fault), "{said}");
     assert_contains(project.read("../export.json"), ".opt.yaml");
 }
 

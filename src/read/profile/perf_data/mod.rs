@@ -37,6 +37,9 @@ const BIG_ENDIAN_MAGIC: &[u8] = b"2ELIFREP";
 const PIPE_HEADER_BYTES: u64 = 16;
 const BAD_HEADER: &str = "its header is cut or damaged; record it again";
 const WAY_OUT: &str = "record it again, and let perf finish";
+/// The kernel drops a sample now and then. Losing this part of them moves no share by more than
+/// one percentage point.
+const HARMLESS_LOSS: f64 = 0.01;
 
 pub fn recognise(head: &[u8]) -> bool {
     head.starts_with(MAGIC) || head.starts_with(BIG_ENDIAN_MAGIC)
@@ -57,11 +60,8 @@ pub fn read(mut stream: impl Read, path: &Path, unit: &mut Unit) -> Result<RawPr
     } else {
         read_file(path, unit)?
     };
-    if replay.lost() > 0 {
-        let lost = text::counted(replay.lost(), "sample");
-        let reason = format!(
-            "perf lost {lost}, so shares may be off; record with a lower -F or more --mmap-pages"
-        );
+    if let Some(reason) = harmful_loss(replay.lost(), replay.profile.stacks.total().samples as u64)
+    {
         unit.problem(ProblemKind::Missing, reason);
     }
     if replay.has_unread_callers() {
@@ -70,6 +70,19 @@ pub fn read(mut stream: impl Read, path: &Path, unit: &mut Unit) -> Result<RawPr
         unit.problem(ProblemKind::Missing, reason.to_owned());
     }
     Ok(replay.profile)
+}
+
+/// What to tell the user, if perf lost enough samples to matter.
+fn harmful_loss(lost: u64, kept: u64) -> Option<String> {
+    let taken = lost.saturating_add(kept);
+    (lost as f64 > HARMLESS_LOSS * taken as f64).then(|| {
+        format!(
+            "perf lost {} of {}, so shares may be off; measure again on a quieter machine, \
+             or give `perf record` a lower -F or more --mmap-pages",
+            text::thousands(lost),
+            text::counted(taken, "sample"),
+        )
+    })
 }
 
 fn read_file(path: &Path, unit: &mut Unit) -> Result<Replay> {
@@ -375,8 +388,18 @@ mod tests {
         let mut bytes = bytes("pipe.data");
         // A record of kind 2 and 24 bytes, with an id and a count.
         bytes.extend([2 | 24 << 48, 0, 7_u64].map(u64::to_le_bytes).concat());
-        let problem = &read(bytes).problems[0];
-        assert_eq!(problem.kind, ProblemKind::Missing);
-        assert!(problem.reason.starts_with("perf lost 7 samples"));
+        let profile = read(bytes);
+        let taken = profile.stacks.total().samples + 7.0;
+        assert_eq!(profile.problems[0].kind, ProblemKind::Missing);
+        assert!(profile.problems[0].reason.starts_with(&format!("perf lost 7 of {taken} samples")));
+    }
+
+    #[test]
+    fn a_loss_of_up_to_one_sample_in_a_hundred_is_not_reported() {
+        for (lost, kept) in [(0, 0), (1, 1534), (10, 990)] {
+            assert_eq!(harmful_loss(lost, kept), None, "{lost} and {kept}");
+        }
+        assert!(harmful_loss(11, 989).unwrap().starts_with("perf lost 11 of 1,000 samples"));
+        assert!(harmful_loss(1, 0).is_some());
     }
 }
