@@ -101,6 +101,9 @@ impl Files {
                         problems.push(problem(&path, ProblemKind::Missing, None, &reason));
                     }
                 }
+            } else if extension == "markdown" {
+                let reason = "was left out; to make it a page, end its name with .md";
+                problems.push(problem(&path, ProblemKind::Missing, None, reason));
             } else if ATTACHMENTS.contains(&extension.as_str()) {
                 files.others.insert(path, disk);
             }

@@ -185,6 +185,18 @@ fn a_mistake_in_a_page_names_its_line_and_the_way_out() {
 }
 
 #[test]
+fn a_misspelt_key_or_extension_is_named_and_other_tools_keys_are_not() {
+    let project = project();
+    let page = "---\ntitel: A\ndate: 2020-01-01\nOrder: 1\ndescription: B\n---\n";
+    let said =
+        project.write("content/a.md", page).write("content/b.markdown", "").build(&[]).stderr;
+    assert_contains(&said, "content/a.md: line 2: `titel` is ignored; did you mean `title`?");
+    assert_contains(&said, "content/a.md: line 4: `Order` is ignored; did you mean `order`?");
+    assert_contains(&said, "content/b.markdown: was left out");
+    assert_eq!(said.matches("warning").count(), 3, "{said}");
+}
+
+#[test]
 fn pages_and_themes_saved_on_windows_give_the_same_site() {
     let sites = [("", "\n"), ("\u{feff}", "\r\n")].map(|(mark, ending)| {
         let project = project();

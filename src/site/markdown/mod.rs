@@ -50,6 +50,21 @@ struct FrontMatter {
     order: Option<i64>,
 }
 
+/// Each key that is nearly one of ours, by its offset. Other tools' keys, such as `date`, are fine.
+fn misspelt_keys(front_matter: &str) -> impl Iterator<Item = (usize, String)> {
+    const KEYS: [&str; 3] = ["title", "description", "order"];
+    let mut end = 0;
+    front_matter.split_inclusive('\n').filter_map(move |line| {
+        let start = end;
+        end += line.len();
+        let (written, _) = line.split_once(':').filter(|_| !line.starts_with([' ', '#']))?;
+        let written = written.trim_end();
+        let is_near = |ours: &&str| strsim::damerau_levenshtein(ours, &written.to_lowercase()) <= 1;
+        let meant = KEYS.into_iter().find(is_near).filter(|meant| *meant != written)?;
+        Some((start, format!("`{written}` is ignored; did you mean `{meant}`?")))
+    })
+}
+
 type Block<'t> = Vec<(Event<'t>, Range<usize>)>;
 
 /// The top-level blocks, with an id on each heading.
@@ -175,6 +190,7 @@ impl Rendered {
             let reason = "an expression in the front matter is not evaluated; put it in the page's heading or first paragraph";
             self.mistakes.push((start + offset, reason.to_owned()));
         }
+        self.mistakes.extend(misspelt_keys(block).map(|(at, reason)| (start + at, reason)));
         match yaml::parse::<Option<FrontMatter>>(yaml).map(Option::unwrap_or_default) {
             Ok(FrontMatter { title, description, order }) => {
                 (self.title, self.summary, self.order) =
