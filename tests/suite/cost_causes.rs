@@ -536,6 +536,32 @@ end
     assert_contains(shown("heat"), "main.f90:");
 }
 
+const MEMO: &str = "#include <map>
+unsigned v[10000];
+__attribute__((noinline)) unsigned work(unsigned h) {
+  for (int i = 0; i < 10000; i++) h = h * 31 + (v[i] ^ (h >> 3));
+  return h;
+}
+int main(int one, char **) {
+  std::map<int, unsigned> results; v[one] = one;
+  for (int r = 0; r < N; r++) results[r] = work(r);
+  return results.size() != N;
+}
+";
+
+#[test]
+#[ignore = "needs clang-22 and valgrind"]
+fn a_librarys_loop_on_the_same_line_adds_no_iterations() {
+    let project = Project::new();
+    for (rounds, out) in [(100, "../base"), (150, "site")] {
+        let run =
+            format!("perfsite run -q -o {out} --build 'clang++-22 -O2 a.cpp -o app' -- ./app");
+        succeed(project.write("a.cpp", MEMO.replace('N', &rounds.to_string())), &run);
+    }
+    let said = project.run(&["check", "--baseline", "../base"]).stdout;
+    assert_contains(said, "the loop at a.cpp:9 went from 100 to 150 iterations");
+}
+
 const SORTER: &str = r#"#include <algorithm>
 #include <cmath>
 #include <cstdlib>

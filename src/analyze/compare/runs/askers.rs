@@ -23,6 +23,16 @@ pub struct Asker {
     pub runs: Both<f64>,
     /// For a loop, the call in it that leads to the place.
     pub through: Option<Line>,
+    /// For a line of calls, the blocks that make them.
+    blocks: Both<Vec<usize>>,
+}
+
+impl Asker {
+    fn of_calls(function: FunctionId, line: Line, calls: &Both<Vec<&CallEntry>>) -> Self {
+        let runs = Both::of(|side| ledgers::count(&calls[side]));
+        let blocks = Both::of(|side| calls[side].iter().map(|call| call.block).unique().collect());
+        Asker { function, line, is_loop: false, runs, through: None, blocks }
+    }
 }
 
 /// The outermost loop or call above a region that changed as it did. The code around that runs as
@@ -45,9 +55,8 @@ pub fn of_library(
     calls: &Both<Vec<&CallEntry>>,
     ledgers: &Ledgers,
 ) -> Option<Asker> {
-    let runs = Both::of(|side| ledgers::count(&calls[side]));
-    let line = changed_line(calls, ledgers)?;
-    let own = Asker { function, line, is_loop: false, runs, through: None };
+    let own = Asker::of_calls(function, changed_line(calls, ledgers)?, calls);
+    let runs = own.runs;
     let side = Side::with_more(runs.growth());
     let around = ledgers.region_of(side, calls[side].first()?.block);
     if explains(ledgers.runs(around), runs) { climb(around, Some(own), ledgers) } else { Some(own) }
@@ -85,14 +94,24 @@ fn of_loop(
     below: Option<&Asker>,
     ledgers: &Ledgers,
 ) -> Option<(Asker, Vec<RegionId>)> {
-    let (function, runs) = (ledgers.regions[region].owner, ledgers.runs(region));
+    let (function, runs) = (ledgers.regions[region].owner, iterations(region, below, ledgers));
     let line = Both::of(|side| ledgers.place_of_loop(region, side)).latest()?;
     let side = Side::with_more(runs.growth());
     let around = ledgers.blocks(region, side).filter_map(|block| block.outer);
     let around = around.map(|block| ledgers.region_of(side, block)).collect();
     let through =
         below.and_then(|below| if below.is_loop { below.through } else { Some(below.line) });
-    Some((Asker { function, line, is_loop: true, runs, through }, around))
+    Some((Asker { function, line, is_loop: true, runs, through, blocks: Both::default() }, around))
+}
+
+/// A line may also have other loops, such as an inlined library's. Only those with the calls count.
+fn iterations(region: RegionId, below: Option<&Asker>, ledgers: &Ledgers) -> Both<f64> {
+    let with_calls = Both::of(|side| {
+        let blocks = below.iter().flat_map(|calls| &calls.blocks[side]);
+        let own = blocks.filter(|block| ledgers.region_of(side, **block) == region);
+        own.map(|block| ledgers.sides[side].blocks[*block].runs as f64).sum1::<f64>()
+    });
+    with_calls.zip().unwrap_or_else(|| ledgers.runs(region))
 }
 
 /// The calls of a function that changed most, and the region that makes them.
@@ -119,9 +138,7 @@ fn of_calls(region: RegionId, ledgers: &Ledgers) -> Option<(Asker, Vec<RegionId>
     let ((function, around), calls) =
         by_region.iter().max_by(|a, b| along(a.1).total_cmp(&along(b.1)))?;
     let line = changed_line(calls, ledgers).filter(|_| along(calls) > 0.0)?;
-    let asker =
-        Asker { function: *function, line, is_loop: false, runs: counts(calls), through: None };
-    Some((asker, vec![*around]))
+    Some((Asker::of_calls(*function, line, calls), vec![*around]))
 }
 
 /// Of a caller's lines, the costliest that has no like in the other build.
