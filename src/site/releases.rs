@@ -115,9 +115,9 @@ pub fn copy(
     Ok(by_reason.map(warning).collect())
 }
 
-/// The files that perfsite wrote there, with their sizes. A link is never followed.
+/// The files that perfsite wrote there and their list, with their sizes. A link is never followed.
 fn files_of(site: &Path, listed: &str) -> Result<Vec<(String, u64)>> {
-    let listed: foldhash::HashSet<&str> = listed.lines().collect();
+    let listed: foldhash::HashSet<&str> = listed.lines().chain([SITE_MARKER]).collect();
     let mut files = Vec::new();
     for entry in WalkDir::new(site) {
         let entry = entry?;

@@ -11,6 +11,7 @@ use super::{Entry, Explanation, History, Links, Reason, Release, Track, reasons}
 use crate::analyze::compare::{self, Both, Changes};
 use crate::analyze::summary::Summary;
 use crate::config::Selector;
+use crate::model::ProblemKind;
 
 /// An explanation keeps this many reasons, and counts the rest.
 const REASONS: usize = 4;
@@ -60,7 +61,9 @@ impl History {
         self.follow_renamed_scopes(changes);
         let totals = readings::of_build(&changes.after);
         let explained = self.explain(&totals, self.own.entry, changes);
-        let slot = self.make_slot(&changes.after, order, !explained.is_empty());
+        // Figures from before an edit are not those of the baseline's commit, so a repeat replaces them.
+        let was_stale = !changes.before.paths_with(&[ProblemKind::Edited]).is_empty();
+        let slot = self.make_slot(&changes.after, order, !explained.is_empty() && !was_stale);
         let since = self.own.entry;
         record(&mut self.totals, totals, slot);
         if !slot.is_repeat && since < slot.entry {
