@@ -6,6 +6,7 @@ use std::sync::Arc;
 use anyhow::{Context, Result};
 use xxhash_rust::xxh3::xxh3_64;
 
+use super::terminal::Terminal;
 use crate::analyze::history::{History, Order};
 use crate::analyze::summary::Build;
 use crate::analyze::{Baseline, Report};
@@ -27,6 +28,25 @@ pub fn describe(project: &Path, label: Option<&str>) -> Build {
         is_release: label.is_some() || tag.is_some() && has_changes != Some(true),
         label: label.map(str::to_owned).or(tag),
         has_changes,
+    }
+}
+
+/// A snapshot of another commit keeps its own name. Of the same one, the checkout may know a newer tag.
+pub fn choose(
+    here: Build,
+    stored: Option<Build>,
+    settings: &Settings,
+    terminal: &Terminal,
+) -> Build {
+    let Some(stored) = stored.filter(|it| it.commit_id() != here.commit_id()) else { return here };
+    if let Some(commit) = here.short_commit() {
+        terminal.warn(&format!(
+            "the snapshot is of {stored}, and the sources here are of {commit}, so its lines may not fit them; check out its commit"
+        ));
+    }
+    match &settings.label {
+        Some(label) => Build { label: Some(label.clone()), is_release: true, ..stored },
+        None => stored,
     }
 }
 
@@ -73,12 +93,15 @@ pub fn keep_replaced_history(
     if is_the_baseline || !settings.out.join(site::HISTORY).exists() || !file.is_file() {
         return Ok(None);
     }
-    let lost =
-        |old: History| old.builds_missing_from(report.history().unwrap_or(&History::default()));
+    let loses_little = |old: History| {
+        let missing = old.builds_missing_from(report.history().unwrap_or(&History::default()));
+        // Every build replaces the site's own.
+        missing <= 1 || old.entries.len() <= BUILDS_OF_A_COMPARISON
+    };
     let old = baseline::read(&file);
     let is_readable = old.is_ok();
-    let is_dispensable = old
-        .is_ok_and(|old| old.and_then(|old| old.history).map_or(0, lost) <= BUILDS_OF_A_COMPARISON);
+    let is_dispensable =
+        old.is_ok_and(|old| old.and_then(|old| old.history).is_none_or(loses_little));
     if is_dispensable {
         return Ok(None);
     }

@@ -34,7 +34,7 @@ fn stages(settings: &Settings, writes_site: bool) -> anyhow::Result<()> {
     let profile = profile.transpose()?;
     let in_wasm = profile.as_ref().map(|it| read::profile::WasmMatch::find(it, &candidates));
     let in_wasm = in_wasm.unwrap_or_default();
-    read::all(&candidates, &[], &in_wasm, &locator, &mut builder, &|_| ());
+    read::all(&candidates, &[], &locator, &mut builder, &|_| ());
     builder.add_model(snapshot::read_all(&snapshots)?.model);
 
     if let Some(profile) = profile {

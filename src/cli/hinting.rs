@@ -73,7 +73,8 @@ pub fn run(
     Ok(())
 }
 
-/// The map gets the name that the module refers to it by, unless that is the old map.
+/// The map gets the name that the module refers to it by, unless that is the old map or another
+/// module's.
 fn write_source_map(old: &Path, hinted: &Hinted, out: &Path, terminal: &Terminal) -> Result<()> {
     let map = text::read_to_string(old).map_err(anyhow::Error::from);
     let map = map.and_then(|map| source_map::shifted(&map, hinted.code_shift));
@@ -84,6 +85,7 @@ fn write_source_map(old: &Path, hinted: &Hinted, out: &Path, terminal: &Terminal
         file != out
             && file.extension().is_some_and(|ending| ending == "map")
             && save::check_is_free(file, "-o").is_ok()
+            && !is_another_modules(file, out)
     };
     let usable = named.clone().filter(is_usable);
     let file = usable.clone().unwrap_or_else(|| out.with_added_extension("map"));
@@ -97,4 +99,19 @@ fn write_source_map(old: &Path, hinted: &Hinted, out: &Path, terminal: &Terminal
         ));
     }
     Ok(())
+}
+
+/// Whether the map exists, and a module beside `own` refers to it.
+fn is_another_modules(map: &Path, own: &Path) -> bool {
+    let folder = std::path::absolute(map).ok().and_then(|map| map.parent()?.read_dir().ok());
+    let beside = folder.into_iter().flatten().flatten().map(|entry| entry.path());
+    let mut others = beside.filter(|file| {
+        file.extension().is_some_and(|ending| ending == "wasm")
+            && file.file_name() != own.file_name()
+    });
+    let uses_map = |module: PathBuf| {
+        let named = read::source_map_named_by(&module).map(|name| module.with_file_name(name));
+        named.is_some_and(|named| named.file_name() == map.file_name())
+    };
+    map.exists() && others.any(uses_map)
 }

@@ -28,6 +28,8 @@ pub type Sources = BTreeMap<Ustr, Source>;
 pub struct Inputs {
     pub builder: Builder,
     pub sources: Sources,
+    /// What the snapshots say that they are of, if there is no other input.
+    pub stored_build: Option<Build>,
     /// The files that `perfsite try` wrote, which have not been read.
     trials: Vec<PathBuf>,
 }
@@ -62,7 +64,7 @@ pub fn inputs(settings: &Settings, terminal: &Terminal) -> Result<Inputs> {
     let in_wasm = in_wasm.unwrap_or_default();
     let advance = |bytes| terminal.advance(bytes);
     let ((), measured) = rayon::join(
-        || read::all(&candidates, &collected, &in_wasm, &locator, &mut builder, &advance),
+        || read::all(&candidates, &collected, &locator, &mut builder, &advance),
         || named.is_none().then(|| measurements::find(settings)),
     );
     let (measured, problems) = measured.unwrap_or_default();
@@ -80,7 +82,9 @@ pub fn inputs(settings: &Settings, terminal: &Terminal) -> Result<Inputs> {
         sources.entry(source.path).or_insert(source);
     }
     discover::note_reads(settings, &candidates, &builder, sources.values());
-    Ok(Inputs { builder, sources, trials: trials.into_iter().map(|file| file.disk).collect() })
+    let stored_build = stored.build.filter(|_| candidates.is_empty());
+    let trials = trials.into_iter().map(|file| file.disk).collect();
+    Ok(Inputs { builder, sources, stored_build, trials })
 }
 
 /// The entries of each manifest that lies in the project's root, the working directory or any folder
@@ -209,7 +213,8 @@ pub fn report_against(
 ) -> Result<Option<Report>> {
     let describe = || builds::describe(&settings.project, settings.label.as_deref());
     let (inputs, build) = rayon::join(|| inputs(settings, terminal), describe);
-    let Inputs { builder, sources, trials } = inputs?;
+    let Inputs { builder, sources, stored_build, trials } = inputs?;
+    let build = builds::choose(build, stored_build, settings, terminal);
     let mut model = builder.finish();
     add_trials(trials, settings, &mut model);
     if !settings.with_source {
@@ -244,12 +249,12 @@ fn earlier(path: &Path, settings: &Settings, terminal: &Terminal) -> Result<Base
         return Ok(Baseline::new(summary.into(), history));
     }
     let own = settings.of_baseline(path);
-    let Inputs { builder, sources, .. } = inputs(&own, &Terminal::new(true))?;
+    let Inputs { builder, sources, stored_build, .. } = inputs(&own, &Terminal::new(true))?;
     // A folder in this build's checkout may be of any earlier commit.
     let has_its_checkout =
         path.is_dir() && git::checkout(&own.project) != git::checkout(&settings.project);
-    let build =
-        if has_its_checkout { builds::describe(&own.project, None) } else { Build::default() };
+    let of_checkout = || has_its_checkout.then(|| builds::describe(&own.project, None));
+    let build = stored_build.or_else(of_checkout).unwrap_or_default();
 
     let launches = settings.launches.clone();
     let options = Options { build, launches, may_be_compared: true, ..Options::default() };

@@ -307,7 +307,9 @@ fn export_snapshot(
     if file.is_none() && std::io::IsTerminal::is_terminal(&std::io::stdout()) {
         bail!("a snapshot is not text; name a file with -o");
     }
-    let load::Inputs { builder, sources, .. } = load::inputs(settings, terminal)?;
+    let load::Inputs { builder, sources, stored_build, .. } = load::inputs(settings, terminal)?;
+    let here = builds::describe(&settings.project, settings.label.as_deref());
+    let build = builds::choose(here, stored_build, settings, terminal);
     let model = builder.pause();
     terminal.problems(&model.problems);
     if model.is_empty() {
@@ -317,6 +319,6 @@ fn export_snapshot(
     terminal.stage("Exporting", None);
     terminal.clear();
     let status = status(&model.problems, settings);
-    save::to_stream_or_file(file, |out| snapshot::write(&model, &sources, out))?;
+    save::to_stream_or_file(file, |out| snapshot::write(&model, &sources, build, out))?;
     Ok(status)
 }

@@ -40,7 +40,7 @@ const LIBRARY_STARTS: [&str; 19] = [
     "library/stdarch/",
 ];
 /// Toolchains and package stores, by a part anywhere in their paths.
-const LIBRARY_PARTS: [&str; 10] = [
+const LIBRARY_PARTS: [&str; 11] = [
     "/.cargo/",
     "/.rustup/",
     "/registry/src/index.",
@@ -51,6 +51,8 @@ const LIBRARY_PARTS: [&str; 10] = [
     "/_deps/",
     "/Program Files",
     "/site-packages/",
+    // AssemblyScript's standard library and packages.
+    "/~lib/",
 ];
 
 pub struct Locator<'s> {

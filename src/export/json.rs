@@ -78,7 +78,7 @@ struct Routine<'r> {
     copy: Option<Ustr>,
     file: Option<Ustr>,
     line: Option<u32>,
-    /// `None` past `max-pages`. Library functions may share one.
+    /// `None` if it has only a row, as past `max-pages`. Library functions may share one.
     page: Option<&'r str>,
     metrics: Metrics<'r>,
     #[serde(skip_serializing_if = "std::ops::Not::not")]

@@ -83,7 +83,7 @@ pub enum ProblemKind {
     Missing,
     /// A source was compiled and has no records. The problem's path is the source's.
     Unrecorded,
-    /// The records are of an earlier compile than their object.
+    /// The records are of an earlier compile than their object or module.
     Outdated,
     /// A source has changed since. The records still describe their object.
     Edited,

@@ -33,13 +33,13 @@ pub use gpu::binary::{Unpacked, has_name as may_have_gpu_code, unpack as unpack_
 pub use gpu::code::saved as saved_code;
 pub use log::as_record;
 use reader::{Name, Read, Reader};
-pub use wasm::{Hinted, hinted};
+pub use wasm::{Hinted, hinted, source_map_named_by};
 
 /// A file goes to the first reader that recognises it.
 const READERS: &[Reader] = &[
     Reader {
         formats: &[wasm::MODULE],
-        revision: 3,
+        revision: 4,
         names: &[Name::Ending(".wasm")],
         recognise: wasm::recognise_module,
         read: Read::WithHints(wasm::read),
@@ -131,13 +131,12 @@ const READERS: &[Reader] = &[
 pub fn all(
     candidates: &[Candidate],
     manifests: &[ManifestEntry],
-    in_wasm: &profile::WasmMatch,
     locator: &Locator,
     builder: &mut Builder,
     progress: &(dyn Fn(u64) + Sync),
 ) {
     let collected = completeness::Collected::check(manifests, locator);
-    waves::read_all(READERS, candidates, in_wasm.sampled(), locator, &collected, builder, progress);
+    waves::read_all(READERS, candidates, locator, &collected, builder, progress);
     let unrecorded =
         collected.missing.into_iter().chain(completeness::unrecorded(candidates, locator));
     unrecorded.unique_by(|problem| problem.path).for_each(|problem| builder.add_problem(problem));

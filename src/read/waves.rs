@@ -39,15 +39,13 @@ enum Parsed<'a> {
 pub fn read_all(
     readers: &[Reader],
     candidates: &[Candidate],
-    sampled: wasm::Sampled,
     locator: &Locator,
     collected: &Collected,
     builder: &mut Builder,
     progress: &(dyn Fn(u64) + Sync),
 ) {
     let wave_size = 4 * rayon::current_num_threads();
-    let planner =
-        Planner { readers, locator, joins: wasm::Joins::find(candidates, sampled), progress };
+    let planner = Planner { readers, locator, joins: wasm::Joins::find(candidates), progress };
     // A dSYM says less than the files that it was made from, so those come first.
     let in_order = candidates.iter().sorted_by_key(|candidate| is_in_dsym(&candidate.disk));
     let mut jobs = in_order.flat_map(|candidate| planner.jobs_for(candidate));

@@ -33,6 +33,7 @@ mod theme;
 mod trend;
 mod trial_rows;
 mod undrawn;
+mod unpaged;
 mod urls;
 mod vocabulary;
 
@@ -66,7 +67,7 @@ use theme::Theme;
 
 pub struct Written {
     pub size: output::Size,
-    /// Routines that got a row and no page.
+    /// Routines past `max-pages`, which got a row and no page.
     pub without_page: usize,
     /// Mistakes in the project's Markdown and theme.
     pub problems: Vec<Problem>,
@@ -155,8 +156,7 @@ pub fn write(report: &Report, settings: &Settings) -> Result<Written> {
         let context = context! { title => &release.name, reason };
         Page::new(&site, &release.page(), urls::HISTORY).write("absent.html", context)
     })?;
-    let without_page =
-        site.urls.groups.iter().filter(|it| it.page.is_none() && !report.is_published).count();
+    let without_page = if report.is_published { 0 } else { site.urls.past_max_pages().count() };
     let size = site.output.commit(with_source)?;
     Ok(Written { size, without_page, problems: site.content.problems, warnings })
 }

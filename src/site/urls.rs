@@ -10,6 +10,7 @@ use ustr::Ustr;
 use xxhash_rust::xxh3::xxh3_64;
 
 use super::mentions::Mentions;
+use super::unpaged;
 use crate::analyze::Report;
 use crate::model::symbols;
 use crate::model::{Home, Kind, Metric, OrderedMap, RoutineId, Scope};
@@ -36,7 +37,7 @@ const SHARING_ROWS: usize = 100;
 pub struct Group {
     pub kind: Kind,
     pub members: Vec<RoutineId>,
-    /// `None` past `max-pages`.
+    /// `None` past `max-pages`, and for a wasm function that has only a size.
     pub page: Option<String>,
     /// Its row, if it shares its page with other library functions.
     pub row: Option<u32>,
@@ -45,6 +46,8 @@ pub struct Group {
 pub struct Urls {
     /// The most worth reading first.
     pub groups: Vec<Group>,
+    /// So many of the first groups are worth a page.
+    worthy: usize,
     group_of: Vec<usize>,
     sources: HashMap<Ustr, String>,
     scopes: HashMap<Scope, String>,
@@ -129,8 +132,13 @@ impl Urls {
     }
 
     pub(super) fn given(mentions: &Mentions, report: &Report, max_pages: usize) -> Self {
-        let mut groups = ranked_groups(report);
-        let paged = if report.is_published { 0 } else { max_pages.min(groups.len()) };
+        let unpaged = unpaged::wasm_functions(report, mentions);
+        let is_worthy = |group: &Group| !group.members.iter().all(|id| unpaged.contains(id));
+        let (mut groups, others): (Vec<_>, Vec<_>) =
+            ranked_groups(report).into_iter().partition(is_worthy);
+        let worthy = groups.len();
+        groups.extend(others);
+        let paged = if report.is_published { 0 } else { max_pages.min(worthy) };
         let keys: Vec<String> = (groups[..paged].par_iter())
             .map(|group| report.routine(group.members[0]).identity)
             .map(|identity| {
@@ -168,7 +176,11 @@ impl Urls {
                 false => (scope, page(folder, report.label_of(scope))),
             })
             .collect();
-        Urls { groups, group_of, sources, scopes }
+        Urls { groups, worthy, group_of, sources, scopes }
+    }
+
+    pub fn past_max_pages(&self) -> impl Iterator<Item = &Group> {
+        self.groups[..self.worthy].iter().filter(|group| group.page.is_none())
     }
 
     pub fn scope(&self, scope: Scope) -> &str {
@@ -244,7 +256,9 @@ fn ranked_groups(report: &Report) -> Vec<Group> {
     }
     let rank = |id: &RoutineId| {
         let routine = report.routine(*id);
-        let size = routine.metrics.value(Metric::Instructions).unwrap_or(0.0) as u64;
+        let unit =
+            if routine.kind() == Kind::Wasm { Metric::CodeBytes } else { Metric::Instructions };
+        let size = routine.metrics.value(unit).unwrap_or(0.0) as u64;
         let is_function = routine.kind() == Kind::Function;
         let heat = report.profile.as_ref().map(|profile| {
             profile.metrics().map(|metric| routine.metrics.value(metric).map(f64::to_bits))

@@ -13,6 +13,7 @@ use ustr::Ustr;
 
 use super::container::{Container, DAMAGED};
 use super::v1;
+use crate::analyze::summary::Build;
 use crate::discover::{Candidate, is_in_dsym};
 use crate::model::{Content, Model, Source};
 use crate::read::gzip;
@@ -25,15 +26,18 @@ pub struct Merged {
     pub model: Model,
     /// Each source's path, and whether it is a library's.
     pub sources: Vec<(Ustr, bool)>,
+    /// `None` unless all of them name the same commit.
+    pub build: Option<Build>,
 }
 
 pub fn write(
     model: &Model,
     sources: &BTreeMap<Ustr, Source>,
+    build: Build,
     mut out: impl Write,
 ) -> io::Result<()> {
     out.write_all(CONTAINER.heading().as_bytes())?;
-    v1::Snapshot::of(model, sources).write(out)
+    v1::Snapshot::of(model, sources, build).write(out)
 }
 
 /// A file that is cut short counts too, by its name or by what is left of its first line.
@@ -68,7 +72,11 @@ pub fn read_all(files: &[Candidate]) -> Result<Merged> {
     let shared: HashSet<Ustr> =
         snapshots.iter().flat_map(v1::Snapshot::inputs).duplicates().collect();
 
-    let mut merged = Merged::default();
+    let builds: Option<Vec<Build>> = snapshots.iter().map(v1::Snapshot::build).collect();
+    let of_one_commit = builds.filter(|builds| builds.iter().map(Build::commit_id).all_equal());
+    let build = of_one_commit.into_iter().flatten().max_by_key(Build::is_edited);
+
+    let mut merged = Merged { build, ..Merged::default() };
     for (file, snapshot) in files.iter().zip(snapshots) {
         merged.sources.extend(snapshot.sources());
         let part = snapshot.into_model(&|path| set_apart(path, file.path, &shared));

@@ -199,6 +199,34 @@ fn a_build_that_forgets_its_baseline_loses_no_history() {
 }
 
 #[test]
+fn a_build_against_an_old_release_loses_no_history() {
+    let project = Project::new();
+    next(&project, "a", &[("f", 1)]);
+    std::fs::copy(project.path(DATA), project.path("../a.perfsite")).unwrap();
+    for label in ["b", "c", "d"] {
+        next(&project, label, &[("f", 2)]);
+    }
+    let against_a = |label| project.build(&["--baseline", "../a.perfsite", "--label", label, "-q"]);
+    let warning = against_a("d").stderr;
+    let copy = warning.trim().rsplit_once("--baseline ").unwrap().1;
+    assert_eq!(project.export(&[copy]).all("history").len(), 4);
+    assert_eq!(against_a("e").stderr, "");
+}
+
+#[test]
+fn a_stale_build_gives_its_entry_to_the_true_one() {
+    let project = Project::new();
+    next(&project, "a", &[("f", 1000)]);
+    next(&project, "b", &[("f", 1000)]);
+    let problem =
+        json!({ "path": "a.opt.yaml", "kind": "edited", "at": null, "reason": "is stale" });
+    project.edit_baseline(DATA, |json| json["problems"] = json!([problem]));
+    next(&project, "b", &[("f", 2000)]);
+    assert_eq!(labels(&project), "a b");
+    assert_eq!(figures(&project, "code_instructions"), [1000, 2000].map(Some));
+}
+
+#[test]
 fn the_stored_history_of_version_1_goes_on() {
     let project = Project::of(CASE);
     let stored = fixture("stored/history-1/baseline.perfsite");
@@ -329,6 +357,7 @@ fn releases_are_included_while_there_is_room_and_never_leak_source() {
     assert_eq!(build(&[]), "");
     assert_contains(project.read("site/history.html"), "href=\"releases/rel-v2/index.html\"");
     assert_eq!([is_whole("v1"), is_whole("rel-v2")], [true, true]);
+    assert_eq!(project.export(&["site/releases/v1"]).0["build"]["label"], "v1");
 
     assert_contains(
         build(&["--no-source"]),

@@ -97,6 +97,21 @@ fn a_tag_that_is_added_after_the_build_makes_it_a_release() {
 
 #[test]
 #[ignore = "needs git"]
+fn a_snapshot_keeps_the_name_of_its_own_commit() {
+    let project = repository();
+    let first = git(&project, "git tag v1.0; git rev-parse HEAD");
+    project.run(&["export", "--format", "snapshot", "-o", "../old.snapshot"]);
+    assert_eq!(project.build(&["../old.snapshot", "-q"]).stderr, "");
+
+    git(&project, "commit 200; git tag v2.0");
+    let build = project.export(&["../old.snapshot"]).0["build"].take();
+    assert_eq!((&build["label"], &build["commit"]), (&json!("v1.0"), &json!(first)));
+    assert_contains(project.build(&["../old.snapshot"]).stderr, "the snapshot is of v1.0");
+    assert_contains(project.build(&["--baseline", "../old.snapshot"]).stdout, "baseline is v1.0");
+}
+
+#[test]
+#[ignore = "needs git"]
 fn a_second_edit_leaves_the_entry_of_the_first_alone() {
     let project = repository();
     project.build(&[]);

@@ -70,6 +70,7 @@ mod triton;
 mod tutorial;
 mod upgrades;
 mod wasm;
+mod wasm_changes;
 mod wasm_export;
 mod wasm_pages;
 mod wasm_profiles;

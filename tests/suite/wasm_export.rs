@@ -138,6 +138,14 @@ fn a_source_map_moves_with_the_code() {
         bytes("binaryen/annotated.wasm.map")
     );
 
+    // That map belongs to dist/a.wasm, which alone may replace it.
+    project.write("dist/annotated.wasm.map", "kept");
+    assert_contains(export(&project, "annotated.wasm", "dist/d.wasm").stderr, "dist/d.wasm.map");
+    assert_eq!(project.read("dist/annotated.wasm.map"), "kept");
+    fs::remove_file(project.path("dist/d.wasm")).unwrap();
+    export(&project, "annotated.wasm", "dist/a.wasm");
+    assert_ne!(project.read("dist/annotated.wasm.map"), "kept");
+
     fs::remove_file(project.path("annotated.wasm.map")).unwrap();
     assert_contains(export(&project, "annotated.wasm", "c.wasm").stderr, "was not adjusted");
 }

@@ -205,6 +205,27 @@ fn a_source_map_is_read_only_from_disk_and_only_if_it_fits() {
 }
 
 #[test]
+fn an_assemblyscript_function_is_in_its_own_file_although_it_starts_with_a_librarys_code() {
+    let mut address = Vec::new();
+    "./app.wasm.map".encode(&mut address);
+    let module = crate::wasm_changes::module(&[("assembly/index/run", 3)]);
+    let first_nop = module.windows(4).position(|code| code == [1, 1, 1, 0x0b]).unwrap() as u32;
+    let mut map = sourcemap::SourceMapBuilder::new(None);
+    map.set_source_root(Some("./app"));
+    map.add(0, first_nop, 59, 0, Some("~lib/map.ts"), None, false);
+    map.add(0, first_nop + 1, 1, 0, Some("assembly/index.ts"), None, false);
+    let mut text = Vec::new();
+    map.into_sourcemap().to_writer(&mut text).unwrap();
+
+    let project = Project::new();
+    project
+        .write("build/app.wasm", with_section(module, "sourceMappingURL", &address))
+        .write("build/app.wasm.map", text)
+        .write("assembly/index.ts", "export function run(): void {\n  new Map<i32, i32>();\n}\n");
+    project.export(&[]).one("routines", json!({ "file": "assembly/index.ts", "line": 2 }));
+}
+
+#[test]
 fn a_target_fits_if_its_type_is_equal_or_a_subtype() {
     use wasm_encoder::*;
     let mut types = TypeSection::new();

@@ -72,6 +72,7 @@ pub fn run(before: Arc<Summary>, after: Arc<Summary>, ignore: &[Selector]) -> Ch
     let mut notices = runs::notices(builds);
     notices.extend(profiles::notice(builds));
     notices.extend(notices::of(builds, &pairs));
+    notices.extend(visibility.has_ambiguous_functions.then(|| notices::WITHOUT_NAMES.to_owned()));
     notices.extend(recordings.notices());
     notices.extend(notices::of_unseen(&before, with(Side::After, &[Outcome::Unseen]).len()));
     notices.extend(notices::of_instruments(Both::of(|it| with(it, &[Outcome::NotMeasured]).len())));
@@ -110,7 +111,13 @@ pub fn run(before: Arc<Summary>, after: Arc<Summary>, ignore: &[Selector]) -> Ch
         };
         pairs.routines.unpaired(side).filter(is_listed).collect_vec().into_iter()
     };
-    let added = unpaired(Side::After).map(RoutineId).collect();
+    // An earlier reader may have passed over a routine that was there.
+    let may_be_old = |index: &usize| {
+        let routine = &after.routines[*index];
+        routine.is_nameless() && visibility.has_ambiguous_functions
+            || routine.formats.iter().any(|format| !revisions::is_read_alike(builds, *format))
+    };
+    let added = unpaired(Side::After).filter(|index| !may_be_old(index)).map(RoutineId).collect();
     let removed =
         unpaired(Side::Before).filter(|it| visibility.sees_routine(Side::Before, *it)).collect();
     let compared = Compared { builds, pairs: &pairs, visibility: &visibility, lost: &lost, ignore };

@@ -38,6 +38,8 @@ pub struct Visibility<'c> {
     later_inputs: HashMap<Ustr, Ustr>,
     /// The baseline's routines that this build compiles with less optimization or fewer records.
     lost: HashSet<usize>,
+    /// Both builds have nameless functions without a partner, and any two of them may be one.
+    pub has_ambiguous_functions: bool,
 }
 
 impl<'c> Visibility<'c> {
@@ -61,6 +63,9 @@ impl<'c> Visibility<'c> {
         let now_flawed = now_flawed.map(|pair| pair.before).collect();
         let later_inputs = paired_inputs(builds, pairs).map(|it| (it.before, it.after)).collect();
         let lost = lost.iter().filter_map(|it| it.routines.before).collect();
+        let has_lone_nameless = Both::of(|side| {
+            pairs.bodies.unpaired(side).any(|index| builds[side].routines[index].is_nameless())
+        });
         Visibility {
             builds,
             pairs,
@@ -72,6 +77,7 @@ impl<'c> Visibility<'c> {
             has_gcc_lto: builds.map(|it| it.inputs.iter().any(|it| it.path.contains(GCC_LTO))),
             later_inputs,
             lost,
+            has_ambiguous_functions: has_lone_nameless.before && has_lone_nameless.after,
         }
     }
 
@@ -124,6 +130,7 @@ impl<'c> Visibility<'c> {
                     && !partner.is_unoptimized()
                     && !has_figures_beyond(routine, partner)
             }
+            None if routine.is_nameless() && self.has_ambiguous_functions => false,
             None if let Some(scope) = routine.scope => self.sees_scope(side, scope),
             None if routine.target.is_some() && !self.targets[other].contains(&routine.target) => {
                 false

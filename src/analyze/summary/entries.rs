@@ -134,6 +134,11 @@ impl RoutineEntry {
         Callee::new(self.symbol)
     }
 
+    /// A wasm function that is known only by its index, which moves when another is added.
+    pub fn is_nameless(&self) -> bool {
+        self.kind == Kind::Wasm && self.symbol.starts_with("func[")
+    }
+
     /// Whether it is no function, but holds a file's remarks that name none.
     pub fn stands_for_a_file(&self) -> bool {
         let name = paths::file_name(&self.symbol);

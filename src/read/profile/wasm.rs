@@ -1,5 +1,4 @@
-//! Finds the module and the function that each wasm frame of a profile is in. This comes before the
-//! inputs are read, since a function without hints is only read if it ran.
+//! Finds the module and the function that each wasm frame of a profile is in.
 
 use foldhash::HashSet;
 use itertools::Itertools;
@@ -10,7 +9,7 @@ use super::raw::{Address, Object, RawProfile};
 use super::wasm_frames::{Spelled, spelled};
 use crate::discover::Candidate;
 use crate::model::{Builder, Home, Location, Problem, ProblemKind, spelling};
-use crate::read::wasm::{Outline, Sampled};
+use crate::read::wasm::Outline;
 use crate::support::paths;
 
 #[derive(Default)]
@@ -76,15 +75,6 @@ impl WasmMatch {
         }
         found.problems.dedup();
         found
-    }
-
-    pub fn sampled(&self) -> Sampled {
-        let mut sampled = Sampled::default();
-        for group in &self.groups {
-            let indices = group.functions.iter().map(|(_, index)| *index);
-            sampled.entry(group.module).or_default().extend(indices);
-        }
-        sampled
     }
 
     /// Makes each matched location name its routine, with the routine's home as its object.

@@ -88,6 +88,12 @@ pub fn hinted(path: &Path, named: Option<&Path>, with_priorities: bool) -> Resul
     })
 }
 
+/// The file name of the source map that the module in a file refers to.
+pub fn source_map_named_by(path: &Path) -> Option<String> {
+    let bytes = loose::load(path).ok()?;
+    lines::source_map_name(module::parse(&bytes).0.first()?)
+}
+
 /// The recorder's file for this module, or else the one file of V8's in its folder that fits it.
 fn measured_hints(
     path: &Path,

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use foldhash::HashMap;
 use gimli::{AttributeValue, EndianSlice, LittleEndian};
-use sourcemap::DecodedMap;
+use sourcemap::{DecodedMap, Token};
 use ustr::Ustr;
 use wasmparser::{BinaryReader, FunctionBody};
 
@@ -82,7 +82,16 @@ impl<'a> Lines<'a> {
                 format!("its DWARF cannot be read ({error}); compile it again with -g")
             })?;
             Table::Dwarf { context: Box::new(context), code_start }
-        } else if let Some((_, map)) = fitting_source_map(module, disk)? {
+        } else if let Some((path, mut map)) = fitting_source_map(module, disk)? {
+            // AssemblyScript gives its sources a made-up folder, which is named after the module.
+            let root = map.get_source_root().and_then(|root| root.strip_prefix("./"));
+            let is_made_up = |root: &str| {
+                source_map_name(module) == Some(format!("{root}.wasm.map"))
+                    && !path.with_file_name(root).is_dir()
+            };
+            if root.is_some_and(is_made_up) {
+                map.set_source_root(None::<&str>);
+            }
             Table::Map(Box::new(map))
         } else if module.custom.contains_key("external_debug_info") {
             return Err("the file with its DWARF is not beside it; copy it there".to_owned());
@@ -138,7 +147,7 @@ impl<'a> Lines<'a> {
     }
 
     /// Where a function starts in the source.
-    pub fn declaration(&mut self, code: &FunctionBody) -> Option<Place> {
+    pub fn declaration(&mut self, code: &FunctionBody, name: Option<&str>) -> Option<Place> {
         let start = code.range().start;
         let first = match &self.table {
             Table::Dwarf { context, code_start } => {
@@ -154,12 +163,24 @@ impl<'a> Lines<'a> {
             Table::Map(map) => {
                 let mut segments = map.tokens();
                 segments.seek(0, (start as u32).saturating_sub(1));
-                let position = u64::from(segments.next()?.get_dst_col());
-                code.range().contains(&position).then(|| position - start)?
+                let position = |segment: &Token| u64::from(segment.get_dst_col());
+                let mut own = segments.take_while(|it| code.range().contains(&position(it)));
+                let first = own.next()?;
+                // The function may start with code that was inlined from another file.
+                let declared = name.and_then(|name| {
+                    std::iter::once(first).chain(own).find(|it| is_in_named_file(it, name))
+                });
+                position(&declared.unwrap_or(first)) - start
             }
         };
         Some(Place { column: 0, ..self.frames(code, first as u32).last()?.place })
     }
+}
+
+/// AssemblyScript names the function `run` of `assembly/index.ts` as `assembly/index/run`.
+fn is_in_named_file(segment: &Token, function: &str) -> bool {
+    let stem = segment.get_source().and_then(|file| file.strip_suffix(".ts"));
+    stem.and_then(|stem| function.strip_prefix(stem)).is_some_and(|rest| rest.starts_with('/'))
 }
 
 fn resolved(file: &str, known: &mut HashMap<String, Ustr>, origin: &Origin) -> Ustr {

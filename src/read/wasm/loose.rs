@@ -3,7 +3,7 @@
 use std::io;
 use std::path::Path;
 
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 use itertools::Itertools;
 use ustr::Ustr;
 use wasmparser::{BinaryReader, BinaryReaderError, CustomSectionReader};
@@ -19,8 +19,8 @@ use crate::support::paths;
 /// Our recorder adds this section to V8's: the CRC-32 of the code that ran, lowest byte first.
 pub const CHECKSUM: &str = "perfsite.code_crc32";
 
-/// By a module's label, the indices of its functions that a profile has frames in.
-pub type Sampled = HashMap<Ustr, Vec<u32>>;
+const OTHER_CODE: &str =
+    "fits no module beside it: it was measured on other code. Record the final module again";
 
 /// What other files say about each module.
 #[derive(Default)]
@@ -29,7 +29,8 @@ pub struct Joins {
     by_module: HashMap<Ustr, (Ustr, Vec<u8>)>,
     /// Why a file of hints was not joined, by its path.
     refusals: HashMap<Ustr, String>,
-    pub(super) sampled: Sampled,
+    /// The modules that were built again after the recorder measured their hints.
+    rebuilt: HashSet<Ustr>,
 }
 
 /// How a file of hints suits a module.
@@ -42,8 +43,8 @@ pub enum Fit {
 }
 
 impl Joins {
-    pub fn find(candidates: &[Candidate], sampled: Sampled) -> Self {
-        let mut joins = Joins { sampled, ..Joins::default() };
+    pub fn find(candidates: &[Candidate]) -> Self {
+        let mut joins = Joins::default();
         let mut claims: Vec<(&Candidate, (&Candidate, Vec<u8>))> = Vec::new();
         for loose in candidates.iter().filter(|candidate| is_loose_hints(&candidate.path)) {
             // An unreadable file is reported later, by `Joins::read`.
@@ -54,9 +55,14 @@ impl Joins {
             };
             // The recorder names its file after the module, and V8 after a hash.
             let beside = candidates.iter().filter(is_beside);
-            match choose(&bytes, beside.max_set_by_key(|module| is_named_after(loose, module))) {
+            let modules = beside.max_set_by_key(|module| is_named_after(loose, module));
+            let own = modules.iter().find(|module| is_named_after(loose, module)).map(|it| it.path);
+            match choose(&bytes, modules) {
                 Ok(module) => claims.push((module, (loose, bytes))),
-                Err(reason) => drop(joins.refusals.insert(loose.path, reason)),
+                Err(reason) => {
+                    joins.rebuilt.extend(own.filter(|_| reason == OTHER_CODE));
+                    joins.refusals.insert(loose.path, reason);
+                }
             }
         }
         for (path, claims) in claims.into_iter().into_group_map_by(|(module, _)| module.path) {
@@ -78,6 +84,10 @@ impl Joins {
     pub fn add_to<'b>(&'b self, module: &mut Module<'b>, path: Ustr) -> Option<Ustr> {
         let (file, bytes) = self.by_module.get(&path)?;
         add_sections(bytes, module).ok().map(|()| *file)
+    }
+
+    pub fn has_stale_hints(&self, module: Ustr) -> bool {
+        self.rebuilt.contains(&module) && !self.by_module.contains_key(&module)
     }
 
     /// Reads the file of hints as an input of its own, so that it is listed with its problems.
@@ -142,10 +152,7 @@ fn choose<'c>(hints: &[u8], modules: Vec<&'c Candidate>) -> Result<&'c Candidate
             "is not shown, since {0} has hints of its own; `perfsite export {0} --format wasm -o FILE` replaces them",
             hinted.path
         ),
-        ([], None) => {
-            "fits no module beside it: it was measured on other code. Record the final module again"
-                .to_owned()
-        }
+        ([], None) => OTHER_CODE.to_owned(),
         (several, _) => format!(
             "fits {}; name it after its own, as in {}-no-header",
             several.iter().map(|module| name(module)).join(" and "),

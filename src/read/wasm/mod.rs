@@ -19,8 +19,8 @@ use std::io;
 
 use ustr::Ustr;
 
-pub use hinted::{Hinted, hinted};
-pub use loose::{Joins, Sampled};
+pub use hinted::{Hinted, hinted, source_map_named_by};
+pub use loose::Joins;
 pub use outline::Outline;
 
 use super::head::{Head, Recognition};
@@ -53,14 +53,17 @@ pub fn read(candidate: &Candidate, joins: &Joins, origin: &Origin) -> io::Result
         let reason = format!("{}; the rest was skipped. Build the module again", error.message());
         unit.damaged(Position::Byte(error.offset()), reason);
     }
+    if joins.has_stale_hints(candidate.path) {
+        let reason =
+            "was built again after its hints were recorded; record it again, or delete their file";
+        unit.problem(ProblemKind::Outdated, reason);
+    }
     for mut module in modules {
         count(module.sections.iter(), &mut unit);
         let joined = joins.add_to(&mut module, candidate.path);
-        let label = WasmModule::label_of(candidate.path, module.ordinal);
-        let sampled = joins.sampled.get(&label).map_or(&[][..], Vec::as_slice);
         // An object file's functions are in the module that it is linked into.
         let is_worth_a_page = !module.bodies.is_empty() && !module.custom.contains_key("linking");
-        if module.sections.is_empty() && sampled.is_empty() && !is_worth_a_page {
+        if module.sections.is_empty() && !is_worth_a_page {
             continue;
         }
         if let Err(reason) = symbol_map::add_names(&mut module, &candidate.disk) {
@@ -77,7 +80,7 @@ pub fn read(candidate: &Candidate, joins: &Joins, origin: &Origin) -> io::Result
         if let Some(lines) = &lines {
             module.name_the_nameless(|body| lines.name(body));
         }
-        add_module(&module, joined, sampled, lines, origin, &mut unit);
+        add_module(&module, joined, lines, origin, &mut unit);
     }
     Ok(unit)
 }
@@ -100,7 +103,6 @@ fn count<'s>(sections: impl Iterator<Item = &'s Section<'s>>, unit: &mut Unit) {
 fn add_module(
     module: &Module,
     joined: Option<Ustr>,
-    sampled: &[u32],
     mut lines: Option<Lines>,
     origin: &Origin,
     unit: &mut Unit,
@@ -137,8 +139,7 @@ fn add_module(
         faults,
         size: (!module.is_cut).then(|| size::of(module, lines.as_mut())),
     };
-    let asked_for = [sampled, &size::largest(module)].concat();
-    let mut routines = routines::of(module, functions, &asked_for, &mut described);
+    let mut routines = routines::of(module, functions, &mut described);
     if let Some(mut lines) = lines {
         routines.iter_mut().for_each(|routine| {
             routines::locate(routine, module, &described.functions, &mut lines, origin)

@@ -15,14 +15,8 @@ use crate::model::{
     Metrics, Routine, Subject, Tiering, WasmFunction, WasmModule,
 };
 
-/// Makes routines of the functions that have hints, of the defined functions that those reach, and
-/// of those that are `asked_for`.
-pub fn of(
-    module: &Module,
-    functions: Vec<Function>,
-    asked_for: &[u32],
-    described: &mut WasmModule,
-) -> Vec<Routine> {
+/// Makes a routine of each defined function, and of each import that has hints.
+pub fn of(module: &Module, functions: Vec<Function>, described: &mut WasmModule) -> Vec<Routine> {
     let labels = call_tree::Labels::new();
     let (sites, edges): (Vec<_>, Vec<_>) =
         functions.par_iter().map(|function| call_tree::sites(function, module, &labels)).unzip();
@@ -31,22 +25,19 @@ pub fn of(
         Some(Tiering(tiering?.entries.get(index.checked_sub(module.imported())?)?.payload[0]))
     };
     let is_hinted = |index: usize| !functions[index].hints.is_empty() || tiering(index).is_some();
+    let is_wanted = |index: usize| module.body(index).is_some() || is_hinted(index);
+    let is_wanted = (0..functions.len()).map(is_wanted).collect_vec();
     let has_stale_hints = described.sections.iter().any(|section| section.effect == Effect::Stale);
     let identities = described.functions.clone();
-    let (trees, mut is_wanted) = rayon::join(
+    let (trees, ()) = rayon::join(
         || call_tree::trees(&identities, &edges, has_stale_hints),
         || {
             functions
                 .iter()
                 .zip(&sites)
                 .for_each(|(function, sites)| add_coverage(function, sites, described));
-            reached(&edges, (0..edges.len()).filter(|&index| is_hinted(index)).collect(), module)
         },
     );
-
-    for index in asked_for {
-        is_wanted.get_mut(*index as usize).into_iter().for_each(|is_wanted| *is_wanted = true);
-    }
 
     let label = described.label();
     let parts = (functions, sites, edges, trees).into_par_iter().enumerate();
@@ -80,19 +71,6 @@ pub fn of(
         },
     );
     routines.collect()
-}
-
-fn reached(edges: &[Vec<Edge>], mut pending: Vec<usize>, module: &Module) -> Vec<bool> {
-    let mut is_reached = vec![false; edges.len()];
-    pending.iter().for_each(|&index| is_reached[index] = true);
-    while let Some(caller) = pending.pop() {
-        for callee in edges[caller].iter().filter_map(|edge| edge.callee.ok()) {
-            if module.body(callee).is_some() && !std::mem::replace(&mut is_reached[callee], true) {
-                pending.push(callee);
-            }
-        }
-    }
-    is_reached
 }
 
 fn add_coverage(function: &Function, sites: &[CallSite], module: &mut WasmModule) {
@@ -153,7 +131,7 @@ pub fn locate(
 ) {
     let Family::Wasm(function) = &mut routine.family else { return };
     let Some(code) = module.body(function.index as usize) else { return };
-    routine.place = lines.declaration(code);
+    routine.place = lines.declaration(code, module.name(function.index));
     routine.library = routine.place.is_some_and(|place| origin.is_library(place.file));
     for hint in function
         .hints

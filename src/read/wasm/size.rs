@@ -12,19 +12,11 @@ use super::module::Module;
 use super::section::Placement;
 use crate::model::{FileBytes, ModuleSize};
 
-/// So many of a module's largest functions get a page, even without hints or samples.
-const LARGEST: usize = 20;
-
 /// The recorder adds this section if other processes ran the module too, and maybe other functions.
 const PARTIAL: &str = "perfsite.partial";
 
 fn bytes(body: &FunctionBody) -> u64 {
     body.as_bytes().len() as u64
-}
-
-pub fn largest(module: &Module) -> Vec<u32> {
-    let most_first = module.indexed_bodies().sorted_by_key(|(_, body)| Reverse(bytes(body)));
-    most_first.take(LARGEST).map(|(index, _)| index).collect()
 }
 
 pub fn of(module: &Module, lines: Option<&mut Lines>) -> ModuleSize {
@@ -54,10 +46,9 @@ fn ran(module: &Module) -> Option<HashSet<u32>> {
 }
 
 fn by_file(module: &Module, lines: &mut Lines) -> Vec<FileBytes> {
-    let declared = module
-        .bodies
-        .iter()
-        .map(|body| (lines.declaration(body).map(|place| place.file), bytes(body)));
+    let declared = module.indexed_bodies().map(|(index, body)| {
+        (lines.declaration(body, module.name(index)).map(|place| place.file), bytes(body))
+    });
     let files = declared.into_group_map().into_iter().map(|(file, sizes)| FileBytes {
         file,
         functions: sizes.len() as u64,

@@ -329,8 +329,8 @@ fn intensity_chart<'r>(
 
 /// Says how many routines are past `max-pages`, if any are.
 pub fn without_page(site: &Site, kind: Option<Kind>) -> Option<String> {
-    let groups = site.urls.groups.iter().filter(|group| kind.is_none_or(|kind| group.kind == kind));
-    let count = groups.filter(|group| group.page.is_none()).count();
+    let is_of_kind = |group: &&urls::Group| kind.is_none_or(|kind| group.kind == kind);
+    let count = site.urls.past_max_pages().filter(is_of_kind).count();
     (count > 0 && !site.report.is_published).then(|| {
         format!(
             "The {} ranked lowest have a row and no page, because max-pages is {}. Their remarks are on the source pages.",

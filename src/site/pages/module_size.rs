@@ -9,9 +9,9 @@ use crate::site::fragments::{Cell, Column, Inline, table_row};
 use crate::site::html::Html;
 use crate::site::page::{Page, clip_name};
 use crate::site::paging::Overflow;
+use crate::site::unpaged::LARGEST;
 use crate::support::text::counted;
 
-const FUNCTIONS: usize = 20;
 const OPEN_ROWS: usize = 10;
 
 pub fn of(page: &Page, module: &WasmModule, overflow: &mut Overflow) -> Option<Value> {
@@ -64,7 +64,7 @@ fn functions(
         let id = report.find(*identity, None)?;
         Some((report.routine(id).metrics.value(Metric::CodeBytes)? as u64, index, id))
     });
-    let largest = sized.sorted_by_key(|(bytes, ..)| std::cmp::Reverse(*bytes)).take(FUNCTIONS);
+    let largest = sized.sorted_by_key(|(bytes, ..)| std::cmp::Reverse(*bytes)).take(LARGEST);
     let rows = largest.map(|(bytes, index, id)| {
         let never_ran =
             size.never_ran.as_ref().is_some_and(|all| all.binary_search(&index).is_ok());

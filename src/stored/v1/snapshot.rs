@@ -24,9 +24,11 @@ use super::revisions;
 use super::routine::Routine;
 use super::values::InputPath;
 use super::wasm::Module;
+use crate::analyze::summary::Build;
 use crate::model::{self, Model, Source};
 use crate::read;
 use crate::stored::container::{DAMAGED, compress, next_line};
+use crate::support::git::Commit;
 
 /// Lines that one thread compresses, or that all threads parse, at a time.
 const BATCH: usize = 256;
@@ -76,6 +78,18 @@ struct Input {
     compilation: Compilation,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     launches: Vec<Launches>,
+    /// Only the first input has it. A line of its own would need a new version.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    built_from: Option<Checkout>,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Checkout {
+    commit: String,
+    time: i64,
+    label: Option<String>,
+    is_release: bool,
+    has_changes: Option<bool>,
 }
 
 impl Input {
@@ -107,6 +121,7 @@ impl Input {
             code_bytes,
             compilation,
             launches: Stored::store(&launches),
+            built_from: None,
         }
     }
 
@@ -122,6 +137,7 @@ impl Input {
             code_bytes,
             compilation,
             launches,
+            built_from: _,
         } = self;
         let compilation = compilation.restore(context);
         let input = model::Input::new(path.restore(context), read::format_named(&format)?);
@@ -166,7 +182,7 @@ stored_enum!(Position for model::Position {
 pub struct Snapshot(Vec<Line>);
 
 impl Snapshot {
-    pub fn of(model: &Model, sources: &BTreeMap<Ustr, Source>) -> Self {
+    pub fn of(model: &Model, sources: &BTreeMap<Ustr, Source>, build: Build) -> Self {
         let mut table = Table::default();
         let runs = model.runs.iter().map(|run| {
             Line::Run(WithTrees { data: Run::store(run), trees: table.store(&run.trees) }.into())
@@ -176,7 +192,16 @@ impl Snapshot {
 
         let mut lines =
             Vec::from_iter(model.readers.clone().map(|readers| Line::Readers(readers.0)));
-        lines.extend(model.inputs.iter().map(|input| Line::Input(Input::store(input))));
+        let Build { commit, label, is_release, has_changes } = build;
+        let mut checkout = commit.map(|Commit { id, time }| Checkout {
+            commit: id,
+            time,
+            label,
+            is_release,
+            has_changes,
+        });
+        let store = |input| Input { built_from: checkout.take(), ..Input::store(input) };
+        lines.extend(model.inputs.iter().map(store).map(Line::Input));
         lines.extend(model.problems.iter().map(|problem| Line::Problem(Problem::store(problem))));
         lines.extend(
             sources.values().map(|&Source { path, library, .. }| Line::Source { path, library }),
@@ -233,6 +258,20 @@ impl Snapshot {
         self.0.iter().filter_map(|line| match line {
             Line::Input(input) => Some(input.path.0),
             _ => None,
+        })
+    }
+
+    /// `None` unless it was exported in a Git checkout.
+    pub fn build(&self) -> Option<Build> {
+        let checkout = self.0.iter().find_map(|line| match line {
+            Line::Input(input) => input.built_from.as_ref(),
+            _ => None,
+        })?;
+        Some(Build {
+            commit: Some(Commit { id: checkout.commit.clone(), time: checkout.time }),
+            label: checkout.label.clone(),
+            is_release: checkout.is_release,
+            has_changes: checkout.has_changes,
         })
     }
 

@@ -20,6 +20,8 @@ pub fn pair(builds: Both<&Summary>, scopes: &Pairing) -> Pairing {
         Matcher::new(&routines, |routine| routine.entry.place.map(|place| place.line));
     matcher.by(|routine| Some((routine.unchanged(), routine.entry.target)));
     matcher.by(Routine::unchanged);
+    matcher.by_equal_count(Routine::without_a_name);
+    matcher.leave_out(|routine| routine.entry.is_nameless());
     for parts in PATH_ENDS {
         matcher.by(|routine| routine.in_the_same_copy(parts));
     }
@@ -72,14 +74,13 @@ impl<'s> Routine<'s> {
         let describe = |entry: &'s RoutineEntry| {
             // A build with fewer records may take a kernel for a device function.
             let kind = if entry.kind == Kind::Kernel { Kind::Function } else { entry.kind };
-            let is_unnamed = kind == Kind::Wasm && entry.symbol.starts_with("func[");
             let target = entry.target.map(unnumbered);
             let is_shared = other_targets.contains(&target);
             let target = target.map(|target| if is_shared { target } else { "" });
             Routine {
                 entry,
                 family: (kind, entry.scope.map(|scope| scopes.link(side, scope)), target),
-                symbol: (!is_unnamed).then(|| entry.stable_symbol()),
+                symbol: (!entry.is_nameless()).then(|| entry.stable_symbol()),
                 types: entry.signature.map(|types| without_closure_numbers(&types)),
             }
         };
@@ -95,6 +96,11 @@ impl<'s> Routine<'s> {
     /// Routines of one name, such as closures and Rust's instantiations, are told apart by their figures.
     fn unchanged(&self) -> Option<impl Hash + Eq> {
         Some((self.in_the_same_copy(1), self.entry.built_figures(), self.entry.remarks))
+    }
+
+    /// Changed functions without names have only their order to go by.
+    fn without_a_name(&self) -> Option<impl Hash + Eq> {
+        self.entry.is_nameless().then(|| self.in_any_copy())
     }
 
     fn in_the_same_copy(&self, path_parts: usize) -> Option<impl Hash + Eq> {
