@@ -31,23 +31,26 @@ pub fn describe(project: &Path, label: Option<&str>) -> Build {
     }
 }
 
-/// A snapshot of another commit keeps its own name. Of the same one, the checkout may know a newer tag.
+/// A snapshot keeps its own name, unless `--label` is given or its commit has since been tagged.
 pub fn choose(
     here: Build,
     stored: Option<Build>,
     settings: &Settings,
     terminal: &Terminal,
 ) -> Build {
-    let Some(stored) = stored.filter(|it| it.commit_id() != here.commit_id()) else { return here };
-    if let Some(commit) = here.short_commit() {
+    let Some(stored) = stored else { return here };
+    let is_of_this_commit = stored.commit_id() == here.commit_id();
+    if let Some(commit) = here.short_commit().filter(|_| !is_of_this_commit) {
         terminal.warn(&format!(
             "the snapshot is of {stored}, and the sources here are of {commit}, so its lines may not fit them; check out its commit"
         ));
     }
-    match &settings.label {
-        Some(label) => Build { label: Some(label.clone()), is_release: true, ..stored },
-        None => stored,
+    let lacks_its_tag = is_of_this_commit && stored.label.is_none() && here.label.is_some();
+    if settings.label.is_some() || lacks_its_tag {
+        let is_release = settings.label.is_some() || !stored.is_edited();
+        return Build { label: here.label, is_release, ..stored };
     }
+    stored
 }
 
 /// Adds what the checkout knows: whether the baseline's history already has later commits, as it does

@@ -1,5 +1,6 @@
 //! Folded stacks, `root;callee;leaf 12`, for flamegraph.pl, inferno and speedscope.
 
+use std::cell::LazyCell;
 use std::io::{self, Write};
 
 use foldhash::HashSet;
@@ -8,6 +9,7 @@ use itertools::Itertools;
 use crate::analyze::Report;
 use crate::analyze::flame::{self, Budget};
 use crate::model::{Kind, OrderedMap, Subject, Tree, Width};
+use crate::site::Urls;
 use crate::support::{limits, text};
 
 const BUDGET: Budget =
@@ -52,8 +54,14 @@ fn frame_name(name: &str) -> String {
 
 /// The first chart of each run, and of each routine that is not part of another's.
 fn roots(report: &Report) -> Vec<(String, &Tree)> {
+    // A wasm function without a page has only a size, so all the weights of its chart are guesses.
+    let urls = LazyCell::new(|| Urls::new(report, usize::MAX));
+    let charted = report
+        .routines()
+        .filter(|(id, routine)| routine.kind() != Kind::Wasm || urls.routine(*id).is_some());
+    let charted = charted.map(|(_, routine)| routine).collect_vec();
     let mut inner = HashSet::default();
-    for routine in &report.routines {
+    for routine in &charted {
         let frames = routine
             .trees
             .iter()
@@ -74,7 +82,7 @@ fn roots(report: &Report) -> Vec<(String, &Tree)> {
         .filter(|routine| routine.kind() == Kind::Kernel)
         .map(|kernel| kernel.target())
         .collect();
-    let routines = report.routines.iter().filter_map(|routine| {
+    let routines = charted.into_iter().filter_map(|routine| {
         let tree = routine.trees.first()?;
         let is_outer = !inner.contains(&(routine.target(), routine.identity));
         let is_root = match routine.kind() {

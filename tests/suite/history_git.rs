@@ -103,6 +103,12 @@ fn a_snapshot_keeps_the_name_of_its_own_commit() {
     project.run(&["export", "--format", "snapshot", "-o", "../old.snapshot"]);
     assert_eq!(project.build(&["../old.snapshot", "-q"]).stderr, "");
 
+    project.write("a.c", "// An edit.\n");
+    project.run(&["export", "--format", "snapshot", "-o", "../edited.snapshot"]);
+    assert!(!project.build(&["../old.snapshot"]).stdout.contains("uncommitted"));
+    git(&project, "git checkout -q a.c");
+    assert_contains(project.build(&["../edited.snapshot"]).stdout, "with uncommitted changes");
+
     git(&project, "commit 200; git tag v2.0");
     let build = project.export(&["../old.snapshot"]).0["build"].take();
     assert_eq!((&build["label"], &build["commit"]), (&json!("v1.0"), &json!(first)));

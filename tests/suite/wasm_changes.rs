@@ -50,19 +50,33 @@ fn a_small_function_is_compared_although_it_has_no_page() {
         assert_eq!((&changes["added"], &changes["removed"]), (&json!([]), &json!([])));
         assert_eq!(export.routine("parse")["page"].is_null(), nops < 100);
         assert_eq!(project.path("site/wasm").read_dir().unwrap().count(), 20);
+        assert_eq!(project.folded(&[]).len(), 20);
     }
 }
 
 #[test]
-fn changed_functions_without_names_are_paired_only_if_their_number_is_the_same() {
+fn changed_functions_without_names_are_paired_only_while_their_indices_hold() {
     let nameless = |sizes: &[usize]| sizes.iter().map(|nops| ("", *nops)).collect_vec();
     let run = check(&Project::new(), &nameless(&[8, 40, 400]), &nameless(&[38, 398]));
     assert_eq!(run.status, 1, "the budget has nothing to compare with");
     assert!(!run.stdout.contains("went from"), "{}", run.stdout);
     assert_contains(run.stdout + &run.stderr, "could not be paired");
 
-    let run = check(&Project::new(), &nameless(&[8, 40, 400]), &nameless(&[8, 78, 398]));
-    assert_contains(run.stdout, "`func[1]` went from 42 B to 80 B");
+    // The second has grown to the earlier size of the third.
+    let run = check(&Project::new(), &nameless(&[8, 40, 78]), &nameless(&[8, 78, 80]));
+    assert_contains(&run.stdout, "`func[1]` went from 42 B to 80 B");
+    assert_eq!(run.stdout.matches("went from").count(), 1, "{}", run.stdout);
+}
+
+#[test]
+fn another_releases_baseline_is_named_and_gives_no_added_or_removed_function() {
+    let project = Project::new();
+    project.write("a.wasm", module(&[("f", 1), ("g", 1)])).build(&[]);
+    project.edit_baseline("site/baseline.perfsite", |json| json["readers"]["wasm"] = json!(1));
+    project.write("a.wasm", module(&[("f", 100), ("h", 2)]));
+    let changes = project.export(&["--baseline", "site"]).0["changes"].take();
+    assert_eq!((&changes["added"], &changes["removed"]), (&json!([]), &json!([])));
+    assert_contains(changes.to_string(), "some figures could not be compared");
 }
 
 #[test]

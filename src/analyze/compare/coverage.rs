@@ -179,7 +179,10 @@ impl Compared<'_> {
                 {
                     continue;
                 }
+                let is_ambiguous = self.visibility.is_ambiguous(side, index);
                 let reason = match (side, partner) {
+                    (Side::After, _) if is_ambiguous => Reason::Nameless,
+                    (Side::Before, _) if is_ambiguous => continue,
                     (Side::After, _) if routine.is_unoptimized() => Reason::Unoptimized,
                     (Side::After, _) => Reason::NotInBaseline,
                     (Side::Before, None) => Reason::NotInThisBuild,

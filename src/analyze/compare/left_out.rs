@@ -26,6 +26,8 @@ pub enum Reason {
     NotInThisBuild,
     /// The baseline has no usable records of the routine.
     NotInBaseline,
+    /// A changed wasm function that has only an index, which may have moved.
+    Nameless,
     /// A finding that the baseline's records, or its release of perfsite, could not have shown.
     NotComparable,
 }
@@ -69,6 +71,7 @@ impl Reason {
             Reason::FewerRecords => "fewer-records",
             Reason::NotInThisBuild => "not-in-this-build",
             Reason::NotInBaseline => "not-in-baseline",
+            Reason::Nameless => "nameless",
             Reason::NotComparable => "not-comparable",
         }
     }
@@ -86,6 +89,7 @@ impl Reason {
             Reason::FewerRecords => ("routine", " with fewer records than before"),
             Reason::NotInThisBuild => ("routine", " not in this build"),
             Reason::NotInBaseline => ("routine", " without usable records in the baseline"),
+            Reason::Nameless => ("changed function", " without a name"),
             Reason::NotComparable => ("finding", " that the baseline could not have shown"),
         };
         counted(count, noun) + ending
@@ -118,6 +122,7 @@ impl LeftOut {
             Reason::FewerRecords => about("The records of ", " say less than the baseline's"),
             Reason::NotInThisBuild => about("This build has no records of ", ""),
             Reason::NotInBaseline => about("The baseline has no usable records of ", ""),
+            Reason::Nameless => about("", " has no name by which to find it in the baseline"),
             Reason::NotComparable => about("The baseline could not have shown a finding in ", ""),
         }
     }

@@ -76,10 +76,13 @@ pub fn run(before: Arc<Summary>, after: Arc<Summary>, ignore: &[Selector]) -> Ch
     notices.extend(recordings.notices());
     notices.extend(notices::of_unseen(&before, with(Side::After, &[Outcome::Unseen]).len()));
     notices.extend(notices::of_instruments(Both::of(|it| with(it, &[Outcome::NotMeasured]).len())));
-    notices.extend(notices::of_upgrade(&after, &with(Side::After, &[Outcome::Revised])));
 
     let mut not_comparable: HashSet<Owner> = revisions::read_differently(builds).collect();
     let is_after_upgrade = !not_comparable.is_empty();
+    let of_findings = notices::of_upgrade(&after, &with(Side::After, &[Outcome::Revised]));
+    notices.extend(
+        of_findings.or_else(|| is_after_upgrade.then(|| notices::OTHER_FIGURES.to_owned())),
+    );
     not_comparable
         .extend(visibility.stale_routines().map(|index| Owner::Routine(RoutineId(index))));
     let mut figures = figures::changed(builds, &pairs, &recordings, &not_comparable);
@@ -107,17 +110,17 @@ pub fn run(before: Arc<Summary>, after: Arc<Summary>, ignore: &[Selector]) -> Ch
             changed.filter_map(|it| builds[side].findings[it].routine).collect();
         let is_listed = |index: &usize| {
             let routine = &builds[side].routines[*index];
-            is_code(routine) && (holders.contains(index) || recordings.would_list(side, routine))
+            // Another revision of a reader may pass over a routine that is there.
+            let is_read_alike =
+                routine.formats.iter().all(|it| revisions::is_read_alike(builds, *it));
+            is_code(routine)
+                && is_read_alike
+                && (holders.contains(index) || recordings.would_list(side, routine))
         };
         pairs.routines.unpaired(side).filter(is_listed).collect_vec().into_iter()
     };
-    // An earlier reader may have passed over a routine that was there.
-    let may_be_old = |index: &usize| {
-        let routine = &after.routines[*index];
-        routine.is_nameless() && visibility.has_ambiguous_functions
-            || routine.formats.iter().any(|format| !revisions::is_read_alike(builds, *format))
-    };
-    let added = unpaired(Side::After).filter(|index| !may_be_old(index)).map(RoutineId).collect();
+    let added = unpaired(Side::After).filter(|it| !visibility.is_ambiguous(Side::After, *it));
+    let added = added.map(RoutineId).collect();
     let removed =
         unpaired(Side::Before).filter(|it| visibility.sees_routine(Side::Before, *it)).collect();
     let compared = Compared { builds, pairs: &pairs, visibility: &visibility, lost: &lost, ignore };

@@ -11,6 +11,9 @@ use crate::support::text::counted;
 pub const WITHOUT_NAMES: &str = "Some changed wasm functions have no names, so they could not be \
     paired with the baseline's, and no budget limits their growth. Keep the name section in both builds.";
 
+pub const OTHER_FIGURES: &str = "Another release of perfsite made the baseline, so some figures \
+    could not be compared, and no budget limits their growth. Make the baseline again.";
+
 pub fn of(builds: Both<&Summary>, pairs: &Pairings) -> Vec<String> {
     let targets = builds.map(|build| {
         build.routines.iter().filter_map(|routine| routine.target).sorted().dedup().join(", ")

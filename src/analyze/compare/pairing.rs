@@ -154,17 +154,6 @@ impl<'i, T> Matcher<'i, T> {
         }
     }
 
-    /// Pairs in order, but only where both sides have as many items with the key.
-    pub fn by_equal_count<K: Hash + Eq>(&mut self, key: impl Fn(&'i T) -> Option<K>) {
-        let Both { before, after } = Both::of(|side| self.groups(side, &key));
-        for (key, olds) in before {
-            let news = after.get(&key).filter(|news| news.len() == olds.len());
-            for (old, new) in olds.into_iter().zip(news.into_iter().flatten()) {
-                self.pairing.join(old, *new);
-            }
-        }
-    }
-
     fn unpaired(&self, side: Side) -> impl Iterator<Item = usize> {
         self.order[side]
             .iter()

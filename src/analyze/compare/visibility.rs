@@ -130,7 +130,7 @@ impl<'c> Visibility<'c> {
                     && !partner.is_unoptimized()
                     && !has_figures_beyond(routine, partner)
             }
-            None if routine.is_nameless() && self.has_ambiguous_functions => false,
+            None if self.is_ambiguous(side, index) => false,
             None if let Some(scope) = routine.scope => self.sees_scope(side, scope),
             None if routine.target.is_some() && !self.targets[other].contains(&routine.target) => {
                 false
@@ -138,6 +138,13 @@ impl<'c> Visibility<'c> {
             None if side == Side::After => !self.unmatched.contains(&routine.input),
             None => self.is_rebuilt(routine.input),
         }
+    }
+
+    /// Whether it is a nameless function without a partner, which the other build may have too.
+    pub fn is_ambiguous(&self, side: Side, index: usize) -> bool {
+        self.has_ambiguous_functions
+            && self.builds[side].routines[index].is_nameless()
+            && self.pairs.bodies.partner(side, index).is_none()
     }
 
     /// Whether a finding of this build comes only from stale records.
@@ -168,6 +175,7 @@ impl<'c> Visibility<'c> {
             let is_unchanged = was_flawed && is_still_listed;
             !is_unchanged
                 && !routine.stands_for_a_file()
+                && !self.is_ambiguous(Side::Before, *index)
                 && !self.sees_routine(Side::Before, *index)
         };
         routines.filter(is_absent).map(|(index, _)| index).collect()

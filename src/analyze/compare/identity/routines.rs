@@ -2,10 +2,10 @@
 
 use std::hash::Hash;
 
-use foldhash::HashSet;
-
+use foldhash::{HashMap, HashSet};
 use rayon::prelude::*;
 use ustr::Ustr;
+use xxhash_rust::xxh3::xxh3_64;
 
 use super::path_end::{PATH_ENDS, path_end};
 use crate::analyze::compare::pairing::{Link, Matcher, Pairing};
@@ -18,9 +18,9 @@ pub fn pair(builds: Both<&Summary>, scopes: &Pairing) -> Pairing {
     let routines = Both::of(|side| Routine::all(side, builds, scopes));
     let mut matcher =
         Matcher::new(&routines, |routine| routine.entry.place.map(|place| place.line));
+    matcher.by(Routine::with_the_same_index);
     matcher.by(|routine| Some((routine.unchanged(), routine.entry.target)));
     matcher.by(Routine::unchanged);
-    matcher.by_equal_count(Routine::without_a_name);
     matcher.leave_out(|routine| routine.entry.is_nameless());
     for parts in PATH_ENDS {
         matcher.by(|routine| routine.in_the_same_copy(parts));
@@ -53,6 +53,16 @@ fn unnumbered(label: Ustr) -> &'static str {
     label.as_str().rsplit_once(" #").map_or(label.as_str(), |(name, _)| name)
 }
 
+/// By module, a digest of the indices and the types of its nameless functions, in any order.
+fn numberings(build: &Summary) -> HashMap<Option<usize>, u64> {
+    let mut digests: HashMap<Option<usize>, u64> = HashMap::default();
+    for routine in build.routines.iter().filter(|routine| routine.is_nameless()) {
+        let declaration = format!("{} {}", routine.symbol, routine.signature.unwrap_or_default());
+        *digests.entry(routine.scope).or_default() ^= xxh3_64(declaration.as_bytes());
+    }
+    digests
+}
+
 /// A routine, with what the passes compare.
 struct Routine<'s> {
     entry: &'s RoutineEntry,
@@ -62,6 +72,8 @@ struct Routine<'s> {
     /// `None` for a wasm function that has only a number.
     symbol: Option<String>,
     types: Option<String>,
+    /// For such a function, its module's entry in [`numberings`].
+    numbering: Option<u64>,
 }
 
 impl<'s> Routine<'s> {
@@ -71,6 +83,7 @@ impl<'s> Routine<'s> {
             .iter()
             .map(|other| other.target.map(unnumbered))
             .collect();
+        let numberings = numberings(builds[side]);
         let describe = |entry: &'s RoutineEntry| {
             // A build with fewer records may take a kernel for a device function.
             let kind = if entry.kind == Kind::Kernel { Kind::Function } else { entry.kind };
@@ -82,6 +95,7 @@ impl<'s> Routine<'s> {
                 family: (kind, entry.scope.map(|scope| scopes.link(side, scope)), target),
                 symbol: (!entry.is_nameless()).then(|| entry.stable_symbol()),
                 types: entry.signature.map(|types| without_closure_numbers(&types)),
+                numbering: entry.is_nameless().then(|| numberings[&entry.scope]),
             }
         };
         builds[side].routines.par_iter().map(describe).collect()
@@ -98,9 +112,9 @@ impl<'s> Routine<'s> {
         Some((self.in_the_same_copy(1), self.entry.built_figures(), self.entry.remarks))
     }
 
-    /// Changed functions without names have only their order to go by.
-    fn without_a_name(&self) -> Option<impl Hash + Eq> {
-        self.entry.is_nameless().then(|| self.in_any_copy())
+    /// An index names a function only while the whole module is numbered as before.
+    fn with_the_same_index(&self) -> Option<impl Hash + Eq> {
+        Some((self.family, self.numbering?, self.entry.symbol))
     }
 
     fn in_the_same_copy(&self, path_parts: usize) -> Option<impl Hash + Eq> {
