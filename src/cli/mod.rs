@@ -293,7 +293,9 @@ fn export(
     terminal.stage("Exporting", None);
     terminal.clear();
     save::to_stream_or_file(file, |out| match format {
-        ExportFormat::Folded => export::folded::write(&report, out),
+        ExportFormat::Folded => {
+            export::folded::write(&report, &site::Urls::new(&report, usize::MAX), out)
+        }
         _ => export::json::write(&report, &site::Urls::new(&report, settings.max_pages), out),
     })?;
     Ok(status(&report.problems, settings))

@@ -1,22 +1,21 @@
 //! Folded stacks, `root;callee;leaf 12`, for flamegraph.pl, inferno and speedscope.
 
-use std::cell::LazyCell;
 use std::io::{self, Write};
 
 use foldhash::HashSet;
 use itertools::Itertools;
 
+use super::Pages;
 use crate::analyze::Report;
 use crate::analyze::flame::{self, Budget};
 use crate::model::{Kind, OrderedMap, Subject, Tree, Width};
-use crate::site::Urls;
 use crate::support::{limits, text};
 
 const BUDGET: Budget =
     Budget { frames: limits::FOLDED_FRAMES, depth: limits::FOLDED_DEPTH, narrowest: 0.0 };
 
-pub fn write(report: &Report, mut out: impl Write) -> io::Result<()> {
-    let roots = roots(report);
+pub fn write(report: &Report, pages: &dyn Pages, mut out: impl Write) -> io::Result<()> {
+    let roots = roots(report, pages);
     // Viewers add up equal stacks, so weights that must not be added get a first frame of their own.
     let is_mixed = !roots.iter().map(|(variant, tree)| (variant, tree.width)).all_equal();
     for (variant, tree) in roots {
@@ -53,12 +52,11 @@ fn frame_name(name: &str) -> String {
 }
 
 /// The first chart of each run, and of each routine that is not part of another's.
-fn roots(report: &Report) -> Vec<(String, &Tree)> {
+fn roots<'r>(report: &'r Report, pages: &dyn Pages) -> Vec<(String, &'r Tree)> {
     // A wasm function without a page has only a size, so all the weights of its chart are guesses.
-    let urls = LazyCell::new(|| Urls::new(report, usize::MAX));
     let charted = report
         .routines()
-        .filter(|(id, routine)| routine.kind() != Kind::Wasm || urls.routine(*id).is_some());
+        .filter(|(id, routine)| routine.kind() != Kind::Wasm || pages.routine(*id).is_some());
     let charted = charted.map(|(_, routine)| routine).collect_vec();
     let mut inner = HashSet::default();
     for routine in &charted {

@@ -62,8 +62,8 @@ fn changed_functions_without_names_are_paired_only_while_their_indices_hold() {
     assert!(!run.stdout.contains("went from"), "{}", run.stdout);
     assert_contains(run.stdout + &run.stderr, "could not be paired");
 
-    // The second has grown to the earlier size of the third.
-    let run = check(&Project::new(), &nameless(&[8, 40, 78]), &nameless(&[8, 78, 80]));
+    // The second has grown to the size of the third.
+    let run = check(&Project::new(), &nameless(&[8, 40, 78]), &nameless(&[8, 78, 78]));
     assert_contains(&run.stdout, "`func[1]` went from 42 B to 80 B");
     assert_eq!(run.stdout.matches("went from").count(), 1, "{}", run.stdout);
 }

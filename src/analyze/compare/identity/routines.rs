@@ -18,9 +18,11 @@ pub fn pair(builds: Both<&Summary>, scopes: &Pairing) -> Pairing {
     let routines = Both::of(|side| Routine::all(side, builds, scopes));
     let mut matcher =
         Matcher::new(&routines, |routine| routine.entry.place.map(|place| place.line));
-    matcher.by(Routine::with_the_same_index);
+    // Among thousands of nameless functions, many have the same size.
+    matcher.by(|routine| Some((routine.with_the_same_index()?, routine.unchanged())));
     matcher.by(|routine| Some((routine.unchanged(), routine.entry.target)));
     matcher.by(Routine::unchanged);
+    matcher.by(Routine::with_the_same_index);
     matcher.leave_out(|routine| routine.entry.is_nameless());
     for parts in PATH_ENDS {
         matcher.by(|routine| routine.in_the_same_copy(parts));
