@@ -43,7 +43,7 @@ fn stages(settings: &Settings, writes_site: bool) -> anyhow::Result<()> {
     let baseline = earlier.map(|it| Baseline::new(it.summary.into(), it.history));
     let options = Options { baseline, ..Options::default() };
     let report = analyze::run(builder.finish(), locator.into_sources(), options);
-    export::folded::write(&report, &site::Urls::new(&report, usize::MAX), &mut io::sink())?;
+    export::folded::write(&report, &|_| true, &mut io::sink())?;
     if writes_site && !report.is_empty() {
         export::json::write(
             &report,

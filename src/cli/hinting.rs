@@ -11,6 +11,7 @@ use crate::config::Settings;
 use crate::discover::is_loose_hints;
 use crate::export::source_map;
 use crate::read::{self, Hinted};
+use crate::support::files;
 use crate::support::text::{self, counted};
 
 const FLAGS: &str = "V8 reads them only with a flag: `node --experimental-wasm-compilation-hints`, or `chromium --js-flags=--wasm-compilation-hints`";
@@ -103,15 +104,14 @@ fn write_source_map(old: &Path, hinted: &Hinted, out: &Path, terminal: &Terminal
 
 /// Whether the map exists, and a module beside `own` refers to it.
 fn is_another_modules(map: &Path, own: &Path) -> bool {
-    let folder = std::path::absolute(map).ok().and_then(|map| map.parent()?.read_dir().ok());
-    let beside = folder.into_iter().flatten().flatten().map(|entry| entry.path());
+    let Ok(map) = std::path::absolute(map) else { return false };
+    let beside = map.parent().into_iter().flat_map(files::entries).map(|entry| entry.path());
     let mut others = beside.filter(|file| {
         file.extension().is_some_and(|ending| ending == "wasm")
             && file.file_name() != own.file_name()
     });
     let uses_map = |module: PathBuf| {
-        let named = read::source_map_named_by(&module).map(|name| module.with_file_name(name));
-        named.is_some_and(|named| named.file_name() == map.file_name())
+        read::source_map_named_by(&module).is_some_and(|name| module.with_file_name(name) == map)
     };
     map.exists() && others.any(uses_map)
 }

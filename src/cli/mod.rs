@@ -19,6 +19,7 @@ mod terminal;
 #[cfg(any(target_os = "linux", target_os = "macos"))]
 mod trying;
 
+use std::cell::LazyCell;
 use std::mem::ManuallyDrop;
 use std::num::NonZeroUsize;
 use std::path::Path;
@@ -294,7 +295,8 @@ fn export(
     terminal.clear();
     save::to_stream_or_file(file, |out| match format {
         ExportFormat::Folded => {
-            export::folded::write(&report, &site::Urls::new(&report, usize::MAX), out)
+            let urls = LazyCell::new(|| site::Urls::new(&report, usize::MAX));
+            export::folded::write(&report, &|id| urls.routine(id).is_some(), out)
         }
         _ => export::json::write(&report, &site::Urls::new(&report, settings.max_pages), out),
     })?;

@@ -5,17 +5,21 @@ use std::io::{self, Write};
 use foldhash::HashSet;
 use itertools::Itertools;
 
-use super::Pages;
 use crate::analyze::Report;
 use crate::analyze::flame::{self, Budget};
-use crate::model::{Kind, OrderedMap, Subject, Tree, Width};
+use crate::model::{Kind, OrderedMap, RoutineId, Subject, Tree, Width};
 use crate::support::{limits, text};
 
 const BUDGET: Budget =
     Budget { frames: limits::FOLDED_FRAMES, depth: limits::FOLDED_DEPTH, narrowest: 0.0 };
 
-pub fn write(report: &Report, pages: &dyn Pages, mut out: impl Write) -> io::Result<()> {
-    let roots = roots(report, pages);
+/// `has_page` is asked only about wasm functions.
+pub fn write(
+    report: &Report,
+    has_page: &dyn Fn(RoutineId) -> bool,
+    mut out: impl Write,
+) -> io::Result<()> {
+    let roots = roots(report, has_page);
     // Viewers add up equal stacks, so weights that must not be added get a first frame of their own.
     let is_mixed = !roots.iter().map(|(variant, tree)| (variant, tree.width)).all_equal();
     for (variant, tree) in roots {
@@ -52,11 +56,10 @@ fn frame_name(name: &str) -> String {
 }
 
 /// The first chart of each run, and of each routine that is not part of another's.
-fn roots<'r>(report: &'r Report, pages: &dyn Pages) -> Vec<(String, &'r Tree)> {
+fn roots<'r>(report: &'r Report, has_page: &dyn Fn(RoutineId) -> bool) -> Vec<(String, &'r Tree)> {
     // A wasm function without a page has only a size, so all the weights of its chart are guesses.
-    let charted = report
-        .routines()
-        .filter(|(id, routine)| routine.kind() != Kind::Wasm || pages.routine(*id).is_some());
+    let charted =
+        report.routines().filter(|(id, routine)| routine.kind() != Kind::Wasm || has_page(*id));
     let charted = charted.map(|(_, routine)| routine).collect_vec();
     let mut inner = HashSet::default();
     for routine in &charted {

@@ -156,7 +156,7 @@ pub fn write(report: &Report, settings: &Settings) -> Result<Written> {
         let context = context! { title => &release.name, reason };
         Page::new(&site, &release.page(), urls::HISTORY).write("absent.html", context)
     })?;
-    let without_page = if report.is_published { 0 } else { site.urls.past_max_pages().count() };
+    let without_page = site.urls.past_max_pages().count();
     let size = site.output.commit(with_source)?;
     Ok(Written { size, without_page, problems: site.content.problems, warnings })
 }

@@ -46,7 +46,7 @@ pub struct Group {
 pub struct Urls {
     /// The most worth reading first.
     pub groups: Vec<Group>,
-    /// So many of the first groups are worth a page.
+    /// So many of the first groups are worth a page. None of a published report's are.
     worthy: usize,
     group_of: Vec<usize>,
     sources: HashMap<Ustr, String>,
@@ -136,9 +136,9 @@ impl Urls {
         let is_worthy = |group: &Group| !group.members.iter().all(|id| unpaged.contains(id));
         let (mut groups, others): (Vec<_>, Vec<_>) =
             ranked_groups(report).into_iter().partition(is_worthy);
-        let worthy = groups.len();
+        let worthy = if report.is_published { 0 } else { groups.len() };
         groups.extend(others);
-        let paged = if report.is_published { 0 } else { max_pages.min(worthy) };
+        let paged = max_pages.min(worthy);
         let keys: Vec<String> = (groups[..paged].par_iter())
             .map(|group| report.routine(group.members[0]).identity)
             .map(|identity| {

@@ -111,10 +111,8 @@ pub fn run(before: Arc<Summary>, after: Arc<Summary>, ignore: &[Selector]) -> Ch
         let is_listed = |index: &usize| {
             let routine = &builds[side].routines[*index];
             // Another revision of a reader may pass over a routine that is there.
-            let is_read_alike =
-                routine.formats.iter().all(|it| revisions::is_read_alike(builds, *it));
             is_code(routine)
-                && is_read_alike
+                && revisions::is_routine_read_alike(builds, routine)
                 && (holders.contains(index) || recordings.would_list(side, routine))
         };
         pairs.routines.unpaired(side).filter(is_listed).collect_vec().into_iter()

@@ -6,11 +6,15 @@ use ustr::Ustr;
 use super::figures::Owner;
 use super::identity::Pairings;
 use super::side::{Both, Side};
-use crate::analyze::summary::{FindingEntry, Summary};
+use crate::analyze::summary::{FindingEntry, RoutineEntry, Summary};
 use crate::model::RoutineId;
 
 pub fn is_read_alike(builds: Both<&Summary>, format: Ustr) -> bool {
     builds.before.readers.agrees_with(&builds.after.readers, format)
+}
+
+pub fn is_routine_read_alike(builds: Both<&Summary>, routine: &RoutineEntry) -> bool {
+    routine.formats.iter().all(|format| is_read_alike(builds, *format))
 }
 
 /// Whether one revision of its rule made both builds.
@@ -41,7 +45,7 @@ pub fn is_its_code_read_alike(
 pub fn read_differently(builds: Both<&Summary>) -> impl Iterator<Item = Owner> {
     let is_revised = move |format: &Ustr| !is_read_alike(builds, *format);
     let routines = builds.after.routines.iter().enumerate();
-    let routines = routines.filter(move |(_, routine)| routine.formats.iter().any(is_revised));
+    let routines = routines.filter(move |(_, routine)| !is_routine_read_alike(builds, routine));
     let runs = builds.after.scopes[builds.after.modules()..].iter().enumerate();
     let runs = runs.filter(move |(_, run)| run.format.iter().any(is_revised));
     let routines = routines.map(|(index, _)| Owner::Routine(RoutineId(index)));

@@ -12,7 +12,7 @@ use super::loose::{self, Fit};
 use super::{lines, lint, module, symbol_map};
 use crate::discover::{hints_beside, is_loose_hints};
 use crate::model::short_section;
-use crate::support::reads;
+use crate::support::{files, reads};
 
 const HEADER_BYTES: usize = 8;
 const CUSTOM_SECTION: u8 = 0;
@@ -121,7 +121,7 @@ fn measured_hints(
         return Ok(Some((file, hints)));
     }
 
-    let beside = path.parent().into_iter().flat_map(Path::read_dir).flatten().flatten();
+    let beside = path.parent().into_iter().flat_map(files::entries);
     let is_v8s = |file: &PathBuf| {
         let is_of_another_module = file.with_extension("wasm").is_file();
         is_loose_hints(&name(file)) && !is_of_another_module

@@ -137,14 +137,16 @@ fn add_module(
         indirect_calls: Coverage::default(),
         branches: Coverage::default(),
         faults,
-        size: (!module.is_cut).then(|| size::of(module, lines.as_mut())),
+        size: None,
     };
     let mut routines = routines::of(module, functions, &mut described);
-    if let Some(mut lines) = lines {
+    if let Some(lines) = &mut lines {
         routines.iter_mut().for_each(|routine| {
-            routines::locate(routine, module, &described.functions, &mut lines, origin)
+            routines::locate(routine, module, &described.functions, lines, origin)
         });
     }
+    let located = lines.is_some().then_some(&routines[..]);
+    described.size = (!module.is_cut).then(|| size::of(module, located));
     unit.routines.append(&mut routines);
     unit.modules.push(described);
 }

@@ -7,10 +7,9 @@ use itertools::Itertools;
 use wasmparser::FunctionBody;
 
 use super::hint::Kind;
-use super::lines::Lines;
 use super::module::Module;
 use super::section::Placement;
-use crate::model::{FileBytes, ModuleSize};
+use crate::model::{FileBytes, ModuleSize, Routine};
 
 /// The recorder adds this section if other processes ran the module too, and maybe other functions.
 const PARTIAL: &str = "perfsite.partial";
@@ -19,14 +18,15 @@ fn bytes(body: &FunctionBody) -> u64 {
     body.as_bytes().len() as u64
 }
 
-pub fn of(module: &Module, lines: Option<&mut Lines>) -> ModuleSize {
+/// `located` are the module's routines, if it has source lines.
+pub fn of(module: &Module, located: Option<&[Routine]>) -> ModuleSize {
     let never_ran = ran(module)
         .map(|ran| module.indexed_bodies().filter(|(index, _)| !ran.contains(index)).collect_vec());
     ModuleSize {
         code_bytes: module.bodies.iter().map(bytes).sum(),
         data_bytes: module.data_bytes,
         custom_bytes: module.custom_bytes,
-        by_file: lines.map_or(Vec::new(), |lines| by_file(module, lines)),
+        by_file: located.map_or(Vec::new(), by_file),
         never_ran_bytes: never_ran.iter().flatten().map(|(_, body)| bytes(body)).sum(),
         never_ran: never_ran.map(|all| all.into_iter().map(|(index, _)| index).collect()),
         has_names: module.indexed_bodies().any(|(index, _)| module.name(index).is_some()),
@@ -45,9 +45,10 @@ fn ran(module: &Module) -> Option<HashSet<u32>> {
     Some(recorded.groups.iter().map(|(function, _)| *function).collect())
 }
 
-fn by_file(module: &Module, lines: &mut Lines) -> Vec<FileBytes> {
-    let declared = module.indexed_bodies().map(|(index, body)| {
-        (lines.declaration(body, module.name(index)).map(|place| place.file), bytes(body))
+fn by_file(routines: &[Routine]) -> Vec<FileBytes> {
+    let declared = routines.iter().filter_map(|routine| {
+        let code = routine.wasm()?.code.as_ref()?;
+        Some((routine.place.map(|place| place.file), code.body.len() as u64))
     });
     let files = declared.into_group_map().into_iter().map(|(file, sizes)| FileBytes {
         file,

@@ -331,7 +331,7 @@ fn intensity_chart<'r>(
 pub fn without_page(site: &Site, kind: Option<Kind>) -> Option<String> {
     let is_of_kind = |group: &&urls::Group| kind.is_none_or(|kind| group.kind == kind);
     let count = site.urls.past_max_pages().filter(is_of_kind).count();
-    (count > 0 && !site.report.is_published).then(|| {
+    (count > 0).then(|| {
         format!(
             "The {} ranked lowest have a row and no page, because max-pages is {}. Their remarks are on the source pages.",
             counted(count, "routine"),

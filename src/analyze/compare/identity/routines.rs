@@ -146,7 +146,7 @@ impl<'s> Routine<'s> {
     /// A change of parameters changes the symbol, and leaves the qualified name.
     fn with_the_same_name(&self) -> Option<impl Hash + Eq> {
         let name = without_versions(&without_closure_numbers(&self.entry.name));
-        self.symbol.is_some().then_some((self.family, name))
+        Some((self.family, name))
     }
 
     /// A kernel is tuned through its template's arguments, such as the size of a tile.
