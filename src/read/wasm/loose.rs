@@ -19,8 +19,12 @@ use crate::support::paths;
 /// Our recorder adds this section to V8's: the CRC-32 of the code that ran, lowest byte first.
 pub const CHECKSUM: &str = "perfsite.code_crc32";
 
-const OTHER_CODE: &str =
-    "fits no module beside it: it was measured on other code. Record the final module again";
+/// Why a file of hints is joined to no module.
+enum Refusal {
+    OtherCode,
+    /// It tells the user what to do.
+    Because(String),
+}
 
 /// What other files say about each module.
 #[derive(Default)]
@@ -59,10 +63,12 @@ impl Joins {
             let own = modules.iter().find(|module| is_named_after(loose, module)).map(|it| it.path);
             match choose(&bytes, modules) {
                 Ok(module) => claims.push((module, (loose, bytes))),
-                Err(reason) => {
-                    joins.rebuilt.extend(own.filter(|_| reason == OTHER_CODE));
-                    joins.refusals.insert(loose.path, reason);
+                Err(Refusal::OtherCode) => {
+                    joins.rebuilt.extend(own);
+                    let reason = "fits no module beside it: it was measured on other code. Record the final module again";
+                    joins.refusals.insert(loose.path, reason.to_owned());
                 }
+                Err(Refusal::Because(reason)) => _ = joins.refusals.insert(loose.path, reason),
             }
         }
         for (path, claims) in claims.into_iter().into_group_map_by(|(module, _)| module.path) {
@@ -125,10 +131,10 @@ pub fn add_sections<'b>(bytes: &'b [u8], module: &mut Module<'b>) -> Result<(), 
     Ok(())
 }
 
-/// The one module that the hints fit. The error tells the user what to do.
-fn choose<'c>(hints: &[u8], modules: Vec<&'c Candidate>) -> Result<&'c Candidate, String> {
+/// The one module that the hints fit.
+fn choose<'c>(hints: &[u8], modules: Vec<&'c Candidate>) -> Result<&'c Candidate, Refusal> {
     if hints.is_empty() {
-        return Err("is empty; record the program again".to_owned());
+        return Err(Refusal::Because("is empty; record the program again".to_owned()));
     }
     let name = |module: &Candidate| paths::file_name(module.path.as_str());
     let mut tried = Vec::new();
@@ -136,14 +142,14 @@ fn choose<'c>(hints: &[u8], modules: Vec<&'c Candidate>) -> Result<&'c Candidate
         let Ok(bytes) = load(&module.disk) else { continue };
         if memchr::memmem::find(&bytes, hints).is_some() {
             let name = name(module);
-            return Err(format!(
+            return Err(Refusal::Because(format!(
                 "is part of {name} already, and is counted there; it can be deleted"
-            ));
+            )));
         }
         tried.push((module, fit(hints, &bytes)));
     }
     let with = |wanted| tried.iter().filter(move |(_, fit)| *fit == wanted).map(|(it, _)| *it);
-    Err(match (&with(Fit::Fits).collect_vec()[..], with(Fit::Replaces).next()) {
+    let reason = match (&with(Fit::Fits).collect_vec()[..], with(Fit::Replaces).next()) {
         ([only], _) => return Ok(only),
         ([], _) if tried.is_empty() => {
             "has no module beside it; put it in its module's folder".to_owned()
@@ -152,13 +158,14 @@ fn choose<'c>(hints: &[u8], modules: Vec<&'c Candidate>) -> Result<&'c Candidate
             "is not shown, since {0} has hints of its own; `perfsite export {0} --format wasm -o FILE` replaces them",
             hinted.path
         ),
-        ([], None) => OTHER_CODE.to_owned(),
+        ([], None) => return Err(Refusal::OtherCode),
         (several, _) => format!(
             "fits {}; name it after its own, as in {}-no-header",
             several.iter().map(|module| name(module)).join(" and "),
             name(several[0])
         ),
-    })
+    };
+    Err(Refusal::Because(reason))
 }
 
 pub fn fit<'b>(hints: &'b [u8], bytes: &'b [u8]) -> Fit {
