@@ -250,7 +250,7 @@ impl Program {
         let Some(routine) = self.routine_of(finding) else { return false };
         let is_users = |place: Place| {
             let source = self.sources.get(&place.file).filter(|source| !source.library);
-            source.is_some_and(|source| matches!(source.availability, Availability::Found(_)))
+            source.is_some_and(|source| source.availability.found().is_some())
                 && routine.place.is_none_or(|own| own.file != place.file)
         };
         let is_in_users_lambda = || routine.is_on_gpu() && finding.place.is_some_and(is_users);

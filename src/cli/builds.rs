@@ -1,9 +1,11 @@
 //! Names a build, and places it in its baseline's history.
 
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use anyhow::{Context, Result};
+use ustr::Ustr;
 use xxhash_rust::xxh3::xxh3_64;
 
 use super::terminal::Terminal;
@@ -11,9 +13,11 @@ use crate::analyze::history::{History, Order};
 use crate::analyze::summary::Build;
 use crate::analyze::{Baseline, Report};
 use crate::config::Settings;
+use crate::model::{Availability, Source};
 use crate::site;
 use crate::stored::baseline;
 use crate::support::git::Repository;
+use crate::support::text::counted;
 
 /// Any comparison makes a history of this many builds, which it can make again.
 const BUILDS_OF_A_COMPARISON: usize = 2;
@@ -32,25 +36,48 @@ pub fn describe(project: &Path, label: Option<&str>) -> Build {
 }
 
 /// A snapshot keeps its own name, unless `--label` is given or its commit has since been tagged.
-pub fn choose(
-    here: Build,
-    stored: Option<Build>,
-    settings: &Settings,
-    terminal: &Terminal,
-) -> Build {
+pub fn choose(here: Build, stored: Option<Build>, settings: &Settings) -> Build {
     let Some(stored) = stored else { return here };
     let is_of_this_commit = stored.commit_id() == here.commit_id();
-    if let Some(commit) = here.short_commit().filter(|_| !is_of_this_commit) {
-        terminal.warn(&format!(
-            "the snapshot is of {stored}, and the sources here are of {commit}, so its lines may not fit them; check out its commit"
-        ));
-    }
     let lacks_its_tag = is_of_this_commit && stored.label.is_none() && here.label.is_some();
     if settings.label.is_some() || lacks_its_tag {
         let is_release = settings.label.is_some() || !stored.is_edited();
         return Build { label: here.label, is_release, ..stored };
     }
     stored
+}
+
+/// A snapshot's lines are those of its own commit, so it is not shown beside a file that has changed since.
+pub fn withhold_changed_sources(
+    stored: &Build,
+    sources: &mut BTreeMap<Ustr, Source>,
+    project: &Path,
+    terminal: &Terminal,
+) {
+    let Some(repository) = Repository::around(project) else { return };
+    if stored.commit_id() == Some(&repository.head().id) {
+        return;
+    }
+    let on_disk = sources.values().filter_map(|source| source.availability.found());
+    // The edits of a build may have been committed since, so its commit does not tell its text.
+    let commit = stored.commit_id().filter(|_| !stored.is_edited());
+    let Some(changed) = commit.and_then(|commit| repository.changed_since(commit, on_disk)) else {
+        return terminal.warn(&format!(
+            "the snapshot is of {stored}, and another commit is checked out, so its lines may not fit the sources; check out its commit"
+        ));
+    };
+    for source in sources.values_mut() {
+        if source.availability.found().is_some_and(|file| changed.contains(file)) {
+            source.availability =
+                Availability::Refused("it is not the same as in the snapshot's commit");
+        }
+    }
+    if !changed.is_empty() {
+        let files = counted(changed.len(), "source file");
+        terminal.warn(&format!(
+            "left out the text of {files} that differed in the snapshot's commit, {stored}; check out that commit to show it"
+        ));
+    }
 }
 
 /// Adds what the checkout knows: whether the baseline's history already has later commits, as it does

@@ -60,8 +60,6 @@ pub fn inputs(settings: &Settings, terminal: &Terminal) -> Result<Inputs> {
     let locator = Locator::new(settings, &collected);
     problems.into_iter().for_each(|problem| builder.add_problem(problem));
     let stored = snapshot::read_all(&snapshots)?;
-    let in_wasm = named.as_ref().map(|profile| WasmMatch::find(profile, &candidates));
-    let in_wasm = in_wasm.unwrap_or_default();
     let advance = |bytes| terminal.advance(bytes);
     let ((), measured) = rayon::join(
         || read::all(&candidates, &collected, &locator, &mut builder, &advance),
@@ -72,9 +70,16 @@ pub fn inputs(settings: &Settings, terminal: &Terminal) -> Result<Inputs> {
 
     builder.add_model(stored.model);
     read::profile::add_traces(traces, &locator, &mut builder);
+    let in_wasm = named.as_ref().map(|profile| WasmMatch::find(profile, &candidates));
     if let Some(profile) = named.or(measured) {
         terminal.stage("Reading binaries", None);
-        read::profile::resolve(profile, in_wasm, settings, &locator, &mut builder);
+        read::profile::resolve(
+            profile,
+            in_wasm.unwrap_or_default(),
+            settings,
+            &locator,
+            &mut builder,
+        );
     }
 
     let mut sources = locator.into_sources();
@@ -213,8 +218,11 @@ pub fn report_against(
 ) -> Result<Option<Report>> {
     let describe = || builds::describe(&settings.project, settings.label.as_deref());
     let (inputs, build) = rayon::join(|| inputs(settings, terminal), describe);
-    let Inputs { builder, sources, stored_build, trials } = inputs?;
-    let build = builds::choose(build, stored_build, settings, terminal);
+    let Inputs { builder, mut sources, stored_build, trials } = inputs?;
+    if let Some(stored) = &stored_build {
+        builds::withhold_changed_sources(stored, &mut sources, &settings.project, terminal);
+    }
+    let build = builds::choose(build, stored_build, settings);
     let mut model = builder.finish();
     add_trials(trials, settings, &mut model);
     if !settings.with_source {

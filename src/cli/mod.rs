@@ -313,7 +313,7 @@ fn export_snapshot(
     }
     let load::Inputs { builder, sources, stored_build, .. } = load::inputs(settings, terminal)?;
     let here = builds::describe(&settings.project, settings.label.as_deref());
-    let build = builds::choose(here, stored_build, settings, terminal);
+    let build = builds::choose(here, stored_build, settings);
     let model = builder.pause();
     terminal.problems(&model.problems);
     if model.is_empty() {

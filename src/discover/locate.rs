@@ -96,6 +96,11 @@ fn is_compiled(file: &Path) -> bool {
         .is_some_and(|ending| ["pcm", "pch", "gcm", "gch", "bc"].iter().any(|it| ending == *it))
 }
 
+/// Whether the way from `folder` to the file has a name that starts with a dot.
+fn is_hidden(file: &Path, folder: &Path) -> bool {
+    paths::relative(file, folder).split('/').any(|part| part.starts_with('.'))
+}
+
 fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
@@ -219,10 +224,7 @@ impl<'s> Locator<'s> {
         let (index, root) = self.roots().find_position(|root| real.starts_with(root))?;
         let inside = paths::relative(real, root);
         let is_taken = self.roots().take(index).any(|earlier| earlier.join(&inside).exists());
-        let is_hidden_in = |root: &PathBuf| {
-            paths::relative(real, root).split('/').any(|part| part.starts_with('.'))
-        };
-        let availability = if self.roots().all(is_hidden_in) {
+        let availability = if self.roots().all(|root| is_hidden(real, root)) {
             Availability::Refused("it is a hidden file, or in a hidden folder")
         } else if real.metadata().is_ok_and(|file| file.len() > limits::SOURCE_BYTES) {
             Availability::Refused("it is larger than 256 MiB")
@@ -232,6 +234,17 @@ impl<'s> Locator<'s> {
             Availability::Found(real.to_owned())
         };
         Some((if is_taken { self.seen_from_project(real) } else { inside }, availability))
+    }
+
+    /// Whether a file outside the project shares a folder with it, and was not installed there, as
+    /// in `/usr/include` or `~/.cargo`. Such a file is named by the way from the project. The choice
+    /// must not depend on the record, since clang's remarks have a relative path where its line
+    /// tables have an absolute one.
+    fn is_beside_project(&self, real: &Path) -> bool {
+        let shared = self.settings.project.ancestors().find(|folder| real.starts_with(folder));
+        let spelled = paths::with_slashes(real);
+        shared.is_some_and(|shared| shared.parent().is_some() && !is_hidden(real, shared))
+            && !LIBRARY_STARTS.iter().any(|start| spelled.starts_with(start))
     }
 
     /// The path relative to the project, unless that would spell out the home folder's path.
@@ -268,7 +281,7 @@ impl Origin<'_> {
         let whole = self.resolve(paths::with_slashes(&Path::new(directory).join(file)).into());
         let is_found = lock(&self.locator.sources)
             .get(&whole)
-            .is_some_and(|source| matches!(source.availability, Availability::Found(_)));
+            .is_some_and(|source| source.availability.found().is_some());
         if is_found { whole } else { self.resolve(file.into()) }
     }
 
@@ -318,10 +331,7 @@ impl Origin<'_> {
 
     /// Where a resolved source is, if it is under a root.
     pub fn on_disk(&self, path: Ustr) -> Option<PathBuf> {
-        match &lock(&self.locator.sources).get(&path)?.availability {
-            Availability::Found(disk) => Some(disk.clone()),
-            _ => None,
-        }
+        lock(&self.locator.sources).get(&path)?.availability.found().map(Path::to_owned)
     }
 
     /// The text of a file that is on disk.
@@ -369,7 +379,10 @@ impl Origin<'_> {
         }
         let path = match (mapped.first(), &outside) {
             (Some(mapped), _) => self.locator.without_private_folders(mapped),
-            (None, Some(real)) if !is_absolute => self.locator.seen_from_project(real),
+            (None, Some(real)) if self.locator.is_beside_project(real) => {
+                self.locator.seen_from_project(real)
+            }
+            (None, Some(real)) if !is_absolute => self.locator.without_private_folders(real),
             _ => self.locator.without_private_folders(&clean),
         };
         let availability = match outside {
@@ -425,8 +438,7 @@ impl Origin<'_> {
 }
 
 fn source(path: String, availability: Availability, recorded: &str) -> Source {
-    let is_users =
-        matches!(availability, Availability::Found(_)) && !recorded.starts_with("library/");
+    let is_users = availability.found().is_some() && !recorded.starts_with("library/");
     let rooted = format!("/{path}");
     // In a project under /usr, clang drops that prefix from system headers too, so the real path is
     // checked as well.

@@ -12,9 +12,7 @@ use super::Pages;
 use super::metrics::Metrics;
 use crate::analyze::summary::{FindingEntry, Summary};
 use crate::analyze::{FindingView, Report};
-use crate::model::{
-    self, Availability, Effect, Granularity, KernelEvidence, Kind, Position, RoutineId,
-};
+use crate::model::{self, Effect, Granularity, KernelEvidence, Kind, Position, RoutineId};
 
 pub const SCHEMA: u32 = 1;
 
@@ -215,7 +213,7 @@ pub fn write(report: &Report, pages: &dyn Pages, mut out: impl Write) -> io::Res
     });
     let sources = report.sources.values().map(|source| Source {
         path: source.path,
-        found: matches!(source.availability, Availability::Found(_)),
+        found: source.availability.found().is_some(),
         page: pages.source(source.path),
     });
     let changes = report.changes.as_ref();

@@ -1,7 +1,7 @@
 //! Source files and places in them.
 
 use std::cmp::Ordering;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use ustr::Ustr;
 
@@ -84,6 +84,14 @@ pub enum Availability {
 }
 
 impl Availability {
+    /// The file, if its text may be published.
+    pub fn found(&self) -> Option<&Path> {
+        match self {
+            Availability::Found(disk) => Some(disk),
+            _ => None,
+        }
+    }
+
     /// A sort key with the most useful first. The other fields break ties, for a stable result.
     pub fn preference(&self) -> impl Ord {
         match self {

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 
 use crate::analyze::summary::Build;
-use crate::model::{Availability, Place, Source};
+use crate::model::{Place, Source};
 use crate::support::{git, paths};
 
 const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'/').remove(b'.').remove(b'-').remove(b'_');
@@ -45,7 +45,7 @@ impl Repository {
 
     /// The address of a file's `{line}`. `None` for a file that is not in the checkout.
     pub fn line_pattern(&self, source: &Source) -> Option<String> {
-        let is_shown = !source.library && matches!(source.availability, Availability::Found(_));
+        let is_shown = !source.library && source.availability.found().is_some();
         Some(self.pattern.replace("{path}", &self.path(&source.path).filter(|_| is_shown)?))
     }
 

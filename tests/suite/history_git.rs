@@ -4,7 +4,7 @@ use itertools::Itertools;
 use serde_json::{Value, json};
 
 use crate::guide_steps::{shell, succeed};
-use crate::project::{Project, assert_contains, size};
+use crate::project::{Project, assert_contains, missed_loop, size};
 
 /// `commit N` commits records in which `f` has N instructions.
 pub const GIT: &str = r#"export GIT_AUTHOR_NAME=Author GIT_AUTHOR_EMAIL=author@example.org GIT_CONFIG_GLOBAL=/dev/null
@@ -112,8 +112,25 @@ fn a_snapshot_keeps_the_name_of_its_own_commit() {
     git(&project, "commit 200; git tag v2.0");
     let build = project.export(&["../old.snapshot"]).0["build"].take();
     assert_eq!((&build["label"], &build["commit"]), (&json!("v1.0"), &json!(first)));
-    assert_contains(project.build(&["../old.snapshot"]).stderr, "the snapshot is of v1.0");
+    assert_contains(project.build(&["../edited.snapshot"]).stderr, "may not fit the sources");
     assert_contains(project.build(&["--baseline", "../old.snapshot"]).stdout, "baseline is v1.0");
+}
+
+#[test]
+#[ignore = "needs git"]
+fn a_snapshot_is_not_shown_beside_a_file_that_has_changed_since() {
+    let project = Project::new();
+    let records = missed_loop("src/same.c:1:1", "f") + &missed_loop("src/edited.c:1:1", "g");
+    project.write("a.opt.yaml", records).write(".gitignore", "site\n");
+    project.write("src/same.c", "SAME_TEXT\n").write("src/edited.c", "FIRST_TEXT\n");
+    git(&project, "git init -q; git add .; git commit -qm first");
+    project.run(&["export", "--format", "snapshot", "-o", "old.snapshot"]);
+    project.write("src/edited.c", "LATER_TEXT\n");
+    git(&project, "git commit -qam later");
+
+    assert_contains(project.build(&["old.snapshot"]).stderr, "the text of 1 source file");
+    assert!(project.publishes("SAME_TEXT"));
+    assert!(!project.publishes("LATER_TEXT"));
 }
 
 #[test]

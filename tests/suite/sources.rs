@@ -94,6 +94,19 @@ fn text_outside_the_roots_is_withheld_until_its_root_is_added() {
 }
 
 #[test]
+fn a_file_beside_the_project_has_one_name_however_it_is_recorded() {
+    let project = Project::new();
+    project.write("../other/a.h", "");
+    let absolute = format!("{}:1:1", project.path("../other/a.h").display());
+    project.write("a.opt.yaml", missed_loop(&absolute, "f"));
+    project.write("b.opt.yaml", missed_loop("../other/a.h:2:1", "g"));
+    let export = project.export(&[]);
+    let paths: Vec<_> =
+        export.0["sources"].as_array().unwrap().iter().map(|it| &it["path"]).collect();
+    assert_eq!(paths, ["../other/a.h"]);
+}
+
+#[test]
 fn without_a_config_or_repository_the_project_is_near_the_input() {
     let project = Project::new();
     project

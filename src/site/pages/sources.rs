@@ -114,9 +114,7 @@ pub fn explain(site: &Site, source: &Source) -> Option<String> {
 
 /// Says how many of the user's own files have no text, if any.
 pub fn without_text(site: &Site) -> Option<String> {
-    let is_absent = |source: &&Source| {
-        !source.library && !matches!(source.availability, Availability::Found(_))
-    };
+    let is_absent = |source: &&Source| !source.library && source.availability.found().is_none();
     let count = site.report.sources.values().filter(is_absent).count();
     (count > 0 && site.with_source).then(|| {
         format!("The text of {} was not found or was withheld.", counted(count, "source file"))

@@ -88,6 +88,34 @@ impl Repository {
         status::has_changes(&self.root, &self.git_folder, &self.head_tree, &self.objects)
     }
 
+    /// Those of `files` that are not the same in `commit` as in the commit that is checked out.
+    /// `None` if this repository lacks the commit.
+    pub fn changed_since<'f>(
+        &self,
+        commit: &str,
+        files: impl Iterator<Item = &'f Path>,
+    ) -> Option<HashSet<PathBuf>> {
+        let commit = ObjectId::from_hex(commit.as_bytes()).ok()?;
+        let tree = self.objects.find_commit(&commit, &mut Vec::new()).ok()?.tree();
+        let differs =
+            |file: &&Path| self.content(&tree, file) != self.content(&self.head_tree, file);
+        Some(files.filter(differs).map(Path::to_owned).collect())
+    }
+
+    /// The id of a file's content in a tree, or of the submodule's commit that holds it.
+    fn content(&self, tree: &ObjectId, file: &Path) -> Option<ObjectId> {
+        let (mut id, mut buffer) = (*tree, Vec::new());
+        for name in file.strip_prefix(&self.root).ok()? {
+            let folder = self.objects.find_tree(&id, &mut buffer).ok()?;
+            let entry = folder.entries.iter().find(|it| it.filename == name.as_encoded_bytes())?;
+            id = entry.oid.to_owned();
+            if !entry.mode.is_tree() {
+                break;
+            }
+        }
+        Some(id)
+    }
+
     /// A shallow clone may be unable to show that it is.
     pub fn is_ancestor(&self, ancestor: &Commit, of: &str) -> bool {
         let mut waiting = Vec::from_iter(ObjectId::from_hex(of.as_bytes()).ok());
