@@ -24,6 +24,21 @@ const COUNT: &str = "valgrind --quiet --command-line-only=yes --vgdb=no --tool=c
 /// OpenMP's idle threads would spin while valgrind runs one thread at a time.
 const WAIT_POLICY: &str = "OMP_WAIT_POLICY";
 
+/// valgrind counts `rep movsb` and `rep stosb` once for each byte, so a `memcpy` would seem ten times
+/// as costly from the size at which glibc uses them. With these settings, glibc keeps to its loops.
+const WITHOUT_STRING_INSTRUCTIONS: &str =
+    "glibc.cpu.x86_rep_movsb_threshold=0x7fffffff:glibc.cpu.x86_rep_stosb_threshold=0x7fffffff";
+
+/// The variable for every workload whose instructions valgrind counts. The user's own settings win.
+pub fn glibc_tunables() -> (&'static str, OsString) {
+    const NAME: &str = "GLIBC_TUNABLES";
+    let mut settings = OsString::from(WITHOUT_STRING_INSTRUCTIONS);
+    if let Some(theirs) = std::env::var_os(NAME) {
+        settings.extend([":".into(), theirs]);
+    }
+    (NAME, settings)
+}
+
 /// Programs run 40 to 200 times slower.
 const SLOWDOWN: u32 = 100;
 const START: Duration = Duration::from_secs(1);
@@ -53,7 +68,7 @@ pub fn count(runner: &mut Runner) -> Result<Result<RawProfile, String>> {
     let mut words = COUNT.split_whitespace().map(OsString::from).collect_vec();
     words.extend([logs.flag(), format!("--callgrind-out-file={pattern}").into(), "--".into()]);
     let policy = std::env::var_os(WAIT_POLICY).unwrap_or("passive".into());
-    if let Err(Failure(how)) = runner.run(&words, &[(WAIT_POLICY, policy)])? {
+    if let Err(Failure(how)) = runner.run(&words, &[(WAIT_POLICY, policy), glibc_tunables()])? {
         return Ok(Err(format!(
             "valgrind cannot run every program: it lacks AVX-512, and an old one stumbles over DWARF 5, which --build avoids. Under it, the workload {how}{}",
             logs.last_errors()

@@ -17,6 +17,7 @@ use ustr::Ustr;
 
 use crate::model::{Conditions, Timing};
 use crate::read::profile::measurement::Measurement;
+pub use callgrind::glibc_tunables;
 pub use launcher::launch;
 use machine::LoadWatch;
 use perf::Perf;

@@ -37,6 +37,7 @@ pub struct Permissions {
 pub struct RunOptions<'m> {
     /// Words that come before it, such as a profiler's.
     pub wrapper: &'m [OsString],
+    pub variables: &'m [(&'m str, OsString)],
     pub limit: Duration,
     /// Watching slows a command down, so its time then means nothing.
     pub is_watched: bool,
@@ -61,6 +62,7 @@ impl RunOptions<'_> {
     pub fn plain(limit: Duration) -> Self {
         RunOptions {
             wrapper: &[],
+            variables: &[],
             limit,
             is_watched: false,
             times_first_output: false,
@@ -310,6 +312,7 @@ impl Runner {
             command.env(variable, workspace.stage.join("target"));
         }
         command
+            .envs(options.variables.iter().cloned())
             .env("PWD", here)
             .env("TMPDIR", workspace.open_folder().join("tmp"))
             .env(scratch::VARIABLE, &workspace.scratch.path)

@@ -11,8 +11,8 @@ use itertools::Itertools;
 use super::diagnosis;
 use super::runner::{RunOptions, Runner};
 use super::workspace::Tree;
-use crate::measure::launcher;
 use crate::measure::valgrind_logs::Logs;
+use crate::measure::{glibc_tunables, launcher};
 
 /// valgrind slows a program by up to a hundred times, and runs one thread at a time.
 pub const SLOWDOWN: u32 = 100;
@@ -40,9 +40,11 @@ pub fn profile(
     let callgrind = "valgrind -q --tool=callgrind --trace-children=yes --dump-instr=yes";
     let callgrind = words(callgrind, "--callgrind-out-file=", &folder.join("callgrind.%p"));
     let mut complaints = Vec::new();
-    for profiler in if prefers_samples { [perf, callgrind] } else { [callgrind, perf] } {
+    let (perf, callgrind) = ((perf, Vec::new()), (callgrind, vec![glibc_tunables()]));
+    let profilers = if prefers_samples { [perf, callgrind] } else { [callgrind, perf] };
+    for (wrapper, variables) in &profilers {
         runner.workspace.empty_folder("profile")?;
-        let options = RunOptions { wrapper: &profiler, ..RunOptions::plain(limit * SLOWDOWN) };
+        let options = RunOptions { wrapper, variables, ..RunOptions::plain(limit * SLOWDOWN) };
         let ended = runner.run(Tree::Recorded, options).map(|run| run.ended);
         runner.may_go_on()?;
         match (ended, files_in(&folder)?) {
@@ -66,7 +68,9 @@ pub fn count_instructions(
     let valgrind = "valgrind -q --tool=cachegrind --cache-sim=no --trace-children=yes";
     let mut valgrind = words(valgrind, "--cachegrind-out-file=", &folder.join("%p"));
     valgrind.insert(1, logs.flag());
-    let options = RunOptions { wrapper: &valgrind, ..RunOptions::plain(limit * SLOWDOWN) };
+    let variables = &[glibc_tunables()];
+    let options =
+        RunOptions { wrapper: &valgrind, variables, ..RunOptions::plain(limit * SLOWDOWN) };
     let run = runner.run(tree, options).context("--measure instructions needs valgrind")?;
     let summary = |file: &PathBuf| -> Option<u64> {
         let text = fs::read(file).ok()?;
@@ -87,11 +91,7 @@ pub fn count_instructions(
 /// The peak memory of one run, in bytes.
 pub fn peak_memory(runner: &mut Runner, tree: Tree, limit: Duration) -> Result<Option<u64>> {
     let file = runner.workspace.empty_folder("timing")?.join("figures");
-    let mut wrapper = vec![OsString::from("env")];
-    for (name, value) in launcher::variables(&file) {
-        wrapper.push([name.as_ref(), value.as_os_str()].join("=".as_ref()));
-    }
-    wrapper.push(std::env::current_exe()?.into());
-    runner.run(tree, RunOptions { wrapper: &wrapper, ..RunOptions::plain(limit) })?;
+    let (wrapper, variables) = (&[std::env::current_exe()?.into()], &launcher::variables(&file));
+    runner.run(tree, RunOptions { wrapper, variables, ..RunOptions::plain(limit) })?;
     Ok(launcher::read(&file).map(|timing| timing.peak_bytes))
 }
