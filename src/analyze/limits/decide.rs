@@ -94,8 +94,10 @@ fn limit_of_busy_loop(work: &Work, needs: &Needs, cycles: f64) -> Option<Limit> 
     let has_longer_chain = needs.chain > needs.issue;
     let mispredicted = work.sum(|position| work.mispredictions(position)) * MISPREDICTION;
     let may_be_held_up = mispredicted + work.chained_miss_cycles() >= ENOUGH * needs.issue;
-    // Only a time near that of its instructions rules those out.
-    let is_fast = work.is_timed() && cycles < CLEARLY * needs.issue;
+    // Only a time near that of its instructions rules those out. A wide processor may take that long
+    // with many mispredictions, so the time must also be too short to hold those.
+    let has_room_for_branches = (ENOUGH * needs.issue..=cycles).contains(&mispredicted);
+    let is_fast = work.is_timed() && cycles < CLEARLY * needs.issue && !has_room_for_branches;
     (is_fast || !has_longer_chain && !may_be_held_up).then_some(Limit::Throughput)
 }
 
