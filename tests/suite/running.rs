@@ -405,6 +405,48 @@ unsigned total(void) {
 
 #[test]
 #[ignore = "needs GCC, perf and valgrind"]
+fn a_library_that_is_reached_by_jumps_is_charged_to_the_last_of_them() {
+    let program = r#"#include <stdio.h>
+#include <string.h>
+static char out[1 << 16], in[1 << 16];
+void to_memory(size_t n) {
+  memcpy(out, in, n);
+}
+void (*volatile writer)(size_t) = to_memory;
+__attribute__((noipa)) void flush(size_t n) {
+  if (n == 1) puts("never");
+  writer(n);
+}
+int main(int count, char **words) {
+  in[count] = 1;
+  for (int i = 0; i < 60000; i++) flush(sizeof out);
+  return out[9];
+}"#;
+    let project = Project::new();
+    succeed(project.write("app.c", program), &format!("perfsite run -q {BUILD} -- ./app"));
+    let export = project.export(&[]);
+    let spot = &export.0["spots"][0];
+    assert_eq!(json!([spot["routine"], spot["line"]]), json!(["to_memory", 5]), "{spot}");
+}
+
+#[test]
+#[ignore = "needs GCC and valgrind"]
+fn a_large_copy_is_not_counted_as_an_instruction_for_each_byte() {
+    let program = r#"#include <string.h>
+char from[1 << 14], to[1 << 14];
+volatile size_t size = sizeof to;
+int main(void) {
+  for (int i = 0; i < 1000; i++) { memset(from, i, size); memcpy(to, from, size); }
+}"#;
+    let project = Project::new();
+    succeed(project.write("app.c", program), &format!("perfsite run -q {BUILD} -- ./app"));
+    let bytes = 2 * 1000 * (1 << 14);
+    let counted = project.export(&[]).0["workloads"][0]["instructions"].as_u64().unwrap();
+    assert!((bytes / 128..bytes / 4).contains(&counted), "{counted}");
+}
+
+#[test]
+#[ignore = "needs GCC, perf and valgrind"]
 fn a_child_that_is_killed_leaves_no_counts_and_one_that_ends_soon_is_counted() {
     let project = program();
     let killed = "sh -c '(./app < input; touch done; exec sleep 60) & until [ -e done ]; do sleep 0.1; done; rm done; kill -9 $!'";

@@ -4,6 +4,7 @@ use itertools::Itertools;
 use ustr::Ustr;
 
 use super::graph::{CallGraph, Node};
+use super::last_steps::{Exit, LastSteps};
 use super::ownership::Ownership;
 use crate::model::{Location, OrderedMap, Place, Role, RoutineId, StackTable, symbols};
 
@@ -86,12 +87,15 @@ pub fn all(
             lift(&mut rising, node, spent, share);
         }
     }
+    let last_steps = LastSteps::of(code);
     for _ in 0..LIBRARY_FRAMES {
         for (cost, share) in std::mem::take(&mut rising).into_iter().filter(|it| it.1 >= NEGLIGIBLE)
         {
-            match asking_line(cost, share, graph, code) {
-                Some((line, charge)) => {
-                    accounts.entry(Account::Call(line)).or_default().push(charge)
+            match asking_lines(cost, share, graph, &last_steps, code) {
+                Some(lines) => {
+                    for (line, charge) in lines {
+                        accounts.entry(Account::Call(line)).or_default().push(charge);
+                    }
                 }
                 None if cost.spent == Spent::InKernel => {
                     lift(&mut rising, cost.node, Spent::InKernelForLibrary, share)
@@ -117,12 +121,13 @@ impl Charge {
 }
 
 /// `None` if the frame is a library's too.
-fn asking_line(
+fn asking_lines(
     cost: Rising,
     share: f64,
     graph: &CallGraph,
+    last_steps: &LastSteps,
     code: &Ownership,
-) -> Option<(Place, Charge)> {
+) -> Option<Vec<(Place, Charge)>> {
     let location = graph.location(cost.node);
     let (line, routine) = (*code.lines(location).first()?, code.routine(location)?);
     let Rising { node, callee, object, spent } = cost;
@@ -133,7 +138,7 @@ fn asking_line(
         .code
         .filter(|_| !code.location(location).is_by_line && spent != Spent::InKernel);
     let Some(Role::Call(Some(called))) = site.map(|site| code.built.instruction(site).role) else {
-        return Some((line, charge));
+        return Some(vec![(line, charge)]);
     };
     // A function that jumps to a library as its last step has no frame. Nor has the caller of a
     // leaf, in a stack that was walked by frame pointers.
@@ -143,20 +148,29 @@ fn asking_line(
     let may_be_a_stub = callee.is_none() && object == code.location(location).object;
     if may_be_a_stub && skipped.is_some_and(|id| calling_lines(id, code).next().is_none()) {
         let stub = format!("{}@plt", symbols::in_a_sentence(&called));
-        return Some((line, Charge { callee: Some(stub.into()), ..charge }));
+        return Some(vec![(line, Charge { callee: Some(stub.into()), ..charge })]);
     }
-    Some(match skipped.and_then(|id| Some((id, line_of_calls(id, code)?))) {
-        Some((routine, line)) => (line, Charge { routine, is_frame_missing: true, ..charge }),
+    let mut exits =
+        skipped.map_or(Vec::new(), |id| last_steps.exits(code.program.routine(id).identity));
+    if exits.is_empty() {
+        exits.extend(skipped.and_then(|id| likely_exit(id, code)));
+    }
+    if exits.is_empty() {
         // The name that the source uses says more than that of the variant that the library chose.
-        None => (line, Charge { callee: Some(called), ..charge }),
-    })
+        return Some(vec![(line, Charge { callee: Some(called), ..charge })]);
+    }
+    let charges = exits.into_iter().map(|Exit { routine, line, part }| {
+        (line, Charge { routine, share: part * share, is_frame_missing: true, ..charge })
+    });
+    Some(charges.collect())
 }
 
-/// The line of a routine's calls, if they share one, or else its first line.
-fn line_of_calls(routine: RoutineId, code: &Ownership) -> Option<Place> {
+/// Without counts, it is the line of a routine's calls, if they share one, or else its first line.
+fn likely_exit(routine: RoutineId, code: &Ownership) -> Option<Exit> {
     let only = calling_lines(routine, code).dedup().exactly_one().ok().flatten();
     let only = only.filter(|it| !code.program.is_library(*it));
-    only.or(code.program.routine(routine).place).map(|place| Place { column: 0, ..place })
+    let line = only.or(code.program.routine(routine).place)?;
+    Some(Exit { routine, line: Place { column: 0, ..line }, part: 1.0 })
 }
 
 /// The line of each call that a routine makes, and of each jump out of it.

@@ -4,6 +4,7 @@ mod callers;
 mod calls;
 pub(super) mod charge;
 pub(super) mod graph;
+mod last_steps;
 pub(super) mod ownership;
 mod words;
 
