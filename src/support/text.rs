@@ -68,6 +68,11 @@ pub fn lower_first(sentence: &str) -> String {
     lowered + characters.as_str()
 }
 
+pub fn upper_first(words: &str) -> String {
+    let mut characters = words.chars();
+    characters.next().into_iter().flat_map(char::to_uppercase).chain(characters).collect()
+}
+
 /// The way out of a name that is not among the `known`, which are called `plural`.
 pub fn suggest(name: &str, known: &[&str], plural: &str) -> String {
     match known.iter().map(|known| (strsim::damerau_levenshtein(known, name), known)).min() {

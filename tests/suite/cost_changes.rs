@@ -113,7 +113,7 @@ fn every_output_leads_with_the_run_and_names_the_place() {
         project.select("changes.html", "#whole-run").concat(),
         check(&project, &["--format", "markdown"]).1,
     ] {
-        ["Instructions run", "CPU time", "Peak memory"]
+        ["Instructions run", "CPU time", "Elapsed", "Peak memory"]
             .iter()
             .for_each(|figure| assert_contains(&said, figure));
     }
@@ -241,6 +241,46 @@ fn only_an_idle_machine_of_one_kind_is_called_slower() {
         assert_contains(message(time), words);
         assert_eq!(check(&project, &[]).0, 0);
     }
+}
+
+/// As after a change of a macro or a type, which leaves each function's text alone.
+fn change_machine_code(project: &Project) {
+    project.edit_baseline(BASELINE, |json| {
+        let routines = json["routines"].as_array_mut().unwrap().iter_mut();
+        routines.filter_map(|it| it.get_mut("digest")).for_each(|digest| *digest = 1.into());
+    });
+}
+
+#[test]
+fn a_doubled_time_is_never_headed_as_no_change() {
+    let project = against(|workload| workload["timings"] = timings([400, 405, 410]));
+    assert_contains(project.build(&COMPARED).stdout, "no change that can be confirmed");
+    change_machine_code(&project);
+    assert_contains(check(&project, &[]).1, "Passed: more CPU time, no new warnings");
+
+    let project = against(|workload| {
+        let runs = workload["timings"].as_array_mut().unwrap();
+        runs.iter_mut().for_each(|run| run["wall_ns"] = 5_000_000_000_u64.into());
+    });
+    change_machine_code(&project);
+    assert_contains(check(&project, &[]).1, "Passed: less elapsed time, no new warnings");
+}
+
+#[test]
+fn a_gain_in_instructions_does_not_hide_a_loss_in_time() {
+    let project = against(|workload| {
+        let instructions = workload["instructions"].as_u64().unwrap();
+        workload["instructions"] = (instructions * 2).into();
+        workload["timings"] = timings([400, 405, 410]);
+    });
+    assert_contains(check(&project, &[]).1, "Passed: more CPU time, 50.0% fewer instructions");
+}
+
+#[test]
+fn a_workload_that_lost_its_counts_is_said_to_be_left_out() {
+    let project = against(|_| {});
+    project.edit_baseline(MEASUREMENT, |json| json["counts"] = Value::Null);
+    assert_contains(check(&project, &[]).1, "left out: the cost of 1 workload");
 }
 
 #[test]

@@ -12,13 +12,13 @@ use super::identity::Pairings;
 use super::left_out::LeftOut;
 use super::profiles::Profiles;
 use super::recordings::{self, Totals};
-use super::runs::{CostChange, WorkloadChange, diff};
+use super::runs::{self, CostChange, WorkloadChange, diff};
 use super::side::{Both, Side};
 use super::vectors::Loss;
 use crate::analyze::summary::{FindingEntry, RoutineEntry, ScopeEntry, Summary};
 use crate::model::{Amount, Metric, OrderedMap, Phrase, RoutineId};
 use crate::support::limits;
-use crate::support::text::{clip, counted, thousands};
+use crate::support::text::{clip, counted, thousands, upper_first};
 
 const WORKLOADS_IN_BRIEF: usize = 3;
 
@@ -92,6 +92,13 @@ impl Changes {
     /// How many of the baseline's workloads have no like in this build.
     pub fn workloads_not_compared(&self) -> usize {
         self.before.measured().len().saturating_sub(self.measured().count())
+    }
+
+    /// How many workloads had their instructions counted in the baseline, and not now.
+    pub fn workloads_no_longer_counted(&self) -> usize {
+        let was_counted =
+            |it: &WorkloadChange| self.before.workloads[it.indices.before].instructions.is_some();
+        self.measured().filter(|(_, it)| was_counted(it) && it.instructions.is_none()).count()
     }
 
     /// The workloads whose measurement is the baseline's own, and so cannot show a change.
@@ -181,12 +188,10 @@ impl Changes {
         self.fixed.contains_key(&index)
     }
 
-    /// Whether a routine's machine code is the baseline's, but for addresses. `None` unless both
-    /// builds read it from a binary.
+    /// See [`runs::has_identical_code`].
     pub fn has_identical_code(&self, id: RoutineId) -> Option<bool> {
-        let now = self.after.routines.get(id.0)?.digest?;
-        let earlier = self.pairs.bodies.partner(Side::After, id.0)?;
-        Some(self.before.routines[earlier].digest? == now)
+        let builds = Both { before: &*self.before, after: &*self.after };
+        runs::has_identical_code(builds, &self.pairs, id.0)
     }
 
     /// The routines whose machine code is identical, or those whose code is not.
@@ -299,10 +304,16 @@ impl Changes {
                 let compared = thousands(*compared as u64);
                 format!("Only {compared} of {} compared", counted(*routines, "routine"))
             }
-            _ if *is_empty || !left_out.is_empty() || self.workloads_not_compared() > 0 => {
+            _ if *is_empty
+                || !left_out.is_empty()
+                || self.workloads_not_compared() + self.workloads_no_longer_counted() > 0 =>
+            {
                 "Partly compared".to_owned()
             }
-            _ => return changed.unwrap_or_else(|| "No change".to_owned()),
+            None if self.measured().any(|(_, workload)| workload.has_unjudged_time()) => {
+                return "No change that can be confirmed".to_owned();
+            }
+            _ => return changed.map_or("No change".to_owned(), |it| upper_first(&it)),
         };
         format!("{extent}: {}", changed.as_deref().unwrap_or("unchanged"))
     }

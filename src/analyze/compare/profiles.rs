@@ -42,14 +42,25 @@ pub struct Profiles<'c>(Both<&'c CostSummary>);
 pub type MovedLoop<'c> = Both<Option<&'c LoopShare>>;
 
 /// Says why two profiles are not compared, unless the workloads' notices or their counts do.
-pub fn notice(builds: Both<&Summary>) -> Option<String> {
+/// `has_other_time` is whether a CPU time changed in a way that the counts do not account for.
+pub fn notice(builds: Both<&Summary>, has_other_time: bool) -> Option<String> {
     let Both { before, after } = builds.map(|build| Some(build.costs.as_ref()?.weighing)).zip()?;
     let has_workloads = builds.map(|build| !build.measured().is_empty());
     let [before, after] =
         [before, after].map(|it| clip(&it.words(), limits::NAME_CHARS).into_owned());
-    (before != after && !has_workloads.before && !has_workloads.after).then(|| {
-        format!("The baseline's profile is of {before}, and this build's of {after}, so they are not compared. Profile both builds in the same way.")
-    })
+    let consequence = match has_workloads {
+        _ if before == after => return None,
+        Both { before: false, after: false } => {
+            "they are not compared. Profile both builds in the same way"
+        }
+        _ if has_other_time => {
+            "the change in time has no place. Measure both with perf, and with a workload of at least 0.1 seconds"
+        }
+        _ => return None,
+    };
+    Some(format!(
+        "The baseline's profile is of {before}, and this build's of {after}, so {consequence}."
+    ))
 }
 
 /// Profiles that `--profile` named have none, and are taken to be of the same.

@@ -6,7 +6,7 @@ use ustr::Ustr;
 use super::readings::sized_with;
 use super::series::{Quantity, Series};
 use super::{Reason, steps};
-use crate::analyze::compare::runs::{TimeVerdict, WorkloadChange};
+use crate::analyze::compare::runs::WorkloadChange;
 use crate::analyze::compare::{Both, Changes, Owner};
 use crate::analyze::summary::{FindingEntry, RoutineEntry, Summary};
 use crate::model::{Metric, Phrase, Place};
@@ -51,7 +51,7 @@ fn places(workload: &WorkloadChange) -> Vec<Reason> {
 /// A time that moves with the instructions is part of their step.
 fn is_step_of_time_alone(workload: &WorkloadChange) -> bool {
     let counts = workload.instructions.map(|both| both.map(|count| count as u64));
-    matches!(workload.cpu_time.verdict, TimeVerdict::Slower | TimeVerdict::Faster)
+    workload.cpu_time.is_judged()
         && counts.is_none_or(|counts| steps::is_step(Quantity::Executed, counts) == Some(false))
 }
 

@@ -80,9 +80,13 @@ fn source(typed: &str, report: &Report, project: &Path) -> Result<Ustr> {
     let fitting = report.sources.values().filter(|source| Path::new(&source.path).ends_with(typed));
     match fitting.min_set_by_key(|source| source.library)[..] {
         [only] => Ok(only.path),
-        [] => bail!(
-            "no record or sample is of the file `{typed}`; check its path, and that it was built through `perfsite run --build` or `perfsite collect`"
-        ),
+        [] => {
+            let of_cargo =
+                if typed.ends_with(".rs") { ", as a member of Cargo's `[workspace]`" } else { "" };
+            bail!(
+                "no record or sample is of the file `{typed}`; check its path, and that it was built through `perfsite run --build` or `perfsite collect`{of_cargo}"
+            )
+        }
         ref several => {
             let paths = several.iter().take(NAMED).map(|source| source.path).join(", ");
             bail!("`{typed}` fits several files; name one of {paths}")

@@ -24,11 +24,15 @@ use crate::support::text::{clip, thousands};
 use costs::Division;
 pub use costs::START_INSTRUCTIONS;
 pub use explain::{CostChange, signed};
-pub use time::{TimeChange, TimeVerdict};
+pub use time::TimeChange;
+use time::TimeVerdict;
 
 /// Peak memory varies from run to run by up to this part, or by this much.
 const MEMORY_PART: f64 = 0.03;
 const MEMORY_BYTES: f64 = 500e3;
+
+/// A change of the instructions by this part of them accounts for a change of time.
+const CLEAR_PART: f64 = 0.05;
 
 /// A workload that both builds ran.
 pub struct WorkloadChange {
@@ -53,12 +57,22 @@ pub fn all(builds: Both<&Summary>, pairs: &Pairings) -> Vec<WorkloadChange> {
     changes.collect()
 }
 
+/// Whether a routine's machine code is the baseline's, but for addresses. `None` unless both builds
+/// read it from a binary.
+pub fn has_identical_code(builds: Both<&Summary>, pairs: &Pairings, index: usize) -> Option<bool> {
+    let now = builds.after.routines.get(index)?.digest?;
+    let earlier = pairs.bodies.partner(Side::After, index)?;
+    Some(builds.before.routines[earlier].digest? == now)
+}
+
 /// A routine's time is from one sampled run, which varies more than its samples show. So it counts
 /// only if a measured workload's instructions or CPU time changed too.
 pub fn rule_out_other_times(workloads: &[WorkloadChange]) -> bool {
     let mut counted = workloads.iter().filter(|it| it.name.is_some()).peekable();
-    counted.peek().is_some()
-        && counted.all(|it| it.instructions.is_some() && it.in_brief().is_none())
+    let is_unchanged = |it: &WorkloadChange| {
+        it.instructions.is_some() && it.counts_in_brief().is_none() && !it.cpu_time.is_judged()
+    };
+    counted.peek().is_some() && counted.all(is_unchanged)
 }
 
 /// Says which workloads were not compared, and why.
@@ -92,7 +106,9 @@ impl WorkloadChange {
             .zip(instructions)
             .map(|(ledgers, totals)| costs::divide(ledgers, totals, builds, pairs));
         let is_same_code =
-            division.as_ref().is_some_and(|it| it.changes.is_empty() && !it.has_edits);
+            division.as_ref().is_some_and(|it| it.changes.is_empty() && !it.has_edits)
+                && (0..builds.after.routines.len())
+                    .all(|index| has_identical_code(builds, pairs, index) != Some(false));
         let notable = instructions.filter(|totals| costs::is_notable(*totals));
         WorkloadChange {
             name: workloads.after.name,
@@ -121,19 +137,43 @@ impl WorkloadChange {
         self.instructions.filter(|totals| costs::is_notable(*totals))
     }
 
-    /// "29% more instructions". `None` if nothing changed notably.
+    /// "29% more instructions", or "more CPU time, 3% fewer instructions". `None` if nothing changed notably.
     pub fn in_brief(&self) -> Option<String> {
+        self.time_in_brief()
+            .into_iter()
+            .chain(self.counts_in_brief())
+            .reduce(|time, counts| format!("{time}, {counts}"))
+    }
+
+    fn counts_in_brief(&self) -> Option<String> {
         let by_count = self.notable_instructions().map(|totals| {
             let way = if totals.growth() < 0.0 { "fewer" } else { "more" };
             format!("{:.1}% {way} instructions", 100.0 * totals.growth().abs() / totals.before)
         });
-        let by_time = match self.cpu_time.verdict {
-            TimeVerdict::Slower => Some("more CPU time"),
-            TimeVerdict::Faster => Some("less CPU time"),
-            _ => None,
-        };
         let moved = (!self.costs().is_empty()).then_some("changes in cost that offset each other");
-        by_count.or(by_time.or(moved).map(str::to_owned))
+        by_count.or(moved.map(str::to_owned))
+    }
+
+    /// Whether the instructions clearly changed in the same way as a time.
+    pub fn follows_counts(&self, time: TimeChange) -> bool {
+        self.instructions.is_some_and(|totals| {
+            time.medians.growth().signum() * totals.growth() > CLEAR_PART * totals.before
+        })
+    }
+
+    /// A time that was judged, unless the instructions account for it.
+    fn time_in_brief(&self) -> Option<String> {
+        let times = [(self.cpu_time, "CPU time"), (self.elapsed, "elapsed time")];
+        let (time, name) =
+            times.into_iter().find(|(time, _)| time.is_judged() && !self.follows_counts(*time))?;
+        let way = if time.verdict == TimeVerdict::Slower { "more" } else { "less" };
+        Some(format!("{way} {name}"))
+    }
+
+    /// Whether a time moved by more than its doubt, and could not be called slower or faster.
+    pub fn has_unjudged_time(&self) -> bool {
+        let times = [self.cpu_time, self.elapsed];
+        times.iter().any(|it| it.verdict != TimeVerdict::WithinDoubt && !it.is_judged())
     }
 
     /// The figures of the whole run, each with its name, its two values, and its change in words.
@@ -141,24 +181,25 @@ impl WorkloadChange {
         let instructions = self.instructions.map(|totals| {
             ("Instructions run", totals.map(|count| thousands(count as u64)), percent(totals))
         });
-        let time = ("CPU time", Both::of(|side| self.cpu_time.show(side)), self.cpu_time.words());
+        let times = [("CPU time", self.cpu_time), ("Elapsed", self.elapsed)]
+            .map(|(name, time)| (name, Both::of(|side| time.show(side)), time.words()));
         let noise = (MEMORY_PART * self.peak_bytes.before).max(MEMORY_BYTES);
         let memory = match self.peak_bytes.growth().abs() > noise {
             true => percent(self.peak_bytes),
             false => "about the same".to_owned(),
         };
         let bytes = self.peak_bytes.map(|bytes| Measure::Bytes.show(bytes));
-        instructions.into_iter().chain([time, ("Peak memory", bytes, memory)]).collect()
+        instructions.into_iter().chain(times).chain([("Peak memory", bytes, memory)]).collect()
     }
 
     /// What the figures cannot show.
     pub fn caveat(&self) -> Option<&'static str> {
         match (&self.instructions, &self.division) {
             (None, _) => Some(
-                "Instructions were not counted in both builds, so a change has no exact size, place or cause, and fails no check. `perfsite run` counts them with valgrind.",
+                "Instructions were not counted in both builds, so a change has no exact size, place or cause, and fails no check. `perfsite run` counts them with valgrind, or warns why it cannot.",
             ),
             (_, None) => Some(
-                "A build has no line tables, so a change has no place or cause. `perfsite run --build COMMAND` adds them.",
+                "No code with line tables was counted in one build, so a change has no place or cause. `perfsite run --build COMMAND` adds them, but what a process does before its `exec` is never counted.",
             ),
             _ => None,
         }

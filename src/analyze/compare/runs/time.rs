@@ -22,7 +22,7 @@ pub enum TimeVerdict {
     OtherMachine,
     UnknownMachine,
     Busy(Side),
-    /// No function was edited, and the instructions did not change.
+    /// No function was edited or has other machine code, and the instructions did not change.
     SameCode,
     /// The instructions did not change in the same way, and the time neither doubled nor halved.
     Unconfirmed,
@@ -71,6 +71,10 @@ impl TimeChange {
         TimeChange { medians, doubts, verdict }
     }
 
+    pub fn is_judged(&self) -> bool {
+        matches!(self.verdict, TimeVerdict::Slower | TimeVerdict::Faster)
+    }
+
     /// "1.1 s ± 110.0 ms"
     pub fn show(&self, side: Side) -> String {
         let [median, doubt] =
@@ -97,7 +101,7 @@ impl TimeChange {
                 "not judged, since no count of instructions confirms it and a shared machine varies as much".to_owned()
             }
             TimeVerdict::SameCode => {
-                "not judged, since the same code ran; the machine or the data's layout differs"
+                "not judged, since the same code ran; the machine or the data differs"
                     .to_owned()
             }
         }
