@@ -381,6 +381,56 @@ fn loops_with_a_known_limit_get_it_from_the_counts() {
     assert!(number(true) >= 23 && number(false) <= 1, "{by_routine:#?}");
 }
 
+/// The limit of the loop in `work`, had each of its iterations taken that long.
+fn limit_at(project: &Project, nanoseconds: f64) -> Value {
+    let export = project.export(&[]);
+    let [iterations, share] = ["count", "share"].map(|it| the_loop(&export)[it].as_f64().unwrap());
+    let whole = (iterations * nanoseconds / share) as u64;
+    project.edit_baseline(MEASUREMENT, |json| {
+        json["timings"] =
+            json!([{ "wall_ns": whole, "user_ns": whole, "system_ns": 0, "peak_bytes": 1 }]);
+    });
+    the_loop(&project.export(&[]))["limit"].clone()
+}
+
+#[test]
+#[ignore = "needs GCC, perf and valgrind"]
+fn a_chain_is_the_limit_on_a_fast_processor_too() {
+    let program = "double terms[16384];
+__attribute__((noipa)) double work(double x) {
+  double sum = 0;
+  for (int i = 0; i < 16384; i++) sum = sum * x + terms[i];
+  return sum;
+}
+int main(void) { for (int i = 0; i < 2000; i++) work(0.5); }";
+    let project = Project::new();
+    succeed(project.write("app.c", program), &format!("perfsite run -q {BUILD} -- ./app"));
+    // Five cycles at 5.4 GHz, and seven at 3.3.
+    assert_eq!([0.92, 2.1].map(|time| limit_at(&project, time)), ["latency", "latency"]);
+}
+
+#[test]
+#[cfg(target_arch = "x86_64")]
+#[ignore = "needs GCC, perf and valgrind"]
+fn throughput_is_no_limit_while_mispredictions_fit_the_time() {
+    let program = r#"#include <stdlib.h>
+char coins[1 << 14];
+__attribute__((noipa)) void work(void) {
+  for (int i = 0; i < sizeof coins; i++) {
+    __asm__ volatile(".rept 24; mov $1, %%r11d; .endr" ::: "r11");
+    if (coins[i]) __asm__ volatile("mov $2, %%r11d" ::: "r11");
+  }
+}
+int main(void) {
+  for (int i = 0; i < sizeof coins; i++) coins[i] = rand() & 1;
+  for (int i = 0; i < 1500; i++) work();
+}"#;
+    let project = Project::new();
+    succeed(project.write("app.c", program), &format!("perfsite run -q {BUILD} -- ./app"));
+    // Half a misprediction takes about 2.4 ns. A processor that learns the coins needs less in all.
+    assert_eq!([1.2, 2.9].map(|time| limit_at(&project, time)), [json!("throughput"), Value::Null]);
+}
+
 #[test]
 #[ignore = "needs GCC and objdump"]
 fn a_stub_is_charged_to_the_call_that_goes_through_it() {

@@ -40,8 +40,9 @@ impl Limit {
 const STALLED: f64 = 2.0;
 /// One explanation is taken over another if it is this many times as large.
 const CLEARLY: f64 = 1.5;
-/// A chain cannot be the limit if the code takes less than this part of its cycles.
-const DISPROVED: f64 = 0.5;
+/// A chain cannot be the limit if the code takes less than this part of its cycles. A processor at
+/// 5 GHz that adds floats in two cycles takes 0.4 of them.
+const DISPROVED: f64 = 1.0 / 3.0;
 /// An explanation must be able to cover this part of a stall, or to have this part of the samples.
 const ENOUGH: f64 = 0.5;
 /// Samples contradict an explanation if a smaller part of them is at its instructions.
