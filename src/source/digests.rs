@@ -88,7 +88,10 @@ impl SourceFile {
             if line > covered
                 && let Some(definition) = self.definition_around(line, own_name)
             {
-                covered = *lines_of(definition.node).end();
+                // The stretch around a macro's line may reach past the function that uses the macro.
+                if definition.head.is_some() {
+                    covered = *lines_of(definition.node).end();
+                }
                 definitions.push((line, definition));
             }
         }
@@ -97,7 +100,9 @@ impl SourceFile {
             let head = definition.head.map(|head| self.text(head.byte_range()));
             head.is_some_and(|head| words(&head).contains(&own_name))
         };
-        let own = definitions.into_iter().max_set_by_key(|(_, it)| has_the_name(it)).into_iter();
+        let distinct = definitions.into_iter().unique_by(|(_, it)| it.node.byte_range());
+        let own =
+            distinct.max_set_by_key(|(_, it)| (has_the_name(it), it.head.is_some())).into_iter();
         own.map(|(line, it)| Digest { line, value: self.hash(&it, own_name) }).collect()
     }
 
@@ -151,6 +156,19 @@ mod tests {
         };
         assert_eq!(with("iter", "x"), with("drain", "x"));
         assert_ne!(with("iter", "x"), with("iter", "1"));
+    }
+
+    #[test]
+    fn a_function_that_uses_a_macro_is_not_edited_with_its_neighbour() {
+        let with = |other: &str, own: &str| {
+            let text = format!(
+                "macro_rules! m {{ () => {{ 1 }} }}\nfn a() {{ {other} }}\nfn b() {{ m!() + {own} }}\n"
+            );
+            let digests = SourceFile::new("a.rs", text.into()).digests_of(&[1, 3].into(), "b");
+            digests.iter().map(|digest| digest.value).collect_vec()
+        };
+        assert_eq!(with("1", "1"), with("2", "1"));
+        assert_ne!(with("1", "1"), with("1", "2"));
     }
 
     #[test]

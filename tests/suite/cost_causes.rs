@@ -286,6 +286,49 @@ fn a_copy_is_blamed_on_the_code_that_makes_it_and_a_wider_type_is_not_the_same_c
     }
 }
 
+const TWO_CALLERS: &str = r#"#define N 1
+volatile unsigned long sink;
+volatile int one = 1;
+__attribute__((noinline)) void work(int n) {
+  for (int i = 0; i < n; i++) sink = sink * 79 + 1;
+}
+int main(void) {
+  work(N * 3000000 * one);
+  for (int i = 0; i < N * 1000; i++) work(one);
+}
+"#;
+
+#[test]
+#[ignore = "needs GCC and valgrind"]
+fn many_cheap_calls_are_not_blamed_for_a_costly_one() {
+    let cost = Pair::new("gcc -O2", TWO_CALLERS).expect(&[("N 1\n", "N 2\n")], "work", 5, "work");
+    assert_ne!(cost["asked_at"]["line"], 9, "{cost}");
+}
+
+const INSTANCES: &str = r#"typedef int Element;
+Element few[4000];
+long many[4000];
+volatile long sink;
+template <class T> __attribute__((noinline)) T sum(const T *values, int n) {
+  T total = 0;
+  for (int i = 0; i < n; i++) total += values[i];
+  return total;
+}
+int main(int one, char **) {
+  for (int i = 0; i < 400; i++) few[i]++, many[i]++, sink = sum(few, 4000 * one) + sum(many, 4000 * one);
+}
+"#;
+
+#[test]
+#[cfg(target_arch = "x86_64")]
+#[ignore = "needs clang-22 and valgrind"]
+fn the_earlier_verdict_is_that_of_the_instance_that_changed() {
+    let pair = Pair::new("clang++-22 -O2", INSTANCES);
+    let cost = pair.expect(&[("typedef int", "typedef float")], "sum", 7, "vectorization");
+    // 16 bytes hold four `int`, and two `long`.
+    assert_contains(message(&cost), "verdict was: vectorized 4 ×");
+}
+
 const BY_VALUE: &str = r#"#include <vector>
 struct Mesh {
   std::vector<int> points, faces;

@@ -11,6 +11,8 @@ use crate::model::{OrderedMap, Place, openmp};
 const STEPS: usize = 64;
 /// The code around a loop or a call explains its change if it changed by this part of as much.
 const EXPLAINING_PART: f64 = 0.5;
+/// A line's calls explain a change only if their cost changed by this part of what any line's did.
+const COSTLY_PART: f64 = 0.1;
 
 /// A line, with the build that it is of.
 pub type Line = (Side, Place);
@@ -135,8 +137,14 @@ fn of_calls(region: RegionId, ledgers: &Ledgers) -> Option<(Asker, Vec<RegionId>
     }
     let counts = |calls: &Both<Vec<&CallEntry>>| Both::of(|side| ledgers::count(&calls[side]));
     let along = |calls| sign * counts(calls).growth();
-    let ((function, around), calls) =
-        by_region.iter().max_by(|a, b| along(a.1).total_cmp(&along(b.1)))?;
+    // Many cheap calls are not why one costly call takes longer.
+    let cost = |calls: &Both<Vec<&CallEntry>>| {
+        let counted = |side: Side| calls[side].iter().filter(|call| call.count.is_some());
+        sign * Both::of(|side| counted(side).map(|call| call.cost as f64).sum::<f64>()).growth()
+    };
+    let least = COSTLY_PART * by_region.values().map(cost).fold(0.0, f64::max);
+    let costly = by_region.iter().filter(|(_, calls)| least == 0.0 || cost(calls) >= least);
+    let ((function, around), calls) = costly.max_by(|a, b| along(a.1).total_cmp(&along(b.1)))?;
     let line = changed_line(calls, ledgers).filter(|_| along(calls) > 0.0)?;
     Some((Asker::of_calls(*function, line, calls), vec![*around]))
 }

@@ -211,7 +211,16 @@ impl<'e, 'l> Examination<'e, 'l> {
     }
 
     fn vectorization(&self, regions: &[RegionId]) -> Option<Cause<'l>> {
-        let (own, costly, cheap) = (self.own(regions), self.costly, self.costly.other());
+        let mut own = self.own(regions);
+        self.vectorization_of(&own, regions).or_else(|| {
+            // A template's instances share their loop, and one that stays as it was would hide another's loss.
+            own.retain(|it| !self.ledgers.is_in_both(it.side, it.block));
+            self.vectorization_of(&own, regions)
+        })
+    }
+
+    fn vectorization_of(&self, own: &[&Booked], regions: &[RegionId]) -> Option<Cause<'l>> {
+        let (costly, cheap) = (self.costly, self.costly.other());
         let executed = sum(own.iter().copied(), |it| it.executed);
         let on_vectors = sum(own.iter().copied(), |it| it.on_vectors);
         let bytes = sum(own.iter().copied(), |it| it.vector_bytes);

@@ -262,7 +262,11 @@ impl Examination<'_, '_> {
             None if self.is_loss() => " lost its vectors".to_owned(),
             None => " now works on vectors".to_owned(),
         }));
-        let blocks = Both::of(|side| self.ledgers.blocks(self.lead(), side).next());
+        // Of a template's instances, the one that changed has the verdict that matters.
+        let blocks = Both::of(|side| {
+            let copies = self.ledgers.blocks(self.lead(), side);
+            copies.find_or_first(|block| !self.ledgers.is_in_both(side, block))
+        });
         let Both { before, after } = blocks.map(|block| block?.verdict.clone());
         let is_passed_over = blocks.zip().is_some_and(|it| it.after.is_vectorized == Some(true))
             && self.is_loss()
