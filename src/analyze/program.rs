@@ -223,9 +223,17 @@ impl Program {
         let in_file = in_file.map_or(&[][..], Vec::as_slice);
         let above = &in_file[..in_file.partition_point(|(line, _)| *line <= place.line)];
         let wanted = spelling::bare(&name);
-        above.iter().copied().rev().take(NESTED_DECLARATIONS).filter(move |(_, identity)| {
+        let nearest = above.iter().copied().rev().take(NESTED_DECLARATIONS);
+        nearest.filter(move |(line, identity)| {
             symbols::last_part(&spelling::bare(&self.names.qualified(identity.symbol))) == wanted
+                // Closures share their name, so one that is declared above the place's own is another.
+                && self.first_line_of_closure(&wanted, place).is_none_or(|start| *line >= start)
         })
+    }
+
+    /// `None` unless `own_name` is one that closures have, and the source is at hand.
+    pub fn first_line_of_closure(&self, own_name: &str, place: Place) -> Option<u32> {
+        self.text_of(place.file)?.first_line_of_closure(place.line, own_name)
     }
 
     fn declarations(&self) -> HashMap<Ustr, Vec<(u32, Identity)>> {

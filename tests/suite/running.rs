@@ -381,6 +381,25 @@ fn loops_with_a_known_limit_get_it_from_the_counts() {
     assert!(number(true) >= 23 && number(false) <= 1, "{by_routine:#?}");
 }
 
+#[test]
+#[ignore = "needs g++, perf and valgrind"]
+fn an_inlined_lambda_is_not_named_after_one_above_it() {
+    let program = "#include <functional>
+volatile unsigned sink;
+int main(int one, char **) {
+  std::function<unsigned(int)> cold = [&](int n) -> unsigned { return n < 2 ? n : cold(n - 1) ^ cold(n - 2) * 9; };
+  sink = cold(10 + one);
+  std::function<void(long)> hot[] = {[](long n) { for (long i = 0; i < n; i++) sink = i; }, cold};
+  hot[one - 1](30000000);
+}";
+    let project = Project::new();
+    let run = "perfsite run -q --build 'g++ -O2 app.cpp -o app' -- ./app";
+    succeed(project.write("app.cpp", program), run);
+    let spot = project.export(&[]).0["spots"][0].take();
+    assert_eq!(spot["line"], 6);
+    assert!(!spot["title"].as_str().unwrap().contains("lambda(int)"), "{spot}");
+}
+
 /// The limit of the loop in `work`, had each of its iterations taken that long.
 fn limit_at(project: &Project, nanoseconds: f64) -> Value {
     let export = project.export(&[]);

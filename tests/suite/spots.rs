@@ -94,6 +94,23 @@ fn callers_are_the_lines_where_the_cost_divides() {
 }
 
 #[test]
+fn a_few_broken_stacks_do_not_replace_the_true_caller() {
+    let project = Project::of(CASE);
+    let true_callers = callers(spot(&project.export(&[]), "loop", "residues"));
+    project.edit_baseline(MEASUREMENT, |json| {
+        let stacks = json["samples"]["sampled"].as_array_mut().unwrap();
+        let frames = |stack: &Value| stack[0].as_array().unwrap().clone();
+        let all = stacks.clone();
+        // Each stack gets a stray copy, which seems to be called from where another stack ends.
+        for (stack, other) in all.iter().zip(all.iter().rev()) {
+            let broken = [&frames(other)[frames(other).len() - 1..], &frames(stack)].concat();
+            stacks.push(json!([broken, stack[1].as_f64().unwrap() / 100.0, 1.0]));
+        }
+    });
+    assert_eq!(callers(spot(&project.export(&[]), "loop", "residues")), true_callers);
+}
+
+#[test]
 fn spots_are_sorted_and_do_not_overlap() {
     for project in [Project::of(CASE), without("perf"), without("valgrind")] {
         let shares: Vec<f64> = project.export(&[]).all("spots").iter().map(share).collect();

@@ -83,7 +83,7 @@ impl<'p> Functions<'p> {
                 .insert(whole_name);
         }
         let is_generated = self.is_of_a_type(place);
-        let closure_line = self.closure_line(last_name(whole_name), place);
+        let closure_line = self.program.first_line_of_closure(last_name(whole_name), place);
         let key = Key { file: place.file, name: whole_name, is_generated, closure_line };
         let entry = self.found.entry(key);
         let index = entry.index();
@@ -99,15 +99,11 @@ impl<'p> Functions<'p> {
         *self.lines_of_types.entry((place.file, place.line)).or_insert_with(look)
     }
 
-    fn closure_line(&self, own_name: &str, place: Place) -> Option<u32> {
-        self.program.text_of(place.file)?.first_line_of_closure(place.line, own_name)
-    }
-
     /// The whole name of a function that was seen already, and whose text holds this line too.
     fn found_around(&self, last: Ustr, place: Place) -> Option<Ustr> {
         let namesakes = self.qualified.get(&(place.file, last.as_str()))?;
         let own = self.program.text_of(place.file)?.lines_of_definition(place.line, &last)?;
-        let closure_line = self.closure_line(&last, place);
+        let closure_line = self.program.first_line_of_closure(&last, place);
         let is_here = |&name: &Ustr| {
             let key = Key { file: place.file, name, is_generated: false, closure_line };
             let lines = self.found.get(&key);

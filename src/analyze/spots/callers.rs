@@ -13,6 +13,8 @@ use crate::support::text::compact;
 
 /// A line with this much of a spot's cost only passes it on.
 const NEARLY_ALL: f64 = 0.95;
+/// The lines above a line say nothing about its cost if less than this part of it reaches them.
+const STRAYS: f64 = 0.5;
 /// A spot's cost is followed up through at most this many lines, and frames of libraries between two.
 const LEVELS: usize = 24;
 const LIBRARY_FRAMES: usize = 64;
@@ -157,13 +159,19 @@ impl<'c> Callers<'c> {
         // The lesser lines of the levels below, and the answer if the cost never divides.
         let (mut passed, mut nearest, mut has_call) = (Vec::new(), Vec::new(), false);
         for _ in 0..LEVELS {
+            let followed = share_of(&positions);
             let mut level = self.lines_above(positions);
+            let arrived: f64 = level.values().map(share_of).sum();
+            // Above `main`, only the strays of a few broken stacks are left.
+            if !nearest.is_empty() && arrived < STRAYS * followed {
+                break;
+            }
             level.sort_by(|_, a, _, b| share_of(b).total_cmp(&share_of(a)));
             let Some((_, largest)) = level.first() else { break };
             let listed =
                 level.iter().filter_map(|(line, at)| self.caller(*line, at, call)).collect_vec();
             let answer = largest_first(listed.iter().chain(&passed).cloned());
-            if share_of(largest) < NEARLY_ALL * level.values().map(share_of).sum::<f64>() {
+            if share_of(largest) < NEARLY_ALL * arrived {
                 return answer;
             }
             let makes_call = largest.keys().any(|position| position.called != Called::Nothing);
