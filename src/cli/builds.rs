@@ -49,13 +49,15 @@ pub fn choose(here: Build, stored: Option<Build>, settings: &Settings) -> Build 
 
 /// A snapshot's lines are those of its own commit, so it is not shown beside a file that has changed since.
 pub fn withhold_changed_sources(
+    here: &Build,
     stored: &Build,
     sources: &mut BTreeMap<Ustr, Source>,
     project: &Path,
     terminal: &Terminal,
 ) {
     let Some(repository) = Repository::around(project) else { return };
-    if stored.commit_id() == Some(&repository.head().id) {
+    let is_edited_since = here.is_edited() && !stored.is_edited();
+    if stored.commit_id() == here.commit_id() && !is_edited_since {
         return;
     }
     let on_disk = sources.values().filter_map(|source| source.availability.found());

@@ -220,7 +220,7 @@ pub fn report_against(
     let (inputs, build) = rayon::join(|| inputs(settings, terminal), describe);
     let Inputs { builder, mut sources, stored_build, trials } = inputs?;
     if let Some(stored) = &stored_build {
-        builds::withhold_changed_sources(stored, &mut sources, &settings.project, terminal);
+        builds::withhold_changed_sources(&build, stored, &mut sources, &settings.project, terminal);
     }
     let build = builds::choose(build, stored_build, settings);
     let mut model = builder.finish();

@@ -101,6 +101,21 @@ fn is_hidden(file: &Path, folder: &Path) -> bool {
     paths::relative(file, folder).split('/').any(|part| part.starts_with('.'))
 }
 
+/// Whether a file outside the project shares a folder with it, and was not installed there, as in
+/// `/usr/include` or `~/.cargo`. Such a file is named by the way from the project. The choice must not
+/// depend on the record, since clang's remarks have a relative path where its line tables have an
+/// absolute one.
+fn is_beside(file: &Path, project: &Path, private: &PrivateFolders) -> bool {
+    let shared = project.ancestors().find(|folder| file.starts_with(folder));
+    let Some(shared) = shared.filter(|folder| folder.parent().is_some()) else { return false };
+    let is_of_system =
+        LIBRARY_STARTS.iter().any(|start| paths::with_slashes(file).starts_with(start));
+    let is_in_a_home = |path: &Path| private.hide(&paths::with_slashes(path)).starts_with('~');
+    // The way into another user's home folder would name that user.
+    let enters_a_home = is_in_a_home(file) && !is_in_a_home(shared);
+    !is_of_system && !is_hidden(file, shared) && !enters_a_home
+}
+
 fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
@@ -236,17 +251,6 @@ impl<'s> Locator<'s> {
         Some((if is_taken { self.seen_from_project(real) } else { inside }, availability))
     }
 
-    /// Whether a file outside the project shares a folder with it, and was not installed there, as
-    /// in `/usr/include` or `~/.cargo`. Such a file is named by the way from the project. The choice
-    /// must not depend on the record, since clang's remarks have a relative path where its line
-    /// tables have an absolute one.
-    fn is_beside_project(&self, real: &Path) -> bool {
-        let shared = self.settings.project.ancestors().find(|folder| real.starts_with(folder));
-        let spelled = paths::with_slashes(real);
-        shared.is_some_and(|shared| shared.parent().is_some() && !is_hidden(real, shared))
-            && !LIBRARY_STARTS.iter().any(|start| spelled.starts_with(start))
-    }
-
     /// The path relative to the project, unless that would spell out the home folder's path.
     pub fn seen_from_project(&self, path: &Path) -> String {
         public_path(path, &self.settings.project)
@@ -379,7 +383,7 @@ impl Origin<'_> {
         }
         let path = match (mapped.first(), &outside) {
             (Some(mapped), _) => self.locator.without_private_folders(mapped),
-            (None, Some(real)) if self.locator.is_beside_project(real) => {
+            (None, Some(real)) if is_beside(real, &settings.project, self.private()) => {
                 self.locator.seen_from_project(real)
             }
             (None, Some(real)) if !is_absolute => self.locator.without_private_folders(real),
@@ -453,4 +457,23 @@ fn source(path: String, availability: Availability, recorded: &str) -> Source {
                 .iter()
                 .any(|start| recorded.starts_with(start) || real.starts_with(start));
     Source { path: path.into(), availability, library }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn what_is_installed_or_another_users_is_not_beside_the_project() {
+        for (project, file, expected) in [
+            ("/home/a/app", "/home/a/lib/x.h", true),
+            ("/home/a/app", "/home/b/lib/x.h", false),
+            ("/home/a/app", "/home/a/.cargo/x.rs", false),
+            ("/home/a/app", "/opt/lib/x.h", false),
+            ("/usr/src/app", "/usr/include/x.h", false),
+        ] {
+            let private = PrivateFolders::new(project.as_ref(), &[]);
+            assert_eq!(is_beside(file.as_ref(), project.as_ref(), &private), expected, "{file}");
+        }
+    }
 }

@@ -88,7 +88,8 @@ impl SourceFile {
             if line > covered
                 && let Some(definition) = self.definition_around(line, own_name)
             {
-                // The stretch around a macro's line may reach past the function that uses the macro.
+                // A macro's line is in no function, so it gets a stretch of the file, which may hold the
+                // function that is sought. Only a function's own lines can be skipped.
                 if definition.head.is_some() {
                     covered = *lines_of(definition.node).end();
                 }

@@ -302,7 +302,7 @@ int main(void) {
 #[ignore = "needs GCC and valgrind"]
 fn many_cheap_calls_are_not_blamed_for_a_costly_one() {
     let cost = Pair::new("gcc -O2", TWO_CALLERS).expect(&[("N 1\n", "N 2\n")], "work", 5, "work");
-    assert_ne!(cost["asked_at"]["line"], 9, "{cost}");
+    assert_contains(message(&cost), "runs more often: it went from 3.0 M to 6.0 M iterations");
 }
 
 const INSTANCES: &str = r#"typedef int Element;

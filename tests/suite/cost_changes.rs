@@ -277,6 +277,20 @@ fn a_gain_in_instructions_does_not_hide_a_loss_in_time() {
 }
 
 #[test]
+fn a_time_is_in_the_headline_if_it_grew_far_more_than_the_instructions() {
+    for (times, headline) in [
+        ([700, 705, 710], "Failed: 25.0% more"),
+        ([100, 101, 102], "Failed: more CPU time, 25.0% more"),
+    ] {
+        let project = against(|workload| {
+            workload["instructions"] = (workload["instructions"].as_u64().unwrap() * 4 / 5).into();
+            workload["timings"] = timings(times);
+        });
+        assert_contains(check(&project, &[]).1, headline);
+    }
+}
+
+#[test]
 fn a_workload_that_lost_its_counts_is_said_to_be_left_out() {
     let project = against(|_| {});
     project.edit_baseline(MEASUREMENT, |json| json["counts"] = Value::Null);

@@ -126,11 +126,13 @@ fn a_snapshot_is_not_shown_beside_a_file_that_has_changed_since() {
     git(&project, "git init -q; git add .; git commit -qm first");
     project.run(&["export", "--format", "snapshot", "-o", "old.snapshot"]);
     project.write("src/edited.c", "LATER_TEXT\n");
-    git(&project, "git commit -qam later");
 
-    assert_contains(project.build(&["old.snapshot"]).stderr, "the text of 1 source file");
-    assert!(project.publishes("SAME_TEXT"));
-    assert!(!project.publishes("LATER_TEXT"));
+    for step in ["true", "git commit -qam later"] {
+        git(&project, step);
+        assert_contains(project.build(&["old.snapshot"]).stderr, "the text of 1 source file");
+        assert!(project.publishes("SAME_TEXT"));
+        assert!(!project.publishes("LATER_TEXT"));
+    }
 }
 
 #[test]

@@ -397,10 +397,11 @@ int main(int one, char **) {
     succeed(project.write("app.cpp", program), run);
     let spot = project.export(&[]).0["spots"][0].take();
     assert_eq!(spot["line"], 6);
-    assert!(!spot["title"].as_str().unwrap().contains("lambda(int)"), "{spot}");
+    assert_contains(spot["title"].as_str().unwrap(), "Loop in `operator()`, inlined into");
 }
 
 /// The limit of the loop in `work`, had each of its iterations taken that long.
+#[cfg(target_arch = "x86_64")]
 fn limit_at(project: &Project, nanoseconds: f64) -> Value {
     let export = project.export(&[]);
     let [iterations, share] = ["count", "share"].map(|it| the_loop(&export)[it].as_f64().unwrap());
@@ -413,6 +414,7 @@ fn limit_at(project: &Project, nanoseconds: f64) -> Value {
 }
 
 #[test]
+#[cfg(target_arch = "x86_64")]
 #[ignore = "needs GCC, perf and valgrind"]
 fn a_chain_is_the_limit_on_a_fast_processor_too() {
     let program = "double terms[16384];
@@ -496,6 +498,25 @@ int main(int count, char **words) {
     let export = project.export(&[]);
     let spot = &export.0["spots"][0];
     assert_eq!(json!([spot["routine"], spot["line"]]), json!(["to_memory", 5]), "{spot}");
+}
+
+#[test]
+#[ignore = "needs GCC, perf and valgrind"]
+fn each_of_two_jumps_gets_the_time_of_its_own_library_function() {
+    let program = r#"#include <string.h>
+char from[1 << 16], to[1 << 16];
+__attribute__((noipa)) void *fill(int copies, size_t n) {
+  if (copies)
+    return memcpy(to, from, n);
+  return memset(to, 1, n);
+}
+int main(void) { for (int i = 0; i < 30000; i++) fill(i % 2, sizeof to); }"#;
+    let project = Project::new();
+    succeed(project.write("app.c", program), &format!("perfsite run -q {BUILD} -- ./app"));
+    let export = project.export(&[]);
+    let title =
+        export.one("spots", json!({ "kind": "call", "line": 6 }))["title"].as_str().unwrap();
+    assert!(title.contains("memset") && !title.contains(" and "), "{title}");
 }
 
 #[test]

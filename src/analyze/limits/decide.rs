@@ -40,8 +40,8 @@ impl Limit {
 const STALLED: f64 = 2.0;
 /// One explanation is taken over another if it is this many times as large.
 const CLEARLY: f64 = 1.5;
-/// A chain cannot be the limit if the code takes less than this part of its cycles. A processor at
-/// 5 GHz that adds floats in two cycles takes 0.4 of them.
+/// A chain cannot be the limit if the code takes less than this part of its cycles. The fastest
+/// processors add two floats in 0.4 ns, which is under half of the model's three cycles.
 const DISPROVED: f64 = 1.0 / 3.0;
 /// An explanation must be able to cover this part of a stall, or to have this part of the samples.
 const ENOUGH: f64 = 0.5;
@@ -95,8 +95,8 @@ fn limit_of_busy_loop(work: &Work, needs: &Needs, cycles: f64) -> Option<Limit> 
     let has_longer_chain = needs.chain > needs.issue;
     let mispredicted = work.sum(|position| work.mispredictions(position)) * MISPREDICTION;
     let may_be_held_up = mispredicted + work.chained_miss_cycles() >= ENOUGH * needs.issue;
-    // Only a time near that of its instructions rules those out. A wide processor may take that long
-    // with many mispredictions, so the time must also be too short to hold those.
+    // Only a time near that of its instructions shows that nothing holds it up. A wide processor is that
+    // fast even with mispredictions, so the time must also be shorter than they would take.
     let has_room_for_branches = (ENOUGH * needs.issue..=cycles).contains(&mispredicted);
     let is_fast = work.is_timed() && cycles < CLEARLY * needs.issue && !has_room_for_branches;
     (is_fast || !has_longer_chain && !may_be_held_up).then_some(Limit::Throughput)

@@ -14,7 +14,7 @@ use crate::support::text::compact;
 /// A line with this much of a spot's cost only passes it on.
 const NEARLY_ALL: f64 = 0.95;
 /// The lines above a line say nothing about its cost if less than this part of it reaches them.
-const STRAYS: f64 = 0.5;
+const LEAST_ARRIVING: f64 = 0.5;
 /// A spot's cost is followed up through at most this many lines, and frames of libraries between two.
 const LEVELS: usize = 24;
 const LIBRARY_FRAMES: usize = 64;
@@ -163,7 +163,7 @@ impl<'c> Callers<'c> {
             let mut level = self.lines_above(positions);
             let arrived: f64 = level.values().map(share_of).sum();
             // Above `main`, only the strays of a few broken stacks are left.
-            if !nearest.is_empty() && arrived < STRAYS * followed {
+            if !nearest.is_empty() && arrived < LEAST_ARRIVING * followed {
                 break;
             }
             level.sort_by(|_, a, _, b| share_of(b).total_cmp(&share_of(a)));

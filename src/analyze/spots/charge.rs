@@ -150,8 +150,8 @@ fn asking_lines(
         let stub = format!("{}@plt", symbols::in_a_sentence(&called));
         return Some(vec![(line, Charge { callee: Some(stub.into()), ..charge })]);
     }
-    let mut exits =
-        skipped.map_or(Vec::new(), |id| last_steps.exits(code.program.routine(id).identity));
+    let mut exits = skipped
+        .map_or(Vec::new(), |id| last_steps.exits(code.program.routine(id).identity, callee));
     if exits.is_empty() {
         exits.extend(skipped.and_then(|id| likely_exit(id, code)));
     }
@@ -165,7 +165,7 @@ fn asking_lines(
     Some(charges.collect())
 }
 
-/// Without counts, it is the line of a routine's calls, if they share one, or else its first line.
+/// Where the counts do not tell, it is the line of a routine's calls, if they share one, or else its first line.
 fn likely_exit(routine: RoutineId, code: &Ownership) -> Option<Exit> {
     let only = calling_lines(routine, code).dedup().exactly_one().ok().flatten();
     let only = only.filter(|it| !code.program.is_library(*it));

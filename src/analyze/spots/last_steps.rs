@@ -2,6 +2,8 @@
 //! counts such a jump as a call, so its counts tell which line went on to a library.
 
 use foldhash::{HashMap, HashSet};
+use itertools::Itertools;
+use ustr::Ustr;
 
 use super::ownership::Ownership;
 use crate::model::{Identity, Place, Role, RoutineId};
@@ -9,9 +11,11 @@ use crate::model::{Identity, Place, Role, RoutineId};
 /// The counted jumps out of each function, whichever of its compiled copies ran.
 pub struct LastSteps(HashMap<Identity, Vec<Jump>>);
 
+#[derive(Clone, Copy)]
 struct Jump {
     from: RoutineId,
     line: Place,
+    callee: Ustr,
     /// `None` for a library's function.
     to: Option<Identity>,
     /// The instructions that ran after it, until its routine's caller went on.
@@ -42,29 +46,58 @@ impl LastSteps {
             {
                 let to =
                     call.target.and_then(|it| code.routine(it)).filter(|it| code.is_users(*it));
-                let jump = Jump { from, line, to: to.map(identity), weight: call.weight };
+                let jump = Jump {
+                    from,
+                    line,
+                    callee: call.callee,
+                    to: to.map(identity),
+                    weight: call.weight,
+                };
                 jumps.entry(identity(from)).or_default().push(jump);
             }
         }
         LastSteps(jumps)
     }
 
-    /// Where a call of `function` leaves the user's code by jumps alone. Empty if none was counted.
-    pub fn exits(&self, function: Identity) -> Vec<Exit> {
-        let (mut exits, mut seen) = (Vec::new(), HashSet::from_iter([function]));
+    /// The lines on which a call of `function` may have jumped to a library's `callee`. Empty if none was
+    /// counted, or if nothing tells which of several it was.
+    pub fn exits(&self, function: Identity, callee: Option<Ustr>) -> Vec<Exit> {
+        let mut jumps = self.to_libraries(function);
+        if !jumps.iter().map(|jump| jump.line).all_equal() {
+            let is_counted = jumps.iter().any(|jump| Some(jump.callee) == callee);
+            jumps.retain(|jump| match callee {
+                Some(callee) if !is_counted => {
+                    without_variant(&jump.callee) == without_variant(&callee)
+                }
+                _ => Some(jump.callee) == callee,
+            });
+        }
+        let whole: f64 = jumps.iter().map(|jump| jump.weight).sum();
+        let exit =
+            |jump: Jump| Exit { routine: jump.from, line: jump.line, part: jump.weight / whole };
+        jumps.into_iter().map(exit).collect()
+    }
+
+    /// Where a call of `function` leaves the user's code by jumps alone.
+    fn to_libraries(&self, function: Identity) -> Vec<Jump> {
+        let (mut found, mut seen) = (Vec::new(), HashSet::from_iter([function]));
         // A function may have other callers too, so no jump counts for more than the one that led to it.
         let mut waiting = vec![(function, f64::INFINITY)];
         while let Some((function, most)) = waiting.pop() {
-            for &Jump { from, line, to, weight } in self.0.get(&function).into_iter().flatten() {
-                let weight = weight.min(most);
-                match to {
-                    None => exits.push(Exit { routine: from, line, part: weight }),
+            for &jump in self.0.get(&function).into_iter().flatten() {
+                let weight = jump.weight.min(most);
+                match jump.to {
+                    None => found.push(Jump { weight, ..jump }),
                     Some(next) => waiting.extend(seen.insert(next).then_some((next, weight))),
                 }
             }
         }
-        let whole: f64 = exits.iter().map(|exit| exit.part).sum();
-        exits.iter_mut().for_each(|exit| exit.part /= whole);
-        exits
+        found
     }
+}
+
+/// `memcpy` of `__memcpy_avx2`. glibc chooses the variant by the processor, and valgrind simulates another.
+fn without_variant(symbol: &str) -> &str {
+    let parts = symbol.strip_prefix("__").and_then(|name| name.split_once('_'));
+    parts.map_or(symbol, |(function, _)| function)
 }

@@ -88,8 +88,7 @@ impl Repository {
         status::has_changes(&self.root, &self.git_folder, &self.head_tree, &self.objects)
     }
 
-    /// Those of `files` that are not the same in `commit` as in the commit that is checked out.
-    /// `None` if this repository lacks the commit.
+    /// Those of `files` whose text is not what it was in `commit`. `None` if this repository lacks the commit.
     pub fn changed_since<'f>(
         &self,
         commit: &str,
@@ -97,9 +96,23 @@ impl Repository {
     ) -> Option<HashSet<PathBuf>> {
         let commit = ObjectId::from_hex(commit.as_bytes()).ok()?;
         let tree = self.objects.find_commit(&commit, &mut Vec::new()).ok()?.tree();
-        let differs =
-            |file: &&Path| self.content(&tree, file) != self.content(&self.head_tree, file);
-        Some(files.filter(differs).map(Path::to_owned).collect())
+        Some(files.filter(|file| self.differs(&tree, file)).map(Path::to_owned).collect())
+    }
+
+    fn differs(&self, tree: &ObjectId, file: &Path) -> bool {
+        let (then, mut buffer) = (self.content(tree, file), Vec::new());
+        // Git may convert the ends of lines.
+        let is_kept = |byte: &&u8| **byte != b'\r';
+        match (
+            then.and_then(|id| self.objects.find_blob(&id, &mut buffer).ok()),
+            std::fs::read(file),
+        ) {
+            (Some(blob), Ok(now)) => {
+                blob.data.iter().filter(is_kept).ne(now.iter().filter(is_kept))
+            }
+            // The file was not tracked, or is in a submodule.
+            _ => then != self.content(&self.head_tree, file),
+        }
     }
 
     /// The id of a file's content in a tree, or of the submodule's commit that holds it.

@@ -31,8 +31,10 @@ use time::TimeVerdict;
 const MEMORY_PART: f64 = 0.03;
 const MEMORY_BYTES: f64 = 500e3;
 
-/// A change of the instructions by this part of them accounts for a change of time.
+/// The instructions account for a change of time if they changed by over this part,
 const CLEAR_PART: f64 = 0.05;
+/// and the time did not go further than they did by this factor.
+const FURTHER: f64 = 2.0;
 
 /// A workload that both builds ran.
 pub struct WorkloadChange {
@@ -154,10 +156,13 @@ impl WorkloadChange {
         by_count.or(moved.map(str::to_owned))
     }
 
-    /// Whether the instructions clearly changed in the same way as a time.
+    /// Whether the instructions account for a change of time.
     pub fn follows_counts(&self, time: TimeChange) -> bool {
         self.instructions.is_some_and(|totals| {
-            time.medians.growth().signum() * totals.growth() > CLEAR_PART * totals.before
+            let way = time.medians.growth().signum();
+            let factor = |figure: Both<f64>| (figure.after / figure.before).powf(way);
+            way * totals.growth() > CLEAR_PART * totals.before
+                && factor(time.medians) < FURTHER * factor(totals)
         })
     }
 
