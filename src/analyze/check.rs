@@ -222,11 +222,7 @@ impl<'c> Check<'c> {
         let verdict = if self.passed() { "Passed" } else { "Failed" };
         let outcome = [cost, findings, losses, budgets, fixed].into_iter().flatten().join(", ");
         let code = left_out::tally(self.left_out.iter().filter(|entry| !entry.fails));
-        let unjudged = |it: &Changes| {
-            it.workloads_not_compared()
-                + it.workloads_no_longer_counted()
-                + it.measured_only_once().count()
-        };
+        let unjudged = |it: &Changes| it.workloads_not_compared() + it.measured_only_once().count();
         let unjudged = self.report.changes.as_ref().map_or(0, unjudged);
         let costs =
             (unjudged > 0).then(|| format!("the cost of {}", counted(unjudged, "workload")));

@@ -42,6 +42,11 @@ pub struct Location {
 }
 
 impl Location {
+    /// `None` if its code was not read, or if the profile gives only a line.
+    pub fn exact_code(&self) -> Option<CodeIndex> {
+        self.code.filter(|_| !self.is_by_line)
+    }
+
     pub const KERNEL: &str = "[kernel]";
 }
 

@@ -101,8 +101,7 @@ fn a_file_beside_the_project_has_one_name_however_it_is_recorded() {
     project.write("a.opt.yaml", missed_loop(&absolute, "f"));
     project.write("b.opt.yaml", missed_loop("../other/a.h:2:1", "g"));
     let export = project.export(&[]);
-    let paths: Vec<_> =
-        export.0["sources"].as_array().unwrap().iter().map(|it| &it["path"]).collect();
+    let paths: Vec<_> = export.all("sources").iter().map(|it| &it["path"]).collect();
     assert_eq!(paths, ["../other/a.h"]);
 }
 

@@ -89,16 +89,14 @@ impl Changes {
         self.workloads.iter().filter_map(|workload| Some((workload.name?, workload)))
     }
 
-    /// How many of the baseline's workloads have no like in this build.
+    /// How many of the baseline's workloads have no like in this build, or have lost their counts.
     pub fn workloads_not_compared(&self) -> usize {
-        self.before.measured().len().saturating_sub(self.measured().count())
-    }
-
-    /// How many workloads had their instructions counted in the baseline, and not now.
-    pub fn workloads_no_longer_counted(&self) -> usize {
-        let was_counted =
-            |it: &WorkloadChange| self.before.workloads[it.indices.before].instructions.is_some();
-        self.measured().filter(|(_, it)| was_counted(it) && it.instructions.is_none()).count()
+        let has_lost_counts = |it: &WorkloadChange| {
+            let was_counted = self.before.workloads[it.indices.before].instructions.is_some();
+            was_counted && it.instructions.is_none()
+        };
+        let without_like = self.before.measured().len().saturating_sub(self.measured().count());
+        without_like + self.measured().filter(|(_, it)| has_lost_counts(it)).count()
     }
 
     /// The workloads whose measurement is the baseline's own, and so cannot show a change.
@@ -304,10 +302,7 @@ impl Changes {
                 let compared = thousands(*compared as u64);
                 format!("Only {compared} of {} compared", counted(*routines, "routine"))
             }
-            _ if *is_empty
-                || !left_out.is_empty()
-                || self.workloads_not_compared() + self.workloads_no_longer_counted() > 0 =>
-            {
+            _ if *is_empty || !left_out.is_empty() || self.workloads_not_compared() > 0 => {
                 "Partly compared".to_owned()
             }
             None if self.measured().any(|(_, workload)| workload.has_unjudged_time()) => {

@@ -70,8 +70,7 @@ pub fn run(before: Arc<Summary>, after: Arc<Summary>, ignore: &[Selector]) -> Ch
     let by_chance = Both::of(|side| with(side, &[Outcome::Chance]));
     let workloads = runs::all(builds, &pairs);
     let mut notices = runs::notices(builds);
-    let has_other_time =
-        workloads.iter().any(|it| it.cpu_time.is_judged() && !it.follows_counts(it.cpu_time));
+    let has_other_time = workloads.iter().any(|it| it.is_unexplained(it.cpu_time));
     notices.extend(profiles::notice(builds, has_other_time));
     notices.extend(notices::of(builds, &pairs));
     notices.extend(visibility.has_ambiguous_functions.then(|| notices::WITHOUT_NAMES.to_owned()));

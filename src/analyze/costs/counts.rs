@@ -21,7 +21,7 @@ impl CodeCounts {
     pub fn of(counted: &Counts, profile: &Profile, built: &Built) -> Self {
         let code_at = |location: u32| {
             let location = &profile.locations[location as usize];
-            location.code.filter(|_| !location.is_by_line)
+            location.exact_code()
         };
         let mut counts = CodeCounts {
             has_jumps: !counted.jumps.is_empty(),

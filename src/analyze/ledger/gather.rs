@@ -159,7 +159,7 @@ impl<'b> Books<'b> {
     /// `None` if the location is in no function of the user's.
     fn site(&mut self, location: u32) -> Option<Site<'b>> {
         let found = self.code.location(location);
-        let code = found.code.filter(|_| !found.is_by_line)?;
+        let code = found.exact_code()?;
         let instruction = self.code.built.instruction(code);
         let block = (code.function as usize, instruction.in_loop);
         let has_lines = self.is_detailed[block.0]

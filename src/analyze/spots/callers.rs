@@ -103,8 +103,7 @@ impl<'c> Callers<'c> {
             let Some(target) = call.target else { continue };
             // callgrind takes a jump to or from a function's cold part for a call.
             let entered = code.location(target);
-            let is_in_middle =
-                !entered.is_by_line && entered.code.is_some_and(|it| it.instruction > 0);
+            let is_in_middle = entered.exact_code().is_some_and(|it| it.instruction > 0);
             if is_in_middle || call.callee.contains(".cold") {
                 continue;
             }
@@ -250,8 +249,7 @@ impl<'c> Callers<'c> {
     }
 
     fn named_callee(&self, site: u32) -> Option<Ustr> {
-        let location = self.code.location(site);
-        match self.code.built.instruction(location.code.filter(|_| !location.is_by_line)?).role {
+        match self.code.role(site)? {
             Role::Call(callee) => Some(symbols::without_suffix(&callee?).into()),
             _ => None,
         }

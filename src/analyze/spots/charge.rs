@@ -133,11 +133,8 @@ fn asking_lines(
     let Rising { node, callee, object, spent } = cost;
     let charge = Charge { callee, spent, ..Charge::own(node, routine, share) };
 
-    let site = code
-        .location(location)
-        .code
-        .filter(|_| !code.location(location).is_by_line && spent != Spent::InKernel);
-    let Some(Role::Call(Some(called))) = site.map(|site| code.built.instruction(site).role) else {
+    let role = code.role(location).filter(|_| spent != Spent::InKernel);
+    let Some(Role::Call(Some(called))) = role else {
         return Some(vec![(line, charge)]);
     };
     // A function that jumps to a library as its last step has no frame. Nor has the caller of a

@@ -37,10 +37,7 @@ impl LastSteps {
         let mut jumps: HashMap<Identity, Vec<Jump>> = HashMap::default();
         let identity = |id: RoutineId| code.program.routine(id).identity;
         for call in calls {
-            let site = code.location(call.site);
-            let role =
-                site.code.filter(|_| !site.is_by_line).map(|it| code.built.instruction(it).role);
-            if role.is_some_and(|role| !matches!(role, Role::Call(_)))
+            if code.role(call.site).is_some_and(|role| !matches!(role, Role::Call(_)))
                 && let Some(from) = code.routine(call.site)
                 && let Some(&line) = code.lines(call.site).first()
             {

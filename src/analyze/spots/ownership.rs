@@ -8,7 +8,8 @@ use crate::analyze::Program;
 use crate::analyze::built::Built;
 use crate::analyze::costs::Costs;
 use crate::model::{
-    CodeFrame, Location, Place, Profile, Routine, RoutineId, Span, StackTable, spelling, symbols,
+    CodeFrame, Location, Place, Profile, Role, Routine, RoutineId, Span, StackTable, spelling,
+    symbols,
 };
 
 /// A library's function counts as the user's if this much of its cost was inlined from their source.
@@ -50,6 +51,11 @@ impl<'o> Ownership<'o> {
 
     pub fn location(&self, location: u32) -> &'o Location {
         &self.profile.locations[location as usize]
+    }
+
+    /// What the instruction at a location does, if that is known.
+    pub fn role(&self, location: u32) -> Option<Role> {
+        Some(self.built.instruction(self.location(location).exact_code()?).role)
     }
 
     /// `None` if it is in no function of the build, or its name fits several.

@@ -18,6 +18,7 @@ use crate::model::{
     Remark, Routine, Subject,
 };
 use crate::read::wording::Wordings;
+use crate::support::text::upper_first;
 
 pub const PASS: &str = "kernel-info";
 /// The last property that kernel-info prints for a function. Only the FLOP totals follow it.
@@ -54,11 +55,7 @@ pub fn parse(text: &str) -> Option<(Ustr, Message)> {
     let name = match name {
         "" => value("Property").into(),
         // `direct call to defined function` is named `DirectCallToDefinedFunction`.
-        "Call" => value("Kind")
-            .split_whitespace()
-            .map(|word| word[..1].to_uppercase() + &word[1..])
-            .collect::<String>()
-            .into(),
+        "Call" => value("Kind").split_whitespace().map(upper_first).collect::<String>().into(),
         "NoProfile" if matches!(value("Inst"), "load" | "store") => {
             Metric::PatchFpBytes.name().into()
         }

@@ -156,8 +156,12 @@ impl WorkloadChange {
         by_count.or(moved.map(str::to_owned))
     }
 
-    /// Whether the instructions account for a change of time.
-    pub fn follows_counts(&self, time: TimeChange) -> bool {
+    /// Whether a time was judged, and the instructions do not account for its change.
+    pub fn is_unexplained(&self, time: TimeChange) -> bool {
+        time.is_judged() && !self.follows_counts(time)
+    }
+
+    fn follows_counts(&self, time: TimeChange) -> bool {
         self.instructions.is_some_and(|totals| {
             let way = time.medians.growth().signum();
             let factor = |figure: Both<f64>| (figure.after / figure.before).powf(way);
@@ -166,11 +170,9 @@ impl WorkloadChange {
         })
     }
 
-    /// A time that was judged, unless the instructions account for it.
     fn time_in_brief(&self) -> Option<String> {
         let times = [(self.cpu_time, "CPU time"), (self.elapsed, "elapsed time")];
-        let (time, name) =
-            times.into_iter().find(|(time, _)| time.is_judged() && !self.follows_counts(*time))?;
+        let (time, name) = times.into_iter().find(|(time, _)| self.is_unexplained(*time))?;
         let way = if time.verdict == TimeVerdict::Slower { "more" } else { "less" };
         Some(format!("{way} {name}"))
     }
