@@ -168,6 +168,33 @@ fn spills_are_the_users_and_a_chosen_occupancy_is_a_note() {
 }
 
 #[test]
+#[ignore = "needs nvcc and nvdisasm"]
+fn a_low_occupancy_is_a_note_with_tensor_cores_and_is_not_new_where_those_are_unknown() {
+    let project = cuda(
+        r#"__global__ void __launch_bounds__(64) multiplying(double *p) {
+          __shared__ volatile double tile[5000];
+          double a = tile[threadIdx.x], x = 0, y = 0;
+          asm("mma.sync.aligned.m8n8k4.row.col.f64.f64.f64.f64 {%0, %1}, {%2}, {%2}, {%0, %1};" : "+d"(x), "+d"(y) : "d"(a));
+          p[threadIdx.x] = x + y;
+        }
+        __global__ void __launch_bounds__(64) copying(double *p) {
+          __shared__ volatile double tile[5000];
+          p[threadIdx.x] = tile[threadIdx.x];
+        }"#,
+    );
+    succeed(&project, &format!("perfsite collect -- {NVCC} -c k.cu; perfsite build -q -o ../base"));
+    let severities = || {
+        let export = project.export(&[]);
+        ["multiplying", "copying"]
+            .map(|it| finding(&export, "low-occupancy", it)["severity"].clone())
+    };
+    assert_eq!(severities(), ["note", "warning"]);
+
+    succeed(&project, "rm k.o.perfsite-code; perfsite check --baseline ../base");
+    assert_eq!(severities(), ["warning", "warning"]);
+}
+
+#[test]
 #[ignore = "needs clang-22, lld-22 and llvm-22"]
 fn amds_spills_are_the_same_from_its_assembly_and_from_a_disassembler() {
     let project = Project::new();

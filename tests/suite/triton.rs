@@ -39,6 +39,7 @@ fn a_cache_is_a_build_folder() {
     project.write("matmul.py", std::fs::read(fixture("gpu-binaries/matmul.py")).unwrap());
     succeed(&project, "TRITON_CACHE_DIR=$PWD/cache \"$TRITON_PYTHON\" matmul.py");
     each_configuration_has_its_true_figures(&project);
+    without_tensor_cores_a_low_occupancy_is_a_warning(&project);
     a_trace_tells_the_configurations_apart(&project);
     collect_adds_sass_and_no_source_drops_all_code(&project);
     a_comparison_pairs_configurations_by_name(&project);
@@ -56,7 +57,11 @@ fn each_configuration_has_its_true_figures(project: &Project) {
         [Some(65_536), Some(1)]
     );
     assert_contains(message(finding(&export, "cannot-launch", TOO_LARGE)), "may have 232,448 B");
-    assert_contains(message(finding(&export, "low-occupancy", ONE_BLOCK)), "Lower `num_stages`");
+    for with_tensor_cores in [ONE_BLOCK, AMD_ONE_GROUP] {
+        let low = finding(&export, "low-occupancy", with_tensor_cores);
+        assert_eq!(low["severity"], "note");
+        assert_contains(message(low), "time it before you lower `num_stages`");
+    }
 
     let assembly =
         std::fs::read_to_string(metadata(project, "\"waves_per_eu\": 8").with_extension("amdgcn"))
@@ -86,6 +91,14 @@ fn each_configuration_has_its_true_figures(project: &Project) {
     assert!(project.publishes("wgmma.fence") && project.publishes("v_mfma"));
 }
 
+fn without_tensor_cores_a_low_occupancy_is_a_warning(project: &Project) {
+    succeed(project, "cp -r cache ../plain; sed -i /wgmma.mma_async/d ../plain/*/matmul.ptx");
+    let export = project.export(&["../plain"]);
+    let low = finding(&export, "low-occupancy", ONE_BLOCK);
+    assert_eq!(low["severity"], "warning");
+    assert_contains(message(low), "Lower `num_stages`");
+}
+
 fn a_trace_tells_the_configurations_apart(project: &Project) {
     let launch = |shared: u32, microseconds: u32| {
         json!({ "ph": "X", "cat": "kernel", "name": "matmul", "dur": microseconds,
@@ -98,7 +111,8 @@ fn a_trace_tells_the_configurations_apart(project: &Project) {
     let times = [ONE_BLOCK, SPILLING, TOO_LARGE]
         .map(|it| metrics(configuration(&export, it), ["gpu_time"])[0]);
     assert_eq!(times, [Some(90_000), Some(10_000), None]);
-    assert_contains(message(&export.all("findings")[0]), ONE_BLOCK);
+    let ranked = export.matching("findings", json!({ "rule": "low-occupancy" }));
+    assert_contains(message(ranked[0]), ONE_BLOCK);
 }
 
 fn collect_adds_sass_and_no_source_drops_all_code(project: &Project) {

@@ -7,15 +7,17 @@ use crate::analyze::Program;
 use crate::analyze::gpu::bounds;
 use crate::analyze::gpu::occupancy::{self, Limit, Occupancy};
 use crate::analyze::rules::{Comparing, Find, Rule};
-use crate::model::{Finality, Finding, Metric, Phrase, Routine, Severity};
+use crate::model::{Finality, Finding, Metric, Phrase, Routine, Severity, Work};
 use crate::support::text::counted;
 
 pub const RULE: Rule = Rule {
     name: "low-occupancy",
     tag: "occupancy",
-    revision: 2,
+    revision: 3,
     find: Find::InRecords(find),
     comparing: Comparing {
+        // Only a build that has the kernel's code knows of its tensor cores.
+        severity_is_an_estimate: true,
         drivers: &DRIVERS,
         is_unreported_in: has_other_knowledge_of_launch,
         ..Comparing::USUAL
@@ -76,6 +78,12 @@ fn with_advice(
     if let Some(choice) = bounds::chosen(kernel, estimate) {
         seen.reasons.insert(0, choice);
         seen.severity = Severity::Note;
+    } else if uses_tensor_cores(kernel) {
+        seen.reasons.push(Phrase::with_backticks(match kernel.configuration() {
+            Some(_) => "With tensor cores that is often fastest, so time it before you lower `num_stages` or the block sizes",
+            None => "With tensor cores that is often fastest, so time it before you make its tile smaller",
+        }));
+        seen.severity = Severity::Note;
     } else if kernel.configuration().is_some() {
         seen.reasons.push(Phrase::with_backticks(match estimate.limit {
             Limit::SharedMemory => "Lower `num_stages` or the block sizes, or raise `num_warps`",
@@ -85,6 +93,12 @@ fn with_advice(
         }));
     }
     seen
+}
+
+/// Large tiles and a pipeline hide such a kernel's waits better than more warps do.
+/// `benches/gpu/advice.py` measures that.
+fn uses_tensor_cores(kernel: &Routine) -> bool {
+    kernel.kernel_code().iter().any(|code| code.mix().count(Work::Tensor) > 0)
 }
 
 /// A log does not name the target, and then there is no estimate.
