@@ -79,6 +79,9 @@ pub struct Gpu {
     pub rounds: Option<Identity>,
     /// Of its machine code, if a binary was read.
     pub digest: Option<u64>,
+    /// Whether it calls a function of NVIDIA's driver, such as `printf`, `assert` or `malloc`. Only a
+    /// binary tells.
+    pub calls_driver: Option<bool>,
     /// Only Triton's kernels have one.
     pub configuration: Option<Configuration>,
     /// The functions that it calls and that were compiled into its own code, without being inlined.
@@ -181,6 +184,7 @@ impl Gpu {
         if self.digest == other.digest && self.code.len() < other.code.len() {
             self.code = other.code;
         }
+        self.calls_driver = self.calls_driver.max(other.calls_driver);
         self.info_name = self.info_name.or(other.info_name);
         let new: Vec<_> =
             other.unknown.into_iter().filter(|name| !self.unknown.contains(name)).collect();

@@ -137,6 +137,23 @@ fn a_launch_with_other_registers_is_of_another_build() {
     assert_eq!(metrics(export.routine("tile"), ["gpu_time"]), [None]);
 }
 
+/// The compiler gives `plain` 8 registers and the others 24. The trace has 16 and 32.
+#[test]
+fn a_kernel_that_calls_the_driver_is_launched_with_more_registers() {
+    let project = Project::of("gpu-binaries/driver-calls");
+    let times = |export: &Export| {
+        ["plain", "asserts", "prints", "allocates"]
+            .map(|kernel| metrics(export.routine(kernel), ["gpu_time"])[0])
+    };
+    let trace = project.read("trace.csv");
+    std::fs::remove_file(project.path("trace.csv")).unwrap();
+    assert_eq!(times(&with_trace(&project, &trace)), [896, 928, 29_568, 13_248].map(Some));
+
+    let of_another_build = with_trace(&project, trace.replace(",16,", ",32,"));
+    let plain = &of_another_build.0["gpu_time"]["kernels"][3];
+    assert_eq!((&plain["name"], &plain["routines"]), (&json!("plain"), &json!([])));
+}
+
 #[test]
 fn a_cut_or_damaged_trace_is_a_problem_and_keeps_the_rest() {
     let project = project();

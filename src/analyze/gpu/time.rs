@@ -18,6 +18,10 @@ use crate::support::text::{self, counted};
 
 /// Programs ask for shared memory in such steps, which a rounded figure is moved back to.
 const USUAL_STEP: u64 = 1024;
+/// A launch gets at least so many registers, whatever the compiler says, and a trace shows those.
+const LEAST_REGISTERS: u64 = 16;
+/// The same for a kernel that calls `printf`, `assert` or `malloc`.
+const REGISTERS_OF_DRIVER_CALL: u64 = 32;
 
 #[derive(Default)]
 pub struct GpuTime {
@@ -257,13 +261,24 @@ fn can_have(kernel: &Routine, shape: &LaunchShape) -> bool {
     let architecture = kernel.gpu().and_then(|gpu| gpu.architecture()).map(u64::from);
     let final_registers =
         kernel.metrics.get(Metric::Registers).filter(|it| it.quality == Quality::Exact);
+    let may_call_driver = kernel.gpu().is_some_and(|gpu| gpu.calls_driver != Some(false));
+    let is_launched_with = |compiled: u64, traced: u64| {
+        traced == compiled
+            || traced == compiled.max(LEAST_REGISTERS)
+            || may_call_driver && traced == compiled.max(REGISTERS_OF_DRIVER_CALL)
+    };
     let shared = static_shared_bytes(kernel);
     (shape.architecture.is_none() || kernel.vendor() != Some(Vendor::Amd))
-        && agrees(architecture, shape.architecture, &|ours, gpu| ours / 10 == gpu / 10 && ours <= gpu)
-        // A profiler says 16 for a kernel that has fewer.
-        && agrees(final_registers.map(|it| it.value as u64), shape.registers, &|ours, theirs| ours == theirs || ours.max(16) == theirs)
-        && agrees(occupancy::launch_bound(kernel), shape.threads, &|bound, threads| threads == bound || threads < bound && !is_fixed)
-        && agrees(shared, shape.shared_bytes, &|ours, theirs| ours <= theirs + doubt && (theirs <= ours + doubt || !is_fixed))
+        && agrees(architecture, shape.architecture, &|ours, gpu| {
+            ours / 10 == gpu / 10 && ours <= gpu
+        })
+        && agrees(final_registers.map(|it| it.value as u64), shape.registers, &is_launched_with)
+        && agrees(occupancy::launch_bound(kernel), shape.threads, &|bound, threads| {
+            threads == bound || threads < bound && !is_fixed
+        })
+        && agrees(shared, shape.shared_bytes, &|ours, theirs| {
+            ours <= theirs + doubt && (theirs <= ours + doubt || !is_fixed)
+        })
 }
 
 /// Triton's own figures already say how its kernels are launched.

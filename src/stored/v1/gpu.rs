@@ -21,6 +21,8 @@ pub struct Gpu {
     #[serde(skip_serializing_if = "Option::is_none")]
     digest: Option<u64>,
     #[serde(skip_serializing_if = "Option::is_none")]
+    calls_driver: Option<bool>,
+    #[serde(skip_serializing_if = "Option::is_none")]
     configuration: Option<Configuration>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     inner_callees: Vec<Ustr>,
@@ -39,6 +41,7 @@ impl Gpu {
             evidence: Stored::store(&gpu.evidence),
             info_name: gpu.info_name,
             digest: gpu.digest,
+            calls_driver: gpu.calls_driver,
             unknown: Stored::store(&gpu.unknown),
             arithmetic: Stored::store(&gpu.arithmetic),
             arguments: Stored::store(&gpu.arguments),
@@ -60,6 +63,7 @@ impl Gpu {
             evidence: self.evidence.restore(context),
             info_name: self.info_name,
             digest: self.digest,
+            calls_driver: self.calls_driver,
             unknown: self.unknown.restore(context),
             arithmetic: self.arithmetic.restore(context),
             arguments: self.arguments.restore(context),

@@ -280,6 +280,9 @@ impl Cubin<'_, '_> {
             );
         }
         routine.metrics.set_known(figures);
+        if let Some(gpu) = routine.gpu_mut() {
+            gpu.calls_driver = Some(own.first(info::EXTERNAL_CALLEES).is_some());
+        }
         if let Some(all) = spills.as_ref().filter(|_| has_lost_marks) {
             let count = Amount::estimated(all.len() as f64, Measure::Count);
             routine.metrics.set(Metric::SpillInstructions, count);

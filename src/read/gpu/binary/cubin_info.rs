@@ -9,6 +9,8 @@ pub const STACK_BYTES: u8 = 0x12;
 
 /// These are in a function's own section.
 pub const LAUNCH_BOUND: u8 = 0x05;
+/// The functions that it calls and that are not in the cubin.
+pub const EXTERNAL_CALLEES: u8 = 0x0f;
 pub const EXACT_LAUNCH_BOUND: u8 = 0x10;
 pub const PARAMETER_BYTES: u8 = 0x19;
 pub const REGISTER_LIMIT: u8 = 0x1b;
