@@ -2,6 +2,7 @@
 
 use std::env;
 use std::ffi::OsString;
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::time::SystemTime;
@@ -61,8 +62,16 @@ fn has_text(binary: &Path) -> bool {
 fn usual_caches() -> impl Iterator<Item = PathBuf> {
     let in_home = CACHES.into_iter().filter(|(variable, _)| env::var_os(variable).is_none());
     let in_home = in_home.filter_map(|(_, folder)| Some(env::home_dir()?.join(folder)));
-    in_home
-        .chain(env::var("USER").map(|user| env::temp_dir().join(format!("torchinductor_{user}"))))
+    in_home.chain(caches_of_torch_compile())
+}
+
+/// Such a folder has its user's name, which a container's environment does not tell. Its owner does.
+fn caches_of_torch_compile() -> Vec<PathBuf> {
+    let user = rustix::process::geteuid().as_raw();
+    let folders = files::entries(&env::temp_dir())
+        .filter(|entry| entry.file_name().to_string_lossy().starts_with("torchinductor_"))
+        .filter(|entry| entry.metadata().is_ok_and(|folder| folder.uid() == user));
+    folders.map(|entry| entry.path()).collect()
 }
 
 fn binaries(folders: impl Iterator<Item = PathBuf>) -> impl Iterator<Item = PathBuf> {

@@ -126,8 +126,10 @@ pub fn run(program: &OsString, args: &[OsString], here: &Path) -> Result<Outcome
     let mut jobs = distinct(jobs);
     let home = home(here, !jobs.is_empty())?;
     // A build that was interrupted must end at once, and one that failed will be run again.
-    if status.success() {
-        let recovery = Recovery { home: &home, scratch, has_clang_recorded };
+    let kernels = status.success().then(|| gpu_code::save(&folders, started));
+    if let Some(gpu_code::Saved { written, kept, .. }) = &kernels {
+        let has_kernels = !written.is_empty() || !kept.is_empty();
+        let recovery = Recovery { home: &home, scratch, has_clang_recorded, has_kernels };
         let (recovered, more_notes) = recovery.run(jobs);
         jobs = recovered;
         notes.extend(more_notes);
@@ -145,8 +147,8 @@ pub fn run(program: &OsString, args: &[OsString], here: &Path) -> Result<Outcome
         written.into_iter().partition(|file| probes::is_probe(file));
     noise.iter().for_each(|file| _ = std::fs::remove_file(file));
     let mut outcome = Outcome { status, written, kept, objects, notes, variables };
-    if status.success() {
-        outcome.add(gpu_code::save(&folders, started));
+    if let Some(kernels) = kernels {
+        outcome.add(kernels);
     }
     Ok(outcome)
 }

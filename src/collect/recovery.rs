@@ -26,6 +26,9 @@ pub struct Recovery<'r> {
     pub scratch: &'r Path,
     /// False if clang was not asked for records, because it might have failed to write them.
     pub has_clang_recorded: bool,
+    /// The command left kernels in a cache. Triton then compiles its own launchers in a temporary
+    /// folder, and nobody misses their records.
+    pub has_kernels: bool,
 }
 
 pub fn is_writable(folder: &Path) -> bool {
@@ -71,7 +74,7 @@ impl Recovery<'_> {
         if !recovered.is_empty() {
             let compiles = counted(recovered.len(), "compile");
             notes.push(format!("repeated {compiles} for records that the build could not keep"));
-        } else if kept.is_empty() && !removed.is_empty() {
+        } else if kept.is_empty() && !removed.is_empty() && !self.has_kernels {
             notes.push("the build compiled in a temporary folder, and removed the sources with their records; let it build in place".to_owned());
         }
         kept.extend(recovered);

@@ -16,6 +16,7 @@ mod content;
 mod cost_causes;
 mod cost_changes;
 mod cpu_rules;
+mod cupy;
 mod damage;
 mod edits;
 mod flags;

@@ -93,7 +93,7 @@ pub fn read(bytes: &[u8], suffix: Option<&str>, reading: &Reading) -> Result<Vec
     let (inner, outer): (Vec<_>, Vec<_>) =
         functions.partition(|it| it.name().is_ok_and(|name| name.starts_with('$')));
     let inner = inner.into_iter().into_group_map_by(|symbol| symbol.section_index());
-    let mut table = cubin_lines::read(&file, reading.origin);
+    let mut table = cubin_lines::read(&file, reading);
     let ptx = reading.texts.text(Assembly::Ptx, &target, bytes);
     cubin.has_no_local_variables =
         reading.is_tritons && ptx.is_some_and(|it| !it.contains("__local_depot"));

@@ -11,10 +11,10 @@ use gimli::{
 use object::{Object, ObjectSection, RelocationTarget};
 use ustr::Ustr;
 
+use super::Reading;
 use super::code_map::{CodeMap, Level, Stretch};
 use super::image::Elf;
 use super::image::number;
-use crate::discover::Origin;
 use crate::model::Place;
 use crate::support::{limits, paths};
 
@@ -32,7 +32,7 @@ pub struct Table {
 }
 
 /// What cannot be read is left out.
-pub fn read(file: &Elf, origin: &Origin) -> Table {
+pub fn read(file: &Elf, reading: &Reading) -> Table {
     let mut read = Table::default();
     let Some(table) = with_symbols(file) else { return read };
     let names =
@@ -43,7 +43,7 @@ pub fn read(file: &Elf, origin: &Origin) -> Table {
         // The header ends with where this table's names start.
         let names_start = number(&table, (offset + 6 + header.header_length()) as u64, 4);
         let names = names_start.ok().and_then(|start| names.get(start as usize..)).unwrap_or(names);
-        let (recorded, resolved): (Vec<_>, Vec<_>) = files(&header, origin).into_iter().unzip();
+        let (recorded, resolved): (Vec<_>, Vec<_>) = files(&header, reading).into_iter().unzip();
         add_sequences(program, &resolved, names, &mut read.maps);
         read.files.extend(recorded.into_iter().zip(resolved));
         offset += 4 + header.unit_length();
@@ -68,7 +68,7 @@ fn with_symbols(file: &Elf) -> Option<Vec<u8>> {
 }
 
 /// As recorded and as resolved, in the order of their numbers, from 1.
-fn files(header: &LineProgramHeader<Slice>, origin: &Origin) -> Vec<(Ustr, Ustr)> {
+fn files(header: &LineProgramHeader<Slice>, reading: &Reading) -> Vec<(Ustr, Ustr)> {
     let text = |value| match value {
         Some(gimli::AttributeValue::String(text)) => Slice::to_string_lossy(&text).into_owned(),
         _ => String::new(),
@@ -78,7 +78,7 @@ fn files(header: &LineProgramHeader<Slice>, origin: &Origin) -> Vec<(Ustr, Ustr)
         .map(|file| {
             let path = Path::new(&text(file.directory(header))).join(text(Some(file.path_name())));
             let recorded = paths::with_slashes(&path).into();
-            (recorded, origin.resolve_of_size(recorded, file.size()))
+            (recorded, reading.source(recorded, file.size()))
         })
         .collect()
 }

@@ -8,7 +8,7 @@ use std::path::Path;
 use object::read::archive::ArchiveFile;
 use object::{FileKind, Object, ObjectKind, ObjectSection, ReadCache, ReadRef};
 
-use super::{amd, bundle, cubin, fatbin, offload};
+use super::{amd, bundle, cubin, cupy, fatbin, offload};
 use crate::model::Vendor;
 use crate::read::open;
 
@@ -19,16 +19,8 @@ const SECTIONS: [(&str, Vendor); 3] =
 /// One read of a file this small is faster than one for each of its headers and names.
 const READ_AT_ONCE: u64 = 64 << 10;
 
-/// CuPy's cache puts so many hex digits of a checksum before each cubin.
-const CHECKSUM_DIGITS: u64 = 40;
 /// How much of a file that is cut short is searched for GPU code.
 const SEARCHED_BYTES: u64 = 64 << 20;
-
-pub fn bytes(file: &Path, range: &Range<u64>) -> io::Result<Vec<u8>> {
-    let mut stream = File::open(file)?;
-    stream.seek(SeekFrom::Start(range.start))?;
-    open::read_whole(stream.take(range.end - range.start))
-}
 
 #[derive(Default)]
 pub struct Host {
@@ -37,6 +29,7 @@ pub struct Host {
     /// It is an executable or a shared library.
     pub is_linked: bool,
     pub has_line_table: bool,
+    pub is_cupys: bool,
     /// Where an archive's first member starts that is cut short or cannot be found, or where an object ends too soon.
     pub cut_at: Option<u64>,
     /// It has lost its table of sections, and what is left has the look of GPU code.
@@ -58,6 +51,16 @@ impl Host {
 
     pub fn has_gpu_code(&self) -> bool {
         !self.parts.is_empty() || self.has_remains
+    }
+
+    /// The bytes of one of its parts.
+    pub fn bytes(&self, file: &Path, range: &Range<u64>) -> io::Result<Vec<u8>> {
+        let mut stream = File::open(file)?;
+        stream.seek(SeekFrom::Start(range.start))?;
+        let mut bytes = open::read_whole(stream.take(range.end - range.start))?;
+        // CuPy takes NVRTC's cubin for a C string, and drops the zero that it ends with.
+        bytes.extend(self.is_cupys.then_some(0));
+        Ok(bytes)
     }
 
     fn in_stream(stream: impl Read + Seek) -> Self {
@@ -84,7 +87,9 @@ impl Host {
 
     fn add<'b>(&mut self, bytes: impl ReadRef<'b>, start: u64) {
         let (Ok(head), Ok(length)) = (bytes.read_bytes_at(0, 24), bytes.len()) else { return };
-        let own_start = if head.iter().all(u8::is_ascii_hexdigit) { CHECKSUM_DIGITS } else { 0 };
+        let in_cupys_file = cupy::start_of_code(bytes);
+        self.is_cupys = in_cupys_file.is_some();
+        let own_start = in_cupys_file.unwrap_or(0);
         let own_head = bytes.read_bytes_at(own_start, 24).unwrap_or_default();
         let whole = start.saturating_add(own_start)..start.saturating_add(length);
         if let Some(vendor) = vendor_of(own_head) {

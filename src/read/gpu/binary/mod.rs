@@ -9,6 +9,7 @@ mod code_map;
 mod cubin;
 mod cubin_info;
 mod cubin_lines;
+mod cupy;
 mod fatbin;
 mod host;
 mod image;
@@ -57,7 +58,9 @@ pub fn has_name(name: &str) -> bool {
 }
 
 pub fn is_in(file: &Path) -> bool {
-    File::open(file).is_ok_and(|file| Host::of(file).has_gpu_code())
+    let Ok(host) = File::open(file).map(Host::of) else { return false };
+    // CuPy may come to write another layout, which must not pass in silence.
+    host.has_gpu_code() || host.is_cupys && file.extension().is_some_and(|it| it == "cubin")
 }
 
 pub fn recognise(head: &Head) -> Option<Recognition> {
@@ -72,6 +75,8 @@ struct Reading<'r> {
     origin: &'r Origin<'r>,
     texts: Texts,
     is_tritons: bool,
+    /// The file, if it is one of CuPy's cache.
+    of_cupy: Option<&'r Path>,
     /// The chains of inlined calls in Triton's IR.
     inlined: Vec<Vec<RecordedLine>>,
     /// The newest CUDA that made any of it, as 129 for 12.9.
@@ -79,6 +84,14 @@ struct Reading<'r> {
 }
 
 impl Reading<'_> {
+    /// The report's path for a source of so many bytes.
+    fn source(&self, recorded: Ustr, bytes: u64) -> Ustr {
+        match self.of_cupy.and_then(|cubin| cupy::saved_source(cubin, &recorded)) {
+            Some(saved) => self.origin.resolve(saved),
+            None => self.origin.resolve_of_size(recorded, bytes),
+        }
+    }
+
     fn routine(&self, symbol: &str, target: Ustr, is_kernel: bool, digest: Option<u64>) -> Routine {
         let gpu = Gpu {
             evidence: is_kernel.then_some(KernelEvidence::Binary),
@@ -93,18 +106,19 @@ impl Reading<'_> {
 
 pub fn read(file: &Candidate, origin: &Origin) -> io::Result<Unit> {
     let host = Host::of(File::open(&file.disk)?);
-    let is_amd = host.parts.iter().all(|(vendor, _)| *vendor == Vendor::Amd);
+    let is_unknown_of_cupy = host.is_cupys && host.parts.is_empty();
+    let is_amd = !is_unknown_of_cupy && host.parts.iter().all(|(vendor, _)| *vendor == Vendor::Amd);
     let mut unit = Unit::new(file.path, if is_amd { AMD } else { CUDA });
     let finality = if host.is_linked { Finality::LinkedFile } else { Finality::Object };
     let triton = triton::Compiled::beside(&file.disk, &mut unit);
     let texts = Texts::beside(&file.disk, triton.is_some(), &mut unit);
     let inlined = triton.as_ref().map(triton::Compiled::chains).unwrap_or_default();
     let (is_tritons, toolkit) = (triton.is_some(), AtomicU64::default());
-    let reading =
-        Reading { input: file.path, finality, origin, texts, is_tritons, inlined, toolkit };
-    let (mut has_images, mut is_unknown) = (false, false);
+    let (input, of_cupy) = (file.path, host.is_cupys.then_some(file.disk.as_path()));
+    let reading = Reading { input, finality, origin, texts, is_tritons, of_cupy, inlined, toolkit };
+    let (mut has_images, mut is_unknown) = (false, is_unknown_of_cupy);
     for (vendor, range) in &host.parts {
-        let outcomes = read_part(&host::bytes(&file.disk, range)?, *vendor, &reading);
+        let outcomes = read_part(&host.bytes(&file.disk, range)?, *vendor, &reading);
         has_images |= !outcomes.is_empty();
         is_unknown |= outcomes.iter().any(|it| matches!(it, Err(Flaw::UnknownLayout)));
         if outcomes.iter().any(|it| matches!(it, Err(Flaw::Damaged))) {

@@ -4,7 +4,7 @@ use std::fs::File;
 use std::io;
 use std::path::Path;
 
-use super::host::{self, Host};
+use super::host::Host;
 use super::image::{Flaw, Image};
 use super::{amd, bundle, fatbin};
 use crate::model::Vendor;
@@ -20,8 +20,9 @@ pub struct Unpacked {
 /// All that can be read of a file, for a disassembler.
 pub fn unpack(file: &Path) -> io::Result<Vec<Unpacked>> {
     let mut all = Vec::new();
-    for (vendor, range) in Host::of(File::open(file)?).parts {
-        let bytes = host::bytes(file, &range)?;
+    let host = Host::of(File::open(file)?);
+    for (vendor, range) in host.parts.iter().cloned() {
+        let bytes = host.bytes(file, &range)?;
         for image in images(&bytes, vendor).0 {
             let ptx = image.ptx.as_ref().and_then(|ptx| ptx.unpack().ok());
             let ptx =

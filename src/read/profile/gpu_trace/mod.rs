@@ -27,9 +27,10 @@ pub fn recognise(start: &str) -> Option<Tool> {
 /// Puts the launches in the unit's input.
 pub fn read(tool: Tool, text: impl Read, unit: &mut Unit) -> Result<()> {
     let (totals, way_out) = match tool {
-        Tool::PyTorch => {
-            (pytorch::read(text, unit), "record with ProfilerActivity.CUDA among the activities")
-        }
+        Tool::PyTorch => (
+            pytorch::read(text, unit),
+            "record with PyTorch's profiler, with ProfilerActivity.CUDA among the activities",
+        ),
         Tool::Nsight => (
             nsight::read(text, unit),
             "write it with `nsys stats --report cuda_gpu_trace --format csv`, and keep its commas and headings",

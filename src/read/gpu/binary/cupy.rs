@@ -1,0 +1,40 @@
+//! A file in CuPy's cache: a checksum, then the names of template instances if it has any, and then
+//! the GPU's code.
+
+use std::path::Path;
+
+use object::{LittleEndian, ReadRef, U32};
+use ustr::Ustr;
+
+use crate::support::paths;
+
+const CHECKSUM_DIGITS: u64 = 40;
+/// After this come the number of names, and each name with its length before it.
+const NAMES_MAGIC: &[u8] = b"\x93CUPYNE\0";
+
+/// Where the code starts. `None` if the file is not CuPy's.
+pub fn start_of_code<'b>(file: impl ReadRef<'b>) -> Option<u64> {
+    let mut at = 0;
+    let checksum = file.read_bytes(&mut at, CHECKSUM_DIGITS).ok()?;
+    if !checksum.iter().all(u8::is_ascii_hexdigit) {
+        return None;
+    }
+    if file.read_bytes(&mut at, NAMES_MAGIC.len() as u64) != Ok(NAMES_MAGIC) {
+        return Some(CHECKSUM_DIGITS);
+    }
+    let next_number =
+        |at: &mut u64| Some(file.read::<U32<LittleEndian>>(at).ok()?.get(LittleEndian));
+    for _ in 0..next_number(&mut at)? {
+        let name_length = next_number(&mut at)?;
+        at += u64::from(name_length);
+    }
+    Some(at)
+}
+
+/// CuPy compiles a source in a temporary folder, under the hash that names its cubin. This gives the
+/// copy that `CUPY_CACHE_SAVE_CUDA_SOURCE` puts beside the cubin. `None` for any other source.
+pub fn saved_source(cubin: &Path, recorded: &str) -> Option<Ustr> {
+    let hash = cubin.file_stem()?.to_str()?;
+    let is_its_own = paths::file_name(recorded).starts_with(hash);
+    is_its_own.then(|| paths::with_slashes(&cubin.with_added_extension("cu")).into())
+}
