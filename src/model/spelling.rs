@@ -1,9 +1,10 @@
 //! Profilers spell one function's name in many ways. These forms are the same for all of them.
 
+use std::borrow::Cow;
 use std::sync::LazyLock;
 
 use itertools::Itertools;
-use regex::Regex;
+use regex::{Captures, Regex};
 
 use super::symbols;
 use crate::support::text::pattern;
@@ -45,20 +46,42 @@ pub fn plain(name: &str) -> String {
         name.split(" [clone ").next().unwrap_or(&name).replace("(anonymous namespace)::", "");
     let name = TYPED_NUMBER.replace_all(without_hash(&name).unwrap_or(&name), "$1$2");
     let name = CRATE_HASH.replace_all(&name, "::");
+    // A lambda's name starts with the whole signature of the method that it is in.
+    let name = name.replace(" const::", "::");
     let name = name.trim_end_matches([' ', '&']).trim_end_matches(" const");
     let name = match last_outside_brackets(name, '(').filter(|_| name.ends_with(')')) {
         Some(parameters) if !name[..parameters].ends_with("operator") => &name[..parameters],
         _ => name,
     };
-    let start = last_outside_brackets(name.split("operator").next().unwrap_or(name), ' ');
+    let start = last_outside_brackets(before_own_operator(name), ' ');
     // The spaces of Rust's `<T as Trait>` are the same in every spelling.
     let sides = name[start.map_or(0, |space| space + 1)..].split(" as ");
     sides.map(|side| side.replace(' ', "")).join(" as ")
 }
 
+/// The same text, with `_` for each `<` and `>` that is part of an operator and no bracket.
+pub fn with_only_brackets(name: &str) -> Cow<'_, str> {
+    static OPERATOR: LazyLock<Regex> = LazyLock::new(|| pattern(r"operator ?(<=>|<<?|>>?)|->"));
+    OPERATOR.replace_all(name, |found: &Captures| found[0].replace(['<', '>'], "_"))
+}
+
+/// An operator's name may have a space, as `operator new` has. One among a template's arguments does not count.
+fn before_own_operator(name: &str) -> &str {
+    if !name.contains("operator") {
+        return name;
+    }
+    let (masked, mut depth) = (with_only_brackets(name), 0);
+    let own = masked.char_indices().find(|&(at, character)| {
+        depth += i32::from(matches!(character, '(' | '<' | '{' | '['));
+        depth -= i32::from(matches!(character, ')' | '>' | '}' | ']'));
+        depth == 0 && masked[at..].starts_with("operator")
+    });
+    own.map_or(name, |(at, _)| &name[..at])
+}
+
 fn last_outside_brackets(name: &str, wanted: char) -> Option<usize> {
     let mut depth = 0;
-    name.rfind(|character| {
+    with_only_brackets(name).rfind(|character| {
         depth += i32::from(matches!(character, ')' | '>' | '}' | ']'));
         depth -= i32::from(matches!(character, '(' | '<' | '{' | '['));
         character == wanted && depth == 0
@@ -104,6 +127,22 @@ mod tests {
         assert_ne!(bare("a::operator<"), bare("a::operator<<"));
         assert_eq!(bare("<a<u8, u8> as b>::next"), "<a as b>::next");
         assert_ne!(bare("<a as b>::next"), bare("<c as b>::next"));
+    }
+
+    #[test]
+    fn an_operator_in_a_lambdas_name_does_not_cut_the_name() {
+        for lambda in [
+            "f()::{lambda()#1}::operator()() const::{lambda()#2}",
+            "A::operator<(int)::{lambda()#1}",
+        ] {
+            let each = |count| plain(&format!("void each<{count}, {lambda}>(int)"));
+            assert!(each(2).starts_with("each<2,"), "{}", each(2));
+            assert_eq!(each(2), plain(&format!("each<2, {lambda}>")));
+            assert_ne!(each(2), each(4));
+        }
+        let of_method = |method| bare(&format!("A::{method}() const::{{lambda()#1}}::operator()"));
+        assert_ne!(of_method("size"), of_method("sum"));
+        assert_eq!(plain("void* operator new<A>(unsigned long)"), "operatornew<A>");
     }
 
     #[test]

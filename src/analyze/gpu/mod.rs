@@ -10,6 +10,7 @@ mod limit;
 pub mod occupancy;
 mod reach;
 mod time;
+mod traced_names;
 mod waves;
 
 use foldhash::HashMap;

@@ -8,11 +8,12 @@ use regex::Regex;
 use ustr::Ustr;
 
 use super::occupancy::{self, figure};
+use super::traced_names::{key, plain};
 use crate::analyze::Names;
 use crate::config::{StatedLaunch, Traits};
 use crate::model::{
     Amount, Kind, LaunchShape, Launches, Measure, Metric, OrderedMap, Quality, Routine, RoutineId,
-    Vendor, spelling, symbols,
+    Vendor, symbols,
 };
 use crate::support::text::{self, counted};
 
@@ -179,20 +180,6 @@ fn rows(launches: Vec<Launches>, routines: &[Routine], names: &Names) -> Vec<Tim
         }
     });
     rows.sorted_by(|a, b| b.nanoseconds.total_cmp(&a.nanoseconds)).collect()
-}
-
-/// The same for a symbol and for each tool's spelling of it.
-fn key(name: &str) -> String {
-    let name = name.trim_end_matches(" [clone .kd]").trim_end_matches(".kd");
-    // Tools put `const` on either side of a type.
-    plain(name).replace("true", "1").replace("false", "0").replace("const", "")
-}
-
-/// NVIDIA's tools have their own words for a lambda and for a namespace without a name.
-fn plain(name: &str) -> String {
-    static LAMBDA: LazyLock<Regex> =
-        LazyLock::new(|| text::pattern(r"\[lambda(\([^\[\]]*?\)) \(instance (\d+)\)\]"));
-    spelling::plain(&LAMBDA.replace_all(name, "{lambda$1#$2}").replace("<unnamed>::", ""))
 }
 
 /// Of the kernels with a launch's name, those that it can be of.

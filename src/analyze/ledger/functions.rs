@@ -40,7 +40,7 @@ pub struct Functions<'p> {
 /// See [`SourceFunction::name`].
 pub fn name_of(symbol: Ustr) -> Ustr {
     // A local class or a lambda has its function's parameters in its name.
-    static PARAMETERS: LazyLock<Regex> = LazyLock::new(|| pattern(r"\([^()]+\)(const)?::"));
+    static PARAMETERS: LazyLock<Regex> = LazyLock::new(|| pattern(r"\([^()]+\)::"));
     // To its author, a parallel region is a part of its function.
     let symbol = openmp::without_region(&symbol);
     // GCC calls a lambda's destructor `~<lambda>`, which is no template.
