@@ -38,6 +38,8 @@ const OUTPUTS: [&str; 12] = [
     "-aux-info",
 ];
 const RECORD: &str = "-fsave-optimization-record";
+/// Level 1 has the lines and the inlined calls, and takes far less time than `-g`.
+const LINE_TABLES: &str = "-g1";
 const LINKS: &str = "perfsite-gcc";
 
 pub fn prepare(build: &mut Command, scratch: &Path, perfsite: &Path) -> io::Result<()> {
@@ -152,9 +154,9 @@ pub fn flags(program: &Path, args: &[OsString], journal: &Journal) -> Vec<&'stat
     if let Some(entry) = nvcc::kernels(&args, output.as_deref(), &here) {
         journal.add(&entry);
     }
-    // nvcc's temporary files would be in the records, under new names each time.
+    // nvcc's temporary files would be in the records, under new names each time. The lines are the source's.
     if nvcc::is_generated(&args) {
-        return Vec::new();
+        return Vec::from_iter((!has_line_tables(&args)).then_some(LINE_TABLES));
     }
     if let Some(folder) = records.parent() {
         journal.add(&Entry::Folder(folder.to_owned()));
@@ -169,8 +171,7 @@ pub fn flags(program: &Path, args: &[OsString], journal: &Journal) -> Vec<&'stat
 
     let mut flags = Vec::new();
     if !has_line_tables(&args) {
-        // Level 1 has the lines and the inlined calls, and takes far less time than `-g`.
-        flags.push("-g1");
+        flags.push(LINE_TABLES);
         // A header that was precompiled without it is passed over, which must not be an error.
         flags.extend(
             args.iter().any(|it| it.ends_with("invalid-pch")).then_some("-Wno-invalid-pch"),

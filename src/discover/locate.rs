@@ -40,7 +40,7 @@ const LIBRARY_STARTS: [&str; 19] = [
     "library/stdarch/",
 ];
 /// Toolchains and package stores, by a part anywhere in their paths.
-const LIBRARY_PARTS: [&str; 11] = [
+const LIBRARY_PARTS: [&str; 12] = [
     "/.cargo/",
     "/.rustup/",
     "/registry/src/index.",
@@ -48,6 +48,8 @@ const LIBRARY_PARTS: [&str; 11] = [
     "/stdlib/v1.",
     "/include/c++/",
     "/lib/clang/",
+    // What nvcc writes to launch the kernels.
+    ".cudafe1.",
     "/_deps/",
     "/Program Files",
     "/site-packages/",

@@ -109,6 +109,30 @@ fn collect_saves_the_code_with_its_loops_and_its_mix() {
     assert!(project.export(&[]).routine("mixed")["code"].is_null());
 }
 
+/// Without a GPU the launch fails, and the program goes on.
+#[test]
+#[ignore = "needs nvcc, perf and valgrind"]
+fn a_run_finds_the_hosts_costly_line_in_a_source_of_nvcc() {
+    let project = Project::new();
+    project.write(
+        "k.cu",
+        "__global__ void fill(float *p) { *p = 1; }
+        int main() {
+          fill<<<1, 1>>>(nullptr);
+          for (volatile int i = 0; i < 30000000; i = i + 1) {}
+        }",
+    );
+    succeed(
+        &project,
+        &format!("perfsite run --build '{NVCC} -O2 k.cu -o app' -- ./app 2> ../said"),
+    );
+    let export = project.export(&[]);
+    let first = &export.all("spots")[0];
+    assert_eq!((&first["file"], &first["line"]), (&json!("k.cu"), &json!(4)));
+    let said = project.read("../said");
+    assert!(!said.contains("none from its kernels") && !said.contains("tmpxft"), "{said}");
+}
+
 #[test]
 #[ignore = "needs nvcc and nvdisasm"]
 fn the_code_of_a_source_outside_the_project_is_not_published() {

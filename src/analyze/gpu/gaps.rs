@@ -35,10 +35,11 @@ pub fn find(routines: &[Routine], inputs: &[Input], names: &Names) -> Vec<Proble
         routine.identity.symbol.contains(HOST_STUB)
             || OpenMpSymbol::parse(&routine.identity.symbol).is_some()
     };
+    let record_files = paths_of(Content::Records(Compiler::Llvm));
     let by_input = hosts
         .into_iter()
         .filter(launches)
-        .filter(|stub| !logs.contains(&stub.input))
+        .filter(|stub| record_files.contains(&stub.input))
         .chunk_by(|stub| stub.input);
     let overwritten = by_input.into_iter().filter_map(|(input, mut stubs)| {
         (!stubs.any(|stub| on_devices.contains(&launched(stub)))).then_some(input)
@@ -47,7 +48,6 @@ pub fn find(routines: &[Routine], inputs: &[Input], names: &Names) -> Vec<Proble
 
     // Each target is reported once. A target known only by its vendor is skipped, since it has no
     // device link whose flags could be fixed.
-    let record_files = paths_of(Content::Records(Compiler::Llvm));
     let is_offloaded = |routine: &&Routine| {
         record_files.contains(&routine.input)
             && routine
