@@ -19,8 +19,9 @@ const LINES: usize = 12;
 const LINE_CHARS: usize = 500;
 const PATHS_SHOWN: usize = 3;
 
-/// Parts of the paths that Python and OpenMP write to unasked, and do without.
-const NEEDLESS: [&str; 2] = ["__pycache__", "__KMP_REGISTERED_LIB"];
+/// Parts of the paths that Python, OpenMP and CUDA write to unasked, and do without.
+const NEEDLESS: [&str; 5] =
+    ["__pycache__", "__KMP_REGISTERED_LIB", "/dev/char/", "/dev/shm/cuda_injection", "/.nv/"];
 
 /// Fails unless a watched command succeeded. `what` names it, and `advice` is for when nothing shows
 /// the cause. Returns a sentence if it succeeded although a write of its was stopped.
@@ -60,7 +61,7 @@ fn is_in_cargo_home(path: &Path) -> bool {
 /// A clause that names the writes and the way out.
 fn stopped_writes(runner: &Runner, ended: &Ended) -> Option<String> {
     let matters = |write: &&StoppedWrite| {
-        let path = write.path.to_string_lossy();
+        let path = format!("{}/", write.path.display());
         let is_needless =
             NEEDLESS.iter().any(|part| path.contains(part)) || is_in_cargo_home(&write.path);
         !is_needless

@@ -30,16 +30,24 @@ pub struct Confinement {
 
 impl Confinement {
     pub fn to(folders: impl Iterator<Item = PathBuf>, may_call_servers: bool) -> Self {
-        let is_harmless = |name: &str| DEVICES.contains(&name) || name.starts_with("nvidia");
-        let devices = files::entries(Path::new("/dev"));
-        let devices = devices.filter(|device| device.file_name().to_str().is_some_and(is_harmless));
-        let writable = folders.chain(devices.map(|device| device.path())).collect();
+        let writable = folders.chain(needed_by_devices(Path::new("/dev"))).collect();
         Confinement { writable, may_call_servers }
     }
 
     fn allows(&self, path: &Path) -> bool {
         self.writable.iter().any(|folder| path.starts_with(folder))
     }
+}
+
+/// The harmless devices in a folder, and what else a program must write to in order to use them.
+fn needed_by_devices(folder: &Path) -> Vec<PathBuf> {
+    let is_harmless = |name: &str| DEVICES.contains(&name) || name.starts_with("nvidia");
+    let devices = files::entries(folder);
+    let devices = devices.filter(|device| device.file_name().to_str().is_some_and(is_harmless));
+    // CUDA does not start unless it can name its threads, under `/proc/self`. No rule can name that
+    // folder alone, since it is another for each process.
+    let has_cuda = ["nvidiactl", "dxg"].iter().any(|device| folder.join(device).exists());
+    devices.map(|device| device.path()).chain(has_cuda.then(|| "/proc".into())).collect()
 }
 
 /// What a watched command and its children did.
@@ -64,4 +72,23 @@ pub struct Observed {
 pub struct StoppedWrite {
     pub path: PathBuf,
     pub is_folder: bool,
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn proc_is_writable_only_where_cuda_can_run() {
+        let folder = tempfile::tempdir().unwrap();
+        let with_device = |name| {
+            std::fs::write(folder.path().join(name), "").unwrap();
+            BTreeSet::from_iter(needed_by_devices(folder.path()))
+        };
+        assert_eq!(with_device("sda"), [].into());
+        assert_eq!(
+            with_device("nvidiactl"),
+            [folder.path().join("nvidiactl"), "/proc".into()].into()
+        );
+    }
 }
