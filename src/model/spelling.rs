@@ -47,7 +47,7 @@ pub fn plain(name: &str) -> String {
     let name = TYPED_NUMBER.replace_all(without_hash(&name).unwrap_or(&name), "$1$2");
     let name = CRATE_HASH.replace_all(&name, "::");
     // A lambda's name starts with the whole signature of the method that it is in.
-    let name = name.replace(" const::", "::");
+    let name = name.replace(" const::", "const::");
     let name = name.trim_end_matches([' ', '&']).trim_end_matches(" const");
     let name = match last_outside_brackets(name, '(').filter(|_| name.ends_with(')')) {
         Some(parameters) if !name[..parameters].ends_with("operator") => &name[..parameters],
@@ -61,7 +61,7 @@ pub fn plain(name: &str) -> String {
 
 /// The same text, with `_` for each `<` and `>` that is part of an operator and no bracket.
 pub fn with_only_brackets(name: &str) -> Cow<'_, str> {
-    static OPERATOR: LazyLock<Regex> = LazyLock::new(|| pattern(r"operator ?(<=>|<<?|>>?)|->"));
+    static OPERATOR: LazyLock<Regex> = LazyLock::new(|| pattern(r"\boperator ?(<=>|<<?|>>?)|->"));
     OPERATOR.replace_all(name, |found: &Captures| found[0].replace(['<', '>'], "_"))
 }
 
@@ -72,8 +72,7 @@ fn before_own_operator(name: &str) -> &str {
     }
     let (masked, mut depth) = (with_only_brackets(name), 0);
     let own = masked.char_indices().find(|&(at, character)| {
-        depth += i32::from(matches!(character, '(' | '<' | '{' | '['));
-        depth -= i32::from(matches!(character, ')' | '>' | '}' | ']'));
+        depth += opens(character);
         depth == 0 && masked[at..].starts_with("operator")
     });
     own.map_or(name, |(at, _)| &name[..at])
@@ -82,10 +81,14 @@ fn before_own_operator(name: &str) -> &str {
 fn last_outside_brackets(name: &str, wanted: char) -> Option<usize> {
     let mut depth = 0;
     with_only_brackets(name).rfind(|character| {
-        depth += i32::from(matches!(character, ')' | '>' | '}' | ']'));
-        depth -= i32::from(matches!(character, '(' | '<' | '{' | '['));
+        depth -= opens(character);
         character == wanted && depth == 0
     })
+}
+
+/// 1 for a bracket that opens, and -1 for one that closes.
+fn opens(character: char) -> i32 {
+    i32::from("(<{[".contains(character)) - i32::from(")>}]".contains(character))
 }
 
 /// Without template arguments and tags. Rust's `<T as Trait>::f` keeps its outer brackets.
@@ -142,6 +145,11 @@ mod tests {
         }
         let of_method = |method| bare(&format!("A::{method}() const::{{lambda()#1}}::operator()"));
         assert_ne!(of_method("size"), of_method("sum"));
+        assert_ne!(of_method("size"), bare("A::size()::{lambda()#1}::operator()"));
+        assert_eq!(
+            plain("void solve<add_operator>(linear_operator<float>)"),
+            "solve<add_operator>"
+        );
         assert_eq!(plain("void* operator new<A>(unsigned long)"), "operatornew<A>");
     }
 

@@ -4,7 +4,7 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-use crate::model::spelling;
+use crate::model::{spelling, symbols};
 use crate::support::text;
 
 /// The same for a symbol and for each tool's spelling of it.
@@ -18,7 +18,10 @@ pub fn key(name: &str) -> String {
 pub fn plain(name: &str) -> String {
     static LAMBDA: LazyLock<Regex> =
         LazyLock::new(|| text::pattern(r"\[lambda(\([^\[\]]*?\)) \(instance (\d+)\)\]"));
-    let name = LAMBDA.replace_all(name, "{lambda$1#$2}").replace("<unnamed>::", "");
+    // PyTorch's profiler leaves the longest names mangled.
+    let name = symbols::qualified(name);
+    let name = LAMBDA.replace_all(&name, "{lambda$1#$2}").replace("<unnamed>::", "");
+    // These spaces would pass for the end of a return type.
     let name = name.replace("operator ()", "operator()").replace(" const::", "::");
     spelling::plain(&without_signatures_of_templates(&name))
 }
@@ -68,13 +71,12 @@ fn without_signatures_of_templates(name: &str) -> String {
 #[cfg(test)]
 mod tests {
     use super::key;
-    use crate::model::symbols;
 
     /// The spellings are in the form of PyTorch 2.11's and of Nsight Systems 2025's.
     #[test]
     fn a_kernel_of_a_lambda_in_a_template_has_one_key() {
         // `each<2>` of the lambda in `launch<Add>(Add const&)`.
-        let of_symbol = key(&symbols::qualified("_Z4eachILi2EZ6launchI3AddEvRKT_EUliE_EviT0_"));
+        let of_symbol = key("_Z4eachILi2EZ6launchI3AddEvRKT_EUliE_EviT0_");
         let lambda = "launch<Add>(Add const&)::{lambda(int)#1}";
         assert_eq!(key(&format!("void each<2, {lambda}>(int, {lambda})")), of_symbol);
 

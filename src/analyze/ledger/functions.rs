@@ -45,6 +45,7 @@ pub fn name_of(symbol: Ustr) -> Ustr {
     let symbol = openmp::without_region(&symbol);
     // GCC calls a lambda's destructor `~<lambda>`, which is no template.
     let bare = spelling::bare(&symbol.replace("~<lambda>", "~{lambda}"));
+    let bare = bare.replace(")const::", ")::");
     // Rust writes `f::<T>`, which leaves its colons behind.
     let bare = PARAMETERS.replace_all(&bare, "::").replace("::::", "::");
     let bare =
