@@ -26,8 +26,8 @@ pub struct Recovery<'r> {
     pub scratch: &'r Path,
     /// False if clang was not asked for records, because it might have failed to write them.
     pub has_clang_recorded: bool,
-    /// The command left kernels in a cache. Triton then compiles its own launchers in a temporary
-    /// folder, and nobody misses their records.
+    /// The command wrote kernels as files of their own. Triton does, and compiles its launchers in a
+    /// temporary folder. Nobody misses the records of those.
     pub has_kernels: bool,
 }
 

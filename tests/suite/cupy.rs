@@ -41,7 +41,8 @@ fn a_file_that_is_cut_or_has_another_layout_is_a_problem_and_keeps_the_rest() {
     let project = project();
     let whole = std::fs::read(project.path(OF_TEMPLATE)).unwrap();
     let other_layout = [&whole[..40], b"\x93CUPY2", &whole[46..]].concat();
-    for (bytes, cause) in [(&whole[..5000], "cut short"), (&other_layout, "does not know")] {
+    let cuts = [44, 60, 100, 5000].map(|length| (&whole[..length], "cut short"));
+    for (bytes, cause) in cuts.into_iter().chain([(&other_layout[..], "does not know")]) {
         let export = project.write(OF_TEMPLATE, bytes).export(&["cache"]);
         assert_contains(message(export.one("problems", json!({ "path": OF_TEMPLATE }))), cause);
         assert_eq!(export.all("routines"), [export.routine("reverse").clone()]);

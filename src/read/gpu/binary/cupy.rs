@@ -12,7 +12,7 @@ const CHECKSUM_DIGITS: u64 = 40;
 /// After this come the number of names, and each name with its length before it.
 const NAMES_MAGIC: &[u8] = b"\x93CUPYNE\0";
 
-/// Where the code starts. `None` if the file is not CuPy's.
+/// Where the code starts, or where the file ends too soon. `None` if the file is not CuPy's.
 pub fn start_of_code<'b>(file: impl ReadRef<'b>) -> Option<u64> {
     let mut at = 0;
     let checksum = file.read_bytes(&mut at, CHECKSUM_DIGITS).ok()?;
@@ -23,9 +23,9 @@ pub fn start_of_code<'b>(file: impl ReadRef<'b>) -> Option<u64> {
         return Some(CHECKSUM_DIGITS);
     }
     let next_number =
-        |at: &mut u64| Some(file.read::<U32<LittleEndian>>(at).ok()?.get(LittleEndian));
-    for _ in 0..next_number(&mut at)? {
-        let name_length = next_number(&mut at)?;
+        |at: &mut u64| file.read::<U32<LittleEndian>>(at).map(|it| it.get(LittleEndian));
+    for _ in 0..next_number(&mut at).unwrap_or(0) {
+        let Ok(name_length) = next_number(&mut at) else { break };
         at += u64::from(name_length);
     }
     Some(at)

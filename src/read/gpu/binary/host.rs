@@ -87,10 +87,13 @@ impl Host {
 
     fn add<'b>(&mut self, bytes: impl ReadRef<'b>, start: u64) {
         let (Ok(head), Ok(length)) = (bytes.read_bytes_at(0, 24), bytes.len()) else { return };
-        let in_cupys_file = cupy::start_of_code(bytes);
+        let in_cupys_file = (start == 0).then(|| cupy::start_of_code(bytes)).flatten();
         self.is_cupys = in_cupys_file.is_some();
         let own_start = in_cupys_file.unwrap_or(0);
         let own_head = bytes.read_bytes_at(own_start, 24).unwrap_or_default();
+        if self.is_cupys && own_head.is_empty() {
+            self.cut_at = Some(length);
+        }
         let whole = start.saturating_add(own_start)..start.saturating_add(length);
         if let Some(vendor) = vendor_of(own_head) {
             return self.parts.push((vendor, whole));

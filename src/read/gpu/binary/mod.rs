@@ -106,8 +106,8 @@ impl Reading<'_> {
 
 pub fn read(file: &Candidate, origin: &Origin) -> io::Result<Unit> {
     let host = Host::of(File::open(&file.disk)?);
-    let is_unknown_of_cupy = host.is_cupys && host.parts.is_empty();
-    let is_amd = !is_unknown_of_cupy && host.parts.iter().all(|(vendor, _)| *vendor == Vendor::Amd);
+    let is_empty_of_cupy = host.is_cupys && host.parts.is_empty();
+    let is_amd = !is_empty_of_cupy && host.parts.iter().all(|(vendor, _)| *vendor == Vendor::Amd);
     let mut unit = Unit::new(file.path, if is_amd { AMD } else { CUDA });
     let finality = if host.is_linked { Finality::LinkedFile } else { Finality::Object };
     let triton = triton::Compiled::beside(&file.disk, &mut unit);
@@ -116,7 +116,7 @@ pub fn read(file: &Candidate, origin: &Origin) -> io::Result<Unit> {
     let (is_tritons, toolkit) = (triton.is_some(), AtomicU64::default());
     let (input, of_cupy) = (file.path, host.is_cupys.then_some(file.disk.as_path()));
     let reading = Reading { input, finality, origin, texts, is_tritons, of_cupy, inlined, toolkit };
-    let (mut has_images, mut is_unknown) = (false, is_unknown_of_cupy);
+    let (mut has_images, mut is_unknown) = (false, is_empty_of_cupy && host.cut_at.is_none());
     for (vendor, range) in &host.parts {
         let outcomes = read_part(&host.bytes(&file.disk, range)?, *vendor, &reading);
         has_images |= !outcomes.is_empty();
