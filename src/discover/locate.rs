@@ -98,6 +98,13 @@ fn is_compiled(file: &Path) -> bool {
         .is_some_and(|ending| ["pcm", "pch", "gcm", "gch", "bc"].iter().any(|it| ending == *it))
 }
 
+/// `k.cudafe1.stub.c` of `/tmp/tmpxft_00001a2b_00000000-6_k.cudafe1.stub.c`, which is another in each build.
+fn without_nvccs_folder(recorded: &str) -> &str {
+    let numbered = paths::file_name(recorded).strip_prefix("tmpxft_");
+    let name = numbered.and_then(|rest| rest.split_once('-')?.1.split_once('_'));
+    name.map_or(recorded, |(_, name)| name)
+}
+
 /// Whether the way from `folder` to the file has a name that starts with a dot.
 fn is_hidden(file: &Path, folder: &Path) -> bool {
     paths::relative(file, folder).split('/').any(|part| part.starts_with('.'))
@@ -277,7 +284,7 @@ impl Origin<'_> {
             return *path;
         }
         let searched = text::clip(&recorded, limits::PATH_BYTES).replace('\\', "/");
-        let path = self.locator.remember(self.search(&searched));
+        let path = self.locator.remember(self.search(without_nvccs_folder(&searched)));
         lock(&self.locator.resolved).insert(key, path);
         path
     }

@@ -130,7 +130,8 @@ fn a_run_finds_the_hosts_costly_line_in_a_source_of_nvcc() {
     let first = &export.all("spots")[0];
     assert_eq!((&first["file"], &first["line"]), (&json!("k.cu"), &json!(4)));
     let said = project.read("../said");
-    assert!(!said.contains("none from its kernels") && !said.contains("tmpxft"), "{said}");
+    assert!(!said.contains("none from its kernels") && !said.contains("stub.c"), "{said}");
+    assert!(!project.publishes("tmpxft"));
 }
 
 #[test]
@@ -216,6 +217,11 @@ fn a_low_occupancy_is_a_note_with_tensor_cores_and_is_not_new_where_those_are_un
 
     succeed(&project, "rm k.o.perfsite-code; perfsite check --baseline ../base");
     assert_eq!(severities(), ["warning", "warning"]);
+
+    succeed(&project, &format!("sed -i /mma.sync/d k.cu; perfsite collect -- {NVCC} -c k.cu"));
+    let run = project.run(&["check", "--baseline", "../base"]);
+    assert_eq!(run.status, 1);
+    assert_contains(run.stdout, "new warning: `multiplying` has a low occupancy");
 }
 
 #[test]

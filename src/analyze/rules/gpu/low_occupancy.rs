@@ -6,7 +6,8 @@ use super::{IN_TRITON, Observation, across_targets, has_other_knowledge_of_launc
 use crate::analyze::Program;
 use crate::analyze::gpu::bounds;
 use crate::analyze::gpu::occupancy::{self, Limit, Occupancy};
-use crate::analyze::rules::{Comparing, Find, Rule};
+use crate::analyze::rules::{Comparing, Find, OtherBuild, Rule};
+use crate::analyze::summary::{FindingEntry, RoutineEntry};
 use crate::model::{Finality, Finding, Metric, Phrase, Routine, Severity, Work};
 use crate::support::text::counted;
 
@@ -16,10 +17,10 @@ pub const RULE: Rule = Rule {
     revision: 3,
     find: Find::InRecords(find),
     comparing: Comparing {
-        // Only a build that has the kernel's code knows of its tensor cores.
-        severity_is_an_estimate: true,
         drivers: &DRIVERS,
-        is_unreported_in: has_other_knowledge_of_launch,
+        is_unreported_in: |finding, other| {
+            has_other_knowledge_of_launch(finding, other) || is_the_same_kernel(finding, other)
+        },
         ..Comparing::USUAL
     },
     ..Rule::USUAL
@@ -44,6 +45,17 @@ const AMD_LEAST_TOP: f64 = 8.0;
 const FEW_REGISTERS: f64 = 84.0;
 /// Up to this many bytes of LDS do not cause low occupancy, unless the blocks are very small.
 const LITTLE_LDS: f64 = 8192.0;
+
+/// Only a build that has saved a kernel's code knows of its tensor cores. So the same machine code, at
+/// the same occupancy, can have a note in one build and a warning in the other.
+fn is_the_same_kernel(finding: &FindingEntry, other: &OtherBuild) -> bool {
+    let traits = |kernel: &RoutineEntry| {
+        let occupancy = [Metric::ResidentWarps, Metric::Waves].map(|it| kernel.metrics.value(it));
+        kernel.digest.map(|digest| (digest, occupancy))
+    };
+    let own = other.own_summary.holder(finding).and_then(traits);
+    !other.findings.is_empty() && own.is_some() && own == other.routine.and_then(traits)
+}
 
 fn find(program: &Program) -> Vec<Finding> {
     // A log does not name its targets, but only RDNA holds more than 10 waves.
