@@ -19,6 +19,8 @@ const SECTIONS: [(&str, Vendor); 3] =
 /// One read of a file this small is faster than one for each of its headers and names.
 const READ_AT_ONCE: u64 = 64 << 10;
 
+/// Enough to tell GPU code and its containers by.
+const HEAD_BYTES: u64 = 24;
 /// How much of a file that is cut short is searched for GPU code.
 const SEARCHED_BYTES: u64 = 64 << 20;
 
@@ -80,22 +82,30 @@ impl Host {
                     end = start + length;
                 }
             }
-            _ => host.add(&bytes, 0),
+            _ => match cupy::start_of_code(&bytes) {
+                Some(start) => host.add_cupys(&bytes, start),
+                None => host.add(&bytes, 0),
+            },
         }
         host
     }
 
-    fn add<'b>(&mut self, bytes: impl ReadRef<'b>, start: u64) {
-        let (Ok(head), Ok(length)) = (bytes.read_bytes_at(0, 24), bytes.len()) else { return };
-        let in_cupys_file = (start == 0).then(|| cupy::start_of_code(bytes)).flatten();
-        self.is_cupys = in_cupys_file.is_some();
-        let own_start = in_cupys_file.unwrap_or(0);
-        let own_head = bytes.read_bytes_at(own_start, 24).unwrap_or_default();
-        if self.is_cupys && own_head.is_empty() {
-            self.cut_at = Some(length);
+    /// The code reaches from `start` to the end of the file.
+    fn add_cupys<'b>(&mut self, file: impl ReadRef<'b>, start: u64) {
+        let Ok(length) = file.len() else { return };
+        self.is_cupys = true;
+        match file.read_bytes_at(start, HEAD_BYTES) {
+            Ok(head) => self.parts.extend(vendor_of(head).map(|vendor| (vendor, start..length))),
+            Err(()) => self.cut_at = Some(length),
         }
-        let whole = start.saturating_add(own_start)..start.saturating_add(length);
-        if let Some(vendor) = vendor_of(own_head) {
+    }
+
+    fn add<'b>(&mut self, bytes: impl ReadRef<'b>, start: u64) {
+        let (Ok(head), Ok(length)) = (bytes.read_bytes_at(0, HEAD_BYTES), bytes.len()) else {
+            return;
+        };
+        let whole = start..start.saturating_add(length);
+        if let Some(vendor) = vendor_of(head) {
             return self.parts.push((vendor, whole));
         }
         let is_host = |kind| !matches!(kind, FileKind::MachO32 | FileKind::MachO64);
