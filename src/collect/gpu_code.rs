@@ -33,6 +33,8 @@ pub struct Saved {
     /// The files with a single GPU's code that are new or had no text, and the others.
     pub written: Vec<PathBuf>,
     pub kept: Vec<PathBuf>,
+    /// Whether any of them is new.
+    pub has_new: bool,
     pub notes: Vec<String>,
 }
 
@@ -49,9 +51,10 @@ pub fn save(folders: &[PathBuf], started: SystemTime) -> Saved {
 
     let (wanted, kept): (Vec<_>, Vec<_>) =
         all.into_iter().partition(|file| is_new(file) || !has_text(file));
+    let has_new = wanted.iter().any(|file| is_single(file) && is_new(file));
     let notes = save_all(wanted.clone());
     let [written, kept] = [wanted, kept].map(|files| files.into_iter().filter(is_single).collect());
-    Saved { written, kept, notes }
+    Saved { written, kept, has_new, notes }
 }
 
 /// Triton writes AMD's assembly itself.

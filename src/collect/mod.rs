@@ -128,8 +128,7 @@ pub fn run(program: &OsString, args: &[OsString], here: &Path) -> Result<Outcome
     // A build that was interrupted must end at once, and one that failed will be run again.
     let kernels = status.success().then(|| gpu_code::save(&folders, started));
     if let Some(kernels) = &kernels {
-        let is_new = |file: &PathBuf| records::written_at(file) >= Some(started);
-        let has_kernels = kernels.written.iter().any(is_new);
+        let has_kernels = kernels.has_new;
         let recovery = Recovery { home: &home, scratch, has_clang_recorded, has_kernels };
         let (recovered, more_notes) = recovery.run(jobs);
         jobs = recovered;
