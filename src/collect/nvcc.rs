@@ -15,11 +15,11 @@ use itertools::Itertools;
 use super::job::{Job, absolute};
 use super::journal::Entry;
 use super::records::PTXAS_ENDING;
+use crate::support::paths::{NVCC_TEMPORARY, nvcc_temporary};
 use crate::support::text::counted;
 
 const VARIABLE: &str = "NVCC_APPEND_FLAGS";
 const HOST_SOURCE: &str = ".cudafe1.cpp";
-const TEMPORARY: &str = "tmpxft_";
 
 /// Whether the build may run nvcc, and so whether its output must be read.
 pub fn prepare(build: &mut Command) -> bool {
@@ -58,7 +58,7 @@ pub fn is_from_ptxas(line: &str) -> bool {
 /// Whether GCC was given a source that nvcc wrote.
 pub fn is_generated(args: &[String]) -> bool {
     args.iter().any(|arg| {
-        arg.contains(TEMPORARY) || arg.ends_with(HOST_SOURCE) || arg.ends_with("link.stub")
+        arg.contains(NVCC_TEMPORARY) || arg.ends_with(HOST_SOURCE) || arg.ends_with("link.stub")
     })
 }
 
@@ -73,7 +73,7 @@ pub fn kernels(args: &[String], object: Option<&Path>, here: &Path) -> Option<En
     let texts = ptx.filter_map(|file| fs::read_to_string(file).ok()).collect_vec();
     let symbols = texts.iter().flat_map(|text| text.lines()).filter_map(defined);
     // When nvcc links too, the object is a temporary file.
-    let object = object.filter(|object| !object.to_string_lossy().contains(TEMPORARY));
+    let object = object.filter(|object| !object.to_string_lossy().contains(NVCC_TEMPORARY));
     let mut log = object.map_or_else(|| here.join(own.1), Path::to_owned).into_os_string();
     log.push(PTXAS_ENDING);
     // The host's code is already preprocessed, and its markers name the source and then its headers.
@@ -102,10 +102,7 @@ fn owner(file: &Path) -> Option<(&str, &str)> {
     let name = file.file_name()?.to_str()?;
     let name = name.strip_suffix(HOST_SOURCE).or(name.strip_suffix(".ptx"))?;
     let name = name.rsplit_once(".compute_").map_or(name, |(name, _)| name);
-    match name.split_once('-') {
-        Some((run, rest)) if run.starts_with(TEMPORARY) => Some((run, rest.split_once('_')?.1)),
-        _ => Some(("", name)),
-    }
+    Some(nvcc_temporary(name).unwrap_or(("", name)))
 }
 
 /// The name in `.visible .entry NAME(` or `.func  (.param .b32 func_retval0) NAME(`.

@@ -100,9 +100,7 @@ fn is_compiled(file: &Path) -> bool {
 
 /// `k.cudafe1.stub.c` of `/tmp/tmpxft_00001a2b_00000000-6_k.cudafe1.stub.c`, which is another in each build.
 fn without_nvccs_folder(recorded: &str) -> &str {
-    let numbered = paths::file_name(recorded).strip_prefix("tmpxft_");
-    let name = numbered.and_then(|rest| rest.split_once('-')?.1.split_once('_'));
-    name.map_or(recorded, |(_, name)| name)
+    paths::nvcc_temporary(paths::file_name(recorded)).map_or(recorded, |(_, name)| name)
 }
 
 /// Whether the way from `folder` to the file has a name that starts with a dot.
@@ -335,10 +333,10 @@ impl Origin<'_> {
         self.locator.remember(Source { path, availability, library: true })
     }
 
-    /// The user's code that was never in a file, under the name that its runtime gives it.
-    pub fn typed_in(&self, name: &str) -> Ustr {
+    /// The user's code that is in no file, under the name that its runtime gives it.
+    pub fn without_file(&self, name: &str, reason: &'static str) -> Ustr {
         let path = Ustr::from(&self.private().hide(&text::clip(name, limits::PATH_BYTES)));
-        let availability = Availability::Refused("it was typed in, and is in no file");
+        let availability = Availability::Refused(reason);
         self.locator.remember(Source { path, availability, library: false })
     }
 

@@ -2,6 +2,9 @@
 
 use std::path::{Component, Path, PathBuf};
 
+/// How the names of nvcc's temporary files start.
+pub const NVCC_TEMPORARY: &str = "tmpxft_";
+
 /// Resolves `.` and `..` without asking the disk.
 pub fn normalize(path: &Path) -> PathBuf {
     let mut clean = PathBuf::new();
@@ -75,6 +78,13 @@ pub fn is_absolute(path: &str) -> bool {
 
 pub fn file_name(path: &str) -> &str {
     path.rsplit('/').next().unwrap_or(path)
+}
+
+/// The run of nvcc and the rest of a temporary file's name: `00001a2b_00000000` and `k.ptx` for
+/// `tmpxft_00001a2b_00000000-6_k.ptx`. The run is another in each build.
+pub fn nvcc_temporary(name: &str) -> Option<(&str, &str)> {
+    let (run, numbered) = name.strip_prefix(NVCC_TEMPORARY)?.split_once('-')?;
+    Some((run, numbered.split_once('_')?.1))
 }
 
 /// How many leading folders two paths have in common.

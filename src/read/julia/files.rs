@@ -20,7 +20,7 @@ pub fn place(origin: &Origin, file: &str, line: u32, may_be_base: bool) -> Place
     let is_typed_in =
         is_numbered || file.trim_start_matches("./") == OF_STRINGS || file == NO_FILE && !is_base;
     let file = if is_typed_in {
-        origin.typed_in(file.trim_start_matches("./"))
+        origin.without_file(file.trim_start_matches("./"), "it was typed in, and is in no file")
     } else if is_base {
         origin.library_file("julia/base", file)
     } else {

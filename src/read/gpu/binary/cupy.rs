@@ -6,11 +6,14 @@ use std::path::Path;
 use object::{LittleEndian, ReadRef, U32};
 use ustr::Ustr;
 
+use crate::discover::Origin;
 use crate::support::paths;
 
 const CHECKSUM_DIGITS: u64 = 40;
 /// After this come the number of names, and each name with its length before it.
 const NAMES_MAGIC: &[u8] = b"\x93CUPYNE\0";
+const NOT_SAVED: &str =
+    "CuPy did not save it; empty the cache, and run again with CUPY_CACHE_SAVE_CUDA_SOURCE=1";
 
 /// Where the code starts, or where the file ends too soon. `None` if the file is not CuPy's.
 pub fn start_of_code<'b>(file: impl ReadRef<'b>) -> Option<u64> {
@@ -33,8 +36,11 @@ pub fn start_of_code<'b>(file: impl ReadRef<'b>) -> Option<u64> {
 
 /// CuPy compiles a source in a temporary folder, under the hash that names its cubin. This gives the
 /// copy that `CUPY_CACHE_SAVE_CUDA_SOURCE` puts beside the cubin. `None` for any other source.
-pub fn saved_source(cubin: &Path, recorded: &str) -> Option<Ustr> {
-    let hash = cubin.file_stem()?.to_str()?;
-    let is_its_own = paths::file_name(recorded).starts_with(hash);
-    is_its_own.then(|| paths::with_slashes(&cubin.with_added_extension("cu")).into())
+pub fn saved_source(cubin: &Path, recorded: &str, origin: &Origin) -> Option<Ustr> {
+    let (hash, name) = (cubin.file_stem()?.to_str()?, paths::file_name(recorded));
+    let copy = cubin.with_added_extension("cu");
+    name.starts_with(hash).then(|| match copy.is_file() {
+        true => origin.resolve(paths::with_slashes(&copy).into()),
+        false => origin.without_file(name, NOT_SAVED),
+    })
 }

@@ -86,10 +86,8 @@ struct Reading<'r> {
 impl Reading<'_> {
     /// The report's path for a source of so many bytes.
     fn source(&self, recorded: Ustr, bytes: u64) -> Ustr {
-        match self.of_cupy.and_then(|cubin| cupy::saved_source(cubin, &recorded)) {
-            Some(saved) => self.origin.resolve(saved),
-            None => self.origin.resolve_of_size(recorded, bytes),
-        }
+        let saved = self.of_cupy.and_then(|it| cupy::saved_source(it, &recorded, self.origin));
+        saved.unwrap_or_else(|| self.origin.resolve_of_size(recorded, bytes))
     }
 
     fn routine(&self, symbol: &str, target: Ustr, is_kernel: bool, digest: Option<u64>) -> Routine {
