@@ -10,6 +10,8 @@ pub struct MachineFunction {
     /// The path of the executable or library that holds it.
     pub binary: Ustr,
     pub symbol: Ustr,
+    /// The other symbols at its address. A compiler or a linker may merge functions that have the same code.
+    pub aliases: Vec<Ustr>,
     /// Equal only for code that is identical but for addresses. An old snapshot has none.
     pub digest: Option<u64>,
     /// In the order of their addresses.

@@ -502,6 +502,69 @@ int main(int count, char **words) {
 
 #[test]
 #[ignore = "needs GCC, perf and valgrind"]
+fn a_library_that_ran_in_place_of_the_builds_is_named_and_gets_none_of_its_lines() {
+    // The loader finds the system's libm, since it does not search the current folder.
+    let library = "double cbrt(double x) { return x / 3; }";
+    let program = "double cbrt(double);
+int main(int count) {
+  double sum = 0;
+  for (int i = 0; i < 2000000; i++) sum += cbrt(i + count);
+  return sum == 1;
+}";
+    let project = Project::new();
+    project.write("m.c", library).write("app.c", program);
+    let build =
+        "perfsite collect -- sh -c 'gcc -O2 -shared -fPIC -Wl,-soname,libm.so.6 m.c -o libm.so.6
+        gcc -O2 -fno-builtin app.c ./libm.so.6 -o app'";
+    succeed(&project, &format!("{build}; perfsite run -q -- ./app"));
+    let export = project.export(&[]);
+    assert_contains(message(export.one("problems", json!({}))), "ran in place of this build's");
+    let spot = &export.0["spots"][0];
+    assert_eq!(json!([spot["file"], spot["line"]]), json!(["app.c", 4]), "{spot}");
+
+    succeed(&project, "perfsite run -q -- env LD_LIBRARY_PATH=$PWD ./app");
+    assert!(project.export(&[]).all("problems").is_empty());
+}
+
+#[test]
+#[ignore = "needs GCC, perf and valgrind"]
+fn functions_that_were_merged_are_all_named() {
+    let twin = |name| {
+        format!(
+            "static __attribute__((noinline)) long {name}(unsigned long x, int n) {{
+               for (int i = 0; i < n; i++) x = (x * 91 + 1) ^ (x >> 17);
+               return x;
+             }}\n"
+        )
+    };
+    let main = "int main(int count) { return second(first(count, count), count << 24) == 1; }";
+    let project = Project::new();
+    project.write("app.c", &(twin("first") + &twin("second") + main));
+    succeed(&project, &format!("perfsite run -q {BUILD} -- ./app"));
+    let export = project.export(&[]);
+    assert_contains(message(&export.0["spots"][0]), "`first` and `second` share this machine code");
+}
+
+#[test]
+#[ignore = "needs GCC, perf and valgrind"]
+fn each_function_that_a_macro_defines_on_a_line_is_named() {
+    let program = r#"#include <string.h>
+char out[1 << 16], in[1 << 16];
+#define APART __attribute__((noipa)) int
+#define BOTH APART fill(int n) { return !memset(out, 1, n) + out[1]; } APART copy(int n) { memcpy(out, in, n); return out[1]; }
+BOTH
+int main(void) {
+  for (int i = 0; i < 20000; i++) in[1] = fill(sizeof out) + copy(sizeof out);
+}"#;
+    let project = Project::new();
+    succeed(project.write("app.c", program), &format!("perfsite run -q {BUILD} -- ./app"));
+    let export = project.export(&[]);
+    let title = export.one("spots", json!({ "kind": "call", "line": 5 }))["title"].to_string();
+    assert!(title.contains("`fill`") && title.contains("`copy`"), "{title}");
+}
+
+#[test]
+#[ignore = "needs GCC, perf and valgrind"]
 fn each_of_two_jumps_gets_the_time_of_its_own_library_function() {
     let program = r#"#include <string.h>
 char from[1 << 16], to[1 << 16];

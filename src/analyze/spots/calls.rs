@@ -55,7 +55,7 @@ impl Calls {
     }
 
     /// "`malloc`, called in `parse`"
-    pub fn title(&self, written_in: Span) -> Phrase {
+    pub fn title(&self, written_in: Vec<Span>) -> Phrase {
         let names =
             self.callees.iter().map(|name| Ustr::from(&symbols::in_a_sentence(name))).unique();
         let lead = match (self.is_mostly_calls(), self.callees.is_empty()) {
@@ -63,7 +63,7 @@ impl Calls {
             (true, true) => Phrase::new("Other code, called in "),
             (true, false) => Phrase::default().list(names.map(Span::Code)).words(", called in "),
         };
-        lead.then(written_in)
+        lead.list(written_in)
     }
 
     pub fn facts(&self, costs: &Costs) -> Vec<Phrase> {

@@ -107,6 +107,11 @@ pub fn all(
     accounts
 }
 
+/// The parts of a whole can add up to a little more than 1.
+pub fn share_of(charges: &[Charge]) -> f64 {
+    charges.iter().map(|charge| charge.share).sum::<f64>().min(1.0)
+}
+
 impl Charge {
     fn own(node: Node, routine: RoutineId, share: f64) -> Self {
         Charge {
@@ -140,7 +145,8 @@ fn asking_lines(
     // A function that jumps to a library as its last step has no frame. Nor has the caller of a
     // leaf, in a stack that was walked by frame pointers.
     let skipped = code.program.find_symbol(called, line.file, Some(code.program.routine(routine)));
-    let skipped = skipped.filter(|id| code.is_users(*id) && callee != Some(called));
+    let skipped =
+        skipped.filter(|id| code.is_users(*id) && code.is_loaded(*id) && callee != Some(called));
     // Nothing runs below a function that calls nothing, so this is the stub that leads to it.
     let may_be_a_stub = callee.is_none() && object == code.location(location).object;
     if may_be_a_stub && skipped.is_some_and(|id| calling_lines(id, code).next().is_none()) {

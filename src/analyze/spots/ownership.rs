@@ -22,6 +22,8 @@ pub struct Ownership<'o> {
     pub profile: &'o Profile,
     /// Those functions of libraries, such as the one that runs a thread's closure.
     adopted: HashSet<RoutineId>,
+    /// The symbols that the profiled binaries hold.
+    linked: HashSet<Ustr>,
 }
 
 impl<'o> Ownership<'o> {
@@ -32,8 +34,8 @@ impl<'o> Ownership<'o> {
         built: &'o Built,
         costs: &'o Costs,
     ) -> Self {
-        let mut ownership =
-            Ownership { program, built, costs, profile, adopted: HashSet::default() };
+        let (adopted, linked) = (HashSet::default(), profile.linked.iter().copied().collect());
+        let mut ownership = Ownership { program, built, costs, profile, adopted, linked };
         let mut weights: HashMap<RoutineId, [f64; 2]> = HashMap::default();
         for (location, cost) in stacks.innermost() {
             if let Some(routine) = ownership.routine(location) {
@@ -95,6 +97,12 @@ impl<'o> Ownership<'o> {
     pub fn is_users(&self, routine: RoutineId) -> bool {
         let found = self.program.routine(routine);
         !found.library && found.place.is_none_or(|place| !self.program.is_library(place))
+    }
+
+    /// Whether a profiled binary holds it. A call of its name may reach a system's library instead.
+    pub fn is_loaded(&self, routine: RoutineId) -> bool {
+        let symbol = self.program.routine(routine).identity.symbol;
+        self.linked.contains(&symbol) || self.costs.is_located(routine)
     }
 
     /// The routine that is charged with the location's own cost, if it is the user's.

@@ -1,6 +1,7 @@
 //! What a spot is called, and the sentences on how often it ran and where its cost goes.
 
 use itertools::Itertools;
+use ustr::Ustr;
 
 use crate::analyze::Program;
 use crate::analyze::costs::{Costs, percent};
@@ -72,6 +73,13 @@ pub fn group(members: &[RoutineId], calls_of_first: Option<u64>, program: &Progr
         Some(count) => phrase.words(format!(", and the first is called {}", times(count))),
         None => phrase,
     }
+}
+
+pub fn merged(names: &[String]) -> Phrase {
+    let names = names.iter().map(|name| Span::Code(Ustr::from(name)));
+    Phrase::default().list(names).words(
+        " share this machine code, so its lines may be of any of them, and its cost is of all",
+    )
 }
 
 /// The lines with most of a spot's cost. `None` if it has few lines, or none but its own stands out.

@@ -165,6 +165,7 @@ impl Reading<'_> {
         Some(MachineFunction {
             binary,
             symbol: symbol.name,
+            aliases: self.program.aliases_of(symbol).collect(),
             digest: Some(digest::of(symbol, bytes, self.program)),
             instructions,
             chains,

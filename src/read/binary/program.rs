@@ -158,6 +158,13 @@ impl<'b> Program<'b> {
         self.symbols.chunk_by(|a, b| a.address == b.address).map(|aliases| aliases[0])
     }
 
+    pub fn aliases_of(&self, function: Symbol) -> impl Iterator<Item = Ustr> {
+        let first = self.symbols.partition_point(|symbol| symbol.address < function.address);
+        let there =
+            self.symbols[first..].iter().take_while(move |it| it.address == function.address);
+        there.map(|symbol| symbol.name).filter(move |name| *name != function.name)
+    }
+
     pub fn function_at(&self, address: u64) -> Option<Symbol> {
         let after = self.symbols.partition_point(|symbol| symbol.address <= address);
         let start = self.symbols[..after].last().filter(|symbol| address < symbol.end)?.address;

@@ -32,6 +32,7 @@ const WITNESSES: usize = 16;
 
 const OTHER_BUILD: &str = "it is not the build that was profiled; record the profile again";
 const STRIPPED: &str = "it has no symbols; profile a build that is not stripped";
+const IN_PLACE_OF_OURS: &str = "ran in place of this build's own functions, which were therefore not measured; run the build's program, and name the folder of its libraries in LD_LIBRARY_PATH";
 const ABSENT: &str =
     "it was not found; name it as an input, or say where it is with --path-map FROM=TO";
 
@@ -59,7 +60,23 @@ pub struct Resolver<'r> {
     pub declared: &'r HashSet<(Ustr, &'static str)>,
     pub functions: Vec<MachineFunction>,
     pub linked: Vec<Ustr>,
+    pub lookalikes: Vec<Lookalike>,
     pub problems: Vec<Problem>,
+}
+
+/// A binary from elsewhere that has many of the build's functions, such as the system's copy of a library.
+pub struct Lookalike {
+    path: Ustr,
+    shared: Vec<Ustr>,
+}
+
+impl Lookalike {
+    /// `linked` are the symbols of the build's own binaries that ran. `None` if its functions are among them.
+    pub fn problem(&self, linked: &HashSet<Ustr>) -> Option<Problem> {
+        let also_linked = self.shared.iter().filter(|name| linked.contains(name)).count();
+        (2 * also_linked < self.shared.len())
+            .then(|| Problem::new(self.path, ProblemKind::Missing, IN_PLACE_OF_OURS))
+    }
 }
 
 impl Resolver<'_> {
@@ -99,8 +116,7 @@ impl Resolver<'_> {
             let targets = targets(&program, sampled);
             name_functions(sampled, &targets);
         }
-        if !is_systems && sampled.iter().map(|sampled| sampled.share).sum::<f64>() >= NOTABLE_SHARE
-        {
+        if !is_systems && share_of(sampled) >= NOTABLE_SHARE {
             let gives = match sampled
                 .iter()
                 .filter(|sampled| sampled.share > 0.0)
@@ -168,6 +184,9 @@ impl Resolver<'_> {
         if !may_publish && !self.is_of_build(path, &linked, &reading) {
             name_functions(sampled, &targets);
             sampled.iter_mut().for_each(|sampled| sampled.location.is_foreign = true);
+            if share_of(sampled) >= NOTABLE_SHARE {
+                self.lookalikes.extend(self.lookalike(&reading));
+            }
             return Ok(());
         }
 
@@ -220,6 +239,16 @@ impl Resolver<'_> {
         sources.iter().any(is_declared) || sources.is_empty() && !locate::is_systems(path)
     }
 
+    /// `None` unless the user wrote half of its functions, or it has half of the user's.
+    fn lookalike(&self, reading: &Reading) -> Option<Lookalike> {
+        let users = self.declared.iter().map(|(symbol, _)| *symbol);
+        let users: HashSet<Ustr> = users.filter(|symbol| *symbol != "main").collect();
+        let names = reading.program.symbols().iter().map(|symbol| symbol.name);
+        let shared = names.filter(|name| users.contains(name)).collect_vec();
+        let fewest = users.len().min(reading.program.functions().count());
+        (2 * shared.len() >= fewest).then_some(Lookalike { path: reading.name, shared })
+    }
+
     /// Gives each location its instruction. `functions` are by their addresses.
     fn place(
         &mut self,
@@ -247,6 +276,10 @@ impl Resolver<'_> {
             }
         }
     }
+}
+
+fn share_of(sampled: &[Sampled]) -> f64 {
+    sampled.iter().map(|sampled| sampled.share).sum()
 }
 
 fn targets(program: &Program, sampled: &[Sampled]) -> Vec<Target> {

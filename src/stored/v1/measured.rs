@@ -10,6 +10,8 @@ use crate::model;
 stored_struct!(Function for model::MachineFunction {
     binary: Ustr,
     symbol: Ustr,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    aliases: Vec<Ustr>,
     instructions: Vec<Instruction>,
     chains: Vec<Vec<ChartFrame>>,
     loops: Vec<Option<u32>>,
