@@ -2,15 +2,15 @@
 
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail, ensure};
 
-use super::diagnosis;
 use super::harness::Harness;
 use super::results::Expected;
 use super::runner::{Run, RunOptions, Runner};
 use super::workspace::Tree;
+use super::{diagnosis, tools};
 use crate::process::Ended;
 
 /// Runs of the unchanged build that show what varies in its result.
@@ -19,6 +19,8 @@ const FIRST_RUNS: usize = 4;
 const EXTRA_RUNS: usize = 8;
 /// A run may take this many times as long as the unchanged one.
 const SLOWEST: u32 = 10;
+/// Of the time that is left, a slowed run may take this part.
+const PART_FOR_SLOWED_RUN: f64 = 0.2;
 /// A harness that takes longer is asked to hurry.
 const SHORT_RUN: Duration = Duration::from_millis(400);
 
@@ -70,7 +72,22 @@ impl Reference {
         for _ in 1..FIRST_RUNS {
             reference.time = reference.time.min(reference.run_again(runner)?.0.ended.time);
         }
+        if reference.expected.has_steady_timing() {
+            reference.learn_timings(runner)?;
+        }
         Ok(reference)
+    }
+
+    /// Tells rounded timings from results that look like them, if there is time for a slowed run.
+    fn learn_timings(&mut self, runner: &mut Runner) -> Result<()> {
+        let time_left = runner.deadline.saturating_duration_since(Instant::now());
+        let limit = time_left.mul_f64(PART_FOR_SLOWED_RUN).min(self.limit() * SLOWEST);
+        if SLOWEST * self.time <= limit
+            && let Some(slowed) = tools::slowed_run(runner, limit)?
+        {
+            self.expected.learn_timings(&slowed.outputs)?;
+        }
+        Ok(())
     }
 
     /// A sentence, if the workload loads an installed library in place of one among the `built` files.

@@ -282,7 +282,17 @@ impl Runner {
             |it: &&Difference| !self.harness.is_some_and(|harness| harness.keeps(&it.path));
         for Difference { path, after, .. } in written.iter().filter(is_result) {
             let content = matches!(after, Some(Entry::File(_))).then(|| path.clone());
-            outputs.insert(format!("the file {}", name_of(path, &folders)), content);
+            let name = match path.read_link() {
+                Ok(target) => {
+                    format!(
+                        "the link {} to {}",
+                        name_of(path, &folders),
+                        name_of(&target, &folders)
+                    )
+                }
+                Err(_) => format!("the file {}", name_of(path, &folders)),
+            };
+            outputs.insert(name, content);
         }
         self.written = written;
         Ok(Run { ended, outputs, seconds })

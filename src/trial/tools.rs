@@ -9,7 +9,7 @@ use anyhow::{Context, Result, bail};
 use itertools::Itertools;
 
 use super::diagnosis;
-use super::runner::{RunOptions, Runner};
+use super::runner::{Run, RunOptions, Runner};
 use super::workspace::Tree;
 use crate::measure::valgrind_logs::Logs;
 use crate::measure::{glibc_tunables, launcher};
@@ -56,6 +56,30 @@ pub fn profile(
     bail!("cannot profile the workload; install perf or valgrind\n{}", complaints.join("\n"))
 }
 
+/// Also gives the folder with each process's count, and valgrind's own messages.
+fn under_cachegrind(
+    runner: &mut Runner,
+    tree: Tree,
+    limit: Duration,
+) -> Result<(Run, PathBuf, Logs)> {
+    let folder = runner.workspace.empty_folder("counts")?;
+    let logs = Logs(runner.workspace.empty_folder("logs")?);
+    let valgrind = "valgrind -q --tool=cachegrind --cache-sim=no --trace-children=yes";
+    let mut valgrind = words(valgrind, "--cachegrind-out-file=", &folder.join("%p"));
+    valgrind.insert(1, logs.flag());
+    let variables = &[glibc_tunables()];
+    let options = RunOptions { wrapper: &valgrind, variables, ..RunOptions::plain(limit) };
+    Ok((runner.run(tree, options)?, folder, logs))
+}
+
+/// A run of the unchanged build that takes several times its usual processor time. `None` without
+/// valgrind, and if that cannot finish the workload within `limit`.
+pub fn slowed_run(runner: &mut Runner, limit: Duration) -> Result<Option<Run>> {
+    let run = under_cachegrind(runner, Tree::Unchanged, limit).ok().map(|(run, ..)| run);
+    runner.may_go_on()?;
+    Ok(run.filter(|run| run.ended.is_success()))
+}
+
 /// The instructions that all its processes ran. The inner `Err` is a clause on why there is no count,
 /// and then any lines of valgrind's own.
 pub fn count_instructions(
@@ -63,15 +87,8 @@ pub fn count_instructions(
     tree: Tree,
     limit: Duration,
 ) -> Result<Result<f64, String>> {
-    let folder = runner.workspace.empty_folder("counts")?;
-    let logs = Logs(runner.workspace.empty_folder("logs")?);
-    let valgrind = "valgrind -q --tool=cachegrind --cache-sim=no --trace-children=yes";
-    let mut valgrind = words(valgrind, "--cachegrind-out-file=", &folder.join("%p"));
-    valgrind.insert(1, logs.flag());
-    let variables = &[glibc_tunables()];
-    let options =
-        RunOptions { wrapper: &valgrind, variables, ..RunOptions::plain(limit * SLOWDOWN) };
-    let run = runner.run(tree, options).context("--measure instructions needs valgrind")?;
+    let (run, folder, logs) = under_cachegrind(runner, tree, limit * SLOWDOWN)
+        .context("--measure instructions needs valgrind")?;
     let summary = |file: &PathBuf| -> Option<u64> {
         let text = fs::read(file).ok()?;
         String::from_utf8_lossy(&text)

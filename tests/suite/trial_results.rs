@@ -25,6 +25,11 @@ fn standard_error_and_written_files_are_compared() {
         (r#"fprintf(stderr, "%d\n", MOVED)"#, "its standard error"),
         (r#"fprintf(fopen("out.txt", "w"), "%d\n", MOVED)"#, "the file out.txt"),
         (r#"if (MOVED) fopen("extra", "w")"#, "the file extra"),
+        (r#"printf("%.2f m/s\n", MOVED ? 9.89 : 9.81)"#, "its standard output"),
+        (
+            r#"int symlink(const char *, const char *); symlink(MOVED ? "a" : "b", "best")"#,
+            "the link best",
+        ),
     ] {
         let trial = only_trial(effect, INSTRUCTIONS);
         assert_eq!(trial["outcome"], "changed-output", "{effect}");

@@ -53,6 +53,21 @@ impl Expected {
         Ok(has_learned)
     }
 
+    /// Whether only a slowed run can tell if some number is a timing.
+    pub fn has_steady_timing(&self) -> bool {
+        self.streams.values().flatten().any(|stream| stream.has_steady_timing().unwrap_or(false))
+    }
+
+    /// Takes in a much slower run of the unchanged build.
+    pub fn learn_timings(&mut self, slowed: &Outputs) -> io::Result<()> {
+        for (name, stream) in &mut self.streams {
+            if let (Some(stream), Some(Some(file))) = (stream, slowed.get(name)) {
+                stream.learn_timings(file)?;
+            }
+        }
+        Ok(())
+    }
+
     /// A sentence on how a run differs, if it does.
     pub fn difference(&self, run: &Outputs) -> io::Result<Option<String>> {
         for (name, stream) in &self.streams {

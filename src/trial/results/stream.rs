@@ -8,9 +8,10 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use foldhash::HashSet;
+use itertools::Itertools;
 use xxhash_rust::xxh3::Xxh3;
 
-use super::timing::{self, Word};
+use super::timing::{self, Timing, Word};
 use crate::support::limits;
 
 pub struct Stream {
@@ -20,15 +21,28 @@ pub struct Stream {
     /// No timing of a run can be longer.
     longest: Duration,
     steadiness: Steadiness,
+    /// A slowed run has shown which numbers are timings. Until then, their looks must tell.
+    has_seen_slowed_run: bool,
 }
 
 /// How much of the output is the same in every run of the unchanged build.
 enum Steadiness {
     /// All but these places.
     Except(HashSet<Divergence>),
-    /// The lines without their timings, but not their order. This is their `unordered_digest`.
-    InAnyOrder(u64),
+    /// The lines, but not their order.
+    InAnyOrder {
+        without_timings: u64,
+        /// `None` once a timing has varied.
+        whole: Option<u64>,
+    },
     Nothing,
+}
+
+/// Sums over the lines of an output, so that their order does not matter. Padding is left out.
+#[derive(Default)]
+struct Digests {
+    without_timings: u64,
+    whole: u64,
 }
 
 /// A place where two outputs differ. Lines count from 1.
@@ -64,18 +78,26 @@ pub enum Gap {
 impl Stream {
     pub fn new(first: PathBuf, longest: Duration) -> io::Result<Self> {
         let is_text = !head(&first)?.contains(&0);
-        Ok(Stream { first, is_text, longest, steadiness: Steadiness::Except(HashSet::default()) })
+        let steadiness = Steadiness::Except(HashSet::default());
+        Ok(Stream { first, is_text, longest, steadiness, has_seen_slowed_run: false })
     }
 
     /// Takes in another run of the unchanged build. Returns whether less is steady than was thought.
     pub fn learn(&mut self, other: &Path) -> io::Result<bool> {
         let known = match &self.steadiness {
             Steadiness::Except(known) => known,
-            _ if self.mismatch(other)?.is_none() => return Ok(false),
-            _ => {
-                self.steadiness = Steadiness::Nothing;
-                return Ok(true);
+            Steadiness::InAnyOrder { without_timings, whole } => {
+                let (digests, had_whole) = (self.digests(other)?, whole.is_some());
+                if digests.without_timings != *without_timings {
+                    self.steadiness = Steadiness::Nothing;
+                    return Ok(true);
+                }
+                let whole = whole.filter(|it| *it == digests.whole);
+                self.steadiness =
+                    Steadiness::InAnyOrder { without_timings: *without_timings, whole };
+                return Ok(had_whole && whole.is_none());
             }
+            Steadiness::Nothing => return Ok(false),
         };
         let mut divergences = known.clone();
         let stopped_at = self.each_difference(other, |divergence| {
@@ -87,13 +109,59 @@ impl Stream {
         }
         let is_only_timings = stopped_at.is_none()
             && divergences.iter().all(|divergence| matches!(divergence, Divergence::Timing { .. }));
-        let reordered = if is_only_timings { None } else { self.shared_digest(other)? };
+        let reordered = if is_only_timings { None } else { self.in_any_order(other)? };
         self.steadiness = match (reordered, stopped_at) {
-            (Some(digest), _) => Steadiness::InAnyOrder(digest),
+            (Some(reordered), _) => reordered,
             (None, None) => Steadiness::Except(divergences),
             (None, Some(_)) => Steadiness::Nothing,
         };
         Ok(true)
+    }
+
+    /// Whether it starts with a number that looks like a timing and has not varied. That may be a
+    /// rounded timing, or a result such as "9.81 m/s".
+    pub fn has_steady_timing(&self) -> io::Result<bool> {
+        let has_varied = |line: &[u8], word: usize| match &self.steadiness {
+            Steadiness::Except(known) => {
+                known.contains(&Divergence::Timing { letters: letters(line), word })
+            }
+            Steadiness::InAnyOrder { whole, .. } => whole.is_none(),
+            Steadiness::Nothing => true,
+        };
+        let has_one = |line: &[u8]| {
+            let may_be_timing =
+                |word: &Word| word.timing.is_some_and(|it| it.fits_in(self.longest));
+            timing::words(line).iter().positions(may_be_timing).any(|word| !has_varied(line, word))
+        };
+        Ok(self.is_text && head(&self.first)?.split_inclusive(|byte| *byte == b'\n').any(has_one))
+    }
+
+    /// Takes in a much slower run of the unchanged build, in which every true timing differs. Its other
+    /// differences teach nothing, since the tool that slows it may compute otherwise.
+    pub fn learn_timings(&mut self, slowed: &Path) -> io::Result<()> {
+        self.has_seen_slowed_run = true;
+        match &self.steadiness {
+            Steadiness::Except(known) => {
+                let mut divergences = known.clone();
+                let stopped_at = self.each_difference(slowed, |divergence| {
+                    if let Divergence::Timing { .. } = divergence {
+                        divergences.insert(divergence);
+                    }
+                    divergences.len() <= limits::VARYING_WORDS
+                })?;
+                match stopped_at {
+                    None => self.steadiness = Steadiness::Except(divergences),
+                    Some(_) => self.has_seen_slowed_run = false,
+                }
+            }
+            &Steadiness::InAnyOrder { without_timings, whole } => {
+                let whole_when_slowed = self.digests(slowed)?.whole;
+                let whole = whole.filter(|it| *it == whole_when_slowed);
+                self.steadiness = Steadiness::InAnyOrder { without_timings, whole };
+            }
+            Steadiness::Nothing => {}
+        }
+        Ok(())
     }
 
     pub fn mismatch(&self, other: &Path) -> io::Result<Option<Mismatch>> {
@@ -106,8 +174,13 @@ impl Stream {
                     _ => known.contains(&divergence),
                 })
             }
-            Steadiness::InAnyOrder(digest) => {
-                Ok((self.unordered_digest(other)? != *digest).then_some(Mismatch::Somewhere))
+            Steadiness::InAnyOrder { without_timings, whole } => {
+                let digests = self.digests(other)?;
+                let is_same = match whole.filter(|_| self.has_seen_slowed_run) {
+                    Some(whole) => digests.whole == whole,
+                    None => digests.without_timings == *without_timings,
+                };
+                Ok((!is_same).then_some(Mismatch::Somewhere))
             }
             Steadiness::Nothing => Ok(None),
         }
@@ -133,7 +206,7 @@ impl Stream {
             Steadiness::Except(divergences) => {
                 divergences.iter().filter_map(line).min().map(Gap::FromLine)
             }
-            Steadiness::InAnyOrder(_) => None,
+            Steadiness::InAnyOrder { .. } => None,
             Steadiness::Nothing => Some(Gap::Everything),
         }
     }
@@ -198,7 +271,7 @@ impl Stream {
                     divergences.push(Divergence::Word { line, word });
                 }
                 (Some(our), Some(their))
-                    if our.may_be_steady(self.longest) && their.fits_in(self.longest) => {}
+                    if self.may_be_rounded(our) && their.fits_in(self.longest) => {}
                 (Some(_), Some(_)) => {
                     divergences.push(Divergence::Timing { letters: letters(ours), word })
                 }
@@ -208,29 +281,41 @@ impl Stream {
         divergences
     }
 
-    /// The `unordered_digest` of both, if they have the same.
-    fn shared_digest(&self, other: &Path) -> io::Result<Option<u64>> {
+    fn may_be_rounded(&self, timing: Timing) -> bool {
+        timing.may_be_steady(self.longest) && (timing.is_zero() || !self.has_seen_slowed_run)
+    }
+
+    /// `None` unless `other` has the same lines, apart from their order and their timings.
+    fn in_any_order(&self, other: &Path) -> io::Result<Option<Steadiness>> {
         if !self.is_text {
             return Ok(None);
         }
-        let digest = self.unordered_digest(&self.first)?;
-        Ok((digest == self.unordered_digest(other)?).then_some(digest))
+        let (ours, theirs) = (self.digests(&self.first)?, self.digests(other)?);
+        let has_varied = matches!(&self.steadiness, Steadiness::Except(known) if !known.is_empty());
+        let whole = Some(ours.whole).filter(|it| *it == theirs.whole && !has_varied);
+        let without_timings = ours.without_timings;
+        Ok((without_timings == theirs.without_timings)
+            .then_some(Steadiness::InAnyOrder { without_timings, whole }))
     }
 
-    /// A sum over the lines, so their order does not matter. Timings and padding are left out.
-    fn unordered_digest(&self, file: &Path) -> io::Result<u64> {
-        let (mut lines, mut sum, mut hasher) = (Lines::of(file)?, 0_u64, Xxh3::new());
+    fn digests(&self, file: &Path) -> io::Result<Digests> {
+        let (mut lines, mut sums) = (Lines::of(file)?, Digests::default());
+        let (mut without_timings, mut whole) = (Xxh3::new(), Xxh3::new());
         while let Some(line) = lines.next()? {
-            hasher.reset();
+            without_timings.reset();
+            whole.reset();
             for word in timing::words(line) {
                 if !word.timing.is_some_and(|timing| timing.fits_in(self.longest)) {
-                    hasher.update(word.text);
+                    without_timings.update(word.text);
                 }
-                hasher.update(b" ");
+                without_timings.update(b" ");
+                whole.update(word.text);
+                whole.update(b" ");
             }
-            sum = sum.wrapping_add(hasher.digest());
+            sums.without_timings = sums.without_timings.wrapping_add(without_timings.digest());
+            sums.whole = sums.whole.wrapping_add(whole.digest());
         }
-        Ok(sum)
+        Ok(sums)
     }
 }
 
@@ -287,6 +372,14 @@ mod tests {
 
     /// What cannot be compared after the `unchanged` runs, and how `changed` differs from them.
     fn compared(unchanged: &[&str], changed: &str) -> (Option<Gap>, Option<Mismatch>) {
+        compared_after(unchanged, None, changed)
+    }
+
+    fn compared_after(
+        unchanged: &[&str],
+        slowed: Option<&str>,
+        changed: &str,
+    ) -> (Option<Gap>, Option<Mismatch>) {
         let folder = tempfile::tempdir().unwrap();
         let file = |name: &str, text: &str| {
             std::fs::write(folder.path().join(name), text).unwrap();
@@ -295,6 +388,10 @@ mod tests {
         let mut stream = Stream::new(file("first", unchanged[0]), Duration::from_secs(9)).unwrap();
         for text in &unchanged[1..] {
             stream.learn(&file("other", text)).unwrap();
+        }
+        if let Some(text) = slowed {
+            assert!(stream.has_steady_timing().unwrap());
+            stream.learn_timings(&file("slowed", text)).unwrap();
         }
         (stream.gap(), stream.mismatch(&file("changed", changed)).unwrap())
     }
@@ -318,6 +415,21 @@ mod tests {
         ] {
             assert_eq!(compared(&[before; 2], after), (None, Some(Mismatch::AtLine(1))));
         }
+    }
+
+    #[test]
+    fn a_steady_number_is_a_timing_only_if_a_slowed_run_changes_it() {
+        let (usual, slowed) =
+            ("9.81 m/s at 12:10:00 in 1 s\n", Some("9.81 m/s at 12:10:00 in 14 s\n"));
+        let differs = |changed| compared_after(&[usual; 2], slowed, changed).1.is_some();
+        assert!(!differs("9.81 m/s at 12:10:00 in 0 s\n"));
+        assert!(
+            differs("9.89 m/s at 12:10:00 in 1 s\n") && differs("9.81 m/s at 12:20:00 in 1 s\n")
+        );
+
+        let runs = ["a 9.81 m/s\nb\n", "b\na 9.81 m/s\n"];
+        assert!(compared_after(&runs, Some(runs[0]), "b\na 9.89 m/s\n").1.is_some());
+        assert_eq!(compared_after(&runs, Some("b\na 0.7 m/s\n"), "b\na 12 m/s\n"), SAME);
     }
 
     #[test]

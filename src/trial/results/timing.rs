@@ -74,6 +74,11 @@ impl Timing {
             && self.most_seconds * LONGEST_TO_SHORTEST >= longest.as_secs_f64()
     }
 
+    /// Even a much slower run may round its time to this.
+    pub fn is_zero(self) -> bool {
+        self.digits == 0
+    }
+
     fn of(number: &[u8], unit_seconds: f64) -> Self {
         let number = String::from_utf8_lossy(number);
         let mantissa = number.split(['e', 'E']).next().unwrap_or_default();
