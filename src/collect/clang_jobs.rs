@@ -94,6 +94,13 @@ impl Fragment {
         ["-mcpu=", "-march="].iter().find_map(|flag| job::values(&self.arguments, flag).last())
     }
 
+    /// When the driver links too, it passes the program's name on as `-dumpdir app-`.
+    fn program(&self) -> Option<PathBuf> {
+        let prefix = job::values(&self.arguments, "-dumpdir").last();
+        let name = prefix.filter(|_| !self.keeps_its_output())?.strip_suffix('-')?;
+        Some(absolute(&self.directory, if name == "a" { job::DEFAULT_PROGRAM } else { name }))
+    }
+
     fn job(&self) -> Job {
         let is_cl = self.arguments.iter().any(|arg| arg.starts_with("/clang:"));
         let named = job::values(&self.arguments, "-foptimization-record-file=").last();
@@ -110,6 +117,7 @@ impl Fragment {
             driver: self.arguments.first().map(|driver| self.directory.join(driver)),
             flags: (!is_cl).then(|| flags::of_clang(typed)),
             object: self.keeps_its_output().then(|| absolute(&self.directory, &self.output)),
+            program: self.program(),
             records: absolute(&self.directory, named.map_or(records, PathBuf::from)),
             command: (!is_cl).then_some(Compiler::ClangDriver(command)),
             ..Job::of_c_compiler(&self.directory, &self.file, &self.arguments)

@@ -191,12 +191,14 @@ pub fn flags(program: &Path, args: &[OsString], journal: &Journal) -> Vec<&'stat
         let default_object =
             || absolute(&here, Path::new(paths::file_name(source)).with_extension("o"));
         let keeps_object = options.iter().any(|option| option == "-c");
+        let links = !keeps_object && !options.iter().any(|option| option == "-S");
         command.retain(|arg| arg != "-MP");
         command.insert(0, program.to_string_lossy().into_owned());
         command.extend(flags.iter().map(|flag| flag.to_string()));
         let extra = env::var(EXTRA_FLAGS).unwrap_or_default();
         journal.add(&Entry::Compiled(Job {
-            object: keeps_object.then(|| output.unwrap_or_else(default_object)),
+            object: keeps_object.then(|| output.clone().unwrap_or_else(default_object)),
+            program: links.then(|| output.unwrap_or_else(|| here.join(job::DEFAULT_PROGRAM))),
             records,
             flags: (!options.is_empty()).then(|| {
                 of_gcc(options.iter().map(String::as_str).chain(extra.split_whitespace()))

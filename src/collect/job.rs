@@ -7,6 +7,9 @@ use ustr::Ustr;
 
 use crate::support::paths;
 
+/// What a compiler links without `-o`.
+pub const DEFAULT_PROGRAM: &str = "a.out";
+
 /// All its paths are absolute.
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Job {
@@ -18,6 +21,8 @@ pub struct Job {
     /// Where it looks for headers, in order. The compiler's own folders are not among them.
     pub search_path: Vec<PathBuf>,
     pub object: Option<PathBuf>,
+    /// What it linked, if it kept no object.
+    pub program: Option<PathBuf>,
     pub records: PathBuf,
     /// The GPU that it compiled for, if the compile for the host or another GPU wrote the same records.
     pub gpu: Option<String>,

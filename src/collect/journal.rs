@@ -15,8 +15,10 @@ const VARIABLE: &str = "PERFSITE_COLLECT";
 pub enum Entry {
     /// Records are written under this folder.
     Folder(PathBuf),
-    /// rustc compiles a crate, whose records go to this folder.
-    Crate(PathBuf),
+    /// rustc compiles a crate.
+    Crate(Variant),
+    /// A build script or a procedural macro uses the crates that have these `.d` files.
+    UsedByTool(Vec<String>),
     Compiled(Job),
     /// Something to tell the user at the end, once.
     Note(String),
@@ -25,6 +27,14 @@ pub enum Entry {
         job: Job,
         symbols: Vec<String>,
     },
+}
+
+/// A crate with one choice of features and flags.
+#[derive(Serialize, Deserialize)]
+pub struct Variant {
+    /// Where its records go.
+    pub folder: PathBuf,
+    pub is_optimized: bool,
 }
 
 /// A file with an entry on each line.

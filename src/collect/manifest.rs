@@ -62,7 +62,7 @@ fn drop_replaced(
     home: &Path,
 ) -> Option<String> {
     let written: HashSet<Ustr> = fresh.iter().map(|it| it.records.path).collect();
-    let objects: HashSet<Ustr> = fresh.iter().filter_map(|it| Some(it.object?.path)).collect();
+    let outputs: HashSet<Ustr> = fresh.iter().filter_map(|it| Some(it.output()?.path)).collect();
     let sources: HashSet<Ustr> = fresh.iter().filter_map(|it| Some(it.source?.path)).collect();
     let folders: HashSet<_> = fresh.iter().map(|entry| entry.records.disk().parent()).collect();
     let is_there = |file: FileState| file.disk().exists();
@@ -85,7 +85,7 @@ fn drop_replaced(
         // build's folder stay, since that may be a baseline.
         let is_gone = entry.source.is_some_and(|source| !is_there(source));
         let is_obsolete = folders.contains(&records.parent())
-            && (entry.object.is_some_and(|object| objects.contains(&object.path))
+            && (entry.output().is_some_and(|output| outputs.contains(&output.path))
                 || is_gone
                 || is_out_of_the_build && is_edited(entry));
         // Only the very file that `collect` listed is deleted.
@@ -110,6 +110,8 @@ fn entries(jobs: &[&Job], home: &Path) -> Vec<ManifestEntry> {
         let object = job.object.as_deref().and_then(|object| state(object, digests::of_object));
         (state(&job.records, digests::of_bytes), object)
     });
+    let programs = jobs.iter().filter_map(|job| job.program.as_deref()).unique();
+    let programs: HashMap<_, _> = programs.map(|it| (it, state(it, digests::of_object))).collect();
     let mut texts = Texts::default();
     let mut entries = Vec::new();
     for (job, (records, object)) in jobs.iter().zip(outputs.collect::<Vec<_>>()) {
@@ -120,6 +122,7 @@ fn entries(jobs: &[&Job], home: &Path) -> Vec<ManifestEntry> {
             records,
             directory: key(&paths::real(&job.directory)),
             object,
+            program: job.program.as_deref().and_then(|program| programs[program]),
             headers: headers.collect(),
             source: texts.state(&job.source),
             compiler: job.compiler,

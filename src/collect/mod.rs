@@ -22,6 +22,7 @@ mod rustc;
 mod rustc_earlier;
 mod rustc_lto;
 mod rustc_sources;
+mod rustc_variants;
 mod strip;
 mod versions;
 
@@ -107,11 +108,13 @@ pub fn run(program: &OsString, args: &[OsString], here: &Path) -> Result<Outcome
     let (status, printed) = child::run(build, has_nvcc.then_some(nvcc::is_from_ptxas))?;
 
     let mut jobs = clang_jobs::read(&clangs_jobs);
-    let (mut notes, mut logs, mut crates) = (BTreeSet::new(), Vec::new(), Vec::new());
+    let (mut notes, mut logs) = (BTreeSet::new(), Vec::new());
+    let (mut crates, mut of_tools) = (Vec::new(), Vec::new());
     for entry in journal.entries() {
         match entry {
             Entry::Folder(folder) => folders.push(folder),
-            Entry::Crate(folder) => crates.push(folder),
+            Entry::Crate(variant) => crates.push(variant),
+            Entry::UsedByTool(lists) => of_tools.extend(lists),
             Entry::Compiled(job) => jobs.push(job),
             Entry::Note(note) => _ = notes.insert(note),
             Entry::Kernels { job, symbols } => {
@@ -121,8 +124,8 @@ pub fn run(program: &OsString, args: &[OsString], here: &Path) -> Result<Outcome
         }
     }
     notes.extend(nvcc::write_logs(&logs, &printed)?);
-    rustc::remove_other_variants(&crates);
-    folders.extend(crates.iter().filter_map(|folder| Some(folder.parent()?.to_owned())));
+    rustc_variants::keep_current(&crates, &of_tools);
+    folders.extend(crates.iter().filter_map(|it| Some(it.folder.parent()?.to_owned())));
     let mut jobs = distinct(jobs);
     let home = home(here, !jobs.is_empty())?;
     // A build that was interrupted must end at once, and one that failed will be run again.
@@ -206,6 +209,9 @@ pub fn stand_in() -> Result<Option<ExitStatus>> {
     let Some(wrapped) = cargo::Wrapped::of(&args) else { return Ok(None) };
     if let Some(recorded) = rustc::Crate::of(&wrapped) {
         return recorded.compile(&journal).map(Some);
+    }
+    if rustc::runs_in_the_build(&wrapped) {
+        journal.add(&Entry::UsedByTool(rustc_sources::used_lists(&wrapped)));
     }
     let mut rustc = wrapped.command();
     rustc.args(wrapped.args);

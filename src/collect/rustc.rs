@@ -8,18 +8,16 @@ use std::process::{Command, ExitStatus};
 use std::{env, fs};
 
 use anyhow::{Context, Result};
-use foldhash::HashSet;
-use itertools::Itertools;
 use memchr::memmem;
 
 use super::cargo::Wrapped;
 use super::job::{Job, absolute};
-use super::journal::{Entry, Journal};
+use super::journal::{Entry, Journal, Variant};
+use super::rustc_variants::variants_of;
 use super::strip::Strip;
 use super::{rustc_lto, rustc_sources};
 use crate::discover::DOTTED_PATHS;
 use crate::model::{compiler_in, flags};
-use crate::support::files;
 
 /// A crate that gets records.
 pub struct Crate<'a> {
@@ -36,7 +34,8 @@ pub struct Crate<'a> {
 
 impl<'a> Crate<'a> {
     /// `None` for a query, a build script's probe, `cargo check`, code that runs only during the
-    /// build, and code that is not optimized.
+    /// build, and a debug build. Other unoptimized code gets records, by which a check tells it from
+    /// code that was deleted.
     pub fn of(wrapped: &'a Wrapped<'a>) -> Option<Self> {
         let name = wrapped.after("--crate-name").next()?;
         // The tests of `lib.rs` and those of `main.rs` have one name.
@@ -44,9 +43,7 @@ impl<'a> Crate<'a> {
         let kind = wrapped.after("--crate-type").next().unwrap_or(test);
         let is_wanted = wrapped.words().any(|it| it.starts_with("--emit=") && it.contains("link"))
             && wrapped.setting("metadata").is_some()
-            && wrapped.setting("opt-level").is_some_and(|level| level != "0")
-            && !name.starts_with("build_script_")
-            && kind != "proc-macro";
+            && !runs_in_the_build(wrapped);
         let out =
             std::path::absolute(wrapped.after("--out-dir").next().filter(|_| is_wanted)?).ok()?;
         // `out` is `PROFILE/deps`, or `PROFILE/build/PACKAGE/HASH/out` in Cargo's newer layout.
@@ -57,6 +54,10 @@ impl<'a> Crate<'a> {
             .or(wrapped.setting("metadata"))?
             .trim_start_matches('-');
         let folder = profile.join("perfsite").join(format!("{package}.{name}.{kind}.{variant}"));
+        let had_records = || variants_of(&folder).next().is_some();
+        if !is_optimized(wrapped) && profile.ends_with("debug") && !had_records() {
+            return None;
+        }
         Some(Crate { wrapped, name, out, folder, version: wrapped.ask(&["-V"]) })
     }
 
@@ -65,7 +66,8 @@ impl<'a> Crate<'a> {
         // An earlier compile may have had more units, whose files would stay.
         _ = fs::remove_dir_all(&self.folder);
         fs::create_dir_all(&self.folder).with_context(cannot_write)?;
-        journal.add(&Entry::Crate(self.folder.clone()));
+        let is_optimized = is_optimized(self.wrapped);
+        journal.add(&Entry::Crate(Variant { folder: self.folder.clone(), is_optimized }));
         let own_list = self.out.join(self.output_stem() + ".d");
         rustc_sources::prepare(self.wrapped, &self.folder, own_list).with_context(cannot_write)?;
 
@@ -180,18 +182,14 @@ impl<'a> Crate<'a> {
     }
 }
 
-/// Removes the records of each earlier variant of the crates that a build has compiled. Cargo then
-/// compiles that variant again when it is next asked for; see [`rustc_sources::tie_to_records`].
-pub fn remove_other_variants(compiled: &[PathBuf]) {
-    let crates: HashSet<PathBuf> =
-        compiled.iter().map(|folder| folder.with_extension("")).collect();
-    let parents = compiled.iter().filter_map(|folder| folder.parent()).unique();
-    for folder in parents.flat_map(files::entries).map(|it| it.path()) {
-        let is_variant = crates.contains(&folder.with_extension("")) || crates.contains(&folder);
-        if is_variant && !compiled.contains(&folder) {
-            _ = fs::remove_dir_all(folder);
-        }
-    }
+fn is_optimized(wrapped: &Wrapped) -> bool {
+    wrapped.setting("opt-level").is_some_and(|level| level != "0")
+}
+
+/// Whether it is a build script or a procedural macro.
+pub fn runs_in_the_build(wrapped: &Wrapped) -> bool {
+    wrapped.after("--crate-name").any(|name| name.starts_with("build_script_"))
+        || wrapped.after("--crate-type").any(|kind| kind == "proc-macro")
 }
 
 fn has_places(records: &Path) -> std::io::Result<bool> {

@@ -16,20 +16,26 @@ const LISTS: &str = "source-lists";
 
 /// To be called before the compile, since Cargo starts a dependent crate before that has ended.
 pub fn prepare(wrapped: &Wrapped, folder: &Path, own_list: PathBuf) -> io::Result<()> {
+    let used = used_lists(wrapped);
+    let mut lists = vec![own_list];
+    lists.extend(
+        crates_beside(folder).filter(|it| is_among(it, &used)).flat_map(|it| lists_of(&it)),
+    );
+    fs::write(folder.join(LISTS), lists.iter().unique().map(|list| list.display()).join("\n"))
+}
+
+/// The name of the `.d` file of each crate that a compile uses itself.
+pub fn used_lists(wrapped: &Wrapped) -> Vec<String> {
     // Such as `libsums-3f2a9c1d5e7b8a60.rmeta`, whose list is `sums-3f2a9c1d5e7b8a60.d`.
     let externs = wrapped
         .after("--extern")
         .filter_map(|it| Path::new(it.split_once('=')?.1).file_stem()?.to_str());
-    let used =
-        externs.filter_map(|stem| Some(format!("{}.d", stem.strip_prefix("lib")?))).collect_vec();
+    externs.filter_map(|stem| Some(format!("{}.d", stem.strip_prefix("lib")?))).collect()
+}
 
-    let mut lists = vec![own_list];
-    for theirs in crates_beside(folder).map(|it| lists_of(&it)) {
-        if theirs.first().is_some_and(|first| used.iter().any(|name| first.ends_with(name))) {
-            lists.extend(theirs);
-        }
-    }
-    fs::write(folder.join(LISTS), lists.iter().unique().map(|list| list.display()).join("\n"))
+/// Whether the crate with this folder of records has one of those `.d` files.
+pub fn is_among(folder: &Path, used: &[String]) -> bool {
+    lists_of(folder).first().is_some_and(|own| used.iter().any(|name| own.ends_with(name)))
 }
 
 /// Tells Cargo that the crate depends on a file among its records. If those are removed, Cargo then

@@ -360,6 +360,10 @@ impl Origin<'_> {
         self.on_disk(path).is_none() && !self.is_missing(path)
     }
 
+    pub fn is_rustcs(&self) -> bool {
+        self.compiled_crate.is_some()
+    }
+
     pub fn is_library(&self, path: Ustr) -> bool {
         lock(&self.locator.sources).get(&path).is_some_and(|source| source.library)
     }

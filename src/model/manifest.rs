@@ -23,6 +23,8 @@ pub struct ManifestEntry {
     pub directory: Ustr,
     /// `None` if the compile linked too, or if the build removed the object.
     pub object: Option<FileState>,
+    /// What the compile linked, if it did.
+    pub program: Option<FileState>,
     /// `None` if the build removed it.
     pub source: Option<FileState>,
     /// For Rust, the crate's other files.
@@ -36,6 +38,11 @@ pub struct ManifestEntry {
 }
 
 impl ManifestEntry {
+    /// The file with the machine code that the records describe.
+    pub fn output(&self) -> Option<FileState> {
+        self.object.or(self.program)
+    }
+
     /// A folder as the compiler knew it, and where that is now, after a copy or without links.
     pub fn moved_folder(&self) -> Option<(&'static Path, &'static Path)> {
         let (then, now) = (Path::new(self.compiled_as?.as_str()), self.source?.disk());

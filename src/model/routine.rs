@@ -251,8 +251,10 @@ impl Routine {
     /// Takes in what another input says about the same code. Numbers are never added.
     pub(super) fn merge(&mut self, other: Routine) {
         if self.place.is_none_or(|place| place.line == 0) {
+            // Without a place, whose code it is was only a guess.
+            let was_guessed = self.place.is_none() && other.place.is_some();
+            self.library = other.library || self.library && !was_guessed;
             self.place = other.place.or(self.place);
-            self.library |= other.library;
         }
         for (metric, amount) in other.metrics.iter() {
             self.metrics.set(metric, amount);

@@ -30,6 +30,8 @@ struct Entry {
     records: usize,
     directory: String,
     object: Option<usize>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    program: Option<usize>,
     source: Option<usize>,
     headers: Vec<usize>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -68,6 +70,7 @@ pub fn write(entries: &[ManifestEntry], folder: &Path, mut out: impl Write) -> i
         records: index_of(entry.records),
         directory: relative(entry.directory),
         object: entry.object.map(&mut index_of),
+        program: entry.program.map(&mut index_of),
         source: entry.source.map(&mut index_of),
         headers: entry.headers.iter().copied().map(&mut index_of).collect(),
         compiler: entry.compiler,
@@ -113,6 +116,7 @@ fn restore(document: &Document, folder: &Path) -> Option<Vec<ManifestEntry>> {
             records: file(&entry.records)?,
             directory: absolute(&entry.directory),
             object: optional(entry.object)?,
+            program: optional(entry.program)?,
             source: optional(entry.source)?,
             headers: entry.headers.iter().map(file).collect::<Option<_>>()?,
             compiler: entry.compiler,

@@ -293,6 +293,68 @@ fn cargo_makes_the_same_functions_with_each_kind_of_lto_and_their_loops_have_ver
 
 #[test]
 #[cfg_attr(not(target_os = "linux"), ignore = "needs Linux")]
+fn a_check_sees_cargos_lower_levels_and_not_the_standard_library_under_lto() {
+    let project = workspace();
+    let add = "#[inline(never)]\npub fn add(a: &mut [u32], b: &[u32]) {
+        for (x, y) in a.iter_mut().zip(b) { *x = x.wrapping_add(*y); }\n}\n";
+    project.write("src/lib.rs", project.read("src/lib.rs") + add);
+    let collect = "perfsite collect -- cargo build --release";
+    succeed(&project, "cc", &format!("{collect}; perfsite build -q -o ../base"));
+    let check_with = |setting: &str| {
+        succeed(&project, "cc", &format!("CARGO_PROFILE_RELEASE_{setting} {collect}"));
+        project.run(&["check", "--baseline", "../base"])
+    };
+    for (level, cause) in [(0, "`sums::add` was optimized"), (1, "It was probably vectorized")] {
+        let run = check_with(&format!("OPT_LEVEL={level}"));
+        assert_eq!(run.status, 1, "{level}");
+        assert_contains(run.stdout, cause);
+    }
+    let with_lto = check_with("LTO=true").stdout;
+    assert!(!with_lto.lines().any(|line| line.starts_with("new warning")), "{with_lto}");
+}
+
+#[test]
+#[cfg_attr(not(target_os = "linux"), ignore = "needs Linux")]
+fn a_crate_that_a_build_script_uses_too_has_only_its_optimized_records() {
+    let project = Project::new();
+    let uses =
+        "[dependencies]\nhelper.path = 'helper'\n[build-dependencies]\nhelper.path = 'helper'\n";
+    let main = "fn main() { println!(\"{}\", helper::third(std::env::args().count())); }";
+    project
+        .write(
+            "Cargo.toml",
+            format!("[package]\nname = 'app'\nedition = '2024'\n[workspace]\n{uses}"),
+        )
+        .write("src/main.rs", main)
+        .write("build.rs", main)
+        .write("helper/Cargo.toml", "[package]\nname = 'helper'\nedition = '2024'\n")
+        .write("helper/src/lib.rs", "#[inline(never)]\npub fn third(a: usize) -> usize { a / 3 }");
+    let collect = "perfsite collect -- cargo build --release";
+    succeed(&project, "cc", collect);
+    assert_contains(succeed(&project, "cc", collect), "Collected nothing new");
+    project.export(&["--strict"]).routine("helper::third");
+    assert_eq!(project.run(&["check"]).stdout.lines().last(), Some("Passed: no errors"));
+}
+
+#[test]
+#[ignore = "needs GCC and clang-22"]
+fn a_program_that_one_command_builds_again_has_stale_records() {
+    for compiler in ["gcc", "clang-22"] {
+        for (flag, program) in [("-o app", "app"), ("", "a.out")] {
+            let project = Project::new();
+            project.write("a.c", "int main(int count, char **words) { return count / 3; }");
+            let build = |level: &str| format!("{compiler} {level} a.c {flag}");
+            succeed(&project, "cc", &format!("perfsite collect -- {0}; {0} -s", build("-O2")));
+            assert_eq!(project.export(&[]).0["problems"], json!([]), "{compiler}");
+            succeed(&project, "cc", &build("-O0"));
+            let problems = project.export(&[]).0["problems"].to_string();
+            assert_contains(problems, &format!("{program} was built again without records"));
+        }
+    }
+}
+
+#[test]
+#[cfg_attr(not(target_os = "linux"), ignore = "needs Linux")]
 fn the_records_follow_cargo_back_to_a_variant_that_it_has_built_before() {
     let project = workspace();
     project.write("Cargo.toml", project.read("Cargo.toml") + "[features]\nmore = []\n");

@@ -322,6 +322,43 @@ fn a_function_that_was_unoptimized_in_the_baseline_passes(compiler: &str) {
 
 #[test]
 #[cfg_attr(not(target_os = "linux"), ignore = "needs Linux")]
+fn gcc_follows_a_function_into_another_file() {
+    let project = built("gcc", &source());
+    project.write("a.c", source().replace(ADD, "")).write("moved.c", ADD);
+    compile(&project, "gcc", "a", "-O3");
+    compile(&project, "gcc", "moved", "-O3");
+    assert_eq!(failures(&project), [""; 0]);
+    compile(&project, "gcc", "moved", "-O0");
+    assert_fails(&project, "lost-optimization add", "moved");
+
+    let project = built("gcc", ADD);
+    succeed(&project, "rm a.c build/a.*");
+    project.write("renamed.c", ADD.replace("a[i] ", "a[i] = 3 * a[i - 1], a[i] "));
+    compile(&project, "gcc", "renamed", "-O3");
+    assert_fails(&project, "loop-not-vectorized add", "renamed");
+}
+
+#[test]
+#[cfg_attr(not(target_os = "linux"), ignore = "needs Linux")]
+fn one_of_two_compiles_of_a_source_at_o0_fails() {
+    for object in ["a", "twin"] {
+        let project = Project::new();
+        let compile = |object: &str, level: &str| {
+            let flags = format!("-g -fsave-optimization-record {level}");
+            succeed(&project, &format!("mkdir -p build; gcc {flags} -c a.c -o build/{object}.o"));
+        };
+        project.write("a.c", ADD);
+        compile("a", "-O3");
+        compile("twin", "-O3");
+        succeed(&project, "perfsite build -q -o ../base");
+        compile(object, "-O0");
+        let run = project.run(&["check", "--baseline", "../base"]);
+        assert_contains(run.stdout, "Failed: 1 routine no longer optimized");
+    }
+}
+
+#[test]
+#[cfg_attr(not(target_os = "linux"), ignore = "needs Linux")]
 fn rust_at_opt_level_0_fails() {
     let project = Project::new();
     let source = "#[unsafe(no_mangle)]

@@ -31,6 +31,7 @@ pub fn find(builds: Both<&Summary>, pairs: &Pairings) -> Vec<Lost> {
     lost.extend(search.vanished_routines());
     lost.extend(search.vanished_callees());
     let explained: HashSet<usize> = lost.iter().filter_map(|it| it.routines.before).collect();
+    lost.extend(search.unoptimized_twins(&explained));
     lost.extend(search.skipped_loops(&explained));
     lost
 }
@@ -51,6 +52,8 @@ struct Search<'c> {
     pairs: &'c Pairings,
     /// The whole and current compiles of this build, by the path of the baseline's input.
     compiles: HashMap<Ustr, Compile<'c>>,
+    /// The functions without a record in GCC's compiles that only this build has.
+    undescribed_in_new_files: HashSet<u32>,
     /// The baseline's routines in which the vectorizer judged a loop.
     had_loops: HashSet<usize>,
     /// The functions that were inlined, by the input of the routine that they were inlined into.
@@ -64,15 +67,27 @@ impl<'c> Search<'c> {
         let serious = after.problems.iter().filter(|problem| problem.kind.is_serious());
         let flawed: HashSet<Ustr> = serious.map(|problem| problem.path).collect();
         let by_input = after.routines.iter().into_group_map_by(|routine| routine.input);
+        let compile = |input: &'c InputEntry| {
+            Compile::of(input, by_input.get(&input.path).map_or(&[][..], Vec::as_slice))
+        };
         let mut compiles = HashMap::default();
         for (index, input) in after.inputs.iter().enumerate() {
             if let Some(earlier) = pairs.inputs.partner(Side::After, index)
                 && !flawed.contains(&input.path)
             {
-                let routines = by_input.get(&input.path).map_or(&[][..], Vec::as_slice);
-                compiles.insert(before.inputs[earlier].path, Compile::of(input, routines));
+                compiles.insert(before.inputs[earlier].path, compile(input));
             }
         }
+
+        let new_inputs = pairs.inputs.unpaired(Side::After).map(|index| &after.inputs[index]);
+        let new_compiles =
+            new_inputs.filter(|it| it.is_gccs && !flawed.contains(&it.path)).map(compile);
+        let undescribed_in_new_files = new_compiles
+            .filter(|it| it.is_unoptimized || it.input.names_every_function)
+            .flat_map(|it| it.undescribed.unwrap_or_default())
+            // Every new program has a `main` of its own.
+            .filter(|key| *key != callee_key("main"))
+            .collect();
 
         let mut inlined_before = HashSet::default();
         for routine in before.routines.iter().filter(|routine| !routine.is_unoptimized()) {
@@ -84,6 +99,7 @@ impl<'c> Search<'c> {
             builds,
             pairs,
             compiles,
+            undescribed_in_new_files,
             had_loops: copies.map(|copy| copy.routine).collect(),
             inlined_before,
             inlined_now: inlined_now.map(|callee| callee.key).collect(),
@@ -131,11 +147,12 @@ impl<'c> Search<'c> {
         let mut lost = Vec::new();
         for index in self.pairs.bodies.unpaired(Side::Before) {
             let routine = &self.builds.before.routines[index];
-            let Some(compile) = self.compiles.get(&routine.input) else { continue };
             if routine.is_unoptimized() || routine.stands_for_a_file() || routine.target.is_some() {
                 continue;
             }
-            if let Some(reason) = self.why_vanished(routine, compile) {
+            let compile = self.compiles.get(&routine.input);
+            let reason = compile.and_then(|compile| self.why_vanished(routine, compile));
+            if let Some(reason) = reason.or_else(|| self.why_lost_in_a_move(routine)) {
                 let routines = Both { before: Some(index), after: None };
                 lost.push(Lost::of(reason, routines, routine));
             }
@@ -167,6 +184,34 @@ impl<'c> Search<'c> {
             false if input.names_every_function || input.is_empty => Reason::MissingRecords,
             _ => Reason::FewerRecords,
         })
+    }
+
+    fn why_lost_in_a_move(&self, routine: &RoutineEntry) -> Option<Reason> {
+        let key = origin_key(&routine.symbol);
+        // One that is now inlined only shares its name with the new file's.
+        let has_moved =
+            self.undescribed_in_new_files.contains(&key) && !self.inlined_now.contains(&key);
+        has_moved.then_some(Reason::LostOptimization)
+    }
+
+    /// The files that GCC no longer optimizes, and whose functions all have records from another
+    /// compile, as when a source goes into a static and a shared library.
+    fn unoptimized_twins(&self, explained: &HashSet<usize>) -> Vec<Lost> {
+        let routines = self.builds.before.routines.iter().enumerate();
+        let is_settled = |(index, it): &(usize, &RoutineEntry)| {
+            explained.contains(index) || it.is_unoptimized() && it.stands_for_a_file()
+        };
+        let settled: HashSet<Ustr> = routines.filter(is_settled).map(|(_, it)| it.input).collect();
+        let optimized = self.builds.before.routines.iter().filter(|it| !it.is_unoptimized());
+        let optimized: HashMap<u32, &RoutineEntry> =
+            optimized.map(|it| (origin_key(&it.symbol), it)).collect();
+
+        let compiles = self.compiles.iter().sorted_by_key(|(earlier, _)| **earlier);
+        let twins =
+            compiles.filter(|(earlier, it)| it.is_unoptimized && !settled.contains(earlier));
+        let symbols = twins.flat_map(|(_, it)| it.input.undescribed.iter().flatten());
+        let earlier = symbols.filter_map(|symbol| optimized.get(&origin_key(symbol)));
+        earlier.map(|it| Lost::of(Reason::LostOptimization, Both::default(), it)).collect()
     }
 
     /// The functions that GCC inlined everywhere in the baseline, and now compiles without a record.

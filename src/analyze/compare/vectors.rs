@@ -54,20 +54,23 @@ impl<'c> Loops<'c> {
 
     /// A library's loop is known only by a line of the library, which an edit may turn into another.
     /// So it has lost its vectors where a routine has a vectorized one fewer, and a refused one more.
+    /// With less inlining, the refused one is a new loop on the user's own line.
     fn losses_by_count(&self, index: usize) -> Vec<Loss> {
         let (now, earlier) = (&self.builds.after.loops[index], self.partner(Side::After, index));
         let of_libraries = &self.of_libraries;
-        if !now.is_from_library || !self.has_fewer_of_libraries {
+        if !now.is_from_library && earlier.is_some() || !self.has_fewer_of_libraries {
             return Vec::new();
         }
         let losses = now.copies.iter().filter_map(|copy| {
             let after = copy.routine;
             let routines = Both { before: self.pairs.bodies.partner(Side::After, after)?, after };
-            let sums = Both::of(|side| of_libraries[side].get(&routines[side])).zip()?;
+            let sum = |side| of_libraries[side].get(&routines[side]);
+            let vectorized = Both::of(|side| sum(side).map_or(0, |it| it.vectorized));
+            let refused = Both::of(|side| sum(side).map_or(0, |it| it.refused));
             let own_before = earlier.and_then(|it| it.copy_in(routines.before));
             let is_lost = copy.refused > own_before.map_or(0, |it| it.refused)
-                && sums.after.vectorized < sums.before.vectorized
-                && sums.after.refused > sums.before.refused;
+                && vectorized.after < vectorized.before
+                && (refused.after > refused.before || !now.is_from_library);
             is_lost.then(|| Loss { routines, was: "probably vectorized".into() })
         });
         losses.collect()

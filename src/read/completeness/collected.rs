@@ -31,7 +31,10 @@ impl Collected {
         let texts: HashMap<&Path, u64> = texts.collect();
         let has_sources =
             entries.iter().filter_map(|it| it.source).any(|it| texts.contains_key(it.disk()));
-        let now = Now { locator, texts, has_sources };
+        let outputs =
+            entries.iter().filter_map(|it| Some(it.output()?.disk())).unique().collect_vec();
+        let outputs = outputs.into_par_iter().filter_map(|it| Some((it, digests::of_object(it)?)));
+        let now = Now { locator, texts, outputs: outputs.collect(), has_sources };
 
         let is_unchanged = |it: FileState| digests::of_bytes(it.disk()) == Some(it.digest);
         let known = entries.par_iter().filter(|entry| is_unchanged(entry.records));
@@ -70,10 +73,12 @@ impl Collected {
     }
 }
 
-/// The sources as they are now.
+/// The files as they are now.
 struct Now<'n> {
     locator: &'n Locator<'n>,
     texts: HashMap<&'n Path, u64>,
+    /// The digest of each object's or program's machine code.
+    outputs: HashMap<&'n Path, u64>,
     /// Without any of its sources, a build folder has only been moved.
     has_sources: bool,
 }
@@ -87,8 +92,8 @@ impl Now<'_> {
             return Some(super::gone::flaw(&name(&source)));
         }
         let is_rebuilt =
-            |it: &FileState| digests::of_object(it.disk()).is_some_and(|now| now != it.digest);
-        if let Some(object) = entry.object.filter(is_rebuilt) {
+            |it: &FileState| self.outputs.get(it.disk()).is_some_and(|now| *now != it.digest);
+        if let Some(object) = entry.output().filter(is_rebuilt) {
             let reason =
                 format!("is stale: {} was built again without records; {REBUILD}", name(&object));
             return Some((ProblemKind::Outdated, reason));

@@ -136,11 +136,17 @@ impl Functions {
                 (Identity::in_file(symbol, place.map(|place| place.file)), place)
             }
         });
+        // With LTO, rustc's records also have the crates that were compiled without lines.
+        let own_code_has_lines =
+            origin.is_rustcs() && routines.values().any(|it| it.place.is_some());
+        let is_foreign = |routine: &Routine| {
+            is_generated(routine) || own_code_has_lines && routine.places().next().is_none()
+        };
         let routines = routines.into_values().zip(roots).map(|(mut routine, root)| {
             routine.trees.push(Tree::new(Width::Bodies, frames[root].clone()));
             routine.library = routine
                 .place
-                .map_or_else(|| is_generated(&routine), |place| origin.is_library(place.file))
+                .map_or_else(|| is_foreign(&routine), |place| origin.is_library(place.file))
                 || symbols::is_allocator_shim(&routine.identity.symbol);
             routine
         });

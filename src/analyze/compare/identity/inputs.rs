@@ -53,11 +53,12 @@ fn follow_routines(inputs: &mut Pairing, builds: Both<&Summary>, routines: &Pair
         builds.map(|build| build.inputs.iter().map(|input| input.path).zip(0..).collect());
     let input_of =
         |side, routine: usize| indices[side].get(&builds[side].routines[routine].input).copied();
-    let moves = (0..builds.before.routines.len()).filter_map(|before| {
+    let code = || builds.before.routines.iter().positions(|routine| !routine.stands_for_a_file());
+    let moves = code().filter_map(|before| {
         let after = routines.partner(Side::Before, before)?;
         input_of(Side::Before, before).zip(input_of(Side::After, after))
     });
-    let sizes = builds.before.routines.iter().counts_by(|routine| routine.input);
+    let sizes = code().counts_by(|index| builds.before.routines[index].input);
     let largest_first =
         moves.counts().into_iter().sorted_by_key(|&(files, count)| (Reverse(count), files));
     for ((before, after), moved) in largest_first {
