@@ -305,6 +305,58 @@ fn many_cheap_calls_are_not_blamed_for_a_costly_one() {
     assert_contains(message(&cost), "runs more often: it went from 3.0 M to 6.0 M iterations");
 }
 
+const SHARED_LINE: &str = r#"#include <string.h>
+#include <strings.h>
+char x[32] = "abcdefghijklmnopq", y[32] = "abcdefghijklmnopr";
+volatile int length = 20;
+static inline int is_same(void) {
+  return strncmp(x, y, length) == 0;
+}
+__attribute__((noinline)) int often(void) { return is_same() + 1; }
+__attribute__((noinline)) int seldom(void) { return is_same() + 2; }
+int main(void) {
+  long sum = 0;
+  for (int i = 0; i < 300000; i++) sum += often();
+  for (int i = 0; i < 100000; i++) sum += seldom();
+  return sum == 1;
+}
+"#;
+
+#[test]
+#[ignore = "needs GCC and valgrind"]
+fn another_library_function_is_an_edit_and_each_inlined_copy_has_its_own_calls() {
+    let (costs, _) = Pair::new("gcc -O2", SHARED_LINE).after(&[("strncmp", "strncasecmp")]);
+    for (rank, calls) in ["`often` went from 0 to 300,000", "`seldom` went from 0 to 100,000"]
+        .into_iter()
+        .enumerate()
+    {
+        assert_eq!(json!([costs[rank]["line"], costs[rank]["cause"]]), json!([6, "source"]));
+        assert_contains(message(&costs[rank]), calls);
+    }
+}
+
+const WIDENING_SUM: &str = r#"#define WIDE __attribute__((target("avx2")))
+unsigned char bytes[1500];
+volatile unsigned long count = 1500, sink;
+WIDE __attribute__((noinline)) unsigned long sum(unsigned long n) {
+  unsigned long total = 0;
+  for (unsigned long i = 0; i != n; i++) total += bytes[i] < 128 ? bytes[i] : 255U - bytes[i];
+  return total;
+}
+int main(void) {
+  for (int i = 0; i < 2000; i++) sink = sum(count);
+}
+"#;
+
+#[test]
+#[cfg(target_arch = "x86_64")]
+#[ignore = "needs clang-22, valgrind and AVX2"]
+fn wide_code_that_also_has_narrow_instructions_can_get_narrower() {
+    let pair = Pair::new("clang-22 -O2", WIDENING_SUM);
+    let cost = pair.expect(&[("avx2", "sse2")], "sum", 6, "vectorization");
+    assert_contains(message(&cost), "narrower vectors, of 16 bytes in place of 32");
+}
+
 const INSTANCES: &str = r#"typedef int Element;
 Element few[4000];
 long many[4000];

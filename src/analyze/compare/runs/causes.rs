@@ -1,6 +1,7 @@
 //! Why the instructions of a place changed. Each test asks whether one cause accounts for most of the
 //! change, and the first that passes gives the answer.
 
+use foldhash::HashSet;
 use itertools::Itertools;
 use ustr::Ustr;
 
@@ -31,6 +32,8 @@ const BARE_CALL_INSTRUCTIONS: f64 = 25.0;
 const VECTOR_PART: f64 = 0.15;
 /// No vector instruction does the work of more scalar ones.
 const MOST_LANES: f64 = 64.0;
+/// Code with wide vectors has narrow instructions too, so a mean this many times as wide is enough.
+const WIDER: f64 = 1.2;
 /// Two blocks of one unedited loop are the same code if their sizes differ by less than this part.
 const SIMILAR_SIZE: f64 = 0.15;
 
@@ -52,7 +55,8 @@ pub struct LibraryUse<'l> {
     pub name: Ustr,
     pub cost: Both<f64>,
     pub calls: Both<f64>,
-    pub sites: Option<&'l Both<Vec<&'l CallEntry>>>,
+    /// Only those in the place. An inlined function may make the same calls in others.
+    pub sites: Both<Vec<&'l CallEntry>>,
 }
 
 pub struct Examination<'e, 'l> {
@@ -64,6 +68,8 @@ pub struct Examination<'e, 'l> {
     pub costly: Side,
     /// Each with its growth. Those that changed as the place did come first, by size.
     pub regions: Vec<(RegionId, f64)>,
+    /// Where the place's entries are.
+    paths: HashSet<(Side, RegionId, &'l [usize])>,
     /// Both builds are known to have other compilers or flags.
     has_other_tools: bool,
 }
@@ -83,7 +89,9 @@ impl<'e, 'l> Examination<'e, 'l> {
         let along = |region: &(RegionId, f64)| growth.signum() * region.1;
         let regions = regions.into_iter().sorted_by(|a, b| along(b).total_cmp(&along(a))).collect();
         let costly = Side::with_more(growth);
-        Examination { ledgers, builds, place, growth, costly, regions, has_other_tools }
+        let paths =
+            place.entries.iter().map(|it| (it.side, it.region, &it.entry.path[..])).collect();
+        Examination { ledgers, builds, place, growth, costly, regions, paths, has_other_tools }
     }
 
     /// The region with most of the change.
@@ -251,8 +259,11 @@ impl<'e, 'l> Examination<'e, 'l> {
         if is_refused_now || on_vectors[costly] <= MOST * on_vectors[cheap] {
             Some(Cause::Vectorization(None))
         } else {
-            let is_narrower = uses_vectors(costly) && widths[cheap] >= 1.5 * widths[costly];
-            is_narrower.then_some(Cause::Vectorization(Some(widths)))
+            let registers = widths.map(register_bytes);
+            let is_narrower = uses_vectors(costly)
+                && widths[cheap] >= WIDER * widths[costly]
+                && registers[cheap] > registers[costly];
+            is_narrower.then_some(Cause::Vectorization(Some(registers)))
         }
     }
 
@@ -296,11 +307,13 @@ impl<'e, 'l> Examination<'e, 'l> {
         }
         let own = sum(&self.place.entries, |it| if it.library.is_none() { it.executed } else { 0 });
         let is_same_code = different <= (1.0 - NEARLY_ALL) * own[self.costly];
-        let more_calls =
-            self.libraries().into_iter().filter(|LibraryUse { cost, calls, .. }| {
-                calls.growth() * cost.growth().signum()
-                    > (1.0 - NEARLY_ALL) * calls.before.min(calls.after)
-            });
+        let more_calls = self.libraries().into_iter().filter(|library| {
+            let LibraryUse { caller, cost, calls, .. } = *library;
+            let fewest = calls.before.min(calls.after);
+            // A block's digest does not show which function it calls.
+            let is_new_call = fewest == 0.0 && self.ledgers.is_edited(caller);
+            !is_new_call && calls.growth() * cost.growth().signum() > (1.0 - NEARLY_ALL) * fewest
+        });
         let in_libraries: f64 = more_calls.map(|library| library.cost.growth()).sum();
         explained + if is_same_code { in_libraries } else { 0.0 }
     }
@@ -327,11 +340,19 @@ impl<'e, 'l> Examination<'e, 'l> {
             }
         }
         let libraries = by_call.into_iter().map(|((caller, name), entries)| {
-            let sites = self.ledgers.calls.get(&(caller, Callee::Library(last_name(name))));
-            let calls = Both::of(|side| sites.map_or(0.0, |sites| ledgers::count(&sites[side])));
+            let everywhere = self.ledgers.calls.get(&(caller, Callee::Library(last_name(name))));
+            let sites: Both<Vec<_>> = Both::of(|side| {
+                let sites = everywhere.iter().flat_map(|sites| &sites[side]).copied();
+                sites.filter(|call| self.has_call(side, call)).collect()
+            });
+            let calls = Both::of(|side| ledgers::count(&sites[side]));
             LibraryUse { caller, name, cost: sum(entries, |it| it.executed), calls, sites }
         });
         libraries.collect()
+    }
+
+    fn has_call(&self, side: Side, call: &CallEntry) -> bool {
+        self.paths.contains(&(side, self.ledgers.region_of(side, call.block), &call.path))
     }
 
     /// The call of a library that has most of the change, if one has.
@@ -367,6 +388,17 @@ impl<'e, 'l> Examination<'e, 'l> {
         let is_the_change = (MOST..=1.0 / MOST).contains(&(executed.growth() / self.growth));
         (self.runs_as_often() && is_the_change)
             .then(|| Both::of(|side| executed[side] / runs[side]))
+    }
+
+    /// Whether the lead region also has notable code of other places, such as functions that it inlines.
+    pub fn shares_its_region(&self) -> bool {
+        let own = sum(self.own(&[self.lead()]), |it| it.executed);
+        Side::BOTH.into_iter().any(|side| {
+            let entries = self.ledgers.blocks(self.lead(), side).flat_map(|block| &block.entries);
+            let whole: f64 =
+                entries.filter(|it| it.library.is_none()).map(|it| it.executed as f64).sum();
+            own[side] < (1.0 - NOTABLE_PART) * whole
+        })
     }
 
     /// Whether both builds have the function, only one run used it, and it replaces no other.
@@ -406,4 +438,9 @@ impl<'e, 'l> Examination<'e, 'l> {
             && !self.has_other_tools
             && self.growth.abs() >= (1.0 - NEARLY_ALL) * self.place.executed()[self.costly]
     }
+}
+
+/// The width of the registers that code uses, from the mean width of its vector instructions.
+fn register_bytes(mean: f64) -> f64 {
+    (mean / WIDER).log2().ceil().exp2()
 }

@@ -6,7 +6,7 @@ use ustr::Ustr;
 use super::askers::{self, Asker, Line};
 use super::causes::{Cause, Examination, LibraryUse, MOST, NAMED_PART};
 use super::inlining::Flip;
-use super::ledgers::Callee;
+use super::ledgers::{Callee, FunctionId};
 use super::places;
 use crate::analyze::compare::side::{Both, Side};
 use crate::model::{OrderedMap, Phrase, Place, RoutineId, Span};
@@ -118,7 +118,7 @@ pub fn change(seen: &Examination, tools: Vec<Phrase>) -> CostChange {
     if let (Cause::Work | Cause::Source | Cause::Other, Some(library)) =
         (&cause, seen.main_library())
         && !ledgers.is_generated(library.caller)
-        && let Some(line) = library.sites.and_then(|sites| askers::changed_line(sites, ledgers))
+        && let Some(line) = askers::changed_line(&library.sites, ledgers)
         && (line.0 == Side::After || side == Side::Before)
     {
         (change.name, change.line) = (ledgers.name(library.caller), Some(line));
@@ -201,6 +201,15 @@ impl Examination<'_, '_> {
         Phrase::new(if self.own_loop().is_some() { "The loop in " } else { "" }).code(self.name())
     }
 
+    /// "`g`", or "`g`, inlined into `f`,". The copies of a function may be in several places.
+    fn copy_of(&self, function: FunctionId) -> Phrase {
+        let name = Phrase::default().code(self.ledgers.name(function));
+        match self.place.functions.contains(&function) {
+            true => name,
+            false => name.words(", inlined into ").code(self.name()).words(","),
+        }
+    }
+
     fn callee_name(&self, flip: &Flip) -> Ustr {
         match flip.callee {
             Callee::Users(id) => self.ledgers.name(id),
@@ -257,7 +266,7 @@ impl Examination<'_, '_> {
         change.sentences.push(self.subject().words(match widths {
             Some(Both { before, after }) => {
                 let how = if self.is_loss() { "narrower" } else { "wider" };
-                format!(" has {how} vectors, of about {after:.0} bytes in place of {before:.0}")
+                format!(" has {how} vectors, of {after:.0} bytes in place of {before:.0}")
             }
             None if self.is_loss() => " lost its vectors".to_owned(),
             None => " now works on vectors".to_owned(),
@@ -300,15 +309,11 @@ impl Examination<'_, '_> {
     fn word_work(&self, change: &mut CostChange) {
         change.cause = CostCause::Work;
         let often = if self.is_loss() { "more often" } else { "less often" };
-        let library = self.main_library().and_then(|it| Some((it.sites?, it)));
-        let (first, asker) = match library {
-            Some((sites, LibraryUse { caller, name, .. })) => (
-                Phrase::default()
-                    .code(self.ledgers.name(caller))
-                    .words(" calls ")
-                    .code(name)
-                    .words(format!(" {often}")),
-                askers::of_library(caller, sites, self.ledgers),
+        let has_sites = |it: &LibraryUse| Side::BOTH.iter().any(|side| !it.sites[*side].is_empty());
+        let (first, asker) = match self.main_library().filter(has_sites) {
+            Some(LibraryUse { caller, name, sites, .. }) => (
+                self.copy_of(caller).words(" calls ").code(name).words(format!(" {often}")),
+                askers::of_library(caller, &sites, self.ledgers),
             ),
             None if self.runs_as_often() => {
                 let way = if self.is_loss() { "longer" } else { "shorter" };
@@ -384,7 +389,7 @@ impl Examination<'_, '_> {
             let words = ", which the compiler wrote for a type";
             return Some(Phrase::new("Most of the change is in ").list(generated).words(words));
         }
-        let Some(LibraryUse { name, calls, .. }) = self.main_library() else {
+        let Some(LibraryUse { caller, name, calls, .. }) = self.main_library() else {
             let libraries = self.main_libraries().into_iter().map(Span::Code).collect_vec();
             if !libraries.is_empty() {
                 return Some(Phrase::new("Most of the change is in ").list(libraries));
@@ -395,14 +400,19 @@ impl Examination<'_, '_> {
                 "call"
             };
             let each = self.instructions_per_run()?.map(|count| (10.0 * count).round() / 10.0);
-            return Some(Phrase::new(format!("Each {run} went {}", times(each, "instructions"))));
+            let part = if self.shares_its_region() { "Its own part of each" } else { "Each" };
+            return Some(Phrase::new(format!("{part} {run} went {}", times(each, "instructions"))));
         };
-        let counted = match calls.growth() {
-            0.0 if calls.after == 0.0 => String::new(),
-            0.0 => ", which it calls as often as before".to_owned(),
-            _ => format!(", where it went {}", times(calls, "calls")),
+        let lead = Phrase::new("Most of the change is in ").code(name);
+        let who = match self.place.functions.contains(&caller) {
+            true => Phrase::new("it"),
+            false => Phrase::default().code(self.name()),
         };
-        Some(Phrase::new("Most of the change is in ").code(name).words(counted))
+        Some(match calls.growth() {
+            0.0 if calls.after == 0.0 => lead,
+            0.0 => lead.words(", which ").and(who).words(" calls as often as before"),
+            _ => lead.words(", where ").and(who).words(format!(" went {}", times(calls, "calls"))),
+        })
     }
 
     /// The functions that the compiler wrote, if they have most of the change.
