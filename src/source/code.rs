@@ -58,9 +58,10 @@ impl SourceFile {
         self.innermost(&LOOPS, place)
     }
 
-    pub fn outermost_loop_around(&self, place: Place) -> Option<Code<'_>> {
-        let loops = with_ancestors(self.token_at(place)?).filter(|it| LOOPS.contains(&it.kind()));
-        Some(Code { source: self, node: loops.last()? })
+    /// The innermost first.
+    pub fn loops_around(&self, place: Place) -> impl Iterator<Item = Code<'_>> {
+        let around = self.token_at(place).into_iter().flat_map(with_ancestors);
+        around.filter(|it| LOOPS.contains(&it.kind())).map(|node| Code { source: self, node })
     }
 
     /// A place without a column stands for the end of its line, which is past a function's head.

@@ -564,6 +564,69 @@ int main(void) {
 }
 
 #[test]
+#[ignore = "needs g++, perf and valgrind"]
+fn a_line_is_told_apart_from_its_templates_instances_and_from_its_own_lambda() {
+    let program = r#"#include <algorithm>
+#include <string>
+#include <vector>
+void *volatile block;
+template <int Size> struct Pool { [[gnu::noinline]] static void get() {
+  block = malloc(Size);
+  free(block), block = 0;
+} };
+int main() {
+  for (int i = 0; i < 1000000; i++) Pool<120>::get(), Pool<80>::get();
+  std::vector<std::string> words;
+  for (int i = 0; i < 30000; i++) words.push_back(std::to_string(rand()) + std::string(20, 'x'));
+  std::sort(words.begin(), words.end(), [](std::string a, std::string b) { return a < b; });
+}"#;
+    let project = Project::new();
+    succeed(
+        project.write("app.cpp", program),
+        "perfsite run -q --build 'g++ -O2 app.cpp -o app' -- ./app",
+    );
+    let export = project.export(&[]);
+    let allocation = export.one("spots", json!({ "kind": "call", "line": 6 }));
+    assert_eq!(allocation["title"], "`malloc`, called in `Pool::get`");
+    assert_eq!(allocation["count"], 2_000_000);
+    let sort = export.one("spots", json!({ "kind": "call", "line": 13 }));
+    assert_eq!(json!([sort["limit"], sort["callers"]]), json!([null, []]), "{sort}");
+}
+
+#[test]
+#[ignore = "needs GCC, perf and valgrind"]
+fn an_outer_loop_is_not_placed_at_the_copied_test_of_its_inner_loop() {
+    let program = r#"unsigned char text[1 << 20];
+volatile unsigned sink;
+__attribute__((noinline)) void scan(unsigned char *at, unsigned char *end) {
+  for (;;) {
+#line 10 // stands for a copy of the inner loop's test
+    if (at + sink % 2 > end) return;
+#line 8
+    do {
+      at += 1 + (sink & 0);
+      if (at > end) return;
+    } while (*at);
+    sink += at[1];
+    sink *= at[2];
+    sink ^= at[3];
+    sink -= at[4];
+  }
+}
+int main(void) {
+  for (int i = 0; i < sizeof text; i++) text[i] = i % 5;
+  for (int i = 0; i < 50; i++) scan(text, text + sizeof text - 9);
+}"#;
+    let project = Project::new();
+    succeed(project.write("app.c", program), &format!("perfsite run -q {BUILD} -- ./app"));
+    // A fifth of the bytes are 0, and the last iteration finds none.
+    let iterations = 50 * (1 + ((1 << 20) - 9) / 5);
+    let export = project.export(&[]);
+    let outer = export.one("spots", json!({ "kind": "loop", "line": 4 }));
+    assert_eq!(outer["count"], iterations);
+}
+
+#[test]
 #[ignore = "needs GCC, perf and valgrind"]
 fn each_of_two_jumps_gets_the_time_of_its_own_library_function() {
     let program = r#"#include <string.h>

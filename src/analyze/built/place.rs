@@ -7,7 +7,7 @@ use ustr::Ustr;
 
 use super::join::Claim;
 use super::sites::{Site, Trace};
-use super::written::loop_around;
+use super::written::{loop_around, outer_loop_with};
 use crate::analyze::Program;
 use crate::model::Place;
 
@@ -15,7 +15,7 @@ use crate::model::Place;
 ///
 /// It is the verdict's, unless the machine code points into a loop that lies further in.
 pub fn of(site: &Site, claim: Option<&Claim>, program: &Program) -> (Place, Option<Ustr>) {
-    let of_code = (site.place, site.written_in);
+    let of_code = (in_code(site, program), site.written_in);
     let Some(said) = claim.filter(|claim| !claim.is_library).map(|claim| claim.place) else {
         return of_code;
     };
@@ -32,4 +32,12 @@ pub fn of(site: &Site, claim: Option<&Claim>, program: &Program) -> (Place, Opti
     } else {
         (said, function)
     }
+}
+
+/// A compiler may copy an inner loop's first test into the loop around it. If that one has no test of
+/// its own, as `for (;;)` has none, the copy is its topmost, and most of its code lies elsewhere.
+fn in_code(site: &Site, program: &Program) -> Place {
+    let outer =
+        (!site.is_innermost).then(|| outer_loop_with(site.place, site.middle_line, program));
+    outer.flatten().map_or(site.place, |line| Place { line, column: 0, ..site.place })
 }

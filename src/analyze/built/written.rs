@@ -14,7 +14,16 @@ pub fn loop_around(place: Place, program: &Program) -> Option<RangeInclusive<u32
 /// The lines of the outermost loop around a place of the user's.
 pub fn nest_around(place: Place, program: &Program) -> Option<RangeInclusive<u32>> {
     let text = program.text_of(place.file).filter(|_| !program.is_library(place))?;
-    Some(text.outermost_loop_around(place)?.lines())
+    Some(text.loops_around(place).last()?.lines())
+}
+
+/// The first line of the innermost loop that holds both `place` and `line`. `None` if that is the very
+/// loop around `place`.
+pub fn outer_loop_with(place: Place, line: u32, program: &Program) -> Option<u32> {
+    let text = program.text_of(place.file).filter(|_| !program.is_library(place))?;
+    let mut loops = text.loops_around(place).map(|code| code.lines()).enumerate();
+    let (outwards, lines) = loops.find(|(_, lines)| lines.contains(&line))?;
+    (outwards > 0).then_some(*lines.start())
 }
 
 /// False if the source shows that the loop or the function around `place` ends before `line`.

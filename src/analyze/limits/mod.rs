@@ -133,12 +133,16 @@ impl<'c> Code<'c> {
         let has_run =
             |position: usize| hottest.repeats().is_none() || hottest.count(position).executed > 0;
         let positions = hottest.positions.iter().copied();
-        let checks = positions
-            .filter(|it| hottest.instruction(*it).is_bounds_check && has_run(*it))
-            .collect_vec();
+        let all = positions.filter(|it| hottest.instruction(*it).is_bounds_check).collect_vec();
+        let checks = all.iter().copied().filter(|it| has_run(*it)).collect_vec();
         let lines = checks.iter().filter_map(|position| hottest.line(*position)).sorted().dedup();
+        let ran = if checks.len() < all.len() {
+            format!(" of which {} ran,", checks.len())
+        } else {
+            String::new()
+        };
         let lead =
-            Phrase::new(format!("Its code has {}, at ", counted(checks.len(), "bounds check")));
+            Phrase::new(format!("Its code has {},{ran} at ", counted(all.len(), "bounds check")));
         Some(lines.collect_vec())
             .filter(|lines| !lines.is_empty())
             .map(|it| lead.list(it.into_iter().map(Span::Place)))

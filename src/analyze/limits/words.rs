@@ -78,9 +78,10 @@ fn memory(work: &Work) -> Option<Words> {
     let lead = at(Phrase::new(format!("It waits for memory: the {noun}")), worst, work);
 
     Some(if work.is_chained(worst) {
-        let chained =
-            " is in a chain of dependent loads, each of which gives the address of the next";
-        (lead.words(format!("{chained}, and {rates}")), Some(advice::CHAINED_MISSES))
+        // The first load of a node takes the miss, even if another one finds the next node.
+        let how = if work.is_link(worst) { "is in" } else { "reads a node of" };
+        let chain = "a chain of dependent loads, each of which gives the address of the next";
+        (lead.words(format!(" {how} {chain}, and {rates}")), Some(advice::CHAINED_MISSES))
     } else if chain::is_indirect(work.region, &work.path, worst) {
         (
             lead.words(format!(" takes its address from another load, and {rates}")),

@@ -122,6 +122,11 @@ impl<'w> Work<'w> {
         loads.any(|link| self.on_line_of(link.position).contains(&position))
     }
 
+    /// Whether the access at `position` is itself a part of that chain.
+    pub fn is_link(&self, position: usize) -> bool {
+        self.chain_with_misses.links.iter().any(|link| link.position == position)
+    }
+
     /// False if a compiler could take the chain apart: one of floating point, or a value that it keeps in memory.
     pub fn is_serial(&self) -> bool {
         use OperationKind::*;

@@ -16,6 +16,8 @@ pub struct Calls {
     /// The functions that have a notable part of the cost, the costliest first.
     pub callees: Vec<Ustr>,
     pub count: Option<u64>,
+    /// For each of those, its share of the run.
+    shares: Vec<f64>,
     /// Shares of the run: all of the line's, that in `callees`, and that in all of its calls with the
     /// kernel's work for those.
     whole: f64,
@@ -39,6 +41,7 @@ impl Calls {
             count: None,
             whole,
             in_callees: shares.iter().sum(),
+            shares,
             in_calls: share(|spent| spent != Spent::InKernel),
             in_kernel_for_calls: share(|spent| spent == Spent::InKernelForLibrary),
         }
@@ -69,7 +72,9 @@ impl Calls {
     pub fn facts(&self, costs: &Costs) -> Vec<Phrase> {
         let is_notable = |share: &f64| *share >= NOTABLE_PART * self.whole;
         let calls = self.count.filter(|_| is_notable(&self.in_calls)).map(|count| {
-            format!("It calls a library {}{}", times(count), each(self.in_calls, count, costs))
+            // The calls of several functions may be nothing alike.
+            let each = (self.callees.len() < 2).then(|| each(self.in_calls, count, costs));
+            format!("It calls a library {}{}", times(count), each.unwrap_or_default())
         });
         let for_calls = Some(self.in_kernel_for_calls).filter(is_notable).map(|share| {
             format!(
@@ -79,18 +84,27 @@ impl Calls {
         });
         let faults = Some(self.whole - self.in_calls).filter(is_notable).map(|share| {
             let part = percent(share / self.whole);
-            format!("{part} of the cost is in the kernel without any call, as for page faults on memory that is touched for the first time")
+            format!("{part} of the cost is in the kernel without any call, as for interrupts, or for page faults on memory that is touched for the first time")
         });
         [calls, for_calls, faults].into_iter().flatten().map(Phrase::new).collect()
     }
 
-    /// Whether its cost is that of many short calls.
-    pub fn are_short(&self, costs: &Costs) -> bool {
+    /// Whether its cost is that of many short calls. `count_of` gives the calls of one of the callees.
+    pub fn are_short(&self, count_of: impl Fn(Ustr) -> Option<u64>, costs: &Costs) -> bool {
         let short =
             if costs.weighing == Weighing::Time { SHORT_CALL_NS } else { SHORT_CALL_INSTRUCTIONS };
-        let cost = self.in_calls * costs.total().weight;
+        let are_short = |share: f64, count: Option<u64>| {
+            count.is_some_and(|count| {
+                count > 1 && share * costs.total().weight <= short * count as f64
+            })
+        };
+        // Many short calls of one function must not hide the few long ones of another.
+        let named = self.callees.iter().zip(&self.shares);
+        let long = named.filter(|(callee, share)| !are_short(**share, count_of(**callee)));
+        let in_long: f64 = long.map(|(_, share)| share).sum();
         self.is_mostly_calls()
-            && self.count.is_some_and(|count| count > 1 && cost <= short * count as f64)
+            && are_short(self.in_calls, self.count)
+            && in_long < self.in_calls / 2.0
     }
 
     /// For calls that are short.

@@ -58,6 +58,10 @@ impl<'d> Describer<'d> {
             .extend(spot.place.and_then(|own| words::hottest_lines(&spot.lines, own, spot.share)));
         spot.facts.extend(self.merged_functions(&spot));
         spot.callers = self.callers.of(self.starts(&spot, charges), call.as_ref());
+        if spot.kind == SpotKind::Call {
+            // A lambda is often on the line that passes it to a library.
+            spot.callers.retain(|caller| Some(caller.place) != spot.place);
+        }
         spot
     }
 
@@ -112,7 +116,10 @@ impl<'d> Describer<'d> {
         (spot.count, spot.callees) = (calls.count, calls.callees.clone());
         (spot.title, spot.facts) =
             (calls.title(self.functions_on_line(spot, charges)), calls.facts(costs));
-        if calls.are_short(costs) {
+        let count_of = |callee| {
+            self.callers.calls_of_libraries(&self.callers.library_call(line, &[callee]), line)
+        };
+        if calls.are_short(count_of, costs) {
             (spot.limit, spot.advice) = (Some(Limit::Calls), calls.advice());
         }
         call
@@ -127,10 +134,14 @@ impl<'d> Describer<'d> {
         let mut functions: OrderedMap<String, (Span, f64)> = OrderedMap::default();
         for (location, share) in by_location {
             let Some(function) = self.code.written_in(location, 0) else { continue };
+            let bare = spelling::bare(function.to_string().trim_matches('`'));
+            let entry = functions.entry(symbols::last_part(&bare).to_owned());
+            let (shown, sum) = entry.or_insert_with(|| (function.clone(), 0.0));
+            *sum += share;
             // The instances of a template are one function of the source.
-            let name = spelling::bare(function.to_string().trim_matches('`'));
-            functions.entry(symbols::last_part(&name).to_owned()).or_insert((function, 0.0)).1 +=
-                share;
+            if *shown != function && shown.to_string().contains('<') {
+                *shown = Span::Code(bare.into());
+            }
         }
         let mut by_cost = functions.into_values().sorted_by(|a, b| b.1.total_cmp(&a.1));
         let host = || program.mention(program.routine(spot.routine()).identity);
