@@ -62,7 +62,8 @@ fn drop_replaced(
     home: &Path,
 ) -> Option<String> {
     let written: HashSet<Ustr> = fresh.iter().map(|it| it.records.path).collect();
-    let outputs: HashSet<Ustr> = fresh.iter().filter_map(|it| Some(it.output()?.path)).collect();
+    let objects: HashSet<Ustr> = fresh.iter().filter_map(|it| Some(it.object?.path)).collect();
+    let programs: HashSet<Ustr> = fresh.iter().filter_map(|it| Some(it.program?.path)).collect();
     let sources: HashSet<Ustr> = fresh.iter().filter_map(|it| Some(it.source?.path)).collect();
     let folders: HashSet<_> = fresh.iter().map(|entry| entry.records.disk().parent()).collect();
     let is_there = |file: FileState| file.disk().exists();
@@ -85,7 +86,7 @@ fn drop_replaced(
         // build's folder stay, since that may be a baseline.
         let is_gone = entry.source.is_some_and(|source| !is_there(source));
         let is_obsolete = folders.contains(&records.parent())
-            && (entry.output().is_some_and(|output| outputs.contains(&output.path))
+            && (entry.object.is_some_and(|object| objects.contains(&object.path))
                 || is_gone
                 || is_out_of_the_build && is_edited(entry));
         // Only the very file that `collect` listed is deleted.
@@ -94,6 +95,10 @@ fn drop_replaced(
         }
         !is_obsolete && (records.exists() || entry.object.is_some_and(is_there))
     });
+    // A name such as `a.out` may serve several programs in turn, so the earlier one is no longer watched.
+    for entry in earlier {
+        entry.program.take_if(|program| programs.contains(&program.path));
+    }
     note
 }
 

@@ -13,7 +13,6 @@ use memchr::memmem;
 use super::cargo::Wrapped;
 use super::job::{Job, absolute};
 use super::journal::{Entry, Journal, Variant};
-use super::rustc_variants::variants_of;
 use super::strip::Strip;
 use super::{rustc_lto, rustc_sources};
 use crate::discover::DOTTED_PATHS;
@@ -43,6 +42,7 @@ impl<'a> Crate<'a> {
         let kind = wrapped.after("--crate-type").next().unwrap_or(test);
         let is_wanted = wrapped.words().any(|it| it.starts_with("--emit=") && it.contains("link"))
             && wrapped.setting("metadata").is_some()
+            && !is_debug_build(wrapped)
             && !runs_in_the_build(wrapped);
         let out =
             std::path::absolute(wrapped.after("--out-dir").next().filter(|_| is_wanted)?).ok()?;
@@ -54,10 +54,6 @@ impl<'a> Crate<'a> {
             .or(wrapped.setting("metadata"))?
             .trim_start_matches('-');
         let folder = profile.join("perfsite").join(format!("{package}.{name}.{kind}.{variant}"));
-        let had_records = || variants_of(&folder).next().is_some();
-        if !is_optimized(wrapped) && profile.ends_with("debug") && !had_records() {
-            return None;
-        }
         Some(Crate { wrapped, name, out, folder, version: wrapped.ask(&["-V"]) })
     }
 
@@ -186,10 +182,16 @@ fn is_optimized(wrapped: &Wrapped) -> bool {
     wrapped.setting("opt-level").is_some_and(|level| level != "0")
 }
 
-/// Whether it is a build script or a procedural macro.
+/// At level 0, only a profile that comes from `release` has the assertions switched off.
+fn is_debug_build(wrapped: &Wrapped) -> bool {
+    !is_optimized(wrapped) && wrapped.setting("debug-assertions") != Some("off")
+}
+
+/// Whether it is a build script, a procedural macro, or the unit tests of such a macro.
 pub fn runs_in_the_build(wrapped: &Wrapped) -> bool {
     wrapped.after("--crate-name").any(|name| name.starts_with("build_script_"))
         || wrapped.after("--crate-type").any(|kind| kind == "proc-macro")
+        || wrapped.after("--extern").any(|name| name == "proc_macro")
 }
 
 fn has_places(records: &Path) -> std::io::Result<bool> {

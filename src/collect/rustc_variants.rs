@@ -10,7 +10,7 @@ use super::rustc_sources;
 use crate::support::files;
 
 /// The folders of records of the same crate, whatever their features and flags.
-pub fn variants_of(folder: &Path) -> impl Iterator<Item = PathBuf> {
+fn variants_of(folder: &Path) -> impl Iterator<Item = PathBuf> {
     let of_crate = folder.with_extension("");
     let beside = folder.parent().into_iter().flat_map(files::entries).map(|entry| entry.path());
     beside.filter(move |other| *other == of_crate || other.with_extension("") == of_crate)
@@ -24,8 +24,8 @@ pub fn keep_current(compiled: &[Variant], of_tools: &[String]) {
 
     // Cargo compiles a removed variant again when it is next asked for; see `tie_to_records`.
     let folders: HashSet<&PathBuf> = compiled.iter().map(|variant| &variant.folder).collect();
-    let shipped = folders.iter().filter(|folder| !helpers.contains(**folder));
-    for other in shipped.flat_map(|folder| variants_of(folder)) {
+    let current = folders.iter().filter(|folder| !helpers.contains(**folder));
+    for other in current.flat_map(|folder| variants_of(folder)) {
         if !folders.contains(&other) && !records_in(&other).is_empty() {
             _ = fs::remove_dir_all(other);
         }

@@ -280,19 +280,16 @@ impl Runner {
         ]);
         let is_result =
             |it: &&Difference| !self.harness.is_some_and(|harness| harness.keeps(&it.path));
-        for Difference { path, after, .. } in written.iter().filter(is_result) {
-            let content = matches!(after, Some(Entry::File(_))).then(|| path.clone());
-            let name = match path.read_link() {
-                Ok(target) => {
-                    format!(
-                        "the link {} to {}",
-                        name_of(path, &folders),
-                        name_of(&target, &folders)
-                    )
-                }
-                Err(_) => format!("the file {}", name_of(path, &folders)),
-            };
-            outputs.insert(name, content);
+        let targets = self.workspace.empty_folder("targets")?;
+        for (index, Difference { path, after, .. }) in written.iter().filter(is_result).enumerate()
+        {
+            let mut content = matches!(after, Some(Entry::File(_))).then(|| path.clone());
+            // A link's content is the path that it leads to.
+            if let Ok(target) = path.read_link() {
+                let file = content.insert(targets.join(index.to_string()));
+                std::fs::write(file, name_of(&target, &folders))?;
+            }
+            outputs.insert(format!("the file {}", name_of(path, &folders)), content);
         }
         self.written = written;
         Ok(Run { ended, outputs, seconds })

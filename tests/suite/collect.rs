@@ -334,6 +334,13 @@ fn a_crate_that_a_build_script_uses_too_has_only_its_optimized_records() {
     assert_contains(succeed(&project, "cc", collect), "Collected nothing new");
     project.export(&["--strict"]).routine("helper::third");
     assert_eq!(project.run(&["check"]).stdout.lines().last(), Some("Passed: no errors"));
+
+    project.write("Cargo.toml", project.read("Cargo.toml") + "[profile.quick]\ninherits = 'dev'\n");
+    shell(&project, "unset CARGO_TARGET_DIR; perfsite collect -- cargo build --profile quick", &[]);
+    assert!(
+        project.path("target/quick/app").exists()
+            && !project.path("target/quick/perfsite").exists()
+    );
 }
 
 #[test]

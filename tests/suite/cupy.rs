@@ -39,7 +39,7 @@ fn a_kernels_source_is_the_copy_beside_its_cubin() {
 #[test]
 fn a_source_that_was_not_saved_has_the_variable_as_its_way_out() {
     let project = project();
-    std::fs::remove_file(project.path(&format!("{OF_TEMPLATE}.cu"))).unwrap();
+    std::fs::remove_file(project.path(format!("{OF_TEMPLATE}.cu"))).unwrap();
     assert!(!project.build(&["cache"]).stderr.contains("--source-root"));
     assert!(project.publishes("CuPy did not save it") && !project.publishes("/tmp/tmp"));
 }

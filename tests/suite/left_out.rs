@@ -331,6 +331,13 @@ fn gcc_follows_a_function_into_another_file() {
     compile(&project, "gcc", "moved", "-O0");
     assert_fails(&project, "lost-optimization add", "moved");
 
+    let project = built("gcc", &source());
+    let test = "static int leaf(void) { return 2; }\nint main(void) { return leaf(); }\n";
+    project.write("a.c", source().replace(LEAF, "")).write("test.c", test);
+    compile(&project, "gcc", "a", "-O3");
+    compile(&project, "gcc", "test", "-O0");
+    assert_eq!(failures(&project), [""; 0]);
+
     let project = built("gcc", ADD);
     succeed(&project, "rm a.c build/a.*");
     project.write("renamed.c", ADD.replace("a[i] ", "a[i] = 3 * a[i - 1], a[i] "));

@@ -28,7 +28,7 @@ fn standard_error_and_written_files_are_compared() {
         (r#"printf("%.2f m/s\n", MOVED ? 9.89 : 9.81)"#, "its standard output"),
         (
             r#"int symlink(const char *, const char *); symlink(MOVED ? "a" : "b", "best")"#,
-            "the link best",
+            "the file best",
         ),
     ] {
         let trial = only_trial(effect, INSTRUCTIONS);

@@ -52,8 +52,8 @@ struct Search<'c> {
     pairs: &'c Pairings,
     /// The whole and current compiles of this build, by the path of the baseline's input.
     compiles: HashMap<Ustr, Compile<'c>>,
-    /// The functions without a record in GCC's compiles that only this build has.
-    undescribed_in_new_files: HashSet<u32>,
+    /// The functions that have moved to a new file, in which GCC has no record of them.
+    moved_without_records: HashSet<u32>,
     /// The baseline's routines in which the vectorizer judged a loop.
     had_loops: HashSet<usize>,
     /// The functions that were inlined, by the input of the routine that they were inlined into.
@@ -82,9 +82,16 @@ impl<'c> Search<'c> {
         let new_inputs = pairs.inputs.unpaired(Side::After).map(|index| &after.inputs[index]);
         let new_compiles =
             new_inputs.filter(|it| it.is_gccs && !flawed.contains(&it.path)).map(compile);
-        let undescribed_in_new_files = new_compiles
+        let unpaired = pairs.bodies.unpaired(Side::Before);
+        let vanished: HashSet<u32> =
+            unpaired.map(|it| origin_key(&before.routines[it].symbol)).collect();
+        // A few shared names prove no move, since static functions may have any name.
+        let is_mostly_moved =
+            |keys: &HashSet<u32>| 2 * keys.intersection(&vanished).count() > keys.len();
+        let moved_without_records = new_compiles
             .filter(|it| it.is_unoptimized || it.input.names_every_function)
-            .flat_map(|it| it.undescribed.unwrap_or_default())
+            .filter_map(|it| it.undescribed.filter(is_mostly_moved))
+            .flatten()
             // Every new program has a `main` of its own.
             .filter(|key| *key != callee_key("main"))
             .collect();
@@ -99,7 +106,7 @@ impl<'c> Search<'c> {
             builds,
             pairs,
             compiles,
-            undescribed_in_new_files,
+            moved_without_records,
             had_loops: copies.map(|copy| copy.routine).collect(),
             inlined_before,
             inlined_now: inlined_now.map(|callee| callee.key).collect(),
@@ -190,7 +197,7 @@ impl<'c> Search<'c> {
         let key = origin_key(&routine.symbol);
         // One that is now inlined only shares its name with the new file's.
         let has_moved =
-            self.undescribed_in_new_files.contains(&key) && !self.inlined_now.contains(&key);
+            self.moved_without_records.contains(&key) && !self.inlined_now.contains(&key);
         has_moved.then_some(Reason::LostOptimization)
     }
 

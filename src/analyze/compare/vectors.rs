@@ -54,7 +54,7 @@ impl<'c> Loops<'c> {
 
     /// A library's loop is known only by a line of the library, which an edit may turn into another.
     /// So it has lost its vectors where a routine has a vectorized one fewer, and a refused one more.
-    /// With less inlining, the refused one is a new loop on the user's own line.
+    /// At a level with less inlining, the refused one is a new loop on the user's own line.
     fn losses_by_count(&self, index: usize) -> Vec<Loss> {
         let (now, earlier) = (&self.builds.after.loops[index], self.partner(Side::After, index));
         let of_libraries = &self.of_libraries;
@@ -68,12 +68,24 @@ impl<'c> Loops<'c> {
             let vectorized = Both::of(|side| sum(side).map_or(0, |it| it.vectorized));
             let refused = Both::of(|side| sum(side).map_or(0, |it| it.refused));
             let own_before = earlier.and_then(|it| it.copy_in(routines.before));
+            let is_one_more = match now.is_from_library {
+                true => refused.after > refused.before,
+                false => self.has_other_flags(routines),
+            };
             let is_lost = copy.refused > own_before.map_or(0, |it| it.refused)
                 && vectorized.after < vectorized.before
-                && (refused.after > refused.before || !now.is_from_library);
+                && is_one_more;
             is_lost.then(|| Loss { routines, was: "probably vectorized".into() })
         });
         losses.collect()
+    }
+
+    fn has_other_flags(&self, routines: Both<usize>) -> bool {
+        let flags = Both::of(|side| {
+            let path = self.builds[side].routines[routines[side]].input;
+            self.builds[side].inputs.iter().find(|it| it.path == path)?.compilation.flags.as_ref()
+        });
+        flags.zip().is_some_and(|flags| flags.before != flags.after)
     }
 
     fn losses_of_partner(&self, index: usize) -> Vec<Loss> {

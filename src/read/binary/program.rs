@@ -162,7 +162,11 @@ impl<'b> Program<'b> {
         let first = self.symbols.partition_point(|symbol| symbol.address < function.address);
         let there =
             self.symbols[first..].iter().take_while(move |it| it.address == function.address);
-        there.map(|symbol| symbol.name).filter(move |name| *name != function.name)
+        // GCC's `f.localalias` and a version such as `f@@V1` are only other spellings of a function.
+        let is_spelling = |name: &Ustr| name.contains(".localalias") || name.contains('@');
+        there
+            .map(|symbol| symbol.name)
+            .filter(move |name| *name != function.name && !is_spelling(name))
     }
 
     pub fn function_at(&self, address: u64) -> Option<Symbol> {
@@ -196,6 +200,14 @@ impl<'b> Program<'b> {
         self.function_at(address)
             .filter(|symbol| symbol.address == address)
             .map(|symbol| symbol.name)
+    }
+
+    /// The symbols that the loader looks up for it.
+    pub fn imports(&self) -> impl Iterator<Item = Ustr> {
+        self.slots.values().filter_map(|slot| match slot {
+            Slot::Import(name) => Some(*name),
+            Slot::Address(_) => None,
+        })
     }
 
     pub fn is_slot(&self, address: u64) -> bool {

@@ -103,6 +103,7 @@ pub fn resolve(
         declared: &declared,
         functions: Vec::new(),
         linked: Vec::new(),
+        imported: HashSet::default(),
         lookalikes: Vec::new(),
         problems: raw.problems.clone(),
     };
@@ -126,10 +127,9 @@ pub fn resolve(
         );
     }
 
-    let Resolver { functions, linked, lookalikes, mut problems, .. } = resolver;
+    let Resolver { functions, linked, imported, lookalikes, mut problems, .. } = resolver;
     drop((by_object, strays));
-    let own_symbols = linked.iter().copied().collect();
-    problems.extend(lookalikes.iter().filter_map(|it| it.problem(&own_symbols)));
+    problems.extend(lookalikes.iter().filter_map(|it| it.problem(&imported, &linked)));
     problems.into_iter().for_each(|problem| builder.add_problem(problem));
     let (mut counts, mut workloads) = (raw.counts, raw.workloads);
     let of_workloads = workloads.iter_mut().flat_map(|workload| &mut workload.counts.calls);

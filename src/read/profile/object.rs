@@ -60,6 +60,8 @@ pub struct Resolver<'r> {
     pub declared: &'r HashSet<(Ustr, &'static str)>,
     pub functions: Vec<MachineFunction>,
     pub linked: Vec<Ustr>,
+    /// Those of the `known` symbols that some binary leaves to the loader.
+    pub imported: HashSet<Ustr>,
     pub lookalikes: Vec<Lookalike>,
     pub problems: Vec<Problem>,
 }
@@ -71,11 +73,12 @@ pub struct Lookalike {
 }
 
 impl Lookalike {
-    /// `linked` are the symbols of the build's own binaries that ran. `None` if its functions are among them.
-    pub fn problem(&self, linked: &HashSet<Ustr>) -> Option<Problem> {
-        let also_linked = self.shared.iter().filter(|name| linked.contains(name)).count();
-        (2 * also_linked < self.shared.len())
-            .then(|| Problem::new(self.path, ProblemKind::Missing, IN_PLACE_OF_OURS))
+    /// `None` unless some binary asks the loader for one of those functions, and no binary of the build
+    /// that ran has it.
+    pub fn problem(&self, imported: &HashSet<Ustr>, linked: &[Ustr]) -> Option<Problem> {
+        let is_replaced = |name: &Ustr| imported.contains(name) && !linked.contains(name);
+        let problem = || Problem::new(self.path, ProblemKind::Missing, IN_PLACE_OF_OURS);
+        self.shared.iter().any(is_replaced).then(problem)
     }
 }
 
@@ -172,6 +175,7 @@ impl Resolver<'_> {
             .map(|symbol| symbol.name)
             .filter(|name| self.known.contains(name))
             .collect_vec();
+        self.imported.extend(program.imports().filter(|name| self.known.contains(name)));
         let may_publish = locate::is_under_a_root(path, self.settings);
         let (origin, moved) = (self.locator.origin(path), paths::moved_folder(recorded, path));
         let reading = Reading {

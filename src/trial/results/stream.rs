@@ -139,6 +139,7 @@ impl Stream {
     /// Takes in a much slower run of the unchanged build, in which every true timing differs. Its other
     /// differences teach nothing, since the tool that slows it may compute otherwise.
     pub fn learn_timings(&mut self, slowed: &Path) -> io::Result<()> {
+        // This comes first, so that the comparison below passes over no rounded timing.
         self.has_seen_slowed_run = true;
         match &self.steadiness {
             Steadiness::Except(known) => {
@@ -147,7 +148,10 @@ impl Stream {
                     if let Divergence::Timing { .. } = divergence {
                         divergences.insert(divergence);
                     }
-                    divergences.len() <= limits::VARYING_WORDS
+                    // The words of a line that has another shape cannot be told apart.
+                    let is_reshaped =
+                        matches!(divergence, Divergence::Line(_)) && !known.contains(&divergence);
+                    !is_reshaped && divergences.len() <= limits::VARYING_WORDS
                 })?;
                 match stopped_at {
                     None => self.steadiness = Steadiness::Except(divergences),
@@ -282,7 +286,8 @@ impl Stream {
     }
 
     fn may_be_rounded(&self, timing: Timing) -> bool {
-        timing.may_be_steady(self.longest) && (timing.is_zero() || !self.has_seen_slowed_run)
+        timing.may_be_steady(self.longest)
+            && (!self.has_seen_slowed_run || timing.may_outlast_slowing(self.longest))
     }
 
     /// `None` unless `other` has the same lines, apart from their order and their timings.
@@ -426,6 +431,10 @@ mod tests {
         assert!(
             differs("9.89 m/s at 12:10:00 in 1 s\n") && differs("9.81 m/s at 12:20:00 in 1 s\n")
         );
+
+        let (waited, brief) = ("took 0.3 s\n", "mean 3 ms\n");
+        assert_eq!(compared_after(&[waited; 2], Some(waited), "took 0.1 s\n"), SAME);
+        assert!(compared_after(&[brief; 2], Some(brief), "mean 1 ms\n").1.is_some());
 
         let runs = ["a 9.81 m/s\nb\n", "b\na 9.81 m/s\n"];
         assert!(compared_after(&runs, Some(runs[0]), "b\na 9.89 m/s\n").1.is_some());

@@ -9,6 +9,8 @@ use regex::bytes::Regex;
 const ROUNDED_DIGITS: usize = 3;
 /// A steady time is a result if the longest possible run is this many times as long.
 const LONGEST_TO_SHORTEST: f64 = 10_000.0;
+/// The same for a wait that matters, which is a quarter of a usual run.
+const LONGEST_TO_WAIT: f64 = 40.0;
 
 /// Each unit's spellings, and its length in seconds.
 const UNITS: [(&[&str], f64); 5] = [
@@ -74,9 +76,12 @@ impl Timing {
             && self.most_seconds * LONGEST_TO_SHORTEST >= longest.as_secs_f64()
     }
 
-    /// Even a much slower run may round its time to this.
-    pub fn is_zero(self) -> bool {
-        self.digits == 0
+    /// Whether a slowed run may leave a true timing at this: it may still be rounded to 0, and a wait
+    /// takes no longer than before.
+    pub fn may_outlast_slowing(self, longest: Duration) -> bool {
+        let may_be_a_wait = self.most_seconds.is_finite()
+            && self.most_seconds * LONGEST_TO_WAIT >= longest.as_secs_f64();
+        self.digits == 0 || may_be_a_wait
     }
 
     fn of(number: &[u8], unit_seconds: f64) -> Self {
