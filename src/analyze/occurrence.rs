@@ -74,10 +74,10 @@ impl Occurrence<'_> {
         let inlining = self.routine.trees.iter().filter(|tree| tree.width == Width::Bodies);
         let is_wide = |frame: &ChartFrame| frame.branches.len() > WIDE_FRAME;
         let is_before = |start: &Place| start.file == place.file && start.line <= place.line;
-        // A lambda starts inside its function, and may have ended before the line.
-        let is_lambda = |identity: Identity| {
+        // A lambda or a local class starts inside its function, and may have ended before the line.
+        let is_local = |identity: Identity| {
             identity != self.routine.identity
-                && symbols::is_lambda(&program.names.qualified(identity.symbol))
+                && symbols::is_local(&program.names.qualified(identity.symbol))
         };
         let roots = inlining.flat_map(|tree| &tree.roots);
         let frames = roots.flat_map(|root| root.with_descendants_of(|frame| !is_wide(frame)));
@@ -86,10 +86,10 @@ impl Occurrence<'_> {
             let below = if is_wide(frame) { frame.declarations() } else { &[] };
             let end = below.partition_point(|(start, _)| *start <= Place { column: 0, ..place });
             let nearest = below[..end].iter().rev().take_while(|(start, _)| is_before(start));
-            let nearest = nearest.copied().find(|(_, identity)| !is_lambda(*identity));
+            let nearest = nearest.copied().find(|(_, identity)| !is_local(*identity));
             for (start, identity) in frame.declaration().into_iter().chain(nearest) {
                 let own = Some((start.line, identity == self.routine.identity, identity));
-                if is_before(&start) && own > best && !is_lambda(identity) {
+                if is_before(&start) && own > best && !is_local(identity) {
                     best = own;
                 }
             }

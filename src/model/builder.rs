@@ -7,9 +7,9 @@ use ustr::Ustr;
 
 use super::julia_syntax::split_module;
 use super::{
-    Compiler, Family, Finality, Format, Identity, Input, MachineFunction, Model, OrderedMap,
-    OrderedSet, Place, Position, Problem, ProblemKind, Profile, Remark, Revisions, Routine, Run,
-    WasmModule, configurations, final_figures,
+    Compiler, Fact, Family, Finality, Format, Identity, Input, MachineFunction, Model, OrderedMap,
+    OrderedSet, Outcome, Place, Position, Problem, ProblemKind, Profile, Remark, Revisions,
+    Routine, Run, WasmModule, configurations, final_figures,
 };
 use crate::support::{limits, paths, text};
 
@@ -312,13 +312,19 @@ fn folder(routine: &Routine) -> Option<&str> {
     routine.input.rsplit_once('/').map(|(folder, _)| folder)
 }
 
-/// Whether one source was compiled in two folders, and the compiler said different things.
+/// Whether one source was compiled in two folders, and the compiler said different things, or twice,
+/// and only once with the vectorizer.
 fn is_another_build(known: &Routine, new: &Routine) -> bool {
     let said =
         |routine: &Routine| routine.remarks.iter().map(Remark::digest).collect::<OrderedSet<_>>();
+    let has = |routine: &Routine, test: fn(&Remark) -> bool| routine.remarks.iter().any(test);
+    let have_loops = || [known, new].iter().all(|it| has(it, Remark::is_in_every_gcc_loop));
+    let has_other_vectorizer =
+        || has(known, Remark::shows_a_vectorizer) != has(new, Remark::shows_a_vectorizer);
+    let is_in_two_folders = paths::file_name(&known.input) == paths::file_name(&new.input);
     known.input != new.input
-        && paths::file_name(&known.input) == paths::file_name(&new.input)
-        && !said(new).is_subset(&said(known))
+        && (is_in_two_folders && !said(new).is_subset(&said(known))
+            || have_loops() && has_other_vectorizer())
 }
 
 /// Merges the copy without metrics (from before linking, or from a file that inlined every call)
@@ -329,10 +335,18 @@ fn fold_unmeasured(copies: &mut Vec<Routine>) {
     else {
         return;
     };
-    let stray = copies.remove(index);
+    let mut stray = copies.remove(index);
     let nearness = |copy: &&mut Routine| paths::shared_depth(&copy.input, &stray.input);
     match copies.iter_mut().rev().filter(|copy| !is_from_gcc(copy)).max_by_key(nearness) {
         Some(nearest) if paths::file_name(&nearest.input) != paths::file_name(&stray.input) => {
+            // With full LTO the vectorizer runs again in the link. Its earlier refusals stay only as text.
+            if nearest.remarks.iter().any(Remark::is_from_vectorizer) {
+                let refusals = stray
+                    .remarks
+                    .iter_mut()
+                    .filter(|it| it.is_from_vectorizer() && it.outcome != Outcome::Applied);
+                refusals.for_each(|remark| remark.fact = Fact::Other);
+            }
             nearest.merge(stray)
         }
         _ => copies.insert(index, stray),

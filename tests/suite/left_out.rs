@@ -346,21 +346,50 @@ fn gcc_follows_a_function_into_another_file() {
 }
 
 #[test]
-#[cfg_attr(not(target_os = "linux"), ignore = "needs Linux")]
-fn one_of_two_compiles_of_a_source_at_o0_fails() {
-    for object in ["a", "twin"] {
+#[ignore = "needs GCC and clang-22"]
+fn one_of_two_compiles_of_a_source_fails_if_it_is_less_optimized() {
+    let losses = ["-O0", "-O3 -fno-tree-vectorize"];
+    for (compiler, object, loss) in itertools::iproduct!(COMPILERS, ["a", "twin"], losses) {
         let project = Project::new();
         let compile = |object: &str, level: &str| {
             let flags = format!("-g -fsave-optimization-record {level}");
-            succeed(&project, &format!("mkdir -p build; gcc {flags} -c a.c -o build/{object}.o"));
+            succeed(
+                &project,
+                &format!("mkdir -p build; {compiler} {flags} -c a.c -o build/{object}.o"),
+            );
         };
         project.write("a.c", ADD);
         compile("a", "-O3");
         compile("twin", "-O3");
         succeed(&project, "perfsite build -q -o ../base");
-        compile(object, "-O0");
+        compile(object, loss);
         let run = project.run(&["check", "--baseline", "../base"]);
-        assert_contains(run.stdout, "Failed: 1 routine no longer optimized");
+        assert_eq!(run.status, 1, "{compiler} {object} {loss}");
+        assert_contains(run.stdout, if loss == "-O0" { "was optimized" } else { "was vectorized" });
+    }
+}
+
+#[test]
+#[ignore = "needs GCC and clang-22"]
+fn a_loop_is_followed_into_a_helper_and_into_another_file() {
+    for compiler in COMPILERS {
+        let project = built(compiler, ADD);
+        let helper = "void ext(int);
+static void each(int *a, const int *b, int n) { for (int i = 0; i < n; i++) ext(a[i] += b[i]); }
+void add(int *a, const int *b, int n) { each(a, b, n); }\n";
+        compile(project.write("a.c", helper), compiler, "a", "-O3");
+        assert_eq!(failures(&project), ["loop-not-vectorized add"], "{compiler}");
+
+        let start = "struct list { int n, *v; };\nvoid done(void), twice(struct list *);\n";
+        let the_loop = "for (int i = 0; i < l->n; i++) l->v[i] *= 2;\n";
+        let work =
+            |middle| format!("{start}void work(struct list *l) {{\ndone();\n{middle}done();\n}}\n");
+        let project = built(compiler, &work(the_loop));
+        project.write("c.c", format!("{start}void twice(struct list *l) {{\n{the_loop}}}\n"));
+        project.write("a.c", work("twice(l);\n"));
+        ["a", "c"].iter().for_each(|name| compile(&project, compiler, name, "-O3"));
+        assert_eq!(failures(&project), [""; 0], "{compiler}");
+        assert!(!verdict(&project, &[]).1.contains("fixed"), "{compiler}");
     }
 }
 

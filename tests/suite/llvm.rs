@@ -266,3 +266,11 @@ fn rustcs_default_codegen_units_name_the_flag_that_helps() {
     assert_contains(problem["path"].to_string(), "remarks-default-cgus/");
     assert_contains(crate::project::message(problem), "-Ccodegen-units=1");
 }
+
+#[test]
+fn a_loop_that_full_lto_vectorizes_is_no_finding() {
+    let project = Project::of("llvm/lto-full");
+    assert!(project.export(&[]).matching("findings", json!({ "line": 8 })).is_empty());
+    let before_link = project.export(&["main.opt.yaml"]);
+    before_link.one("findings", json!({ "rule": "loop-not-vectorized", "line": 8 }));
+}

@@ -119,7 +119,7 @@ impl<'c> Search<'c> {
             self.compiles.iter().map(|(earlier, compile)| (compile.input.path, *earlier)).collect();
         let mut lost = Vec::new();
         for (after, now) in self.builds.after.routines.iter().enumerate() {
-            let before = self.pairs.bodies.partner(Side::After, after);
+            let before = self.pairs.predecessor(after);
             let was_inlined = || {
                 let input = earlier_inputs.get(&now.input);
                 input
@@ -260,8 +260,9 @@ impl<'c> Search<'c> {
             after.routines.iter().filter(|it| is_skipping(it)).map(|it| it.name).collect();
         let partner = |routine| self.pairs.bodies.partner(Side::Before, routine);
         let compile = |routine: usize| self.compiles.get(&before.routines[routine].input);
-        let skips =
-            |routine: usize| partner(routine).is_some_and(|now| is_skipping(&after.routines[now]));
+        let skips = |routine: usize| {
+            self.pairs.successors(routine).any(|now| is_skipping(&after.routines[now]))
+        };
         let lose = |reason, routine: usize| {
             let routines = Both { before: Some(routine), after: partner(routine) };
             Lost::of(reason, routines, &before.routines[routine])

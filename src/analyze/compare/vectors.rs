@@ -108,9 +108,11 @@ impl<'c> Loops<'c> {
         now: &LoopEntry,
     ) -> Option<usize> {
         let holder = self.pairs.bodies.partner(Side::Before, copy.routine);
-        if let Some(same) = holder.and_then(|holder| now.copy_in(holder)) {
-            return (same.vectorized < copy.vectorized && same.refused > copy.refused)
-                .then_some(same.routine);
+        if holder.is_some_and(|holder| now.copy_in(holder).is_some()) {
+            let mut same = self.pairs.successors(copy.routine).filter_map(|it| now.copy_in(it));
+            let scalar =
+                same.find(|it| it.vectorized < copy.vectorized && it.refused > copy.refused);
+            return scalar.map(|it| it.routine);
         }
         let mut scalar = now.copies.iter().filter(|copy| copy.refused > 0 && copy.vectorized == 0);
         if !earlier.is_ever_refused() && !now.is_ever_vectorized() {

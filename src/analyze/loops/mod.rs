@@ -13,7 +13,9 @@ use foldhash::HashMap;
 
 use super::Program;
 use super::occurrence::{Occurrence, group_copies};
-use crate::model::{Cause, Extent, Fact, Place, RoutineId, Verdict};
+use crate::model::{
+    Cause, Compiler, Extent, Fact, Family, Metric, Outcome, Place, Routine, RoutineId, Verdict,
+};
 pub use obstacles::{Obstacle, Obstacles};
 pub use outer::take as take_outer;
 pub use verdict::{Holder, LoopVerdict, verdicts};
@@ -54,6 +56,10 @@ fn with_their_copies(program: &Program) -> Vec<SourceLoop<'_>> {
         (is_decision && routine.is_on_cpu()).then_some(())
     });
     let loops = groups.map(|mut copies| {
+        // A function that LTO inlined everywhere has no code, so its refusal from before the link is void.
+        if copies.iter().any(|copy| has_code(copy.routine)) {
+            copies.retain(|it| it.remark.outcome == Outcome::Applied || !is_dropped(it.routine));
+        }
         let is_vectorized =
             |it: &mut Occurrence| it.remark.fact == Fact::Verdict(Verdict::Vectorized);
         let is_unrolled = |it: &mut Occurrence| matches!(it.remark.fact, Fact::Unrolled(_));
@@ -65,6 +71,15 @@ fn with_their_copies(program: &Program) -> Vec<SourceLoop<'_>> {
         }
     });
     loops.collect()
+}
+
+fn has_code(routine: &Routine) -> bool {
+    routine.metrics.has(Metric::Instructions)
+}
+
+/// GCC's records never have a size.
+fn is_dropped(routine: &Routine) -> bool {
+    matches!(routine.family, Family::Cpu(Compiler::Llvm)) && routine.metrics.is_empty()
 }
 
 impl<'r> SourceLoop<'r> {

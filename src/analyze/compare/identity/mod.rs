@@ -8,7 +8,8 @@ pub mod path_end;
 mod renames;
 mod routines;
 
-use foldhash::HashSet;
+use foldhash::{HashMap, HashSet};
+use itertools::Itertools;
 use ustr::Ustr;
 
 use super::pairing::Pairing;
@@ -23,6 +24,8 @@ pub struct Pairings {
     pub routines: Pairing,
     /// The same, and also the routines that were renamed.
     pub bodies: Pairing,
+    /// See [`routines::twins`].
+    twins: HashMap<usize, usize>,
     pub loops: Pairing,
     pub findings: Pairing,
     /// The inputs of the baseline that were written again and are whole, under whatever name.
@@ -54,6 +57,19 @@ impl Pairings {
         let known =
             findings::Known { scopes: &scopes, bodies: &bodies, loops: &loops, topics: &topics };
         let findings = findings::pair(builds, &known);
-        Pairings { scopes, inputs, routines, bodies, loops, findings, rebuilt, topics }
+        let twins = routines::twins(builds, &bodies, &inputs);
+        Pairings { scopes, inputs, routines, bodies, twins, loops, findings, rebuilt, topics }
+    }
+
+    /// The baseline's routine that one of this build was, even if another is its partner.
+    pub fn predecessor(&self, after: usize) -> Option<usize> {
+        self.bodies.partner(Side::After, after).or_else(|| self.twins.get(&after).copied())
+    }
+
+    /// The reverse: a routine's partner, and then its twins.
+    pub fn successors(&self, before: usize) -> impl Iterator<Item = usize> {
+        let twins =
+            self.twins.iter().filter(move |(_, it)| **it == before).map(|(after, _)| *after);
+        self.bodies.partner(Side::Before, before).into_iter().chain(twins.sorted())
     }
 }
