@@ -19,6 +19,7 @@ use regex::Regex;
 
 use super::cargo::Wrapped;
 use super::rustc_earlier;
+use crate::model::dialect::RUSTC_LTO_ENDING;
 use crate::read;
 use crate::support::text::pattern;
 
@@ -62,7 +63,7 @@ pub fn run(
 
     if printed.stream_position()? > 0 {
         let mut out =
-            BufWriter::new(File::create(folder.join(format!("{name}.lto-cgu.0.opt.yaml")))?);
+            BufWriter::new(File::create(folder.join(format!("{name}{RUSTC_LTO_ENDING}")))?);
         rustc_earlier::write(folder, wrapped.setting("lto").is_some(), &mut out)?;
         printed.rewind()?;
         io::copy(&mut printed, &mut out)?;

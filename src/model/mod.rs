@@ -9,6 +9,7 @@ mod builder;
 mod call;
 mod compilation;
 mod configurations;
+mod copies;
 mod counts;
 pub mod dialect;
 mod fact;

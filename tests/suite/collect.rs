@@ -315,6 +315,25 @@ fn a_check_sees_cargos_lower_levels_and_not_the_standard_library_under_lto() {
 
 #[test]
 #[cfg_attr(not(target_os = "linux"), ignore = "needs Linux")]
+fn a_loop_that_only_cargos_lto_vectorizes_is_a_finding_only_without_it() {
+    let project = workspace();
+    let each = "#[inline(never)]\nfn each(a: &mut [u32]) { let mut i = 0;
+        while i < a.len() { a[i] = sums::scaled(a[i]); i += 1; } }
+        fn main() { each(std::hint::black_box(&mut [1; 999])); }";
+    // rustc inlines a function that makes a call into another crate only with LTO.
+    let scaled = "pub fn scaled(x: u32) -> u32 { times(x, 7) }
+        fn times(x: u32, n: u32) -> u32 { if n == 0 { 0 } else { x.wrapping_add(times(x, n - 1)) } }";
+    project.write("src/main.rs", each).write("src/lib.rs", scaled);
+    for (lto, findings) in [("false", 1), ("fat", 0)] {
+        let collect = "perfsite collect -- cargo build --release";
+        succeed(&project, "cc", &format!("CARGO_PROFILE_RELEASE_LTO={lto} {collect}"));
+        let scalar = json!({ "rule": "loop-not-vectorized", "routine": "sums::each" });
+        assert_eq!(project.export(&[]).matching("findings", scalar).len(), findings, "{lto}");
+    }
+}
+
+#[test]
+#[cfg_attr(not(target_os = "linux"), ignore = "needs Linux")]
 fn a_crate_that_a_build_script_uses_too_has_only_its_optimized_records() {
     let project = Project::new();
     let uses =

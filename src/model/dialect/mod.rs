@@ -13,6 +13,8 @@ use super::{
 pub const CHEAP_ONLY: &str = "GccCheapCostModel";
 /// The key of an argument by which `perfsite collect` marks a record that another file has too.
 pub const REPEATED: &str = "RepeatedByPerfsite";
+/// How `perfsite collect` ends the name of the records of rustc's link-time stage.
+pub const RUSTC_LTO_ENDING: &str = ".lto-cgu.0.opt.yaml";
 pub const SWITCHED_OFF: &str = "SwitchedOffByPragma";
 
 /// Our names for what ptxas says in a log, and marks in a cubin.
