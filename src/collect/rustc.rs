@@ -10,7 +10,7 @@ use std::{env, fs};
 use anyhow::{Context, Result};
 use memchr::memmem;
 
-use super::cargo::Wrapped;
+use super::cargo::{Wrapped, own_profile};
 use super::job::{Job, absolute};
 use super::journal::{Entry, Journal, Variant};
 use super::strip::Strip;
@@ -182,9 +182,11 @@ fn is_optimized(wrapped: &Wrapped) -> bool {
     wrapped.setting("opt-level").is_some_and(|level| level != "0")
 }
 
-/// At level 0, only a profile that comes from `release` has the assertions switched off.
+/// Whether it is at level 0 in a profile that does not come from `release`, which by default switches
+/// the assertions off.
 fn is_debug_build(wrapped: &Wrapped) -> bool {
-    !is_optimized(wrapped) && wrapped.setting("debug-assertions") != Some("off")
+    let is_other_profile = wrapped.after("--out-dir").any(|out| own_profile(out).is_some());
+    !is_optimized(wrapped) && is_other_profile && wrapped.setting("debug-assertions") != Some("off")
 }
 
 /// Whether it is a build script, a procedural macro, or the unit tests of such a macro.

@@ -67,6 +67,12 @@ impl Compile {
 }
 
 impl Compilation {
+    /// False unless the flags of both are known, and can be compared.
+    pub fn has_other_flags_than(&self, other: &Compilation) -> bool {
+        let both = self.flags.as_ref().zip(other.flags.as_ref());
+        both.is_some_and(|(ours, theirs)| ours.source == theirs.source && ours.list != theirs.list)
+    }
+
     /// Takes each part that is not known from `other`.
     pub fn or(self, other: Compilation) -> Self {
         Compilation {

@@ -1,11 +1,12 @@
 //! Decides which records of one function describe the same compile, and which are copies that differ.
 
+use foldhash::HashSet;
 use itertools::Itertools;
 use ustr::Ustr;
 
-use super::dialect::RUSTC_LTO_ENDING;
+use super::dialect::is_of_link;
 use super::julia_syntax::split_module;
-use super::{Compiler, Fact, Family, OrderedSet, Outcome, Remark, Routine};
+use super::{Compiler, Fact, Family, OrderedSet, Place, Remark, Routine, Verdict};
 use crate::support::{limits, paths};
 
 pub fn add_copy(copies: &mut Vec<Routine>, routine: Routine) {
@@ -20,26 +21,39 @@ pub fn add_copy(copies: &mut Vec<Routine>, routine: Routine) {
     }
 }
 
-/// With full LTO the vectorizer runs again in the link, where it may succeed. Its earlier refusals then
-/// stay only as text.
+/// With full LTO the vectorizer runs before the link, and again in it.
 fn merge_stages(copy: &mut Routine, mut other: Routine) {
-    let has_last_word = |routine: &Routine| {
-        // rustc describes the machine code in yet another file.
-        let is_of_link = is_measured(routine) || routine.input.ends_with(RUSTC_LTO_ENDING);
-        is_of_link && routine.remarks.iter().any(Remark::is_from_vectorizer)
-    };
-    let (is_final, is_other_final) = (has_last_word(copy), has_last_word(&other));
-    if is_other_final && !is_final {
-        // Of two equal remarks the merge keeps the first, which must be the link's.
-        std::mem::swap(&mut copy.remarks, &mut other.remarks);
-    }
-    if is_final != is_other_final {
-        let of_vectorizer = other.remarks.iter_mut().filter(|it| it.is_from_vectorizer());
-        of_vectorizer
-            .filter(|it| it.outcome != Outcome::Applied)
-            .for_each(|it| it.fact = Fact::Other);
+    match (is_of_link(&copy.input), is_of_link(&other.input)) {
+        (true, false) => void_refusals(&mut other, copy),
+        (false, true) => void_refusals(copy, &other),
+        _ => {}
     }
     copy.merge(other);
+}
+
+/// The refusals of the loops that the link has vectorized stay only as text.
+fn void_refusals(earlier: &mut Routine, linked: &Routine) {
+    let places = |is_meant: fn(&Remark) -> bool| -> HashSet<Place> {
+        linked.remarks.iter().filter(|it| is_meant(it)).filter_map(|it| it.place).collect()
+    };
+    let vectorized = &places(is_success) - &places(is_refusal);
+    let is_void =
+        |it: &&Remark| is_refusal(it) && it.place.is_some_and(|at| vectorized.contains(&at));
+    let attempts: HashSet<u64> =
+        earlier.remarks.iter().filter(is_void).map(|it| it.attempt).collect();
+    for remark in earlier.remarks.iter_mut().filter(|it| it.is_from_vectorizer()) {
+        if attempts.contains(&remark.attempt) {
+            remark.fact = Fact::Other;
+        }
+    }
+}
+
+fn is_success(remark: &Remark) -> bool {
+    remark.fact == Fact::Verdict(Verdict::Vectorized)
+}
+
+fn is_refusal(remark: &Remark) -> bool {
+    matches!(remark.fact, Fact::Verdict(_)) && !is_success(remark)
 }
 
 /// A method from a recording belongs to that run, even if it was only seen on a stack.
@@ -80,9 +94,9 @@ fn is_another_build(known: &Routine, new: &Routine) -> bool {
     let have_loops = || [known, new].iter().all(|it| has(it, Remark::is_in_every_gcc_loop));
     let has_other_vectorizer =
         || has(known, Remark::shows_a_vectorizer) != has(new, Remark::shows_a_vectorizer);
-    let is_in_two_folders = paths::file_name(&known.input) == paths::file_name(&new.input);
+    let has_one_name = paths::file_name(&known.input) == paths::file_name(&new.input);
     known.input != new.input
-        && (is_in_two_folders && !said(new).is_subset(&said(known))
+        && (has_one_name && !said(new).is_subset(&said(known))
             || have_loops() && has_other_vectorizer())
 }
 

@@ -76,9 +76,8 @@ pub fn last_part(name: &str) -> &str {
 
 /// Whether it is a lambda, or a method of a class that is defined in a function, as in `f(int)::S::g`.
 pub fn is_local(name: &str) -> bool {
-    let scopes = name.split('<').next().unwrap_or(name);
-    let has_parameters = scopes.replace("(anonymous namespace)", "").contains('(');
-    is_lambda(name) || has_parameters && (name.contains(")::") || name.contains(") const::"))
+    let scopes = super::spelling::bare(&name.replace("(anonymous namespace)", ""));
+    is_lambda(name) || scopes.contains(")::") || scopes.contains(")const::")
 }
 
 pub fn is_lambda(name: &str) -> bool {
@@ -315,6 +314,7 @@ mod tests {
     #[test]
     fn a_method_of_a_class_in_a_function_is_local() {
         assert!(is_local("work(std::vector<float> const&)::Stats::~Stats"));
+        assert!(is_local("sum<int>(int)::Step::run"));
         assert!(is_local("Grid::trace() const::Step::run"));
         assert!(!is_local("(anonymous namespace)::Stats::~Stats"));
         assert!(!is_local("apply<main()::Step>"));

@@ -352,10 +352,9 @@ fn one_of_two_compiles_of_a_source_fails_if_it_is_less_optimized() {
     for (compiler, object, loss) in itertools::iproduct!(COMPILERS, ["a", "twin"], losses) {
         let project = Project::new();
         let compile = |object: &str, level: &str| {
-            let flags = format!("-g -fsave-optimization-record {level}");
             succeed(
                 &project,
-                &format!("mkdir -p build; {compiler} {flags} -c a.c -o build/{object}.o"),
+                &format!("perfsite collect -- {compiler} {level} -c a.c -o {object}.o"),
             );
         };
         project.write("a.c", ADD);
@@ -371,15 +370,8 @@ fn one_of_two_compiles_of_a_source_fails_if_it_is_less_optimized() {
 
 #[test]
 #[ignore = "needs GCC and clang-22"]
-fn a_loop_is_followed_into_a_helper_and_into_another_file() {
+fn a_loop_is_followed_into_a_function_in_another_file() {
     for compiler in COMPILERS {
-        let project = built(compiler, ADD);
-        let helper = "void ext(int);
-static void each(int *a, const int *b, int n) { for (int i = 0; i < n; i++) ext(a[i] += b[i]); }
-void add(int *a, const int *b, int n) { each(a, b, n); }\n";
-        compile(project.write("a.c", helper), compiler, "a", "-O3");
-        assert_eq!(failures(&project), ["loop-not-vectorized add"], "{compiler}");
-
         let start = "struct list { int n, *v; };\nvoid done(void), twice(struct list *);\n";
         let the_loop = "for (int i = 0; i < l->n; i++) l->v[i] *= 2;\n";
         let work =

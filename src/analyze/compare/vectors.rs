@@ -68,24 +68,26 @@ impl<'c> Loops<'c> {
             let vectorized = Both::of(|side| sum(side).map_or(0, |it| it.vectorized));
             let refused = Both::of(|side| sum(side).map_or(0, |it| it.refused));
             let own_before = earlier.and_then(|it| it.copy_in(routines.before));
-            let is_one_more = match now.is_from_library {
+            let is_one_more = || match now.is_from_library {
                 true => refused.after > refused.before,
                 false => self.has_other_flags(routines),
             };
             let is_lost = copy.refused > own_before.map_or(0, |it| it.refused)
                 && vectorized.after < vectorized.before
-                && is_one_more;
+                && is_one_more();
             is_lost.then(|| Loss { routines, was: "probably vectorized".into() })
         });
         losses.collect()
     }
 
     fn has_other_flags(&self, routines: Both<usize>) -> bool {
-        let flags = Both::of(|side| {
+        let inputs = Both::of(|side| {
             let path = self.builds[side].routines[routines[side]].input;
-            self.builds[side].inputs.iter().find(|it| it.path == path)?.compilation.flags.as_ref()
+            self.builds[side].inputs.iter().find(|input| input.path == path)
         });
-        flags.zip().is_some_and(|flags| flags.before != flags.after)
+        inputs
+            .zip()
+            .is_some_and(|it| it.before.compilation.has_other_flags_than(&it.after.compilation))
     }
 
     fn losses_of_partner(&self, index: usize) -> Vec<Loss> {

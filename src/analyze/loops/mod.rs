@@ -9,12 +9,13 @@ pub mod reloads;
 mod verdict;
 mod written;
 
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
+use ustr::Ustr;
 
 use super::Program;
 use super::occurrence::{Occurrence, group_copies};
 use crate::model::{
-    Cause, Compiler, Extent, Fact, Family, Metric, Outcome, Place, Routine, RoutineId, Verdict,
+    CallKind, Cause, Extent, Fact, Outcome, Place, Routine, RoutineId, Verdict, dialect,
 };
 pub use obstacles::{Obstacle, Obstacles};
 pub use outer::take as take_outer;
@@ -56,10 +57,7 @@ fn with_their_copies(program: &Program) -> Vec<SourceLoop<'_>> {
         (is_decision && routine.is_on_cpu()).then_some(())
     });
     let loops = groups.map(|mut copies| {
-        // A function that LTO inlined everywhere has no code, so its refusal from before the link is void.
-        if copies.iter().any(|copy| has_code(copy.routine)) {
-            copies.retain(|it| it.remark.outcome == Outcome::Applied || !is_dropped(it.routine));
-        }
+        without_dropped(&mut copies);
         let is_vectorized =
             |it: &mut Occurrence| it.remark.fact == Fact::Verdict(Verdict::Vectorized);
         let is_unrolled = |it: &mut Occurrence| matches!(it.remark.fact, Fact::Unrolled(_));
@@ -73,13 +71,20 @@ fn with_their_copies(program: &Program) -> Vec<SourceLoop<'_>> {
     loops.collect()
 }
 
-fn has_code(routine: &Routine) -> bool {
-    routine.metrics.has(Metric::Instructions)
-}
-
-/// GCC's records never have a size.
-fn is_dropped(routine: &Routine) -> bool {
-    matches!(routine.family, Family::Cpu(Compiler::Llvm)) && routine.metrics.is_empty()
+/// If the link vectorized a loop, a refusal from before it says nothing in a function that was inlined
+/// everywhere, and so has no code.
+fn without_dropped(copies: &mut Vec<Occurrence>) {
+    let is_success = |it: &Occurrence| it.remark.fact == Fact::Verdict(Verdict::Vectorized);
+    let is_linked = |it: &Occurrence| dialect::is_of_link(&it.routine.input);
+    if !copies.iter().any(|copy| is_success(copy) && is_linked(copy)) {
+        return;
+    }
+    let calls = copies.iter().flat_map(|copy| &copy.routine.calls);
+    let inlined = calls.filter(|call| call.kind == CallKind::Inlined);
+    let inlined: HashSet<Ustr> =
+        inlined.filter_map(|call| Some(call.callee.routine()?.symbol)).collect();
+    let is_dropped = |it: &Routine| it.metrics.is_empty() && inlined.contains(&it.identity.symbol);
+    copies.retain(|copy| copy.remark.outcome == Outcome::Applied || !is_dropped(copy.routine));
 }
 
 impl<'r> SourceLoop<'r> {

@@ -17,6 +17,11 @@ pub const REPEATED: &str = "RepeatedByPerfsite";
 pub const RUSTC_LTO_ENDING: &str = ".lto-cgu.0.opt.yaml";
 pub const SWITCHED_OFF: &str = "SwitchedOffByPragma";
 
+/// Whether a record file is of LLVM's link-time stage. clang calls that `app-opt.ld.yaml`.
+pub fn is_of_link(records: &str) -> bool {
+    records.ends_with(RUSTC_LTO_ENDING) || records.contains("opt.ld.")
+}
+
 /// Our names for what ptxas says in a log, and marks in a cubin.
 pub const PTXAS: &str = "ptxas";
 pub const PERFORMANCE_LOSS: &str = "PotentialPerformanceLoss";

@@ -46,6 +46,15 @@ pub fn rebuilt(builds: Both<&Summary>, inputs: &Pairing) -> HashSet<Ustr> {
     (0..paths.before.len()).filter(is_rebuilt).map(|before| paths.before[before].path).collect()
 }
 
+/// This build's inputs that the baseline compiled with other flags.
+pub fn with_other_flags(builds: Both<&Summary>, inputs: &Pairing) -> HashSet<Ustr> {
+    let changed = builds.after.inputs.iter().enumerate().filter(|(index, input)| {
+        let earlier = inputs.partner(Side::After, *index).map(|it| &builds.before.inputs[it]);
+        earlier.is_some_and(|it| it.compilation.has_other_flags_than(&input.compilation))
+    });
+    changed.map(|(_, input)| input.path).collect()
+}
+
 /// A file with a hash in its name gets a new name in each build. It pairs with the file that more
 /// than half of its routines are in now.
 fn follow_routines(inputs: &mut Pairing, builds: Both<&Summary>, routines: &Pairing) {

@@ -28,9 +28,6 @@ pub fn pair(builds: Both<&Summary>, bodies: &Pairing, renames: &Renames) -> Pair
     });
     matcher.by_if(Loop::rewritten_and_still_scalar, shares_a_holder);
     matcher.by_if(Loop::with_another_verdict, shares_a_holder);
-    matcher.by_if(Loop::written_by_the_user, |before, after| {
-        (before.is_name_unmatched || after.is_name_unmatched) && shares_a_holder(before, after)
-    });
     matcher.finish()
 }
 
@@ -57,17 +54,17 @@ fn may_have_moved(before: &Loop, after: &Loop) -> bool {
         || may_be_renamed && (is_in_one_file || before.entry.lines_in == after.entry.lines_in)
 }
 
-/// Whether the routine that holds the loop in one build calls its holder in the other.
+/// Whether the routine that holds the loop in one build calls its holder in the other, and only there.
 fn is_behind_a_call(loops: Both<&Loop>, builds: Both<&Summary>, bodies: &Pairing) -> bool {
     Side::BOTH.into_iter().any(|side| {
-        let routines = &builds[side.other()].routines;
-        let callees =
-            loops[side.other()].entry.copies.iter().map(|it| routines[it.routine].as_callee());
-        let callers =
-            loops[side].entry.copies.iter().filter_map(|it| bodies.partner(side, it.routine));
-        callers
-            .cartesian_product(callees)
-            .any(|(caller, callee)| routines[caller].called.contains(&callee))
+        let (own, others) = (&builds[side].routines, &builds[side.other()].routines);
+        let holders = |side: Side| loops[side].entry.copies.iter().map(|copy| copy.routine);
+        holders(side).cartesian_product(holders(side.other())).any(|(holder, callee)| {
+            let callee = others[callee].as_callee();
+            let caller = bodies.partner(side, holder).map(|index| &others[index]);
+            caller.is_some_and(|it| it.called.contains(&callee))
+                && !own[holder].called.contains(&callee)
+        })
     })
 }
 
@@ -158,11 +155,6 @@ impl<'s> Loop<'s> {
 
     fn rewritten_and_still_scalar(&self) -> Option<impl Hash + Eq> {
         (self.entry.is_ever_refused() && !self.entry.is_ever_vectorized()).then_some(())
-    }
-
-    /// A loop may get another verdict as it moves into a helper that is inlined, or out of one.
-    fn written_by_the_user(&self) -> Option<impl Hash + Eq> {
-        (!self.entry.is_from_library).then_some(())
     }
 
     fn with_another_verdict(&self) -> Option<impl Hash + Eq> {

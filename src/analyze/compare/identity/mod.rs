@@ -15,7 +15,7 @@ use ustr::Ustr;
 use super::pairing::Pairing;
 use super::side::{Both, Side};
 use crate::analyze::summary::Summary;
-use crate::model::Topic;
+use crate::model::{OrderedMap, Topic};
 use renames::Renames;
 
 pub struct Pairings {
@@ -25,7 +25,9 @@ pub struct Pairings {
     /// The same, and also the routines that were renamed.
     pub bodies: Pairing,
     /// See [`routines::twins`].
-    twins: HashMap<usize, usize>,
+    twins: OrderedMap<usize, usize>,
+    /// The same, by the baseline's routine.
+    twins_of: HashMap<usize, Vec<usize>>,
     pub loops: Pairing,
     pub findings: Pairing,
     /// The inputs of the baseline that were written again and are whole, under whatever name.
@@ -57,8 +59,21 @@ impl Pairings {
         let known =
             findings::Known { scopes: &scopes, bodies: &bodies, loops: &loops, topics: &topics };
         let findings = findings::pair(builds, &known);
-        let twins = routines::twins(builds, &bodies, &inputs);
-        Pairings { scopes, inputs, routines, bodies, twins, loops, findings, rebuilt, topics }
+        let twins = routines::twins(builds, &bodies, &inputs::with_other_flags(builds, &inputs));
+        let twins_of = twins.iter().map(|(after, before)| (*before, *after)).into_group_map();
+        let twins_of = twins_of.into_iter().collect();
+        Pairings {
+            scopes,
+            inputs,
+            routines,
+            bodies,
+            twins,
+            twins_of,
+            loops,
+            findings,
+            rebuilt,
+            topics,
+        }
     }
 
     /// The baseline's routine that one of this build was, even if another is its partner.
@@ -68,8 +83,7 @@ impl Pairings {
 
     /// The reverse: a routine's partner, and then its twins.
     pub fn successors(&self, before: usize) -> impl Iterator<Item = usize> {
-        let twins =
-            self.twins.iter().filter(move |(_, it)| **it == before).map(|(after, _)| *after);
-        self.bodies.partner(Side::Before, before).into_iter().chain(twins.sorted())
+        let twins = self.twins_of.get(&before).into_iter().flatten().copied();
+        self.bodies.partner(Side::Before, before).into_iter().chain(twins)
     }
 }

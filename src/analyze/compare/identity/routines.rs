@@ -12,7 +12,7 @@ use crate::analyze::compare::pairing::{Link, Matcher, Pairing};
 use crate::analyze::compare::side::{Both, Side};
 use crate::analyze::summary::stable::{without_closure_numbers, without_versions};
 use crate::analyze::summary::{RoutineEntry, Summary};
-use crate::model::{Configuration, Kind, spelling, symbols};
+use crate::model::{Configuration, Kind, OrderedMap, spelling, symbols};
 
 pub fn pair(builds: Both<&Summary>, scopes: &Pairing) -> Pairing {
     let routines = Both::of(|side| Routine::all(side, builds, scopes));
@@ -47,24 +47,27 @@ pub fn unpair_same_names(builds: Both<&Summary>, routines: &mut Pairing, rebuilt
 }
 
 /// A source may be compiled twice, as for a static and a shared library. While the copies of a function
-/// are alike they are one routine. Once they differ, one is left without a partner, although the
-/// baseline had its record file. This gives the baseline's routine for each such copy.
-pub fn twins(builds: Both<&Summary>, bodies: &Pairing, inputs: &Pairing) -> HashMap<usize, usize> {
+/// are alike they are one routine. Once the flags of one change, a copy is left without a partner.
+/// This gives the baseline's routine for each such copy.
+pub fn twins(
+    builds: Both<&Summary>,
+    bodies: &Pairing,
+    with_other_flags: &HashSet<Ustr>,
+) -> OrderedMap<usize, usize> {
     let Both { before, after } = builds;
     let key = |routine: &RoutineEntry| (routine.symbol, file(routine, 1), routine.target);
-    let had_records = |index: &usize| {
-        inputs.partner(Side::After, *index).is_some_and(|it| !before.inputs[it].is_empty)
-    };
-    let known: HashSet<Ustr> =
-        (0..after.inputs.len()).filter(had_records).map(|index| after.inputs[index].path).collect();
     let copies = after.routines.iter().enumerate().filter(|(_, routine)| routine.copy.is_some());
     let paired =
         copies.filter_map(|(index, it)| Some((key(it), bodies.partner(Side::After, index)?)));
     // A routine that had several copies already has one partner for each.
     let paired: HashMap<_, usize> =
         paired.filter(|(_, it)| before.routines[*it].copy.is_none()).collect();
-    let lone = bodies.unpaired(Side::After).filter(|it| known.contains(&after.routines[*it].input));
-    lone.filter_map(|index| Some((index, *paired.get(&key(&after.routines[index]))?))).collect()
+    let has_other_flags = |index: usize| with_other_flags.contains(&after.routines[index].input);
+    let with_origin = bodies.unpaired(Side::After).filter_map(|index| {
+        let origin = *paired.get(&key(&after.routines[index]))?;
+        has_other_flags(index).then_some((index, origin))
+    });
+    with_origin.collect()
 }
 
 fn file(routine: &RoutineEntry, parts: usize) -> Option<&'static str> {
