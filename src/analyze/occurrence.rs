@@ -9,10 +9,10 @@ use itertools::Itertools;
 use ustr::Ustr;
 
 use crate::analyze::Program;
-use crate::model::symbols;
 use crate::model::{
     ChartFrame, Identity, OrderedMap, Phrase, Place, Remark, Routine, RoutineId, Subject, Width,
 };
+use crate::model::{dialect, spelling};
 
 const FRAMES_SEARCHED: usize = 5_000;
 /// A frame with more branches than this is searched through its sorted declarations.
@@ -77,7 +77,7 @@ impl Occurrence<'_> {
         // A lambda or a local class starts inside its function, and may have ended before the line.
         let is_local = |identity: Identity| {
             identity != self.routine.identity
-                && symbols::is_local(&program.names.qualified(identity.symbol))
+                && spelling::is_local(&program.names.qualified(identity.symbol))
         };
         let roots = inlining.flat_map(|tree| &tree.roots);
         let frames = roots.flat_map(|root| root.with_descendants_of(|frame| !is_wide(frame)));
@@ -167,6 +167,7 @@ impl Occurrence<'_> {
         let name = program.mention(self.routine.identity);
         match self.written_in(program) {
             _ if self.is_from_library(program) => Phrase::new("A loop in ").then(name),
+            Some(_) if self.is_past_its_function(program) => Phrase::new("A loop in ").then(name),
             Some(holder)
                 if holder != self.routine.identity && self.is_in_loopless_function(program) =>
             {
@@ -183,6 +184,18 @@ impl Occurrence<'_> {
             Some(_) => Phrase::new("The loop in ").then(name),
             None => Phrase::new("A loop in ").then(name),
         }
+    }
+
+    /// A link's records lack what was inlined before it, so the nearest function that they name may
+    /// have ended above the loop.
+    fn is_past_its_function(&self, program: &Program) -> bool {
+        let last_line = || {
+            let (start, _) = self.declaration(program)?;
+            Some(*program.text_of(start.file)?.function_around(start)?.lines().end())
+        };
+        let input = self.routine.input;
+        (dialect::is_of_link(&input) || dialect::is_of_gccs_link(&input))
+            && self.remark.place.zip(last_line()).is_some_and(|(place, last)| place.line > last)
     }
 
     /// GCC may put a verdict on any statement of a loop, even on one of a helper that was inlined into it.

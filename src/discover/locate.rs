@@ -18,7 +18,7 @@ use crate::source::{self, SourceFile};
 use crate::support::{limits, paths, reads, text};
 
 /// Toolchains and package stores, by how their paths start.
-const LIBRARY_STARTS: [&str; 19] = [
+const LIBRARY_STARTS: [&str; 21] = [
     "/usr/include/",
     "/usr/lib",
     "/usr/share/",
@@ -38,6 +38,8 @@ const LIBRARY_STARTS: [&str; 19] = [
     "library/alloc/",
     "library/std/",
     "library/stdarch/",
+    "library/panic_",
+    "library/unwind/",
 ];
 /// Toolchains and package stores, by a part anywhere in their paths.
 const LIBRARY_PARTS: [&str; 12] = [

@@ -1,59 +1,23 @@
 //! Decides which records of one function describe the same compile, and which are copies that differ.
 
-use foldhash::HashSet;
 use itertools::Itertools;
 use ustr::Ustr;
 
-use super::dialect::is_of_link;
 use super::julia_syntax::split_module;
-use super::{Compiler, Fact, Family, OrderedSet, Place, Remark, Routine, Verdict};
+use super::{Compiler, Family, OrderedSet, Remark, Routine, lto};
 use crate::support::{limits, paths};
 
-pub fn add_copy(copies: &mut Vec<Routine>, routine: Routine) {
+pub fn add_copy(copies: &mut Vec<Routine>, mut routine: Routine) {
+    lto::overrule_remainders(&mut routine);
     let latest = copies.iter_mut().rev().take(limits::COMPARED_COPIES);
     let same = latest.filter(|copy| is_same_copy(copy, &routine));
     match same.max_by_key(|copy| {
         (is_recorded(copy) || is_from_gcc(copy))
             .then(|| paths::shared_depth(&copy.input, &routine.input))
     }) {
-        Some(copy) => merge_stages(copy, routine),
+        Some(copy) => lto::merge(copy, routine),
         None => copies.push(routine),
     }
-}
-
-/// With full LTO the vectorizer runs before the link, and again in it.
-fn merge_stages(copy: &mut Routine, mut other: Routine) {
-    match (is_of_link(&copy.input), is_of_link(&other.input)) {
-        (true, false) => void_refusals(&mut other, copy),
-        (false, true) => void_refusals(copy, &other),
-        _ => {}
-    }
-    copy.merge(other);
-}
-
-/// The refusals of the loops that the link has vectorized stay only as text.
-fn void_refusals(earlier: &mut Routine, linked: &Routine) {
-    let places = |is_meant: fn(&Remark) -> bool| -> HashSet<Place> {
-        linked.remarks.iter().filter(|it| is_meant(it)).filter_map(|it| it.place).collect()
-    };
-    let vectorized = &places(is_success) - &places(is_refusal);
-    let is_void =
-        |it: &&Remark| is_refusal(it) && it.place.is_some_and(|at| vectorized.contains(&at));
-    let attempts: HashSet<u64> =
-        earlier.remarks.iter().filter(is_void).map(|it| it.attempt).collect();
-    for remark in earlier.remarks.iter_mut().filter(|it| it.is_from_vectorizer()) {
-        if attempts.contains(&remark.attempt) {
-            remark.fact = Fact::Other;
-        }
-    }
-}
-
-fn is_success(remark: &Remark) -> bool {
-    remark.fact == Fact::Verdict(Verdict::Vectorized)
-}
-
-fn is_refusal(remark: &Remark) -> bool {
-    matches!(remark.fact, Fact::Verdict(_)) && !is_success(remark)
 }
 
 /// A method from a recording belongs to that run, even if it was only seen on a stack.
@@ -112,7 +76,7 @@ pub fn fold_unmeasured(copies: &mut Vec<Routine>) {
     let nearness = |copy: &&mut Routine| paths::shared_depth(&copy.input, &stray.input);
     match copies.iter_mut().rev().filter(|copy| !is_from_gcc(copy)).max_by_key(nearness) {
         Some(nearest) if paths::file_name(&nearest.input) != paths::file_name(&stray.input) => {
-            merge_stages(nearest, stray)
+            lto::merge(nearest, stray)
         }
         _ => copies.insert(index, stray),
     }

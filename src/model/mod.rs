@@ -26,6 +26,7 @@ pub mod julia_syntax;
 mod language;
 mod launch;
 mod literals;
+mod lto;
 mod machine;
 mod manifest;
 mod metric;

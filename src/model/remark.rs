@@ -49,6 +49,13 @@ pub struct Remark {
 }
 
 impl Remark {
+    /// The facts follow from the names, also in a snapshot.
+    pub fn rename(&mut self, name: Ustr) {
+        let Remark { kind, pass, place, attempt, count, hotness, .. } = *self;
+        let renamed = Remark::new(kind, pass, name, place, self.message.clone());
+        *self = Remark { attempt, count, hotness, ..renamed };
+    }
+
     /// A remark that was said once.
     pub fn new(kind: Ustr, pass: Ustr, name: Ustr, place: Option<Place>, message: Message) -> Self {
         let label = Label { kind: &kind, pass: &pass, name: &name };

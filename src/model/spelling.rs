@@ -107,6 +107,12 @@ pub fn bare(name: &str) -> String {
     if depth == 0 { kept } else { name }
 }
 
+/// Whether it is a lambda, or a method of a class that is defined in a function, as in `f(int)::S::g`.
+pub fn is_local(name: &str) -> bool {
+    let scopes = bare(&name.replace("(anonymous namespace)", ""));
+    symbols::is_lambda(name) || scopes.contains(")::") || scopes.contains(")const::")
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -168,5 +174,14 @@ mod tests {
         }
         assert_ne!(plain("R<double, 300u>::f"), plain("R<double, 30u>::f"));
         assert_ne!(plain("f<vec2u>"), plain("f<vec2>"));
+    }
+
+    #[test]
+    fn a_method_of_a_class_in_a_function_is_local() {
+        assert!(is_local("work(std::vector<float> const&)::Stats::~Stats"));
+        assert!(is_local("sum<int>(int)::Step::run"));
+        assert!(is_local("Grid::trace() const::Step::run"));
+        assert!(!is_local("(anonymous namespace)::Stats::~Stats"));
+        assert!(!is_local("apply<main()::Step>"));
     }
 }

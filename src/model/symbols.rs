@@ -74,12 +74,6 @@ pub fn last_part(name: &str) -> &str {
     separator.map_or(name, |at| &name[at + 2..])
 }
 
-/// Whether it is a lambda, or a method of a class that is defined in a function, as in `f(int)::S::g`.
-pub fn is_local(name: &str) -> bool {
-    let scopes = super::spelling::bare(&name.replace("(anonymous namespace)", ""));
-    is_lambda(name) || scopes.contains(")::") || scopes.contains(")const::")
-}
-
 pub fn is_lambda(name: &str) -> bool {
     let last = last_part(name);
     last.contains("{closure")
@@ -309,14 +303,5 @@ mod tests {
         ] {
             assert_eq!(shorten(long), short);
         }
-    }
-
-    #[test]
-    fn a_method_of_a_class_in_a_function_is_local() {
-        assert!(is_local("work(std::vector<float> const&)::Stats::~Stats"));
-        assert!(is_local("sum<int>(int)::Step::run"));
-        assert!(is_local("Grid::trace() const::Step::run"));
-        assert!(!is_local("(anonymous namespace)::Stats::~Stats"));
-        assert!(!is_local("apply<main()::Step>"));
     }
 }

@@ -328,7 +328,11 @@ fn a_loop_that_only_cargos_lto_vectorizes_is_a_finding_only_without_it() {
         let collect = "perfsite collect -- cargo build --release";
         succeed(&project, "cc", &format!("CARGO_PROFILE_RELEASE_LTO={lto} {collect}"));
         let scalar = json!({ "rule": "loop-not-vectorized", "routine": "sums::each" });
-        assert_eq!(project.export(&[]).matching("findings", scalar).len(), findings, "{lto}");
+        succeed(&project, "cc", "perfsite export --format snapshot -o ../build.snapshot");
+        for input in [".", "../build.snapshot"] {
+            let found = project.export(&[input]).matching("findings", scalar.clone()).len();
+            assert_eq!(found, findings, "{lto} {input}");
+        }
     }
 }
 

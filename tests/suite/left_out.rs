@@ -386,6 +386,40 @@ fn a_loop_is_followed_into_a_function_in_another_file() {
 }
 
 #[test]
+#[ignore = "needs clang-22 and lld-22"]
+fn the_remainder_of_a_loop_that_was_vectorized_before_the_link_is_no_finding() {
+    let project = Project::new();
+    let copy = "char out[5000];
+__attribute__((noinline)) void copy(const char *from, int n) { for (int i = 0; i < n; i++) out[i] = from[i]; }";
+    let main = "extern char out[];\nvoid copy(const char *, int);
+int main(int n, char **words) { copy(words[0], n); return out[n]; }";
+    project.write("a.c", copy).write("main.c", main);
+    let build =
+        "clang-22 -O2 -flto -c a.c main.c; clang-22 -O2 -flto -fuse-ld=lld-22 a.o main.o -o app";
+    succeed(
+        &project,
+        &format!("perfsite collect -- sh -ec '{build}'; grep -q NotBeneficial app-opt.ld.yaml"),
+    );
+    let scalar = json!({ "rule": "loop-not-vectorized" });
+    assert!(project.export(&[]).matching("findings", scalar).is_empty());
+}
+
+#[test]
+#[cfg_attr(not(target_os = "linux"), ignore = "needs Linux")]
+fn a_loop_that_gccs_profile_calls_cold_is_not_fixed() {
+    let project = Project::new();
+    let program = "int values[4096];
+__attribute__((noinline)) void rare(int *p, int n) { for (int i = 1; i < n; i++) p[i] = p[i - 1] * 3 + i; }
+int main(int n, char **words) { if (n > 1) rare(values, n * 1000); }";
+    let commands = "perfsite collect -- gcc -O2 -c a.c; perfsite build -q -o ../base
+        gcc -O2 -fprofile-generate -c a.c; gcc -fprofile-generate a.o -o app; ./app
+        perfsite collect -- gcc -O2 -fprofile-use -c a.c";
+    succeed(project.write("a.c", program), commands);
+    project.export(&["../base"]).one("findings", json!({ "rule": "loop-not-vectorized" }));
+    assert_eq!(verdict(&project, &[]), (0, "Passed: no new warnings".to_owned()));
+}
+
+#[test]
 #[cfg_attr(not(target_os = "linux"), ignore = "needs Linux")]
 fn rust_at_opt_level_0_fails() {
     let project = Project::new();

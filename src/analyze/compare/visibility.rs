@@ -12,15 +12,13 @@ use super::lost::Lost;
 use super::side::{Both, Side};
 use crate::analyze::rules::{self, Requires};
 use crate::analyze::summary::{FindingEntry, RoutineEntry, Summary};
+use crate::model::dialect::is_of_gccs_link;
 use crate::model::{Kind, Metric, ProblemKind, Severity};
 
 /// One figure from each kind of input that may describe a kernel: ptxas's log, AMD's remarks and
 /// `kernel-info`.
 const OF_AN_INPUT: [Metric; 4] =
     [Metric::Registers, Metric::SpillStoreBytes, Metric::VectorRegisters, Metric::StackVariables];
-
-/// The name of each record file that GCC writes in a link with LTO has this.
-const GCC_LTO: &str = ".ltrans";
 
 pub struct Visibility<'c> {
     builds: Both<&'c Summary>,
@@ -74,7 +72,7 @@ impl<'c> Visibility<'c> {
             unmatched,
             now_flawed,
             targets,
-            has_gcc_lto: builds.map(|it| it.inputs.iter().any(|it| it.path.contains(GCC_LTO))),
+            has_gcc_lto: builds.map(|it| it.inputs.iter().any(|it| is_of_gccs_link(&it.path))),
             later_inputs,
             lost,
             has_ambiguous_functions: has_lone_nameless.before && has_lone_nameless.after,

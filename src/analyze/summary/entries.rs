@@ -32,6 +32,13 @@ pub struct InputEntry {
     pub compilation: Compilation,
 }
 
+impl InputEntry {
+    pub fn is_gccs_with_a_profile(&self) -> bool {
+        let mut flags = self.compilation.flags.iter().flat_map(|flags| &flags.list);
+        self.is_gccs && flags.any(|flag| flag.starts_with("-fprofile-use"))
+    }
+}
+
 /// A wasm module or a Julia run.
 pub struct ScopeEntry {
     pub kind: Kind,

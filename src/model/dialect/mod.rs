@@ -11,15 +11,22 @@ use super::{
 
 /// Our names for two reasons that LLVM has none for.
 pub const CHEAP_ONLY: &str = "GccCheapCostModel";
+pub const SWITCHED_OFF: &str = "SwitchedOffByPragma";
+/// Put before the name of a refusal, or of its reason, if another stage of LTO vectorized the loop.
+pub const OVERRULED: &str = "OverruledByLto:";
 /// The key of an argument by which `perfsite collect` marks a record that another file has too.
 pub const REPEATED: &str = "RepeatedByPerfsite";
 /// How `perfsite collect` ends the name of the records of rustc's link-time stage.
 pub const RUSTC_LTO_ENDING: &str = ".lto-cgu.0.opt.yaml";
-pub const SWITCHED_OFF: &str = "SwitchedOffByPragma";
 
 /// Whether a record file is of LLVM's link-time stage. clang calls that `app-opt.ld.yaml`.
 pub fn is_of_link(records: &str) -> bool {
     records.ends_with(RUSTC_LTO_ENDING) || records.contains("opt.ld.")
+}
+
+/// The same for GCC, which writes a file for each part of the program.
+pub fn is_of_gccs_link(records: &str) -> bool {
+    records.contains(".ltrans")
 }
 
 /// Our names for what ptxas says in a log, and marks in a cubin.
@@ -110,6 +117,7 @@ impl Label<'_> {
         match (self.name, self.outcome()) {
             // A refusal by the cost model comes with a second record, about interleaving.
             (name, _) if name.starts_with("Interleaving") => Fact::Other,
+            (name, _) if name.starts_with(OVERRULED) => Fact::Other,
             _ if self.kind == "Failure" => Fact::Other,
             ("Vectorized", _) => Fact::Verdict(Verdict::Vectorized),
             ("MissedDetails", _) => Fact::Verdict(Verdict::NotVectorized),

@@ -5,7 +5,7 @@ use foldhash::{HashMap, HashSet};
 use ustr::Ustr;
 
 use crate::discover::Origin;
-use crate::model::{Cause, Fact, Remark, Routine, Verdict, dialect};
+use crate::model::{Cause, Fact, Routine, Verdict, dialect};
 
 pub fn mark_switched_off(routines: &mut [Routine], origin: &Origin) {
     let mut by_file: HashMap<Ustr, HashSet<u32>> = HashMap::default();
@@ -16,10 +16,7 @@ pub fn mark_switched_off(routines: &mut [Routine], origin: &Origin) {
             origin.source(place.file).map(|source| source.scalar_loops()).unwrap_or_default()
         });
         if scalar_lines.contains(&place.line) {
-            let Remark { kind, pass, message, attempt, count, hotness, .. } = remark.clone();
-            let renamed =
-                Remark::new(kind, pass, dialect::SWITCHED_OFF.into(), Some(place), message);
-            *remark = Remark { attempt, count, hotness, ..renamed };
+            remark.rename(dialect::SWITCHED_OFF.into());
         }
     }
 }

@@ -17,7 +17,7 @@ use crate::analyze::occurrence::{self, Occurrence};
 use crate::analyze::optimization::Vectorizer;
 use crate::analyze::refusal::{Callee, Refusal};
 use crate::analyze::rules::{Comparing, Find, OtherBuild, Rule};
-use crate::analyze::summary::FindingEntry;
+use crate::analyze::summary::{FindingEntry, InputEntry, Summary};
 use crate::analyze::{Evidence, Program};
 use crate::model::{
     About, Cause, Fact, Finding, Identity, Language, Phrase, Place, Request, RoutineId, Severity,
@@ -46,6 +46,11 @@ pub const RULE: Rule = Rule {
 /// `-O2`, and its records do not show that, so a change of compiler has to.
 fn is_unreported_in(_: &FindingEntry, other: &OtherBuild) -> bool {
     if other.same_loop.is_some_and(|it| it.is_outer) {
+        return true;
+    }
+    // With a profile, GCC says nothing about a loop that never ran.
+    let is_trained = |build: &Summary| build.inputs.iter().any(InputEntry::is_gccs_with_a_profile);
+    if other.same_loop.is_none() && is_trained(other.summary) && !is_trained(other.own_summary) {
         return true;
     }
     let has = |wanted| other.summary.routines.iter().any(|it| it.vectorizer == Some(wanted));
