@@ -428,6 +428,8 @@ int main(void) { for (int i = 0; i < 2000; i++) work(0.5); }";
     succeed(project.write("app.c", program), &format!("perfsite run -q {BUILD} -- ./app"));
     // Five cycles at 5.4 GHz, and seven at 3.3.
     assert_eq!([0.92, 2.1].map(|time| limit_at(&project, time)), ["latency", "latency"]);
+    // Too fast for the chain, and too slow for the instructions alone.
+    assert_eq!(limit_at(&project, 0.66), Value::Null);
 }
 
 #[test]

@@ -92,7 +92,8 @@ fn limit_of_busy_loop(work: &Work, needs: &Needs, cycles: f64) -> Option<Limit> 
     } else if needs.chain >= CLEARLY * needs.issue && !work.is_short() {
         return Some(Limit::Latency);
     }
-    let has_longer_chain = needs.chain > needs.issue;
+    // A chain that the time seems to disprove counts here, since that time may itself be too low.
+    let has_longer_chain = work.chain.cycles > needs.issue;
     let mispredicted = work.sum(|position| work.mispredictions(position)) * MISPREDICTION;
     let may_be_held_up = mispredicted + work.chained_miss_cycles() >= ENOUGH * needs.issue;
     // Only a time near that of its instructions shows that nothing holds it up. A wide processor is that
