@@ -57,7 +57,7 @@ pub fn used_crates(folder: &Path) -> Vec<PathBuf> {
     crates_beside(folder).filter(|other| !lists.is_empty() && is_used(other)).sorted().collect()
 }
 
-fn crates_beside(folder: &Path) -> impl Iterator<Item = PathBuf> {
+pub fn crates_beside(folder: &Path) -> impl Iterator<Item = PathBuf> {
     folder.parent().into_iter().flat_map(files::entries).map(|entry| entry.path())
 }
 

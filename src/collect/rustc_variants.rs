@@ -12,7 +12,7 @@ use crate::support::files;
 /// The folders of records of the same crate, whatever their features and flags.
 fn variants_of(folder: &Path) -> impl Iterator<Item = PathBuf> {
     let of_crate = folder.with_extension("");
-    let beside = folder.parent().into_iter().flat_map(files::entries).map(|entry| entry.path());
+    let beside = rustc_sources::crates_beside(folder);
     beside.filter(move |other| *other == of_crate || other.with_extension("") == of_crate)
 }
 
@@ -35,6 +35,10 @@ pub fn keep_current(compiled: &[Variant], of_tools: &[String]) {
 /// The unoptimized variants that only run during the build, as Cargo compiles a build script's
 /// dependencies by default.
 fn only_for_tools(compiled: &[Variant], of_tools: &[String]) -> HashSet<PathBuf> {
+    // Finding what a crate uses reads a file of every other crate.
+    if compiled.iter().all(|variant| variant.is_optimized) {
+        return HashSet::default();
+    }
     let with_used = |variant: &Variant| {
         rustc_sources::used_crates(&variant.folder).into_iter().chain([variant.folder.clone()])
     };

@@ -67,10 +67,17 @@ impl Compile {
 }
 
 impl Compilation {
-    /// False unless the flags of both are known, and can be compared.
-    pub fn has_other_flags_than(&self, other: &Compilation) -> bool {
+    /// Its flags and `other`'s. `None` unless both are known, and can be compared.
+    pub fn comparable_flags<'c>(
+        &'c self,
+        other: &'c Compilation,
+    ) -> Option<(&'c Flags, &'c Flags)> {
         let both = self.flags.as_ref().zip(other.flags.as_ref());
-        both.is_some_and(|(ours, theirs)| ours.source == theirs.source && ours.list != theirs.list)
+        both.filter(|(ours, theirs)| ours.source == theirs.source)
+    }
+
+    pub fn has_other_flags_than(&self, other: &Compilation) -> bool {
+        self.comparable_flags(other).is_some_and(|(ours, theirs)| ours.list != theirs.list)
     }
 
     /// Takes each part that is not known from `other`.

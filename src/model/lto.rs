@@ -4,7 +4,7 @@
 use foldhash::HashSet;
 
 use super::dialect::{OVERRULED, is_of_link};
-use super::{Fact, Place, Remark, Routine, Verdict};
+use super::{Fact, Place, Remark, Routine};
 
 /// Merges two inputs' records of one routine.
 pub fn merge(routine: &mut Routine, mut other: Routine) {
@@ -26,7 +26,7 @@ pub fn overrule_remainders(routine: &mut Routine) {
 
 /// A routine may have several copies of a loop, of which some are refused.
 fn only_vectorized(routine: &Routine) -> HashSet<Place> {
-    &places(routine, is_success) - &places(routine, is_refusal)
+    &places(routine, Remark::says_vectorized) - &places(routine, is_refusal)
 }
 
 fn places(routine: &Routine, is_meant: fn(&Remark) -> bool) -> HashSet<Place> {
@@ -40,7 +40,7 @@ fn overrule(routine: &mut Routine, vectorized: &HashSet<Place>) {
         routine.remarks.iter().filter(is_wrong).map(|it| it.attempt).collect();
     for remark in routine.remarks.iter_mut().filter(|it| it.is_from_vectorizer()) {
         if attempts.contains(&remark.attempt)
-            && !is_success(remark)
+            && !remark.says_vectorized()
             && remark.fact != Fact::LoopSkipped
         {
             remark.rename(format!("{OVERRULED}{}", remark.name).into());
@@ -48,10 +48,6 @@ fn overrule(routine: &mut Routine, vectorized: &HashSet<Place>) {
     }
 }
 
-fn is_success(remark: &Remark) -> bool {
-    remark.fact == Fact::Verdict(Verdict::Vectorized)
-}
-
 fn is_refusal(remark: &Remark) -> bool {
-    matches!(remark.fact, Fact::Verdict(_)) && !is_success(remark)
+    matches!(remark.fact, Fact::Verdict(_)) && !remark.says_vectorized()
 }

@@ -8,7 +8,7 @@ use internment::Intern;
 use ustr::Ustr;
 
 use super::dialect::Label;
-use super::{Fact, Identity, Place};
+use super::{Fact, Identity, Place, Verdict};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Outcome {
@@ -54,6 +54,10 @@ impl Remark {
         let Remark { kind, pass, place, attempt, count, hotness, .. } = *self;
         let renamed = Remark::new(kind, pass, name, place, self.message.clone());
         *self = Remark { attempt, count, hotness, ..renamed };
+    }
+
+    pub fn says_vectorized(&self) -> bool {
+        self.fact == Fact::Verdict(Verdict::Vectorized)
     }
 
     /// A remark that was said once.

@@ -109,8 +109,12 @@ pub fn bare(name: &str) -> String {
 
 /// Whether it is a lambda, or a method of a class that is defined in a function, as in `f(int)::S::g`.
 pub fn is_local(name: &str) -> bool {
-    let scopes = bare(&name.replace("(anonymous namespace)", ""));
-    symbols::is_lambda(name) || scopes.contains(")::") || scopes.contains(")const::")
+    let has_function_as_scope = || {
+        let scopes = bare(name);
+        scopes.contains(")::") || scopes.contains(")const::")
+    };
+    // This is asked of many inlined functions, and few names have a bracket.
+    symbols::is_lambda(name) || name.contains(')') && has_function_as_scope()
 }
 
 #[cfg(test)]

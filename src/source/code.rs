@@ -55,25 +55,25 @@ impl SourceFile {
 
     /// The innermost.
     pub fn loop_around(&self, place: Place) -> Option<Code<'_>> {
-        self.innermost(&LOOPS, place)
+        self.loops_around(place).next()
     }
 
     /// The innermost first.
     pub fn loops_around(&self, place: Place) -> impl Iterator<Item = Code<'_>> {
-        let around = self.token_at(place).into_iter().flat_map(with_ancestors);
-        around.filter(|it| LOOPS.contains(&it.kind())).map(|node| Code { source: self, node })
+        self.around(&LOOPS, place)
     }
 
     /// A place without a column stands for the end of its line, which is past a function's head.
     pub fn function_around(&self, place: Place) -> Option<Code<'_>> {
         let end = self.line(place.line)?.trim_ascii_end().len() as u32;
         let column = if place.column == 0 { end } else { place.column };
-        self.innermost(&FUNCTIONS, Place { column, ..place })
+        self.around(&FUNCTIONS, Place { column, ..place }).next()
     }
 
-    fn innermost(&self, kinds: &[&str], place: Place) -> Option<Code<'_>> {
-        let mut around = with_ancestors(self.token_at(place)?);
-        Some(Code { source: self, node: around.find(|node| kinds.contains(&node.kind()))? })
+    /// The innermost first.
+    fn around(&self, kinds: &[&str], place: Place) -> impl Iterator<Item = Code<'_>> {
+        let nodes = self.token_at(place).into_iter().flat_map(with_ancestors);
+        nodes.filter(|it| kinds.contains(&it.kind())).map(|node| Code { source: self, node })
     }
 
     /// The expressions that a load at `place` may be of. clang points to a member's name, and to the

@@ -57,10 +57,7 @@ fn of_compiler(both: Both<&Compilation>) -> Option<Phrase> {
 
 /// The sentence lacks its subject.
 fn of_flags(both: Both<&Compilation>) -> Option<Phrase> {
-    let (before, after) = (both.before.flags.as_ref()?, both.after.flags.as_ref()?);
-    if before.source != after.source {
-        return None;
-    }
+    let (before, after) = both.before.comparable_flags(both.after)?;
     match (only_in(&before.list, &after.list), only_in(&after.list, &before.list)) {
         (None, None) => None,
         (Some(lost), None) => Some(Phrase::new("lost ").and(lost)),

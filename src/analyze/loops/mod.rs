@@ -14,9 +14,7 @@ use ustr::Ustr;
 
 use super::Program;
 use super::occurrence::{Occurrence, group_copies};
-use crate::model::{
-    CallKind, Cause, Extent, Fact, Outcome, Place, Routine, RoutineId, Verdict, dialect,
-};
+use crate::model::{CallKind, Cause, Extent, Fact, Outcome, Place, Routine, RoutineId, dialect};
 pub use obstacles::{Obstacle, Obstacles};
 pub use outer::take as take_outer;
 pub use verdict::{Holder, LoopVerdict, verdicts};
@@ -58,8 +56,7 @@ fn with_their_copies(program: &Program) -> Vec<SourceLoop<'_>> {
     });
     let loops = groups.map(|mut copies| {
         without_dropped(&mut copies);
-        let is_vectorized =
-            |it: &mut Occurrence| it.remark.fact == Fact::Verdict(Verdict::Vectorized);
+        let is_vectorized = |it: &mut Occurrence| it.remark.says_vectorized();
         let is_unrolled = |it: &mut Occurrence| matches!(it.remark.fact, Fact::Unrolled(_));
         SourceLoop {
             vectorized: copies.extract_if(.., is_vectorized).collect(),
@@ -74,9 +71,8 @@ fn with_their_copies(program: &Program) -> Vec<SourceLoop<'_>> {
 /// If the link vectorized a loop, a refusal from before it says nothing in a function that was inlined
 /// everywhere, and so has no code.
 fn without_dropped(copies: &mut Vec<Occurrence>) {
-    let is_success = |it: &Occurrence| it.remark.fact == Fact::Verdict(Verdict::Vectorized);
     let is_linked = |it: &Occurrence| dialect::is_of_link(&it.routine.input);
-    if !copies.iter().any(|copy| is_success(copy) && is_linked(copy)) {
+    if !copies.iter().any(|copy| copy.remark.says_vectorized() && is_linked(copy)) {
         return;
     }
     let calls = copies.iter().flat_map(|copy| &copy.routine.calls);

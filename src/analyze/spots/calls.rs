@@ -15,13 +15,11 @@ const SHORT_CALL_INSTRUCTIONS: f64 = 500.0;
 pub struct Calls {
     /// The functions that have a notable part of the cost, the costliest first.
     pub callees: Vec<Ustr>,
-    pub count: Option<u64>,
     /// For each of those, its share of the run.
     shares: Vec<f64>,
-    /// Shares of the run: all of the line's, that in `callees`, and that in all of its calls with the
-    /// kernel's work for those.
+    pub count: Option<u64>,
+    /// Shares of the run: all of the line's, that in all of its calls, and the kernel's work for those.
     whole: f64,
-    in_callees: f64,
     in_calls: f64,
     in_kernel_for_calls: f64,
 }
@@ -40,7 +38,6 @@ impl Calls {
             callees,
             count: None,
             whole,
-            in_callees: shares.iter().sum(),
             shares,
             in_calls: share(|spent| spent != Spent::InKernel),
             in_kernel_for_calls: share(|spent| spent == Spent::InKernelForLibrary),
@@ -49,7 +46,8 @@ impl Calls {
 
     /// The callees that the title names, if the line's other calls cost next to nothing.
     pub fn costly_callees(&self) -> &[Ustr] {
-        let is_nearly_all = self.in_callees >= (1.0 - NOTABLE_PART) * self.in_calls;
+        let in_callees: f64 = self.shares.iter().sum();
+        let is_nearly_all = in_callees >= (1.0 - NOTABLE_PART) * self.in_calls;
         if is_nearly_all { &self.callees } else { &[] }
     }
 

@@ -47,10 +47,7 @@ impl Lines {
             let applied = success(text).filter(|_| self.last_vectorized != place);
             let applied =
                 applied.map(|(pass, name, args)| remark("Passed", pass, name, Message::new(&args)));
-            if applied
-                .as_ref()
-                .is_some_and(|applied| applied.fact == Fact::Verdict(Verdict::Vectorized))
-            {
+            if applied.as_ref().is_some_and(|applied| applied.says_vectorized()) {
                 self.last_vectorized = place;
             }
             remarks.extend(applied);

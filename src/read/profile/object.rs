@@ -229,7 +229,7 @@ impl Resolver<'_> {
         if shared.is_empty() || !has_enough {
             return false;
         }
-        let users: HashSet<Ustr> = self.declared.iter().map(|(symbol, _)| *symbol).collect();
+        let users = self.users_symbols();
         let witnesses =
             symbols.iter().filter(|it| shared.contains(&it.name) && users.contains(&it.name));
         let wanted = witnesses.take(WITNESSES).map(|it| (*it, Detail::Sampled(Vec::new())));
@@ -243,10 +243,14 @@ impl Resolver<'_> {
         sources.iter().any(is_declared) || sources.is_empty() && !locate::is_systems(path)
     }
 
+    /// Those that could tell this build from another program, so not `main`.
+    fn users_symbols(&self) -> HashSet<Ustr> {
+        self.declared.iter().map(|(symbol, _)| *symbol).filter(|symbol| *symbol != "main").collect()
+    }
+
     /// `None` unless the user wrote half of its functions, or it has half of the user's.
     fn lookalike(&self, reading: &Reading) -> Option<Lookalike> {
-        let users = self.declared.iter().map(|(symbol, _)| *symbol);
-        let users: HashSet<Ustr> = users.filter(|symbol| *symbol != "main").collect();
+        let users = self.users_symbols();
         let names = reading.program.symbols().iter().map(|symbol| symbol.name);
         let shared = names.filter(|name| users.contains(name)).collect_vec();
         let fewest = users.len().min(reading.program.functions().count());
