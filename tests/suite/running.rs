@@ -204,6 +204,30 @@ int main(int one, char **words) {
 }
 
 #[test]
+#[ignore = "needs GCC and valgrind"]
+fn a_loop_that_is_also_entered_in_its_middle_is_counted() {
+    let project = Project::new();
+    let source = "volatile unsigned sink;
+__attribute__((noipa)) void work(int left, int skips) {
+  if (skips) goto middle;
+  do {
+    sink += 3;
+  middle:
+    sink *= 5;
+  } while (--left);
+}
+int main(void) {
+  for (int i = 0; i < 30; i++) work(100000, i % 3 == 0);
+}";
+    let run = "perfsite run --build 'gcc -Os app.c -o app' -- ./app";
+    succeed(project.write("app.c", source), &format!("{} {run}", hiding("perf")));
+    let export = project.export(&[]);
+    assert_eq!(the_loop(&export)["entries"], 30);
+    // The ten first iterations that start in the middle do not pass the top.
+    assert_eq!(the_loop(&export)["count"], 3_000_000 - 10);
+}
+
+#[test]
 #[ignore = "needs GCC and perf"]
 fn perf_samples_the_program_alone_if_it_may_not_sample_the_kernel() {
     let project = program();

@@ -3,8 +3,10 @@
 use itertools::Itertools;
 use petgraph::algo::dominators;
 use petgraph::graph::{DiGraph, NodeIndex};
+use petgraph::visit::{Dfs, Walker};
 
 use super::region::Region;
+use crate::model::MachineFunction;
 
 /// A vector loop and its remainder are entered as one. Copies of a loop are each entered.
 pub fn of(versions: &[&Region]) -> Option<u64> {
@@ -21,19 +23,46 @@ pub fn of(versions: &[&Region]) -> Option<u64> {
 
 /// A run of the loop may enter any of its stages, so it is counted where the ways to them part.
 fn of_stages(stages: &[&Region]) -> Option<u64> {
-    let entries: Vec<u64> = stages.iter().map(|stage| stage.entries()).collect::<Option<_>>()?;
+    let entries: Vec<u64> = stages.iter().map(|it| of_machine_loop(it)).collect::<Option<_>>()?;
     let most = entries.iter().copied().max()?;
     let all = entries.iter().copied().fold(0, u64::saturating_add);
     let at_fork = (stages.len() > 1).then(|| fork(stages)).flatten();
     Some(at_fork.map_or(most, |position| stages[0].count(position).executed.clamp(most, all)))
 }
 
+/// The runs of its header that came from outside, and the jumps into its middle.
+pub fn of_machine_loop(region: &Region) -> Option<u64> {
+    let (header, code) = (region.start()?, region.code);
+    let mut entries = region.repeats()?;
+    for from in (0..code.instructions.len()).filter(|it| region.holds(*it)) {
+        if code.successors(from).contains(&header) {
+            entries = entries.saturating_sub(region.flow(from, header)?);
+        }
+    }
+    // The function's start leads to no handler of an exception, so a return from one is no entry.
+    let steps = steps(code);
+    let reached = Dfs::new(&steps, NodeIndex::new(0)).iter(&steps).map(NodeIndex::index);
+    for from in reached.filter(|it| !region.holds(*it)) {
+        for side in code.successors(from).unique().filter(|to| *to != header && region.holds(*to)) {
+            entries = entries.saturating_add(region.flow(from, side)?);
+        }
+    }
+    Some(entries)
+}
+
+/// A node is the position of an instruction.
+fn steps(code: &MachineFunction) -> DiGraph<(), ()> {
+    let mut steps = DiGraph::new();
+    code.instructions.iter().for_each(|_| _ = steps.add_node(()));
+    let from_each = (0..code.instructions.len())
+        .flat_map(|from| code.successors(from).map(move |to| (from as u32, to as u32)));
+    steps.extend_with_edges(from_each);
+    steps
+}
+
 /// The last instruction on every way to all the stages. `None` if that is inside the first of them.
 fn fork(stages: &[&Region]) -> Option<usize> {
-    let code = stages[0].code;
-    let steps = (0..code.instructions.len())
-        .flat_map(|from| code.successors(from).map(move |to| (from as u32, to as u32)));
-    let tree = dominators::simple_fast(&DiGraph::<(), ()>::from_edges(steps), NodeIndex::new(0));
+    let tree = dominators::simple_fast(&steps(stages[0].code), NodeIndex::new(0));
     let above =
         |stage: &&Region| Some(tree.dominators(NodeIndex::new(stage.start()?))?.collect_vec());
     let ways: Vec<Vec<NodeIndex>> = stages.iter().map(above).collect::<Option<_>>()?;

@@ -90,17 +90,6 @@ impl<'r> Region<'r> {
         self.costs.counts.flow(self.function, from, to, self.built)
     }
 
-    /// How often the loop was started from outside.
-    pub fn entries(&self) -> Option<u64> {
-        let (header, mut entries) = (self.start()?, self.repeats()?);
-        for position in (0..self.code.instructions.len()).filter(|it| self.holds(*it)) {
-            if self.code.successors(position).contains(&header) {
-                entries = entries.saturating_sub(self.flow(position, header)?);
-            }
-        }
-        Some(entries)
-    }
-
     /// Whether an instruction is in it, or in a loop inside it.
     pub fn holds(&self, position: usize) -> bool {
         self.machine_loop.is_none_or(|index| self.code.is_inside(position, index))

@@ -5,6 +5,7 @@ use itertools::Itertools;
 use super::advice;
 use super::chain::{self, Input};
 use super::decide::Limit;
+use super::entries;
 use super::processor::{CACHE_LINE_BYTES, MISSES};
 use super::work::Work;
 use crate::analyze::costs::is_allocators;
@@ -112,7 +113,7 @@ fn branches(work: &Work) -> Option<Words> {
     let (region, is_indirect) = (work.region, work.is_indirect_jump(worst));
     let is_short = region
         .repeats()
-        .zip(region.entries())
+        .zip(entries::of_machine_loop(region))
         .is_some_and(|(all, entries)| all < SHORT_LOOP.saturating_mul(entries));
     let is_librarys =
         region.code.chain(region.instruction(worst)).first().is_some_and(|it| it.library);

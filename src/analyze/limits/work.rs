@@ -3,6 +3,7 @@
 use itertools::Itertools;
 
 use super::chain::{self, Chain, Input, Link};
+use super::entries;
 use super::processor::{self, *};
 use super::region::Region;
 use crate::model::{Count, OperationKind, Role, Weighing};
@@ -140,8 +141,10 @@ impl<'w> Work<'w> {
 
     /// Whether the loop is so short that a processor works on several of its runs at once.
     pub fn is_short(&self) -> bool {
-        let iterations =
-            self.repeats.zip(self.region.entries()).map(|(all, entries)| all / entries as f64);
+        let iterations = self
+            .repeats
+            .zip(entries::of_machine_loop(self.region))
+            .map(|(all, entries)| all / entries as f64);
         iterations
             .is_some_and(|iterations| iterations * self.instructions() < INSTRUCTIONS_IN_FLIGHT)
     }

@@ -1,5 +1,5 @@
 //! Finds the loops in a function: first its blocks, then their dominators, and then each natural
-//! loop, which is all that leads back to a block that dominates it.
+//! loop, which is all that leads back to a block that dominates it. `side_entries` adds the rest.
 
 use itertools::Itertools;
 use petgraph::Direction::Incoming;
@@ -7,6 +7,7 @@ use petgraph::algo::dominators;
 use petgraph::graph::{DiGraph, NodeIndex};
 
 use super::decoded::{Decoded, Flow};
+use super::side_entries;
 use crate::model::Role;
 use crate::support::limits;
 
@@ -20,12 +21,16 @@ pub struct Loops {
 }
 
 /// A node is a block, and holds the index of its first instruction.
-type Blocks = DiGraph<usize, ()>;
+pub type Blocks = DiGraph<usize, ()>;
+/// The blocks of a loop, with its header first.
+pub type Body = Vec<NodeIndex>;
 
 pub fn loops(code: &[Decoded]) -> Loops {
     let blocks = blocks(code);
     let mut bodies = if blocks.node_count() <= limits::FUNCTION_BLOCKS {
-        natural_loops(&blocks)
+        let natural = natural_loops(&blocks);
+        let others = side_entries::loops(&blocks, &natural);
+        [natural, others].concat()
     } else {
         Vec::new()
     };
@@ -103,8 +108,7 @@ fn blocks(code: &[Decoded]) -> Blocks {
     blocks
 }
 
-/// The blocks of each loop, with its header first.
-fn natural_loops(blocks: &Blocks) -> Vec<Vec<NodeIndex>> {
+fn natural_loops(blocks: &Blocks) -> Vec<Body> {
     let Some(entry) = blocks.node_indices().next() else { return Vec::new() };
     let tree = dominators::simple_fast(blocks, entry);
     let is_reached = |block: &NodeIndex| tree.dominators(*block).is_some();
@@ -151,6 +155,24 @@ mod tests {
         // A cold block after the return, and a jump backwards that is no loop.
         assert_eq!(depths(vec![Next, Branch(4), Branch(1), Stop, Jump(2)]), [0, 1, 1, 0, 1]);
         assert_eq!(depths(vec![Branch(3), Next, Stop, Jump(1)]), [0, 0, 0, 0]);
+    }
+
+    #[test]
+    fn a_loop_may_be_entered_in_its_middle() {
+        assert_eq!(depths(vec![Branch(2), Next, Next, Branch(1), Stop]), [0, 1, 1, 1, 0]);
+        // It holds a loop whose test is at the top, and lies in another.
+        let inner = [Branch(4), Jump(2)];
+        let code = [&[Branch(4), Next][..], &inner, &[Branch(1), Branch(0), Stop]].concat();
+        assert_eq!(depths(code), [1, 2, 3, 3, 2, 1, 0]);
+        // The one inside has a side entry too.
+        let code = vec![Branch(2), Next, Branch(4), Next, Branch(3), Branch(1), Stop];
+        assert_eq!(depths(code), [0, 1, 1, 2, 2, 1, 0]);
+    }
+
+    #[test]
+    fn states_that_all_lead_to_each_other_are_no_loop() {
+        let code = [[1, 2, 3], [2, 3, 4], [1, 3, 4], [1, 2, 4]].map(|next| Switch(next.into()));
+        assert_eq!(depths([&code[..], &[Stop]].concat()), [0; 5]);
     }
 
     #[test]

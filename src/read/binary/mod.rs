@@ -12,6 +12,7 @@ pub(super) mod flow;
 mod function;
 mod object_file;
 mod program;
+mod side_entries;
 mod x86;
 mod x86_callees;
 mod x86_operation;
