@@ -78,10 +78,15 @@ impl Report {
             .then(|| format!("Built from {build}{ending}"))
     }
 
-    /// The first build that had a finding.
+    /// The first build without uncommitted changes that had a finding, or else this one. The commit under
+    /// such changes may not have it.
     pub fn first_seen(&self, finding: &FindingView) -> &Build {
-        let entry = self.history().map(|it| &it.entries[it.own.first_seen[finding.rank]]);
-        entry.map_or(&self.summary.build, |entry| &entry.build)
+        let first = self.history().and_then(|history| {
+            let since =
+                history.entries.get(history.own.first_seen[finding.rank]..=history.own.entry)?;
+            since.iter().map(|entry| &entry.build).find(|build| !build.is_edited())
+        });
+        first.unwrap_or(&self.summary.build)
     }
 
     /// The profile, unless it is of another program.

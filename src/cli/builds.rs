@@ -82,6 +82,15 @@ pub fn withhold_changed_sources(
     }
 }
 
+/// If the site that this build replaces is its baseline, but is of an older commit than its history has,
+/// the newest commit's data becomes the baseline. It would otherwise be lost with the site.
+pub fn continue_from_latest(settings: &mut Settings) {
+    let latest = settings.out.join(baseline::LATEST);
+    if settings.baseline.as_ref() == Some(&settings.out) && latest.is_file() {
+        settings.baseline = Some(latest);
+    }
+}
+
 /// Adds what the checkout knows: whether the baseline's history already has later commits, as it does
 /// when two runs overtake each other, and whether the baseline's commit has since been tagged.
 pub fn place(build: &Build, mut baseline: Baseline, project: &Path, is_newest: bool) -> Baseline {

@@ -161,6 +161,7 @@ fn status(problems: &[Problem], settings: &Settings) -> Status {
 fn write_site(args: &BuildArgs, here: &Path) -> Result<Status> {
     let mut settings = Settings::load(args.overrides(), here)?;
     settings.with_source = !args.no_source;
+    builds::continue_from_latest(&mut settings);
     on_threads(&args.shared, |terminal| build(args, &settings, terminal))
 }
 

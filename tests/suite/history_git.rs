@@ -4,7 +4,7 @@ use itertools::Itertools;
 use serde_json::{Value, json};
 
 use crate::guide_steps::{shell, succeed};
-use crate::project::{Project, assert_contains, missed_loop, size};
+use crate::project::{Export, Project, assert_contains, missed_loop, size};
 
 /// `commit N` commits records in which `f` has N instructions.
 pub const GIT: &str = r#"export GIT_AUTHOR_NAME=Author GIT_AUTHOR_EMAIL=author@example.org GIT_CONFIG_GLOBAL=/dev/null
@@ -147,6 +147,76 @@ fn a_second_edit_leaves_the_entry_of_the_first_alone() {
     let history = project.export(&["site"]);
     let sizes = history.all("history").iter().map(|entry| &entry["figures"][0]["value"]);
     assert_eq!(sizes.collect_vec(), [100, 200, 900]);
+}
+
+/// Gives the records a warning in a new function.
+fn add_warning(project: &Project, function: &str) {
+    let records = project.read("b.opt.yaml") + &missed_loop(&format!("{function}.c:1:1"), function);
+    project.write("b.opt.yaml", records);
+}
+
+fn repository_with_a_site() -> Project {
+    let project = repository();
+    git(project.write("b.opt.yaml", missed_loop("b.c:1:1", "b")), "commit 100");
+    project.build(&[]);
+    project
+}
+
+/// For each entry, how many warnings each of its steps adds.
+fn warning_steps(export: &Export) -> Vec<Vec<i64>> {
+    let added = |step: &Value| step["after"].as_i64().unwrap() - step["before"].as_i64().unwrap();
+    let steps = export.all("history").iter().map(|entry| entry["steps"].as_array().unwrap());
+    steps.map(|it| it.iter().filter(|it| it["metric"] == "warnings").map(added).collect()).collect()
+}
+
+fn first_seen(export: &Export, function: &str) -> Value {
+    export.one("findings", json!({ "routine": function }))["first_seen"].clone()
+}
+
+#[test]
+#[ignore = "needs git"]
+fn a_visit_to_an_old_commit_changes_no_later_date() {
+    let project = repository_with_a_site();
+    add_warning(&project, "g");
+    let brought_it = git(&project, "commit 100; git rev-parse HEAD");
+    for step in ["true", "git checkout -q HEAD~", "git checkout -q main; touch README; commit 100"]
+    {
+        git(&project, step);
+        project.build(&["--baseline", "site"]);
+    }
+    let export = project.export(&["site"]);
+    assert_eq!(first_seen(&export, "g"), brought_it);
+    assert_eq!(warning_steps(&export), [vec![], vec![1], vec![]]);
+}
+
+#[test]
+#[ignore = "needs git"]
+fn an_edit_counts_for_the_commit_that_keeps_it_and_for_no_other() {
+    let project = repository_with_a_site();
+    for (function, decision) in [("dropped", "git checkout -q .; touch README"), ("kept", "true")] {
+        add_warning(&project, function);
+        project.build(&["--baseline", "site"]);
+        git(&project, &format!("{decision}; commit 100"));
+        project.build(&["--baseline", "site"]);
+    }
+    let export = project.export(&["site"]);
+    assert_eq!(warning_steps(&export), [vec![], vec![1], vec![], vec![1], vec![]]);
+    assert_eq!(first_seen(&export, "kept"), git(&project, "git rev-parse HEAD"));
+}
+
+#[test]
+#[ignore = "needs git"]
+fn a_comparison_of_two_releases_repeats_no_step_between_them() {
+    let project = repository_with_a_site();
+    project.build(&["-o", "../v1", "--label", "v1"]);
+    add_warning(&project, "g");
+    for step in ["commit 100", "touch README; commit 100"] {
+        git(&project, step);
+        project.build(&["--baseline", "site"]);
+    }
+    project.build(&["-o", "../v2", "--label", "v2", "--baseline", "../v1"]);
+    let export = project.export(&["../v2", "--baseline", "site"]);
+    assert_eq!(warning_steps(&export), [vec![], vec![1], vec![]]);
 }
 
 /// `start NAME REVISION` is a workflow's first job, in a shallow clone of its own. `finish NAME` is its second.

@@ -40,7 +40,8 @@ impl History {
         for (index, series) in self.totals.iter().enumerate() {
             let explanations = by_series.get(&index).map_or(&[][..], Vec::as_slice);
             if is_step(series.quantity, Both::default()).is_none() {
-                steps.extend(explanations.iter().filter_map(|it| as_compared(it, series)));
+                let compared = explanations.iter().map(|it| as_compared(it, explanations, series));
+                steps.extend(compared.flatten());
                 continue;
             }
             for (earlier, later) in series.stretches(self.entries.len()).tuple_windows() {
@@ -55,15 +56,39 @@ impl History {
                 }
             }
         }
+        steps.retain(|step| !self.only_undoes_edits(step));
         steps.sort_by_key(|step| step.at);
         steps
     }
+
+    /// Whether a commit is back at the figure of the one before it, after edits that were thrown away.
+    fn only_undoes_edits(&self, step: &Step) -> bool {
+        let is_edited = |entry: usize| self.entries[entry].build.is_edited();
+        if !is_edited(step.since) || is_edited(step.at) {
+            return false;
+        }
+        let committed = (0..step.since).rfind(|entry| !is_edited(*entry));
+        let Some(earlier) = committed.and_then(|entry| step.series.at(entry)) else { return false };
+        let values = Both { before: earlier.value, ..step.values };
+        !is_step(step.series.quantity, values).unwrap_or(values.before != values.after)
+    }
 }
 
-fn as_compared<'h>(explanation: &'h Explanation, series: &'h Series) -> Option<Step<'h>> {
-    let Explanation { series: index, since, at, .. } = *explanation;
+/// A comparison may span others of its series, as that of two releases does. It then keeps only a change in
+/// the findings that came before them all.
+fn as_compared<'h>(
+    explanation: &'h Explanation,
+    all: &[&Explanation],
+    series: &'h Series,
+) -> Option<Step<'h>> {
+    let Explanation { series: index, since, at: end, .. } = *explanation;
+    let within = all.iter().filter(|it| since <= it.since && it.at <= end);
+    let narrower = within.filter(|it| (it.since, it.at) != (since, end));
+    let at = narrower.map(|it| it.since).min().unwrap_or(end);
     let values = Both { before: series.at(since)?.value, after: series.at(at)?.value };
-    Some(Step { index, series, since, at, values, explanation: Some(explanation) })
+    let counts_findings = matches!(series.quantity, Quantity::Warnings | Quantity::Notes);
+    let is_left = at == end || counts_findings && values.before != values.after;
+    is_left.then_some(Step { index, series, since, at, values, explanation: Some(explanation) })
 }
 
 impl Step<'_> {
