@@ -394,3 +394,71 @@ fn strings_splats_and_comprehensions_get_their_own_causes() {
         "{of_volumes}"
     );
 }
+
+/// Each marked line dispatches for a reason of its own, and its value has one type.
+const LOOKALIKES: &str = r#"module A
+struct Node; value; end
+step(node) = node.value + 1.0 # in A
+end
+module B
+struct Node; value; end
+step(node) = node.value + 1 # in B
+end
+function total(xs)
+    count = 0
+    foreach(x -> count += 1, xs) # count
+end
+function weigh(xs)
+    mass = 0.0
+    foreach(x -> mass += x, xs) # mass
+end
+struct Either; left; right; end
+pick(pair, is_left) = (is_left ? pair.left : pair.right) * 2.0 # either
+scale(table) = for (key, value) in table; Base.donotdelete(key * value); end # key
+drain(queue) = while isready(queue); Base.donotdelete(take!(queue) * 2.0); end # queue
+struct Lone; only; end
+@generated function doubled(lone) # generated
+    return :(lone.only * 2.0)
+end
+@noinline each(f::F, xs) where {F} = for x in xs; Base.donotdelete(f(x)); end
+function workload()
+    xs = rand(1000)
+    each(A.step, A.Node.(xs)); each(B.step, B.Node.(1:1000))
+    total(xs); weigh(xs); each(doubled, Lone.(xs))
+    each(pair -> pick(pair, xs[1] < 2), Either.(xs, 2f0))
+    scale(Dict{Any, Float64}(xs .=> xs))
+    queue = Channel(1000); foreach(x -> put!(queue, x), xs); drain(queue)
+    @sync for x in xs
+        Threads.@spawn Base.donotdelete(sqrt(x)) # task
+    end
+end
+"#;
+
+#[test]
+#[ignore = "needs Julia 1.12"]
+fn a_cause_gets_no_type_that_another_held_and_a_task_is_no_warning() {
+    let project = Project::new();
+    let record = RECORD.replace("counts=true", "counts=true alloc_rate=1");
+    succeed(project.write("causes.jl", LOOKALIKES), &format!("perfsite init --julia\n{record}"));
+    let export = project.export(&[]);
+    let at = |rule: &str, mark: &str| {
+        let index = LOOKALIKES.lines().position(|line| line.ends_with(&format!("# {mark}")));
+        export.one("findings", json!({ "rule": rule, "line": index.unwrap() + 1 }))
+    };
+    for (mark, words) in [
+        ("in A", "was always `Float64`"),
+        ("in B", "was always `Int64`"),
+        ("count", "was always `Int64`"),
+        ("mass", "was always `Float64`"),
+        ("generated", "The field `only::Any` of `Lone`"),
+        ("key", "the key type `Float64`"),
+        ("queue", "Channel{Any}`, so it is known only as `Any`"),
+    ] {
+        assert_contains(message(at("dynamic-dispatch", mark)), words);
+        assert!(at("dynamic-dispatch", mark)["part_of"].is_null(), "{mark}");
+    }
+    assert!(!message(at("dynamic-dispatch", "either")).contains("was always"));
+    for rule in ["dynamic-dispatch", "boxing"] {
+        assert_eq!(at(rule, "task")["severity"], "note");
+    }
+}

@@ -103,7 +103,11 @@ impl Methods {
 
     /// The innermost frame in the user's code, so that costs in Base go to a line they can edit.
     fn site(&mut self, frames: &[MethodFrame]) -> Option<Site> {
-        let innermost = (frames.iter().rposition(|frame| frame.is_users))
+        // The code of a `@generated` method is an expansion without lines.
+        let is_generated = |frame: &MethodFrame| {
+            frame.name == "macro expansion" && frame.place.is_some_and(|place| place.line == 0)
+        };
+        let innermost = (frames.iter().rposition(|frame| frame.is_users && !is_generated(frame)))
             .or_else(|| frames.iter().rposition(|frame| !frame.is_native))?;
         self.site_of_last(&frames[..=innermost])
     }

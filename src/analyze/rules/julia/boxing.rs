@@ -6,10 +6,10 @@ use super::{DISPATCH, cost, in_method, many, methods};
 use crate::analyze::Program;
 use crate::analyze::rules::{Comparing, Find, OtherBuild, RestsOn, Rule};
 use crate::analyze::summary::FindingEntry;
-use crate::model::julia_syntax::plain_type;
+use crate::model::julia_syntax::{plain_type, type_name};
 use crate::model::{
     Allocation, Amount, Class, Finding, Measure, Method, Observation, Phrase, Place, RoutineId,
-    Span,
+    Severity, Span,
 };
 
 pub const RULE: Rule = Rule {
@@ -49,6 +49,15 @@ fn find(program: &Program) -> Vec<Finding> {
     findings
 }
 
+/// A new task holds its closure, and the condition that others wait on.
+fn are_parts_of_tasks(boxes: &[&Allocation], method: &Method, site: Option<Place>) -> bool {
+    let is_a = |made: &Allocation, name: &str| type_name(&made.type_name) == name;
+    let is_part =
+        |made: &&Allocation| is_a(made, "GenericCondition") || made.type_name.contains('#');
+    boxes.iter().all(is_part)
+        && method.allocations.iter().any(|made| made.site == site && is_a(made, "Task"))
+}
+
 fn at_site(
     id: RoutineId,
     method: &Method,
@@ -81,9 +90,15 @@ fn at_site(
         .reduce(Amount::plus)
         .filter(|calls| calls.measure == Measure::Count && calls.value < count.value);
     let found = in_method(RULE.name, id, Phrase::new(" boxes ").list(types), Some(count), program);
+    let is_for_tasks = are_parts_of_tasks(boxes, method, site);
+    let excuse = is_for_tasks.then(|| Phrase::new("Every task needs these"));
     Some(Finding {
+        severity: if is_for_tasks { Severity::Note } else { found.severity },
         place: site,
-        reasons: reasons.chain([Phrase::new(format!("That allocates {bytes}"))]).collect(),
+        reasons: reasons
+            .chain([Phrase::new(format!("That allocates {bytes}"))])
+            .chain(excuse)
+            .collect(),
         weight: cause.filter(|calls| calls.value >= super::FEW).map(Box::new).or(found.weight),
         observation: Some(Box::new(Observation::of(count))),
         priority: 0.4,

@@ -159,14 +159,18 @@ fn may_be_a_callees(routine: &Routine, site: Place, weight: Amount) -> bool {
 fn from_library(id: RoutineId, caller: &Routine, calls: Amount, program: &Program) -> Finding {
     let ending =
         Phrase::new(" is entered by dynamic dispatch from ").then(program.mention(caller.identity));
+    let starts_a_task = caller.identity.symbol.ends_with("start_task");
     let reason = match caller.identity.symbol.as_str() {
+        _ if starts_a_task => "Every task starts so",
         name if name.contains("apply_iterate") => {
             "It is called with a splat whose length or types are not inferred"
         }
         name if name.contains("latest") => "It is called through invokelatest",
         _ => "That code does not know the types of the arguments that it passes",
     };
+    let found = in_method(RULE.name, id, ending, Some(calls), program);
     Finding {
+        severity: if starts_a_task { Severity::Note } else { found.severity },
         place: program.routine(id).place.filter(|place| place.line > 0),
         reasons: vec![Phrase::new(reason)],
         priority: 0.5,
@@ -176,7 +180,7 @@ fn from_library(id: RoutineId, caller: &Routine, calls: Amount, program: &Progra
             callees: vec![program.routine(id).identity.symbol],
             ..Observation::of(calls)
         })),
-        ..in_method(RULE.name, id, ending, Some(calls), program)
+        ..found
     }
 }
 

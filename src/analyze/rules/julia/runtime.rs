@@ -60,7 +60,11 @@ fn gc_share(program: &Program) -> Vec<Finding> {
         });
         let most =
             sites.max_by(|a, b| a.1.value.total_cmp(&b.1.value)).map(|((method, site), bytes)| {
-                let phrase = Phrase::default()
+                let unsampled = run.metrics.get(Metric::AllocUnsampledBytes);
+                let doubt =
+                    unsampled.map(|it| format!("No sample caught {it} of the run. Of the rest, "));
+                let phrase = doubt
+                    .map_or_else(Phrase::default, Phrase::new)
                     .then(program.mention(method))
                     .words(format!(" allocates most, {bytes}"));
                 site.into_iter()

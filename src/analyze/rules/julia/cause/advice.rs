@@ -4,7 +4,7 @@ use itertools::Itertools;
 
 use super::declarations::Declarations;
 use super::trace::Unspecialized;
-use crate::model::julia_syntax::{plain_type, type_parameters};
+use crate::model::julia_syntax::{plain_type, type_name, type_parameters};
 use crate::model::{IrArgument, Phrase, Span};
 use crate::support::{limits, text};
 
@@ -126,24 +126,31 @@ pub fn global(name: &str, seen: &Seen) -> Phrase {
     constant.words(", declare it as ").then(code(&typed)).words(", or pass it as an argument")
 }
 
-pub fn element(container: Option<&str>, inferred: &str, seen: &Seen) -> Phrase {
+pub fn element(
+    container: Option<&str>,
+    inferred: &str,
+    seen: &Seen,
+    declarations: &Declarations,
+) -> Phrase {
+    let dictionary = container.filter(|it| type_name(it).ends_with("Dict"));
+    let part = match dictionary.map(type_parameters).as_deref() {
+        Some([_, value]) if !declarations.is_abstract(value) => "key",
+        _ => "element",
+    };
     match (seen.narrowed(), seen.branching()) {
         (Some(narrowed), _) => {
-            Phrase::new("If it holds nothing else, give the container the element type ")
+            Phrase::new(format!("If it holds nothing else, give the container the {part} type "))
                 .then(code(&narrowed))
                 .words("; or assert the type here with ")
                 .then(seen.assertion())
         }
         (_, Some(branching)) => branching,
-        _ if seen.are_functions() || inferred == "Function" => {
-            let is_for_lookup = container.is_some_and(|it| it.contains("Dict"));
-            of_functions(
-                (!is_for_lookup).then_some("Keep them in a tuple, and go over it with foreach"),
-            )
-        }
-        _ => Phrase::new(
-            "Give the container a concrete element type or a small union, or keep a container for each type",
+        _ if seen.are_functions() || inferred == "Function" => of_functions(
+            dictionary.is_none().then_some("Keep them in a tuple, and go over it with foreach"),
         ),
+        _ => Phrase::new(format!(
+            "Give the container a concrete {part} type or a small union, or keep a container for each type"
+        )),
     }
 }
 

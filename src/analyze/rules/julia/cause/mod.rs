@@ -66,9 +66,13 @@ struct Traced<'t> {
 }
 
 impl Traced<'_> {
-    /// Tells one cause of one run from the others.
-    fn key(&self, lost: &Lost) -> (Option<Ustr>, Ustr) {
-        (self.line.run, words::describe(lost, &[], &self.context).key)
+    /// Tells one value of one run from the others. A function's captured variables are one cause.
+    fn key<'l>(&self, lost: &Lost<'l>) -> (Option<Ustr>, Ustr, Option<&'l str>) {
+        let variable = match lost.origin {
+            Origin::Captured { name, .. } => name,
+            _ => None,
+        };
+        (self.line.run, words::describe(lost, &[], &self.context).key, variable)
     }
 }
 
@@ -170,10 +174,14 @@ fn lost_on_line<'t>(
         return lost.into_iter().map(|lost| (lost, Vec::new())).collect();
     }
     let own = calls.iter().flat_map(|call| {
-        trace().of_call(call).into_iter().map(|lost| {
-            let types = seen(call, &lost, &calls, made);
-            (lost, types)
-        })
+        let all = trace().of_call(call);
+        let with_types = all.iter().map(|lost| {
+            // The types of an operand that has several sources do not tell what each of them held.
+            let is_shared =
+                all.iter().any(|it| it.position == lost.position && it.origin != lost.origin);
+            (lost.clone(), if is_shared { Vec::new() } else { seen(call, lost, &calls, made) })
+        });
+        with_types.collect_vec()
     });
     // A lost type costs more than a call that is only indirect.
     own.sorted_by_key(|(lost, _)| matches!(lost.origin, Origin::Indirect(_))).collect()
@@ -181,7 +189,9 @@ fn lost_on_line<'t>(
 
 /// The key of the variables that a function's closures capture.
 pub fn captured_in(method: RoutineId, program: &Program) -> Ustr {
-    format!("captured in {}", outer_function(&program.routine(method).identity.symbol)).into()
+    let method = program.routine(method);
+    let file = method.place.map(|place| place.file);
+    format!("captured in {} of {file:?}", outer_function(&method.identity.symbol)).into()
 }
 
 fn types_of(ir: &TypedIr, method: RoutineId, program: &Program) -> Vec<&'static str> {

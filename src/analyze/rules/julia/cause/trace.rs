@@ -12,9 +12,21 @@ use crate::model::{IrArgument, Mark, Place};
 /// Bounds the search from one call, and so its recursion.
 const STEPS: usize = 200;
 /// Base's functions that take an element out of their first argument.
-const GETTERS: [&str; 9] =
-    ["getindex", "get", "get!", "iterate", "first", "last", "pop!", "popfirst!", "take!"];
-const CONTAINERS: [&str; 7] = ["Vector", "Matrix", "Array", "Memory", "Dict", "IdDict", "Set"];
+const GETTERS: [&str; 11] = [
+    "getindex",
+    "get",
+    "get!",
+    "iterate",
+    "first",
+    "last",
+    "pop!",
+    "popfirst!",
+    "take!",
+    "take_buffered",
+    "take_unbuffered",
+];
+const CONTAINERS: [&str; 8] =
+    ["Vector", "Matrix", "Array", "Memory", "Dict", "IdDict", "Set", "Channel"];
 /// The fields in which Base's containers keep their elements.
 const STORAGE: [&str; 4] = ["ref", "mem", "vals", "keys"];
 

@@ -5,7 +5,9 @@ use itertools::Itertools;
 use super::advice::{self, Declared, Seen, code};
 use super::trace::{Lost, Origin, Unspecialized};
 use super::{Cause, Context, captured_in};
-use crate::model::julia_syntax::{function_name, plain_type, split_module, type_name};
+use crate::model::julia_syntax::{
+    function_name, outer_function, plain_type, split_module, type_name,
+};
 use crate::model::{IrArgument, Mark, Phrase, Place, RoutineId, Span};
 
 /// What is said of a cause before its link and the types that were seen.
@@ -65,7 +67,8 @@ fn words(lost: &Lost, declared: Option<Place>, seen: &Seen, context: &Context) -
             // Without a declaration, only the uses in one function are known to mean one container.
             let scope = declared.map_or_else(|| method.to_string(), |place| place.to_string());
             let key = format!("element {name:?} {scope}");
-            (key, "A container's element type", what, advice::element(container, &inferred, seen))
+            let fix = advice::element(container, &inferred, seen, context.declarations);
+            (key, "A container's element type", what, fix)
         }
         Origin::Result { function, method: place } => {
             let what = Phrase::new("The result of ").code(function_name(function));
@@ -77,8 +80,10 @@ fn words(lost: &Lost, declared: Option<Place>, seen: &Seen, context: &Context) -
             let what = name
                 .map_or(Phrase::new("A variable"), |name| Phrase::new("The variable ").code(name));
             let what = what.words(" is captured by a closure, which loses its type");
-            let boxing_method = box_maker(context).map_or(context.holder, |(method, _)| method);
-            let key = captured_in(boxing_method, context.program).to_string();
+            // Since Julia 1.12, a nameless closure's symbol tells its function.
+            let tells_function = outer_function(&method) != split_module(&method).1;
+            let maker = box_maker(context).filter(|_| !tells_function).map(|(maker, _)| maker);
+            let key = captured_in(maker.unwrap_or(context.holder), context.program).to_string();
             (key, "A captured variable", what, advice::captured())
         }
         Origin::Splat(name) => {
@@ -117,13 +122,19 @@ fn field(name: &str, owner: Option<&str>, inferred: &str, seen: &Seen, context: 
     let what = owner
         .into_iter()
         .fold(what, |what, it| what.words(" of ").then(code(type_name(&plain_type(it)))));
-    let declared = match owner.map(|owner| (owner, context.declarations.field(owner, name))) {
-        Some((owner, Some(field))) if field.is_parameter => Declared::AsParameter(owner),
-        Some((owner, None)) if context.declarations.is_foreign(owner) => Declared::Elsewhere,
+    let field = owner.and_then(|owner| context.declarations.field(owner, name));
+    let declared = match (owner, field) {
+        (Some(owner), Some(field)) if field.is_parameter => Declared::AsParameter(owner),
+        (Some(owner), None) if context.declarations.is_foreign(owner) => Declared::Elsewhere,
         _ => Declared::Plainly,
     };
+    // An edit of the declaration mends all types of a struct. Any other fix mends only one.
+    let mended = match declared {
+        Declared::Plainly => owner.map(|it| type_name(it).to_owned()),
+        _ => owner.map(plain_type),
+    };
     Words {
-        key: format!("field {name} {:?}", owner.map(type_name)),
+        key: format!("field {name} {mended:?} {:?}", field.map(|it| it.place)),
         section: "An abstract field",
         what: what.words(match inferred {
             _ if seen.is_called => " is not inferred",
@@ -180,10 +191,12 @@ fn declaration(origin: &Origin, context: &Context) -> Option<Place> {
 /// makes no other.
 fn box_maker(context: &Context) -> Option<(RoutineId, Option<Place>)> {
     let closure = Some(type_name(context.signature.first()?)).filter(|name| name.contains('#'))?;
-    super::methods(context.program).find_map(|(id, _, method)| {
+    let makers = super::methods(context.program).filter_map(|(id, _, method)| {
         let mut boxing = method.ir.iter().filter(|ir| ir.marked(Mark::Capture).next().is_some());
         let ir = boxing.find(|ir| ir.lines.iter().any(|line| line.text.contains(closure)))?;
-        let places = ir.marked(Mark::Capture).filter_map(|line| line.place);
-        Some((id, places.unique().exactly_one().ok()))
-    })
+        Some((id, ir.marked(Mark::Capture).filter_map(|line| line.place).unique().collect_vec()))
+    });
+    // A caller that it is inlined into also has the boxes of others.
+    let (id, places) = makers.min_by_key(|(_, places)| places.len())?;
+    Some((id, places.into_iter().exactly_one().ok()))
 }
