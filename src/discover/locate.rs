@@ -107,7 +107,7 @@ fn without_nvccs_folder(recorded: &str) -> &str {
 
 /// Whether the way from `folder` to the file has a name that starts with a dot.
 fn is_hidden(file: &Path, folder: &Path) -> bool {
-    paths::relative(file, folder).split('/').any(|part| part.starts_with('.'))
+    paths::is_hidden(&paths::relative(file, folder))
 }
 
 /// Whether a file outside the project shares a folder with it, and was not installed there, as in

@@ -4,6 +4,8 @@ use std::collections::BTreeMap;
 use std::path::{Component, Path};
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
+use bstr::ByteSlice;
+use diffy::Patch;
 use diffy::patch_set::{FileOperation, FilePatch, ParseOptions, PatchSet};
 use ustr::Ustr;
 
@@ -39,7 +41,13 @@ impl Plan {
             files.extend(paths[1].map(|new| (new, Some(text))));
         }
         ensure!(!files.is_empty(), "it changes no file; {MAKE_ONE}");
-        Ok(Plan { files, is_promise: true, ..Plan::new(format!("Your patch `{name}`"), CONDITION) })
+        let disabling_edits = files.iter().filter_map(|(path, text)| {
+            let edits = sources.get(*path)?.emptying_functions_edited_in(text.as_ref()?);
+            (!edits.is_empty()).then_some((*path, edits))
+        });
+        let disabling_edits = disabling_edits.collect();
+        let plan = Plan::new(format!("Your patch `{name}`"), CONDITION);
+        Ok(Plan { files, disabling_edits, is_promise: true, ..plan })
     }
 }
 
@@ -90,11 +98,9 @@ fn applied(
     let before = changed.get(&path).cloned().unwrap_or_else(on_disk);
     let is_applied = match (old, &before) {
         (None, Some(_)) => true,
-        (_, text) => match diffy::apply_bytes(text.as_deref().unwrap_or_default(), hunks) {
-            Ok(after) => return Ok(after),
-            Err(_) => {
-                diffy::apply_bytes(text.as_deref().unwrap_or_default(), &hunks.reverse()).is_ok()
-            }
+        (_, text) => match apply(text.as_deref().unwrap_or_default(), hunks) {
+            Some(after) => return Ok(after),
+            None => apply(text.as_deref().unwrap_or_default(), &hunks.reverse()).is_some(),
         },
     };
     if is_applied {
@@ -105,6 +111,14 @@ fn applied(
     bail!(
         "it does not fit {path}, whose lines or line endings differ from those that it quotes; {MAKE_ONE}"
     )
+}
+
+/// Git quotes a file with line feeds alone, even if it checks the file out with CRLF.
+fn apply(text: &[u8], hunks: &Patch<[u8]>) -> Option<Vec<u8>> {
+    diffy::apply_bytes(text, hunks).ok().or_else(|| {
+        let after = diffy::apply_bytes(&text.replace("\r\n", "\n"), hunks).ok()?;
+        Some(after.replace("\n", "\r\n"))
+    })
 }
 
 #[cfg(test)]
@@ -138,6 +152,13 @@ mod tests {
             let expected = vec![("src/a.c".to_owned(), Some("one\n2\n".to_owned()))];
             assert_eq!(patched(&format!("{heading}{HUNK}")), Ok(expected), "{heading}");
         }
+    }
+
+    #[test]
+    fn a_patch_from_git_fits_a_file_that_was_checked_out_with_crlf() {
+        let patch = format!("--- a/a.c\n+++ b/a.c\n{HUNK}");
+        let hunks = Patch::from_bytes(patch.as_bytes()).unwrap();
+        assert_eq!(apply(b"one\r\ntwo\r\n", &hunks).unwrap(), b"one\r\n2\r\n");
     }
 
     #[test]

@@ -3,8 +3,6 @@
 //! GCC can allow a reordering, or override its cost model, only with its `optimize` attribute. That
 //! changes the whole function, so those two have no plan for GCC.
 
-use std::collections::BTreeMap;
-
 use super::{Need, Plan, Remedy, Sources, Target};
 use crate::model::{Cause, Language, Place};
 use crate::source::Edit;
@@ -100,8 +98,7 @@ fn with_pragma(plan: Plan, pragma: &str, need: &Need, sources: &Sources) -> Opti
     let place = need.loop_place().filter(|_| need.toolchain.is_c_or_cpp())?;
     let source = sources.get(place.file)?;
     // clang knows a loop of OpenMP's by its directive. GCC allows no pragma between the two.
-    let directive = source.directive_of_loop(place);
-    let keyword = match directive {
+    let keyword = match source.directive_of_loop(place) {
         Some(_) if need.toolchain.is_gcc => return None,
         Some((_, keyword)) => keyword,
         None => source.start_of_loop(place)?,
@@ -109,11 +106,6 @@ fn with_pragma(plan: Plan, pragma: &str, need: &Need, sources: &Sources) -> Opti
     let on_own_line = source.line_above(keyword, &format!("#pragma {pragma}"));
     let edit =
         on_own_line.unwrap_or_else(|| Edit::insert(keyword, format!("_Pragma(\"{pragma}\") ")));
-    let skip = match directive {
-        Some((start, _)) => source.line_above(start, "while (0)")?,
-        // This one moves no line.
-        None => Edit::insert(keyword, "while (0) ".to_owned()),
-    };
-    let edits_without_loop = BTreeMap::from([(place.file, vec![skip])]);
-    Some(Plan { is_promise: true, edits_without_loop, ..plan }.editing(place.file, vec![edit]))
+    let plan = plan.promising_of_loop(place, sources);
+    (!plan.disabling_edits.is_empty()).then(|| plan.editing(place.file, vec![edit]))
 }

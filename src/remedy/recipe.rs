@@ -8,15 +8,21 @@ use super::build::{Build, BuildSystem};
 use super::plan::{PROFILE_FOLDER, Plan, Training};
 use crate::model::ExtraFlags;
 
-/// The script's function that builds with more flags.
-const BUILD_WITH_OTHERS: &str = r#"build_with() {
-  echo "$1" > pgo.flags
+/// The script's lines that name the profile's folder, and its function that builds with more flags.
+const BUILD_WITH_OTHERS: &str = r#"top=$(cd "$(dirname "$0")" && pwd)
+profile=$top/pgo-profile
+trap '[ $? = 0 ] || rm -f "$top/pgo.flags"' EXIT
+build_with() {
+  echo "$1" > "$top/pgo.flags"
   # A build does not notice other flags, so its sources are made to look new.
-  find . \( -iname '*.c' -o -name '*.cc' -o -name '*.cpp' -o -name '*.cxx' -o -iname '*.f' \
+  find "$top" \( -iname '*.c' -o -name '*.cc' -o -name '*.cpp' -o -name '*.cxx' -o -iname '*.f' \
     -o -iname '*.f[0-9][0-9]' -o -name CMakeLists.txt \) -exec touch {} +
   sh -c "$build"
 }"#;
-const BUILD_WITH_CARGO: &str = r#"own_flags=${RUSTFLAGS:-}
+const BUILD_WITH_CARGO: &str = r#"# Cargo parts flags at spaces, so the profile is kept outside the project.
+profile=$(mktemp -d)
+trap 'rm -rf "$profile"' EXIT
+own_flags=${RUSTFLAGS:-}
 build_with() {
   # Cargo adds this variable to build.rustflags. If your config has rustflags under [target],
   # use CARGO_TARGET_<TRIPLE>_RUSTFLAGS instead.
@@ -52,6 +58,11 @@ pub fn of(plans: &[Plan], build: Option<&Build>) -> Option<String> {
             ));
         }
     }
+    if let (BuildSystem::CMake | BuildSystem::Make, Some(level)) = (system, level_in(&for_c)) {
+        steps.push(format!(
+            "The last level in a command counts, so also change any -O2 or -Os in your own build files to {level}."
+        ));
+    }
     match guided {
         Some((training, using)) => steps.push(script(training, using, system)),
         None if !steps.is_empty() => steps.push("Build everything again, from clean.".to_owned()),
@@ -63,6 +74,10 @@ pub fn of(plans: &[Plan], build: Option<&Build>) -> Option<String> {
 
 fn block(lead: &str, language: &str, lines: &str) -> String {
     format!("{lead}\n\n```{language}\n{lines}\n```")
+}
+
+fn level_in(flags: &str) -> Option<&str> {
+    flags.split(' ').find(|flag| flag.starts_with("-O"))
 }
 
 /// `hook` is where the script's flags go.
@@ -112,12 +127,11 @@ fn for_make(flags: &str, is_guided: bool, has_fortran: bool) -> String {
     let all = with_hook(flags, is_guided.then_some("$(PGO)"));
     let variables = [("CC", "CFLAGS"), ("CXX", "CXXFLAGS"), ("FC", "FFLAGS")];
     let variables = &variables[..if has_fortran { 3 } else { 2 }];
-    let mut lines = Vec::from_iter(
-        is_guided.then(|| "export PGO ?= $(shell cat pgo.flags 2>/dev/null)".to_owned()),
-    );
+    const READING: &str = "export PGO ?= $(shell cat $(firstword $(wildcard pgo.flags ../pgo.flags ../../pgo.flags) /dev/null))";
+    let mut lines = Vec::from_iter(is_guided.then(|| READING.to_owned()));
     lines.extend(variables.iter().map(|(name, _)| format!("override {name} += {all}")));
     // The last level counts, so it must also come after the Makefile's own.
-    if let Some(level) = flags.split(' ').find(|flag| flag.starts_with("-O")) {
+    if let Some(level) = level_in(flags) {
         lines.extend(variables.iter().map(|(_, name)| format!("override {name} += {level}")));
     }
     let lead = "Add this to the end of each `Makefile` that compiles or links. A rule that names its compiler in another way needs the same flags.";
@@ -127,7 +141,9 @@ fn for_make(flags: &str, is_guided: bool, has_fortran: bool) -> String {
 fn script(training: &Training, using: &ExtraFlags, system: BuildSystem) -> String {
     let text = |flags: &ExtraFlags| {
         let all = [&flags.clang, &flags.gcc, &flags.rustc].into_iter().flatten().join(" ");
-        all.replace(PROFILE_FOLDER, "$profile")
+        // Make and CMake read quotes, which keep a path with spaces whole.
+        let reads_quotes = matches!(system, BuildSystem::Make | BuildSystem::CMake);
+        all.replace(PROFILE_FOLDER, if reads_quotes { "'$profile'" } else { "$profile" })
     };
     let (building, afterwards) = match system {
         BuildSystem::Cargo => (
@@ -144,7 +160,7 @@ fn script(training: &Training, using: &ExtraFlags, system: BuildSystem) -> Strin
     let (generating, using, merge) = (text(&training.flags), text(using), merge.format(""));
     let lines = format!(
         r#"set -eu
-build=$1 training=$2 profile=$PWD/pgo-profile
+build=$1 training=$2
 {building}
 
 build_with "{generating}"
@@ -154,7 +170,7 @@ sh -c "$training"
 {merge}build_with "{using}""#
     );
     let lead = format!(
-        "Save this as `pgo.sh`, and run `sh pgo.sh 'BUILD' 'TRAINING'`, where those are your build command and a command that runs the program on typical input. {afterwards}"
+        "Save this as `pgo.sh` in the project's top folder, and run `sh pgo.sh 'BUILD' 'TRAINING'`, where those are your build command and a command that runs the program on typical input. {afterwards}"
     );
     block(&lead, "sh", &lines)
 }

@@ -22,7 +22,7 @@ fn plan_no_errno(need: &Need, sources: &Sources) -> Option<Plan> {
     let sets_errno = need.cause()? == Cause::Errno || is_gccs_branch && takes_a_root()?;
     let condition = "No code of the build may read errno after a math function.";
     let plan = with_c_flag("-fno-math-errno", condition, need).filter(|_| sets_errno)?;
-    Some(Plan { is_promise: true, ..plan })
+    Some(as_promise(plan, need, sources))
 }
 
 fn advise_finite(need: &Need) -> Option<&'static str> {
@@ -31,13 +31,20 @@ fn advise_finite(need: &Need) -> Option<&'static str> {
     )
 }
 
-fn plan_finite(need: &Need, _: &Sources) -> Option<Plan> {
+fn plan_finite(need: &Need, sources: &Sources) -> Option<Plan> {
     const CONDITION: &str = "No floating-point value of the build may ever be NaN or infinite, and tests for those are removed. A zero may have the other sign.";
     if need.decisive_cause()? != Cause::FloatExtreme {
         return None;
     }
     let plan = with_c_flag("-ffinite-math-only -fno-signed-zeros", CONDITION, need)?;
-    Some(Plan { is_promise: true, ..plan })
+    Some(as_promise(plan, need, sources))
+}
+
+fn as_promise(plan: Plan, need: &Need, sources: &Sources) -> Plan {
+    match need.loop_place() {
+        Some(place) => plan.promising_of_loop(place, sources),
+        None => Plan { is_promise: true, ..plan },
+    }
 }
 
 fn advise_wider(need: &Need) -> Option<&'static str> {

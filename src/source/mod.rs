@@ -7,6 +7,7 @@
 mod code;
 mod digests;
 mod directives;
+mod disabling;
 mod edit;
 mod extremes;
 mod fortran;

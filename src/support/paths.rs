@@ -76,6 +76,11 @@ pub fn is_absolute(path: &str) -> bool {
     matches!(path.as_bytes(), [b'/', ..] | [_, b':', b'/', ..])
 }
 
+/// Whether a relative path has a name that starts with a dot. That is also so if it leaves its folder.
+pub fn is_hidden(path: &str) -> bool {
+    path.split('/').any(|part| part.starts_with('.') && part != ".")
+}
+
 pub fn file_name(path: &str) -> &str {
     path.rsplit('/').next().unwrap_or(path)
 }

@@ -8,6 +8,7 @@ use ustr::Ustr;
 use crate::model::{ExtraFlags, Language, TOGETHER, TriedFinding};
 use crate::remedy::{Need, Plan, Sources, Training};
 use crate::source::{self, Edit};
+use crate::support::paths;
 
 #[derive(Clone, Default)]
 pub struct Change {
@@ -68,11 +69,15 @@ impl Change {
         Some(all)
     }
 
-    /// For the remedy of one loop, a change by which that loop never runs.
-    pub fn without_loop(&self) -> Option<Self> {
+    /// For one promise, a change by which the code that it is about does nothing.
+    pub fn without_its_code(&self) -> Option<Self> {
         let [plan] = &self.plans[..] else { return None };
-        let edits = Some(plan.edits_without_loop.clone()).filter(|edits| !edits.is_empty())?;
+        let edits = Some(plan.disabling_edits.clone()).filter(|edits| !edits.is_empty())?;
         Some(Change::of(Plan { edits, ..Plan::default() }))
+    }
+
+    pub fn is_users_patch(&self) -> bool {
+        self.plans.iter().any(|plan| !plan.files.is_empty())
     }
 
     pub fn is_promise(&self) -> bool {
@@ -99,7 +104,7 @@ impl Change {
 
     /// Whether it may change the run although the machine code stays the same.
     pub fn may_change_more_than_code(&self) -> bool {
-        self.plans.iter().any(|plan| plan.flags.preload.is_some() || !plan.files.is_empty())
+        self.flags().preload.is_some() || self.is_users_patch()
     }
 
     fn edits(&self) -> BTreeMap<Ustr, Vec<Edit>> {
@@ -127,6 +132,11 @@ impl Change {
         self.plans.iter().flat_map(|plan| plan.edits.keys().chain(plan.files.keys())).copied()
     }
 
+    pub fn edits_a_hidden_file(&self) -> bool {
+        self.paths().any(|path| paths::is_hidden(&path))
+    }
+
+    /// It is published, so it lacks the hidden files.
     pub fn patch(&self, sources: &Sources) -> Option<String> {
         let of_file = |(file, text): (Ustr, Option<Vec<u8>>)| {
             source::patch(
@@ -135,7 +145,8 @@ impl Change {
                 text.as_deref(),
             )
         };
-        let patch: String = self.files(sources).into_iter().map(of_file).collect();
+        let files = self.files(sources).into_iter().filter(|(path, _)| !paths::is_hidden(path));
+        let patch: String = files.map(of_file).collect();
         (!patch.is_empty()).then_some(patch)
     }
 

@@ -78,11 +78,11 @@ impl Commands {
         let is_writable = |path: &Path| {
             path.starts_with(&workspace.stage)
                 || path.starts_with("/dev")
-                || allowed.iter().any(|folder| path.starts_with(folder))
+                || allowed.iter().any(|folder| workspace.meant_by(path).starts_with(folder))
         };
         match used.iter().map(|path| paths::real(path)).find(|path| !is_writable(path)) {
             Some(path) => bail!(
-                "--build uses {}, which cannot be kept apart from your files; give a command that builds inside the project, with relative paths, or allow that folder with --allow-write DIR",
+                "--build uses {}, which cannot be kept apart from your files; give a command that builds inside the project, with relative paths, as `cmake -B build && cmake --build build` does. If the program is not built there, allow that folder with --allow-write DIR",
                 workspace.meant_by(&path).display()
             ),
             None => Ok(()),

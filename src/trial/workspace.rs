@@ -195,6 +195,14 @@ impl Workspace {
         Ok(())
     }
 
+    /// From now on, new trees get a copy of every file.
+    pub fn stop_sharing(&mut self) -> Result<()> {
+        self.park()?;
+        self.restore_shared()?;
+        self.shared.clear();
+        Ok(())
+    }
+
     /// A trial may have written a shared file after all. The unchanged tree has a copy of its own.
     fn restore_shared(&mut self) -> Result<()> {
         let (clean, unchanged) = (self.parked(Tree::Clean), self.parked(Tree::Unchanged));
@@ -214,7 +222,9 @@ impl Workspace {
     pub fn write(&self, path: &str, text: Option<&[u8]>) -> Result<()> {
         let file = paths::real(&self.stage.join(path));
         ensure!(file.starts_with(&self.stage), "{path} is outside the project");
-        let mode = file.metadata().map_or(0, |it| it.permissions().mode());
+        let is_script = text.is_some_and(|text| text.starts_with(b"#!"));
+        let new_mode = if is_script { 0o755 } else { 0 };
+        let mode = file.metadata().map_or(new_mode, |it| it.permissions().mode());
         // Other trees may link to the old file.
         _ = fs::remove_file(&file);
         let Some(text) = text else { return Ok(()) };

@@ -131,6 +131,72 @@ fn the_best_combination_has_a_recipe_that_gives_its_gain() {
 }
 
 #[test]
+#[ignore = "needs GCC, make and valgrind"]
+fn the_script_for_pgo_works_for_a_subfolder_in_a_path_with_a_space() {
+    let project = in_c("gcc");
+    let rest = format!("{COUNTED} --skip lto,o3,cpu,allocator,edits -- ./app 1000000");
+    let trials = trials(&project, "make", &rest);
+    let blocks: Vec<&str> = trials[0]["recipe"].as_str().unwrap().split("```").collect();
+    let code = |language: &str| blocks.iter().find_map(|it| it.strip_prefix(language)).unwrap();
+    project.write("my app/src/Makefile", project.read("Makefile") + code("make\n"));
+    project.write("my app/pgo.sh", code("sh\n"));
+    succeed(
+        &project,
+        "make; cp *.c 'my app/src'; cd 'my app'; sh pgo.sh 'make -C src' 'src/app 1000000'",
+    );
+    let change = instructions(&project, "@ 'my app/src/app' 1000000")
+        / instructions(&project, "@ ./app 1000000")
+        - 1.0;
+    assert!((change - trials[0]["change"].as_f64().unwrap()).abs() < 0.01, "{change}");
+}
+
+#[test]
+#[ignore = "needs GCC, make, mimalloc and valgrind"]
+fn if_the_best_build_is_slower_by_time_the_one_before_it_is_timed() {
+    let waits_with_another_allocator = r#"#include <stdlib.h>
+        #include <string.h>
+        #include <unistd.h>
+        __attribute__((constructor)) static void start(void) {
+          const char *loaded = getenv("LD_PRELOAD");
+          if (loaded && strstr(loaded, "malloc")) usleep(100000);
+        }
+        void *volatile kept[64];
+        __attribute__((noinline)) static void renew(unsigned x) { free(kept[x % 64]); kept[x % 64] = malloc(x % 4000); }
+        unsigned scramble(unsigned x) { if (x % 8 == 0) renew(x); return x * 5 + 1; }"#;
+    let project = in_c("gcc");
+    project.write("other.c", waits_with_another_allocator);
+    let trials =
+        trials(&project, "make", &format!("{COUNTED} --skip pgo,o3,cpu,edits -- ./app 400000"));
+    let of_lto = trials.iter().filter(|it| it["remedy"] == "Build everything with `-flto`");
+    let [of_lto] = of_lto.collect::<Vec<_>>()[..] else { panic!("{trials:#?}") };
+    assert!(of_lto["by_time"]["interval"].is_array(), "{trials:#?}");
+}
+
+#[test]
+#[ignore = "needs clang-22 and valgrind"]
+fn a_flag_that_promises_is_a_gain_only_if_the_result_depends_on_its_loop() {
+    let source = r#"#include <math.h>
+#include <stdio.h>
+float in[4096], out[4096];
+__attribute__((noinline)) void roots(void) {
+  for (int i = 0; i < 4096; i++) out[i] = sqrtf(in[i]);
+}
+int main(void) {
+  for (int i = 0; i < 2000; i++) in[i] = i, roots();
+  printf("%.0f items\n", SHOWN);
+}"#;
+    for (shown, outcome) in [("out[1600]", "faster"), ("4096.0", "unchecked")] {
+        let project = Project::new();
+        project.write("a.c", source.replace("SHOWN", shown));
+        let rest = format!("{COUNTED} --skip settings -- ./app");
+        let trials = trials(&project, "clang-22 -O2 a.c -o app -lm", &rest);
+        let of_flag =
+            trials.iter().find(|it| it["remedy"] == "Build everything with `-fno-math-errno`");
+        assert_eq!(of_flag.unwrap()["outcome"], outcome, "{trials:#?}");
+    }
+}
+
+#[test]
 #[ignore = "needs llvm-22 and valgrind, and runs cargo"]
 fn cargos_recipe_gives_its_gain_and_reaches_the_dependencies() {
     let project = Project::new();

@@ -37,6 +37,68 @@ fn a_patch_of_the_users_is_measured_and_checked() {
     }
 }
 
+/// A project whose `../mine.patch` makes `total` faster, with whatever else `edits` do to a checkout.
+fn with_patch(source: &str, edits: &str) -> Project {
+    let project = Project::new();
+    project.write("a.c", source).write(".env", "KEY=private\nLEVEL=1\n");
+    succeed(
+        &project,
+        &format!(
+            "git init -q; git add .; sed -i 's/i < count/i < 3000/' a.c; {edits}
+            git diff --output=../mine.patch; git checkout -q ."
+        ),
+    );
+    project
+}
+
+/// `total` needs only the first 3,000 values.
+const TOTAL: &str = r#"#include <stdio.h>
+unsigned values[9000];
+__attribute__((noipa)) unsigned total(int count) {
+  unsigned sum = 0;
+  for (int i = 0; i < count; i++) sum += values[i];
+  return sum;
+}
+int main(void) {
+  unsigned sum = 0;
+  for (int i = 0; i < 3000; i++) values[i] = i, sum += total(9000);
+  printf("%u items\n", SHOWN);
+}
+"#;
+const WITH_PATCH: &str = "--measure instructions --patch ../mine.patch --";
+
+#[test]
+#[ignore = "needs GCC, valgrind and git"]
+fn a_patch_is_a_gain_only_if_the_result_depends_on_its_functions() {
+    for (shown, outcome) in [("sum", "faster"), ("3000", "unchecked")] {
+        let build = format!("gcc -O1 -DSHOWN={shown} a.c -o app");
+        let trials = trials(&with_patch(TOTAL, "true"), &build, &format!("{WITH_PATCH} ./app"));
+        assert_eq!(trials[0]["outcome"], outcome, "{trials:#?}");
+    }
+}
+
+#[test]
+#[ignore = "needs GCC, valgrind and git"]
+fn a_patch_may_add_a_script_and_publishes_no_hidden_file() {
+    let script = "printf '#!/bin/sh\\n' > new.sh; chmod +x new.sh; git add -N new.sh";
+    let project = with_patch(TOTAL, &format!("sed -i s/LEVEL=1/LEVEL=2/ .env; {script}"));
+    succeed(&project, "rm -f new.sh");
+    let build = "if [ -e new.sh ]; then ./new.sh; fi && gcc -O1 -DSHOWN=sum a.c -o app";
+    assert_eq!(trials(&project, build, &format!("{WITH_PATCH} ./app"))[0]["outcome"], "faster");
+    project.build(&[]);
+    assert!(project.publishes("new.sh") && !project.publishes("KEY=private"));
+}
+
+#[test]
+#[ignore = "needs GCC, valgrind, git and gzip"]
+fn a_workload_that_refuses_linked_files_gets_copies() {
+    let rest = format!("{WITH_PATCH} sh -c './app; gzip -nk a.txt'");
+    let project = with_patch(TOTAL, "true");
+    project.write("a.txt", "some text");
+    let trials = trials(&project, "gcc -O1 -DSHOWN=sum a.c -o app", &rest);
+    assert_eq!(trials[0]["outcome"], "faster", "{trials:#?}");
+}
+
 #[test]
 fn a_patch_that_does_not_fit_is_refused_before_any_build() {
     let project = summing("");

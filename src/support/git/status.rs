@@ -3,10 +3,10 @@
 use std::fs;
 use std::path::Path;
 
+use bstr::ByteSlice;
 use gix_hash::{Kind, ObjectId, oid};
 use gix_index::entry::{Flags, Mode, Stat, stat};
 use gix_index::{Entry, State};
-use gix_object::bstr::ByteSlice;
 use rayon::prelude::*;
 
 use crate::support::paths;

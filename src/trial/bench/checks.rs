@@ -66,45 +66,59 @@ impl Bench {
         self.meter.reference.expected.what_is_compared()
     }
 
-    /// A result such as "done" stays the same whatever a loop computes. So the loop of a promise is
+    /// A result such as "done" stays the same whatever the code computes. So the code of a promise is
     /// left out once, and the result must then differ. Returns a sentence if it does not.
     fn why_result_shows_nothing(
         &mut self,
         change: &Change,
         sources: &Sources,
     ) -> Result<Option<String>> {
-        let Some(without_loop) = change.without_loop() else {
-            // Each promise among the gains together has passed this check.
-            let is_shown = change.plans.len() > 1 || self.meter.reference.expected.has_data();
-            return Ok((!is_shown).then(|| "The workload shows no result to compare.".to_owned()));
+        let without_code = change.without_its_code();
+        let differs = match &without_code {
+            Some(without_code) => self.changes_the_result(without_code, sources)?,
+            None => None,
         };
-        // Without the loop, a variable may be unused or unset, which `-Werror` would refuse.
+        let code = if change.is_users_patch() { "the patched functions" } else { "this loop" };
+        Ok(match differs {
+            Some(true) => {
+                // The difference may have been one that comes by itself, such as a date.
+                self.meter.reference.run_again(&mut self.runner)?;
+                self.meter.reference.gap()
+            }
+            Some(false) => Some(format!(
+                "The workload's result is the same even without {code}, so it cannot show a fault there."
+            )),
+            // Any loop can be left out, but many a function cannot.
+            None if without_code.is_some() && !change.is_users_patch() => Some(
+                "It is not known whether the workload's result depends on this loop.".to_owned(),
+            ),
+            None => {
+                // Each promise among the gains together has passed this check.
+                let is_shown = change.plans.len() > 1 || self.meter.reference.expected.has_data();
+                (!is_shown).then(|| "The workload shows no result to compare.".to_owned())
+            }
+        })
+    }
+
+    /// `None` if the change makes no other program, or one that crashes or hangs.
+    fn changes_the_result(&mut self, change: &Change, sources: &Sources) -> Result<Option<bool>> {
+        // A variable may now be unused or unset, which `-Werror` would refuse.
         let mut flags = self.runner.flags_of(Tree::Unchanged);
         flags.clang.push("-w".to_owned());
         flags.gcc.push("-w".to_owned());
-        let unknown = "It is not known whether the workload's result depends on this loop.";
         let messages = self.messages.len();
         if let BuildResult::SameCode | BuildResult::Failed(_) =
-            self.build(&without_loop, flags, sources)?
+            self.build(change, flags, sources)?
         {
             self.messages.truncate(messages);
-            return Ok(Some(unknown.to_owned()));
+            return Ok(None);
         }
 
-        let reference = &mut self.meter.reference;
+        let reference = &self.meter.reference;
         let run = self.runner.run(Tree::Changed, RunOptions::plain(reference.limit()))?;
         // A failed assertion is a check of the result. A hang or another crash is none.
         let has_ended =
             run.ended.status.is_some_and(|it| it.signal().is_none_or(|it| it == SIGABRT));
-        if !has_ended {
-            return Ok(Some(unknown.to_owned()));
-        }
-        if reference.difference(&run)?.is_none() {
-            let blind = "The workload's result is the same even without this loop, so it cannot show a fault in it.";
-            return Ok(Some(blind.to_owned()));
-        }
-        // The difference may have been one that comes by itself, such as a date.
-        reference.run_again(&mut self.runner)?;
-        Ok(reference.gap())
+        has_ended.then(|| Ok(reference.difference(&run)?.is_some())).transpose()
     }
 }

@@ -16,6 +16,7 @@ use super::code::Programs;
 use super::diagnosis;
 use super::listing::Listing;
 use super::measure::{IsEnough, Meter};
+use super::reference::Reference;
 use super::runner::{RunOptions, Runner};
 use super::workspace::Tree;
 use crate::collect;
@@ -28,6 +29,7 @@ pub use recording::Recording;
 const BUILD_ADVICE: &str = "the copy has no .git and none of Cargo's or Meson's build folders, so give --build a command that works from the sources alone";
 const OF_HARNESS: &str = "The workload is a benchmark that runs for a fixed time, so the trials compare the geometric mean of the times that it prints.";
 const NOT_UTF_8: &str = "A line near the edit is not UTF-8, so git apply cannot take this patch. Make the edit by hand.";
+const LACKS_HIDDEN: &str = "Its edits of hidden files are left out here, and are needed too.";
 const LONG_RUN: Duration = Duration::from_secs(3);
 /// A compiler has answered a question by then.
 const QUESTION_TIME: Duration = Duration::from_secs(60);
@@ -71,6 +73,17 @@ fn of_slow_build(build_time: Duration, deadline: Instant) -> Option<String> {
             build_time.as_secs()
         )
     })
+}
+
+/// Trials link to the files that nothing writes, unless the workload minds. gzip refuses a file with links.
+fn share_files(runner: &mut Runner, reference: &Reference) -> Result<()> {
+    runner.trees()?.share_untouched()?;
+    runner.start(Tree::Changed, Tree::Unchanged, runner.flags_of(Tree::Unchanged))?;
+    let run = runner.run(Tree::Changed, RunOptions::plain(reference.limit()))?;
+    if reference.difference(&run)?.is_some() {
+        runner.trees()?.stop_sharing()?;
+    }
+    runner.trees()?.discard(Tree::Changed)
 }
 
 /// For the terminal alone, since a workload's output may be private.
@@ -127,7 +140,7 @@ impl Bench {
         runner.leave_out_cargo()?;
         let meter = Meter::new(&mut runner, measure)?;
         notes.extend(meter.reference.stopped_writes.clone());
-        runner.trees()?.share_untouched()?;
+        share_files(&mut runner, &meter.reference)?;
         if let Some(line) = runner.commands.train.clone() {
             runner.start(Tree::Changed, Tree::Unchanged, runner.flags_of(Tree::Unchanged))?;
             let trained = runner.use_program(&line, watched)?;
@@ -280,6 +293,7 @@ impl Bench {
             condition: [change.condition()]
                 .into_iter()
                 .chain(is_lossy.then(|| NOT_UTF_8.to_owned()))
+                .chain(change.edits_a_hidden_file().then(|| LACKS_HIDDEN.to_owned()))
                 .join(" "),
             patch,
             recipe: recipe::of(&change.plans, build)

@@ -11,9 +11,14 @@ use crate::trial::Change;
 
 impl Session<'_> {
     fn trial_of_best(&mut self) -> Option<&mut Trial> {
-        let best = self.best.as_ref()?;
-        let (title, patch) = (best.title(), best.patch(&self.sources));
-        self.log.trials.iter_mut().find(|trial| trial.remedy == title && trial.patch == patch)
+        let position = self.position_of(self.best.as_ref()?)?;
+        self.log.trials.get_mut(position)
+    }
+
+    /// Of its trial in the log.
+    fn position_of(&self, change: &Change) -> Option<usize> {
+        let (title, patch) = (change.title(), change.patch(&self.sources));
+        self.log.trials.iter().position(|trial| trial.remedy == title && trial.patch == patch)
     }
 
     /// The unchanged build is timed only now, so that no trial had to wait for that.
@@ -95,16 +100,31 @@ impl Session<'_> {
         Ok(())
     }
 
-    /// Instructions can fall while time does not.
+    /// Instructions can fall while time does not. If the best is slower, the one before it is built again.
     pub(super) fn time_best(&mut self) -> Result<()> {
-        if self.best.is_some() && self.bench.measure() == TrialMeasure::Instructions {
+        while self.best.is_some() && self.bench.measure() == TrialMeasure::Instructions {
             self.terminal.tell("Timing the best build against the unchanged one");
             let result = self.bench.time_best()?;
             let is_slower = result.outcome == TrialOutcome::Slower;
             if let Some(trial) = self.trial_of_best() {
                 trial.add_time(result);
             }
-            self.best.take_if(|_| is_slower);
+            if !is_slower {
+                break;
+            }
+            self.best = None;
+            if let Some(runner_up) = self.beaten.pop() {
+                self.try_again(&runner_up)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// The new trial replaces the change's earlier one, and a gain becomes the best.
+    fn try_again(&mut self, change: &Change) -> Result<()> {
+        let earlier = self.position_of(change);
+        if let (Some(_), Some(earlier)) = (self.try_together(change, &|_| true)?, earlier) {
+            self.log.trials.remove(earlier);
         }
         Ok(())
     }

@@ -49,6 +49,8 @@ pub struct Session<'s> {
     search: Search,
     /// The bench keeps its build.
     best: Option<Change>,
+    /// Each that was the best before, in order.
+    beaten: Vec<Change>,
     /// Of the unchanged build with records.
     unchanged: Option<Arc<Summary>>,
     /// A trial of flags is about these too.
@@ -85,6 +87,7 @@ impl<'s> Session<'s> {
             bench,
             log,
             best: None,
+            beaten: Vec::new(),
             unchanged: None,
             hot_files: Vec::new(),
             singles: Vec::new(),

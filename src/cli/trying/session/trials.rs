@@ -63,9 +63,10 @@ impl Session<'_> {
         if trial.gain().is_none() {
             let figure = trial.result.change.map(|change| format!("{:+.1}%", 100.0 * change));
             let outcome = figure.unwrap_or_else(|| trial.headline());
-            self.terminal.tell(&format!(
-                "  {outcome}. It is not kept, since it does not clearly beat the best so far."
-            ));
+            let was_measured = trial.result.change.is_some();
+            let why =
+                if was_measured { ", since it does not clearly beat the best so far" } else { "" };
+            self.terminal.tell(&format!("  {outcome}. It is not kept{why}."));
             self.bench.take_messages();
             return Ok(None);
         }
@@ -102,12 +103,13 @@ impl Session<'_> {
         Ok(result)
     }
 
-    /// A combination that is no longer the best is of no more use.
+    /// A combination that is no longer the best leaves the results.
     fn make_best(&mut self, change: &Change) -> Result<()> {
         if let Some(earlier) = self.best.replace(change.clone()) {
             self.log
                 .trials
                 .retain(|trial| !(trial.is_combination() && trial.remedy == earlier.title()));
+            self.beaten.push(earlier);
         }
         self.bench.keep_as_best()?;
         self.bench.stop_at(self.deadline());
