@@ -82,11 +82,19 @@ pub fn withhold_changed_sources(
     }
 }
 
-/// If the site that this build replaces is its baseline, but is of an older commit than its history has,
-/// the newest commit's data becomes the baseline. It would otherwise be lost with the site.
+/// The site that this build replaces may be its baseline, and be of an older commit than its history has.
+/// The newest commit's data then becomes the baseline, unless this build has branched off from the old one.
 pub fn continue_from_latest(settings: &mut Settings) {
     let latest = settings.out.join(baseline::LATEST);
-    if settings.baseline.as_ref() == Some(&settings.out) && latest.is_file() {
+    let is_on_its_line = || {
+        let newest = baseline::read(&latest).ok()??.summary.build.commit?;
+        let repository = Repository::around(&settings.project)?;
+        let head = repository.head();
+        let is_later = head.id == newest.id || repository.is_ancestor(&newest, &head.id);
+        let is_unedited = || repository.has_changes() != Some(true);
+        Some(is_later || repository.is_ancestor(&head, &newest.id) && is_unedited())
+    };
+    if settings.baseline.as_ref() == Some(&settings.out) && is_on_its_line() == Some(true) {
         settings.baseline = Some(latest);
     }
 }

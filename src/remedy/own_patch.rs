@@ -41,13 +41,7 @@ impl Plan {
             files.extend(paths[1].map(|new| (new, Some(text))));
         }
         ensure!(!files.is_empty(), "it changes no file; {MAKE_ONE}");
-        let disabling_edits = files.iter().filter_map(|(path, text)| {
-            let edits = sources.get(*path)?.emptying_functions_edited_in(text.as_ref()?);
-            (!edits.is_empty()).then_some((*path, edits))
-        });
-        let disabling_edits = disabling_edits.collect();
-        let plan = Plan::new(format!("Your patch `{name}`"), CONDITION);
-        Ok(Plan { files, disabling_edits, is_promise: true, ..plan })
+        Ok(Plan { files, is_promise: true, ..Plan::new(format!("Your patch `{name}`"), CONDITION) })
     }
 }
 

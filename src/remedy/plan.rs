@@ -24,9 +24,9 @@ pub struct Plan {
     pub is_promise: bool,
     /// By file.
     pub edits: BTreeMap<Ustr, Vec<Edit>>,
-    /// For a promise, edits by which the loop or the functions that it is about do nothing. They show
-    /// whether the workload's result depends on that code.
-    pub disabling_edits: BTreeMap<Ustr, Vec<Edit>>,
+    /// For a promise about a loop, edits by which that loop never runs. They show whether the
+    /// workload's result depends on it.
+    pub edits_without_loop: BTreeMap<Ustr, Vec<Edit>>,
     /// The whole new text of each file of a user's own patch. `None` removes the file.
     pub files: BTreeMap<Ustr, Option<Vec<u8>>>,
     pub training: Option<Training>,
@@ -61,8 +61,8 @@ impl Plan {
     /// Makes it a promise about the loop at `place`.
     pub fn promising_of_loop(self, place: Place, sources: &Sources) -> Self {
         let skip = sources.get(place.file).and_then(|source| source.skipping_loop(place));
-        let disabling_edits = BTreeMap::from_iter(skip.map(|edit| (place.file, vec![edit])));
-        Plan { is_promise: true, disabling_edits, ..self }
+        let edits_without_loop = BTreeMap::from_iter(skip.map(|edit| (place.file, vec![edit])));
+        Plan { is_promise: true, edits_without_loop, ..self }
     }
 
     /// The instantiations of a template, for one, come to the same edit.

@@ -107,5 +107,5 @@ fn with_pragma(plan: Plan, pragma: &str, need: &Need, sources: &Sources) -> Opti
     let edit =
         on_own_line.unwrap_or_else(|| Edit::insert(keyword, format!("_Pragma(\"{pragma}\") ")));
     let plan = plan.promising_of_loop(place, sources);
-    (!plan.disabling_edits.is_empty()).then(|| plan.editing(place.file, vec![edit]))
+    (!plan.edits_without_loop.is_empty()).then(|| plan.editing(place.file, vec![edit]))
 }

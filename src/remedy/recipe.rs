@@ -9,7 +9,7 @@ use super::plan::{PROFILE_FOLDER, Plan, Training};
 use crate::model::ExtraFlags;
 
 /// The script's lines that name the profile's folder, and its function that builds with more flags.
-const BUILD_WITH_OTHERS: &str = r#"top=$(cd "$(dirname "$0")" && pwd)
+const BUILD_WITH_OTHERS: &str = r#"top=$(cd "$(dirname "$0")" && pwd -P)
 profile=$top/pgo-profile
 trap '[ $? = 0 ] || rm -f "$top/pgo.flags"' EXIT
 build_with() {
@@ -19,7 +19,7 @@ build_with() {
     -o -iname '*.f[0-9][0-9]' -o -name CMakeLists.txt \) -exec touch {} +
   sh -c "$build"
 }"#;
-const BUILD_WITH_CARGO: &str = r#"# Cargo parts flags at spaces, so the profile is kept outside the project.
+const BUILD_WITH_CARGO: &str = r#"# Cargo splits flags at spaces, so the profile is kept outside the project.
 profile=$(mktemp -d)
 trap 'rm -rf "$profile"' EXIT
 own_flags=${RUSTFLAGS:-}

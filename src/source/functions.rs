@@ -16,7 +16,6 @@ pub struct Function {
     pub head: Range<usize>,
     /// Where its body starts, or where the prototype ends.
     pub end_of_declaration: usize,
-    pub end: usize,
     pub has_body: bool,
 }
 
@@ -61,7 +60,6 @@ impl SourceFile {
             name: own_name(&self.text(name.byte_range()))?.to_owned(),
             head: self.start_of_head(node)..name.start_byte(),
             end_of_declaration: body.map_or(node.end_byte(), |body| body.start_byte()),
-            end: node.end_byte(),
             has_body: body.is_some(),
         })
     }

@@ -4,7 +4,7 @@ use std::iter::successors;
 
 use tree_sitter::Node;
 
-use super::{SourceFile, with_descendants, words};
+use super::{Edit, SourceFile, with_descendants, words};
 use crate::model::Place;
 
 const LOOPS: [&str; 4] = ["for_statement", "for_range_loop", "while_statement", "do_statement"];
@@ -35,6 +35,15 @@ impl SourceFile {
         let directive = directive.filter(is_directive)?;
         let below = successors(directive.next_sibling(), Node::next_sibling).find(next)?;
         LOOPS.contains(&below.kind()).then(|| (directive.start_byte(), below.start_byte()))
+    }
+
+    /// An edit by which the loop at `place` never runs.
+    pub fn skipping_loop(&self, place: Place) -> Option<Edit> {
+        match self.directive_of_loop(place) {
+            Some((directive, _)) => self.line_above(directive, "while (0)"),
+            // This one moves no line.
+            None => Some(Edit::insert(self.start_of_loop(place)?, "while (0) ".to_owned())),
+        }
     }
 
     /// Whether the loop at `place` calls a function whose name holds `part`.

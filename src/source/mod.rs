@@ -7,7 +7,6 @@
 mod code;
 mod digests;
 mod directives;
-mod disabling;
 mod edit;
 mod extremes;
 mod fortran;

@@ -69,15 +69,11 @@ impl Change {
         Some(all)
     }
 
-    /// For one promise, a change by which the code that it is about does nothing.
-    pub fn without_its_code(&self) -> Option<Self> {
+    /// For the remedy of one loop, a change by which that loop never runs.
+    pub fn without_loop(&self) -> Option<Self> {
         let [plan] = &self.plans[..] else { return None };
-        let edits = Some(plan.disabling_edits.clone()).filter(|edits| !edits.is_empty())?;
+        let edits = Some(plan.edits_without_loop.clone()).filter(|edits| !edits.is_empty())?;
         Some(Change::of(Plan { edits, ..Plan::default() }))
-    }
-
-    pub fn is_users_patch(&self) -> bool {
-        self.plans.iter().any(|plan| !plan.files.is_empty())
     }
 
     pub fn is_promise(&self) -> bool {
@@ -104,7 +100,7 @@ impl Change {
 
     /// Whether it may change the run although the machine code stays the same.
     pub fn may_change_more_than_code(&self) -> bool {
-        self.flags().preload.is_some() || self.is_users_patch()
+        self.plans.iter().any(|plan| plan.flags.preload.is_some() || !plan.files.is_empty())
     }
 
     fn edits(&self) -> BTreeMap<Ustr, Vec<Edit>> {

@@ -191,6 +191,18 @@ fn a_visit_to_an_old_commit_changes_no_later_date() {
 
 #[test]
 #[ignore = "needs git"]
+fn an_edit_of_an_old_commit_is_compared_with_that_commit() {
+    let project = repository_with_a_site();
+    for step in ["git tag v1; commit 200", "git checkout -q v1"] {
+        git(&project, step);
+        project.build(&["--baseline", "site"]);
+    }
+    add_warning(&project, "g");
+    assert_contains(project.build(&["--baseline", "site"]).stdout, "the baseline is v1");
+}
+
+#[test]
+#[ignore = "needs git"]
 fn an_edit_counts_for_the_commit_that_keeps_it_and_for_no_other() {
     let project = repository_with_a_site();
     for (function, decision) in [("dropped", "git checkout -q .; touch README"), ("kept", "true")] {

@@ -223,8 +223,7 @@ int main(void) {
     succeed(project.write("app.c", source), &format!("{} {run}", hiding("perf")));
     let export = project.export(&[]);
     assert_eq!(the_loop(&export)["entries"], 30);
-    // The ten first iterations that start in the middle do not pass the top.
-    assert_eq!(the_loop(&export)["count"], 3_000_000 - 10);
+    assert_eq!(the_loop(&export)["count"], 3_000_000);
 }
 
 #[test]

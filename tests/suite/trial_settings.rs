@@ -167,6 +167,8 @@ fn if_the_best_build_is_slower_by_time_the_one_before_it_is_timed() {
     project.write("other.c", waits_with_another_allocator);
     let trials =
         trials(&project, "make", &format!("{COUNTED} --skip pgo,o3,cpu,edits -- ./app 400000"));
+    let of_allocator = trials.iter().find(|it| it["remedy"].to_string().contains("allocator"));
+    assert_eq!(of_allocator.unwrap()["outcome"], "inconclusive", "{trials:#?}");
     let of_lto = trials.iter().filter(|it| it["remedy"] == "Build everything with `-flto`");
     let [of_lto] = of_lto.collect::<Vec<_>>()[..] else { panic!("{trials:#?}") };
     assert!(of_lto["by_time"]["interval"].is_array(), "{trials:#?}");

@@ -38,9 +38,9 @@ fn a_patch_of_the_users_is_measured_and_checked() {
 }
 
 /// A project whose `../mine.patch` makes `total` faster, with whatever else `edits` do to a checkout.
-fn with_patch(source: &str, edits: &str) -> Project {
+fn with_patch(edits: &str) -> Project {
     let project = Project::new();
-    project.write("a.c", source).write(".env", "KEY=private\nLEVEL=1\n");
+    project.write("a.c", TOTAL).write(".env", "KEY=private\nLEVEL=1\n");
     succeed(
         &project,
         &format!(
@@ -62,28 +62,18 @@ __attribute__((noipa)) unsigned total(int count) {
 int main(void) {
   unsigned sum = 0;
   for (int i = 0; i < 3000; i++) values[i] = i, sum += total(9000);
-  printf("%u items\n", SHOWN);
+  printf("%u\n", sum);
 }
 "#;
 const WITH_PATCH: &str = "--measure instructions --patch ../mine.patch --";
 
 #[test]
 #[ignore = "needs GCC, valgrind and git"]
-fn a_patch_is_a_gain_only_if_the_result_depends_on_its_functions() {
-    for (shown, outcome) in [("sum", "faster"), ("3000", "unchecked")] {
-        let build = format!("gcc -O1 -DSHOWN={shown} a.c -o app");
-        let trials = trials(&with_patch(TOTAL, "true"), &build, &format!("{WITH_PATCH} ./app"));
-        assert_eq!(trials[0]["outcome"], outcome, "{trials:#?}");
-    }
-}
-
-#[test]
-#[ignore = "needs GCC, valgrind and git"]
 fn a_patch_may_add_a_script_and_publishes_no_hidden_file() {
     let script = "printf '#!/bin/sh\\n' > new.sh; chmod +x new.sh; git add -N new.sh";
-    let project = with_patch(TOTAL, &format!("sed -i s/LEVEL=1/LEVEL=2/ .env; {script}"));
+    let project = with_patch(&format!("sed -i s/LEVEL=1/LEVEL=2/ .env; {script}"));
     succeed(&project, "rm -f new.sh");
-    let build = "if [ -e new.sh ]; then ./new.sh; fi && gcc -O1 -DSHOWN=sum a.c -o app";
+    let build = "if [ -e new.sh ]; then ./new.sh; fi && gcc -O1 a.c -o app";
     assert_eq!(trials(&project, build, &format!("{WITH_PATCH} ./app"))[0]["outcome"], "faster");
     project.build(&[]);
     assert!(project.publishes("new.sh") && !project.publishes("KEY=private"));
@@ -93,9 +83,9 @@ fn a_patch_may_add_a_script_and_publishes_no_hidden_file() {
 #[ignore = "needs GCC, valgrind, git and gzip"]
 fn a_workload_that_refuses_linked_files_gets_copies() {
     let rest = format!("{WITH_PATCH} sh -c './app; gzip -nk a.txt'");
-    let project = with_patch(TOTAL, "true");
+    let project = with_patch("true");
     project.write("a.txt", "some text");
-    let trials = trials(&project, "gcc -O1 -DSHOWN=sum a.c -o app", &rest);
+    let trials = trials(&project, "gcc -O1 a.c -o app", &rest);
     assert_eq!(trials[0]["outcome"], "faster", "{trials:#?}");
 }
 

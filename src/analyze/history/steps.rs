@@ -74,21 +74,22 @@ impl History {
     }
 }
 
-/// A comparison may span others of its series, as that of two releases does. It then keeps only a change in
-/// the findings that came before them all.
+/// The step that a comparison found. That of two releases may span the comparisons of the commits between,
+/// which have their own steps. All that remains of it is a change in the findings before the first of those.
 fn as_compared<'h>(
     explanation: &'h Explanation,
     all: &[&Explanation],
     series: &'h Series,
 ) -> Option<Step<'h>> {
-    let Explanation { series: index, since, at: end, .. } = *explanation;
-    let within = all.iter().filter(|it| since <= it.since && it.at <= end);
-    let narrower = within.filter(|it| (it.since, it.at) != (since, end));
-    let at = narrower.map(|it| it.since).min().unwrap_or(end);
+    let (index, since) = (explanation.series, explanation.since);
+    let within = all.iter().filter(|it| since <= it.since && it.at <= explanation.at);
+    let narrower = within.filter(|it| since < it.since || it.at < explanation.at);
+    let first_within = narrower.map(|it| it.since).min();
+    let at = first_within.unwrap_or(explanation.at);
     let values = Both { before: series.at(since)?.value, after: series.at(at)?.value };
     let counts_findings = matches!(series.quantity, Quantity::Warnings | Quantity::Notes);
-    let is_left = at == end || counts_findings && values.before != values.after;
-    is_left.then_some(Step { index, series, since, at, values, explanation: Some(explanation) })
+    let remains = first_within.is_none() || counts_findings && values.before != values.after;
+    remains.then_some(Step { index, series, since, at, values, explanation: Some(explanation) })
 }
 
 impl Step<'_> {

@@ -40,8 +40,8 @@ pub fn of_machine_loop(region: &Region) -> Option<u64> {
         }
     }
     // The function's start leads to no handler of an exception, so a return from one is no entry.
-    let steps = steps(code);
-    let reached = Dfs::new(&steps, NodeIndex::new(0)).iter(&steps).map(NodeIndex::index);
+    let graph = flow_graph(code);
+    let reached = Dfs::new(&graph, NodeIndex::new(0)).iter(&graph).map(NodeIndex::index);
     for from in reached.filter(|it| !region.holds(*it)) {
         for side in code.successors(from).unique().filter(|to| *to != header && region.holds(*to)) {
             entries = entries.saturating_add(region.flow(from, side)?);
@@ -51,18 +51,18 @@ pub fn of_machine_loop(region: &Region) -> Option<u64> {
 }
 
 /// A node is the position of an instruction.
-fn steps(code: &MachineFunction) -> DiGraph<(), ()> {
-    let mut steps = DiGraph::new();
-    code.instructions.iter().for_each(|_| _ = steps.add_node(()));
-    let from_each = (0..code.instructions.len())
-        .flat_map(|from| code.successors(from).map(move |to| (from as u32, to as u32)));
-    steps.extend_with_edges(from_each);
-    steps
+fn flow_graph(code: &MachineFunction) -> DiGraph<(), ()> {
+    let mut graph = DiGraph::new();
+    let nodes = code.instructions.iter().map(|_| graph.add_node(())).collect_vec();
+    for (position, from) in nodes.iter().enumerate() {
+        graph.extend_with_edges(code.successors(position).map(|to| (*from, nodes[to])));
+    }
+    graph
 }
 
 /// The last instruction on every way to all the stages. `None` if that is inside the first of them.
 fn fork(stages: &[&Region]) -> Option<usize> {
-    let tree = dominators::simple_fast(&steps(stages[0].code), NodeIndex::new(0));
+    let tree = dominators::simple_fast(&flow_graph(stages[0].code), NodeIndex::new(0));
     let above =
         |stage: &&Region| Some(tree.dominators(NodeIndex::new(stage.start()?))?.collect_vec());
     let ways: Vec<Vec<NodeIndex>> = stages.iter().map(above).collect::<Option<_>>()?;

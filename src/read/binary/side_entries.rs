@@ -9,7 +9,7 @@ use itertools::Itertools;
 use petgraph::Direction::Incoming;
 use petgraph::algo::{astar, kosaraju_scc};
 use petgraph::graph::NodeIndex;
-use petgraph::visit::NodeFiltered;
+use petgraph::visit::{Dfs, NodeFiltered, Walker};
 
 use super::flow::{Blocks, Body};
 
@@ -43,8 +43,8 @@ fn cycles(forward: &Blocks, is_kept: impl Fn(NodeIndex) -> bool) -> Vec<Cycle> {
     groups.filter(|group| group.len() > 1).map(Cycle::from_iter).collect()
 }
 
-/// The first block outside the inner loops that lies on every way from an entry back to that entry, and
-/// the cycles that are left without it.
+/// A block outside the inner loops that lies on every way from an entry back to that entry, and the
+/// cycles that are left without it.
 fn header(
     cycle: &Cycle,
     inner: &HashSet<NodeIndex>,
@@ -53,14 +53,30 @@ fn header(
     let is_entry = |block: &NodeIndex| {
         forward.neighbors_directed(*block, Incoming).any(|from| !cycle.contains(&from))
     };
-    let entry = cycle.iter().copied().filter(is_entry).min()?;
+    let entries = cycle.iter().copied().filter(is_entry).sorted().collect_vec();
+    let (first, body) = (*entries.first()?, cycle | inner);
     let within = NodeFiltered::from_fn(forward, |block| cycle.contains(&block));
-    let leads_back = |block| forward.contains_edge(block, entry);
-    let (_, one_way_round) = astar(&within, entry, leads_back, |_| 1, |_| 0)?;
+    let leads_back = |block| forward.contains_edge(block, first);
+    let (_, one_way_round) = astar(&within, first, leads_back, |_| 1, |_| 0)?;
 
+    // Iterations are counted at the header, so the best is one that a first iteration passes too.
+    let rank = |block: &NodeIndex| (can_leave_without(*block, &entries, &body, forward), *block);
     let candidates = one_way_round.into_iter().filter(|block| !inner.contains(block));
-    candidates.sorted().find_map(|header| {
+    candidates.sorted_by_cached_key(rank).find_map(|header| {
         let left = cycles(forward, |block| block != header && cycle.contains(&block));
         (!left.iter().flatten().any(is_entry)).then_some((header, left))
     })
+}
+
+/// Whether control can come in and leave the body again, and never pass `block`.
+fn can_leave_without(
+    block: NodeIndex,
+    entries: &[NodeIndex],
+    body: &HashSet<NodeIndex>,
+    forward: &Blocks,
+) -> bool {
+    let mut search = Dfs::empty(forward);
+    search.stack.extend(entries);
+    search.discovered.insert(block.index());
+    search.iter(forward).any(|reached| !body.contains(&reached))
 }

@@ -14,10 +14,22 @@ use crate::remedy::Sources;
 use crate::trial::change::Change;
 use crate::trial::runner::{RunOptions, Runner};
 use crate::trial::workspace::Tree;
-use crate::trial::{reference, tools};
+use crate::trial::{OutOfTime, reference, tools};
 
 const USE_VERIFY: &str =
     "To check it, let the workload print or write its result, or give --verify COMMAND.";
+const NO_RESULT: &str = "The workload shows no result to compare.";
+const BLIND: &str =
+    "The workload's result is the same even without this loop, so it cannot show a fault in it.";
+const NOT_KNOWN: &str = "It is not known whether the workload's result depends on this loop.";
+
+/// What a change does to the workload's result.
+enum Effect {
+    OtherResult,
+    SameResult,
+    /// It makes no other program, or one that crashes or hangs.
+    Unknown,
+}
 
 /// Runs `--verify`, if there is one, on what a run leaves in a copy of `tree`.
 pub fn verify(runner: &mut Runner, tree: Tree, options: RunOptions) -> Result<Option<Ended>> {
@@ -66,52 +78,44 @@ impl Bench {
         self.meter.reference.expected.what_is_compared()
     }
 
-    /// A result such as "done" stays the same whatever the code computes. So the code of a promise is
+    /// A result such as "done" stays the same whatever a loop computes. So the loop of a promise is
     /// left out once, and the result must then differ. Returns a sentence if it does not.
     fn why_result_shows_nothing(
         &mut self,
         change: &Change,
         sources: &Sources,
     ) -> Result<Option<String>> {
-        let without_code = change.without_its_code();
-        let differs = match &without_code {
-            Some(without_code) => self.changes_the_result(without_code, sources)?,
-            None => None,
-        };
-        let code = if change.is_users_patch() { "the patched functions" } else { "this loop" };
-        Ok(match differs {
-            Some(true) => {
+        // Each promise among the gains together has passed this check.
+        let has_data = change.plans.len() > 1 || self.meter.reference.expected.has_data();
+        let unless_it_has_data = (!has_data).then(|| NO_RESULT.to_owned());
+        let Some(without_loop) = change.without_loop() else { return Ok(unless_it_has_data) };
+        Ok(match self.effect_of(&without_loop, sources)? {
+            Effect::OtherResult => {
                 // The difference may have been one that comes by itself, such as a date.
                 self.meter.reference.run_again(&mut self.runner)?;
                 self.meter.reference.gap()
             }
-            Some(false) => Some(format!(
-                "The workload's result is the same even without {code}, so it cannot show a fault there."
-            )),
-            // Any loop can be left out, but many a function cannot.
-            None if without_code.is_some() && !change.is_users_patch() => Some(
-                "It is not known whether the workload's result depends on this loop.".to_owned(),
-            ),
-            None => {
-                // Each promise among the gains together has passed this check.
-                let is_shown = change.plans.len() > 1 || self.meter.reference.expected.has_data();
-                (!is_shown).then(|| "The workload shows no result to compare.".to_owned())
-            }
+            Effect::SameResult => Some(BLIND.to_owned()),
+            // A flag is about more than the one loop that suggested it.
+            Effect::Unknown if change.has_flags() => unless_it_has_data,
+            Effect::Unknown => Some(NOT_KNOWN.to_owned()),
         })
     }
 
-    /// `None` if the change makes no other program, or one that crashes or hangs.
-    fn changes_the_result(&mut self, change: &Change, sources: &Sources) -> Result<Option<bool>> {
+    fn effect_of(&mut self, change: &Change, sources: &Sources) -> Result<Effect> {
         // A variable may now be unused or unset, which `-Werror` would refuse.
         let mut flags = self.runner.flags_of(Tree::Unchanged);
         flags.clang.push("-w".to_owned());
         flags.gcc.push("-w".to_owned());
         let messages = self.messages.len();
-        if let BuildResult::SameCode | BuildResult::Failed(_) =
-            self.build(change, flags, sources)?
-        {
+        let built = match self.build(change, flags, sources) {
+            // The gain is measured, and is worth keeping.
+            Err(error) if error.is::<OutOfTime>() => return Ok(Effect::Unknown),
+            built => built?,
+        };
+        if let BuildResult::SameCode | BuildResult::Failed(_) = built {
             self.messages.truncate(messages);
-            return Ok(None);
+            return Ok(Effect::Unknown);
         }
 
         let reference = &self.meter.reference;
@@ -119,6 +123,9 @@ impl Bench {
         // A failed assertion is a check of the result. A hang or another crash is none.
         let has_ended =
             run.ended.status.is_some_and(|it| it.signal().is_none_or(|it| it == SIGABRT));
-        has_ended.then(|| Ok(reference.difference(&run)?.is_some())).transpose()
+        if !has_ended {
+            return Ok(Effect::Unknown);
+        }
+        Ok(reference.difference(&run)?.map_or(Effect::SameResult, |_| Effect::OtherResult))
     }
 }

@@ -29,7 +29,7 @@ pub use recording::Recording;
 const BUILD_ADVICE: &str = "the copy has no .git and none of Cargo's or Meson's build folders, so give --build a command that works from the sources alone";
 const OF_HARNESS: &str = "The workload is a benchmark that runs for a fixed time, so the trials compare the geometric mean of the times that it prints.";
 const NOT_UTF_8: &str = "A line near the edit is not UTF-8, so git apply cannot take this patch. Make the edit by hand.";
-const LACKS_HIDDEN: &str = "Its edits of hidden files are left out here, and are needed too.";
+const LACKS_HIDDEN: &str = "Its edits of hidden files were measured, but are not shown.";
 const LONG_RUN: Duration = Duration::from_secs(3);
 /// A compiler has answered a question by then.
 const QUESTION_TIME: Duration = Duration::from_secs(60);

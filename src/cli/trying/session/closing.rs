@@ -15,7 +15,7 @@ impl Session<'_> {
         self.log.trials.get_mut(position)
     }
 
-    /// Of its trial in the log.
+    /// Where the log has its trial.
     fn position_of(&self, change: &Change) -> Option<usize> {
         let (title, patch) = (change.title(), change.patch(&self.sources));
         self.log.trials.iter().position(|trial| trial.remedy == title && trial.patch == patch)
@@ -100,7 +100,7 @@ impl Session<'_> {
         Ok(())
     }
 
-    /// Instructions can fall while time does not. If the best is slower, the one before it is built again.
+    /// Instructions can fall while time does not. If the best is slower, the runner-up is built again.
     pub(super) fn time_best(&mut self) -> Result<()> {
         while self.best.is_some() && self.bench.measure() == TrialMeasure::Instructions {
             self.terminal.tell("Timing the best build against the unchanged one");
@@ -113,11 +113,19 @@ impl Session<'_> {
                 break;
             }
             self.best = None;
-            if let Some(runner_up) = self.beaten.pop() {
+            if let Some(runner_up) = self.take_runner_up() {
                 self.try_again(&runner_up)?;
             }
         }
         Ok(())
+    }
+
+    /// The last combination that was the best, or else the largest gain that is left.
+    fn take_runner_up(&mut self) -> Option<Change> {
+        let gain = |change: &Change| self.log.trials[self.position_of(change)?].gain();
+        let gains = self.singles.iter().filter_map(|change| Some((change, gain(change)?)));
+        let largest = gains.min_by(|a, b| a.1.total_cmp(&b.1)).map(|(change, _)| change.clone());
+        self.beaten.pop().or(largest)
     }
 
     /// The new trial replaces the change's earlier one, and a gain becomes the best.

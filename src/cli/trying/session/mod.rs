@@ -49,7 +49,7 @@ pub struct Session<'s> {
     search: Search,
     /// The bench keeps its build.
     best: Option<Change>,
-    /// Each that was the best before, in order.
+    /// Each combination that was the best before, in order.
     beaten: Vec<Change>,
     /// Of the unchanged build with records.
     unchanged: Option<Arc<Summary>>,

@@ -109,7 +109,7 @@ impl Session<'_> {
             self.log
                 .trials
                 .retain(|trial| !(trial.is_combination() && trial.remedy == earlier.title()));
-            self.beaten.push(earlier);
+            self.beaten.extend((earlier.plans.len() > 1).then_some(earlier));
         }
         self.bench.keep_as_best()?;
         self.bench.stop_at(self.deadline());

@@ -134,7 +134,9 @@ pub fn element(
 ) -> Phrase {
     let dictionary = container.filter(|it| type_name(it).ends_with("Dict"));
     let part = match dictionary.map(type_parameters).as_deref() {
-        Some([_, value]) if !declarations.is_abstract(value) => "key",
+        Some([key, value]) if declarations.is_abstract(key) && !declarations.is_abstract(value) => {
+            "key"
+        }
         _ => "element",
     };
     match (seen.narrowed(), seen.branching()) {
