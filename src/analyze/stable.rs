@@ -5,8 +5,7 @@ use std::sync::LazyLock;
 use regex::Regex;
 use xxhash_rust::xxh3::xxh3_64;
 
-use crate::model::OpenMpSymbol;
-use crate::model::symbols;
+use crate::model::{OpenMpSymbol, openmp, symbols};
 use crate::support::text::pattern;
 
 /// Julia's `#3`, Rust's `{closure#3}`, and C++'s `{lambda()#3}`, `$_3` and `'lambda3'`.
@@ -42,7 +41,10 @@ pub fn stable_about(about: &str) -> String {
 pub fn stable(symbol: &str) -> String {
     match OpenMpSymbol::parse(symbol) {
         Some(OpenMpSymbol { host, part, .. }) => format!("{host}_l{part}"),
-        None => symbols::stable(symbol.split(".__uniq.").next().unwrap_or(symbol)),
+        None => {
+            let symbol = symbol.split(".__uniq.").next().unwrap_or(symbol);
+            symbols::stable(openmp::without_region_number(symbol))
+        }
     }
 }
 

@@ -5,7 +5,7 @@ use std::fmt;
 use cpp_demangle::DemangleOptions;
 use msvc_demangler::DemangleFlags;
 
-use super::OpenMpSymbol;
+use super::{OpenMpSymbol, openmp};
 use crate::support::{limits, text};
 
 /// What optimizers append to the name of a copy.
@@ -61,6 +61,12 @@ pub fn parameters(symbol: &str, qualified: &str) -> String {
     let whole = demangle(base, true).unwrap_or_default();
     let parameters = whole.split_once(qualified).map_or("", |(_, parameters)| parameters);
     format!("{parameters} {suffix}").trim().to_owned()
+}
+
+/// A symbol of C or Fortran as its source has it. gfortran writes `__module_MOD_name`.
+pub fn as_written(symbol: &str) -> &str {
+    let function = openmp::without_region(symbol);
+    function.split_once("_MOD_").filter(|_| symbol.starts_with("__")).map_or(function, |it| it.1)
 }
 
 /// `c<d::e>` of `a::b::c<d::e>`.

@@ -83,6 +83,15 @@ impl SourceFile {
 
     /// One for each definition that has some of a function's `lines`, as overloads do.
     pub fn digests_of(&self, lines: &BTreeSet<u32>, own_name: &str) -> Vec<Digest> {
+        let procedures = lines.iter().filter_map(|line| self.procedure_around(*line));
+        let of_fortran = procedures.unique_by(|it| &it.lines).map(|procedure| Digest {
+            line: *procedure.lines.start(),
+            value: self.digest_of_procedure(procedure),
+        });
+        let of_fortran = of_fortran.collect_vec();
+        if !of_fortran.is_empty() {
+            return of_fortran;
+        }
         let (mut definitions, mut covered) = (Vec::new(), 0);
         for &line in lines {
             if line > covered

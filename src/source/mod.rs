@@ -44,6 +44,7 @@ pub struct SourceFile {
     line_starts: OnceLock<Vec<usize>>,
     tree: OnceLock<Option<Tree>>,
     pieces: OnceLock<Vec<Piece>>,
+    procedures: OnceLock<Vec<fortran::Procedure>>,
 }
 
 /// Some lines that end with a `}` in the first column, as a function mostly does.
@@ -78,8 +79,8 @@ impl SourceFile {
             Some(Language::C) | None if !Language::is_compiled_file(path) => Some(Language::Cpp),
             language => language,
         };
-        let (line_starts, tree, pieces) = Default::default();
-        SourceFile { bytes, language, line_starts, tree, pieces }
+        let (line_starts, tree, pieces, procedures) = Default::default();
+        SourceFile { bytes, language, line_starts, tree, pieces, procedures }
     }
 
     fn read(disk: &Path) -> Option<Self> {

@@ -728,3 +728,20 @@ fn a_few_more_instructions_in_focus_fail_no_narrowed_check() {
     let status = |name| pair.project.run(&["check", "--baseline", "../base", "--routine", name]);
     assert_eq!(["blur", "compare"].map(|name| status(name).status), [0, 1]);
 }
+
+#[test]
+#[ignore = "needs GCC and valgrind"]
+fn functions_that_call_each_other_are_asked_for_from_outside() {
+    let source = "volatile unsigned sink;
+__attribute__((noipa)) unsigned even(int n);
+__attribute__((noipa)) unsigned odd(int n) { return n ? even(n - 1) * 3 + even(n - 1) : 1; }
+__attribute__((noipa)) unsigned even(int n) { return sink++, n ? odd(n - 1) * 5 : 2; }
+int main(void) {
+  sink = even(35);
+  sink = odd(33);
+}";
+    let (costs, _) = Pair::new("gcc -O1", source).after(&[("odd(33)", "odd(37)")]);
+    for index in 0..2 {
+        assert_contains(message(&costs[index]), "`main` was edited, and leads here from app.c:7");
+    }
+}

@@ -20,6 +20,7 @@ mod cupy;
 mod damage;
 mod edits;
 mod flags;
+mod fortran;
 mod gcc;
 mod gpu;
 mod gpu_binaries;

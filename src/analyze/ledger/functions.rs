@@ -72,7 +72,11 @@ impl<'p> Functions<'p> {
         let is_last_name = last_name(self.name_of(name)) == self.name_of(name).as_str();
         let declared = is_last_name.then(|| self.program.declared_above(name, place).next());
         let declared = declared.flatten();
+        // Fortran's symbols, its debug information and its parallel regions each spell a name their own way.
+        let source = self.program.text_of(place.file);
+        let procedure = source.as_ref().and_then(|text| text.procedure_around(place.line));
         let whole_name = match declared {
+            _ if let Some(procedure) = procedure => Ustr::from(&procedure.name),
             Some((_, identity)) => self.name_of(identity.symbol),
             None if is_last_name => self.found_around(name, place).unwrap_or(self.name_of(name)),
             None => self.name_of(name),

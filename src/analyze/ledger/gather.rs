@@ -30,7 +30,9 @@ pub fn of(
 ) -> Option<Ledger> {
     let Evidence { program, built, costs } = evidence;
     let (stacks, total) = (counts.stacks(), counts.executed());
-    let code = Ownership::of(&stacks, profile, program, built, costs.filter(|_| total > 0)?);
+    let costs = costs.filter(|_| total > 0)?;
+    let graph = CallGraph::of(&stacks, &stacks, counts, costs);
+    let code = Ownership::of(&stacks, &graph, profile, program, built, costs);
     let mut books = Books::new(&code, counts);
 
     let (mut entries, mut calls) = (Entries::default(), Calls::default());
@@ -51,7 +53,6 @@ pub fn of(
         books.add_inlined_calls(&site, count.executed, &mut calls);
     }
 
-    let graph = CallGraph::of(&stacks, &stacks, counts, code.costs);
     let accounts = charge::all(&stacks, &graph, &code);
     let of_libraries = accounts.iter().filter(|(account, _)| matches!(account, Account::Call(_)));
     for charge in of_libraries.flat_map(|(_, charges)| charges) {

@@ -8,7 +8,9 @@ use super::charge::NEGLIGIBLE;
 use super::graph::{CallGraph, Node};
 use super::ownership::Ownership;
 use crate::analyze::costs::{Costs, percent};
-use crate::model::{CountedCall, OrderedMap, Place, Role, RoutineId, Span, spelling, symbols};
+use crate::model::{
+    CountedCall, OrderedMap, Place, Role, RoutineId, Span, openmp, spelling, symbols,
+};
 use crate::support::text::compact;
 
 /// A line with this much of a spot's cost only passes it on.
@@ -30,7 +32,7 @@ pub struct Caller {
     pub share: f64,
     /// The calls that the line makes on the way to the spot. `None` if they were not counted, or inlined.
     pub count: Option<u64>,
-    /// No stack shows it, so its share is worked out from the instructions that its calls ran.
+    /// Not every stack shows it, so its share is worked out from counted calls or from one thread.
     pub is_estimated: bool,
 }
 
@@ -157,18 +159,28 @@ impl<'c> Callers<'c> {
         let mut positions = start;
         // The lesser lines of the levels below, and the answer if the cost never divides.
         let (mut passed, mut nearest, mut has_call) = (Vec::new(), Vec::new(), false);
+        let mut has_workers = false;
         for _ in 0..LEVELS {
             let followed = share_of(&positions);
+            let is_in_region = positions.keys().all(|it| self.is_in_parallel_region(it.node));
             let mut level = self.lines_above(positions);
-            let arrived: f64 = level.values().map(share_of).sum();
+            let mut arrived: f64 = level.values().map(share_of).sum();
+            // Only the first thread's stacks lead to the line that starts a region. The others' work is
+            // taken to divide as its own does.
+            if is_in_region && arrived > 0.0 && arrived < NEARLY_ALL * followed {
+                let shares = level.values_mut().flat_map(|positions| positions.values_mut());
+                shares.for_each(|share| *share *= followed / arrived);
+                (arrived, has_workers) = (followed, true);
+            }
             // Above `main`, only the strays of a few broken stacks are left.
             if !nearest.is_empty() && arrived < LEAST_ARRIVING * followed {
                 break;
             }
             level.sort_by(|_, a, _, b| share_of(b).total_cmp(&share_of(a)));
             let Some((_, largest)) = level.first() else { break };
-            let listed =
+            let mut listed =
                 level.iter().filter_map(|(line, at)| self.caller(*line, at, call)).collect_vec();
+            listed.iter_mut().for_each(|caller| caller.is_estimated |= has_workers);
             let answer = largest_first(listed.iter().chain(&passed).cloned());
             if share_of(largest) < NEARLY_ALL * arrived {
                 return answer;
@@ -181,6 +193,12 @@ impl<'c> Callers<'c> {
             positions = largest.clone();
         }
         nearest
+    }
+
+    fn is_in_parallel_region(&self, node: Node) -> bool {
+        let routine = self.code.routine(self.graph.location(node));
+        let symbol = routine.map(|id| self.code.program.routine(id).identity.symbol);
+        symbol.is_some_and(|symbol| openmp::without_region(&symbol) != symbol.as_str())
     }
 
     /// Each position's next line outwards: the call that it was inlined at, or else its callers.

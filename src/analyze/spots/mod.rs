@@ -31,8 +31,8 @@ const LEAST_SHARE: f64 = 0.0001;
 
 /// The costliest first.
 pub fn all(profile: &Profile, program: &Program, built: &Built, costs: &Costs) -> Vec<Spot> {
-    let code = Ownership::of(&profile.stacks, profile, program, built, costs);
     let graph = CallGraph::of(&profile.stacks, &profile.stacks, &profile.counts, costs);
+    let code = Ownership::of(&profile.stacks, &graph, profile, program, built, costs);
     let accounts = charge::all(&profile.stacks, &graph, &code);
     let in_workloads =
         profile.workloads.iter().filter(|_| profile.workloads.len() > 1).map(|workload| {

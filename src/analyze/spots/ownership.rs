@@ -4,16 +4,21 @@ use foldhash::{HashMap, HashSet};
 use itertools::Itertools;
 use ustr::Ustr;
 
+use super::graph::{CallGraph, Node};
 use crate::analyze::Program;
 use crate::analyze::built::Built;
 use crate::analyze::costs::Costs;
 use crate::model::{
-    CodeFrame, Location, Place, Profile, Role, Routine, RoutineId, Span, StackTable, spelling,
-    symbols,
+    CodeFrame, Location, OrderedMap, Place, Profile, Role, Routine, RoutineId, Span, StackTable,
+    spelling, symbols,
 };
 
 /// A library's function counts as the user's if this much of its cost was inlined from their source.
 const MOSTLY: f64 = 0.5;
+/// It also does if it has any code of theirs and no line of theirs asks for it, as in a pool of threads.
+/// That is looked into if it has this share of the run, and up through this many frames.
+const NOTABLE_SHARE: f64 = 0.001;
+const LIBRARY_FRAMES: usize = 64;
 
 pub struct Ownership<'o> {
     pub program: &'o Program,
@@ -29,6 +34,7 @@ pub struct Ownership<'o> {
 impl<'o> Ownership<'o> {
     pub fn of(
         stacks: &StackTable,
+        graph: &CallGraph,
         profile: &'o Profile,
         program: &'o Program,
         built: &'o Built,
@@ -45,10 +51,34 @@ impl<'o> Ownership<'o> {
                     if ownership.frames(location).next().is_some() { cost.weight } else { 0.0 };
             }
         }
-        let mostly_users =
-            weights.into_iter().filter(|(_, [users, whole])| *users >= MOSTLY * whole);
-        ownership.adopted = mostly_users.map(|(routine, _)| routine).collect();
+        let notable = NOTABLE_SHARE * stacks.total().weight;
+        let adopted = weights.into_iter().filter(|&(routine, [users, whole])| {
+            let may_be_pooled = users > 0.0 && whole >= notable && !ownership.is_users(routine);
+            users >= MOSTLY * whole
+                || may_be_pooled && ownership.asked_for(routine, stacks, graph) < MOSTLY * whole
+        });
+        ownership.adopted = adopted.map(|(routine, _)| routine).collect();
         ownership
+    }
+
+    /// How much of a routine's own weight has a line of the user's among its callers.
+    fn asked_for(&self, routine: RoutineId, stacks: &StackTable, graph: &CallGraph) -> f64 {
+        let own =
+            stacks.nodes().zip(0..).filter(|((_, at, _), _)| self.routine(*at) == Some(routine));
+        let mut rising: OrderedMap<Node, f64> =
+            own.map(|((.., cost), index)| (Node::Sampled(index), cost.weight)).collect();
+        let mut asked = 0.0;
+        for _ in 0..LIBRARY_FRAMES {
+            for (node, weight) in std::mem::take(&mut rising) {
+                for (caller, part) in graph.callers_of_group(node) {
+                    match self.lines(graph.location(caller)).is_empty() {
+                        true => *rising.entry(caller).or_default() += part * weight,
+                        false => asked += part * weight,
+                    }
+                }
+            }
+        }
+        asked
     }
 
     pub fn location(&self, location: u32) -> &'o Location {
@@ -85,6 +115,10 @@ impl<'o> Ownership<'o> {
     /// A function from the debug information, as a link if it has a page.
     pub fn mention(&self, symbol: Ustr, place: Place, host: &Routine) -> Span {
         let own_name = spelling::bare(&self.program.names.qualified(host.identity.symbol));
+        // The symbol of Fortran's main program does not hold its name.
+        if own_name == "MAIN__" && self.is_in_one_procedure(place, host) {
+            return Span::Routine { name: symbol, identity: host.identity };
+        }
         let is_host = symbols::last_part(&own_name) == spelling::bare(&symbol)
             && host.place.is_some_and(|declared| declared.is_in_file_of(place));
         match self.program.find_written(symbol, place, Some(host)) {
@@ -92,6 +126,13 @@ impl<'o> Ownership<'o> {
             None if is_host => self.program.mention(host.identity),
             None => Span::Code(symbols::in_a_sentence(&symbol).into()),
         }
+    }
+
+    fn is_in_one_procedure(&self, place: Place, routine: &Routine) -> bool {
+        let (Some(text), Some(start)) = (self.program.text_of(place.file), routine.place) else {
+            return false;
+        };
+        text.procedure_around(place.line).is_some_and(|it| it.lines.contains(&start.line))
     }
 
     pub fn is_users(&self, routine: RoutineId) -> bool {

@@ -15,8 +15,13 @@ pub fn title_of_loop(written_in: Option<Span>, host: Span) -> Phrase {
     let lead = Phrase::new("Loop in ");
     let without_suffix =
         |name: &Span| name.to_string().split('.').next().map(|it| it.trim_matches('`').to_owned());
+    let identity = |name: &Span| match name {
+        Span::Routine { identity, .. } => Some(*identity),
+        _ => None,
+    };
     // A clone such as `walk.constprop.0` is the function itself.
     match written_in.filter(|own| without_suffix(own) != without_suffix(&host)) {
+        Some(own) if identity(&own).is_some_and(|it| identity(&host) == Some(it)) => lead.then(own),
         Some(own) => lead.then(own).words(", inlined into ").then(host),
         None => lead.then(host),
     }

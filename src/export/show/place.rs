@@ -107,12 +107,6 @@ fn line_of_inlined(typed: &str, report: &Report) -> Option<Place> {
     report.spots.iter().filter(|spot| spot.title.names().any(is_it)).find_map(|spot| spot.place)
 }
 
-/// A symbol of C or Fortran as its source has it. gfortran writes `__module_MOD_name`.
-fn as_written(symbol: &str) -> &str {
-    let function = openmp::without_region(symbol);
-    function.split_once("_MOD_").filter(|_| symbol.starts_with("__")).map_or(function, |it| it.1)
-}
-
 /// Whether `whole` is `name`, with or without more scopes before it.
 fn ends_with_name(whole: &str, name: &str) -> bool {
     whole.strip_suffix(name).is_some_and(|scopes| scopes.is_empty() || scopes.ends_with([':', '.']))
@@ -139,7 +133,9 @@ fn routines(typed: &str, report: &Report) -> Result<Vec<RoutineId>> {
                     || !shown.starts_with("closure") && written.into_iter().any(is_its_end);
                 fits.then_some(1)
             }
-            () if identity.symbol == typed || as_written(&identity.symbol) == typed => Some(0),
+            () if identity.symbol == typed || symbols::as_written(&identity.symbol) == typed => {
+                Some(0)
+            }
             () if !name.contains(own_name) && shown != typed => None,
             () if shown == typed || spelling::plain(name) == plain => Some(1),
             () => is_its_end(spelling::bare(name)).then_some(2),

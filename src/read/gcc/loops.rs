@@ -8,7 +8,7 @@
 
 use std::sync::LazyLock;
 
-use foldhash::HashSet;
+use foldhash::{HashMap, HashSet};
 use ustr::Ustr;
 
 use super::record::Record;
@@ -66,8 +66,12 @@ static VECTORIZED: LazyLock<Wordings<()>> = LazyLock::new(|| {
 pub struct Loops {
     /// The analysis of the loop whose verdict has not been read yet.
     analysis: Option<Analysis>,
-    vectorized: HashSet<(Option<Ustr>, Option<Place>)>,
+    vectorized: HashSet<FunctionsLoop>,
+    /// For each loop that GCC split by its strides, how many copies for odd strides have yet to be refused.
+    fallbacks: HashMap<FunctionsLoop, u32>,
 }
+
+type FunctionsLoop = (Option<Ustr>, Option<Place>);
 
 struct Analysis {
     /// An outer loop's failure is dropped, to match LLVM, which reports only on inner loops.
@@ -87,6 +91,9 @@ impl Loops {
         if record.is("scope", "vect") && record.text().starts_with("=== analyze_loop_nest") {
             self.analysis = Some(Analysis::of(record));
             return None;
+        }
+        if record.is("success", "lversion") {
+            *self.fallbacks.entry((record.function, record.location)).or_default() += 1;
         }
         if !["vect", "cunroll", "cunrolli", "loop2_unroll"].contains(&record.pass?.as_str()) {
             return None;
@@ -119,10 +126,26 @@ impl Loops {
         Some(remarks)
     }
 
+    /// Whether a refusal is of the copy for strides other than 1, beside a vectorized one. Fortran's
+    /// `x(:)` gives every loop such a copy, and it hardly ever runs.
+    fn take_fallback(&mut self, refusal: &Record) -> bool {
+        let this_loop = (refusal.function, refusal.location);
+        match self.fallbacks.get_mut(&this_loop) {
+            Some(left @ 1..) if self.vectorized.contains(&this_loop) => {
+                *left -= 1;
+                true
+            }
+            _ => false,
+        }
+    }
+
     fn failure(&mut self, record: &Record, text: &str, args: Vec<Arg>) -> Option<Vec<Remark>> {
         if text.starts_with(REFUSED) {
             let first_failure = match self.analysis.take() {
                 Some(Analysis { is_outer: true, .. }) => return None,
+                _ if self.take_fallback(record) => {
+                    return Some(vec![record.remark("Missed", VECTORIZER, GCC_NOTE, args)]);
+                }
                 Some(Analysis { is_only_noted: true, .. }) => {
                     return Some(vec![record.remark("Missed", VECTORIZER, GCC_NOTE, args)]);
                 }

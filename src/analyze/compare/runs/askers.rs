@@ -7,7 +7,7 @@ use crate::analyze::compare::side::{Both, Side};
 use crate::analyze::ledger::CallEntry;
 use crate::model::{OrderedMap, Place, openmp};
 
-/// Loops and calls are followed up this far, which also ends any circle.
+/// Loops and calls are followed up this far.
 const STEPS: usize = 64;
 /// The code around a loop or a call explains its change if it changed by this part of as much.
 const EXPLAINING_PART: f64 = 0.5;
@@ -65,13 +65,19 @@ pub fn of_library(
 }
 
 fn climb(mut region: RegionId, mut asker: Option<Asker>, ledgers: &Ledgers) -> Option<Asker> {
-    let mut visited = Vec::new();
-    while visited.len() < STEPS && !visited.contains(&region) {
-        visited.push(region);
-        let step = match ledgers.regions[region].is_loop {
-            true => of_loop(region, asker.as_ref(), ledgers),
-            false => of_calls(region, ledgers),
+    let mut visited: Vec<RegionId> = Vec::new();
+    while visited.len() < STEPS {
+        let step = match visited.iter().position(|it| *it == region) {
+            // Functions that call each other only pass a change on, so it comes from outside them.
+            Some(start) => {
+                let circle = &visited[start..];
+                let functions = circle.iter().filter(|it| !ledgers.regions[**it].is_loop);
+                Some(functions.filter_map(|it| of_calls(*it, circle, ledgers)).next()?)
+            }
+            None if ledgers.regions[region].is_loop => of_loop(region, asker.as_ref(), ledgers),
+            None => of_calls(region, &[region], ledgers),
         };
+        visited.push(region);
         let Some((found, around)) = step else { break };
         let around = around.into_iter().find(|outer| explains(ledgers.runs(*outer), found.runs));
         asker = Some(found);
@@ -116,8 +122,13 @@ fn iterations(region: RegionId, below: Option<&Asker>, ledgers: &Ledgers) -> Bot
     with_calls.zip().unwrap_or_else(|| ledgers.runs(region))
 }
 
-/// The calls of a function that changed most, and the region that makes them.
-fn of_calls(region: RegionId, ledgers: &Ledgers) -> Option<(Asker, Vec<RegionId>)> {
+/// The calls of a function that changed most, and the region that makes them. Those from `passed_over`
+/// do not count.
+fn of_calls(
+    region: RegionId,
+    passed_over: &[RegionId],
+    ledgers: &Ledgers,
+) -> Option<(Asker, Vec<RegionId>)> {
     let sign = ledgers.runs(region).growth().signum();
     let mut by_region: OrderedMap<(FunctionId, RegionId), Both<Vec<&CallEntry>>> =
         OrderedMap::default();
@@ -130,7 +141,7 @@ fn of_calls(region: RegionId, ledgers: &Ledgers) -> Option<(Asker, Vec<RegionId>
     for ((caller, calls), side) in all.cartesian_product(Side::BOTH) {
         for call in &calls[side] {
             let around = ledgers.region_of(side, call.block);
-            if around != region {
+            if !passed_over.contains(&around) {
                 by_region.entry((caller, around)).or_default()[side].push(call);
             }
         }
@@ -169,12 +180,21 @@ pub fn edited_caller(
     sign: f64,
     ledgers: &Ledgers,
 ) -> Option<(FunctionId, Line)> {
-    for _ in 0..STEPS {
+    let mut visited = Vec::new();
+    while visited.len() < STEPS {
+        visited.push(function);
         let along = |calls: &Both<Vec<&CallEntry>>| {
             sign * Both::of(|side| ledgers::cost(&calls[side])).growth()
         };
-        let (caller, calls) =
-            ledgers.calls_of(function).max_by(|a, b| along(a.1).total_cmp(&along(b.1)))?;
+        let by_growth =
+            |a: &(FunctionId, _), b: &(FunctionId, _)| along(a.1).total_cmp(&along(b.1));
+        let (mut caller, mut calls) = ledgers.calls_of(function).max_by(by_growth)?;
+        // The way up may be a circle, and then goes on from outside that.
+        if let Some(start) = visited.iter().position(|it| *it == caller) {
+            let into_circle = visited[start..].iter().flat_map(|it| ledgers.calls_of(*it));
+            (caller, calls) =
+                into_circle.filter(|(it, _)| !visited.contains(it)).max_by(by_growth)?;
+        }
         if ledgers.is_edited(caller) {
             return Some((caller, changed_line(calls, ledgers)?));
         }

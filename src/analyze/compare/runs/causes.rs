@@ -12,7 +12,7 @@ use super::places::{Booked, CALL_INSTRUCTIONS, Place, sum};
 use crate::analyze::compare::side::{Both, Side};
 use crate::analyze::ledger::{CallEntry, last_name, name_of};
 use crate::analyze::summary::Summary;
-use crate::model::{Metric, OrderedMap};
+use crate::model::{Metric, OrderedMap, symbols};
 
 /// A cause must account for this part of a place's change.
 pub const MOST: f64 = 0.5;
@@ -421,7 +421,11 @@ impl<'e, 'l> Examination<'e, 'l> {
     /// A function that did not run is in no ledger, but its build's records know of it.
     fn is_in_both_sources(&self, function: FunctionId) -> bool {
         let name = last_name(self.ledgers.name(function));
-        let is_it = |symbol: &Ustr| symbol.contains(name) && last_name(name_of(*symbol)) == name;
+        // Fortran's compilers add `_` to the name of a procedure outside a module.
+        let is_fortrans = |symbol: &Ustr| symbols::as_written(symbol).trim_end_matches('_') == name;
+        let is_it = |symbol: &Ustr| {
+            symbol.contains(name) && (last_name(name_of(*symbol)) == name || is_fortrans(symbol))
+        };
         Side::BOTH.into_iter().all(|side| {
             let Summary { routines, callees, .. } = self.builds[side];
             self.ledgers.functions[function][side].is_some()

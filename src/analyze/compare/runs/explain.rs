@@ -318,7 +318,7 @@ impl Examination<'_, '_> {
             None if self.runs_as_often() => {
                 let way = if self.is_loss() { "longer" } else { "shorter" };
                 let words = format!(
-                    " is the same code and runs as often, but its data takes it through {way} branches"
+                    " is the same code and runs as often, but its data takes it a {way} way each time"
                 );
                 return change.sentences.push(self.subject().words(words));
             }
