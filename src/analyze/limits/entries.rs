@@ -33,7 +33,7 @@ fn of_stages(stages: &[&Region]) -> Option<u64> {
 /// The runs of its header that came from outside, and the jumps into its middle.
 pub fn of_machine_loop(region: &Region) -> Option<u64> {
     let (header, code) = (region.start()?, region.code);
-    let mut entries = region.repeats()?;
+    let mut entries = region.repeats().map(|_| region.count(header).executed)?;
     for from in (0..code.instructions.len()).filter(|it| region.holds(*it)) {
         if code.successors(from).contains(&header) {
             entries = entries.saturating_sub(region.flow(from, header)?);

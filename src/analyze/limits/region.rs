@@ -20,6 +20,8 @@ pub struct Region<'r> {
     pub cost: Cost,
     /// The registers that it, or a loop inside it, writes.
     pub written: Registers,
+    /// The instruction that its iterations or calls are counted at.
+    counted_at: Option<usize>,
     pub costs: &'r Costs,
     pub built: &'r Built,
 }
@@ -36,12 +38,31 @@ impl<'r> Region<'r> {
             code.instructions.iter().positions(|it| it.in_loop == machine_loop).collect_vec();
         let mut cost = Cost::default();
         positions.iter().for_each(|position| cost += costs.of_instruction(function, *position));
-        let mut region =
-            Region { code, function, machine_loop, positions, cost, written: 0, costs, built };
+        let mut region = Region {
+            code,
+            function,
+            machine_loop,
+            positions,
+            cost,
+            written: 0,
+            counted_at: None,
+            costs,
+            built,
+        };
         let held = (0..code.instructions.len()).filter(|position| region.holds(*position));
         region.written =
             held.filter_map(|it| region.operation(it)).fold(0, |all, it| all | it.writes);
+        region.counted_at = region.busiest_entry();
         region
+    }
+
+    /// A loop may also be entered in its middle, and be left again before its header.
+    fn busiest_entry(&self) -> Option<usize> {
+        let is_outside = |at: &usize| !self.holds(*at) && !self.instruction(*at).is_padding;
+        let outside = (0..self.code.instructions.len()).filter(is_outside);
+        let entered = outside.flat_map(|from| self.code.successors(from));
+        let own = entered.filter(|to| self.instruction(*to).in_loop == self.machine_loop);
+        own.chain([self.start()?]).max_by_key(|entry| self.count(*entry).executed)
     }
 
     /// Where each iteration or call begins.
@@ -74,7 +95,7 @@ impl<'r> Region<'r> {
 
     /// Its iterations or calls. `None` if they were not counted.
     pub fn repeats(&self) -> Option<u64> {
-        self.costs.counts.covers(self.function).then_some(self.count(self.start()?).executed)
+        self.costs.counts.covers(self.function).then_some(self.count(self.counted_at?).executed)
     }
 
     /// Whether any iteration got as far as a branch back to the start.
