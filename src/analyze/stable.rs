@@ -35,16 +35,14 @@ fn without_type_arguments(name: &str) -> String {
 
 /// For the key of a finding's topic, or a part of it.
 pub fn stable_about(about: &str) -> String {
-    without_type_arguments(&without_closure_numbers(&stable(about)))
+    let about = stable(openmp::without_region_number(about));
+    without_type_arguments(&without_closure_numbers(&about))
 }
 
 pub fn stable(symbol: &str) -> String {
     match OpenMpSymbol::parse(symbol) {
         Some(OpenMpSymbol { host, part, .. }) => format!("{host}_l{part}"),
-        None => {
-            let symbol = symbol.split(".__uniq.").next().unwrap_or(symbol);
-            symbols::stable(openmp::without_region_number(symbol))
-        }
+        None => symbols::stable(symbol.split(".__uniq.").next().unwrap_or(symbol)),
     }
 }
 

@@ -10,11 +10,15 @@ pub fn without_region(name: &str) -> &str {
     OUTLINED.iter().find_map(|ending| name.split_once(ending)).map_or(name, |(host, _)| host)
 }
 
+pub fn is_region(symbol: &str) -> bool {
+    without_region(symbol) != symbol
+}
+
 /// A function's regions are numbered in their order, so a new one renumbers those below it.
 pub fn without_region_number(symbol: &str) -> &str {
-    match without_region(symbol) == symbol {
-        true => symbol,
-        false => symbol.trim_end_matches(|it: char| it.is_ascii_digit() || it == '.'),
+    match is_region(symbol) {
+        true => symbol.trim_end_matches(|it: char| it.is_ascii_digit() || it == '.'),
+        false => symbol,
     }
 }
 

@@ -114,6 +114,13 @@ fn without_cuda_prefix(symbol: &str) -> &str {
     rest.unwrap_or(symbol)
 }
 
+/// For a copy that `target_clones` made for newer processors, such as `f.avx2`, the function's own symbol.
+pub fn cloned_for_a_target(symbol: &str) -> Option<&str> {
+    let (function, target) = symbol.split_once('.')?;
+    let is_target = ["avx", "sse", "fma", "arch_", "_M"].iter().any(|it| target.starts_with(it));
+    is_target.then_some(function)
+}
+
 /// The symbol of the function that a clone or a renamed copy was made from.
 pub fn without_suffix(symbol: &str) -> &str {
     split_suffix(symbol).0

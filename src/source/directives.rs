@@ -32,6 +32,13 @@ struct Directive {
 }
 
 impl SourceFile {
+    /// Whether a line has OpenMP's `reduction(+:sum)`.
+    pub fn has_reduction_clause(&self, line: u32) -> bool {
+        static CLAUSE: LazyLock<Regex> =
+            LazyLock::new(|| pattern(r"(?i)\breduction\s*\([^():]+:[^:]"));
+        self.line(line).is_some_and(|text| CLAUSE.is_match(text))
+    }
+
     /// The lines of the loops that a pragma keeps scalar.
     pub fn scalar_loops(&self) -> HashSet<u32> {
         let mut lines = HashSet::default();

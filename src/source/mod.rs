@@ -41,6 +41,7 @@ pub struct SourceFile {
     /// Columns count bytes, and a source need not be valid UTF-8.
     pub bytes: Vec<u8>,
     language: Option<Language>,
+    fortran: Option<fortran::Form>,
     line_starts: OnceLock<Vec<usize>>,
     tree: OnceLock<Option<Tree>>,
     pieces: OnceLock<Vec<Piece>>,
@@ -80,7 +81,8 @@ impl SourceFile {
             language => language,
         };
         let (line_starts, tree, pieces, procedures) = Default::default();
-        SourceFile { bytes, language, line_starts, tree, pieces, procedures }
+        let fortran = fortran::Form::of_file(path);
+        SourceFile { bytes, language, fortran, line_starts, tree, pieces, procedures }
     }
 
     fn read(disk: &Path) -> Option<Self> {

@@ -739,9 +739,13 @@ __attribute__((noipa)) unsigned even(int n) { return sink++, n ? odd(n - 1) * 5 
 int main(void) {
   sink = even(35);
   sink = odd(33);
+  for (int i = 0; i < 20; i++) sink = even(25);
 }";
-    let (costs, _) = Pair::new("gcc -O1", source).after(&[("odd(33)", "odd(37)")]);
-    for index in 0..2 {
-        assert_contains(message(&costs[index]), "`main` was edited, and leads here from app.c:7");
+    let pair = Pair::new("gcc -O1", source);
+    for (edit, words) in [
+        (("odd(33)", "odd(37)"), "`main` was edited, and leads here from app.c:7"),
+        (("i < 20", "i < 400"), "app.c:8 went from 20 to 400 iterations"),
+    ] {
+        assert_contains(message(&pair.after(&[edit]).0[0]), words);
     }
 }

@@ -49,7 +49,7 @@ fn compared(kernel: &str, flags: [&str; 2]) -> Export {
 fn an_edit_is_a_cause_and_the_main_program_has_its_name() {
     let export = compared(&KERNEL.replace("0.5 + x", "0.5 + x * x * x * x * y"), ["", ""]);
     let cost = &export.0["changes"]["costs"][0];
-    assert_eq!(json!([cost["routine"], cost["cause"]]), json!(["axpy", "source"]));
+    assert_eq!(json!([cost["routine"], cost["cause"]]), json!(["kernels::axpy", "source"]));
     let of_main = export.matching("spots", json!({ "kind": "loop", "file": "main.f90" }));
     assert_eq!(of_main[0]["title"], "Loop in `heat`");
 }
@@ -70,4 +70,69 @@ fn a_parallel_region_is_part_of_its_program() {
     let costs = export.0["changes"]["costs"].as_array().unwrap();
     assert!(costs.iter().any(|cost| cost["routine"] == "heat"), "{costs:#?}");
     assert!(costs.iter().all(|cost| !message(cost).contains("no longer runs")), "{costs:#?}");
+}
+
+/// The status of a check of `after` against `before`, and the lines of its findings that are new or fixed.
+fn check(before: &[(&str, &str)], after: &[(&str, &str)], flags: [&str; 2]) -> (i32, Vec<String>) {
+    let project = Project::new();
+    for (files, flags, then) in
+        [(before, flags[0], "perfsite build -o ../base; rm *"), (after, flags[1], "")]
+    {
+        files.iter().for_each(|(name, text)| _ = project.write(name, text));
+        project.write("kept.f90", "subroutine kept(x)\n  x = x + 42\nend\n");
+        succeed(
+            &project,
+            &format!("perfsite collect -- sh -c 'gfortran -O3 {flags} -c *.f90'; {then}"),
+        );
+    }
+    let run = project.run(&["check", "--baseline", "../base"]);
+    let changed = run.stdout.lines().filter(|it| it.contains(": new ") || it.contains(": fixed:"));
+    (run.status, changed.map(str::to_owned).collect())
+}
+
+/// Its loop is refused, since the order of a product matters.
+const PRODUCT: &str =
+    "subroutine prod(n, x, s)\n  real x(n)\n  do i = 1, n\n    s = s * x(i)\n  end do\nend\n";
+
+#[test]
+#[ignore = "needs gfortran"]
+fn a_finding_follows_its_procedure_into_other_files_and_modules() {
+    let whole = format!("{KERNEL}{PRODUCT}");
+    let (joined, split) = ([("all.f90", &*whole)], [("a.f90", KERNEL), ("b.f90", PRODUCT)]);
+    assert_eq!(check(&joined, &split, ["", ""]), (0, vec![]));
+    assert_eq!(check(&split, &joined, ["", ""]), (0, vec![]));
+    let renamed = PRODUCT.replace("prod", "multiply");
+    assert_eq!(check(&[("a.f90", PRODUCT)], &[("b.f90", &renamed)], ["", ""]), (0, vec![]));
+
+    let solver = KERNEL.replace("kernels", "solver");
+    let (status, _) = check(
+        &[("a.f90", KERNEL)],
+        &[("a.f90", &solver)],
+        ["", "-fno-tree-loop-vectorize -fcheck=bounds"],
+    );
+    assert_eq!(status, 1);
+}
+
+#[test]
+#[ignore = "needs gfortran"]
+fn a_loop_that_gcc_wrote_or_replaced_is_no_finding() {
+    let sum = |directive: &str| {
+        format!(
+            "subroutine f(n, x, s)\n  real(8) x(n), s\n  {directive}\n  do i = 1, n\n    s = s + x(i)\n  end do\nend\n"
+        )
+    };
+    let nest = |shape: &str, value: &str| {
+        format!(
+            "subroutine f(m, n, k, y)\n  real(8) y({shape})\n  do j = 1, n\n    do i = 1, m\n      y(i, j) = {value}\n    end do\n  end do\nend\n"
+        )
+    };
+    for source in [
+        sum("!$omp simd reduction(+:s)"),
+        sum("!$omp parallel do simd reduction(+:s)"),
+        nest("k, *", "0"),
+        nest(":, :", "y(i, j) + 1"),
+        "real(8) function f(x)\n  real(8), value :: x\n  !$omp declare simd\n  f = x * x + 1\nend\n".to_owned(),
+    ] {
+        assert_eq!(check(&[], &[("a.f90", &source)], ["-fopenmp"; 2]), (0, vec![]), "{source}");
+    }
 }

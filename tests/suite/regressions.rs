@@ -272,3 +272,20 @@ fn a_librarys_loop_that_loses_its_vectors_fails_although_its_line_is_another() {
         assert_eq!(said.contains("It was probably vectorized"), is_lost, "{said}");
     }
 }
+
+#[test]
+#[ignore = "needs GCC and clang-22"]
+fn a_loop_loses_its_vectors_with_the_clone_that_had_them() {
+    let function = "void f(int n, long *restrict x, long *restrict y) {
+  for (int i = 0; i < n; i++) if (x[i] > 0) y[i] += x[i];
+}";
+    let cloned = format!("__attribute__((target_clones(\"avx2\", \"default\"))) {function}");
+    for compiler in ["gcc", "clang-22"] {
+        let project = Project::new();
+        let compile = format!("perfsite collect -- {compiler} -O3 -c a.c");
+        succeed(project.write("a.c", &cloned), &format!("{compile}; perfsite build -o ../base"));
+        assert_eq!(project.run(&["check", "--baseline", "../base"]).status, 0);
+        succeed(project.write("a.c", function), &compile);
+        assert_eq!(project.run(&["check", "--baseline", "../base"]).status, 1, "{compiler}");
+    }
+}

@@ -227,6 +227,32 @@ int main(void) {
 }
 
 #[test]
+#[ignore = "needs GCC and valgrind"]
+fn a_loop_that_is_left_before_its_header_is_counted_where_it_is_entered() {
+    let project = Project::new();
+    let source = "volatile unsigned sink;
+__attribute__((noipa)) void work(int skips) {
+  if (skips) goto middle;
+  while (1) {
+    if (sink++ == 0) break;
+  middle:
+    if (sink *= 5) break;
+  }
+}
+int main(void) {
+  for (int i = 0; i < 300000; i++) sink = 1, work(SKIPS);
+}";
+    for skips in [0, 1] {
+        let run = format!("perfsite run --build 'gcc -Os -DSKIPS={skips} app.c -o app' -- ./app");
+        succeed(
+            project.write("app.c", source),
+            &format!("rm -rf ../bin; {} {run}", hiding("perf")),
+        );
+        assert_eq!(the_loop(&project.export(&[]))["count"], 300_000);
+    }
+}
+
+#[test]
 #[ignore = "needs GCC and perf"]
 fn perf_samples_the_program_alone_if_it_may_not_sample_the_kernel() {
     let project = program();

@@ -2,6 +2,7 @@
 
 #![cfg(target_os = "linux")]
 
+use itertools::{Itertools, iproduct};
 use serde_json::json;
 
 use crate::guide_steps::succeed;
@@ -51,22 +52,30 @@ int main(void) {
     assert!(asked > 0.9 * own, "{spot:#}");
 }
 
+const REGIONS: &str = "void f(float *restrict a, float *restrict b, int n) {
+// above
+#pragma omp parallel for
+  for (int j = 0; j < n; j++)
+    for (int i = 1; i < n; i++) a[j * n + i] = a[j * n + i] * 3 + 1;
+#pragma omp parallel for
+  for (int j = 0; j < n; j++)
+    for (int i = 1; i < n; i++) b[j * n + i] = b[j * n + i - 1] * 5 + 1;
+}
+";
+
 #[test]
 #[ignore = "needs GCC, clang-22 and libomp-22-dev"]
-fn a_new_region_above_the_others_changes_none_of_their_findings() {
-    let region = |body: &str| format!("#pragma omp parallel for\n  for (int i = 1; i < n; i++) {body}\n");
-    let old = region("a[i] = other(a[i]);") + &region("for (int j = 1; j < n; j++) b[j] = b[j - 1] * a[i];");
-    for compiler in ["gcc", "clang-22"] {
+fn a_regions_loop_is_followed_whatever_number_the_region_gets() {
+    let added = ("// above", "_Pragma(\"omp parallel for\") for (int i = 0; i < n; i++) b[i] = i;");
+    let broken = ("a[j * n + i] * 3", "a[j * n + i - 1] * 3");
+    for (compiler, (edit, new_lines)) in iproduct!(["gcc", "clang-22"], [(added, vec![]), (broken, vec![5])]) {
         let project = Project::new();
-        for (above, then) in [(String::new(), "-o ../base"), (region("b[i] = i;"), "")] {
-            let head = "float other(float);\nvoid f(float *a, float *b, int n) {";
-            project.write("a.c", format!("{head}\n{above}{old}}}\n"));
-            let compile = format!("{compiler} -O3 -fopenmp -c a.c");
-            succeed(&project, &format!("perfsite collect -- {compile}; perfsite build {then}"));
-        }
+        let compile = format!("perfsite collect -- {compiler} -O3 -fopenmp -c a.c");
+        succeed(project.write("a.c", REGIONS), &format!("{compile}; perfsite build -o ../base"));
+        succeed(project.write("a.c", REGIONS.replace(edit.0, edit.1)), &compile);
         let export = project.export(&["--baseline", "../base"]);
-        assert!(!export.all("findings").is_empty());
-        assert_eq!(export.matching("findings", json!({ "change": "new" })).len(), 0, "{compiler}");
+        let new = export.matching("findings", json!({ "change": "new" }));
+        assert_eq!(new.iter().map(|it| it["line"].as_u64().unwrap()).collect_vec(), new_lines, "{compiler}");
         assert_eq!(export.0["changes"]["fixed"], json!([]), "{compiler}");
     }
 }

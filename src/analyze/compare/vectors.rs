@@ -7,6 +7,7 @@ use ustr::Ustr;
 use super::identity::Pairings;
 use super::side::{Both, Side};
 use crate::analyze::summary::{LoopCopy, LoopEntry, Summary};
+use crate::model::symbols;
 
 /// A copy that was vectorized in the baseline, and is not now.
 #[derive(Clone, Copy)]
@@ -119,6 +120,16 @@ impl<'c> Loops<'c> {
         let mut scalar = now.copies.iter().filter(|copy| copy.refused > 0 && copy.vectorized == 0);
         if !earlier.is_ever_refused() && !now.is_ever_vectorized() {
             return scalar.next().map(|copy| copy.routine);
+        }
+        // The processors that had a clone with vectors now run another copy of the function.
+        let old_symbol = self.builds.before.routines[copy.routine].symbol;
+        if let Some(function) = symbols::cloned_for_a_target(&old_symbol) {
+            let symbol = |routine: &usize| self.builds.after.routines[*routine].symbol.as_str();
+            let is_of_it = |routine: &usize| symbol(routine).split('.').next() == Some(function);
+            return scalar
+                .map(|copy| copy.routine)
+                .find(is_of_it)
+                .filter(|_| !now.is_ever_vectorized());
         }
         // The function with the loop is no longer inlined here.
         let called = Both {

@@ -69,18 +69,7 @@ impl<'p> Functions<'p> {
         if let Some(index) = self.known.get(&(name, place.file, place.line)) {
             return *index;
         }
-        let is_last_name = last_name(self.name_of(name)) == self.name_of(name).as_str();
-        let declared = is_last_name.then(|| self.program.declared_above(name, place).next());
-        let declared = declared.flatten();
-        // Fortran's symbols, its debug information and its parallel regions each spell a name their own way.
-        let source = self.program.text_of(place.file);
-        let procedure = source.as_ref().and_then(|text| text.procedure_around(place.line));
-        let whole_name = match declared {
-            _ if let Some(procedure) = procedure => Ustr::from(&procedure.name),
-            Some((_, identity)) => self.name_of(identity.symbol),
-            None if is_last_name => self.found_around(name, place).unwrap_or(self.name_of(name)),
-            None => self.name_of(name),
-        };
+        let whole_name = self.whole_name(name, place);
         if last_name(whole_name) != whole_name.as_str() {
             self.qualified
                 .entry((place.file, last_name(whole_name)))
@@ -95,6 +84,24 @@ impl<'p> Functions<'p> {
         entry.or_default().insert(place.line);
         self.known.insert((name, place.file, place.line), index);
         index
+    }
+
+    fn whole_name(&mut self, name: Ustr, place: Place) -> Ustr {
+        // Fortran's symbols, its debug information and its parallel regions each spell a name their own way.
+        let source = self.program.text_of(place.file);
+        if let Some(procedure) = source.as_ref().and_then(|text| text.procedure_around(place.line))
+        {
+            return Ustr::from(&procedure.name);
+        }
+        let given = self.name_of(name);
+        if last_name(given) != given.as_str() {
+            return given;
+        }
+        let declared = self.program.declared_above(name, place).next();
+        match declared {
+            Some((_, identity)) => self.name_of(identity.symbol),
+            None => self.found_around(name, place).unwrap_or(given),
+        }
     }
 
     /// Whether a line defines only a type, so that its code is the compiler's own.

@@ -4,6 +4,7 @@ mod by_hand;
 mod cause;
 mod implicit;
 mod obstacles;
+mod of_openmp;
 mod outer;
 pub mod reloads;
 mod verdict;
@@ -39,6 +40,7 @@ pub fn all(program: &Program) -> Vec<SourceLoop<'_>> {
     let (mut loops, intrinsics) =
         rayon::join(|| with_their_copies(program), || by_hand::Intrinsics::of(program));
     obstacles::fill(&mut loops, &intrinsics, program);
+    of_openmp::leave_out(&mut loops, program);
     let mut callees = implicit::Callees::default();
     for source_loop in &mut loops {
         let first = source_loop.refused.first();

@@ -22,6 +22,12 @@ pub fn take<'r>(loops: &mut Vec<SourceLoop<'r>>, program: &Program) -> Vec<Sourc
     if verdicts.is_empty() {
         return Vec::new();
     }
+    // An inner loop that became a call of `memset` or `memcpy` has no verdict.
+    for (id, places) in &mut verdicts {
+        let remarks = program.routine(*id).remarks.iter();
+        let replaced = remarks.filter(|it| it.says_distributed());
+        places.extend(replaced.filter_map(|remark| remark.place));
+    }
     verdicts.values_mut().for_each(|places| places.sort_unstable());
 
     let is_outer = |copy: &Occurrence| {

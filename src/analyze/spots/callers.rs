@@ -159,31 +159,31 @@ impl<'c> Callers<'c> {
         let mut positions = start;
         // The lesser lines of the levels below, and the answer if the cost never divides.
         let (mut passed, mut nearest, mut has_call) = (Vec::new(), Vec::new(), false);
-        let mut has_workers = false;
+        // How many times as much work all threads of a parallel region did as its first.
+        let mut threads = 1.0;
         for _ in 0..LEVELS {
             let followed = share_of(&positions);
             let is_in_region = positions.keys().all(|it| self.is_in_parallel_region(it.node));
             let mut level = self.lines_above(positions);
-            let mut arrived: f64 = level.values().map(share_of).sum();
-            // Only the first thread's stacks lead to the line that starts a region. The others' work is
-            // taken to divide as its own does.
-            if is_in_region && arrived > 0.0 && arrived < NEARLY_ALL * followed {
-                let shares = level.values_mut().flat_map(|positions| positions.values_mut());
-                shares.for_each(|share| *share *= followed / arrived);
-                (arrived, has_workers) = (followed, true);
-            }
+            let arrived: f64 = level.values().map(share_of).sum();
+            // Only the first thread's stacks lead to the line that starts a region.
+            let loses_workers = is_in_region && arrived > 0.0 && arrived < NEARLY_ALL * followed;
+            threads *= if loses_workers { followed / arrived } else { 1.0 };
             // Above `main`, only the strays of a few broken stacks are left.
-            if !nearest.is_empty() && arrived < LEAST_ARRIVING * followed {
+            if !nearest.is_empty() && !loses_workers && arrived < LEAST_ARRIVING * followed {
                 break;
             }
             level.sort_by(|_, a, _, b| share_of(b).total_cmp(&share_of(a)));
             let Some((_, largest)) = level.first() else { break };
-            let mut listed =
+            let listed =
                 level.iter().filter_map(|(line, at)| self.caller(*line, at, call)).collect_vec();
-            listed.iter_mut().for_each(|caller| caller.is_estimated |= has_workers);
-            let answer = largest_first(listed.iter().chain(&passed).cloned());
+            let mut answer = largest_first(listed.iter().chain(&passed).cloned());
             if share_of(largest) < NEARLY_ALL * arrived {
                 return answer;
+            }
+            // A line that asks for all of the first thread's work asks for the others' too.
+            if let Some(only) = answer.first_mut().filter(|_| threads > 1.0) {
+                (only.share, only.is_estimated) = (only.share * threads, true);
             }
             let makes_call = largest.keys().any(|position| position.called != Called::Nothing);
             if nearest.is_empty() || makes_call && !has_call {
@@ -198,7 +198,7 @@ impl<'c> Callers<'c> {
     fn is_in_parallel_region(&self, node: Node) -> bool {
         let routine = self.code.routine(self.graph.location(node));
         let symbol = routine.map(|id| self.code.program.routine(id).identity.symbol);
-        symbol.is_some_and(|symbol| openmp::without_region(&symbol) != symbol.as_str())
+        symbol.is_some_and(|symbol| openmp::is_region(&symbol))
     }
 
     /// Each position's next line outwards: the call that it was inlined at, or else its callers.

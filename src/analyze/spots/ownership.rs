@@ -15,9 +15,9 @@ use crate::model::{
 
 /// A library's function counts as the user's if this much of its cost was inlined from their source.
 const MOSTLY: f64 = 0.5;
-/// It also does if it has any code of theirs and no line of theirs asks for it, as in a pool of threads.
-/// That is looked into if it has this share of the run, and up through this many frames.
+/// A library's function with a smaller share of the run is not worth a search for its callers.
 const NOTABLE_SHARE: f64 = 0.001;
+/// That search goes up through this many frames.
 const LIBRARY_FRAMES: usize = 64;
 
 pub struct Ownership<'o> {
@@ -53,21 +53,22 @@ impl<'o> Ownership<'o> {
         }
         let notable = NOTABLE_SHARE * stacks.total().weight;
         let adopted = weights.into_iter().filter(|&(routine, [users, whole])| {
-            let may_be_pooled = users > 0.0 && whole >= notable && !ownership.is_users(routine);
-            users >= MOSTLY * whole
-                || may_be_pooled && ownership.asked_for(routine, stacks, graph) < MOSTLY * whole
+            let is_mostly_users = users >= MOSTLY * whole;
+            let has_users_code = users > 0.0 && whole >= notable && !ownership.is_users(routine);
+            is_mostly_users || has_users_code && ownership.runs_unasked(routine, stacks, graph)
         });
         ownership.adopted = adopted.map(|(routine, _)| routine).collect();
         ownership
     }
 
-    /// How much of a routine's own weight has a line of the user's among its callers.
-    fn asked_for(&self, routine: RoutineId, stacks: &StackTable, graph: &CallGraph) -> f64 {
+    /// Whether most of a routine's cost has no line of the user's among its callers, as in a pool of
+    /// threads. Only the code that it inlined can then give that cost a place.
+    fn runs_unasked(&self, routine: RoutineId, stacks: &StackTable, graph: &CallGraph) -> bool {
         let own =
             stacks.nodes().zip(0..).filter(|((_, at, _), _)| self.routine(*at) == Some(routine));
         let mut rising: OrderedMap<Node, f64> =
             own.map(|((.., cost), index)| (Node::Sampled(index), cost.weight)).collect();
-        let mut asked = 0.0;
+        let (whole, mut asked) = (rising.values().sum::<f64>(), 0.0);
         for _ in 0..LIBRARY_FRAMES {
             for (node, weight) in std::mem::take(&mut rising) {
                 for (caller, part) in graph.callers_of_group(node) {
@@ -78,7 +79,7 @@ impl<'o> Ownership<'o> {
                 }
             }
         }
-        asked
+        asked < whole / 2.0
     }
 
     pub fn location(&self, location: u32) -> &'o Location {

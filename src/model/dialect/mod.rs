@@ -263,6 +263,11 @@ impl Remark {
         self.name == GCC_NOTE && self.pass == "lim"
     }
 
+    /// Whether GCC split a loop, or made a call such as `memset` of it.
+    pub fn says_distributed(&self) -> bool {
+        self.name == GCC_NOTE && self.pass == "ldist" && self.kind == "success"
+    }
+
     /// Whether it shows that a loop vectorizer ran, even if on no loop.
     pub fn shows_a_vectorizer(&self) -> bool {
         self.pass == "vect" || self.is_from_vectorizer()

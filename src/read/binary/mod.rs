@@ -4,6 +4,7 @@
 //! functions that it has samples in.
 
 mod arm;
+mod blocks;
 mod debug;
 pub(super) mod decoded;
 mod digest;

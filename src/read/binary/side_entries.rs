@@ -11,7 +11,7 @@ use petgraph::algo::{astar, kosaraju_scc};
 use petgraph::graph::NodeIndex;
 use petgraph::visit::{Dfs, NodeFiltered, Walker};
 
-use super::flow::{Blocks, Body};
+use super::blocks::{Blocks, Body};
 
 /// Blocks that all lead to each other.
 type Cycle = HashSet<NodeIndex>;

@@ -67,7 +67,9 @@ pub struct Loops {
     /// The analysis of the loop whose verdict has not been read yet.
     analysis: Option<Analysis>,
     vectorized: HashSet<FunctionsLoop>,
-    /// For each loop that GCC split by its strides, how many copies for odd strides have yet to be refused.
+    /// The functions in which GCC gave a nest of loops a second copy, for strides other than 1.
+    versioned: HashSet<Option<Ustr>>,
+    /// For each vectorized loop of those, how many such copies may still be refused.
     fallbacks: HashMap<FunctionsLoop, u32>,
 }
 
@@ -93,7 +95,7 @@ impl Loops {
             return None;
         }
         if record.is("success", "lversion") {
-            *self.fallbacks.entry((record.function, record.location)).or_default() += 1;
+            self.versioned.insert(record.function);
         }
         if !["vect", "cunroll", "cunrolli", "loop2_unroll"].contains(&record.pass?.as_str()) {
             return None;
@@ -115,6 +117,9 @@ impl Loops {
             if is_remainder {
                 return None;
             }
+            if pass == VECTORIZER && self.versioned.contains(&record.function) {
+                *self.fallbacks.entry(this_loop).or_default() += 1;
+            }
             vec![record.remark(
                 "Passed",
                 pass,
@@ -129,14 +134,8 @@ impl Loops {
     /// Whether a refusal is of the copy for strides other than 1, beside a vectorized one. Fortran's
     /// `x(:)` gives every loop such a copy, and it hardly ever runs.
     fn take_fallback(&mut self, refusal: &Record) -> bool {
-        let this_loop = (refusal.function, refusal.location);
-        match self.fallbacks.get_mut(&this_loop) {
-            Some(left @ 1..) if self.vectorized.contains(&this_loop) => {
-                *left -= 1;
-                true
-            }
-            _ => false,
-        }
+        let left = self.fallbacks.get_mut(&(refusal.function, refusal.location));
+        left.filter(|left| **left > 0).map(|left| *left -= 1).is_some()
     }
 
     fn failure(&mut self, record: &Record, text: &str, args: Vec<Arg>) -> Option<Vec<Remark>> {

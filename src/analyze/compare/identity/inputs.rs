@@ -9,7 +9,7 @@ use ustr::Ustr;
 use super::path_end::{PATH_ENDS, path_end};
 use crate::analyze::compare::pairing::{Matcher, Pairing};
 use crate::analyze::compare::side::{Both, Side};
-use crate::analyze::summary::Summary;
+use crate::analyze::summary::{RoutineEntry, Summary};
 
 /// Modules pair with modules and runs with runs, by their paths. If each build has just one
 /// module, or just one run, those pair whatever they are called.
@@ -37,13 +37,36 @@ pub fn pair(builds: Both<&Summary>, routines: &Pairing) -> Pairing {
     inputs
 }
 
-/// The inputs of the baseline that were written again and are whole.
-pub fn rebuilt(builds: Both<&Summary>, inputs: &Pairing) -> HashSet<Ustr> {
+/// The inputs of the baseline that were written again and are whole, or whose source was divided among
+/// other files.
+pub fn rebuilt(builds: Both<&Summary>, inputs: &Pairing, routines: &Pairing) -> HashSet<Ustr> {
     let paths = builds.map(|build| &build.inputs);
     let damaged = builds.after.damaged_inputs();
     let is_whole = |after: usize| !damaged.contains(&paths.after[after].path);
     let is_rebuilt = |before: &usize| inputs.partner(Side::Before, *before).is_some_and(is_whole);
-    (0..paths.before.len()).filter(is_rebuilt).map(|before| paths.before[before].path).collect()
+    let moved_out = moved_out(builds, routines, &damaged);
+    let gone =
+        inputs.unpaired(Side::Before).filter(|it| moved_out.contains(&paths.before[*it].path));
+    let rebuilt = (0..paths.before.len()).filter(is_rebuilt).chain(gone);
+    rebuilt.map(|before| paths.before[before].path).collect()
+}
+
+/// The inputs of the baseline of whose functions more are now in other sources than are missing. A few
+/// may only share their names with static functions.
+fn moved_out(builds: Both<&Summary>, routines: &Pairing, damaged: &HashSet<Ustr>) -> HashSet<Ustr> {
+    let mut balance: HashMap<Ustr, i64> = HashMap::default();
+    for (index, old) in builds.before.routines.iter().enumerate() {
+        if old.library || old.stands_for_a_file() {
+            continue;
+        }
+        let new = routines.partner(Side::Before, index).map(|it| &builds.after.routines[it]);
+        let file = |routine: &RoutineEntry| routine.place.map(|place| path_end(place.file, 1));
+        *balance.entry(old.input).or_default() += match new {
+            Some(new) if !damaged.contains(&new.input) => i64::from(file(new) != file(old)),
+            _ => -1,
+        };
+    }
+    balance.into_iter().filter(|(_, balance)| *balance > 0).map(|(input, _)| input).collect()
 }
 
 /// This build's inputs that the baseline compiled with other flags.
@@ -55,9 +78,9 @@ pub fn with_other_flags(builds: Both<&Summary>, inputs: &Pairing) -> HashSet<Ust
     changed.map(|(_, input)| input.path).collect()
 }
 
-/// A file with a hash in its name gets a new name in each build. It pairs with the file that more
+/// A file may be renamed, and one with a hash in its name is in each build. It pairs with the file that more
 /// than half of its routines are in now.
-fn follow_routines(inputs: &mut Pairing, builds: Both<&Summary>, routines: &Pairing) {
+pub fn follow_routines(inputs: &mut Pairing, builds: Both<&Summary>, routines: &Pairing) {
     let indices: Both<HashMap<Ustr, usize>> =
         builds.map(|build| build.inputs.iter().map(|input| input.path).zip(0..).collect());
     let input_of =

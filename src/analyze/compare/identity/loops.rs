@@ -11,10 +11,13 @@ use super::renames::Renames;
 use crate::analyze::compare::pairing::{Link, Matcher, Pairing};
 use crate::analyze::compare::side::{Both, Side};
 use crate::analyze::summary::{LoopEntry, Summary};
+use crate::model::openmp;
 
 pub fn pair(builds: Both<&Summary>, bodies: &Pairing, renames: &Renames) -> Pairing {
+    // The loops of a function's OpenMP regions are its own, so they keep their order among the others.
+    let host = |entry: &LoopEntry| Ustr::from(openmp::without_region(&entry.function));
     let functions: Both<Vec<Ustr>> = Both::of(|side| {
-        builds[side].loops.iter().map(|entry| renames.canonical(side, entry.function)).collect()
+        builds[side].loops.iter().map(|entry| renames.canonical(side, host(entry))).collect()
     });
     let loops = Both::of(|side| Loop::all(side, &builds[side].loops, &functions, bodies));
     let mut matcher = Matcher::new(&loops, |it| it.entry.place);

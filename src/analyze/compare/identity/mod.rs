@@ -40,11 +40,14 @@ impl Pairings {
     pub fn of(builds: Both<&Summary>) -> Self {
         let scopes = inputs::pair_scopes(builds);
         let mut routines = routines::pair(builds, &scopes);
-        let inputs = inputs::pair(builds, &routines);
-        let rebuilt = inputs::rebuilt(builds, &inputs);
+        let mut inputs = inputs::pair(builds, &routines);
+        let mut rebuilt = inputs::rebuilt(builds, &inputs, &routines);
         routines::unpair_same_names(builds, &mut routines, &rebuilt);
 
         let mut bodies = renames::pair_bodies(builds, &routines);
+        // A file may have been renamed together with its functions.
+        inputs::follow_routines(&mut inputs, builds, &bodies);
+        rebuilt.extend(inputs::rebuilt(builds, &inputs, &routines));
         routines::unpair_same_names(builds, &mut bodies, &rebuilt);
         let renames = Renames::of(builds, &bodies);
         let mut loops = loops::pair(builds, &bodies, &renames);

@@ -3,6 +3,7 @@
 use std::hash::Hash;
 
 use foldhash::{HashMap, HashSet};
+use itertools::Itertools;
 use rayon::prelude::*;
 use ustr::Ustr;
 use xxhash_rust::xxh3::xxh3_64;
@@ -12,7 +13,7 @@ use crate::analyze::compare::pairing::{Link, Matcher, Pairing};
 use crate::analyze::compare::side::{Both, Side};
 use crate::analyze::summary::stable::{without_closure_numbers, without_versions};
 use crate::analyze::summary::{RoutineEntry, Summary};
-use crate::model::{Configuration, Kind, OrderedMap, spelling, symbols};
+use crate::model::{Configuration, Kind, OrderedMap, openmp, spelling, symbols};
 
 pub fn pair(builds: Both<&Summary>, scopes: &Pairing) -> Pairing {
     let routines = Both::of(|side| Routine::all(side, builds, scopes));
@@ -30,6 +31,7 @@ pub fn pair(builds: Both<&Summary>, scopes: &Pairing) -> Pairing {
     matcher.by(Routine::in_any_copy);
     matcher.by(Routine::with_the_same_declaration);
     matcher.by_unique(Routine::with_the_same_name);
+    matcher.by_unique(Routine::in_any_module);
     matcher.by_unique(Routine::of_the_same_kernel_template);
     matcher.finish()
 }
@@ -89,6 +91,13 @@ fn numberings(build: &Summary) -> HashMap<Option<usize>, u64> {
     digests
 }
 
+/// By function, how many OpenMP regions it has.
+fn region_counts(build: &Summary) -> HashMap<&'static str, usize> {
+    let symbols = build.routines.iter().map(|routine| routine.symbol.as_str());
+    let hosts = symbols.filter(|it| openmp::is_region(it)).map(openmp::without_region);
+    hosts.counts().into_iter().collect()
+}
+
 /// A routine, with what the passes compare.
 struct Routine<'s> {
     entry: &'s RoutineEntry,
@@ -110,6 +119,15 @@ impl<'s> Routine<'s> {
             .map(|other| other.target.map(unnumbered))
             .collect();
         let numberings = numberings(builds[side]);
+        let regions = builds.map(region_counts);
+        // A region's number names it only while its function has as many as before.
+        let symbol_of = |entry: &RoutineEntry| {
+            let (symbol, host) = (entry.stable_symbol(), openmp::without_region(&entry.symbol));
+            match regions.before.get(host) == regions.after.get(host) {
+                true => symbol,
+                false => openmp::without_region_number(&symbol).to_owned(),
+            }
+        };
         let describe = |entry: &'s RoutineEntry| {
             // A build with fewer records may take a kernel for a device function.
             let kind = if entry.kind == Kind::Kernel { Kind::Function } else { entry.kind };
@@ -119,7 +137,7 @@ impl<'s> Routine<'s> {
             Routine {
                 entry,
                 family: (kind, entry.scope.map(|scope| scopes.link(side, scope)), target),
-                symbol: (!entry.is_nameless()).then(|| entry.stable_symbol()),
+                symbol: (!entry.is_nameless()).then(|| symbol_of(entry)),
                 types: entry.signature.map(|types| without_closure_numbers(&types)),
                 numbering: entry.is_nameless().then(|| numberings[&entry.scope]),
             }
@@ -171,6 +189,11 @@ impl<'s> Routine<'s> {
     fn with_the_same_name(&self) -> Option<impl Hash + Eq> {
         let name = without_versions(&without_closure_numbers(&self.entry.name));
         Some((self.family, name))
+    }
+
+    /// gfortran's symbols hold the name of their module, which may change.
+    fn in_any_module(&self) -> Option<impl Hash + Eq> {
+        Some((self.family, self.symbol.as_ref()?.split_once("_MOD_")?.1))
     }
 
     /// A kernel is tuned through its template's arguments, such as the size of a tile.

@@ -68,11 +68,12 @@ fn climb(mut region: RegionId, mut asker: Option<Asker>, ledgers: &Ledgers) -> O
     let mut visited: Vec<RegionId> = Vec::new();
     while visited.len() < STEPS {
         let step = match visited.iter().position(|it| *it == region) {
-            // Functions that call each other only pass a change on, so it comes from outside them.
+            // Functions that call each other only pass a change on, so none of their lines is the answer.
             Some(start) => {
+                asker = None;
                 let circle = &visited[start..];
-                let functions = circle.iter().filter(|it| !ledgers.regions[**it].is_loop);
-                Some(functions.filter_map(|it| of_calls(*it, circle, ledgers)).next()?)
+                let mut functions = circle.iter().filter(|it| !ledgers.regions[**it].is_loop);
+                functions.find_map(|function| of_calls(*function, circle, ledgers))
             }
             None if ledgers.regions[region].is_loop => of_loop(region, asker.as_ref(), ledgers),
             None => of_calls(region, &[region], ledgers),
