@@ -101,16 +101,20 @@ fn a_finding_follows_its_procedure_into_other_files_and_modules() {
     let (joined, split) = ([("all.f90", &*whole)], [("a.f90", KERNEL), ("b.f90", PRODUCT)]);
     assert_eq!(check(&joined, &split, ["", ""]), (0, vec![]));
     assert_eq!(check(&split, &joined, ["", ""]), (0, vec![]));
-    let renamed = PRODUCT.replace("prod", "multiply");
-    assert_eq!(check(&[("a.f90", PRODUCT)], &[("b.f90", &renamed)], ["", ""]), (0, vec![]));
-
-    let solver = KERNEL.replace("kernels", "solver");
-    let (status, _) = check(
-        &[("a.f90", KERNEL)],
-        &[("a.f90", &solver)],
-        ["", "-fno-tree-loop-vectorize -fcheck=bounds"],
+    let module = |name: &str| format!("module {name}\ncontains\n{PRODUCT}end module\n");
+    assert_eq!(
+        check(&[("a.f90", &module("a"))], &[("b.f90", &module("b"))], ["", ""]),
+        (0, vec![])
     );
-    assert_eq!(status, 1);
+
+    // The same edit in another module's file is other code, whose procedure only has the same name.
+    let scalar = KERNEL
+        .replace("kernels", "solver")
+        .replace("y = y * 0.5 + x", "do i = 2, n; y(i) = y(i - 1) + x(i); end do");
+    for (file, is_a_loss) in [("a.f90", true), ("b.f90", false)] {
+        let (_, changed) = check(&[("a.f90", KERNEL)], &[(file, &scalar)], ["", ""]);
+        assert_eq!(changed.concat().contains("It was vectorized"), is_a_loss, "{changed:?}");
+    }
 }
 
 #[test]

@@ -8,7 +8,7 @@
 
 use std::sync::LazyLock;
 
-use foldhash::{HashMap, HashSet};
+use foldhash::HashSet;
 use ustr::Ustr;
 
 use super::record::Record;
@@ -66,14 +66,19 @@ static VECTORIZED: LazyLock<Wordings<()>> = LazyLock::new(|| {
 pub struct Loops {
     /// The analysis of the loop whose verdict has not been read yet.
     analysis: Option<Analysis>,
-    vectorized: HashSet<FunctionsLoop>,
-    /// The functions in which GCC gave a nest of loops a second copy, for strides other than 1.
-    versioned: HashSet<Option<Ustr>>,
-    /// For each vectorized loop of those, how many such copies may still be refused.
-    fallbacks: HashMap<FunctionsLoop, u32>,
+    vectorized: HashSet<(Option<Ustr>, Option<Place>)>,
+    /// Where GCC gave a nest of loops a second copy, for strides other than 1.
+    versioned: HashSet<Body>,
+    /// The vectorized loops there whose second copy has not been refused.
+    fallbacks: HashSet<(Body, Option<Place>)>,
 }
 
-type FunctionsLoop = (Option<Ustr>, Option<Place>);
+/// A function's own code, or what it inlined at one call.
+type Body = (Option<Ustr>, Option<Place>);
+
+fn body_of(record: &Record) -> Body {
+    (record.function, record.inlined_at())
+}
 
 struct Analysis {
     /// An outer loop's failure is dropped, to match LLVM, which reports only on inner loops.
@@ -95,7 +100,7 @@ impl Loops {
             return None;
         }
         if record.is("success", "lversion") {
-            self.versioned.insert(record.function);
+            self.versioned.insert(body_of(record));
         }
         if !["vect", "cunroll", "cunrolli", "loop2_unroll"].contains(&record.pass?.as_str()) {
             return None;
@@ -117,8 +122,8 @@ impl Loops {
             if is_remainder {
                 return None;
             }
-            if pass == VECTORIZER && self.versioned.contains(&record.function) {
-                *self.fallbacks.entry(this_loop).or_default() += 1;
+            if pass == VECTORIZER && self.versioned.contains(&body_of(record)) {
+                self.fallbacks.insert((body_of(record), record.location));
             }
             vec![record.remark(
                 "Passed",
@@ -131,18 +136,12 @@ impl Loops {
         Some(remarks)
     }
 
-    /// Whether a refusal is of the copy for strides other than 1, beside a vectorized one. Fortran's
-    /// `x(:)` gives every loop such a copy, and it hardly ever runs.
-    fn take_fallback(&mut self, refusal: &Record) -> bool {
-        let left = self.fallbacks.get_mut(&(refusal.function, refusal.location));
-        left.filter(|left| **left > 0).map(|left| *left -= 1).is_some()
-    }
-
     fn failure(&mut self, record: &Record, text: &str, args: Vec<Arg>) -> Option<Vec<Remark>> {
         if text.starts_with(REFUSED) {
             let first_failure = match self.analysis.take() {
                 Some(Analysis { is_outer: true, .. }) => return None,
-                _ if self.take_fallback(record) => {
+                // Fortran's `x(:)` gives every loop such a second copy, and it hardly ever runs.
+                _ if self.fallbacks.remove(&(body_of(record), record.location)) => {
                     return Some(vec![record.remark("Missed", VECTORIZER, GCC_NOTE, args)]);
                 }
                 Some(Analysis { is_only_noted: true, .. }) => {

@@ -64,6 +64,8 @@ impl SourceFile {
                 continue;
             }
             if let Some(own) = part("procedure").or(part("separate")).or(part("module")) {
+                // A second heading, as under `#else`, is of the same procedure.
+                open.pop_if(|unit| !unit.is_module && unit.contains.is_none());
                 let name = open.last().map(|host| &*host.name).into_iter().chain([own]).join("::");
                 let is_module = part("module").is_some();
                 open.push(OpenUnit { name, is_module, heading: line, contains: None });
@@ -82,8 +84,8 @@ impl SourceFile {
         let body = procedure.lines.start() + 1..*procedure.lines.end();
         let text = body.filter_map(|line| self.meaningful(line)).join(" ").to_lowercase();
         let tokens = TOKEN.find_iter(&text).map(|token| token.as_str());
-        let mut kept = tokens.filter(|token| *token != symbols::last_part(&procedure.name));
-        xxh3_64(kept.join(" ").as_bytes()) as u32
+        let kept = tokens.filter(|token| *token != symbols::last_part(&procedure.name));
+        xxh3_64(kept.collect::<String>().as_bytes()) as u32
     }
 }
 
@@ -123,6 +125,12 @@ mod tests {
         .into_iter()
         .unzip();
         assert_eq!(names("a.f90", &lines), expected);
+    }
+
+    #[test]
+    fn a_procedure_may_have_two_headings() {
+        let lines = ["subroutine f(a)", "#else", "subroutine f(b)", "end", "subroutine g", "end"];
+        assert_eq!(names("a.F90", &lines)[2..], ["f", "f", "g", "g"]);
     }
 
     #[test]

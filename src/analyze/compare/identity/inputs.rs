@@ -1,6 +1,7 @@
 //! Pairs the files, modules and runs of two builds.
 
 use std::cmp::Reverse;
+use std::hash::Hash;
 
 use foldhash::{HashMap, HashSet};
 use itertools::Itertools;
@@ -51,22 +52,35 @@ pub fn rebuilt(builds: Both<&Summary>, inputs: &Pairing, routines: &Pairing) -> 
     rebuilt.map(|before| paths.before[before].path).collect()
 }
 
-/// The inputs of the baseline of whose functions more are now in other sources than are missing. A few
-/// may only share their names with static functions.
+/// The inputs of the baseline that have more functions in other sources now than they have missing.
 fn moved_out(builds: Both<&Summary>, routines: &Pairing, damaged: &HashSet<Ustr>) -> HashSet<Ustr> {
-    let mut balance: HashMap<Ustr, i64> = HashMap::default();
+    let file = |routine: &RoutineEntry| routine.place.map(|place| path_end(place.file, 1));
+    let (mut moved, mut missing) = (Vec::new(), Vec::new());
     for (index, old) in builds.before.routines.iter().enumerate() {
         if old.library || old.stands_for_a_file() {
             continue;
         }
         let new = routines.partner(Side::Before, index).map(|it| &builds.after.routines[it]);
-        let file = |routine: &RoutineEntry| routine.place.map(|place| path_end(place.file, 1));
-        *balance.entry(old.input).or_default() += match new {
-            Some(new) if !damaged.contains(&new.input) => i64::from(file(new) != file(old)),
-            _ => -1,
-        };
+        match new.filter(|new| !damaged.contains(&new.input)) {
+            None => missing.push(old.input),
+            // A name alone may be that of another program's `main`, or of another static function.
+            Some(new) if file(new) != file(old) && records(new) == records(old) => {
+                moved.push(old.input)
+            }
+            Some(_) => {}
+        }
     }
-    balance.into_iter().filter(|(_, balance)| *balance > 0).map(|(input, _)| input).collect()
+    let missing = missing.into_iter().counts();
+    let moved = moved.into_iter().counts().into_iter();
+    moved
+        .filter(|(input, count)| Some(count) > missing.get(input))
+        .map(|(input, _)| input)
+        .collect()
+}
+
+/// Equal for a function that was compiled alike.
+pub fn records(routine: &RoutineEntry) -> impl Hash + Eq + use<> {
+    (routine.built_figures(), routine.remarks)
 }
 
 /// This build's inputs that the baseline compiled with other flags.
@@ -80,7 +94,7 @@ pub fn with_other_flags(builds: Both<&Summary>, inputs: &Pairing) -> HashSet<Ust
 
 /// A file may be renamed, and one with a hash in its name is in each build. It pairs with the file that more
 /// than half of its routines are in now.
-pub fn follow_routines(inputs: &mut Pairing, builds: Both<&Summary>, routines: &Pairing) {
+fn follow_routines(inputs: &mut Pairing, builds: Both<&Summary>, routines: &Pairing) {
     let indices: Both<HashMap<Ustr, usize>> =
         builds.map(|build| build.inputs.iter().map(|input| input.path).zip(0..).collect());
     let input_of =

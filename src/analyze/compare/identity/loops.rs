@@ -137,7 +137,13 @@ impl<'s> Loop<'s> {
     /// fixing the first loop and breaking the second is two changes, and not none. Several of a
     /// library's loops may have one place in the user's code, and so no order.
     fn in_the_same_position(&self) -> Option<impl Hash + Eq> {
-        (!self.entry.is_from_library).then_some((self.function, self.file(), self.position))
+        let is_parallel = openmp::is_region(&self.entry.function);
+        (!self.entry.is_from_library).then_some((
+            self.function,
+            self.file(),
+            self.position,
+            is_parallel,
+        ))
     }
 
     fn unmoved_with_the_same_verdict(&self) -> Option<impl Hash + Eq> {

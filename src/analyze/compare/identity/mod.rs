@@ -30,7 +30,7 @@ pub struct Pairings {
     twins_of: HashMap<usize, Vec<usize>>,
     pub loops: Pairing,
     pub findings: Pairing,
-    /// The inputs of the baseline that were written again and are whole, under whatever name.
+    /// The inputs of the baseline that were written again and are whole, under whatever names.
     pub rebuilt: HashSet<Ustr>,
     /// For each finding, what it is about, in names that both builds share.
     pub topics: Both<Vec<Topic>>,
@@ -40,14 +40,11 @@ impl Pairings {
     pub fn of(builds: Both<&Summary>) -> Self {
         let scopes = inputs::pair_scopes(builds);
         let mut routines = routines::pair(builds, &scopes);
-        let mut inputs = inputs::pair(builds, &routines);
-        let mut rebuilt = inputs::rebuilt(builds, &inputs, &routines);
+        let inputs = inputs::pair(builds, &routines);
+        let rebuilt = inputs::rebuilt(builds, &inputs, &routines);
         routines::unpair_same_names(builds, &mut routines, &rebuilt);
 
         let mut bodies = renames::pair_bodies(builds, &routines);
-        // A file may have been renamed together with its functions.
-        inputs::follow_routines(&mut inputs, builds, &bodies);
-        rebuilt.extend(inputs::rebuilt(builds, &inputs, &routines));
         routines::unpair_same_names(builds, &mut bodies, &rebuilt);
         let renames = Renames::of(builds, &bodies);
         let mut loops = loops::pair(builds, &bodies, &renames);

@@ -8,6 +8,7 @@ use rayon::prelude::*;
 use ustr::Ustr;
 use xxhash_rust::xxh3::xxh3_64;
 
+use super::inputs::records;
 use super::path_end::{PATH_ENDS, path_end};
 use crate::analyze::compare::pairing::{Link, Matcher, Pairing};
 use crate::analyze::compare::side::{Both, Side};
@@ -31,7 +32,8 @@ pub fn pair(builds: Both<&Summary>, scopes: &Pairing) -> Pairing {
     matcher.by(Routine::in_any_copy);
     matcher.by(Routine::with_the_same_declaration);
     matcher.by_unique(Routine::with_the_same_name);
-    matcher.by_unique(Routine::in_any_module);
+    matcher.by_unique(|routine| Some((routine.in_any_module()?, file(routine.entry, 1))));
+    matcher.by_unique(|routine| Some((routine.in_any_module()?, records(routine.entry))));
     matcher.by_unique(Routine::of_the_same_kernel_template);
     matcher.finish()
 }
@@ -153,7 +155,7 @@ impl<'s> Routine<'s> {
 
     /// Routines of one name, such as closures and Rust's instantiations, are told apart by their figures.
     fn unchanged(&self) -> Option<impl Hash + Eq> {
-        Some((self.in_the_same_copy(1), self.entry.built_figures(), self.entry.remarks))
+        Some((self.in_the_same_copy(1), records(self.entry)))
     }
 
     /// An index names a function only while the whole module is numbered as before.
