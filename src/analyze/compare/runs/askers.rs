@@ -68,6 +68,8 @@ fn climb(mut region: RegionId, mut asker: Option<Asker>, ledgers: &Ledgers) -> O
     let mut visited: Vec<RegionId> = Vec::new();
     while visited.len() < STEPS {
         let step = match visited.iter().position(|it| *it == region) {
+            // The loops of one line are one region, so a region may lie inside itself.
+            Some(start) if visited[start..].iter().all(|it| ledgers.regions[*it].is_loop) => break,
             // Functions that call each other only pass a change on, so none of their lines is the answer.
             Some(start) => {
                 asker = None;
