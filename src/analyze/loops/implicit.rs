@@ -10,6 +10,7 @@ use crate::model::{Identity, Place, RoutineId, Toolchain, symbols};
 /// The functions that compilers write to set up and destroy static objects.
 const FOR_STATICS: [&str; 5] =
     ["__cxx_global_", "_GLOBAL__sub_", "__tcf_", "__static_initialization", "__dtor_"];
+
 /// The callees that one routine calls at each place, gathered when first needed.
 #[derive(Default)]
 pub struct Callees(HashMap<RoutineId, HashMap<Place, Vec<Ustr>>>);

@@ -6,7 +6,7 @@ use ustr::Ustr;
 
 use super::charge::NEGLIGIBLE;
 use super::graph::{CallGraph, Node};
-use super::ownership::Ownership;
+use super::ownership::{LIBRARY_FRAMES, Ownership};
 use crate::analyze::costs::{Costs, percent};
 use crate::model::{
     CountedCall, OrderedMap, Place, Role, RoutineId, Span, openmp, spelling, symbols,
@@ -17,9 +17,8 @@ use crate::support::text::compact;
 const NEARLY_ALL: f64 = 0.95;
 /// The lines above a line say nothing about its cost if less than this part of it reaches them.
 const LEAST_ARRIVING: f64 = 0.5;
-/// A spot's cost is followed up through at most this many lines, and frames of libraries between two.
+/// A spot's cost is followed up through at most this many lines.
 const LEVELS: usize = 24;
-const LIBRARY_FRAMES: usize = 64;
 const CALLERS: usize = 20;
 
 #[derive(Clone)]

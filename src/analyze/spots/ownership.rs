@@ -17,8 +17,8 @@ use crate::model::{
 const MOSTLY: f64 = 0.5;
 /// A library's function with a smaller share of the run is not worth a search for its callers.
 const NOTABLE_SHARE: f64 = 0.001;
-/// That search goes up through this many frames.
-const LIBRARY_FRAMES: usize = 64;
+/// The next line of the user's is looked for up through this many frames of libraries.
+pub const LIBRARY_FRAMES: usize = 64;
 
 pub struct Ownership<'o> {
     pub program: &'o Program,

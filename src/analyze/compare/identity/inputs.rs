@@ -1,16 +1,16 @@
 //! Pairs the files, modules and runs of two builds.
 
 use std::cmp::Reverse;
-use std::hash::Hash;
 
 use foldhash::{HashMap, HashSet};
 use itertools::Itertools;
 use ustr::Ustr;
 
 use super::path_end::{PATH_ENDS, path_end};
+use super::routines::{file, records};
 use crate::analyze::compare::pairing::{Matcher, Pairing};
 use crate::analyze::compare::side::{Both, Side};
-use crate::analyze::summary::{RoutineEntry, Summary};
+use crate::analyze::summary::Summary;
 
 /// Modules pair with modules and runs with runs, by their paths. If each build has just one
 /// module, or just one run, those pair whatever they are called.
@@ -54,7 +54,6 @@ pub fn rebuilt(builds: Both<&Summary>, inputs: &Pairing, routines: &Pairing) -> 
 
 /// The inputs of the baseline that have more functions in other sources now than they have missing.
 fn moved_out(builds: Both<&Summary>, routines: &Pairing, damaged: &HashSet<Ustr>) -> HashSet<Ustr> {
-    let file = |routine: &RoutineEntry| routine.place.map(|place| path_end(place.file, 1));
     let (mut moved, mut missing) = (Vec::new(), Vec::new());
     for (index, old) in builds.before.routines.iter().enumerate() {
         if old.library || old.stands_for_a_file() {
@@ -64,7 +63,7 @@ fn moved_out(builds: Both<&Summary>, routines: &Pairing, damaged: &HashSet<Ustr>
         match new.filter(|new| !damaged.contains(&new.input)) {
             None => missing.push(old.input),
             // A name alone may be that of another program's `main`, or of another static function.
-            Some(new) if file(new) != file(old) && records(new) == records(old) => {
+            Some(new) if file(new, 1) != file(old, 1) && records(new) == records(old) => {
                 moved.push(old.input)
             }
             Some(_) => {}
@@ -78,11 +77,6 @@ fn moved_out(builds: Both<&Summary>, routines: &Pairing, damaged: &HashSet<Ustr>
         .collect()
 }
 
-/// Equal for a function that was compiled alike.
-pub fn records(routine: &RoutineEntry) -> impl Hash + Eq + use<> {
-    (routine.built_figures(), routine.remarks)
-}
-
 /// This build's inputs that the baseline compiled with other flags.
 pub fn with_other_flags(builds: Both<&Summary>, inputs: &Pairing) -> HashSet<Ustr> {
     let changed = builds.after.inputs.iter().enumerate().filter(|(index, input)| {
@@ -92,7 +86,7 @@ pub fn with_other_flags(builds: Both<&Summary>, inputs: &Pairing) -> HashSet<Ust
     changed.map(|(_, input)| input.path).collect()
 }
 
-/// A file may be renamed, and one with a hash in its name is in each build. It pairs with the file that more
+/// A file with a hash in its name gets a new name in each build. It pairs with the file that more
 /// than half of its routines are in now.
 fn follow_routines(inputs: &mut Pairing, builds: Both<&Summary>, routines: &Pairing) {
     let indices: Both<HashMap<Ustr, usize>> =

@@ -8,7 +8,6 @@ use rayon::prelude::*;
 use ustr::Ustr;
 use xxhash_rust::xxh3::xxh3_64;
 
-use super::inputs::records;
 use super::path_end::{PATH_ENDS, path_end};
 use crate::analyze::compare::pairing::{Link, Matcher, Pairing};
 use crate::analyze::compare::side::{Both, Side};
@@ -74,8 +73,13 @@ pub fn twins(
     with_origin.collect()
 }
 
-fn file(routine: &RoutineEntry, parts: usize) -> Option<&'static str> {
+pub fn file(routine: &RoutineEntry, parts: usize) -> Option<&'static str> {
     routine.place.map(|place| path_end(place.file, parts))
+}
+
+/// Equal for a function that was compiled alike.
+pub fn records(routine: &RoutineEntry) -> impl Hash + Eq + use<> {
+    (routine.built_figures(), routine.remarks)
 }
 
 /// The copies and the targets in one log are numbered in the order that their jobs finished.

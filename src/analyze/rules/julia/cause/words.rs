@@ -82,8 +82,9 @@ fn words(lost: &Lost, declared: Option<Place>, seen: &Seen, context: &Context) -
             let what = what.words(" is captured by a closure, which loses its type");
             // Since Julia 1.12, a nameless closure's symbol tells its function.
             let tells_function = outer_function(&method) != split_module(&method).1;
-            let maker = box_maker(context).filter(|_| !tells_function).map(|(maker, _)| maker);
-            let key = captured_in(maker.unwrap_or(context.holder), context.program).to_string();
+            let maker = if tells_function { None } else { box_maker(context) };
+            let boxing_method = maker.map_or(context.holder, |(method, _)| method);
+            let key = captured_in(boxing_method, context.program).to_string();
             (key, "A captured variable", what, advice::captured())
         }
         Origin::Splat(name) => {
