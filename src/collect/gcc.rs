@@ -40,6 +40,8 @@ const OUTPUTS: [&str; 12] = [
 const RECORD: &str = "-fsave-optimization-record";
 /// Level 1 has the lines and the inlined calls, and takes far less time than `-g`.
 const LINE_TABLES: &str = "-g1";
+/// What `-g` implies and level 1 does not. Without these, the verdict on a loop may have another line, or none.
+const STATEMENT_MARKS: [&str; 2] = ["-gstatement-frontiers", "-fvar-tracking-assignments"];
 const LINKS: &str = "perfsite-gcc";
 
 pub fn prepare(build: &mut Command, scratch: &Path, perfsite: &Path) -> io::Result<()> {
@@ -172,6 +174,7 @@ pub fn flags(program: &Path, args: &[OsString], journal: &Journal) -> Vec<&'stat
     let mut flags = Vec::new();
     if !has_line_tables(&args) {
         flags.push(LINE_TABLES);
+        flags.extend(STATEMENT_MARKS);
         // A header that was precompiled without it is passed over, which must not be an error.
         flags.extend(
             args.iter().any(|it| it.ends_with("invalid-pch")).then_some("-Wno-invalid-pch"),

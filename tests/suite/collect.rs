@@ -624,3 +624,35 @@ fn a_gcc_that_was_moved_is_reached_too() {
     assert_contains(succeed(&project, "gcc", commands), "compiled twice");
     check_report(&project);
 }
+
+#[test]
+#[cfg_attr(not(target_os = "linux"), ignore = "needs Linux")]
+fn gccs_verdicts_have_the_places_that_full_debug_information_gives() {
+    let source = "int wait(int *);
+void drain(int *busy) {
+  while (*busy != 0) {
+    wait(busy);
+  }
+}
+int find(int *a, int n) {
+  for (int i = 0; i < n; i++) {
+    if (a[i] == 7)
+      return i;
+  }
+  return -1;
+}
+";
+    let places = |flags: &str| {
+        let project = Project::new();
+        succeed(
+            project.write("a.c", source),
+            "gcc",
+            &format!("perfsite collect -- gcc -O3 {flags} -c a.c"),
+        );
+        let export = project.export(&[]);
+        let found = export.matching("findings", json!({ "rule": "loop-not-vectorized" }));
+        found.iter().map(|it| json!([it["line"], it["column"]])).collect::<Vec<_>>()
+    };
+    assert_eq!(places(""), places("-g"));
+    assert_ne!(places(""), places("-g1"));
+}
