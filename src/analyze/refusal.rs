@@ -12,6 +12,10 @@ const SMALL_CALLEE: f64 = 60.0;
 /// Inlining a callee of this many instructions saves little beside what it does.
 const LARGE_CALLEE: f64 = 300.0;
 
+/// LLVM's and GCC's words for a weak function, or one that a shared library exports.
+const INTERPOSABLE: &str = "interposable";
+const GCC_INTERPOSABLE: &str = "function body can be overwritten at link time";
+
 const TOO_COSTLY: &str = "Its cost passes the threshold";
 const MARKED: &str = "It is marked noinline";
 
@@ -96,7 +100,7 @@ impl<'r> Refusal<'r> {
             // GCC's words for that attribute.
             "function not inlinable" => MARKED,
             "conflicting attributes" => "It has other CPU features than its caller",
-            "interposable" => "It may be replaced at link time",
+            INTERPOSABLE | GCC_INTERPOSABLE => "It may be replaced at link time",
             _ if reason == "varargs" || reason.starts_with("recursive") => {
                 "It is recursive, or takes variable arguments"
             }
@@ -126,7 +130,9 @@ impl<'r> Refusal<'r> {
             "conflicting attributes" => {
                 ("is compiled for other CPU features or options than its caller", true)
             }
-            "interposable" => ("may be replaced by another definition at link time", true),
+            INTERPOSABLE | GCC_INTERPOSABLE => {
+                ("may be replaced by another definition at link time", true)
+            }
             "varargs" => ("takes a variable number of arguments", false),
             recursive if recursive.starts_with("recursive") => ("is recursive", false),
             // GCC gives no figures.

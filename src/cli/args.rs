@@ -229,6 +229,8 @@ pub enum Skipped {
     O3,
     /// One codegen unit for each crate
     CodegenUnits,
+    /// Direct calls within a shared library
+    Interposition,
     /// Code for newer processors
     Cpu,
     /// All of those above

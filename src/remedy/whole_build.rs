@@ -17,6 +17,7 @@ pub enum Setting {
     Allocator,
     O3,
     CodegenUnits,
+    Interposition,
     Cpu,
 }
 
@@ -34,6 +35,7 @@ impl Setting {
             Setting::Allocator => allocators(shell),
             Setting::O3 => o3(build),
             Setting::CodegenUnits => codegen_units(build),
+            Setting::Interposition => interposition(build),
             Setting::Cpu => cpu(build),
         }
     }
@@ -91,6 +93,20 @@ fn codegen_units(build: &Build) -> Plans {
             of_cargo(build, "codegen-units = 1", ("CODEGEN_UNITS", "1"), CONDITION)
         }
         _ => Ok(Vec::new()),
+    }
+}
+
+/// In a shared library, GCC inlines no exported function, and calls each through a table. clang inlines
+/// them, and calls the rest through that table too.
+fn interposition(build: &Build) -> Plans {
+    const FLAG: &str = "-fno-semantic-interposition";
+    const CONDITION: &str = "With -fno-semantic-interposition, a shared library may call its own functions directly. Nothing may rely on replacing one of them, as LD_PRELOAD or a test's mock does.";
+    if !build.any(|flag| flag.eq_ignore_ascii_case("-fPIC")) {
+        Ok(Vec::new())
+    } else if build.any(|flag| flag == FLAG) {
+        has_already(FLAG)
+    } else {
+        Ok(vec![Plan::with_flags(FLAG, build.flags(FLAG), CONDITION)])
     }
 }
 
@@ -166,7 +182,13 @@ mod tests {
         };
         let compiles: Vec<_> = compiles.iter().map(compile).collect();
         let build = Build::of(&compiles, BuildSystem::Make).unwrap();
-        let all = [Setting::Pgo, Setting::Lto, Setting::O3, Setting::CodegenUnits];
+        let all = [
+            Setting::Pgo,
+            Setting::Lto,
+            Setting::O3,
+            Setting::CodegenUnits,
+            Setting::Interposition,
+        ];
         let shell = |_: &str| Some("LLVM version: 22.1".to_owned());
         all.into_iter()
             .filter(|it| it.plans(&build, &shell).is_ok_and(|it| !it.is_empty()))
@@ -180,6 +202,8 @@ mod tests {
         assert_eq!(tried(Gcc, &["-O2", "-O3"]), [Pgo, Lto, O3]);
         assert_eq!(tried(Gcc, &["-O3,-flto", "-O0"]), [Pgo]);
         assert_eq!(tried(Gcc, &["-O2,-fprofile-use", "-Ofast"]), [Lto]);
+        assert_eq!(tried(Gcc, &["-O3,-flto,-fpic", "-O3"]), [Pgo, Interposition]);
+        assert_eq!(tried(Gcc, &["-O3,-flto,-fPIC,-fno-semantic-interposition"]), [Pgo]);
         assert_eq!(tried(Rustc, &["-C opt-level=3,-C lto=thin"]), [Pgo, Lto, CodegenUnits]);
         assert_eq!(tried(Rustc, &["-C opt-level=s,-C lto,-C codegen-units=1"]), [Pgo, O3]);
     }

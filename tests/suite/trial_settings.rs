@@ -403,3 +403,26 @@ fn a_profile_of_cargos_and_a_variable_of_flags_get_their_own_recipes() {
     assert_contains(recipe, "[profile.my-dist]\nopt-level = 3");
     assert_eq!(recipe.contains("RUSTFLAGS"), recipe.contains("target-cpu"), "{recipe}");
 }
+
+#[test]
+#[ignore = "needs GCC, make and valgrind"]
+fn a_shared_library_gains_from_calling_its_own_functions_directly() {
+    let library = "unsigned scramble(unsigned x) { return x * 5 ^ 1; }
+unsigned churn(unsigned x, int n) {\n  while (n-- > 0) x = scramble(x);\n  return x;\n}\n";
+    let main = "#include <stdio.h>\nunsigned churn(unsigned, int);
+int main() { printf(\"%u\\n\", churn(1, 1000000)); }\n";
+    let makefile = "CC = gcc\napp: main.c libchurn.so\n\t$(CC) -O2 $^ '-Wl,-rpath,$$ORIGIN' -o $@
+libchurn.so: churn.c\n\t$(CC) -O2 -fPIC -shared $^ -o $@\n";
+    let project = Project::new();
+    project.write("churn.c", library).write("main.c", main).write("Makefile", makefile);
+    let trials =
+        trials(&project, "make", &format!("{COUNTED} --skip pgo,lto,o3,cpu,edits -- ./app"));
+    assert_eq!(remedies(&trials), ["Build everything with `-fno-semantic-interposition`"]);
+    assert!(trials[0]["change"].as_f64().unwrap() < -0.3, "{trials:#?}");
+
+    succeed(&project, "perfsite collect -- make");
+    let export = project.export(&[]);
+    let call = export.one("findings", json!({ "rule": "call-not-inlined" }));
+    assert_contains(call["message"].to_string(), "may be replaced by another definition");
+    follow(&project, &trials[0], "make", "./app", "");
+}

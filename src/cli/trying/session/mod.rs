@@ -24,7 +24,8 @@ use crate::trial::{Bench, Change, OutOfTime, Search};
 /// These need no profile, and so are tried before the build with records.
 const FIRST: [(Setting, Skipped); 2] = [(Setting::Pgo, Skipped::Pgo), (Setting::Lto, Skipped::Lto)];
 const ALLOCATOR: [(Setting, Skipped); 1] = [(Setting::Allocator, Skipped::Allocator)];
-const LATER: [(Setting, Skipped); 3] = [
+const LATER: [(Setting, Skipped); 4] = [
+    (Setting::Interposition, Skipped::Interposition),
     (Setting::O3, Skipped::O3),
     (Setting::CodegenUnits, Skipped::CodegenUnits),
     (Setting::Cpu, Skipped::Cpu),
