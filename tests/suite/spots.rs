@@ -298,3 +298,30 @@ fn a_function_that_was_inlined_everywhere_shows_its_loops_with_their_shares() {
     assert_contains(&project.select(export.page("residues"), ".spot")[0], &percent);
     assert_contains(project.select(export.page("residues"), ".loops").concat(), "% · in main");
 }
+
+#[test]
+#[ignore = "needs gcc and valgrind"]
+fn the_loop_around_a_switch_is_not_placed_at_the_case_that_leaves_it() {
+    let source = "__attribute__((noinline)) long run(const unsigned char *code, long n) {
+  long a = 1, b = 2, at = 0;
+  for (;;) {
+    switch (code[at++]) {
+    case 0: a += b; break;
+    case 1: b ^= a; break;
+    case 2: a *= 3; break;
+    case 3: b -= 7; break;
+    case 4: a >>= 1; break;
+    case 5: if (--n == 0) return a + b; at = 0; break;
+    }
+  }
+}
+unsigned char code[] = {0, 1, 2, 3, 4, 0, 1, 2, 3, 5};
+volatile long sink;
+int main() { sink = run(code, 1000000); }
+";
+    let project = Project::new();
+    let run = "perfsite run -q --build 'gcc -O2 a.c -o app' -- ./app";
+    crate::guide_steps::succeed(project.write("a.c", source), run);
+    let line = project.export(&[]).one("spots", json!({ "kind": "loop" }))["line"].clone();
+    assert!(line == 3 || line == 4, "{line}");
+}

@@ -13,7 +13,8 @@ use crate::model::Place;
 
 /// A loop's place, and the function whose source has that place.
 ///
-/// It is the verdict's, unless the machine code points into a loop that lies further in.
+/// It is the verdict's, unless the machine code points into a loop that lies further in, or nearer to
+/// the head of the same loop.
 pub fn of(site: &Site, claim: Option<&Claim>, program: &Program) -> (Place, Option<Ustr>) {
     let of_code = (in_code(site, program), site.written_in);
     let Some(said) = claim.filter(|claim| !claim.is_library).map(|claim| claim.place) else {
@@ -27,11 +28,12 @@ pub fn of(site: &Site, claim: Option<&Claim>, program: &Program) -> (Place, Opti
     let is_certain = depth == site.depth && (said.is_on_line_of(site.place) || has_keyword());
     let inwardness =
         |place, depth| loop_around(place, program).map(|lines| (depth, *lines.start()));
-    if !is_certain && inwardness(site.place, site.depth) > inwardness(said, depth) {
-        of_code
-    } else {
-        (said, function)
+    if is_certain {
+        return (said, function);
     }
+    let (of_site, of_verdict) = (inwardness(site.place, site.depth), inwardness(said, depth));
+    let is_nearer_to_head = of_site.is_some() && of_site == of_verdict && site.place < said;
+    if of_site > of_verdict || is_nearer_to_head { of_code } else { (said, function) }
 }
 
 /// A compiler may copy an inner loop's first test into the loop around it. If that one has no test of
