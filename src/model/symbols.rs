@@ -131,8 +131,11 @@ fn split_suffix(symbol: &str) -> (&str, &str) {
         return (symbol, "");
     }
     let known = SUFFIXES.iter().filter_map(|suffix| symbol.find(suffix));
-    // Rust's legacy scheme writes `::` as `..`, so only a lone dot starts a suffix.
-    let is_lone = |&at: &usize| !symbol[..at].ends_with('.') && !symbol[at..].starts_with("..");
+    // Rust's legacy scheme writes `::` as `..`, and has one name with a dot: `{{vtable.shim}}`.
+    let is_lone = |&at: &usize| {
+        !symbol[..at].ends_with('.')
+            && !["..", ".shim$"].iter().any(|it| symbol[at..].starts_with(it))
+    };
     let is_mangled = symbol.starts_with("_Z") || symbol.starts_with("_R");
     let any_dot = symbol.match_indices('.').map(|(at, _)| at).filter(|_| is_mangled);
     let start = known.chain(any_dot).filter(|&at| at > 0).filter(is_lone).min();
@@ -264,6 +267,11 @@ mod tests {
                 "_ZN29_$LT$a..cold$u20$as$u20$b$GT$1f17hefcecbb46c6d03afE.llvm.7",
                 "<a::cold as b>::f",
                 ".llvm.7",
+            ),
+            (
+                "_ZN4core3ops8function6FnOnce40call_once$u7b$$u7b$vtable.shim$u7d$$u7d$17h030177abb6b24892E",
+                "core::ops::function::FnOnce::call_once{{vtable.shim}}",
+                "",
             ),
             ("_RNvCskBB6tVf1v4y_6slices4both", "slices::both", ""),
             ("?g@@YAHH@Z", "g", "(int)"),

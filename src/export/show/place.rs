@@ -103,7 +103,12 @@ fn calls_of_library<'r>(typed: &str, report: &'r Report) -> Vec<&'r Spot> {
 /// A function that was inlined everywhere may have no records, and is then known only by its spots.
 fn line_of_inlined(typed: &str, report: &Report) -> Option<Place> {
     let bare = spelling::bare(typed);
-    let is_it = |name: Ustr| ends_with_name(&spelling::bare(&name), &bare);
+    let is_it = |name: Ustr| {
+        // The body of an `async fn` is a closure in it.
+        let whole = spelling::bare(&name);
+        let around = whole.rsplit_once("::").filter(|_| symbols::is_lambda(&name)).map(|it| it.0);
+        ends_with_name(&whole, &bare) || around.is_some_and(|it| ends_with_name(it, &bare))
+    };
     report.spots.iter().filter(|spot| spot.title.names().any(is_it)).find_map(|spot| spot.place)
 }
 
