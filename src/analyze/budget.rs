@@ -20,6 +20,8 @@ pub struct Verdict<'b> {
     pub budget: &'b Budget,
     /// Empty if the budget holds.
     pub breaches: Vec<Breach>,
+    /// It limits the growth of figures that the baseline's release read in another way.
+    pub is_growth_unchecked: bool,
 }
 
 pub struct Breach {
@@ -69,7 +71,8 @@ impl Checker<'_> {
             let why = format!(
                 " cannot be checked, since the profile is of another build of {program}; record it again"
             );
-            return Some(Verdict { budget, breaches: whole(subject().words(why)) });
+            let breaches = whole(subject().words(why));
+            return Some(Verdict { budget, breaches, is_growth_unchecked: false });
         }
         let numbers = match metric {
             Some(Metric::RunEvents) => Some(self.in_whole_runs()).filter(|it| !it.is_empty())?,
@@ -114,7 +117,14 @@ impl Checker<'_> {
             breaches.extend(obstacle.into_iter().flat_map(whole));
             breaches
         };
-        Some(Verdict { budget, breaches })
+        let is_revised = |number: &Limited| {
+            let compared = self.report.changes.as_ref().zip(number.routine);
+            compared.is_some_and(|(changes, id)| !changes.can_compare_figures(Owner::Routine(id)))
+        };
+        let is_growth_unchecked = budget.max_growth.is_some()
+            && metric.is_some_and(|metric| metric != Metric::RunEvents)
+            && numbers.iter().all(is_revised);
+        Some(Verdict { budget, breaches, is_growth_unchecked })
     }
 
     /// The workloads whose instructions grew by more than is usual.

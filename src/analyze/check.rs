@@ -159,8 +159,7 @@ impl<'c> Check<'c> {
     /// How to accept a loss of optimization that is meant, if one fails the check.
     pub fn way_to_accept_a_loss(&self) -> Option<&'static str> {
         let mut reasons = self.failing_left_out().map(|entry| entry.reason);
-        let has_loss =
-            reasons.any(|it| matches!(it, Reason::LostOptimization | Reason::LostVectors));
+        let has_loss = reasons.any(|it| it == Reason::LostOptimization || it.is_loss_of_vectors());
         has_loss.then_some(left_out::WAY_TO_ACCEPT)
     }
 
@@ -213,7 +212,10 @@ impl<'c> Check<'c> {
             (0, None) => Some("no errors".to_owned()),
             (count, _) => Some(counted(count, self.failing_noun())),
         };
-        let budgets = match (broken, self.budgets.len()) {
+        let unchecked =
+            self.budgets.iter().filter(|it| it.is_growth_unchecked && it.breaches.is_empty());
+        let unchecked = unchecked.count();
+        let budgets = match (broken, self.budgets.len() - unchecked) {
             (_, 0) => None,
             (0, all) => Some(format!("{} met", counted(all, "budget"))),
             (_, all) => Some(format!("{broken} of {} broken", counted(all, "budget"))),
@@ -226,7 +228,10 @@ impl<'c> Check<'c> {
         let unjudged = self.report.changes.as_ref().map_or(0, unjudged);
         let costs =
             (unjudged > 0).then(|| format!("the cost of {}", counted(unjudged, "workload")));
-        match costs.into_iter().chain(code).reduce(|first, second| format!("{first}, {second}")) {
+        let limits =
+            (unchecked > 0).then(|| format!("the growth in {}", counted(unchecked, "budget")));
+        let left_out = [costs, limits, code].into_iter().flatten();
+        match left_out.reduce(|first, second| format!("{first}, {second}")) {
             Some(left_out) => format!("{verdict}: {outcome}; left out: {left_out}"),
             None => format!("{verdict}: {outcome}"),
         }

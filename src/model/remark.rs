@@ -88,6 +88,16 @@ impl Remark {
         digest((self.kind, self.pass, self.name, self.place, self.attempt, &self.message))
     }
 
+    /// A hash of what was decided and where, within one run. Lines count from `start`, so that an edit
+    /// above the function leaves it as it is.
+    pub fn digest_of_decision(&self, start: Option<Place>) -> u64 {
+        let position = self.place.map(|place| {
+            let first_line = start.filter(|it| it.file == place.file).map_or(0, |it| it.line);
+            (place.line.wrapping_sub(first_line), place.column)
+        });
+        digest((self.pass, self.name, position, self.count))
+    }
+
     /// Tells apart the loops that one function has at one place, such as a Rust iterator's.
     pub fn attempt<'r>(place: Option<Place>, reasons: impl Iterator<Item = &'r Remark>) -> u64 {
         // Snapshots store it, so it is hashed from text, the same on every machine.

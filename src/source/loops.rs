@@ -37,6 +37,14 @@ impl SourceFile {
         LOOPS.contains(&below.kind()).then(|| (directive.start_byte(), below.start_byte()))
     }
 
+    /// The place of a loop's keyword, from a place in that loop's head or in OpenMP's directive above it.
+    pub fn loop_under_directive(&self, place: Place) -> Option<Place> {
+        let (_, keyword) = self.directive_of_loop(place)?;
+        let line = self.line_at(keyword);
+        let column = keyword - self.line_range(line)?.start + 1;
+        Some(Place { line, column: column as u32, ..place })
+    }
+
     /// An edit by which the loop at `place` never runs.
     pub fn skipping_loop(&self, place: Place) -> Option<Edit> {
         match self.directive_of_loop(place) {

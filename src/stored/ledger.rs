@@ -41,6 +41,8 @@ stored_struct!(Block for ledger::Block {
     size: u32,
     runs: u64,
     is_vectorized: Option<bool>,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    sums_in_order: bool,
     verdict: Option<Title>,
     entries: Vec<Entry>,
     listing: Vec<(String, u64)>,

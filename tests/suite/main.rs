@@ -53,6 +53,7 @@ mod profilers;
 mod project;
 mod publishing;
 mod recipes;
+mod reductions;
 mod regressions;
 mod rules;
 mod running;

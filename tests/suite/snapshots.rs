@@ -161,3 +161,21 @@ fn a_check_never_passes_without_a_file_that_was_named() {
     let merge = ["export", "a.snapshot", "leg.snapshot", "--format=snapshot", "-o", "all.snapshot"];
     assert_contains(project.write("leg.snapshot", "").run(&merge).stderr, "it is empty");
 }
+
+#[test]
+#[ignore = "needs gcc and clang-22"]
+fn what_only_a_source_rules_out_is_not_fixed_since_a_snapshot() {
+    // Each compiler refuses a loop of its own that merges the threads' products.
+    let source = "int f(int n, int *x) {\n  int s = 1;\n#pragma omp parallel for reduction(*:s)
+  for (int i = 0; i < n; i++)\n    s *= x[i];\n  return s;\n}\n";
+    for compiler in ["gcc", "clang-22"] {
+        let (project, loops) = (Project::new(), json!({ "rule": "loop-not-vectorized" }));
+        let collect = format!("perfsite collect -- {compiler} -O3 -fopenmp -c a.c");
+        crate::guide_steps::succeed(project.write("a.c", source), &collect);
+        snapshot(&project, &[], "../base.snapshot");
+        crate::guide_steps::succeed(project.write("a.c", format!("\n{source}")), &collect);
+        assert_eq!(project.export(&[]).matching("findings", loops).len(), 0, "{compiler}");
+        let run = project.run(&["check", "--baseline", "../base.snapshot"]);
+        assert_eq!(run.stdout.trim(), "Passed: no new warnings", "{compiler}");
+    }
+}

@@ -262,3 +262,16 @@ fn a_new_format_may_add_to_routines_that_the_baseline_has() {
     });
     assert_eq!(outcome(&project).0, 0);
 }
+
+#[test]
+fn a_growth_that_could_not_be_compared_is_not_called_met() {
+    let project = Project::new();
+    write_frame(&project, 100).build(&[]);
+    let budget = "[[perfsite.budget]]\nmetric = 'stack_bytes'\nmax-growth = '1%'";
+    write_frame(project.write("perfsite.toml", budget), 200);
+    assert_eq!(project.run(&["check", "--baseline", "site"]).status, 1);
+
+    project.edit_baseline(BASELINE, |baseline| baseline["readers"]["llvm-yaml"] = 99.into());
+    let said = project.run(&["check", "--baseline", "site"]).stdout;
+    assert_contains(said, "Passed: no new warnings; left out: the growth in 1 budget");
+}

@@ -92,7 +92,7 @@ impl Compared<'_> {
     }
 
     fn is_ignored(&self, entry: &LeftOut) -> bool {
-        let rule = if entry.reason == Reason::LostVectors { rules::for_lost_vectors() } else { "" };
+        let rule = if entry.reason.is_loss_of_vectors() { rules::for_lost_vectors() } else { "" };
         let hides = |traits: &Traits| Selector::hides(self.ignore, rule, *traits);
         let own_file = Traits { file: entry.place.map(|it| it.file.as_str()), ..Traits::default() };
         hides(&own_file) || entry.affects.iter().all(hides)

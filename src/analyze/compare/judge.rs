@@ -11,7 +11,7 @@ use super::revisions;
 use super::side::{Both, Side};
 use super::vectors::{Loops, Loss};
 use super::visibility::Visibility;
-use crate::analyze::rules::{self, OtherBuild};
+use crate::analyze::rules::{self, OtherBuild, Requires};
 use crate::analyze::summary::{FindingEntry, Summary};
 use crate::config::Selector;
 use crate::model::Severity;
@@ -158,6 +158,12 @@ impl<'c> Judge<'c> {
         }
         let is_explained_at = |holder: usize| {
             let partner = self.pairs.bodies.partner(side, holder);
+            // A snapshot has no sources, so it keeps the findings that only a source can rule out.
+            let is_from_remarks =
+                rule.follows_source && !matches!(rule.requires, Requires::Profile);
+            if side == Side::Before && is_from_remarks && self.is_decided_alike(holder, partner) {
+                return true;
+            }
             let there = partner.map_or(&[][..], |partner| self.held_by(other, partner, finding));
             let other_build = OtherBuild {
                 summary: self.builds[other],
@@ -177,6 +183,12 @@ impl<'c> Judge<'c> {
                     || self.moves.has_moved_with_code(side, holder, index))
         };
         finding.routine.is_some() && finding.holders().all(is_explained_at)
+    }
+
+    fn is_decided_alike(&self, before: usize, after: Option<usize>) -> bool {
+        let earlier = self.builds.before.routines[before].decisions;
+        earlier.is_some()
+            && earlier == after.and_then(|it| self.builds.after.routines[it].decisions)
     }
 
     /// A routine's findings of the rule of `like`.

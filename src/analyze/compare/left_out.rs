@@ -19,6 +19,8 @@ pub enum Reason {
     LostOptimization,
     /// The baseline vectorized a loop that GCC's vectorizer no longer looks at.
     LostVectors,
+    /// GCC still calls the loop vectorized, and no longer reorders its sum.
+    SerialSum,
     /// The routine was not optimized in the baseline either, or is new.
     Unoptimized,
     /// The routine was compiled, and its records say less than the baseline's.
@@ -67,6 +69,7 @@ impl Reason {
             Reason::MissingRecords => "missing-records",
             Reason::LostOptimization => "lost-optimization",
             Reason::LostVectors => "lost-vectors",
+            Reason::SerialSum => "serial-sum",
             Reason::Unoptimized => "unoptimized",
             Reason::FewerRecords => "fewer-records",
             Reason::NotInThisBuild => "not-in-this-build",
@@ -74,6 +77,10 @@ impl Reason {
             Reason::Nameless => "nameless",
             Reason::NotComparable => "not-comparable",
         }
+    }
+
+    pub fn is_loss_of_vectors(self) -> bool {
+        matches!(self, Reason::LostVectors | Reason::SerialSum)
     }
 
     /// "2 routines not in this build"
@@ -85,6 +92,7 @@ impl Reason {
             Reason::MissingRecords => ("routine", " compiled without records"),
             Reason::LostOptimization => ("routine", " no longer optimized"),
             Reason::LostVectors => ("loop", " no longer vectorized"),
+            Reason::SerialSum => ("sum", " no longer vectorized"),
             Reason::Unoptimized => ("unoptimized routine", ""),
             Reason::FewerRecords => ("routine", " with fewer records than before"),
             Reason::NotInThisBuild => ("routine", " not in this build"),
@@ -118,6 +126,9 @@ impl LeftOut {
                 .words(" attribute or pragma"),
             Reason::LostVectors => about("A loop in ", " was vectorized in the baseline, and GCC's vectorizer no longer runs on it. ")
                 .words("Build with the baseline's flags: -O1, -Os, -Og and -fno-tree-vectorize switch it off"),
+            Reason::SerialSum => about("A loop in ", " was wholly vectorized in the baseline, and now sums one element at a time. ")
+                .words("GCC reorders a floating-point sum only with -fassociative-math, which -ffast-math includes, or with OpenMP's ")
+                .code("simd reduction"),
             Reason::Unoptimized => about("", " is not optimized"),
             Reason::FewerRecords => about("The records of ", " say less than the baseline's"),
             Reason::NotInThisBuild => about("This build has no records of ", ""),

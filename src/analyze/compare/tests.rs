@@ -48,6 +48,7 @@ fn build(routines: &[(&str, u64, &[u32])]) -> Summary {
             inlined: Vec::new(),
             called: Vec::new(),
             remarks: 1,
+            decisions: None,
             optimization: Optimization::On,
             may_hold_an_unoptimized_loop: false,
             vectorizer: None,

@@ -54,6 +54,8 @@ pub struct Block {
     pub runs: u64,
     /// What the compiler decided about the loop.
     pub is_vectorized: Option<bool>,
+    /// It is vectorized, but it sums one element at a time.
+    pub sums_in_order: bool,
     pub verdict: Option<Phrase>,
     /// Empty if it never ran.
     pub entries: Vec<Entry>,

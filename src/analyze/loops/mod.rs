@@ -40,7 +40,7 @@ pub fn all(program: &Program) -> Vec<SourceLoop<'_>> {
     let (mut loops, intrinsics) =
         rayon::join(|| with_their_copies(program), || by_hand::Intrinsics::of(program));
     obstacles::fill(&mut loops, &intrinsics, program);
-    of_openmp::leave_out(&mut loops, program);
+    loops.retain(|it| it.was_considered() || !it.unrolled.is_empty());
     let mut callees = implicit::Callees::default();
     for source_loop in &mut loops {
         let first = source_loop.refused.first();
@@ -96,6 +96,12 @@ impl<'r> SourceLoop<'r> {
         self.unrolled
             .iter()
             .any(|copy| copy.id == routine && copy.remark.fact == Fact::Unrolled(Extent::Full))
+    }
+
+    /// Whether a vectorized copy in this routine sums one element at a time.
+    pub fn sums_in_order(&self, routine: RoutineId) -> bool {
+        let mut copies = self.vectorized.iter().filter(|copy| copy.id == routine);
+        copies.any(|copy| copy.remark.sums_in_order() == Some(true))
     }
 
     pub fn has(&self, cause: Cause) -> bool {

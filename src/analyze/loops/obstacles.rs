@@ -8,10 +8,10 @@ use foldhash::HashMap;
 use itertools::Itertools;
 use rayon::prelude::*;
 
-use super::SourceLoop;
 use super::by_hand::Intrinsics;
 use super::reloads::{self, Reload};
 use super::written::{self, PreciseCauses};
+use super::{SourceLoop, of_openmp};
 use crate::analyze::Program;
 use crate::analyze::occurrence::Occurrence;
 use crate::model::{Cause, Fact, Phrase, Place, Remark, Routine, RoutineId, Span, Verdict};
@@ -133,7 +133,8 @@ impl<'r> Evidence<'r> {
     }
 }
 
-/// Also moves the copies that use vector intrinsics to the vectorized ones.
+/// Also moves the copies that use vector intrinsics to the vectorized ones, and drops those that the
+/// compiler wrote for OpenMP. That may leave a loop without any copy.
 pub fn fill(loops: &mut [SourceLoop], intrinsics: &Intrinsics, program: &Program) {
     /// Neighbouring loops share their routine and their source, which one thread then studies.
     const BATCH: usize = 128;
@@ -144,6 +145,8 @@ fn fill_batch<'r>(loops: &mut [SourceLoop<'r>], intrinsics: &Intrinsics, program
     let mut evidence: HashMap<RoutineId, Evidence> = HashMap::default();
     let mut precise = PreciseCauses::default();
     for source_loop in loops {
+        let had_a_verdict = source_loop.was_considered();
+        source_loop.vectorized.retain(|copy| !of_openmp::adds_up_lanes(copy, program));
         let refused = std::mem::take(&mut source_loop.refused);
         let has_one_holder = refused.iter().map(|copy| copy.id).all_equal();
         source_loop.refused.reserve_exact(refused.len());
@@ -151,6 +154,10 @@ fn fill_batch<'r>(loops: &mut [SourceLoop<'r>], intrinsics: &Intrinsics, program
             let evidence = evidence.entry(copy.id).or_insert_with(|| Evidence::of(copy.routine));
             if intrinsics.are_used_by(&copy, evidence.reasons(copy.remark)) {
                 source_loop.vectorized.push(copy);
+                continue;
+            }
+            let reasons = evidence.reasons(copy.remark);
+            if of_openmp::is_compilers_own(&copy, reasons, &source_loop.vectorized, program) {
                 continue;
             }
             source_loop.refused.push(copy);
@@ -164,6 +171,9 @@ fn fill_batch<'r>(loops: &mut [SourceLoop<'r>], intrinsics: &Intrinsics, program
                 }
                 source_loop.obstacles.add(obstacle);
             }
+        }
+        if had_a_verdict && !source_loop.was_considered() {
+            source_loop.unrolled.clear();
         }
     }
 }

@@ -90,6 +90,9 @@ impl Remark {
                             times.unwrap_or_default()
                         )
                     }
+                    (None, Some(bytes)) if self.sums_in_order() == Some(true) => {
+                        format!("vectorized, {bytes} bytes wide, but it sums one element at a time")
+                    }
                     (None, Some(bytes)) => format!("vectorized, {bytes} bytes wide"),
                     (None, None) => "vectorized".to_owned(),
                 }

@@ -4,7 +4,7 @@ use foldhash::{HashMap, HashSet};
 
 use crate::analyze::Program;
 use crate::analyze::occurrence::Occurrence;
-use crate::model::{Cause, Place, Remark, Toolchain};
+use crate::model::{Cause, Place, Remark, Toolchain, openmp};
 use crate::support::limits;
 
 /// The precise causes, by the general one and its place. The copies of a loop share them.
@@ -28,8 +28,12 @@ impl PreciseCauses {
         let Some(place) = place.filter(|place| !program.is_library(*place)) else { return cause };
         *self.0.entry((cause, place)).or_insert_with(|| {
             let Some(text) = program.text_of(place.file) else { return cause };
-            let written =
-                if is_from_library { text.loop_around(place) } else { text.loop_of_verdict(place) };
+            // For a loop of OpenMP's, GCC's verdict is in its body, and clang's is at its directive.
+            let is_in_body = is_from_library || openmp::is_region(&copy.routine.identity.symbol);
+            let written = match is_in_body {
+                true => text.loop_around(text.loop_under_directive(place).unwrap_or(place)),
+                false => text.loop_of_verdict(place),
+            };
             let is_c_or_cpp = || Toolchain::of(copy.routine, Some(place)).is_c_or_cpp();
             match (cause, written) {
                 (Cause::UnknownRange, Some(it)) if it.writes_through_loaded_index() => {

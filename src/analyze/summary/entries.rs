@@ -68,6 +68,8 @@ pub struct RoutineEntry {
     pub called: Vec<Callee>,
     /// How many distinct remarks it has.
     pub remarks: usize,
+    /// Equal where the compiler decided the same at the same places. It holds only within one process.
+    pub decisions: Option<u64>,
     pub optimization: Optimization,
     /// It has the jump and the loads of a loop that no optimizer touched.
     pub may_hold_an_unoptimized_loop: bool,

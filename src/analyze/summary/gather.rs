@@ -152,6 +152,7 @@ fn routine_entry(id: RoutineId, optimization: Optimization, evidence: Evidence) 
     };
     let allocations = method.iter().flat_map(|method| &method.allocations);
     let objects = allocations.filter(|made| !made.class.is_box()).map(|made| made.type_name);
+    let decisions = routine.remarks.iter().map(|remark| remark.digest_of_decision(routine.place));
     let mut metrics = routine.metrics.clone();
     if let Some(cost) = evidence.costs.and_then(|costs| costs.routines.get(&id)) {
         cost.metrics.iter().for_each(|(metric, amount)| metrics.set(metric, amount));
@@ -172,6 +173,7 @@ fn routine_entry(id: RoutineId, optimization: Optimization, evidence: Evidence) 
         inlined: callees(CallKind::Inlined),
         called: callees(CallKind::NotInlined),
         remarks: routine.remarks.len(),
+        decisions: decisions.reduce(u64::wrapping_add),
         optimization,
         may_hold_an_unoptimized_loop: optimization::may_hold_an_unoptimized_loop(routine),
         vectorizer: optimization::vectorizer(routine),

@@ -33,6 +33,17 @@ pub struct LoopCopy {
     pub refused: u64,
     /// Such as "vectorized 4 × 2".
     pub success: Option<Ustr>,
+    /// How many of the vectorized ones sum one element at a time. `None` if the records do not say.
+    pub in_order: Option<u64>,
+}
+
+impl LoopCopy {
+    /// Whether a sum that `earlier` did on vectors is now done one element at a time.
+    pub fn has_serial_sum_unlike(&self, earlier: &LoopCopy) -> bool {
+        let Some((before, now)) = earlier.in_order.zip(self.in_order) else { return false };
+        now > before
+            && self.vectorized.saturating_sub(now) < earlier.vectorized.saturating_sub(before)
+    }
 }
 
 impl LoopEntry {
@@ -58,6 +69,9 @@ impl LoopEntry {
             let Some(words) = copy.remark.loop_success() else { continue };
             held.vectorized += copy.remark.count;
             held.success.get_or_insert_with(|| words.into());
+            if let Some(is_in_order) = copy.remark.sums_in_order() {
+                *held.in_order.get_or_insert(0) += if is_in_order { copy.remark.count } else { 0 };
+            }
         }
         for copy in refused.iter().filter(|copy| !is_gone(copy)) {
             copies.entry(copy.id.0).or_default().refused += copy.remark.count;

@@ -11,6 +11,11 @@ use super::{
 
 /// Our names for two reasons that LLVM has none for.
 pub const CHEAP_ONLY: &str = "GccCheapCostModel";
+/// Our name for GCC's refusal of a loop that is too short to gain from vectors.
+pub const FEW_ITERATIONS: &str = "GccFewIterations";
+/// The keys of an empty argument of a verdict, for [`Remark::sums_in_order`].
+pub const IN_ORDER: &str = "InOrder";
+pub const ANY_ORDER: &str = "AnyOrder";
 pub const SWITCHED_OFF: &str = "SwitchedOffByPragma";
 /// Put before the name of a refusal, or of its reason, if another stage of LTO vectorized the loop.
 pub const OVERRULED: &str = "OverruledByLto:";
@@ -192,7 +197,7 @@ fn cause(name: &str, message: &Message) -> Cause {
         "CantVectorizeLibcall" if says("-fno-math-errno") => Cause::Errno,
         "CantVectorizeLibcall" | "CantVectorizeCall" | "GccCall" => Cause::Call,
         "CantVectorizeStoreToLoopInvariantAddress" => Cause::OneAddress,
-        "VectorizationNotBeneficial" => Cause::NoGain,
+        "VectorizationNotBeneficial" | FEW_ITERATIONS => Cause::NoGain,
         "CantComputeNumberOfIterations" | "UnsupportedUncountableLoop" => Cause::UnknownCount,
         "CantIdentifyArrayBounds" => Cause::UnknownRange,
         "UnsafeDep" if says("indirect dependence") => Cause::Scatter,
@@ -226,6 +231,12 @@ pub struct Spills {
 }
 
 impl Remark {
+    /// Whether a vectorized loop still adds to a sum one element at a time. Only GCC's records say.
+    pub fn sums_in_order(&self) -> Option<bool> {
+        let has = |key| self.message.arg(key).is_some();
+        (has(IN_ORDER) || has(ANY_ORDER)).then(|| has(IN_ORDER))
+    }
+
     pub fn is_from_vectorizer(&self) -> bool {
         is_vectorizer(&self.pass)
     }

@@ -12,12 +12,14 @@ use foldhash::HashSet;
 use ustr::Ustr;
 
 use super::record::Record;
-use crate::model::dialect::{CHEAP_ONLY, GCC_NOTE, VECTORIZER};
+use crate::model::dialect::{
+    ANY_ORDER, CHEAP_ONLY, FEW_ITERATIONS, GCC_NOTE, IN_ORDER, VECTORIZER,
+};
 use crate::model::{Arg, Place, Remark};
 use crate::read::wording::{Wordings, arg};
 
 /// LLVM's nearest name for a reason, or one of ours, by a part of GCC's text. The first match wins.
-const REASONS: [(&str, &[&str]); 15] = [
+const REASONS: [(&str, &[&str]); 16] = [
     (GCC_NOTE, &["__asm__"]),
     (CHEAP_ONLY, &CHEAP_COST_MODEL),
     ("GccCall", &["function is not vectorizable"]),
@@ -26,8 +28,9 @@ const REASONS: [(&str, &[&str]); 15] = [
     ("CantVectorizeLibcall", &["clobbers memory", "contains function calls", "can throw"]),
     ("CantReorderMemOps", &["versioning for alias", "runtime alias check", "run-time tests"]),
     ("UnsafeDep", &["dependence", "possible alias"]),
-    ("CantReorderFPOps", &["unsafe fp math", "in-order", "not commutative/associative"]),
+    (FLOAT_ORDER, &["unsafe fp math", "in-order", "not commutative/associative", "no reduc code"]),
     ("CantComputeNumberOfIterations", &["number of iterations cannot be computed"]),
+    (FEW_ITERATIONS, &["iteration count too small"]),
     ("VectorizationNotBeneficial", &["profitable", "costings", "iteration count"]),
     ("NoCFGForSelect", &["control flow in loop"]),
     ("NonReductionValueUsedOutsideLoop", &["unsupported use in stmt"]),
@@ -37,6 +40,11 @@ const REASONS: [(&str, &[&str]); 15] = [
         &["stmt not supported", "no vectype", "data-type", "bad operation"],
     ),
 ];
+
+const FLOAT_ORDER: &str = "CantReorderFPOps";
+
+/// GCC's note on a loop that it vectorizes, all but a sum that it may not reorder.
+const SUMS_IN_ORDER: &str = "using an in-order (fold-left) reduction";
 
 /// GCC's verdict on a loop that stays scalar.
 pub const REFUSED: &str = "couldn't vectorize loop";
@@ -90,6 +98,7 @@ struct Analysis {
     /// Why the first attempt failed, if that differs from the last. GCC reports the last attempt,
     /// which has the narrowest vectors and often fails for that reason alone.
     first_failure: Option<Remark>,
+    sums_in_order: bool,
 }
 
 impl Loops {
@@ -113,10 +122,11 @@ impl Loops {
         } else if record.kind != "success" {
             return None;
         } else {
-            let (pass, name, parsed) = success(&text)?;
+            let (pass, name, mut parsed) = success(&text)?;
+            let analysis = self.analysis.take_if(|_| pass == VECTORIZER);
             // A second success at one place, with no new analysis, is about the remainder loop.
             let is_remainder = match pass {
-                VECTORIZER => !self.vectorized.insert(this_loop) & self.analysis.take().is_none(),
+                VECTORIZER => !self.vectorized.insert(this_loop) && analysis.is_none(),
                 _ => self.vectorized.contains(&this_loop),
             };
             if is_remainder {
@@ -125,6 +135,8 @@ impl Loops {
             if pass == VECTORIZER && self.versioned.contains(&body_of(record)) {
                 self.fallbacks.insert((body_of(record), record.location));
             }
+            let order = analysis.map(|it| if it.sums_in_order { IN_ORDER } else { ANY_ORDER });
+            parsed.extend(order.map(|key| arg(key, "")));
             vec![record.remark(
                 "Passed",
                 pass,
@@ -180,6 +192,8 @@ impl<'r> Attempt<'r> {
             self.blamed = record.location;
         } else if line.starts_with("can't operate on partial vectors") {
             // This only rules out one way to handle the remainder, and the analysis goes on.
+        } else if line.starts_with("bad operation") && self.words().is_some_and(is_decisive) {
+            // This only repeats that the attempt has failed.
         } else if ["bad ", "not vectorized", "can't "].iter().any(|it| line.starts_with(it))
             || is_decisive(line)
         {
@@ -203,9 +217,11 @@ impl Analysis {
     fn of(scope: &Record) -> Self {
         let (mut is_outer, mut attempts) = (false, vec![Attempt::default()]);
         let mut form: Option<&Record> = None;
+        let mut sums_in_order = false;
         for record in scope.all() {
             let text = record.text();
             is_outer |= is_about_outer_loop(&text);
+            sums_in_order |= text.starts_with(SUMS_IN_ORDER);
             if text.starts_with("=== vect_analyze_loop_form") {
                 form.get_or_insert(record);
             }
@@ -221,7 +237,7 @@ impl Analysis {
             _ => None,
         };
         let form_line = form.and_then(|it| Some(it.impl_location?.line));
-        Analysis { is_outer, is_only_noted: false, form_line, first_failure }
+        Analysis { is_outer, is_only_noted: false, form_line, first_failure, sums_in_order }
     }
 
     fn is_outer_branch(&self, failure: &Record, text: &str) -> bool {
@@ -234,7 +250,7 @@ impl Analysis {
 
 /// These end an attempt, and GCC then prints only a vague reason at the top level.
 fn is_decisive(text: &str) -> bool {
-    matches!(reason_name(text), CHEAP_ONLY | "GccCall")
+    matches!(reason_name(text), CHEAP_ONLY | FLOAT_ORDER | "GccCall")
 }
 
 /// LLVM's pass and name for what GCC did to a loop, with the text as arguments.

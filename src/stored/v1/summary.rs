@@ -37,6 +37,7 @@ stored_struct!(Routine for summary::RoutineEntry {
     #[serde(default)] inlined: Vec<u32>,
     #[serde(default)] called: Vec<u32>,
     #[serde(default)] remarks: usize,
+    #[serde(skip)] decisions: Option<u64>,
     #[serde(default = "optimized")] optimization: Optimization,
     #[serde(default)] may_hold_an_unoptimized_loop: bool,
     vectorizer: Option<Vectorizer>,
@@ -92,6 +93,8 @@ stored_struct!(LoopCopy for summary::LoopCopy {
     refused: u64,
     #[serde(skip_serializing_if = "Option::is_none")]
     success: Option<Ustr>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    in_order: Option<u64>,
 });
 
 stored_struct!(Profile for summary::CostSummary {

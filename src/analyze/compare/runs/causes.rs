@@ -42,6 +42,8 @@ pub enum Cause<'l> {
     Inlining(&'l Flip<'l>),
     /// The widths in bytes, where both builds have vectors.
     Vectorization(Option<Both<f64>>),
+    /// Both builds have vectors, and one sums them one element at a time.
+    SerialSum,
     /// The accesses to the stack frame.
     Spills(Both<f64>),
     Work,
@@ -255,8 +257,13 @@ impl<'e, 'l> Examination<'e, 'l> {
             return None;
         }
         let is_refused_now = has_verdict(cheap, true) && has_verdict(costly, false);
+        let in_order =
+            sum(own.iter().copied().filter(|it| it.block.sums_in_order), |it| it.executed);
+        let sums_in_order = |side: Side| in_order[side] >= MOST * executed[side];
         let widths = Both::of(|side| bytes[side] / on_vectors[side]);
-        if is_refused_now || on_vectors[costly] <= MOST * on_vectors[cheap] {
+        if sums_in_order(costly) && has_verdict(cheap, true) && !sums_in_order(cheap) {
+            Some(Cause::SerialSum)
+        } else if is_refused_now || on_vectors[costly] <= MOST * on_vectors[cheap] {
             Some(Cause::Vectorization(None))
         } else {
             let registers = widths.map(register_bytes);

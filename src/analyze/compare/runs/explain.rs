@@ -132,6 +132,7 @@ pub fn change(seen: &Examination, tools: Vec<Phrase>) -> CostChange {
     match cause {
         Cause::Inlining(flip) => seen.word_inlining(flip, &mut change),
         Cause::Vectorization(widths) => seen.word_vectorization(widths, &mut change),
+        Cause::SerialSum => seen.word_serial_sum(&mut change),
         Cause::Spills(accesses) => seen.word_spills(accesses, &mut change),
         Cause::Work => seen.word_work(&mut change),
         Cause::Source => seen.word_source(&mut change),
@@ -289,6 +290,14 @@ impl Examination<'_, '_> {
                 .extend(before.map(|it| Phrase::new("The compiler's verdict was: ").and(it)));
             change.sentences.extend(after.map(|it| Phrase::new("Its verdict now: ").and(it)));
         }
+    }
+
+    fn word_serial_sum(&self, change: &mut CostChange) {
+        change.cause = CostCause::Vectorization;
+        change.sentences.push(self.subject().words(match self.is_loss() {
+            true => " now sums one element at a time, since GCC may not reorder its sum",
+            false => " now sums on vectors, and no longer one element at a time",
+        }));
     }
 
     fn word_spills(&self, accesses: Both<f64>, change: &mut CostChange) {

@@ -29,7 +29,7 @@ use crate::support::text::counted;
 pub const RULE: Rule = Rule {
     name: LOOP,
     tag: "vectorize",
-    revision: 5,
+    revision: 6,
     find: Find::WithCopies(find),
     comparing: Comparing {
         follows_source: true,

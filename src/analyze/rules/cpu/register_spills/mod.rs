@@ -12,7 +12,7 @@ use crate::analyze::copies::Found;
 use crate::analyze::gpu::OPENCL_TWIN;
 use crate::analyze::rules::{Comparing, Find, OtherBuild, Requires, Rule};
 use crate::analyze::summary::FindingEntry;
-use crate::model::{Kind, Phrase, Routine};
+use crate::model::{Kind, Metric, Phrase, Routine};
 
 pub const RULE: Rule = Rule {
     name: "register-spills",
@@ -23,9 +23,12 @@ pub const RULE: Rule = Rule {
     ..Rule::USUAL
 };
 
-/// A routine's spills outside loops are reported only while it has none inside.
+/// A routine's spills outside loops are reported only while it has none inside. Those that ptxas logs
+/// for a function are its kernel's where a cubin is read too.
 fn is_unreported_in(spills: &FindingEntry, other: &OtherBuild) -> bool {
-    spills.severity.is_note() && !other.findings.is_empty()
+    let logged_bytes = other.routine.and_then(|it| it.metrics.value(Metric::SpillStoreBytes));
+    let still_spills = !other.findings.is_empty() || logged_bytes.is_some_and(|bytes| bytes > 0.0);
+    spills.severity.is_note() && still_spills
 }
 
 fn find<'p>(survey: &Survey<'p>) -> Vec<Found<'p>> {

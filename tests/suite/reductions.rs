@@ -1,0 +1,110 @@
+//! Loops that reduce to one value. GCC calls a sum vectorized even if it may not reorder it, and compilers
+//! write loops of their own for OpenMP's.
+
+#![cfg(target_os = "linux")]
+
+use serde_json::json;
+
+use crate::guide_steps::succeed;
+use crate::project::{Project, assert_contains, message};
+
+const SUM: &str = "s += x[i] * x[i];";
+const SIMD: &str = "#pragma omp simd reduction(+:s)";
+
+/// `directive` is on line 3, and the loop starts on line 4.
+fn reducing(directive: &str, statement: &str) -> String {
+    let head = "float f(int n, float *x) {\n  float s = 1;";
+    format!(
+        "{head}\n{directive}\n  for (int i = 0; i < n; i++)\n    {statement}\n  return s;\n}}\n"
+    )
+}
+
+fn collect(project: &Project, source: &str, compiler: &str) {
+    succeed(project.write("a.c", source), &format!("perfsite collect -- {compiler} -c a.c"));
+}
+
+/// The status and the last line of a check. Each build is a source and its flags.
+fn check(before: (&str, &str), after: (&str, &str)) -> (i32, String) {
+    let project = Project::new();
+    collect(&project, before.0, &format!("gcc -O3 {}", before.1));
+    succeed(&project, "perfsite build -q -o ../base");
+    collect(&project, after.0, &format!("gcc -O3 {}", after.1));
+    let run = project.run(&["check", "--baseline", "../base"]);
+    (run.status, run.stdout.lines().last().unwrap().to_owned())
+}
+
+#[test]
+fn a_sum_that_gcc_no_longer_reorders_fails_a_check() {
+    let (plain, simd) = (reducing("", SUM), reducing(SIMD, SUM));
+    let passed = (0, "Passed: no new warnings".to_owned());
+    for fast in [(&*plain, "-ffast-math"), (&*simd, "-fopenmp-simd")] {
+        assert_eq!(check(fast, (&plain, "")), (1, "Failed: 1 sum no longer vectorized".into()));
+        assert_eq!(check((&plain, ""), fast), passed);
+    }
+
+    // A new sum is no loss, although it has the place that another loop had.
+    let scaling = reducing("", "x[i] *= 2;");
+    let with_a_sum = reducing("", &format!("{SUM}\n  for (int i = 0; i < n; i++) x[i] *= 2;"));
+    assert_eq!(check((&scaling, ""), (&with_a_sum, "")), passed);
+}
+
+#[test]
+fn a_released_baseline_does_not_show_that_a_sum_was_reordered() {
+    let project = Project::new();
+    collect(&project, &reducing("", SUM), "gcc -O3");
+    project.build(&[]);
+    project.edit_baseline("site/baseline.perfsite", |baseline| {
+        let copy = baseline["loops"][0]["copies"][0].as_object_mut().unwrap();
+        assert_eq!(copy.remove("in_order"), Some(json!(1)));
+    });
+    assert_eq!(project.run(&["check", "--baseline", "site"]).status, 0);
+}
+
+#[test]
+fn gcc_needs_leave_to_reorder_a_product_or_a_sum_of_two_terms() {
+    for statement in ["s *= x[i];", "s = s + x[i] + x[i] * x[i];"] {
+        let project = Project::new();
+        collect(&project, &reducing("", statement), "gcc -O3");
+        let flags = "-fassociative-math -fno-signed-zeros -fno-trapping-math";
+        assert_contains(message(project.export(&[]).one("findings", json!({ "line": 4 }))), flags);
+        collect(&project, &reducing("", statement), &format!("gcc -O3 {flags}"));
+        assert_eq!(project.export(&[]).all("findings").len(), 0, "{statement}");
+    }
+}
+
+#[test]
+#[ignore = "needs gcc and clang-22"]
+fn a_parallel_maximum_has_only_its_own_obstacle() {
+    let source = reducing("#pragma omp parallel for reduction(max:s)", "s = x[i] > s ? x[i] : s;");
+    for compiler in ["gcc", "clang-22"] {
+        let project = Project::new();
+        collect(&project, &source, &format!("{compiler} -O3 -fopenmp"));
+        let export = project.export(&[]);
+        let found = message(export.one("findings", json!({ "rule": "loop-not-vectorized" })));
+        assert_contains(found, "Compile with -ffinite-math-only -fno-signed-zeros");
+        assert!(!found.contains("no counter"), "{found}");
+
+        let flags = "-O3 -fopenmp -ffinite-math-only -fno-signed-zeros";
+        collect(&project, &source, &format!("{compiler} {flags}"));
+        let rule = json!({ "rule": "loop-not-vectorized" });
+        assert_eq!(project.export(&[]).matching("findings", rule).len(), 0, "{compiler}");
+    }
+}
+
+#[test]
+#[ignore = "needs gcc and valgrind"]
+fn a_sum_in_order_is_the_cause_of_a_slower_run() {
+    let main = "float f(int, float *), x[4000];\nint main() { for (int r = 0; r < 3000; r++) f(4000, x); }\n";
+    let project = Project::new();
+    project.write("a.c", reducing("", SUM)).write("main.c", main);
+    for (flags, out) in [("-ffast-math", "../base"), ("", "site")] {
+        let build = format!("gcc -O3 {flags} a.c main.c -o app");
+        succeed(&project, &format!("perfsite run -q --build '{build}' -o {out} -- ./app"));
+    }
+    let export = project.export(&["--baseline", "../base"]);
+    let cost = &export.0["changes"]["costs"][0];
+    assert_eq!(json!([cost["line"], cost["cause"]]), json!([4, "vectorization"]));
+    assert_contains(message(cost), "now sums one element at a time");
+    let verdict = &export.one("spots", json!({ "kind": "loop", "file": "a.c" }))["verdict"];
+    assert_contains(verdict.to_string(), "but it sums one element at a time");
+}
