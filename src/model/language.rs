@@ -10,17 +10,19 @@ pub enum Language {
     Cpp,
     Rust,
     Julia,
-    /// Fortran, and the others that perfsite has no advice of their own for.
+    Fortran,
+    /// Those that perfsite has no advice of their own for.
     Other,
 }
 
 /// The extensions of the files that a compiler is given, and of those that they include.
-const EXTENSIONS: [(Language, &str, &str); 5] = [
+const EXTENSIONS: [(Language, &str, &str); 6] = [
     (Language::C, "c m cl", "h inc"),
     (Language::Cpp, "cc cpp cxx c++ mm cu hip metal", "hh hpp hxx h++ cuh inl ipp tcc"),
     (Language::Rust, "rs", ""),
     (Language::Julia, "", "jl"),
-    (Language::Other, "f for ftn f77 f90 f95 f03 f08 swift zig d", ""),
+    (Language::Fortran, "f for ftn f77 f90 f95 f03 f08", ""),
+    (Language::Other, "swift zig d", ""),
 ];
 
 fn has_extension(path: &str, list: &str) -> bool {
@@ -134,7 +136,8 @@ mod tests {
     #[test]
     fn a_file_has_the_language_of_its_extension() {
         let paths = ["a.c", "a.C", "x.y/a.hpp", "a.f95", "a.F90", "a.rs", "vector"];
-        let expected = [Some(C), Some(Cpp), Some(Cpp), Some(Other), Some(Other), Some(Rust), None];
+        let expected =
+            [Some(C), Some(Cpp), Some(Cpp), Some(Fortran), Some(Fortran), Some(Rust), None];
         assert_eq!(paths.map(Language::of_file), expected);
         assert_eq!(
             paths.map(Language::is_compiled_file),

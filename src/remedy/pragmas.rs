@@ -22,7 +22,7 @@ fn advise_reordering(need: &Need) -> Option<&'static str> {
         Language::Rust => {
             "If other rounding is acceptable, sum into several accumulators over chunks_exact"
         }
-        Language::C | Language::Cpp if need.toolchain.is_gcc => {
+        _ if need.toolchain.is_gcc => {
             "Allow reordering with -fassociative-math -fno-signed-zeros -fno-trapping-math, if other rounding is acceptable"
         }
         Language::C | Language::Cpp => {

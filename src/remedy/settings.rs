@@ -50,7 +50,7 @@ fn as_promise(plan: Plan, need: &Need, sources: &Sources) -> Plan {
 fn advise_wider(need: &Need) -> Option<&'static str> {
     let advice = match need.toolchain.language {
         Language::Rust => "Allow wider vectors with -Ctarget-cpu, or give the values one width",
-        Language::Other if need.toolchain.is_gcc => {
+        Language::Fortran if need.toolchain.is_gcc => {
             "Declare any pointer or x(:) in it as contiguous; or allow wider vectors, or give the values one width"
         }
         _ => "Allow wider vectors, or give the values one width",

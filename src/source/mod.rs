@@ -187,7 +187,7 @@ impl SourceFile {
             Language::C => tree_sitter_c::LANGUAGE,
             Language::Cpp => tree_sitter_cpp::LANGUAGE,
             Language::Rust => tree_sitter_rust::LANGUAGE,
-            Language::Julia | Language::Other => return None,
+            Language::Julia | Language::Fortran | Language::Other => return None,
         };
         let point = |offset: usize| {
             let row = self.line_at(offset) as usize - 1;

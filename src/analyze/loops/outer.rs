@@ -51,8 +51,7 @@ fn holds_any(head: Place, sorted: &[Place], program: &Program) -> bool {
             move |place: &&Place| place.file == head.file && lines.contains(&place.line);
         sorted[sorted.partition_point(|it| *it < first)..].iter().take_while(is_on_them)
     };
-    // Of the other languages, only Fortran has `do` loops with such an end.
-    if Language::of_file(&head.file) == Some(Language::Other) {
+    if Language::of_file(&head.file) == Some(Language::Fortran) {
         return text.body_of_do(head.line).is_some_and(|body| on_lines(body).next().is_some());
     }
     let found = text.loop_around(head).filter(|it| !it.has_in_body(head));

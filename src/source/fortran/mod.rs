@@ -8,6 +8,7 @@ use std::sync::LazyLock;
 use regex::{Captures, Regex};
 
 use super::SourceFile;
+use crate::model::Language;
 use crate::support::text::pattern;
 pub use procedures::Procedure;
 
@@ -26,11 +27,10 @@ pub enum Form {
 impl Form {
     /// `None` for a file of another language.
     pub fn of_file(path: &str) -> Option<Self> {
-        match path.rsplit_once('.')?.1.to_lowercase().as_str() {
-            "f" | "for" | "ftn" | "f77" => Some(Form::Fixed),
-            "f90" | "f95" | "f03" | "f08" => Some(Form::Free),
-            _ => None,
-        }
+        // The free form came with Fortran 90, and its files are named after their standard's year.
+        let is_free = path.ends_with(|last: char| last.is_ascii_digit()) && !path.ends_with("77");
+        let form = if is_free { Form::Free } else { Form::Fixed };
+        (Language::of_file(path) == Some(Language::Fortran)).then_some(form)
     }
 }
 
