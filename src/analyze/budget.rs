@@ -20,7 +20,7 @@ pub struct Verdict<'b> {
     pub budget: &'b Budget,
     /// Empty if the budget holds.
     pub breaches: Vec<Breach>,
-    /// It limits the growth of figures that the baseline's release read in another way.
+    /// It is not broken, but it limits the growth of figures that the baseline's release read in another way.
     pub is_growth_unchecked: bool,
 }
 
@@ -122,6 +122,7 @@ impl Checker<'_> {
             compared.is_some_and(|(changes, id)| !changes.can_compare_figures(Owner::Routine(id)))
         };
         let is_growth_unchecked = budget.max_growth.is_some()
+            && breaches.is_empty()
             && metric.is_some_and(|metric| metric != Metric::RunEvents)
             && numbers.iter().all(is_revised);
         Some(Verdict { budget, breaches, is_growth_unchecked })

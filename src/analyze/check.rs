@@ -212,10 +212,8 @@ impl<'c> Check<'c> {
             (0, None) => Some("no errors".to_owned()),
             (count, _) => Some(counted(count, self.failing_noun())),
         };
-        let unchecked =
-            self.budgets.iter().filter(|it| it.is_growth_unchecked && it.breaches.is_empty());
-        let unchecked = unchecked.count();
-        let budgets = match (broken, self.budgets.len() - unchecked) {
+        let unchecked_budgets = self.budgets.iter().filter(|it| it.is_growth_unchecked).count();
+        let budgets = match (broken, self.budgets.len() - unchecked_budgets) {
             (_, 0) => None,
             (0, all) => Some(format!("{} met", counted(all, "budget"))),
             (_, all) => Some(format!("{broken} of {} broken", counted(all, "budget"))),
@@ -228,9 +226,9 @@ impl<'c> Check<'c> {
         let unjudged = self.report.changes.as_ref().map_or(0, unjudged);
         let costs =
             (unjudged > 0).then(|| format!("the cost of {}", counted(unjudged, "workload")));
-        let limits =
-            (unchecked > 0).then(|| format!("the growth in {}", counted(unchecked, "budget")));
-        let left_out = [costs, limits, code].into_iter().flatten();
+        let growth = (unchecked_budgets > 0)
+            .then(|| format!("the growth in {}", counted(unchecked_budgets, "budget")));
+        let left_out = [costs, growth, code].into_iter().flatten();
         match left_out.reduce(|first, second| format!("{first}, {second}")) {
             Some(left_out) => format!("{verdict}: {outcome}; left out: {left_out}"),
             None => format!("{verdict}: {outcome}"),

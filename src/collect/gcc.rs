@@ -174,7 +174,11 @@ pub fn flags(program: &Path, args: &[OsString], journal: &Journal) -> Vec<&'stat
     let mut flags = Vec::new();
     if !has_line_tables(&args) {
         flags.push(LINE_TABLES);
-        flags.extend(STATEMENT_MARKS);
+        // A build may refuse them to save memory, and they would change the selective scheduler's code.
+        let refusals = ["-gno-statement-frontiers", "-fno-var-tracking", "-fselective-scheduling"];
+        if !args.iter().any(|arg| refusals.iter().any(|start| arg.starts_with(start))) {
+            flags.extend(STATEMENT_MARKS);
+        }
         // A header that was precompiled without it is passed over, which must not be an error.
         flags.extend(
             args.iter().any(|it| it.ends_with("invalid-pch")).then_some("-Wno-invalid-pch"),

@@ -88,8 +88,8 @@ impl Remark {
         digest((self.kind, self.pass, self.name, self.place, self.attempt, &self.message))
     }
 
-    /// A hash of what was decided and where, within one run. Lines count from `start`, so that an edit
-    /// above the function leaves it as it is.
+    /// A hash of its kind and place, within one run. It leaves out the message, whose figures often move,
+    /// and counts lines from `start`, so that an edit above the function does not change it.
     pub fn digest_of_decision(&self, start: Option<Place>) -> u64 {
         let position = self.place.map(|place| {
             let first_line = start.filter(|it| it.file == place.file).map_or(0, |it| it.line);

@@ -39,11 +39,6 @@ impl SourceFile {
         self.line(line).is_some_and(|text| CLAUSE.is_match(text))
     }
 
-    pub fn has_simd_reduction(&self, line: u32) -> bool {
-        static SIMD: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?i)\bsimd\b"));
-        self.has_reduction_clause(line) && self.line(line).is_some_and(|text| SIMD.is_match(text))
-    }
-
     /// The lines of the loops that a pragma keeps scalar.
     pub fn scalar_loops(&self) -> HashSet<u32> {
         let mut lines = HashSet::default();

@@ -154,6 +154,12 @@ impl SourceFile {
         accepted
     }
 
+    /// Whether such a comment on a line, or on the line above, names a rule.
+    pub fn accepts(&self, line: u32, rule: &str) -> bool {
+        let is_near = |of_comment: u32| matches!(line.checked_sub(of_comment), Some(0 | 1));
+        self.accepted_rules().iter().any(|(of_comment, name)| name == rule && is_near(*of_comment))
+    }
+
     fn root(&self) -> Option<Node<'_>> {
         self.tree.get_or_init(|| self.parse(0..self.bytes.len())).as_ref().map(Tree::root_node)
     }

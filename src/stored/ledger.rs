@@ -42,7 +42,7 @@ stored_struct!(Block for ledger::Block {
     runs: u64,
     is_vectorized: Option<bool>,
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
-    sums_in_order: bool,
+    has_serial_sum: bool,
     verdict: Option<Title>,
     entries: Vec<Entry>,
     listing: Vec<(String, u64)>,

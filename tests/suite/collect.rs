@@ -656,3 +656,15 @@ int find(int *a, int n) {
     assert_eq!(places(""), places("-g"));
     assert_ne!(places(""), places("-g1"));
 }
+
+#[test]
+#[cfg_attr(not(target_os = "linux"), ignore = "needs Linux")]
+fn gccs_selective_scheduler_gets_no_flag_that_it_warns_of() {
+    let build =
+        "perfsite collect -- gcc -O2 -fselective-scheduling2 -Werror -c src/carry.c src/main.c";
+    let project = c_project();
+    succeed(&project, "gcc", build);
+    project
+        .export(&[])
+        .one("findings", json!({ "rule": "loop-not-vectorized", "file": "src/carry.c" }));
+}

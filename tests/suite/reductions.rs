@@ -27,10 +27,17 @@ fn collect(project: &Project, source: &str, compiler: &str) {
 fn check(before: (&str, &str), after: (&str, &str)) -> (i32, String) {
     let project = Project::new();
     collect(&project, before.0, &format!("gcc -O3 {}", before.1));
-    succeed(&project, "perfsite build -q -o ../base");
+    succeed(
+        &project,
+        "perfsite build -q -o ../base; perfsite export --format snapshot -o ../snapshot",
+    );
     collect(&project, after.0, &format!("gcc -O3 {}", after.1));
-    let run = project.run(&["check", "--baseline", "../base"]);
-    (run.status, run.stdout.lines().last().unwrap().to_owned())
+    let [of_site, of_snapshot] = ["../base", "../snapshot"].map(|baseline| {
+        let run = project.run(&["check", "--baseline", baseline]);
+        (run.status, run.stdout.lines().last().unwrap().to_owned())
+    });
+    assert_eq!(of_site, of_snapshot);
+    of_site
 }
 
 #[test]
@@ -42,22 +49,39 @@ fn a_sum_that_gcc_no_longer_reorders_fails_a_check() {
         assert_eq!(check((&plain, ""), fast), passed);
     }
 
-    // A new sum is no loss, although it has the place that another loop had.
-    let scaling = reducing("", "x[i] *= 2;");
-    let with_a_sum = reducing("", &format!("{SUM}\n  for (int i = 0; i < n; i++) x[i] *= 2;"));
-    assert_eq!(check((&scaling, ""), (&with_a_sum, "")), passed);
+    let accepted = reducing("// perfsite: ignore loop-not-vectorized", SUM);
+    assert_eq!(check((&plain, "-ffast-math"), (&accepted, "")), passed);
 }
 
 #[test]
-fn a_released_baseline_does_not_show_that_a_sum_was_reordered() {
+fn a_sum_that_only_takes_another_loops_place_is_no_loss() {
+    let both = |first: &str, directive: &str, second: &str| {
+        format!("{first}\n{directive}\n  for (int i = 0; i < n; i++) {second}")
+    };
+    let scaling = "x[i] *= 2;";
+    for (before, after) in [
+        (reducing("", scaling), reducing("", SUM)),
+        (reducing("", scaling), reducing("", &both(SUM, "", scaling))),
+        (reducing("", &both(scaling, "", SUM)), reducing("", &both(SUM, "", scaling))),
+        (reducing(SIMD, &both(SUM, "", SUM)), reducing("", &both(SUM, SIMD, SUM))),
+    ] {
+        let outcome = check((&before, "-fopenmp-simd"), (&after, "-fopenmp-simd"));
+        assert_eq!(outcome, (0, "Passed: no new warnings".to_owned()), "{after}");
+    }
+}
+
+#[test]
+#[ignore = "needs clang-22"]
+fn a_parallel_sum_that_gains_a_call_has_lost_its_vectors() {
+    let source = |statement| {
+        let parallel = reducing("#pragma omp parallel for reduction(+:s)", statement);
+        format!("int g(int);\n{}", parallel.replace("float", "int"))
+    };
     let project = Project::new();
-    collect(&project, &reducing("", SUM), "gcc -O3");
-    project.build(&[]);
-    project.edit_baseline("site/baseline.perfsite", |baseline| {
-        let copy = baseline["loops"][0]["copies"][0].as_object_mut().unwrap();
-        assert_eq!(copy.remove("in_order"), Some(json!(1)));
-    });
-    assert_eq!(project.run(&["check", "--baseline", "site"]).status, 0);
+    collect(&project, &source(SUM), "clang-22 -O3 -fopenmp");
+    succeed(&project, "perfsite build -q -o ../base");
+    collect(&project, &source("s += g(x[i]);"), "clang-22 -O3 -fopenmp");
+    assert_contains(project.run(&["check", "--baseline", "../base"]).stdout, "It was vectorized");
 }
 
 #[test]

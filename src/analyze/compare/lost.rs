@@ -33,7 +33,6 @@ pub fn find(builds: Both<&Summary>, pairs: &Pairings) -> Vec<Lost> {
     let explained: HashSet<usize> = lost.iter().filter_map(|it| it.routines.before).collect();
     lost.extend(search.unoptimized_twins(&explained));
     lost.extend(search.skipped_loops(&explained));
-    lost.extend(search.serial_sums());
     lost
 }
 
@@ -252,26 +251,6 @@ impl<'c> Search<'c> {
         lost
     }
 
-    /// The loops whose sum GCC no longer reorders. It still calls them vectorized, so they have no finding.
-    fn serial_sums(&self) -> Vec<Lost> {
-        let Both { before, after } = self.builds;
-        let mut lost = Vec::new();
-        for (index, now) in after.loops.iter().enumerate() {
-            let Some(earlier) = self.pairs.loops.partner(Side::After, index) else { continue };
-            let first_loss = before.loops[earlier].copies.iter().find_map(|old| {
-                let mut copies =
-                    self.pairs.successors(old.routine).filter_map(|it| now.copy_in(it));
-                let serial = copies.find(|copy| copy.has_serial_sum_unlike(old))?;
-                Some(Both { before: old.routine, after: serial.routine })
-            });
-            lost.extend(first_loss.map(|routines| Lost {
-                place: now.place,
-                ..Lost::of(Reason::SerialSum, routines.map(Some), &after.routines[routines.after])
-            }));
-        }
-        lost
-    }
-
     /// The loops that GCC's vectorizer no longer looks at. `explained` are the baseline's routines
     /// that were found already.
     fn skipped_loops(&self, explained: &HashSet<usize>) -> Vec<Lost> {
@@ -343,7 +322,7 @@ impl<'r> Compile<'r> {
 }
 
 impl Lost {
-    fn of(reason: Reason, routines: Both<Option<usize>>, entry: &RoutineEntry) -> Self {
+    pub fn of(reason: Reason, routines: Both<Option<usize>>, entry: &RoutineEntry) -> Self {
         Lost { reason, routines, name: entry.name, place: entry.place, is_library: entry.library }
     }
 }

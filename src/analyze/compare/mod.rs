@@ -19,6 +19,7 @@ mod recordings;
 mod revisions;
 pub mod runs;
 mod side;
+mod sums;
 #[cfg(test)]
 mod tests;
 mod toolchain;
@@ -54,8 +55,10 @@ const BASELINE_LACKS: [Outcome; 3] = [Outcome::Unseen, Outcome::NotMeasured, Out
 pub fn run(before: Arc<Summary>, after: Arc<Summary>, ignore: &[Selector]) -> Changes {
     let builds = Both { before: &*before, after: &*after };
     let pairs = Pairings::of(builds);
-    let lost = lost::find(builds, &pairs);
+    let mut lost = lost::find(builds, &pairs);
     let visibility = Visibility::new(builds, &pairs, &lost);
+    // The rest of a routine with such a sum can still be compared.
+    lost.extend(sums::now_serial(builds, &pairs));
     let recordings = Recordings::new(builds, &pairs);
     let judge = Judge::new(builds, &pairs, &visibility, &recordings);
 

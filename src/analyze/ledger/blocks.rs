@@ -55,8 +55,8 @@ pub fn all<K>(
                 size: body.len() as u32,
                 runs: start.map_or(0, count),
                 is_vectorized: verdict.map(|verdict| verdict.outcome == Outcome::Applied),
-                sums_in_order: (verdict.zip(routine))
-                    .is_some_and(|(it, id)| loops[it.source_loop].sums_in_order(id)),
+                has_serial_sum: (verdict.zip(routine))
+                    .is_some_and(|(it, id)| loops[it.source_loop].has_serial_sum(id)),
                 verdict: verdict.filter(|_| is_hot).map(|it| with_reason(it, routine, loops)),
                 entries,
                 listing: if is_hot { listing(&body) } else { Vec::new() },

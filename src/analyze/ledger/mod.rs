@@ -55,7 +55,7 @@ pub struct Block {
     /// What the compiler decided about the loop.
     pub is_vectorized: Option<bool>,
     /// It is vectorized, but it sums one element at a time.
-    pub sums_in_order: bool,
+    pub has_serial_sum: bool,
     pub verdict: Option<Phrase>,
     /// Empty if it never ran.
     pub entries: Vec<Entry>,

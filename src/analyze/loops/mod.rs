@@ -21,6 +21,9 @@ pub use outer::take as take_outer;
 pub use verdict::{Holder, LoopVerdict, verdicts};
 pub use written::is_changed_by_loop;
 
+/// The rule that reports a scalar loop.
+pub const RULE: &str = "loop-not-vectorized";
+
 #[derive(Default)]
 pub struct SourceLoop<'r> {
     /// With those that the vectorizer refused, and that use vector intrinsics.
@@ -99,9 +102,9 @@ impl<'r> SourceLoop<'r> {
     }
 
     /// Whether a vectorized copy in this routine sums one element at a time.
-    pub fn sums_in_order(&self, routine: RoutineId) -> bool {
+    pub fn has_serial_sum(&self, routine: RoutineId) -> bool {
         let mut copies = self.vectorized.iter().filter(|copy| copy.id == routine);
-        copies.any(|copy| copy.remark.sums_in_order() == Some(true))
+        copies.any(|copy| copy.remark.has_sum(dialect::Sum::Serial))
     }
 
     pub fn has(&self, cause: Cause) -> bool {

@@ -146,7 +146,6 @@ fn fill_batch<'r>(loops: &mut [SourceLoop<'r>], intrinsics: &Intrinsics, program
     let mut precise = PreciseCauses::default();
     for source_loop in loops {
         let had_a_verdict = source_loop.was_considered();
-        source_loop.vectorized.retain(|copy| !of_openmp::adds_up_lanes(copy, program));
         let refused = std::mem::take(&mut source_loop.refused);
         let has_one_holder = refused.iter().map(|copy| copy.id).all_equal();
         source_loop.refused.reserve_exact(refused.len());

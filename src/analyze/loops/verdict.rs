@@ -7,6 +7,7 @@ use ustr::Ustr;
 use super::SourceLoop;
 use crate::analyze::Program;
 use crate::analyze::occurrence::Occurrence;
+use crate::model::dialect::Sum;
 use crate::model::{
     Extent, Fact, Identity, OrderedMap, Outcome, Phrase, Place, Remark, RoutineId, Span, Verdict,
 };
@@ -90,7 +91,7 @@ impl Remark {
                             times.unwrap_or_default()
                         )
                     }
-                    (None, Some(bytes)) if self.sums_in_order() == Some(true) => {
+                    (None, Some(bytes)) if self.has_sum(Sum::Serial) => {
                         format!("vectorized, {bytes} bytes wide, but it sums one element at a time")
                     }
                     (None, Some(bytes)) => format!("vectorized, {bytes} bytes wide"),

@@ -5,8 +5,9 @@ use rayon::prelude::*;
 use ustr::Ustr;
 
 use crate::analyze::Program;
-use crate::analyze::loops::SourceLoop;
+use crate::analyze::loops::{self, SourceLoop};
 use crate::analyze::occurrence::Occurrence;
+use crate::model::dialect::Sum;
 use crate::model::{Cause, OrderedMap, Place, Symptom};
 
 pub struct LoopEntry {
@@ -33,17 +34,10 @@ pub struct LoopCopy {
     pub refused: u64,
     /// Such as "vectorized 4 × 2".
     pub success: Option<Ustr>,
-    /// How many of the vectorized ones sum one element at a time. `None` if the records do not say.
-    pub in_order: Option<u64>,
-}
-
-impl LoopCopy {
-    /// Whether a sum that `earlier` did on vectors is now done one element at a time.
-    pub fn has_serial_sum_unlike(&self, earlier: &LoopCopy) -> bool {
-        let Some((before, now)) = earlier.in_order.zip(self.in_order) else { return false };
-        now > before
-            && self.vectorized.saturating_sub(now) < earlier.vectorized.saturating_sub(before)
-    }
+    /// How many of the vectorized ones are known to have each kind of sum. A serial one that a comment
+    /// accepts is not counted.
+    pub serial_sums: u64,
+    pub reordered_sums: u64,
 }
 
 impl LoopEntry {
@@ -69,8 +63,17 @@ impl LoopEntry {
             let Some(words) = copy.remark.loop_success() else { continue };
             held.vectorized += copy.remark.count;
             held.success.get_or_insert_with(|| words.into());
-            if let Some(is_in_order) = copy.remark.sums_in_order() {
-                *held.in_order.get_or_insert(0) += if is_in_order { copy.remark.count } else { 0 };
+            let is_accepted = |place: Place| {
+                program
+                    .text_of(place.file)
+                    .is_some_and(|text| text.accepts(place.line, loops::RULE))
+            };
+            if copy.remark.has_sum(Sum::Reordered) {
+                held.reordered_sums += copy.remark.count;
+            } else if copy.remark.has_sum(Sum::Serial)
+                && !copy.remark.place.is_some_and(is_accepted)
+            {
+                held.serial_sums += copy.remark.count;
             }
         }
         for copy in refused.iter().filter(|copy| !is_gone(copy)) {

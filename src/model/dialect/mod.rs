@@ -13,9 +13,6 @@ use super::{
 pub const CHEAP_ONLY: &str = "GccCheapCostModel";
 /// Our name for GCC's refusal of a loop that is too short to gain from vectors.
 pub const FEW_ITERATIONS: &str = "GccFewIterations";
-/// The keys of an empty argument of a verdict, for [`Remark::sums_in_order`].
-pub const IN_ORDER: &str = "InOrder";
-pub const ANY_ORDER: &str = "AnyOrder";
 pub const SWITCHED_OFF: &str = "SwitchedOffByPragma";
 /// Put before the name of a refusal, or of its reason, if another stage of LTO vectorized the loop.
 pub const OVERRULED: &str = "OverruledByLto:";
@@ -230,11 +227,27 @@ pub struct Spills {
     pub cost: f64,
 }
 
+/// How a vectorized loop reduces its elements to one value. Only GCC's records say.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Sum {
+    /// One element at a time, since it may not be reordered.
+    Serial,
+    Reordered,
+}
+
+impl Sum {
+    /// A verdict has an empty argument of this key, so that snapshots keep it.
+    pub fn key(self) -> &'static str {
+        match self {
+            Sum::Serial => "SerialSum",
+            Sum::Reordered => "ReorderedSum",
+        }
+    }
+}
+
 impl Remark {
-    /// Whether a vectorized loop still adds to a sum one element at a time. Only GCC's records say.
-    pub fn sums_in_order(&self) -> Option<bool> {
-        let has = |key| self.message.arg(key).is_some();
-        (has(IN_ORDER) || has(ANY_ORDER)).then(|| has(IN_ORDER))
+    pub fn has_sum(&self, sum: Sum) -> bool {
+        self.message.arg(sum.key()).is_some()
     }
 
     pub fn is_from_vectorizer(&self) -> bool {

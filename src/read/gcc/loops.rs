@@ -12,9 +12,8 @@ use foldhash::HashSet;
 use ustr::Ustr;
 
 use super::record::Record;
-use crate::model::dialect::{
-    ANY_ORDER, CHEAP_ONLY, FEW_ITERATIONS, GCC_NOTE, IN_ORDER, VECTORIZER,
-};
+use super::sums::SumNotes;
+use crate::model::dialect::{CHEAP_ONLY, FEW_ITERATIONS, GCC_NOTE, VECTORIZER};
 use crate::model::{Arg, Place, Remark};
 use crate::read::wording::{Wordings, arg};
 
@@ -42,9 +41,6 @@ const REASONS: [(&str, &[&str]); 16] = [
 ];
 
 const FLOAT_ORDER: &str = "CantReorderFPOps";
-
-/// GCC's note on a loop that it vectorizes, all but a sum that it may not reorder.
-const SUMS_IN_ORDER: &str = "using an in-order (fold-left) reduction";
 
 /// GCC's verdict on a loop that stays scalar.
 pub const REFUSED: &str = "couldn't vectorize loop";
@@ -98,7 +94,7 @@ struct Analysis {
     /// Why the first attempt failed, if that differs from the last. GCC reports the last attempt,
     /// which has the narrowest vectors and often fails for that reason alone.
     first_failure: Option<Remark>,
-    sums_in_order: bool,
+    sum_notes: SumNotes,
 }
 
 impl Loops {
@@ -135,8 +131,8 @@ impl Loops {
             if pass == VECTORIZER && self.versioned.contains(&body_of(record)) {
                 self.fallbacks.insert((body_of(record), record.location));
             }
-            let order = analysis.map(|it| if it.sums_in_order { IN_ORDER } else { ANY_ORDER });
-            parsed.extend(order.map(|key| arg(key, "")));
+            let sum = analysis.and_then(|analysis| analysis.sum_notes.sum());
+            parsed.extend(sum.map(|sum| arg(sum.key(), "")));
             vec![record.remark(
                 "Passed",
                 pass,
@@ -217,11 +213,11 @@ impl Analysis {
     fn of(scope: &Record) -> Self {
         let (mut is_outer, mut attempts) = (false, vec![Attempt::default()]);
         let mut form: Option<&Record> = None;
-        let mut sums_in_order = false;
+        let mut sum_notes = SumNotes::default();
         for record in scope.all() {
             let text = record.text();
             is_outer |= is_about_outer_loop(&text);
-            sums_in_order |= text.starts_with(SUMS_IN_ORDER);
+            sum_notes.add(&text);
             if text.starts_with("=== vect_analyze_loop_form") {
                 form.get_or_insert(record);
             }
@@ -237,7 +233,7 @@ impl Analysis {
             _ => None,
         };
         let form_line = form.and_then(|it| Some(it.impl_location?.line));
-        Analysis { is_outer, is_only_noted: false, form_line, first_failure, sums_in_order }
+        Analysis { is_outer, is_only_noted: false, form_line, first_failure, sum_notes }
     }
 
     fn is_outer_branch(&self, failure: &Record, text: &str) -> bool {

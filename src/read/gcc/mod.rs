@@ -8,6 +8,7 @@ mod json;
 mod loops;
 mod names;
 mod record;
+mod sums;
 pub use loops::{REFUSED, is_about_outer_loop, reason_name, success};
 
 use std::io;

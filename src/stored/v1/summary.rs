@@ -93,9 +93,15 @@ stored_struct!(LoopCopy for summary::LoopCopy {
     refused: u64,
     #[serde(skip_serializing_if = "Option::is_none")]
     success: Option<Ustr>,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    in_order: Option<u64>,
+    #[serde(default, skip_serializing_if = "is_zero")]
+    serial_sums: u64,
+    #[serde(default, skip_serializing_if = "is_zero")]
+    reordered_sums: u64,
 });
+
+fn is_zero(count: &u64) -> bool {
+    *count == 0
+}
 
 stored_struct!(Profile for summary::CostSummary {
     weighing: Weighing,

@@ -125,7 +125,6 @@ impl<'s> Loop<'s> {
             entry.is_from_library,
             entry.is_ever_vectorized(),
             entry.is_ever_refused(),
-            entry.copies.iter().any(|copy| copy.in_order > Some(0)),
             &entry.obstacles,
         )
     }

@@ -257,11 +257,11 @@ impl<'e, 'l> Examination<'e, 'l> {
             return None;
         }
         let is_refused_now = has_verdict(cheap, true) && has_verdict(costly, false);
-        let in_order =
-            sum(own.iter().copied().filter(|it| it.block.sums_in_order), |it| it.executed);
-        let sums_in_order = |side: Side| in_order[side] >= MOST * executed[side];
+        let in_serial_sums =
+            sum(own.iter().copied().filter(|it| it.block.has_serial_sum), |it| it.executed);
+        let has_serial_sum = |side: Side| in_serial_sums[side] >= MOST * executed[side];
         let widths = Both::of(|side| bytes[side] / on_vectors[side]);
-        if sums_in_order(costly) && has_verdict(cheap, true) && !sums_in_order(cheap) {
+        if has_serial_sum(costly) && has_verdict(cheap, true) && !has_serial_sum(cheap) {
             Some(Cause::SerialSum)
         } else if is_refused_now || on_vectors[costly] <= MOST * on_vectors[cheap] {
             Some(Cause::Vectorization(None))

@@ -13,11 +13,11 @@ mod weight;
 
 use super::Rule;
 use crate::analyze::Program;
-use crate::analyze::loops::SourceLoop;
+use crate::analyze::loops::{self, SourceLoop};
 use heat::Heat;
 
 pub const CALL: &str = "call-not-inlined";
-pub const LOOP: &str = "loop-not-vectorized";
+pub const LOOP: &str = loops::RULE;
 
 pub const RULES: &[Rule] = &[
     loop_not_vectorized::RULE,
