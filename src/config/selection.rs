@@ -5,6 +5,7 @@ use globset::{Glob, GlobBuilder, GlobMatcher};
 use serde::Deserialize;
 
 use crate::model::Metric;
+use crate::model::spelling::without_type_brackets;
 
 pub const IGNORE_KEYS: &[&str] = &["rule", "routine", "file", "target"];
 pub const BUDGET_KEYS: &[&str] =
@@ -41,10 +42,11 @@ pub struct Pattern {
 impl Pattern {
     /// A pattern always matches its own text literally, even if that has glob characters.
     pub fn name(text: &str) -> Self {
-        Pattern {
-            text: text.to_owned(),
-            glob: Glob::new(text).ok().map(|glob| glob.compile_matcher()),
-        }
+        // Without its brackets, `<*>::*` would match more than methods.
+        let has_open_type = text.split('>').next().is_some_and(|start| start.contains('*'));
+        let glob =
+            Glob::new(&if has_open_type { text.into() } else { without_type_brackets(text) });
+        Pattern { text: text.to_owned(), glob: glob.ok().map(|glob| glob.compile_matcher()) }
     }
 
     pub fn file(text: &str) -> Result<Self> {
@@ -56,6 +58,11 @@ impl Pattern {
 
     pub fn matches(&self, text: &str) -> bool {
         self.text == text || self.glob.as_ref().is_some_and(|glob| glob.is_match(text))
+    }
+
+    /// Rust's methods have two spellings, and either pattern matches either name.
+    fn matches_routine(&self, name: &str) -> bool {
+        self.matches(name) || name.starts_with('<') && self.matches(&without_type_brackets(name))
     }
 
     /// A pattern that names a folder also matches everything inside it.
@@ -116,7 +123,7 @@ impl Selector {
                     matches: fn(&Pattern, &str) -> bool| {
             pattern.as_ref().is_none_or(|pattern| text.is_some_and(|text| matches(pattern, text)))
         };
-        fits(&self.routine, traits.routine, Pattern::matches)
+        fits(&self.routine, traits.routine, Pattern::matches_routine)
             && fits(&self.file, traits.file, Pattern::matches_path)
             && fits(&self.target, traits.target, Pattern::matches)
     }

@@ -38,6 +38,23 @@ fn without_hash(name: &str) -> Option<&str> {
     (hash.len() == HASH_DIGITS && hash.bytes().all(|byte| byte.is_ascii_hexdigit())).then_some(path)
 }
 
+/// Rust's newer symbols spell a type's own method `<a::T>::f`, and its legacy ones `a::T::f`. This gives
+/// the second. Any other name comes back unchanged, as does `<T as Trait>::f`.
+pub fn without_type_brackets(name: &str) -> Cow<'_, str> {
+    let Some(rest) = name.strip_prefix('<') else { return name.into() };
+    let mut depth = 1;
+    let end = with_only_brackets(rest).find(|character| {
+        depth += opens(character);
+        depth == 0
+    });
+    match end.and_then(|end| Some((&rest[..end], rest[end..].strip_prefix('>')?))) {
+        Some((own, method)) if !own.contains(" as ") && method.starts_with("::") => {
+            format!("{own}{method}").into()
+        }
+        _ => name.into(),
+    }
+}
+
 /// A demangled name without what demanglers disagree on: return type, parameters, spaces, hashes, and
 /// the types of numbers.
 pub fn plain(name: &str) -> String {
@@ -46,6 +63,7 @@ pub fn plain(name: &str) -> String {
         name.split(" [clone ").next().unwrap_or(&name).replace("(anonymous namespace)::", "");
     let name = TYPED_NUMBER.replace_all(without_hash(&name).unwrap_or(&name), "$1$2");
     let name = CRATE_HASH.replace_all(&name, "::");
+    let name = without_type_brackets(&name);
     // A lambda's name starts with the whole signature of the method that it is in.
     let name = name.replace(" const::", "const::");
     let name = name.trim_end_matches([' ', '&']).trim_end_matches(" const");
@@ -133,6 +151,7 @@ mod tests {
             ("_ZNK1aclEi", "a::operator()"),
             ("_ZN6slices4both17hefcecbb46c6d03afE", "slices::both::hefcecbb46c6d03af"),
             ("_RNvCskBB6tVf1v4y_6slices4both", "slices[efcecbb46c6d03af]::both"),
+            ("_ZN3app3Acc3sum17hefcecbb46c6d03afE", "<app::Acc<fn() -> u8>>::sum"),
             ("scramble", "scramble.isra.0"),
         ] {
             assert_eq!(bare(symbol), bare(spelled), "{spelled}");

@@ -127,3 +127,21 @@ fn the_configs_baseline_is_used_for_its_own_inputs_and_named_otherwise() {
     assert_contains(run.stdout, "no errors");
     assert_contains(run.stderr, "the config's baseline is not used");
 }
+
+#[test]
+fn a_selector_fits_both_spellings_of_a_rust_method() {
+    // Both are the method `sum` of `app::Acc`.
+    for symbol in ["_ZN3app3Acc3sum17hefcecbb46c6d03afE", "_RNvMCskBB6tVf1v4y_3appNtB2_3Acc3sum"] {
+        for (pattern, fits) in [
+            ("app::*", true),
+            ("app::Acc::sum", true),
+            ("<app::Acc>::*", true),
+            ("app::sum", false),
+        ] {
+            let project = Project::new();
+            project.write("a.opt.yaml", crate::project::missed_loop("a.rs:2:3", symbol));
+            project.write("perfsite.toml", format!("[[perfsite.ignore]]\nroutine = '{pattern}'"));
+            assert_eq!(project.export(&[]).all("findings").is_empty(), fits, "{pattern} {symbol}");
+        }
+    }
+}
