@@ -140,3 +140,16 @@ fn a_loop_that_gcc_wrote_or_replaced_is_no_finding() {
         assert_eq!(check(&[], &[("a.f90", &source)], ["-fopenmp"; 2]), (0, vec![]), "{source}");
     }
 }
+
+#[test]
+#[ignore = "needs gfortran"]
+fn an_inner_loop_that_is_no_longer_a_memset_is_new() {
+    let nest = |more: &str| {
+        format!(
+            "subroutine f(m, n, k, y)\n  real(8) y(k, *)\n  do j = 1, n\n    do i = 1, m\n      y(i, j) = 0{more}\n    end do\n  end do\nend\n"
+        )
+    };
+    let (_, changed) =
+        check(&[("a.f90", &nest(""))], &[("a.f90", &nest("; call g(i + 0)"))], ["", ""]);
+    assert_contains(changed.concat(), "a.f90:4:");
+}

@@ -232,10 +232,10 @@ impl Examination<'_, '_> {
     fn flip(&self, flip: &Flip) -> Phrase {
         let how =
             if flip.calls > 0.0 { " is no longer inlined into " } else { " is now inlined into " };
-        Phrase::default()
-            .code(self.callee_name(flip))
-            .words(how)
-            .code(self.ledgers.name(flip.caller))
+        let (callee, caller) = (self.callee_name(flip), self.ledgers.name(flip.caller));
+        // GCC splits a function to inline only its start, and may also inline one into itself.
+        let lead = if callee == caller { "Some code of " } else { "" };
+        Phrase::new(lead).code(callee).words(how).code(caller)
     }
 
     fn word_inlining(&self, flip: &Flip, change: &mut CostChange) {

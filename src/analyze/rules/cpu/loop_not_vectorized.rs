@@ -44,8 +44,10 @@ pub const RULE: Rule = Rule {
 
 /// Where the vectorizer did not run, every loop is scalar without a word. GCC 11 does not run it at
 /// `-O2`, and its records do not show that, so a change of compiler has to.
-fn is_unreported_in(_: &FindingEntry, other: &OtherBuild) -> bool {
-    if other.same_loop.is_some_and(|it| it.is_outer) {
+fn is_unreported_in(finding: &FindingEntry, other: &OtherBuild) -> bool {
+    // An inner loop that is a `memset` in the other build is paired with the loop around it.
+    let own = finding.in_loop.map(|index| &other.own_summary.loops[index]);
+    if other.same_loop.is_some_and(|it| it.is_outer && !own.is_some_and(|own| it.may_hold(own))) {
         return true;
     }
     // With a profile, GCC says nothing about a loop that never ran.
