@@ -256,6 +256,28 @@ fn earlier(path: &Path, settings: &Settings, terminal: &Terminal) -> Result<Base
     if let Some(Published { summary, history }) = baseline::read(path)? {
         return Ok(Baseline::new(summary.into(), history));
     }
+    // A snapshot of a release with other rules is analyzed again, although it has no sources.
+    let stored = snapshot::summary(path).filter(|it| it.rules == analyze::rules::revisions());
+    let (problems, summary) = match stored {
+        Some(summary) => (damage_in(&summary.problems), summary.into()),
+        None => {
+            let report = report_of_baseline(path, settings)?;
+            (damage_in(&report.problems), report.summary.clone())
+        }
+    };
+    Ok(Baseline { problems, ..Baseline::new(summary, None) })
+}
+
+fn damage_in(problems: &[Problem]) -> Vec<Problem> {
+    let serious = problems.iter().filter(|problem| problem.kind.is_serious());
+    let of_baseline = |problem: &Problem| Problem {
+        reason: format!("in the baseline: {}", problem.reason),
+        ..problem.clone()
+    };
+    serious.map(of_baseline).collect()
+}
+
+fn report_of_baseline(path: &Path, settings: &Settings) -> Result<Report> {
     let own = settings.of_baseline(path);
     let Inputs { builder, sources, stored_build, .. } = inputs(&own, &Terminal::new(true))?;
     // A folder in this build's checkout may be of any earlier commit.
@@ -264,18 +286,23 @@ fn earlier(path: &Path, settings: &Settings, terminal: &Terminal) -> Result<Base
     let of_checkout = || has_its_checkout.then(|| builds::describe(&own.project, None));
     let build = stored_build.or_else(of_checkout).unwrap_or_default();
 
-    let launches = settings.launches.clone();
-    let options = Options { build, launches, may_be_compared: true, ..Options::default() };
-    let report = analyze::run(builder.finish(), sources, options);
+    let report = for_comparing(builder, sources, build, settings);
     if report.is_empty() {
         bail!(
             "it holds no records; name a build folder, a snapshot, or a site as a folder or a zip"
         );
     }
-    let damage =
-        report.problems.iter().filter(|problem| problem.kind.is_serious()).map(|problem| Problem {
-            reason: format!("in the baseline: {}", problem.reason),
-            ..problem.clone()
-        });
-    Ok(Baseline { problems: damage.collect(), ..Baseline::new(report.summary.clone(), None) })
+    Ok(report)
+}
+
+/// The report of a build that serves only as a baseline.
+pub fn for_comparing(
+    builder: Builder,
+    sources: Sources,
+    build: Build,
+    settings: &Settings,
+) -> Report {
+    let launches = settings.launches.clone();
+    let options = Options { build, launches, may_be_compared: true, ..Options::default() };
+    analyze::run(builder.finish(), sources, options)
 }

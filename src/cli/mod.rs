@@ -30,7 +30,7 @@ use clap::{CommandFactory, Parser};
 
 use crate::analyze::check::Check;
 use crate::config::Settings;
-use crate::model::Problem;
+use crate::model::{Builder, Problem};
 use crate::stored::snapshot;
 use crate::support::paths;
 use crate::{analyze, export, site};
@@ -312,8 +312,12 @@ fn export_snapshot(
     if file.is_none() && std::io::IsTerminal::is_terminal(&std::io::stdout()) {
         bail!("a snapshot is not text; name a file with -o");
     }
-    let load::Inputs { builder, sources, stored_build, .. } = load::inputs(settings, terminal)?;
+    let load::Inputs { builder, mut sources, stored_build, .. } = load::inputs(settings, terminal)?;
     let here = builds::describe(&settings.project, settings.label.as_deref());
+    if let Some(stored) = &stored_build {
+        let quiet = Terminal::new(true);
+        builds::withhold_changed_sources(&here, stored, &mut sources, &settings.project, &quiet);
+    }
     let build = builds::choose(here, stored_build, settings);
     let model = builder.pause();
     terminal.problems(&model.problems);
@@ -322,8 +326,12 @@ fn export_snapshot(
         return Ok(Status::CouldNotRun);
     }
     terminal.stage("Exporting", None);
-    terminal.clear();
     let status = status(&model.problems, settings);
-    save::to_stream_or_file(file, |out| snapshot::write(&model, &sources, build, out))?;
+    let mut draft = snapshot::Draft::of(&model, &sources, build.clone());
+    let mut builder = Builder::default();
+    builder.add_model(model);
+    draft.add_summary(&load::for_comparing(builder, sources, build, settings).summary)?;
+    terminal.clear();
+    save::to_stream_or_file(file, |out| draft.write(out))?;
     Ok(status)
 }

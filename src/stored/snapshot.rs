@@ -1,4 +1,6 @@
 //! A snapshot holds the model before analysis. Several of them merge into one build.
+//!
+//! It also holds the summary, for use as a baseline. Analysis reads the sources, and by then they have changed.
 
 use std::collections::BTreeMap;
 use std::fs::File;
@@ -12,8 +14,9 @@ use rayon::prelude::*;
 use ustr::Ustr;
 
 use super::container::{Container, DAMAGED};
-use super::v1;
-use crate::analyze::summary::Build;
+use super::v1::mirror::{Context as Restoring, Stored};
+use super::{v1, v2};
+use crate::analyze::summary::{Build, Summary};
 use crate::discover::{Candidate, is_in_dsym};
 use crate::model::{Content, Model, Source};
 use crate::read::gzip;
@@ -30,14 +33,32 @@ pub struct Merged {
     pub build: Option<Build>,
 }
 
-pub fn write(
-    model: &Model,
-    sources: &BTreeMap<Ustr, Source>,
-    build: Build,
-    mut out: impl Write,
-) -> io::Result<()> {
-    out.write_all(CONTAINER.heading().as_bytes())?;
-    v1::Snapshot::of(model, sources, build).write(out)
+/// A snapshot that is yet to be written. Analysis consumes the model, so this is made first.
+pub struct Draft(v1::Snapshot);
+
+impl Draft {
+    pub fn of(model: &Model, sources: &BTreeMap<Ustr, Source>, build: Build) -> Self {
+        Draft(v1::Snapshot::of(model, sources, build))
+    }
+
+    pub fn add_summary(&mut self, summary: &Summary) -> serde_json::Result<()> {
+        if let Some(slot) = self.0.summary_mut() {
+            *slot = Some(serde_json::value::to_raw_value(&v2::borrowing(summary))?);
+        }
+        Ok(())
+    }
+
+    pub fn write(self, mut out: impl Write) -> io::Result<()> {
+        out.write_all(CONTAINER.heading().as_bytes())?;
+        self.0.write(out)
+    }
+}
+
+/// `None` if the path is not a whole snapshot with a summary. [`read_all`] then says what is wrong with it.
+pub fn summary(path: &Path) -> Option<Summary> {
+    let json = path.is_file().then(|| open(path))?.ok()?.summary_mut()?.take()?;
+    let stored: v2::Baseline = serde_json::from_str(json.get()).ok()?;
+    Some(stored.restore(&Restoring::unchanged())).filter(Summary::is_consistent)
 }
 
 /// A file that is cut short counts too, by its name or by what is left of its first line.

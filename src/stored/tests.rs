@@ -71,7 +71,7 @@ fn snapshots_of_version_1_decode_whole() {
         };
         let sources: BTreeMap<_, _> = merged.sources.iter().map(source).collect();
         let mut again = Vec::new();
-        snapshot::write(&merged.model, &sources, Default::default(), &mut again).unwrap();
+        snapshot::Draft::of(&merged.model, &sources, Default::default()).write(&mut again).unwrap();
         let [stored, again] = [fs::read(fixture(path)).unwrap(), again].map(|file| {
             // 0.1.0 wrote no line of readers, so the count in the last line differs too.
             let mut lines = json_lines(&file);

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::project::{Project, assert_contains, files, fixture, metrics, size};
+use crate::project::{Project, assert_contains, files, fixture, metrics, missed_loop, size};
 
 fn snapshot(project: &Project, inputs: &[&str], file: &str) {
     let run = project.run(&[&["export", "--format", "snapshot", "-o", file], inputs].concat());
@@ -164,7 +164,7 @@ fn a_check_never_passes_without_a_file_that_was_named() {
 
 #[test]
 #[ignore = "needs gcc and clang-22"]
-fn what_only_a_source_rules_out_is_not_fixed_since_a_snapshot() {
+fn what_only_a_source_rules_out_is_not_fixed_since_a_build_without_it() {
     // Each compiler refuses a loop of its own that merges the threads' products.
     let source = "int f(int n, int *x) {\n  int s = 1;\n#pragma omp parallel for reduction(*:s)
   for (int i = 0; i < n; i++)\n    s *= x[i];\n  return s;\n}\n";
@@ -172,10 +172,28 @@ fn what_only_a_source_rules_out_is_not_fixed_since_a_snapshot() {
         let (project, loops) = (Project::new(), json!({ "rule": "loop-not-vectorized" }));
         let collect = format!("perfsite collect -- {compiler} -O3 -fopenmp -c a.c");
         crate::guide_steps::succeed(project.write("a.c", source), &collect);
-        snapshot(&project, &[], "../base.snapshot");
+        crate::guide_steps::succeed(&project, "mkdir ../old; cp a.*opt* ../old");
         crate::guide_steps::succeed(project.write("a.c", format!("\n{source}")), &collect);
         assert_eq!(project.export(&[]).matching("findings", loops).len(), 0, "{compiler}");
-        let run = project.run(&["check", "--baseline", "../base.snapshot"]);
-        assert_eq!(run.stdout.trim(), "Passed: no new warnings", "{compiler}");
+        let run = project.run(&["check", "--baseline", "../old"]);
+        assert_eq!(run.stdout.lines().last(), Some("Passed: no new warnings"), "{compiler}");
     }
+}
+
+#[test]
+fn a_snapshot_remembers_what_its_sources_accepted() {
+    let (project, function) = (Project::new(), size("a.c:1:0", "f", 5));
+    let scalar = |line: u32| missed_loop(&format!("a.c:{line}:3"), "f");
+    let accepted = "void f() {\n  for (;;) {} // perfsite: ignore loop-not-vectorized\n\n";
+    project
+        .write("a.c", format!("{accepted}}}\n"))
+        .write("a.opt.yaml", function.clone() + &scalar(2));
+    snapshot(&project, &[], "../base.snapshot");
+
+    project.write("a.c", format!("{accepted}  for (;;) {{}}\n}}\n"));
+    project.write("a.opt.yaml", function + &scalar(2) + &scalar(4));
+    let budget = "[[perfsite.budget]]\nrule = 'loop-not-vectorized'\nmax-growth = 0";
+    let run =
+        project.write("perfsite.toml", budget).run(&["check", "--baseline", "../base.snapshot"]);
+    assert_contains(run.stdout, "went from 0 to 1");
 }

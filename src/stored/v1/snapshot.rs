@@ -11,6 +11,7 @@ use foldhash::{HashMap, HashSet};
 use itertools::Itertools;
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
+use serde_json::value::RawValue;
 use ustr::Ustr;
 
 use super::compilation::Compilation;
@@ -78,9 +79,12 @@ struct Input {
     compilation: Compilation,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     launches: Vec<Launches>,
-    /// Only the first input has it. A line of its own would need a new version.
+    /// Only the first input has these two. A line of their own would need a new version.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     built_from: Option<Checkout>,
+    /// The build's baseline data, in version 2.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    summary: Option<Box<RawValue>>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -122,6 +126,7 @@ impl Input {
             compilation,
             launches: Stored::store(&launches),
             built_from: None,
+            summary: None,
         }
     }
 
@@ -138,6 +143,7 @@ impl Input {
             compilation,
             launches,
             built_from: _,
+            summary: _,
         } = self;
         let compilation = compilation.restore(context);
         let input = model::Input::new(path.restore(context), read::format_named(&format)?);
@@ -217,6 +223,14 @@ impl Snapshot {
             model.profile.iter().map(|profile| Line::Profile(Profile::store(profile).into())),
         );
         Snapshot(lines)
+    }
+
+    /// `None` if it has no input to hold one.
+    pub fn summary_mut(&mut self) -> Option<&mut Option<Box<RawValue>>> {
+        self.0.iter_mut().find_map(|line| match line {
+            Line::Input(input) => Some(&mut input.summary),
+            _ => None,
+        })
     }
 
     pub fn write(self, mut out: impl Write) -> io::Result<()> {
