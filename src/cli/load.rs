@@ -34,6 +34,22 @@ pub struct Inputs {
     trials: Vec<PathBuf>,
 }
 
+impl Inputs {
+    /// The build that they are of, given the one that is checked out. Sources that do not fit it are withheld.
+    pub fn settle_build(&mut self, here: Build, settings: &Settings, terminal: &Terminal) -> Build {
+        if let Some(stored) = &self.stored_build {
+            builds::withhold_changed_sources(
+                &here,
+                stored,
+                &mut self.sources,
+                &settings.project,
+                terminal,
+            );
+        }
+        builds::choose(here, self.stored_build.take(), settings)
+    }
+}
+
 pub fn inputs(settings: &Settings, terminal: &Terminal) -> Result<Inputs> {
     refuse_a_site(settings)?;
     settings.warnings.iter().for_each(|warning| terminal.warn(warning));
@@ -218,11 +234,9 @@ pub fn report_against(
 ) -> Result<Option<Report>> {
     let describe = || builds::describe(&settings.project, settings.label.as_deref());
     let (inputs, build) = rayon::join(|| inputs(settings, terminal), describe);
-    let Inputs { builder, mut sources, stored_build, trials } = inputs?;
-    if let Some(stored) = &stored_build {
-        builds::withhold_changed_sources(&build, stored, &mut sources, &settings.project, terminal);
-    }
-    let build = builds::choose(build, stored_build, settings);
+    let mut inputs = inputs?;
+    let build = inputs.settle_build(build, settings, terminal);
+    let Inputs { builder, sources, trials, .. } = inputs;
     let mut model = builder.finish();
     add_trials(trials, settings, &mut model);
     if !settings.with_source {
@@ -256,7 +270,7 @@ fn earlier(path: &Path, settings: &Settings, terminal: &Terminal) -> Result<Base
     if let Some(Published { summary, history }) = baseline::read(path)? {
         return Ok(Baseline::new(summary.into(), history));
     }
-    // A snapshot of a release with other rules is analyzed again, although it has no sources.
+    // A snapshot of a release with other rules is analyzed again, with whatever sources are at hand.
     let stored = snapshot::summary(path).filter(|it| it.rules == analyze::rules::revisions());
     let (problems, summary) = match stored {
         Some(summary) => (damage_in(&summary.problems), summary.into()),

@@ -312,13 +312,11 @@ fn export_snapshot(
     if file.is_none() && std::io::IsTerminal::is_terminal(&std::io::stdout()) {
         bail!("a snapshot is not text; name a file with -o");
     }
-    let load::Inputs { builder, mut sources, stored_build, .. } = load::inputs(settings, terminal)?;
     let here = builds::describe(&settings.project, settings.label.as_deref());
-    if let Some(stored) = &stored_build {
-        let quiet = Terminal::new(true);
-        builds::withhold_changed_sources(&here, stored, &mut sources, &settings.project, &quiet);
-    }
-    let build = builds::choose(here, stored_build, settings);
+    let mut inputs = load::inputs(settings, terminal)?;
+    // A snapshot shows no source, so there is nothing to warn of.
+    let build = inputs.settle_build(here, settings, &Terminal::new(true));
+    let load::Inputs { builder, sources, .. } = inputs;
     let model = builder.pause();
     terminal.problems(&model.problems);
     if model.is_empty() {
@@ -328,9 +326,12 @@ fn export_snapshot(
     terminal.stage("Exporting", None);
     let status = status(&model.problems, settings);
     let mut draft = snapshot::Draft::of(&model, &sources, build.clone());
-    let mut builder = Builder::default();
-    builder.add_model(model);
-    draft.add_summary(&load::for_comparing(builder, sources, build, settings).summary)?;
+    // Without any source, the job that compares with it can analyze it at least as well.
+    if sources.values().any(|source| !source.library && source.availability.found().is_some()) {
+        let mut builder = Builder::default();
+        builder.add_model(model);
+        draft.add_summary(&load::for_comparing(builder, sources, build, settings).summary)?;
+    }
     terminal.clear();
     save::to_stream_or_file(file, |out| draft.write(out))?;
     Ok(status)

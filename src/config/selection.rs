@@ -43,7 +43,7 @@ impl Pattern {
     /// A pattern always matches its own text literally, even if that has glob characters.
     pub fn name(text: &str) -> Self {
         // Without its brackets, `<*>::*` would match more than methods.
-        let has_open_type = text.split('>').next().is_some_and(|start| start.contains('*'));
+        let has_open_type = text.split(['<', '>']).nth(1).is_some_and(|name| name.contains('*'));
         let glob =
             Glob::new(&if has_open_type { text.into() } else { without_type_brackets(text) });
         Pattern { text: text.to_owned(), glob: glob.ok().map(|glob| glob.compile_matcher()) }

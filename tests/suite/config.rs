@@ -136,6 +136,7 @@ fn a_selector_fits_both_spellings_of_a_rust_method() {
             ("app::*", true),
             ("app::Acc::sum", true),
             ("<app::Acc>::*", true),
+            ("<*>::other", false),
             ("app::sum", false),
         ] {
             let project = Project::new();

@@ -49,6 +49,9 @@ fn a_sum_that_gcc_no_longer_reorders_fails_a_check() {
         assert_eq!(check((&plain, ""), fast), passed);
     }
 
+    let in_doubles = plain.replace("float", "double");
+    assert_eq!(check((&in_doubles, "-ffast-math"), (&in_doubles, "")).0, 1);
+
     let accepted = reducing("// perfsite: ignore loop-not-vectorized", SUM);
     assert_eq!(check((&plain, "-ffast-math"), (&accepted, "")), passed);
 }
@@ -61,6 +64,7 @@ fn a_sum_that_only_takes_another_loops_place_is_no_loss() {
     let scaling = "x[i] *= 2;";
     for (before, after) in [
         (reducing("", scaling), reducing("", SUM)),
+        (reducing("", SUM).replace("float", "int"), reducing("", SUM)),
         (reducing("", scaling), reducing("", &both(SUM, "", scaling))),
         (reducing("", &both(scaling, "", SUM)), reducing("", &both(SUM, "", scaling))),
         (reducing(SIMD, &both(SUM, "", SUM)), reducing("", &both(SUM, SIMD, SUM))),
@@ -131,4 +135,18 @@ fn a_sum_in_order_is_the_cause_of_a_slower_run() {
     assert_contains(message(cost), "now sums one element at a time");
     let verdict = &export.one("spots", json!({ "kind": "loop", "file": "a.c" }))["verdict"];
     assert_contains(verdict.to_string(), "but it sums one element at a time");
+}
+
+#[test]
+fn each_release_of_gcc_tells_of_its_serial_sum() {
+    for release in ["gcc12", "gcc13", "gcc14", "gcc15", "gcc16"] {
+        let project = Project::of(&format!("compilers/{release}"));
+        project.build(&[]);
+        project.edit_baseline("site/baseline.perfsite", |baseline| {
+            let loops = baseline["loops"].as_array().unwrap().iter();
+            let serial = loops.filter(|it| it["copies"][0]["serial_sums"] == 1);
+            let functions: Vec<_> = serial.map(|it| &it["function"]).collect();
+            assert_eq!(functions, ["float_order"], "{release}");
+        });
+    }
 }

@@ -158,7 +158,7 @@ impl<'c> Judge<'c> {
         }
         let is_explained_at = |holder: usize| {
             let partner = self.pairs.bodies.partner(side, holder);
-            // The same decisions fix nothing. Only a source rules some findings out, and a snapshot has none.
+            // The same decisions fix nothing. Only a source rules some findings out, and a baseline may lack it.
             let is_from_remarks =
                 rule.follows_source && !matches!(rule.requires, Requires::Profile);
             if side == Side::Before && is_from_remarks && self.is_decided_alike(holder, partner) {

@@ -21,7 +21,7 @@ struct Sums {
 
 pub fn now_serial(builds: Both<&Summary>, pairs: &Pairings) -> Vec<Lost> {
     let by_routine = builds.map(sums_by_routine);
-    // Of several serial sums, one that was serial already is the least likely to be meant.
+    // A sum that was serial already may only have been inlined here.
     let was_serial = |index: &usize| {
         let earlier = pairs.loops.partner(Side::After, *index).map(|it| &builds.before.loops[it]);
         earlier.is_some_and(|entry| entry.copies.iter().any(|copy| copy.serial_sums > 0))
@@ -33,7 +33,7 @@ pub fn now_serial(builds: Both<&Summary>, pairs: &Pairings) -> Vec<Lost> {
                 |now: &&Sums| now.reordered < earlier.reordered && now.serial > earlier.serial;
             let now = by_routine.after.get(&after).filter(has_lost);
             if let Some(index) =
-                now.and_then(|now| now.serial_loops.iter().copied().min_by_key(was_serial))
+                now.and_then(|now| now.serial_loops.iter().copied().find(|it| !was_serial(it)))
             {
                 by_loop.entry(index).or_insert(Both { before, after });
             }

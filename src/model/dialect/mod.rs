@@ -227,7 +227,7 @@ pub struct Spills {
     pub cost: f64,
 }
 
-/// How a vectorized loop reduces its elements to one value. Only GCC's records say.
+/// How a vectorized loop reduces floating-point values to one. Only GCC's records say.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Sum {
     /// One element at a time, since it may not be reordered.
