@@ -133,6 +133,9 @@ fn a_sum_in_order_is_the_cause_of_a_slower_run() {
     let cost = &export.0["changes"]["costs"][0];
     assert_eq!(json!([cost["line"], cost["cause"]]), json!([4, "vectorization"]));
     assert_contains(message(cost), "now sums one element at a time");
+    let said = project.build(&["--baseline", "../base"]).stdout;
+    assert_contains(&said, "more instructions, 1 newly serial sum");
+    assert!(!said.contains("Left out"), "{said}");
     let verdict = &export.one("spots", json!({ "kind": "loop", "file": "a.c" }))["verdict"];
     assert_contains(verdict.to_string(), "but it sums one element at a time");
 }

@@ -78,6 +78,7 @@ impl Changes {
             && self.figures.is_empty()
             && self.added.is_empty()
             && self.removed.is_empty()
+            && self.coverage.serial_sums() == 0
     }
 
     pub fn profiles(&self) -> Option<Profiles<'_>> {
@@ -286,6 +287,7 @@ impl Changes {
     pub fn headline(&self) -> String {
         let parts = [
             (self.new.len(), "new finding"),
+            (self.coverage.serial_sums(), "newly serial sum"),
             (self.fixed.len(), "fixed finding"),
             (self.figures.len(), "changed figure"),
             (self.added.len(), "added routine"),
@@ -295,14 +297,15 @@ impl Changes {
         let parts =
             self.cost_in_brief().into_iter().chain(parts.map(|(count, noun)| counted(count, noun)));
         let changed = (!self.is_empty()).then(|| parts.format(", ").to_string());
-        let Coverage { routines, compared, is_empty, left_out, .. } = &self.coverage;
+        let Coverage { routines, compared, is_empty, .. } = &self.coverage;
+        let has_gaps = self.coverage.gaps().next().is_some();
         let extent = match changed {
             None if *is_empty => return "Nothing could be compared".to_owned(),
             _ if compared < routines => {
                 let compared = thousands(*compared as u64);
                 format!("Only {compared} of {} compared", counted(*routines, "routine"))
             }
-            _ if *is_empty || !left_out.is_empty() || self.workloads_not_compared() > 0 => {
+            _ if *is_empty || has_gaps || self.workloads_not_compared() > 0 => {
                 "Partly compared".to_owned()
             }
             None if self.measured().any(|(_, workload)| workload.has_unjudged_time()) => {

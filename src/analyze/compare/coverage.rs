@@ -32,6 +32,17 @@ pub struct Coverage {
     pub left_out: Vec<LeftOut>,
 }
 
+impl Coverage {
+    /// Those that were really not compared. A serial sum is listed beside them only since it has no finding.
+    pub fn gaps(&self) -> impl Iterator<Item = &LeftOut> {
+        self.left_out.iter().filter(|entry| entry.reason != Reason::SerialSum)
+    }
+
+    pub fn serial_sums(&self) -> usize {
+        self.left_out.len() - self.gaps().count()
+    }
+}
+
 /// What a comparison knows when it is asked what it left out.
 pub struct Compared<'c> {
     pub builds: Both<&'c Summary>,

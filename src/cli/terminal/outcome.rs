@@ -104,7 +104,7 @@ pub fn what_changed(report: &Report) -> Vec<String> {
         lines.push(format!("Since the baseline: {}", text::lower_first(&changes.headline())));
         let places = costs::places(&changes.costs(), TOP_COSTS, changes);
         lines.extend(costs::whole_run(changes).iter().chain(&places).map(|it| format!("  {it}")));
-        let left_out = left_out::tally(&changes.coverage.left_out);
+        let left_out = left_out::tally(changes.coverage.gaps());
         lines.extend(left_out.map(|tally| format!("  Left out: {tally}.")));
         lines.extend(changes.notices.iter().map(|notice| format!("  {notice}")));
     }
