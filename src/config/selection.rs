@@ -42,7 +42,7 @@ pub struct Pattern {
 impl Pattern {
     /// A pattern always matches its own text literally, even if that has glob characters.
     pub fn name(text: &str) -> Self {
-        // Without its brackets, `<*>::*` would match more than methods.
+        // Without its brackets, `<a::*>::*` would match more than methods.
         let has_open_type = text.split(['<', '>']).nth(1).is_some_and(|name| name.contains('*'));
         let glob =
             Glob::new(&if has_open_type { text.into() } else { without_type_brackets(text) });

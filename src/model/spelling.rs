@@ -41,7 +41,11 @@ fn without_hash(name: &str) -> Option<&str> {
 /// Rust's newer symbols spell a type's own method `<a::T>::f`, and its legacy ones `a::T::f`. This gives
 /// the second. Any other name comes back unchanged, as does `<T as Trait>::f`.
 pub fn without_type_brackets(name: &str) -> Cow<'_, str> {
-    let Some(rest) = name.strip_prefix('<') else { return name.into() };
+    // A slice, a pointer or `dyn` needs its brackets.
+    let is_path = |rest: &&str| {
+        rest.starts_with(|it: char| it.is_alphabetic() || it == '_') && !rest.starts_with("dyn ")
+    };
+    let Some(rest) = name.strip_prefix('<').filter(is_path) else { return name.into() };
     let mut depth = 1;
     let end = with_only_brackets(rest).find(|character| {
         depth += opens(character);
@@ -113,11 +117,12 @@ fn opens(character: char) -> i32 {
 pub fn bare(name: &str) -> String {
     let name = plain(name);
     let outer = i32::from(name.starts_with('<'));
-    let mut depth = 0;
+    let (mut depth, mut previous) = (0, ' ');
     let kept = name.chars().filter(|character| {
+        let is_arrow = std::mem::replace(&mut previous, *character) == '-' && *character == '>';
         depth += i32::from(matches!(character, '<' | '['));
         let is_kept = depth <= outer;
-        depth -= i32::from(matches!(character, '>' | ']'));
+        depth -= i32::from(matches!(character, '>' | ']') && !is_arrow);
         is_kept
     });
     let kept: String = kept.collect();
