@@ -109,7 +109,9 @@ fn of_loop(
     let line = Both::of(|side| ledgers.place_of_loop(region, side)).latest()?;
     let side = Side::with_more(runs.growth());
     let around = ledgers.blocks(region, side).filter_map(|block| block.outer);
-    let around = around.map(|block| ledgers.region_of(side, block)).collect();
+    // The loops of a nest may all have one line, and are then one region.
+    let around = around.map(|block| ledgers.region_of(side, block));
+    let around = around.filter(|outer| *outer != region).collect();
     let through =
         below.and_then(|below| if below.is_loop { below.through } else { Some(below.line) });
     Some((Asker { function, line, is_loop: true, runs, through, blocks: Both::default() }, around))
