@@ -18,6 +18,7 @@ use super::Program;
 use super::loops::SourceLoop;
 use crate::model::{
     CodeIndex, Instruction, MachineFunction, OrderedMap, Outcome, Phrase, Place, RoutineId,
+    Toolchain,
 };
 use join::Claim;
 pub use routines::find_or_add;
@@ -90,9 +91,10 @@ impl Built {
             let Some(routine) = function.routine else { return Vec::new() };
             let claims = claims.get(&routine).map_or(&[][..], Vec::as_slice);
             let sites = sites::of(&function.code, program);
+            let is_gcc = Toolchain::of(program.routine(routine), None).is_gcc;
             let chosen = join::choose(&sites, claims, program);
             let loops = sites.into_iter().zip(chosen).map(|(site, claim)| {
-                let (place, written_in) = place::of(&site, claim, program);
+                let (place, written_in) = place::of(&site, claim, is_gcc, program);
                 let verdict = claim.map(|claim| claim.verdict(source_loops, program));
                 let is_innermost = site.is_innermost;
                 (site.loops, BuiltLoop { routine, place, written_in, is_innermost, verdict })

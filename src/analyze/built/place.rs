@@ -13,9 +13,14 @@ use crate::model::Place;
 
 /// A loop's place, and the function whose source has that place.
 ///
-/// It is the verdict's, unless the machine code points into a loop that lies further in, or nearer to
-/// the head of the same loop.
-pub fn of(site: &Site, claim: Option<&Claim>, program: &Program) -> (Place, Option<Ustr>) {
+/// It is the verdict's, unless the machine code points into a loop that lies further in, or, with GCC,
+/// nearer to the head of the same loop.
+pub fn of(
+    site: &Site,
+    claim: Option<&Claim>,
+    is_gcc: bool,
+    program: &Program,
+) -> (Place, Option<Ustr>) {
     let of_code = (in_code(site, program), site.written_in);
     let Some(said) = claim.filter(|claim| !claim.is_library).map(|claim| claim.place) else {
         return of_code;
@@ -32,7 +37,8 @@ pub fn of(site: &Site, claim: Option<&Claim>, program: &Program) -> (Place, Opti
         return (said, function);
     }
     let (of_site, of_verdict) = (inwardness(site.place, site.depth), inwardness(said, depth));
-    let is_nearer_to_head = of_site.is_some() && of_site == of_verdict && site.place < said;
+    let is_nearer_to_head =
+        is_gcc && of_site.is_some() && of_site == of_verdict && site.place < said;
     if of_site > of_verdict || is_nearer_to_head { of_code } else { (said, function) }
 }
 
